@@ -1,0 +1,39 @@
+# Compiler settings that every target of tfc shares.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  endif()
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+endif()
+
+find_program(TFC_CCACHE ccache)
+if(TFC_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${TFC_CCACHE})
+endif()
+
+# Gives a target the project's warnings and include root.
+function(tfc_configure target)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
+                         -ffunction-sections -fdata-sections -fno-semantic-interposition)
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+endfunction()
+
+# An object library of the .cpp files that match the patterns after the name.
+function(tfc_objects target)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_library(${target} OBJECT ${sources})
+  tfc_configure(${target})
+endfunction()

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/ir/graph.h"
+
+namespace tfc::ir {
+
+/// Adds nodes to a graph. As it goes it folds constants, merges equal nodes, and moves pure nodes out of the loops and
+/// thread bodies that they do not depend on. Nodes get the place of the current CallSite.
+class Builder {
+ public:
+  struct Options {
+    /// Keeps every float value a node of its own. A trace needs that: a gradient may be asked for any of them, and it
+    /// would be wrong for one that was merged with its equal.
+    bool keep_floats = false;
+  };
+
+  explicit Builder(Graph& graph) : graph_(graph) {}
+  Builder(Graph& graph, Options options) : graph_(graph), options_(options) {}
+
+  Graph& graph() const { return graph_; }
+  const Type& type(Value v) const { return graph_.type(v); }
+  const Sizes& shape(Value v) const { return graph_.shape(v); }
+  DType dtype(Value v) const { return graph_.dtype(v); }
+
+  /// The profiling region that new nodes belong to.
+  int label = -1;
+
+  /// Any node with one result or none. What comes back has the node's value, but may be another node.
+  Value add(Node node);
+  /// A node with `result` nodes of these types, which come back.
+  Values add(Node node, const std::vector<Type>& results);
+
+  // Regions. The op that owns one is added after it is closed.
+
+  RegionId open(Region::Kind kind);
+  /// Goes back into a closed region of the current one, to add to its end.
+  void reopen(RegionId region);
+  RegionId close(Values results);
+  /// Closes regions until `depth` are open, as after an exception.
+  void unwind(size_t depth) { open_.resize(depth); }
+  size_t depth() const { return open_.size(); }
+  RegionId current() const { return open_.back(); }
+  bool is_open(RegionId region) const;
+  Value param(Type type) { return param(current(), std::move(type)); }
+  Value param(RegionId region, Type type);
+
+  Values cond(Value condition, FunctionRef<Values()> then, FunctionRef<Values()> otherwise);
+  void when(Value condition, FunctionRef<void()> then);
+  /// `body` takes the round and the carries, and gives the next carries.
+  Values repeat(Value count, const Values& initial, FunctionRef<Values(Value, const Values&)> body, int unroll = 0);
+  /// Here `body` gives `go` before the carries.
+  Values loop(Value limit, Value go, const Values& initial, FunctionRef<Values(Value, const Values&)> body,
+              int unroll = 0);
+
+  // Scalars and elementwise ops.
+
+  Value constant(DType dtype, Bits bits);
+  Value integer(DType dtype, int64_t value) { return constant(dtype, convert(i64, dtype, value)); }
+  Value real(DType dtype, double value) { return constant(dtype, from_double(dtype, value)); }
+  Value truth(bool value) { return constant(bool_, value); }
+  Value apply(Op op, Values args);
+  Value apply(Op op, Value a) { return apply(op, Values{a}); }
+  Value apply(Op op, Value a, Value b) { return apply(op, Values{a, b}); }
+  Value select(Value condition, Value a, Value b) { return apply(Op::select, {condition, a, b}); }
+  Value cast(Value x, DType to);
+  Value bitcast(Value x, DType to);
+
+  // Tensors. These trust their sizes: the DSL checks them.
+
+  Size new_symbol(Range range, int64_t typical);
+  Value size(const Size& size);
+  /// An integer scalar as a size, which is a new symbol unless it is one already.
+  Size read_size(Value x, Range range, int64_t typical);
+  /// Each element's position along `axis`.
+  Value iota(const Sizes& shape, int axis, DType dtype = i64);
+  Value full(const Type& type, double value) { return broadcast(real(type.dtype, value), type.shape); }
+  Value reshape(Value x, Sizes shape);
+  Value transpose(Value x, const std::vector<int64_t>& order);
+  Value move_axis(Value x, int from, int to);
+  /// Adds a new axis of this size.
+  Value expand(Value x, int axis, const Size& size);
+  /// Adds leading axes as needed.
+  Value broadcast(Value x, const Sizes& shape);
+  Value slice(Value x, int axis, const Size& start, const Size& count, int64_t step = 1);
+  Value pad(Value x, Value fill, int axis, const Size& start, const Size& total, int64_t step = 1);
+  Value concat(const Values& parts, int axis);
+  Value gather(Value x, const Values& indices, Value mask, Bounds bounds, int64_t check = -1);
+  Value scatter(Value x, Value updates, const Values& indices, Value mask, Atomic how, bool unique, Bounds bounds,
+                int64_t check = -1);
+  /// Along the last axis, in x's own dtype.
+  Value reduce(Op op, Value x);
+  Value scan(Op op, Value x);
+  /// Sums the axes that `shape` lacks or has as 1: the reverse of a broadcast.
+  Value sum_to(Value x, const Sizes& shape);
+  Value contract(Value a, Value b, bool allow_tf32 = false);
+  /// Registers a message at the current call site.
+  int64_t new_check(std::string message);
+
+ private:
+  Value append(Node node, const std::vector<Type>& results);
+  RegionId home_of(const Node& node) const;
+
+  Graph& graph_;
+  Options options_{};
+  std::vector<RegionId> open_{0};
+  std::unordered_multimap<uint64_t, Value> known_;
+};
+
+/// A simpler value that equals `node`, or no_value. It may also put the node itself into a canonical form.
+Value fold(Builder& builder, Node& node);
+
+/// The shape of an elementwise op on these: that of the first that is no scalar.
+Sizes common_shape(const Graph& graph, std::span<const Value> values);
+
+}  // namespace tfc::ir

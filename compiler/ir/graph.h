@@ -1,0 +1,126 @@
+#pragma once
+
+// SSA with structured regions, for both tensor programs and kernels. Nodes live in an arena, and a node's id is greater
+// than that of everything it uses, the contents of its regions included, so ascending ids are a topological order.
+// A region may use any value of the regions around it.
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/op.h"
+#include "compiler/shape/size.h"
+#include "runtime/plan.h"
+
+namespace tfc::ir {
+
+using Value = int32_t;
+using Values = std::vector<Value>;
+using RegionId = int32_t;
+inline constexpr Value no_value = -1;
+
+struct Type {
+  enum class Kind : uint8_t {
+    tensor,
+    buffer,
+    none,  ///< Of an op with no result, or whose results are `result` nodes.
+  };
+
+  DType dtype = bool_;
+  Sizes shape{};
+  Kind kind = Kind::tensor;
+
+  static Type buffer(DType dtype, Sizes shape = {}) { return {dtype, std::move(shape), Kind::buffer}; }
+  static Type nothing() { return {bool_, {}, Kind::none}; }
+
+  int rank() const { return static_cast<int>(shape.size()); }
+  Size numel() const { return product(shape); }
+  bool operator==(const Type&) const = default;
+};
+
+/// ops.def says what each op's operands and attributes mean.
+struct Node {
+  Op op;
+  Type type{};
+  Values args{};
+  std::vector<int64_t> ints{};
+  Sizes sizes{};
+  std::vector<RegionId> regions{};
+  int results = 0;  ///< How many `result` nodes follow.
+  RegionId parent = 0;
+  Location where{};
+  int label = -1;  ///< Its profiling region, in Graph::texts.
+};
+
+struct Region {
+  enum class Kind : uint8_t {
+    root,
+    branch,
+    loop,
+    thread,  ///< Of a tabulate, launch, foreach or combiner.
+  };
+
+  Kind kind = Kind::root;
+  RegionId parent = -1;
+  Values params{};
+  Values nodes{};  ///< In order, without the parameters.
+  Values results{};
+};
+
+struct Symbol {
+  Size size;                    ///< The symbol itself, with its range.
+  Value definition = no_value;  ///< A read_size, or none for one that the arguments or a foreach give.
+  int64_t typical = 0;          ///< A likely value, for choosing schedules.
+};
+
+class Builder;
+/// Builds the cotangents of a `custom` node's inputs, with no_value for zero, from its inputs, outputs and theirs.
+using Rule = std::function<Values(Builder&, const Values& inputs, const Values& outputs, const Values& cotangents)>;
+
+struct Graph {
+  // Deques, so that references stay valid while a pass adds to them.
+  std::deque<Node> nodes;
+  std::deque<Region> regions{Region{}};
+  std::vector<Symbol> symbols;
+  std::vector<rt::Check> checks;
+  std::vector<std::string> texts;
+  std::vector<Rule> rules;
+
+  const Node& operator[](Value v) const { return nodes[v]; }
+  int size() const { return static_cast<int>(nodes.size()); }
+  Region& root() { return regions[0]; }
+  const Region& root() const { return regions[0]; }
+  const Region& region_of(Value v, int which = 0) const { return regions[nodes[v].regions[which]]; }
+  const Type& type(Value v) const { return nodes[v].type; }
+  const Sizes& shape(Value v) const { return nodes[v].type.shape; }
+  DType dtype(Value v) const { return nodes[v].type.dtype; }
+  int rank(Value v) const { return nodes[v].type.rank(); }
+
+  static Value result(Value op, int which) { return op + 1 + which; }
+  Values results(Value op) const;
+  /// The op that a `result` belongs to; any other value itself.
+  Value producer(Value v) const { return nodes[v].op == Op::result ? nodes[v].args[0] : v; }
+
+  /// The bits of a constant, or of a broadcast one.
+  std::optional<Bits> constant(Value v) const;
+  /// The value of a `size` or a signed scalar constant.
+  std::optional<Size> as_size(Value v) const;
+  int64_t typical(const Size& size) const;
+
+  /// Calls `use` on the operands, and on the nodes that define symbols in the node's sizes.
+  void for_each_use(Value v, FunctionRef<void(Value)> use) const;
+  /// Calls `visit` on every node in the op's regions, at any depth.
+  void for_each_inner(Value op, FunctionRef<void(Value)> visit) const;
+  /// The values from outside that the op's regions use, ascending.
+  Values captures(Value op) const;
+  /// Whether running it matters though its results are unused.
+  bool has_effect(Value v) const;
+  /// Whether it, or something inside it, can raise a check.
+  bool can_fail(Value v) const;
+};
+
+/// Adds `text` to Graph::texts unless it is there, and gives its place.
+int intern_text(Graph& graph, const std::string& text);
+
+}  // namespace tfc::ir

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "compiler/ir/graph.h"
+
+namespace tfc::ir {
+
+/// One thread's program, on a grid with one axis. The root region's parameters are the launch's arguments: buffers in
+/// the device's memory, which may overlap, and scalars. All other values are scalars or buffers too.
+///
+/// Back ends do no arithmetic on f16 and bf16: those are only loaded, stored, selected, shuffled, bitcast, used in
+/// atomics, and cast from and to f32.
+struct Kernel {
+  std::string name = "kernel";  ///< For people. It is any text, and never part of generated code.
+  int group_size = 1;
+  int subgroup_size = 1;         ///< The last subgroup may be partial.
+  int groups_per_processor = 0;  ///< To leave registers for, or 0.
+  Graph body{};
+
+  /// Bytes of group memory, with each buffer aligned to 16.
+  int64_t group_bytes() const;
+};
+
+}  // namespace tfc::ir

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compiler/ir/kernel.h"
+
+namespace tfc::ir {
+
+/// Fails, naming the node, unless every op belongs to the level, is typed as ops.def says, and uses only values in
+/// scope. Sizes that differ only symbolically pass, since a check at run time may be what makes them equal.
+void verify(const Graph& graph);
+void verify(const Kernel& kernel);
+
+}  // namespace tfc::ir

@@ -1,0 +1,112 @@
+#pragma once
+
+// Over whole tensors, control flow runs on the host between launches. Inside `tabulate` or a kernel it is per thread.
+// Bodies may assign variables; traced values that they make do not outlive them. A body may be traced more than once,
+// while the types of plain numbers that it carries settle.
+
+#include "tfc/transforms.h"
+
+namespace tfc {
+
+void if_(const Operand& condition, FunctionRef<void()> then);
+void if_(const Operand& condition, FunctionRef<void()> then, FunctionRef<void()> otherwise);
+
+/// `body(i)` for i in range(stop), or range(start, stop, step).
+void for_(const Operand& stop, FunctionRef<void(const Tensor&)> body);
+void for_(const Operand& start, const Tensor& stop, const Tensor& step, FunctionRef<void(const Tensor&)> body);
+
+struct WhileOptions {
+  Dim max_steps{};  ///< Ends the loop after this many rounds.
+};
+void while_(FunctionRef<Tensor()> condition, FunctionRef<void()> body, const WhileOptions& options = {},
+            Location where = Location::current());
+
+/// Leave the innermost loop, or its round, from inside an `if_`. What follows in the body is skipped when the program
+/// runs, so a loop with explicit carries keeps those that the round began with.
+void break_(Location where = Location::current());
+void continue_(Location where = Location::current());
+
+/// `body(i)` for each i below `count`, while tracing, so that i is a constant.
+void unroll(int count, FunctionRef<void(int)> body);
+
+/// Raises `message` if any element of `condition` is false when the program runs. Each "{}" in it takes the next of up
+/// to two integer `values`, which broadcast with the condition. Variables keep the values that they had before the
+/// call.
+void check(const Operand& condition, const std::string& message, const Tensors& values = {});
+
+/// Names the kernels that `body` traces or launches, for the profiler. Regions nest.
+void region(const std::string& name, FunctionRef<void()> body);
+
+/// The tensor whose element at each index of `shape` is `f(index)`. If f gives tensors, their axes follow.
+Tensors tabulate_many(const Shape& shape, FlatFunction f, Location where = Location::current());
+
+/// Applies one elementwise body to member k of every list, for all k, with launches and compile time that do not grow
+/// with their number. The members of one k have equal sizes, and the body sees them flattened, followed by k. It may
+/// capture scalars and index small tensors by k. A result of the members' length becomes a list shaped like the first
+/// one; a result that is their `sum`, `min` or `max` becomes a list with one vector that holds it for each k.
+std::vector<Tensors> foreach (const std::vector<Tensors>& lists,
+                              FunctionRef<Tensors(const Tensors&, const Tensor&)> body,
+                              Location where = Location::current());
+
+namespace detail {
+
+Tensors cond(const Operand& condition, FunctionRef<Tensors()> then, FunctionRef<Tensors()> otherwise);
+Tensors loop(const Operand& count, const Tensors& initial, FunctionRef<Tensors(const Tensor&, const Tensors&)> body);
+Tensors while_loop(FunctionRef<Tensor(const Tensors&)> condition, const Tensors& initial, FlatFunction body,
+                   const WhileOptions& options, Location where);
+
+/// A name that traced control flow may rebind, for an interpreter. Unlike a variable it may change type in
+/// straight-line code, and be undefined: `value()` then gives `none`, as it does after control flow that set it on some
+/// paths only, unless those others are to `fill_with_zeros`. Only inside a trace.
+Variable local(const Tensor& initial, std::string name, bool fill_with_zeros = false);
+
+/// Runs `body`, which may call the function that it is given to skip the rest of itself, also from inside traced
+/// conditionals and loops. Only inside a trace.
+void block(FunctionRef<void(FunctionRef<void()> leave)> body);
+
+template <size_t N, class F>
+auto call_with(F& f, const Tensors& index) {
+  return [&]<size_t... I>(std::index_sequence<I...>) { return f(index[I]...); }(std::make_index_sequence<N>());
+}
+
+}  // namespace detail
+
+/// The result of one branch. Both give nests of the same form.
+template <class Then, class Otherwise>
+auto cond(const Operand& condition, Then then, Otherwise otherwise) {
+  detail::ResultNestOf<decltype(then())> result;
+  const Tensors leaves = detail::cond(
+      condition, [&] { return leaves_of(result = then()); }, [&] { return leaves_of(result = otherwise()); });
+  return with_leaves(result, leaves);
+}
+
+/// `carry = body(i, carry)`, `count` times. The carry is a nest.
+template <class Carry, class Body>
+auto loop(const Operand& count, const Carry& initial, Body body) {
+  const detail::ResultNestOf<Carry> form(initial);
+  return with_leaves(form, detail::loop(count, leaves_of(form), [&](const Tensor& i, const Tensors& carry) {
+                       return leaves_of(decltype(form)(body(i, with_leaves(form, carry))));
+                     }));
+}
+
+/// `carry = body(carry)` while `condition(carry)`.
+template <class Condition, class Carry, class Body>
+auto while_loop(Condition condition, const Carry& initial, Body body, const WhileOptions& options = {},
+                Location where = Location::current()) {
+  const detail::ResultNestOf<Carry> form(initial);
+  const auto test = [&](const Tensors& carry) -> Tensor { return condition(with_leaves(form, carry)); };
+  const auto step = [&](const Tensors& carry) { return leaves_of(decltype(form)(body(with_leaves(form, carry)))); };
+  return with_leaves(form, detail::while_loop(test, leaves_of(form), step, options, where));
+}
+
+/// `tabulate({h, w}, [&](Tensor i, Tensor j) { ... })`. The function may return a nest.
+template <size_t N, class F>
+auto tabulate(const Dim (&shape)[N], F f, Location where = Location::current()) {
+  detail::ResultNestOf<decltype(detail::call_with<N>(f, {}))> result;
+  const Tensors leaves = tabulate_many(
+      Shape(shape, shape + N), [&](const Tensors& index) { return leaves_of(result = detail::call_with<N>(f, index)); },
+      where);
+  return with_leaves(result, leaves);
+}
+
+}  // namespace tfc

@@ -1,0 +1,15 @@
+#pragma once
+
+// The language that the standard library is written in. Programs include <tfc/tfc.h>, which adds that library.
+
+#include "tfc/control_flow.h"
+#include "tfc/creation.h"
+#include "tfc/elementwise.h"
+#include "tfc/format.h"
+#include "tfc/indexing.h"
+#include "tfc/jit.h"
+#include "tfc/kernel.h"
+#include "tfc/reductions.h"
+#include "tfc/transforms.h"
+#include "tfc/variable.h"
+#include "tfc/views.h"

@@ -1,0 +1,136 @@
+#pragma once
+
+// Gradients and other transforms of functions. Outside `jit`, what they return traces the function anew at each call,
+// and finds its kernels in the cache.
+
+#include "tfc/jit.h"
+
+namespace tfc {
+
+/// The gradient of the sum of `y`, inside `jit`. It is zero for an `x` that `y` does not depend on.
+Tensor grad(const Operand& y, const Tensor& x);
+Tensors grad(const Operand& y, const Tensors& xs);
+
+/// The same value, through which no gradient flows.
+Tensor stop_gradient(const Operand& x);
+
+using FlatFunction = FunctionRef<Tensors(const Tensors&)>;
+
+/// f(x), and the cotangents of x for these cotangents of f(x).
+std::pair<Tensors, Tensors> vjp(FlatFunction f, const Tensors& x, const Tensors& cotangents,
+                                Location where = Location::current());
+/// f(x), and its derivative along `tangents`.
+std::pair<Tensors, Tensors> jvp(FlatFunction f, const Tensors& x, const Tensors& tangents,
+                                Location where = Location::current());
+
+std::pair<Tensor, Tensor> vjp(FunctionRef<Tensor(const Tensor&)> f, const Operand& x, const Tensor& cotangent);
+std::pair<Tensor, Tensor> jvp(FunctionRef<Tensor(const Tensor&)> f, const Operand& x, const Tensor& tangent);
+
+/// Takes a function's inputs, its outputs and their cotangents, and gives a cotangent, or `none`, for each input. It
+/// runs later, when a gradient is taken, so it must own what it captures, and get traced values only from its
+/// arguments.
+using GradientRule = std::function<Tensors(const Tensors& inputs, const Tensors& outputs, const Tensors& cotangents)>;
+
+/// f(inputs), whose gradient `rule` gives.
+Tensors custom_grad(FlatFunction f, GradientRule rule, const Tensors& inputs, Location where = Location::current());
+
+struct VmapOptions {
+  /// For each argument, the axis to map over, or none to pass it whole. One entry serves all.
+  std::vector<std::optional<int>> in_axes{0};
+  int out_axis = 0;
+};
+
+namespace detail {
+
+/// Calls `body` inside a trace: the open one, or one that is made, run and dropped.
+Tensors traced_call(const Tensors& arguments, FlatFunction body, Location where);
+
+/// The results of f, followed by the gradients of its first result for the arguments that are `wanted`.
+Tensors value_and_grad(FlatFunction f, const Tensors& arguments, const std::vector<bool>& wanted, Location where);
+/// Here `in_axes` has an entry for each tensor.
+Tensors vmap(FlatFunction f, const Tensors& arguments, const VmapOptions& options, Location where);
+Tensors checkpoint(FlatFunction f, const Tensors& arguments, Location where);
+
+/// A call of a function on nests, seen as one on flat tensors.
+template <class F, class... Args>
+struct FlatCall {
+  using Arguments = std::tuple<ResultNestOf<Args>...>;
+  using Result = ResultNestOf<decltype(std::apply(std::declval<const F&>(), std::declval<Arguments&>()))>;
+
+  FlatCall(const F& f, const Args&... args) : f(f), arguments(args...) {
+    std::apply([&](const auto&... each) { (owners.resize(owners.size() + leaves_of(each).size(), count++), ...); },
+               arguments);
+  }
+
+  Tensors operator()(const Tensors& leaves) {
+    Arguments traced = with_leaves(arguments, leaves);
+    result = std::apply(f, traced);
+    return leaves_of(result);
+  }
+
+  const F& f;
+  Arguments arguments;
+  Result result{};
+  int count = 0;
+  std::vector<int> owners{};  ///< For each tensor, the argument that it is part of.
+};
+
+template <class F>
+concept Transformable = !std::is_convertible_v<F, Operand>;
+
+}  // namespace detail
+
+/// A function that gives f's result and its gradient for argument `Argnum`, which may be a nest. If the result is a
+/// nest, its first tensor is the one differentiated.
+template <int Argnum = 0, detail::Transformable F>
+auto value_and_grad(F f, Location where = Location::current()) {
+  return [f = std::move(f), where](const auto&... args) {
+    detail::FlatCall call(f, args...);
+    std::vector<bool> wanted;
+    for (int owner : call.owners) wanted.push_back(owner == Argnum);
+    const Tensors all = detail::value_and_grad(call, leaves_of(call.arguments), wanted, where);
+    const std::span gradients = std::span(all).subspan(leaves_of(call.result).size());
+    return std::pair{with_leaves(call.result, all), with_leaves(std::get<Argnum>(call.arguments), gradients)};
+  };
+}
+
+template <int Argnum = 0, detail::Transformable F>
+auto grad(F f, Location where = Location::current()) {
+  return [both = value_and_grad<Argnum>(std::move(f), where)](const auto&... args) { return both(args...).second; };
+}
+
+/// A function that applies f to each slice of its arguments, as one batched computation.
+template <class F>
+auto vmap(F f, VmapOptions options = {}, Location where = Location::current()) {
+  return [f = std::move(f), options = std::move(options), where](const auto&... args) {
+    detail::FlatCall call(f, args...);
+    const size_t given = options.in_axes.size();
+    if (given != 1 && given != sizeof...(args)) throw Error("vmap needs one of in_axes for each argument", where);
+    VmapOptions flat{{}, options.out_axis};
+    for (int owner : call.owners) flat.in_axes.push_back(options.in_axes[given == 1 ? 0 : owner]);
+    const Tensors results = detail::vmap(call, leaves_of(call.arguments), flat, where);
+    return with_leaves(call.result, results);
+  };
+}
+
+/// A function like f that keeps none of its intermediate values for the gradient, which computes them again.
+template <class F>
+auto checkpoint(F f, Location where = Location::current()) {
+  return [f = std::move(f), where](const auto&... args) {
+    detail::FlatCall call(f, args...);
+    const Tensors results = detail::checkpoint(call, leaves_of(call.arguments), where);
+    return with_leaves(call.result, results);
+  };
+}
+
+/// A function like f whose gradient `rule` gives.
+template <class F>
+auto custom_grad(F f, GradientRule rule, Location where = Location::current()) {
+  return [f = std::move(f), rule = std::move(rule), where](const auto&... args) {
+    detail::FlatCall call(f, args...);
+    const Tensors results = custom_grad(call, rule, leaves_of(call.arguments), where);
+    return with_leaves(call.result, results);
+  };
+}
+
+}  // namespace tfc

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "tfc/tensor.h"
+
+namespace tfc {
+
+class IndexedVariable;
+
+namespace detail {
+struct Cell;
+}
+
+/// A cell that compiled functions capture, read and assign in place. Copies refer to the same cell. One that is made
+/// inside a function is local to it, and one made inside a kernel or `tabulate` is local to the thread.
+class Variable {
+ public:
+  Variable() = default;
+
+  bool defined() const { return cell_ != nullptr; }
+  /// What it holds now. Later assignments do not change the result.
+  Tensor value(Location where = Location::current()) const;
+  operator Tensor() const { return value({}); }
+
+  /// The sizes may change, but not the rank or dtype. A plain number fills it.
+  void assign(const Operand& value) const;
+
+  DType dtype() const;
+  int rank() const;
+  Dim size(int axis, Location where = Location::current()) const;
+  Shape shape() const;
+
+  /// Reads, or with `= values` writes, those entries. In a kernel these are loads and stores.
+  IndexedVariable operator[](const Indices& indices) const;
+  void set(const Indices& indices, const Tensor& values) const;
+
+  /// The same for every copy of this variable.
+  const void* identity() const { return cell_.get(); }
+
+ private:
+  friend struct detail::Access;
+  std::shared_ptr<detail::Cell> cell_;
+};
+
+Variable variable(const Operand& initial);
+
+/// The value of `variable[indices]`, which can also be assigned to where it stands.
+class IndexedVariable : public Tensor {
+ public:
+  IndexedVariable(Tensor value, Variable whole, Indices indices)
+      : Tensor(std::move(value)), whole_(std::move(whole)), indices_(std::move(indices)) {}
+  IndexedVariable(const IndexedVariable&) = default;
+  ~IndexedVariable() = default;
+
+  // NOLINTBEGIN(misc-unconventional-assign-operator): `v[i] = x` is a statement.
+  void operator=(const Tensor& values) && { whole_.set(indices_, values); }
+  void operator=(const IndexedVariable& values) && { whole_.set(indices_, values); }
+  /// Once it has a name it is a plain value.
+  void operator=(const Tensor& value) & { Tensor::operator=(value); }
+  // NOLINTEND(misc-unconventional-assign-operator)
+
+ private:
+  Variable whole_;
+  Indices indices_;
+};
+
+}  // namespace tfc

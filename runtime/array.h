@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/driver.h"
+
+namespace tfc::rt {
+
+inline constexpr int most_axes = 32;
+
+/// A block of one device's memory.
+class Storage {
+ public:
+  Storage(Driver& driver, size_t bytes);
+  /// Someone else's memory. tfc never writes it unasked, and calls `on_release` when done with it.
+  Storage(Driver& driver, void* data, std::function<void()> on_release);
+  ~Storage();
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+
+  Driver& driver() const { return driver_; }
+  std::byte* data() const { return data_; }
+  size_t bytes() const { return bytes_; }
+  bool borrowed() const { return borrowed_; }
+
+ private:
+  Driver& driver_;
+  std::byte* data_;
+  size_t bytes_ = 0;
+  bool borrowed_ = false;
+  std::function<void()> on_release_;
+};
+
+/// A strided window on a Storage. Strides count elements, and may be zero or negative.
+struct Array {
+  std::shared_ptr<Storage> storage;
+  std::byte* data = nullptr;  ///< The element at index 0.
+  DType dtype = f32;
+  std::vector<int64_t> shape;
+  std::vector<int64_t> strides;
+
+  /// Contiguous and uninitialised.
+  static Array allocate(Driver& driver, DType dtype, std::vector<int64_t> shape);
+
+  Driver& driver() const { return storage->driver(); }
+  int rank() const { return static_cast<int>(shape.size()); }
+  int64_t numel() const;
+  size_t bytes() const { return numel() * size_of(dtype); }
+  bool is_contiguous() const;
+
+  /// Writes the elements in row-major order to the host, after waiting for the device.
+  void download(void* to) const;
+  /// A contiguous copy, by way of the host unless this one is contiguous and on that device already.
+  Array copy_to(Driver& to) const;
+};
+
+std::vector<int64_t> contiguous_strides(std::span<const int64_t> shape);
+
+/// Fails on a negative size, too many axes, or a size in bytes that overflows.
+size_t checked_bytes(DType dtype, std::span<const int64_t> shape);
+
+/// "f32[2, 3]"
+std::string describe(DType dtype, std::span<const int64_t> shape);
+
+}  // namespace tfc::rt

@@ -1,0 +1,41 @@
+#include <mutex>
+#include <set>
+
+#include "runtime/fail.h"
+
+namespace tfc {
+namespace {
+
+thread_local Location call_site;
+
+std::string prefix(Location where) {
+  if (!where) return "error: ";
+  if (where.column == 0) return fmt::format("{}:{}: error: ", where.file, where.line);
+  return fmt::format("{}:{}:{}: error: ", where.file, where.line, where.column);
+}
+
+}  // namespace
+
+Error::Error(const std::string& message) : Error(message, call_site) {}
+
+Error::Error(const std::string& message, Location where)
+    : std::runtime_error(prefix(where) + message), where_(where), message_start_(prefix(where).size()) {}
+
+CallSite::CallSite(Location where) : outer_(call_site) {
+  if (!outer_) call_site = where;
+}
+
+CallSite::CallSite(Location where, Override) : outer_(call_site) { call_site = where; }
+
+CallSite::~CallSite() { call_site = outer_; }
+
+Location CallSite::current() { return call_site; }
+
+const char* intern(std::string_view text) {
+  static std::mutex mutex;
+  static auto& texts = *new std::set<std::string, std::less<>>;
+  const std::lock_guard lock(mutex);
+  return texts.emplace(text).first->c_str();
+}
+
+}  // namespace tfc

@@ -1,0 +1,296 @@
+#include "runtime/executable.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <deque>
+#include <memory_resource>
+
+#include "runtime/counters.h"
+#include "runtime/fail.h"
+
+namespace tfc::rt {
+namespace {
+
+/// A token is a call's number above a kernel's index, so that a kernel can tell its own failure from an earlier one.
+constexpr int kernel_bits = 24;
+
+struct DeferredCall {
+  std::vector<Check> checks;
+  Location where;
+};
+
+std::mutex deferred_mutex;
+std::deque<DeferredCall>& deferred_calls() {
+  static auto& calls = *new std::deque<DeferredCall>;
+  return calls;
+}
+
+std::atomic<bool> is_interrupted{false};
+std::atomic<uint64_t> next_serial{1};
+
+}  // namespace
+
+/// The state of one call.
+class Executable::Run {
+ public:
+  explicit Run(const Executable& executable)
+      : executable_(executable),
+        plan_(executable.plan_),
+        driver_(executable.driver_),
+        registers_(plan_.registers, &memory_),
+        slots_(plan_.slots, none, &memory_),
+        buffers_(plan_.slots + 1, &memory_),
+        unused_buffers_(&memory_),
+        arguments_(&memory_) {
+    unused_buffers_.reserve(buffers_.size());
+    for (int i = plan_.slots; i >= 0; --i) unused_buffers_.push_back(i);
+    if (executable.can_fail_on_device_)
+      token_ = driver_.defers_failures() ? executable.token_for(CallSite::current()) : int64_t{1} << kernel_bits;
+  }
+
+  void bind(const Port& port, const Argument& argument) {
+    if (!argument.array) return assign(port.place, static_cast<int64_t>(argument.number));
+    const Array& array = *argument.array;
+    for (size_t axis = 0; axis < port.shape.size(); ++axis) assign(port.shape[axis], array.shape[axis]);
+    for (size_t axis = 0; axis < port.strides.size(); ++axis) assign(port.strides[axis], array.strides[axis]);
+    place(port.place, {array.storage, array.data, argument.writable});
+  }
+
+  Result collect(const Port& port) {
+    if (port.place.kind != Term::Kind::slot) return {{}, static_cast<Bits>(value(port.place))};
+    std::vector<int64_t> shape(port.shape.size());
+    std::ranges::transform(port.shape, shape.begin(), [&](Term size) { return value(size); });
+    auto strides = contiguous_strides(shape);
+    const Buffer& from = buffer(port.place);
+    return {{from.storage, from.data, port.dtype, std::move(shape), std::move(strides)}};
+  }
+
+  void execute(const std::vector<Step>& steps) {
+    for (const Step& step : steps) execute(step);
+  }
+
+ private:
+  static constexpr int none = -1;
+
+  struct Buffer {
+    std::shared_ptr<Storage> storage;
+    std::byte* data = nullptr;
+    bool writable = false;
+    int slots = 0;
+  };
+
+  void execute(const Step& step) {
+    const std::span<const Term> t = step.terms;
+    switch (step.kind) {
+      case StepKind::set: return assign(t[0], value(t[1]));
+      case StepKind::add: return assign(t[0], static_cast<int64_t>(bits(t[1]) + bits(t[2])));
+      case StepKind::mul: return assign(t[0], static_cast<int64_t>(bits(t[1]) * bits(t[2])));
+      case StepKind::div: return assign(t[0], floor_quotient(value(t[1]), value(t[2])));
+      case StepKind::mod: return assign(t[0], floor_remainder(value(t[1]), value(t[2])));
+      case StepKind::min: return assign(t[0], std::min(value(t[1]), value(t[2])));
+      case StepKind::max: return assign(t[0], std::max(value(t[1]), value(t[2])));
+      case StepKind::check:
+        if (value(t[0]) == 0) raise(plan_.checks[t[1].value], values(t.subspan(2)));
+        return;
+      case StepKind::allocate: return place(t[0], fresh(bytes(t.subspan(1))));
+      case StepKind::reuse: return is_free_to_write(t[1]) ? share(t[0], t[1]) : place(t[0], fresh(bytes(t.subspan(2))));
+      case StepKind::own: return own(t[0], value(t[1]));
+      case StepKind::share: return share(t[0], t[1]);
+      case StepKind::release: return release(t[0]);
+      case StepKind::zero: return driver_.zero(buffer(t[0]).data, value(t[1]));
+      case StepKind::table: return table(t[0], t.subspan(1));
+      case StepKind::read: return read(t[0], t[1], static_cast<DType>(t[2].value));
+      case StepKind::wait: return driver_.synchronize();
+      case StepKind::launch: return launch(t[0].value, value(t[1]), value(t[2]), t.subspan(3));
+      case StepKind::multiply: return multiply(t);
+      case StepKind::branch: return execute(value(t[0]) != 0 ? step.body : step.otherwise);
+      case StepKind::repeat:
+        while (value(t[0]) != 0) {
+          throw_if_interrupted();
+          execute(step.body);
+        }
+        return;
+    }
+  }
+
+  int64_t value(Term term) const { return term.kind == Term::Kind::reg ? registers_[term.value] : term.value; }
+
+  uint64_t bits(Term term) {
+    if (term.kind == Term::Kind::slot) return reinterpret_cast<uint64_t>(buffer(term).data);
+    if (term.kind == Term::Kind::status) return reinterpret_cast<uint64_t>(driver_.status());
+    return value(term);
+  }
+
+  std::vector<int64_t> values(std::span<const Term> terms) {
+    std::vector<int64_t> all;
+    all.reserve(terms.size());
+    for (Term term : terms) all.push_back(static_cast<int64_t>(bits(term)));
+    return all;
+  }
+
+  void assign(Term term, int64_t number) {
+    if (term.kind == Term::Kind::reg) registers_[term.value] = number;
+  }
+
+  size_t bytes(std::span<const Term> factors) const {
+    int64_t product = 1;
+    for (Term factor : factors)
+      if (value(factor) < 0 || __builtin_mul_overflow(product, value(factor), &product))
+        fail("a tensor is too large to address");
+    return product;
+  }
+
+  Buffer& buffer(Term slot) {
+    if (slots_[slot.value] == none) fail("the plan uses slot {} while it is empty", slot.value);
+    return buffers_[slots_[slot.value]];
+  }
+
+  bool is_free_to_write(Term slot) { return buffer(slot).writable && buffer(slot).slots == 1; }
+
+  Buffer fresh(size_t bytes) {
+    auto storage = std::make_shared<Storage>(driver_, bytes);
+    std::byte* data = storage->data();
+    return {std::move(storage), data, true};
+  }
+
+  void place(Term slot, Buffer contents) {
+    release(slot);
+    slots_[slot.value] = unused_buffers_.back();
+    unused_buffers_.pop_back();
+    contents.slots = 1;
+    buffer(slot) = std::move(contents);
+  }
+
+  void share(Term slot, Term from) {
+    if (slot == from) return;
+    ++buffer(from).slots;
+    release(slot);
+    slots_[slot.value] = slots_[from.value];
+  }
+
+  void release(Term slot) {
+    const int index = std::exchange(slots_[slot.value], none);
+    if (index == none || --buffers_[index].slots > 0) return;
+    buffers_[index].storage.reset();
+    unused_buffers_.push_back(index);
+  }
+
+  void own(Term slot, size_t bytes) {
+    if (is_free_to_write(slot)) return;
+    Buffer copy = fresh(bytes);
+    driver_.copy(copy.data, buffer(slot).data, bytes);
+    place(slot, std::move(copy));
+  }
+
+  void table(Term slot, std::span<const Term> terms) {
+    const std::vector<int64_t> entries = values(terms);
+    place(slot, fresh(entries.size() * sizeof(int64_t)));
+    driver_.upload(buffer(slot).data, entries.data(), entries.size() * sizeof(int64_t));
+  }
+
+  void read(Term reg, Term slot, DType dtype) {
+    uint64_t element = 0;
+    driver_.download(&element, buffer(slot).data, size_of(dtype));
+    assign(reg, static_cast<int64_t>(read_element(dtype, &element)));
+  }
+
+  void launch(int64_t kernel, int64_t groups, int64_t work, std::span<const Term> terms) {
+    if (groups <= 0) return;
+    arguments_.resize(terms.size());
+    for (size_t i = 0; i < terms.size(); ++i)
+      arguments_[i] = terms[i].kind != Term::Kind::token ? bits(terms[i]) : token_ ? token_ + kernel : 0;
+    live_counters.launches.fetch_add(1, std::memory_order_relaxed);
+    driver_.launch(*executable_.kernels_[kernel], groups, work, arguments_);
+    if (!plan_.kernels[kernel].can_fail || driver_.defers_failures()) return;
+    const Failure failure = std::exchange(*static_cast<Failure*>(driver_.status()), {});
+    if (failure.token != 0) raise(plan_.checks.at(failure.check), failure.values);
+  }
+
+  void multiply(std::span<const Term> t) {
+    const auto dtype = static_cast<DType>(t[2].value);
+    const auto matrix = [&](std::span<const Term> m) -> MatrixProduct::Matrix {
+      return {buffer(m[0]).data + value(m[1]) * size_of(dtype), value(m[2]), value(m[3]), value(m[4])};
+    };
+    const bool done = driver_.multiply({dtype, value(t[3]) != 0, value(t[4]), value(t[5]), value(t[6]), value(t[7]),
+                                        matrix(t.subspan(8)), matrix(t.subspan(13)), buffer(t[1]).data});
+    live_counters.launches += done;
+    assign(t[0], done);
+  }
+
+  const Executable& executable_;
+  const Plan& plan_;
+  Driver& driver_;
+  int64_t token_ = 0;
+  // Small calls are over in a microsecond, so their bookkeeping stays on the stack.
+  std::array<std::byte, 4096> stack_memory_;
+  std::pmr::monotonic_buffer_resource memory_{stack_memory_.data(), stack_memory_.size()};
+  std::pmr::vector<int64_t> registers_;
+  std::pmr::vector<int> slots_;
+  std::pmr::vector<Buffer> buffers_;
+  std::pmr::vector<int> unused_buffers_;
+  std::pmr::vector<uint64_t> arguments_;
+};
+
+Executable::Executable(Plan plan, std::vector<std::shared_ptr<const LoadedKernel>> kernels, Driver& driver)
+    : plan_(std::move(plan)),
+      kernels_(std::move(kernels)),
+      driver_(driver),
+      serial_(next_serial++),
+      can_fail_on_device_(std::ranges::any_of(plan_.kernels, &KernelInfo::can_fail)) {}
+
+std::vector<Result> Executable::run(std::span<const Argument> arguments) const {
+  Run run(*this);
+  for (size_t i = 0; i < arguments.size(); ++i) run.bind(plan_.inputs[i], arguments[i]);
+
+  const bool replayable = kernels_.size() > 1;
+  if (replayable) driver_.begin_run(serial_);
+  try {
+    run.execute(plan_.steps);
+  } catch (...) {
+    if (replayable) driver_.end_run();
+    throw;
+  }
+  if (replayable) driver_.end_run();
+
+  std::vector<Result> results;
+  results.reserve(plan_.outputs.size());
+  for (const Port& port : plan_.outputs) results.push_back(run.collect(port));
+  return results;
+}
+
+int64_t Executable::token_for(Location call) const {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [where, token] : tokens_)
+    if (where == call) return token;
+  const std::lock_guard deferred_lock(deferred_mutex);
+  deferred_calls().push_back({plan_.checks, call});
+  return tokens_.emplace_back(call, static_cast<int64_t>(deferred_calls().size()) << kernel_bits).second;
+}
+
+void raise_deferred(const Failure& failure) {
+  std::unique_lock lock(deferred_mutex);
+  const DeferredCall& call = deferred_calls().at((failure.token >> kernel_bits) - 1);
+  lock.unlock();
+  const CallSite at(call.where, CallSite::Override{});
+  raise(call.checks.at(failure.check), failure.values);
+}
+
+void raise(const Check& check, std::span<const int64_t> values) {
+  std::string message = check.message;
+  size_t position = 0;
+  for (int64_t value : values) {
+    position = message.find("{}", position);
+    if (position == std::string::npos) break;
+    message.replace(position, 2, std::to_string(value));
+  }
+  throw Error(message, check.where ? check.where : CallSite::current());
+}
+
+void set_interrupted(bool interrupted) { is_interrupted = interrupted; }
+
+void throw_if_interrupted() {
+  if (is_interrupted.load(std::memory_order_relaxed)) fail("interrupted");
+}
+
+}  // namespace tfc::rt

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "runtime/array.h"
+#include "runtime/element.h"
+#include "runtime/plan.h"
+
+namespace tfc::rt {
+
+struct Argument {
+  const Array* array = nullptr;  ///< Null for a number.
+  Bits number = 0;
+  bool writable = false;  ///< The call may overwrite it: a variable, or a donated tensor.
+};
+
+struct Result {
+  Array array;  ///< Without storage for a number.
+  Bits number = 0;
+};
+
+/// Something that can be called with the arguments it was made for.
+class Callable {
+ public:
+  virtual ~Callable() = default;
+  virtual std::vector<Result> run(std::span<const Argument> arguments) const = 0;
+};
+
+/// A Plan with its kernels, loaded on one device. Many threads may run it at once.
+class Executable final : public Callable {
+ public:
+  Executable(Plan plan, std::vector<std::shared_ptr<const LoadedKernel>> kernels, Driver& driver);
+
+  const Plan& plan() const { return plan_; }
+  std::vector<Result> run(std::span<const Argument> arguments) const override;
+
+ private:
+  class Run;
+
+  /// Ties launches to this Plan's checks and the place of the call, for a failure that is raised after the call is
+  /// over.
+  int64_t token_for(Location call) const;
+
+  Plan plan_;
+  std::vector<std::shared_ptr<const LoadedKernel>> kernels_;
+  Driver& driver_;
+  uint64_t serial_;
+  bool can_fail_on_device_ = false;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::pair<Location, int64_t>> tokens_;
+};
+
+/// Throws the check's error, with `values` in its message.
+[[noreturn]] void raise(const Check& check, std::span<const int64_t> values);
+
+/// Makes every running Plan stop with an error at its next loop round, until cleared. Safe in a signal handler.
+void set_interrupted(bool interrupted);
+void throw_if_interrupted();
+
+}  // namespace tfc::rt

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+#include "tfc/function_ref.h"
+
+namespace tfc::rt {
+
+/// Calls `run(first, end)` on ranges that cover [0, count), on the caller's thread and the pool's. A range that has
+/// started runs to its end. While another caller has the pool, everything runs on the caller's thread.
+/// The first exception is passed on.
+void parallel_for(int64_t count, FunctionRef<void(int64_t, int64_t)> run);
+
+/// How many CPUs this process may keep busy, by its affinity mask and its cgroup's quota.
+int cpu_limit();
+
+}  // namespace tfc::rt
