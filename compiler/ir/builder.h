@@ -24,6 +24,10 @@ class Builder {
   const Sizes& shape(Value v) const { return graph_.shape(v); }
   DType dtype(Value v) const { return graph_.dtype(v); }
 
+  std::vector<Type> types(const Values& values) const;
+  /// Whether the value must stay a node of its own.
+  bool keeps(Value v) const { return options_.keep_floats && is_float(dtype(v)); }
+
   /// The profiling region that new nodes belong to.
   int label = -1;
 
@@ -92,6 +96,8 @@ class Builder {
   /// Along the last axis, in x's own dtype.
   Value reduce(Op op, Value x);
   Value scan(Op op, Value x);
+  /// Joins the chosen axes into one, after the others.
+  Value axes_to_last(Value x, const std::vector<bool>& chosen);
   /// Sums the axes that `shape` lacks or has as 1: the reverse of a broadcast.
   Value sum_to(Value x, const Sizes& shape);
   Value contract(Value a, Value b, bool allow_tf32 = false);

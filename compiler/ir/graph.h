@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/ir/lists.h"
 #include "compiler/ir/op.h"
 #include "compiler/shape/size.h"
 #include "runtime/plan.h"
@@ -58,7 +59,8 @@ struct Region {
     root,
     branch,
     loop,
-    thread,  ///< Of a tabulate, launch, foreach or combiner.
+    thread,  ///< Of a tabulate, launch or combiner.
+    member,  ///< Of a foreach.
   };
 
   Kind kind = Kind::root;

@@ -58,6 +58,8 @@ class Size {
   /// The largest number that is known to divide it; 0 for 0.
   int64_t divisor() const;
   uint64_t hash() const;
+  /// How deeply divisions and extremes nest in it.
+  int depth() const;
 
   /// Replaces the symbols for which `replacement` has an answer, and simplifies.
   Size substitute(FunctionRef<std::optional<Size>(const Atom&)> replacement) const;
@@ -65,6 +67,7 @@ class Size {
   bool any_symbol(FunctionRef<bool(int)> test) const;
   bool has_symbol(int id) const;
 
+  Size plus(int64_t constant) const;
   friend bool operator==(const Size& a, const Size& b);
 
  private:

@@ -43,6 +43,9 @@ bool is_deterministic();
 
 namespace detail {
 
+/// Runs `body` eagerly, also while a function is being traced: for making state that outlives the trace.
+void outside_trace(FunctionRef<void()> body);
+
 /// Flat results, and whatever the caller needs to put them back into their nest.
 struct Results {
   Tensors leaves;

@@ -1,0 +1,203 @@
+// Simplifications that need to see only a node and its operands. None changes a value, not even a NaN or a zero's sign.
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/ir/builder.h"
+
+namespace tfc::ir {
+namespace {
+
+class Folder {
+ public:
+  Folder(Builder& builder, Node& node) : b_(builder), graph_(builder.graph()), node_(node), args_(node.args) {}
+
+  Value run() {
+    if (is_elementwise(node_.op)) return elementwise();
+    if (is_view(node_.op)) return view();
+    if (node_.op == Op::size && node_.sizes[0].is_constant()) return b_.size(node_.sizes[0]);
+    return no_value;
+  }
+
+ private:
+  bool is(int arg, double value) const {
+    const auto bits = graph_.constant(args_[arg]);
+    return bits && *bits == from_double(graph_.dtype(args_[arg]), value) &&
+           to_double(graph_.dtype(args_[arg]), *bits) == value;
+  }
+  bool is_all_ones(int arg) const { return graph_.constant(args_[arg]) == identity_of(Op::bit_and, node_.type.dtype); }
+  bool is_spread_scalar(Value v) const { return graph_[v].op == Op::broadcast && graph_.rank(graph_[v].args[0]) == 0; }
+  Value whole(Value v) { return graph_.rank(v) == 0 ? b_.broadcast(v, node_.type.shape) : v; }
+  Value operand(int arg) { return whole(args_[arg]); }
+
+  Value elementwise() {
+    if (node_.op == Op::copy || node_.op == Op::stop_gradient) return args_[0];
+    if (node_.type.rank() > 0) {
+      for (Value& arg : args_)
+        if (is_spread_scalar(arg) && !b_.keeps(arg)) arg = graph_[arg].args[0];
+      if (common_shape(graph_, args_).empty()) return whole(b_.add({node_.op, {node_.type.dtype}, args_}));
+    }
+    if (std::ranges::all_of(args_, [&](Value arg) { return graph_.constant(arg).has_value(); })) {
+      Bits bits[3] = {};
+      for (size_t i = 0; i < args_.size(); ++i) bits[i] = graph_.constant(args_[i]).value_or(0);
+      const DType dtype = node_.type.dtype;
+      return whole(
+          b_.constant(dtype, evaluate(node_.op, graph_.dtype(args_.back()), dtype, bits[0], bits[1], bits[2])));
+    }
+    if (has_trait(node_.op, OpInfo::commutative) && graph_.constant(args_[0])) std::swap(args_[0], args_[1]);
+    if (const Value known = on_sizes(); known != no_value) return known;
+    if (node_.op == Op::select) return select();
+    if (node_.op == Op::cast || node_.op == Op::bitcast) return conversion();
+    if ((node_.op == Op::neg || node_.op == Op::bit_not) && graph_[args_[0]].op == node_.op)
+      return graph_[args_[0]].args[0];
+    return is_float(graph_.dtype(args_[0])) ? on_floats() : on_integers();
+  }
+
+  Value on_sizes() {
+    if (graph_.dtype(args_[0]) != i64 || args_.size() > 2) return no_value;
+    const auto x = graph_.as_size(args_[0]), y = graph_.as_size(args_.back());
+    if (!x || !y) return no_value;
+    // Differences of arbitrary integers can overflow, and expressions that grow without end help nobody.
+    const auto is_tame = [](const Size& size) {
+      constexpr int64_t huge = int64_t{1} << 40;
+      return size.products().size() < 16 && size.depth() < 6 && size.constant() > -huge && size.constant() < huge &&
+             std::ranges::all_of(
+                 size.products(),
+                 [](const Product& product) {
+                   return product.coefficient > -huge && product.coefficient < huge && product.atoms.size() < 12;
+                 });
+    };
+    if (!is_tame(*x) || !is_tame(*y)) return no_value;
+    const auto decided = [&](bool holds, bool fails) { return holds || fails ? b_.truth(holds) : no_value; };
+    const auto below = [](const Size& a, const Size& b) { return proves_at_most(a + 1, b); };
+    switch (node_.op) {
+      case Op::neg: return b_.size(-*x);
+      case Op::add: return b_.size(*x + *y);
+      case Op::sub: return b_.size(*x - *y);
+      case Op::mul: return b_.size(*x * *y);
+      case Op::floor_div: return b_.size(y->range().min > 0 ? floor_div(*x, *y) : Atom::make(Atom::Kind::div, *x, *y));
+      case Op::mod: return b_.size(y->range().min > 0 ? mod(*x, *y) : Atom::make(Atom::Kind::mod, *x, *y));
+      case Op::min: return b_.size(min(*x, *y));
+      case Op::max: return b_.size(max(*x, *y));
+      case Op::lt: return decided(below(*x, *y), proves_at_most(*y, *x));
+      case Op::le: return decided(proves_at_most(*x, *y), below(*y, *x));
+      case Op::eq: return decided(*x == *y, below(*x, *y) || below(*y, *x));
+      case Op::ne: return decided(below(*x, *y) || below(*y, *x), *x == *y);
+      default: return no_value;
+    }
+  }
+
+  Value select() {
+    if (const auto condition = graph_.constant(args_[0])) return operand(*condition ? 1 : 2);
+    if (args_[1] == args_[2]) return operand(1);
+    if (node_.type.dtype == bool_ && is(1, 1) && is(2, 0)) return operand(0);
+    return no_value;
+  }
+
+  Value conversion() {
+    const Node& inner = graph_[args_[0]];
+    const DType middle = inner.type.dtype, to = node_.type.dtype;
+    if (middle == to) return args_[0];
+    if (inner.op != node_.op) return no_value;
+    const DType from = graph_.dtype(inner.args[0]);
+    if (node_.op == Op::bitcast) return b_.bitcast(inner.args[0], to);
+    // Two conversions are one only if the first loses nothing.
+    const bool exact = is_float(from) == is_float(middle) && promote(from, middle) == middle;
+    return exact && (from == to || (!is_float(from) && !is_float(to))) ? b_.cast(inner.args[0], to) : no_value;
+  }
+
+  Value on_floats() {
+    switch (node_.op) {
+      case Op::mul: return is(1, 1) ? operand(0) : no_value;
+      case Op::sub: return is(1, 0) ? operand(0) : no_value;
+      case Op::div: return divide_by_constant();
+      case Op::mul_zero: return guarded_product();
+      case Op::pow:
+        if (is(1, 1)) return operand(0);
+        if (is(1, 0)) return b_.full(node_.type, 1);
+        if (is(1, -1)) return b_.apply(Op::div, b_.real(node_.type.dtype, 1), args_[0]);
+        return is(1, 2) ? b_.apply(Op::mul, args_[0], args_[0]) : no_value;
+      default: return no_value;
+    }
+  }
+
+  Value divide_by_constant() {
+    const auto bits = graph_.constant(args_[1]);
+    if (!bits) return no_value;
+    int exponent = 0;
+    const double divisor = to_double(node_.type.dtype, *bits);
+    if (std::frexp(divisor, &exponent) != 0.5 || std::abs(exponent) > 12) return no_value;
+    return b_.apply(Op::mul, args_[0], b_.real(node_.type.dtype, 1 / divisor));
+  }
+
+  Value guarded_product() {
+    const auto known = [&](int arg) { return to_double(node_.type.dtype, graph_.constant(args_[arg]).value_or(0)); };
+    if (is(0, 0)) return b_.full(node_.type, 0);
+    const bool needs_no_guard = known(0) != 0 || (known(1) != 0 && std::isfinite(known(1)));
+    return needs_no_guard ? b_.apply(Op::mul, args_) : no_value;
+  }
+
+  Value on_integers() {
+    if (args_.size() != 2) return no_value;
+    const bool twice = args_[0] == args_[1];
+    switch (node_.op) {
+      case Op::add:
+      case Op::sub:
+      case Op::bit_xor:
+      case Op::shl:
+      case Op::shr: return is(1, 0) ? operand(0) : no_value;
+      case Op::mul: return is(1, 1) ? operand(0) : is(1, 0) ? operand(1) : no_value;
+      case Op::floor_div:
+      case Op::quot: return is(1, 1) ? operand(0) : no_value;
+      case Op::bit_and: return twice || is_all_ones(1) ? operand(0) : is(1, 0) ? operand(1) : no_value;
+      case Op::bit_or: return twice || is(1, 0) ? operand(0) : is_all_ones(1) ? operand(1) : no_value;
+      case Op::min:
+      case Op::max: return twice ? operand(0) : no_value;
+      case Op::eq:
+      case Op::le: return twice ? whole(b_.truth(true)) : no_value;
+      case Op::ne:
+      case Op::lt: return twice ? whole(b_.truth(false)) : no_value;
+      default: return no_value;
+    }
+  }
+
+  bool is_whole_window() const {
+    return node_.type == graph_.type(args_[0]) && std::ranges::count(node_.sizes, Size(0)) == node_.type.rank() &&
+           std::ranges::count(node_.ints, 1) == node_.type.rank();
+  }
+
+  Value view() {
+    const Node& inner = graph_[args_[0]];
+    const bool only_moves = node_.op != Op::pad && node_.op != Op::concat;
+    if (only_moves && is_spread_scalar(args_[0])) return whole(inner.args[0]);
+    switch (node_.op) {
+      case Op::reshape:
+        if (inner.type == node_.type || inner.type.rank() == 0) return whole(args_[0]);
+        return inner.op == Op::reshape ? b_.reshape(inner.args[0], node_.type.shape) : no_value;
+      case Op::broadcast:
+        if (inner.type == node_.type) return args_[0];
+        return inner.op == Op::broadcast ? b_.broadcast(inner.args[0], node_.type.shape) : no_value;
+      case Op::transpose: {
+        if (inner.op != Op::transpose) return no_value;
+        std::vector<int64_t> order;
+        for (int64_t axis : node_.ints) order.push_back(inner.ints[axis]);
+        return b_.transpose(inner.args[0], order);
+      }
+      case Op::slice:
+      case Op::pad: return is_whole_window() ? args_[0] : no_value;
+      case Op::roll: return node_.sizes[0] == 0 ? args_[0] : no_value;
+      default: return no_value;
+    }
+  }
+
+  Builder& b_;
+  const Graph& graph_;
+  Node& node_;
+  Values& args_;
+};
+
+}  // namespace
+
+Value fold(Builder& builder, Node& node) { return Folder(builder, node).run(); }
+
+}  // namespace tfc::ir

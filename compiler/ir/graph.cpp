@@ -1,0 +1,124 @@
+#include "compiler/ir/graph.h"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_set>
+
+#include "compiler/ir/kernel.h"
+
+namespace tfc::ir {
+
+Values Graph::results(Value op) const {
+  Values values(nodes[op].results);
+  std::iota(values.begin(), values.end(), op + 1);
+  return values;
+}
+
+std::optional<Bits> Graph::constant(Value v) const {
+  if (nodes[v].op == Op::broadcast) v = nodes[v].args[0];
+  return nodes[v].op == Op::constant ? std::optional<Bits>(nodes[v].ints[0]) : std::nullopt;
+}
+
+std::optional<Size> Graph::as_size(Value v) const {
+  if (nodes[v].op == Op::size) return nodes[v].sizes[0];
+  if (nodes[v].op == Op::constant && is_signed(dtype(v))) return Size(nodes[v].ints[0]);
+  return std::nullopt;
+}
+
+int64_t Graph::typical(const Size& size) const {
+  const auto of_symbol = [&](int id) { return id < static_cast<int>(symbols.size()) ? symbols[id].typical : 0; };
+  // Virtual tensors can be larger than 64 bits count, and a schedule only needs to see that they are huge.
+  double total = static_cast<double>(size.constant());
+  for (const Product& product : size.products()) {
+    auto term = static_cast<double>(product.coefficient);
+    for (const AtomRef& atom : product.atoms) term *= static_cast<double>(Size(atom).evaluate(of_symbol));
+    total += term;
+  }
+  return static_cast<int64_t>(std::clamp(total, -0x1p48, 0x1p48));
+}
+
+void Graph::for_each_use(Value v, FunctionRef<void(Value)> use) const {
+  const Node& node = nodes[v];
+  for (Value arg : node.args) use(arg);
+  for (const Sizes* sizes : {&node.sizes, &node.type.shape})
+    for (const Size& size : *sizes)
+      size.any_symbol([&](int id) {
+        if (symbols[id].definition != no_value && symbols[id].definition != v) use(symbols[id].definition);
+        return false;
+      });
+}
+
+void Graph::for_each_inner(Value op, FunctionRef<void(Value)> visit) const {
+  for (RegionId region : nodes[op].regions) {
+    for (Value v : regions[region].params) visit(v);
+    for (Value v : regions[region].nodes) {
+      for_each_inner(v, visit);
+      visit(v);
+    }
+  }
+}
+
+Values Graph::captures(Value op) const {
+  if (nodes[op].regions.empty()) return {};
+  std::unordered_set<RegionId> inside(nodes[op].regions.begin(), nodes[op].regions.end());
+  Values used;
+  for_each_inner(op, [&](Value v) {
+    inside.insert(nodes[v].regions.begin(), nodes[v].regions.end());
+    for_each_use(v, [&](Value use) { used.push_back(use); });
+  });
+  for (RegionId region : inside)
+    used.insert(used.end(), regions[region].results.begin(), regions[region].results.end());
+  std::erase_if(used, [&](Value v) { return inside.contains(nodes[v].parent); });
+  std::ranges::sort(used);
+  used.erase(std::unique(used.begin(), used.end()), used.end());
+  return used;
+}
+
+bool Graph::has_effect(Value v) const {
+  // What a launch does is in its results, but for its checks.
+  const bool only_checks = nodes[v].op == Op::launch;
+  bool found = has_trait(nodes[v].op, OpInfo::effect);
+  for_each_inner(v, [&](Value inner) {
+    const Op op = nodes[inner].op;
+    found |= only_checks ? op == Op::check : has_trait(op, OpInfo::effect);
+  });
+  return found;
+}
+
+bool Graph::can_fail(Value v) const {
+  bool found = false;
+  const auto look = [&](Value inner) {
+    const Node& node = nodes[inner];
+    switch (node.op) {
+      case Op::gather:
+      case Op::scatter:
+      case Op::read:
+      case Op::write:
+      case Op::update: {
+        const auto bounds = static_cast<Bounds>(node.ints[0]);
+        found |= bounds == Bounds::error || bounds == Bounds::error_unless_zero;
+        break;
+      }
+      default: found |= node.op == Op::check || node.op == Op::guard || node.op == Op::fail;
+    }
+  };
+  look(v);
+  for_each_inner(v, look);
+  return found;
+}
+
+int intern_text(Graph& graph, const std::string& text) {
+  const auto found = std::ranges::find(graph.texts, text);
+  if (found != graph.texts.end()) return static_cast<int>(found - graph.texts.begin());
+  graph.texts.push_back(text);
+  return static_cast<int>(graph.texts.size()) - 1;
+}
+
+int64_t Kernel::group_bytes() const {
+  int64_t bytes = 0;
+  for (const Node& node : body.nodes)
+    if (node.op == Op::group_buffer) bytes += (node.type.numel().constant() * size_of(node.type.dtype) + 15) / 16 * 16;
+  return bytes;
+}
+
+}  // namespace tfc::ir

@@ -1,0 +1,91 @@
+#include "compiler/ir/rewriter.h"
+
+namespace tfc::ir {
+
+Value Rewriter::operator()(Value old) const {
+  const auto found = values_.find(old);
+  return found == values_.end() ? old : found->second;
+}
+
+Values Rewriter::operator()(const Values& old) const {
+  Values values = old;
+  for (Value& v : values) v = (*this)(v);
+  return values;
+}
+
+Size Rewriter::operator()(const Size& old) const {
+  if (const auto symbol = old.as_symbol()) {
+    const auto found = symbols_.find(*symbol);
+    return found == symbols_.end() ? old : found->second;
+  }
+  if (!old.any_symbol([&](int id) { return symbols_.contains(id); })) return old;
+  return old.substitute([&](const Atom& symbol) {
+    const auto found = symbols_.find(symbol.id);
+    return found == symbols_.end() ? std::nullopt : std::optional(found->second);
+  });
+}
+
+Sizes Rewriter::operator()(const Sizes& old) const {
+  Sizes sizes = old;
+  for (Size& size : sizes) size = (*this)(size);
+  return sizes;
+}
+
+void Rewriter::bind(const Values& old, const Values& replacements) {
+  for (size_t i = 0; i < old.size(); ++i) bind(old[i], replacements[i]);
+}
+
+Values Rewriter::inline_region(const Region& region, const Values& params) {
+  bind(region.params, params);
+  const int outer_label = b_.label;
+  for (Value v : region.nodes) {
+    if (source_[v].op == Op::result) continue;
+    const CallSite at(source_[v].where, CallSite::Override{});
+    b_.label = source_[v].label;
+    rewrite(v);
+  }
+  b_.label = outer_label;
+  return (*this)(region.results);
+}
+
+void Rewriter::rewrite_graph() {
+  Values params;
+  for (Value v : source_.root().params) params.push_back(b_.param((*this)(source_.type(v))));
+  b_.graph().root().results = inline_region(source_.root(), params);
+}
+
+Node Rewriter::translate(Value old) const {
+  const Node& node = source_[old];
+  return {node.op, (*this)(node.type), (*this)(node.args), node.ints, (*this)(node.sizes)};
+}
+
+RegionId Rewriter::copy_region(RegionId old) {
+  const Region& region = source_.regions[old];
+  b_.open(region.kind);
+  Values params;
+  for (Value v : region.params) params.push_back(b_.param((*this)(source_.type(v))));
+  return b_.close(inline_region(region, params));
+}
+
+void Rewriter::copy(Value old) {
+  const Node& original = source_[old];
+  if (original.op == Op::read_size) {
+    const int id = original.sizes[0].as_symbol().value_or(0);
+    const Symbol symbol = source_.symbols[id];
+    return bind_symbol(id, b_.read_size((*this)(original.args[0]), symbol.size.range(), symbol.typical));
+  }
+  Node node = translate(old);
+  for (RegionId region : original.regions) node.regions.push_back(copy_region(region));
+  if (original.results == 0) return bind(old, b_.add(std::move(node)));
+  std::vector<Type> types;
+  for (Value result : source_.results(old)) types.push_back((*this)(source_.type(result)));
+  bind(source_.results(old), b_.add(std::move(node), types));
+}
+
+Graph with_tables_of(const Graph& graph) {
+  Graph copy{.symbols = graph.symbols, .checks = graph.checks, .texts = graph.texts, .rules = graph.rules};
+  for (Symbol& symbol : copy.symbols) symbol.definition = no_value;
+  return copy;
+}
+
+}  // namespace tfc::ir

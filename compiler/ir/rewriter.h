@@ -1,0 +1,50 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/ir/builder.h"
+
+namespace tfc::ir {
+
+/// Copies nodes through a Builder, into another graph or further down their own. A pass overrides `rewrite`.
+class Rewriter {
+ public:
+  Rewriter(const Graph& source, Builder& builder) : source_(source), b_(builder) {}
+  virtual ~Rewriter() = default;
+
+  /// Within one graph, a value that was not copied stands for itself.
+  Value operator()(Value old) const;
+  Values operator()(const Values& old) const;
+  Size operator()(const Size& old) const;
+  Sizes operator()(const Sizes& old) const;
+  Type operator()(const Type& old) const { return {old.dtype, (*this)(old.shape), old.kind}; }
+
+  void bind(Value old, Value replacement) { values_[old] = replacement; }
+  void bind(const Values& old, const Values& replacements);
+  void bind_symbol(int old, Size replacement) { symbols_[old] = std::move(replacement); }
+
+  /// Copies a region's nodes into the current one, and gives its results.
+  Values inline_region(const Region& region, const Values& params);
+  /// Copies the whole source into the builder's empty graph.
+  void rewrite_graph();
+
+ protected:
+  /// Binds the op's value or results. It is not called for `result` nodes.
+  virtual void rewrite(Value old) { copy(old); }
+  void copy(Value old);
+  RegionId copy_region(RegionId old);
+  /// The node with its operands and sizes replaced, but not its regions.
+  Node translate(Value old) const;
+
+  const Graph& source_;
+  Builder& b_;
+
+ private:
+  std::unordered_map<Value, Value> values_;
+  std::unordered_map<int, Size> symbols_;
+};
+
+/// A graph without nodes that has the other's symbols, checks, texts and rules.
+Graph with_tables_of(const Graph& graph);
+
+}  // namespace tfc::ir
