@@ -5,6 +5,7 @@
 #include <cstring>
 #include <deque>
 #include <memory_resource>
+#include <utility>
 
 #include "runtime/counters.h"
 #include "runtime/fail.h"

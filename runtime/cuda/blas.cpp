@@ -1,0 +1,183 @@
+#include "runtime/cuda/blas.h"
+
+#include <algorithm>
+#include <bit>
+#include <climits>
+
+#include "runtime/fail.h"
+
+namespace tfc::rt {
+namespace {
+
+constexpr size_t workspace_bytes = size_t{32} << 20;
+constexpr size_t most_recipes = 4096;
+
+// From cublasLt.h, cublas_api.h and library_types.h.
+constexpr int real_f32 = 0, real_f64 = 1, real_f16 = 2, real_bf16 = 14;
+constexpr int compute_f32 = 68, compute_f64 = 70, compute_tf32 = 77;
+constexpr int operation_transpose_a = 3, operation_transpose_b = 4;
+constexpr int layout_batch_count = 5, layout_batch_stride = 6;
+constexpr int prefer_workspace = 1, prefer_reductions = 3, prefer_alignment_of_a = 5;
+constexpr uint32_t reduce_in_compute_type = 2;
+
+struct Heuristic {
+  uint64_t algorithm[8];
+  size_t workspace_bytes;
+  int status;
+  float waves;
+  int reserved[4];
+};
+
+struct Api {
+  using SetAttribute = int (*)(void* object, int attribute, const void* value, size_t bytes);
+  using Destroy = int (*)(void* object);
+
+  SharedLibrary library = SharedLibrary::from_toolkit({"libcublasLt.so.13", "libcublasLt.so.12", "libcublasLt.so"});
+
+  int (*create)(void** handle) = library["cublasLtCreate"];
+  int (*create_operation)(void**, int compute, int scale_type) = library["cublasLtMatmulDescCreate"];
+  int (*create_layout)(void**, int type, uint64_t rows, uint64_t columns,
+                       int64_t leading) = library["cublasLtMatrixLayoutCreate"];
+  int (*create_preference)(void**) = library["cublasLtMatmulPreferenceCreate"];
+  SetAttribute set_operation = library["cublasLtMatmulDescSetAttribute"];
+  SetAttribute set_layout = library["cublasLtMatrixLayoutSetAttribute"];
+  SetAttribute set_preference = library["cublasLtMatmulPreferenceSetAttribute"];
+  Destroy destroy_operation = library["cublasLtMatmulDescDestroy"];
+  Destroy destroy_layout = library["cublasLtMatrixLayoutDestroy"];
+  Destroy destroy_preference = library["cublasLtMatmulPreferenceDestroy"];
+  int (*choose)(void* handle, void* operation, void* a, void* b, void* c, void* d, void* preference, int wanted,
+                Heuristic*, int* found) = library["cublasLtMatmulAlgoGetHeuristic"];
+  int (*multiply)(void* handle, void* operation, const void* alpha, const void* a, void* a_layout, const void* b,
+                  void* b_layout, const void* beta, const void* c, void* c_layout, void* d, void* d_layout,
+                  const void* algorithm, void* workspace, size_t workspace_bytes,
+                  cu::Stream) = library["cublasLtMatmul"];
+};
+
+const Api& api() {
+  static const auto& loaded = *new Api;
+  return loaded;
+}
+
+using Object = std::unique_ptr<void, Api::Destroy>;
+
+void check(int status) {
+  if (status != 0) fail("cuBLASLt failed with status {}", status);
+}
+
+template <class T>
+void set(Api::SetAttribute setter, const Object& object, int attribute, T value) {
+  check(setter(object.get(), attribute, &value, sizeof value));
+}
+
+/// The largest power of two, up to 256, that divides the address of every matrix of a batch.
+uint32_t alignment_of(const void* data, int64_t batch_stride, DType dtype) {
+  return 1u << std::countr_zero(reinterpret_cast<uint64_t>(data) | batch_stride * size_of(dtype) | 256);
+}
+
+/// The transpose of a row-major matrix, as the column-major library sees it.
+struct Operand {
+  bool transposed;
+  int64_t rows, columns, leading, batch_stride;
+
+  Operand(const MatrixProduct::Matrix& matrix, int64_t height, int64_t width)
+      : transposed(matrix.column_stride != 1 || (height > 1 && matrix.row_stride < width)),
+        rows(transposed ? height : width),
+        columns(transposed ? width : height),
+        leading(columns == 1 ? rows : (transposed ? matrix.column_stride : matrix.row_stride)),
+        batch_stride(matrix.batch_stride) {
+    if (transposed && height > 1 && matrix.row_stride != 1) leading = 0;
+  }
+
+  bool fits() const { return leading >= rows && std::max(leading, columns) <= INT_MAX && batch_stride >= 0; }
+};
+
+}  // namespace
+
+struct Blas::Recipe {
+  Object operation{nullptr, api().destroy_operation};
+  std::vector<Object> layouts;
+  Heuristic choice{};
+};
+
+bool Blas::available() { return api().library.usable(); }
+
+Blas::Blas(cu::Stream stream) : stream_(stream) {
+  cu::check(cu::api().allocate(&workspace_, workspace_bytes), "allocate cuBLASLt's workspace");
+  check(api().create(&handle_));
+}
+
+Blas::~Blas() = default;
+
+// The library is column-major, so it is asked for the transpose of c, which is b's transpose times a's.
+std::unique_ptr<Blas::Recipe> Blas::prepare(const MatrixProduct& p) const {
+  const Operand operands[] = {{p.b, p.k, p.n}, {p.a, p.m, p.k}, {{p.c, p.m * p.n, p.n, 1}, p.m, p.n}};
+  if (!std::ranges::all_of(operands, &Operand::fits) || p.batch > INT_MAX) return nullptr;
+  const int type = p.dtype == f32 ? real_f32 : p.dtype == f64 ? real_f64 : p.dtype == f16 ? real_f16 : real_bf16;
+  const int compute = p.dtype == f64 ? compute_f64 : p.dtype == f32 && p.allow_tf32 ? compute_tf32 : compute_f32;
+
+  auto recipe = std::make_unique<Recipe>();
+  void* created = nullptr;
+  check(api().create_operation(&created, compute, p.dtype == f64 ? real_f64 : real_f32));
+  recipe->operation.reset(created);
+  set<int32_t>(api().set_operation, recipe->operation, operation_transpose_a, operands[0].transposed);
+  set<int32_t>(api().set_operation, recipe->operation, operation_transpose_b, operands[1].transposed);
+  for (const Operand& operand : operands) {
+    check(api().create_layout(&created, type, operand.rows, operand.columns, operand.leading));
+    const Object& layout = recipe->layouts.emplace_back(created, api().destroy_layout);
+    set<int32_t>(api().set_layout, layout, layout_batch_count, static_cast<int32_t>(p.batch));
+    set<int64_t>(api().set_layout, layout, layout_batch_stride, operand.batch_stride);
+  }
+
+  check(api().create_preference(&created));
+  const Object preference(created, api().destroy_preference);
+  set<uint64_t>(api().set_preference, preference, prefer_workspace, workspace_bytes);
+  // The other ways to split a sum round its parts to the result's type.
+  set<uint32_t>(api().set_preference, preference, prefer_reductions, reduce_in_compute_type);
+  const void* addresses[] = {p.b.data, p.a.data, p.c, p.c};
+  for (int i = 0; i < 4; ++i)
+    set<uint32_t>(api().set_preference, preference, prefer_alignment_of_a + i,
+                  alignment_of(addresses[i], p.batch > 1 ? operands[std::min(i, 2)].batch_stride : 0, p.dtype));
+
+  int found = 0;
+  const auto& layouts = recipe->layouts;
+  const int status = api().choose(handle_, recipe->operation.get(), layouts[0].get(), layouts[1].get(),
+                                  layouts[2].get(), layouts[2].get(), preference.get(), 1, &recipe->choice, &found);
+  return status == 0 && found > 0 ? std::move(recipe) : nullptr;
+}
+
+bool Blas::multiply(const MatrixProduct& p) {
+  if (!is_float(p.dtype) || std::min({p.batch, p.m, p.n, p.k}) <= 0) return false;
+  const Key key{static_cast<int64_t>(p.dtype),
+                p.allow_tf32,
+                p.batch,
+                p.m,
+                p.n,
+                p.k,
+                p.a.batch_stride,
+                p.a.row_stride,
+                p.a.column_stride,
+                alignment_of(p.a.data, 0, p.dtype),
+                p.b.batch_stride,
+                p.b.row_stride,
+                p.b.column_stride,
+                alignment_of(p.b.data, 0, p.dtype),
+                alignment_of(p.c, 0, p.dtype)};
+  auto known = recipes_.find(key);
+  if (known == recipes_.end()) {
+    if (recipes_.size() >= most_recipes) recipes_.clear();
+    known = recipes_.emplace(key, prepare(p)).first;
+  }
+  const Recipe* recipe = known->second.get();
+  if (!recipe) return false;
+
+  static constexpr float one_f32 = 1;
+  static constexpr double one_f64 = 1, zero = 0;
+  const void* one = p.dtype == f64 ? static_cast<const void*>(&one_f64) : &one_f32;
+  const auto& layouts = recipe->layouts;
+  check(api().multiply(handle_, recipe->operation.get(), one, p.b.data, layouts[0].get(), p.a.data, layouts[1].get(),
+                       &zero, p.c, layouts[2].get(), p.c, layouts[2].get(), recipe->choice.algorithm, workspace_,
+                       workspace_bytes, stream_));
+  return true;
+}
+
+}  // namespace tfc::rt

@@ -1,0 +1,79 @@
+#pragma once
+
+// A launch costs the host microseconds, and a CUDA graph of many costs about as much as one. So the launches of a Plan
+// are held back, and a sequence of kernels that keeps coming is replayed as a graph.
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/cuda/api.h"
+
+namespace tfc::rt {
+
+struct GpuFunction {
+  cu::Function handle = nullptr;
+  unsigned group_size = 0;
+  unsigned group_bytes = 0;
+
+  bool operator==(const GpuFunction&) const = default;
+};
+
+/// Launches on one stream. The caller locks, and flushes before it puts anything else on that stream.
+class LaunchQueue {
+ public:
+  explicit LaunchQueue(cu::Stream stream);
+  ~LaunchQueue();
+
+  void launch(const GpuFunction& function, unsigned groups, std::span<const uint64_t> arguments);
+  void hold(uint64_t plan, const GpuFunction& function, unsigned groups, std::span<const uint64_t> arguments);
+  void flush() {
+    if (!held_.launches.empty()) issue_held();
+  }
+  /// Drops the graphs that use a function which is about to be unloaded.
+  void forget(cu::Function function);
+
+ private:
+  struct Launch {
+    GpuFunction function;
+    unsigned groups;
+    unsigned first_argument;
+    unsigned argument_count;
+  };
+  struct Batch {
+    std::vector<Launch> launches;
+    std::vector<uint64_t> arguments;
+
+    std::span<const uint64_t> arguments_of(size_t launch) const;
+    bool same_launch(const Batch& other, size_t launch) const;
+  };
+  struct Replay;
+  /// What is known of one Plan's sequence of kernels.
+  struct Sequence {
+    std::vector<GpuFunction> functions;
+    int64_t uses = 0;
+    uint64_t last_use = 0;
+    std::array<uint64_t, 8> recent_arguments{};  ///< Hashes.
+    std::vector<std::unique_ptr<Replay>> replays;
+  };
+
+  void issue_held();
+  Sequence& held_sequence();
+  Replay& replay_for(Sequence& sequence);
+  std::unique_ptr<Replay> record();
+  cu::KernelNode node_of(const GpuFunction& function, unsigned groups, std::span<const uint64_t> arguments);
+  cu::KernelNode held_node(size_t launch);
+
+  const cu::Api& api_ = cu::api();
+  cu::Stream stream_;
+  uint64_t plan_ = 0;
+  Batch held_;
+  std::vector<void*> parameters_;
+  std::unordered_map<uint64_t, Sequence> sequences_;
+  uint64_t clock_ = 0;
+};
+
+}  // namespace tfc::rt

@@ -1,0 +1,52 @@
+#pragma once
+
+// The form of each kind of step, for the Plan's printer, parser and verifier.
+
+#include <string_view>
+
+#include "runtime/plan.h"
+
+namespace tfc::rt {
+
+struct StepForm {
+  std::string_view name;
+  /// A letter for each term: r for a register, s a slot, v a register or number, n a number, d a dtype, c the index of
+  /// a check and k that of a kernel.
+  std::string_view terms;
+  /// The letter of any further terms, or 0. It may also be t, for a slot or v, or a, for anything.
+  char more = 0;
+};
+
+/// In the order of StepKind.
+inline constexpr StepForm step_forms[] = {
+    {"set", "rv"},
+    {"add", "rvv"},
+    {"mul", "rvv"},
+    {"div", "rvv"},
+    {"mod", "rvv"},
+    {"min", "rvv"},
+    {"max", "rvv"},
+    {"check", "vc", 'v'},
+    {"allocate", "sv", 'v'},
+    {"reuse", "ssv", 'v'},
+    {"own", "sv"},
+    {"share", "ss"},
+    {"release", "s"},
+    {"zero", "sv"},
+    {"table", "s", 't'},
+    {"read", "rsd"},
+    {"wait", ""},
+    {"launch", "kvv", 'a'},
+    {"multiply", "rsdvvvvvsvvvvsvvvv"},
+    {"branch", "v"},
+    {"repeat", "r"},
+};
+static_assert(std::size(step_forms) == static_cast<size_t>(StepKind::repeat) + 1);
+
+inline const StepForm& form_of(StepKind kind) { return step_forms[static_cast<int>(kind)]; }
+
+// Limits, far above what the compiler makes, that keep a damaged Plan from exhausting memory or the stack.
+inline constexpr int most_plan_places = 1 << 24;
+inline constexpr int most_plan_nesting = 512;
+
+}  // namespace tfc::rt
