@@ -1,0 +1,33 @@
+#pragma once
+
+// Kernel IR to machine code. A subgroup becomes one vector of `Kernel::subgroup_size` lanes, which is a power of two
+// up to 32, whatever the processor's own width.
+
+#include <memory>
+#include <string>
+
+#include "compiler/ir/kernel.h"
+#include "runtime/driver.h"
+
+namespace tfc::cpu {
+
+struct Processor {
+  std::string name;      ///< As LLVM calls it.
+  std::string features;  ///< As LLVM lists them.
+  int lanes = 4;         ///< The f32 elements of one vector register.
+  int registers = 16;
+};
+
+/// This machine's, or the one that `TFC_CPU` names.
+const Processor& host_processor();
+/// "native", or a name such as "x86-64-v3". Fails on an unknown one.
+Processor find_processor(const std::string& name);
+std::string llvm_version();
+
+enum class Output : uint8_t { object, llvm, assembly };
+/// Many threads may compile at once.
+std::string compile(const ir::Kernel& kernel, const Processor& processor, Output output = Output::object);
+/// Links an object from `compile` into this process.
+std::shared_ptr<rt::LoadedKernel> load(const std::string& object);
+
+}  // namespace tfc::cpu

@@ -1,0 +1,18 @@
+#pragma once
+
+// The `interp` device evaluates Graph IR one whole tensor at a time, as plainly as it can. It defines every op.
+
+#include <span>
+#include <vector>
+
+#include "compiler/ir/graph.h"
+#include "runtime/executable.h"
+
+namespace tfc::interp {
+
+/// Runs the root region, with an argument for each parameter: an array with any strides, or a number for a scalar.
+/// `symbols` has the value of each symbol that the arguments give. Results are new, contiguous arrays.
+std::vector<rt::Array> run(const ir::Graph& graph, std::span<const rt::Argument> arguments,
+                           std::vector<int64_t> symbols);
+
+}  // namespace tfc::interp
