@@ -9,6 +9,8 @@
 
 namespace tfc::ir {
 
+inline constexpr int text_version = 1;
+
 struct PrintOptions {
   /// Without locations, labels and a kernel's name, and as values are numbered in order of appearance, equal programs
   /// print the same, so the text can be a cache key.

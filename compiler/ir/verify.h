@@ -9,4 +9,8 @@ namespace tfc::ir {
 void verify(const Graph& graph);
 void verify(const Kernel& kernel);
 
+/// Fails at the place of a barrier under control flow that can differ within a group, or of a subgroup op under control
+/// flow that can differ within a subgroup.
+void check_barriers(const Kernel& kernel);
+
 }  // namespace tfc::ir

@@ -16,7 +16,8 @@ std::string first_difference(const Tensor& got, const Tensor& want, Agree agree)
   const std::vector<T> ours = got.to_vector<T>(), theirs = want.to_vector<T>();
   for (size_t i = 0; i < ours.size(); ++i) {
     const T wanted = theirs[want.rank() == 0 ? 0 : i];
-    if (!agree(ours[i], wanted)) return fmt::format("element {} of {} is {}, not {}", i, describe(got), ours[i], wanted);
+    if (!agree(ours[i], wanted))
+      return fmt::format("element {} of {} is {}, not {}", i, describe(got), ours[i], wanted);
   }
   return "";
 }

@@ -42,9 +42,9 @@ std::string difference(const Tensor& got, const Tensor& want, Tolerance toleranc
 }  // namespace tfc::test
 
 /// Runs the rest of the test once for each device, as the default one.
-#define ON_EACH_DEVICE()                                                          \
+#define ON_EACH_DEVICE()                                                           \
   const std::string device_name = GENERATE(from_range(tfc::test::device_names())); \
-  CAPTURE(device_name);                                                           \
+  CAPTURE(device_name);                                                            \
   const tfc::test::DeviceScope device_scope(device_name)
 
 /// (got, want) or (got, want, {relative, absolute})

@@ -1,0 +1,156 @@
+// Loads, stores and atomics as CUDA C.
+
+#include "compiler/backend/cuda/source_writer.h"
+#include "compiler/ir/kernel_access.h"
+
+namespace tfc::cuda {
+namespace {
+
+using ir::Atomic;
+using ir::Op;
+using ir::Order;
+using ir::Value;
+
+class AccessWriter {
+ public:
+  AccessWriter(SourceWriter& out, Value v)
+      : out_(out),
+        node_(out.graph()[v]),
+        v_(v),
+        access_(out.graph(), v),
+        dtype_(access_.dtype),
+        bytes_(size_of(dtype_)),
+        memory_(out.graph()[access_.buffer].op),
+        is_ordered_(access_.order != Order::plain && memory_ != Op::local_buffer),
+        guard_(out.always_holds(access_.mask) ? "" : "if (" + out[access_.mask] + ") ") {}
+
+  void write() {
+    switch (node_.op) {
+      case Op::load: return load_one(v_, 0);
+      case Op::load_wide: return load_wide();
+      case Op::store: return store();
+      case Op::atomic: return atomic();
+      default:
+        if (memory_ != Op::group_buffer && memory_ != Op::local_buffer)
+          out_.line("{}prefetch({}, {});", guard_, address(), access_.count * bytes_);
+    }
+  }
+
+ private:
+  // The offset is added to the pointer, where it becomes part of the instruction, and not to a 32-bit index.
+  std::string address(int64_t element = 0) const {
+    const std::string start = out_[access_.buffer] + " + " + out_[access_.index];
+    return access_.offset + element == 0 ? start : fmt::format("{} + {}", start, access_.offset + element);
+  }
+  std::string place(int64_t element = 0) const {
+    return access_.offset + element == 0 ? fmt::format("{}[{}]", out_[access_.buffer], out_[access_.index])
+                                         : fmt::format("*({})", address(element));
+  }
+  std::string masked(const std::string& value, const std::string& otherwise) const {
+    return guard_.empty() ? value : fmt::format("{} ? {} : {}", out_[access_.mask], value, otherwise);
+  }
+  bool acquires() const { return access_.order == Order::acquire || access_.order == Order::acquire_release; }
+  bool releases() const { return access_.order == Order::release || access_.order == Order::acquire_release; }
+
+  // A wide access is a vector of words: a compiler would split a struct of narrow elements.
+  bool is_vector() const { return access_.count > 1 && !is_ordered_ && memory_ != Op::local_buffer; }
+  int word_bytes() const { return bytes_ == 8 ? 8 : 4; }
+  int64_t words() const { return access_.count * bytes_ / word_bytes(); }
+  std::string vector_type() const { return (bytes_ == 8 ? "ulonglong" : "uint") + std::to_string(words()); }
+
+  void load_one(Value result, int element) {
+    const std::string value = is_ordered_
+                                  ? from_bits(dtype_, fmt::format("load_{}_{}({})", acquires() ? "acquire" : "relaxed",
+                                                                  8 * bytes_, address(element)))
+                                  : place(element);
+    out_.define(result, masked(value, literal(dtype_, 0)));
+  }
+
+  void load_wide() {
+    const std::string vector = is_vector() ? out_.fresh_name('w') : "";
+    if (is_vector())
+      out_.line("const {} {} = {};", vector_type(), vector,
+                masked(fmt::format("*(const {}*)({})", vector_type(), address()), vector_type() + "{}"));
+    for (int i = 0; i < access_.count; ++i) {
+      if (!is_vector()) {
+        load_one(ir::Graph::result(v_, i), i);
+        continue;
+      }
+      std::string bits = vector + '.' + "xyzw"[i * bytes_ / word_bytes()];
+      if (const int shift = 8 * (i * bytes_ % word_bytes())) bits += " >> " + std::to_string(shift);
+      out_.define(ir::Graph::result(v_, i), from_bits(dtype_, bits));
+    }
+  }
+
+  void store() {
+    std::string packed;
+    for (int i = 0; i < access_.count; ++i) {
+      const std::string& value = out_[node_.args[3 + i]];
+      const std::string bits = to_bits(dtype_, value);
+      if (is_ordered_) {
+        out_.line("{}store_{}_{}({}, {});", guard_, releases() ? "release" : "relaxed", 8 * bytes_, address(i), bits);
+      } else if (!is_vector()) {
+        out_.line("{}{} = {};", guard_, place(i), value);
+      } else if (const int shift = 8 * (i * bytes_ % word_bytes())) {
+        packed += fmt::format(" | u32({}) << {}", bits, shift);
+      } else {
+        packed += (i > 0 ? ", " : "") + bits;
+      }
+    }
+    if (is_vector()) out_.line("{0}*({1}*)({2}) = make_{1}({3});", guard_, vector_type(), address(), packed);
+  }
+
+  /// The bits that replace the bits `old`.
+  std::string updated(const std::string& old) const {
+    const std::string& value = out_[node_.args[3]];
+    if (access_.atomic == Atomic::exchange) return to_bits(dtype_, value);
+    if (access_.atomic == Atomic::compare_exchange)
+      return fmt::format("{0} == {1} ? {2} : {0}", old, to_bits(dtype_, out_[node_.args[4]]), to_bits(dtype_, value));
+    return to_bits(dtype_, elementwise(op_of(access_.atomic), dtype_, dtype_, {from_bits(dtype_, old), value}));
+  }
+
+  /// An expression that does the update and gives the old value.
+  std::string atomic_call() const {
+    const std::string& value = out_[node_.args[3]];
+    const std::string_view bits_type = name_of(unsigned_of_size(bytes_));
+    const bool compares = access_.atomic == Atomic::min || access_.atomic == Atomic::max;
+    if (bytes_ < 4 || (is_float(dtype_) && compares))
+      return from_bits(dtype_, fmt::format("update_atomically<{0}, u{1}>({2}, [=]({0} old) -> {0} {{ return {3}; }})",
+                                           bits_type, 8 * word_bytes(), address(), updated("old")));
+
+    constexpr const char* names[] = {"Exch", "Add", "Min", "Max", "And", "Or", "Xor", "CAS"};
+    const char* name = names[static_cast<int>(access_.atomic)];
+    if (compares || (is_float(dtype_) && access_.atomic == Atomic::add))
+      return fmt::format("atomic{}({}, {})", name, address(), value);
+    const std::string expected =
+        access_.atomic == Atomic::compare_exchange ? to_bits(dtype_, out_[node_.args[4]]) + ", " : "";
+    return from_bits(
+        dtype_, fmt::format("atomic{}(({}*)({}), {}{})", name, bits_type, address(), expected, to_bits(dtype_, value)));
+  }
+
+  void atomic() {
+    if (memory_ == Op::local_buffer) {
+      load_one(v_, 0);
+      return out_.line("{}{} = {};", guard_, place(), from_bits(dtype_, updated(to_bits(dtype_, out_[v_]))));
+    }
+    if (releases()) out_.line("{}fence();", guard_);
+    out_.define(v_, masked(atomic_call(), literal(dtype_, 0)));
+    if (acquires()) out_.line("{}fence();", guard_);
+  }
+
+  SourceWriter& out_;
+  const ir::Node& node_;
+  Value v_;
+  ir::Access access_;
+  DType dtype_;
+  int bytes_;
+  Op memory_;
+  bool is_ordered_;
+  std::string guard_;
+};
+
+}  // namespace
+
+void emit_access(SourceWriter& out, Value v) { AccessWriter(out, v).write(); }
+
+}  // namespace tfc::cuda

@@ -1,0 +1,162 @@
+// A kernel's entry point, control flow and threads as CUDA C.
+
+#include <algorithm>
+
+#include "compiler/backend/cuda/cuda_backend.h"
+#include "compiler/backend/cuda/prelude.h"
+#include "compiler/backend/cuda/source_writer.h"
+#include "compiler/ir/kernel_access.h"
+#include "runtime/fail.h"
+
+namespace tfc::cuda {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+constexpr int warp_size = 32;
+
+/// Whether one thread may see what another wrote during the launch.
+bool threads_communicate(const ir::Graph& graph) {
+  for (Value v = 0; v < graph.size(); ++v) {
+    const Op op = graph[v].op;
+    if (op == Op::barrier || op == Op::subgroup_barrier || op == Op::atomic || op == Op::fail) return true;
+    if ((op == Op::load || op == Op::load_wide || op == Op::store) && ir::Access(graph, v).order != ir::Order::plain)
+      return true;
+  }
+  return false;
+}
+
+class KernelWriter {
+ public:
+  explicit KernelWriter(const ir::Kernel& kernel) : kernel_(kernel), graph_(kernel.body), out_(kernel.body) {}
+
+  std::string write() {
+    const std::string occupancy =
+        kernel_.groups_per_processor > 0 ? ", " + std::to_string(kernel_.groups_per_processor) : "";
+    out_.line("extern \"C\" __global__ void __launch_bounds__({}{}) {}({}) {{", kernel_.group_size, occupancy,
+              entry_name, parameters());
+    if (kernel_.group_bytes() > 0) out_.line("extern __shared__ __align__(16) u8 group_memory[];");
+    out_.line("__builtin_assume(threadIdx.x < {});", kernel_.group_size);
+    write_nodes(graph_.root());
+    out_.line("}}");
+    return prelude_for(out_.text()) + '\n' + out_.text();
+  }
+
+ private:
+  // __restrict__ lets buffers that are only read go through the read-only cache. On one that is written it would also
+  // let the compiler move accesses across barriers.
+  std::string parameters() {
+    const std::vector<bool> written = written_buffers(kernel_);
+    const bool communicates = threads_communicate(graph_);
+    std::string text;
+    for (Value v : graph_.root().params) {
+      const bool is_exclusive = out_.is_buffer(v) && (!written[v] || !communicates);
+      text += fmt::format("{}\n    {}{} {}", text.empty() ? "" : ",", out_.type_of(v),
+                          is_exclusive ? " __restrict__" : "", out_.name(v));
+    }
+    return text;
+  }
+
+  void write_nodes(const ir::Region& region) {
+    for (Value v : region.nodes) write_node(v);
+  }
+
+  void write_node(Value v) {
+    const ir::Node& node = graph_[v];
+    std::vector<std::string> x;
+    for (Value arg : node.args) x.push_back(out_[arg]);
+    if (is_elementwise(node.op))
+      return out_.define(v, elementwise(node.op, graph_.dtype(node.args.back()), node.type.dtype, x));
+    switch (node.op) {
+      case Op::constant: return out_.alias(v, literal(node.type.dtype, node.ints[0]));
+      case Op::result: return;
+      case Op::cond: return write_cond(v);
+      case Op::loop: return write_loop(v);
+      case Op::group_id: return out_.define(v, "blockIdx.x");
+      case Op::thread_id: return out_.define(v, "threadIdx.x");
+      case Op::lane_id: return out_.define(v, fmt::format("threadIdx.x % {}", kernel_.subgroup_size));
+      case Op::subgroup_id: return out_.define(v, fmt::format("threadIdx.x / {}", kernel_.subgroup_size));
+      case Op::group_buffer: return write_group_buffer(v);
+      case Op::local_buffer:
+        return out_.line("{} {}[{}];", SourceWriter::element_type(node.type.dtype), out_.name(v),
+                         std::max<int64_t>(node.type.numel().constant(), 1));
+      case Op::buffer_at: return out_.define(v, fmt::format("({})__cvta_global_to_generic({})", out_.type_of(v), x[0]));
+      case Op::barrier: return out_.line("__syncthreads();");
+      case Op::subgroup_barrier: return out_.line("__syncwarp({});", lanes());
+      case Op::ballot: return out_.define(v, fmt::format("__ballot_sync({}, {})", lanes(), x[0]));
+      case Op::shuffle: return out_.define(v, fmt::format("__shfl_sync({}, {}, {})", lanes(), x[0], x[1]));
+      case Op::load:
+      case Op::load_wide:
+      case Op::store:
+      case Op::atomic:
+      case Op::prefetch: return emit_access(out_, v);
+      case Op::fail:
+        return out_.line("if (__builtin_expect({}, 0)) report_failure({}, {}, {}, {}, {});", x[2], x[0], x[1], x[3],
+                         x[4], x[5]);
+      default: fail("a GPU kernel cannot hold the op {}", info(node.op).name);
+    }
+  }
+
+  /// The mask of this thread's subgroup.
+  std::string lanes() const {
+    if (std::min(kernel_.subgroup_size, kernel_.group_size) != std::min(warp_size, kernel_.group_size))
+      fail("a GPU's subgroups have {} lanes, but this kernel asks for {}", warp_size, kernel_.subgroup_size);
+    const int rest = kernel_.group_size % warp_size;
+    if (rest == 0) return "~0u";
+    return fmt::format("threadIdx.x < {} ? ~0u : {:#x}u", kernel_.group_size - rest, (1u << rest) - 1);
+  }
+
+  void write_group_buffer(Value v) {
+    out_.define(v, fmt::format("({})(group_memory + {})", out_.type_of(v), group_bytes_));
+    group_bytes_ += (graph_.type(v).numel().constant() * size_of(graph_.dtype(v)) + 15) / 16 * 16;
+  }
+
+  void write_cond(Value v) {
+    const ir::Values results = graph_.results(v);
+    for (Value result : results) out_.line("{} {};", out_.type_of(result), out_.name(result));
+    const auto write_branch = [&](const ir::Region& branch) {
+      write_nodes(branch);
+      for (size_t i = 0; i < results.size(); ++i) out_.line("{} = {};", out_[results[i]], out_[branch.results[i]]);
+    };
+    out_.line("if ({}) {{", out_[graph_[v].args[0]]);
+    write_branch(graph_.region_of(v, 0));
+    if (!results.empty() || !graph_.region_of(v, 1).nodes.empty()) {
+      out_.line("}} else {{");
+      write_branch(graph_.region_of(v, 1));
+    }
+    out_.line("}}");
+  }
+
+  void write_loop(Value v) {
+    const ir::Node& node = graph_[v];
+    const ir::Region& body = graph_.region_of(v);
+    const ir::Values carries = graph_.results(v);
+    for (size_t i = 0; i < carries.size(); ++i)
+      out_.line("{} {} = {};", out_.type_of(carries[i]), out_.name(carries[i]), out_[node.args[2 + i]]);
+
+    const bool has_guard = !out_.always_holds(node.args[1]);
+    if (has_guard) out_.line("if ({}) {{", out_[node.args[1]]);
+    if (!node.ints.empty() && node.ints[0] > 0) out_.line("#pragma unroll {}", node.ints[0]);
+    out_.line("for ({0} {1} = 0; {1} < {2}; ++{1}) {{", out_.type_of(body.params[0]), out_.name(body.params[0]),
+              out_[node.args[0]]);
+    // Copies, since the carries may trade places.
+    for (size_t i = 0; i < carries.size(); ++i) out_.define(body.params[1 + i], out_[carries[i]]);
+    write_nodes(body);
+    for (size_t i = 0; i < carries.size(); ++i) out_.line("{} = {};", out_[carries[i]], out_[body.results[1 + i]]);
+    if (!out_.always_holds(body.results[0])) out_.line("if (!{}) break;", out_[body.results[0]]);
+    out_.line("}}");
+    if (has_guard) out_.line("}}");
+  }
+
+  const ir::Kernel& kernel_;
+  const ir::Graph& graph_;
+  SourceWriter out_;
+  int64_t group_bytes_ = 0;
+};
+
+}  // namespace
+
+std::string emit_source(const ir::Kernel& kernel) { return KernelWriter(kernel).write(); }
+
+}  // namespace tfc::cuda

@@ -1,0 +1,152 @@
+#include "compiler/backend/cuda/prelude.h"
+
+#include <fmt/core.h>
+
+#include <vector>
+
+namespace tfc::cuda {
+namespace {
+
+constexpr const char* type_names = R"cuda(typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef long long i64;
+typedef unsigned char u8;
+typedef unsigned short u16, f16, bf16;
+typedef unsigned u32;
+typedef unsigned long long u64;
+typedef float f32;
+typedef double f64;
+)cuda";
+
+struct Helper {
+  std::string name;
+  std::string definition;
+};
+
+Helper extremum(std::string_view name) {
+  return {fmt::format("{}_or_nan", name), fmt::format(R"cuda(
+__device__ inline f64 {0}_or_nan(f64 a, f64 b) {{ return a != a ? a : b != b ? b : f{0}(a, b); }}
+__device__ inline f32 {0}_or_nan(f32 a, f32 b) {{
+#if __CUDA_ARCH__ >= 800
+  asm("{0}.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a != a ? a : b != b ? b : f{0}f(a, b);
+#endif
+}}
+)cuda",
+                                                      name)};
+}
+
+/// A load and a store of `bits` bits for each order. PTX has no registers of 8 bits.
+void add_ordered_accesses(std::vector<Helper>& helpers, int bits) {
+  const int held = bits == 8 ? 16 : bits;
+  const char constraint = held == 16 ? 'h' : held == 32 ? 'r' : 'l';
+  for (const char* order : {"relaxed", "acquire"})
+    helpers.push_back({fmt::format("load_{}_{}", order, bits), fmt::format(R"cuda(
+__device__ inline u{2} load_{0}_{1}(const void* from) {{
+  u{2} bits;
+  asm volatile("ld.{0}.gpu.u{1} %0, [%1];" : "={3}"(bits) : "l"(from) : "memory");
+  return bits;
+}}
+)cuda",
+                                                                           order, bits, held, constraint)});
+  for (const char* order : {"relaxed", "release"})
+    helpers.push_back({fmt::format("store_{}_{}", order, bits), fmt::format(R"cuda(
+__device__ inline void store_{0}_{1}(void* to, u{2} bits) {{
+  asm volatile("st.{0}.gpu.u{1} [%0], %1;" : : "l"(to), "{3}"(bits) : "memory");
+}}
+)cuda",
+                                                                            order, bits, held, constraint)});
+}
+
+std::vector<Helper> all_helpers() {
+  std::vector<Helper> helpers{
+      extremum("min"),
+      extremum("max"),
+      {"from_f16", R"cuda(
+__device__ inline f32 from_f16(f16 half) {
+  f32 x;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(half));
+  return x;
+}
+)cuda"},
+      {"to_f16", R"cuda(
+__device__ inline f16 to_f16(f32 x) {
+  f16 half;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(x));
+  return half;
+}
+)cuda"},
+      {"from_bf16", R"cuda(
+__device__ inline f32 from_bf16(bf16 half) { return __uint_as_float(u32(half) << 16); }
+)cuda"},
+      {"to_bf16", R"cuda(
+__device__ inline bf16 to_bf16(f32 x) {
+#if __CUDA_ARCH__ >= 800
+  bf16 half;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(half) : "f"(x));
+  return half;
+#else
+  const u32 bits = __float_as_uint(x);
+  return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#endif
+}
+)cuda"},
+      {"fence", R"cuda(
+__device__ inline void fence() { asm volatile("fence.acq_rel.gpu;" : : : "memory"); }
+)cuda"},
+      {"update_atomically", R"cuda(
+// Replaces the bits at `at` by `change` of them, and gives the old ones. Narrow ones go by the word around them.
+template <class Bits, class Word, class Change>
+__device__ inline Bits update_atomically(void* at, Change change) {
+  const int skipped = sizeof(Bits) < sizeof(Word) ? u64(at) % sizeof(Word) : 0, shift = 8 * skipped;
+  Word* const word = (Word*)((u8*)at - skipped);
+  for (Word seen = *(volatile Word*)word;;) {
+    const Bits old = Bits(seen >> shift);
+    const Word wanted = seen ^ Word(Bits(old ^ change(old))) << shift;
+    const Word found = atomicCAS(word, seen, wanted);
+    if (found == seen) return old;
+    seen = found;
+  }
+}
+)cuda"},
+      {"prefetch", R"cuda(
+__device__ inline void prefetch(const void* from, u32 bytes) {
+  const u64 first = __cvta_generic_to_global(from);
+#if __CUDA_ARCH__ >= 900
+  if (bytes > 128) {
+    const u64 begin = (first + 15) / 16 * 16, end = (first + bytes) / 16 * 16;
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(begin), "r"(u32(end - begin)));
+    return;
+  }
+#endif
+  for (u32 i = 0; i < bytes; i += 128) asm volatile("prefetch.global.L2 [%0];" : : "l"(first + i));
+}
+)cuda"},
+      {"report_failure", R"cuda(
+__device__ __noinline__ void report_failure(void* status, i64 token, i64 check, i64 a, i64 b) {
+  u64* const failure = (u64*)status;
+  if (*(volatile u64*)failure != 0 || atomicCAS(failure, 0, u64(token)) != 0) return;
+  failure[1] = check;
+  failure[2] = a;
+  failure[3] = b;
+}
+)cuda"},
+  };
+  for (int bits : {8, 16, 32, 64}) add_ordered_accesses(helpers, bits);
+  return helpers;
+}
+
+}  // namespace
+
+std::string prelude_for(const std::string& code) {
+  static const auto& helpers = *new std::vector<Helper>(all_helpers());
+  std::string text = type_names;
+  for (const Helper& helper : helpers)
+    if (code.find(helper.name) != std::string::npos) text += helper.definition;
+  return text;
+}
+
+}  // namespace tfc::cuda

@@ -1,0 +1,38 @@
+#include "compiler/ir/kernel_access.h"
+
+#include <algorithm>
+
+namespace tfc::ir {
+
+Access::Access(const Graph& graph, Value v) {
+  const Node& node = graph[v];
+  const auto attribute = [&](size_t i) { return i < node.ints.size() ? node.ints[i] : 0; };
+  buffer = node.args[0];
+  index = node.args[1];
+  mask = node.args[2];
+  dtype = graph.dtype(buffer);
+  offset = attribute(0);
+  order = static_cast<Order>(attribute(1));
+  alignment = std::max<int64_t>(attribute(2), 1);
+  if (node.op == Op::load_wide) count = node.results;
+  if (node.op == Op::store) count = static_cast<int64_t>(node.args.size()) - 3;
+  if (node.op == Op::prefetch) count = attribute(3);
+  if (node.op == Op::atomic) atomic = static_cast<Atomic>(attribute(3));
+}
+
+std::vector<bool> written_buffers(const Kernel& kernel) {
+  const Graph& graph = kernel.body;
+  std::vector<bool> written(graph.size());
+  for (const Node& node : graph.nodes) {
+    if (node.op != Op::store && node.op != Op::atomic && node.op != Op::fail) continue;
+    const Node& buffer = graph[node.args[0]];
+    const bool is_named =
+        buffer.op == Op::param ? buffer.parent == 0 : buffer.op != Op::select && buffer.op != Op::result;
+    // One that is chosen at run time could be any.
+    if (!is_named) return std::vector<bool>(graph.size(), true);
+    written[node.args[0]] = true;
+  }
+  return written;
+}
+
+}  // namespace tfc::ir

@@ -1,0 +1,25 @@
+#pragma once
+
+// How a kernel uses memory, for those that translate or run one.
+
+#include "compiler/ir/kernel.h"
+
+namespace tfc::ir {
+
+/// The operands and attributes of a load, load_wide, store, atomic or prefetch, by name.
+struct Access {
+  Access(const Graph& graph, Value v);
+
+  Value buffer, index, mask;
+  DType dtype;
+  int64_t offset;
+  Order order;
+  int64_t alignment;  ///< In elements, of the buffer's address plus the index.
+  int64_t count = 1;  ///< Elements.
+  Atomic atomic = Atomic::exchange;
+};
+
+/// For each value, whether it is a buffer that the kernel may write.
+std::vector<bool> written_buffers(const Kernel& kernel);
+
+}  // namespace tfc::ir

@@ -1,0 +1,129 @@
+#pragma once
+
+// One launch in progress. The lanes of a subgroup run in step under a mask, and subgroups take turns at random.
+
+#include <bit>
+#include <deque>
+#include <random>
+#include <span>
+#include <string>
+
+#include "compiler/sim/memory.h"
+#include "compiler/sim/program.h"
+
+namespace tfc::sim {
+
+class Launch {
+ public:
+  Launch(const Program& program, std::span<const uint64_t> arguments, Heap& heap, const rt::Failure& failure,
+         uint64_t seed);
+
+  void run(int64_t groups);
+
+ private:
+  /// What a buffer's register stands for: its place in `views_`.
+  struct View {
+    enum class Space : uint8_t { device, group, local };
+
+    Space space;
+    Block* block = nullptr;     ///< Of device memory. Null for memory that the host has lent, whose end is unknown.
+    std::byte* data = nullptr;  ///< Of device memory.
+    int buffer = 0;             ///< Otherwise its place in the program's buffers.
+  };
+
+  /// A group's buffer, or one for each lane of a subgroup, end to end.
+  struct Scratch {
+    std::vector<std::byte> data;
+    Block block;
+    History history;
+
+    void reset(int64_t bytes);
+  };
+
+  struct Group;
+
+  struct Subgroup {
+    Group* group = nullptr;
+    int index = 0;
+    ThreadId first_thread = 0;
+    Mask lanes = 0;
+    Mask active = 0;
+    /// For each open cond and loop: the lanes that entered it, and those that are left for its other side.
+    std::vector<std::pair<Mask, Mask>> entered;
+    int next = 0;
+    Time synced = 0;
+    std::array<Knowledge, most_lanes> knowledge{};
+    std::vector<Lanes> registers;
+    std::vector<Scratch> buffers;
+    std::vector<const std::byte*> last_polled;  ///< For each access.
+  };
+
+  struct Group {
+    int64_t index = -1;  ///< Negative once there is no group left to start here.
+    Time synced = 0;
+    std::vector<Subgroup> subgroups;
+    std::vector<Scratch> buffers;
+    int finished = 0;
+    int waiting = 0;
+    int barrier = 0;  ///< The instruction at which they wait.
+    /// How often it has looked again at a word, since any thread last changed memory.
+    int64_t idle_polls = 0;
+  };
+
+  enum class Stop : uint8_t { turn_over, at_barrier, finished };
+
+  /// One lane's elements in memory.
+  struct Place {
+    std::byte* data;
+    uint8_t* written;  ///< Null if unknown.
+    History* history;  ///< Null where no race is possible.
+    int64_t offset;    ///< In the block.
+  };
+
+  // scheduler.cpp
+  void start(Group& group, int64_t index);
+  void arrive(Subgroup& subgroup, Stop stop);
+  void share_knowledge(std::span<Subgroup> subgroups);
+  void note_progress();
+  void note_poll(Subgroup& subgroup, const Instruction& instruction, const std::byte* address);
+  std::string name_of_thread(ThreadId thread) const;
+  [[noreturn]] void report(const Instruction& instruction, const std::string& problem) const;
+
+  // execute.cpp
+  Stop execute(Subgroup& subgroup, int accesses);
+  void execute_other(Subgroup& subgroup, const Instruction& instruction);
+  void require_all_lanes(const Subgroup& subgroup, const Instruction& instruction) const;
+  const Lanes& input(const Subgroup& subgroup, const Instruction& instruction, size_t which) const {
+    const Register from = instruction.inputs[which];
+    return from < 0 ? constants_[~from] : subgroup.registers[from];
+  }
+
+  // accesses.cpp
+  Bits view_of(uint64_t address, bool is_written);
+  void access(Subgroup& subgroup, const Instruction& instruction);
+  Place locate(Subgroup& subgroup, const Instruction& instruction, int lane);
+  Viewpoint viewpoint(const Subgroup& subgroup, int lane) const;
+  void check_races(const Place& place, const Instruction& instruction, const Viewpoint& from, bool writes);
+
+  const Program& program_;
+  const int group_size_;
+  Heap& heap_;
+  const rt::Failure& failure_;
+  std::minstd_rand random_;
+  Ordering ordering_;
+  std::vector<Lanes> constants_;
+  std::vector<View> views_;
+  std::unordered_map<uint64_t, Bits> view_at_address_;
+  /// Of the blocks that the launch may write.
+  std::unordered_map<const Block*, History> histories_;
+  std::deque<Group> resident_;
+  std::vector<Subgroup*> runnable_;
+};
+
+/// Calls `visit` with each lane in the mask.
+template <class Visit>
+void for_lanes(Mask mask, Visit visit) {
+  for (; mask != 0; mask &= mask - 1) visit(std::countr_zero(mask));
+}
+
+}  // namespace tfc::sim
