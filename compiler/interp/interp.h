@@ -11,7 +11,8 @@
 namespace tfc::interp {
 
 /// Runs the root region, with an argument for each parameter: an array with any strides, or a number for a scalar.
-/// `symbols` has the value of each symbol that the arguments give. Results are new, contiguous arrays.
+/// As in a Plan, a float number is given as its f64 bits. `symbols` has the value of each symbol that the arguments
+/// give. Results are new, contiguous arrays.
 std::vector<rt::Array> run(const ir::Graph& graph, std::span<const rt::Argument> arguments,
                            std::vector<int64_t> symbols);
 
