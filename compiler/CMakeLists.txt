@@ -1,3 +1,23 @@
 tfc_objects(tfc_compiler_objects *.cpp shape/*.cpp ir/*.cpp transform/*.cpp autodiff/*.cpp fusion/*.cpp schedule/*.cpp
-            lower/*.cpp interp/*.cpp sim/*.cpp backend/cuda/*.cpp)
+            lower/*.cpp interp/*.cpp sim/*.cpp backend/cuda/*.cpp backend/llvm/*.cpp backend/llvm/math/*.cpp)
 target_link_libraries(tfc_compiler_objects PUBLIC tfc_runtime_objects)
+
+# LLVM's package accepts only its exact version, so llvm-config says where one is. LLVM_DIR chooses another.
+find_program(TFC_LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config)
+execute_process(COMMAND ${TFC_LLVM_CONFIG} --cmakedir OUTPUT_VARIABLE llvm_package OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(LLVM REQUIRED CONFIG HINTS ${llvm_package})
+if(LLVM_VERSION_MAJOR LESS 19)
+  message(FATAL_ERROR "tfc needs LLVM 19 or later, but found ${LLVM_PACKAGE_VERSION} in ${LLVM_DIR}")
+endif()
+
+# Linked statically and hidden, so that it cannot clash with a host program's own LLVM.
+llvm_map_components_to_libnames(llvm_libraries orcjit scalaropts nativecodegen)
+target_link_libraries(tfc_compiler_objects PRIVATE ${llvm_libraries})
+target_include_directories(tfc_compiler_objects SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_options(tfc_compiler_objects INTERFACE LINKER:--exclude-libs,ALL LINKER:--gc-sections
+                    LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/backend/llvm/hide_llvm.map)
+
+# LLVM's headers take longer to compile than the code that uses them, so all that code reads them once.
+file(GLOB llvm_users CONFIGURE_DEPENDS backend/llvm/*.cpp)
+set_source_files_properties(${llvm_users} PROPERTIES UNITY_GROUP llvm)
+set_target_properties(tfc_compiler_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)

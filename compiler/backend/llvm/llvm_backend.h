@@ -22,12 +22,20 @@ struct Processor {
 const Processor& host_processor();
 /// "native", or a name such as "x86-64-v3". Fails on an unknown one.
 Processor find_processor(const std::string& name);
+/// Something that code for the processor may use and this machine lacks, or nothing.
+std::string missing_feature(const Processor& processor);
 std::string llvm_version();
 
+/// An object defines two symbols: its entry, which is an rt::CpuKernel::Entry, and under that name with this suffix an
+/// int64_t with its bytes of scratch memory.
+inline constexpr const char* scratch_suffix = "_scratch_bytes";
+inline constexpr const char* default_entry = "tfc_kernel";
+
 enum class Output : uint8_t { object, llvm, assembly };
-/// Many threads may compile at once.
-std::string compile(const ir::Kernel& kernel, const Processor& processor, Output output = Output::object);
+/// An object is position-independent, and needs only libm. Many threads may compile at once.
+std::string compile(const ir::Kernel& kernel, const Processor& processor, Output output = Output::object,
+                    const std::string& entry = default_entry);
 /// Links an object from `compile` into this process.
-std::shared_ptr<rt::LoadedKernel> load(const std::string& object);
+std::shared_ptr<rt::LoadedKernel> load(const std::string& object, const std::string& entry = default_entry);
 
 }  // namespace tfc::cpu

@@ -1,0 +1,202 @@
+// A kernel's entry point, its threads and its buffers.
+
+#include "compiler/backend/llvm/emit_module.h"
+
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
+
+#include "compiler/backend/llvm/arithmetic.h"
+#include "compiler/backend/llvm/control_flow.h"
+#include "compiler/backend/llvm/llvm_backend.h"
+#include "compiler/backend/llvm/subgroups.h"
+#include "runtime/fail.h"
+
+namespace tfc::cpu {
+namespace {
+
+class KernelEmitter {
+ public:
+  using Op = ir::Op;
+
+  KernelEmitter(const ir::Kernel& kernel, Features features, llvm::Function& function)
+      : kernel_(kernel),
+        graph_(kernel.body),
+        function_(function),
+        b_(function.getContext(), kernel.group_size == 1 ? 1 : kernel.subgroup_size, features),
+        values_(kernel, b_),
+        subgroups_(b_, function.getArg(3), (kernel.group_size + b_.width - 1) / b_.width,
+                   std::ranges::any_of(graph_.nodes, [](const ir::Node& node) { return node.op == Op::barrier; })) {}
+
+  /// Gives the bytes of scratch memory that the kernel needs.
+  int64_t emit() {
+    b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "entry", &function_));
+    load_arguments();
+    llvm::Value *first = function_.getArg(1), *end = function_.getArg(2);
+    b_.when(b_.CreateICmpSLT(first, end), [&] {
+      b_.count(first, end, [&](llvm::Value* group) { emit_group(group); });
+      return LlvmValues{};
+    });
+    b_.CreateRetVoid();
+    subgroups_.finish();
+    return subgroups_.scratch_bytes();
+  }
+
+ private:
+  /// Up to this many bytes of local buffers are on the stack, where LLVM can turn them into registers.
+  static constexpr int64_t most_stack_bytes = 4096;
+
+  void load_arguments() {
+    int64_t place = 0;
+    for (ir::Value param : graph_.root().params) {
+      const bool is_buffer = graph_.type(param).kind == ir::Type::Kind::buffer;
+      llvm::Value* address = b_.CreateConstGEP1_64(b_.getInt64Ty(), function_.getArg(0), place++);
+      values_.set(param, b_.CreateLoad(is_buffer ? b_.getPtrTy() : b_.type_of(graph_.dtype(param)), address));
+    }
+  }
+
+  void emit_group(llvm::Value* group) {
+    group_ = group;
+    subgroups_.run([&] {
+      if (kernel_.group_size % b_.width != 0)
+        b_.active = b_.CreateICmpSLT(b_.ramp(first_thread(), 1), b_.spread(b_.getInt32(kernel_.group_size)));
+      emit_region(graph_.root());
+    });
+  }
+
+  llvm::Value* subgroup_id() { return b_.CreateTrunc(subgroups_.current(), b_.getInt32Ty()); }
+  llvm::Value* first_thread() { return b_.CreateMul(subgroup_id(), b_.getInt32(b_.width)); }
+
+  void emit_region(const ir::Region& region) {
+    for (ir::Value v : region.nodes) emit_node(v);
+  }
+
+  void emit_node(ir::Value v) {
+    const ir::Node& node = graph_[v];
+    const auto emit_inner = [&](const ir::Region& region) { emit_region(region); };
+    if (is_elementwise(node.op)) return emit_arithmetic(v);
+    switch (node.op) {
+      case Op::constant: {
+        llvm::Type* type = b_.type_of(node.type.dtype);
+        llvm::Value* bits = b_.CreateTrunc(b_.getInt64(node.ints[0]), b_.getIntNTy(type->getPrimitiveSizeInBits()));
+        return values_.set(v, b_.CreateBitCast(bits, type));
+      }
+      case Op::result:
+      case Op::subgroup_barrier: return;
+      case Op::barrier: return subgroups_.barrier();
+      case Op::cond: return emit_cond(b_, values_, v, emit_inner);
+      case Op::loop: return emit_loop(b_, values_, v, emit_inner);
+      case Op::group_id: return values_.set(v, b_.CreateTrunc(group_, b_.type_of(node.type.dtype)));
+      case Op::thread_id: return values_.set_first(v, first_thread());
+      case Op::lane_id: return values_.set_first(v, b_.getInt32(0));
+      case Op::subgroup_id: return values_.set(v, subgroup_id());
+      case Op::group_buffer: return values_.set(v, subgroups_.reserve_for_group(bytes_of(node.type)));
+      case Op::local_buffer: return emit_local_buffer(v);
+      case Op::buffer_at: {
+        llvm::Value* address = values_.narrowest(node.args[0]);
+        return values_.set(v, b_.CreateIntToPtr(address, address->getType()->getWithNewType(b_.getPtrTy())));
+      }
+      case Op::ballot: return values_.set(v, b_.CreateZExt(b_.bits_of(values_.mask(node.args[0])), b_.getInt32Ty()));
+      case Op::shuffle: return values_.set(v, shuffle(node.args[0], node.args[1]));
+      case Op::load:
+      case Op::load_wide:
+      case Op::store:
+      case Op::atomic:
+      case Op::prefetch: return emit_access(b_, values_, v);
+      case Op::fail: return emit_failure(node.args);
+      default: fail("a CPU kernel cannot hold the op {}", info(node.op).name);
+    }
+  }
+
+  void emit_arithmetic(ir::Value v) {
+    const ir::Node& node = graph_[v];
+    const auto compute = [&](FunctionRef<llvm::Value*(ir::Value)> form) {
+      LlvmValues operands;
+      for (ir::Value arg : node.args) operands.push_back(form(arg));
+      return emit_elementwise(b_, node.op, graph_.dtype(node.args.back()), node.type.dtype, operands);
+    };
+    if (values_.has_first(v)) values_.set_first(v, compute([&](ir::Value arg) { return values_.first(arg); }));
+    if (values_.has_vector(v)) values_.set_vector(v, compute([&](ir::Value arg) { return values_.vector(arg); }));
+  }
+
+  static int64_t bytes_of(const ir::Type& buffer) { return buffer.numel().constant() * size_of(buffer.dtype); }
+
+  void emit_local_buffer(ir::Value v) {
+    const int64_t each = bytes_of(graph_.type(v)), bytes = each * b_.width;
+    llvm::Value* memory = nullptr;
+    if (!subgroups_.take_turns() && stack_bytes_ + bytes <= most_stack_bytes) {
+      stack_bytes_ += bytes;
+      llvm::IRBuilder<> entry(&function_.getEntryBlock(), function_.getEntryBlock().begin());
+      llvm::AllocaInst* slot = entry.CreateAlloca(llvm::ArrayType::get(b_.getInt8Ty(), bytes));
+      slot->setAlignment(llvm::Align(64));
+      // LLVM must not reason from what inactive lanes read there.
+      entry.CreateMemSetInline(slot, slot->getAlign(), b_.getInt8(0), b_.getInt64(bytes));
+      memory = slot;
+    } else {
+      memory = subgroups_.reserve_for_subgroup(bytes);
+    }
+    if (values_.is_interleaved(v)) return values_.set_first(v, memory);
+    values_.set(v, b_.width == 1 ? memory : b_.CreatePtrAdd(memory, b_.ramp(b_.getInt64(0), each)));
+  }
+
+  llvm::Value* shuffle(ir::Value x, ir::Value from) {
+    if (values_.uniformity.is_uniform(x)) return values_.first(x);
+    llvm::Value* source = values_.vector(x);
+    llvm::Value* lanes = b_.CreateAnd(values_.narrowest(from), b_.width - 1);
+    if (values_.uniformity.is_uniform(from)) return b_.in_lane(source, lanes);
+    if (llvm::isa<llvm::Constant>(lanes)) return b_.CreateShuffleVector(source, source, lanes);
+    // LLVM knows this for a permute instruction, though not on masks.
+    llvm::Value* words = graph_.dtype(x) == bool_ ? b_.CreateZExt(source, lanes->getType()) : source;
+    llvm::Value* result = llvm::PoisonValue::get(words->getType());
+    for (int lane = 0; lane < b_.width; ++lane)
+      result = b_.CreateInsertElement(result, b_.in_lane(words, b_.CreateExtractElement(lanes, lane)), lane);
+    return b_.CreateTruncOrBitCast(result, source->getType());
+  }
+
+  void emit_failure(const ir::Values& args) {
+    llvm::Value* failed = b_.bits_of(values_.mask(args[2]));
+    const auto report = [&] {
+      llvm::Value* lane = b_.lowest_lane(failed);
+      const auto operand = [&](int which) { return b_.in_lane(values_.narrowest(args[which]), lane); };
+      llvm::Value* status = operand(0);
+      constexpr auto relaxed = llvm::AtomicOrdering::Monotonic;
+      llvm::Value* claim = b_.CreateAtomicCmpXchg(status, b_.getInt64(0), operand(1), llvm::Align(8), relaxed, relaxed);
+      return b_.when(b_.CreateExtractValue(claim, 1), [&] {
+        for (int field = 1; field <= 3; ++field)
+          b_.CreateStore(b_.CreateSExt(operand(2 + field), b_.getInt64Ty()),
+                         b_.CreateConstGEP1_64(b_.getInt64Ty(), status, field));
+        return LlvmValues{};
+      });
+    };
+    b_.when(b_.CreateIsNotNull(failed), report, LaneBuilder::Odds::unlikely);
+  }
+
+  const ir::Kernel& kernel_;
+  const ir::Graph& graph_;
+  llvm::Function& function_;
+  LaneBuilder b_;
+  WidenedValues values_;
+  Subgroups subgroups_;
+  llvm::Value* group_ = nullptr;
+  int64_t stack_bytes_ = 0;
+};
+
+}  // namespace
+
+void emit_module(const ir::Kernel& kernel, Features features, const std::string& entry, llvm::Module& module) {
+  llvm::IRBuilder<> b(module.getContext());
+  llvm::Type *pointer = b.getPtrTy(), *number = b.getInt64Ty();
+  llvm::Function* function =
+      llvm::Function::Create(llvm::FunctionType::get(b.getVoidTy(), {pointer, number, number, pointer}, false),
+                             llvm::Function::ExternalLinkage, entry, module);
+  function->setDoesNotThrow();
+
+  function->addParamAttr(3, llvm::Attribute::NoAlias);
+  function->addParamAttr(3, llvm::Attribute::getWithAlignment(module.getContext(), llvm::Align(64)));
+
+  const int64_t scratch_bytes = KernelEmitter(kernel, features, *function).emit();
+  module.insertGlobalVariable(new llvm::GlobalVariable(number, true, llvm::GlobalValue::ExternalLinkage,
+                                                       b.getInt64(scratch_bytes), entry + scratch_suffix));
+}
+
+}  // namespace tfc::cpu

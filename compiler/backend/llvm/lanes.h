@@ -1,0 +1,72 @@
+#pragma once
+
+// An IRBuilder for a subgroup that is one vector: masks, structured branches and loops over lanes.
+
+#include <llvm/IR/IRBuilder.h>
+
+#include <vector>
+
+#include "tfc/dtype.h"
+#include "tfc/function_ref.h"
+
+namespace tfc::cpu {
+
+using LlvmValues = std::vector<llvm::Value*>;
+
+/// What the processor can do, where that changes the IR that is best for it.
+struct Features {
+  bool has_avx512 = false;
+  bool converts_f16 = false;
+};
+
+class LaneBuilder : public llvm::IRBuilder<> {
+ public:
+  LaneBuilder(llvm::LLVMContext& context, int width, Features features);
+
+  const int width;
+  const Features features;
+  /// The lanes that run the code being built. At least one of them does.
+  llvm::Value* active;
+
+  /// A bool is an i1, and a half is its bits.
+  llvm::Type* type_of(DType dtype);
+  llvm::Type* vector_of(llvm::Type* element) const { return llvm::FixedVectorType::get(element, width); }
+  llvm::Constant* zeros(llvm::Type* element) const { return llvm::Constant::getNullValue(vector_of(element)); }
+  /// A scalar in every lane. A vector comes back as it is.
+  llvm::Value* spread(llvm::Value* x) { return x->getType()->isVectorTy() ? x : CreateVectorSplat(width, x); }
+  /// first, first + stride, and so on.
+  llvm::Value* ramp(llvm::Value* first, int64_t stride);
+  /// A scalar has its value in every lane.
+  llvm::Value* in_lane(llvm::Value* x, llvm::Value* lane) {
+    return x->getType()->isVectorTy() ? CreateExtractElement(x, lane) : x;
+  }
+
+  static bool is_true(llvm::Value* mask);
+  /// Of two masks or two scalars.
+  llvm::Value* both(llvm::Value* a, llvm::Value* b) { return is_true(a) ? b : is_true(b) ? a : CreateAnd(a, b); }
+  llvm::Value* bits_of(llvm::Value* mask);
+  llvm::Value* any(llvm::Value* mask) { return CreateIsNotNull(bits_of(mask)); }
+  /// Of the lanes that are set in `bits`.
+  llvm::Value* lowest_lane(llvm::Value* bits);
+
+  llvm::BasicBlock* new_block(const char* name);
+  /// Falls through into a new block.
+  llvm::BasicBlock* enter_block(const char* name);
+  llvm::PHINode* phi_from(llvm::Value* value, llvm::BasicBlock* block);
+
+  enum class Odds : uint8_t { even, likely, unlikely };
+  using Branch = FunctionRef<LlvmValues()>;
+  LlvmValues choose(llvm::Value* condition, Branch then, Branch otherwise, Odds odds = Odds::even);
+  /// Gives zeros where the condition fails.
+  LlvmValues when(llvm::Value* condition, Branch then, Odds odds = Odds::even);
+  /// Runs `body` on i64 numbers from `first` to below `end`, of which there is at least one.
+  void count(llvm::Value* first, llvm::Value* end, FunctionRef<void(llvm::Value*)> body);
+
+  enum class Unroll : bool { no, yes };
+  /// Runs `body` for each lane in the mask, in order. Its scalars of type `element` come back as a vector, with zeros
+  /// in the other lanes. Without an `element` it gives null.
+  llvm::Value* each_lane(llvm::Value* mask, llvm::Type* element, Unroll unroll,
+                         FunctionRef<llvm::Value*(llvm::Value* lane)> body);
+};
+
+}  // namespace tfc::cpu

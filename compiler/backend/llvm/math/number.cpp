@@ -1,0 +1,74 @@
+#include "compiler/backend/llvm/math/number.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tfc::cpu::math {
+
+Number Number::recast() const {
+  const DType other = dtype() == f32 ? i32 : dtype() == f64 ? i64 : dtype() == i32 ? f32 : f64;
+  return {*builder_, builder_->bitcast(value_, other)};
+}
+
+Number apply(ir::Op op, std::initializer_list<Number> operands) {
+  const Number& typed = *std::ranges::find_if(operands, [](const Number& x) { return x.builder_ != nullptr; });
+  ir::Values values;
+  for (const Number& x : operands) values.push_back(x.builder_ ? x.value_ : typed.like(x.literal_).value_);
+  return {typed.builder(), typed.builder().apply(op, std::move(values))};
+}
+
+Number select(Number condition, Number a, Number b) {
+  if (!a.builder_) a = b.like(a.literal_);
+  if (!b.builder_) b = a.like(b.literal_);
+  return {a.builder(), a.builder().select(condition.value_, a.value_, b.value_)};
+}
+
+Nearest nearest(Number x, int offset) {
+  // Next to a number this large, only whole ones exist.
+  const double shifter = std::ldexp(1.5, x.digits() - 1) + offset;
+  const Number sum = x + shifter;
+  return {sum - shifter, sum.recast()};
+}
+
+Number leading(Number x, int digits) { return (x.recast() & -std::ldexp(1.0, x.digits() - digits)).recast(); }
+
+std::pair<double, double> split(long double constant, int digits) {
+  const int scale = digits - 1 - std::ilogb(constant);
+  const long double first = std::ldexp(std::trunc(std::ldexp(constant, scale)), -scale);
+  return {first, constant - first};
+}
+
+Series series(FunctionRef<long double(int)> term, int terms) {
+  Series coefficients(terms);
+  for (int k = 0; k < terms; ++k) coefficients[k] = term(k);
+  return coefficients;
+}
+
+// Chebyshev economisation. Of all polynomials that start with x^n, Chebyshev's is the smallest on the interval, so
+// subtracting a multiple of it is the cheapest way to be rid of a series' last term.
+Number polynomial(Number x, Series series, double low, double high, double tolerance) {
+  const long double middle = (low + high) / 2, quarter = (high - low) / 4;
+  std::vector<Series> chebyshev{{2}, {-middle, 1}};
+  for (size_t n = 2; n < series.size(); ++n) {
+    Series next(n + 1);
+    for (size_t k = 0; k < n; ++k) {
+      next[k + 1] = chebyshev[n - 1][k];
+      next[k] -= middle * chebyshev[n - 1][k] + (k + 1 < n ? quarter * quarter * chebyshev[n - 2][k] : 0);
+    }
+    chebyshev.push_back(std::move(next));
+  }
+  for (size_t n = series.size() - 1; n > 1; --n) {
+    tolerance -= static_cast<double>(std::abs(series[n])) * 2 * std::pow((high - low) / 4, n);
+    if (tolerance < 0) break;
+    for (size_t k = 0; k < n; ++k) series[k] -= series[n] * chebyshev[n][k];
+    series.pop_back();
+  }
+
+  Number sum = static_cast<double>(series.back());
+  for (size_t k = series.size() - 1; k-- > 0;) sum = apply(ir::Op::fma, {sum, x, static_cast<double>(series[k])});
+  return sum;
+}
+
+double tolerance(int digits, double weight) { return std::ldexp(1.0, -digits - 1) / weight; }
+
+}  // namespace tfc::cpu::math

@@ -1,0 +1,256 @@
+// Loads, stores and atomics. How the index varies decides between a scalar access, a window and a gather.
+
+#include "compiler/backend/llvm/arithmetic.h"
+#include "compiler/backend/llvm/widened.h"
+#include "compiler/backend/llvm/window.h"
+#include "compiler/ir/kernel_access.h"
+
+namespace tfc::cpu {
+namespace {
+
+class AccessEmitter {
+ public:
+  using Atomic = ir::Atomic;
+  using Op = ir::Op;
+  using Order = ir::Order;
+  using Unroll = LaneBuilder::Unroll;
+  using Value = llvm::Value;
+
+  AccessEmitter(LaneBuilder& builder, WidenedValues& values, ir::Value v)
+      : b_(builder),
+        values_(values),
+        v_(v),
+        node_(values.graph[v]),
+        access_(values.graph, v),
+        element_(builder.type_of(access_.dtype == bool_ ? u8 : access_.dtype)),
+        alignment_(size_of(access_.dtype)),
+        is_private_(values.graph[access_.buffer].op == Op::local_buffer ||
+                    values.graph[access_.buffer].op == Op::group_buffer),
+        is_ordered_(access_.order != Order::plain && !is_private_) {}
+
+  void emit() {
+    if (node_.op == Op::prefetch) return prefetch();
+    if (node_.op == Op::atomic) return atomic();
+    const LlvmValues loaded = values_.is_interleaved(access_.buffer) ? interleaved() : shared();
+    for (size_t i = 0; i < loaded.size(); ++i)
+      values_.set(node_.op == Op::load ? v_ : ir::Graph::result(v_, static_cast<int>(i)), from_memory(loaded[i]));
+  }
+
+ private:
+  static constexpr int cache_line = 64, most_prefetched_lines = 16;
+
+  bool stores() const { return node_.op == Op::store; }
+  Value* mask() const { return values_.mask(access_.mask); }
+  Value* from_memory(Value* x) { return access_.dtype == bool_ ? b_.CreateIsNotNull(x) : x; }
+  Value* to_memory(Value* x) {
+    return access_.dtype == bool_ ? b_.CreateZExt(x, x->getType()->getWithNewBitWidth(8)) : x;
+  }
+  /// What is stored in a neighbour, as a scalar if it is uniform.
+  Value* operand(int64_t which) { return to_memory(values_.narrowest(node_.args[3 + which])); }
+
+  Value* advance(Value* address, int64_t elements) {
+    return elements == 0 ? address : b_.CreateConstGEP1_64(element_, address, elements);
+  }
+  /// Either may be a vector. The offset goes with the scalar, to become part of the instruction.
+  Value* address(Value* buffer, Value* index, int64_t offset) {
+    if (index->getType()->isVectorTy()) return b_.CreateGEP(element_, advance(buffer, offset), index);
+    return advance(b_.CreateGEP(element_, buffer, index), offset);
+  }
+  /// Of each lane, or of the one that is given.
+  Value* addresses(int64_t neighbour, Value* lane = nullptr) {
+    const auto pick = [&](Value* x) { return lane ? b_.in_lane(x, lane) : x; };
+    Value* index = pick(values_.narrowest(access_.index));
+    const int64_t offset = access_.offset + neighbour;
+    if (!values_.is_interleaved(access_.buffer)) return address(pick(values_.narrowest(access_.buffer)), index, offset);
+    Value* lanes = b_.CreateZExt(lane ? lane : b_.ramp(b_.getInt32(0), 1),
+                                 lane ? index->getType() : b_.vector_of(index->getType()->getScalarType()));
+    Value* rows = b_.CreateMul(index, llvm::ConstantInt::get(index->getType(), b_.width));
+    return address(values_.first(access_.buffer), b_.CreateAdd(lane ? rows : b_.spread(rows), lanes),
+                   offset * b_.width);
+  }
+
+  /// Collects what `access` loads, if anything, for each neighbour.
+  LlvmValues each_neighbour(FunctionRef<Value*(int64_t)> access) const {
+    LlvmValues loaded;
+    for (int64_t i = 0; i < access_.count; ++i)
+      if (Value* value = access(i); !stores()) loaded.push_back(value);
+    return loaded;
+  }
+
+  LlvmValues interleaved() {
+    if (!values_.uniformity.is_uniform(access_.index)) return scattered();
+    Value* index = values_.first(access_.index);
+    Value* row = b_.CreateGEP(b_.vector_of(element_), values_.first(access_.buffer), index);
+    return each_neighbour([&](int64_t i) -> Value* {
+      Window window(b_, element_, advance(row, (access_.offset + i) * b_.width), 1, 1);
+      // The row exists if any lane reaches it, and whole rows can live in registers.
+      Value* own = values_.vector(access_.mask);
+      if (!stores()) return window.load(LaneBuilder::is_true(own) ? own : mask())[0];
+      if (LaneBuilder::is_true(own) && !LaneBuilder::is_true(b_.active)) {
+        window.store({b_.CreateSelect(b_.active, b_.spread(operand(i)), window.load(own)[0])}, own);
+      } else {
+        window.store({b_.spread(operand(i))}, mask());
+      }
+      return nullptr;
+    });
+  }
+
+  LlvmValues shared() {
+    const ir::Variation index = values_.uniformity[access_.index];
+    if (!values_.uniformity.is_uniform(access_.buffer) || (is_ordered_ && !index.is_uniform())) return scattered();
+    const bool is_near =
+        index.stride == 0 || Window::is_dense(index.stride, access_.count) || Window::is_dense(index.stride, 1);
+    if (index.kind == ir::Variation::Kind::varying || !is_near) return scattered();
+    if (index.is_strided()) return strided(values_.first(access_.index), index.stride);
+
+    Value* each = values_.vector(access_.index);
+    Value* first = b_.in_lane(each, b_.getInt32(0));
+    Value* strays = b_.any(b_.both(mask(), b_.CreateICmpNE(each, b_.ramp(first, index.stride))));
+    return b_.choose(strays, [&] { return scattered(); }, [&] { return strided(first, index.stride); });
+  }
+
+  LlvmValues strided(Value* first_index, int64_t stride) {
+    Value* first = address(values_.first(access_.buffer), first_index, access_.offset);
+    if (stride == 0) return at_one_place(first);
+    // Where the neighbours of several lanes overlap, each has a window of its own.
+    const int64_t together = Window::is_dense(stride, access_.count) ? access_.count : 1;
+    LlvmValues loaded;
+    for (int64_t i = 0; i < access_.count; i += together) {
+      Window window(b_, element_, advance(first, i), stride, together);
+      if (stores()) {
+        LlvmValues neighbours;
+        for (int64_t k = 0; k < together; ++k) neighbours.push_back(b_.spread(operand(i + k)));
+        window.store(neighbours, mask());
+      } else {
+        loaded = ir::joined(loaded, window.load(mask()));
+      }
+    }
+    return loaded;
+  }
+
+  LlvmValues at_one_place(Value* first) {
+    const bool all_agree = values_.uniformity.is_uniform(access_.mask);
+    Value* lanes = mask();
+    LlvmValues loaded = b_.when(all_agree ? values_.first(access_.mask) : b_.any(lanes), [&] {
+      Value* writer = stores() ? b_.lowest_lane(b_.bits_of(lanes)) : nullptr;
+      return each_neighbour([&](int64_t i) { return one_element(advance(first, i), i, writer); });
+    });
+    for (Value*& value : loaded) {
+      if (!values_.uniformity.is_uniform(v_)) value = b_.spread(value);
+      if (!all_agree) value = b_.CreateSelect(lanes, value, b_.zeros(element_));
+    }
+    return loaded;
+  }
+
+  LlvmValues scattered() {
+    Value* lanes = mask();
+    return each_neighbour([&](int64_t i) -> Value* {
+      if (is_ordered_)
+        return b_.each_lane(lanes, stores() ? nullptr : element_, Unroll::no,
+                            [&](Value* lane) { return one_element(addresses(i, lane), i, lane); });
+      if (stores()) return b_.CreateMaskedScatter(b_.spread(operand(i)), addresses(i), alignment_, lanes);
+      return b_.CreateMaskedGather(b_.vector_of(element_), addresses(i), alignment_, lanes, b_.zeros(element_));
+    });
+  }
+
+  llvm::AtomicOrdering ordering() const {
+    using enum llvm::AtomicOrdering;
+    const bool acquires = access_.order == Order::acquire || access_.order == Order::acquire_release;
+    const bool releases = access_.order == Order::release || access_.order == Order::acquire_release;
+    if (node_.op == Op::atomic && acquires && releases) return AcquireRelease;
+    if (acquires && !stores()) return Acquire;
+    return releases && (stores() || node_.op == Op::atomic) ? Release : Monotonic;
+  }
+
+  Value* one_element(Value* place, int64_t neighbour, Value* lane) {
+    if (stores()) {
+      llvm::StoreInst* store = b_.CreateAlignedStore(b_.in_lane(operand(neighbour), lane), place, alignment_);
+      if (is_ordered_) store->setAtomic(ordering());
+      return nullptr;
+    }
+    llvm::LoadInst* load = b_.CreateAlignedLoad(element_, place, alignment_);
+    if (is_ordered_) load->setAtomic(ordering());
+    return load;
+  }
+
+  void prefetch() {
+    Value* first = addresses(0, b_.getInt32(0));
+    const int64_t bytes = std::min<int64_t>(access_.count * size_of(access_.dtype), most_prefetched_lines * cache_line);
+    for (int64_t byte = 0; byte < bytes; byte += cache_line)
+      b_.CreateIntrinsic(
+          llvm::Intrinsic::prefetch, {first->getType()},
+          {b_.CreateConstGEP1_64(b_.getInt8Ty(), first, byte), b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
+  }
+
+  Value* as_word(Value* x) { return b_.CreateBitCast(x, b_.getIntNTy(8 * size_of(access_.dtype))); }
+
+  /// What an atomic puts in place of `old`.
+  Value* updated(Value* old, Value* value, Value* expected) {
+    const DType dtype = access_.dtype;
+    if (access_.atomic == Atomic::exchange) return value;
+    if (access_.atomic == Atomic::compare_exchange)
+      return b_.CreateSelect(b_.CreateICmpEQ(as_word(old), as_word(expected)), value, old);
+    const auto combine = [&](DType as, Value* x, Value* y) {
+      return emit_elementwise(b_, op_of(access_.atomic), as, as, {x, y});
+    };
+    if (!is_half(dtype)) return combine(dtype == bool_ ? u8 : dtype, old, value);
+    const auto widen = [&](Value* x) { return emit_elementwise(b_, Op::cast, dtype, f32, {x}); };
+    return emit_elementwise(b_, Op::cast, f32, dtype, {combine(f32, widen(old), widen(value))});
+  }
+
+  Value* update_shared(Value* place, Value* value, Value* expected) {
+    const auto compare_exchange = [&](Value* old, Value* replacement) {
+      return b_.CreateAtomicCmpXchg(place, as_word(old), as_word(replacement), alignment_, ordering(),
+                                    llvm::AtomicCmpXchgInst::getStrongestFailureOrdering(ordering()));
+    };
+    const auto found_by = [&](Value* attempt) { return b_.CreateBitCast(b_.CreateExtractValue(attempt, 0), element_); };
+    if (access_.atomic == Atomic::compare_exchange) return found_by(compare_exchange(expected, value));
+    if (!is_float(access_.dtype) || access_.atomic == Atomic::exchange) {
+      using enum llvm::AtomicRMWInst::BinOp;
+      const bool has_sign = is_signed(access_.dtype);
+      const llvm::AtomicRMWInst::BinOp ops[] = {Xchg, Add, has_sign ? Min : UMin, has_sign ? Max : UMax, And, Or, Xor};
+      return b_.CreateAtomicRMW(ops[static_cast<int>(access_.atomic)], place, value, alignment_, ordering());
+    }
+
+    llvm::LoadInst* seen = b_.CreateAlignedLoad(element_, place, alignment_);
+    seen->setAtomic(llvm::AtomicOrdering::Monotonic);
+    llvm::BasicBlock *before = b_.GetInsertBlock(), *retry = b_.enter_block("retry");
+    llvm::PHINode* old = b_.phi_from(seen, before);
+    Value* attempt = compare_exchange(old, updated(old, value, expected));
+    old->addIncoming(found_by(attempt), b_.GetInsertBlock());
+    llvm::BasicBlock* done = b_.new_block("updated");
+    b_.CreateCondBr(b_.CreateExtractValue(attempt, 1), done, retry);
+    b_.SetInsertPoint(done);
+    return old;
+  }
+
+  // One worker runs a whole group, so the group's own memory needs no lock.
+  void atomic() {
+    Value *lanes = mask(), *values = operand(0), *expected = operand(1);
+    const auto update = [&](Value* lane) {
+      Value *place = addresses(0, lane), *value = b_.in_lane(values, lane), *wanted = b_.in_lane(expected, lane);
+      if (!is_private_) return update_shared(place, value, wanted);
+      Value* old = b_.CreateAlignedLoad(element_, place, alignment_);
+      b_.CreateAlignedStore(updated(old, value, wanted), place, alignment_);
+      return old;
+    };
+    const Unroll unroll = is_private_ && llvm::isa<llvm::Constant>(lanes) ? Unroll::yes : Unroll::no;
+    values_.set(v_, from_memory(b_.each_lane(lanes, element_, unroll, update)));
+  }
+
+  LaneBuilder& b_;
+  WidenedValues& values_;
+  ir::Value v_;
+  const ir::Node& node_;
+  ir::Access access_;
+  llvm::Type* element_;
+  llvm::Align alignment_;
+  bool is_private_;
+  bool is_ordered_;
+};
+
+}  // namespace
+
+void emit_access(LaneBuilder& b, WidenedValues& values, ir::Value v) { AccessEmitter(b, values, v).emit(); }
+
+}  // namespace tfc::cpu

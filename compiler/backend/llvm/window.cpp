@@ -1,0 +1,78 @@
+#include "compiler/backend/llvm/window.h"
+
+#include <llvm/Analysis/VectorUtils.h>
+
+#include <algorithm>
+
+namespace tfc::cpu {
+
+bool Window::is_dense(int64_t stride, int64_t count) {
+  constexpr int64_t most_per_element = 4, longest_stride = 16;
+  return count <= std::abs(stride) && std::abs(stride) <= std::min(most_per_element * count, longest_stride);
+}
+
+Window::Window(LaneBuilder& builder, llvm::Type* element, llvm::Value* first, int64_t stride, int64_t count)
+    : b_(builder),
+      element_(element),
+      alignment_(element->getPrimitiveSizeInBits() / 8),
+      first_(first),
+      stride_(static_cast<int>(stride)),
+      count_(static_cast<int>(count)),
+      lowest_(std::min(0, (builder.width - 1) * stride_)),
+      length_((builder.width - 1) * std::abs(stride_) + count_) {}
+
+std::vector<int> Window::owners(int start) const {
+  std::vector<int> owners(b_.width, -1);
+  for (int lane = 0; lane < b_.width; ++lane)
+    for (int neighbour = 0; neighbour < count_; ++neighbour)
+      if (const int at = position(lane, neighbour) - start; at >= 0 && at < b_.width)
+        owners[at] = neighbour * b_.width + lane;
+  return owners;
+}
+
+llvm::Value* Window::mask_at(int start, llvm::Value* mask) {
+  if (stride_ == 1) return mask;
+  std::vector<int> lanes = owners(start);
+  for (int& lane : lanes) lane = lane < 0 ? b_.width : lane % b_.width;
+  return b_.CreateShuffleVector(mask, b_.zeros(b_.getInt1Ty()), lanes);
+}
+
+LlvmValues Window::load(llvm::Value* mask) {
+  // When all lanes read, the gaps lie in the buffer too. The last vector steps back so as not to pass its end.
+  const bool is_whole = LaneBuilder::is_true(mask);
+  const int last = (length_ - 1) / b_.width * b_.width, overlap = is_whole ? last + b_.width - length_ : 0;
+  llvm::Type* type = b_.vector_of(element_);
+  LlvmValues parts;
+  for (int start = 0; start <= last; start += b_.width) {
+    if (is_whole) {
+      parts.push_back(b_.CreateAlignedLoad(type, address(start == last ? start - overlap : start), alignment_));
+    } else {
+      parts.push_back(b_.CreateMaskedLoad(type, address(start), alignment_, mask_at(start, mask), b_.zeros(element_)));
+    }
+  }
+  if (stride_ == 1) return parts;
+
+  llvm::Value* all = parts.size() == 1 ? parts[0] : llvm::concatenateVectors(b_, parts);
+  LlvmValues neighbours;
+  for (int neighbour = 0; neighbour < count_; ++neighbour) {
+    std::vector<int> picks;
+    for (int lane = 0; lane < b_.width; ++lane)
+      picks.push_back(position(lane, neighbour) + (position(lane, neighbour) >= last ? overlap : 0));
+    neighbours.push_back(b_.CreateShuffleVector(all, picks));
+  }
+  return neighbours;
+}
+
+void Window::store(const LlvmValues& neighbours, llvm::Value* mask) {
+  llvm::Value* all = count_ == 1 ? neighbours[0] : llvm::concatenateVectors(b_, neighbours);
+  for (int start = 0; start < length_; start += b_.width) {
+    llvm::Value* part = stride_ == 1 ? all : b_.CreateShuffleVector(all, owners(start));
+    if (llvm::Value* written = mask_at(start, mask); LaneBuilder::is_true(written)) {
+      b_.CreateAlignedStore(part, address(start), alignment_);
+    } else {
+      b_.CreateMaskedStore(part, address(start), alignment_, written);
+    }
+  }
+}
+
+}  // namespace tfc::cpu

@@ -1,0 +1,186 @@
+// The bounds here are those of docs/numerics.md. `test-compiler "[errors]"` measures the errors on more arguments.
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include "tests/compiler/kernels.h"
+#include "tests/support/catch.h"
+
+namespace tfc::test {
+namespace {
+
+using ir::Op;
+using Long = long double;
+
+struct Function {
+  Op op;
+  Long (*exact)(Long, Long);
+  double bound;  ///< In units in the last place.
+};
+
+/// sin(pi x) for an x whose distance from a whole number is exact.
+Long sine_of_half_turns(Long x) {
+  const Long whole = std::nearbyint(x);
+  return std::sin(std::numbers::pi_v<Long> * (x - whole)) * (std::fmod(whole, 2) == 0 ? 1 : -1);
+}
+
+#define UNARY(name, bound) {Op::name, [](Long x, Long) { return std::name(x); }, bound}
+#define BINARY(name, bound) {Op::name, [](Long x, Long y) { return std::name(x, y); }, bound}
+const Function functions[] = {
+    UNARY(exp, 4),
+    UNARY(exp2, 4),
+    UNARY(expm1, 4),
+    UNARY(log, 4),
+    UNARY(log2, 4),
+    UNARY(log10, 4),
+    UNARY(log1p, 4),
+    UNARY(sin, 4),
+    UNARY(cos, 4),
+    UNARY(tan, 4),
+    UNARY(asin, 4),
+    UNARY(acos, 4),
+    UNARY(atan, 4),
+    UNARY(sinh, 4),
+    UNARY(cosh, 4),
+    UNARY(tanh, 4),
+    UNARY(asinh, 4),
+    UNARY(acosh, 4),
+    UNARY(atanh, 4),
+    UNARY(erf, 4),
+    UNARY(cbrt, 4),
+    BINARY(atan2, 4),
+    BINARY(hypot, 4),
+    // glibc's powl is wrong for -inf to the power of -2^63.
+    {Op::pow, [](Long x, Long y) -> Long { return std::isinf(x) ? std::pow(double(x), double(y)) : std::pow(x, y); },
+     4},
+    {Op::rsqrt, [](Long x, Long) { return 1 / std::sqrt(x); }, 4},
+    {Op::sinpi, [](Long x, Long) { return sine_of_half_turns(x); }, 4},
+    {Op::cospi, [](Long x, Long) { return sine_of_half_turns(0.5L - std::abs(std::remainder(x, 2.0L))); }, 4},
+};
+
+/// All pairs of awkward values, and then random ones from the ranges where functions change their method.
+Columns arguments(Op op, DType dtype, int64_t count) {
+  std::mt19937_64 random(1);
+  const auto between = [&](double low, double high) { return std::uniform_real_distribution(low, high)(random); };
+  const double range = dtype == f32 ? 105 : 750;
+  const auto draw = [&](int64_t) {
+    switch (random() % 7) {
+      case 0: return to_double(dtype, normalize(dtype, random()));
+      case 1: return between(-1, 1);
+      case 2: return between(-7, 7);
+      case 3: return between(-range, range);
+      case 4: return std::ldexp(between(-1, 1), static_cast<int>(between(-30, 30)));
+      case 5: return 1 + std::ldexp(between(-1, 1), static_cast<int>(between(-30, 0)));
+      default: return std::round(std::exp2(between(0, 24))) * std::numbers::pi / 2;
+    }
+  };
+  Columns columns{Column::of(dtype, count, draw), Column::of(dtype, count, draw)};
+  // Most random powers would overflow or vanish.
+  for (int64_t i = 0; op == Op::pow && i < count; i += 2)
+    columns[1].bits[i] = from_double(dtype, between(-range, range) / std::log(std::abs(columns[0][i])));
+  const std::vector<Bits> awkward = awkward_values(dtype);
+  for (size_t i = 0; i < awkward.size() * awkward.size(); ++i) {
+    columns[0].bits[i] = awkward[i % awkward.size()];
+    columns[1].bits[i] = awkward[i / awkward.size()];
+  }
+  return columns;
+}
+
+double error_in_ulps(Op op, DType dtype, double x, double y, double got, Long exact) {
+  const double rounded = to_double(dtype, from_double(dtype, static_cast<double>(exact)));
+  if (std::isnan(rounded) || std::isnan(got)) return std::isnan(rounded) && std::isnan(got) ? 0 : INFINITY;
+  if (exact == 0) {
+    const Bits defined = evaluate(op, dtype, dtype, from_double(dtype, x), from_double(dtype, y));
+    return from_double(dtype, got) == defined ? 0 : INFINITY;
+  }
+  if (std::isinf(rounded) && got == rounded) return 0;
+  const int exponent = std::clamp(std::ilogb(exact), dtype == f32 ? -126 : -1022, 1023);
+  return static_cast<double>(std::ldexp(std::abs(got - exact), (dtype == f32 ? 23 : 52) - exponent));
+}
+
+struct Worst {
+  double error = 0, x = 0, y = 0, got = 0;
+};
+
+Worst measure(const Function& function, DType dtype, int64_t count) {
+  const Columns given = arguments(function.op, dtype, count);
+  std::vector<Long> exact(count);
+  for (int64_t i = 0; i < count; ++i) exact[i] = function.exact(given[0][i], given[1][i]);
+  Worst worst;
+  for (const cpu::Processor& processor : runnable_processors()) {
+    KernelBuilder b(processor.lanes, processor.lanes);
+    const ir::Value thread = b.global_id();
+    const ir::Values operands{b.load(b.buffer(given[0]), thread), b.load(b.buffer(given[1]), thread)};
+    b.store(b.buffer(Column::zeros(dtype, count)), thread,
+            b.apply(function.op, ir::head(operands, info(function.op).operands)));
+    const Column got = b.run_on_cpu(count / processor.lanes, processor)[2];
+    for (int64_t i = 0; i < count; ++i) {
+      const double error = error_in_ulps(function.op, dtype, given[0][i], given[1][i], got[i], exact[i]);
+      if (error > worst.error) worst = {error, given[0][i], given[1][i], got[i]};
+    }
+  }
+  return worst;
+}
+
+void check_bounds(int64_t count, bool prints) {
+  for (const Function& function : functions) {
+    for (DType dtype : {f32, f64}) {
+      const Worst worst = measure(function, dtype, count);
+      const std::string call =
+          fmt::format("{} {}({}, {}) = {}", name_of(dtype), info(function.op).name, worst.x, worst.y, worst.got);
+      if (prints) fmt::print("{:.2f} ulp at {}\n", worst.error, call);
+      CAPTURE(call);
+      CHECK(worst.error <= function.bound);
+    }
+  }
+}
+
+TEST_CASE("the CPU's functions stay within their bounds") { check_bounds(1 << 13, false); }
+
+TEST_CASE("the errors of the CPU's functions", "[.errors]") { check_bounds(1 << 19, true); }
+
+TEST_CASE("results that a float holds exactly come out exactly") {
+  struct Case {
+    Op op;
+    double x, y, want;
+  };
+  std::vector<Case> cases{{Op::exp, 0, 0, 1}, {Op::cos, 0, 0, 1},   {Op::cosh, 0, 0, 1},    {Op::tanh, 30, 0, 1},
+                          {Op::erf, 6, 0, 1}, {Op::hypot, 3, 4, 5}, {Op::sinpi, 0.5, 0, 1}, {Op::pow, -2, 3, -8}};
+  for (double n = 1; n <= 10; ++n) {
+    const double two = std::exp2(n), ten = std::pow(10, n);
+    cases.insert(cases.end(), {{Op::exp2, n, 0, two},
+                               {Op::log2, two, 0, n},
+                               {Op::log10, ten, 0, n},
+                               {Op::pow, 10, n, ten},
+                               {Op::pow, n, 2, n * n},
+                               {Op::pow, n * n, 0.5, n},
+                               {Op::cbrt, n * n * n, 0, n},
+                               {Op::rsqrt, two * two, 0, 1 / two}});
+  }
+  const DType dtype = GENERATE(f32, f64);
+  for (const cpu::Processor& processor : runnable_processors()) {
+    KernelBuilder b(processor.lanes, processor.lanes);
+    const int64_t count = std::ssize(cases);
+    const ir::Value i = b.with(Op::min, b.global_id(), count - 1);
+    const ir::Values operands{b.load(b.buffer(Column::of(dtype, count, [&](int64_t k) { return cases[k].x; })), i),
+                              b.load(b.buffer(Column::of(dtype, count, [&](int64_t k) { return cases[k].y; })), i)};
+    const ir::Value out = b.buffer(Column::zeros(dtype, count));
+    const ir::Value op =
+        b.load(b.buffer(Column::of(i32, count, [&](int64_t k) { return static_cast<int>(cases[k].op); })), i);
+    for (const Function& function : functions)
+      if (std::ranges::any_of(cases, [&](const Case& each) { return each.op == function.op; }))
+        b.store(out, i, {b.apply(function.op, ir::head(operands, info(function.op).operands))},
+                {b.with(Op::eq, op, static_cast<int>(function.op))});
+    const Column got = b.run_on_cpu(count / processor.lanes + 1, processor)[2];
+    for (int64_t k = 0; k < count; ++k) {
+      CAPTURE(processor.name, name_of(dtype), info(cases[k].op).name, cases[k].x, cases[k].y);
+      CHECK(got[k] == cases[k].want);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tfc::test
