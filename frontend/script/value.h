@@ -130,6 +130,9 @@ class Mismatch : public Error {
 struct Call {
   Values positional;
   std::vector<std::pair<std::string, Value>> keywords{};
+
+  /// The same call with other values: first those by position, then those by keyword.
+  Call with_values(const Values& values) const;
 };
 
 class Builtin;
@@ -198,6 +201,7 @@ Value make(Args&&... args) {
 /// A few words for a message: "3", "a list", "f32[2, 3]".
 std::string summary(const Value& value);
 
+Value ellipsis_value();
 Value list_of(Values items);
 Value tuple_of(Values items);
 Value dict_of(const std::vector<std::pair<Value, Value>>& entries);

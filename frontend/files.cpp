@@ -1,0 +1,113 @@
+#include "tfc/files.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "runtime/array.h"
+#include "runtime/fail.h"
+#include "runtime/files/disk.h"
+#include "runtime/files/formats.h"
+#include "tfc/creation.h"
+#include "tfc/function_ref.h"
+
+namespace tfc {
+namespace {
+
+using namespace files;
+
+/// In lower case.
+std::string extension_of(std::string path) {
+  for (char& c : path) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+
+  const size_t dot = path.find_last_of("./");
+  return dot == std::string::npos || path[dot] == '/' ? "" : path.substr(dot);
+}
+
+/// For "x.npy.gz", that of what is inside.
+std::string inner_extension(const std::string& path) {
+  return extension_of(extension_of(path) == ".gz" ? path.substr(0, path.size() - 3) : path);
+}
+
+/// Runs `work`, and puts the file's name before its errors.
+void on_file(const char* verb, const std::string& path, Location where, FunctionRef<void()> work) {
+  const CallSite site(where);
+  try {
+    work();
+  } catch (const Error& error) {
+    // A check that failed on the device earlier, and surfaces now, is not about the file.
+    if (error.where() != CallSite::current()) throw;
+    fail("cannot {} '{}': {}", verb, path, error.message());
+  }
+}
+
+Bytes contents_of(const std::string& path) {
+  const Bytes file = read_file(path);
+  return is_gzipped(file) && extension_of(path) != ".safetensors" ? gunzip(file) : file;
+}
+
+Tensor to_tensor(const HostArray& array) { return from_host(array.data.view().data(), array.dtype, array.shape); }
+
+HostArray to_array(const Tensor& x) {
+  if (x.is_traced()) fail("a traced value has no data yet; save it outside jit");
+  const DType dtype = x.is_weak() && is_float(x.dtype()) ? f32 : x.dtype();
+  std::string data(rt::checked_bytes(dtype, x.sizes()), '\0');
+  x.read(dtype, data.data(), std::ssize(data) / size_of(dtype));
+  return {dtype, x.sizes(), std::move(data)};
+}
+
+HostArray read_one(const Bytes& file, const std::string& extension) {
+  if (extension == ".npy") return read_npy(file);
+  if (extension == ".csv" || extension == ".tsv") return read_table(file);
+  if (extension == ".png") return read_png(file);
+  if (is_idx(file)) return read_idx(file);
+  fail("it is not an IDX file, nor named .npy, .npz, .safetensors, .csv, .tsv or .png");
+}
+
+std::string write_one(const HostArray& array, const std::string& extension) {
+  if (extension == ".npy") return write_npy(array);
+  if (extension == ".csv" || extension == ".tsv") return write_table(array, extension == ".csv" ? ',' : '\t');
+  if (extension == ".png") return write_png(array);
+  fail("one tensor goes to .npy, .csv, .tsv or .png, and named ones to .npz or .safetensors");
+}
+
+}  // namespace
+
+bool holds_named_tensors(const std::string& path) {
+  return inner_extension(path) == ".npz" || inner_extension(path) == ".safetensors";
+}
+
+Tensor load(const std::string& path, Location where) {
+  Tensor tensor;
+  on_file("load", path, where, [&] {
+    if (holds_named_tensors(path)) fail("it holds named tensors; use load_named");
+    tensor = to_tensor(read_one(contents_of(path), inner_extension(path)));
+  });
+  return tensor;
+}
+
+NamedTensors load_named(const std::string& path, Location where) {
+  NamedTensors tensors;
+  on_file("load", path, where, [&] {
+    if (!holds_named_tensors(path)) fail("named tensors come from .npz or .safetensors");
+    const Bytes file = contents_of(path);
+    for (const auto& [name, array] : inner_extension(path) == ".npz" ? read_npz(file) : read_safetensors(file))
+      tensors[name] = to_tensor(array);
+  });
+  return tensors;
+}
+
+void save(const std::string& path, const Operand& x) {
+  on_file("save", path, x.where, [&] { replace_file(path, write_one(to_array(x), extension_of(path))); });
+}
+
+void save(const std::string& path, const NamedTensors& tensors, Location where) {
+  on_file("save", path, where, [&] {
+    const std::string extension = extension_of(path);
+    if (extension != ".npz" && extension != ".safetensors") fail("named tensors go to .npz or .safetensors");
+    HostArrays arrays;
+    for (const auto& [name, tensor] : tensors) arrays[name] = to_array(tensor);
+    replace_file(path, extension == ".npz" ? write_npz(arrays) : write_safetensors(arrays));
+  });
+}
+
+}  // namespace tfc

@@ -1,0 +1,76 @@
+#include "frontend/script/bindings/groups.h"
+#include "frontend/script/bounds.h"
+#include "frontend/script/containers.h"
+#include "tfc/files.h"
+#include "tfc/jit.h"
+
+namespace tfc::script {
+namespace {
+
+/// Names each tensor of a nest by its path, as in "layers.0.weight".
+void name_tensors(const Value& nest, const std::string& path, NamedTensors& into) {
+  const ValueDepth depth;
+  const std::string prefix = path.empty() ? "" : path + ".";
+  if (const Dict* dict = nest.as<Dict>()) {
+    for (const auto& [key, value] : dict->entries()) name_tensors(value, prefix + key.str(), into);
+  } else if (nest.is_sequence()) {
+    int position = 0;
+    for (const Value& item : nest.items()) name_tensors(item, prefix + std::to_string(position++), into);
+  } else if (!into.emplace(path, nest.tensor()).second) {
+    fail("two tensors would both be saved as '{}'", path);
+  }
+}
+
+Value call_load(Args a) {
+  if (!holds_named_tensors(a[0].text())) return load(a[0].text());
+  const NamedTensors tensors = load_named(a[0].text());
+  return dict_of({tensors.begin(), tensors.end()});
+}
+
+Value call_save(Args a) {
+  if (a[1].as<Dict>() || (a[1].is_sequence() && holds_named_tensors(a[0].text()))) {
+    NamedTensors tensors;
+    name_tensors(a[1], "", tensors);
+    save(a[0].text(), tensors);
+  } else {
+    save(a[0].text(), a[1].tensor());
+  }
+  return {};
+}
+
+const Binding table[] = {
+    {"load(path)",
+     "The tensor in a .npy, IDX, .csv, .tsv or .png file, or a dict of those in a .npz or .safetensors file.",
+     call_load},
+    {"save(path, x)",
+     "Writes a tensor, or a nest of them to .npz or .safetensors, in the format that the extension names.", call_save},
+    {"default_device()", "The name of the device where new tensors go.",
+     [](Args) -> Value { return default_device().name(); }},
+    {"set_default_device(name)", "Sends new tensors to auto, cpu, cuda, cuda:N, interp or sim.",
+     [](Args a) -> Value {
+       set_default_device(Device(a[0].text()));
+       return {};
+     }},
+    {"synchronize()", "Waits for the default device, and raises the error of any check that failed on it.",
+     [](Args) -> Value {
+       synchronize();
+       return {};
+     }},
+    {"thread_count()", "The threads that CPU kernels use.", [](Args) -> Value { return thread_count(); }},
+    {"set_thread_count(count)", "Sets the threads that CPU kernels use.",
+     [](Args a) -> Value {
+       set_thread_count(a[0].small_integer());
+       return {};
+     }},
+    {"set_deterministic(on)", "Makes float scans and scatters on a GPU repeatable.",
+     [](Args a) -> Value {
+       set_deterministic(a[0].truth());
+       return {};
+     }},
+};
+
+}  // namespace
+
+void add_system(Library& library) { library.add("system", table); }
+
+}  // namespace tfc::script

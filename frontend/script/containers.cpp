@@ -1,0 +1,310 @@
+#include "frontend/script/containers.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "frontend/script/bounds.h"
+#include "frontend/script/nest.h"
+#include "frontend/script/source.h"
+#include "tfc/jit.h"
+
+namespace tfc::script {
+namespace {
+
+thread_local uint64_t region_start = 0;
+
+bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
+
+/// Destroys values without recursing as deep as they nest.
+void dispose(Values values) {
+  thread_local std::vector<Values>* queue = nullptr;
+  if (queue) return queue->push_back(std::move(values));
+  std::vector<Values> waiting;
+  queue = &waiting;
+  values.clear();
+  while (!waiting.empty()) {
+    const Values last = std::move(waiting.back());
+    waiting.pop_back();
+  }
+  queue = nullptr;
+}
+
+Progression progression(Integer start, Integer stop, int64_t step) {
+  const Integer distance = step > 0 ? stop - start : start - stop, stride = step > 0 ? step : -Integer{step};
+  const Integer count = std::clamp<Integer>((distance + stride - 1) / stride, 0, INT64_MAX);
+  return {static_cast<int64_t>(start), step, static_cast<int64_t>(count)};
+}
+
+/// Equal for keys that are equal.
+std::string hash_key(const Value& key) {
+  if (key.is_tensor() || key.as<Dict>() || (key.is_sequence() && !key.as<Sequence>()->is_tuple()))
+    fail("a {} cannot be a key of a dict", key.type_name());
+  const bool whole = key.is_number() && std::abs(key.real()) < 0x1p53 && key.real() == std::trunc(key.real());
+  if (whole) return form_of(static_cast<int64_t>(key.real()), {});
+  const Sequence* tuple = key.as<Sequence>();
+  if (!tuple) return form_of(key, {});
+  const ValueDepth depth;
+  Key parts("tuple");
+  for (const Value& part : tuple->items()) parts.add(std::string_view(hash_key(part)));
+  return parts.bytes();
+}
+
+}  // namespace
+
+int64_t checked_position(const Value& index, int64_t size, std::string_view what) {
+  const int64_t position = index.integer();
+  if (position < -size || position >= size)
+    fail("index {} is out of range for a {} of length {}", position, what, size);
+  return position < 0 ? position + size : position;
+}
+
+Text::Text(std::string text) : text_(std::move(text)) {
+  check_text_size(text_.size());
+  character_count_ = std::count_if(text_.begin(), text_.end(), starts_character);
+}
+
+std::string Text::repr() const {
+  const char quote = text_.find('\'') != std::string::npos && text_.find('"') == std::string::npos ? '"' : '\'';
+  std::string out(1, quote);
+  for (const char c : text_) {
+    if (const size_t special = std::string_view("\n\t\r").find(c); special != std::string::npos) {
+      out += {'\\', "ntr"[special]};
+    } else if (c >= 0 && c < ' ') {
+      out += fmt::format("\\x{:02x}", static_cast<int>(c));
+    } else {
+      if (c == quote || c == '\\') out += '\\';
+      out += c;
+    }
+  }
+  return out + quote;
+}
+
+std::string_view Text::character(int64_t position) const {
+  if (character_count_ == text_.size()) return std::string_view(text_).substr(position, 1);
+  if (starts_.empty()) {
+    for (size_t i = 0; i <= text_.size(); ++i)
+      if (starts_character(text_.c_str()[i])) starts_.push_back(i);
+  }
+  return std::string_view(text_).substr(starts_[position], starts_[position + 1] - starts_[position]);
+}
+
+void Text::each(FunctionRef<bool(const Value&)> visit) const {
+  for (int64_t i = 0; i < character_count_; ++i)
+    if (!visit(std::string(character(i)))) return;
+}
+
+Value Text::item(const Value& index) const {
+  const SliceValue* slice = index.as<SliceValue>();
+  if (!slice) return std::string(character(checked_position(index, character_count_, "str")));
+  const Progression picked = slice->positions(character_count_);
+  std::string part;
+  for (int64_t i = 0; i < picked.count; ++i) part += character(picked[i]);
+  return part;
+}
+
+void Mutable::begin_change() {
+  if (TracedRegion::began_after(serial()))
+    fail("a {} from outside a traced branch or loop cannot be changed inside it in this way; use a variable",
+         type_name());
+  ++version_;
+}
+
+TracedRegion::TracedRegion() : outer_(std::exchange(region_start, next_serial())) {}
+
+TracedRegion::~TracedRegion() { region_start = outer_; }
+
+bool TracedRegion::began_after(uint64_t serial) { return serial < region_start; }
+
+Sequence::~Sequence() { dispose(std::move(items_)); }
+
+Values& Sequence::change() {
+  if (is_tuple_) fail("a tuple cannot be changed");
+  begin_change();
+  return items_;
+}
+
+std::string Sequence::repr() const {
+  const ValueDepth depth;
+  std::string out;
+  for (const Value& item : items_) {
+    out += (out.empty() ? "" : ", ") + item.repr();
+    check_text_size(out.size());
+  }
+  return is_tuple_ ? "(" + out + (items_.size() == 1 ? ",)" : ")") : "[" + out + "]";
+}
+
+void Sequence::each(FunctionRef<bool(const Value&)> visit) const {
+  // The visitor may change the list, so this holds neither an iterator nor a reference into it.
+  for (size_t next = 0; next < items_.size();)
+    if (!visit(Value(items_[next++]))) return;
+}
+
+Value Sequence::item(const Value& index) const {
+  const SliceValue* slice = index.as<SliceValue>();
+  if (!slice) return items_[checked_position(index, std::ssize(items_), type_name())];
+  const Progression picked = slice->positions(std::ssize(items_));
+  Values part;
+  for (int64_t i = 0; i < picked.count; ++i) part.push_back(items_[picked[i]]);
+  return with_parts(std::move(part));
+}
+
+void Sequence::set_item(const Value& index, const Value& value) {
+  const SliceValue* slice = index.as<SliceValue>();
+  if (!slice) {
+    change()[checked_position(index, std::ssize(items_), type_name())] = value;
+    return;
+  }
+  const Values given = value.items();
+  const Progression picked = slice->positions(std::ssize(items_));
+  Values& items = change();
+  if (picked.step == 1) {
+    check_item_count(items.size() + given.size() - picked.count);
+    const auto first = items.begin() + picked.start;
+    items.insert(items.erase(first, first + picked.count), given.begin(), given.end());
+    return;
+  }
+  if (picked.count != given.size()) fail("a slice of {} items cannot take {}", picked.count, given.size());
+  for (int64_t i = 0; i < picked.count; ++i) items[picked[i]] = given[i];
+}
+
+int Sequence::references_to(const Scope& scope) const {
+  int count = 0;
+  for (const Value& item : items_)
+    if (item.is_callable() && item.object().use_count() == 1) count += item.object()->references_to(scope);
+  return count;
+}
+
+Dict::~Dict() {
+  Values values;
+  for (auto& [key, value] : entries_) values.push_back(std::move(value));
+  dispose(std::move(values));
+}
+
+const Value* Dict::find(const Value& key) const {
+  const auto found = index_.find(hash_key(key));
+  return found == index_.end() ? nullptr : &found->second->second;
+}
+
+void Dict::erase(const Value& key) {
+  item(key);
+  begin_change();
+  entries_.erase(index_.extract(hash_key(key)).mapped());
+}
+
+void Dict::clear() {
+  begin_change();
+  index_.clear();
+  entries_.clear();
+}
+
+std::string Dict::repr() const {
+  const ValueDepth depth;
+  std::string out;
+  for (const auto& [key, value] : entries_) {
+    out += fmt::format("{}{}: {}", out.empty() ? "" : ", ", key.repr(), value.repr());
+    check_text_size(out.size());
+  }
+  return "{" + out + "}";
+}
+
+void Dict::each(FunctionRef<bool(const Value&)> visit) const {
+  Values keys;
+  for (const Entry& entry : entries_) keys.push_back(entry.first);
+  list_of(std::move(keys)).each(visit);
+}
+
+Value Dict::item(const Value& key) const {
+  if (const Value* found = find(key)) return *found;
+  std::vector<std::string> names;
+  for (const Entry& entry : entries_) names.push_back(entry.first.str());
+  fail("the dict has no key {}{}", key.repr(), key.is_text() ? suggestion(key.text(), names) : "");
+}
+
+void Dict::set_item(const Value& key, const Value& value) {
+  std::string hashed = hash_key(key);
+  begin_change();
+  check_item_count(entries_.size());
+  const auto [place, is_new] = index_.try_emplace(std::move(hashed));
+  if (is_new) place->second = entries_.emplace(entries_.end(), key, Value());
+  place->second->second = value;
+}
+
+std::optional<Values> Dict::parts() const {
+  Values values;
+  for (const Entry& entry : entries_) values.push_back(entry.second);
+  return values;
+}
+
+Value Dict::with_parts(Values parts) const {
+  auto dict = std::make_shared<Dict>();
+  auto part = parts.begin();
+  for (const Entry& entry : entries_) dict->set_item(entry.first, *part++);
+  return dict;
+}
+
+void Dict::add_to_key(Key& key) const {
+  for (const Entry& entry : entries_) key.add(std::string_view(hash_key(entry.first)));
+}
+
+Range::Range(Value start, Value stop, Value step, bool stays_loop)
+    : start(std::move(start)), stop(std::move(stop)), step(std::move(step)), stays_loop_(stays_loop) {
+  for (const Value* bound : {&this->start, &this->stop, &this->step})
+    if (!bound->is_integer() && !bound->is_tensor()) fail("a range needs integers, but got {}", bound->type_name());
+  if (!this->step.is_traced() && this->step.integer() == 0) fail("the step of a range cannot be 0");
+}
+
+bool Range::is_traced() const {
+  return start.is_traced() || stop.is_traced() || step.is_traced() || (stays_loop_ && is_tracing());
+}
+
+Progression Range::positions() const {
+  if (step.integer() == 0) fail("the step of a range cannot be 0");
+  return progression(start.integer(), stop.integer(), step.integer());
+}
+
+std::string Range::repr() const {
+  return fmt::format("range({}, {}{})", start.repr(), stop.repr(), step.is(1) ? "" : ", " + step.repr());
+}
+
+void Range::each(FunctionRef<bool(const Value&)> visit) const {
+  const Progression all = positions();
+  for (int64_t i = 0; i < all.count; ++i)
+    if (!visit(all[i])) return;
+}
+
+Value Range::item(const Value& index) const {
+  const Progression all = positions();
+  const SliceValue* slice = index.as<SliceValue>();
+  if (!slice) return all[checked_position(index, all.count, "range")];
+  const Progression picked = slice->positions(all.count);
+  return make<Range>(all[picked.start], all[picked[picked.count]], Integer{all.step} * picked.step, stays_loop_);
+}
+
+Progression SliceValue::positions(int64_t size) const {
+  const int64_t stride = step.is_none() ? 1 : step.integer();
+  if (stride == 0) fail("the step of a slice cannot be 0");
+  const int64_t low = stride > 0 ? 0 : -1, high = stride > 0 ? size : size - 1;
+  const auto bound = [&](const Value& given, int64_t otherwise) {
+    if (given.is_none()) return otherwise;
+    const int64_t position = given.integer();
+    return std::clamp(position < 0 ? position + size : position, low, high);
+  };
+  return progression(bound(start, stride > 0 ? low : high), bound(stop, stride > 0 ? high : low), stride);
+}
+
+Value ellipsis_value() {
+  static const Value only = make<EllipsisValue>();
+  return only;
+}
+
+Value list_of(Values items) { return make<Sequence>(std::move(items), false); }
+
+Value tuple_of(Values items) { return make<Sequence>(std::move(items), true); }
+
+Value dict_of(const std::vector<std::pair<Value, Value>>& entries) {
+  auto dict = std::make_shared<Dict>();
+  for (const auto& [key, value] : entries) dict->set_item(key, value);
+  return dict;
+}
+
+}  // namespace tfc::script

@@ -1,0 +1,172 @@
+#pragma once
+
+// Python's own types: str, list, tuple, dict, range and slice.
+
+#include <list>
+
+#include "frontend/script/value.h"
+
+namespace tfc::script {
+
+/// UTF-8, indexed by character.
+class Text final : public Object {
+ public:
+  explicit Text(std::string text);
+
+  const std::string& text() const { return text_; }
+
+  std::string type_name() const override { return "str"; }
+  std::string repr() const override;
+  bool truth() const override { return !text_.empty(); }
+  std::span<const Binding> methods() const override;
+  Value length() const override { return character_count_; }
+  void each(FunctionRef<bool(const Value&)> visit) const override;
+  Value item(const Value& index) const override;
+  void add_to_key(Key& key) const override { key.add(std::string_view(text_)); }
+
+ private:
+  std::string_view character(int64_t position) const;
+
+  std::string text_;
+  int64_t character_count_ = 0;
+  mutable std::vector<uint32_t> starts_;  ///< Of the characters, once text that is not ASCII has been indexed.
+};
+
+/// An object that changes in place. `jit` watches its version.
+class Mutable : public Object {
+ public:
+  uint64_t version() const { return version_; }
+
+ protected:
+  /// Fails under traced control flow that began after the object was made, since the host cannot follow its paths.
+  void begin_change();
+
+ private:
+  uint64_t version_ = 0;
+};
+
+/// While it lives, a traced branch or loop body is open.
+class TracedRegion {
+ public:
+  TracedRegion();
+  ~TracedRegion();
+  TracedRegion(const TracedRegion&) = delete;
+  TracedRegion& operator=(const TracedRegion&) = delete;
+
+  /// Whether something with this serial was made before the innermost one.
+  static bool began_after(uint64_t serial);
+
+ private:
+  uint64_t outer_;
+};
+
+/// A list or a tuple.
+class Sequence final : public Mutable {
+ public:
+  Sequence(Values items, bool is_tuple) : items_(std::move(items)), is_tuple_(is_tuple) {}
+  ~Sequence() override;
+
+  bool is_tuple() const { return is_tuple_; }
+  const Values& items() const { return items_; }
+  Values& change();
+
+  std::string type_name() const override { return is_tuple_ ? "tuple" : "list"; }
+  std::string repr() const override;
+  bool truth() const override { return !items_.empty(); }
+  std::span<const Binding> methods() const override;
+  Value length() const override { return items_.size(); }
+  void each(FunctionRef<bool(const Value&)> visit) const override;
+  Value item(const Value& index) const override;
+  void set_item(const Value& index, const Value& value) override;
+  std::optional<Values> parts() const override { return items_; }
+  Value with_parts(Values parts) const override { return make<Sequence>(std::move(parts), is_tuple_); }
+  void add_to_key(Key& key) const override { key.add(is_tuple_); }
+  int references_to(const Scope& scope) const override;
+
+ private:
+  Values items_;
+  bool is_tuple_;
+};
+
+/// Keeps the order of insertion.
+class Dict final : public Mutable {
+ public:
+  using Entry = std::pair<Value, Value>;
+
+  Dict() = default;
+  ~Dict() override;
+
+  const std::list<Entry>& entries() const { return entries_; }
+  const Value* find(const Value& key) const;
+  void erase(const Value& key);
+  void clear();
+
+  std::string type_name() const override { return "dict"; }
+  std::string repr() const override;
+  bool truth() const override { return !entries_.empty(); }
+  std::span<const Binding> methods() const override;
+  Value length() const override { return entries_.size(); }
+  void each(FunctionRef<bool(const Value&)> visit) const override;
+  Value item(const Value& key) const override;
+  void set_item(const Value& key, const Value& value) override;
+  std::optional<Values> parts() const override;
+  Value with_parts(Values parts) const override;
+  void add_to_key(Key& key) const override;
+
+ private:
+  std::list<Entry> entries_;
+  std::map<std::string, std::list<Entry>::iterator> index_;
+};
+
+/// The positions start, start + step, ..., `count` of them.
+struct Progression {
+  int64_t start, step, count;
+
+  int64_t operator[](int64_t i) const { return static_cast<int64_t>(start + Integer{i} * step); }
+};
+
+/// `range`, and `loop`, which stays a loop inside `jit` although the host knows its bounds.
+class Range final : public Object {
+ public:
+  Range(Value start, Value stop, Value step, bool stays_loop);
+
+  bool is_traced() const;
+  Progression positions() const;
+
+  std::string type_name() const override { return "range"; }
+  std::string repr() const override;
+  bool truth() const override { return positions().count > 0; }
+  Value length() const override { return positions().count; }
+  void each(FunctionRef<bool(const Value&)> visit) const override;
+  Value item(const Value& index) const override;
+
+  const Value start, stop, step;
+
+ private:
+  bool stays_loop_;
+};
+
+/// `start:stop:step`
+class SliceValue final : public Object {
+ public:
+  SliceValue(Value start, Value stop, Value step)
+      : start(std::move(start)), stop(std::move(stop)), step(std::move(step)) {}
+
+  /// What it picks from a sequence of this size.
+  Progression positions(int64_t size) const;
+
+  std::string type_name() const override { return "slice"; }
+
+  const Value start, stop, step;
+};
+
+/// `...`
+class EllipsisValue final : public Object {
+ public:
+  std::string type_name() const override { return "ellipsis"; }
+};
+
+/// A negative index counts from the end. `what` is the sequence's type.
+int64_t checked_position(const Value& index, int64_t size, std::string_view what);
+
+}  // namespace tfc::script

@@ -1,0 +1,123 @@
+// `=`, `+=` and `del`. A tensor never changes, so assigning to its items assigns a new tensor to where it came from.
+
+#include <algorithm>
+
+#include "frontend/script/bounds.h"
+#include "frontend/script/containers.h"
+#include "frontend/script/eval/evaluator.h"
+#include "frontend/script/tensor_value.h"
+
+namespace tfc::script {
+
+Scope* Evaluator::declared_scope(Symbol name) const {
+  if (!function_) return nullptr;
+  if (function_->globals.contains(name)) return &scope_->root();
+  if (!function_->nonlocals.contains(name)) return nullptr;
+  for (Scope* outer = scope_->parent(); outer->parent(); outer = outer->parent())
+    if (outer->find(name)) return outer;
+  fail("no function around this one has a name '{}'", name);
+}
+
+Slot& Evaluator::slot_to_assign(Symbol name) {
+  Scope* outer = declared_scope(name);
+  if (!outer) return scope_->declare(name);
+  if (TracedRegion::began_after(outer->serial()))
+    fail("'{}' belongs to an outer scope, so traced control flow cannot assign it; use a variable", name);
+  return outer->declare(name);
+}
+
+Evaluator::Place Evaluator::locate(const Expression& target) {
+  check_stack();
+  Place place{target};
+  if (const auto* attribute = target.as<syntax::Attribute>()) place.object = evaluate(*attribute->object);
+  if (const auto* subscript = target.as<syntax::Subscript>()) {
+    place.outer = std::make_unique<Place>(locate(*subscript->object));
+    place.object = load(*place.outer);
+    place.index = evaluate(*subscript->index);
+  }
+  return place;
+}
+
+Value Evaluator::load(const Place& place) {
+  const CallSite site(place.target.where, CallSite::Override());
+  if (const auto* attribute = place.target.as<syntax::Attribute>()) return attribute_of(place.object, attribute->name);
+  return place.outer ? place.object.expect<Object>("something to index").item(place.index) : evaluate(place.target);
+}
+
+void Evaluator::store(const Place& place, const Value& value) {
+  const CallSite site(place.target.where, CallSite::Override());
+  if (const auto* name = place.target.as<syntax::Name>()) return slot_to_assign(name->symbol).set(value);
+  if (const auto* attribute = place.target.as<syntax::Attribute>())
+    return place.object.expect<Object>("an object with attributes").set_attribute(attribute->name, value);
+  if (!place.outer) fail("this tensor has no name, so assigning to its items would change nothing");
+  if (!place.object.as<TensorValue>())
+    return place.object.expect<Object>("something to index").set_item(place.index, value);
+
+  const Tensor changed = with_set(place.object.tensor(), indices_of(place.index), value.tensor());
+  const auto* name = place.outer->target.as<syntax::Name>();
+  if (name && !scope_->find(name->symbol) && !declared_scope(name->symbol))
+    fail("'{}' is a tensor of an outer scope, and tensors do not change; make it a variable", name->symbol);
+  store(*place.outer, changed);
+}
+
+void Evaluator::assign(const Expression& target, const Value& value) {
+  if (target.kind == Expression::Kind::name) {
+    slot_to_assign(static_cast<const syntax::Name&>(target).symbol).set(value);
+  } else if (const auto* targets = target.as<syntax::Sequence>()) {
+    unpack(*targets, value);
+  } else {
+    store(locate(target), value);
+  }
+}
+
+void Evaluator::unpack(const syntax::Sequence& targets, const Value& value) {
+  const CallSite site(targets.where, CallSite::Override());
+  const Values items = value.items();
+  const bool has_rest = std::ranges::count(targets.items, Expression::Kind::starred, &Expression::kind) > 0;
+  const auto needed = std::ssize(targets.items) - has_rest, extra = std::ssize(items) - needed;
+  if (extra < 0 || (extra > 0 && !has_rest))
+    fail("expected {}{} values to unpack, but got {}", has_rest ? "at least " : "", needed, items.size());
+  auto next = items.begin();
+  for (const Expression* target : targets.items) {
+    if (const auto* rest = target->as<syntax::Starred>()) {
+      assign(*rest->value, list_of({next, next + extra}));
+      next += extra;
+    } else {
+      assign(*target, *next++);
+    }
+  }
+}
+
+void Evaluator::update(const syntax::Update& update) {
+  const Place place = locate(*update.target);
+  const Value old = load(place), operand = evaluate(*update.value);
+  Sequence* list = old.as<Sequence>();
+  if (list && !list->is_tuple() && update.op == Operator::add) {
+    const Values more = operand.items();
+    check_item_count(list->items().size() + more.size());
+    std::ranges::copy(more, std::back_inserter(list->change()));
+  } else if (old.as<VariableValue>()) {
+    old.variable().assign(apply(update.op, old, operand).tensor());
+  } else {
+    store(place, apply(update.op, old, operand));
+  }
+}
+
+void Evaluator::remove(const Expression& target) {
+  const CallSite site(target.where, CallSite::Override());
+  const Place place = locate(target);
+  load(place);
+  if (const auto* name = target.as<syntax::Name>()) {
+    slot_to_assign(name->symbol) = {};
+  } else if (Dict* dict = place.outer ? place.object.as<Dict>() : nullptr) {
+    dict->erase(place.index);
+  } else if (Sequence* list = place.outer ? place.object.as<Sequence>() : nullptr) {
+    if (place.index.as<SliceValue>()) return list->set_item(place.index, list_of({}));
+    Values& items = list->change();
+    items.erase(items.begin() + checked_position(place.index, std::ssize(items), "list"));
+  } else {
+    fail("only a name or an item of a list or dict can be deleted");
+  }
+}
+
+}  // namespace tfc::script

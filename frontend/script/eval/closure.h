@@ -1,0 +1,43 @@
+#pragma once
+
+#include "frontend/script/eval/scope.h"
+#include "tfc/jit.h"
+
+namespace tfc::script {
+
+/// A script's function, with the scope that it was defined in.
+class Closure final : public Object {
+ public:
+  struct Annotation {
+    std::optional<Spec> spec{};
+    bool is_static = false;
+  };
+
+  Closure(std::shared_ptr<const Program> program, const FunctionCode& code, std::shared_ptr<Scope> scope,
+          Signature signature, std::vector<Annotation> annotations);
+
+  const Signature& signature() const { return signature_; }
+  const std::vector<Annotation>& annotations() const { return annotations_; }
+  Location where() const { return code_.where; }
+  /// With one value for each parameter.
+  Value call_bound(Values arguments) const;
+
+  std::string type_name() const override { return "function"; }
+  std::string repr() const override { return fmt::format("<function {}>", signature_.name); }
+  std::string help() const override;
+  bool is_callable() const override { return true; }
+  Value call(const Call& call) const override { return call_bound(signature_.bind(call)); }
+  int references_to(const Scope& scope) const override { return scope_.get() == &scope; }
+
+ private:
+  /// Checks the arguments against their annotations, and gives the sizes' names their values.
+  void conform_arguments(Values& arguments, Scope& scope) const;
+
+  std::shared_ptr<const Program> program_;
+  const FunctionCode& code_;
+  std::shared_ptr<Scope> scope_;
+  Signature signature_;
+  std::vector<Annotation> annotations_;
+};
+
+}  // namespace tfc::script

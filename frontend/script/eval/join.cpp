@@ -1,0 +1,112 @@
+#include "frontend/script/eval/join.h"
+
+#include "frontend/script/bounds.h"
+#include "frontend/script/containers.h"
+#include "frontend/script/nest.h"
+#include "tfc/control_flow.h"
+
+namespace tfc::script {
+namespace {
+
+constexpr const char* set_on_some_paths = "only some paths of traced control flow set it; set it before them";
+constexpr const char* forms_differ = "the paths of traced control flow give it different kinds of value";
+
+Value copy_containers(const Value& value) {
+  const Mutable* container = value.as<Mutable>();
+  if (!container) return value;
+  const ValueDepth depth;
+  Values parts = container->parts().value_or(Values());
+  for (Value& part : parts) part = copy_containers(part);
+  return container->with_parts(std::move(parts));
+}
+
+/// `original` with the items of its copy, unless traced control flow that began after it is still open.
+Value written_back(const Value& copy, const Value& original) {
+  Mutable* container = original.as<Mutable>();
+  if (!container || TracedRegion::began_after(container->serial())) return copy;
+  if (const Dict* dict = copy.as<Dict>()) {
+    original.as<Dict>()->clear();
+    for (const auto& [key, value] : dict->entries()) container->set_item(key, value);
+  } else if (Sequence* list = original.as<Sequence>(); !list->is_tuple()) {
+    list->change() = copy.items();
+  } else {
+    return copy;
+  }
+  return original;
+}
+
+}  // namespace
+
+Snapshot::Snapshot(const NamedSlots& slots) {
+  for (const NamedSlot& named : slots) saved_.emplace_back(named.slot, *named.slot);
+}
+
+void Snapshot::restore() const {
+  for (const auto& [slot, saved] : saved_) *slot = saved.value ? Slot{copy_containers(*saved.value)} : saved;
+}
+
+Join::Join(const NamedSlots& slots, bool some_paths_leave) : some_paths_leave_(some_paths_leave) {
+  for (const NamedSlot& named : slots) entries_.push_back({named});
+}
+
+void Join::hand_over(Entry& entry, const Value& value) {
+  Key form;
+  Tensors leaves;
+  flatten(value, carried_leaves, form, leaves);
+  if (arrivals_ == 0) {
+    entry.first = copy_containers(value);
+    entry.form = form.bytes();
+    for (size_t i = 0; i < leaves.size(); ++i)
+      entry.leaves.push_back(detail::local(none, entry.name, some_paths_leave_));
+  }
+  if (entry.form != form.bytes()) {
+    entry.why_unset = forms_differ;
+    return;
+  }
+  entry.varies |= !value.is(entry.first);
+  for (size_t i = 0; i < leaves.size(); ++i) entry.leaves[i].assign(leaves[i]);
+}
+
+void Join::arrive() {
+  for (Entry& entry : entries_) {
+    if (entry.why_unset) continue;
+    if (entry.slot->value) {
+      hand_over(entry, *entry.slot->value);
+    } else {
+      entry.why_unset = entry.slot->why_unset ? entry.slot->why_unset : set_on_some_paths;
+    }
+  }
+  ++arrivals_;
+}
+
+void Join::resume() const {
+  for (const Entry& entry : entries_) {
+    if (entry.why_unset) {
+      *entry.slot = {{}, entry.why_unset};
+    } else if (!entry.varies && !entry.first.is_tensor()) {
+      entry.slot->set(entry.first);
+    } else {
+      Tensors leaves;
+      for (const Variable& leaf : entry.leaves) leaves.push_back(leaf.value());
+      entry.slot->set(written_back(unflatten(entry.first, leaves, carried_leaves), entry.original));
+    }
+  }
+}
+
+LoopJoin::LoopJoin(const NamedSlots& slots) : Join(slots, false) {
+  arrive();
+  for (Entry& entry : entries_) entry.varies = true;
+}
+
+void LoopJoin::arrive_again() {
+  for (Entry& entry : entries_) {
+    if (entry.why_unset) continue;
+    const std::optional<Value>& value = entry.slot->value;
+    if (value) hand_over(entry, *value);
+    if (!value || entry.why_unset)
+      fail("'{}' is {} before this traced loop, but the loop {}", entry.name, summary(entry.first),
+           value ? "makes it " + summary(*value) + " of another form" : "may leave it unset");
+  }
+}
+
+}  // namespace tfc::script

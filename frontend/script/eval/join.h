@@ -1,0 +1,65 @@
+#pragma once
+
+// Names hold host values, and the IR learns of them only where traced paths meet: after an `if`, at the top of a loop,
+// at the target of a jump. Each path hands over its tensors through the DSL's locals.
+
+#include "frontend/script/eval/scope.h"
+
+namespace tfc::script {
+
+/// A slot that some traced control flow may assign.
+struct NamedSlot {
+  Symbol name;
+  Slot* slot;
+  /// What it held before, if only its items are assigned. Other names for that list or dict must see the outcome.
+  Value original{};
+};
+using NamedSlots = std::vector<NamedSlot>;
+
+/// What slots held at one moment. Lists and dicts are copied, since a path may assign their items.
+class Snapshot {
+ public:
+  explicit Snapshot(const NamedSlots& slots);
+  /// Gives the slots those values again, in containers that belong to the current traced region.
+  void restore() const;
+
+ private:
+  std::vector<std::pair<Slot*, Slot>> saved_;
+};
+
+class Join {
+ public:
+  /// With `some_paths_leave`, a path may go elsewhere without arriving.
+  Join(const NamedSlots& slots, bool some_paths_leave);
+
+  /// Ends a path here, with what the slots hold.
+  void arrive();
+  bool was_reached() const { return arrivals_ > 0; }
+  /// Gives each slot the value of whichever path was taken. One on whose form the paths disagree is left unset.
+  void resume() const;
+
+ protected:
+  struct Entry : NamedSlot {
+    Value first{};  ///< What the first path brought, for its form.
+    std::string form{};
+    std::vector<Variable> leaves{};
+    const char* why_unset = nullptr;
+    bool varies = false;
+  };
+
+  void hand_over(Entry& entry, const Value& value);
+
+  std::vector<Entry> entries_;
+  bool some_paths_leave_;
+  int arrivals_ = 0;
+};
+
+/// The top of a traced loop, which its body leaves from before it arrives again. So the first path fixes each form.
+class LoopJoin : public Join {
+ public:
+  explicit LoopJoin(const NamedSlots& slots);
+
+  void arrive_again();
+};
+
+}  // namespace tfc::script

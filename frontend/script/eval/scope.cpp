@@ -1,0 +1,54 @@
+#include "frontend/script/eval/scope.h"
+
+#include "frontend/script/eval/watch.h"
+#include "frontend/script/session.h"
+#include "frontend/script/source.h"
+
+namespace tfc::script {
+
+Slot* Scope::find(Symbol name) {
+  const auto found = slots_.find(name);
+  return found == slots_.end() ? nullptr : &found->second;
+}
+
+const Value* Scope::try_read(Symbol name) {
+  Slot* slot = find(name);
+  if (!slot && parent_) return parent_->try_read(name);
+  // A library name is watched too, since the script may later define its own.
+  if (Watch::is_recording()) Watch::note(*this, declare(name));
+  if (slot && slot->value) return &*slot->value;
+  return parent_ || (slot && slot->why_unset) ? nullptr : session_.library().find(name);
+}
+
+const Value& Scope::read(Symbol name) {
+  if (const Value* value = try_read(name)) return *value;
+  Scope* owner = this;
+  while (owner->parent_ && !owner->find(name)) owner = owner->parent_.get();
+  const Slot* slot = owner->find(name);
+  if (slot && slot->why_unset) fail("'{}' has no value here: {}", name, slot->why_unset);
+  if (owner->parent_) fail("'{}' has no value yet; assigning it makes it local to its function", name);
+  fail("unknown name '{}'{}", name, suggestion(name, visible_names()));
+}
+
+std::vector<std::string> Scope::visible_names() const {
+  std::vector<std::string> names;
+  for (const Scope* scope = this; scope; scope = scope->parent_.get()) {
+    for (const auto& [name, slot] : scope->slots_)
+      if (slot.value) names.emplace_back(name);
+  }
+  for (const auto& [name, value] : session_.library().entries()) names.emplace_back(name);
+  return names;
+}
+
+void Scope::release(std::shared_ptr<Scope>& scope) {
+  if (scope.use_count() > 1) {
+    long own_references = 1;
+    for (const auto& [name, slot] : scope->slots_)
+      if (slot.value && slot.value->object().use_count() == 1)
+        own_references += slot.value->object()->references_to(*scope);
+    if (own_references == scope.use_count()) scope->clear();
+  }
+  scope.reset();
+}
+
+}  // namespace tfc::script

@@ -1,0 +1,54 @@
+#pragma once
+
+// Where names live.
+
+#include "frontend/script/syntax/tree.h"
+
+namespace tfc::script {
+
+class Session;
+
+struct Slot {
+  std::optional<Value> value;
+  const char* why_unset = nullptr;  ///< Completes "'x' has no value here: ...".
+
+  void set(Value given) { *this = {std::move(given)}; }
+};
+
+/// The names of one call of a function, of a comprehension, or of a whole script.
+class Scope : public std::enable_shared_from_this<Scope> {
+ public:
+  /// A script's.
+  explicit Scope(Session& session) : session_(session) {}
+  explicit Scope(std::shared_ptr<Scope> parent) : session_(parent->session_), parent_(std::move(parent)) {}
+
+  Session& session() const { return session_; }
+  uint64_t serial() const { return serial_; }
+  Scope* parent() const { return parent_.get(); }
+  Scope& root() { return parent_ ? parent_->root() : *this; }
+  const std::map<Symbol, Slot>& slots() const { return slots_; }
+
+  /// Makes the name its own. Slots never move.
+  Slot& declare(Symbol name) { return slots_[name]; }
+  Slot* find(Symbol name);
+
+  /// Looks outwards, and last in the library.
+  const Value& read(Symbol name);
+  /// The same, but null where `read` would fail.
+  const Value* try_read(Symbol name);
+  /// All that `read` would find.
+  std::vector<std::string> visible_names() const;
+
+  /// A function that was defined in a scope refers to it, and the scope to the function. This frees such a ring when
+  /// nothing else refers to either.
+  static void release(std::shared_ptr<Scope>& scope);
+  void clear() { slots_.clear(); }
+
+ private:
+  Session& session_;
+  std::shared_ptr<Scope> parent_;
+  std::map<Symbol, Slot> slots_;
+  uint64_t serial_ = next_serial();
+};
+
+}  // namespace tfc::script

@@ -1,0 +1,69 @@
+#include "frontend/script/eval/watch.h"
+
+#include <algorithm>
+
+#include "frontend/script/containers.h"
+
+namespace tfc::script {
+namespace {
+
+thread_local Watch* recording = nullptr;
+
+bool is_plain(const Value& value) { return !value.object() || value.is_text(); }
+
+}  // namespace
+
+bool Watch::Name::matches(const Slot& slot) const {
+  if (!slot.value || !is_set) return !slot.value && !is_set;
+  return is_plain(*slot.value) ? serial == 0 && plain.is(*slot.value) : serial == slot.value->object()->serial();
+}
+
+bool Watch::is_stale() const {
+  for (const auto& [slot, name] : names_)
+    if (!name.scope.expired() && !name.matches(*slot)) return true;
+  return std::ranges::any_of(versions_, [](const auto& entry) {
+    const auto container = entry.second.first.lock();
+    return container && container->version() != entry.second.second;
+  });
+}
+
+void Watch::record(FunctionRef<void()> trace) {
+  struct Recording {
+    Watch* outer;
+    ~Recording() { recording = outer; }
+  } const guard{std::exchange(recording, this)};
+  start_ = next_serial();
+  trace();
+  settle();
+}
+
+bool Watch::is_recording() { return recording != nullptr; }
+
+void Watch::note(Scope& scope, const Slot& slot) {
+  if (scope.serial() < recording->start_) recording->names_[&slot].scope = scope.weak_from_this();
+}
+
+/// Takes the values as tracing left them, so that a function that counts its own traces does not trace forever.
+void Watch::settle() {
+  versions_.clear();
+  std::erase_if(names_, [](const auto& entry) { return entry.second.scope.expired(); });
+  for (auto& [slot, name] : names_) {
+    name.is_set = slot->value.has_value();
+    if (!slot->value) continue;
+    const Value& value = *slot->value;
+    name.plain = is_plain(value) ? value : Value();
+    name.serial = is_plain(value) ? 0 : value.object()->serial();
+    note_contents(value);
+  }
+}
+
+void Watch::note_contents(const Value& value) {
+  for (Values waiting{value}; !waiting.empty();) {
+    const auto container = std::dynamic_pointer_cast<const Mutable>(waiting.back().object());
+    waiting.pop_back();
+    if (!container || !versions_.try_emplace(container->serial(), container, container->version()).second) continue;
+    for (Value& part : container->parts().value_or(Values())) waiting.push_back(std::move(part));
+  }
+}
+
+}  // namespace tfc::script

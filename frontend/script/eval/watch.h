@@ -1,0 +1,38 @@
+#pragma once
+
+#include "frontend/script/eval/scope.h"
+
+namespace tfc::script {
+
+class Mutable;
+
+/// What a function read from outside itself while it was traced, so that `jit` can tell when a trace has gone stale.
+class Watch {
+ public:
+  /// Whether a name has been rebound since, or a list or dict that it held has changed.
+  bool is_stale() const;
+  /// Runs `trace`, and adds what it reads.
+  void record(FunctionRef<void()> trace);
+
+  static bool is_recording();
+  static void note(Scope& scope, const Slot& slot);
+
+ private:
+  struct Name {
+    std::weak_ptr<Scope> scope;
+    Value plain;          ///< A number or a string, which may be rebound to an equal one.
+    uint64_t serial = 0;  ///< Of any other object. Holding that would keep its memory.
+    bool is_set = false;
+
+    bool matches(const Slot& slot) const;
+  };
+
+  void settle();
+  void note_contents(const Value& value);
+
+  std::map<const Slot*, Name> names_;
+  std::map<uint64_t, std::pair<std::weak_ptr<const Mutable>, uint64_t>> versions_;  ///< By serial.
+  uint64_t start_ = 0;
+};
+
+}  // namespace tfc::script

@@ -1,0 +1,90 @@
+#include "frontend/script/nest.h"
+
+#include "frontend/script/bounds.h"
+#include "frontend/script/tensor_value.h"
+
+namespace tfc::script {
+namespace {
+
+bool is_leaf(const Value& value, LeafKinds kinds) {
+  if (value.kind() == Value::Kind::boolean) return kinds.bools;
+  if (value.is_number()) return kinds.numbers;
+  return value.as<TensorValue>() || (kinds.variables && value.as<VariableValue>());
+}
+
+std::optional<Values> parts_of(const Value& value) { return value.object() ? value.object()->parts() : std::nullopt; }
+
+Value take_leaves(const Value& nest, std::span<const Tensor>& leaves, LeafKinds kinds) {
+  if (is_leaf(nest, kinds)) {
+    if (leaves.empty()) fail("a nest has more tensors than were given for it");
+    return std::exchange(leaves, leaves.subspan(1)).front();
+  }
+  std::optional<Values> parts = parts_of(nest);
+  if (!parts) return nest;
+  const ValueDepth depth;
+  for (Value& part : *parts) part = take_leaves(part, leaves, kinds);
+  return nest.object()->with_parts(std::move(*parts));
+}
+
+}  // namespace
+
+void flatten(const Value& nest, LeafKinds kinds, Key& key, Tensors& leaves) {
+  if (is_leaf(nest, kinds)) {
+    key.add('?');
+    leaves.push_back(nest.tensor());
+    return;
+  }
+  key.add(nest.kind());
+  if (!nest.object()) return key.add(std::string_view(nest.repr()));
+  key.add(std::string_view(nest.type_name()));
+  nest.object()->add_to_key(key);
+  const std::optional<Values> parts = parts_of(nest);
+  if (!parts) return;
+  const ValueDepth depth;
+  key.add(parts->size());
+  check_text_size(key.bytes().size());
+  for (const Value& part : *parts) flatten(part, kinds, key, leaves);
+}
+
+Tensors flatten(const Value& nest, LeafKinds kinds) {
+  Key key;
+  Tensors leaves;
+  flatten(nest, kinds, key, leaves);
+  return leaves;
+}
+
+Value unflatten(const Value& nest, std::span<const Tensor> leaves, LeafKinds kinds) {
+  return take_leaves(nest, leaves, kinds);
+}
+
+void each_leaf(const Value& nest, FunctionRef<void(const Value&)> visit) {
+  const std::optional<Values> parts = parts_of(nest);
+  if (!parts) return visit(nest);
+  const ValueDepth depth;
+  for (const Value& part : *parts) each_leaf(part, visit);
+}
+
+std::string form_of(const Value& nest, LeafKinds kinds) {
+  Key key;
+  Tensors leaves;
+  flatten(nest, kinds, key, leaves);
+  return key.bytes();
+}
+
+FlatCall::FlatCall(Value function, Values arguments) : function_(std::move(function)) {
+  Key key;
+  for (int i = 0; i < arguments.size(); ++i) {
+    flatten(arguments[i], value_leaves, key, leaves_);
+    owners_.resize(leaves_.size(), i);
+  }
+  arguments_ = tuple_of(std::move(arguments));
+}
+
+Tensors FlatCall::operator()(const Tensors& leaves) {
+  result_ = function_(arguments_with(leaves).items());
+  Tensors results = flatten(result_);
+  result_count_ = results.size();
+  return results;
+}
+
+}  // namespace tfc::script

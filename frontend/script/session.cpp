@@ -1,0 +1,76 @@
+#include "frontend/script/session.h"
+
+#include <algorithm>
+
+#include "frontend/script/eval/evaluator.h"
+#include "frontend/script/source.h"
+
+namespace tfc::script {
+namespace {
+
+std::vector<std::string> names_in(const Scope& scope) {
+  std::vector<std::string> names;
+  for (const auto& [name, slot] : scope.slots())
+    if (slot.value) names.emplace_back(name);
+  std::ranges::sort(names);
+  return names;
+}
+
+class ImportedScript final : public Object {
+ public:
+  explicit ImportedScript(std::shared_ptr<Scope> scope) : scope_(std::move(scope)) {}
+
+  std::string type_name() const override { return "module"; }
+  std::vector<std::string> attribute_names() const override { return names_in(*scope_); }
+  void set_attribute(std::string_view name, const Value& value) override { scope_->declare(intern(name)).set(value); }
+
+  std::optional<Value> attribute(std::string_view name) const override {
+    const Slot* slot = scope_->find(intern(name));
+    if (!slot || !slot->value) return {};
+    return scope_->read(intern(name));
+  }
+
+ private:
+  std::shared_ptr<Scope> scope_;
+};
+
+}  // namespace
+
+Session::Session(Library library, const std::vector<std::string>& arguments)
+    : library_(std::move(library)), main_(std::make_shared<Scope>(*this)) {
+  library_.add_constant("args", list_of({arguments.begin(), arguments.end()}));
+  library_.add_constant("__name__", "__main__");
+}
+
+Session::~Session() {
+  main_->clear();
+  for (const auto& [path, scope] : modules_)
+    if (scope) scope->clear();
+}
+
+Value Session::run(const Source& source) { return Evaluator(parse(source), main_, nullptr).run_script(); }
+
+Value Session::get(std::string_view name) const { return main_->read(intern(name)); }
+
+std::vector<std::string> Session::own_names() const { return names_in(*main_); }
+
+Value Session::import(std::string_view name, const char* importer) {
+  const std::string_view from = importer;
+  const std::string path = fmt::format("{}{}.tfc", from.substr(0, from.rfind('/') + 1), name);
+  const auto [entry, is_new] = modules_.try_emplace(path);
+  if (!is_new && !entry->second) fail("'{}' imports itself, directly or through other scripts", path);
+  if (is_new) {
+    try {
+      auto scope = std::make_shared<Scope>(*this);
+      scope->declare(intern("__name__")).set(std::string(name));
+      Evaluator(parse(read_source(path)), scope, nullptr).run_script();
+      entry->second = scope;
+    } catch (...) {
+      modules_.erase(entry);
+      throw;
+    }
+  }
+  return make<ImportedScript>(entry->second);
+}
+
+}  // namespace tfc::script

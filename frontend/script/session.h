@@ -1,0 +1,36 @@
+#pragma once
+
+#include "frontend/script/binding.h"
+
+namespace tfc::script {
+
+struct Source;
+
+/// A main script, or the lines of a REPL, and the scripts that it imports. Its functions must not be called after it
+/// ends.
+class Session {
+ public:
+  explicit Session(Library library, const std::vector<std::string>& arguments = {});
+  ~Session();
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  /// Runs it among the main names. Gives the value of a last statement that is an expression.
+  Value run(const Source& source);
+  /// A main name, or one of the library.
+  Value get(std::string_view name) const;
+  /// What the main script has defined, in alphabetical order.
+  std::vector<std::string> own_names() const;
+
+  const Library& library() const { return library_; }
+  Scope& main_scope() const { return *main_; }
+  /// Runs `name`.tfc from the folder of `importer`, unless it has run already.
+  Value import(std::string_view name, const char* importer);
+
+ private:
+  Library library_;
+  std::shared_ptr<Scope> main_;
+  std::map<std::string, std::shared_ptr<Scope>> modules_;  ///< By path, and null while one runs.
+};
+
+}  // namespace tfc::script

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "frontend/script/value.h"
+
+namespace tfc::script {
+
+/// The parameters of a function, whether a script or a Binding declares them.
+struct Signature {
+  struct Parameter {
+    enum class Kind : uint8_t { plain, keyword_only, rest, keyword_rest };
+
+    std::string name;
+    Kind kind = Kind::plain;
+    std::optional<Value> fallback{};
+  };
+
+  /// Reads a Binding's signature.
+  static Signature parse(std::string_view text);
+
+  /// One value for each parameter, by Python's rules.
+  Values bind(const Call& call) const;
+
+  std::string name;
+  std::vector<Parameter> parameters;
+};
+
+}  // namespace tfc::script

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "frontend/script/value.h"
+
+namespace tfc::script {
+
+struct Token {
+  enum class Kind : uint8_t { name, keyword, symbol, number, text, format_text, newline, indent, dedent, end };
+
+  Kind kind;
+  std::string_view spelling;  ///< Of a string, what is between its quotes.
+  Location where;
+  bool raw = false;  ///< Of a string, that it keeps its backslashes.
+};
+
+/// Input that is right so far but stops too soon, which tells the REPL to read on.
+class UnfinishedInput : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The tokens of whole lines, with indentation turned into `indent` and `dedent`.
+std::vector<Token> tokenize(const char* file, std::string_view text);
+/// The tokens of an expression inside an f-string, which begins at `start`.
+std::vector<Token> tokenize_expression(std::string_view text, Location start);
+
+Value number_of(const Token& token);
+/// Replaces the backslash escapes.
+std::string unescape(std::string_view text, Location where);
+
+std::span<const std::string_view> keywords();
+
+}  // namespace tfc::script

@@ -1,0 +1,164 @@
+#include "frontend/script/tensor_value.h"
+
+#include <algorithm>
+
+#include "frontend/script/binding.h"
+#include "frontend/script/bounds.h"
+#include "frontend/script/containers.h"
+#include "tfc/elementwise.h"
+
+namespace tfc::script {
+namespace {
+
+/// Library functions that can also be written `x.name(...)`.
+constexpr std::string_view forwarded[] = {"abs",    "all",     "any", "argmax", "argmin",   "clip", "cumprod",
+                                          "cumsum", "flatten", "max", "mean",   "min",      "prod", "repeat",
+                                          "round",  "squeeze", "std", "sum",    "swapaxes", "take", "var"};
+
+/// `f(2, 3)` and `f([2, 3])` mean the same.
+Value spread(const Value& rest) {
+  const Values items = rest.items();
+  return items.size() == 1 ? items[0] : rest;
+}
+
+const Binding tensor_methods[] = {
+    {"astype(self, dtype)", "The same values in another dtype.",
+     [](Args a) -> Value { return a[0].tensor().astype(a[1].dtype()); }},
+    {"to(self, device)", "The same values on another device.",
+     [](Args a) -> Value { return a[0].tensor().to(Device(a[1].text())); }},
+    {"item(self)", "The only element, as a host number.",
+     [](Args a) -> Value {
+       const Tensor x = a[0].tensor();
+       if (is_float(x.dtype())) return x.item<double>();
+       if (x.dtype() == bool_) return x.item<bool>();
+       return x.dtype() == u64 ? Value(x.item<uint64_t>()) : Value(x.item<int64_t>());
+     }},
+    {"tolist(self)", "The elements as host numbers in nested lists.",
+     [](Args a) -> Value { return to_host(a[0].tensor()); }},
+    {"reshape(self, *shape)", "The same elements in another shape.",
+     [](Args a) -> Value { return reshape(a[0].tensor(), spread(a[1]).shape()); }},
+    {"transpose(self, *axes)", "The axes in this order, or reversed.",
+     [](Args a) -> Value { return transpose(a[0].tensor(), a[1].truth() ? spread(a[1]).axes() : Axes()); }},
+    {"assign(self, value)", "Replaces what a variable holds.",
+     [](Args a) -> Value {
+       a[0].variable().assign(a[1].tensor());
+       return {};
+     }},
+};
+
+Index index_of(const Value& entry) {
+  if (entry.is_none()) return newaxis;
+  if (entry.as<EllipsisValue>()) return ellipsis;
+  const SliceValue* range = entry.as<SliceValue>();
+  if (!range) return entry.tensor();
+  return slice(range->start.optional_tensor(), range->stop.optional_tensor(),
+               range->step.is_none() ? 1 : range->step.integer());
+}
+
+template <class T>
+Values host_elements(const Tensor& tensor) {
+  Values values;
+  for (const T element : tensor.to_vector<T>()) values.emplace_back(element);
+  return values;
+}
+
+Value nested(std::span<const int64_t> shape, Values::const_iterator& next) {
+  if (shape.empty()) return *next++;
+  Values rows;
+  for (int64_t i = 0; i < shape[0]; ++i) rows.push_back(nested(shape.subspan(1), next));
+  return list_of(std::move(rows));
+}
+
+}  // namespace
+
+std::string TensorLike::repr() const { return to_string(tensor()); }
+
+bool TensorLike::truth() const {
+  const Tensor x = tensor();
+  if (x.is_traced()) fail("the host needs to know here whether {} is true, but it is traced", describe(x));
+  for (const int64_t size : x.sizes())
+    if (size != 1) fail("{} is neither true nor false; use any or all", describe(x));
+  return x.item<double>() != 0;
+}
+
+std::optional<Value> TensorLike::attribute(std::string_view name) const {
+  if (name == "dtype") return dtype();
+  if (name == "ndim") return shape().size();
+  if (name == "T") return tensor().T();
+  if (name == "mT") return swapaxes(tensor(), -1, -2);
+  if (name == "device") return tensor().device().name();
+  if (name == "value") return tensor();
+  if (name == "shape") {
+    const Shape sizes = shape();
+    return tuple_of({sizes.begin(), sizes.end()});
+  }
+  if (name == "size") {
+    Tensor count = 1;
+    for (const Dim& size : shape()) count *= size;
+    return count;
+  }
+  if (std::ranges::find(forwarded, name) == std::end(forwarded)) return {};
+  return core_library().find(name)->as<Builtin>()->bound_to(tensor());
+}
+
+std::vector<std::string> TensorLike::attribute_names() const {
+  std::vector<std::string> names = {"dtype", "ndim", "T", "mT", "device", "value", "shape", "size"};
+  names.insert(names.end(), std::begin(forwarded), std::end(forwarded));
+  return names;
+}
+
+std::span<const Binding> TensorLike::methods() const { return tensor_methods; }
+
+Value TensorLike::length() const {
+  const Shape sizes = shape();
+  if (sizes.empty()) fail("a tensor of rank 0 has no length");
+  return sizes[0];
+}
+
+void TensorLike::each(FunctionRef<bool(const Value&)> visit) const {
+  const int64_t count = length().integer();
+  for (int64_t i = 0; i < count; ++i)
+    if (!visit(item(i))) return;
+}
+
+Value TensorValue::item(const Value& index) const { return tensor_[indices_of(index)]; }
+
+Value VariableValue::item(const Value& index) const { return variable[indices_of(index)]; }
+
+void VariableValue::set_item(const Value& index, const Value& value) {
+  variable.set(indices_of(index), value.tensor());
+}
+
+Indices indices_of(const Value& index) {
+  const Sequence* tuple = index.as<Sequence>();
+  std::vector<Index> entries;
+  if (tuple && tuple->is_tuple()) {
+    for (const Value& entry : tuple->items()) entries.push_back(index_of(entry));
+  } else {
+    entries.push_back(index_of(index));
+  }
+  return Indices(std::move(entries), CallSite::current());
+}
+
+Literal literal_of(const Value& value) {
+  if (!value.is_sequence() && !value.as<Range>()) return value.tensor();
+  const ValueDepth depth;
+  std::vector<Literal> items;
+  for (const Value& item : value.items()) items.push_back(literal_of(item));
+  return Literal(std::move(items));
+}
+
+Value to_host(const Tensor& tensor) {
+  const std::vector<int64_t> shape = tensor.sizes();
+  Integer count = 1;
+  for (const int64_t size : shape) check_item_count(count *= size);
+  const DType dtype = tensor.dtype();
+  const Values elements = is_float(dtype)  ? host_elements<double>(tensor)
+                          : dtype == bool_ ? host_elements<bool>(tensor)
+                          : dtype == u64   ? host_elements<uint64_t>(tensor)
+                                           : host_elements<int64_t>(tensor);
+  auto next = elements.begin();
+  return nested(shape, next);
+}
+
+}  // namespace tfc::script

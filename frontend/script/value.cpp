@@ -1,0 +1,193 @@
+#include "frontend/script/value.h"
+
+#include <bit>
+#include <climits>
+#include <cmath>
+
+#include "frontend/script/bounds.h"
+#include "frontend/script/containers.h"
+#include "frontend/script/tensor_value.h"
+#include "tfc/jit.h"
+
+namespace tfc::script {
+
+Value::Value(std::string text) : Value(std::make_shared<Text>(std::move(text))) {}
+
+Value::Value(const char* text) : Value(std::string(text)) {}
+
+Value::Value(const Tensor& tensor) {
+  if (tensor.defined()) *this = tensor.is_number() ? to_host(tensor) : make<TensorValue>(tensor);
+}
+
+Value::Value(const Variable& variable) : Value(std::make_shared<VariableValue>(variable)) {}
+
+Value::Value(const Tensors& tensors) : Value(list_of(values_of(tensors))) {}
+
+// Out of line, because the tables of bindings would otherwise be made mostly of these.
+Value::Value(const Value& other) = default;
+Value::Value(Value&& other) noexcept = default;
+Value& Value::operator=(const Value& other) = default;
+Value& Value::operator=(Value&& other) noexcept = default;
+Value::~Value() = default;
+
+bool Value::is_tensor() const { return as<TensorValue>() || as<VariableValue>(); }
+
+bool Value::is_traced() const {
+  if (const TensorValue* value = as<TensorValue>()) return value->tensor().is_traced();
+  return as<VariableValue>() && is_tracing();
+}
+
+bool Value::is_text() const { return as<Text>() != nullptr; }
+
+bool Value::is_sequence() const { return as<Sequence>() != nullptr; }
+
+bool Value::is_callable() const { return object_ ? object_->is_callable() : kind_ == Kind::dtype; }
+
+bool Value::is(const Value& other) const {
+  if (is_text() && other.is_text()) return text() == other.text();
+  return kind_ == other.kind_ && integer_ == other.integer_ && object_ == other.object_ &&
+         std::bit_cast<uint64_t>(real_) == std::bit_cast<uint64_t>(other.real_);
+}
+
+bool Value::truth() const {
+  if (object_) return object_->truth();
+  return kind_ == Kind::dtype || integer_ != 0 || real_ != 0;
+}
+
+Integer Value::wide_integer() const {
+  if (is_integer()) return integer_;
+  if (!is_tensor()) mismatch("an integer");
+  const Tensor x = tensor();
+  if (is_float(x.dtype()) || x.rank() > 0) mismatch("an integer");
+  return x.is_traced() ? static_value(x) : to_host(x).integer_;
+}
+
+int64_t Value::integer() const {
+  const Integer number = wide_integer();
+  if (number < INT64_MIN || number > INT64_MAX) mismatch("an integer of at most 64 bits");
+  return static_cast<int64_t>(number);
+}
+
+int Value::small_integer() const {
+  const Integer number = wide_integer();
+  if (number < INT_MIN || number > INT_MAX) mismatch("an integer of at most 32 bits");
+  return static_cast<int>(number);
+}
+
+std::optional<int> Value::optional_integer() const { return is_none() ? std::optional<int>() : small_integer(); }
+
+double Value::real() const {
+  if (is_number()) return is_integer() ? static_cast<double>(integer_) : real_;
+  if (!is_tensor() || is_traced()) mismatch("a number that the host knows");
+  return tensor().item<double>();
+}
+
+const std::string& Value::text() const { return expect<Text>("a string").text(); }
+
+DType Value::dtype() const {
+  if (kind_ == Kind::dtype) return static_cast<DType>(integer_);
+  if (const std::optional<DType> named = is_text() ? parse_dtype(text()) : std::nullopt) return *named;
+  mismatch("a dtype");
+}
+
+std::optional<DType> Value::optional_dtype() const { return is_none() ? std::optional<DType>() : dtype(); }
+
+Tensor Value::tensor() const {
+  if (kind_ == Kind::boolean) return integer_ != 0;
+  if (kind_ == Kind::real) return real_;
+  if (kind_ == Kind::integer)
+    return integer_ > INT64_MAX && integer_ <= UINT64_MAX ? Tensor(static_cast<uint64_t>(integer_)) : Tensor(integer());
+  if (const TensorValue* value = as<TensorValue>()) return value->tensor();
+  if (is_sequence() || as<Range>()) return array(literal_of(*this));
+  return expect<VariableValue>("a tensor or a number").tensor();
+}
+
+Tensor Value::optional_tensor() const { return is_none() ? Tensor() : tensor(); }
+
+Tensors Value::tensors() const {
+  Tensors tensors;
+  for (const Value& item : expect<Sequence>("a list of tensors").items()) tensors.push_back(item.tensor());
+  return tensors;
+}
+
+Variable Value::variable() const { return expect<VariableValue>("a variable").variable; }
+
+Shape Value::shape() const {
+  Shape shape;
+  for (const Value& size : is_sequence() ? items() : Values{*this}) {
+    if (!size.is_integer() && !size.is_tensor()) mismatch("a size or a list of sizes");
+    shape.emplace_back(size.tensor());
+  }
+  return shape;
+}
+
+std::vector<int64_t> Value::integers() const {
+  if (!is_sequence() && !as<Range>()) return {integer()};
+  std::vector<int64_t> numbers;
+  for (const Value& item : items()) numbers.push_back(item.integer());
+  return numbers;
+}
+
+Axes Value::axes() const {
+  if (is_none()) return {};
+  std::vector<int> axes;
+  for (const int64_t axis : integers()) axes.push_back(Value(axis).small_integer());
+  return axes;
+}
+
+Values Value::items() const {
+  if (const Sequence* sequence = as<Sequence>()) return sequence->items();
+  if (as<Range>() || is_text()) check_item_count(object_->length().integer());
+  Values items;
+  each([&](const Value& item) {
+    check_item_count(items.size() + 1);
+    items.push_back(item);
+    return true;
+  });
+  return items;
+}
+
+Value Value::operator()(Values arguments) const { return (*this)(Call{std::move(arguments)}); }
+
+Value Value::operator()(const Call& call) const {
+  if (!is_callable()) mismatch("a function");
+  const CallDepth depth;
+  // The call may rebind the name that holds this value.
+  if (const std::shared_ptr<Object> function = object_) return function->call(call);
+  if (call.positional.size() != 1 || !call.keywords.empty()) fail("{} takes one value to convert", repr());
+  const Value& x = call.positional[0];
+  if (dtype() == bool_ && !x.is_traced()) return x.truth();
+  return x.is_sequence() ? array(literal_of(x), dtype()) : x.tensor().astype(dtype());
+}
+
+void Value::each(FunctionRef<bool(const Value&)> visit) const {
+  if (!object_) mismatch("something to iterate over");
+  std::shared_ptr<Object>(object_)->each(visit);
+}
+
+std::string Value::type_name() const {
+  constexpr const char* names[] = {"None", "bool", "int", "float", "dtype"};
+  return object_ ? object_->type_name() : names[static_cast<int>(kind_)];
+}
+
+std::string Value::repr() const {
+  switch (kind_) {
+    case Kind::none: return "None";
+    case Kind::boolean: return integer_ ? "True" : "False";
+    case Kind::integer: return fmt::format("{}", integer_);
+    case Kind::dtype: return std::string(name_of(dtype()));
+    case Kind::object: return object_->repr();
+    case Kind::real: break;
+  }
+  if (std::isnan(real_)) return "nan";
+  const std::string digits = fmt::format("{}", real_);
+  return digits.find_first_of(".ei") == std::string::npos ? digits + ".0" : digits;
+}
+
+std::string Value::str() const { return is_text() ? text() : repr(); }
+
+void Value::mismatch(std::string_view wanted) const { throw Mismatch(*this, std::string(wanted)); }
+
+Values values_of(const Tensors& tensors) { return {tensors.begin(), tensors.end()}; }
+
+}  // namespace tfc::script

@@ -1,0 +1,38 @@
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "runtime/fail.h"
+#include "runtime/files/formats.h"
+
+namespace tfc::files {
+
+bool is_gzipped(const Bytes& file) { return file.view().starts_with("\x1F\x8B\x08"); }
+
+Bytes gunzip(const Bytes& file) {
+  z_stream stream{};
+  constexpr int with_gzip_header = 16;
+  if (inflateInit2(&stream, MAX_WBITS + with_gzip_header) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, int (*)(z_stream*)> closer(&stream, inflateEnd);
+
+  std::string out;
+  std::string block(size_t{1} << 18, '\0');
+  for (std::string_view left = file.view();;) {
+    stream.next_in = reinterpret_cast<const Bytef*>(left.data());
+    stream.avail_in = std::min<size_t>(left.size(), UINT32_MAX);
+    stream.next_out = reinterpret_cast<Bytef*>(block.data());
+    stream.avail_out = block.size();
+    const int status = inflate(&stream, Z_NO_FLUSH);
+    if (status == Z_BUF_ERROR) fail("it is cut off: its compressed data ends too soon");
+    if (status != Z_OK && status != Z_STREAM_END)
+      fail("its compressed data is damaged: {}", stream.msg ? stream.msg : zError(status));
+    left.remove_prefix(reinterpret_cast<const char*>(stream.next_in) - left.data());
+    const size_t made = block.size() - stream.avail_out;
+    check_expansion(file.size(), out.size() + made);
+    out.append(block, 0, made);
+    if (status != Z_STREAM_END) continue;
+    if (left.find_first_not_of('\0') == std::string::npos) return out;
+    inflateReset(&stream);  // Another member follows.
+  }
+}
+
+}  // namespace tfc::files

@@ -1,0 +1,36 @@
+// The format of MNIST: two zero bytes, a type, a rank, and big-endian sizes and elements.
+
+#include "runtime/fail.h"
+#include "runtime/files/formats.h"
+
+namespace tfc::files {
+namespace {
+
+std::optional<DType> idx_dtype(char code) {
+  switch (code) {
+    case 0x08: return u8;
+    case 0x09: return i8;
+    case 0x0B: return i16;
+    case 0x0C: return i32;
+    case 0x0D: return f32;
+    case 0x0E: return f64;
+    default: return {};
+  }
+}
+
+}  // namespace
+
+bool is_idx(const Bytes& file) {
+  return file.size() >= 4 && file.little_endian(0, 2) == 0 && idx_dtype(file.view()[2]);
+}
+
+HostArray read_idx(const Bytes& file) {
+  const std::optional<DType> dtype = is_idx(file) ? idx_dtype(file.view()[2]) : std::nullopt;
+  if (!dtype) fail("it is not an IDX file");
+  std::vector<int64_t> shape(file.little_endian(3, 1));
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    shape[axis] = __builtin_bswap32(file.little_endian(4 + 4 * axis, 4));
+  return array_at(file, 4 + 4 * shape.size(), *dtype, shape, true);
+}
+
+}  // namespace tfc::files

@@ -1,0 +1,150 @@
+#include <algorithm>
+#include <csignal>
+
+#include "frontend/script/bounds.h"
+#include "frontend/script/eval/scope.h"
+#include "frontend/script/session.h"
+#include "frontend/script/source.h"
+#include "frontend/script/syntax/lexer.h"
+#include "tools/bindings/library.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/line_reader.h"
+
+namespace tfc::cli {
+namespace {
+
+using namespace script;
+
+constexpr const char* command_help = R"(:time EXPRESSION   the median time that it takes
+:help              this list; help() lists the library's names
+:quit              leaves, as Ctrl-D does)";
+
+/// The first Ctrl-C stops the script at its next statement. A kernel that never ends needs Ctrl-\.
+void catch_interrupts() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { interrupt(); };
+  sigaction(SIGINT, &action, nullptr);
+}
+
+bool is_blank(std::string_view line) { return line.find_first_not_of(" \t") == std::string::npos; }
+
+bool starts_with_word(std::string_view line, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, line.substr(0, line.find_first_of(" :(["))) > 0;
+}
+
+/// Whether a bracket or string is open. The text's errors are left for running it to report.
+bool has_open_bracket(const std::string& text) {
+  try {
+    tokenize("", text);
+    return false;
+  } catch (const Error& error) {
+    return dynamic_cast<const UnfinishedInput*>(&error) != nullptr;
+  }
+}
+
+class Repl {
+ public:
+  bool run() {
+    if (reader_.is_interactive()) {
+      fmt::print("tfc " TFC_VERSION " on {}. Try help() or :help; Ctrl-D leaves.\n", default_device().name());
+      catch_interrupts();
+    }
+    for (std::string line; !done_;) {
+      const LineReader::Outcome outcome = reader_.read(pending_.empty() ? ">>> " : "... ", line);
+      forget_interrupt();
+      if (outcome == LineReader::Outcome::line) {
+        take_line(line);
+        continue;
+      }
+      if (reader_.is_interactive()) fmt::print("\n");
+      if (outcome == LineReader::Outcome::interrupted) pending_.clear();
+      done_ = outcome == LineReader::Outcome::end;
+    }
+    submit();
+    return reader_.is_interactive() || !failed_;
+  }
+
+ private:
+  /// A block ends at a line that cannot be part of it, and on a terminal also at an empty one.
+  void take_line(const std::string& line) {
+    const bool was_open = has_open_bracket(pending_);
+    if (!was_open && !is_blank(line) && !continues_block(line)) submit();
+    if (pending_.empty() && is_blank(line)) return;
+    pending_ += line + "\n";
+    if (!was_open && line.find_first_of(" \t#") != 0 && !is_blank(line)) after_decorator_ = line.starts_with('@');
+    if (has_open_bracket(pending_)) return;
+    const bool is_block =
+        pending_.starts_with('@') || starts_with_word(pending_, {"def", "if", "for", "while", "with"});
+    if (!is_block || (is_blank(line) && reader_.is_interactive())) submit();
+  }
+
+  bool continues_block(std::string_view line) const {
+    return after_decorator_ || line.find_first_of(" \t#") == 0 || starts_with_word(line, {"elif", "else"});
+  }
+
+  void submit() {
+    const std::string text = std::exchange(pending_, "");
+    after_decorator_ = false;
+    try {
+      if (text.starts_with(':')) return run_command(text);
+      const Value value = text.empty() ? Value() : evaluate(text);
+      if (value.is_none()) return;
+      fmt::print("{}\n", value.repr());
+      std::fflush(stdout);
+      session_.main_scope().declare(intern("_")).set(value);
+    } catch (const std::exception&) {
+      report_exception();
+      failed_ = true;
+    }
+  }
+
+  Value evaluate(const std::string& text) {
+    Value value = session_.run(add_source(fmt::format("<input {}>", ++input_count_), text));
+    synchronize();
+    return value;
+  }
+
+  void run_command(const std::string& text) {
+    const size_t end = text.find_first_of(" \n");
+    const std::string name = text.substr(1, end - 1), rest = text.substr(end + 1);
+    if (name == "quit" || name == "q") {
+      done_ = true;
+    } else if (name == "help") {
+      fmt::print("{}\n", command_help);
+    } else if (name == "time") {
+      const double seconds = (*full_library().find("timeit"))({evaluate("lambda: " + rest)}).real();
+      const int scale = (seconds < 1) + (seconds < 1e-3);
+      constexpr const char* units[] = {"s", "ms", "us"};
+      fmt::print("{:.3g} {}\n", seconds * (scale == 0 ? 1 : scale == 1 ? 1e3 : 1e6), units[scale]);
+    } else {
+      fail("unknown command ':{}'; :help lists them", name);
+    }
+  }
+
+  std::vector<std::string> complete(const std::string& word) {
+    const size_t dot = word.rfind('.');
+    std::vector<std::string> names;
+    if (dot == std::string::npos) {
+      names = session_.main_scope().visible_names();
+      for (const std::string_view keyword : keywords()) names.emplace_back(keyword);
+    } else if (const Value* owner = session_.main_scope().try_read(intern(word.substr(0, dot)))) {
+      for (const std::string& name : attribute_names(*owner)) names.push_back(word.substr(0, dot + 1) + name);
+    }
+    std::erase_if(names, [&](const std::string& name) { return !name.starts_with(word); });
+    std::ranges::sort(names);
+    names.erase(std::unique(names.begin(), names.end()), names.end());
+    return names;
+  }
+
+  Session session_{full_library()};
+  LineReader reader_{[this](const std::string& word) { return complete(word); }};
+  std::string pending_;
+  int input_count_ = 0;
+  bool after_decorator_ = false, failed_ = false, done_ = false;
+};
+
+}  // namespace
+
+bool run_repl() { return Repl().run(); }
+
+}  // namespace tfc::cli

@@ -1,0 +1,45 @@
+#include "frontend/script/session.h"
+#include "frontend/script/source.h"
+#include "runtime/cuda/cuda_driver.h"
+#include "tools/bindings/library.h"
+#include "tools/cli/commands.h"
+
+namespace tfc::cli {
+
+void run_script(const RunOptions& options) {
+  script::Session session(script::full_library(), options.arguments);
+  session.run(options.code ? script::add_source("<code>", *options.code) : script::read_source(options.file));
+  synchronize();
+}
+
+void list_devices() {
+  fmt::print("cpu     {} thread{}\n", thread_count(), thread_count() == 1 ? "" : "s");
+  try {
+    // With no GPU, asking for the first one says what is missing.
+    for (int i = 0; i < std::max(rt::gpu_count(), 1); ++i) {
+      const rt::GpuProperties gpu = rt::gpu_properties(i);
+      fmt::print("cuda:{}  {}, sm_{}, {} multiprocessors, {} GiB\n", i, gpu.name, gpu.architecture, gpu.processors,
+                 gpu.memory >> 30);
+    }
+  } catch (const Error& error) {
+    fmt::print("cuda    none: {}\n", error.message());
+  }
+  fmt::print("interp  the reference interpreter\nsim     the GPU's code, simulated and checked on the host\n");
+}
+
+void report_exception() {
+  std::string message;
+  try {
+    throw;
+  } catch (const Error& error) {
+    message = script::show_error(error);
+  } catch (const std::bad_alloc&) {
+    message = "error: out of memory";
+  } catch (const std::exception& error) {
+    message = std::string("error: ") + error.what();
+  }
+  std::fflush(stdout);
+  std::fputs((message + "\n").c_str(), stderr);
+}
+
+}  // namespace tfc::cli
