@@ -52,8 +52,11 @@ class IndexedVariable : public Tensor {
   ~IndexedVariable() = default;
 
   // NOLINTBEGIN(misc-unconventional-assign-operator): `v[i] = x` is a statement.
-  void operator=(const Tensor& values) && { whole_.set(indices_, values); }
-  void operator=(const IndexedVariable& values) && { whole_.set(indices_, values); }
+  void operator=(Tensor values) && {
+    Tensor::operator=({});  // What was read would keep the write from happening in place.
+    whole_.set(indices_, values);
+  }
+  void operator=(const IndexedVariable& values) && { std::move(*this) = Tensor(values); }
   /// Once it has a name it is a plain value.
   void operator=(const Tensor& value) & { Tensor::operator=(value); }
   // NOLINTEND(misc-unconventional-assign-operator)

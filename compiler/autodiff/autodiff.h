@@ -1,0 +1,14 @@
+#pragma once
+
+// Reverse mode. Its rules emit ordinary ops, so higher orders follow. The builder must keep floats apart.
+
+#include "compiler/ir/builder.h"
+
+namespace tfc::autodiff {
+
+/// The cotangents of `inputs`, given those of `outputs`; no_value stands for zero. With `first`, nodes before it are
+/// taken as given, so that one input is not seen to depend on another.
+ir::Values vjp(ir::Builder& builder, const ir::Values& outputs, const ir::Values& seeds, const ir::Values& inputs,
+               ir::Value first = 0);
+
+}  // namespace tfc::autodiff

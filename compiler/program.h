@@ -1,0 +1,39 @@
+#pragma once
+
+// What a trace hands to the compiler.
+
+#include "compiler/ir/graph.h"
+
+namespace tfc::compiler {
+
+/// A fact about sizes that the trace relied on.
+struct Guard {
+  enum class Relation : uint8_t { equal, at_most };
+
+  ir::Size a;
+  Relation relation;
+  ir::Size b;
+  bool holds = true;
+
+  static bool compare(int64_t a, Relation relation, int64_t b) { return relation == Relation::equal ? a == b : a <= b; }
+  bool operator==(const Guard&) const = default;
+};
+
+/// A parameter of the root region.
+struct Input {
+  bool is_number = false;  ///< The host passes it by value.
+  /// The symbol that each axis gives its size to, or for an integer number its value; `no_symbol` for a fixed size.
+  std::vector<int> symbols{};
+  int new_value = -1;  ///< For a variable that is assigned, the result that it then holds.
+
+  static constexpr int no_symbol = -1;
+};
+
+struct Program {
+  ir::Graph graph;
+  std::vector<Input> inputs;
+  std::vector<Guard> guards;
+  bool deterministic = false;
+};
+
+}  // namespace tfc::compiler

@@ -1,0 +1,79 @@
+#include "compiler/target.h"
+
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <sstream>
+
+#include "compiler/backend/llvm/llvm_backend.h"
+#include "runtime/cuda/cuda_driver.h"
+#include "runtime/fail.h"
+
+namespace tfc::compiler {
+namespace {
+
+Target cpu_target(const cpu::Processor& processor) {
+  return {.backend = Target::Backend::llvm,
+          .is_gpu = false,
+          .architecture = processor.name,
+          .subgroup_size = processor.lanes,
+          .max_group_size = 1024,
+          .group_memory = 1 << 22,
+          .local_memory = 1 << 22,
+          .processors = 64,
+          .registers = processor.registers};
+}
+
+Target gpu_target(Target::Backend backend, int architecture, int processors, int64_t group_memory) {
+  return {.backend = backend,
+          .is_gpu = true,
+          .architecture = fmt::format("sm_{}", architecture),
+          .subgroup_size = 32,
+          .max_group_size = 1024,
+          .group_memory = group_memory,
+          .local_memory = 1 << 16,
+          .processors = processors};
+}
+
+Target describe(Device device) {
+  if (device.kind == Device::Kind::cpu) return cpu_target(cpu::host_processor());
+  // Few processors, so that small tests reach the schedules for work that is split or takes many rounds.
+  if (device.kind != Device::Kind::cuda) return gpu_target(Target::Backend::sim, 90, 4, int64_t{227} * 1024);
+  const rt::GpuProperties gpu = rt::gpu_properties(device.index);
+  return gpu_target(Target::Backend::cuda, gpu.architecture, gpu.processors, gpu.group_memory);
+}
+
+}  // namespace
+
+const Target& target_for(Device device) {
+  static std::mutex mutex;
+  static auto& targets = *new std::map<std::string, Target>;
+  const std::lock_guard lock(mutex);
+  const auto found = targets.find(device.name());
+  return found != targets.end() ? found->second : targets.emplace(device.name(), describe(device)).first->second;
+}
+
+Target parse_target(const std::string& name) {
+  if (name == "cpu") return cpu_target(cpu::host_processor());
+  if (name.starts_with("cpu:")) return cpu_target(cpu::find_processor(name.substr(4)));
+  const std::string prefix = "cuda:sm_", digits = name == "cuda" ? "90" : name.starts_with(prefix) ? name.substr(prefix.size()) : "";
+  if (digits.size() < 2 || digits.size() > 3 || digits.find_first_not_of("0123456789") != std::string::npos)
+    fail("a target is cpu, cpu:ARCH, cuda or cuda:sm_NN, but got \"{}\"", name);
+  // Every architecture that NVRTC compiles for lets a group have this much memory.
+  return gpu_target(Target::Backend::cuda, std::stoi(digits), 132, int64_t{64} * 1024);
+}
+
+int64_t tuned(const char* name, int64_t standard) {
+  static const auto overrides = [] {
+    std::map<std::string, int64_t, std::less<>> all;
+    const char* text = std::getenv("TFC_TUNE");  // NOLINT(concurrency-mt-unsafe): tfc never sets a variable.
+    std::istringstream entries(text ? text : "");
+    for (std::string key, value; std::getline(entries, key, '=') && std::getline(entries, value, ',');)
+      all[key] = std::strtoll(value.c_str(), nullptr, 10);
+    return all;
+  }();
+  const auto found = overrides.find(name);
+  return found == overrides.end() ? standard : found->second;
+}
+
+}  // namespace tfc::compiler

@@ -1,0 +1,361 @@
+#include "compiler/transform/batch.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "compiler/ir/rewriter.h"
+#include "compiler/transform/variance.h"
+#include "runtime/fail.h"
+
+namespace tfc::ir {
+namespace {
+
+Values positions_in(Builder& b, const Sizes& shape, size_t axes) {
+  Values positions;
+  for (size_t axis = 0; axis < axes; ++axis) positions.push_back(b.iota(shape, static_cast<int>(axis)));
+  return positions;
+}
+
+/// The rule's own ops are traced for one element, and batched like any others.
+Rule batched_rule(Rule rule, Sizes shape) {
+  return [rule = std::move(rule), shape = std::move(shape)](Builder& b, const Values& in, const Values& out, const Values& seeds) {
+    b.open(Region::Kind::member);
+    const auto params_for = [&](const Values& all) {
+      Values params;
+      for (Value v : all) params.push_back(b.param({b.dtype(v), tail(b.shape(v), shape.size())}));
+      return params;
+    };
+    const Values inputs = params_for(in), outputs = params_for(out);
+    Values gradients = rule(b, inputs, outputs, params_for(seeds)), given = gradients;
+    std::erase(given, no_value);
+    const auto results = batch(b, b.graph().regions[b.close(given)], shape, joined(joined(in, out), seeds));
+    for (size_t next = 0; Value& gradient : gradients)
+      if (gradient != no_value) gradient = spread(b, results[next++], shape);
+    return gradients;
+  };
+}
+
+class Batcher final : public Rewriter {
+ public:
+  Batcher(Builder& builder, const Region& region, const Sizes& batch)
+      : Rewriter(builder.graph(), builder),
+        batch_(batch),
+        axes_(static_cast<int>(batch.size())),
+        varying_(varying_values(source_, region)) {}
+
+  Batched get(Value old) const { return {(*this)(old), varies(old)}; }
+
+ private:
+  bool varies(Value old) const { return varying_.contains(old); }
+  Value whole(Value old) { return spread(b_, get(old), batch_); }
+  Values whole(Values old) {
+    for (Value& v : old) v = whole(v);
+    return old;
+  }
+  /// A value for each element of the batch, repeated over axes of its own.
+  Value over(Value per_element, const Sizes& own) {
+    return b_.broadcast(b_.reshape(per_element, joined(batch_, Sizes(own.size(), 1))), joined(batch_, own));
+  }
+  /// An operand that is a scalar or has this shape, for an op on the whole batch.
+  Value operand(Value old, const Sizes& own) {
+    if (source_.rank(old) > 0) return whole(old);
+    return varies(old) ? over((*this)(old), own) : (*this)(old);
+  }
+  Value both(Value a, Value b) { return a == no_value ? b : b_.apply(Op::bit_and, a, b); }
+  Value with_mask(Value condition, const Sizes& own) { return mask_ == no_value ? condition : both(over(mask_, own), condition); }
+
+  Node widened(Value old) const {
+    Node node = translate(old);
+    node.type.shape = joined(batch_, node.type.shape);
+    return node;
+  }
+  void add_with_results(Value old, Node node) {
+    std::vector<Type> types;
+    for (Value result : source_.results(old)) types.push_back(widened(result).type);
+    bind(source_.results(old), b_.add(std::move(node), types));
+  }
+
+  void rewrite(Value old) override {
+    if (!varies(old)) return copy(old);
+    const Node& node = source_[old];
+    if (is_elementwise(node.op) || node.op == Op::guard) return bind(old, elementwise(old));
+    if (is_view(node.op)) return bind(old, view(old));
+    switch (node.op) {
+      case Op::gather:
+      case Op::scatter: return bind(old, indexed(old));
+      case Op::contract: return bind(old, contract(node));
+      case Op::reduce:
+      case Op::scan: return fold(old);
+      case Op::check: return check(old);
+      case Op::cond: return cond(old);
+      case Op::loop: return loop(old);
+      case Op::tabulate: return tabulate(old);
+      case Op::custom: return custom(old);
+      case Op::foreach:
+      case Op::launch: return one_by_one(old);
+      case Op::read_size:
+        fail("a size cannot differ within a batch; for the gradient of a loop whose length does, give it `max_steps`");
+      default: fail("{} cannot be batched", info(node.op).name);
+    }
+  }
+
+  Value elementwise(Value old) {
+    Node node = widened(old);
+    const Sizes own = tail(node.type.shape, axes_);
+    for (size_t i = 0; i < node.args.size(); ++i) node.args[i] = operand(source_[old].args[i], own);
+    if (node.op == Op::guard) node.args[1] = b_.select(with_mask(b_.truth(true), own), node.args[1], b_.integer(i32, -1));
+    return b_.add(std::move(node));
+  }
+
+  Value view(Value old) {
+    const Node& original = source_[old];
+    Node node = widened(old);
+    const Sizes own = tail(node.type.shape, axes_);
+    if (node.op == Op::broadcast && source_.rank(original.args[0]) == 0) return over(node.args[0], own);
+    node.args = node.op == Op::pad ? Values{whole(original.args[0]), node.args[1]} : whole(original.args);
+    if (node.op == Op::roll || node.op == Op::concat) node.ints[0] += axes_;
+    if (node.op == Op::transpose) {
+      for (int64_t& axis : node.ints) axis += axes_;
+      for (int axis = axes_ - 1; axis >= 0; --axis) node.ints.insert(node.ints.begin(), axis);
+    }
+    if (node.op == Op::slice || node.op == Op::pad) {
+      node.ints.insert(node.ints.begin(), axes_, 1);
+      node.sizes.insert(node.sizes.begin(), axes_, 0);
+    }
+    if (node.op != Op::pad || !varies(original.args[1])) return b_.add(std::move(node));
+    Node inside = node;
+    inside.type.dtype = bool_;
+    inside.args = {b_.broadcast(b_.truth(true), b_.shape(node.args[0])), b_.truth(false)};
+    const Value fill = over(std::exchange(node.args[1], b_.constant(node.type.dtype, 0)), own);
+    return b_.select(b_.add(std::move(inside)), b_.add(std::move(node)), fill);
+  }
+
+  Value indexed(Value old) {
+    const Node& original = source_[old];
+    const size_t mask = original.op == Op::gather ? 1 : 2;
+    const Sizes own = (*this)(common_shape(source_, std::span(original.args).subspan(mask)));
+    Node node = widened(old);
+    for (size_t i = mask; i < node.args.size(); ++i) node.args[i] = operand(original.args[i], own);
+    node.args[mask] = with_mask(node.args[mask], own);
+    if (node.op == Op::scatter) node.args[1] = whole(original.args[1]);
+    if (node.op == Op::scatter || varies(original.args[0])) {
+      node.args[0] = whole(original.args[0]);
+      const Values positions = positions_in(b_, joined(batch_, own), axes_);
+      node.args.insert(node.args.begin() + static_cast<ptrdiff_t>(mask) + 1, positions.begin(), positions.end());
+    }
+    return b_.add(std::move(node));
+  }
+
+  Value contract(const Node& node) {
+    const Value a = node.args[0], b = node.args[1];
+    const Sizes result = joined(batch_, (*this)(node.type.shape));
+    // A matrix that the whole batch shares makes one large product out of many small ones.
+    const auto tall = [&](Value rows, Value shared) {
+      const Sizes& shape = b_.shape(rows);
+      const Value stacked = b_.reshape(rows, {product(head(shape, shape.size() - 1)), shape.back()});
+      return b_.reshape(b_.contract(stacked, shared, node.ints[0] != 0), result);
+    };
+    if (source_.rank(b) == 2 && !varies(b)) return tall((*this)(a), (*this)(b));
+    if (source_.rank(a) == 2 && !varies(a) && source_.shape(b).back() == 1)
+      return tall(b_.move_axis((*this)(b), axes_, axes_ + 1), b_.transpose((*this)(a), {1, 0}));
+    return b_.contract(whole(a), whole(b), node.ints[0] != 0);
+  }
+
+  void fold(Value old) {
+    const Node& original = source_[old];
+    const size_t count = original.results;
+    if (std::ranges::any_of(joined(part(original.args, count, count), source_.captures(old)), [&](Value v) { return varies(v); }))
+      fail("a combiner and its identity cannot differ within a batch; pass what differs as another input");
+    Node node = translate(old);
+    const Sizes own = (*this)(source_.shape(Graph::result(old, 0)));
+    for (size_t i = 0; i < node.args.size(); ++i)
+      if (i < count || i >= 2 * count) node.args[i] = operand(original.args[i], own);
+    for (RegionId region : original.regions) node.regions.push_back(copy_region(region));
+    add_with_results(old, std::move(node));
+  }
+
+  void check(Value old) {
+    Node node = translate(old);
+    const Sizes own = (*this)(common_shape(source_, source_[old].args));
+    for (size_t i = 0; i < node.args.size(); ++i) node.args[i] = operand(source_[old].args[i], own);
+    node.args[0] = b_.apply(Op::bit_not, with_mask(b_.apply(Op::bit_not, node.args[0]), own));
+    b_.add(std::move(node));
+  }
+
+  /// The region's results under a mask, each with the batch's axes if its counterpart in `models` varies.
+  Values run(const Region& region, const Values& params, Value mask, const Values& models) {
+    const Value outer = std::exchange(mask_, mask);
+    Values results = inline_region(region, params);
+    mask_ = outer;
+    for (size_t i = 0; i < results.size(); ++i)
+      if (varies(models[i])) results[i] = whole(region.results[i]);
+    return results;
+  }
+
+  Value choose(Value per_element, Value a, Value b) { return b_.select(over(per_element, tail(b_.shape(a), axes_)), a, b); }
+
+  void cond(Value old) {
+    const Values models = source_.results(old);
+    const Value condition = (*this)(source_[old].args[0]);
+    const auto side = [&](int which, Value mask) { return run(source_.region_of(old, which), {}, mask, models); };
+    if (varies(source_[old].args[0])) {
+      const Values then = side(0, both(mask_, condition)), otherwise = side(1, both(mask_, b_.apply(Op::bit_not, condition)));
+      for (size_t i = 0; i < models.size(); ++i) bind(models[i], choose(condition, then[i], otherwise[i]));
+      return;
+    }
+    Node node = translate(old);
+    for (int which : {0, 1}) {
+      b_.open(Region::Kind::branch);
+      node.regions.push_back(b_.close(side(which, mask_)));
+    }
+    const std::vector<Type> types = b_.types(b_.graph().regions[node.regions[0]].results);
+    bind(models, b_.add(std::move(node), types));
+  }
+
+  void loop(Value old) {
+    const Node& node = source_[old];
+    const Region& body = source_.region_of(old);
+    const Values models = joined({body.results[0]}, source_.results(old));
+    const Value limit = (*this)(node.args[0]), go = (*this)(node.args[1]);
+    Values initial = (*this)(tail(node.args, 2));
+    for (int i = 0; i < node.results; ++i)
+      if (varies(models[i + 1])) initial[i] = whole(node.args[i + 2]);
+    if (!varies(node.args[0]) && !varies(node.args[1]) && !varies(body.results[0])) {
+      const auto round = [&](Value i, const Values& carries) { return run(body, joined({i}, carries), mask_, models); };
+      return bind(source_.results(old), b_.loop(limit, go, initial, round));
+    }
+
+    // It runs while any element does, and those that are done keep their carries.
+    const DType counter = b_.dtype(limit);
+    const auto still_running = [&](Value running, Value wants_more, Value next_round) {
+      return b_.broadcast(both(both(running, wants_more), b_.apply(Op::lt, next_round, limit)), batch_);
+    };
+    const auto any = [&](Value running) { return b_.reduce(Op::bit_or, b_.reshape(running, {product(batch_)})); };
+    const auto round = [&](Value i, const Values& state) {
+      Values next = run(body, joined({i}, tail(state, 1)), state[0], models);
+      for (size_t k = 1; k < next.size(); ++k) next[k] = choose(state[0], next[k], state[k]);
+      next[0] = still_running(state[0], next[0], b_.apply(Op::add, i, b_.integer(counter, 1)));
+      return joined({any(next[0])}, next);
+    };
+    const Value running = still_running(mask_, go, b_.integer(counter, 0));
+    const Value most = varies(node.args[0]) ? b_.constant(counter, identity_of(Op::min, counter)) : limit;
+    bind(source_.results(old), tail(b_.loop(most, any(running), joined({running}, initial), round), 1));
+  }
+
+  /// A copier for which everything that the op takes from the batch is that of one element.
+  Rewriter for_element(Value old, const Values& position) {
+    Rewriter single(*this);  // NOLINT(cppcoreguidelines-slicing): only the bindings are wanted.
+    for (Value v : joined(source_[old].args, source_.captures(old)))
+      if (varies(v)) single.bind(v, b_.gather((*this)(v), position, b_.truth(true), Bounds::trusted));
+    return single;
+  }
+
+  Values if_running(const Values& position, const std::vector<Type>& types, FunctionRef<Values()> body) {
+    if (mask_ == no_value) return body();
+    return b_.cond(b_.gather(mask_, position, b_.truth(true), Bounds::trusted), body, [&] {
+      Values zeros;
+      for (const Type& type : types) zeros.push_back(b_.full(type, 0));
+      return zeros;
+    });
+  }
+
+  void tabulate(Value old) {
+    const Region& body = source_.region_of(old);
+    Node node = translate(old);
+    node.sizes = joined(batch_, node.sizes);
+    b_.open(Region::Kind::thread);
+    Values index;
+    while (index.size() < node.sizes.size()) index.push_back(b_.param({i64}));
+    std::vector<Type> types;
+    for (Value result : body.results) types.push_back((*this)(source_.type(result)));
+    const Values position = head(index, axes_);
+    node.regions = {b_.close(
+        if_running(position, types, [&] { return for_element(old, position).inline_region(body, tail(index, axes_)); }))};
+    add_with_results(old, std::move(node));
+  }
+
+  void custom(Value old) {
+    Node node = translate(old);
+    node.args = whole(source_[old].args);
+    std::vector<Rule>& rules = b_.graph().rules;
+    rules.push_back(batched_rule(rules[node.ints[0]], batch_));
+    node.ints[0] = static_cast<int64_t>(rules.size()) - 1;
+    add_with_results(old, std::move(node));
+  }
+
+  void one_by_one(Value old) {
+    Region only{.nodes = {old}, .results = source_.results(old)};
+    std::vector<Type> types;
+    Values all;
+    for (Value result : only.results) {
+      types.push_back((*this)(source_.type(result)));
+      all.push_back(b_.add({Op::empty, widened(result).type}));
+    }
+    const auto round = [&](Value i, Values filled) {
+      Values position(axes_);
+      for (int axis = axes_ - 1; axis >= 0; --axis) {
+        position[axis] = b_.apply(Op::mod, i, b_.size(batch_[axis]));
+        i = b_.apply(Op::floor_div, i, b_.size(batch_[axis]));
+      }
+      const Values results = if_running(position, types, [&] { return for_element(old, position).inline_region(only, {}); });
+      for (size_t k = 0; k < filled.size(); ++k)
+        filled[k] = b_.scatter(filled[k], results[k], position, b_.truth(true), Atomic::exchange, true, Bounds::trusted);
+      return filled;
+    };
+    bind(only.results, b_.repeat(b_.size(product(batch_)), all, round));
+  }
+
+  const Sizes& batch_;
+  int axes_;
+  std::unordered_set<Value> varying_;
+  Value mask_ = no_value;  ///< Which elements run the nodes that are being added.
+};
+
+}  // namespace
+
+std::vector<Batched> batch(Builder& builder, const Region& region, const Sizes& batch, const Values& params) {
+  Batcher batcher(builder, region, batch);
+  batcher.inline_region(region, params);
+  std::vector<Batched> results;
+  for (Value v : region.results) results.push_back(batcher.get(v));
+  return results;
+}
+
+Value spread(Builder& builder, Batched value, const Sizes& batch) {
+  return value.varies ? value.value : builder.broadcast(value.value, joined(batch, builder.shape(value.value)));
+}
+
+Values expand_tabulate(Builder& builder, const Region& region, const Sizes& shape) {
+  if (shape.empty()) return Rewriter(builder.graph(), builder).inline_region(region, {});
+  Values results;
+  for (Batched result : batch(builder, region, shape, positions_in(builder, shape, shape.size())))
+    results.push_back(spread(builder, result, shape));
+  return results;
+}
+
+Values expand_foreach(Builder& b, const Node& foreach) {
+  const Region& body = b.graph().regions[foreach.regions[0]];
+  const size_t count = foreach.ints[0];
+  std::vector<Values> by_result(body.results.size());
+  for (size_t k = 0; k < count; ++k) {
+    Values params;
+    for (size_t i = k; i < foreach.args.size(); i += count) params.push_back(foreach.args[i]);
+    params.push_back(b.integer(i64, static_cast<int64_t>(k)));
+    Rewriter member(b.graph(), b);
+    member.bind_symbol(foreach.sizes[0].as_symbol().value_or(0), b.shape(params[0])[0]);
+    const Values results = member.inline_region(body, params);
+    for (size_t i = 0; i < results.size(); ++i) by_result[i].push_back(results[i]);
+  }
+  Values all;
+  for (Values& members : by_result) {
+    if (b.graph().rank(members[0]) == 0) {
+      for (Value& scalar : members) scalar = b.broadcast(scalar, {1});
+      members = {b.concat(members, 0)};
+    }
+    all.insert(all.end(), members.begin(), members.end());
+  }
+  return all;
+}
+
+}  // namespace tfc::ir

@@ -1,0 +1,156 @@
+#include "compiler/transform/simplify.h"
+
+#include <algorithm>
+
+#include "compiler/ir/rewriter.h"
+
+namespace tfc::ir {
+namespace {
+
+/// Whether the loop hands carry `which` on as it got it.
+bool is_unchanged(const Graph& graph, Value loop, int which) {
+  const Region& body = graph.region_of(loop);
+  return body.results[which + 1] == body.params[which + 1] || body.results[which + 1] == graph[loop].args[which + 2];
+}
+
+class Liveness {
+ public:
+  explicit Liveness(const Graph& graph) : graph_(graph), live_(graph.size()) {
+    enter(graph.root());
+    for (Value v : graph.root().results) mark(v);
+    while (!pending_.empty()) {
+      const Value v = pending_.back();
+      pending_.pop_back();
+      follow(v);
+    }
+  }
+
+  bool operator[](Value v) const { return live_[v]; }
+
+ private:
+  void mark(Value v) {
+    if (!live_[v]) pending_.push_back(v);
+    live_[v] = true;
+  }
+
+  void enter(const Region& region) {
+    for (Value v : region.nodes)
+      if (graph_.has_effect(v) || (graph_[v].op == Op::launch && graph_[v].results == 0)) mark(v);
+  }
+
+  void follow(Value v) {
+    const Node& node = graph_[v];
+    if (node.op == Op::result) return follow_result(v, node.args[0], static_cast<int>(node.ints[0]));
+    if (const auto carry = carries_.find(v); carry != carries_.end()) mark(carry->second);
+    for (RegionId region : node.regions) enter(graph_.regions[region]);
+    if (node.op == Op::loop) {
+      const Region& body = graph_.region_of(v);
+      for (Value needed : {node.args[0], node.args[1], body.results[0]}) mark(needed);
+      for (int i = 0; i < node.results; ++i) carries_[body.params[i + 1]] = Graph::result(v, i);
+      return;
+    }
+    graph_.for_each_use(v, [&](Value use) { mark(use); });
+    if (node.op == Op::cond || node.op == Op::tabulate) return;
+    for (Value result : graph_.results(v)) mark(result);
+    for (RegionId region : node.regions)
+      for (Value result : graph_.regions[region].results) mark(result);
+  }
+
+  void follow_result(Value v, Value op, int which) {
+    const Node& node = graph_[op];
+    if (node.op == Op::custom) return mark(node.args[node.ints[1] + which]);
+    graph_.for_each_use(v, [&](Value use) { mark(use); });
+    if (node.op == Op::loop) {
+      mark(node.args[which + 2]);
+      mark(graph_.region_of(op).results[which + 1]);
+    } else if (node.op == Op::cond || node.op == Op::tabulate) {
+      for (RegionId region : node.regions) mark(graph_.regions[region].results[which]);
+    }
+  }
+
+  const Graph& graph_;
+  std::vector<bool> live_;
+  Values pending_;
+  std::unordered_map<Value, Value> carries_;  ///< From a loop's parameter to its result.
+};
+
+class Simplifier final : public Rewriter {
+ public:
+  Simplifier(const Graph& source, Builder& builder) : Rewriter(source, builder), live_(source) {}
+
+ private:
+  void rewrite(Value old) override {
+    const Node& node = source_[old];
+    if (node.op == Op::custom) return bind(source_.results(old), (*this)(tail(node.args, node.ints[1])));
+    if (!live_[old]) return;
+    if (node.op == Op::loop) return rewrite_loop(old);
+    if (node.op == Op::cond || node.op == Op::tabulate) return rewrite_with_live_results(old);
+    if (node.op == Op::check && b_.graph().constant((*this)(node.args[0])) == Bits{1}) return;
+    copy(old);
+  }
+
+  template <class T>
+  std::vector<T> where_live(Value op, const std::vector<T>& all) const {
+    std::vector<T> kept;
+    for (size_t i = 0; i < all.size(); ++i)
+      if (live_[Graph::result(op, static_cast<int>(i))]) kept.push_back(all[i]);
+    return kept;
+  }
+
+  void rewrite_with_live_results(Value old) {
+    const Node& original = source_[old];
+    const Values results = where_live(old, source_.results(old));
+    Node node = translate(old);
+    const auto known = node.op == Op::cond && node.ints.empty() ? b_.graph().constant(node.args[0]) : std::nullopt;
+    if (known) return bind(results, where_live(old, inline_region(source_.region_of(old, *known ? 0 : 1), {})));
+    for (RegionId region : original.regions) {
+      node.regions.push_back(copy_region(region));
+      Values& given = b_.graph().regions[node.regions.back()].results;
+      given = where_live(old, given);
+    }
+    std::vector<Type> types;
+    for (Value result : results) types.push_back((*this)(source_.type(result)));
+    bind(results, b_.add(std::move(node), types));
+  }
+
+  void rewrite_loop(Value old) {
+    const Node& node = source_[old];
+    const Region& body = source_.region_of(old);
+    Values params = (*this)(tail(node.args, 1)), initial, results;
+    std::vector<int> kept;
+    for (int i = 0; i < node.results; ++i) {
+      bind(Graph::result(old, i), params[i + 1]);
+      if (!live_[Graph::result(old, i)] || is_unchanged(source_, old, i)) continue;
+      kept.push_back(i + 1);
+      initial.push_back(params[i + 1]);
+      results.push_back(Graph::result(old, i));
+    }
+    const auto round = [&](Value i, const Values& carries) {
+      params[0] = i;
+      for (size_t k = 0; k < kept.size(); ++k) params[kept[k]] = carries[k];
+      const Values all = inline_region(body, params);
+      Values next{all[0]};
+      for (int place : kept) next.push_back(all[place]);
+      return next;
+    };
+    const Value limit = (*this)(node.args[0]), go = (*this)(node.args[1]);
+    if (b_.graph().constant(limit) == Bits{1} && b_.graph().constant(go) == Bits{1})
+      return bind(results, tail(round(b_.constant(b_.dtype(limit), 0), initial), 1));
+    bind(results, b_.loop(limit, go, initial, round, node.ints.empty() ? 0 : static_cast<int>(node.ints[0])));
+  }
+
+  Liveness live_;
+};
+
+}  // namespace
+
+Graph simplify(const Graph& graph, const std::unordered_map<int, Size>& sizes) {
+  Graph simpler = with_tables_of(graph);
+  Builder builder(simpler);
+  Simplifier simplifier(graph, builder);
+  for (const auto& [symbol, size] : sizes) simplifier.bind_symbol(symbol, size);
+  simplifier.rewrite_graph();
+  return simpler;
+}
+
+}  // namespace tfc::ir

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/ir/graph.h"
+
+namespace tfc::ir {
+
+/// A copy without what no result or effect needs, down to single results and carries, and with the Builder's folding
+/// and merging applied throughout. Symbols that have an entry in `sizes` are replaced. Parameters stay.
+Graph simplify(const Graph& graph, const std::unordered_map<int, Size>& sizes = {});
+
+}  // namespace tfc::ir

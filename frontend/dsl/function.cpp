@@ -1,0 +1,257 @@
+// From a call to the trace that serves it.
+
+#include <algorithm>
+#include <atomic>
+#include <memory_resource>
+#include <mutex>
+#include <utility>
+
+#include "compiler/jit_program.h"
+#include "frontend/dsl/promotion.h"
+#include "runtime/counters.h"
+#include "tfc/transforms.h"
+
+namespace tfc {
+namespace detail {
+namespace {
+
+std::atomic<bool> deterministic_mode{false};
+
+/// A function that a user compiles gets the sizes that stay the same as constants. Library functions serve every part
+/// of a program at once, so they get only those that decide what lives in registers.
+constexpr int64_t largest_constant_for_users = 4096;
+constexpr int64_t largest_constant_for_library = 4;
+
+bool is_sole_owner(const rt::Array& array) {
+  return array.storage.use_count() == 1 && !array.storage->borrowed() && array.is_contiguous();
+}
+
+/// One trace, with what it captured.
+class Traced {
+ public:
+  Traced(Device device, bool pinned, const Tensors& arguments, Function::Body body, bool is_library) {
+    rt::live_counters.traces += 1;
+    Trace trace(device, pinned);
+    Tensors traced;
+    for (const Tensor& x : arguments) traced.push_back(x.defined() ? trace.argument(x) : x);
+    Results results = body(traced);
+    structure_ = std::move(results.structure);
+
+    Values computed;
+    for (const Tensor& x : results.leaves) {
+      Output& output = outputs_.emplace_back();
+      if (const auto size = x.is_weak() && x.is_traced() ? known_integer(x) : std::nullopt; size && example_of(*size)) {
+        output.size = size;
+      } else if (x.defined() && !x.is_number()) {
+        output.result = static_cast<int>(computed.size());
+        computed.push_back(value_of(settled(x)));
+      } else {
+        output.known = x;
+      }
+    }
+    compiler::Program program = trace.finish(std::move(computed));
+    if (is_library)
+      for (rt::Check& check : program.graph.checks) check.where = {};
+    for (const Trace::Source& source : trace.sources()) {
+      if (source.frozen.defined() || source.variable) captures_.push_back({source.frozen, source.variable});
+    }
+    program_ = std::make_unique<compiler::JitProgram>(
+        std::move(program), trace.device(), is_library ? largest_constant_for_library : largest_constant_for_users);
+  }
+
+  bool is_stale() const {
+    return std::ranges::any_of(captures_, [](const Capture& c) { return !c.frozen.defined() && c.variable.expired(); });
+  }
+
+  /// Gives nothing if the call does not fit this trace.
+  std::optional<Results> run(const Tensors& given) const {
+    std::array<std::byte, 2048> stack_memory;
+    std::pmr::monotonic_buffer_resource memory(stack_memory.data(), stack_memory.size());
+    const compiler::Program& program = program_->program();
+    std::pmr::vector<rt::Argument> arguments(&memory);
+    arguments.reserve(program.inputs.size());
+    for (const Tensor& x : given) {
+      if (!x.defined()) continue;
+      const TensorState& state = Access::state(x);
+      arguments.push_back(x.is_number() ? rt::Argument{.number = state.number}
+                                        : rt::Argument{&state.array, 0, is_donated_once(x, given)});
+    }
+    std::pmr::vector<std::shared_ptr<Cell>> cells(program.inputs.size(), &memory);
+    for (const Capture& capture : captures_) {
+      if (capture.frozen.defined()) {
+        arguments.push_back({&array_of(capture.frozen)});
+        continue;
+      }
+      const auto& cell = cells[arguments.size()] = capture.variable.lock();
+      if (!cell) return std::nullopt;
+      arguments.push_back({&cell->array, 0, program.inputs[arguments.size()].new_value >= 0 && is_sole_owner(cell->array)});
+    }
+
+    std::pmr::vector<int64_t> symbols(program.graph.symbols.size(), &memory);
+    const auto value = [&](const Size& size) { return size.evaluate([&](int id) { return symbols[id]; }); };
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      const rt::Array* array = arguments[i].array;
+      for (size_t axis = 0; axis < program.inputs[i].symbols.size(); ++axis) {
+        const int symbol = program.inputs[i].symbols[axis];
+        const int64_t size = array ? array->shape[axis] : static_cast<int64_t>(arguments[i].number);
+        if (cells[i] && (symbol == compiler::Input::no_symbol) != (size == 1)) return std::nullopt;
+        if (symbol != compiler::Input::no_symbol) symbols[symbol] = size;
+      }
+    }
+    for (const compiler::Guard& guard : program.guards)
+      if (compiler::Guard::compare(value(guard.a), guard.relation, value(guard.b)) != guard.holds) return std::nullopt;
+
+    std::vector<rt::Result> computed = program_->run(arguments, symbols);
+    for (size_t i = 0; i < cells.size(); ++i)
+      if (const int result = program.inputs[i].new_value; result >= 0) cells[i]->array = std::move(computed[result].array);
+    for (const Tensor& x : given)
+      if (x.defined() && Access::state(x).donated) Access::state(x).array.storage.reset();
+    Results results{{}, structure_};
+    results.leaves.reserve(outputs_.size());
+    for (const Output& output : outputs_)
+      results.leaves.push_back(output.result >= 0 ? make_tensor(std::move(computed[output.result].array))
+                               : output.size      ? Tensor(value(*output.size))
+                                                  : output.known);
+    return results;
+  }
+
+ private:
+  struct Capture {
+    Tensor frozen;
+    std::weak_ptr<Cell> variable;  ///< A cache must not keep a model alive.
+  };
+  /// One of the three, or none for an undefined result.
+  struct Output {
+    int result = -1;
+    std::optional<Size> size;
+    Tensor known;
+  };
+
+  static bool is_donated_once(const Tensor& x, const Tensors& all) {
+    return Access::state(x).donated && is_sole_owner(array_of(x)) &&
+           std::ranges::count_if(all, [&](const Tensor& other) { return is_same(x, other); }) == 1;
+  }
+
+  std::vector<Capture> captures_;
+  std::vector<Output> outputs_;
+  std::shared_ptr<const void> structure_;
+  std::unique_ptr<compiler::JitProgram> program_;
+};
+
+/// Adds what decides the trace to `signature`, and gives the device that the arguments are on.
+std::optional<Device> describe_arguments(const Tensors& arguments, Key& signature) {
+  const rt::Driver* driver = nullptr;
+  for (const Tensor& x : arguments) {
+    if (!x.defined() || x.is_number()) {
+      signature.add(static_cast<uint8_t>(x.defined() ? 64 + static_cast<int>(x.dtype()) : 128));
+      continue;
+    }
+    const rt::Array& array = array_of(x);
+    if (driver && driver != &array.driver())
+      fail("operands must be on one device, but got {} and {}; move them with `to`", driver->device().name(),
+           x.device().name());
+    driver = &array.driver();
+    uint64_t ones = 1;
+    for (int64_t size : array.shape) ones = 2 * ones + (size == 1);
+    signature.add(ones << 8 | static_cast<uint64_t>(array.dtype));
+  }
+  return driver ? std::optional(driver->device()) : std::nullopt;
+}
+
+}  // namespace
+
+struct Function::State {
+  using Traces = std::shared_ptr<const std::vector<std::shared_ptr<const Traced>>>;
+
+  Traces find(const std::string& signature) {
+    const std::lock_guard lock(mutex);
+    const auto found = traces.find(signature);
+    return found == traces.end() ? nullptr : found->second;
+  }
+
+  void add(const std::string& signature, std::shared_ptr<const Traced> traced) {
+    const std::lock_guard lock(mutex);
+    if (traces.size() >= next_sweep) {
+      std::erase_if(traces, [](const auto& entry) { return entry.second->back()->is_stale(); });
+      next_sweep = 2 * traces.size() + 16;
+    }
+    Traces& list = traces[signature];
+    auto longer = list ? *list : std::vector<std::shared_ptr<const Traced>>();
+    std::erase_if(longer, [](const auto& old) { return old->is_stale(); });
+    longer.push_back(std::move(traced));
+    list = std::make_shared<const decltype(longer)>(std::move(longer));
+  }
+
+  bool is_library = false;
+  std::mutex mutex;
+  std::unordered_map<std::string, Traces> traces;
+  size_t next_sweep = 16;
+};
+
+Function::Function() : state_(std::make_shared<State>()) {}
+
+void Function::clear() const {
+  const std::lock_guard lock(state_->mutex);
+  state_->traces.clear();
+}
+
+Results Function::call(const Key& key, const Tensors& arguments, Body body, Location where) const {
+  if (is_tracing()) return body(arguments);
+  const CallingSite site(where);
+  Key signature = key;
+  const std::optional<Device> given = describe_arguments(arguments, signature);
+  const Device device = given ? *given : default_device();
+  signature.add(device.index << 8 | static_cast<int>(device.kind) << 1 | static_cast<int>(is_deterministic()));
+
+  if (const State::Traces known = state_->find(signature.bytes()))
+    for (const auto& traced : *known)
+      if (auto results = traced->run(arguments)) return std::move(*results);
+
+  const auto traced = std::make_shared<const Traced>(
+      device, given.has_value(), arguments, [&](const Tensors& in) { return site.call(body, in); }, state_->is_library);
+  state_->add(signature.bytes(), traced);
+  auto results = traced->run(arguments);
+  if (!results) fail("a variable that a function uses was changed or destroyed while the function was being traced");
+  return std::move(*results);
+}
+
+void outside_trace(FunctionRef<void()> body) {
+  const std::unique_ptr<Trace, void (*)(Trace*)> paused(std::exchange(Trace::current(), nullptr),
+                                                        [](Trace* trace) { Trace::current() = trace; });
+  body();
+}
+
+Tensors traced_call(const Tensors& arguments, FlatFunction body, Location where) {
+  if (is_tracing()) return body(arguments);
+  const Function once;
+  Access::state(once).is_library = true;
+  return once.call({}, arguments, [&](const Tensors& in) { return Results{body(in)}; }, where).leaves;
+}
+
+}  // namespace detail
+
+bool is_tracing() { return detail::Trace::current() != nullptr; }
+void set_deterministic(bool deterministic) { detail::deterministic_mode = deterministic; }
+bool is_deterministic() { return detail::deterministic_mode; }
+
+void Key::add(const Variable& variable) { add(variable.defined() ? detail::Access::cell(variable)->birth : 0); }
+
+Tensors fused_many(const Key& key, Location where, const Tensors& arguments, FunctionRef<Tensors(const Tensors&)> body) {
+  const CallSite at(where);
+  if (is_tracing()) return body(arguments);
+  // It is never destroyed, since its arrays may outlive the drivers' last use at exit.
+  static const detail::Function& library = *[] {
+    const auto* function = new detail::Function;
+    detail::Access::state(*function).is_library = true;
+    return function;
+  }();
+  return library.call(key, arguments, [&](const Tensors& in) { return detail::Results{body(in)}; }, where).leaves;
+}
+
+Tensor fused(const Key& key, Location where, const Tensors& arguments, FunctionRef<Tensor(const Tensors&)> body) {
+  const CallSite at(where);
+  if (is_tracing()) return body(arguments);
+  return fused_many(key, where, arguments, [&](const Tensors& in) { return Tensors{body(in)}; })[0];
+}
+
+}  // namespace tfc

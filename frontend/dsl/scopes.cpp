@@ -1,0 +1,333 @@
+#include "frontend/dsl/scopes.h"
+
+#include <algorithm>
+
+#include "frontend/dsl/promotion.h"
+#include "tfc/elementwise.h"
+
+namespace tfc::detail {
+namespace {
+
+using Kind = ir::Region::Kind;
+
+Scopes::CellRef new_flag() {
+  return std::make_shared<Cell>(Cell{.birth = next_serial(), .trace = Trace::current()->serial(), .value = false});
+}
+
+/// Whether `value` can stand where `model` does, if need be after a plain number has taken its type.
+bool fits(const Tensor& value, const Tensor& model) {
+  if (value.is_weak()) return join(element_type(value), element_type(model)) == element_type(model);
+  if (element_type(value) != element_type(model) || value.rank() != model.rank()) return false;
+  const Sizes a = sizes_of(value), b = sizes_of(model);
+  return std::ranges::equal(a, b, [](const Size& x, const Size& y) { return decide(x, Relation::equal, y) != false; });
+}
+
+Tensor zeros_of_type(const Tensor& model) {
+  return wrap(builder().broadcast(builder().constant(model.dtype(), 0), sizes_of(model)), model.is_weak());
+}
+
+/// What fits, converted.
+Tensor fitted(const Tensor& value, const Tensor& model) {
+  if (!value.defined()) return zeros_of_type(model);
+  if (!value.is_weak()) {
+    require_shape(sizes_of(value), sizes_of(model), [] { return "a value has different shapes on different paths"; });
+    return value;
+  }
+  const Value scalar = value_of(converted(value, element_type(model)));
+  return wrap(builder().broadcast(scalar, sizes_of(model)), model.is_weak());
+}
+
+/// The same at the end of a region that is closed.
+Value fitted_in(ir::RegionId region, const Tensor& value, const Tensor& model) {
+  builder().reopen(region);
+  const Value result = value_of(fitted(value, model));
+  builder().unwind(builder().depth() - 1);
+  return result;
+}
+
+bool is_used(Value param) {
+  const ir::Graph& graph = builder().graph();
+  for (Value v = param + 1; v < graph.size(); ++v)
+    if (std::ranges::count(graph[v].args, param) > 0) return true;
+  return false;
+}
+
+std::string label_of(const Cell& cell) {
+  return cell.name && !cell.name->empty() ? "`" + *cell.name + "`" : "a value";
+}
+
+}  // namespace
+
+/// Puts the scopes back as they were when an exception passes, so that the trace can go on.
+class Scopes::Unwinder {
+ public:
+  explicit Unwinder(Scopes& scopes)
+      : scopes_(scopes), depth_(scopes.scopes_.size()), exits_(scopes.exits_.size()), regions_(builder().depth()) {}
+  Unwinder(const Unwinder&) = delete;
+  Unwinder& operator=(const Unwinder&) = delete;
+  ~Unwinder() {
+    if (std::uncaught_exceptions() == exceptions_) return;
+    while (scopes_.scopes_.size() > depth_) scopes_.close();
+    scopes_.exits_.resize(exits_);
+    builder().unwind(regions_);
+  }
+
+  size_t depth() const { return depth_; }
+
+ private:
+  Scopes& scopes_;
+  size_t depth_, exits_, regions_;
+  int exceptions_ = std::uncaught_exceptions();
+};
+
+void Scopes::touch(const CellRef& cell) {
+  for (Scope& scope : scopes_) {
+    if (scope.birth < cell->birth) continue;
+    if (scope.thread) return;
+    if (!scope.places.try_emplace(cell.get(), scope.changes.size()).second) continue;
+    Change& change = scope.changes.emplace_back(Change{cell, {cell->value, cell->fault}});
+    if (!scope.is_loop || !cell->value.defined()) continue;
+    const Value param = builder().param(scope.region, {cell->value.dtype(), sizes_of(cell->value)});
+    cell->value = change.entry = wrap(param, cell->value.is_weak());
+  }
+}
+
+Tensor Scopes::read(const CellRef& cell) {
+  touch(cell);
+  if (!cell->fault.empty()) throw Error(cell->fault);
+  return cell->value;
+}
+
+void Scopes::write(const CellRef& cell, Tensor value) {
+  if (const ThreadBody* thread = innermost_thread(); thread && thread->birth > cell->birth)
+    fail("a thread cannot assign {} from outside its body as a whole; a kernel may write the elements of a variable",
+         label_of(*cell));
+  touch(cell);
+  cell->value = std::move(value);
+  cell->fault.clear();
+}
+
+Scopes::Scope& Scopes::open(Kind kind) {
+  return scopes_.emplace_back(Scope{next_serial(), builder().open(kind), kind == Kind::loop});
+}
+
+Scopes::Scope Scopes::close() {
+  Scope scope = std::move(scopes_.back());
+  scopes_.pop_back();
+  for (Change& change : scope.changes)
+    change.after = {std::exchange(change.cell->value, change.before.value),
+                    std::exchange(change.cell->fault, change.before.fault)};
+  builder().close({});
+  return scope;
+}
+
+void Scopes::close_guards(size_t depth) {
+  while (scopes_.size() > depth) {
+    const Scope guarded = close();
+    open(Kind::branch);
+    merge(guarded.guard, guarded, close(), false);
+  }
+}
+
+void Scopes::guard_the_rest() {
+  std::vector<CellRef> flags;
+  Tensor left = false;
+  for (const Exit& exit : exits_) {
+    if (exit.left->value.is_number() && !exit.left->value.item<bool>()) continue;
+    flags.push_back(exit.left);
+    left = left | exit.left->value;
+  }
+  if (flags.empty()) return;
+  const Value stays = value_of(!left);
+  open(Kind::branch).guard = stays;
+  for (const CellRef& flag : flags) write(flag, false);
+}
+
+void Scopes::block(FunctionRef<void(size_t)> body) { block(false, body); }
+
+void Scopes::block(bool ends_round, FunctionRef<void(size_t)> body) {
+  const Unwinder unwinder(*this);
+  exits_.push_back({new_flag(), ends_round});
+  body(exits_.size() - 1);
+  close_guards(unwinder.depth());
+  exits_.pop_back();
+  guard_the_rest();
+}
+
+void Scopes::leave(size_t exit) {
+  write(exits_[exit].left, true);
+  guard_the_rest();
+}
+
+void Scopes::leave_loop(bool round_only) {
+  const ThreadBody* thread = innermost_thread();
+  for (size_t exit = exits_.size(); exit-- > 0 && !(thread && thread->birth > exits_[exit].left->birth);)
+    if (exits_[exit].ends_round) return leave(round_only ? exit : exit - 1);
+  fail("`{}` needs a loop around it", round_only ? "continue" : "break");
+}
+
+void Scopes::branch(Value condition, FunctionRef<void()> then, FunctionRef<void()> otherwise, bool keep) {
+  const Unwinder unwinder(*this);
+  const auto trace_side = [&](FunctionRef<void()> body) {
+    open(Kind::branch);
+    body();
+    close_guards(unwinder.depth() + 1);
+    return close();
+  };
+  const Scope first = trace_side(then);
+  merge(condition, first, trace_side(otherwise), keep);
+  guard_the_rest();
+}
+
+void Scopes::merge(Value condition, const Scope& then, const Scope& otherwise, bool keep) {
+  ir::Builder& b = builder();
+  std::vector<std::pair<CellRef, bool>> merged;
+  std::vector<ir::Type> types;
+  const auto merge_cell = [&](const Change& change) {
+    const auto after = [&](const Scope& side) {
+      const auto found = side.places.find(change.cell.get());
+      return found == side.places.end() ? change.before : side.changes[found->second].after;
+    };
+    const Contents x = after(then), y = after(otherwise);
+    if (is_same(x.value, y.value) && x.fault == y.fault && is_same(x.value, change.before.value)) return;
+    const bool both = x.value.defined() && y.value.defined();
+    std::string fault = x.fault.empty() ? y.fault : x.fault;
+    if (both && !fits(x.value, y.value) && !fits(y.value, x.value))
+      fault = fmt::format("{} is {} on one path of a conditional and {} on the other", label_of(*change.cell),
+                          tfc::describe(x.value), tfc::describe(y.value));
+    if (!fault.empty() && !change.cell->name) throw Error(fault);
+    if (!fault.empty() || !(both || (change.cell->fill_with_zeros && (x.value.defined() || y.value.defined())))) {
+      write(change.cell, {});
+      change.cell->fault = fault;
+      return;
+    }
+    const Tensor& model = !y.value.defined() || (both && fits(y.value, x.value)) ? x.value : y.value;
+    const Value first = fitted_in(then.region, x.value, model), second = fitted_in(otherwise.region, y.value, model);
+    b.graph().regions[then.region].results.push_back(first);
+    b.graph().regions[otherwise.region].results.push_back(second);
+    types.push_back({model.dtype(), sizes_of(model)});
+    merged.emplace_back(change.cell, model.is_weak());
+  };
+  for (const Change& change : then.changes) merge_cell(change);
+  for (const Change& change : otherwise.changes)
+    if (!then.places.contains(change.cell.get())) merge_cell(change);
+
+  ir::Node node{.op = Op::cond, .args = {condition}, .regions = {then.region, otherwise.region}};
+  if (keep) node.ints = {1};
+  const Values results = b.add(std::move(node), types);
+  for (size_t i = 0; i < results.size(); ++i) write(merged[i].first, wrap(results[i], merged[i].second));
+}
+
+void Scopes::loop(Value limit, Value go, FunctionRef<void(Value)> body, FunctionRef<Tensor()> goes_on) {
+  block(false, [&](size_t) {
+    for (const size_t depth = scopes_.size();;) {
+      open(Kind::loop);
+      const Value round = builder().param(builder().type(limit));
+      const CellRef again = new_flag();
+      block(true, [&](size_t) { body(round); });
+      write(again, goes_on());
+      close_guards(depth + 1);
+      const Value next = value_of(again->value);
+      Scope scope = close();
+      if (!settle_carries(scope)) return finish_loop(limit, go, next, scope);
+    }
+  });
+}
+
+/// Gives plain numbers the types that the body gave them. If there were any, the body must be traced again.
+bool Scopes::settle_carries(Scope& scope) {
+  bool changed = false;
+  for (const Change& change : scope.changes) {
+    const Tensor &entry = change.entry, &after = change.after.value;
+    if (!entry.defined() || !after.defined() || !entry.is_weak() || fits(after, entry)) continue;
+    const auto type = join(element_type(entry), element_type(after));
+    if (!type) continue;
+    const Value scalar = value_of(converted(change.before.value, *type));
+    write(change.cell, wrap(builder().broadcast(scalar, sizes_of(after)), type->weak));
+    changed = true;
+  }
+  return changed;
+}
+
+void Scopes::finish_loop(Value limit, Value go, Value goes_on, Scope& scope) {
+  ir::Builder& b = builder();
+  Values params = ir::head(b.graph().regions[scope.region].params, 1), initial, next;
+  std::vector<const Change*> carried;
+  for (Change& change : scope.changes) {
+    const Tensor& after = change.after.value;
+    if (!change.entry.defined() && after.defined() && change.cell->fill_with_zeros) {
+      change.before.value = zeros_of_type(after);
+      change.entry = wrap(b.param(scope.region, {after.dtype(), sizes_of(after)}), after.is_weak());
+    }
+    if (!change.entry.defined()) continue;
+    const Value param = Access::state(change.entry).value;
+    if (!after.defined() || !fits(after, change.entry)) {
+      const std::string fault = fmt::format(
+          "a loop must keep the type of what it carries, but {} enters as {} and leaves as {}", label_of(*change.cell),
+          tfc::describe(change.entry), after.defined() ? tfc::describe(after) : "different types");
+      if (!change.cell->name || is_used(param)) throw Error(fault);
+      write(change.cell, {});
+      change.cell->fault = fault;
+      change.after.value = change.entry;
+    }
+    params.push_back(param);
+    initial.push_back(value_of(change.before.value));
+    next.push_back(fitted_in(scope.region, after, change.entry));
+    carried.push_back(&change);
+  }
+  ir::Region& region = b.graph().regions[scope.region];
+  region.params = params;
+  region.results = ir::joined({goes_on}, next);
+  const Values results = b.add({.op = Op::loop, .args = ir::joined({limit, go}, initial), .regions = {scope.region}},
+                               b.types(ir::tail(params, 1)));
+  for (size_t i = 0; i < results.size(); ++i)
+    if (next[i] != params[i + 1]) write(carried[i]->cell, wrap(results[i], carried[i]->entry.is_weak()));
+}
+
+ir::RegionId Scopes::thread(ThreadBody& thread, FunctionRef<Values()> body) {
+  const Unwinder unwinder(*this);
+  Scope& scope = open(Kind::thread);
+  scope.thread = &thread;
+  thread.birth = scope.birth;
+  thread.region = scope.region;
+  Values results = body();
+  close();
+  builder().graph().regions[thread.region].results = std::move(results);
+  return thread.region;
+}
+
+std::pair<ir::RegionId, std::vector<Scopes::CellRef>> Scopes::function(FunctionRef<Values()> body) {
+  const Unwinder unwinder(*this);
+  open(Kind::member);
+  Values results = body();
+  if (scopes_.size() != unwinder.depth() + 1) fail("`break` and `continue` cannot leave a transformed function");
+  std::vector<CellRef> assigned;
+  for (const Change& change : scopes_.back().changes) {
+    if (is_same(change.cell->value, change.before.value)) continue;
+    assigned.push_back(change.cell);
+    results.push_back(value_of(change.cell->value));
+  }
+  const ir::RegionId region = close().region;
+  builder().graph().regions[region].results = std::move(results);
+  return {region, assigned};
+}
+
+uint64_t Scopes::birth_in_frame() const {
+  for (size_t i = scopes_.size(); i-- > 0;)
+    if (scopes_[i].thread || builder().graph().regions[scopes_[i].region].kind == Kind::member) return scopes_[i].birth + 1;
+  return 0;
+}
+
+Scopes::ThreadBody* Scopes::innermost_thread() const {
+  for (size_t i = scopes_.size(); i-- > 0;)
+    if (scopes_[i].thread) return scopes_[i].thread;
+  return nullptr;
+}
+
+Scopes::ThreadBody* Scopes::kernel() const {
+  for (const Scope& scope : scopes_)
+    if (scope.thread && scope.thread->is_kernel) return scope.thread;
+  return nullptr;
+}
+
+}  // namespace tfc::detail

@@ -1,0 +1,175 @@
+#include "frontend/dsl/sizes.h"
+
+#include <algorithm>
+
+namespace tfc::detail {
+namespace {
+
+constexpr int64_t typical_unknown_size = 1 << 14;
+
+Size resolved(const Size& size) { return size.is_constant() ? size : Trace::current()->resolve(size); }
+
+/// Looks through sums and products, so that `i + 4` and `i` share a symbol.
+Size read_integer(Value v, int depth) {
+  ir::Builder& b = builder();
+  const ir::Node& node = b.graph()[v];
+  if (const auto known = b.graph().as_size(v)) return resolved(*known);
+  if (depth > 0 && node.type.dtype == i64 && (node.op == Op::add || node.op == Op::sub || node.op == Op::mul)) {
+    const Size x = read_integer(node.args[0], depth - 1), y = read_integer(node.args[1], depth - 1);
+    return node.op == Op::add ? x + y : node.op == Op::sub ? x - y : x * y;
+  }
+  for (ir::RegionId region = node.parent; region > 0; region = b.graph().regions[region].parent)
+    if (b.graph().regions[region].kind == ir::Region::Kind::thread)
+      fail("a size or slice bound cannot differ from thread to thread; index with `start + arange(count)` instead");
+  b.reopen(node.parent);
+  Size size = b.read_size(v, {}, typical_unknown_size);
+  b.unwind(b.depth() - 1);
+  return size;
+}
+
+void check_when_run(const Size& a, Relation relation, const Size& b, const std::string& message) {
+  ir::Builder& build = builder();
+  const Value x = build.size(a), y = build.size(b);
+  const bool equal = relation == Relation::equal;
+  build.add({.op = Op::check,
+             .type = ir::Type::nothing(),
+             .args = {build.apply(equal ? Op::eq : Op::le, x, y), x, y},
+             .ints = {build.new_check(message + (equal ? " ({} is not {})" : " ({} is more than {})"))}});
+}
+
+}  // namespace
+
+Sizes sizes_of(const Tensor& x) {
+  const TensorState& state = Access::state(x);
+  if (state.kind != TensorState::Kind::traced) return {state.array.shape.begin(), state.array.shape.end()};
+  Sizes sizes = Trace::required("a traced value").type_of(state).shape;
+  for (Size& size : sizes) size = resolved(size);
+  return sizes;
+}
+
+Dim to_dim(const Size& size) { return size.is_constant() ? Dim(size.constant()) : wrap(builder().size(size), true); }
+
+Shape to_shape(const Sizes& sizes) {
+  Shape shape;
+  for (const Size& size : sizes) shape.push_back(to_dim(size));
+  return shape;
+}
+
+std::optional<Size> known_integer(const Tensor& x) {
+  if (!is_integer(x.dtype()) || x.rank() != 0) return std::nullopt;
+  if (x.is_number() || !is_tracing()) return x.dtype() == u64 && x.item<int64_t>() < 0 ? INT64_MAX : x.item<int64_t>();
+  const auto size = builder().graph().as_size(value_of(x));
+  return size ? std::optional(resolved(*size)) : std::nullopt;
+}
+
+Size to_integer(const Tensor& x, std::string_view what) {
+  if (!is_integer(x.dtype()) || x.rank() != 0) fail("{} must be an integer, but got {}", what, tfc::describe(x));
+  const auto known = known_integer(x);
+  return known ? *known : read_integer(value_of(x), 4);
+}
+
+Size to_size(const Tensor& x) {
+  const Size size = to_integer(x, "a size");
+  require(0, Relation::at_most, size, [&] {
+    const auto example = example_of(size);
+    return example ? fmt::format("a size cannot be negative, but got {}", *example) : "a size cannot be negative";
+  });
+  const auto example = example_of(size);
+  return example && *example >= 0 ? resolved(size) : max(size, 0);
+}
+
+Sizes to_sizes(std::span<const Tensor> shape) {
+  Sizes sizes;
+  for (const Tensor& size : shape) sizes.push_back(to_size(size));
+  return sizes;
+}
+
+std::optional<int64_t> example_of(const Size& size) {
+  return size.is_constant() ? size.constant() : Trace::current()->example(size);
+}
+
+std::optional<bool> decide(const Size& left, Relation relation, const Size& right) {
+  const Size a = resolved(left), b = resolved(right);
+  if (a.is_constant() && b.is_constant()) return compiler::Guard::compare(a.constant(), relation, b.constant());
+  if (relation == Relation::equal ? a == b : proves_at_most(a, b)) return true;
+  const auto x = example_of(a), y = example_of(b);
+  if (!x || !y) return std::nullopt;
+  const bool holds = compiler::Guard::compare(*x, relation, *y);
+  Trace::current()->add_guard({a, relation, b, holds});
+  return holds;
+}
+
+void require(const Size& a, Relation relation, const Size& b, FunctionRef<std::string()> message) {
+  const auto holds = decide(a, relation, b);
+  if (holds == true) return;
+  // A branch may be there just to keep, say, an empty tensor from `max`.
+  const bool may_not_run = relation == Relation::at_most && is_tracing() && builder().depth() > 1 &&
+                           !(a.is_constant() && b.is_constant());
+  if (holds == false && !may_not_run) throw Error(message());
+  check_when_run(a, relation, b, message());
+}
+
+void require_shape(const Sizes& a, const Sizes& b, FunctionRef<std::string()> message) {
+  if (a.size() != b.size()) throw Error(message());
+  for (size_t axis = 0; axis < a.size(); ++axis) require(a[axis], Relation::equal, b[axis], message);
+}
+
+Sizes broadcast_sizes(std::string_view name, const std::vector<Sizes>& shapes, FunctionRef<std::string()> operands) {
+  Sizes common;
+  for (const Sizes& shape : shapes) {
+    if (shape.size() > common.size()) common.insert(common.begin(), shape.size() - common.size(), 1);
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      Size& size = common[common.size() - shape.size() + axis];
+      const Size& other = shape[axis];
+      if (other == 1 || other == size) continue;
+      const auto x = example_of(size), y = example_of(other);
+      if (size == 1 || (x == 1 && y != 1 && decide(size, Relation::equal, 1))) {
+        size = other;
+      } else if (!(y == 1 && x != 1 && decide(other, Relation::equal, 1))) {
+        require(size, Relation::equal, other,
+                [&] { return fmt::format("{} needs shapes that broadcast, but got {}", name, operands()); });
+        size = resolved(x ? size : other);
+      }
+    }
+  }
+  return common;
+}
+
+Sizes broadcast_sizes(std::string_view name, const Tensors& operands) {
+  std::vector<Sizes> shapes;
+  for (const Tensor& x : operands) shapes.push_back(sizes_of(x));
+  return broadcast_sizes(name, shapes, [&] { return describe(operands); });
+}
+
+int checked_axis(std::string_view name, int axis, int rank) {
+  if (axis < -rank || axis >= rank) fail("{} got axis {}, but there are only {} axes", name, axis, rank);
+  return axis < 0 ? axis + rank : axis;
+}
+
+std::vector<bool> chosen_axes(std::string_view name, const Axes& axes, int rank) {
+  std::vector<bool> chosen(rank, !axes.list);
+  for (int listed : axes.list.value_or(std::vector<int>())) {
+    const int axis = checked_axis(name, listed, rank);
+    if (chosen[axis]) fail("{} got axis {} twice", name, axis);
+    chosen[axis] = true;
+  }
+  return chosen;
+}
+
+std::string describe(const Sizes& shape) {
+  std::string text;
+  for (const Size& size : shape) {
+    const auto example = example_of(size);
+    text += (text.empty() ? "" : ", ") + (example ? std::to_string(*example) : "?");
+  }
+  return "[" + text + "]";
+}
+
+std::string describe(const Tensors& tensors) {
+  std::string text;
+  for (size_t i = 0; i < tensors.size(); ++i)
+    text += (i == 0 ? "" : i + 1 == tensors.size() ? " and " : ", ") + tfc::describe(tensors[i]);
+  return text;
+}
+
+}  // namespace tfc::detail

@@ -1,0 +1,83 @@
+#pragma once
+
+// What stands behind the public handles.
+
+#include "compiler/ir/builder.h"
+#include "runtime/array.h"
+#include "runtime/fail.h"
+#include "tfc/jit.h"
+
+namespace tfc::detail {
+
+using ir::Op;
+using ir::Size;
+using ir::Sizes;
+using ir::Value;
+using ir::Values;
+
+struct TensorState {
+  enum class Kind : uint8_t { number, array, traced };
+
+  Kind kind;
+  DType dtype;
+  bool weak = false;
+  bool donated = false;
+  Bits number = 0;
+  mutable rt::Array array{};  ///< A call that takes a donated tensor empties it.
+  uint64_t trace = 0;
+  Value value = ir::no_value;
+};
+
+/// A variable. One that outlives calls holds an array, and each trace that meets it makes a local cell to stand for it.
+struct Cell {
+  /// Cells and scopes are numbered as they are made, so a cell is outside every open scope with a higher number.
+  uint64_t birth;
+  rt::Array array{};
+
+  uint64_t trace = 0;  ///< Of a local cell.
+  Tensor value{};
+  Value buffer = ir::no_value;  ///< Of a kernel's group or local buffer.
+
+  /// Only an interpreter's names, whose type may change, have these.
+  std::optional<std::string> name{};
+  bool fill_with_zeros = false;
+  std::string fault{};  ///< Why it cannot be read, after paths that left it with different types.
+};
+
+uint64_t next_serial();
+
+struct Access {
+  /// Fails on an undefined tensor.
+  static const TensorState& state(const Tensor& x);
+  static const std::shared_ptr<const TensorState>& handle(const Tensor& x) { return x.state_; }
+  static Tensor tensor(TensorState state);
+
+  static const std::shared_ptr<Cell>& cell(const Variable& variable);
+  static Variable variable(Cell cell);
+
+  static Function::State& state(const Function& function) { return *function.state_; }
+};
+
+Tensor make_number(DType dtype, Bits bits);
+Tensor make_tensor(rt::Array array);
+/// The data of a tensor that is neither traced nor a number.
+const rt::Array& array_of(const Tensor& x);
+inline bool is_same(const Tensor& a, const Tensor& b) { return Access::handle(a) == Access::handle(b); }
+
+/// The CallSite of a function that calls back into its user's code, whose ops then name their own lines.
+class CallingSite {
+ public:
+  explicit CallingSite(Location where) : outer_(CallSite::current()), site_(where) {}
+
+  template <class F, class... Args>
+  auto call(const F& f, const Args&... args) const {
+    const CallSite user(outer_, CallSite::Override{});
+    return f(args...);
+  }
+
+ private:
+  Location outer_;
+  CallSite site_;
+};
+
+}  // namespace tfc::detail

@@ -1,0 +1,129 @@
+// The Tensor handle.
+
+#include <atomic>
+#include <bit>
+
+#include "frontend/dsl/promotion.h"
+#include "frontend/dsl/view_primitives.h"
+#include "tfc/views.h"
+
+namespace tfc {
+namespace detail {
+
+uint64_t next_serial() {
+  static std::atomic<uint64_t> serial{1};
+  return serial.fetch_add(1, std::memory_order_relaxed);
+}
+
+const TensorState& Access::state(const Tensor& x) {
+  if (!x.state_) fail("a tensor is needed here, but got none");
+  return *x.state_;
+}
+
+Tensor Access::tensor(TensorState state) {
+  Tensor x;
+  x.state_ = std::make_shared<const TensorState>(std::move(state));
+  return x;
+}
+
+Tensor make_number(DType dtype, Bits bits) {
+  return Access::tensor({.kind = TensorState::Kind::number, .dtype = dtype, .weak = true, .number = bits});
+}
+
+Tensor make_tensor(rt::Array array) {
+  return Access::tensor({.kind = TensorState::Kind::array, .dtype = array.dtype, .array = std::move(array)});
+}
+
+const rt::Array& array_of(const Tensor& x) {
+  const TensorState& state = Access::state(x);
+  if (state.kind == TensorState::Kind::traced)
+    fail("a traced value has no data until its compiled function runs; return it, or use control flow of the DSL");
+  if (!state.array.storage) fail("a tensor is used after it was donated");
+  return state.array;
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+void Tensor::set_number(DType dtype, uint64_t bits) { *this = make_number(dtype, bits); }
+void Tensor::set_number(double value) { set_number(f64, std::bit_cast<Bits>(value)); }
+
+bool Tensor::is_traced() const { return state_ && state_->kind == TensorState::Kind::traced; }
+bool Tensor::is_number() const { return state_ && state_->kind == TensorState::Kind::number; }
+bool Tensor::is_weak() const { return state_ && state_->weak; }
+DType Tensor::dtype() const { return Access::state(*this).dtype; }
+
+int Tensor::rank() const {
+  const TensorState& state = Access::state(*this);
+  return is_traced() ? Trace::required("a traced value").type_of(state).rank() : state.array.rank();
+}
+
+Device Tensor::device() const {
+  if (!is_traced() && !is_number()) return array_of(*this).driver().device();
+  return is_tracing() ? Trace::current()->device() : default_device();
+}
+
+Dim Tensor::size(int axis, Location where) const {
+  const CallSite at(where);
+  return to_dim(sizes_of(*this)[checked_axis("size", axis, rank())]);
+}
+
+Shape Tensor::shape() const { return to_shape(sizes_of(*this)); }
+Dim Tensor::numel() const { return to_dim(ir::product(sizes_of(*this))); }
+
+std::vector<int64_t> Tensor::sizes(Location where) const {
+  const CallSite at(where);
+  std::vector<int64_t> values;
+  for (const Size& size : sizes_of(*this)) {
+    if (!size.is_constant()) fail("sizes are symbolic inside a compiled function; use `shape` or `static_size`");
+    values.push_back(size.constant());
+  }
+  return values;
+}
+
+Tensor Tensor::astype(DType to, Location where) const {
+  const CallSite at(where);
+  if (element_type(*this) == ElementType{to}) return *this;
+  return fused({"astype", to}, where, {*this}, [&](const Tensors& in) { return converted(in[0], {to}); });
+}
+
+Tensor Tensor::to(Device target, Location where) const {
+  const CallSite at(where);
+  if (is_number() || device() == target) return *this;
+  if (is_traced()) fail("a compiled function runs on one device, so `to` cannot move a traced value");
+  Tensor packed;
+  outside_trace([&] { packed = contiguous(*this); });
+  return make_tensor(array_of(packed).copy_to(rt::driver_for(target)));
+}
+
+Tensor Tensor::T(Location where) const { return transpose(Operand(*this, where)); }
+
+int64_t Tensor::count(Location where) const {
+  const CallSite at(where);
+  return is_number() ? 1 : array_of(*this).numel();
+}
+
+void Tensor::read(DType as, void* to, int64_t wanted, Location where) const {
+  const CallSite at(where);
+  if (count(where) != wanted) fail("expected a tensor of {} element{}, but got {}", wanted, wanted == 1 ? "" : "s", describe(*this));
+  if (is_number()) return write_element(as, to, 0, convert(dtype(), as, state_->number));
+  if (as == dtype()) return array_of(*this).download(to);
+  std::vector<std::byte> bytes(array_of(*this).bytes());
+  array_of(*this).download(bytes.data());
+  for (int64_t i = 0; i < wanted; ++i)
+    write_element(as, to, i, convert(dtype(), as, read_element(dtype(), bytes.data(), i)));
+}
+
+Tensor donate(Tensor x) {
+  if (x.is_traced() || x.is_number()) return x;
+  return Access::tensor({.kind = TensorState::Kind::array, .dtype = x.dtype(), .donated = true, .array = array_of(x)});
+}
+
+std::string describe(const Tensor& x) {
+  if (!x.defined()) return "none";
+  if (x.is_weak()) return x.dtype() == bool_ ? "a bool" : is_float(x.dtype()) ? "a float" : "an integer";
+  return std::string(name_of(x.dtype())) + detail::describe(sizes_of(x));
+}
+
+}  // namespace tfc

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/program.h"
+#include "frontend/dsl/scopes.h"
+
+namespace tfc::detail {
+
+using Relation = compiler::Guard::Relation;
+
+/// The recording of one call. While it lives, it is its thread's current trace.
+///
+/// Sizes are symbols, and the trace knows their values in the call that is being traced. Where it lets those decide
+/// something, it leaves a guard, and a later call that fails the guard is traced anew.
+class Trace {
+ public:
+  /// What a parameter is bound to in each call: the next argument, a frozen array, or a variable.
+  struct Source {
+    Tensor frozen{};
+    std::shared_ptr<Cell> variable{};
+  };
+
+  /// Unless the device is `pinned`, the first tensor that the function captures decides it.
+  Trace(Device device, bool pinned);
+  ~Trace();
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+
+  static Trace*& current();
+  /// Fails, naming `what`, outside a trace.
+  static Trace& required(std::string_view what);
+
+  ir::Builder& builder() { return builder_; }
+  Scopes& scopes() { return scopes_; }
+  uint64_t serial() const { return serial_; }
+  Device device() const { return device_; }
+  /// Fails if the trace is already bound to another device.
+  void adopt_device(Device device);
+  const std::vector<Source>& sources() const { return sources_; }
+
+  /// A parameter for a number or an array like this one.
+  Tensor argument(const Tensor& example);
+  Tensor tensor_argument(DType dtype, std::span<const int64_t> example);
+  /// Host data, which moves to the function's device when the trace is done.
+  Tensor embed(rt::Array data);
+  /// The local cell that stands for a variable in this trace.
+  const std::shared_ptr<Cell>& local_cell(const std::shared_ptr<Cell>& cell);
+
+  Value value_of(const Tensor& x);
+  Tensor wrap(Value value, bool weak);
+  /// A traced tensor's type. Fails if another trace made it.
+  const ir::Type& type_of(const TensorState& state) const;
+
+  /// The size with equal symbols made one.
+  Size resolve(const Size& size) const;
+  /// Its value in this call, unless it depends on data.
+  std::optional<int64_t> example(const Size& size) const;
+  void add_guard(compiler::Guard guard);
+
+  /// The results are followed by the new values of the variables that were assigned.
+  compiler::Program finish(Values results);
+
+ private:
+  Size new_symbol(ir::Range range, int64_t example);
+  Value add_input(ir::Type type, compiler::Input input, Source source);
+  Value symbolic_input(DType dtype, std::span<const int64_t> example, Source source);
+  Value frozen_input(const Tensor& x);
+  bool replace(const Size& symbol, const Size& replacement);
+
+  Trace* outer_;
+  uint64_t serial_ = next_serial();
+  Device device_;
+  bool pinned_;
+  compiler::Program program_;
+  ir::Builder builder_{program_.graph, {.keep_floats = true}};
+  Scopes scopes_;
+  std::vector<Source> sources_;
+  std::unordered_map<const TensorState*, Value> frozen_;
+  std::unordered_map<const Cell*, std::shared_ptr<Cell>> local_cells_;
+  std::unordered_map<int, int64_t> examples_;
+  std::unordered_map<int, Size> replacements_;
+};
+
+// Shorthands for the current trace.
+
+ir::Builder& builder();
+Value value_of(const Tensor& x);
+Values values_of(const Tensors& tensors);
+Tensor wrap(Value value, bool weak = false);
+Tensors wrap(const Values& values);
+
+}  // namespace tfc::detail

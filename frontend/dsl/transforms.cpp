@@ -1,0 +1,213 @@
+#include "tfc/transforms.h"
+
+#include <algorithm>
+
+#include "compiler/autodiff/autodiff.h"
+#include "compiler/transform/batch.h"
+#include "frontend/dsl/promotion.h"
+#include "frontend/dsl/view_primitives.h"
+#include "tfc/control_flow.h"
+#include "tfc/creation.h"
+
+namespace tfc {
+namespace detail {
+namespace {
+
+/// A node of its own, so that a gradient for it leaves out other uses of the same value.
+Tensor fresh(const Tensor& x) {
+  if (!is_float(x.dtype())) fail("a gradient needs floats, but got {}", tfc::describe(x));
+  return wrap(builder().apply(Op::copy, value_of(x)), x.is_weak());
+}
+
+Tensors fresh(Tensors tensors) {
+  for (Tensor& x : tensors) x = fresh(x);
+  return tensors;
+}
+
+/// Cotangents for x, with zeros where nothing flows.
+Tensors pull_back(const Tensors& y, const Tensors& cotangents, const Tensors& x) {
+  if (y.size() != cotangents.size()) fail("there are {} cotangents for {} results", cotangents.size(), y.size());
+  Values outputs, seeds;
+  for (size_t i = 0; i < y.size(); ++i) {
+    if (!y[i].defined() || !cotangents[i].defined() || !is_float(y[i].dtype())) continue;
+    outputs.push_back(value_of(y[i]));
+    seeds.push_back(value_of(broadcast_view("a cotangent", converted(cotangents[i], {y[i].dtype()}), sizes_of(y[i]))));
+  }
+  for (const Tensor& input : x) {
+    if (!is_float(input.dtype())) fail("a gradient needs floats, but got {}", tfc::describe(input));
+    if (input.is_number()) fail("a plain number is folded into its uses, so it has no gradient; make it a tensor");
+  }
+  const Values inputs = values_of(x), found = autodiff::vjp(builder(), outputs, seeds, inputs);
+  Tensors gradients;
+  for (size_t i = 0; i < x.size(); ++i)
+    gradients.push_back(wrap(found[i] != ir::no_value ? found[i] : builder().full(builder().type(inputs[i]), 0), x[i].is_weak()));
+  return gradients;
+}
+
+/// Runs `body` on x and its companions in one trace, and cuts its results in two at `first_count`.
+std::pair<Tensors, Tensors> paired(const Tensors& x, const Tensors& companions, Location where,
+                                   FunctionRef<std::pair<Tensors, Tensors>(const Tensors&, const Tensors&)> body) {
+  size_t first_count = 0;
+  const Tensors all = traced_call(
+      ir::joined(x, companions),
+      [&](const Tensors& in) {
+        const auto [first, second] = body(fresh(ir::head(in, x.size())), ir::tail(in, x.size()));
+        first_count = first.size();
+        return ir::joined(first, second);
+      },
+      where);
+  return {ir::head(all, first_count), ir::tail(all, first_count)};
+}
+
+auto on_lists(FunctionRef<Tensor(const Tensor&)> f) {
+  return [f](const Tensors& in) { return Tensors{f(in[0])}; };
+}
+
+Values settled_values(const Tensors& tensors) {
+  Values values;
+  for (const Tensor& x : tensors) values.push_back(value_of(settled(x)));
+  return values;
+}
+
+ir::Rule to_rule(GradientRule rule, Location where) {
+  return [rule = std::move(rule), where](ir::Builder&, const Values& inputs, const Values& outputs, const Values& seeds) {
+    const CallSite at(where, CallSite::Override{});
+    const Tensors given = wrap(inputs), gradients = rule(given, wrap(outputs), wrap(seeds));
+    if (gradients.size() != given.size())
+      fail("a gradient rule must give a cotangent for each of {} inputs, but gave {}", given.size(), gradients.size());
+    Values values(given.size(), ir::no_value);
+    for (size_t i = 0; i < given.size(); ++i)
+      if (gradients[i].defined() && is_float(given[i].dtype()))
+        values[i] = value_of(broadcast_view("a gradient rule", converted(gradients[i], {given[i].dtype()}), sizes_of(given[i])));
+    return values;
+  };
+}
+
+}  // namespace
+
+Tensors value_and_grad(FlatFunction f, const Tensors& arguments, const std::vector<bool>& wanted, Location where) {
+  const CallingSite site(where);
+  const auto body = [&](Tensors in) {
+    Tensors inputs;
+    for (size_t i = 0; i < in.size(); ++i)
+      if (wanted[i]) inputs.push_back(in[i] = fresh(in[i]));
+    const Tensors results = site.call(f, in);
+    if (results.empty()) fail("a gradient needs a function with a result");
+    return ir::joined(results, grad(results[0], inputs));
+  };
+  return traced_call(arguments, body, where);
+}
+
+Tensors vmap(FlatFunction f, const Tensors& arguments, const VmapOptions& options, Location where) {
+  const CallingSite site(where);
+  const auto body = [&](Tensors in) {
+    ir::Builder& b = builder();
+    Values mapped;
+    for (size_t i = 0; i < in.size(); ++i) {
+      const std::optional<int> axis = options.in_axes[i];
+      if (!axis) continue;
+      mapped.push_back(value_of(moveaxis(in[i], checked_axis("vmap", *axis, in[i].rank()), 0)));
+      require(b.shape(mapped.back())[0], Relation::equal, b.shape(mapped[0])[0],
+              [&] { return "vmap needs mapped axes of equal size, but got " + describe(in); });
+    }
+    if (mapped.empty()) fail("vmap needs an argument to map over");
+    Scopes& scopes = Trace::current()->scopes();
+    const auto [region, assigned] = scopes.function([&] {
+      for (size_t i = 0, next = 0; i < in.size(); ++i)
+        if (options.in_axes[i]) in[i] = wrap(b.param({in[i].dtype(), ir::tail(b.shape(mapped[next++]), 1)}));
+      return settled_values(site.call(f, in));
+    });
+    const Sizes batch{b.shape(mapped[0])[0]};
+    const std::vector<ir::Batched> results = ir::batch(b, b.graph().regions[region], batch, mapped);
+    const size_t returned = results.size() - assigned.size();
+    for (size_t i = 0; i < assigned.size(); ++i) {
+      if (results[returned + i].varies) fail("a function under vmap cannot assign a mapped value to an outer variable");
+      scopes.write(assigned[i], wrap(results[returned + i].value));
+    }
+    Tensors outputs;
+    for (size_t i = 0; i < returned; ++i) outputs.push_back(moveaxis(wrap(ir::spread(b, results[i], batch)), 0, options.out_axis));
+    return outputs;
+  };
+  return traced_call(arguments, body, where);
+}
+
+/// The gradient of a conditional computes its branch again, so a checkpoint is a conditional that is always taken.
+Tensors checkpoint(FlatFunction f, const Tensors& arguments, Location where) {
+  const CallingSite site(where);
+  if (!is_tracing()) return site.call(f, arguments);
+  const uint64_t birth = next_serial();
+  std::vector<Variable> results;
+  const auto body = [&] {
+    for (const Tensor& x : site.call(f, arguments)) {
+      Access::cell(results.emplace_back(local({}, "", true)))->birth = birth;
+      results.back().assign(x);
+    }
+  };
+  Trace::current()->scopes().branch(builder().truth(true), body, [] {}, true);
+  return {results.begin(), results.end()};
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+Tensor grad(const Operand& y, const Tensor& x) { return grad(y, Tensors{x})[0]; }
+
+Tensors grad(const Operand& y, const Tensors& xs) {
+  const CallSite at(y.where);
+  if (!is_tracing()) fail("grad(y, x) needs traced values, so use it inside `jit`; outside, use grad(f)(x)");
+  if (!is_float(y.dtype())) fail("a gradient needs a float result, but got {}", describe(y));
+  return pull_back({y}, {1}, xs);
+}
+
+Tensor stop_gradient(const Operand& x) {
+  const CallSite at(x.where);
+  if (!is_tracing() || x.is_number() || !is_float(x.dtype())) return x;
+  return wrap(builder().apply(Op::stop_gradient, value_of(x)), x.is_weak());
+}
+
+std::pair<Tensors, Tensors> vjp(FlatFunction f, const Tensors& x, const Tensors& cotangents, Location where) {
+  const CallingSite site(where);
+  return paired(x, cotangents, where, [&](const Tensors& inputs, const Tensors& seeds) {
+    const Tensors y = site.call(f, inputs);
+    return std::pair{y, pull_back(y, seeds, inputs)};
+  });
+}
+
+/// The pullback is linear in its cotangent, and its own pullback is the derivative along a tangent.
+std::pair<Tensors, Tensors> jvp(FlatFunction f, const Tensors& x, const Tensors& tangents, Location where) {
+  const CallingSite site(where);
+  if (x.size() != tangents.size()) fail("there are {} tangents for {} inputs", tangents.size(), x.size());
+  return paired(x, tangents, where, [&](const Tensors& inputs, const Tensors& directions) {
+    const Tensors y = site.call(f, inputs);
+    Tensors seeds;
+    for (const Tensor& result : y) seeds.push_back(fresh(zeros_like(result, is_float(result.dtype()) ? result.dtype() : f32)));
+    return std::pair{y, pull_back(pull_back(y, seeds, inputs), directions, seeds)};
+  });
+}
+
+std::pair<Tensor, Tensor> vjp(FunctionRef<Tensor(const Tensor&)> f, const Operand& x, const Tensor& cotangent) {
+  const auto [y, pulled] = vjp(on_lists(f), Tensors{x}, {cotangent}, x.where);
+  return {y[0], pulled[0]};
+}
+
+std::pair<Tensor, Tensor> jvp(FunctionRef<Tensor(const Tensor&)> f, const Operand& x, const Tensor& tangent) {
+  const auto [y, pushed] = jvp(on_lists(f), Tensors{x}, {tangent}, x.where);
+  return {y[0], pushed[0]};
+}
+
+Tensors custom_grad(FlatFunction f, GradientRule rule, const Tensors& inputs, Location where) {
+  const CallingSite site(where);
+  if (!is_tracing()) return site.call(f, inputs);
+  Tensors stopped;
+  for (const Tensor& x : inputs) stopped.push_back(stop_gradient(x));
+  const Values outputs = settled_values(site.call(f, stopped));
+  ir::Builder& b = builder();
+  b.graph().rules.push_back(to_rule(std::move(rule), CallSite::current()));
+  return wrap(b.add({.op = Op::custom,
+                     .args = ir::joined(values_of(inputs), outputs),
+                     .ints = {static_cast<int64_t>(b.graph().rules.size()) - 1, static_cast<int64_t>(inputs.size())}},
+                    b.types(outputs)));
+}
+
+}  // namespace tfc

@@ -1,0 +1,121 @@
+// The Variable handle: an array outside a trace, a series of values inside one, and memory inside a kernel.
+
+#include "frontend/dsl/buffers.h"
+#include "frontend/dsl/promotion.h"
+#include "frontend/dsl/subscripts.h"
+#include "frontend/dsl/view_primitives.h"
+#include "tfc/control_flow.h"
+#include "tfc/creation.h"
+
+namespace tfc {
+namespace detail {
+namespace {
+
+const Scopes::CellRef& local_of(const Variable& variable) {
+  return Trace::required("a compiled function's own variable").local_cell(Access::cell(variable));
+}
+
+bool is_eager(const Variable& variable) { return !is_tracing() && Access::cell(variable)->trace == 0; }
+
+ir::Type type_of(const Variable& variable) {
+  if (is_eager(variable)) {
+    const rt::Array& array = Access::cell(variable)->array;
+    return {array.dtype, {array.shape.begin(), array.shape.end()}};
+  }
+  const Cell& cell = *local_of(variable);
+  return cell.buffer != ir::no_value ? builder().type(cell.buffer) : ir::Type{cell.value.dtype(), sizes_of(cell.value)};
+}
+
+Indices no_indices(Location where) { return {std::vector<Index>(), where}; }
+
+Tensor fitted(const Tensor& value, const ir::Type& type) {
+  if (join(element_type(value), {type.dtype}) != ElementType{type.dtype} ||
+      (!value.is_weak() && value.rank() != type.rank()))
+    fail("a variable keeps its dtype and rank, but holds {}{} and got {}", name_of(type.dtype), describe(type.shape),
+         tfc::describe(value));
+  return value.is_weak() ? full(to_shape(type.shape), value, type.dtype) : value.astype(type.dtype);
+}
+
+}  // namespace
+
+const std::shared_ptr<Cell>& Access::cell(const Variable& variable) {
+  if (!variable.cell_) fail("a variable is needed here, but got one that was never made with `variable`");
+  return variable.cell_;
+}
+
+Variable Access::variable(Cell cell) {
+  Variable made;
+  made.cell_ = std::make_shared<Cell>(std::move(cell));
+  return made;
+}
+
+Variable local(const Tensor& initial, std::string name, bool fill_with_zeros) {
+  Trace& trace = Trace::required("a traced name");
+  return Access::variable({.birth = initial.defined() ? next_serial() : trace.scopes().birth_in_frame(),
+                           .trace = trace.serial(),
+                           .value = initial,
+                           .name = std::move(name),
+                           .fill_with_zeros = fill_with_zeros});
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+Variable variable(const Operand& initial) {
+  const CallSite at(initial.where);
+  if (!is_tracing()) return Access::variable({.birth = next_serial(), .array = array_of(contiguous(initial))});
+  return Access::variable({.birth = next_serial(), .trace = Trace::current()->serial(), .value = settled(initial)});
+}
+
+Tensor Variable::value(Location where) const {
+  const CallSite at(where);
+  if (is_eager(*this)) return make_tensor(cell_->array);
+  const Scopes::CellRef& cell = local_of(*this);
+  if (is_buffer(*this) && (cell->buffer != ir::no_value || rank() == 0)) return read_buffer(*this, no_indices(where));
+  if (cell->buffer != ir::no_value) fail("a buffer is used outside the kernel that made it");
+  return Trace::current()->scopes().read(cell);
+}
+
+void Variable::assign(const Operand& value) const {
+  const CallSite at(value.where);
+  if (is_buffer(*this) && (local_of(*this)->buffer != ir::no_value || rank() == 0))
+    return write_buffer(*this, no_indices(value.where), value);
+  if (!is_eager(*this)) {
+    const Scopes::CellRef& cell = local_of(*this);
+    return Trace::current()->scopes().write(cell, cell->name ? Tensor(value) : fitted(value, type_of(*this)));
+  }
+  const Device device = cell_->array.driver().device();
+  const Tensor next = value.is_weak() ? fitted(value, type_of(*this)).to(device) : fitted(value, type_of(*this));
+  if (next.device() != device)
+    fail("a variable on {} cannot hold a tensor on {}; move it with `to`", device.name(), next.device().name());
+  cell_->array = array_of(next);
+}
+
+DType Variable::dtype() const { return type_of(*this).dtype; }
+int Variable::rank() const { return type_of(*this).rank(); }
+Shape Variable::shape() const { return to_shape(type_of(*this).shape); }
+
+Dim Variable::size(int axis, Location where) const {
+  const CallSite at(where);
+  return shape()[checked_axis("size", axis, rank())];
+}
+
+IndexedVariable Variable::operator[](const Indices& indices) const {
+  const CallSite at(indices.where);
+  return {is_buffer(*this) ? read_buffer(*this, indices) : value()[indices], *this, indices};
+}
+
+void Variable::set(const Indices& indices, const Tensor& values) const {
+  const CallSite at(indices.where);
+  if (is_buffer(*this)) return write_buffer(*this, indices, values);
+  with_traced_indices({"set", *this}, indices, {values}, [&](const Indices& traced, const Tensors& in) {
+    assign(scatter_at(value(), traced, in[0]));
+    return Tensor();
+  });
+}
+
+Operand::Operand(const Variable& variable, Location where) : Tensor(variable.value(where)), where(where) {}
+Index::Index(const Variable& variable) : Index(Tensor(variable)) {}
+
+}  // namespace tfc

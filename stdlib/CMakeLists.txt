@@ -1,0 +1,17 @@
+# The shared library: the standard library, and everything below it.
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
+add_library(tfc SHARED ${sources})
+add_library(tfc::tfc ALIAS tfc)
+tfc_configure(tfc)
+target_compile_features(tfc PUBLIC cxx_std_20)
+foreach(folder runtime frontend stdlib)
+  target_include_directories(tfc PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/${folder}/include>)
+endforeach()
+foreach(part runtime compiler llvm dsl script files)
+  if(TARGET tfc_${part}_objects)
+    target_link_libraries(tfc PRIVATE tfc_${part}_objects)
+  endif()
+endforeach()
+# Static dependencies stay hidden, so that they cannot clash with a host program's own LLVM.
+target_link_options(tfc PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:-Bsymbolic-functions LINKER:-z,defs)
