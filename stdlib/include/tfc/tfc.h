@@ -1,0 +1,8 @@
+#pragma once
+
+// All of tfc: the language and its standard library.
+
+#include "tfc/dsl.h"
+#include "tfc/files.h"
+#include "tfc/loss.h"
+#include "tfc/random.h"

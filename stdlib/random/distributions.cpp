@@ -1,0 +1,144 @@
+// Each block of the stream serves a few neighbouring elements. They are computed side by side and stacked on a short
+// last axis, which the compiler keeps in registers, so no block is computed twice.
+
+#include <cmath>
+
+#include "stdlib/random/stream.h"
+#include "stdlib/support.h"
+#include "tfc/random.h"
+
+namespace tfc {
+namespace {
+
+using namespace lib;
+
+int significant_bits(DType dtype) {
+  switch (dtype) {
+    case bf16: return 8;
+    case f16: return 11;
+    case f32: return 24;
+    default: return 53;
+  }
+}
+
+DType float_option(const char* function, const RandomOptions& options) {
+  const DType dtype = options.dtype.value_or(f32);
+  require(is_float(dtype), "{} draws floats, but was asked for {}", function, name_of(dtype));
+  return dtype;
+}
+
+/// For at least `count` elements of `dtype`, the bits of the first element of each block, of the second, and so on.
+Tensors random_bits(const Tensor& seed, const Tensor& count, DType dtype) {
+  const Block x = Stream(seed).at(arange(ceil_divide(count, dtype == f64 ? 2 : 4)));
+  if (dtype == f64) return Tensors{joined(x[0], x[1]), joined(x[2], x[3])};
+  return Tensors{x[0], x[1], x[2], x[3]};
+}
+
+Tensor interleaved(const Tensors& parts, const Shape& shape) {
+  return reshape(merge_dim(stack(parts, {.axis = 1}), 1, product(shape)), shape);
+}
+
+/// As many of the top bits as `dtype` holds exactly, as a fraction, so that nothing rounds up to 1.
+Tensor uniform(const Tensor& bits, DType dtype) {
+  const int bytes = size_of(bits.dtype());
+  const int kept = significant_bits(dtype);
+  const Tensor top = (bits >> (8 * bytes - kept)).astype(signed_of_size(bytes));
+  return (top.astype(accumulator_of(dtype)) * std::ldexp(1.0, -kept)).astype(dtype);
+}
+
+/// Box-Muller, from each two neighbours to two normals.
+Tensors normals(const Tensors& bits, DType dtype) {
+  const DType wide = accumulator_of(dtype);
+  Tensors results;
+  for (size_t i = 0; i < bits.size(); i += 2) {
+    // This uses all the bits, for the sake of the tails, and is never 0.
+    const Tensor fraction = (bits[i].astype(wide) + 0.5) * std::ldexp(1.0, -8 * size_of(wide));
+    const Tensor radius = sqrt(-2 * log(fraction));
+    const Tensor half_turns = 2 * uniform(bits[i + 1], wide);
+    results.push_back((radius * cospi(half_turns)).astype(dtype));
+    results.push_back((radius * sinpi(half_turns)).astype(dtype));
+  }
+  return results;
+}
+
+using Distribution = Tensor (*)(const Shape&, const RandomOptions&, Location);
+
+Tensor drawn_like(const char* name, Distribution draw, const Operand& x, const RandomOptions& options) {
+  return fused(Key(name, options.dtype), x.where, {x, options.seed}, [&](const Tensors& in) {
+    return draw(in[0].shape(), {.seed = in[1], .dtype = options.dtype.value_or(float_type({in[0]}))}, x.where);
+  });
+}
+
+}  // namespace
+
+Tensor rand(const Shape& shape, const RandomOptions& options, Location where) {
+  return fused(Key("rand", shape.size(), options.dtype), where, with_sizes({options.seed}, shape),
+               [&](const Tensors& in) {
+                 const Shape sizes = sizes_after(in, 1);
+                 const DType dtype = float_option("rand", options);
+                 Tensors parts = random_bits(in[0], product(sizes), dtype);
+                 for (Tensor& part : parts) part = uniform(part, dtype);
+                 return interleaved(parts, sizes);
+               });
+}
+
+Tensor randn(const Shape& shape, const RandomOptions& options, Location where) {
+  return fused(Key("randn", shape.size(), options.dtype), where, with_sizes({options.seed}, shape),
+               [&](const Tensors& in) {
+                 const Shape sizes = sizes_after(in, 1);
+                 const DType dtype = float_option("randn", options);
+                 return interleaved(normals(random_bits(in[0], product(sizes), dtype), dtype), sizes);
+               });
+}
+
+std::pair<Tensor, Tensor> randn2(const Shape& shape, const RandomOptions& options, Location where) {
+  const auto body = [&](const Tensors& in) {
+    const Shape sizes = sizes_after(in, 1);
+    const DType dtype = float_option("randn2", options);
+    const Tensors parts = normals(random_bits(in[0], 2 * product(sizes), dtype), dtype);
+    std::array<Tensors, 2> sides;
+    for (size_t i = 0; i < parts.size(); ++i) sides[i % 2].push_back(parts[i]);
+    return Tensors{interleaved(sides[0], sizes), interleaved(sides[1], sizes)};
+  };
+  const Tensors pair =
+      fused_many(Key("randn2", shape.size(), options.dtype), where, with_sizes({options.seed}, shape), body);
+  return {pair[0], pair[1]};
+}
+
+Tensor rand_like(const Operand& x, const RandomOptions& options) { return drawn_like("rand_like", rand, x, options); }
+
+Tensor randn_like(const Operand& x, const RandomOptions& options) {
+  return drawn_like("randn_like", randn, x, options);
+}
+
+Tensor randint(const Operand& low, const Scalar& high, const Shape& shape, const RandomOptions& options) {
+  const auto body = [&](const Tensors& in) {
+    const DType dtype = options.dtype.value_or(i64);
+    require(is_integer(in[0].dtype()) && is_integer(in[1].dtype()) && !is_float(dtype),
+            "randint needs integers, but got {} and {} for a result of {}", describe(in[0]), describe(in[1]),
+            name_of(dtype));
+    check(in[0] < in[1], "randint needs low < high, but got {} and {}", {in[0], in[1]});
+    const Shape sizes = sizes_after(in, 3);
+    const Tensor first = in[0].astype(u64);
+    const Tensor range = in[1].astype(u64) - first;
+    // The whole block is a fraction of 128 bits that scales the range, so no value is favoured by more than 2^-64.
+    const Block x = Stream(in[2]).at(reshape(arange(product(sizes)), sizes));
+    const Tensor upper = joined(x[2], x[3]);
+    const Tensor middle = upper * range;
+    const Tensor carry = middle + mulhi(joined(x[0], x[1]), range) < middle;
+    return (first + mulhi(upper, range) + carry.astype(u64)).astype(dtype);
+  };
+  return fused(Key("randint", shape.size(), options.dtype), low.where, with_sizes({low, high, options.seed}, shape),
+               body);
+}
+
+Tensor dropout(const Operand& x, const Scalar& p, const SeedOption& options) {
+  return fused(Key("dropout"), x.where, {x, p, options.seed}, [](const Tensors& in) {
+    const Tensor& chance = in[1];
+    check(chance >= 0 && chance <= 1, "dropout needs a probability from 0 to 1");
+    const Tensor kept = rand(in[0].shape(), {.seed = in[2]}) >= chance;
+    return where(kept, widened(in[0]) * (1.0 / (1.0 - chance)), 0).astype(float_type({in[0]}));
+  });
+}
+
+}  // namespace tfc

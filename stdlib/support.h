@@ -1,0 +1,62 @@
+#pragma once
+
+// What the library's functions share. Errors thrown here name the user's line, as `fused` has opened a CallSite.
+
+#include <fmt/core.h>
+
+#include <limits>
+
+#include "tfc/dsl.h"
+
+namespace tfc::lib {
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+
+template <class... Args>
+void require(bool holds, fmt::format_string<Args...> message, Args&&... args) {
+  if (!holds) throw Error(fmt::format(message, std::forward<Args>(args)...));
+}
+
+/// The dtype of a function of analysis on these operands.
+inline DType float_type(const Tensors& operands) {
+  const DType dtype = result_type(operands);
+  return is_float(dtype) ? dtype : f32;
+}
+
+/// x as a float of at least 32 bits.
+inline Tensor widened(const Tensor& x) { return x.astype(accumulator_of(float_type({x}))); }
+
+inline int checked_axis(const char* function, const Tensor& x, int axis) {
+  require(axis >= -x.rank() && axis < x.rank(), "{} got axis {} for {}", function, axis, describe(x));
+  return axis < 0 ? axis + x.rank() : axis;
+}
+
+/// x with axes of size 1 after its own, so that it broadcasts against the leading axes of a tensor of that rank.
+inline Tensor leading(Tensor x, int rank) {
+  while (x.rank() < rank) x = expand_dims(x, x.rank());
+  return x;
+}
+
+inline Tensor product(const Shape& shape) {
+  Tensor count = 1;
+  for (const Dim& size : shape) count = count * size;
+  return count;
+}
+
+/// `front`, followed by x's sizes from axis `from` on.
+inline Shape followed_by(Shape front, const Tensor& x, int from) {
+  for (int axis = from; axis < x.rank(); ++axis) front.push_back(x.size(axis));
+  return front;
+}
+
+/// Sizes travel through `fused` as run-time numbers, after the other arguments.
+inline Tensors with_sizes(Tensors arguments, const Shape& sizes) {
+  arguments.insert(arguments.end(), sizes.begin(), sizes.end());
+  return arguments;
+}
+inline Shape sizes_after(const Tensors& arguments, int others) {
+  Shape sizes(arguments.begin() + others, arguments.end());
+  return sizes;
+}
+
+}  // namespace tfc::lib
