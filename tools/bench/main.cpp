@@ -1,0 +1,111 @@
+// tfc-bench cpu|cuda [WORKLOAD...]
+//
+// Prints one JSON line for each workload, measured as peers/peers.py measures. Results are checked after the first call
+// and after the last.
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+#include "tools/bench/workload.h"
+
+namespace tfc::bench {
+namespace {
+
+/// Gives the compiler an empty cache while it lives, so that first calls include compilation.
+class EmptyCache {
+ public:
+  EmptyCache() { setenv("TFC_CACHE_DIR", folder_.c_str(), 1); }
+  ~EmptyCache() {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder_, ignored);
+  }
+  EmptyCache(const EmptyCache&) = delete;
+  EmptyCache& operator=(const EmptyCache&) = delete;
+
+ private:
+  std::filesystem::path folder_ = std::filesystem::temp_directory_path() / fmt::format("tfc-bench-{}", getpid());
+};
+
+/// The line's fields after the peer's name.
+std::string measure(const Workload& workload) {
+  int64_t calls = 0;
+  const auto seconds_per_call = [&](int count) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < count; ++i) workload.call();
+    synchronize();
+    calls += count;
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / count;
+  };
+
+  synchronize();
+  const double first = seconds_per_call(1);
+  workload.verify(calls);
+  seconds_per_call(3);
+  const int count = static_cast<int>(std::clamp(0.03 / seconds_per_call(1), 1.0, 500.0));
+  std::array<double, 9> rounds{};
+  for (double& seconds : rounds) seconds = seconds_per_call(count);
+  std::sort(rounds.begin(), rounds.end());
+  workload.verify(calls);
+  return fmt::format(R"("bytes": {}, "us": {:.1f}, "first_s": {:.3f})",
+                     workload.bytes ? std::to_string(*workload.bytes) : std::string("null"),
+                     rounds[rounds.size() / 2] * 1e6, first);
+}
+
+/// One workload's failure must not hide the others' figures.
+bool report(const Entry& entry) {
+  std::string fields = R"("error": "failed; see the standard error stream")";
+  bool passed = false;
+  try {
+    fields = measure(entry.make());
+    passed = true;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "{}: {}\n", entry.name, error.what());
+  }
+  fmt::print("{{\"workload\": \"{}\", \"peer\": \"tfc\", {}}}\n", entry.name, fields);
+  std::fflush(stdout);
+  return passed;
+}
+
+int usage() {
+  fmt::print(stderr, "usage: tfc-bench cpu|cuda [WORKLOAD...]\nworkloads:");
+  for (const Entry& entry : all_workloads()) fmt::print(stderr, " {}", entry.name);
+  fmt::print(stderr, "\n");
+  return 2;
+}
+
+int run(const std::vector<std::string>& arguments) {
+  if (arguments.empty() || (arguments[0] != "cpu" && arguments[0] != "cuda")) return usage();
+  const std::vector<Entry>& known = all_workloads();
+  std::vector<Entry> chosen;
+  for (size_t i = 1; i < arguments.size(); ++i) {
+    const auto found = std::find_if(known.begin(), known.end(), [&](const Entry& e) { return e.name == arguments[i]; });
+    if (found == known.end()) return usage();
+    chosen.push_back(*found);
+  }
+  if (chosen.empty()) chosen = known;
+
+  const EmptyCache cache;
+  set_default_device(Device(arguments[0].c_str()));
+  bool passed = true;
+  for (const Entry& entry : chosen) passed = report(entry) && passed;
+  return passed ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace tfc::bench
+
+int main(int argc, char** argv) {
+  try {
+    return tfc::bench::run(std::vector<std::string>(argv + 1, argv + argc));
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}
