@@ -6,3 +6,4 @@
 #include "tfc/files.h"
 #include "tfc/loss.h"
 #include "tfc/random.h"
+#include "tfc/sort.h"

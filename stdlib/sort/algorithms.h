@@ -1,0 +1,58 @@
+#pragma once
+
+// The sorting algorithms, for use inside a trace. Each takes "columns": a vector of keys, and perhaps one of values.
+
+#include "tfc/dsl.h"
+
+namespace tfc::lib {
+
+/// How the columns divide into rows, which are sorted apart.
+struct Rows {
+  Tensor count;
+  Tensor length;
+};
+
+/// Maps keys to unsigned codes that compare as the keys should. Equal codes do not mean equal bits, so the algorithms
+/// move the keys themselves, and encode them whenever they look at them.
+class KeyOrder {
+ public:
+  explicit KeyOrder(DType key, bool descending = false, std::optional<int> max_bits = {});
+
+  /// Codes are below 2^bits.
+  int bits() const { return bits_; }
+  /// u32 or u64.
+  DType code_type() const { return size_of(key_) == 8 ? u64 : u32; }
+  Tensor code(const Tensor& key) const;
+
+ private:
+  DType key_;
+  bool descending_;
+  int bits_;
+};
+
+/// Stable. For a GPU.
+Tensors onesweep_sort(Tensors columns, const Rows& rows, const KeyOrder& order, std::optional<int> digit_bits);
+/// Stable. For a CPU.
+Tensors bucket_sort(const Tensors& columns, const Rows& rows, const KeyOrder& order, std::optional<int> digit_bits);
+
+enum class Ties : uint8_t { any_order, by_value };
+Tensors bitonic_network(const Tensors& columns, const Rows& rows, const KeyOrder& order, Ties ties);
+
+using Buffers = std::vector<Variable>;
+
+Buffers unwritten_like(const Tensors& columns);
+Tensors values_of(const Buffers& buffers);
+
+/// Element i of each column or buffer.
+template <class Columns>
+Tensors entry(const Columns& columns, const Tensor& i) {
+  Tensors fields;
+  for (const auto& column : columns) fields.push_back(column[i]);
+  return fields;
+}
+void set_entry(const Buffers& buffers, const Tensor& i, const Tensors& fields);
+
+/// How many bits an integer that is not negative needs, as i64.
+Tensor bit_length(const Tensor& x);
+
+}  // namespace tfc::lib

@@ -1,0 +1,181 @@
+// A radix sort for caches. One pass on the most significant digit splits each long row into buckets that fit a core's
+// cache, and then one job finishes each bucket from its least significant digit up. Digits are taken from the span
+// between the least and the greatest key, so that narrow ranges need few passes and still fill many buckets.
+// Every group is a single thread, which runs as plain scalar code.
+
+#include "stdlib/sort/algorithms.h"
+#include "stdlib/support.h"
+
+namespace tfc::lib {
+namespace {
+
+constexpr int most_top_bits = 12;
+constexpr int most_low_bits = 11;
+constexpr int shortest_split_row = 1 << 12;
+constexpr int bucket_size_bits = 5;  ///< Buckets are planned to hold at least about 2^this keys.
+constexpr int least_chunk = 1 << 16;
+constexpr int most_chunks = 32;
+constexpr int longest_insertion = 40;
+
+/// Codes counted from the least one.
+class Span {
+ public:
+  Span(const Tensor& keys, const KeyOrder& order) : order_(order) {
+    const Tensor codes = order.code(keys);
+    const Tensor none_set = zeros({}, order.code_type());
+    least_ = reduce(codes, ~none_set, minimum);
+    const Tensor greatest = reduce(codes, none_set, maximum);
+    bits_ = bit_length(where(greatest > least_, greatest - least_, 0));
+  }
+
+  /// How many low bits can differ.
+  const Tensor& bits() const { return bits_; }
+  Tensor code(const Tensor& key) const { return order_.code(key) - least_; }
+
+  /// `shift` is less than a code's width. The mask says so to the compiler, which then needs no test for it.
+  Tensor above(const Tensor& key, const Tensor& shift) const {
+    const DType type = order_.code_type();
+    return (code(key) >> (shift.astype(type) & (8 * size_of(type) - 1))).astype(i64);
+  }
+
+ private:
+  KeyOrder order_;
+  Tensor least_;
+  Tensor bits_;
+};
+
+void add_one(const Variable& counters, const Tensor& digit) { counters[digit] = counters[digit] + 1; }
+
+/// Stably moves entries [begin, end) to the places that `next` holds for their digits.
+template <class Columns>
+void distribute(const Columns& from, const Buffers& to, const Tensor& begin, const Tensor& end, const Variable& next,
+                FunctionRef<Tensor(const Tensor&)> digit_of) {
+  for_(begin, end, 1, [&](const Tensor& i) {
+    const Tensors item = entry(from, i);
+    const Tensor digit = digit_of(item[0]);
+    const Tensor place = next[digit];
+    next[digit] = place + 1;
+    set_entry(to, place, item);
+  });
+}
+
+/// Rows that are split into buckets, in order.
+struct Buckets {
+  Buffers columns;
+  Tensor starts;    ///< [buckets, chunks]: where each chunk's share of each bucket starts.
+  Tensor low_bits;  ///< How many bits can differ within a bucket.
+};
+
+Buckets split_rows(const Tensors& columns, const Rows& rows, const Span& span, int most_bits) {
+  const Tensor top_bits = where(rows.length < shortest_split_row, 0,
+                                minimum(maximum(bit_length(rows.length) - bucket_size_bits, 0), most_bits));
+  const Tensor radix = 1 << top_bits;
+  const Tensor chunks = maximum(minimum(floor_divide(rows.length, least_chunk), most_chunks), 1);
+  const Tensor chunk_size = ceil_divide(rows.length, chunks);
+  const Tensor low_bits = maximum(span.bits() - top_bits, 0);
+
+  // With no top bits the shift may be out of range, but then the mask leaves nothing.
+  const auto digit_of = [&](const Tensor& key) { return span.above(key, low_bits) & (radix - 1); };
+  using Job =
+      FunctionRef<void(const Tensor& first_bucket, const Tensor& chunk, const Tensor& begin, const Tensor& end)>;
+  const auto each_chunk = [&](const char* name, Job job) {
+    const auto body = [&](const Thread& t) {
+      const Tensor row = floor_divide(t.group, chunks);
+      const Tensor chunk = t.group % chunks;
+      job(row * radix, chunk, row * rows.length + chunk * chunk_size,
+          row * rows.length + minimum((chunk + 1) * chunk_size, rows.length));
+    };
+    kernel(rows.count * chunks, 1, body, {.name = name, .unchecked = true});
+  };
+
+  const Variable counts = variable(empty({rows.count * radix * chunks}, i64));
+  each_chunk("bucket_count", [&](const Tensor& first, const Tensor& chunk, const Tensor& begin, const Tensor& end) {
+    const Variable local = local_buffer({1 << most_bits}, i64);
+    for_(radix, [&](const Tensor& digit) { local[digit] = 0; });
+    for_(begin, end, 1, [&](const Tensor& i) { add_one(local, digit_of(columns[0][i])); });
+    for_(radix, [&](const Tensor& digit) { counts[(first + digit) * chunks + chunk] = local[digit]; });
+  });
+
+  const Tensor starts = reshape(cumsum(counts, {.axis = 0, .exclusive = true}), {rows.count * radix, chunks});
+  const Buffers split = unwritten_like(columns);
+  each_chunk("bucket_split", [&](const Tensor& first, const Tensor& chunk, const Tensor& begin, const Tensor& end) {
+    const Variable next = local_buffer({1 << most_bits}, i64);
+    for_(radix, [&](const Tensor& digit) { next[digit] = starts[{first + digit, chunk}]; });
+    distribute(columns, split, begin, end, next, digit_of);
+  });
+  return {split, starts, low_bits};
+}
+
+void insertion_sort(const Buffers& data, const Tensor& begin, const Tensor& end, const Span& span) {
+  for_(begin + 1, end, 1, [&](const Tensor& i) {
+    const Tensors item = entry(data, i);
+    const Tensor code = span.code(item[0]);
+    const Variable hole = variable(i);
+    while_([&] { return hole > begin; },
+           [&] {
+             const Tensors before = entry(data, hole - 1);
+             if_(span.code(before[0]) <= code, [] { break_(); });
+             set_entry(data, hole, before);
+             hole.assign(hole - 1);
+           });
+    set_entry(data, hole, item);
+  });
+}
+
+/// Sorts by the low `bits`. Passes come in pairs, to `spare` and back, and one read counts the digits of both.
+void sort_by_digits(const Buffers& data, const Buffers& spare, const Tensor& begin, const Tensor& end, const Span& span,
+                    const Tensor& bits, int most_bits) {
+  const Tensor widest = minimum(bit_length(end - begin), most_bits);  // More counters than keys would be a waste.
+  const Tensor pairs = ceil_divide(bits, 2 * widest);
+  const Tensor width = ceil_divide(bits, 2 * pairs);
+  const Tensor radix = 1 << width;
+  const std::array next{local_buffer({1 << most_bits}, i64), local_buffer({1 << most_bits}, i64)};
+
+  for_(pairs, [&](const Tensor& pair) {
+    const auto digit_of = [&](const Tensor& key, int pass) {
+      // A last digit that would start past the top looks at the top bit again, which changes no order.
+      return span.above(key, minimum((2 * pair + pass) * width, bits - 1)) & (radix - 1);
+    };
+    for_(radix, [&](const Tensor& digit) { unroll(2, [&](int pass) { next[pass][digit] = 0; }); });
+    for_(begin, end, 1, [&](const Tensor& i) {
+      const Tensor key = data[0][i];
+      unroll(2, [&](int pass) { add_one(next[pass], digit_of(key, pass)); });
+    });
+    unroll(2, [&](int pass) {
+      loop(radix, begin, [&](const Tensor& digit, const Tensor& place) {
+        const Tensor count = next[pass][digit];
+        next[pass][digit] = place;
+        return place + count;
+      });
+      distribute(pass == 0 ? data : spare, pass == 0 ? spare : data, begin, end, next[pass],
+                 [&](const Tensor& key) { return digit_of(key, pass); });
+    });
+  });
+}
+
+}  // namespace
+
+Tensors bucket_sort(const Tensors& columns, const Rows& rows, const KeyOrder& order, std::optional<int> digit_bits) {
+  const Span span(columns[0], order);
+  const Buckets buckets = split_rows(columns, rows, span, digit_bits.value_or(most_top_bits));
+  const Buffers spare = unwritten_like(columns);
+  const Tensor count = buckets.starts.size(0);
+
+  const auto finish = [&](const Thread& t) {
+    const Tensor begin = buckets.starts[{t.group, 0}];
+    const Tensor following = buckets.starts[{minimum(t.group + 1, count - 1), 0}];
+    const Tensor end = where(t.group + 1 < count, following, rows.count * rows.length);
+    if_(buckets.low_bits > 0, [&] {
+      if_(
+          end - begin <= longest_insertion, [&] { insertion_sort(buckets.columns, begin, end, span); },
+          [&] {
+            sort_by_digits(buckets.columns, spare, begin, end, span, buckets.low_bits,
+                           digit_bits.value_or(most_low_bits));
+          });
+    });
+  };
+  kernel(count, 1, finish, {.name = "bucket_finish", .unchecked = true});
+  return values_of(buckets.columns);
+}
+
+}  // namespace tfc::lib

@@ -1,0 +1,318 @@
+// Onesweep (Adinets and Merrill, 2022): one kernel counts the digits of all passes, and then each pass reads and writes
+// the data once. A group takes a tile by ticket, sorts it in group memory, and learns where its runs of equal digits go
+// by looking back at the counts that earlier tiles publish.
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "stdlib/sort/algorithms.h"
+#include "stdlib/support.h"
+
+namespace tfc::lib {
+namespace {
+
+// A status word is 0 until its tile has counted that digit. Then it holds a count, and which tiles that covers.
+constexpr uint32_t this_tile = 1U << 30;
+constexpr uint32_t all_tiles_so_far = 1U << 31;
+constexpr uint32_t count_mask = this_tile - 1;
+
+constexpr int default_digit_bits = 8;
+
+/// For trying other tile shapes on new hardware.
+int tuned(const char* name, int fallback, int most) {
+  const char* text = std::getenv(name);
+  if (text == nullptr) return fallback;
+  char* end = nullptr;
+  const int64_t value = std::strtoll(text, &end, 10);
+  require(*end == '\0' && value >= 1 && value <= most, R"({} must be from 1 to {}, but is "{}")", name, most, text);
+  return static_cast<int>(value);
+}
+
+struct Tile {
+  int lanes;
+  int subgroups;
+  int items;  ///< For each thread.
+
+  int threads() const { return lanes * subgroups; }
+  int size() const { return threads() * items; }
+};
+
+/// Scattered writes bound the sort, so tiles are as large as registers and group memory allow.
+Tile choose_tile(const Tensors& columns, int radix) {
+  const Target gpu = target();
+  int entry_bytes = 0;
+  int entry_registers = 0;
+  for (const Tensor& column : columns) {
+    entry_bytes += size_of(column.dtype());
+    entry_registers += size_of(column.dtype()) == 8 ? 2 : 1;
+  }
+  const int threads = tuned("TFC_SORT_THREADS", std::min(512, gpu.max_group_size), gpu.max_group_size);
+  Tile tile{gpu.subgroup_size, std::clamp(threads / gpu.subgroup_size, 1, gpu.subgroup_size),
+            tuned("TFC_SORT_ITEMS", std::min(24, 32 / entry_registers), 64)};
+
+  const auto counter_bytes = [&] { return 4 * ((tile.subgroups + 1) * radix + 2 * tile.lanes); };
+  while (tile.subgroups > 1 && counter_bytes() > gpu.group_memory / 2) tile.subgroups /= 2;
+  while (tile.items > 1 && counter_bytes() + tile.size() * entry_bytes > gpu.group_memory) --tile.items;
+  return tile;
+}
+
+struct Digits {
+  KeyOrder order;
+  int bits;
+
+  int radix() const { return 1 << bits; }
+  int passes() const { return (order.bits() + bits - 1) / bits; }
+  Tensor of(const Tensor& key, int pass) const {
+    return ((order.code(key) >> (pass * bits)) & (radix() - 1)).astype(i32);
+  }
+};
+
+/// `body(i)` for each i below `count`, shared among the group.
+void across_group(const Thread& t, int threads, int count, FunctionRef<void(const Tensor&)> body) {
+  unroll((count + threads - 1) / threads, [&](int round) {
+    const Tensor i = t.thread + round * threads;
+    if ((round + 1) * threads <= count) return body(i);
+    if_(i < count, [&] { body(i); });
+  });
+}
+
+/// i32[rows, passes, radix]: where in its row each digit's keys start.
+Tensor digit_starts(const Tensor& keys, const Rows& rows, const Digits& digits) {
+  constexpr int threads = 512;
+  constexpr int items = 8;
+  constexpr int chunk = threads * items;
+  const int bins = digits.passes() * digits.radix();
+  const Tensor groups_per_row = maximum(minimum(ceil_divide(rows.length, chunk), 4 * target().processors), 1);
+  const Variable counts = variable(zeros({rows.count, bins}, i32));
+
+  const auto histogram = [&](const Thread& t) {
+    const Variable local = group_buffer({bins}, i32);
+    across_group(t, threads, bins, [&](const Tensor& bin) { local[bin] = 0; });
+    barrier();
+    const auto count = [&](const Tensor& key) {
+      unroll(digits.passes(), [&](int pass) { atomic_add(local, digits.of(key, pass) + pass * digits.radix(), 1); });
+    };
+    const Tensor row = floor_divide(t.group, groups_per_row);
+    const Tensor row_start = row * rows.length;
+    for_(t.group % groups_per_row * chunk, rows.length, groups_per_row * chunk, [&](const Tensor& first) {
+      const Tensor mine = first + t.thread;
+      const auto whole_chunk = [&] {
+        Tensors loaded;
+        unroll(items, [&](int k) { loaded.push_back(keys[row_start + mine + k * threads]); });
+        for (const Tensor& key : loaded) count(key);
+      };
+      if_(first + chunk <= rows.length, whole_chunk,
+          [&] { for_(mine, rows.length, threads, [&](const Tensor& i) { count(keys[row_start + i]); }); });
+    });
+    barrier();
+    across_group(t, threads, bins, [&](const Tensor& bin) { atomic_add(counts, {row, bin}, local[bin]); });
+  };
+  kernel(rows.count * groups_per_row, threads, histogram, {.name = "radix_histogram", .unchecked = true});
+  return cumsum(reshape(counts, {rows.count, digits.passes(), digits.radix()}),
+                {.axis = 2, .dtype = i32, .exclusive = true});
+}
+
+/// What all groups of one pass share.
+struct Pass {
+  Tile tile;
+  Digits digits;
+  int number;
+  Rows rows;
+  Tensor starts;
+  Tensors from;
+  Buffers to;
+  Variable status;  ///< The next ticket, padded to a whole line of `radix` words, and then a line for each tile.
+};
+
+/// One group's part of a pass.
+class Sweep {
+ public:
+  Sweep(const Pass& pass, const Thread& t)
+      : pass_(pass),
+        t_(t),
+        tile_(pass.tile),
+        radix_(pass.digits.radix()),
+        next_(group_buffer({tile_.subgroups, radix_}, i32)),
+        shift_(group_buffer({radix_}, i32)) {
+    for (const Tensor& column : pass.from) staged_.push_back(group_buffer({tile_.size()}, column.dtype()));
+    unroll((radix_ + tile_.threads() - 1) / tile_.threads(), [&](int) { totals_.push_back(variable(zeros({}, i32))); });
+  }
+
+  void run() {
+    take_ticket();
+    load();
+    count();
+    assign_places();
+    rank();
+    each_own_digit([&](const Tensor& digit, const Variable& total) { look_back(digit, total); });
+    barrier();
+    write();
+  }
+
+ private:
+  void take_ticket() {
+    const Variable shared = group_buffer({1}, i32);
+    if_(t_.thread == 0, [&] { shared[0] = atomic_add(pass_.status, 0, 1).astype(i32); });
+    across_group(t_, tile_.threads(), tile_.subgroups * radix_,
+                 [&](const Tensor& i) { next_[{i >> pass_.digits.bits, i & (radix_ - 1)}] = 0; });
+    barrier();
+    ticket_ = shared[0].astype(i64);
+    row_ = ticket_ % pass_.rows.count;  // Rows take turns, so a single row needs no division.
+    earlier_tiles_ = floor_divide(ticket_, pass_.rows.count);
+    valid_ = minimum(pass_.rows.length - earlier_tiles_ * tile_.size(), tile_.size()).astype(i32);
+  }
+
+  /// Each subgroup loads a contiguous part. Items past the row's end take the last digit, so that they rank last.
+  void load() {
+    const Tensor start = pass_.rows.length * row_ + earlier_tiles_ * tile_.size();
+    const Tensor mine = t_.subgroup * (tile_.lanes * tile_.items) + t_.lane;
+    const auto read = [&](bool whole) {
+      Tensors fields;
+      Tensors packed;
+      unroll(tile_.items, [&](int k) {
+        const Tensor i = mine + k * tile_.lanes;
+        const Tensors item = entry(pass_.from, whole ? start + mine + k * tile_.lanes : start + minimum(i, valid_ - 1));
+        fields.insert(fields.end(), item.begin(), item.end());
+        const Tensor own = pass_.digits.of(item[0], pass_.number);
+        const Tensor digit = (whole ? own : where(i < valid_, own, radix_ - 1)).astype(u32);
+        if (k % digits_per_word() == 0) return packed.push_back(digit);
+        packed.back() |= digit << (k % digits_per_word() * pass_.digits.bits);
+      });
+      return std::pair{fields, packed};
+    };
+    std::tie(fields_, packed_digits_) =
+        cond(valid_ == tile_.size(), [&] { return read(true); }, [&] { return read(false); });
+  }
+
+  /// Digits are needed twice. Packed, they cost few registers in between.
+  int digits_per_word() const { return 32 / pass_.digits.bits; }
+  Tensor digit_of_item(int k) const {
+    const Tensor& word = packed_digits_[k / digits_per_word()];
+    return ((word >> (k % digits_per_word() * pass_.digits.bits)) & (radix_ - 1)).astype(i32);
+  }
+
+  /// A thread looks after a few neighbouring digits, and keeps the tile's total for each.
+  void each_own_digit(FunctionRef<void(const Tensor&, const Variable&)> body) const {
+    const int owned = static_cast<int>(totals_.size());
+    unroll(owned, [&](int j) {
+      const Tensor digit = t_.thread * owned + j;
+      if_(digit < radix_, [&] { body(digit, totals_[j]); });
+    });
+  }
+
+  Tensor status_at(const Tensor& ticket, const Tensor& digit) const { return (ticket + 1) * radix_ + digit; }
+
+  /// Counting comes before ranking so that later tiles can see the counts early.
+  void count() const {
+    unroll(tile_.items, [&](int k) { atomic_add(next_, {t_.subgroup, digit_of_item(k)}, 1); });
+    barrier();
+    each_own_digit([&](const Tensor& digit, const Variable& total) {
+      unroll(tile_.subgroups, [&](int s) { total.assign(total + next_[{s, digit}]); });
+      store_relaxed(pass_.status, status_at(ticket_, digit), total.value().astype(u32) | this_tile);
+    });
+  }
+
+  /// The sum of `value` over the threads before this one.
+  Tensor sum_before(const Tensor& value) const {
+    const Variable sums = group_buffer({tile_.subgroups}, i32);
+    const Tensor through = subgroup_scan(value);
+    if_(t_.lane == tile_.lanes - 1, [&] { sums[t_.subgroup] = through; });
+    barrier();
+    const Tensor other = sums[minimum(t_.lane, tile_.subgroups - 1)];
+    return subgroup_reduce(where(t_.lane < t_.subgroup, other, 0)) + through - value;
+  }
+
+  /// Turns each subgroup's count of a digit into its first place in the sorted tile.
+  void assign_places() const {
+    Tensor owned = zeros({}, i32);
+    for (const Variable& total : totals_) owned += total;
+    const Variable place = variable(sum_before(owned));
+    each_own_digit([&](const Tensor& digit, const Variable&) {
+      shift_[digit] = pass_.starts[{row_, pass_.number, digit}] - place;
+      unroll(tile_.subgroups, [&](int s) {
+        const Tensor counted = next_[{s, digit}];
+        next_[{s, digit}] = place.value();
+        place.assign(place + counted);
+      });
+    });
+    barrier();
+  }
+
+  /// Lanes with equal digits find each other by votes, and take the next places in lane order.
+  void rank() const {
+    const Tensor lane = t_.lane.astype(u32);
+    const Tensor lower_lanes = (1 << lane) - 1;
+    const auto width = static_cast<std::ptrdiff_t>(staged_.size());
+    unroll(tile_.items, [&](int k) {
+      const Tensor digit = digit_of_item(k);
+      const Tensor peers = subgroup_match(digit, pass_.digits.bits);
+      const Tensor place = next_[{t_.subgroup, digit}] + popcount(peers & lower_lanes).astype(i32);
+      subgroup_barrier();
+      if_((peers >> lane) == 1, [&] { next_[{t_.subgroup, digit}] = place + 1; });
+      subgroup_barrier();
+      set_entry(staged_, place, Tensors(fields_.begin() + k * width, fields_.begin() + (k + 1) * width));
+    });
+  }
+
+  /// Adds up a digit's counts in the row's earlier tiles, back to one that already knows its running total.
+  void look_back(const Tensor& digit, const Variable& total) const {
+    const Variable before = variable(zeros({}, u32));
+    const Variable ticket = variable(ticket_ - pass_.rows.count);
+    while_([&] { return ticket >= 0; },
+           [&] {
+             const Tensor seen = load_relaxed(pass_.status, status_at(ticket, digit));
+             before.assign(before + (seen & count_mask));
+             ticket.assign(where(seen >= all_tiles_so_far, -1, where(seen == 0, ticket, ticket - pass_.rows.count)));
+           });
+    store_relaxed(pass_.status, status_at(ticket_, digit), (before + total.value().astype(u32)) | all_tiles_so_far);
+    shift_[digit] = shift_[digit] + before.value().astype(i32);
+  }
+
+  void write() const {
+    const Tensor row_start = pass_.rows.length * row_;
+    const auto move = [&](const Tensor& i) {
+      const Tensors item = entry(staged_, i);
+      set_entry(pass_.to, row_start + (shift_[pass_.digits.of(item[0], pass_.number)] + i), item);
+    };
+    if_(
+        valid_ == tile_.size(), [&] { across_group(t_, tile_.threads(), tile_.size(), move); },
+        [&] { for_(t_.thread, valid_, tile_.threads(), move); });
+  }
+
+  const Pass& pass_;
+  const Thread& t_;
+  Tile tile_;
+  int radix_;
+  Variable next_;   ///< For each subgroup and digit: first a count, and then the next free place in the tile.
+  Variable shift_;  ///< For each digit, from its places in the tile to those in the row.
+  Buffers staged_;
+  Buffers totals_;
+  Tensor ticket_;
+  Tensor row_;
+  Tensor earlier_tiles_;
+  Tensor valid_;
+  Tensors fields_;  ///< Of all of this thread's items.
+  Tensors packed_digits_;
+};
+
+}  // namespace
+
+Tensors onesweep_sort(Tensors columns, const Rows& rows, const KeyOrder& order, std::optional<int> digit_bits) {
+  check(rows.length <= count_mask, "a GPU sorts fewer than 2^30 keys along an axis, but got {}", {rows.length});
+  const Digits digits{order, std::min(digit_bits.value_or(default_digit_bits), order.bits())};
+  const Tile tile = choose_tile(columns, digits.radix());
+  const Tensor tiles = rows.count * ceil_divide(rows.length, tile.size());
+  const Tensor starts = digit_starts(columns[0], rows, digits);
+  const KernelOptions options{.name = "radix_sweep",
+                              .unchecked = true,
+                              .groups_per_processor = tuned("TFC_SORT_GROUPS", std::max(1, 1024 / tile.threads()), 32)};
+  for (int number = 0; number < digits.passes(); ++number) {
+    const Variable status = variable(zeros({(tiles + 1) * digits.radix()}, u32));
+    const Pass pass{tile, digits, number, rows, starts, columns, unwritten_like(columns), status};
+    kernel(tiles, tile.threads(), [&](const Thread& t) { Sweep(pass, t).run(); }, options);
+    columns = values_of(pass.to);
+  }
+  return columns;
+}
+
+}  // namespace tfc::lib

@@ -1,0 +1,183 @@
+// Picks an algorithm, and gives it axes, values of any rank, and a gradient.
+
+#include "tfc/sort.h"
+
+#include "stdlib/sort/algorithms.h"
+#include "stdlib/support.h"
+
+namespace tfc {
+namespace {
+
+using namespace lib;
+
+/// On a GPU, rows up to this length would leave most of a radix sort's tile empty.
+constexpr int longest_short_row = 2048;
+
+using Algorithm = std::function<Tensors(const Tensors& columns, const Rows& rows)>;
+
+Algorithm radix(const KeyOrder& order, std::optional<int> digit_bits) {
+  const bool on_gpu = target().kind == Target::Kind::gpu;
+  return [=](const Tensors& columns, const Rows& rows) {
+    return on_gpu ? onesweep_sort(columns, rows, order, digit_bits) : bucket_sort(columns, rows, order, digit_bits);
+  };
+}
+
+/// The best stable algorithm for keys of this rank.
+Algorithm stable(const KeyOrder& order, int rank, std::optional<int> digit_bits = {}) {
+  Algorithm for_long_rows = radix(order, digit_bits);
+  if (rank == 1 || target().kind == Target::Kind::cpu) return for_long_rows;
+  return [=](const Tensors& columns, const Rows& rows) {
+    const auto for_short_rows = [&] {
+      Tensors sorted = bitonic_network({columns[0], arange(columns[0].size(0))}, rows, order, Ties::by_value);
+      if (columns.size() == 1) return Tensors{sorted[0]};
+      return Tensors{sorted[0], take(columns[1], sorted[1])};
+    };
+    return cond(rows.length <= longest_short_row, for_short_rows, [&] { return for_long_rows(columns, rows); });
+  };
+}
+
+/// Sorts tensors of one shape along their last axis.
+Tensors sort_rows(const Algorithm& algorithm, Tensors columns) {
+  const Shape shape = columns[0].shape();
+  for (Tensor& column : columns) column = flatten(stop_gradient(column));
+  columns = algorithm(columns, {product(Shape(shape.begin(), shape.end() - 1)), shape.back()});
+  for (Tensor& column : columns) column = reshape(column, shape);
+  return columns;
+}
+
+/// For each sorted key, its position in the flattened keys.
+Tensor origins(const Algorithm& algorithm, const Tensor& keys) {
+  return sort_rows(algorithm, {keys, reshape(arange(keys.numel()), keys.shape())})[1];
+}
+
+/// The gradient sorts again for the positions, so that a sort that is not differentiated carries none.
+Tensors differentiable_sort(const Algorithm& algorithm, const Tensors& columns) {
+  const GradientRule rule = [algorithm](const Tensors& inputs, const Tensors&, const Tensors& cotangents) {
+    const Tensor from = flatten(origins(algorithm, inputs[0]));
+    Tensors gradients(inputs.size());
+    for (size_t c = 0; c < inputs.size(); ++c) {
+      if (!is_float(inputs[c].dtype()) || !cotangents[c].defined()) continue;
+      const Tensor flat = flatten(cotangents[c]);
+      gradients[c] = reshape(scatter(zeros_like(flat), from, flat, {.unique = true}), inputs[c].shape());
+    }
+    return gradients;
+  };
+  return custom_grad([&](const Tensors& in) { return sort_rows(algorithm, in); }, rule, columns);
+}
+
+/// Keys, and values if there are any, for the algorithms that users call by name.
+Tensors sort_pairs(const char* name, const Algorithm& algorithm, const Tensor& keys, const Tensor& values) {
+  require(keys.rank() > 0, "{} needs keys with an axis, but got {}", name, describe(keys));
+  if (!values.defined()) return differentiable_sort(algorithm, {keys});
+
+  require(values.rank() >= keys.rank(), "{} needs a value for each key, but got keys {} and values {}", name,
+          describe(keys), describe(values));
+  for (int axis = 0; axis < keys.rank(); ++axis)
+    check(keys.size(axis) == values.size(axis), std::string(name) + " got {} keys but {} values along an axis",
+          {keys.size(axis), values.size(axis)});
+  const Tensor paired = reshape(values, followed_by(keys.shape(), values, keys.rank()));
+  if (values.rank() == keys.rank()) return differentiable_sort(algorithm, {keys, paired});
+
+  const Tensor from = origins(algorithm, keys);
+  const Tensor rows = reshape(paired, followed_by({keys.numel()}, values, keys.rank()));
+  return Tensors{take(flatten(keys), from), take(rows, from)};
+}
+
+Tensors radix_pairs(const Operand& keys, const Tensor& values, const RadixSortOptions& options) {
+  const Key key("radix_sort", options.bits_per_pass, options.max_bits);
+  return fused_many(key, keys.where, {keys, values}, [&](const Tensors& in) {
+    const int bits = options.bits_per_pass.value_or(1);
+    require(bits >= 1 && bits <= 11, "radix_sort takes 1 to 11 bits a pass, but got {}", bits);
+    const KeyOrder order(in[0].dtype(), false, options.max_bits);
+    return sort_pairs("radix_sort", stable(order, in[0].rank(), options.bits_per_pass), in[0], in[1]);
+  });
+}
+
+Tensors bitonic_pairs(const Operand& keys, const Tensor& values) {
+  return fused_many(Key("bitonic_sort"), keys.where, {keys, values}, [](const Tensors& in) {
+    const Algorithm network = [order = KeyOrder(in[0].dtype())](const Tensors& columns, const Rows& rows) {
+      return bitonic_network(columns, rows, order, Ties::any_order);
+    };
+    return sort_pairs("bitonic_sort", network, in[0], in[1]);
+  });
+}
+
+/// Runs `body` on x with the chosen axis last.
+Tensor along_axis(const char* name, const Operand& x, const SortOptions& options,
+                  FunctionRef<Tensor(const Algorithm&, const Tensor&)> body) {
+  return fused(Key(name, options.axis, options.descending), x.where, {x}, [&](const Tensors& in) {
+    const int axis = checked_axis(name, in[0], options.axis);
+    const Algorithm algorithm = stable(KeyOrder(in[0].dtype(), options.descending), in[0].rank());
+    return moveaxis(body(algorithm, moveaxis(in[0], axis, -1)), -1, axis);
+  });
+}
+
+/// Whether each of the sorted keys differs from the one before it.
+Tensor starts_run(const Tensor& sorted) {
+  const Tensor codes = KeyOrder(sorted.dtype()).code(stop_gradient(sorted));
+  return arange(sorted.size(0)) == 0 || codes != roll(codes, 1);
+}
+
+}  // namespace
+
+Tensor sort(const Operand& x, const SortOptions& options) {
+  return along_axis("sort", x, options, [](const Algorithm& algorithm, const Tensor& keys) -> Tensor {
+    return differentiable_sort(algorithm, {keys})[0];
+  });
+}
+
+Tensor argsort(const Operand& x, const SortOptions& options) {
+  return along_axis("argsort", x, options, [](const Algorithm& algorithm, const Tensor& keys) -> Tensor {
+    return sort_rows(algorithm, {keys, broadcast_to(arange(keys.size(-1)), keys.shape())})[1];
+  });
+}
+
+std::pair<Tensor, Tensor> topk(const Operand& x, const Dim& k, const TopkOptions& options) {
+  const Tensors both = fused_many(Key("topk", options.axis, options.largest), x.where, {x, k}, [&](const Tensors& in) {
+    const int axis = checked_axis("topk", in[0], options.axis);
+    const Dim length = in[0].size(axis);
+    check(in[1] >= 0 && in[1] <= length, "topk got k = {} for an axis of size {}", {in[1], length});
+    const Tensor order = argsort(in[0], {.axis = axis, .descending = options.largest});
+    std::vector<Index> first_k(axis, Index(slice()));
+    first_k.emplace_back(slice(0, in[1]));
+    const Tensor best = order[Indices(first_k)];
+    return Tensors{take_along_axis(in[0], best, {.axis = axis}), best};
+  });
+  return {both[0], both[1]};
+}
+
+Tensor unique(const Operand& x) {
+  return fused(Key("unique"), x.where, {x}, [](const Tensors& in) {
+    const Tensor sorted = sort(flatten(in[0]));
+    return take(sorted, nonzero(starts_run(sorted))[0]);
+  });
+}
+
+Unique unique_all(const Operand& x) {
+  return with_leaves(Unique{}, fused_many(Key("unique_all"), x.where, {x}, [](const Tensors& in) {
+                       const Tensor flat = flatten(in[0]);
+                       const Tensor order = argsort(flat);
+                       const Tensor is_first = starts_run(take(flat, order));
+                       const Tensor firsts = nonzero(is_first)[0];
+                       const Tensor inverse = scatter(zeros_like(order), order, cumsum(is_first) - 1, {.unique = true});
+                       const Tensor counts = diff(concat({firsts, full({1}, flat.size(0), i64)}));
+                       const Tensor first_seen = take(order, firsts);
+                       return Tensors{take(flat, first_seen), first_seen, reshape(inverse, in[0].shape()), counts};
+                     }));
+}
+
+Tensor radix_sort(const Operand& keys, const RadixSortOptions& options) { return radix_pairs(keys, none, options)[0]; }
+
+std::pair<Tensor, Tensor> radix_sort(const Operand& keys, const Tensor& values, const RadixSortOptions& options) {
+  const Tensors sorted = radix_pairs(keys, values, options);
+  return {sorted[0], values.defined() ? sorted[1] : none};
+}
+
+Tensor bitonic_sort(const Operand& keys) { return bitonic_pairs(keys, none)[0]; }
+
+std::pair<Tensor, Tensor> bitonic_sort(const Operand& keys, const Tensor& values) {
+  const Tensors sorted = bitonic_pairs(keys, values);
+  return {sorted[0], values.defined() ? sorted[1] : none};
+}
+
+}  // namespace tfc

@@ -1,0 +1,185 @@
+#include "tfc/sort.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "tests/support/test.h"
+#include "tfc/random.h"
+
+namespace tfc::test {
+namespace {
+
+/// The devices that emulate take the same code through fewer and shorter inputs.
+bool emulated() { return on(Device::Kind::interp) || on(Device::Kind::sim); }
+
+enum class Pattern : uint8_t { random, few_values, equal, sorted };
+constexpr Pattern patterns[] = {Pattern::random, Pattern::few_values, Pattern::equal, Pattern::sorted};
+
+/// Random keys take any bits, so floats include NaNs of both signs.
+Tensor make_keys(DType dtype, int64_t n, Pattern pattern) {
+  switch (pattern) {
+    case Pattern::equal: return ones({n}, dtype);
+    case Pattern::sorted: return floor_divide(arange(n) * 100, n + 1).astype(dtype);
+    case Pattern::few_values: return randint(-1, 3, {n}, {.seed = n}).astype(dtype);
+    case Pattern::random: break;
+  }
+  const Tensor bits = randint(INT64_MIN / 2, INT64_MAX / 2, {n}, {.seed = n}) * 3;
+  return dtype == bool_ ? bits > 0 : bitcast(bits.astype(signed_of_size(size_of(dtype))), dtype);
+}
+
+template <class T>
+Tensor stable_order_as(const Tensor& keys) {
+  const std::vector<T> host = keys.to_vector<T>();
+  std::vector<int64_t> order(host.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
+    return host[a] < host[b] || (std::isnan(host[b]) && !std::isnan(host[a]));
+  });
+  return array(order);
+}
+
+Tensor stable_order(const Tensor& keys) {
+  if (is_float(keys.dtype())) return stable_order_as<double>(keys);
+  return keys.dtype() == u64 ? stable_order_as<uint64_t>(keys) : stable_order_as<int64_t>(keys);
+}
+
+Tensor bits_of(const Tensor& x) { return is_float(x.dtype()) ? bitcast(x, unsigned_of_size(size_of(x.dtype()))) : x; }
+
+void check_radix(const Tensor& keys, const RadixSortOptions& options = {}) {
+  const Tensor order = stable_order(keys);
+  const std::pair<Tensor, Tensor> sorted = radix_sort(keys, arange(keys.size(0), i32), options);
+  CHECK_EQUAL(sorted.second, order.astype(i32));
+  CHECK_EQUAL(bits_of(sorted.first), take(bits_of(keys), order));
+  CHECK_EQUAL(bits_of(radix_sort(keys, options)), bits_of(sorted.first));
+}
+
+void check_bitonic(const Tensor& keys) {
+  const std::pair<Tensor, Tensor> sorted = bitonic_sort(keys, arange(keys.size(0)));
+  CHECK_EQUAL(sorted.first, take(keys, stable_order(keys)));
+  CHECK_EQUAL(bits_of(sorted.first), take(bits_of(keys), sorted.second));
+  CHECK_EQUAL(take(sorted.second, stable_order(sorted.second)), arange(keys.size(0)));
+}
+
+void check_both(DType dtype, int64_t n, Pattern pattern) {
+  CAPTURE(name_of(dtype), n, static_cast<int>(pattern));
+  const Tensor keys = make_keys(dtype, n, pattern);
+  check_radix(keys);
+  if (!emulated() || n < 5000) check_bitonic(keys);
+}
+
+}  // namespace
+
+TEST_CASE("both sorts agree with std::stable_sort for every dtype at short lengths") {
+  ON_EACH_DEVICE();
+  for (const DType dtype : all_dtypes) {
+    if (emulated()) {
+      check_both(dtype, 67, Pattern::random);
+      continue;
+    }
+    for (int64_t n = 0; n <= 70; ++n)
+      for (const Pattern pattern : patterns) check_both(dtype, n, pattern);
+  }
+  for (const int64_t n : {0, 1, 2, 33})
+    for (const Pattern pattern : patterns) check_both(i16, n, pattern);
+}
+
+TEST_CASE("both sorts agree with std::stable_sort around their tile sizes") {
+  ON_EACH_DEVICE();
+  if (emulated()) {
+    check_both(f16, 4097, Pattern::random);
+    check_both(u8, 3 * 12288 + 1, Pattern::few_values);
+    check_both(i16, 2 * 12288, Pattern::random);
+    return;
+  }
+  for (const DType dtype : all_dtypes)
+    for (const int64_t tile : {2048, 4096, 5120, 8192, 12288})
+      for (const int64_t n : {tile - 1, tile, tile + 1})
+        for (const Pattern pattern : patterns) check_both(dtype, n, pattern);
+  for (const Pattern pattern : patterns) check_both(f32, (1 << 17) + 1, pattern);
+  check_both(f32, (1 << 21) + 1, Pattern::random);
+}
+
+TEST_CASE("both sorts agree with std::stable_sort for every dtype at two million keys", "[.long]") {
+  ON_EACH_DEVICE();
+  if (emulated()) return;
+  for (const DType dtype : all_dtypes)
+    for (const Pattern pattern : patterns) check_both(dtype, (1 << 21) + 1, pattern);
+}
+
+TEST_CASE("radix_sort takes every digit width, and max_bits") {
+  ON_EACH_DEVICE();
+  for (const int bits : {1, 3, 6, 7, 11}) {
+    CAPTURE(bits);
+    check_radix(make_keys(i16, emulated() ? 100 : 20000, Pattern::random), {.bits_per_pass = bits});
+  }
+  CHECK_EQUAL(radix_sort(array({0x12, 0x21, 0x02}, u32), {.max_bits = 4}), array({0x21, 0x12, 0x02}, u32));
+  CHECK_THROWS_WITH(radix_sort(arange(3), {.bits_per_pass = 12}), mentions("1 to 11 bits"));
+  CHECK_THROWS_WITH(radix_sort(arange(3), {.max_bits = 4}), mentions("unsigned"));
+  CHECK_THROWS_WITH(radix_sort(arange(3), arange(4)), mentions("3 keys but 4 values"));
+}
+
+TEST_CASE("one trace sorts all lengths, in one copy of scratch memory and a quarter") {
+  ON_EACH_DEVICE();
+  if (emulated()) return;
+  const Tensor small = randn({100}, {.seed = 1});
+  const Tensor large = randn({1 << 22}, {.seed = 1});
+  radix_sort(small);
+  synchronize();
+  reset_peak_bytes();
+  const Counters before = counters();
+  const Tensor sorted = radix_sort(large);
+  synchronize();
+  CHECK(counters().traces == before.traces);
+  const int64_t input_bytes = int64_t{4} << 22;
+  const int64_t scratch = counters().peak_bytes - before.bytes_in_use - input_bytes;
+  CHECK(scratch <= input_bytes + input_bytes / 4);
+}
+
+TEST_CASE("zeros tie, and descending keeps ties in order") {
+  ON_EACH_DEVICE();
+  CHECK_EQUAL(argsort(array({0.0, -0.0, 0.0})), arange(3));
+  CHECK_EQUAL(argsort(array({-5.5, -8, INFINITY, -INFINITY, -INFINITY, -NAN}, f16), {.descending = true}),
+              array({5, 2, 0, 1, 3, 4}));
+}
+
+TEST_CASE("sorts work along any axis, on short rows and long") {
+  ON_EACH_DEVICE();
+  for (const int64_t n : {0, 5, 100, 4099}) {
+    CAPTURE(n);
+    const Tensor x = reshape(make_keys(i8, 3 * n, Pattern::random), {n, 3});
+    const Tensor order = argsort(x, {.axis = 0});
+    for (int column = 0; column < 3; ++column)
+      CHECK_EQUAL(order[{slice(), column}], stable_order(x[{slice(), column}]));
+    CHECK_EQUAL(sort(x, {.axis = 0}), take_along_axis(x, order, {.axis = 0}));
+  }
+  CHECK_EQUAL(radix_sort(array({2, 1}, u8), array({{1, 2}, {3, 4}})).second, array({{3, 4}, {1, 2}}));
+}
+
+TEST_CASE("gradients follow the keys and values back") {
+  ON_EACH_DEVICE();
+  const Tensor x = array({3, 1, 2}, f32);
+  const Tensor weights = array({10, 20, 30}, f32);
+  const Tensor want = array({30, 10, 20}, f32);
+  CHECK_EQUAL(grad([&](const Tensor& v) { return sort(v) * weights; })(x), want);
+  CHECK_EQUAL(grad([&](const Tensor& v) { return bitonic_sort(x, v).second * weights; })(x), want);
+  CHECK_EQUAL(grad([](const Tensor& v) { return topk(v, 2).first; })(x), array({1, 0, 1}, f32));
+}
+
+TEST_CASE("topk and unique") {
+  ON_EACH_DEVICE();
+  const Tensor x = array({{4, 9, 4}, {7, 1, 9}}, u8);
+  CHECK_EQUAL(topk(x, 2).second, array({{1, 0}, {2, 0}}));
+  CHECK_EQUAL(topk(x, 1, {.axis = 0, .largest = false}).first, reshape(array({4, 1, 4}, u8), {1, 3}));
+  CHECK_THROWS_WITH(topk(x, 4), mentions("k = 4"));
+
+  const Unique found = unique_all(x);
+  CHECK_EQUAL(found.values, array({1, 4, 7, 9}, u8));
+  CHECK_EQUAL(found.indices, array({4, 0, 3, 1}));
+  CHECK_EQUAL(found.inverse_indices, array({{1, 3, 1}, {2, 0, 3}}));
+  CHECK_EQUAL(found.counts, array({1, 2, 1, 2}));
+  CHECK_EQUAL(unique(array({NAN, 1, -NAN, 1}, f16)), array({1, NAN}, f16));
+  CHECK_EQUAL(unique(zeros({0}, u8)), zeros({0}, u8));
+}
+
+}  // namespace tfc::test
