@@ -59,4 +59,20 @@ inline Shape sizes_after(const Tensors& arguments, int others) {
   return sizes;
 }
 
+/// `fused` for arguments that are a nest, which `body` gets in the same form.
+template <class Nest, class Body>
+Tensors fused_on(Key key, Location site, const Nest& arguments, Body body) {
+  Tensors leaves;
+  detail::append_leaves(arguments, key, leaves);
+  return fused_many(key, site, leaves, [&](const Tensors& in) { return leaves_of(body(with_leaves(arguments, in))); });
+}
+
+/// The same, but traced anew at each call: for a body that uses the caller's functions or variables, which a cached
+/// trace would freeze or keep alive.
+template <class Nest, class Body>
+Tensors traced_on(Location site, const Nest& arguments, Body body) {
+  return detail::traced_call(
+      leaves_of(arguments), [&](const Tensors& in) { return leaves_of(body(with_leaves(arguments, in))); }, site);
+}
+
 }  // namespace tfc::lib

@@ -2,8 +2,11 @@
 
 // All of tfc: the language and its standard library.
 
+#include "tfc/aml.h"
 #include "tfc/dsl.h"
 #include "tfc/files.h"
+#include "tfc/jagged.h"
 #include "tfc/loss.h"
+#include "tfc/ragged.h"
 #include "tfc/random.h"
 #include "tfc/sort.h"

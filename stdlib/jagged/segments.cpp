@@ -1,0 +1,100 @@
+// Gradients are spelled out, since the transpose of a gather would scatter with atomics where a sum over rows will do.
+
+#include "stdlib/jagged/segments.h"
+
+#include "stdlib/support.h"
+
+namespace tfc::lib {
+namespace {
+
+Tensor bound_of(DType dtype, bool highest) {
+  if (is_float(dtype)) return full({}, highest ? infinity : -infinity, dtype);
+  if (dtype == bool_) return full({}, highest, dtype);
+  const int64_t lowest = is_signed(dtype) ? INT64_MIN >> (64 - 8 * size_of(dtype)) : 0;
+  const Tensor bound = full({}, lowest, dtype);
+  return highest ? ~bound : bound;
+}
+
+}  // namespace
+
+Segments Segments::checked(const Tensor& offsets, const Dim& total) {
+  require(offsets.rank() == 1 && (offsets.dtype() == i32 || offsets.dtype() == i64),
+          "offsets must be a vector of i32 or i64, but got {}", describe(offsets));
+  check(offsets.size(0) > 0, "offsets are empty, but need an entry more than there are rows");
+  const Tensor wide = offsets.astype(i64);
+  const Tensor position = arange(wide.size(0));
+  const Tensor row = maximum(position - 1, 0);  // The one that ends here.
+  const Dim count = total.defined() ? total : Dim(maximum(wide[-1], 0));
+  check(wide >= 0 || position > 0, "offsets start below 0: row 0 starts at {}", {wide});
+  check(wide >= wide[row], "offsets fall: row {} ends at {}, before it starts", {row, wide});
+  check(wide <= count, "offsets pass the end of the values: row {} ends at {}", {row, wide});
+  return {clip(wide, 0, count), count};
+}
+
+Segments segments_of(const Tensor& values, const Tensor& offsets) {
+  require(values.rank() > 0, "jagged values need an axis of entries, but got {}", describe(values));
+  return Segments::checked(offsets, values.size(0));
+}
+
+Tensor Segments::row() const { return searchsorted(offsets_, arange(total_), {.side = "right"}) - 1; }
+
+Tensor Segments::inside() const {
+  const Tensor own = row();
+  return own >= 0 && own < rows();
+}
+
+Tensor Segments::step() const { return arange(total_) - take(offsets_, row(), {.mode = "clamp"}); }
+
+Tensor Segments::spread(const Tensor& per_row) const {
+  const auto forward = [&](const Tensors& in) { return Tensors{masked_gather(in[0], row(), inside())}; };
+  const auto backward = [](const Tensors& in, const Tensors&, const Tensors& cotangents) {
+    const Tensor sums = Segments(in[1], cotangents[0].size(0)).sum(cotangents[0]);
+    return Tensors{reshape(sums, in[0].shape()), none};
+  };
+  return custom_grad(forward, backward, Tensors{per_row, offsets_})[0];
+}
+
+Tensor Segments::fold(const Tensor& values, const Scalar& identity, Combiner combine) const {
+  const int rank = values.rank();
+  return reduce(expand_dims(values, 0), identity, combine,
+                {.axis = 1, .begin = leading(starts(), rank), .end = leading(stops(), rank)});
+}
+
+Tensor Segments::sum(const Tensor& values) const {
+  const auto forward = [&](const Tensors& in) {
+    return Tensors{fold(in[0].astype(accumulator_of(values.dtype())), 0, add).astype(values.dtype())};
+  };
+  const auto backward = [](const Tensors& in, const Tensors&, const Tensors& cotangents) {
+    return Tensors{Segments(in[1], in[0].size(0)).spread(cotangents[0]), none};
+  };
+  return custom_grad(forward, backward, Tensors{values, offsets_})[0];
+}
+
+Tensor Segments::extreme(const Tensor& values, bool greatest) const {
+  const auto forward = [&](const Tensors& in) {
+    return Tensors{fold(in[0], bound_of(values.dtype(), !greatest), greatest ? maximum : minimum)};
+  };
+  const auto backward = [](const Tensors& in, const Tensors& out, const Tensors& cotangents) {
+    const Segments rows(in[1], in[0].size(0));
+    const Tensor wins = in[0] == rows.spread(out[0]);
+    const Tensor ties = rows.sum(wins.astype(accumulator_of(in[0].dtype())));
+    return Tensors{where(wins, rows.spread(cotangents[0] / maximum(ties, 1)), 0).astype(in[0].dtype()), none};
+  };
+  return custom_grad(forward, backward, Tensors{values, offsets_})[0];
+}
+
+Tensor Segments::running_sum(const Tensor& values, bool reverse) const {
+  const auto forward = [&](const Tensors& in) {
+    const int past = reverse ? 1 : 0;
+    const Tensor edge = where(inside(), take(offsets_, row() + past, {.mode = "clamp"}), arange(total_) + past);
+    const Tensor wide = in[0].astype(accumulator_of(values.dtype()));
+    const Tensor sums = scan(wide, 0, add, {.axis = 0, .reverse = reverse, .begin = leading(edge, wide.rank())});
+    return Tensors{sums.astype(values.dtype())};
+  };
+  const auto backward = [reverse](const Tensors& in, const Tensors&, const Tensors& cotangents) {
+    return Tensors{Segments(in[1], in[0].size(0)).running_sum(cotangents[0], !reverse), none};
+  };
+  return custom_grad(forward, backward, Tensors{values, offsets_})[0];
+}
+
+}  // namespace tfc::lib

@@ -1,0 +1,152 @@
+#include "tfc/jagged.h"
+
+#include <cmath>
+
+#include "tests/support/test.h"
+#include "tfc/random.h"
+
+namespace tfc::test {
+namespace {
+
+/// Rows [3, 1], [] and [2, 5, 5], with an entry before and after that belongs to none.
+Jagged sample() { return jagged(array({99, 3, 1, 2, 5, 5, 99}, f32), array({1, 3, 3, 6}, i32)); }
+Tensor real(const Jagged& x) { return x.values[slice(1, 6)]; }
+
+Tensor gradient_of(FunctionRef<Tensor(const Jagged&)> f) {
+  const Jagged x = sample();
+  return grad([&](const Tensor& values) { return f(x.with_values(values)); })(x.values);
+}
+
+}  // namespace
+
+TEST_CASE("padding cuts, fills, and has unpadding as its gradient") {
+  ON_EACH_DEVICE();
+  const Tensor values = array({1, 2, 3, 4}, f32);
+  const Tensor offsets = array({0, 3, 4}, i32);
+  const Tensor dense = array({{1, 2}, {4, 9}}, f32);
+  CHECK_EQUAL(jagged_to_padded(values, offsets, 2, {.pad = 9}), dense);
+  CHECK_EQUAL(padded_to_jagged(dense, offsets), array({1, 2, 0, 4}, f32));
+  CHECK_EQUAL(padded_to_jagged(dense, offsets, {.total = 5}), array({1, 2, 0, 4, 0}, f32));
+  CHECK_EQUAL(grad([&](const Tensor& v) { return jagged_to_padded(v, offsets, 2) * dense; })(values),
+              array({1, 2, 0, 4}, f32));
+  CHECK_EQUAL(grad([&](const Tensor& d) { return padded_to_jagged(d, offsets) * values; })(dense),
+              array({{1, 2}, {4, 0}}, f32));
+  CHECK_EQUAL(jagged_to_padded(zeros({0}), array({0, 0, 0}), 2, {.pad = 7}), full({2, 2}, 7.0));
+  CHECK_EQUAL(inverse_offsets(array({1, 3, 3, 4}), {.total = 5}), array({-1, 0, 0, 2, 3}));
+  CHECK_EQUAL(offsets_from_lengths(array({3, 0, 1}, i32)), array({0, 3, 3, 4}, i32));
+}
+
+TEST_CASE("several levels pad and unpad") {
+  ON_EACH_DEVICE();
+  const Tensors levels{array({0, 2, 2, 3}), array({0, 1, 4, 6})};
+  const Tensor dense = jagged_to_padded(arange(1, 7), levels, Shape{2, 2});
+  CHECK_EQUAL(dense, array({{{1, 0}, {2, 3}}, {{0, 0}, {0, 0}}, {{5, 6}, {0, 0}}}));
+  CHECK_EQUAL(padded_to_jagged(dense, levels), array({1, 2, 3, 0, 5, 6}));
+}
+
+TEST_CASE("bad offsets are an error that names the row") {
+  ON_EACH_DEVICE();
+  const auto pad_with = [](const Tensor& offsets) {
+    return jagged_to_padded(ones({4}), offsets, 2).to_vector<float>();
+  };
+  CHECK_THROWS_WITH(pad_with(array({0, 3, 2, 4})), mentions("fall: row 1"));
+  CHECK_THROWS_WITH(pad_with(array({-1, 3})), mentions("row 0 starts at -1"));
+  CHECK_THROWS_WITH(pad_with(array({0, 3, 5})), mentions("row 1 ends at 5"));
+  CHECK_THROWS_WITH(pad_with(zeros({0}, i64)), mentions("empty"));
+  CHECK_THROWS_WITH(pad_with(zeros({2})), mentions("i32 or i64"));
+  CHECK_THROWS_WITH(pad_with(zeros({2})), mentions("jagged_test.cpp"));
+  const Jagged other = jagged(ones({7}), array({1, 3, 4, 6}));
+  CHECK_THROWS_WITH((sample() + other).values.to_vector<float>(), mentions("differ in row 1"));
+}
+
+TEST_CASE("reductions along rows, and their gradients") {
+  ON_EACH_DEVICE();
+  const Jagged x = sample();
+  CHECK_EQUAL(sum(x, {.axis = 1}), array({4, 0, 12}, f32));
+  CHECK_EQUAL(mean(x, {.axis = 1, .keepdims = true}), reshape(array({2, 0, 4}, f32), {3, 1}));
+  CHECK_EQUAL(max(x, {.axis = 1}), array({3, -INFINITY, 5}, f32));
+  CHECK_EQUAL(min(x.astype(i8), {.axis = 1}), array({1, 127, 2}, i8));
+  CHECK_CLOSE(mean(x), 3.2);
+  CHECK_EQUAL(gradient_of([](const Jagged& v) { return sum(v, {.axis = 1}) * arange(1, 4); }),
+              array({0, 1, 1, 3, 3, 3, 0}, f32));
+  CHECK_EQUAL(gradient_of([](const Jagged& v) { return max(v, {.axis = 1}); }), array({0, 1, 0, 0, 0.5, 0.5, 0}, f32));
+}
+
+TEST_CASE("scans, softmax and sorts stay within rows") {
+  ON_EACH_DEVICE();
+  const Jagged x = sample();
+  CHECK_EQUAL(real(cumsum(x)), array({3, 4, 2, 7, 12}, f32));
+  CHECK_EQUAL(real(cumsum(x, {.reverse = true, .exclusive = true})), array({1, 0, 10, 5, 0}, f32));
+  CHECK_EQUAL(gradient_of([](const Jagged& v) { return sum(cumsum(v)); }), array({0, 2, 1, 3, 2, 1, 0}, f32));
+  CHECK_CLOSE(real(softmax(x * 1000, {.axis = 1})), array({1, 0, 0, 0.5, 0.5}, f32));
+  CHECK_CLOSE(gradient_of([](const Jagged& v) { return sum(softmax(v)); }), 0);
+  CHECK_EQUAL(real(sort(x)), array({1, 3, 2, 5, 5}, f32));
+  CHECK_EQUAL(real(argsort(x, {.descending = true})), array({0, 1, 1, 2, 0}));
+}
+
+TEST_CASE("dense operands broadcast over rows or along them") {
+  ON_EACH_DEVICE();
+  const Jagged x = sample();
+  CHECK_EQUAL(real(x * reshape(array({10, 20, 30}, f32), {3, 1})), array({30, 10, 60, 150, 150}, f32));
+  CHECK_EQUAL(real(x + reshape(arange(6), {3, 2})), array({3, 2, 6, 10, 5}, f32));
+  CHECK_EQUAL(real(arange(3) + x), array({3, 2, 2, 6, 7}, f32));
+  CHECK_EQUAL(real(maximum(-x, -2) + sample()), array({1, 0, 0, 3, 3}, f32));
+  CHECK_CLOSE(mse_loss(x, spread(3, x)), 13.0 / 5);
+  CHECK_EQUAL(real(jit([](const Jagged& v) { return square(v); })(x)), array({9, 1, 4, 25, 25}, f32));
+}
+
+TEST_CASE("products agree with those of the padded tensors") {
+  ON_EACH_DEVICE();
+  const Tensor offsets = array({0, 4, 4, 5, 12});
+  const Jagged a = jagged(randn({12, 3}, {.seed = 1}), offsets);
+  const Jagged b = jagged(randn({12, 5}, {.seed = 2}), offsets);
+  const Tensor matrices = randn({4, 3, 5}, {.seed = 3});
+  const auto dense = [&](const Jagged& x) { return jagged_to_padded(x.values, offsets, 7); };
+  const Tolerance rounding{1e-4, 1e-5};
+  CHECK_CLOSE(dense(matmul(a, matrices)), matmul(dense(a), matrices), rounding);
+  CHECK_CLOSE(dense(matmul(a, matrices[0])), matmul(dense(a), matrices[0]), rounding);
+  CHECK_CLOSE(jagged_jagged_bmm(a, b), matmul(swapaxes(dense(a), 1, 2), dense(b)), rounding);
+  CHECK_CLOSE(grad([&](const Tensor& m) { return sum(matmul(a, m) * b); })(matrices), jagged_jagged_bmm(a, b),
+              rounding);
+}
+
+TEST_CASE("rows and entries can be selected") {
+  ON_EACH_DEVICE();
+  const Jagged x = sample();
+  const auto check_rows = [](const Jagged& got, const Literal& values, const Literal& offsets) {
+    CHECK_EQUAL(got.values, array(values, f32));
+    CHECK_EQUAL(got.offsets, array(offsets, i32));
+  };
+  check_rows(select_rows(x, array({2, 1, 0, 0})), {2, 5, 5, 3, 1, 3, 1}, {0, 3, 3, 5, 7});
+  check_rows(mask_rows(x, array({false, true, true})), {2, 5, 5}, {0, 0, 3});
+  check_rows(slice_rows(x, 1, 1), {1, 5}, {0, 1, 1, 2});
+  check_rows(mask_entries(x, x > 2), {3, 5, 5}, {0, 1, 1, 3});
+}
+
+TEST_CASE("embedding_bag sums, averages and weighs") {
+  ON_EACH_DEVICE();
+  const Tensor table = array({{1, 10}, {2, 20}, {3, 30}}, f32);
+  const Tensor indices = array({0, 2, 2});
+  const Tensor offsets = array({0, 2, 2, 3});
+  CHECK_EQUAL(embedding_bag(table, indices, offsets, {.mode = "mean"}), array({{2, 20}, {0, 0}, {3, 30}}, f32));
+  const Tensor weights = array({1, 2, 4}, f32);
+  CHECK_EQUAL(embedding_bag(table, indices, offsets, {.weights = weights}), array({{7, 70}, {0, 0}, {12, 120}}, f32));
+  CHECK_EQUAL(grad([&](const Tensor& t) { return embedding_bag(t, indices, offsets, {.weights = weights}); })(table),
+              array({{1, 1}, {0, 0}, {6, 6}}, f32));
+}
+
+TEST_CASE("a padded tensor between two jagged ones is never made") {
+  const DeviceScope cpu("cpu");
+  const Tensor values = ones({1000, 8});
+  const Tensor offsets = arange(1001);
+  const auto round_trip = jit([](const Tensor& v, const Tensor& o) {
+    return padded_to_jagged(tanh(jagged_to_padded(v, o, 1024)), o, {.total = v.size(0)});
+  });
+  reset_peak_bytes();
+  const int64_t before = counters().bytes_in_use;
+  const Tensor result = round_trip(values, offsets);
+  CHECK(counters().peak_bytes - before < (1 << 20));
+  CHECK_CLOSE(result, std::tanh(1.0));
+}
+
+}  // namespace tfc::test
