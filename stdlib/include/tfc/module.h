@@ -1,0 +1,169 @@
+#pragma once
+
+// struct Net : Module {
+//   Linear& hidden = child<Linear>("hidden", 784, 256);
+//   Linear& output = child<Linear>("output", 256, 10);
+//
+//   Tensor operator()(const Tensor& x) const { return output(relu(hidden(x))); }
+//   Tensor loss(const Tensor& x, const Tensor& y) const override { return cross_entropy((*this)(x), y); }
+// };
+
+#include <map>
+#include <tuple>
+
+#include "tfc/nn.h"
+#include "tfc/variable.h"
+
+namespace tfc {
+
+using NamedVariables = std::map<std::string, Variable>;
+
+/// A module's variable. Optimizers leave it, and their state for it, alone while it is frozen.
+class Parameter : public Variable {
+ public:
+  Parameter() = default;
+  explicit Parameter(const Variable& variable) : Variable(variable), freezing_(std::make_shared<Freezing>()) {}
+
+  /// Takes effect at once, also in steps that are already compiled.
+  void freeze(bool frozen = true) const;
+  bool frozen() const { return freezing_->frozen; }
+
+  /// For optimizers: keeps element `position` of a vector of bools equal to `frozen()`, while that vector lives.
+  void mirror_frozen(const std::shared_ptr<Variable>& flags, int position) const;
+
+ private:
+  struct Freezing {
+    bool frozen = false;
+    std::vector<std::pair<std::weak_ptr<Variable>, int>> mirrors;
+  };
+  std::shared_ptr<Freezing> freezing_;
+};
+
+struct ParameterOptions {
+  DType dtype = f32;
+  /// It starts uniform within ±scale, which by default is sqrt(6 / the sum of its sizes).
+  std::optional<double> scale{};
+  Tensor initial{};  ///< Or with this value, which broadcasts.
+};
+
+/// Names parameters and owns child modules. Names are unique within a module, and have no dots.
+class Module {
+ public:
+  Module() = default;
+  virtual ~Module() = default;
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+
+  Parameter parameter(const std::string& name, const std::vector<int64_t>& shape, const ParameterOptions& options = {},
+                      Location where = Location::current());
+  /// `count` of them, named "name.0", "name.1" and so on.
+  std::vector<Parameter> parameter_array(const std::string& name, int count, const std::vector<int64_t>& shape,
+                                         const ParameterOptions& options = {}, Location where = Location::current());
+
+  template <std::derived_from<Module> M, class... Args>
+  M& child(const std::string& name, Args&&... args) {
+    return static_cast<M&>(adopt(name, std::make_unique<M>(std::forward<Args>(args)...)));
+  }
+
+  /// Its own in order of creation, and then its children's, named as in "hidden.weight".
+  std::vector<std::pair<std::string, Parameter>> parameters() const;
+  /// All of `parameters()`.
+  void freeze(bool frozen = true) const;
+
+  /// What `Optimizer::step(x, y)` minimises.
+  virtual Tensor loss(const Tensor& x, const Tensor& y) const;
+
+ private:
+  void claim(const std::string& name);
+  Parameter add_parameter(const std::string& name, const std::vector<int64_t>& shape, const ParameterOptions& options);
+  Module& adopt(const std::string& name, std::unique_ptr<Module> module);
+
+  std::vector<std::string> names_;
+  std::vector<std::pair<std::string, Parameter>> parameters_;
+  std::vector<std::pair<std::string, std::unique_ptr<Module>>> children_;
+};
+
+struct Linear : Module {
+  Linear(int64_t inputs, int64_t outputs, DType dtype = f32);
+  Tensor operator()(const Operand& x) const { return linear(x, weight, bias); }
+
+  Parameter weight;
+  Parameter bias;
+};
+
+struct Conv2d : Module {
+  Conv2d(int64_t channels, int64_t outputs, Extent2 size, const Conv2dOptions& options = {}, DType dtype = f32);
+  Tensor operator()(const Operand& x) const { return conv2d(x, weight, bias, options); }
+
+  Parameter weight;
+  Parameter bias;
+  Conv2dOptions options;
+};
+
+struct Embedding : Module {
+  Embedding(int64_t rows, int64_t features, DType dtype = f32);
+  Tensor operator()(const Operand& indices) const { return embedding(indices, weight); }
+
+  Parameter weight;
+};
+
+struct LayerNorm : Module {
+  explicit LayerNorm(int64_t features, DType dtype = f32);
+  Tensor operator()(const Operand& x) const { return layer_norm(x, weight, bias); }
+
+  Parameter weight;
+  Parameter bias;
+};
+
+/// Variables with names, in order: those of a module, or of any nest, where they are named by their paths.
+class Parameters {
+ public:
+  struct Entry {
+    std::string name;
+    Parameter parameter;
+  };
+
+  Parameters(std::initializer_list<Variable> variables) { add("", variables); }
+  template <class Nest>
+  Parameters(const Nest& nest) {
+    if constexpr (std::is_base_of_v<Module, Nest>) module_ = &nest;
+    add("", nest);
+  }
+
+  const std::vector<Entry>& entries() const { return entries_; }
+  /// Null unless they are those of one module.
+  const Module* owner() const { return module_; }
+  /// Whether any of them is a module's, and so may be frozen.
+  bool freezable() const { return freezable_; }
+
+  /// Adds the variables of a nest under a name, or with "" at the top.
+  template <class Nest>
+  void add(const std::string& path, const Nest& nest) {
+    int position = 0;
+    const auto named = [&](const std::string& name, const auto& part) {
+      add(path.empty() ? name : path + "." + name, part);
+    };
+    const auto numbered = [&](const auto& part) { named(std::to_string(position++), part); };
+    if constexpr (std::is_base_of_v<Variable, Nest>) {
+      freezable_ = freezable_ || std::is_same_v<Nest, Parameter>;
+      entries_.push_back({path.empty() ? "0" : path, Parameter(nest)});
+    } else if constexpr (std::is_base_of_v<Module, Nest>) {
+      for (const auto& entry : nest.parameters()) named(entry.first, entry.second);
+    } else if constexpr (requires { std::string(nest.begin()->first); }) {
+      for (const auto& entry : nest) named(entry.first, entry.second);
+    } else if constexpr (requires { nest.begin(); }) {
+      for (const auto& part : nest) numbered(part);
+    } else if constexpr (requires { std::tuple_size<Nest>::value; }) {
+      std::apply([&](const auto&... parts) { (numbered(parts), ...); }, nest);
+    } else {
+      const_cast<Nest&>(nest).fields(numbered);
+    }
+  }
+
+ private:
+  std::vector<Entry> entries_;
+  const Module* module_ = nullptr;
+  bool freezable_ = false;
+};
+
+}  // namespace tfc

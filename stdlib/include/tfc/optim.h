@@ -1,0 +1,92 @@
+#pragma once
+
+// One step clips the gradient g, lets the optimizer's rule make an update u of it, and sets
+// `p = p - lr * (l1 * sign(p) + l2 * p) - u`. State is at least f32, and half-precision parameters keep an f32 master.
+// `clip_by` is "value", "norm" (of each tensor) or "global_norm".
+
+#include "tfc/module.h"
+
+namespace tfc {
+
+/// Setting it compiles nothing. Inside `jit` it may be set to a traced value.
+class LearningRate {
+ public:
+  explicit LearningRate(Variable cell) : cell_(std::move(cell)) {}
+
+  // NOLINTNEXTLINE(misc-unconventional-assign-operator): `opt.lr = x` is a statement, also on a const optimizer.
+  void operator=(const Operand& rate) const;
+  /// An f64 scalar.
+  Tensor value() const { return cell_.value(); }
+
+ private:
+  Variable cell_;
+};
+
+/// Copies share their state.
+class Optimizer {
+ public:
+  class State;
+  explicit Optimizer(std::shared_ptr<State> state);
+
+  /// Takes a step with one gradient for each parameter, in their order.
+  void apply(const Tensors& gradients, Location where = Location::current()) const;
+  /// Inside `jit`: takes a step down the gradient of `loss`, and returns that.
+  Tensor step(const Operand& loss) const;
+  /// The same for the module's `loss(x, y)`, as one compiled program. The module must still exist.
+  Tensor step(const Operand& x, const Tensor& y) const;
+
+  /// "lr", "steps", and for each parameter entries such as "m.hidden.weight".
+  NamedVariables state() const;
+
+  LearningRate lr;
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+struct AdamOptions {
+  double lr = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double eps = 1e-8;
+  std::optional<double> clip{};
+  std::string clip_by = "value";
+  double l1 = 0;
+  double l2 = 0;
+};
+Optimizer adam(const Parameters& parameters, const AdamOptions& options = {}, Location where = Location::current());
+
+struct SgdOptions {
+  double lr = 1e-3;
+  double momentum = 0;
+  std::optional<double> clip{};
+  std::string clip_by = "value";
+  double l1 = 0;
+  double l2 = 0;
+};
+Optimizer sgd(const Parameters& parameters, const SgdOptions& options = {}, Location where = Location::current());
+
+struct RmspropOptions {
+  double lr = 1e-3;
+  double decay = 0.9;
+  double eps = 1e-8;
+  std::optional<double> clip{};
+  std::string clip_by = "value";
+  double l1 = 0;
+  double l2 = 0;
+};
+Optimizer rmsprop(const Parameters& parameters, const RmspropOptions& options = {},
+                  Location where = Location::current());
+
+struct CheckpointOptions {
+  std::optional<Optimizer> optimizer{};
+};
+/// Writes the parameters, the optimizer's state and the random generator to a .safetensors or .npz file.
+void save_checkpoint(const std::string& path, const Parameters& parameters, const CheckpointOptions& options = {},
+                     Location where = Location::current());
+/// If entries are missing, extra or misshapen, the error lists them all, and nothing changes. With no optimizer given,
+/// one in the file is ignored.
+void load_checkpoint(const std::string& path, const Parameters& parameters, const CheckpointOptions& options = {},
+                     Location where = Location::current());
+
+}  // namespace tfc

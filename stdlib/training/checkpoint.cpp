@@ -1,0 +1,77 @@
+#include "stdlib/support.h"
+#include "tfc/files.h"
+#include "tfc/optim.h"
+#include "tfc/random.h"
+
+namespace tfc {
+namespace {
+
+using namespace lib;
+
+constexpr int64_t format_version = 1;
+constexpr const char* version_entry = "tfc_checkpoint_version";
+constexpr std::string_view optimizer_prefix = "optimizer.";
+
+NamedVariables entries_of(const Parameters& parameters, const CheckpointOptions& options) {
+  require(!is_tracing(), "checkpoints cannot be saved or loaded inside jit");
+  NamedVariables entries;
+  Device device = default_device();
+  for (const auto& [name, parameter] : parameters.entries()) {
+    require(entries.emplace("parameters." + name, parameter).second, "two parameters are named {}", name);
+    device = parameter.value().device();
+  }
+  entries["generator"] = generator_state(device);
+  if (options.optimizer)
+    for (const auto& [name, cell] : options.optimizer->state()) entries[std::string(optimizer_prefix) + name] = cell;
+  return entries;
+}
+
+/// A line for each entry that keeps the file from being loaded.
+std::string differences(const NamedTensors& found, const NamedVariables& wanted) {
+  std::string lines;
+  for (const auto& [name, cell] : wanted) {
+    const Tensor value = cell.value();
+    const auto entry = found.find(name);
+    if (entry == found.end()) {
+      lines += fmt::format("\n  missing: {}", name);
+    } else if (entry->second.dtype() != value.dtype() || entry->second.sizes() != value.sizes()) {
+      lines += fmt::format("\n  misshapen: {} is {}, but should be {}", name, describe(entry->second), describe(value));
+    }
+  }
+  for (const auto& entry : found)
+    if (!wanted.contains(entry.first)) lines += fmt::format("\n  extra: {}", entry.first);
+  return lines;
+}
+
+}  // namespace
+
+void save_checkpoint(const std::string& path, const Parameters& parameters, const CheckpointOptions& options,
+                     Location where) {
+  const CallSite site(where);
+  NamedTensors tensors;
+  for (const auto& [name, cell] : entries_of(parameters, options)) tensors[name] = cell.value();
+  tensors[version_entry] = from_host(&format_version, i64, {});
+  save(path, tensors);
+}
+
+void load_checkpoint(const std::string& path, const Parameters& parameters, const CheckpointOptions& options,
+                     Location where) {
+  const CallSite site(where);
+  const NamedVariables wanted = entries_of(parameters, options);
+  NamedTensors found = load_named(path);
+  const Tensor version = found[version_entry];
+  require(version.defined() && version.rank() == 0, "{} is not a checkpoint: it has no {}", path, version_entry);
+  require(version.item<int64_t>() == format_version, "{} is a checkpoint of version {}, but this tfc reads version {}",
+          path, version.item<int64_t>(), format_version);
+  std::erase_if(found, [&](const auto& entry) {
+    return entry.first == version_entry || (!options.optimizer && entry.first.starts_with(optimizer_prefix));
+  });
+  const std::string problems = differences(found, wanted);
+  require(problems.empty(), "the checkpoint {} does not match, so nothing was loaded:{}", path, problems);
+
+  // Everything that can fail comes before the first assignment.
+  for (auto& [name, tensor] : found) tensor = tensor.to(wanted.at(name).value().device());
+  for (const auto& [name, tensor] : found) wanted.at(name).assign(tensor);
+}
+
+}  // namespace tfc

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+
+#include "tfc/optim.h"
+
+namespace tfc::lib {
+
+/// What sets one optimizer apart from the others.
+struct Rule {
+  /// The tensors that it keeps for each parameter, which start at zero.
+  std::vector<std::string> slots;
+  /// Factors that are the same for all elements of a parameter, from the f64 vector of each one's steps, this included.
+  std::function<Tensors(const Tensor& steps)> factors;
+  /// Advances the slots, and gives the update before the learning rate.
+  std::function<Tensor(const Tensor& gradient, Tensors& slots, const Tensors& factors)> update;
+};
+
+/// What all optimizers take.
+struct Settings {
+  double lr;
+  std::optional<double> clip;
+  std::string clip_by;
+  double l1;
+  double l2;
+};
+
+Optimizer make_optimizer(const Parameters& parameters, Rule rule, Settings settings);
+
+}  // namespace tfc::lib

@@ -1,0 +1,63 @@
+#include "stdlib/support.h"
+#include "stdlib/training/optimizer.h"
+
+namespace tfc {
+namespace {
+
+using namespace lib;
+
+template <class Options>
+Settings settings_of(const Options& options) {
+  return {options.lr, options.clip, options.clip_by, options.l1, options.l2};
+}
+
+void require_decay(const char* name, double value) {
+  require(value >= 0 && value < 1, "{} must be at least 0 and below 1, but is {}", name, value);
+}
+
+/// `1 - decay` is taken on the host: in f32, it would lose three digits for a decay of 0.999.
+Tensor moving_average(const Tensor& average, const Tensor& latest, double decay) {
+  return decay * average + (1 - decay) * latest;
+}
+
+Tensors no_factors(const Tensor& /*steps*/) { return {}; }
+
+}  // namespace
+
+Optimizer adam(const Parameters& parameters, const AdamOptions& options, Location where) {
+  const CallSite site(where);
+  require_decay("beta1", options.beta1);
+  require_decay("beta2", options.beta2);
+  const auto corrections = [options](const Tensor& steps) {
+    return Tensors{1 / (1 - pow(options.beta1, steps)), 1 / (1 - pow(options.beta2, steps))};
+  };
+  const auto update = [options](const Tensor& g, Tensors& slots, const Tensors& unbias) {
+    const Tensor& m = slots[0] = moving_average(slots[0], g, options.beta1);
+    const Tensor& v = slots[1] = moving_average(slots[1], square(g), options.beta2);
+    return m * unbias[0] / (sqrt(v * unbias[1]) + options.eps);
+  };
+  return make_optimizer(parameters, {std::vector<std::string>{"m", "v"}, corrections, update}, settings_of(options));
+}
+
+Optimizer sgd(const Parameters& parameters, const SgdOptions& options, Location where) {
+  const CallSite site(where);
+  require(options.momentum >= 0, "momentum must be at least 0, but is {}", options.momentum);
+  const auto update = [options](const Tensor& g, Tensors& slots, const Tensors&) -> Tensor {
+    if (slots.empty()) return g;
+    return slots[0] = options.momentum * slots[0] + g;
+  };
+  const std::vector<std::string> slots(options.momentum > 0 ? 1 : 0, "momentum");
+  return make_optimizer(parameters, {slots, no_factors, update}, settings_of(options));
+}
+
+Optimizer rmsprop(const Parameters& parameters, const RmspropOptions& options, Location where) {
+  const CallSite site(where);
+  require_decay("decay", options.decay);
+  const auto update = [options](const Tensor& g, Tensors& slots, const Tensors&) {
+    const Tensor& v = slots[0] = moving_average(slots[0], square(g), options.decay);
+    return g / (sqrt(v) + options.eps);
+  };
+  return make_optimizer(parameters, {std::vector<std::string>{"v"}, no_factors, update}, settings_of(options));
+}
+
+}  // namespace tfc
