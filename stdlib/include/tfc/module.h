@@ -123,6 +123,7 @@ class Parameters {
     Parameter parameter;
   };
 
+  Parameters() = default;
   Parameters(std::initializer_list<Variable> variables) { add("", variables); }
   template <class Nest>
   Parameters(const Nest& nest) {
@@ -143,7 +144,7 @@ class Parameters {
     const auto named = [&](const std::string& name, const auto& part) {
       add(path.empty() ? name : path + "." + name, part);
     };
-    const auto numbered = [&](const auto& part) { named(std::to_string(position++), part); };
+    [[maybe_unused]] const auto numbered = [&](const auto& part) { named(std::to_string(position++), part); };
     if constexpr (std::is_base_of_v<Variable, Nest>) {
       freezable_ = freezable_ || std::is_same_v<Nest, Parameter>;
       entries_.push_back({path.empty() ? "0" : path, Parameter(nest)});

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "frontend/script/binding.h"
+#include "tfc/jagged.h"
+
+namespace tfc::script {
+
+/// A jagged tensor, which takes over the library functions that apply to it.
+class JaggedValue final : public Object {
+ public:
+  explicit JaggedValue(Jagged rows) : rows(std::move(rows)) {}
+
+  std::string type_name() const override { return "jagged tensor"; }
+  std::string repr() const override;
+  bool truth() const override { fail("a jagged tensor is neither true nor false"); }
+  std::optional<Value> attribute(std::string_view name) const override;
+  std::vector<std::string> attribute_names() const override {
+    return {"dtype", "lengths", "ndim", "offsets", "values"};
+  }
+  std::span<const Binding> methods() const override;
+  Value length() const override { return Tensor(rows.rows()); }
+  Value item(const Value& index) const override;
+
+  std::optional<Values> parts() const override { return Values{Value(rows.values), Value(rows.offsets)}; }
+  Value with_parts(Values parts) const override;
+  void add_to_key(Key& /*key*/) const override {}
+  std::optional<Value> intercept(const Builtin& function, const Call& call) const override;
+
+  const Jagged rows;
+};
+
+inline const Jagged& jagged_of(const Value& value) { return value.expect<JaggedValue>("a jagged tensor").rows; }
+inline Value jagged_value(Jagged rows) { return make<JaggedValue>(std::move(rows)); }
+
+}  // namespace tfc::script

@@ -1,0 +1,119 @@
+#include "tfc/optim.h"
+
+#include "frontend/script/bounds.h"
+#include "frontend/script/containers.h"
+#include "frontend/script/nest.h"
+#include "tfc/jit.h"
+#include "tools/bindings/standard_library.h"
+
+namespace tfc::script {
+namespace {
+
+class OptimizerValue final : public Object {
+ public:
+  explicit OptimizerValue(Optimizer optimizer) : optimizer(std::move(optimizer)) {}
+
+  std::string type_name() const override { return "optimizer"; }
+  std::vector<std::string> attribute_names() const override { return {"lr", "state"}; }
+  std::span<const Binding> methods() const override;
+
+  std::optional<Value> attribute(std::string_view name) const override {
+    if (name == "lr") return is_tracing() ? Value(optimizer.lr.value()) : Value(optimizer.lr.value().item<double>());
+    if (name != "state") return {};
+    std::vector<std::pair<Value, Value>> entries;
+    for (const auto& [key, cell] : optimizer.state()) entries.emplace_back(key, cell);
+    return dict_of(entries);
+  }
+
+  void set_attribute(std::string_view name, const Value& value) override {
+    if (name != "lr") return Object::set_attribute(name, value);
+    optimizer.lr = value.tensor();
+  }
+
+  const Optimizer optimizer;
+};
+
+const Optimizer& optimizer_of(const Value& value) { return value.expect<OptimizerValue>("an optimizer").optimizer; }
+
+const Binding optimizer_methods[] = {
+    {"apply(self, gradients)", "Takes a step with a nest of gradients, in the order of the parameters.",
+     [](Args a) -> Value {
+       optimizer_of(a[0]).apply(script::flatten(a[1]));
+       return {};
+     }},
+    {"step(self, loss)", "Inside jit: takes a step down the gradient of the loss, and returns that.",
+     [](Args a) -> Value { return optimizer_of(a[0]).step(a[1].tensor()); }},
+};
+
+std::span<const Binding> OptimizerValue::methods() const { return optimizer_methods; }
+
+/// A variable's name is its path, of dicts' keys and other positions.
+void collect(const Value& nest, const std::string& path, Parameters& found) {
+  const ValueDepth depth;
+  const auto inner = [&](const std::string& name) { return path.empty() ? name : path + "." + name; };
+  if (const Dict* dict = nest.as<Dict>()) {
+    for (const auto& [key, part] : dict->entries()) collect(part, inner(key.str()), found);
+  } else if (nest.is_sequence()) {
+    const Values parts = nest.items();
+    for (size_t i = 0; i < parts.size(); ++i) collect(parts[i], inner(std::to_string(i)), found);
+  } else {
+    found.add(path, nest.variable());
+  }
+}
+
+Parameters parameters_of(const Value& nest) {
+  Parameters found;
+  collect(nest, "", found);
+  return found;
+}
+
+/// Fills in the four parameters that every optimizer ends with.
+template <class Options>
+Options with_common(Options options, Args a) {
+  const size_t first = a.size() - 4;
+  if (!a[first].is_none()) options.clip = a[first].real();
+  options.clip_by = a[first + 1].text();
+  options.l1 = a[first + 2].real();
+  options.l2 = a[first + 3].real();
+  return options;
+}
+
+template <void (*F)(const std::string&, const Parameters&, const CheckpointOptions&, Location)>
+Value on_checkpoint(Args a) {
+  CheckpointOptions options;
+  if (!a[2].is_none()) options.optimizer.emplace(optimizer_of(a[2]));
+  F(a[0].text(), parameters_of(a[1]), options, Location::current());
+  return {};
+}
+
+const Binding table[] = {
+    {"adam(params, lr=1e-3, beta1=0.9, beta2=0.999, eps=1e-8, clip=None, clip_by=\"value\", l1=0, l2=0)",
+     R"(Adam, for a nest of variables. clip_by may also be "norm" or "global_norm".)",
+     [](Args a) -> Value {
+       const AdamOptions options{a[1].real(), a[2].real(), a[3].real(), a[4].real()};
+       return make<OptimizerValue>(adam(parameters_of(a[0]), with_common(options, a)));
+     }},
+    {"sgd(params, lr=1e-3, momentum=0, clip=None, clip_by=\"value\", l1=0, l2=0)",
+     "Gradient descent, for a nest of variables.",
+     [](Args a) -> Value {
+       const SgdOptions options{a[1].real(), a[2].real()};
+       return make<OptimizerValue>(sgd(parameters_of(a[0]), with_common(options, a)));
+     }},
+    {"rmsprop(params, lr=1e-3, decay=0.9, eps=1e-8, clip=None, clip_by=\"value\", l1=0, l2=0)",
+     "RMSProp, for a nest of variables.",
+     [](Args a) -> Value {
+       const RmspropOptions options{a[1].real(), a[2].real(), a[3].real()};
+       return make<OptimizerValue>(rmsprop(parameters_of(a[0]), with_common(options, a)));
+     }},
+    {"save_checkpoint(path, params, optimizer=None)",
+     "Writes a nest of variables, an optimizer's state and the random generator to a .safetensors or .npz file.",
+     on_checkpoint<save_checkpoint>},
+    {"load_checkpoint(path, params, optimizer=None)",
+     "Restores them, or lists what does not match and changes nothing.", on_checkpoint<load_checkpoint>},
+};
+
+}  // namespace
+
+void add_training(Library& library) { library.add("training", table); }
+
+}  // namespace tfc::script
