@@ -1,4 +1,5 @@
 find_package(Catch2 REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/ScriptTests.cmake)
 
 # Catch2's main, and the helpers of support/.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)

@@ -1,7 +1,5 @@
 #include "frontend/script/bounds.h"
 
-#include <atomic>
-
 #include "runtime/fail.h"
 
 namespace tfc::script {
@@ -10,7 +8,6 @@ namespace {
 thread_local int value_depth = 0;
 thread_local int call_depth = 0;
 thread_local const char* stack_base = nullptr;
-std::atomic<bool> interrupted{false};
 
 const char* stack_position() { return static_cast<const char*>(__builtin_frame_address(0)); }
 
@@ -41,14 +38,6 @@ void check_item_count(__int128 count) {
 
 void check_text_size(__int128 bytes) {
   if (bytes > most_text_bytes) fail("a string may take at most {} MiB", most_text_bytes >> 20);
-}
-
-void interrupt() { interrupted = true; }
-
-void forget_interrupt() { interrupted = false; }
-
-void check_interrupt() {
-  if (interrupted.load(std::memory_order_relaxed) && interrupted.exchange(false)) fail("interrupted");
 }
 
 }  // namespace tfc::script

@@ -38,9 +38,4 @@ void check_stack();
 void check_item_count(__int128 count);
 void check_text_size(__int128 bytes);
 
-/// Makes the running script stop with an error at its next statement. Safe in a signal handler.
-void interrupt();
-void forget_interrupt();
-void check_interrupt();
-
 }  // namespace tfc::script

@@ -8,6 +8,7 @@
 #include "frontend/script/containers.h"
 #include "frontend/script/source.h"
 #include "frontend/script/tensor_value.h"
+#include "runtime/executable.h"
 #include "tfc/elementwise.h"
 
 namespace tfc::script {
@@ -183,7 +184,7 @@ bool contains(const Value& container, const Value& wanted) {
   }
   bool found = false;
   container.each([&](const Value& item) {
-    check_interrupt();
+    rt::throw_if_interrupted();
     found = are_equal(item, wanted);
     return !found;
   });

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <csignal>
 
-#include "frontend/script/bounds.h"
 #include "frontend/script/eval/scope.h"
 #include "frontend/script/session.h"
 #include "frontend/script/source.h"
 #include "frontend/script/syntax/lexer.h"
+#include "runtime/executable.h"
 #include "tools/bindings/library.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/line_reader.h"
@@ -19,10 +19,10 @@ constexpr const char* command_help = R"(:time EXPRESSION   the median time that 
 :help              this list; help() lists the library's names
 :quit              leaves, as Ctrl-D does)";
 
-/// The first Ctrl-C stops the script at its next statement. A kernel that never ends needs Ctrl-\.
+/// Ctrl-C stops a script, or a compiled loop over tensors, at its next round. It cannot stop a single kernel.
 void catch_interrupts() {
   struct sigaction action{};
-  action.sa_handler = [](int) { interrupt(); };
+  action.sa_handler = [](int) { rt::set_interrupted(true); };
   sigaction(SIGINT, &action, nullptr);
 }
 
@@ -51,7 +51,7 @@ class Repl {
     }
     for (std::string line; !done_;) {
       const LineReader::Outcome outcome = reader_.read(pending_.empty() ? ">>> " : "... ", line);
-      forget_interrupt();
+      rt::set_interrupted(false);
       if (outcome == LineReader::Outcome::line) {
         take_line(line);
         continue;

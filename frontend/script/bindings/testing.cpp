@@ -7,6 +7,7 @@
 #include "frontend/script/containers.h"
 #include "frontend/script/nest.h"
 #include "frontend/script/tensor_value.h"
+#include "runtime/executable.h"
 #include "tfc/jit.h"
 
 namespace tfc::script {
@@ -108,7 +109,7 @@ double seconds_now() {
 
 Value timeit(Args a) {
   const auto time_once = [&] {
-    check_interrupt();
+    rt::throw_if_interrupted();
     const double start = seconds_now();
     const Value result = a[0](Values());
     synchronize();

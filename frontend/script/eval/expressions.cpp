@@ -5,6 +5,7 @@
 #include "frontend/script/containers.h"
 #include "frontend/script/eval/closure.h"
 #include "frontend/script/eval/evaluator.h"
+#include "runtime/executable.h"
 #include "tfc/control_flow.h"
 #include "tfc/elementwise.h"
 
@@ -216,7 +217,7 @@ void Evaluator::run_clauses(std::span<const syntax::Comprehension::Clause> claus
     return;
   }
   source.each([&](const Value& item) {
-    check_interrupt();
+    rt::throw_if_interrupted();
     assign(*target, item);
     run_clauses(clauses.subspan(1), body);
     return true;

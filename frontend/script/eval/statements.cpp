@@ -2,6 +2,7 @@
 #include "frontend/script/eval/evaluator.h"
 #include "frontend/script/session.h"
 #include "frontend/script/source.h"
+#include "runtime/executable.h"
 #include "tfc/control_flow.h"
 #include "tfc/elementwise.h"
 
@@ -33,7 +34,7 @@ Value Evaluator::run_script() {
 }
 
 Evaluator::Flow Evaluator::run(const Block& block) {
-  check_interrupt();
+  rt::throw_if_interrupted();
   for (const Statement* statement : block.statements)
     if (const Flow flow = run(*statement); flow != Flow::onward) return flow;
   return Flow::onward;

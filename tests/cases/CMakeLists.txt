@@ -1,0 +1,1 @@
+tfc_script_tests(cases interp cpu sim cuda)

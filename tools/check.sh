@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds everything, lints and tests. Name steps to run only those: build, lint, tidy, test.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source tools/setup.sh
+
+# Calls a command on the files that match a pattern, tracked or new.
+on_files() {
+  local pattern=$1
+  shift
+  git ls-files -z --cached --others --exclude-standard | grep -zE "$pattern" | xargs -0 "$@"
+}
+
+step_build() {
+  configure -DPython3_EXECUTABLE="$PWD/.venv/bin/python"
+  cmake --build build --parallel "$(nproc)"
+}
+
+step_lint() {
+  on_files '\.(cpp|h|c)$' clang-format-19 --dry-run --Werror
+  on_files '\.sh$|^\.ci/run$' shellcheck --external-sources
+  .venv/bin/ruff check .
+  .venv/bin/ruff format --check .
+  .venv/bin/mypy
+  .venv/bin/python tools/check_layers.py
+}
+
+step_tidy() {
+  run-clang-tidy-19 -quiet -p build -j "$(nproc)" '\.cpp$|unity_' 2>&1 | { grep -vE '^(\[|$)|warnings? generated' || true; }
+}
+
+step_test() {
+  ctest --test-dir build --output-on-failure --parallel "$(nproc)" --timeout 1200
+}
+
+steps=("$@")
+((${#steps[@]})) || steps=(build lint test tidy)
+for step in "${steps[@]}"; do
+  declare -F "step_$step" >/dev/null || { echo "usage: $0 [build|lint|tidy|test]..." >&2 && exit 2; }
+done
+
+install_build_packages clang-format-19 clang-tidy-19 shellcheck python3-venv git
+[[ -x .venv/bin/pip ]] || python3 -m venv .venv
+.venv/bin/pip install --quiet --disable-pip-version-check --requirement tools/requirements.txt
+
+for step in "${steps[@]}"; do
+  echo "== $step, after $SECONDS s"
+  "step_$step"
+done
+echo "== all passed, after $SECONDS s"
