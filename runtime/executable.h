@@ -15,12 +15,16 @@ struct Argument {
   const Array* array = nullptr;  ///< Null for a number.
   Bits number = 0;
   bool writable = false;  ///< The call may overwrite it: a variable, or a donated tensor.
+  int result = -1;        ///< The result that belongs in this contiguous array. Such arguments may follow the inputs.
 };
 
 struct Result {
   Array array;  ///< Without storage for a number.
   Bits number = 0;
 };
+
+/// Moves the results that arguments ask for into those arguments, unless the call has already computed them there.
+void deliver(std::span<const Argument> arguments, std::span<Result> results);
 
 /// Something that can be called with the arguments it was made for.
 class Callable {

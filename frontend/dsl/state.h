@@ -33,6 +33,7 @@ struct Cell {
   /// Cells and scopes are numbered as they are made, so a cell is outside every open scope with a higher number.
   uint64_t birth;
   rt::Array array{};
+  bool is_lent = false;  ///< The array is the caller's memory, and every new value goes there.
 
   uint64_t trace = 0;  ///< Of a local cell.
   Tensor value{};
