@@ -58,7 +58,8 @@ class Carries {
 
   void set(const Tensors& next) {
     if (next.size() != values_.size())
-      fail("a loop's body must give as many values as it takes, but takes {} and gives {}", values_.size(), next.size());
+      fail("a loop's body must give as many values as it takes, but takes {} and gives {}", values_.size(),
+           next.size());
     for (size_t i = 0; i < next.size(); ++i) {
       const Tensor &before = values_[i], &after = next[i];
       if (!is_tracing() && !before.is_weak() && !after.is_weak() &&
@@ -139,9 +140,12 @@ void for_(const Operand& start, const Tensor& stop, const Tensor& step, Function
   const CallingSite site(start.where);
   const Tensors bounds{start, stop, step};
   for (const Tensor& bound : bounds)
-    if (!is_integer(bound.dtype()) || bound.rank() != 0) fail("a loop's bounds must be integers, but got {}", describe(bounds));
+    if (!is_integer(bound.dtype()) || bound.rank() != 0)
+      fail("a loop's bounds must be integers, but got {}", describe(bounds));
   const ElementType type = promoted("a loop", bounds);
-  const auto wide = [](const Tensor& x) { return is_tracing() ? converted(x, {i64, true}) : Tensor(x.item<int64_t>()); };
+  const auto wide = [](const Tensor& x) {
+    return is_tracing() ? converted(x, {i64, true}) : Tensor(x.item<int64_t>());
+  };
   const Tensor first = wide(start), stride = wide(step), span = wide(stop) - first;
   check(stride != 0, "a loop's step cannot be 0");
   const Tensor count = ceil_divide(span, stride);
@@ -163,8 +167,9 @@ void for_(const Operand& start, const Tensor& stop, const Tensor& step, Function
 void while_(FunctionRef<Tensor()> condition, FunctionRef<void()> body, const WhileOptions& options, Location where) {
   const CallingSite site(where);
   const auto goes_on = [&] { return truth_of(site.call(condition)); };
-  const Tensor limit = options.max_steps.defined() ? options.max_steps : Tensor(INT64_MAX);
-  if (!is_integer(limit.dtype()) || limit.rank() != 0) fail("max_steps must be an integer, but got {}", describe(limit));
+  const Tensor limit = options.max_steps.defined() ? options.max_steps : Dim(INT64_MAX);
+  if (!is_integer(limit.dtype()) || limit.rank() != 0)
+    fail("max_steps must be an integer, but got {}", describe(limit));
   if (!is_tracing()) {
     for (auto left = limit.item<int64_t>(); left > 0 && goes_on().item<bool>() && run_round([&] { site.call(body); });)
       --left;

@@ -73,7 +73,9 @@ Tensor full_like(const Operand& x, const Scalar& value, std::optional<DType> dty
 }
 
 Tensor arange(const Operand& stop, std::optional<DType> dtype) { return arange({0, stop.where}, stop, 1, dtype); }
-Tensor arange(const Operand& start, const Scalar& stop, std::optional<DType> dtype) { return arange(start, stop, 1, dtype); }
+Tensor arange(const Operand& start, const Scalar& stop, std::optional<DType> dtype) {
+  return arange(start, stop, 1, dtype);
+}
 
 Tensor arange(const Operand& start, const Scalar& stop, const Scalar& step, std::optional<DType> dtype) {
   const CallSite at(start.where);
@@ -94,16 +96,18 @@ Tensor arange(const Operand& start, const Scalar& stop, const Scalar& step, std:
 }
 
 Tensor linspace(const Operand& start, const Scalar& stop, const Dim& count, LinspaceOptions options) {
-  return fused({"linspace", options.endpoint, options.dtype}, start.where, {start, stop, count}, [&](const Tensors& in) {
-    if (in[0].rank() + in[1].rank() != 0) fail("linspace needs scalars, but got {}", describe({in[0], in[1]}));
-    const Tensor first = in[0].astype(f64), last = in[1].astype(f64), i = iota({to_size(in[2])}, 0);
-    const Tensor steps = maximum(in[2] - (options.endpoint ? 1 : 0), 1);
-    return where(i == steps, last, first + i.astype(f64) * ((last - first) / steps)).astype(options.dtype);
-  });
+  return fused({"linspace", options.endpoint, options.dtype}, start.where, {start, stop, count},
+               [&](const Tensors& in) {
+                 if (in[0].rank() + in[1].rank() != 0)
+                   fail("linspace needs scalars, but got {}", describe({in[0], in[1]}));
+                 const Tensor first = in[0].astype(f64), last = in[1].astype(f64), i = iota({to_size(in[2])}, 0);
+                 const Tensor steps = maximum(in[2] - (options.endpoint ? 1 : 0), 1);
+                 return where(i == steps, last, first + i.astype(f64) * ((last - first) / steps)).astype(options.dtype);
+               });
 }
 
 Tensor eye(const Operand& rows, const EyeOptions& options) {
-  const Tensors sizes{rows, options.columns.defined() ? Tensor(options.columns) : rows};
+  const Tensors sizes{rows, options.columns.defined() ? options.columns : Dim(rows)};
   return fused({"eye", options.k, options.dtype}, rows.where, sizes, [&](const Tensors& in) {
     const Sizes shape = to_sizes(in);
     return (iota(shape, 1) - iota(shape, 0) == options.k).astype(options.dtype);
@@ -136,7 +140,8 @@ Tensor from_host(const void* data, DType dtype, std::vector<int64_t> shape, Loca
   return is_tracing() ? Trace::current()->embed(std::move(array)) : make_tensor(std::move(array));
 }
 
-Tensor detail::array_from(const void* data, DType from, size_t count, std::vector<int64_t> shape, DType to, Location where) {
+Tensor detail::array_from(const void* data, DType from, size_t count, std::vector<int64_t> shape, DType to,
+                          Location where) {
   const CallSite at(where);
   if (rt::checked_bytes(u8, shape) != count)
     fail("array got {} values for the shape {}", count, describe(Sizes(shape.begin(), shape.end())));
@@ -162,12 +167,13 @@ Tensor array(const Literal& values, std::optional<DType> given, Location where) 
 Tensor borrow(const void* data, DType dtype, std::vector<int64_t> shape, BorrowOptions options, Location where) {
   const CallSite at(where);
   if (rt::checked_bytes(dtype, shape) > 0 && !data) fail("borrow got a null pointer");
-  if (reinterpret_cast<uintptr_t>(data) % size_of(dtype) != 0) fail("borrow got a pointer that is not aligned for {}", name_of(dtype));
+  if (reinterpret_cast<uintptr_t>(data) % size_of(dtype) != 0)
+    fail("borrow got a pointer that is not aligned for {}", name_of(dtype));
   if (options.strides.empty()) options.strides = rt::contiguous_strides(shape);
   if (options.strides.size() != shape.size())
     fail("borrow needs a stride for each of {} axes, but got {}", shape.size(), options.strides.size());
-  auto storage =
-      std::make_shared<rt::Storage>(rt::driver_for(options.device), const_cast<void*>(data), std::move(options.on_release));
+  auto storage = std::make_shared<rt::Storage>(rt::driver_for(options.device), const_cast<void*>(data),
+                                               std::move(options.on_release));
   std::byte* first = storage->data();
   return make_tensor({std::move(storage), first, dtype, std::move(shape), std::move(options.strides)});
 }

@@ -55,7 +55,7 @@ Tensor on_floats(Op op, const char* name, const Tensors& operands, Location wher
 
 Tensor rounded(Op op, const char* name, const Operand& x) {
   const CallSite at(x.where);
-  return is_float(x.dtype()) ? plain(op, name, {x}, x.where) : x;
+  return is_float(x.dtype()) ? plain(op, name, {x}, x.where) : Tensor(x);
 }
 
 Tensor compare(Op op, const char* name, const Tensor& a, const Tensor& b, Location where) {
@@ -137,7 +137,9 @@ TFC_BINARY(on_floats, copysign, copysign)
 #undef TFC_UNARY
 #undef TFC_BINARY
 
-Tensor abs(const Operand& x) { return x.defined() && x.dtype() == bool_ ? x : plain(Op::abs, "abs", {x}, x.where); }
+Tensor abs(const Operand& x) {
+  return x.defined() && x.dtype() == bool_ ? Tensor(x) : plain(Op::abs, "abs", {x}, x.where);
+}
 Tensor floor(const Operand& x) { return rounded(Op::floor, "floor", x); }
 Tensor ceil(const Operand& x) { return rounded(Op::ceil, "ceil", x); }
 Tensor trunc(const Operand& x) { return rounded(Op::trunc, "trunc", x); }

@@ -44,7 +44,8 @@ ir::Node with_combiner(Op op, const Tensors& identities, TupleCombiner combine) 
     Values results;
     for (size_t i = 0; i < combined.size(); ++i) {
       const ElementType type{identities[i].dtype()};
-      if (combined[i].rank() != 0 || (combined[i].is_weak() ? join(element_type(combined[i]), type) : element_type(combined[i])) != type)
+      if (combined[i].rank() != 0 ||
+          (combined[i].is_weak() ? join(element_type(combined[i]), type) : element_type(combined[i])) != type)
         fail("a combiner must keep the type {}, but gave {}", describe(identities[i]), describe(combined[i]));
       results.push_back(value_of(converted(combined[i], type)));
     }
@@ -53,7 +54,8 @@ ir::Node with_combiner(Op op, const Tensors& identities, TupleCombiner combine) 
   const ir::Region& region = b.graph().regions[id];
   const ir::Node& last = b.graph()[region.results[0]];
   constexpr Op built_in[] = {Op::add, Op::mul, Op::min, Op::max, Op::bit_and, Op::bit_or, Op::bit_xor};
-  if (identities.size() == 1 && std::ranges::count(built_in, last.op) > 0 && std::ranges::is_permutation(last.args, region.params))
+  if (identities.size() == 1 && std::ranges::count(built_in, last.op) > 0 &&
+      std::ranges::is_permutation(last.args, region.params))
     return {.op = op, .ints = {static_cast<int64_t>(last.op)}};
   return {.op = op, .ints = {static_cast<int64_t>(Op::param)}, .regions = {id}};
 }
@@ -96,10 +98,12 @@ Tensors traced_reduce(Rows rows, TupleCombiner combine, const Tensor& begin, con
   Tensors range;
   if (begin.defined() || end.defined()) {
     const Sizes own = sizes_of(rows.values[0]);
-    const Dim length = to_dim(own.back());
-    range = {begin.defined() ? clip(as_index(begin), 0, length) : 0, end.defined() ? clip(as_index(end), 0, length) : length};
-    const Sizes shape = broadcast_sizes("reduce", {ir::head(own, own.size() - 1), sizes_of(range[0]), sizes_of(range[1])},
-                                        [&] { return describe({rows.values[0], range[0], range[1]}); });
+    const Tensor length = to_dim(own.back());
+    range = {begin.defined() ? clip(as_index(begin), 0, length) : 0,
+             end.defined() ? clip(as_index(end), 0, length) : length};
+    const Sizes shape =
+        broadcast_sizes("reduce", {ir::head(own, own.size() - 1), sizes_of(range[0]), sizes_of(range[1])},
+                        [&] { return describe({rows.values[0], range[0], range[1]}); });
     for (Tensor& x : rows.values) x = broadcast_view("reduce", x, ir::joined(shape, {own.back()}));
     for (Tensor& bound : range)
       if (bound.rank() > 0) bound = broadcast_view("reduce", bound, shape);
@@ -144,21 +148,25 @@ auto on_tuples(Combiner combine) {
 
 }  // namespace
 
-Tensors reduce(const Tensors& x, const Tensors& identity, TupleCombiner combine, const FoldOptions& options, Location where) {
+Tensors reduce(const Tensors& x, const Tensors& identity, TupleCombiner combine, const FoldOptions& options,
+               Location where) {
   const CallingSite site(where);
   const auto body = [&](const Tensors& in) {
-    return traced_reduce({"reduce", ir::part(in, 2, x.size()), ir::tail(in, 2 + x.size()), options.axis},
-                         [&](const Tensors& a, const Tensors& b) { return site.call(combine, a, b); }, in[0], in[1],
-                         options.commutative);
+    return traced_reduce(
+        {"reduce", ir::part(in, 2, x.size()), ir::tail(in, 2 + x.size()), options.axis},
+        [&](const Tensors& a, const Tensors& b) { return site.call(combine, a, b); }, in[0], in[1],
+        options.commutative);
   };
   return traced_call(ir::joined(ir::joined({options.begin, options.end}, x), identity), body, where);
 }
 
-Tensors scan(const Tensors& x, const Tensors& identity, TupleCombiner combine, const ScanOptions& options, Location where) {
+Tensors scan(const Tensors& x, const Tensors& identity, TupleCombiner combine, const ScanOptions& options,
+             Location where) {
   const CallingSite site(where);
   const auto body = [&](const Tensors& in) {
-    return traced_scan({"scan", ir::part(in, 1, x.size()), ir::tail(in, 1 + x.size()), options.axis},
-                       [&](const Tensors& a, const Tensors& b) { return site.call(combine, a, b); }, in[0], options.reverse);
+    return traced_scan(
+        {"scan", ir::part(in, 1, x.size()), ir::tail(in, 1 + x.size()), options.axis},
+        [&](const Tensors& a, const Tensors& b) { return site.call(combine, a, b); }, in[0], options.reverse);
   };
   return traced_call(ir::joined(ir::joined({options.begin}, x), identity), body, where);
 }

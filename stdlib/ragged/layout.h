@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tfc/elementwise.h"
 #include "tfc/ragged.h"
 
 namespace tfc::lib {

@@ -5,6 +5,7 @@
 
 #include <functional>
 
+#include "tfc/function_ref.h"
 #include "tfc/variable.h"
 
 namespace tfc {
