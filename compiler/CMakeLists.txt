@@ -1,5 +1,5 @@
 tfc_objects(tfc_compiler_objects *.cpp shape/*.cpp ir/*.cpp transform/*.cpp autodiff/*.cpp fusion/*.cpp schedule/*.cpp
-            lower/*.cpp interp/*.cpp sim/*.cpp backend/cuda/*.cpp backend/llvm/*.cpp backend/llvm/math/*.cpp)
+            lower/*.cpp interp/*.cpp sim/*.cpp backend/cuda/*.cpp backend/llvm/*.cpp backend/math/*.cpp)
 target_link_libraries(tfc_compiler_objects PUBLIC tfc_runtime_objects)
 
 # LLVM's package accepts only its exact version, so llvm-config says where one is. LLVM_DIR chooses another.
@@ -14,7 +14,7 @@ endif()
 llvm_map_components_to_libnames(llvm_libraries orcjit scalaropts nativecodegen)
 target_link_libraries(tfc_compiler_objects PRIVATE ${llvm_libraries})
 target_include_directories(tfc_compiler_objects SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-target_link_options(tfc_compiler_objects INTERFACE LINKER:--exclude-libs,ALL LINKER:--gc-sections
+target_link_options(tfc_compiler_objects INTERFACE LINKER:--exclude-libs,ALL LINKER:--gc-sections,--as-needed
                     LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/backend/llvm/hide_llvm.map)
 
 # LLVM's headers take longer to compile than the code that uses them, so all that code reads them once.

@@ -24,6 +24,19 @@ Bits updated(const ir::Access& access, Bits old, Bits value, Bits expected) {
   return evaluate(op_of(access.atomic), access.dtype, access.dtype, old, value);
 }
 
+template <class Word>
+Word word_at(const void* address) {
+  Word word;
+  std::memcpy(&word, address, sizeof word);
+  return word;
+}
+
+template <class Word>
+Bits to_bits(DType dtype, Word word) {
+  if (dtype == bool_) return word != 0;
+  return is_signed(dtype) ? static_cast<Bits>(static_cast<std::make_signed_t<Word>>(word)) : word;
+}
+
 }  // namespace
 
 Bits Launch::view_of(uint64_t address, bool is_written) {
@@ -34,53 +47,45 @@ Bits Launch::view_of(uint64_t address, bool is_written) {
   return entry->second;
 }
 
-Launch::Place Launch::locate(Subgroup& s, const Instruction& instruction, int lane) {
+Launch::Extent Launch::extent_of(Subgroup& s, Bits place) {
+  const View& view = views_[place];
+  if (view.space != View::Space::device) {
+    const bool is_local = view.space == View::Space::local;
+    Scratch& scratch = (is_local ? s.buffers : s.group->buffers)[view.buffer];
+    return {scratch.data.data(), scratch.written.data(), is_local ? nullptr : &scratch.history, 0,
+            std::ssize(scratch.data) / (is_local ? program_.kernel.subgroup_size : 1), is_local};
+  }
+  if (!view.block) return {.data = view.data};
+  const auto found = histories_.find(view.block);
+  return {view.block->data, view.block->written.data(), found == histories_.end() ? nullptr : &found->second,
+          view.data - view.block->data, view.block->bytes};
+}
+
+void Launch::report_access(const Subgroup& s, const Instruction& instruction, int lane,
+                           const std::string& problem) const {
+  const auto element = static_cast<int64_t>(input(s, instruction, 1)[lane] + program_.accesses[instruction.target].offset);
+  report(instruction, fmt::format("{} {} element {} {}", name_of_thread(s.first_thread + lane), verb_of(instruction),
+                                  element, problem));
+}
+
+// Gives the lane's first byte in the block.
+inline int64_t Launch::locate(const Subgroup& s, const Instruction& instruction, const Extent& extent, int lane) const {
   const ir::Access& access = program_.accesses[instruction.target];
-  const View& view = views_[input(s, instruction, 0)[lane]];
+  const int64_t width = size_of(access.dtype), bytes = access.count * width;
   const auto index = static_cast<int64_t>(input(s, instruction, 1)[lane]);
-  const int width = size_of(access.dtype);
-  const auto complain = [&](const std::string& problem) {
-    report(instruction, fmt::format("{} {} {} {}", name_of_thread(s.first_thread + lane), verb_of(instruction),
-                                    fmt::format("element {}", index + access.offset), problem));
-  };
-
-  // The buffer starts at byte `start` of the block, and may reach bytes [low, high) of it.
-  Block* block = view.block;
-  History* history = nullptr;
-  int64_t start = 0, low = 0, high = 0;
-  if (view.space == View::Space::group) {
-    Scratch& scratch = s.group->buffers[view.buffer];
-    block = &scratch.block;
-    history = &scratch.history;
-    high = block->bytes;
-  } else if (view.space == View::Space::local) {
-    block = &s.buffers[view.buffer].block;
-    const int64_t each = block->bytes / program_.kernel.subgroup_size;
-    start = low = lane * each;
-    high = low + each;
-  } else if (block) {
-    start = view.data - block->data;
-    high = block->bytes;
-    if (const auto found = histories_.find(block); found != histories_.end()) history = &found->second;
-  } else if (view.data) {
-    return {view.data + (index + access.offset) * width, nullptr, nullptr, 0};
-  }
-
-  const __int128_t reached = start + (static_cast<__int128_t>(index) + access.offset) * width;
-  if (reached < low || reached + access.count * width > high)
-    complain(fmt::format("of a buffer of {}, which is out of bounds", (high - start) / width));
+  const __int128_t reached = extent.start + (static_cast<__int128_t>(index) + access.offset) * width;
   const auto offset = static_cast<int64_t>(reached);
-  if (view.space != View::Space::local) {
-    if ((offset & (access.count * width - 1)) != 0)
-      complain(fmt::format("in an access of {} bytes, which is misaligned", access.count * width));
-    if (access.alignment > 1 && (offset - access.offset * width) % (access.alignment * width) != 0)
-      complain(fmt::format("with a false claim that it is aligned to {} elements", access.alignment));
-  }
-  uint8_t* written = block->written.data() + offset;
-  // Once a check has failed, launches skip writes, and that failure is the one to report.
-  if (instruction.node->op != Op::store && std::memchr(written, 0, access.count * width) && failure_.token == 0)
-    complain("of a buffer where nothing has been written");
-  return {block->data + offset, written, history, offset};
+  if (extent.data && !extent.written) return offset;
+  if (reached < 0 || reached + bytes > extent.bytes)
+    report_access(s, instruction, lane,
+                  fmt::format("of a buffer of {}, which is out of bounds", (extent.bytes - extent.start) / width));
+  if (extent.is_local) return lane * extent.bytes + offset;
+  if ((offset & (bytes - 1)) != 0)
+    report_access(s, instruction, lane, fmt::format("in an access of {} bytes, which is misaligned", bytes));
+  if (access.alignment > 1 && (offset - access.offset * width) % (access.alignment * width) != 0)
+    report_access(s, instruction, lane,
+                  fmt::format("with a false claim that it is aligned to {} elements", access.alignment));
+  return offset;
 }
 
 Viewpoint Launch::viewpoint(const Subgroup& s, int lane) const {
@@ -95,27 +100,31 @@ Viewpoint Launch::viewpoint(const Subgroup& s, int lane) const {
           s.knowledge[lane]};
 }
 
-void Launch::check_races(const Place& place, const Instruction& instruction, const Viewpoint& from, bool writes) {
+void Launch::report_race(const Instruction& instruction, ThreadId thread, const Touch& earlier) const {
+  const Instruction& other = program_.instructions[earlier.instruction];
+  const Location where = other.node->where;
+  report(instruction, fmt::format("race: {} {} an element that {} {}{}, and nothing orders the two",
+                                  name_of_thread(thread), verb_of(instruction), name_of_thread(earlier.thread),
+                                  verb_of(other), where ? fmt::format(" at {}:{}", where.file, where.line) : ""));
+}
+
+inline void Launch::check_races(History& history, int64_t offset, const Instruction& instruction,
+                                const Viewpoint& from) {
   const ir::Access& access = program_.accesses[instruction.target];
+  const Op op = instruction.node->op;
   const Touch touch{ordering_.now(), from.thread, static_cast<int32_t>(&instruction - program_.instructions.data()),
-                    instruction.node->op == Op::atomic || access.order != Order::plain};
+                    op == Op::atomic || access.order != Order::plain};
   const auto check = [&](const Touch& earlier) {
-    if (earlier.time == 0 || (earlier.is_atomic && touch.is_atomic) ||
-        ordering_.happens_before(earlier.thread, earlier.time, from) || failure_.token != 0)
-      return;
-    const Instruction& other = program_.instructions[earlier.instruction];
-    const Location where = other.node->where;
-    report(instruction, fmt::format("race: {} {} an element that {} {}{}, and nothing orders the two",
-                                    name_of_thread(from.thread), verb_of(instruction), name_of_thread(earlier.thread),
-                                    verb_of(other), where ? fmt::format(" at {}:{}", where.file, where.line) : ""));
+    if (earlier.time != 0 && !(earlier.is_atomic && touch.is_atomic) &&
+        !ordering_.happens_before(earlier.thread, earlier.time, from) && failure_.token == 0)
+      report_race(instruction, from.thread, earlier);
   };
 
-  History& history = *place.history;
   history.admit(size_of(access.dtype));
   for (int64_t byte = 0; byte < access.count * size_of(access.dtype); byte += history.cell_bytes()) {
-    Cell& cell = history.at(place.offset + byte);
+    Cell& cell = history.at(offset + byte);
     check(cell.write);
-    if (writes) {
+    if (op == Op::store || op == Op::atomic) {
       for (const Touch& read : cell.reads) check(read);
       cell.write = touch;
     } else {
@@ -127,51 +136,66 @@ void Launch::check_races(const Place& place, const Instruction& instruction, con
   }
 }
 
-void Launch::access(Subgroup& s, const Instruction& instruction) {
+template <class Word>
+void Launch::access_words(Subgroup& s, const Instruction& instruction) {
+  constexpr Word all_written = static_cast<Word>(0x0101010101010101);
   const ir::Access& access = program_.accesses[instruction.target];
   const Op op = instruction.node->op;
-  const DType dtype = access.dtype;
-  const bool writes = op == Op::store || op == Op::atomic;
+  const bool reads = op != Op::store, writes = op == Op::store || op == Op::atomic;
   const bool acquires = access.order == Order::acquire || access.order == Order::acquire_release;
   const bool releases = access.order == Order::release || access.order == Order::acquire_release;
   for (Register output : instruction.outputs) s.registers[output].fill(0);
 
   bool changed = false;
   const std::byte* last_address = nullptr;
+  const Lanes &views = input(s, instruction, 0), &mask = input(s, instruction, 2);
+  Bits view = ~Bits{0};
+  Extent extent;
   const auto access_lane = [&](int lane) {
-    if (!input(s, instruction, 2)[lane]) return;
-    const Place place = locate(s, instruction, lane);
-    last_address = std::max<const std::byte*>(last_address, place.data);
-    if (acquires && op != Op::store)
-      s.knowledge[lane] = ordering_.join(s.knowledge[lane], ordering_.published_at(place.data));
-    if (place.history) check_races(place, instruction, viewpoint(s, lane), writes);
+    if (!mask[lane]) return;
+    if (views[lane] != view) extent = extent_of(s, view = views[lane]);
+    const int64_t first = locate(s, instruction, extent, lane);
+    const std::byte* address = extent.data + first;
+    last_address = std::max(last_address, address);
+    if (acquires && reads) s.knowledge[lane] = ordering_.join(s.knowledge[lane], ordering_.published_at(address));
+    if (extent.history) check_races(*extent.history, first, instruction, viewpoint(s, lane));
 
-    for (int i = 0; i < access.count; ++i) {
-      const Bits old = read_element(dtype, place.data, i);
-      if (op != Op::store && !instruction.outputs.empty()) s.registers[instruction.outputs[i]][lane] = old;
+    for (int64_t i = 0, offset = first; i < access.count; ++i, offset += sizeof(Word)) {
+      // Once a check has failed, launches skip writes, and that failure is the one to report.
+      if (reads && extent.written && word_at<Word>(extent.written + offset) != all_written && failure_.token == 0)
+        report_access(s, instruction, lane, "of a buffer where nothing has been written");
+      const Bits old = to_bits(access.dtype, word_at<Word>(extent.data + offset));
+      if (reads) s.registers[instruction.outputs[i]][lane] = old;
       if (!writes) continue;
       Bits value = input(s, instruction, 3 + i)[lane];
       if (op == Op::atomic) value = updated(access, old, value, input(s, instruction, 4)[lane]);
-      write_element(dtype, place.data, i, value);
+      std::memcpy(extent.data + offset, &value, sizeof(Word));
+      if (extent.written) std::memcpy(extent.written + offset, &all_written, sizeof(Word));
       changed |= value != old;
     }
-    if (!writes) return;
-    if (place.written) std::memset(place.written, 1, access.count * size_of(dtype));
-    if (releases) {
-      ordering_.release(place.data, viewpoint(s, lane), op == Op::atomic);
+    if (writes && releases) {
+      ordering_.release(address, viewpoint(s, lane), op == Op::atomic);
     } else if (op == Op::store) {
-      ordering_.overwrite(place.data);
+      ordering_.overwrite(address);
     }
   };
   // No kernel may count on the order in which lanes that meet at one word take their turns.
   const Mask later = writes ? ~Mask{0} << random_() % most_lanes : 0;
-  for_lanes(s.active & later, access_lane);
-  for_lanes(s.active & ~later, access_lane);
+  for (Mask lanes : {s.active & later, s.active & ~later}) for_lanes(lanes, access_lane);
 
   if (changed) {
     note_progress();
-  } else if (last_address && op != Op::store && (op == Op::atomic || access.order != Order::plain)) {
+  } else if (last_address && reads && (op == Op::atomic || access.order != Order::plain)) {
     note_poll(s, instruction, last_address);
+  }
+}
+
+void Launch::access(Subgroup& s, const Instruction& instruction) {
+  switch (size_of(program_.accesses[instruction.target].dtype)) {
+    case 1: return access_words<uint8_t>(s, instruction);
+    case 2: return access_words<uint16_t>(s, instruction);
+    case 4: return access_words<uint32_t>(s, instruction);
+    default: return access_words<uint64_t>(s, instruction);
   }
 }
 

@@ -1,4 +1,5 @@
 #include <bit>
+#include <cmath>
 
 #include "compiler/sim/program.h"
 
@@ -53,6 +54,9 @@ LaneFunction on_integers(Op op) {
       return each_lane<T>(
           [](T a, T b) { return static_cast<U>(b) > largest_shift ? a >> largest_shift >> 1 : a >> b; });
     case Op::bit_not: return each_lane<T>([](T a, T) { return ~a; });
+    case Op::mulhi:
+      if constexpr (std::is_same_v<T, uint32_t>) return each_lane<Bits>([](Bits a, Bits b) { return a * b >> 32; });
+      return nullptr;
     default: return comparison<T>(op);
   }
 }
@@ -63,6 +67,12 @@ LaneFunction on_floats(Op op) {
     case Op::sub: return each_lane<float>([](float a, float b) { return a - b; });
     case Op::mul: return each_lane<float>([](float a, float b) { return a * b; });
     case Op::div: return each_lane<float>([](float a, float b) { return a / b; });
+    case Op::neg: return each_lane<uint32_t>([](uint32_t a, uint32_t) { return a ^ 0x80000000; });
+    case Op::fma:
+      return [](Lanes& __restrict result, const Lanes& a, const Lanes& b, const Lanes& c) {
+        for (int i = 0; i < most_lanes; ++i)
+          result[i] = bits_of(std::fma(value_of<float>(a[i]), value_of<float>(b[i]), value_of<float>(c[i])));
+      };
     default: return comparison<float>(op);
   }
 }
@@ -86,7 +96,9 @@ LaneFunction lane_function(Op op, DType operand, DType result) {
     case Op::bit_or: return each_lane<Bits>([](Bits a, Bits b) { return a | b; });
     case Op::bit_xor: return each_lane<Bits>([](Bits a, Bits b) { return a ^ b; });
     case Op::bitcast: return truncation(result);
-    case Op::cast: return is_float(operand) || is_float(result) ? nullptr : truncation(result);
+    case Op::cast:
+      if (result == f32 && is_signed(operand)) return each_lane<int64_t, float>([](int64_t a, int64_t) { return a; });
+      return is_float(operand) || is_float(result) ? nullptr : truncation(result);
     default: break;
   }
   switch (operand) {

@@ -34,7 +34,7 @@ class Launch {
   /// A group's buffer, or one for each lane of a subgroup, end to end.
   struct Scratch {
     std::vector<std::byte> data;
-    Block block;
+    std::vector<uint8_t> written;
     History history;
 
     void reset(int64_t bytes);
@@ -72,12 +72,14 @@ class Launch {
 
   enum class Stop : uint8_t { turn_over, at_barrier, finished };
 
-  /// One lane's elements in memory.
-  struct Place {
-    std::byte* data;
-    uint8_t* written;  ///< Null if unknown.
-    History* history;  ///< Null where no race is possible.
-    int64_t offset;    ///< In the block.
+  /// The memory that a buffer's register stands for, in one subgroup.
+  struct Extent {
+    std::byte* data = nullptr;   ///< Of the whole block.
+    uint8_t* written = nullptr;  ///< Null for memory that the host has lent, of which nothing is known.
+    History* history = nullptr;  ///< Null where no race is possible.
+    int64_t start = 0;           ///< The buffer's first byte.
+    int64_t bytes = 0;           ///< Of the block, or of one lane's part of it.
+    bool is_local = false;
   };
 
   // scheduler.cpp
@@ -101,9 +103,15 @@ class Launch {
   // accesses.cpp
   Bits view_of(uint64_t address, bool is_written);
   void access(Subgroup& subgroup, const Instruction& instruction);
-  Place locate(Subgroup& subgroup, const Instruction& instruction, int lane);
+  template <class Word>
+  void access_words(Subgroup& subgroup, const Instruction& instruction);
+  Extent extent_of(Subgroup& subgroup, Bits view);
+  int64_t locate(const Subgroup& subgroup, const Instruction& instruction, const Extent& extent, int lane) const;
+  [[noreturn]] void report_access(const Subgroup& subgroup, const Instruction& instruction, int lane,
+                                  const std::string& problem) const;
   Viewpoint viewpoint(const Subgroup& subgroup, int lane) const;
-  void check_races(const Place& place, const Instruction& instruction, const Viewpoint& from, bool writes);
+  void check_races(History& history, int64_t offset, const Instruction& instruction, const Viewpoint& from);
+  [[noreturn]] void report_race(const Instruction& instruction, ThreadId thread, const Touch& earlier) const;
 
   const Program& program_;
   const int group_size_;

@@ -1,5 +1,6 @@
 #include "compiler/sim/memory.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace tfc::sim {
@@ -14,6 +15,11 @@ Block* Heap::find(uint64_t address) {
   if (after == blocks_.begin()) return nullptr;
   auto& [start, block] = *--after;
   return address - start <= static_cast<uint64_t>(block.bytes) ? &block : nullptr;
+}
+
+void History::clear() {
+  for (auto& page : pages_)
+    if (page) std::fill_n(page.get(), page_cells, Cell{});
 }
 
 void History::refine(int bytes) {

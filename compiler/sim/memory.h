@@ -54,6 +54,8 @@ class History {
   }
   int cell_bytes() const { return 1 << shift_; }
   Cell& at(int64_t byte);
+  /// Keeps its memory.
+  void clear();
 
  private:
   static constexpr int page_cells = 256;

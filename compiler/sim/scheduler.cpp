@@ -20,10 +20,8 @@ constexpr int64_t most_idle_polls = 1 << 15;
 
 void Launch::Scratch::reset(int64_t bytes) {
   data.assign(bytes, std::byte{0xcd});
-  block.data = data.data();
-  block.bytes = bytes;
-  block.written.assign(bytes, 0);
-  history = {};
+  written.assign(bytes, 0);
+  history.clear();
 }
 
 Launch::Launch(const Program& program, std::span<const uint64_t> arguments, Heap& heap, const rt::Failure& failure,

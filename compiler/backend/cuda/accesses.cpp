@@ -53,7 +53,7 @@ class AccessWriter {
   bool releases() const { return access_.order == Order::release || access_.order == Order::acquire_release; }
 
   // A wide access is a vector of words: a compiler would split a struct of narrow elements.
-  bool is_vector() const { return access_.count > 1 && !is_ordered_ && memory_ != Op::local_buffer; }
+  bool is_vector() const { return access_.count > 1 && words() > 0 && !is_ordered_ && memory_ != Op::local_buffer; }
   int word_bytes() const { return bytes_ == 8 ? 8 : 4; }
   int64_t words() const { return access_.count * bytes_ / word_bytes(); }
   std::string vector_type() const { return (bytes_ == 8 ? "ulonglong" : "uint") + std::to_string(words()); }

@@ -4,7 +4,9 @@
 
 #include "compiler/backend/cuda/cuda_backend.h"
 #include "compiler/backend/cuda/prelude.h"
+#include "compiler/backend/cuda/shortcuts.h"
 #include "compiler/backend/cuda/source_writer.h"
+#include "compiler/backend/math/expand.h"
 #include "compiler/ir/kernel_access.h"
 #include "runtime/fail.h"
 
@@ -66,6 +68,7 @@ class KernelWriter {
     const ir::Node& node = graph_[v];
     std::vector<std::string> x;
     for (Value arg : node.args) x.push_back(out_[arg]);
+    if (const char* shortcut = shortcut_for(graph_, v)) return out_.define(v, fmt::format("{}({})", shortcut, x[0]));
     if (is_elementwise(node.op))
       return out_.define(v, elementwise(node.op, graph_.dtype(node.args.back()), node.type.dtype, x));
     switch (node.op) {
@@ -157,6 +160,13 @@ class KernelWriter {
 
 }  // namespace
 
-std::string emit_source(const ir::Kernel& kernel) { return KernelWriter(kernel).write(); }
+std::string emit_source(const ir::Kernel& kernel) {
+  // CUDA's own are twice as long, and share nothing when a kernel needs both of one angle.
+  const auto is_cheaper_expanded = [](const ir::Node& node) {
+    return (node.op == Op::sinpi || node.op == Op::cospi) && node.type.dtype == f32;
+  };
+  if (std::ranges::none_of(kernel.body.nodes, is_cheaper_expanded)) return KernelWriter(kernel).write();
+  return KernelWriter(math::expand(kernel, is_cheaper_expanded)).write();
+}
 
 }  // namespace tfc::cuda

@@ -10,7 +10,7 @@
 #include <algorithm>
 
 #include "compiler/backend/llvm/emit_module.h"
-#include "compiler/backend/llvm/math/expand.h"
+#include "compiler/backend/math/expand.h"
 #include "compiler/backend/llvm/target.h"
 #include "runtime/fail.h"
 
@@ -39,7 +39,7 @@ std::string compile(const ir::Kernel& kernel, const Processor& processor, Output
   llvm::Module module("tfc", context);
   module.setTargetTriple(machine.getTargetTriple().str());
   module.setDataLayout(machine.createDataLayout());
-  const ir::Kernel expanded = expand_math(kernel);
+  const ir::Kernel expanded = math::expand(kernel, [](const ir::Node&) { return true; });
   emit_module(expanded, features_of(machine), entry, module);
 
   llvm::SmallString<0> bytes;

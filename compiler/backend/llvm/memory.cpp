@@ -234,8 +234,19 @@ class AccessEmitter {
       b_.CreateAlignedStore(updated(old, value, wanted), place, alignment_);
       return old;
     };
-    const Unroll unroll = is_private_ && llvm::isa<llvm::Constant>(lanes) ? Unroll::yes : Unroll::no;
-    values_.set(v_, from_memory(b_.each_lane(lanes, element_, unroll, update)));
+    const auto unrolled = [&](Value* mask) { return LlvmValues{b_.each_lane(mask, element_, Unroll::yes, update)}; };
+    const auto looped = [&] { return LlvmValues{b_.each_lane(lanes, element_, Unroll::no, update)}; };
+    LlvmValues old;
+    if (is_private_ && (llvm::isa<llvm::Constant>(lanes) || b_.width == 1)) {
+      old = unrolled(lanes);
+    } else if (is_private_) {
+      // The loop takes three times as long, and most masks are full.
+      Value* all = b_.spread(b_.getTrue());
+      old = b_.choose(b_.any(b_.CreateNot(lanes)), looped, [&] { return unrolled(all); });
+    } else {
+      old = looped();
+    }
+    values_.set(v_, from_memory(old[0]));
   }
 
   LaneBuilder& b_;

@@ -1,7 +1,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "compiler/backend/llvm/math/expand.h"
+#include "compiler/backend/math/expand.h"
 #include "tests/compiler/kernels.h"
 #include "tests/support/catch.h"
 
@@ -49,7 +49,7 @@ TEST_CASE("the CPU's exact ops and casts agree with their definition") {
       CAPTURE(width, name_of(dtype));
       KernelBuilder b(width, width);
       const auto is_exact = [](Op op) {
-        return op == Op::fmod || !(cpu::needs_libm(op) || op == Op::rsqrt || op == Op::fma);
+        return op == Op::fmod || !(math::is_library_function(op) || op == Op::rsqrt || op == Op::fma);
       };
       check_like_sim(b, build_all_ops(b, dtype, is_exact));
     }

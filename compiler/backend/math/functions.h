@@ -4,9 +4,9 @@
 
 #include <limits>
 
-#include "compiler/backend/llvm/math/number.h"
+#include "compiler/backend/math/number.h"
 
-namespace tfc::cpu::math {
+namespace tfc::math {
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
@@ -48,4 +48,4 @@ Number hypot(Number x, Number y);
 /// 1 / n!
 long double inverse_factorial(int n);
 
-}  // namespace tfc::cpu::math
+}  // namespace tfc::math

@@ -1,9 +1,9 @@
-#include "compiler/backend/llvm/math/number.h"
+#include "compiler/backend/math/number.h"
 
 #include <algorithm>
 #include <cmath>
 
-namespace tfc::cpu::math {
+namespace tfc::math {
 
 Number Number::recast() const {
   const DType other = dtype() == f32 ? i32 : dtype() == f64 ? i64 : dtype() == i32 ? f32 : f64;
@@ -71,4 +71,4 @@ Number polynomial(Number x, Series series, double low, double high, double toler
 
 double tolerance(int digits, double weight) { return std::ldexp(1.0, -digits - 1) / weight; }
 
-}  // namespace tfc::cpu::math
+}  // namespace tfc::math

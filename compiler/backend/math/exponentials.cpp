@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "compiler/backend/llvm/math/functions.h"
+#include "compiler/backend/math/functions.h"
 
-namespace tfc::cpu::math {
+namespace tfc::math {
 namespace {
 
 using std::numbers::ln2;
@@ -108,4 +108,4 @@ Number erf(Number x) {
   return copysign(select(a < 1, small, select(a > 1 + 2 * reach, 1, min(1 - complement, 1))), x);
 }
 
-}  // namespace tfc::cpu::math
+}  // namespace tfc::math

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "compiler/backend/llvm/math/functions.h"
+#include "compiler/backend/math/functions.h"
 
-namespace tfc::cpu::math {
+namespace tfc::math {
 namespace {
 
 using std::numbers::pi;
@@ -41,7 +41,9 @@ Angle from_radians(Number x) {
   const Nearest n = nearest(wide * (2 / pi));
   const Number r = wide - n.real * 0x1.921fb54p+0;
   if (x.dtype() == f32) return {(r - n.real * 0x1.10b4611a62633p-30).to(f32), n.low_bits.to(i32)};
-  return {r - n.real * 0x1.10b4611p-30 - n.real * 0x1.4c4c662p-59 - n.real * 0x1.1701b839a252p-88, n.low_bits};
+  const auto [second, second_error] = exact_sum(r, n.real * -0x1.10b4611p-30);
+  const auto [third, third_error] = exact_sum(second, n.real * -0x1.4c4c662p-59);
+  return {third - (n.real * 0x1.1701b839a252p-88 - second_error - third_error), n.low_bits};
 }
 
 Angle from_half_turns(Number x) {
@@ -133,4 +135,4 @@ Number hypot(Number x, Number y) {
   return select((a == infinity) | (b == infinity), infinity, sqrt(p * p + q * q) * factor(step));
 }
 
-}  // namespace tfc::cpu::math
+}  // namespace tfc::math

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "compiler/backend/llvm/math/functions.h"
+#include "compiler/backend/math/functions.h"
 
-namespace tfc::cpu::math {
+namespace tfc::math {
 namespace {
 
 constexpr long double long_ln2 = std::numbers::ln2_v<long double>;
@@ -51,11 +51,7 @@ Number area(Number x, Number argument) {
   return log1p(select(is_huge, x, argument)) + select(is_huge, x.like(std::numbers::ln2), 0);
 }
 
-/// a + b as a rounded sum and its error, where a is 0 or the larger.
-std::pair<Number, Number> exact_sum(Number a, Number b) {
-  const Number sum = a + b;
-  return {sum, b - (sum - a)};
-}
+
 
 /// The logarithm of an f64 to 63 bits, as 26 leading digits and the rest.
 std::pair<Number, Number> long_log(Number x) {
@@ -150,4 +146,4 @@ Number pow(Number x, Number y) {
   return select((x == 1) | (y == 0), 1, select((x < 0) & is_ordinary & has_fraction, not_a_number, power));
 }
 
-}  // namespace tfc::cpu::math
+}  // namespace tfc::math

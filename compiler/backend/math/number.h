@@ -6,7 +6,7 @@
 
 #include "compiler/ir/builder.h"
 
-namespace tfc::cpu::math {
+namespace tfc::math {
 
 class Number {
  public:
@@ -67,6 +67,12 @@ struct Nearest {
 };
 Nearest nearest(Number x, int offset = 0);
 
+/// a + b as a rounded sum and its error, where the sum is exact or a is the larger.
+inline std::pair<Number, Number> exact_sum(Number a, Number b) {
+  const Number sum = a + b;
+  return {sum, b - (sum - a)};
+}
+
 /// Keeps the first digits of a float, so that products with it are exact.
 Number leading(Number x, int digits);
 /// The same for a constant: its first digits, and the rest.
@@ -80,4 +86,4 @@ Number polynomial(Number x, Series series, double low, double high, double toler
 /// The tolerance for a polynomial whose error is multiplied by at most `weight`, relative to a result of `digits`.
 double tolerance(int digits, double weight);
 
-}  // namespace tfc::cpu::math
+}  // namespace tfc::math

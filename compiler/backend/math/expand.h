@@ -1,0 +1,17 @@
+#pragma once
+
+// exp, log, sin and their like as Kernel IR. A CPU has no instructions for them, and a call of libm would take one lane
+// at a time. docs/numerics.md has their errors.
+
+#include "compiler/ir/kernel.h"
+
+namespace tfc::math {
+
+/// Whether the op has no instruction. Where one is left in a kernel, the target's maths library computes it.
+bool is_library_function(ir::Op op);
+
+/// Builds those that are `wanted` from arithmetic, comparisons and bit operations. Only fmod, and the huge arguments
+/// of sin, cos and tan, are left to the library.
+ir::Kernel expand(const ir::Kernel& kernel, FunctionRef<bool(const ir::Node&)> wanted);
+
+}  // namespace tfc::math

@@ -1,0 +1,87 @@
+// NVRTC needs no GPU. Where it is not installed, only the source is checked.
+
+#include "compiler/backend/cuda/cuda_backend.h"
+#include "tests/compiler/kernels.h"
+#include "tests/support/catch.h"
+
+namespace tfc::test {
+namespace {
+
+using ir::Atomic;
+using ir::Op;
+using ir::Order;
+using ir::Value;
+
+void check_compiles(const KernelBuilder& b, int architecture = 90) {
+  const std::string source = cuda::emit_source(b.kernel);
+  CHECK_THAT(source, mentions(cuda::entry_name) && !mentions("#include"));
+  if (cuda::has_nvrtc()) CHECK(cuda::compile(source, architecture).starts_with("\177ELF"));
+}
+
+TEST_CASE("every op compiles for a GPU in every dtype") {
+  for (DType dtype : all_dtypes) {
+    CAPTURE(name_of(dtype));
+    KernelBuilder b(64, 32);
+    build_all_ops(b, dtype, [](Op) { return true; });
+    check_compiles(b);
+    if (dtype == f32) check_compiles(b, 75);
+  }
+}
+
+TEST_CASE("every access compiles for a GPU in every dtype and memory") {
+  for (DType dtype : all_dtypes) {
+    CAPTURE(name_of(dtype));
+    KernelBuilder b(40, 32);
+    const Value i = b.id(Op::thread_id), mask = b.with(Op::lt, i, 7), global = b.buffer(Column::zeros(dtype, 1));
+    const Value x = b.shuffle(b.load(global, i), b.id(Op::lane_id));
+    const Value addressed = b.add({Op::buffer_at, ir::Type::buffer(dtype), {b.load(b.buffer(Column::zeros(i64, 1)), i)}});
+    for (Value buffer : {addressed, b.scratch(Op::group_buffer, dtype, 64), b.scratch(Op::local_buffer, dtype, 64)}) {
+      b.store(buffer, i, {b.load(buffer, i, {mask, 1, Order::acquire})}, {mask, 2, Order::release});
+      b.store(buffer, i, {b.load(buffer, i, {mask, 1, Order::relaxed})}, {mask, 2, Order::relaxed});
+      for (int bytes : {4, 8, 16})
+        if (const int count = bytes / size_of(dtype); count > 1)
+          b.store(buffer, i, b.load_wide(buffer, i, count, {mask, bytes}), {});
+      for (int code = 0; code <= static_cast<int>(Atomic::compare_exchange); ++code) {
+        const auto what = static_cast<Atomic>(code);
+        if (what == Atomic::exchange || what == Atomic::compare_exchange || info(op_of(what)).takes(dtype))
+          b.store(global, i, b.atomic(what, buffer, i, x, x, {mask, 0, Order::acquire_release}));
+      }
+      b.add({Op::prefetch, ir::Type::nothing(), {buffer, i, mask}, {0, 0, 1, 256}});
+    }
+    b.barrier(Op::subgroup_barrier);
+    const Value wide = b.cast(i, i64);
+    b.add({Op::fail, ir::Type::nothing(), {b.buffer(Column::zeros(i32, 8)), wide, mask, i, wide, wide}});
+    check_compiles(b);
+  }
+}
+
+TEST_CASE("random kernels compile for a GPU") {
+  for (int seed = 0; seed < 4; ++seed) {
+    KernelBuilder b(seed % 2 ? 64 : 40, 32);
+    build_random_kernel(b, 2, seed);
+    check_compiles(b);
+  }
+}
+
+TEST_CASE("a GPU's roots are short only where that changes nothing that is exact") {
+  const auto source_of = [](Op outer, Op inner, double constant) {
+    KernelBuilder b(32, 32);
+    const Value buffer = b.buffer(Column::zeros(f32, 32)), i = b.id(Op::thread_id), x = b.load(buffer, i);
+    b.store(buffer, i, b.apply(outer, b.apply(inner, ir::head<Value>({x, b.real(f32, constant)}, info(inner).operands))));
+    check_compiles(b);
+    return cuda::emit_source(b.kernel);
+  };
+  CHECK_THAT(source_of(Op::rsqrt, Op::add, 1e-5), mentions("rsqrt.approx.ftz"));
+  CHECK_THAT(source_of(Op::rsqrt, Op::add, 1e-38), mentions("rsqrtf("));
+  CHECK_THAT(source_of(Op::sqrt, Op::log, 0), mentions("sqrt.approx"));
+  CHECK_THAT(source_of(Op::sqrt, Op::add, 1), mentions("sqrtf("));
+}
+
+TEST_CASE("a kernel's name stays out of its source") {
+  KernelBuilder b(32, 32);
+  b.kernel.name = "*/ my kernel";
+  CHECK_THAT(cuda::emit_source(b.kernel), !mentions("my kernel"));
+}
+
+}  // namespace
+}  // namespace tfc::test
