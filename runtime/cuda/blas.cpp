@@ -19,6 +19,7 @@ constexpr int operation_transpose_a = 3, operation_transpose_b = 4;
 constexpr int layout_batch_count = 5, layout_batch_stride = 6;
 constexpr int prefer_workspace = 1, prefer_reductions = 3, prefer_alignment_of_a = 5;
 constexpr uint32_t reduce_in_compute_type = 2;
+constexpr int not_supported = 15;
 
 struct Heuristic {
   uint64_t algorithm[8];
@@ -142,7 +143,7 @@ std::unique_ptr<Blas::Recipe> Blas::prepare(const MatrixProduct& p) const {
   const auto& layouts = recipe->layouts;
   const int status = api().choose(handle_, recipe->operation.get(), layouts[0].get(), layouts[1].get(),
                                   layouts[2].get(), layouts[2].get(), preference.get(), 1, &recipe->choice, &found);
-  return status == 0 && found > 0 ? std::move(recipe) : nullptr;
+  return status == 0 && found > 0 && recipe->choice.status == 0 ? std::move(recipe) : nullptr;
 }
 
 bool Blas::multiply(const MatrixProduct& p) {
@@ -174,9 +175,11 @@ bool Blas::multiply(const MatrixProduct& p) {
   static constexpr double one_f64 = 1, zero = 0;
   const void* one = p.dtype == f64 ? static_cast<const void*>(&one_f64) : &one_f32;
   const auto& layouts = recipe->layouts;
-  check(api().multiply(handle_, recipe->operation.get(), one, p.b.data, layouts[0].get(), p.a.data, layouts[1].get(),
-                       &zero, p.c, layouts[2].get(), p.c, layouts[2].get(), recipe->choice.algorithm, workspace_,
-                       workspace_bytes, stream_));
+  const int status = api().multiply(handle_, recipe->operation.get(), one, p.b.data, layouts[0].get(), p.a.data,
+                                    layouts[1].get(), &zero, p.c, layouts[2].get(), p.c, layouts[2].get(),
+                                    recipe->choice.algorithm, workspace_, workspace_bytes, stream_);
+  if (status == not_supported) return false;
+  check(status);
   return true;
 }
 

@@ -30,6 +30,28 @@ std::byte* allocate_pinned(size_t bytes) {
   return static_cast<std::byte*>(block);
 }
 
+/// Makes a context current while it lives. The current context is also the host program's choice of GPU, so one that
+/// was there before is put back.
+class ContextScope {
+ public:
+  explicit ContextScope(cu::Context context) {
+    cu::check(cu::api().get_context(&outer_), "use the GPU from this thread");
+    if (outer_ == context) {
+      outer_ = nullptr;
+    } else {
+      cu::check(cu::api().set_context(context), "use the GPU from this thread");
+    }
+  }
+  ~ContextScope() {
+    if (outer_) cu::api().set_context(outer_);
+  }
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+
+ private:
+  cu::Context outer_ = nullptr;
+};
+
 /// Pinned memory in parts that take turns. A part is used again once the GPU has read all that was in it.
 class UploadRing {
  public:
@@ -71,6 +93,16 @@ struct CudaKernel final : LoadedKernel {
 };
 
 class CudaDriver final : public Driver {
+  /// While it lives, the stream has all earlier work and is this thread's.
+  class Turn {
+   public:
+    explicit Turn(CudaDriver& driver) : lock_(driver.mutex_), context_(driver.context_) { driver.launches_.flush(); }
+
+   private:
+    std::lock_guard<std::mutex> lock_;
+    ContextScope context_;
+  };
+
  public:
   /// The context is current.
   CudaDriver(int index, cu::Context context, cu::Stream stream) : index_(index), context_(context), stream_(stream) {
@@ -93,14 +125,14 @@ class CudaDriver final : public Driver {
 
   void upload(void* to, const void* from, size_t bytes) override {
     if (bytes == 0) return;
-    const auto lock = take_stream();
+    const Turn turn(*this);
     const bool staged = bytes <= most_staged_bytes;
     cu::check(api_.upload(to, staged ? uploads_.stage(from, bytes, stream_) : from, bytes, stream_), "copy to the GPU");
     if (!staged) wait();
   }
 
   void download(void* to, const void* from, size_t bytes) override {
-    const auto lock = take_stream();
+    const Turn turn(*this);
     const bool staged = bytes <= most_staged_bytes;
     if (bytes > 0) cu::check(api_.download(staged ? downloaded_ : to, from, bytes, stream_), "copy from the GPU");
     wait_and_raise();
@@ -109,13 +141,13 @@ class CudaDriver final : public Driver {
 
   void copy(void* to, const void* from, size_t bytes) override {
     if (bytes == 0) return;
-    const auto lock = take_stream();
+    const Turn turn(*this);
     cu::check(api_.copy(to, from, bytes, stream_), "copy on the GPU");
   }
 
   void zero(void* to, size_t bytes) override {
     if (bytes == 0) return;
-    const auto lock = take_stream();
+    const Turn turn(*this);
     cu::check(api_.fill(to, 0, bytes, stream_), "clear memory");
   }
 
@@ -124,7 +156,7 @@ class CudaDriver final : public Driver {
     if (groups > INT_MAX) fail("a GPU launches at most {} groups, but this kernel needs {}", INT_MAX, groups);
     const GpuFunction& function = static_cast<const CudaKernel&>(loaded).function;
     const std::lock_guard lock(mutex_);
-    make_current();
+    const ContextScope scope(context_);
     may_have_failed_ = may_have_failed_ || std::ranges::count(arguments, reinterpret_cast<uint64_t>(status_)) > 0;
     if (running_plan != 0) return launches_.hold(running_plan, function, static_cast<unsigned>(groups), arguments);
     launches_.flush();
@@ -133,25 +165,26 @@ class CudaDriver final : public Driver {
 
   bool multiply(const MatrixProduct& product) override {
     if (!Blas::available()) return false;
-    const auto lock = take_stream();
+    const Turn turn(*this);
     if (!blas_) blas_.emplace(stream_);
     return blas_->multiply(product);
   }
 
   void begin_run(uint64_t plan) override { running_plan = replays_ ? plan : 0; }
   void end_run() override {
-    if (std::exchange(running_plan, 0) != 0) take_stream();
+    if (std::exchange(running_plan, 0) == 0) return;
+    const Turn turn(*this);
   }
 
   void* status() override { return status_; }
   void synchronize() override {
-    const auto lock = take_stream();
+    const Turn turn(*this);
     wait_and_raise();
   }
 
   std::shared_ptr<LoadedKernel> load(std::string_view image, const std::string& entry, int group_size,
                                      int64_t group_bytes) {
-    make_current();
+    const ContextScope scope(context_);
     auto kernel = std::make_shared<CudaKernel>(*this);
     GpuFunction& function = kernel->function;
     function = {nullptr, static_cast<unsigned>(group_size), static_cast<unsigned>(group_bytes)};
@@ -166,29 +199,17 @@ class CudaDriver final : public Driver {
   }
 
   /// Ignores errors, since CUDA may have shut down before a static function is destroyed.
-  void unload(const CudaKernel& kernel) noexcept {
+  void unload(const CudaKernel& kernel) noexcept try {
     const std::lock_guard lock(mutex_);
-    if (api_.set_context(context_) != cu::success || api_.wait_for_stream(stream_) != cu::success) return;
+    const ContextScope scope(context_);
+    wait();
     launches_.forget(kernel.function.handle);
     api_.unload_module(kernel.module);
+  } catch (const Error&) {
+    return;
   }
 
  private:
-  /// The host program may have made another context current since the last call.
-  void make_current() const {
-    cu::Context current = nullptr;
-    if (api_.get_context(&current) != cu::success || current != context_)
-      cu::check(api_.set_context(context_), "use the GPU from this thread");
-  }
-
-  /// While the lock is held, the stream has all earlier work and is this thread's.
-  std::unique_lock<std::mutex> take_stream() {
-    std::unique_lock lock(mutex_);
-    make_current();
-    launches_.flush();
-    return lock;
-  }
-
   void wait() const { cu::check(api_.wait_for_stream(stream_), "finish its queued work"); }
 
   void wait_and_raise() {
@@ -201,7 +222,7 @@ class CudaDriver final : public Driver {
   }
 
   void* acquire(size_t bytes) const {
-    make_current();
+    const ContextScope scope(context_);
     void* block = nullptr;
     const cu::Status status = api_.allocate(&block, bytes);
     if (status == cu::out_of_memory) return nullptr;
@@ -210,7 +231,7 @@ class CudaDriver final : public Driver {
   }
 
   void give_back(void* block) {
-    const auto lock = take_stream();
+    const Turn turn(*this);
     wait();
     cu::check(api_.free(block), "free memory");
   }
@@ -281,7 +302,7 @@ CudaDriver& started_driver(int index) {
     cu::Context context = nullptr;
     cu::Stream stream = nullptr;
     cu::check(cu::api().retain_primary_context(&context, device), "start the GPU");
-    cu::check(cu::api().set_context(context), "use the GPU from this thread");
+    const ContextScope scope(context);
     // It stays in order with the default stream, where a host program most likely writes the memory that it lends.
     cu::check(cu::api().create_stream(&stream, 0), "create a stream");
     all.drivers[index] = new CudaDriver(index, context, stream);
