@@ -5,7 +5,7 @@
 namespace tfc::ir {
 
 /// One thread's program, on a grid with one axis. The root region's parameters are the launch's arguments: buffers in
-/// the device's memory, which may overlap, and scalars. All other values are scalars or buffers too.
+/// the device's memory, and scalars. All other values are scalars or buffers too.
 ///
 /// Back ends do no arithmetic on f16 and bf16: those are only loaded, stored, selected, shuffled, bitcast, used in
 /// atomics, and cast from and to f32.
@@ -14,6 +14,9 @@ struct Kernel {
   int group_size = 1;
   int subgroup_size = 1;         ///< The last subgroup may be partial.
   int groups_per_processor = 0;  ///< To leave registers for, or 0.
+  /// A promise that no element that it writes is reached through two buffers, as one is when a result may take an
+  /// operand's memory. A GPU's compiler may then move loads past stores.
+  bool is_disjoint = false;
   Graph body{};
 
   /// Bytes of group memory, with each buffer aligned to 16.

@@ -236,6 +236,7 @@ Kernel parse_kernel(std::string_view text) {
     parser.in.expect(name);
     *field = parser.in.count(INT_MAX);
   }
+  kernel.is_disjoint = parser.in.accept("disjoint");
   if (parser.in.accept("name")) kernel.name = parser.in.quoted();
   parser.read_rest();
   verify(kernel);

@@ -154,6 +154,7 @@ std::string to_string(const Graph& graph, PrintOptions options) {
 std::string to_string(const Kernel& kernel, PrintOptions options) {
   std::string header = fmt::format("kernel version {} group {} subgroup {} occupancy {}\n", text_version,
                                    kernel.group_size, kernel.subgroup_size, kernel.groups_per_processor);
+  if (kernel.is_disjoint) header += "disjoint\n";
   if (options.locations) header += "name " + quote(kernel.name) + '\n';
   return Printer(kernel.body, options, std::move(header)).print_body();
 }

@@ -24,6 +24,11 @@ Bits updated(const ir::Access& access, Bits old, Bits value, Bits expected) {
   return evaluate(op_of(access.atomic), access.dtype, access.dtype, old, value);
 }
 
+bool are_two_parameters(const ir::Graph& graph, ir::Value a, ir::Value b) {
+  const auto is_parameter = [&](ir::Value v) { return graph[v].op == Op::param && graph[v].parent == 0; };
+  return a != b && is_parameter(a) && is_parameter(b);
+}
+
 template <class Word>
 Word word_at(const void* address) {
   Word word;
@@ -52,8 +57,12 @@ Launch::Extent Launch::extent_of(Subgroup& s, Bits place) {
   if (view.space != View::Space::device) {
     const bool is_local = view.space == View::Space::local;
     Scratch& scratch = (is_local ? s.buffers : s.group->buffers)[view.buffer];
-    return {scratch.data.data(), scratch.written.data(), is_local ? nullptr : &scratch.history, 0,
-            std::ssize(scratch.data) / (is_local ? program_.kernel.subgroup_size : 1), is_local};
+    return {scratch.data.data(),
+            scratch.written.data(),
+            is_local ? nullptr : &scratch.history,
+            0,
+            std::ssize(scratch.data) / (is_local ? program_.kernel.subgroup_size : 1),
+            is_local};
   }
   if (!view.block) return {.data = view.data};
   const auto found = histories_.find(view.block);
@@ -63,7 +72,8 @@ Launch::Extent Launch::extent_of(Subgroup& s, Bits place) {
 
 void Launch::report_access(const Subgroup& s, const Instruction& instruction, int lane,
                            const std::string& problem) const {
-  const auto element = static_cast<int64_t>(input(s, instruction, 1)[lane] + program_.accesses[instruction.target].offset);
+  const auto element =
+      static_cast<int64_t>(input(s, instruction, 1)[lane] + program_.accesses[instruction.target].offset);
   report(instruction, fmt::format("{} {} element {} {}", name_of_thread(s.first_thread + lane), verb_of(instruction),
                                   element, problem));
 }
@@ -118,6 +128,11 @@ inline void Launch::check_races(History& history, int64_t offset, const Instruct
     if (earlier.time != 0 && !(earlier.is_atomic && touch.is_atomic) &&
         !ordering_.happens_before(earlier.thread, earlier.time, from) && failure_.token == 0)
       report_race(instruction, from.thread, earlier);
+    if (earlier.time != 0 && program_.kernel.is_disjoint &&
+        are_two_parameters(program_.kernel.body, access.buffer,
+                           program_.instructions[earlier.instruction].node->args[0]))
+      report(instruction,
+             "the kernel claims to be disjoint, but writes an element that it reaches through two buffers");
   };
 
   history.admit(size_of(access.dtype));

@@ -1,10 +1,10 @@
 // A kernel's entry point, control flow and threads as CUDA C.
 
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/backend/cuda/cuda_backend.h"
 #include "compiler/backend/cuda/prelude.h"
-#include "compiler/backend/cuda/shortcuts.h"
 #include "compiler/backend/cuda/source_writer.h"
 #include "compiler/backend/math/expand.h"
 #include "compiler/ir/kernel_access.h"
@@ -27,6 +27,14 @@ bool threads_communicate(const ir::Graph& graph) {
       return true;
   }
   return false;
+}
+
+/// An f32 sum with such a constant is 0 or far from it, even if the other term is a fused product. Its reciprocal root
+/// is then one instruction, without those that scale subnormal numbers.
+bool is_never_subnormal(const ir::Graph& graph, Value v) {
+  const ir::Node& node = graph[v];
+  if (node.type.dtype != f32 || (node.op != Op::add && node.op != Op::sub && node.op != Op::fma)) return false;
+  return std::abs(to_double(f32, graph.constant(node.args.back()).value_or(0))) >= 0x1p-70;
 }
 
 class KernelWriter {
@@ -53,7 +61,7 @@ class KernelWriter {
     const bool communicates = threads_communicate(graph_);
     std::string text;
     for (Value v : graph_.root().params) {
-      const bool is_exclusive = out_.is_buffer(v) && (!written[v] || !communicates);
+      const bool is_exclusive = kernel_.is_disjoint && out_.is_buffer(v) && (!written[v] || !communicates);
       text += fmt::format("{}\n    {}{} {}", text.empty() ? "" : ",", out_.type_of(v),
                           is_exclusive ? " __restrict__" : "", out_.name(v));
     }
@@ -68,7 +76,8 @@ class KernelWriter {
     const ir::Node& node = graph_[v];
     std::vector<std::string> x;
     for (Value arg : node.args) x.push_back(out_[arg]);
-    if (const char* shortcut = shortcut_for(graph_, v)) return out_.define(v, fmt::format("{}({})", shortcut, x[0]));
+    if (node.op == Op::rsqrt && is_never_subnormal(graph_, node.args[0]))
+      return out_.define(v, fmt::format("rsqrt_of_normal({})", x[0]));
     if (is_elementwise(node.op))
       return out_.define(v, elementwise(node.op, graph_.dtype(node.args.back()), node.type.dtype, x));
     switch (node.op) {

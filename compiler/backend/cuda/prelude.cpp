@@ -94,12 +94,6 @@ __device__ inline bf16 to_bf16(f32 x) {
 #endif
 }
 )cuda"},
-      {"approximate_sqrt", R"cuda(
-__device__ inline f32 approximate_sqrt(f32 x) {
-  asm("sqrt.approx.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-)cuda"},
       {"rsqrt_of_normal", R"cuda(
 __device__ inline f32 rsqrt_of_normal(f32 x) {
   asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));

@@ -10,8 +10,8 @@
 #include <algorithm>
 
 #include "compiler/backend/llvm/emit_module.h"
-#include "compiler/backend/math/expand.h"
 #include "compiler/backend/llvm/target.h"
+#include "compiler/backend/math/expand.h"
 #include "runtime/fail.h"
 
 namespace tfc::cpu {

@@ -11,7 +11,8 @@ namespace {
 
 /// A call spills every vector register, which should not cost the code around a rare branch anything.
 LaneBuilder::Odds odds_of(const ir::Graph& graph, const ir::Region& branch) {
-  const bool calls = std::ranges::any_of(branch.nodes, [&](ir::Value v) { return math::is_library_function(graph[v].op); });
+  const bool calls =
+      std::ranges::any_of(branch.nodes, [&](ir::Value v) { return math::is_library_function(graph[v].op); });
   return calls ? LaneBuilder::Odds::unlikely : LaneBuilder::Odds::even;
 }
 

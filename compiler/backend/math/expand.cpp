@@ -71,7 +71,8 @@ class MathExpander final : public ir::Rewriter {
 bool is_library_function(Op op) { return op == Op::fmod || expansion_of(op) != nullptr; }
 
 ir::Kernel expand(const ir::Kernel& kernel, FunctionRef<bool(const ir::Node&)> wanted) {
-  ir::Kernel expanded{kernel.name, kernel.group_size, kernel.subgroup_size, kernel.groups_per_processor};
+  ir::Kernel expanded{kernel.name, kernel.group_size, kernel.subgroup_size, kernel.groups_per_processor,
+                      kernel.is_disjoint};
   ir::Builder builder(expanded.body);
   MathExpander(kernel.body, builder, wanted).rewrite_graph();
   return expanded;

@@ -51,8 +51,6 @@ Number area(Number x, Number argument) {
   return log1p(select(is_huge, x, argument)) + select(is_huge, x.like(std::numbers::ln2), 0);
 }
 
-
-
 /// The logarithm of an f64 to 63 bits, as 26 leading digits and the rest.
 std::pair<Number, Number> long_log(Number x) {
   const auto [e, f] = take_apart(x);

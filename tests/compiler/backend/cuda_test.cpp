@@ -34,7 +34,8 @@ TEST_CASE("every access compiles for a GPU in every dtype and memory") {
     KernelBuilder b(40, 32);
     const Value i = b.id(Op::thread_id), mask = b.with(Op::lt, i, 7), global = b.buffer(Column::zeros(dtype, 1));
     const Value x = b.shuffle(b.load(global, i), b.id(Op::lane_id));
-    const Value addressed = b.add({Op::buffer_at, ir::Type::buffer(dtype), {b.load(b.buffer(Column::zeros(i64, 1)), i)}});
+    const Value addressed =
+        b.add({Op::buffer_at, ir::Type::buffer(dtype), {b.load(b.buffer(Column::zeros(i64, 1)), i)}});
     for (Value buffer : {addressed, b.scratch(Op::group_buffer, dtype, 64), b.scratch(Op::local_buffer, dtype, 64)}) {
       b.store(buffer, i, {b.load(buffer, i, {mask, 1, Order::acquire})}, {mask, 2, Order::release});
       b.store(buffer, i, {b.load(buffer, i, {mask, 1, Order::relaxed})}, {mask, 2, Order::relaxed});
@@ -63,18 +64,27 @@ TEST_CASE("random kernels compile for a GPU") {
   }
 }
 
-TEST_CASE("a GPU's roots are short only where that changes nothing that is exact") {
+TEST_CASE("a GPU's roots are short only where that changes no value") {
   const auto source_of = [](Op outer, Op inner, double constant) {
     KernelBuilder b(32, 32);
     const Value buffer = b.buffer(Column::zeros(f32, 32)), i = b.id(Op::thread_id), x = b.load(buffer, i);
-    b.store(buffer, i, b.apply(outer, b.apply(inner, ir::head<Value>({x, b.real(f32, constant)}, info(inner).operands))));
+    b.store(buffer, i,
+            b.apply(outer, b.apply(inner, ir::head<Value>({x, b.real(f32, constant)}, info(inner).operands))));
     check_compiles(b);
     return cuda::emit_source(b.kernel);
   };
   CHECK_THAT(source_of(Op::rsqrt, Op::add, 1e-5), mentions("rsqrt.approx.ftz"));
   CHECK_THAT(source_of(Op::rsqrt, Op::add, 1e-38), mentions("rsqrtf("));
-  CHECK_THAT(source_of(Op::sqrt, Op::log, 0), mentions("sqrt.approx"));
-  CHECK_THAT(source_of(Op::sqrt, Op::add, 1), mentions("sqrtf("));
+  CHECK_THAT(source_of(Op::sqrt, Op::log, 0), mentions("sqrtf("));
+}
+
+TEST_CASE("buffers are restricted only in a kernel that is disjoint") {
+  KernelBuilder b(32, 32);
+  const Value i = b.id(Op::thread_id), x = b.load(b.buffer(Column::zeros(f32, 32)), i);
+  b.store(b.buffer(Column::zeros(f32, 32)), i, b.apply(Op::sinpi, x));
+  CHECK_THAT(cuda::emit_source(b.kernel), !mentions("__restrict__"));
+  b.kernel.is_disjoint = true;
+  CHECK_THAT(cuda::emit_source(b.kernel), mentions("__restrict__"));
 }
 
 TEST_CASE("a kernel's name stays out of its source") {

@@ -37,6 +37,7 @@ TEST_CASE("a kernel's text reads back, and computes the same") {
   for (int seed = 0; seed < 5; ++seed) {
     KernelBuilder b(20, 8);
     build_random_kernel(b, 2, seed);
+    b.kernel.is_disjoint = seed % 2 == 1;
     const std::string text = to_string(b.kernel);
     const Columns want = b.run_on_sim(2);
     b.kernel = parse_kernel(text);

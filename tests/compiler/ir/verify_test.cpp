@@ -11,8 +11,9 @@ using namespace ir;
 
 TEST_CASE("the verifier names what a graph's node lacks") {
   const auto verify_body = [](const std::string& body) {
-    parse_graph("graph version 1 symbol s0 from 0 to 9 typical 1 { |%0: f32[2, 3], %1: i32[s0], %2: bool, %3: i32[4]| " +
-                body + "}");
+    parse_graph(
+        "graph version 1 symbol s0 from 0 to 9 typical 1 { |%0: f32[2, 3], %1: i32[s0], %2: bool, %3: i32[4]| " + body +
+        "}");
   };
   CHECK_NOTHROW(verify_body("%4: i32[4] = add(%1, %3);"));
   const std::pair<const char*, const char*> faults[] = {
@@ -34,7 +35,8 @@ TEST_CASE("the verifier names what a graph's node lacks") {
 
 TEST_CASE("the verifier names what a kernel's node lacks") {
   const auto verify_body = [](const std::string& body) {
-    parse_kernel("kernel version 1 group 8 subgroup 8 occupancy 0 { |%0: *f16, %1: i32, %2: bool, %3: f16| " + body + "}");
+    parse_kernel("kernel version 1 group 8 subgroup 8 occupancy 0 { |%0: *f16, %1: i32, %2: bool, %3: f16| " + body +
+                 "}");
   };
   CHECK_NOTHROW(verify_body("store(%0, %1, %2, %3);"));
   CHECK_THROWS_WITH(verify_body("store(%0, %1, %2, %1);"), mentions("a value of (f16)"));
@@ -66,11 +68,9 @@ TEST_CASE("a barrier needs control flow that is the same in its whole group") {
   SECTION("values that vary") {
     const auto shift = [&](Value, const Values& carries) { return Values{carries[1], own}; };
     const auto count = [&](Value round, const Values&) { return Values{round}; };
-    const Value limits[] = {thread,
-                            b.load(b.scratch(Op::local_buffer, i32, 1), zero),
+    const Value limits[] = {thread, b.load(b.scratch(Op::local_buffer, i32, 1), zero),
                             b.atomic(Atomic::add, memory, zero, zero, zero, {}),
-                            b.repeat(b.number(2), {zero, zero}, shift)[0],
-                            b.repeat(own, {zero}, count)[0]};
+                            b.repeat(b.number(2), {zero, zero}, shift)[0], b.repeat(own, {zero}, count)[0]};
     CHECK_THROWS_WITH(check_under(limits[GENERATE(range(0, 5))], Op::subgroup_barrier), mentions("of a subgroup"));
   }
 }

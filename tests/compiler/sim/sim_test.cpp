@@ -1,5 +1,8 @@
 // Kernels that are wrong on purpose, each beside its right form.
 
+#include "compiler/sim/sim.h"
+
+#include "runtime/array.h"
 #include "tests/compiler/kernels.h"
 #include "tests/support/catch.h"
 
@@ -84,7 +87,8 @@ TEST_CASE_METHOD(Fixture, "sim finds a read of unwritten memory") {
 TEST_CASE_METHOD(Fixture, "sim finds an access out of bounds") {
   const int offset = GENERATE(-1, 1);
   b.store(out, global, {one}, {.offset = offset});
-  CHECK_THROWS_WITH(b.run_on_sim(4), mentions(offset < 0 ? "element -1 " : "element 256 ") && mentions("out of bounds"));
+  CHECK_THROWS_WITH(b.run_on_sim(4),
+                    mentions(offset < 0 ? "element -1 " : "element 256 ") && mentions("out of bounds"));
 }
 
 TEST_CASE_METHOD(Fixture, "sim finds a misaligned wide access") {
@@ -95,6 +99,18 @@ TEST_CASE_METHOD(Fixture, "sim finds a misaligned wide access") {
 TEST_CASE_METHOD(Fixture, "sim finds a barrier that some threads miss") {
   b.when(b.with(Op::lt, thread, GENERATE(5, 32)), [&] { b.barrier(); });
   CHECK_THROWS_WITH(b.run_on_sim(1), mentions("not all threads"));
+}
+
+TEST_CASE_METHOD(Fixture, "sim finds a false claim that buffers are disjoint") {
+  b.store(out, thread, b.load(b.buffer(Column::zeros(i32, 64)), thread));
+  const rt::Storage both(sim::driver(), 256);
+  sim::driver().zero(both.data(), 256);
+  const std::vector<uint64_t> arguments(2, reinterpret_cast<uint64_t>(both.data()));
+  const auto run_in_place = [&] { sim::driver().launch(*sim::load(b.kernel), 1, 0, arguments); };
+  CHECK_NOTHROW(run_in_place());
+  b.kernel.is_disjoint = true;
+  CHECK(b.run_on_sim(1)[0][63] == 0);
+  CHECK_THROWS_WITH(run_in_place(), mentions("claims to be disjoint"));
 }
 
 TEST_CASE_METHOD(Fixture, "sim's atomics do not race with each other, but with a plain read") {
