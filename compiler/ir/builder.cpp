@@ -3,6 +3,7 @@
 #include "compiler/ir/builder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/fail.h"
 
@@ -109,6 +110,15 @@ RegionId Builder::open(Region::Kind kind) {
 }
 
 void Builder::reopen(RegionId region) { open_.push_back(region); }
+
+void Builder::outside(size_t depth, FunctionRef<void()> body) {
+  if (depth >= open_.size()) return body();
+  std::vector<RegionId> all = std::exchange(open_, head(open_, depth));
+  body();
+  open_ = std::move(all);
+}
+
+size_t Builder::depth_of(RegionId region) const { return std::ranges::find(open_, region) - open_.begin() + 1; }
 
 RegionId Builder::close(Values results) {
   const RegionId region = current();

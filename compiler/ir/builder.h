@@ -45,6 +45,10 @@ class Builder {
   /// Closes regions until `depth` are open, as after an exception.
   void unwind(size_t depth) { open_.resize(depth); }
   size_t depth() const { return open_.size(); }
+  /// Runs `body` with only the outermost `depth` regions open. What it adds comes before the others.
+  void outside(size_t depth, FunctionRef<void()> body);
+  /// How many regions are open while this open one is the current one.
+  size_t depth_of(RegionId region) const;
   RegionId current() const { return open_.back(); }
   bool is_open(RegionId region) const;
   Value param(Type type) { return param(current(), std::move(type)); }

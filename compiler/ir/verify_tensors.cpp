@@ -49,6 +49,7 @@ void check_view(const NodeChecker& c) {
     case Op::slice:
       return c.require(node.sizes.size() == shape.size() && node.ints.size() == shape.size(),
                        "a start and a step for each axis");
+    case Op::strided: c.require(std::ssize(node.sizes) == x.rank(), "a stride for each axis"); return c.require_type(x);
     case Op::roll:
       c.require_enum(0, x.rank() - 1);
       c.require(node.sizes.size() == 1, "a shift");
@@ -174,6 +175,7 @@ void check_tensor_op(const NodeChecker& c) {
   if (is_view(node.op)) return check_view(c);
   switch (node.op) {
     case Op::size: c.require(node.sizes.size() == 1, "a size"); return c.require_type({i64});
+    case Op::healthy: return c.require_type({bool_});
     case Op::read_size:
       c.require(is_integer(c.operand(0).dtype) && c.operand(0).rank() == 0, "an integer scalar");
       return c.require(node.sizes.size() == 1 && node.sizes[0].as_symbol(), "a symbol");

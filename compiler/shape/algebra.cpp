@@ -94,6 +94,12 @@ bool proves_nonnegative(const Size& size, int depth) {
     for (size_t i = 0; i < product.atoms.size(); ++i) {
       const Atom& atom = *product.atoms[i];
       const bool above = product.coefficient < 0;
+      if (above && atom.kind == Kind::div && atom.b.is_constant() && atom.b.constant() > 0 &&
+          product.coefficient % atom.b.constant() == 0) {
+        // (a / b) * b is at most a.
+        const Size factor = without_atom({product.coefficient / atom.b.constant(), product.atoms}, i);
+        if (factor.range().max <= 0) return proves_nonnegative(size - size_of(product) + factor * atom.a, depth - 1);
+      }
       const Sizes bounds = bounds_of(atom, above);
       if (bounds.empty()) continue;
       const Size factor = without_atom(product, i);

@@ -1,0 +1,102 @@
+#include "compiler/facts.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tfc::compiler {
+namespace {
+
+/// Inner axes this short live in registers, which they can only do as constants.
+constexpr int64_t longest_short_axis = 4;
+/// The ends of the length classes. The last is the most that 32-bit indices are used for.
+constexpr int64_t class_ends[] = {16, 1 << 8, 1 << 12, 1 << 16, 1 << 20, 1 << 24, 1 << 28, 1 << 30, int64_t{1} << 60};
+
+bool is_aligned(const rt::Array& array, bool is_gpu) {
+  return !is_gpu || reinterpret_cast<uintptr_t>(array.data) % 16 == 0;
+}
+
+}  // namespace
+
+std::string to_string(const Facts& facts) {
+  std::string text;
+  for (size_t i = 0; i < facts.sizes.size(); ++i)
+    if (const SizeFact& fact = facts.sizes[i]; fact.is_known())
+      text += fmt::format("s{}:{}..{}/{} ", i, fact.range.min, fact.range.max, fact.divisor);
+  for (const LayoutFact& layout : facts.layouts) {
+    text += layout.is_aligned ? 'a' : 'u';
+    for (LayoutFact::Stride stride : layout.strides) text += std::to_string(static_cast<int>(stride));
+  }
+  return text;
+}
+
+SizeClassifier::SizeClassifier(const Program& program) : is_inner_(program.graph.symbols.size()) {
+  std::vector<bool> in_shape(is_inner_.size());
+  for (const ir::Node& node : program.graph.nodes)
+    for (const ir::Size& size : node.type.shape) size.any_symbol([&](int id) { return in_shape[id] = true, false; });
+  for (size_t i = 0; i < program.inputs.size(); ++i) {
+    const ir::Sizes& shape = program.graph.shape(program.graph.root().params[i]);
+    for (size_t axis = 1; axis < shape.size(); ++axis)
+      if (const auto symbol = shape[axis].as_symbol()) is_inner_[*symbol] = true;
+    for (int symbol : program.inputs[i].symbols)
+      if (symbol != Input::no_symbol && in_shape[symbol]) symbols_.push_back(symbol);
+  }
+  // A number that becomes an inner axis, as in reshape(x, {-1, k}).
+  std::vector<bool> is_number(is_inner_.size());
+  for (const Input& input : program.inputs)
+    if (input.is_number && !input.symbols.empty()) is_number[input.symbols[0]] = true;
+  for (const ir::Node& node : program.graph.nodes)
+    if (const auto symbol = node.type.rank() > 1 ? node.type.shape.back().as_symbol() : std::nullopt)
+      if (is_number[*symbol]) is_inner_[*symbol] = true;
+}
+
+SizeFact SizeClassifier::classify(int symbol, int64_t value) const {
+  if (value < 0) return {};
+  if (is_inner_[symbol] && value <= longest_short_axis) return {{value, value}};
+  const int64_t* end = std::ranges::lower_bound(class_ends, value);
+  if (end == std::end(class_ends)) return {};
+  const int64_t divisor = !is_inner_[symbol] ? 1 : value % 16 == 0 ? 16 : value % 4 == 0 ? 4 : 1;
+  return {{end != class_ends ? end[-1] + 1 : is_inner_[symbol] ? longest_short_axis + 1 : 0, *end}, divisor};
+}
+
+bool has_plain_layout(const rt::Array& array, bool is_gpu) {
+  return is_aligned(array, is_gpu) && array.is_contiguous();
+}
+
+LayoutFact layout_of(const rt::Array& array, bool is_gpu) {
+  using enum LayoutFact::Stride;
+  LayoutFact layout{.is_aligned = is_aligned(array, is_gpu)};
+  if (array.is_contiguous()) return layout;
+  for (int axis = 0; axis < array.rank(); ++axis) {
+    const int64_t stride = array.shape[axis] == 1 ? 0 : array.strides[axis];
+    const bool keeps_alignment = is_gpu && stride * size_of(array.dtype) % 16 == 0;
+    layout.strides.push_back(stride == 0 ? zero : stride == 1 ? one : keeps_alignment ? multiple_of_16_bytes : any);
+  }
+  return layout;
+}
+
+Facts dense_facts(const Program& program) {
+  return {std::vector<SizeFact>(program.graph.symbols.size()), std::vector<LayoutFact>(program.inputs.size())};
+}
+
+Facts general_facts(const Program& program) {
+  Facts facts = dense_facts(program);
+  for (size_t i = 0; i < program.inputs.size(); ++i)
+    if (!program.inputs[i].is_number)
+      facts.layouts[i] = {std::vector(program.graph.rank(program.graph.root().params[i]), LayoutFact::Stride::any),
+                          false};
+  return facts;
+}
+
+Facts facts_for(const Program& program, std::span<const int64_t> symbols, int64_t largest_constant) {
+  Facts facts = dense_facts(program);
+  const SizeClassifier classifier(program);
+  for (int symbol : classifier.symbols()) {
+    const int64_t value = symbols[symbol];
+    facts.sizes[symbol] =
+        value >= 0 && value <= largest_constant ? SizeFact{{value, value}} : classifier.classify(symbol, value);
+  }
+  return facts;
+}
+
+}  // namespace tfc::compiler

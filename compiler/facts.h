@@ -1,0 +1,71 @@
+#pragma once
+
+// What a Plan may assume about its arguments. Each set of facts has a Plan of its own.
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/program.h"
+#include "runtime/executable.h"
+
+namespace tfc::compiler {
+
+struct SizeFact {
+  ir::Range range{};  ///< Says nothing by default.
+  int64_t divisor = 1;
+
+  bool is_constant() const { return range.min == range.max; }
+  bool is_known() const { return range.min != ir::Range::lowest; }
+  bool operator==(const SizeFact& other) const {
+    return range.min == other.range.min && range.max == other.range.max && divisor == other.divisor;
+  }
+};
+
+struct LayoutFact {
+  enum class Stride : uint8_t { any, zero, one, multiple_of_16_bytes };
+
+  /// One for each axis, or none for a dense argument.
+  std::vector<Stride> strides{};
+  bool is_aligned = true;  ///< To 16 bytes, which matters only on a GPU.
+
+  bool is_plain() const { return strides.empty() && is_aligned; }
+  bool operator==(const LayoutFact&) const = default;
+};
+
+struct Facts {
+  std::vector<SizeFact> sizes;      ///< By symbol.
+  std::vector<LayoutFact> layouts;  ///< By input.
+
+  bool operator==(const Facts&) const = default;
+};
+
+/// For a cache key.
+std::string to_string(const Facts& facts);
+
+/// Sorts the values of a program's symbols into a bounded number of classes.
+class SizeClassifier {
+ public:
+  explicit SizeClassifier(const Program& program);
+
+  /// The symbols that arguments give and shapes depend on. Others, such as a seed, get no facts.
+  const std::vector<int>& symbols() const { return symbols_; }
+  /// The length class of a value, and for an inner axis what divides it.
+  SizeFact classify(int symbol, int64_t value) const;
+
+ private:
+  std::vector<int> symbols_;
+  std::vector<bool> is_inner_;
+};
+
+LayoutFact layout_of(const rt::Array& array, bool is_gpu);
+bool has_plain_layout(const rt::Array& array, bool is_gpu);
+
+/// Any sizes, with dense and aligned arguments.
+Facts dense_facts(const Program& program);
+/// Any sizes and any layouts.
+Facts general_facts(const Program& program);
+/// Dense and aligned arguments that give the symbols these values. Those up to `largest_constant` are compiled in.
+Facts facts_for(const Program& program, std::span<const int64_t> symbols, int64_t largest_constant);
+
+}  // namespace tfc::compiler

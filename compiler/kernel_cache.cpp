@@ -1,0 +1,89 @@
+#include "compiler/kernel_cache.h"
+
+#include <mutex>
+#include <unordered_map>
+
+#include "compiler/backend/cuda/cuda_backend.h"
+#include "compiler/backend/llvm/llvm_backend.h"
+#include "compiler/ir/text.h"
+#include "compiler/sim/sim.h"
+#include "runtime/counters.h"
+#include "runtime/cuda/cuda_driver.h"
+#include "runtime/thread_pool.h"
+
+namespace tfc::compiler {
+namespace {
+
+using Loaded = std::shared_ptr<const rt::LoadedKernel>;
+
+class KernelCache {
+ public:
+  Loaded find(const std::string& key) {
+    const std::lock_guard lock(mutex_);
+    const auto found = kernels_.find(key);
+    return found == kernels_.end() ? nullptr : found->second;
+  }
+
+  void add(const std::string& key, Loaded kernel) {
+    const std::lock_guard lock(mutex_);
+    if (kernels_.size() >= next_sweep_) {
+      std::erase_if(kernels_, [](const auto& entry) { return entry.second.use_count() == 1; });
+      next_sweep_ = kernels_.size() + most_unused;
+    }
+    kernels_.emplace(key, std::move(kernel));
+  }
+
+ private:
+  /// Kernels that no Plan uses any more are kept too, for a function that is traced again.
+  static constexpr size_t most_unused = 2048;
+
+  std::mutex mutex_;
+  std::unordered_map<std::string, Loaded> kernels_;
+  size_t next_sweep_ = most_unused;
+};
+
+Loaded load_kernel(const ir::Kernel& kernel, Device device) {
+  const Target& target = target_for(device);
+  rt::live_counters.compiles += 1;
+  if (target.backend == Target::Backend::sim) return sim::load(kernel);
+  const std::string code = build_kernel(kernel, target);
+  if (target.backend == Target::Backend::llvm) return cpu::load(code);
+  return rt::load_cuda_kernel(device.index, code, cuda::entry_name, kernel.group_size, kernel.group_bytes());
+}
+
+}  // namespace
+
+std::string build_kernel(const ir::Kernel& kernel, const Target& target) {
+  if (target.is_gpu) return cuda::compile(cuda::emit_source(kernel), std::stoi(target.architecture.substr(3)));
+  const cpu::Processor& host = cpu::host_processor();
+  return cpu::compile(kernel, target.architecture == host.name ? host : cpu::find_processor(target.architecture));
+}
+
+std::vector<Loaded> load_kernels(std::span<const ir::Kernel> kernels, Device device) {
+  static KernelCache& cache = *new KernelCache;
+  // The simulator's messages name source lines, so there the same kernel from another line is another kernel.
+  const ir::PrintOptions options{.locations = target_for(device).backend == Target::Backend::sim};
+  std::unordered_map<std::string, Loaded> distinct;
+  std::vector<std::pair<const std::string, Loaded>*> entries;
+  std::vector<size_t> missing;
+  for (const ir::Kernel& kernel : kernels) {
+    const auto [entry, is_new] = distinct.try_emplace(device.name() + '\n' + to_string(kernel, options));
+    if (is_new) entry->second = cache.find(entry->first);
+    if (is_new && !entry->second) missing.push_back(entries.size());
+    entries.push_back(&*entry);
+  }
+  if (!missing.empty())
+    rt::parallel_for(std::ssize(missing), [&](int64_t first, int64_t end) {
+      for (int64_t i = first; i < end; ++i) {
+        auto& [key, loaded] = *entries[missing[i]];
+        loaded = load_kernel(kernels[missing[i]], device);
+        cache.add(key, loaded);
+      }
+    });
+  std::vector<Loaded> loaded;
+  loaded.reserve(entries.size());
+  for (const auto* entry : entries) loaded.push_back(entry->second);
+  return loaded;
+}
+
+}  // namespace tfc::compiler

@@ -1,0 +1,22 @@
+#pragma once
+
+// From Kernel IR to kernels that are ready to launch.
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/kernel.h"
+#include "compiler/target.h"
+#include "runtime/driver.h"
+
+namespace tfc::compiler {
+
+/// An object file or a cubin. Many threads may build at once.
+std::string build_kernel(const ir::Kernel& kernel, const Target& target);
+
+/// Builds, in parallel, those that this process has not met before.
+std::vector<std::shared_ptr<const rt::LoadedKernel>> load_kernels(std::span<const ir::Kernel> kernels, Device device);
+
+}  // namespace tfc::compiler
