@@ -16,6 +16,9 @@ bool is_unchanged(const Graph& graph, Value loop, int which) {
 class Liveness {
  public:
   explicit Liveness(const Graph& graph) : graph_(graph), live_(graph.size()) {
+    for (Value v = 0; v < graph.size(); ++v)
+      for (int i = 0; graph[v].op == Op::loop && i < graph[v].results; ++i)
+        carries_[graph.region_of(v).params[i + 1]] = Graph::result(v, i);
     enter(graph.root());
     for (Value v : graph.root().results) mark(v);
     while (!pending_.empty()) {
@@ -46,7 +49,6 @@ class Liveness {
     if (node.op == Op::loop) {
       const Region& body = graph_.region_of(v);
       for (Value needed : {node.args[0], node.args[1], body.results[0]}) mark(needed);
-      for (int i = 0; i < node.results; ++i) carries_[body.params[i + 1]] = Graph::result(v, i);
       return;
     }
     graph_.for_each_use(v, [&](Value use) { mark(use); });
