@@ -1,14 +1,16 @@
 #include "compiler/kernel_cache.h"
 
+#include <cstring>
 #include <mutex>
 #include <unordered_map>
 
 #include "compiler/backend/cuda/cuda_backend.h"
-#include "compiler/backend/llvm/llvm_backend.h"
+#include "compiler/cache.h"
 #include "compiler/ir/text.h"
 #include "compiler/sim/sim.h"
 #include "runtime/counters.h"
 #include "runtime/cuda/cuda_driver.h"
+#include "runtime/fail.h"
 #include "runtime/thread_pool.h"
 
 namespace tfc::compiler {
@@ -42,21 +44,35 @@ class KernelCache {
   size_t next_sweep_ = most_unused;
 };
 
-Loaded load_kernel(const ir::Kernel& kernel, Device device) {
+/// `text` is the kernel's canonical form.
+Loaded load_kernel(const ir::Kernel& kernel, std::string_view text, Device device) {
   const Target& target = target_for(device);
-  rt::live_counters.compiles += 1;
-  if (target.backend == Target::Backend::sim) return sim::load(kernel);
-  const std::string code = build_kernel(kernel, target);
+  if (target.backend == Target::Backend::sim) {
+    rt::live_counters.compiles += 1;
+    return sim::load(kernel);
+  }
+  const std::string key = fmt::format("code {} {}\n{}", target.architecture,
+                                      target.is_gpu ? cuda::nvrtc_version() : processor_of(target).features, text);
+  const std::string code = cached(key, [&] {
+    rt::live_counters.compiles += 1;
+    return build_kernel(kernel, target);
+  });
   if (target.backend == Target::Backend::llvm) return cpu::load(code);
   return rt::load_cuda_kernel(device.index, code, cuda::entry_name, kernel.group_size, kernel.group_bytes());
 }
 
 }  // namespace
 
-std::string build_kernel(const ir::Kernel& kernel, const Target& target) {
-  if (target.is_gpu) return cuda::compile(cuda::emit_source(kernel), std::stoi(target.architecture.substr(3)));
+cpu::Processor processor_of(const Target& target) {
   const cpu::Processor& host = cpu::host_processor();
-  return cpu::compile(kernel, target.architecture == host.name ? host : cpu::find_processor(target.architecture));
+  return target.architecture == host.name ? host : cpu::find_processor(target.architecture);
+}
+
+int gpu_architecture(const Target& target) { return std::stoi(target.architecture.substr(std::strlen("sm_"))); }
+
+std::string build_kernel(const ir::Kernel& kernel, const Target& target) {
+  if (target.is_gpu) return cuda::compile(cuda::emit_source(kernel), gpu_architecture(target));
+  return cpu::compile(kernel, processor_of(target));
 }
 
 std::vector<Loaded> load_kernels(std::span<const ir::Kernel> kernels, Device device) {
@@ -76,7 +92,7 @@ std::vector<Loaded> load_kernels(std::span<const ir::Kernel> kernels, Device dev
     rt::parallel_for(std::ssize(missing), [&](int64_t first, int64_t end) {
       for (int64_t i = first; i < end; ++i) {
         auto& [key, loaded] = *entries[missing[i]];
-        loaded = load_kernel(kernels[missing[i]], device);
+        loaded = load_kernel(kernels[missing[i]], std::string_view(key).substr(key.find('\n')), device);
         cache.add(key, loaded);
       }
     });

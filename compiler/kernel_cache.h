@@ -7,16 +7,21 @@
 #include <string>
 #include <vector>
 
+#include "compiler/backend/llvm/llvm_backend.h"
 #include "compiler/ir/kernel.h"
 #include "compiler/target.h"
 #include "runtime/driver.h"
 
 namespace tfc::compiler {
 
+/// For a CPU's target, and for a GPU's: 90 for sm_90.
+cpu::Processor processor_of(const Target& target);
+int gpu_architecture(const Target& target);
+
 /// An object file or a cubin. Many threads may build at once.
 std::string build_kernel(const ir::Kernel& kernel, const Target& target);
 
-/// Builds, in parallel, those that this process has not met before.
+/// Builds, in parallel, those that neither this process nor the disk cache has met before.
 std::vector<std::shared_ptr<const rt::LoadedKernel>> load_kernels(std::span<const ir::Kernel> kernels, Device device);
 
 }  // namespace tfc::compiler

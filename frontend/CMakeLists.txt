@@ -1,7 +1,5 @@
-tfc_objects(tfc_dsl_objects *.cpp dsl/*.cpp)
+tfc_objects(tfc_dsl_objects *.cpp dsl/*.cpp export/*.cpp)
 target_include_directories(tfc_dsl_objects PUBLIC include)
-target_link_libraries(tfc_dsl_objects PUBLIC tfc_compiler_objects)
+target_link_libraries(tfc_dsl_objects PUBLIC tfc_compiler_objects PRIVATE nlohmann_json::nlohmann_json)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/script/CMakeLists.txt)
-  add_subdirectory(script)
-endif()
+add_subdirectory(script)

@@ -28,6 +28,8 @@ std::string inner_extension(const std::string& path) {
   return extension_of(extension_of(path) == ".gz" ? path.substr(0, path.size() - 3) : path);
 }
 
+bool is_table(const std::string& extension) { return extension == ".csv" || extension == ".tsv"; }
+
 /// Runs `work`, and puts the file's name before its errors.
 void on_file(const char* verb, const std::string& path, Location where, FunctionRef<void()> work) {
   const CallSite site(where);
@@ -57,7 +59,7 @@ HostArray to_array(const Tensor& x) {
 
 HostArray read_one(const Bytes& file, const std::string& extension) {
   if (extension == ".npy") return read_npy(file);
-  if (extension == ".csv" || extension == ".tsv") return read_table(file);
+  if (is_table(extension)) return read_table(file);
   if (extension == ".png") return read_png(file);
   if (is_idx(file)) return read_idx(file);
   fail("it is not an IDX file, nor named .npy, .npz, .safetensors, .csv, .tsv or .png");
@@ -65,9 +67,18 @@ HostArray read_one(const Bytes& file, const std::string& extension) {
 
 std::string write_one(const HostArray& array, const std::string& extension) {
   if (extension == ".npy") return write_npy(array);
-  if (extension == ".csv" || extension == ".tsv") return write_table(array, extension == ".csv" ? ',' : '\t');
+  if (is_table(extension)) return write_table(array, extension == ".csv" ? ',' : '\t');
   if (extension == ".png") return write_png(array);
   fail("one tensor goes to .npy, .csv, .tsv or .png, and named ones to .npz or .safetensors");
+}
+
+Tensor load_as_stored(const std::string& path, Location where) {
+  Tensor tensor;
+  on_file("load", path, where, [&] {
+    if (holds_named_tensors(path)) fail("it holds named tensors; use load_named");
+    tensor = to_tensor(read_one(contents_of(path), inner_extension(path)));
+  });
+  return tensor;
 }
 
 }  // namespace
@@ -77,12 +88,12 @@ bool holds_named_tensors(const std::string& path) {
 }
 
 Tensor load(const std::string& path, Location where) {
-  Tensor tensor;
-  on_file("load", path, where, [&] {
-    if (holds_named_tensors(path)) fail("it holds named tensors; use load_named");
-    tensor = to_tensor(read_one(contents_of(path), inner_extension(path)));
-  });
-  return tensor;
+  const Tensor tensor = load_as_stored(path, where);
+  return is_table(inner_extension(path)) && tensor.dtype() == f64 ? tensor.astype(f32, where) : tensor;
+}
+
+Tensor load(const std::string& path, DType dtype, Location where) {
+  return load_as_stored(path, where).astype(dtype, where);
 }
 
 NamedTensors load_named(const std::string& path, Location where) {

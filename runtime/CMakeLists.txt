@@ -1,5 +1,13 @@
-tfc_objects(tfc_runtime_objects *.cpp cuda/*.cpp)
+tfc_objects(tfc_runtime_objects *.cpp cuda/*.cpp model/*.cpp)
 target_include_directories(tfc_runtime_objects PUBLIC include)
 target_link_libraries(tfc_runtime_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+# What programs that were compiled ahead of time link with.
+add_library(tfc_runtime STATIC $<TARGET_OBJECTS:tfc_runtime_objects> standalone/formatting.cpp)
+add_library(tfc::runtime ALIAS tfc_runtime)
+set_target_properties(tfc_runtime PROPERTIES EXPORT_NAME runtime)
+target_include_directories(tfc_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                           PRIVATE $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(tfc_runtime INTERFACE stdc++ m pthread ${CMAKE_DL_LIBS})
 
 add_subdirectory(files)

@@ -9,6 +9,8 @@
 
 #include "runtime/counters.h"
 #include "runtime/fail.h"
+#include "runtime/plan_steps.h"
+#include "runtime/profiler.h"
 
 namespace tfc::rt {
 namespace {
@@ -30,6 +32,26 @@ std::deque<DeferredCall>& deferred_calls() {
 std::atomic<bool> is_interrupted{false};
 std::atomic<uint64_t> next_serial{1};
 
+/// Kernels may count on this alignment of every buffer that the Plan allocates.
+constexpr uintptr_t buffer_alignment = 64;
+
+bool overlap(const Array& contiguous, const Array& other) {
+  const std::byte *first = other.data, *last = other.data;
+  for (int axis = 0; axis < other.rank(); ++axis)
+    (other.strides[axis] < 0 ? first : last) += other.strides[axis] * (other.shape[axis] - 1) * size_of(other.dtype);
+  return first < contiguous.data + contiguous.bytes() && contiguous.data < last + size_of(other.dtype);
+}
+
+/// The slot that an output's buffer is allocated for.
+Term origin_of(const Plan& plan, Term slot) {
+  for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) {
+    if (step->terms.empty() || step->terms[0] != slot) continue;
+    if (step->kind == StepKind::allocate || step->kind == StepKind::reuse) break;
+    if (step->kind == StepKind::share) slot = step->terms[1];
+  }
+  return slot;
+}
+
 }  // namespace
 
 /// The state of one call.
@@ -43,7 +65,8 @@ class Executable::Run {
         slots_(plan_.slots, none, &memory_),
         buffers_(plan_.slots + 1, &memory_),
         unused_buffers_(&memory_),
-        arguments_(&memory_) {
+        arguments_(&memory_),
+        homes_(&memory_) {
     unused_buffers_.reserve(buffers_.size());
     for (int i = plan_.slots; i >= 0; --i) unused_buffers_.push_back(i);
     if (executable.can_fail_on_device_)
@@ -56,6 +79,14 @@ class Executable::Run {
     for (size_t axis = 0; axis < port.shape.size(); ++axis) assign(port.shape[axis], array.shape[axis]);
     for (size_t axis = 0; axis < port.strides.size(); ++axis) assign(port.strides[axis], array.strides[axis]);
     place(port.place, {array.storage, array.data, argument.writable});
+  }
+
+  /// Lets a result be computed where its caller wants it, if that is safe.
+  void offer_home(const Argument& home, std::span<const Argument> all) {
+    if (reinterpret_cast<uintptr_t>(home.array->data) % buffer_alignment != 0) return;
+    for (const Argument& other : all)
+      if (&other != &home && other.array && overlap(*home.array, *other.array)) return;
+    homes_.emplace_back(origin_of(plan_, plan_.outputs[home.result].place), home.array);
   }
 
   Result collect(const Port& port) {
@@ -85,17 +116,17 @@ class Executable::Run {
     const std::span<const Term> t = step.terms;
     switch (step.kind) {
       case StepKind::set: return assign(t[0], value(t[1]));
-      case StepKind::add: return assign(t[0], static_cast<int64_t>(bits(t[1]) + bits(t[2])));
-      case StepKind::mul: return assign(t[0], static_cast<int64_t>(bits(t[1]) * bits(t[2])));
-      case StepKind::div: return assign(t[0], floor_quotient(value(t[1]), value(t[2])));
-      case StepKind::mod: return assign(t[0], floor_remainder(value(t[1]), value(t[2])));
-      case StepKind::min: return assign(t[0], std::min(value(t[1]), value(t[2])));
-      case StepKind::max: return assign(t[0], std::max(value(t[1]), value(t[2])));
+      case StepKind::add:
+      case StepKind::mul:
+      case StepKind::div:
+      case StepKind::mod:
+      case StepKind::min:
+      case StepKind::max: return assign(t[0], arithmetic(step.kind, value(t[1]), value(t[2])));
       case StepKind::check:
         if (value(t[0]) == 0) raise(plan_.checks[t[1].value], values(t.subspan(2)));
         return;
-      case StepKind::allocate: return place(t[0], fresh(bytes(t.subspan(1))));
-      case StepKind::reuse: return is_free_to_write(t[1]) ? share(t[0], t[1]) : place(t[0], fresh(bytes(t.subspan(2))));
+      case StepKind::allocate: return allocate(t[0], bytes(t.subspan(1)), nullptr);
+      case StepKind::reuse: return allocate(t[0], bytes(t.subspan(2)), &t[1]);
       case StepKind::own: return own(t[0], value(t[1]));
       case StepKind::share: return share(t[0], t[1]);
       case StepKind::release: return release(t[0]);
@@ -155,6 +186,16 @@ class Executable::Run {
     return {std::move(storage), data, true};
   }
 
+  void allocate(Term slot, size_t bytes, const Term* donor) {
+    for (const auto& [wanted_for, home] : homes_) {
+      const auto is_there = [data = home->data](const Buffer& other) { return other.slots > 0 && other.data == data; };
+      if (wanted_for == slot && home->bytes() == bytes && std::ranges::none_of(buffers_, is_there))
+        return place(slot, {home->storage, home->data, true});
+    }
+    if (donor && is_free_to_write(*donor)) return share(slot, *donor);
+    place(slot, fresh(bytes));
+  }
+
   void place(Term slot, Buffer contents) {
     release(slot);
     slots_[slot.value] = unused_buffers_.back();
@@ -202,8 +243,12 @@ class Executable::Run {
     for (size_t i = 0; i < terms.size(); ++i)
       arguments_[i] = terms[i].kind != Term::Kind::token ? bits(terms[i]) : token_ ? token_ + kernel : 0;
     live_counters.launches.fetch_add(1, std::memory_order_relaxed);
-    driver_.launch(*executable_.kernels_[kernel], groups, work, arguments_);
-    if (!plan_.kernels[kernel].can_fail || driver_.defers_failures()) return;
+    const KernelInfo& info = plan_.kernels[kernel];
+    observed({executable_.serial_, kernel, info, value(info.bytes), value(info.flops)}, [&] {
+      driver_.launch(*executable_.kernels_[kernel], groups, work, arguments_);
+      return true;
+    });
+    if (!info.can_fail || driver_.defers_failures()) return;
     const Failure failure = std::exchange(*static_cast<Failure*>(driver_.status()), {});
     if (failure.token != 0) raise(plan_.checks.at(failure.check), failure.values);
   }
@@ -213,15 +258,28 @@ class Executable::Run {
     const auto matrix = [&](std::span<const Term> m) -> MatrixProduct::Matrix {
       return {buffer(m[0]).data + value(m[1]) * size_of(dtype), value(m[2]), value(m[3]), value(m[4])};
     };
-    const bool done = driver_.multiply({dtype, value(t[3]) != 0, value(t[4]), value(t[5]), value(t[6]), value(t[7]),
-                                        matrix(t.subspan(8)), matrix(t.subspan(13)), buffer(t[1]).data});
+    const int64_t batch = value(t[4]), m = value(t[5]), n = value(t[6]), k = value(t[7]);
+    const MatrixProduct product{
+        dtype, value(t[3]) != 0, batch, m, n, k, matrix(t.subspan(8)), matrix(t.subspan(13)), buffer(t[1]).data};
+    static const KernelInfo info{.name = "matmul", .schedule = "cuBLASLt"};
+    const int64_t bytes = batch * (m * k + k * n + m * n) * size_of(dtype);
+    bool done = false;
+    observed({executable_.serial_, -1 - t[0].value, info, bytes, 2 * batch * m * n * k},
+             [&] { return done = driver_.multiply(product); });
     live_counters.launches += done;
     assign(t[0], done);
+  }
+
+  template <class Work>
+  void observed(const ObservedLaunch& launch, Work work) {
+    if (is_observed_) return observe(driver_, launch, work);
+    work();
   }
 
   const Executable& executable_;
   const Plan& plan_;
   Driver& driver_;
+  bool is_observed_ = is_observed();
   int64_t token_ = 0;
   // Small calls are over in a microsecond, so their bookkeeping stays on the stack.
   std::array<std::byte, 4096> stack_memory_;
@@ -231,6 +289,7 @@ class Executable::Run {
   std::pmr::vector<Buffer> buffers_;
   std::pmr::vector<int> unused_buffers_;
   std::pmr::vector<uint64_t> arguments_;
+  std::pmr::vector<std::pair<Term, const Array*>> homes_;
 };
 
 Executable::Executable(Plan plan, std::vector<std::shared_ptr<const LoadedKernel>> kernels, Driver& driver)
@@ -242,9 +301,12 @@ Executable::Executable(Plan plan, std::vector<std::shared_ptr<const LoadedKernel
 
 std::vector<Result> Executable::run(std::span<const Argument> arguments) const {
   Run run(*this);
-  for (size_t i = 0; i < arguments.size(); ++i) run.bind(plan_.inputs[i], arguments[i]);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (i < plan_.inputs.size()) run.bind(plan_.inputs[i], arguments[i]);
+    if (arguments[i].result >= 0) run.offer_home(arguments[i], arguments);
+  }
 
-  const bool replayable = kernels_.size() > 1;
+  const bool replayable = kernels_.size() > 1 && !is_observed();
   if (replayable) driver_.begin_run(serial_);
   try {
     run.execute(plan_.steps);

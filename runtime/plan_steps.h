@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "runtime/element.h"
 #include "runtime/plan.h"
 
 namespace tfc::rt {
@@ -44,6 +45,18 @@ inline constexpr StepForm step_forms[] = {
 static_assert(std::size(step_forms) == static_cast<size_t>(StepKind::repeat) + 1);
 
 inline const StepForm& form_of(StepKind kind) { return step_forms[static_cast<int>(kind)]; }
+
+/// What one of the steps from `add` to `max` gives.
+inline int64_t arithmetic(StepKind kind, int64_t a, int64_t b) {
+  switch (kind) {
+    case StepKind::add: return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+    case StepKind::mul: return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+    case StepKind::div: return floor_quotient(a, b);
+    case StepKind::mod: return floor_remainder(a, b);
+    case StepKind::min: return a < b ? a : b;
+    default: return a < b ? b : a;
+  }
+}
 
 // Limits, far above what the compiler makes, that keep a damaged Plan from exhausting memory or the stack.
 inline constexpr int most_plan_places = 1 << 24;

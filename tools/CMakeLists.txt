@@ -1,7 +1,3 @@
-if(NOT TARGET tfc)
-  return()
-endif()
-
 # The bindings are part of the library, so that a C++ program can load scripts too.
 tfc_objects(tfc_binding_objects bindings/*.cpp)
 target_include_directories(tfc_binding_objects PRIVATE $<TARGET_PROPERTY:tfc,INTERFACE_INCLUDE_DIRECTORIES>)
@@ -15,11 +11,12 @@ pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(tfc_cli ${cli_sources})
 tfc_configure(tfc_cli)
-set_target_properties(tfc_cli PROPERTIES OUTPUT_NAME tfc)
+add_executable(tfc::cli ALIAS tfc_cli)
+set_target_properties(tfc_cli PROPERTIES OUTPUT_NAME tfc EXPORT_NAME cli)
 target_compile_definitions(tfc_cli PRIVATE TFC_VERSION="${PROJECT_VERSION}")
 target_compile_options(tfc_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(tfc_cli PRIVATE tfc CLI11::CLI11 PkgConfig::libedit)
 
-if(TFC_BUILD_TESTS AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/bench/CMakeLists.txt)
+if(TFC_BUILD_TESTS)
   add_subdirectory(bench)
 endif()

@@ -2,6 +2,7 @@
 
 #include "frontend/dsl/promotion.h"
 #include "runtime/executable.h"
+#include "runtime/profiler.h"
 #include "tfc/dsl.h"
 
 namespace tfc {
@@ -204,7 +205,10 @@ void check(const Operand& condition, const std::string& message, const Tensors& 
 }
 
 void region(const std::string& name, FunctionRef<void()> body) {
-  if (!is_tracing()) return body();
+  if (!is_tracing()) {
+    const rt::HostRegion opened(name);
+    return body();
+  }
   ir::Builder& b = builder();
   const int outer = b.label;
   b.label = ir::intern_text(b.graph(), outer < 0 ? name : b.graph().texts[outer] + "/" + name);

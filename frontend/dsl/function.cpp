@@ -7,20 +7,17 @@
 #include <utility>
 
 #include "compiler/jit_program.h"
+#include "compiler/transform/nan_checks.h"
 #include "frontend/dsl/promotion.h"
 #include "runtime/counters.h"
+#include "tfc/diagnose.h"
 #include "tfc/transforms.h"
 
 namespace tfc {
 namespace detail {
 namespace {
 
-std::atomic<bool> deterministic_mode{false};
-
-/// A function that a user compiles gets the sizes that stay the same as constants. Library functions serve every part
-/// of a program at once, so they get only those that decide what lives in registers.
-constexpr int64_t largest_constant_for_users = 4096;
-constexpr int64_t largest_constant_for_library = 4;
+std::atomic<bool> deterministic_mode{false}, nan_mode{false};
 
 bool is_sole_owner(const rt::Array& array) {
   return array.storage.use_count() == 1 && !array.storage->borrowed() && array.is_contiguous();
@@ -50,8 +47,11 @@ class Traced {
       }
     }
     compiler::Program program = trace.finish(std::move(computed));
-    if (is_library)
+    if (nan_mode) program.graph = ir::with_nan_checks(program.graph);
+    if (is_library) {
       for (rt::Check& check : program.graph.checks) check.where = {};
+      for (ir::Node& node : program.graph.nodes) node.where = {};
+    }
     for (const Trace::Source& source : trace.sources()) {
       if (source.frozen.defined() || source.variable) captures_.push_back({source.frozen, source.variable});
     }
@@ -84,7 +84,9 @@ class Traced {
       }
       const auto& cell = cells[arguments.size()] = capture.variable.lock();
       if (!cell) return std::nullopt;
-      arguments.push_back({&cell->array, 0, program.inputs[arguments.size()].new_value >= 0 && is_sole_owner(cell->array)});
+      const int new_value = program.inputs[arguments.size()].new_value;
+      arguments.push_back({&cell->array, 0, new_value >= 0 && (cell->is_lent || is_sole_owner(cell->array)),
+                           cell->is_lent ? new_value : -1});
     }
 
     std::pmr::vector<int64_t> symbols(program.graph.symbols.size(), &memory);
@@ -102,8 +104,10 @@ class Traced {
       if (compiler::Guard::compare(value(guard.a), guard.relation, value(guard.b)) != guard.holds) return std::nullopt;
 
     std::vector<rt::Result> computed = program_->run(arguments, symbols);
+    rt::deliver(arguments, computed);
     for (size_t i = 0; i < cells.size(); ++i)
-      if (const int result = program.inputs[i].new_value; result >= 0) cells[i]->array = std::move(computed[result].array);
+      if (const int result = program.inputs[i].new_value; result >= 0)
+        cells[i]->array = std::move(computed[result].array);
     for (const Tensor& x : given)
       if (x.defined() && Access::state(x).donated) Access::state(x).array.storage.reset();
     Results results{{}, structure_};
@@ -201,7 +205,8 @@ Results Function::call(const Key& key, const Tensors& arguments, Body body, Loca
   Key signature = key;
   const std::optional<Device> given = describe_arguments(arguments, signature);
   const Device device = given ? *given : default_device();
-  signature.add(device.index << 8 | static_cast<int>(device.kind) << 1 | static_cast<int>(is_deterministic()));
+  signature.add(device.index << 8 | static_cast<int>(device.kind) << 2 | static_cast<int>(nan_mode) << 1 |
+                static_cast<int>(is_deterministic()));
 
   if (const State::Traces known = state_->find(signature.bytes()))
     for (const auto& traced : *known)
@@ -232,11 +237,13 @@ Tensors traced_call(const Tensors& arguments, FlatFunction body, Location where)
 
 bool is_tracing() { return detail::Trace::current() != nullptr; }
 void set_deterministic(bool deterministic) { detail::deterministic_mode = deterministic; }
+void set_check_nan(bool check) { detail::nan_mode = check; }
 bool is_deterministic() { return detail::deterministic_mode; }
 
 void Key::add(const Variable& variable) { add(variable.defined() ? detail::Access::cell(variable)->birth : 0); }
 
-Tensors fused_many(const Key& key, Location where, const Tensors& arguments, FunctionRef<Tensors(const Tensors&)> body) {
+Tensors fused_many(const Key& key, Location where, const Tensors& arguments,
+                   FunctionRef<Tensors(const Tensors&)> body) {
   const CallSite at(where);
   if (is_tracing()) return body(arguments);
   // It is never destroyed, since its arrays may outlive the drivers' last use at exit.

@@ -33,7 +33,7 @@ int checked_group_size(const std::vector<int>& sizes) {
 
 void check_buffers(const ir::Region& body) {
   const ir::Graph& graph = builder().graph();
-  const int64_t most_local = compiler::target_for(Trace::current()->device()).local_memory;
+  const int64_t most_local = Trace::current()->target().local_memory;
   int64_t group = 0, local = 0;
   for (Value v : body.nodes) {
     if (graph[v].op != Op::group_buffer && graph[v].op != Op::local_buffer) continue;
@@ -52,8 +52,9 @@ void check_buffers(const ir::Region& body) {
 Target target() {
   const Device device = is_tracing() ? Trace::current()->device() : default_device();
   if (is_tracing()) Trace::current()->adopt_device(device);
-  const compiler::Target& t = compiler::target_for(device);
-  return {t.is_gpu ? Target::Kind::gpu : Target::Kind::cpu, t.subgroup_size, t.max_group_size, t.group_memory, t.processors};
+  const compiler::Target& t = is_tracing() ? Trace::current()->target() : compiler::target_for(device);
+  return {t.is_gpu ? Target::Kind::gpu : Target::Kind::cpu, t.subgroup_size, t.max_group_size, t.group_memory,
+          t.processors};
 }
 
 void kernel(const Operand& groups, int size, FunctionRef<void(const Thread&)> body, const KernelOptions& options) {
@@ -70,7 +71,8 @@ void kernel(const Shape& groups, const std::vector<int>& size, FunctionRef<void(
     Scopes& scopes = Trace::current()->scopes();
     if (scopes.innermost_thread()) fail("a kernel cannot be launched from inside a thread's body");
     const Sizes grid = to_sizes(counts);
-    Scopes::ThreadBody thread{.is_kernel = true, .unchecked = options.unchecked, .group_size = checked_group_size(size)};
+    Scopes::ThreadBody thread{
+        .is_kernel = true, .unchecked = options.unchecked, .group_size = checked_group_size(size)};
     Values written;
     const ir::RegionId region = scopes.thread(thread, [&] {
       Thread t{position(Op::group_id, i64), position(Op::thread_id, i32), position(Op::lane_id, i32),

@@ -3,11 +3,17 @@
 #include <unordered_map>
 
 #include "compiler/program.h"
+#include "compiler/target.h"
 #include "frontend/dsl/scopes.h"
 
 namespace tfc::detail {
 
 using Relation = compiler::Guard::Relation;
+
+/// A function that a user compiles gets the sizes that stay the same as constants. Library functions serve every part
+/// of a program at once, so they get only those that decide what lives in registers.
+inline constexpr int64_t largest_constant_for_users = 4096;
+inline constexpr int64_t largest_constant_for_library = 4;
 
 /// The recording of one call. While it lives, it is its thread's current trace.
 ///
@@ -37,6 +43,9 @@ class Trace {
   Device device() const { return device_; }
   /// Fails if the trace is already bound to another device.
   void adopt_device(Device device);
+  /// What the function is compiled for: its device, unless another target has been set.
+  const compiler::Target& target() const { return target_ ? *target_ : compiler::target_for(device_); }
+  void set_target(const compiler::Target& target) { target_ = &target; }
   const std::vector<Source>& sources() const { return sources_; }
 
   /// A parameter for a number or an array like this one.
@@ -72,6 +81,7 @@ class Trace {
   uint64_t serial_ = next_serial();
   Device device_;
   bool pinned_;
+  const compiler::Target* target_ = nullptr;
   compiler::Program program_;
   ir::Builder builder_{program_.graph, {.keep_floats = true}};
   Scopes scopes_;

@@ -4,6 +4,7 @@
 #include "frontend/dsl/promotion.h"
 #include "frontend/dsl/subscripts.h"
 #include "frontend/dsl/view_primitives.h"
+#include "runtime/executable.h"
 #include "tfc/control_flow.h"
 #include "tfc/creation.h"
 
@@ -70,7 +71,7 @@ Variable variable(const Operand& initial) {
 
 Tensor Variable::value(Location where) const {
   const CallSite at(where);
-  if (is_eager(*this)) return make_tensor(cell_->array);
+  if (is_eager(*this)) return make_tensor(cell_->is_lent ? cell_->array.copy_to(cell_->array.driver()) : cell_->array);
   const Scopes::CellRef& cell = local_of(*this);
   if (is_buffer(*this) && (cell->buffer != ir::no_value || rank() == 0)) return read_buffer(*this, no_indices(where));
   if (cell->buffer != ir::no_value) fail("a buffer is used outside the kernel that made it");
@@ -89,7 +90,12 @@ void Variable::assign(const Operand& value) const {
   const Tensor next = value.is_weak() ? fitted(value, type_of(*this)).to(device) : fitted(value, type_of(*this));
   if (next.device() != device)
     fail("a variable on {} cannot hold a tensor on {}; move it with `to`", device.name(), next.device().name());
-  cell_->array = array_of(next);
+  if (!cell_->is_lent) {
+    cell_->array = array_of(next);
+    return;
+  }
+  rt::Result packed[] = {{array_of(contiguous(next))}};
+  rt::deliver({{{.array = &cell_->array, .result = 0}}}, packed);
 }
 
 DType Variable::dtype() const { return type_of(*this).dtype; }

@@ -16,6 +16,7 @@ inline constexpr LeafKinds argument_leaves{.numbers = true};
 inline constexpr LeafKinds result_leaves{.variables = true};
 inline constexpr LeafKinds carried_leaves{.numbers = true, .bools = true};
 inline constexpr LeafKinds value_leaves{.numbers = true, .variables = true};
+inline constexpr LeafKinds all_leaves{.numbers = true, .bools = true, .variables = true};
 
 /// Appends the leaves to `leaves`, and the form to `key`.
 void flatten(const Value& nest, LeafKinds kinds, Key& key, Tensors& leaves);

@@ -50,6 +50,12 @@ Session::~Session() {
 
 Value Session::run(const Source& source) { return Evaluator(parse(source), main_, nullptr).run_script(); }
 
+void Session::load(const std::string& path) {
+  const std::string file = path.substr(path.rfind('/') + 1);
+  library_.add_constant("__name__", file.substr(0, file.rfind('.')));
+  run(read_source(path));
+}
+
 Value Session::get(std::string_view name) const { return main_->read(intern(name)); }
 
 std::vector<std::string> Session::own_names() const { return names_in(*main_); }

@@ -17,6 +17,8 @@ class Session {
 
   /// Runs it among the main names. Gives the value of a last statement that is an expression.
   Value run(const Source& source);
+  /// Runs a file among the main names, but for its functions: its `__name__` is the file's.
+  void load(const std::string& path);
   /// A main name, or one of the library.
   Value get(std::string_view name) const;
   /// What the main script has defined, in alphabetical order.

@@ -60,6 +60,9 @@ struct Api {
   Status (*record_event)(Event, Stream) = library["cuEventRecord"];
   Status (*wait_for_event)(Event) = library["cuEventSynchronize"];
 
+  Status (*queue_after_event)(Stream, Event, unsigned flags) = library["cuStreamWaitEvent"];
+  Status (*milliseconds_between)(float*, Event start, Event end) = library["cuEventElapsedTime"];
+
   Status (*allocate)(void**, size_t) = library["cuMemAlloc_v2"];
   Status (*free)(void*) = library["cuMemFree_v2"];
   Status (*allocate_pinned)(void**, size_t, unsigned flags) = library["cuMemHostAlloc"];

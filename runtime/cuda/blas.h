@@ -16,6 +16,7 @@ class Blas {
   static bool available();
 
   explicit Blas(cu::Stream stream);
+  void set_stream(cu::Stream stream) { stream_ = stream; }
   ~Blas();
 
   /// False if the library has no algorithm for it.

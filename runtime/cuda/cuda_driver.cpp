@@ -52,12 +52,17 @@ class ContextScope {
   cu::Context outer_ = nullptr;
 };
 
+cu::Event new_event(unsigned flags) {
+  cu::Event event = nullptr;
+  cu::check(cu::api().create_event(&event, flags), "create an event");
+  return event;
+}
+
 /// Pinned memory in parts that take turns. A part is used again once the GPU has read all that was in it.
 class UploadRing {
  public:
   UploadRing() : memory_(allocate_pinned(parts * most_staged_bytes)) {
-    for (cu::Event& event : drained_)
-      cu::check(cu::api().create_event(&event, cu::event_without_timing), "create an event");
+    for (cu::Event& event : drained_) event = new_event(cu::event_without_timing);
   }
 
   const void* stage(const void* from, size_t bytes, cu::Stream stream) {
@@ -182,6 +187,34 @@ class CudaDriver final : public Driver {
     wait_and_raise();
   }
 
+  // The pool hands a released block out again at once, so the new stream must not overtake the old.
+  void use_stream(std::optional<void*> given) {
+    const Turn turn(*this);
+    const cu::Stream next = given ? static_cast<cu::Stream>(*given) : own_stream_;
+    if (next == stream_) return;
+    cu::check(api_.record_event(handover_, stream_), "record an event");
+    cu::check(api_.queue_after_event(next, handover_, 0), "use the caller's stream");
+    stream_ = next;
+    launches_.set_stream(next);
+    if (blas_) blas_->set_stream(next);
+  }
+
+  double seconds_of(FunctionRef<void()> queue) {
+    const std::lock_guard timing(timing_mutex_);
+    const ContextScope scope(context_);
+    const auto mark = [&](cu::Event event) {
+      const Turn turn(*this);
+      cu::check(api_.record_event(event, stream_), "record an event");
+    };
+    mark(started_);
+    queue();
+    mark(finished_);
+    cu::check(api_.wait_for_event(finished_), "wait for the GPU");
+    float milliseconds = 0;
+    cu::check(api_.milliseconds_between(&milliseconds, started_, finished_), "time a kernel");
+    return milliseconds / 1e3;
+  }
+
   std::shared_ptr<LoadedKernel> load(std::string_view image, const std::string& entry, int group_size,
                                      int64_t group_bytes) {
     const ContextScope scope(context_);
@@ -240,6 +273,10 @@ class CudaDriver final : public Driver {
   int index_;
   cu::Context context_;
   cu::Stream stream_;
+  cu::Stream own_stream_ = stream_;
+  cu::Event handover_ = new_event(cu::event_without_timing);
+  std::mutex timing_mutex_;  ///< Guards the next two.
+  cu::Event started_ = new_event(0), finished_ = new_event(0);
   bool replays_ = true;
   void* status_ = nullptr;
   MemoryPool pool_{[this](size_t bytes) { return acquire(bytes); }, [this](void* block) { give_back(block); }};
@@ -315,6 +352,10 @@ CudaDriver& started_driver(int index) {
 int gpu_count() { return gpus().count; }
 
 Driver& cuda_driver(int index) { return started_driver(index); }
+
+void use_cuda_stream(int index, std::optional<void*> stream) { started_driver(index).use_stream(stream); }
+
+double gpu_seconds(int index, FunctionRef<void()> queue) { return started_driver(index).seconds_of(queue); }
 
 GpuProperties gpu_properties(int index) {
   const int device = device_handle(index);

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "runtime/driver.h"
+#include "tfc/function_ref.h"
 
 namespace tfc::rt {
 
@@ -21,6 +23,11 @@ int gpu_count();
 /// These fail, saying what is missing, where GPU `index` cannot be used.
 Driver& cuda_driver(int index);
 GpuProperties gpu_properties(int index);
+
+/// Queues all later work on the caller's stream, behind what is queued so far. None goes back to the driver's own.
+void use_cuda_stream(int index, std::optional<void*> stream);
+/// How long the GPU takes over the work that `queue` gives it. Waits for that work.
+double gpu_seconds(int index, FunctionRef<void()> queue);
 
 /// `image` is a cubin or PTX. The kernel's group memory is dynamic, `group_bytes` in all.
 std::shared_ptr<LoadedKernel> load_cuda_kernel(int index, std::string_view image, const std::string& entry,

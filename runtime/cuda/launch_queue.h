@@ -33,6 +33,7 @@ class LaunchQueue {
   void flush() {
     if (!held_.launches.empty()) issue_held();
   }
+  void set_stream(cu::Stream stream) { stream_ = stream; }
   /// Drops the graphs that use a function which is about to be unloaded.
   void forget(cu::Function function);
 

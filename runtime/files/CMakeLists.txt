@@ -1,6 +1,6 @@
 # Array files are a target of their own, so that compiled programs need none of these libraries.
 find_package(PkgConfig REQUIRED)
-find_package(nlohmann_json REQUIRED)
+
 pkg_check_modules(file_formats REQUIRED IMPORTED_TARGET GLOBAL libzip libpng zlib)
 
 tfc_objects(tfc_files_objects *.cpp)

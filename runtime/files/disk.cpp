@@ -25,6 +25,10 @@ File open_file(const std::string& path, const char* mode) {
   return file;
 }
 
+void write_all(const File& file, std::string_view bytes) {
+  require(std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() && std::fflush(file.get()) == 0);
+}
+
 }  // namespace
 
 std::string read_file(const std::string& path, size_t most_bytes) {
@@ -39,19 +43,31 @@ std::string read_file(const std::string& path, size_t most_bytes) {
   return bytes;
 }
 
-void replace_file(const std::string& path, std::string_view bytes) {
+void replace_file(const std::string& path, std::string_view bytes, WriteOptions options) {
   static std::atomic<int> count{0};
+  struct stat old{};
+  // A device or a pipe, such as /dev/null, must stay what it is.
+  if (stat(path.c_str(), &old) == 0 && !S_ISREG(old.st_mode)) return write_all(open_file(path, "wbe"), bytes);
   const std::unique_ptr<char, void (*)(void*)> resolved(realpath(path.c_str(), nullptr), std::free);
   const std::string target = resolved ? resolved.get() : path;
   const std::string draft = fmt::format("{}.{}-{}.part", target, getpid(), count++);
   const File file = open_file(draft, "wbxe");
   try {
-    if (struct stat old; stat(target.c_str(), &old) == 0) require(fchmod(fileno(file.get()), old.st_mode & 0777) == 0);
-    require(std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() && std::fflush(file.get()) == 0);
-    require(fsync(fileno(file.get())) == 0 && std::rename(draft.c_str(), target.c_str()) == 0);
+    if (const unsigned mode = options.mode ? options.mode : old.st_mode & 0777)
+      require(fchmod(fileno(file.get()), mode) == 0);
+    write_all(file, bytes);
+    require((!options.flush || fsync(fileno(file.get())) == 0) && std::rename(draft.c_str(), target.c_str()) == 0);
   } catch (const Error&) {
     std::remove(draft.c_str());
     throw;
+  }
+}
+
+void save_file(const std::string& path, std::string_view bytes) {
+  try {
+    replace_file(path, bytes);
+  } catch (const Error& error) {
+    fail("cannot save '{}': {}", path, error.message());
   }
 }
 

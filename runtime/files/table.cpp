@@ -62,10 +62,14 @@ std::vector<Row> rows_of(std::string_view text) {
   return rows;
 }
 
-char separator_of(std::string_view row) {
-  row = row.substr(0, row.find_last_not_of(" \t") + 1);
-  for (const char* candidate : {";", "\t", ",", "|"})
-    if (find_unquoted(row, candidate) < row.size()) return *candidate;
+/// Looks from the end, since a title may hold any of them.
+char separator_of(const std::vector<Row>& rows) {
+  for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
+    const std::string_view text = row->text.substr(0, row->text.find_last_not_of(" \t") + 1);
+    for (const char* candidate : {";", "\t", ",", "|"})
+      if (find_unquoted(text, candidate) < text.size()) return *candidate;
+    if (trimmed(text).find(' ') != std::string::npos) break;
+  }
   return ' ';
 }
 
@@ -122,7 +126,7 @@ HostArray read_table(const Bytes& file) {
   const std::string text = as_bytes(file.view());
   const std::vector<Row> rows = rows_of(text);
   if (rows.empty()) return {f32, {0, 0}, {}};
-  const char separator = separator_of(rows.back().text);
+  const char separator = separator_of(rows);
   const size_t last_width = cells_of(rows.back().text, separator).size();
   const auto first = std::ranges::find_if(
       rows, [&](const Row& row) { return !is_heading(cells_of(row.text, separator), last_width, separator); });
@@ -132,7 +136,7 @@ HostArray read_table(const Bytes& file) {
   }
 
   const size_t width = cells_of(first->text, separator).size();
-  std::vector<float> reals;
+  std::vector<double> reals;
   std::vector<int64_t> integers;
   for (const Row& row : std::span(first, rows.end())) {
     const Cells cells = cells_of(row.text, separator);
@@ -142,12 +146,12 @@ HostArray read_table(const Bytes& file) {
       if (column >= cells.size() || cells[column].empty()) fail("row {}, column {} is empty", row.number, column + 1);
       const std::optional<Number> number = number_in(cells[column], separator);
       if (!number) fail("row {}, column {}: '{:.40}' is not a number", row.number, column + 1, cells[column]);
-      reals.push_back(static_cast<float>(number->real));
+      reals.push_back(number->real);
       if (number->integer) integers.push_back(*number->integer);
     }
   }
   const bool all_whole = integers.size() == reals.size();
-  return {all_whole ? i64 : f32,
+  return {all_whole ? i64 : f64,
           {rows.end() - first, static_cast<int64_t>(width)},
           all_whole ? bytes_of(integers) : bytes_of(reals)};
 }

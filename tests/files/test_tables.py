@@ -47,3 +47,8 @@ def test_saving_keeps_every_value(tfc, name):
         f"    assert load('{name}').dtype == x.dtype\n"
         f"    assert_equal(load('{name}'), x)"
     )
+
+
+def test_a_dtype_keeps_all_digits(tfc):
+    Path("a.csv").write_text("16777217,0.1")
+    assert tfc.run("print(load('a.csv', f64).tolist())") == "[[16777217.0, 0.1]]\n"

@@ -65,7 +65,7 @@ FAULTS = [
     ("@jit\ndef f(x: f32[n, 3]): return x\nf(ones([2, 2]))", "3:1", "f32[2, 2]"),
     ("@jit\ndef f(x):\n  if x > 0:\n    y = 1\n  return y\nf(1)", "5:10", "only some paths"),
     ("@jit\ndef f(x):\n  if x > 0:\n    return x, x\n  return x\nf(1)", "2:5", "same kind of value"),
-    ("@jit\ndef f(n):\n  a = []\n  for i in range(n): a.append(i)\nf(2)", "4:22", "cannot be changed"),
+    ("@jit\ndef f(n):\n  a = []\n  for i in range(n): a.append(i)\nf(2)", "4:24", "cannot be changed"),
     ("@jit\ndef f(n):\n  a = 0\n  for i in range(n): a = (a, a)\nf(2)", "4:12", "another form"),
     ("@jit\ndef f(x):\n  if x > 0: pass\nf(ones([2]))", "3:8", "any"),
 ]

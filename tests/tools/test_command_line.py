@@ -13,6 +13,7 @@ def test_arguments_and_options_mix(tfc):
     words = ["run", "a.tfc", "one two", "--device", "interp", "[3]", "--threads", "1"]
     assert tfc.output(*words) == "['one two', '[3]'] interp 1\n"
     assert tfc.output("run", "-e", "print(args)", "--", "-x") == "['-x']\n"
+    assert tfc.output("run", "a.tfc", "cache", "-3", "--", "-x", "run").startswith("['cache', '-3', '-x', 'run']")
 
 
 def test_the_environment_sets_the_device(tfc, monkeypatch):
@@ -20,7 +21,7 @@ def test_the_environment_sets_the_device(tfc, monkeypatch):
     assert tfc.run("print(ones([1]).device)") == "sim\n"
 
 
-@pytest.mark.parametrize("words", ["run", "fly", "run a.tfc --device tpu", "run a.tfc --threads 0", "--what"])
+@pytest.mark.parametrize("words", ["run", "fly", "run a.tfc --device tpu", "run a.tfc --threads 0", "--what", "run a.tfc --devcie cpu"])
 def test_wrong_usage_is_status_2(tfc, words):
     done = tfc(*words.split())
     assert (done.returncode, done.stdout) == (2, "")

@@ -36,7 +36,7 @@ class Terminal:
         self.child = pexpect.spawn(str(tfc.path), encoding="utf-8", timeout=120)
         self.child.expect_exact(">>> ")
 
-    def type(self, keys, prompt=">>> "):
+    def type(self, keys, prompt="\n>>> "):
         """Gives what appears before the next prompt."""
         self.child.send(keys)
         self.child.expect_exact(prompt)
@@ -64,7 +64,7 @@ def test_blocks_errors_and_help(terminal):
     assert "did you mean 'print'?" in terminal.type("pritn(1)\r")
     assert "[  0 111 222]" in terminal.type("f(arange(3))\r")
     assert "The square root" in terminal.type("help(sqrt)\r")
-    assert "s\r\n" in terminal.type(":time f(2)\r")
+    assert "s\r" in terminal.type(":time f(2)\r")
     terminal.leave()
 
 

@@ -85,11 +85,7 @@ Value call_plot(Args a) {
     if (a[2].is_none()) std::iota(line.x.begin(), line.x.end(), 0);
     if (line.x.size() != line.y.size()) fail("plot got {} values of x, but {} of y", line.x.size(), line.y.size());
   }
-  try {
-    files::replace_file(path, to_svg(plot));
-  } catch (const Error& error) {
-    fail("cannot save '{}': {}", path, error.message());
-  }
+  files::save_file(path, to_svg(plot));
   return {};
 }
 

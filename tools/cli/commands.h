@@ -12,6 +12,8 @@ struct RunOptions {
   std::string file;
   std::optional<std::string> code;
   std::vector<std::string> arguments;
+  bool profile = false;
+  std::string trace_file;
 };
 void run_script(const RunOptions& options);
 
@@ -19,6 +21,7 @@ void run_script(const RunOptions& options);
 bool run_repl();
 
 void list_devices();
+void show_cache();
 
 /// Writes the exception that is being handled to the standard error.
 void report_exception();

@@ -2,6 +2,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include "compiler/cache.h"
+#include "tfc/diagnose.h"
 #include "tfc/jit.h"
 #include "tools/cli/commands.h"
 
@@ -15,6 +17,7 @@ struct Settings {
   std::string device;
   int threads = 0;
   bool deterministic = false;
+  bool check_nan = false;
 
   void add_to(CLI::App& app) {
     const auto is_device = [](const std::string& name) -> std::string {
@@ -28,28 +31,43 @@ struct Settings {
     app.add_option("--device", device, "auto, cpu, cuda[:N], interp or sim; by default TFC_DEVICE, or cpu")
         ->check(is_device);
     app.add_option("--threads", threads, "Threads for CPU kernels; by default TFC_THREADS, or all")
-        ->check(CLI::Range(1, 4096));
+        ->check(CLI::Range(1, 1024));
     app.add_flag("--deterministic", deterministic, "Make float scans and scatters on a GPU repeatable");
+    app.add_flag("--check-nan", check_nan, "Stop at the first line that makes a NaN");
   }
 
   void apply() const {
     if (!device.empty()) set_default_device(Device(device));
     if (threads > 0) set_thread_count(threads);
-    if (deterministic) set_deterministic(true);
+    set_deterministic(deterministic);
+    set_check_nan(check_nan);
   }
 };
 
+/// These are not a list option of CLI11's, which would read "[1,2]" as two words.
+std::vector<std::string> script_arguments(std::vector<std::string> words) {
+  for (const std::string& word : words)
+    if (word.size() > 1 && word[0] == '-' && !std::isdigit(static_cast<unsigned char>(word[1])))
+      throw CLI::ExtrasError({word});
+
+  return words;
+}
+
 CLI::App* add_run(CLI::App& app, RunOptions& options) {
   CLI::App* run = app.add_subcommand("run", "Run a script");
-  run->add_option("FILE", options.arguments,
-                  "The script, then its arguments; put -- before any that start with a dash");
+  run->add_option("FILE", options.file, "The script, then its arguments; put -- before any that start with a dash");
+  run->allow_extras();
   run->add_option_function<std::string>(
       "-e", [&](const std::string& code) { options.code = code; }, "Run this code, and no file");
-  run->callback([&] {
-    if (options.code) return;
-    if (options.arguments.empty()) throw CLI::RequiredError("FILE or -e CODE");
-    options.file = options.arguments.front();
-    options.arguments.erase(options.arguments.begin());
+  const CLI::Option* profile = run->add_flag("--profile", options.trace_file,
+                                             "Time each kernel; --profile=FILE also writes a trace for Perfetto");
+  run->callback([&options, run, profile] {
+    options.profile = profile->count() > 0;
+    if (options.trace_file == "true") options.trace_file.clear();
+    options.arguments = script_arguments(run->remaining());
+    const bool has_file = run->count("FILE") > 0;
+    if (!options.code && !has_file) throw CLI::RequiredError("FILE or -e CODE");
+    if (options.code && has_file) options.arguments.insert(options.arguments.begin(), options.file);
   });
   return run;
 }
@@ -62,10 +80,15 @@ int run_command(int count, char** words) {
   RunOptions run_options;
   CLI::App* run = add_run(app, run_options);
   const CLI::App* devices = app.add_subcommand("devices", "List the devices");
+  CLI::App* cache = app.add_subcommand("cache", "Show the cache of compiled code");
+  const CLI::App* clear = cache->add_subcommand("clear", "Empty it");
   settings.add_to(app);
   settings.add_to(*run);
+  char** const mark = std::find(words, words + count, std::string_view("--"));
   try {
-    app.parse(count, words);
+    app.parse(static_cast<int>(mark - words), words);
+    if (mark != words + count && !*run) throw CLI::ExtrasError({"--"});
+    if (mark != words + count) run_options.arguments.insert(run_options.arguments.end(), mark + 1, words + count);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? success : wrong_usage;
   }
@@ -75,6 +98,9 @@ int run_command(int count, char** words) {
     run_script(run_options);
   } else if (*devices) {
     list_devices();
+  } else if (*cache) {
+    if (*clear) compiler::clear_cache();
+    show_cache();
   } else if (!run_repl()) {
     return failure;
   }

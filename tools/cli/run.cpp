@@ -1,6 +1,10 @@
+#include <cstring>
+
+#include "compiler/cache.h"
 #include "frontend/script/session.h"
 #include "frontend/script/source.h"
 #include "runtime/cuda/cuda_driver.h"
+#include "tfc/diagnose.h"
 #include "tools/bindings/library.h"
 #include "tools/cli/commands.h"
 
@@ -8,8 +12,20 @@ namespace tfc::cli {
 
 void run_script(const RunOptions& options) {
   script::Session session(script::full_library(), options.arguments);
+  std::optional<Profile> profile;
+  if (options.profile) profile.emplace(Location());
   session.run(options.code ? script::add_source("<code>", *options.code) : script::read_source(options.file));
   synchronize();
+  if (std::fflush(stdout) != 0) fail("cannot write the output: {}", std::strerror(errno));
+  if (profile) fmt::print(stderr, "{}", profile->report());
+  if (!options.trace_file.empty()) profile->save_trace(options.trace_file, {});
+}
+
+void show_cache() {
+  const compiler::CacheStatus cache = compiler::cache_status();
+  fmt::print("{}: {} entries, {:.1f} of {} MB\n", cache.folder, cache.entries,
+             static_cast<double>(cache.bytes) / (1 << 20), cache.most_bytes >> 20);
+  if (!cache.problem.empty()) fmt::print("It is not in use: {}\n", cache.problem);
 }
 
 void list_devices() {

@@ -7,56 +7,108 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/Transforms/Scalar.h>
 
-#include <algorithm>
-
 #include "compiler/backend/llvm/emit_module.h"
 #include "compiler/backend/llvm/target.h"
 #include "compiler/backend/math/expand.h"
 #include "runtime/fail.h"
+#include "runtime/model/image.h"
 
 namespace tfc::cpu {
 namespace {
 
-// The code generator runs on the legacy pass manager. Sharing it with these passes saves linking the new one's.
-void add_optimizations(const ir::Graph& graph, llvm::legacy::PassManager& passes) {
-  const auto asks_to_unroll = [](const ir::Node& node) { return node.op == ir::Op::loop && !node.ints.empty(); };
-  const auto is_local = [](const ir::Node& node) { return node.op == ir::Op::local_buffer; };
-  passes.add(llvm::createEarlyCSEPass());
-  passes.add(llvm::createCFGSimplificationPass());
-  if (std::ranges::any_of(graph.nodes, asks_to_unroll)) passes.add(llvm::createLoopUnrollPass(2, true));
-  if (std::ranges::any_of(graph.nodes, is_local)) passes.add(llvm::createSROAPass());
-}
+/// A module on its way to an object.
+class Unit {
+ public:
+  Unit(const Processor& processor, Output output) : machine_(machine_for(processor)), output_(output) {
+    context_.setDiscardValueNames(output != Output::llvm);
+    module_.setTargetTriple(machine_.getTargetTriple().str());
+    module_.setDataLayout(machine_.createDataLayout());
+  }
+
+  void add(const ir::Kernel& kernel, const std::string& entry) {
+    if (kernel.subgroup_size > 32 || !llvm::isPowerOf2_32(kernel.subgroup_size))
+      fail("a CPU's subgroups have 1, 2, 4, 8, 16 or 32 lanes, but this kernel asks for {}", kernel.subgroup_size);
+    const ir::Kernel expanded = math::expand(kernel, [](const ir::Node&) { return true; });
+    emit_module(expanded, features_of(machine_), entry, module_);
+    for (const ir::Node& node : expanded.body.nodes) {
+      unrolls_ |= node.op == ir::Op::loop && !node.ints.empty();
+      has_locals_ |= node.op == ir::Op::local_buffer;
+    }
+    std::string problem;
+    llvm::raw_string_ostream stream(problem);
+    // LLVM would crash the process on invalid IR.
+    if (llvm::verifyFunction(*module_.getFunction(entry), &stream))
+      fail("kernel '{}' became invalid LLVM IR: {}", kernel.name, problem);
+  }
+
+  /// The kernels with these entries become private, and the tfc_image that refers to them is the only symbol.
+  void add_image(const Image& image, const std::vector<std::string>& entries) {
+    std::vector<llvm::Constant*> table;
+    for (const std::string& entry : entries) {
+      for (const std::string& name : {entry, entry + scratch_suffix}) {
+        module_.getNamedValue(name)->setLinkage(llvm::GlobalValue::InternalLinkage);
+        table.push_back(module_.getNamedValue(name));
+      }
+    }
+    llvm::ArrayType* table_type = llvm::ArrayType::get(llvm::PointerType::get(context_, 0), table.size());
+    llvm::Constant* fields =
+        llvm::ConstantStruct::getAnon({llvm::ConstantInt::get(llvm::Type::getInt64Ty(context_), rt::image_version),
+                                       global(llvm::ConstantDataArray::getString(context_, image.manifest)),
+                                       global(llvm::ConstantDataArray::getString(context_, image.data)),
+                                       global(llvm::ConstantArray::get(table_type, table))});
+    global(fields, image.symbol);
+  }
+
+  std::string finish() {
+    llvm::SmallString<0> bytes;
+    llvm::raw_svector_ostream stream(bytes);
+    // The code generator runs on the legacy pass manager. Sharing it with these passes saves linking the new one's.
+    llvm::legacy::PassManager passes;
+    passes.add(llvm::createTargetTransformInfoWrapperPass(machine_.getTargetIRAnalysis()));
+    passes.add(llvm::createEarlyCSEPass());
+    passes.add(llvm::createCFGSimplificationPass());
+    if (unrolls_) passes.add(llvm::createLoopUnrollPass(2, true));
+    if (has_locals_) passes.add(llvm::createSROAPass());
+    const auto type =
+        output_ == Output::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+    if (output_ != Output::llvm && machine_.addPassesToEmitFile(passes, stream, nullptr, type))
+      fail("LLVM cannot write code for {}", std::string_view(machine_.getTargetCPU()));
+    passes.run(module_);
+    if (output_ == Output::llvm) stream << module_;
+    return std::string(bytes);
+  }
+
+ private:
+  /// With no name it is private.
+  llvm::GlobalVariable* global(llvm::Constant* contents, const std::string& name = "") {
+    const auto linkage = name.empty() ? llvm::GlobalValue::PrivateLinkage : llvm::GlobalValue::ExternalLinkage;
+    auto* variable = new llvm::GlobalVariable(module_, contents->getType(), true, linkage, contents, name);
+    variable->setAlignment(llvm::Align(rt::data_alignment));
+    return variable;
+  }
+
+  llvm::TargetMachine& machine_;
+  Output output_;
+  llvm::LLVMContext context_;
+  llvm::Module module_{"tfc", context_};
+  bool unrolls_ = false, has_locals_ = false;
+};
 
 }  // namespace
 
 std::string compile(const ir::Kernel& kernel, const Processor& processor, Output output, const std::string& entry) {
-  if (kernel.subgroup_size > 32 || !llvm::isPowerOf2_32(kernel.subgroup_size))
-    fail("a CPU's subgroups have 1, 2, 4, 8, 16 or 32 lanes, but this kernel asks for {}", kernel.subgroup_size);
-  llvm::TargetMachine& machine = machine_for(processor);
+  Unit unit(processor, output);
+  unit.add(kernel, entry);
+  return unit.finish();
+}
 
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(output != Output::llvm);
-  llvm::Module module("tfc", context);
-  module.setTargetTriple(machine.getTargetTriple().str());
-  module.setDataLayout(machine.createDataLayout());
-  const ir::Kernel expanded = math::expand(kernel, [](const ir::Node&) { return true; });
-  emit_module(expanded, features_of(machine), entry, module);
-
-  llvm::SmallString<0> bytes;
-  llvm::raw_svector_ostream stream(bytes);
-  // LLVM would crash the process on invalid IR.
-  if (llvm::verifyModule(module, &stream))
-    fail("kernel '{}' became invalid LLVM IR: {}", kernel.name, std::string_view(bytes.str()));
-
-  llvm::legacy::PassManager passes;
-  passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
-  add_optimizations(expanded.body, passes);
-  const auto type = output == Output::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
-  if (output != Output::llvm && machine.addPassesToEmitFile(passes, stream, nullptr, type))
-    fail("LLVM cannot write code for {}", processor.name);
-  passes.run(module);
-  if (output == Output::llvm) stream << module;
-  return std::string(bytes);
+std::string compile_image(const Image& image, const Processor& processor) {
+  Unit unit(processor, Output::object);
+  std::vector<std::string> entries;
+  for (const ir::Kernel& kernel : image.kernels)
+    unit.add(kernel, entries.emplace_back(fmt::format("{}_{}", default_entry, entries.size())));
+  unit.add_image(image, entries);
+  return unit.finish();
 }
 
 }  // namespace tfc::cpu

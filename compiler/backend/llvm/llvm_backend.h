@@ -24,6 +24,8 @@ const Processor& host_processor();
 Processor find_processor(const std::string& name);
 /// Something that code for the processor may use and this machine lacks, or nothing.
 std::string missing_feature(const Processor& processor);
+/// Whether code for the processor may use the feature, which is named as LLVM has it.
+bool may_use(const Processor& processor, std::string_view feature);
 std::string llvm_version();
 
 /// An object defines two symbols: its entry, which is an rt::CpuKernel::Entry, and under that name with this suffix an
@@ -35,6 +37,17 @@ enum class Output : uint8_t { object, llvm, assembly };
 /// An object is position-independent, and needs only libm. Many threads may compile at once.
 std::string compile(const ir::Kernel& kernel, const Processor& processor, Output output = Output::object,
                     const std::string& entry = default_entry);
+
+/// The contents of a tfc_image.
+struct Image {
+  std::string symbol;
+  std::string manifest{};
+  std::string data{};
+  std::vector<ir::Kernel> kernels{};
+};
+/// An object for a program's own linker, which defines the image's symbol alone.
+std::string compile_image(const Image& image, const Processor& processor);
+
 /// Links an object from `compile` into this process.
 std::shared_ptr<rt::LoadedKernel> load(const std::string& object, const std::string& entry = default_entry);
 

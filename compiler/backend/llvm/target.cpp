@@ -79,6 +79,10 @@ std::string missing_feature(const Processor& processor) {
   return "";
 }
 
+bool may_use(const Processor& processor, std::string_view feature) {
+  return has_feature(*subtarget_of(processor), feature);
+}
+
 std::string llvm_version() { return LLVM_VERSION_STRING; }
 
 llvm::TargetMachine& machine_for(const Processor& processor) {

@@ -20,6 +20,8 @@ using NamedTensors = std::map<std::string, Tensor>;
 
 /// These load to the default device.
 Tensor load(const std::string& path, Location where = Location::current());
+/// With f64, a table keeps all its digits.
+Tensor load(const std::string& path, DType dtype, Location where = Location::current());
 NamedTensors load_named(const std::string& path, Location where = Location::current());
 
 /// Whether the extension is that of a format for `load_named`.

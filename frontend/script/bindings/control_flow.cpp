@@ -19,8 +19,6 @@ class Region final : public Object {
   std::string name_;
 };
 
-constexpr LeafKinds all_leaves{true, true, true};
-
 /// The leaves of `value`, which must be a nest like `model`.
 Tensors leaves_like(const Value& model, const Value& value, std::string_view what) {
   if (form_of(model, all_leaves) != form_of(value, all_leaves))

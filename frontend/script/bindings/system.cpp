@@ -22,8 +22,10 @@ void name_tensors(const Value& nest, const std::string& path, NamedTensors& into
 }
 
 Value call_load(Args a) {
-  if (!holds_named_tensors(a[0].text())) return load(a[0].text());
-  const NamedTensors tensors = load_named(a[0].text());
+  const std::optional<DType> dtype = a[1].optional_dtype();
+  if (!holds_named_tensors(a[0].text())) return dtype ? load(a[0].text(), *dtype) : load(a[0].text());
+  NamedTensors tensors = load_named(a[0].text());
+  for (auto& [name, tensor] : tensors) tensor = tensor.astype(dtype.value_or(tensor.dtype()));
   return dict_of({tensors.begin(), tensors.end()});
 }
 
@@ -39,7 +41,7 @@ Value call_save(Args a) {
 }
 
 const Binding table[] = {
-    {"load(path)",
+    {"load(path, dtype=None)",
      "The tensor in a .npy, IDX, .csv, .tsv or .png file, or a dict of those in a .npz or .safetensors file.",
      call_load},
     {"save(path, x)",

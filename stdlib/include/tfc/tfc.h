@@ -3,8 +3,10 @@
 // All of tfc: the language and its standard library.
 
 #include "tfc/aml.h"
+#include "tfc/diagnose.h"
 #include "tfc/dsl.h"
 #include "tfc/files.h"
+#include "tfc/interop.h"
 #include "tfc/jagged.h"
 #include "tfc/loss.h"
 #include "tfc/module.h"
@@ -12,4 +14,5 @@
 #include "tfc/optim.h"
 #include "tfc/ragged.h"
 #include "tfc/random.h"
+#include "tfc/script.h"
 #include "tfc/sort.h"

@@ -1,0 +1,26 @@
+# `cmake --install`, and `cpack` for a .deb and a tarball.
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+file(RELATIVE_PATH library_from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(tfc_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${library_from_program}")
+install(TARGETS tfc tfc_runtime tfc_cli EXPORT tfcTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY runtime/include/ frontend/include/ stdlib/include/ TYPE INCLUDE)
+install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
+install(FILES README.md TYPE DOC)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tfc)
+write_basic_package_version_file(tfcConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(EXPORT tfcTargets NAMESPACE tfc:: DESTINATION ${package_folder})
+install(FILES cmake/tfcConfig.cmake cmake/TfcCompile.cmake ${PROJECT_BINARY_DIR}/tfcConfigVersion.cmake
+        DESTINATION ${package_folder})
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_VENDOR "The tfc project")
+set(CPACK_PACKAGE_CONTACT "The tfc project")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+include(CPack)

@@ -1,0 +1,4 @@
+# find_package(tfc) gives tfc::tfc, tfc::runtime, tfc::cli and tfc_compile().
+
+include(${CMAKE_CURRENT_LIST_DIR}/tfcTargets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/TfcCompile.cmake)

@@ -1,0 +1,130 @@
+// The structs are declared here, from DLPack's documentation, so that building needs no header of its own.
+
+#include <algorithm>
+
+#include "runtime/array.h"
+#include "runtime/fail.h"
+#include "tfc/interop.h"
+
+namespace tfc {
+namespace {
+
+enum class DeviceType : int32_t { cpu = 1, cuda = 2, cuda_host = 3, cuda_managed = 13 };
+enum class TypeCode : uint8_t { integer = 0, natural = 1, real = 2, bfloat = 4, boolean = 6 };
+constexpr uint32_t major_version = 1;
+constexpr uint64_t read_only_flag = 1;
+
+/// DLTensor
+struct Description {
+  void* data;
+  DeviceType device_type;
+  int32_t device_index;
+  int32_t rank;
+  TypeCode code;
+  uint8_t bits;
+  uint16_t lanes;
+  int64_t* shape;
+  int64_t* strides;
+  uint64_t byte_offset;
+};
+
+/// DLManagedTensor
+struct Legacy {
+  Description tensor;
+  void* context;
+  void (*deleter)(Legacy*);
+};
+
+/// DLManagedTensorVersioned
+struct Versioned {
+  uint32_t major = major_version, minor = 0;
+  void* context;
+  void (*deleter)(Versioned*);
+  uint64_t flags = read_only_flag;
+  Description tensor;
+};
+
+TypeCode code_of(DType dtype) {
+  if (is_float(dtype)) return dtype == bf16 ? TypeCode::bfloat : TypeCode::real;
+  return dtype == bool_ ? TypeCode::boolean : is_signed(dtype) ? TypeCode::integer : TypeCode::natural;
+}
+
+template <class Managed>
+Managed* exported(const Tensor& x, Location where) {
+  const CallSite at(where);
+  struct Holder {
+    Tensor tensor;
+    Memory memory;
+    std::vector<int64_t> shape;
+    Managed managed{};
+  };
+  auto* holder = new Holder{x, memory_of(x), x.sizes()};
+  Managed& managed = holder->managed;
+  managed.context = holder;
+  managed.deleter = [](Managed* self) { delete static_cast<Holder*>(self->context); };
+  managed.tensor = {.data = const_cast<void*>(holder->memory.data),
+                    .device_type = x.device().kind == Device::Kind::cuda ? DeviceType::cuda : DeviceType::cpu,
+                    .device_index = x.device().index,
+                    .rank = x.rank(),
+                    .code = code_of(x.dtype()),
+                    .bits = static_cast<uint8_t>(8 * size_of(x.dtype())),
+                    .lanes = 1,
+                    .shape = holder->shape.data(),
+                    .strides = holder->memory.strides.data()};
+  return &managed;
+}
+
+Device device_of(const Description& tensor) {
+  switch (tensor.device_type) {
+    case DeviceType::cpu:
+    case DeviceType::cuda_host: return Device::Kind::cpu;
+    case DeviceType::cuda:
+    case DeviceType::cuda_managed: return {Device::Kind::cuda, tensor.device_index};
+  }
+  fail("tfc runs on CPUs and CUDA, but got a DLPack tensor of device type {}", static_cast<int>(tensor.device_type));
+}
+
+template <class Managed>
+Tensor imported(Managed* managed, Location where) {
+  const CallSite at(where);
+  if (!managed) fail("from_dlpack got a null pointer");
+  const std::shared_ptr<Managed> owner(managed, [](Managed* self) {
+    if (self->deleter) self->deleter(self);
+  });
+  if constexpr (std::is_same_v<Managed, Versioned>) {
+    if (managed->major != major_version) fail("tfc reads DLPack 1.x, but got {}.{}", managed->major, managed->minor);
+  }
+  const Description& tensor = managed->tensor;
+  const DType* dtype = std::ranges::find_if(all_dtypes, [&](DType candidate) {
+    return code_of(candidate) == tensor.code && 8 * size_of(candidate) == tensor.bits && tensor.lanes == 1;
+  });
+  if (dtype == std::end(all_dtypes))
+    fail("tfc has no dtype for DLPack's type code {} with {} bits and {} lanes", static_cast<int>(tensor.code),
+         tensor.bits, tensor.lanes);
+  if (tensor.rank < 0 || tensor.rank > rt::most_axes)
+    fail("a tensor has at most {} axes, but this one has {}", rt::most_axes, tensor.rank);
+  BorrowOptions options{.device = device_of(tensor), .on_release = [owner] {}};
+  if (tensor.strides) options.strides.assign(tensor.strides, tensor.strides + tensor.rank);
+  return borrow(static_cast<const char*>(tensor.data) + tensor.byte_offset, *dtype,
+                {tensor.shape, tensor.shape + tensor.rank}, std::move(options));
+}
+
+}  // namespace
+
+DLManagedTensorVersioned* to_dlpack(const Tensor& x, Location where) {
+  return reinterpret_cast<DLManagedTensorVersioned*>(exported<Versioned>(x, where));
+}
+
+DLManagedTensor* to_legacy_dlpack(const Tensor& x, Location where) {
+  return reinterpret_cast<DLManagedTensor*>(exported<Legacy>(x, where));
+}
+
+Tensor from_dlpack(DLManagedTensorVersioned* managed, Location where) {
+  return imported(reinterpret_cast<Versioned*>(managed), where);
+}
+
+Tensor from_dlpack(DLManagedTensor* managed, Location where) {
+  return imported(reinterpret_cast<Legacy*>(managed), where);
+}
+
+}  // namespace tfc

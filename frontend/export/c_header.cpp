@@ -1,0 +1,215 @@
+#include "frontend/export/c_header.h"
+
+#include <algorithm>
+#include <set>
+
+#include "runtime/text_reader.h"
+
+namespace tfc::detail {
+namespace {
+
+using rt::Manifest;
+
+/// The keywords of C and C++, common macros, and what the wrappers use themselves.
+constexpr std::string_view reserved =
+    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t class "
+    "co_await co_return co_yield compl complex concept const const_cast consteval constexpr constinit continue "
+    "decltype default delete do double dynamic_cast else enum errno explicit export extern false float for friend "
+    "goto I if inline int linux long mutable namespace new noexcept not not_eq NULL nullptr operator or or_eq private "
+    "protected public register reinterpret_cast requires restrict return short signed sizeof static static_assert "
+    "static_cast stderr stdin stdout struct switch template this thread_local throw true try typedef typeid typename "
+    "typeof union unix unsigned using virtual void volatile wchar_t while xor xor_eq arguments model results status ";
+
+/// Gives out C names that are near the users' own, and all different.
+class Names {
+ public:
+  std::string take(std::string_view wanted) {
+    std::string name = c_name(wanted);
+    if (name.starts_with("tfc_") || name.starts_with("TFC_") || name.ends_with("_t")) name += '_';
+    while (reserved.find(" " + name + " ") != std::string::npos || !taken_.insert(name).second) name += '_';
+    return name;
+  }
+
+ private:
+  std::set<std::string> taken_;
+};
+
+std::string upper_case(std::string_view text) {
+  std::string upper(text);
+  for (char& c : upper) c = static_cast<char>(c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c);
+  return upper;
+}
+
+std::string c_type(DType dtype) {
+  if (dtype == bool_ || dtype == f32 || dtype == f64)
+    return dtype == bool_ ? "bool" : dtype == f32 ? "float" : "double";
+  return fmt::format("{}int{}_t", is_signed(dtype) ? "" : "u", 8 * size_of(dtype));
+}
+
+std::string joined(const std::vector<std::string>& parts) {
+  std::string text;
+  for (const std::string& part : parts) text += (text.empty() ? "" : ", ") + part;
+  return text;
+}
+
+std::string tensor_line(const std::string& data, DType dtype, const std::vector<std::string>& sizes) {
+  return fmt::format("      {{{}, TFC_{}, {}, {{{}}}, NULL}},\n", data, upper_case(name_of(dtype)), sizes.size(),
+                     sizes.empty() ? "0" : joined(sizes));
+}
+
+std::string array_of_tensors(std::string_view declaration, const std::string& lines) {
+  return lines.empty() ? "" : fmt::format("  {}[] = {{\n{}  }};\n", declaration, lines);
+}
+
+class Wrapper {
+ public:
+  Wrapper(const Manifest& manifest, const Manifest::Function& function, const TracedEntry& traced)
+      : manifest_(manifest), function_(function), traced_(traced) {
+    for (const Manifest::Parameter& parameter : function.parameters)
+      for (const auto& [name, size] : parameter.axes)
+        if (!name.empty() && !sizes_.contains(name))
+          parameters_.push_back("int64_t " + (sizes_[name] = names_.take(name)));
+    for (const Manifest::Parameter& parameter : function.parameters) add_argument(parameter);
+    for (int i = 0; i < function.results; ++i) add_result(i);
+  }
+
+  std::string text(const std::string& name) const {
+    const std::string call = fmt::format("tfc_call(model, \"{}\", {}, {}, {}, {})", function_.name,
+                                         argument_lines_.empty() ? "NULL" : "arguments", function_.parameters.size(),
+                                         result_lines_.empty() ? "NULL" : "results", function_.results);
+    return fmt::format("{}{}static inline tfc_status {}({}) {{\n{}{}{}}}\n", comment_, state_comment(), name,
+                       joined(parameters_), array_of_tensors("const tfc_tensor arguments", argument_lines_),
+                       array_of_tensors("tfc_tensor results", result_lines_),
+                       copies_.empty()
+                           ? fmt::format("  return {};\n", call)
+                           : fmt::format("  const tfc_status status = {};\n{}  return status;\n", call, copies_));
+  }
+
+ private:
+  void add_argument(const Manifest::Parameter& parameter) {
+    const std::string name = names_.take(parameter.name);
+    std::vector<std::string> sizes;
+    for (const auto& [size_name, size] : parameter.axes)
+      sizes.push_back(size_name.empty() ? std::to_string(size) : sizes_.at(size_name));
+    if (sizes.empty()) {
+      sizes_.try_emplace(parameter.name, "(int64_t)" + name);
+      parameters_.push_back(fmt::format("{} {}", c_type(parameter.dtype), name));
+    } else {
+      parameters_.push_back(fmt::format("const {}* {}", c_type(parameter.dtype), name));
+      comment_ += fmt::format("// Reads {}: {}[{}]\n", name, name_of(parameter.dtype), joined(sizes));
+    }
+    argument_lines_ += tensor_line((sizes.empty() ? "&" : "(void*)") + name, parameter.dtype, sizes);
+  }
+
+  void add_result(int index) {
+    const ir::Graph& graph = traced_.program.graph;
+    const ir::Type& type = graph.type(graph.root().results[index]);
+    const std::string name = names_.take(function_.results == 1 ? "result" : fmt::format("result{}", index + 1));
+    std::vector<std::string> sizes;
+    for (const Size& size : type.shape) sizes.push_back(expression(size).value_or("?"));
+    if (std::ranges::count(sizes, "?") == 0) {
+      parameters_.push_back(fmt::format("{}* {}", c_type(type.dtype), name));
+      comment_ += fmt::format("// Writes {}: {}[{}]\n", name, name_of(type.dtype), joined(sizes));
+      result_lines_ += tensor_line(name, type.dtype, sizes);
+      return;
+    }
+    parameters_.push_back("tfc_tensor* " + name);
+    comment_ += fmt::format("// Allocates {}: {}[{}], for tfc_release\n", name, name_of(type.dtype), joined(sizes));
+    result_lines_ += "      {NULL, TFC_NO_DTYPE, 0, {0}, NULL},\n";
+    copies_ += fmt::format("  *{} = results[{}];\n", name, index);
+  }
+
+  /// Only a sum of products of the caller's own sizes has one.
+  std::optional<std::string> expression(const Size& given) const {
+    const Size size = with_state_sizes(given);
+    std::string text;
+    for (const auto& [coefficient, atoms] : size.products()) {
+      text += (text.empty() ? "" : " + ") + (coefficient == 1 ? "" : fmt::format("{} * ", coefficient));
+      for (const ir::AtomRef& atom : atoms) {
+        if (atom->kind != ir::Atom::Kind::symbol || !traced_.names.contains(atom->id)) return std::nullopt;
+        text += (&atom == atoms.data() ? "" : " * ") + sizes_.at(traced_.names.at(atom->id));
+      }
+    }
+    if (text.empty()) return std::to_string(size.constant());
+    return size.constant() == 0 ? text : fmt::format("{} + {}", text, size.constant());
+  }
+
+  Size with_state_sizes(const Size& size) const {
+    return size.substitute([&](const ir::Atom& symbol) -> std::optional<Size> {
+      for (size_t i = 0; i < function_.captures.size(); ++i) {
+        const std::vector<int>& symbols = traced_.program.inputs[function_.parameters.size() + i].symbols;
+        if (!manifest_.stored[function_.captures[i].stored].is_resizable && std::ranges::count(symbols, symbol.id) > 0)
+          return traced_.symbols[symbol.id];
+      }
+      return std::nullopt;
+    });
+  }
+
+  std::string state_comment() const {
+    const bool assigns =
+        std::ranges::any_of(function_.captures, [](const auto& capture) { return capture.new_value >= 0; });
+    return assigns ? "// Changes the model's state.\n" : "";
+  }
+
+  const Manifest& manifest_;
+  const Manifest::Function& function_;
+  const TracedEntry& traced_;
+  Names names_;
+  std::map<std::string, std::string> sizes_;  ///< As C writes them.
+  std::vector<std::string> parameters_{"tfc_model* model"};
+  std::string comment_, argument_lines_, result_lines_, copies_;
+};
+
+constexpr const char* layout = R"(// Written by tfc, for {processor}. Link with the object file and tfc::runtime.
+{state}
+#ifndef TFC_MODEL_{prefix}_H
+#define TFC_MODEL_{prefix}_H
+
+#include <tfc/runtime.h>
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+extern const tfc_image {prefix}_image;
+
+// Makes a model with a state of its own, for tfc_close to free. `options` may be NULL.
+static inline tfc_status {prefix}_open(const tfc_options* options, tfc_model** model) {{
+  return tfc_open(&{prefix}_image, options, model);
+}}
+{wrappers}
+#ifdef __cplusplus
+}}
+#endif
+
+#endif
+)";
+
+}  // namespace
+
+std::string c_name(std::string_view text) {
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  std::string name = text.empty() || is_digit(text[0]) ? "_" : "";
+  for (const char c : text) name += is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ? c : '_';
+  return name;
+}
+
+std::string c_header(const std::string& prefix, const Manifest& manifest, const std::vector<TracedEntry>& traces) {
+  std::string state, wrappers;
+  for (const Manifest::Stored& stored : manifest.stored) {
+    if (stored.name.empty()) continue;
+    if (state.empty()) state = "//\n// The state, for tfc_get_state and tfc_set_state:\n";
+    state += fmt::format("//   {}: {}{}\n", quote(stored.name), rt::describe(stored.dtype, stored.shape),
+                         stored.is_resizable ? " at first" : "");
+  }
+  Names names;
+  for (const char* own : {"_image", "_open"}) names.take(prefix + own);
+  for (size_t i = 0; i < traces.size(); ++i) {
+    const Manifest::Function& function = manifest.functions[i];
+    wrappers += "\n" + Wrapper(manifest, function, traces[i]).text(names.take(prefix + "_" + function.name));
+  }
+  return fmt::format(fmt::runtime(layout), fmt::arg("processor", manifest.processor), fmt::arg("state", state),
+                     fmt::arg("prefix", prefix), fmt::arg("wrappers", wrappers));
+}
+
+}  // namespace tfc::detail

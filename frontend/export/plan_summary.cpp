@@ -1,0 +1,124 @@
+#include "frontend/export/plan_summary.h"
+
+#include <algorithm>
+
+#include "frontend/report_text.h"
+#include "runtime/array.h"
+#include "runtime/fail.h"
+#include "runtime/plan_steps.h"
+
+namespace tfc::detail {
+namespace {
+
+using rt::Step;
+using rt::StepKind;
+using rt::Term;
+using Known = std::optional<int64_t>;
+
+/// Follows a Plan's arithmetic without its data. A loop's body is walked once, as its first round.
+class Walk {
+ public:
+  Walk(const rt::Plan& plan, const std::vector<ExampleInput>& inputs) : plan_(plan), registers_(plan.registers, 0) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const rt::Port& port = plan.inputs[i];
+      const std::vector<int64_t> strides = rt::contiguous_strides(inputs[i].shape);
+      assign(port.place, inputs[i].number);
+      for (size_t axis = 0; axis < port.shape.size(); ++axis) assign(port.shape[axis], inputs[i].shape[axis]);
+      for (size_t axis = 0; axis < port.strides.size(); ++axis) assign(port.strides[axis], strides[axis]);
+    }
+    walk(plan.steps);
+  }
+
+  std::string text() const {
+    return fmt::format("{}{} launch{}, {} and {}{}\n", text_, launches_, launches_ == 1 ? "" : "es",
+                       quantity_text(bytes_, "B"), quantity_text(flops_, "FLOP"),
+                       is_exact_ ? "" : ", with each loop and branch counted once, and nothing for unknown sizes");
+  }
+
+ private:
+  Known value(Term term) const { return term.kind == Term::Kind::reg ? registers_[term.value] : term.value; }
+  void assign(Term term, Known known) {
+    if (term.kind == Term::Kind::reg) registers_[term.value] = known;
+  }
+  void say(const std::string& line) { text_ += std::string(2 * depth_, ' ') + line + '\n'; }
+
+  void walk(const std::vector<Step>& steps) {
+    for (const Step& step : steps) walk(step);
+  }
+
+  void walk(const Step& step) {
+    const std::vector<Term>& t = step.terms;
+    if (step.kind >= StepKind::add && step.kind <= StepKind::max) {
+      const Known a = value(t[1]), b = value(t[2]);
+      return assign(t[0], a && b ? Known(rt::arithmetic(step.kind, *a, *b)) : std::nullopt);
+    }
+    switch (step.kind) {
+      case StepKind::set: return assign(t[0], value(t[1]));
+      case StepKind::own: return say(fmt::format("copies {}, unless that buffer is free to write", amount(t[1], "B")));
+      case StepKind::read: assign(t[0], std::nullopt); [[fallthrough]];
+      case StepKind::wait: return say("waits for the device");
+      case StepKind::launch: return launch(plan_.kernels[t[0].value], t[1]);
+      case StepKind::multiply:
+        assign(t[0], 0);
+        return say("cuBLASLt, where it is installed, does the next product in place of its kernel");
+      case StepKind::branch:
+        if (const Known condition = value(t[0])) return walk(*condition != 0 ? step.body : step.otherwise);
+        nested("if a condition on the data holds", step.body);
+        return nested("if that condition fails", step.otherwise);
+      case StepKind::repeat:
+        if (value(t[0]) != 0) nested("in a loop", step.body);
+        return;
+      default: return;
+    }
+  }
+
+  /// What it changes is unknown afterwards.
+  void nested(const std::string& heading, const std::vector<Step>& steps) {
+    const std::vector<Known> before = registers_;
+    const size_t start = text_.size();
+    say(heading + ":");
+    const size_t headed = text_.size();
+    ++depth_;
+    walk(steps);
+    --depth_;
+    if (text_.size() == headed) text_.resize(start);
+    is_exact_ &= text_.size() == start;
+    for (size_t i = 0; i < before.size(); ++i)
+      if (registers_[i] != before[i]) registers_[i].reset();
+  }
+
+  std::string amount(Term term, std::string_view unit) const {
+    const Known known = value(term);
+    return known ? quantity_text(static_cast<double>(*known), unit) : fmt::format("? {}", unit);
+  }
+
+  void launch(const rt::KernelInfo& kernel, Term groups) {
+    if (value(groups).value_or(1) <= 0) return;
+    say(fmt::format("kernel {}: {}", ++launches_, kernel.name));
+    if (!kernel.lines.empty()) say("  lines     " + lines_text(kernel.lines));
+    if (!kernel.region.empty()) say("  region    " + kernel.region);
+    say(fmt::format("  schedule  {}; groups: {}", kernel.schedule,
+                    value(groups) ? std::to_string(*value(groups)) : "?"));
+    say(fmt::format("  work      {}, {}", amount(kernel.bytes, "B"), amount(kernel.flops, "FLOP")));
+    for (const std::string& note : kernel.notes) say("  not fused " + note);
+    bytes_ += static_cast<double>(value(kernel.bytes).value_or(0));
+    flops_ += static_cast<double>(value(kernel.flops).value_or(0));
+    is_exact_ &= value(kernel.bytes) && value(kernel.flops);
+  }
+
+  const rt::Plan& plan_;
+  std::vector<Known> registers_;
+  std::string text_;
+  size_t depth_ = 0;
+  int launches_ = 0;
+  double bytes_ = 0, flops_ = 0;
+  bool is_exact_ = true;
+};
+
+}  // namespace
+
+std::string summarise(const rt::Plan& plan, const std::vector<ExampleInput>& inputs) {
+  return Walk(plan, inputs).text();
+}
+
+}  // namespace tfc::detail

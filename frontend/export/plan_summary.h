@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/plan.h"
+
+namespace tfc::detail {
+
+/// The sizes and strides of a tensor, or the value of a number.
+struct ExampleInput {
+  std::vector<int64_t> shape;
+  std::optional<int64_t> number{};
+};
+
+/// For people: what the Plan launches, copies and waits for with such contiguous inputs, as far as sizes decide that.
+std::string summarise(const rt::Plan& plan, const std::vector<ExampleInput>& inputs);
+
+}  // namespace tfc::detail

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace tfc::rt {
+
+struct CpuFeature {
+  std::string_view name;  ///< As LLVM has it.
+  bool is_usable;         ///< On this machine.
+};
+
+/// The extensions beyond the architecture's baseline that compiled kernels may use.
+std::span<const CpuFeature> cpu_features();
+
+}  // namespace tfc::rt

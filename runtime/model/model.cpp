@@ -1,0 +1,180 @@
+#include "runtime/model/model.h"
+
+#include <algorithm>
+
+#include "runtime/cuda/cuda_driver.h"
+#include "runtime/fail.h"
+#include "runtime/model/cpu_features.h"
+
+namespace tfc::rt {
+namespace {
+
+Manifest manifest_of(const tfc_image& image) {
+  if (image.version != image_version)
+    throw Refusal(TFC_UNSUPPORTED_VERSION, fmt::format("the object file's format is version {}, and this runtime reads "
+                                                       "version {}; compile it again",
+                                                       image.version, image_version));
+  try {
+    return parse_manifest(image.manifest);
+  } catch (const Error& error) {
+    throw Refusal(TFC_UNSUPPORTED_VERSION, error.message());
+  }
+}
+
+Driver& suitable_driver(const Manifest& manifest, int gpu) {
+  try {
+    for (const CpuFeature& feature : cpu_features())
+      if (!feature.is_usable && std::ranges::count(manifest.features, feature.name) > 0)
+        fail("this CPU lacks its {} instructions", feature.name);
+    if (manifest.gpu_architecture == 0) return cpu_driver(Device::Kind::cpu);
+    // A cubin runs on later revisions of its own major architecture.
+    const GpuProperties found = gpu_properties(gpu);
+    if (found.architecture / 10 != manifest.gpu_architecture / 10 || found.architecture < manifest.gpu_architecture)
+      fail("the {} is sm_{}", found.name, found.architecture);
+    return cuda_driver(gpu);
+  } catch (const Error& error) {
+    throw Refusal(TFC_UNSUPPORTED_PROCESSOR,
+                  fmt::format("the code was compiled for {}, but {}", manifest.processor, error.message()));
+  }
+}
+
+std::shared_ptr<const LoadedKernel> load_kernel(const tfc_image& image, const Manifest& manifest, size_t index,
+                                                int gpu) {
+  if (const Manifest::Kernel& kernel = manifest.kernels[index]; manifest.gpu_architecture != 0)
+    return load_cuda_kernel(gpu, std::string_view(image.data + kernel.offset, kernel.bytes), "tfc_kernel",
+                            kernel.group_size, kernel.group_bytes);
+  auto kernel = std::make_shared<CpuKernel>();
+  kernel->entry = image.kernels[index].entry;
+  kernel->scratch_bytes = *image.kernels[index].scratch_bytes;
+  return kernel;
+}
+
+template <class T>
+std::string names_of(const std::vector<T>& all) {
+  std::string text;
+  for (const T& one : all)
+    if (!one.name.empty()) text += (text.empty() ? "" : ", ") + one.name;
+  return text.empty() ? "none" : text;
+}
+
+}  // namespace
+
+Array lent_array(Driver& driver, const void* data, DType dtype, std::vector<int64_t> shape) {
+  auto storage = std::make_shared<Storage>(driver, const_cast<void*>(data), nullptr);
+  std::byte* first = storage->data();
+  auto strides = contiguous_strides(shape);
+  return {std::move(storage), first, dtype, std::move(shape), std::move(strides)};
+}
+
+Model::Model(const tfc_image& image, int gpu)
+    : manifest_(manifest_of(image)), driver_(suitable_driver(manifest_, gpu)) {
+  std::vector<std::shared_ptr<const LoadedKernel>> all;
+  for (size_t i = 0; i < manifest_.kernels.size(); ++i) all.push_back(load_kernel(image, manifest_, i, gpu));
+  for (Manifest::Function& function : manifest_.functions) {
+    Loaded& loaded = functions_.emplace_back(std::move(function.chooser), driver_);
+    for (const Manifest::Variant& variant : function.variants) {
+      std::vector<std::shared_ptr<const LoadedKernel>> kernels;
+      for (const int kernel : variant.kernels) kernels.push_back(all[kernel]);
+      loaded.variants.emplace_back(variant.plan, std::move(kernels), driver_);
+    }
+  }
+  // A CPU reads the image where it lies. The first call that assigns a variable gives it memory of its own.
+  for (const Manifest::Stored& stored : manifest_.stored) {
+    Array array = lent_array(cpu_driver(Device::Kind::cpu), image.data + stored.offset, stored.dtype, stored.shape);
+    stored_.push_back(driver_.has_host_memory() ? std::move(array) : array.copy_to(driver_));
+  }
+}
+
+const Manifest::Function& Model::function(std::string_view name) const {
+  const auto found = std::ranges::find(manifest_.functions, name, &Manifest::Function::name);
+  if (found != manifest_.functions.end()) return *found;
+  throw Refusal(TFC_BAD_ARGUMENT,
+                fmt::format("there is no function '{}'; the model has {}", name, names_of(manifest_.functions)));
+}
+
+const Executable& Model::choose(const Manifest::Function& function, std::span<const Argument> arguments) const {
+  const Loaded& loaded = functions_[&function - manifest_.functions.data()];
+  std::vector<Result> suits;
+  try {
+    suits = loaded.chooser.run(arguments);
+  } catch (const Error& error) {
+    throw Refusal(TFC_BAD_ARGUMENT, error.message());
+  }
+  uintptr_t addresses = 0;
+  for (const Argument& argument : arguments)
+    if (argument.array) addresses |= reinterpret_cast<uintptr_t>(argument.array->data);
+  size_t chosen = 0;
+  while (chosen + 1 < suits.size() && (!suits[chosen].number || addresses % function.variants[chosen].alignment != 0))
+    ++chosen;
+  return loaded.variants[chosen];
+}
+
+std::vector<Array> Model::call(const Manifest::Function& function, std::vector<Argument> arguments,
+                               const std::vector<Array>& homes) {
+  // A function that only reads the state holds on to it as it is now, so that many such calls can run at once.
+  std::unique_lock lock(mutex_);
+  std::vector<Array> captured;
+  captured.reserve(function.captures.size());
+  bool assigns = false;
+  for (const auto& [stored, new_value] : function.captures) {
+    const Array& array = stored_[stored];
+    const bool writable = new_value >= 0 && array.storage.use_count() == 1 && !array.storage->borrowed();
+    arguments.push_back({&captured.emplace_back(array), 0, writable});
+    assigns |= new_value >= 0;
+  }
+  if (!assigns) lock.unlock();
+
+  const Executable& executable = choose(function, arguments);
+  for (int i = 0; i < function.results; ++i) {
+    if (!homes[i].storage) continue;
+    if (const DType dtype = executable.plan().outputs[i].dtype; dtype != homes[i].dtype)
+      throw Refusal(TFC_BAD_ARGUMENT, fmt::format("result {} of {} is {}, but its memory is for {}", i, function.name,
+                                                  name_of(dtype), name_of(homes[i].dtype)));
+    arguments.push_back({.array = &homes[i], .result = i});
+  }
+  std::vector<Result> computed = executable.run(arguments);
+
+  for (const auto& [stored, new_value] : function.captures) {
+    if (new_value < 0) continue;
+    const Array& array = computed[new_value].array;
+    stored_[stored] = array.storage->borrowed() ? array.copy_to(driver_) : array;
+  }
+  computed.resize(function.results);
+  captured.clear();
+  for (int i = 0; i < function.results; ++i) {
+    Array& array = computed[i].array;
+    const bool is_shared = array.storage->borrowed() || (!homes[i].storage && array.storage.use_count() > 1);
+    if (is_shared && array.storage != homes[i].storage) array = array.copy_to(driver_);
+  }
+  deliver(arguments, computed);
+  std::vector<Array> results;
+  for (Result& result : computed) results.push_back(std::move(result.array));
+  return results;
+}
+
+size_t Model::position_of(std::string_view name) const {
+  const auto found = std::ranges::find(manifest_.stored, name, &Manifest::Stored::name);
+  if (found != manifest_.stored.end() && !name.empty()) return found - manifest_.stored.begin();
+  throw Refusal(TFC_BAD_ARGUMENT,
+                fmt::format("there is no state '{}'; the model has {}", name, names_of(manifest_.stored)));
+}
+
+Array Model::state(std::string_view name) const {
+  const std::lock_guard lock(mutex_);
+  return stored_[position_of(name)];
+}
+
+void Model::set_state(std::string_view name, const Array& value) {
+  const size_t position = position_of(name);
+  const Manifest::Stored& wanted = manifest_.stored[position];
+  if (value.dtype != wanted.dtype || value.shape.size() != wanted.shape.size() ||
+      (value.shape != wanted.shape && !wanted.is_resizable))
+    throw Refusal(TFC_BAD_ARGUMENT,
+                  fmt::format("state '{}' is {}, but got {}", name, describe(wanted.dtype, wanted.shape),
+                              describe(value.dtype, value.shape)));
+  Array copy = value.copy_to(driver_);
+  const std::lock_guard lock(mutex_);
+  stored_[position] = std::move(copy);
+}
+
+}  // namespace tfc::rt

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <deque>
+
+#include "runtime/executable.h"
+#include "runtime/model/image.h"
+#include "tfc/runtime.h"
+
+namespace tfc::rt {
+
+/// An error with a code of its own in the C interface.
+class Refusal : public Error {
+ public:
+  Refusal(tfc_status status, const std::string& message) : Error(message), status(status) {}
+
+  tfc_status status;
+};
+
+/// An image that is loaded on a device, with a state of its own.
+class Model {
+ public:
+  Model(const tfc_image& image, int gpu);
+
+  const Manifest& manifest() const { return manifest_; }
+  Driver& driver() const { return driver_; }
+
+  const Manifest::Function& function(std::string_view name) const;
+  /// The arguments fit the function's parameters. `homes` has for each result the array that it belongs in, or one with
+  /// no storage. No result shares its memory with the state or with an argument.
+  std::vector<Array> call(const Manifest::Function& function, std::vector<Argument> arguments,
+                          const std::vector<Array>& homes);
+
+  /// Later calls leave the result as it is.
+  Array state(std::string_view name) const;
+  void set_state(std::string_view name, const Array& value);
+
+ private:
+  struct Loaded {
+    Executable chooser;
+    std::deque<Executable> variants{};
+
+    Loaded(Plan plan, Driver& driver) : chooser(std::move(plan), {}, driver) {}
+  };
+
+  const Executable& choose(const Manifest::Function& function, std::span<const Argument> arguments) const;
+  size_t position_of(std::string_view name) const;
+
+  Manifest manifest_;
+  Driver& driver_;
+  std::deque<Loaded> functions_;
+  mutable std::mutex mutex_;  ///< Guards the variables among `stored_`.
+  std::vector<Array> stored_;
+};
+
+/// Memory that someone else keeps alive.
+Array lent_array(Driver& driver, const void* data, DType dtype, std::vector<int64_t> shape);
+
+}  // namespace tfc::rt

@@ -1,0 +1,49 @@
+"""tfc's DLPack structs, against NumPy's."""
+
+import ctypes
+import sys
+
+import numpy as np
+import pytest
+
+python = ctypes.pythonapi
+python.PyCapsule_GetPointer.argtypes = python.PyCapsule_SetName.argtypes = [ctypes.py_object, ctypes.c_char_p]
+python.PyCapsule_GetPointer.restype = ctypes.c_void_p
+python.PyCapsule_New.argtypes = [ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p]
+python.PyCapsule_New.restype = ctypes.py_object
+
+
+class Transposed:
+    """An array after a trip through tfc."""
+
+    def __init__(self, tfc, array, versioned):
+        peer = ctypes.PyDLL(str(tfc.build / "libdlpack_peer.so"))
+        function = peer.transposed if versioned else peer.legacy_transposed
+        function.argtypes, function.restype = [ctypes.c_void_p], ctypes.c_void_p
+        self.name = b"dltensor_versioned" if versioned else b"dltensor"
+        capsule = array.__dlpack__(max_version=(1, 0) if versioned else None)
+        pointer = python.PyCapsule_GetPointer(capsule, self.name)
+        python.PyCapsule_SetName(capsule, b"used_dltensor_versioned" if versioned else b"used_dltensor")
+        self.pointer = function(pointer)
+
+    def __dlpack__(self, **_):
+        return python.PyCapsule_New(self.pointer, self.name, None)
+
+
+@pytest.mark.parametrize("versioned", [True, False])
+@pytest.mark.parametrize("dtype", ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"])
+def test_a_strided_array_makes_the_trip_without_a_copy(tfc, dtype, versioned):
+    given = np.arange(24).reshape(4, 6).astype(dtype)[::-1, 1::2]
+    references = sys.getrefcount(given)
+    back = np.from_dlpack(Transposed(tfc, given, versioned))
+    np.testing.assert_array_equal(back, given.T, strict=True)
+    assert np.shares_memory(back, given) and not back.flags.writeable
+    del back
+    assert sys.getrefcount(given) == references
+
+
+def test_a_refused_array_is_handed_back(tfc):
+    given = np.zeros(3, complex)
+    references = sys.getrefcount(given)
+    assert Transposed(tfc, given, True).pointer is None
+    assert sys.getrefcount(given) == references
