@@ -47,6 +47,32 @@ std::optional<bool> known_truth(const Tensor& truth) {
   return bits ? std::optional(*bits != 0) : std::nullopt;
 }
 
+std::optional<int64_t> example_value(Value v) {
+  const auto size = builder().graph().as_size(v);
+  return size ? example_of(*size) : std::nullopt;
+}
+
+/// A comparison of sizes that is sure to fail in this call is reported now, before a later op trips over those sizes
+/// with a message of its own.
+void raise_if_doomed(const Values& args, const std::string& message) {
+  const ir::Graph& graph = builder().graph();
+  const ir::Node& test = graph[args[0]];
+  if (builder().depth() > 1 || test.type.rank() > 0) return;
+  if (test.op == Op::eq || test.op == Op::ne || test.op == Op::lt || test.op == Op::le) {
+    const auto a = example_value(test.args[0]), b = example_value(test.args[1]);
+    if (!a || !b || ir::evaluate(test.op, i64, bool_, *a, *b)) return;
+  } else if (graph.constant(args[0]) != Bits{0}) {
+    return;
+  }
+  std::vector<int64_t> shown;
+  for (Value v : ir::tail(args, 1)) {
+    const auto value = example_value(v);
+    if (!value) return;
+    shown.push_back(*value);
+  }
+  rt::raise({message, CallSite::current()}, shown);
+}
+
 /// The explicit carries of a loop: locals in a trace, and plain tensors on the host.
 class Carries {
  public:
@@ -195,9 +221,10 @@ void check(const Operand& condition, const std::string& message, const Tensors& 
     const Sizes shape = broadcast_sizes("check", in);
     Values args;
     for (const Tensor& x : in) {
-      const Tensor typed = args.empty() ? x != 0 : stored_as("check", x, i64);
+      const Tensor typed = args.empty() ? converted(x, {bool_}) : stored_as("check", x, i64);
       args.push_back(value_of(typed.rank() == 0 ? typed : broadcast_to(typed, to_shape(shape))));
     }
+    raise_if_doomed(args, message);
     builder().add({Op::check, ir::Type::nothing(), std::move(args), {builder().new_check(message)}});
     return Tensors();
   });

@@ -1,0 +1,7 @@
+tfc_test(property generator_test.cpp)
+target_link_libraries(test-property PRIVATE tfc_fuzz)
+
+# A seeded slice of what tfc-fuzz runs at length.
+add_test(NAME property.interp COMMAND tfc-fuzz --device interp --count 300 --elements 1000)
+add_test(NAME property.cpu COMMAND tfc-fuzz --device cpu --count 200)
+add_test(NAME property.sim COMMAND tfc-fuzz --device sim --count 100 --elements 5000)

@@ -1,0 +1,10 @@
+# The generator is a library of its own, since the property test runs it too.
+add_library(tfc_fuzz STATIC generate.cpp patterns.cpp reference.cpp rules.cpp script.cpp shrink.cpp)
+tfc_configure(tfc_fuzz)
+target_compile_options(tfc_fuzz PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(tfc_fuzz PUBLIC tfc)
+
+add_executable(tfc-fuzz main.cpp)
+tfc_configure(tfc-fuzz)
+target_compile_options(tfc-fuzz PRIVATE -O0)
+target_link_libraries(tfc-fuzz PRIVATE tfc_fuzz CLI11::CLI11)

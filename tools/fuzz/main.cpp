@@ -1,0 +1,146 @@
+// tfc-fuzz runs random programs on a device against the interpreter, and shrinks those that fail to small scripts.
+// Programs run in child processes, so that a crash or a hang is a failure like any other.
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <cstring>
+#include <fstream>
+
+#include "tools/fuzz/program.h"
+
+namespace tfc::fuzz {
+namespace {
+
+/// The text of every script stays in memory, so a child takes only this many.
+constexpr uint64_t programs_per_child = 200;
+
+struct Settings {
+  std::string device = "cpu";
+  uint64_t seed = 0;
+  uint64_t count = 100;
+  unsigned patience = 60;
+  int most_failures = 10;
+  std::string folder = ".";
+  bool print = false;
+  Options options;
+};
+
+/// What a child leaves for its parent, even if it crashes.
+struct Report {
+  uint64_t seed;
+  char failure[4096];
+};
+
+class Fuzzer {
+ public:
+  explicit Fuzzer(Settings settings) : settings_(std::move(settings)) {
+    void* shared = mmap(nullptr, sizeof(Report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED) fail("cannot map memory: {}", std::strerror(errno));
+    report_ = static_cast<Report*>(shared);
+  }
+
+  int run() {
+    const uint64_t end = settings_.seed + settings_.count;
+    int failures = 0;
+    for (report_->seed = settings_.seed; report_->seed < end && failures < settings_.most_failures;) {
+      const uint64_t stop = std::min(end, report_->seed + programs_per_child);
+      const auto failure = in_child([&] {
+        while (report_->seed < stop && passes(generate(report_->seed, settings_.options))) ++report_->seed;
+      });
+      if (!failure) continue;
+      ++failures;
+      save_shrunk(report_->seed++, *failure);
+    }
+    fmt::print("{} programs on {}, {} failed\n", report_->seed - settings_.seed, settings_.device, failures);
+    return failures == 0 ? 0 : 1;
+  }
+
+ private:
+  bool passes(const Program& program) const {
+    alarm(settings_.patience);
+    const std::optional<std::string> script = script_of(program);
+    const std::optional<std::string> failure = script ? run_script(*script) : std::nullopt;
+    if (failure) failure->copy(report_->failure, sizeof report_->failure - 1);
+    return !failure;
+  }
+
+  std::optional<std::string> in_child(FunctionRef<void()> body) const {
+    std::memset(report_->failure, 0, sizeof report_->failure);
+    std::fflush(stdout);
+    const pid_t child = fork();
+    if (child < 0) fail("cannot start a process: {}", std::strerror(errno));
+    if (child == 0) {
+      try {
+        set_default_device(Device(settings_.device));
+        body();
+      } catch (const std::exception& error) {
+        std::strncpy(report_->failure, error.what(), sizeof report_->failure - 1);
+      }
+      _exit(0);
+    }
+    int status = 0;
+    waitpid(child, &status, 0);
+    if (WIFSIGNALED(status)) return WTERMSIG(status) == SIGALRM ? "no answer in time" : strsignal(WTERMSIG(status));
+    return report_->failure[0] ? std::optional<std::string>(report_->failure) : std::nullopt;
+  }
+
+  void save_shrunk(uint64_t seed, std::string failure) const {
+    fmt::print("seed {}: ", seed);
+    std::fflush(stdout);
+    const auto fails = [&](const Program& candidate) {
+      const std::optional<std::string> found = in_child([&] { passes(candidate); });
+      failure = found.value_or(failure);
+      return found.has_value();
+    };
+    const Program smallest = shrink(generate(seed, settings_.options), fails);
+    const std::string path = fmt::format("{}/fuzz-{}-{}.tfc", settings_.folder, settings_.device, seed);
+    if (!(std::ofstream(path) << script_of(smallest).value_or("") << std::flush)) fail("cannot write {}", path);
+    fmt::print("{}\n{}\n\n", path, failure);
+  }
+
+  Settings settings_;
+  Report* report_;
+};
+
+int run(int argc, char** argv) {
+  Settings settings;
+  std::vector<std::string> group_names;
+  for (const RuleGroup& group : rule_groups()) group_names.emplace_back(group.name);
+  CLI::App app("Runs random programs against the interpreter. One that fails is shrunk to a script for `tfc run`.");
+  app.option_defaults()->always_capture_default();
+  app.add_option("--device", settings.device)->check(CLI::IsMember({"cpu", "cuda", "sim", "interp"}));
+  app.add_option("--seed", settings.seed, "Of the first program");
+  app.add_option("--count", settings.count, "How many programs");
+  app.add_option("--statements", settings.options.statements, "The most in a program")->check(CLI::Range(1, 1000));
+  app.add_option("--elements", settings.options.elements, "The most in an input")->check(CLI::Range(1, 1 << 26));
+  app.add_option("--groups", settings.options.groups, "Only these statements")->check(CLI::IsMember(group_names));
+  app.add_option("--patience", settings.patience, "Seconds for one program");
+  app.add_option("--failures", settings.most_failures, "Stop after this many");
+  app.add_option("--out", settings.folder, "The folder for failing scripts")->check(CLI::ExistingDirectory);
+  app.add_flag("--print", settings.print, "Print the seed's script, and run nothing");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  // The parent only ever interprets, so it has no threads and no GPU for a child to inherit.
+  set_default_device(Device::Kind::interp);
+  if (!settings.print) return Fuzzer(settings).run();
+  fmt::print("{}", script_of(generate(settings.seed, settings.options)).value_or(""));
+  return 0;
+}
+
+}  // namespace
+}  // namespace tfc::fuzz
+
+int main(int argc, char** argv) {
+  try {
+    return tfc::fuzz::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}

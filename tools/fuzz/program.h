@@ -1,0 +1,89 @@
+#pragma once
+
+// A random program, and what the interpreter knows about its values.
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "frontend/script/session.h"
+#include "tools/fuzz/rules.h"
+
+namespace tfc::fuzz {
+
+/// A program is called twice, at different sizes, since the second call gets more general code than the first.
+inline constexpr int call_count = 2;
+using Shapes = std::array<std::vector<int64_t>, call_count>;
+
+/// Defines one value. An input has no rule and no operands, and in its text `$s` stands for its shape.
+struct Statement {
+  const Rule* rule = nullptr;
+  std::string text{};
+  std::vector<int> operands{};
+  Shapes shapes{};
+};
+
+/// What is compiled around the statements.
+enum class Use : uint8_t { plain, in_place, in_branch, in_loop, vmap, gradient, second_gradient, tangent };
+constexpr bool differentiates(Use use) { return use >= Use::gradient; }
+
+struct Program {
+  Use use = Use::plain;
+  std::vector<Statement> statements{};
+  std::vector<int> outputs{};
+};
+
+struct Facts {
+  DType dtype = f32;
+  Shapes shapes{};
+  double magnitude = 0;  ///< Of its largest finite element.
+  int fraction_bits = 0;
+  bool finite = true;
+  double error = 0;  ///< By how much two devices may differ.
+
+  int64_t largest_numel() const;
+};
+
+/// Runs statements one at a time on `interp`.
+class Reference {
+ public:
+  Reference(Use use, int64_t most_elements);
+
+  /// Appends the statement, unless it fails, is too large, or has no one right answer.
+  bool add(const Statement& statement);
+  const std::vector<Facts>& facts() const { return facts_; }
+
+ private:
+  std::optional<Facts> run(const Statement& statement);
+
+  Use use_;
+  int64_t most_elements_;
+  std::array<script::Session, call_count> sessions_;
+  std::vector<Facts> facts_;
+};
+
+struct Options {
+  int statements = 12;
+  int64_t elements = 100'000;         ///< The most that a value has.
+  std::vector<std::string> groups{};  ///< Of rules; all if empty.
+};
+
+Program generate(uint64_t seed, const Options& options);
+/// An input of this type, with ordinary values.
+Statement simple_input(const Facts& facts, Use use, int seed);
+
+/// Functions that statements call.
+std::string_view script_helpers();
+/// The lines that define value `number`, where `call` picks an input's shape.
+std::string script_of(const Statement& statement, int number);
+/// A script that fails if the default device disagrees with `interp`, or a gradient with finite differences. None if
+/// the Reference refuses a statement.
+std::optional<std::string> script_of(const Program& program);
+
+/// The script's error, if it has one.
+std::optional<std::string> run_script(const std::string& text);
+
+/// A smaller program for which `fails` still holds.
+Program shrink(Program program, FunctionRef<bool(const Program&)> fails);
+
+}  // namespace tfc::fuzz

@@ -1,0 +1,147 @@
+// Most values of a random program must match bit for bit: inputs are small multiples of a half, whose sums and products
+// are exact in any order. The others carry a bound on their error, and only continuous statements may use them.
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <numeric>
+
+#include "frontend/script/source.h"
+#include "tools/bindings/library.h"
+#include "tools/fuzz/program.h"
+
+namespace tfc::fuzz {
+namespace {
+
+constexpr int most_fraction_bits = 64;
+constexpr size_t most_axes = 5;
+constexpr double most_work = 5e6;
+
+class OnInterp {
+ public:
+  OnInterp() { set_default_device(Device::Kind::interp); }
+  ~OnInterp() { set_default_device(outer_); }
+  OnInterp(const OnInterp&) = delete;
+  OnInterp& operator=(const OnInterp&) = delete;
+
+ private:
+  Device outer_ = default_device();
+};
+
+int precision_of(DType dtype) { return dtype == f16 ? 11 : dtype == bf16 ? 8 : dtype == f32 ? 24 : 53; }
+
+void observe(const Tensor& x, Facts& facts) {
+  for (const double element : x.to_vector<double>()) {
+    facts.finite &= std::isfinite(element);
+    if (!std::isfinite(element)) continue;
+    facts.magnitude = std::max(facts.magnitude, std::abs(element));
+    while (facts.fraction_bits < most_fraction_bits && std::fmod(std::ldexp(element, facts.fraction_bits), 1) != 0)
+      ++facts.fraction_bits;
+  }
+}
+
+bool takes_too_long(const Rule& rule, const std::vector<Facts>& operands) {
+  double elements = 1, longest = 1;
+  for (const Facts& x : operands) {
+    elements = std::max(elements, static_cast<double>(x.largest_numel()));
+    for (const std::vector<int64_t>& shape : x.shapes)
+      for (const int64_t size : shape) longest = std::max(longest, static_cast<double>(size));
+  }
+  return elements * std::pow(longest, rule.limits & Rule::cubic       ? 2
+                                      : rule.limits & Rule::quadratic ? 1
+                                                                      : 0) >
+         most_work;
+}
+
+/// None if there is no useful bound.
+std::optional<double> error_of(const Rule& rule, const std::vector<Facts>& operands, const Facts& result) {
+  double inherited = 0, product = 1, terms = 1;
+  int precision = precision_of(result.dtype), accumulated = precision_of(accumulator_of(result.dtype)), fractions = 0;
+  bool finite = result.finite;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Facts& x = operands[i];
+    if (x.error > 0 && std::isupper(rule.operands[3 * i])) return std::nullopt;
+    inherited += x.error;
+    product *= std::max(x.magnitude, 1.0);
+    terms = std::max(terms, static_cast<double>(x.largest_numel()));
+    fractions += x.fraction_bits;
+    finite &= x.finite;
+    precision = std::min(precision, precision_of(x.dtype));
+    accumulated = std::min(accumulated, precision_of(accumulator_of(x.dtype)));
+  }
+  const bool has_few_bits = std::log2(product * terms) + fractions + 2 < accumulated;
+  if (inherited == 0 && (!is_float(result.dtype) || rule.rounding == Rounding::none)) return 0;
+  if (inherited == 0 && rule.rounding == Rounding::sums && has_few_bits) return 0;
+  if (!is_float(result.dtype) || (inherited > 0 && !finite)) return std::nullopt;
+
+  double error = inherited + std::ldexp(std::max(result.magnitude, 1.0), 1 - precision);
+  if (rule.rounding != Rounding::none) {
+    // Errors of many terms mostly cancel.
+    const double spread = std::sqrt(terms / static_cast<double>(std::max<int64_t>(result.largest_numel(), 1)));
+    const double scale = std::max(result.magnitude, product * std::max(spread, 1.0));
+    error = std::ldexp(scale, 6 - accumulated) + std::ldexp(scale, 2 - precision);
+    for (const Facts& x : operands) error += 4 * x.error * scale / std::max(x.magnitude, 1.0);
+  }
+  if (result.magnitude > 1e4 || error > 0.1 * std::max(result.magnitude, 1.0)) return std::nullopt;
+  return error;
+}
+
+}  // namespace
+
+int64_t Facts::largest_numel() const {
+  int64_t largest = 0;
+  for (const std::vector<int64_t>& shape : shapes)
+    largest = std::max(largest, std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies()));
+  return largest;
+}
+
+Reference::Reference(Use use, int64_t most_elements)
+    : use_(use),
+      most_elements_(most_elements),
+      sessions_{script::Session(script::full_library()), script::Session(script::full_library())} {
+  static const script::Source& helpers = script::add_source("<helpers>", script_helpers());
+  for (int call = 0; call < call_count; ++call) {
+    sessions_[call].run(helpers);
+    sessions_[call].run(script::add_source("<call>", fmt::format("call = {}", call)));
+  }
+}
+
+std::optional<Facts> Reference::run(const Statement& statement) {
+  const OnInterp on_interp;
+  const int number = static_cast<int>(facts_.size());
+  const script::Source& source = script::add_source("<statement>", script_of(statement, number));
+  Facts facts;
+  for (int call = 0; call < call_count; ++call) {
+    sessions_[call].run(source);
+    const Tensor x = sessions_[call].get(fmt::format("v{}", number)).tensor();
+    facts.dtype = x.dtype();
+    facts.shapes[call] = x.sizes();
+    if (x.is_weak() || facts.largest_numel() > most_elements_ || x.rank() > most_axes) return std::nullopt;
+    observe(x, facts);
+  }
+  return facts;
+}
+
+bool Reference::add(const Statement& statement) {
+  const int refused = differentiates(use_) ? Rule::no_gradient : use_ == Use::vmap ? Rule::no_vmap : Rule::unlimited;
+  if (statement.rule && (statement.rule->limits & refused)) return false;
+  std::vector<Facts> operands;
+  for (const int operand : statement.operands) operands.push_back(facts_[operand]);
+  if (statement.rule && takes_too_long(*statement.rule, operands)) return false;
+  std::optional<Facts> facts;
+  try {
+    facts = run(statement);
+  } catch (const Error&) {
+    return false;
+  }
+  // Finite differences need every digit.
+  if (!facts || (differentiates(use_) && is_float(facts->dtype) && (facts->dtype != f64 || !facts->finite)))
+    return false;
+  const std::optional<double> error = statement.rule ? error_of(*statement.rule, operands, *facts) : 0;
+  if (!error) return false;
+  facts->error = *error;
+  facts_.push_back(*facts);
+  return true;
+}
+
+}  // namespace tfc::fuzz

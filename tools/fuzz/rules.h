@@ -1,0 +1,72 @@
+#pragma once
+
+// The statements that random programs are made of, as patterns of script text.
+
+#include <cstdint>
+#include <random>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tfc::fuzz {
+
+/// How far two devices may disagree on a statement's floats.
+enum class Rounding : uint8_t {
+  none,         ///< It moves, compares or rounds once, and makes no error in an operand larger.
+  sums,         ///< It adds and multiplies, in an order of the device's choice: exact while its operands have few bits.
+  approximate,  ///< It is smooth, and right to a few roundings.
+};
+
+struct Rule {
+  enum Limit : uint8_t {
+    unlimited = 0,
+    no_gradient = 1,
+    no_vmap = 2,
+    quadratic = 4,  ///< The interpreter's work may be an operand's elements times the longest axis.
+    cubic = 8,      ///< Or times two axes.
+  };
+
+  /// Two letters for each operand, with a space after them.
+  ///
+  /// The first is its dtype: `f` a float, `i` an integer, `b` bool, `n` any number, `a` anything, `s` that of the first
+  /// operand. In upper case, all devices must agree on its every bit, as the statement is not continuous in it.
+  ///
+  /// The second is its shape: `*` any, a digit that rank, `+` at least one axis, `m` at least two. After the first
+  /// operand also `=` the same as that, `~` one that broadcasts to that, `r` a vector as long as its first axis, and
+  /// `k` a matrix whose first axis is as long as its last.
+  std::string_view operands;
+  Rounding rounding;
+  /// `$a`, `$b` and `$c` are the operands and `$r` is the result, which a single expression is assigned to. `{x|y}` is
+  /// a random choice, and `{@name}` a common one. A choice that does not suit the operands is dropped later.
+  std::string_view text;
+  int limits = unlimited;
+};
+
+struct RuleGroup {
+  std::string_view name;
+  int weight;
+  std::span<const Rule> rules;
+};
+
+std::span<const RuleGroup> rule_groups();
+
+/// The same sequence for a seed with every standard library.
+class Random {
+ public:
+  explicit Random(uint64_t seed) : engine_(seed) {}
+
+  int below(size_t count) { return static_cast<int>(engine_() % count); }
+  bool percent(int chance) { return below(100) < chance; }
+  template <class Range>
+  auto pick(const Range& items) {
+    return items[below(std::size(items))];
+  }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+/// Makes the pattern's choices.
+std::string expand(std::string_view pattern, Random& random);
+
+}  // namespace tfc::fuzz
