@@ -19,5 +19,6 @@ target_link_libraries(tfc_cli PRIVATE tfc CLI11::CLI11 PkgConfig::libedit)
 
 if(TFC_BUILD_TESTS)
   add_subdirectory(bench)
+  add_subdirectory(compare)
   add_subdirectory(fuzz)
 endif()

@@ -1,0 +1,112 @@
+#!/usr/bin/env python3
+"""Compares with PyTorch: 100 steps of each optimizer and clipping, and the network functions with their gradients."""
+
+import argparse
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from harness import Arrays, Verdict, command_line, run_script
+from torch import nn
+
+OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adam": lambda p: torch.optim.Adam(p, lr=1e-3),
+    "sgd": lambda p: torch.optim.SGD(p, lr=0.01, momentum=0.9),
+    "rmsprop": lambda p: torch.optim.RMSprop(p, lr=1e-3, alpha=0.9),
+}
+CLIPPINGS: dict[str, Callable[..., object]] = {
+    "none": lambda p: None,
+    "value": lambda p: nn.utils.clip_grad_value_(p, 0.1),
+    "norm": lambda p: [nn.utils.clip_grad_norm_(each, 0.1) for each in p],
+    "global_norm": lambda p: nn.utils.clip_grad_norm_(p, 0.1),
+}
+
+# tfc's expression of a, b and c, PyTorch's function of them, and their shapes.
+FUNCTIONS: list[tuple[str, Callable[..., torch.Tensor], list[tuple[int, ...]]]] = [
+    ("conv2d(a, b, c, padding=1)", lambda *x: F.conv2d(*x, padding=1), [(3, 4, 9, 11), (5, 4, 3, 3), (5,)]),
+    (
+        "conv2d(a, b, c, (2, 3), (2, 0), (1, 2), 2)",
+        lambda *x: F.conv2d(*x, (2, 3), (2, 0), (1, 2), 2),
+        [(2, 6, 12, 13), (4, 3, 2, 3), (4,)],
+    ),
+    ("max_pool2d(a, 2)", lambda a: F.max_pool2d(a, 2), [(2, 3, 9, 8)]),
+    ("max_pool2d(a, 3, 2, 1)", lambda a: F.max_pool2d(a, 3, 2, 1), [(2, 3, 9, 8)]),
+    ("avg_pool2d(a, (2, 3), 1, 1)", lambda a: F.avg_pool2d(a, (2, 3), 1, 1), [(2, 3, 9, 8)]),
+    ("linear(a, b, c)", F.linear, [(2, 7, 33), (9, 33), (9,)]),
+    ("layer_norm(a, b, c)", lambda a, b, c: F.layer_norm(a, [65], b, c), [(7, 65), (65,), (65,)]),
+    ("softmax(a, 0) + log_softmax(a)", lambda a: a.softmax(0) + a.log_softmax(-1), [(7, 65)]),
+    ("gelu(a) + gelu(a, 'tanh')", lambda a: F.gelu(a) + F.gelu(a, approximate="tanh"), [(99,)]),
+    ("silu(a) + relu(a)", lambda a: F.silu(a) + F.relu(a), [(99,)]),
+    (
+        "attention(a, b, c, causal=True)",
+        lambda *x: F.scaled_dot_product_attention(*x, is_causal=True),
+        [(2, 3, 17, 8), (2, 3, 17, 8), (2, 3, 17, 5)],
+    ),
+    ("einsum('bij,kj,k->ib', a, b, c)", lambda *x: torch.einsum("bij,kj,k->ib", *x), [(2, 3, 4), (5, 4), (5,)]),
+    ("l1_loss(a, b) + huber_loss(a, b)", lambda *x: F.l1_loss(*x) + F.huber_loss(*x), [(7, 9), (7, 9)]),
+    ("cross_entropy(a, softmax(b))", lambda a, b: F.cross_entropy(a, b.softmax(-1)), [(7, 9), (7, 9)]),
+    ("bce_with_logits(a, b)", F.binary_cross_entropy_with_logits, [(7, 9), (7, 9)]),
+]
+
+
+def follow(run: str, recorded: Arrays, verdict: Verdict) -> None:
+    """Repeats one run of trajectories.cpp."""
+    block = nn.ModuleDict({"linear": nn.Linear(8, 8), "norm": nn.LayerNorm(8)})
+    net = nn.ModuleDict({"input": nn.Linear(5, 8), "block": block, "output": nn.Linear(8, 3)})
+    layers = nn.Sequential(net["input"], nn.Tanh(), *block.values(), nn.Tanh(), net["output"])
+    net.load_state_dict({name: torch.tensor(recorded[f"{run}/{name}"][0]) for name in net.state_dict()})
+    rule, clipping = run.split("/")
+    optimizer = OPTIMIZERS[rule](net.parameters())
+    for step in range(100):
+        block.requires_grad_(not 30 <= step < 60)
+        optimizer.zero_grad()
+        F.cross_entropy(layers(torch.tensor(recorded["x"][step])), torch.tensor(recorded["y"][step])).backward()
+        trained = [p for p in net.parameters() if p.requires_grad]
+        CLIPPINGS[clipping](trained)
+        for p in trained:
+            p.data *= 1 - optimizer.defaults["lr"] * 0.01
+        optimizer.step()
+        for name, value in net.state_dict().items():
+            verdict.compare(run, recorded[f"{run}/{name}"][step + 1], value)
+
+
+def compare_optimizers(options: argparse.Namespace, verdict: Verdict) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "trajectories.npz")
+        subprocess.run([options.build.resolve() / "tfc-trajectories", options.device, path], check=True)
+        recorded = dict(np.load(path))
+    for rule in OPTIMIZERS:
+        for clipping in CLIPPINGS:
+            follow(f"{rule}/{clipping}", recorded, verdict)
+
+
+def compare_functions(options: argparse.Namespace, verdict: Verdict) -> None:
+    for expression, peer, shapes in FUNCTIONS:
+        x = {name: torch.randn(shape, requires_grad=True) for name, shape in zip("abc", shapes, strict=False)}
+        names = ", ".join(x)
+        code = f"f = lambda {names}: {expression}\ny['value'] = jit(f)(**x)\n"
+        code += f"y['slopes'] = jit(grad(lambda *p: f(*p) ** 2, list(range(len(x)))))(*[x[k] for k in {list(x)}])"
+        got = run_script(options, code, {name: value.detach().numpy() for name, value in x.items()})
+        want = peer(*x.values())
+        want.square().sum().backward()
+        slopes = {f"slopes.{k}": value.grad for k, value in enumerate(x.values())}
+        for key, theirs in ({"value": want.detach()} | slopes).items():
+            scale = max(1.0, float(theirs.abs().max()))
+            verdict.compare(expression, got[key] / scale, theirs / scale)
+
+
+def main() -> None:
+    options = command_line(__doc__).parse_args()
+    torch.manual_seed(0)
+    verdict = Verdict(1e-5)
+    compare_optimizers(options, verdict)
+    compare_functions(options, verdict)
+    verdict.exit()
+
+
+if __name__ == "__main__":
+    main()
