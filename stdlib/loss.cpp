@@ -29,6 +29,9 @@ Tensor elementwise_loss(const char* name, Location site, const Tensors& argument
 Tensor at_labels(const Tensor& rows, const Tensor& labels) {
   require(is_integer(labels.dtype()) && labels.rank() == rows.rank() - 1,
           "cross_entropy needs an integer label for each row of {}, but got {}", describe(rows), describe(labels));
+  for (int axis = 0; axis < labels.rank(); ++axis)
+    check(labels.size(axis) == rows.size(axis), "cross_entropy got {} labels for {} rows of logits",
+          {labels.size(axis), rows.size(axis)});
   const Dim classes = rows.size(-1);
   const Tensor label = labels.astype(i64);
   check(label >= 0 && label < classes, "label {} is out of range for {} classes", {label, classes});

@@ -118,6 +118,9 @@ Tensor randint(const Operand& low, const Scalar& high, const Shape& shape, const
             "randint needs integers, but got {} and {} for a result of {}", describe(in[0]), describe(in[1]),
             name_of(dtype));
     check(in[0] < in[1], "randint needs low < high, but got {} and {}", {in[0], in[1]});
+    const auto fits = [&](const Tensor& bound) { return bound.astype(dtype) == bound; };
+    check(fits(in[0]) && fits(in[1] - 1), fmt::format("randint's range [{{}}, {{}}) does not fit {}", name_of(dtype)),
+          {in[0], in[1]});
     const Shape sizes = sizes_after(in, 3);
     const Tensor first = in[0].astype(u64);
     const Tensor range = in[1].astype(u64) - first;

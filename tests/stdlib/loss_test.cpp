@@ -57,6 +57,7 @@ TEST_CASE("a loss refuses bad input at the caller's line") {
   ON_EACH_DEVICE();
   CHECK_THROWS_WITH(mse_loss(ones({2}), ones({3})), mentions("loss_test.cpp"));
   CHECK_THROWS_WITH(mse_loss(ones({2}), 0, {.reduction = "average"}), mentions("average"));
+  CHECK_THROWS_WITH(cross_entropy(ones({2, 3}), ones({1}, i64)), mentions("1 labels for 2 rows"));
   CHECK_THROWS_WITH(cross_entropy(ones({2, 3}), array({0, 3})).item<float>(), mentions("label 3 is out of range"));
   CHECK_THROWS_WITH(cross_entropy(ones({2, 3}), array({-1, 0})).item<float>(), mentions("label -1 is out of range"));
 }

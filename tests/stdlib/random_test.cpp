@@ -61,6 +61,7 @@ TEST_CASE("randint favours no value") {
   // A remainder of 64 bits would put three eighths of these in the first third.
   const int64_t third = int64_t{1} << 61;
   CHECK(std::abs(mean_of(randint(0, 3 * third, {samples}, {.seed = 6}) < third) - 1.0 / 3) < noise / 2);
+  CHECK_THROWS_WITH(randint(0, 257, {}, {.dtype = u8}).item<int>(), mentions("[0, 257) does not fit u8"));
   CHECK_THROWS_WITH(randint(2, 2, {}).item<int>(), mentions("low < high"));
 }
 
