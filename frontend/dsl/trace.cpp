@@ -11,6 +11,9 @@ namespace {
 
 constexpr ir::Range any_size{0, int64_t{1} << 60};
 
+constexpr int most_nodes = 1'000'000;
+constexpr size_t most_nesting = 200;
+
 }  // namespace
 
 Trace::Trace(Device device, bool pinned) : outer_(std::exchange(current(), this)), device_(device), pinned_(pinned) {
@@ -108,8 +111,12 @@ Value Trace::value_of(const Tensor& x) {
 }
 
 Tensor Trace::wrap(Value value, bool weak) {
+  if (value >= most_nodes)
+    fail("a function may trace at most {} ops; keep a long loop a loop, with `loop`", most_nodes);
+  if (builder_.depth() > most_nesting) fail("traced branches and loops nest more than {} deep", most_nesting);
   const ir::Node& node = program_.graph[value];
-  if (node.type.rank() > rt::most_axes) fail("a tensor has at most {} axes, but got {}", rt::most_axes, node.type.rank());
+  if (node.type.rank() > rt::most_axes)
+    fail("a tensor has at most {} axes, but got {}", rt::most_axes, node.type.rank());
   if (weak && node.op == Op::constant) return make_number(node.type.dtype, node.ints[0]);
   return Access::tensor(
       {.kind = TensorState::Kind::traced, .dtype = node.type.dtype, .weak = weak, .trace = serial_, .value = value});

@@ -1,5 +1,7 @@
 #include "frontend/script/session.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "frontend/script/eval/evaluator.h"
@@ -63,6 +65,8 @@ std::vector<std::string> Session::own_names() const { return names_in(*main_); }
 Value Session::import(std::string_view name, const char* importer) {
   const std::string_view from = importer;
   const std::string path = fmt::format("{}{}.tfc", from.substr(0, from.rfind('/') + 1), name);
+  if (access(path.c_str(), F_OK) != 0)
+    fail("there is no script '{}' to import; library names such as sqrt and zeros need no import", path);
   const auto [entry, is_new] = modules_.try_emplace(path);
   if (!is_new && !entry->second) fail("'{}' imports itself, directly or through other scripts", path);
   if (is_new) {

@@ -125,7 +125,7 @@ Bytes bytes_of(const std::vector<T>& values) {
 HostArray read_table(const Bytes& file) {
   const std::string text = as_bytes(file.view());
   const std::vector<Row> rows = rows_of(text);
-  if (rows.empty()) return {f32, {0, 0}, {}};
+  if (rows.empty()) fail("it is empty");
   const char separator = separator_of(rows);
   const size_t last_width = cells_of(rows.back().text, separator).size();
   const auto first = std::ranges::find_if(
@@ -135,7 +135,11 @@ HostArray read_table(const Bytes& file) {
     return {f32, {0, static_cast<int64_t>(last_width)}, {}};
   }
 
-  const size_t width = cells_of(first->text, separator).size();
+  // A last column with a name and no values is not just a stray separator.
+  const size_t named = first == rows.begin() ? 0 : cells_of(first[-1].text, separator).size();
+  const bool reaches_names = separator != ' ' && std::ranges::count(first->text, separator) + 1 == named;
+  const size_t width = reaches_names ? named : cells_of(first->text, separator).size();
+  bool has_points = false, has_commas = false;
   std::vector<double> reals;
   std::vector<int64_t> integers;
   for (const Row& row : std::span(first, rows.end())) {
@@ -146,6 +150,13 @@ HostArray read_table(const Bytes& file) {
       if (column >= cells.size() || cells[column].empty()) fail("row {}, column {} is empty", row.number, column + 1);
       const std::optional<Number> number = number_in(cells[column], separator);
       if (!number) fail("row {}, column {}: '{:.40}' is not a number", row.number, column + 1, cells[column]);
+      has_points |= cells[column].find('.') != std::string::npos;
+      has_commas |= cells[column].find(',') != std::string::npos;
+      if (has_points && has_commas)
+        fail(
+            "row {}, column {}: '{:.40}' mixes points and commas with earlier cells; save the table without "
+            "thousands separators",
+            row.number, column + 1, cells[column]);
       reals.push_back(number->real);
       if (number->integer) integers.push_back(*number->integer);
     }
