@@ -18,6 +18,15 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 endif()
 
+set(TFC_SANITIZE "" CACHE STRING "With Clang: address, which includes undefined behaviour and libFuzzer, or thread")
+if(TFC_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -gline-tables-only")
+  string(REPLACE address address,undefined,fuzzer-no-link sanitizers ${TFC_SANITIZE})
+  # Generated kernels have no signatures for the function check, and LLVM has no type information for the vptr check.
+  add_compile_options(-fsanitize=${sanitizers} -fno-sanitize=function,vptr -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${sanitizers})
+endif()
+
 find_program(TFC_CCACHE ccache)
 if(TFC_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${TFC_CCACHE})

@@ -15,4 +15,7 @@ set_target_properties(tfc PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJ
 # The disk cache tells builds apart by this hash.
 target_link_options(tfc PRIVATE LINKER:--build-id)
 # Static dependencies stay hidden, so that they cannot clash with a host program's own LLVM.
-target_link_options(tfc PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:-Bsymbolic-functions LINKER:-z,defs)
+target_link_options(tfc PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:-Bsymbolic-functions )
+if(NOT TFC_SANITIZE)
+  target_link_options(tfc PRIVATE LINKER:-z,defs)
+endif()

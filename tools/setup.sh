@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What quickstart.sh and check.sh share. They source it from the repository's root.
+# What the scripts of this folder share. They source it from the repository's root.
 
 # Installs those of the named packages that are missing, on Debian 12 or Ubuntu 24.04.
 install_packages() {
@@ -22,4 +22,12 @@ install_build_packages() {
 # CC and CXX choose another compiler, when build/ is first made.
 configure() {
   CC=${CC:-clang-19} CXX=${CXX:-clang++-19} cmake -G Ninja -B build --log-level=WARNING "$@"
+}
+
+# Makes build-address or build-thread.
+configure_sanitized() {
+  install_build_packages libclang-rt-19-dev
+  configure -B "build-$1" -DTFC_SANITIZE="$1"
+  # LLVM's libraries are not instrumented, so the poison that its headers spread would never be cleared.
+  export ASAN_OPTIONS=allow_user_poisoning=0:allocator_may_return_null=1 TSAN_OPTIONS=allocator_may_return_null=1:die_after_fork=0
 }

@@ -1,0 +1,75 @@
+// libFuzzer's entry, for the parser that TFC_PARSER names. Any input may end in an Error, and in nothing worse.
+
+#include <sys/time.h>
+
+#include <csignal>
+
+#include "compiler/ir/text.h"
+#include "frontend/script/session.h"
+#include "frontend/script/source.h"
+#include "frontend/script/syntax/tree.h"
+#include "runtime/executable.h"
+#include "runtime/files/formats.h"
+#include "tools/bindings/library.h"
+
+namespace {
+
+using namespace tfc;
+
+/// What was read must print, and read back the same.
+template <auto parse>
+void round_trip(const std::string& text) {
+  const std::string printed = to_string(parse(text));
+  try {
+    if (to_string(parse(printed)) == printed) return;
+  } catch (const Error& error) {
+    std::fputs(error.what(), stderr);
+  }
+  std::abort();
+}
+
+/// Runs a script that can reach no file, and has little time.
+void evaluate(const std::string& text) {
+  static const script::Binding nothing[] = {
+      {"nothing(*rest, **named)", "", [](script::Args) -> script::Value { return {}; }}};
+  script::Library library = script::full_library();
+  for (const char* name : {"print", "help", "load", "save", "plot", "save_checkpoint", "load_checkpoint",
+                           "set_default_device", "set_thread_count"})
+    library.add_constant(name, script::make<script::Builtin>(nothing[0], "system"));
+  std::signal(SIGVTALRM, [](int) { rt::set_interrupted(true); });
+  const itimerval patience{.it_value = {.tv_usec = 300'000}};
+  setitimer(ITIMER_VIRTUAL, &patience, nullptr);
+  rt::set_interrupted(false);
+  set_default_device("interp");
+  script::Session(library).run(script::add_source("input", text));
+}
+
+const std::map<std::string, void (*)(const std::string&)> parsers = {
+    {"script", [](const std::string& text) { script::parse(script::add_source("input", text)); }},
+    {"evaluate", evaluate},
+    {"graph", round_trip<ir::parse_graph>},
+    {"kernel", round_trip<ir::parse_kernel>},
+    {"plan", round_trip<rt::parse_plan>},
+    {"npy", [](const std::string& bytes) { files::read_npy(bytes); }},
+    {"npz", [](const std::string& bytes) { files::read_npz(bytes); }},
+    {"safetensors", [](const std::string& bytes) { files::read_safetensors(bytes); }},
+    {"png", [](const std::string& bytes) { files::read_png(bytes); }},
+    {"csv", [](const std::string& bytes) { files::read_table(bytes); }},
+    {"idx",
+     [](const std::string& bytes) {
+       const files::Bytes file = files::is_gzipped(bytes) ? files::gunzip(bytes) : bytes;
+       if (files::is_idx(file)) files::read_idx(file);
+     }},
+};
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  static const auto parser = parsers.at(std::getenv("TFC_PARSER"));
+  try {
+    parser({data, size});
+  } catch (const Error&) {
+    return 0;
+  }
+  return 0;
+}
