@@ -21,6 +21,7 @@ function(tfc_python_tests group)
     cmake_path(GET module STEM name)
     string(REPLACE "test_" "${group}." name ${name})
     add_test(NAME ${name} COMMAND Python3::Interpreter -B -m pytest ${module})
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT "TFC_BUILD_DIR=${PROJECT_BINARY_DIR}")
+    set_tests_properties(${name} PROPERTIES LABELS python ENVIRONMENT
+                         "TFC_BUILD_DIR=${PROJECT_BINARY_DIR};CC=${CMAKE_C_COMPILER};CXX=${CMAKE_CXX_COMPILER}")
   endforeach()
 endfunction()

@@ -15,6 +15,7 @@ class Tfc:
     root = ROOT
     build = BUILD
     path = BUILD / "tfc"
+    compiler = os.environ.get("CXX", "c++")
 
     def __call__(self, *words, stdin="", memory=None):
         def limit():

@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Packs built programs, with the libraries that they need, for a machine that has none of the build's packages.
 #
-#   tools/bundle.sh [PROGRAM...]   names in build/; by default tfc, tfc-bench and every test-*
+#   tools/bundle.sh [PROGRAM...]   names in build/; by default tfc, tfc-bench, and every test-* and example-*
 #   source build-gpu/unpack.sh     there: unpacks them, and puts them on the PATH
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 programs=("$@")
 if ((${#programs[@]} == 0)); then
-  mapfile -t programs < <(find build -maxdepth 1 -type f -executable \( -name 'tfc*' -o -name 'test-*' \) -printf '%f\n')
+  mapfile -t programs < <(find build -maxdepth 1 -type f -executable \( -name 'tfc*' -o -name 'test-*' -o -name 'example-*' \) -printf '%f\n')
 fi
 
 stage=$(mktemp -d)

@@ -30,7 +30,7 @@ step_tidy() {
 }
 
 step_test() {
-  ctest --test-dir build --output-on-failure --parallel "$(nproc)" --timeout 1200
+  TFC_CACHE_DIR=$PWD/build/cache ctest --test-dir build --output-on-failure --parallel "$(nproc)" --timeout 1200
 }
 
 steps=("$@")
@@ -39,7 +39,7 @@ for step in "${steps[@]}"; do
   declare -F "step_$step" >/dev/null || { echo "usage: $0 [build|lint|tidy|test]..." >&2 && exit 2; }
 done
 
-install_build_packages clang-format-19 clang-tidy-19 shellcheck python3-venv git
+install_build_packages clang-format-19 clang-tidy-19 shellcheck python3-venv git locales dpkg-dev file
 [[ -x .venv/bin/pip ]] || python3 -m venv .venv
 .venv/bin/pip install --quiet --disable-pip-version-check --requirement tools/requirements.txt
 

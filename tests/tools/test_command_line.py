@@ -21,7 +21,9 @@ def test_the_environment_sets_the_device(tfc, monkeypatch):
     assert tfc.run("print(ones([1]).device)") == "sim\n"
 
 
-@pytest.mark.parametrize("words", ["run", "fly", "run a.tfc --device tpu", "run a.tfc --threads 0", "--what", "run a.tfc --devcie cpu"])
+@pytest.mark.parametrize(
+    "words", ["run", "fly", "run a.tfc --device tpu", "run a.tfc --threads 0", "--what", "run a.tfc --devcie cpu"]
+)
 def test_wrong_usage_is_status_2(tfc, words):
     done = tfc(*words.split())
     assert (done.returncode, done.stdout) == (2, "")

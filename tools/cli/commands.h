@@ -2,9 +2,14 @@
 
 // What `tfc` can do. Each throws an Error for a fault in the program or its data.
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
+
+namespace tfc::script {
+class Value;
+}
 
 namespace tfc::cli {
 
@@ -16,6 +21,19 @@ struct RunOptions {
   std::string trace_file;
 };
 void run_script(const RunOptions& options);
+
+struct CompileRequest {
+  std::string file;
+  std::vector<std::string> entries;
+  std::string target;
+  std::string form = "object";  ///< Or one that `emit` takes, or "explain".
+  std::string output;
+  std::map<std::string, int64_t> sizes;
+};
+void compile_script(const CompileRequest& request);
+
+/// What a script's function of no arguments compiles to, in a form of text.
+std::string inspect_call(const script::Value& function, const std::string& form);
 
 /// False if piped input had an error.
 bool run_repl();

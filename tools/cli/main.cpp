@@ -1,8 +1,11 @@
 // The command line: this file only turns words into options.
 
 #include <CLI/CLI.hpp>
+#include <charconv>
+#include <span>
 
 #include "compiler/cache.h"
+#include "compiler/target.h"
 #include "tfc/diagnose.h"
 #include "tfc/jit.h"
 #include "tools/cli/commands.h"
@@ -12,6 +15,18 @@ namespace {
 
 enum ExitStatus : uint8_t { success, failure, wrong_usage };
 
+/// A check that makes wrong usage of the Error which `parse` throws.
+std::function<std::string(const std::string&)> accepted_by(void (*parse)(const std::string&)) {
+  return [parse](const std::string& word) -> std::string {
+    try {
+      parse(word);
+      return "";
+    } catch (const Error& error) {
+      return error.message();
+    }
+  };
+}
+
 /// What running a script and the REPL share.
 struct Settings {
   std::string device;
@@ -20,16 +35,8 @@ struct Settings {
   bool check_nan = false;
 
   void add_to(CLI::App& app) {
-    const auto is_device = [](const std::string& name) -> std::string {
-      try {
-        static_cast<void>(Device(name));
-        return "";
-      } catch (const Error& error) {
-        return error.message();
-      }
-    };
     app.add_option("--device", device, "auto, cpu, cuda[:N], interp or sim; by default TFC_DEVICE, or cpu")
-        ->check(is_device);
+        ->check(accepted_by([](const std::string& name) { static_cast<void>(Device(name)); }));
     app.add_option("--threads", threads, "Threads for CPU kernels; by default TFC_THREADS, or all")
         ->check(CLI::Range(1, 1024));
     app.add_flag("--deterministic", deterministic, "Make float scans and scatters on a GPU repeatable");
@@ -72,6 +79,30 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
   return run;
 }
 
+void read_sizes(const std::vector<std::string>& words, std::map<std::string, int64_t>& sizes) {
+  for (const std::string& word : words) {
+    const size_t equals = word.find('=');
+    const char* end = word.data() + word.size();
+    const auto [rest, error] = std::from_chars(word.data() + (equals + 1), end, sizes[word.substr(0, equals)]);
+    if (equals == std::string::npos || error != std::errc() || rest != end)
+      throw CLI::ValidationError("a size is written as in n=128, but got '" + word + "'");
+  }
+}
+
+/// What `compile` and `explain` share.
+CLI::App* add_compiling(CLI::App& app, const std::string& name, const std::string& help, CompileRequest& request) {
+  CLI::App* command = app.add_subcommand(name, help);
+  command->add_option("FILE", request.file, "A script whose functions have annotations")->required();
+  command->add_option_function<std::vector<std::string>>(
+      "SIZE", [&](const std::vector<std::string>& words) { read_sizes(words, request.sizes); },
+      "Likely values of named sizes and integer arguments, as in n=128");
+  command->add_option("--entry", request.entries, "A function; by default each annotated @jit one")
+      ->allow_extra_args(false);
+  command->add_option("--target", request.target, "cpu[:ARCH] or cuda[:sm_NN]; by default this machine's CPU")
+      ->check(accepted_by([](const std::string& target) { compiler::parse_target(target); }));
+  return command;
+}
+
 int run_command(int count, char** words) {
   CLI::App app("A tracing JIT tensor compiler. With no command, it starts the REPL.", "tfc");
   app.set_version_flag("--version", "tfc " TFC_VERSION);
@@ -79,6 +110,15 @@ int run_command(int count, char** words) {
   Settings settings;
   RunOptions run_options;
   CLI::App* run = add_run(app, run_options);
+  CompileRequest request;
+  CLI::App* compile =
+      add_compiling(app, "compile", "Compile a script's functions to an object file and a C header", request);
+  compile->add_option("-o", request.output, "Where to write; by default FILE's name with .o, or for text the output");
+  compile->add_option("--emit", request.form, "What to write")
+      ->check(CLI::IsMember({"object", "graph", "fused", "kernel", "plan", "llvm", "asm", "cuda", "ptx", "dot"}));
+  CLI::App* explain =
+      add_compiling(app, "explain", "Show a function's kernels, and why values were not fused", request);
+  explain->callback([&] { request.form = "explain"; });
   const CLI::App* devices = app.add_subcommand("devices", "List the devices");
   CLI::App* cache = app.add_subcommand("cache", "Show the cache of compiled code");
   const CLI::App* clear = cache->add_subcommand("clear", "Empty it");
@@ -96,6 +136,8 @@ int run_command(int count, char** words) {
   settings.apply();
   if (*run) {
     run_script(run_options);
+  } else if (*compile || *explain) {
+    compile_script(request);
   } else if (*devices) {
     list_devices();
   } else if (*cache) {

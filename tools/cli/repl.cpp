@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <csignal>
 
+#include "frontend/report_text.h"
 #include "frontend/script/eval/scope.h"
 #include "frontend/script/session.h"
 #include "frontend/script/source.h"
 #include "frontend/script/syntax/lexer.h"
 #include "runtime/executable.h"
+#include "tfc/diagnose.h"
 #include "tools/bindings/library.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/line_reader.h"
@@ -15,9 +17,15 @@ namespace {
 
 using namespace script;
 
-constexpr const char* command_help = R"(:time EXPRESSION   the median time that it takes
-:help              this list; help() lists the library's names
-:quit              leaves, as Ctrl-D does)";
+constexpr const char* command_help = R"(:time EXPRESSION      the median time that it takes
+:profile EXPRESSION   the time, GB/s and GFLOP/s of each kernel that it launches
+:explain EXPRESSION   its kernels as one compiled function, and why values are not fused
+:graph EXPRESSION     its IR; also :fused, :plan and :kernel
+:asm EXPRESSION       its code; also :llvm, :cuda and :ptx
+:help                 this list; help() lists the library's names
+:quit                 leaves, as Ctrl-D does)";
+
+constexpr std::string_view text_forms[] = {"explain", "graph", "fused", "plan", "kernel", "llvm", "asm", "cuda", "ptx"};
 
 /// Ctrl-C stops a script, or a compiled loop over tensors, at its next round. It cannot stop a single kernel.
 void catch_interrupts() {
@@ -86,6 +94,7 @@ class Repl {
     const std::string text = std::exchange(pending_, "");
     after_decorator_ = false;
     try {
+      if (text == "exit()\n" || text == "quit()\n") return run_command(":quit\n");
       if (text.starts_with(':')) return run_command(text);
       const Value value = text.empty() ? Value() : evaluate(text);
       if (value.is_none()) return;
@@ -107,15 +116,23 @@ class Repl {
   void run_command(const std::string& text) {
     const size_t end = text.find_first_of(" \n");
     const std::string name = text.substr(1, end - 1), rest = text.substr(end + 1);
+    const auto function = [&] {
+      if (rest.find_first_not_of(" \t\n") == std::string::npos) fail("':{}' needs an expression after it", name);
+      return evaluate("lambda: " + rest);
+    };
     if (name == "quit" || name == "q") {
       done_ = true;
     } else if (name == "help") {
       fmt::print("{}\n", command_help);
     } else if (name == "time") {
-      const double seconds = (*full_library().find("timeit"))({evaluate("lambda: " + rest)}).real();
-      const int scale = (seconds < 1) + (seconds < 1e-3);
-      constexpr const char* units[] = {"s", "ms", "us"};
-      fmt::print("{:.3g} {}\n", seconds * (scale == 0 ? 1 : scale == 1 ? 1e3 : 1e6), units[scale]);
+      fmt::print("{}\n", detail::quantity_text((*full_library().find("timeit"))({function()}).real(), "s"));
+    } else if (name == "profile") {
+      const Value call = function();
+      const Profile profile{Location()};
+      call(Values());
+      fmt::print("{}", profile.report());
+    } else if (std::ranges::count(text_forms, name) > 0) {
+      fmt::print("{}", inspect_call(function(), name));
     } else {
       fail("unknown command ':{}'; :help lists them", name);
     }

@@ -1,4 +1,4 @@
-#include <cstring>
+
 
 #include "compiler/cache.h"
 #include "frontend/script/session.h"
@@ -16,7 +16,7 @@ void run_script(const RunOptions& options) {
   if (options.profile) profile.emplace(Location());
   session.run(options.code ? script::add_source("<code>", *options.code) : script::read_source(options.file));
   synchronize();
-  if (std::fflush(stdout) != 0) fail("cannot write the output: {}", std::strerror(errno));
+
   if (profile) fmt::print(stderr, "{}", profile->report());
   if (!options.trace_file.empty()) profile->save_trace(options.trace_file, {});
 }

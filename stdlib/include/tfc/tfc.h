@@ -5,6 +5,7 @@
 #include "tfc/aml.h"
 #include "tfc/diagnose.h"
 #include "tfc/dsl.h"
+#include "tfc/export.h"
 #include "tfc/files.h"
 #include "tfc/interop.h"
 #include "tfc/jagged.h"

@@ -1,0 +1,55 @@
+#include "compiler/plan_cache.h"
+
+#include "compiler/cache.h"
+#include "compiler/ir/text.h"
+#include "runtime/fail.h"
+
+namespace tfc::compiler {
+namespace {
+
+/// A Plan names source lines in its errors, so they are part of its key. The key of machine code has none.
+std::string key_of(const Program& program, const Facts& facts, const Target& target) {
+  const char* tuning = std::getenv("TFC_TUNE");
+  std::string key = fmt::format("plan {} {} {} {} {} {} {}\n{}\n", static_cast<int>(target.backend),
+                                target.architecture, target.subgroup_size, target.processors, target.group_memory,
+                                program.deterministic, tuning ? tuning : "", to_string(facts));
+  for (const Input& input : program.inputs) {
+    key += fmt::format("input {} {}", input.is_number, input.new_value);
+    for (const int symbol : input.symbols) key += fmt::format(" {}", symbol);
+  }
+  for (const Guard& guard : program.guards)
+    key += fmt::format("guard {} {} {} {}", to_string(guard.a), static_cast<int>(guard.relation), to_string(guard.b),
+                       guard.holds);
+  for (const ir::Symbol& symbol : program.graph.symbols) key += fmt::format(" {}", symbol.typical);
+  return key + to_string(program.graph);
+}
+
+/// The Plan and each kernel, each followed by a zero byte, which no text form holds.
+std::string to_text(const Compiled& compiled) {
+  std::string text = to_string(compiled.plan) + '\0';
+  for (const ir::Kernel& kernel : compiled.kernels) text += to_string(kernel) + '\0';
+  return text;
+}
+
+Compiled from_text(std::string_view text) {
+  const auto next = [&] {
+    const std::string_view part = text.substr(0, text.find('\0'));
+    text.remove_prefix(part.size() + 1);
+    return part;
+  };
+  Compiled compiled{rt::parse_plan(next())};
+  while (!text.empty()) compiled.kernels.push_back(ir::parse_kernel(next()));
+  return compiled;
+}
+
+}  // namespace
+
+Compiled compile_or_recall(const Program& program, const Facts& facts, const Target& target) {
+  if (!has_cache() || target.backend == Target::Backend::sim) return compile(program, facts, target);
+  std::optional<Compiled> fresh;
+  const std::string text =
+      cached(key_of(program, facts, target), [&] { return to_text(fresh.emplace(compile(program, facts, target))); });
+  return fresh ? std::move(*fresh) : from_text(text);
+}
+
+}  // namespace tfc::compiler

@@ -1,0 +1,147 @@
+#include "frontend/export/chooser.h"
+
+#include <algorithm>
+
+namespace tfc::detail {
+namespace {
+
+using compiler::Facts;
+using compiler::Guard;
+using compiler::Input;
+using rt::StepKind;
+using rt::Term;
+
+/// Register n holds symbol n.
+class ChooserBuilder {
+ public:
+  explicit ChooserBuilder(const TracedEntry& traced) {
+    plan.registers = static_cast<int>(traced.symbols.size());
+    const ir::Graph& graph = traced.program.graph;
+    for (size_t i = 0; i < traced.program.inputs.size(); ++i) {
+      const Input& input = traced.program.inputs[i];
+      rt::Port port{graph.dtype(graph.root().params[i])};
+      for (const int symbol : input.symbols)
+        port.shape.push_back(Term::reg(symbol == Input::no_symbol ? plan.registers++ : symbol));
+      port.place = !input.is_number ? Term::slot(plan.slots++) : port.shape.empty() ? Term() : port.shape[0];
+      if (input.is_number) port.shape.clear();
+      plan.inputs.push_back(std::move(port));
+    }
+  }
+
+  void require(Term holds, std::string message) {
+    plan.steps.push_back({StepKind::check, {holds, Term::number(std::ssize(plan.checks))}});
+    plan.checks.push_back({std::move(message)});
+  }
+
+  Term value(const Size& size) {
+    Term sum = Term::number(size.constant());
+    for (const auto& [coefficient, atoms] : size.products()) {
+      Term product = Term::number(coefficient);
+      for (const ir::AtomRef& atom : atoms) product = apply(StepKind::mul, product, value(*atom));
+      sum = apply(StepKind::add, sum, product);
+    }
+    return sum;
+  }
+
+  Term apply(StepKind kind, Term a, Term b) {
+    const Term result = Term::reg(plan.registers++);
+    plan.steps.push_back({kind, {result, a, b}});
+    return result;
+  }
+
+  /// 1 or 0. The difference may wrap, but is still 0 only for equal values.
+  Term is_equal(Term a, Term b) {
+    const Term sign =
+        apply(StepKind::max, apply(StepKind::min, apply(StepKind::add, a, negated(b)), one), Term::number(-1));
+    return is_zero(apply(StepKind::mul, sign, sign));
+  }
+  Term is_at_most(Term a, Term b) { return is_equal(apply(StepKind::min, a, b), a); }
+  Term is_zero(Term truth) { return apply(StepKind::add, one, negated(truth)); }
+
+  static constexpr Term one{Term::Kind::number, 1};
+  rt::Plan plan;
+
+ private:
+  Term negated(Term a) { return apply(StepKind::mul, a, Term::number(-1)); }
+
+  Term value(const ir::Atom& atom) {
+    constexpr StepKind kinds[] = {StepKind::set, StepKind::div, StepKind::mod, StepKind::min, StepKind::max};
+    if (atom.kind == ir::Atom::Kind::symbol) return Term::reg(atom.id);
+    const Term a = value(atom.a);
+    return apply(kinds[static_cast<int>(atom.kind)], a, value(atom.b));
+  }
+};
+
+}  // namespace
+
+std::vector<bool> settled_symbols(const TracedEntry& traced, FunctionRef<bool(const Cell&)> resizable) {
+  std::vector<bool> settled(traced.symbols.size());
+  for (size_t i = 0; i < traced.sources.size(); ++i) {
+    if (!traced.sources[i].variable || resizable(*traced.sources[i].variable)) continue;
+    for (const int symbol : traced.program.inputs[i].symbols)
+      if (symbol != Input::no_symbol) settled[symbol] = true;
+  }
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (const Guard& guard : traced.program.guards) {
+      if (guard.relation != Guard::Relation::equal || !guard.holds) continue;
+      for (const auto& [one, other] : {std::pair(guard.a, guard.b), std::pair(guard.b, guard.a)}) {
+        const std::optional<int> symbol = one.as_symbol();
+        if (!symbol || settled[*symbol] || other.any_symbol([&](int id) { return !settled[id]; })) continue;
+        settled[*symbol] = true;
+        changed = true;
+      }
+    }
+  }
+  return settled;
+}
+
+std::vector<Facts> variants_of(const TracedEntry& traced, const std::vector<bool>& settled, bool is_gpu) {
+  std::vector<Facts> variants{facts_for(traced.program, traced.symbols, -1), dense_facts(traced.program)};
+  const compiler::SizeClassifier classifier(traced.program);
+  for (const int symbol : classifier.symbols())
+    for (Facts& facts : variants)
+      if (settled[symbol]) facts.sizes[symbol] = {{traced.symbols[symbol], traced.symbols[symbol]}};
+  if (is_gpu) {
+    variants.push_back(variants.back());
+    for (size_t i = 0; i < traced.sources.size(); ++i) {
+      const bool is_callers = !traced.sources[i].variable && !traced.sources[i].frozen.defined();
+      variants.back().layouts[i].is_aligned = !is_callers || traced.program.inputs[i].is_number;
+    }
+  }
+  variants.erase(std::unique(variants.begin(), variants.end()), variants.end());
+  return variants;
+}
+
+rt::Plan chooser_for(const std::string& name, const TracedEntry& traced, const std::vector<Facts>& variants) {
+  ChooserBuilder b(traced);
+  for (const Guard& guard : traced.program.guards) {
+    const bool is_equality = guard.relation == Guard::Relation::equal;
+    const Term x = b.value(guard.a), y = b.value(guard.b), holds = is_equality ? b.is_equal(x, y) : b.is_at_most(x, y);
+    b.require(guard.holds ? holds : b.is_zero(holds),
+              fmt::format("{} was compiled for sizes where {} {} {}", name, size_text(traced, guard.a),
+                          is_equality ? (guard.holds ? "==" : "!=") : (guard.holds ? "<=" : ">"),
+                          size_text(traced, guard.b)));
+  }
+  for (size_t i = 0; i < traced.sources.size(); ++i) {
+    const std::vector<int>& symbols = traced.program.inputs[i].symbols;
+    for (size_t axis = 0; traced.sources[i].variable && axis < symbols.size(); ++axis)
+      if (symbols[axis] == Input::no_symbol)
+        b.require(b.is_equal(b.plan.inputs[i].shape[axis], b.one),
+                  fmt::format("{} was compiled for state with an axis of size 1, which has changed", name));
+  }
+  for (const Facts& facts : variants) {
+    Term suits = b.one;
+    for (int64_t symbol = 0; symbol < std::ssize(facts.sizes); ++symbol) {
+      const auto& [range, divisor] = facts.sizes[symbol];
+      if (!facts.sizes[symbol].is_known()) continue;
+      const Term size = Term::reg(symbol);
+      for (const Term holds : {b.is_at_most(Term::number(range.min), size), b.is_at_most(size, Term::number(range.max)),
+                               b.is_equal(b.apply(StepKind::mod, size, Term::number(divisor)), Term::number(0))})
+        suits = b.apply(StepKind::min, suits, holds);
+    }
+    b.plan.outputs.push_back({i64, suits});
+  }
+  return std::move(b.plan);
+}
+
+}  // namespace tfc::detail

@@ -1,0 +1,83 @@
+// An Entry as text: `emit` and `explain`.
+
+#include "compiler/backend/cuda/cuda_backend.h"
+#include "compiler/compile.h"
+#include "compiler/ir/text.h"
+#include "compiler/kernel_cache.h"
+#include "frontend/export/chooser.h"
+#include "frontend/export/plan_summary.h"
+#include "runtime/text_reader.h"
+
+namespace tfc {
+namespace {
+
+using namespace detail;
+using compiler::Target;
+
+std::string kernel_text(const ir::Kernel& kernel, const std::string& form, const Target& target) {
+  if (form == "kernel") return to_string(kernel);
+  const std::string title = fmt::format("{} {}\n",
+                                        form == "llvm"  ? ";"
+                                        : form == "asm" ? "#"
+                                                        : "//",
+                                        quote(kernel.name));
+  if (form == "cuda") return title + cuda::emit_source(kernel);
+  if (form == "ptx")
+    return title + cuda::compile(cuda::emit_source(kernel), gpu_architecture(target), cuda::Image::ptx);
+  return title + cpu::compile(kernel, processor_of(target), form == "llvm" ? cpu::Output::llvm : cpu::Output::assembly);
+}
+
+void check_form(const std::string& form, const Target& target) {
+  if (form == "graph" || form == "dot" || form == "fused" || form == "plan" || form == "kernel") return;
+  const bool for_gpu = form == "cuda" || form == "ptx";
+  if (!for_gpu && form != "llvm" && form != "asm")
+    fail("a form is graph, dot, fused, plan, kernel, llvm, asm, cuda or ptx, but got '{}'", form);
+  if (for_gpu != target.is_gpu) fail("{} needs a {} target", form, for_gpu ? "cuda" : "cpu");
+}
+
+std::vector<ExampleInput> example_inputs(const TracedEntry& traced) {
+  const auto value = [&](const Size& size) { return size.evaluate([&](int id) { return traced.symbols[id]; }); };
+  const ir::Graph& graph = traced.program.graph;
+  std::vector<ExampleInput> inputs(traced.sources.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const compiler::Input& input = traced.program.inputs[i];
+    if (input.is_number && !input.symbols.empty()) inputs[i].number = traced.symbols[input.symbols[0]];
+    for (const Size& size : graph.shape(graph.root().params[i])) inputs[i].shape.push_back(value(size));
+  }
+  return inputs;
+}
+
+}  // namespace
+
+std::string emit(const Entry& entry, const std::string& form, const CompileOptions& options, Location where) {
+  const CallingSite site(where);
+  const Target target = compiler::parse_target(options.target);
+  check_form(form, target);
+  check_size_names({&entry, 1}, options.sizes);
+  const TracedEntry traced = site.call(trace_entry, entry, target, options.sizes);
+  if (form == "graph") return to_string(traced.program.graph);
+  if (form == "dot") return to_dot(traced.program.graph);
+
+  const std::vector<bool> settled = settled_symbols(traced, [&](const Cell& cell) { return resizes(traced, cell); });
+  const compiler::Facts facts = variants_of(traced, settled, target.is_gpu).front();
+  if (form == "fused") return describe_fusion(traced.program, facts, target);
+  const compiler::Compiled compiled = compile(traced.program, facts, target);
+  if (form == "plan") return to_string(compiled.plan);
+  std::string text;
+  for (const ir::Kernel& kernel : compiled.kernels)
+    text += (text.empty() ? "" : "\n") + kernel_text(kernel, form, target);
+  return text;
+}
+
+std::string explain(const Entry& entry, const CompileOptions& options, Location where) {
+  const CallingSite site(where);
+  const Target target = compiler::parse_target(options.target);
+  check_size_names({&entry, 1}, options.sizes);
+  const TracedEntry traced = site.call(trace_entry, entry, target, options.sizes);
+  const compiler::Facts facts = facts_for(traced.program, traced.symbols, largest_constant_for_users);
+  const std::string sizes = likely_sizes_text(entry, options.sizes);
+  return fmt::format("{} for {}{}{}\n{}", entry.name, target.architecture, sizes.empty() ? "" : ", with ", sizes,
+                     summarise(compile(traced.program, facts, target).plan, example_inputs(traced)));
+}
+
+}  // namespace tfc

@@ -1,0 +1,168 @@
+// Entries to an object file and its header.
+
+#include <algorithm>
+#include <filesystem>
+
+#include "compiler/compile.h"
+#include "compiler/ir/text.h"
+#include "compiler/kernel_cache.h"
+#include "frontend/export/c_header.h"
+#include "frontend/export/chooser.h"
+#include "runtime/files/disk.h"
+#include "runtime/model/cpu_features.h"
+
+namespace tfc {
+namespace {
+
+using namespace detail;
+using rt::Manifest;
+
+constexpr int gpu_alignment = 16;
+
+Manifest::Parameter parameter_of(const Entry& entry, size_t index) {
+  const Spec& spec = entry.arguments[index];
+  // C has no half-precision numbers.
+  Manifest::Parameter parameter{argument_name(entry, index),
+                                spec.shape.empty() ? accumulator_of(spec.dtype) : spec.dtype};
+  for (const auto& [fixed, name] : spec.shape) parameter.axes.push_back({name, fixed});
+  return parameter;
+}
+
+/// A trace that took a named size for a host integer holds for that value alone, which nobody chose.
+void check_sizes_stay_open(const Entry& entry, const TracedEntry& traced, const CompileOptions& options) {
+  for (const compiler::Guard& guard : traced.program.guards) {
+    if (guard.relation != compiler::Guard::Relation::equal || !guard.holds) continue;
+    if (!guard.a.is_constant() && !guard.b.is_constant()) continue;
+    for (const auto& [symbol, name] : traced.names)
+      if ((guard.a - guard.b).has_symbol(symbol) && !options.sizes.contains(name))
+        throw Error(fmt::format("{} needs the value of '{}' while it is traced, so give it one", entry.name, name),
+                    entry.where);
+  }
+}
+
+class ImageBuilder {
+ public:
+  ImageBuilder(const compiler::Target& target, const CompileOptions& options, const std::vector<TracedEntry>& traces)
+      : target_(target), traces_(traces) {
+    for (const auto& [name, variable] : options.state) {
+      if (name.empty() || name.starts_with("unnamed.") || name.find('\0') != std::string::npos)
+        fail("state cannot have the name '{}'", name);
+      state_names_.try_emplace(variable.identity(), name);
+    }
+    manifest_.processor = (target.is_gpu ? "cuda:" : "cpu:") + target.architecture;
+    manifest_.gpu_architecture = target.is_gpu ? gpu_architecture(target) : 0;
+    for (const rt::CpuFeature& feature : rt::cpu_features())
+      if (!target.is_gpu && may_use(processor_of(target), feature.name)) manifest_.features.emplace_back(feature.name);
+  }
+
+  void add(const Entry& entry, const TracedEntry& traced) {
+    Manifest::Function function{.name = entry.name, .results = traced.results};
+    for (size_t i = 0; i < traced.sources.size(); ++i) {
+      if (i < entry.arguments.size()) {
+        function.parameters.push_back(parameter_of(entry, i));
+      } else {
+        function.captures.push_back({store(traced.sources[i]), traced.program.inputs[i].new_value});
+      }
+    }
+    const std::vector<bool> settled = settled_symbols(traced, [&](const Cell& cell) { return is_resizable(cell); });
+    const std::vector<compiler::Facts> variants = variants_of(traced, settled, target_.is_gpu);
+    function.chooser = chooser_for(entry.name, traced, variants);
+    for (const compiler::Facts& facts : variants) {
+      compiler::Compiled compiled = compile(traced.program, facts, target_);
+      const bool needs_alignment =
+          target_.is_gpu && std::ranges::all_of(facts.layouts, &compiler::LayoutFact::is_aligned);
+      function.variants.push_back({needs_alignment ? gpu_alignment : 1, {}, std::move(compiled.plan)});
+      for (ir::Kernel& kernel : compiled.kernels) function.variants.back().kernels.push_back(add(std::move(kernel)));
+    }
+    manifest_.functions.push_back(std::move(function));
+  }
+
+  const Manifest& manifest() const { return manifest_; }
+
+  std::string object(const std::string& symbol) {
+    // An object with no CPU kernels holds only data, so the processor makes no difference.
+    return compile_image({symbol, to_string(manifest_), std::move(data_), std::move(cpu_kernels_)},
+                         target_.is_gpu ? cpu::host_processor() : processor_of(target_));
+  }
+
+ private:
+  bool is_resizable(const Cell& cell) const {
+    return std::ranges::any_of(traces_, [&](const TracedEntry& traced) { return resizes(traced, cell); });
+  }
+
+  int64_t reserve(size_t bytes) {
+    const size_t offset = (data_.size() + rt::data_alignment - 1) / rt::data_alignment * rt::data_alignment;
+    data_.resize(offset + bytes);
+    return static_cast<int64_t>(offset);
+  }
+
+  int store(const Trace::Source& source) {
+    const void* identity =
+        source.variable ? source.variable.get() : static_cast<const void*>(&Access::state(source.frozen));
+    const auto [place, is_new] = stored_.try_emplace(identity, manifest_.stored.size());
+    if (!is_new) return place->second;
+    const rt::Array& array = source.variable ? source.variable->array : array_of(source.frozen);
+    Manifest::Stored stored{"", array.dtype, array.shape, reserve(array.bytes())};
+    array.download(data_.data() + stored.offset);
+    if (source.variable) {
+      stored.name = state_names_.contains(identity) ? state_names_[identity] : fmt::format("unnamed.{}", unnamed_++);
+      stored.is_resizable = is_resizable(*source.variable);
+    }
+    manifest_.stored.push_back(std::move(stored));
+    return place->second;
+  }
+
+  int add(ir::Kernel kernel) {
+    const auto [place, is_new] =
+        kernels_.try_emplace(to_string(kernel, {.locations = false}), manifest_.kernels.size());
+    if (!is_new) return place->second;
+    Manifest::Kernel& record = manifest_.kernels.emplace_back();
+    if (target_.is_gpu) {
+      const std::string cubin = build_kernel(kernel, target_);
+      record = {reserve(cubin.size()), std::ssize(cubin), kernel.group_size, kernel.group_bytes()};
+      std::ranges::copy(cubin, data_.begin() + record.offset);
+    } else {
+      cpu_kernels_.push_back(std::move(kernel));
+    }
+    return place->second;
+  }
+
+  const compiler::Target& target_;
+  const std::vector<TracedEntry>& traces_;
+  std::map<const void*, std::string> state_names_;
+  int unnamed_ = 0;
+  Manifest manifest_;
+  std::string data_;
+  std::vector<ir::Kernel> cpu_kernels_;
+  std::map<const void*, int> stored_;
+  std::map<std::string, int> kernels_;
+};
+
+}  // namespace
+
+void save_compiled(const std::string& path, const std::vector<Entry>& entries, const CompileOptions& options,
+                   Location where) {
+  const CallingSite site(where);
+  std::filesystem::path header = path;
+  if (header.extension() != ".o") fail("the name of an object file ends in .o, but got '{}'", path);
+  const compiler::Target target = compiler::parse_target(options.target);
+  check_size_names(entries, options.sizes);
+  for (const auto& [name, size] : options.sizes)
+    if (size == 1) fail("a likely size cannot be 1, which would broadcast, but '{}' is", name);
+
+  std::vector<TracedEntry> traces;
+  for (const Entry& entry : entries) {
+    if (c_name(entry.name) != entry.name)
+      fail("a compiled function needs a name that C allows, but got '{}'", entry.name);
+    if (std::ranges::count(entries, entry.name, &Entry::name) > 1) fail("two functions are named '{}'", entry.name);
+    check_sizes_stay_open(entry, traces.emplace_back(site.call(trace_entry, entry, target, options.sizes)), options);
+  }
+  ImageBuilder image(target, options, traces);
+  for (size_t i = 0; i < entries.size(); ++i) image.add(entries[i], traces[i]);
+
+  const std::string prefix = c_name(header.stem().native());
+  files::save_file(path, image.object(prefix + "_image"));
+  files::save_file(header.replace_extension(".h"), c_header(prefix, image.manifest(), traces));
+}
+
+}  // namespace tfc

@@ -1,0 +1,64 @@
+"""Runs the code in the README and the docs. A page's blocks run in order, in one folder.
+
+A block whose language is followed by "fragment" is left out, and one with "file=NAME" is saved under that name for
+later blocks. Of shell blocks, those that start with `tfc` run.
+"""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+) ?([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def run(*words):
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def as_one_program(bodies):
+    """Each block becomes a scope, which saves compiling the headers again."""
+    scopes = "".join(f"{{\n{re.sub(r'(?m)^#include.*', '', body)}}}\n" for body in bodies)
+    heading = "#include <fmt/core.h>\n#include <tfc/tfc.h>\n#include <iostream>\nusing namespace tfc;\n"
+    return f"{heading}int main() {{\n{scopes}}}\n"
+
+
+def run_cpp(tfc, program):
+    Path("page.cpp").write_text(program)
+    includes = [f"-I{ROOT / folder}/include" for folder in ["runtime", "frontend", "stdlib"]]
+    libraries = [f"-L{tfc.build}", f"-Wl,-rpath,{tfc.build}", "-ltfc", "-lfmt"]
+    run(tfc.compiler, "-std=c++20", *includes, "page.cpp", *libraries, "-o", "page")
+    run("./page")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_code_runs(tfc, page, monkeypatch):
+    monkeypatch.setenv("PATH", f"{tfc.build}:{os.environ['PATH']}")
+    Path("examples").symlink_to(ROOT / "examples")
+    cpp = []
+    for language, note, body in BLOCK.findall(page.read_text()):
+        if note.startswith("file="):
+            Path(note.removeprefix("file=")).write_text(body)
+        elif note == "fragment":
+            continue
+        elif language == "python":
+            run(tfc.path, "run", "-e", body)
+        elif language == "sh" and body.startswith("tfc "):
+            run("bash", "-ec", body)
+        elif language == "cpp" and "int main(" in body:
+            run_cpp(tfc, body)
+        elif language == "cpp":
+            cpp.append(body)
+    if cpp:
+        run_cpp(tfc, as_one_program(cpp))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", re.sub(r"(?<!`)`[^`\n]+`", "", page.read_text())))
+    assert [link for link in links if not (page.parent / link).exists()] == []

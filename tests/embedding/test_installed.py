@@ -1,0 +1,62 @@
+"""Projects outside the checkout, on an installed tfc."""
+
+import os
+import platform
+import shutil
+import subprocess
+
+import pytest
+from conftest import BUILD, ROOT
+
+
+def run(*words, **options):
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def packages(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("packages")
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def prefix(packages):
+    (tarball,) = packages.glob("*.tar.gz")
+    run("tar", "-xf", tarball, cwd=packages)
+    return packages / tarball.name.removesuffix(".tar.gz")
+
+
+def build_example(name, prefix, *options):
+    shutil.copytree(ROOT / "examples" / name, "source")
+    run("cmake", "-G", "Ninja", "-S", "source", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", *options)
+    run("cmake", "--build", "build")
+    return f"build/{name}"
+
+
+def test_a_cpp_program_trains_through_the_package(tfc, prefix):
+    assert run(build_example("from_cpp", prefix)) == "loss 0.0000, first weight 2.00\n"
+
+
+def test_a_c_program_needs_only_the_runtime(tfc, prefix):
+    program = build_example("from_c", prefix, "-DCMAKE_EXE_LINKER_FLAGS=-static -s -Wl,--gc-sections")
+    assert run(program) == "loss 0.0000, weights 2.00 -1.00 3.00\n"
+    assert os.path.getsize(program) < 1_500_000
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="masks an x86 feature")
+def test_a_processor_that_lacks_instructions_is_refused(tfc, prefix):
+    program = build_example("from_c", prefix, "-DLINE_TARGET=cpu:x86-64-v3")
+    done = subprocess.run(program, env={"GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2"}, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith("the code was compiled for cpu:x86-64-v3, but this CPU lacks its ")
+
+
+def test_the_packages_need_no_llvm(packages, prefix):
+    (deb,) = packages.glob("*.deb")
+    depends = run("dpkg-deb", "--field", deb, "Depends")
+    assert "libzip" in depends and "llvm" not in depends.lower()
+    assert "./usr/bin/tfc" in run("dpkg-deb", "--contents", deb)
+    assert "llvm" not in run("nm", "-DC", "--defined-only", prefix / "lib/libtfc.so").replace("llvm_version", "")

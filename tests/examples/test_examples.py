@@ -1,0 +1,51 @@
+"""Every example runs, and those that measure something get it right."""
+
+import re
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from conftest import ROOT
+from PIL import Image
+
+EXAMPLES = ROOT / "examples"
+LEAST_ACCURACY = {"fashion.tfc": 0.855, "fashion.cpp": 0.855, "fashion_conv.tfc": 0.875}
+PICTURES = ["mandelbrot.tfc", "nbody.tfc", "ray_march.tfc", "wave.tfc"]
+TESTED_APART = [*LEAST_ACCURACY, *PICTURES, "fit_pendulum.tfc", "gpt2.tfc"]
+
+
+def output_of(tfc, name):
+    if name.endswith(".tfc"):
+        return tfc.output("run", EXAMPLES / name)
+    return subprocess.check_output([tfc.build / f"example-{Path(name).stem}"], text=True)
+
+
+def numbers_in(text):
+    return [float(number) for number in re.findall(r"-?\d+\.\d+", text)]
+
+
+@pytest.mark.parametrize("name", LEAST_ACCURACY)
+def test_fashion_learns(tfc, name):
+    last = output_of(tfc, name).splitlines()[-1]
+    assert re.fullmatch(r"test accuracy 0\.\d{3}", last) and numbers_in(last)[0] >= LEAST_ACCURACY[name]
+
+
+@pytest.mark.parametrize("name", PICTURES)
+def test_a_picture_has_detail(tfc, name):
+    printed = output_of(tfc, name)
+    assert np.array(Image.open(name.replace(".tfc", ".png"))).std(axis=(0, 1)).min() > 8
+    if name == "nbody.tfc":
+        energy_before, energy_after = numbers_in(printed)
+        assert energy_after == pytest.approx(energy_before, rel=1e-3)
+
+
+def test_the_pendulum_is_recovered(tfc):
+    assert numbers_in(output_of(tfc, "fit_pendulum.tfc")) == pytest.approx([1.3, 0.35], abs=0.02)
+    assert "fit" in {element.text for element in ElementTree.parse("pendulum.svg").iter()}
+
+
+@pytest.mark.parametrize("name", sorted({path.name for path in EXAMPLES.glob("*.[tc][fp][cp]")} - set(TESTED_APART)))
+def test_the_others_run(tfc, name):
+    output_of(tfc, name)

@@ -1,0 +1,2 @@
+tfc_test(faults process_test.cpp)
+tfc_python_tests(faults)

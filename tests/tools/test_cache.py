@@ -1,0 +1,77 @@
+"""The disk cache of Plans and machine code."""
+
+import os
+import stat
+import subprocess
+from pathlib import Path
+
+import pytest
+
+STEP = """\
+w = variable(ones([3, 2]))
+optimizer = adam([w])
+step = jit(lambda x: optimizer.step(mse_loss(x @ w, 1)))
+print(f"{step(ones([5, 3])).item():.1f}", counters()["compiles"] > 0)
+"""
+COLD, WARM = "4.0 True\n", "4.0 False\n"
+
+
+def entries():
+    return sorted(Path("cache").glob("*.entry"))
+
+
+def test_a_second_process_compiles_nothing(tfc):
+    assert [tfc.run(STEP), tfc.run(STEP), tfc.run("# Moved down.\n" + STEP)] == [COLD, WARM, WARM]
+    assert {stat.S_IMODE(path.stat().st_mode) for path in [Path("cache"), *entries()]} == {0o700, 0o600}
+
+
+def test_an_error_names_its_own_line_and_not_a_cached_one(tfc):
+    for lines in [0, 1, 1]:
+        assert tfc.error("\n" * lines + "jit(lambda x, i: x[i])(ones([2]), arange(3))").startswith(
+            f"bad.tfc:{lines + 1}:"
+        )
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-9], lambda data: data[:99] + b"?" + data[100:]]
+)
+def test_a_damaged_entry_is_made_again(tfc, damage):
+    tfc.run(STEP)
+    for path in entries():
+        path.write_bytes(damage(path.read_bytes()))
+    assert [tfc.run(STEP), tfc.run(STEP)] == [COLD, WARM]
+
+
+def test_an_entry_under_another_name_is_not_used(tfc):
+    tfc.run(STEP)
+    contents = [path.read_bytes() for path in entries()]
+    for path, other in zip(entries(), contents[1:] + contents[:1], strict=True):
+        path.write_bytes(other)
+    assert tfc.run(STEP) == COLD
+
+
+def test_processes_share_it_at_once(tfc):
+    running = [subprocess.Popen([tfc.path, "run", "-e", STEP], stdout=subprocess.PIPE, text=True) for _ in range(6)]
+    assert {process.communicate()[0] for process in running} <= {COLD, WARM}
+    assert tfc.run(STEP) == WARM
+
+
+def test_a_folder_that_is_unsafe_or_unusable_is_left_alone(tfc, monkeypatch):
+    tfc.run(STEP)
+    os.chmod("cache", 0o777)
+    assert tfc.run(STEP) == COLD
+    assert "other users can write to it" in tfc.output("cache")
+    Path("file").touch()
+    monkeypatch.setenv("TFC_CACHE_DIR", "file/cache")
+    assert tfc.run(STEP) == COLD
+
+
+def test_it_stays_under_its_cap_and_clears_only_its_own_files(tfc, monkeypatch):
+    monkeypatch.setenv("TFC_CACHE_MB", "1")
+    Path("cache").mkdir(0o700)
+    Path("cache/notes.txt").touch()
+    tfc.run("for k in range(2, 200): jit(lambda x: x * k)(ones([2]))")
+    assert 2**19 < sum(-(-path.stat().st_size // 4096) * 4096 for path in entries()) <= 2**20
+    assert f" {len(entries())} entries" in tfc.output("cache")
+    assert " 0 entries" in tfc.output("cache", "clear")
+    assert Path("cache/notes.txt").exists()

@@ -1,0 +1,128 @@
+"""tfc compile and tfc explain."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SCRIPT = """\
+table = variable(ones([4]))
+
+@jit
+def spread(x: f32[n, m], scale=2):
+    with region("centre"):
+        x = x - mean(x, axis=0)
+    return sum(x * x, axis=1) * scale
+
+@jit
+def untyped(x):
+    return x
+
+def counted(x: f32[n]):
+    return x * static_size(x, 0)
+
+def looped(x: f32[n]):
+    while sum(x) < 100:
+        x = x * 2
+    return x
+"""
+
+
+@pytest.fixture(autouse=True)
+def script(tfc):
+    Path("a.tfc").write_text(SCRIPT)
+
+
+@pytest.mark.parametrize(
+    "form, mark",
+    [
+        ("graph", "reduce"),
+        ("fused", "reduce"),
+        ("dot", "digraph"),
+        ("plan", "launch"),
+        ("kernel", "store"),
+        ("llvm", "define void @tfc_kernel"),
+        ("asm", "tfc_kernel:"),
+        ("cuda", "__global__"),
+        ("ptx", ".entry tfc_kernel"),
+    ],
+)
+def test_emits_each_form(tfc, form, mark):
+    done = tfc("compile", "a.tfc", "--emit", form)
+    if "needs NVRTC" in done.stderr:
+        pytest.skip("no NVRTC")
+    assert mark in done.stdout, done.stderr
+    tfc.output("compile", "a.tfc", "--emit", form, "-o", "out.txt")
+    assert Path("out.txt").read_text() == done.stdout
+
+
+def test_an_object_has_one_symbol_and_a_header_for_c_and_cpp(tfc):
+    Path("2 models.tfc").write_text((tfc.root / "tests/embedding/model.tfc").read_text())
+    tfc.output("compile", "2 models.tfc")
+    symbols = subprocess.check_output(["nm", "--extern-only", "--defined-only", "2 models.o"], text=True)
+    assert symbols.split()[2:] == ["_2_models_image"]
+    for language, standard in [("c", "c99"), ("c++", "c++11")]:
+        Path("use").write_text('#include "2 models.h"\n')
+        strict = ["-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-pedantic", f"-std={standard}"]
+        subprocess.run([tfc.compiler, *strict, f"-I{tfc.root}/runtime/include", "-x", language, "use"], check=True)
+
+
+def test_the_same_script_gives_the_same_object(tfc):
+    tfc.output("compile", "a.tfc", "--entry", "spread", "--entry", "looped")
+    first = Path("a.o").read_bytes()
+    tfc.output("compile", "a.tfc", "--entry", "spread", "--entry", "looped")
+    assert Path("a.o").read_bytes() == first
+    assert re.findall(r"tfc_status (\w+)", Path("a.h").read_text()) == ["a_open", "a_spread", "a_looped"]
+
+
+@pytest.mark.parametrize(
+    "words, status, message",
+    [
+        ("--entry untyped", 1, "a.tfc:10:5: error: to be compiled, untyped needs a type for 'x'"),
+        ("--entry spraed", 1, "did you mean 'spread'?"),
+        ("--entry table", 1, "an entry is a function"),
+        ("--entry counted", 1, "counted needs the value of 'n'"),
+        ("--entry spread --entry spread", 1, "two functions are named 'spread'"),
+        ("k=3", 1, "there is no size 'k'; the sizes are m, n"),
+        ("n=-3", 1, "negative"),
+        ("-o a.tfc", 1, "ends in .o"),
+        ("-o nowhere/a.o", 1, "cannot save 'nowhere/a.o'"),
+        ("--emit ptx --target cpu", 1, "ptx needs a cuda target"),
+        ("n=many", 2, "as in n=128"),
+        ("--target cpu:z80", 2, "z80"),
+        ("--emit pdf", 2, "pdf"),
+    ],
+)
+def test_refusals(tfc, words, status, message):
+    done = tfc("compile", "a.tfc", *words.split())
+    assert done.returncode == status and message in done.stderr
+    assert not Path("a.o").exists()
+
+
+@pytest.mark.parametrize("target", ["cpu", "cuda"])
+def test_explain_shows_lines_regions_work_and_reasons(tfc, target):
+    text = tfc.output("explain", "a.tfc", "--entry", "spread", "n=1000", "m=250", "--target", target)
+    assert text.splitlines()[0].endswith("with m = 250, n = 1000")
+    assert "a.tfc:6" in text and "region    centre" in text and "not fused" in text
+    assert re.search(r"work +1(\.0\d)? MB", text)
+
+
+def test_explain_shows_loops_and_waits(tfc):
+    text = tfc.output("explain", "a.tfc", "--entry", "looped")
+    assert "in a loop:\n  " in text and "waits for the device" in text
+
+
+def test_the_repl_shows_an_expression(tfc):
+    commands = [
+        "x = ones([100])",
+        ":graph exp(x)",
+        ":llvm x + 1",
+        ":explain sum(x)",
+        ":profile x * x",
+        ":plan",
+        "7 * 6",
+    ]
+    done = tfc(stdin="\n".join(commands))
+    assert re.search(r"exp.*define void.*kernel 1.*GB/s.*\n42\n$", done.stdout, re.DOTALL)
+    assert done.stderr == "error: ':plan' needs an expression after it\n"

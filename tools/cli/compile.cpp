@@ -1,0 +1,141 @@
+// `tfc compile` and `tfc explain`: a script's annotated functions as Entries.
+
+#include <filesystem>
+#include <set>
+
+#include "frontend/script/containers.h"
+#include "frontend/script/eval/jit_function.h"
+#include "frontend/script/nest.h"
+#include "frontend/script/session.h"
+#include "runtime/cuda/cuda_driver.h"
+#include "runtime/files/disk.h"
+#include "tfc/export.h"
+#include "tfc/random.h"
+#include "tools/bindings/library.h"
+#include "tools/cli/commands.h"
+
+namespace tfc::cli {
+namespace {
+
+using namespace script;
+
+const Closure* closure_of(const Value& function) {
+  const JitFunction* jitted = function.as<JitFunction>();
+  return jitted ? jitted->closure() : function.as<Closure>();
+}
+
+/// The first that has neither a type nor a default.
+const Signature::Parameter* open_parameter(const Closure& function) {
+  for (size_t i = 0; i < function.annotations().size(); ++i) {
+    const Signature::Parameter& parameter = function.signature().parameters[i];
+    if (!function.annotations()[i].spec && !parameter.fallback) return &parameter;
+  }
+  return nullptr;
+}
+
+Entry entry_of(const Session& session, const std::string& name) {
+  const Value value = session.get(name);
+  const Closure* function = closure_of(value);
+  if (!function) fail("an entry is a function that the script defines, but '{}' is {}", name, summary(value));
+  if (const Signature::Parameter* open = open_parameter(*function))
+    throw Error(fmt::format("to be compiled, {} needs a type for '{}', as in '{}: f32[n, 3]', or a default", name,
+                            open->name, open->name),
+                function->where());
+  Entry entry{.name = name, .where = function->where()};
+  for (const Closure::Annotation& annotation : function->annotations())
+    if (annotation.spec) entry.arguments.push_back(*annotation.spec);
+  entry.body = [value, function](const Tensors& traced) {
+    Values arguments;
+    auto next = traced.begin();
+    for (size_t i = 0; i < function->annotations().size(); ++i)
+      arguments.push_back(function->annotations()[i].spec ? Value(*next++)
+                                                          : *function->signature().parameters[i].fallback);
+    const CallSite at(function->where(), CallSite::Override());
+    return flatten(function->call_bound(arguments), all_leaves);
+  };
+  return entry;
+}
+
+/// With no names, the `jit` functions whose parameters all have types.
+std::vector<Entry> entries_of(const Session& session, const CompileRequest& request) {
+  std::vector<Entry> entries;
+  for (const std::string& name : request.entries) entries.push_back(entry_of(session, name));
+  for (const std::string& name : request.entries.empty() ? session.own_names() : std::vector<std::string>()) {
+    const JitFunction* function = session.get(name).as<JitFunction>();
+    if (function && function->closure() && !open_parameter(*function->closure()))
+      entries.push_back(entry_of(session, name));
+  }
+  if (entries.empty())
+    fail("'{}' has no @jit function with a type for each parameter, as in 'def f(x: f32[n, 3])'", request.file);
+  return entries;
+}
+
+/// Names variables by their paths. An optimizer's come from its `state`.
+class StateFinder {
+ public:
+  explicit StateFinder(const Session& session) {
+    // Nearer ones first, so that a variable keeps the shortest of its names.
+    for (const std::string& name : session.own_names()) waiting_.emplace_back(name, session.get(name));
+    waiting_.emplace_back("generator", generator_state());
+    for (; !waiting_.empty(); waiting_.pop_front()) visit(waiting_.front().first, waiting_.front().second);
+  }
+
+  std::map<std::string, Variable> state;
+
+ private:
+  void visit(const std::string& path, const Value& value) {
+    if (!value.object() || !seen_.try_emplace(value.object().get(), value).second) return;
+    if (value.type_name() == "variable") {
+      if (variables_.insert(value.variable().identity()).second) state.try_emplace(path, value.variable());
+    } else if (const Dict* dict = value.as<Dict>()) {
+      for (const auto& [key, part] : dict->entries()) waiting_.emplace_back(path + "." + key.str(), part);
+    } else if (const Sequence* list = value.as<Sequence>()) {
+      for (size_t i = 0; i < list->items().size(); ++i)
+        if (list->items()[i].object()) waiting_.emplace_back(fmt::format("{}.{}", path, i), list->items()[i]);
+    } else if (value.type_name() == "module") {
+      for (const std::string& name : attribute_names(value))
+        waiting_.emplace_back(path + "." + name, attribute_of(value, name));
+    } else if (value.type_name() == "optimizer") {
+      waiting_.emplace_back(path, attribute_of(value, "state"));
+    }
+  }
+
+  std::list<std::pair<std::string, Value>> waiting_;
+  std::map<const Object*, Value> seen_;
+  std::set<const void*> variables_;
+};
+
+std::string default_target(const std::string& form) { return form == "cuda" || form == "ptx" ? "cuda" : "cpu"; }
+
+}  // namespace
+
+void compile_script(const CompileRequest& request) {
+  Session session(full_library());
+  session.load(request.file);
+  const std::vector<Entry> entries = entries_of(session, request);
+  const CompileOptions options{request.target.empty() ? default_target(request.form) : request.target, request.sizes,
+                               StateFinder(session).state};
+  if (request.form == "object") {
+    const std::string usual = std::filesystem::path(request.file).filename().replace_extension(".o");
+    return save_compiled(request.output.empty() ? usual : request.output, entries, options, {});
+  }
+  if (entries.size() > 1 && !request.sizes.empty()) fail("sizes belong to one function; choose it with --entry");
+  std::string text;
+  for (const Entry& entry : entries) {
+    text += text.empty() ? "" : "\n";
+    text += request.form == "explain" ? explain(entry, options, {}) : emit(entry, request.form, options, {});
+  }
+  if (!request.output.empty()) return files::save_file(request.output, text);
+  fmt::print("{}", text);
+}
+
+std::string inspect_call(const Value& function, const std::string& form) {
+  const Entry entry{"the expression", {}, [&](const Tensors&) { return flatten(function(Values()), all_leaves); }};
+  const Device device = default_device();
+  CompileOptions options{default_target(form)};
+  if (device.kind == Device::Kind::cuda && form != "llvm" && form != "asm")
+    options.target = fmt::format("cuda:sm_{}", rt::gpu_properties(device.index).architecture);
+  return form == "explain" ? explain(entry, options, {}) : emit(entry, form, options, {});
+}
+
+}  // namespace tfc::cli
