@@ -7,8 +7,6 @@
 namespace tfc::compiler {
 namespace {
 
-/// Inner axes this short live in registers, which they can only do as constants.
-constexpr int64_t longest_short_axis = 4;
 /// The ends of the length classes. The last is the most that 32-bit indices are used for.
 constexpr int64_t class_ends[] = {16, 1 << 8, 1 << 12, 1 << 16, 1 << 20, 1 << 24, 1 << 28, 1 << 30, int64_t{1} << 60};
 

@@ -11,6 +11,9 @@
 
 namespace tfc::compiler {
 
+/// Inner axes this short are always constants, and live in registers. Reductions along them are unrolled.
+inline constexpr int64_t longest_short_axis = 4;
+
 struct SizeFact {
   ir::Range range{};  ///< Says nothing by default.
   int64_t divisor = 1;

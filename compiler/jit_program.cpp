@@ -1,17 +1,144 @@
 #include "compiler/jit_program.h"
 
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <utility>
+
 #include "compiler/interp/interp.h"
+#include "compiler/kernel_cache.h"
+#include "compiler/plan_cache.h"
+#include "compiler/transform/guard_reads.h"
+#include "compiler/transform/simplify.h"
 
 namespace tfc::compiler {
 
 class JitProgram::Variants {
  public:
-  Program program;
-  Device device;
+  Variants(Program traced, Device device, int64_t largest_constant)
+      : program(std::move(traced)),
+        device_(device),
+        is_gpu_(target_for(device).is_gpu),
+        // Which sizes are constants depends on earlier calls, and may change the order of a sum.
+        largest_constant_(program.deterministic ? -1 : largest_constant),
+        classifier_(program),
+        first_values_(program.graph.symbols.size()),
+        varies_(first_values_.size()) {
+    if (device.kind == Device::Kind::interp &&
+        std::ranges::count(program.graph.nodes, ir::Op::launch, &ir::Node::op) == 0)
+      interpreted_ = ir::simplify(ir::guard_reads(program.graph));
+  }
+
+  ~Variants() {
+    for (const Variant* variant = newest_; variant;) delete std::exchange(variant, variant->older);
+  }
+
+  std::vector<rt::Result> run(std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) {
+    if (device_.kind == Device::Kind::interp) return interpret(arguments, symbols);
+    return variant_for(arguments, symbols).executable->run(arguments);
+  }
+
+  const Program program;
+
+ private:
+  /// Past this many, new variants know nothing about sizes, and past twice as many nothing at all.
+  static constexpr int most_variants = 32;
+
+  struct Variant {
+    Facts facts;
+    bool takes_any_sizes, takes_any_layouts;
+    std::unique_ptr<rt::Executable> executable;
+    const Variant* older;
+  };
+
+  std::vector<rt::Result> interpret(std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) {
+    std::vector<rt::Result> results;
+    if (interpreted_) {
+      for (rt::Array& array : interp::run(*interpreted_, arguments, {symbols.begin(), symbols.end()}))
+        results.push_back({std::move(array)});
+      return results;
+    }
+    // Threads are what the simulator defines.
+    rt::Driver& simulator = rt::driver_for(Device::Kind::sim);
+    std::vector<rt::Array> copies(arguments.size());
+    std::vector<rt::Argument> moved(arguments.begin(), arguments.end());
+    for (size_t i = 0; i < moved.size(); ++i)
+      if (moved[i].array) moved[i].array = &(copies[i] = moved[i].array->copy_to(simulator));
+    results = variant_for(moved, symbols).executable->run(moved);
+    simulator.synchronize();
+    for (rt::Result& result : results) result.array = result.array.copy_to(rt::driver_for(device_));
+    return results;
+  }
+
+  bool fits(const Variant& variant, std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) const {
+    for (int symbol : classifier_.symbols()) {
+      const SizeFact& fact = variant.facts.sizes[symbol];
+      if (fact.is_constant() ? fact.range.min != symbols[symbol]
+                             : !variant.takes_any_sizes && fact != classifier_.classify(symbol, symbols[symbol]))
+        return false;
+    }
+    for (size_t i = 0; i < arguments.size() && !variant.takes_any_layouts; ++i) {
+      const LayoutFact& layout = variant.facts.layouts[i];
+      const rt::Array* array = arguments[i].array;
+      if (array && (layout.is_plain() ? !has_plain_layout(*array, is_gpu_) : layout != layout_of(*array, is_gpu_)))
+        return false;
+    }
+    return true;
+  }
+
+  const Variant* find(std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) const {
+    const Variant* oldest = nullptr;
+    for (const Variant* variant = newest_; variant; variant = variant->older)
+      if (fits(*variant, arguments, symbols)) oldest = variant;
+    return oldest;
+  }
+
+  Facts facts_of(std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) {
+    if (count_ >= 2 * most_variants) return general_facts(program);
+    Facts facts = dense_facts(program);
+    for (size_t i = 0; i < arguments.size(); ++i)
+      if (arguments[i].array) facts.layouts[i] = layout_of(*arguments[i].array, is_gpu_);
+    if (count_ >= most_variants) return facts;
+    for (int symbol : classifier_.symbols()) {
+      const int64_t value = symbols[symbol];
+      if (count_ == 0) first_values_[symbol] = value;
+      if (value != first_values_[symbol]) varies_[symbol] = true;
+      const bool is_constant = !varies_[symbol] && value >= 0 && value <= largest_constant_;
+      facts.sizes[symbol] = is_constant ? SizeFact{{value, value}} : classifier_.classify(symbol, value);
+    }
+    return facts;
+  }
+
+  const Variant& variant_for(std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) {
+    if (const Variant* known = find(arguments, symbols)) return *known;
+    const std::lock_guard lock(mutex_);
+    if (const Variant* known = find(arguments, symbols)) return *known;
+    const Device device = device_.kind == Device::Kind::interp ? Device::Kind::sim : device_;
+    Facts facts = facts_of(arguments, symbols);
+    Compiled compiled = compile_or_recall(program, facts, target_for(device));
+    auto executable = std::make_unique<rt::Executable>(std::move(compiled.plan), load_kernels(compiled.kernels, device),
+                                                       rt::driver_for(device));
+    const Variant* variant = new Variant{std::move(facts), count_ >= most_variants, count_ >= 2 * most_variants,
+                                         std::move(executable), newest_};
+    ++count_;
+    return *(newest_ = variant);
+  }
+
+  Device device_;
+  bool is_gpu_;
+  int64_t largest_constant_;
+  SizeClassifier classifier_;
+  std::optional<ir::Graph> interpreted_;
+  /// A list that only grows at its head, so that calls can read it without a lock.
+  std::atomic<const Variant*> newest_ = nullptr;
+  std::mutex mutex_;
+  int count_ = 0;
+  std::vector<int64_t> first_values_;
+  std::vector<bool> varies_;
 };
 
-JitProgram::JitProgram(Program program, Device device, int64_t /*largest_constant*/)
-    : variants_(new Variants{std::move(program), device}) {}
+JitProgram::JitProgram(Program program, Device device, int64_t largest_constant)
+    : variants_(std::make_unique<Variants>(std::move(program), device, largest_constant)) {}
 
 JitProgram::~JitProgram() = default;
 
@@ -19,11 +146,7 @@ const Program& JitProgram::program() const { return variants_->program; }
 
 std::vector<rt::Result> JitProgram::run(std::span<const rt::Argument> arguments,
                                         std::span<const int64_t> symbols) const {
-  rt::Driver& driver = rt::driver_for(variants_->device);
-  std::vector<rt::Result> results;
-  for (rt::Array& array : interp::run(program().graph, arguments, {symbols.begin(), symbols.end()}))
-    results.push_back({&array.driver() == &driver ? std::move(array) : array.copy_to(driver)});
-  return results;
+  return variants_->run(arguments, symbols);
 }
 
 }  // namespace tfc::compiler

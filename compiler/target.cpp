@@ -8,6 +8,7 @@
 #include "compiler/backend/llvm/llvm_backend.h"
 #include "runtime/cuda/cuda_driver.h"
 #include "runtime/fail.h"
+#include "runtime/thread_pool.h"
 
 namespace tfc::compiler {
 namespace {
@@ -21,7 +22,8 @@ Target cpu_target(const cpu::Processor& processor) {
           .group_memory = 1 << 22,
           .local_memory = 1 << 22,
           .processors = 64,
-          .registers = processor.registers};
+          .registers = processor.registers,
+          .cores = rt::cpu_limit()};
 }
 
 Target gpu_target(Target::Backend backend, int architecture, int processors, int64_t group_memory) {
@@ -56,7 +58,9 @@ const Target& target_for(Device device) {
 Target parse_target(const std::string& name) {
   if (name == "cpu") return cpu_target(cpu::host_processor());
   if (name.starts_with("cpu:")) return cpu_target(cpu::find_processor(name.substr(4)));
-  const std::string prefix = "cuda:sm_", digits = name == "cuda" ? "90" : name.starts_with(prefix) ? name.substr(prefix.size()) : "";
+  const std::string prefix = "cuda:sm_", digits = name == "cuda"             ? "90"
+                                                  : name.starts_with(prefix) ? name.substr(prefix.size())
+                                                                             : "";
   if (digits.size() < 2 || digits.size() > 3 || digits.find_first_not_of("0123456789") != std::string::npos)
     fail("a target is cpu, cpu:ARCH, cuda or cuda:sm_NN, but got \"{}\"", name);
   // Every architecture that NVRTC compiles for lets a group have this much memory.

@@ -23,6 +23,7 @@ struct Target {
   /// On a CPU a fixed number, so that results never vary with the machine's.
   int processors;
   int registers = 0;  ///< A CPU's vector registers.
+  int cores = 0;      ///< A CPU's. Only choices that change no result may depend on it.
 };
 
 /// `interp` has the simulator's, which runs its kernels.

@@ -49,7 +49,8 @@ void check_view(const NodeChecker& c) {
     case Op::slice:
       return c.require(node.sizes.size() == shape.size() && node.ints.size() == shape.size(),
                        "a start and a step for each axis");
-    case Op::strided: c.require(std::ssize(node.sizes) == x.rank(), "a stride for each axis"); return c.require_type(x);
+    case Op::strided:
+      return c.require(std::ssize(node.sizes) == node.type.rank() + 1, "a stride for each axis, and an offset");
     case Op::roll:
       c.require_enum(0, x.rank() - 1);
       c.require(node.sizes.size() == 1, "a shift");

@@ -1,0 +1,332 @@
+// Goes through a region in order. Each realised op joins an earlier group if it fits and makes no cycle, or starts one.
+
+#include <algorithm>
+#include <set>
+#include <unordered_set>
+
+#include "compiler/fusion/joining.h"
+#include "compiler/ir/affine_view.h"
+
+namespace tfc::compiler {
+namespace {
+
+using namespace ir;
+using Kind = Group::Kind;
+
+void sort_unique(std::vector<int>& list) {
+  std::ranges::sort(list);
+  list.erase(std::unique(list.begin(), list.end()), list.end());
+}
+
+class Fuser {
+ public:
+  Fuser(const Context& context, RegionId region)
+      : context_(context), graph_(context.graph), placement_(context.placement), region_(region) {}
+
+  Block run() {
+    store_host_values(graph_.regions[region_].params);
+    for (Value v : graph_.regions[region_].nodes) {
+      const Node& node = graph_[v];
+      if (node.op == Op::result) continue;
+      const bool is_host_check =
+          node.op == Op::check && std::ranges::all_of(node.args, [&](Value x) { return placement_.on_host[x]; });
+      if (is_host_check || node.op == Op::read_size || (placement_.on_host[v] && is_elementwise(node.op)))
+        add(on_host(v));
+      if (placement_.realised[v] && !is_host_check && node.op != Op::read_size) add(alone(v));
+    }
+
+    choose_stores();
+    return in_order();
+  }
+
+ private:
+  struct Links {
+    std::vector<int> needs, users;
+  };
+
+  Group on_host(Value v) {
+    Group group{.kind = Kind::host, .items = {{v}}, .can_fail = graph_[v].op == Op::check};
+    if (graph_[v].op == Op::read_size) {
+      take(group, graph_[v].args[0], graph_[v].args[0]);
+    } else {
+      collect(group, graph_[v].args);
+    }
+    return group;
+  }
+
+  /// An operand that goes to `receiver` as a register or as a buffer.
+  void take(Group& group, Value x, Value receiver) {
+    if (placement_.on_host[receiver]) return collect(group, {x});
+    group.reads.push_back(storage_of(graph_, x));
+  }
+
+  /// Follows inlined values down to buffers and host values.
+  void collect(Group& group, Values pending) {
+    std::unordered_set<Value> seen;
+    while (!pending.empty()) {
+      const Value v = pending.back();
+      pending.pop_back();
+      const Op op = graph_[v].op;
+      if (!seen.insert(v).second) continue;
+      if (op == Op::read_size || (placement_.on_host[v] && op != Op::size && op != Op::constant)) {
+        group.uses.push_back(v);
+      } else if (placement_.loaded[v]) {
+        group.reads.push_back(v);
+      } else {
+        group.can_fail |= graph_.can_fail(v);
+        graph_.for_each_use(v, [&](Value x) { pending.push_back(x); });
+        for (Value x : graph_.captures(v)) pending.push_back(x);
+      }
+    }
+  }
+
+  /// The operands that it computes or loads, what it captures, and the definitions of its sizes.
+  Values inlined_operands(Value v, size_t skipped) const {
+    Values operands = joined(tail(graph_[v].args, skipped), graph_.captures(v));
+    for (Value x : joined({v}, graph_.results(v)))
+      graph_.for_each_use(x, [&](Value use) {
+        if (graph_[use].op == Op::read_size) operands.push_back(use);
+      });
+    return operands;
+  }
+
+  Group alone(Value v) {
+    const Node& node = graph_[v];
+    switch (node.op) {
+      case Op::cond:
+      case Op::loop: return control_flow(v);
+      case Op::launch: return user_kernel(v);
+      case Op::empty:
+      case Op::foreach: {
+        Group group{.kind = node.op == Op::empty ? Kind::allocation : Kind::foreach,
+                    .items = {{v}},
+                    .can_fail = graph_.can_fail(v)};
+        for (Value x : node.args) group.reads.push_back(storage_of(graph_, x));
+        const Values operands = inlined_operands(v, node.args.size());
+        collect(group, operands);
+        std::ranges::sort(group.reads);
+        for (size_t i = 1; i < group.reads.size(); ++i)
+          if (group.reads[i] == group.reads[i - 1]) group.shared_reads.push_back(group.reads[i]);
+        group.needs_health = std::ranges::any_of(operands, [&](Value x) { return graph_[x].op == Op::healthy; });
+        return group;
+      }
+      case Op::reduce: {
+        const Size length = graph_.shape(node.args[0]).back();
+        return computed(v, Kind::reduction, graph_.type(Graph::result(v, 0)).numel(), length);
+      }
+      case Op::scan: {
+        const Sizes& shape = graph_.shape(node.args[0]);
+        return computed(v, Kind::scan, product(head(shape, shape.size() - 1)), shape.back());
+      }
+      case Op::scatter: return computed(v, Kind::scatter);
+      case Op::contract: {
+        if (!suits_library(graph_, v, context_.target)) return computed(v, Kind::contraction);
+        Group group = computed(v, Kind::library_product);
+        for (Value x : node.args) group.reads.push_back(storage_of(graph_, library_operand(graph_, x)));
+        return group;
+      }
+      default: return computed(v, Kind::pointwise);
+    }
+  }
+
+  Group computed(Value v, Kind kind, const Size& rows = 1, const std::optional<Size>& columns = std::nullopt) {
+    Group group{.kind = kind, .items = {{v, survey(context_, v)}}, .rows = rows};
+    const Survey& found = group.items[0].survey;
+    group.columns = columns.value_or(found.domain);
+    if (kind == Kind::scatter) group.overwrites = {storage_of(graph_, graph_[v].args[0])};
+    collect(group, placement_.on_host[v] ? Values{v} : inlined_operands(v, kind == Kind::scatter));
+    group.can_fail = found.can_fail;
+    group.needs_health = found.needs_health;
+    return group;
+  }
+
+  Group user_kernel(Value v) {
+    const Node& node = graph_[v];
+    Group group{
+        .kind = Kind::launch, .items = {{v}}, .can_fail = graph_.can_fail(v), .needs_health = node.ints.size() > 3};
+    for (Value x : tail(node.args, 1)) group.overwrites.push_back(storage_of(graph_, x));
+    // What it captures only to write is not read from the old buffer.
+    const Values& written = graph_.region_of(v).results;
+    std::unordered_set<Value> read;
+    graph_.for_each_inner(v, [&](Value inner) {
+      if (std::ranges::count(written, inner) == 0) graph_.for_each_use(inner, [&](Value x) { read.insert(x); });
+    });
+    Values operands = inlined_operands(v, node.args.size());
+    std::erase_if(operands, [&](Value x) { return !read.contains(x) && graph_[x].op != Op::read_size; });
+    collect(group, joined(operands, {node.args[0]}));
+    return group;
+  }
+
+  Group control_flow(Value v) {
+    const Node& node = graph_[v];
+    const bool is_loop = node.op == Op::loop;
+    // A loop can be interrupted.
+    Group group{.kind = is_loop ? Kind::loop : Kind::cond, .items = {{v}}, .can_fail = is_loop};
+    for (size_t i = 0; i < node.args.size(); ++i)
+      take(group, node.args[i], i < 2 ? node.args[i] : Graph::result(v, static_cast<int>(i) - 2));
+    for (RegionId id : node.regions) {
+      const Region& region = graph_.regions[id];
+      group.blocks.push_back(Fuser(context_, id).run());
+      for (const Group& inner : group.blocks.back()) {
+        group.reads = joined(joined(std::move(group.reads), inner.reads), inner.overwrites);
+        group.uses = joined(std::move(group.uses), inner.uses);
+        group.can_fail |= inner.can_fail;
+      }
+      for (int i = 0; i < std::ssize(region.results); ++i)
+        take(group, region.results[i], is_loop && i == 0 ? region.results[0] : Graph::result(v, i - is_loop));
+    }
+    const auto is_inside = [&](Value x) { return std::ranges::count(node.regions, graph_[x].parent) > 0; };
+    std::erase_if(group.reads, is_inside);
+    std::erase_if(group.uses, is_inside);
+    return group;
+  }
+
+  std::vector<int> needs_of(const Group& group) const {
+    std::vector<int> needs;
+    for (Value v : joined(group.reads, group.overwrites))
+      if (const auto found = buffer_makers_.find(v); found != buffer_makers_.end()) needs.push_back(found->second);
+    for (Value v : group.uses)
+      if (const auto found = register_makers_.find(v); found != register_makers_.end()) needs.push_back(found->second);
+    // The host's checks may be all that keeps a kernel in bounds, and a stated check says more than a failed access.
+    if (last_host_check_ >= 0) needs.push_back(last_host_check_);
+    if (last_check_ >= 0 && (group.kind == Kind::host ? !group.reads.empty() : group.can_fail))
+      needs.push_back(last_check_);
+    if (group.needs_health) needs.insert(needs.end(), fallible_.begin(), fallible_.end());
+    sort_unique(needs);
+    return needs;
+  }
+
+  /// Whether something in `needs` has to wait for the group. Where that takes long to tell, it may.
+  bool leads_to(int group, const std::vector<int>& needs) const {
+    constexpr size_t most_visited = 256;
+    std::unordered_set<int> seen;
+    for (std::vector<int> pending = links_[group].users; !pending.empty();) {
+      const int next = pending.back();
+      pending.pop_back();
+      if (!seen.insert(next).second) continue;
+      if (seen.size() > most_visited || links_[next].users.size() > most_visited ||
+          std::ranges::binary_search(needs, next))
+        return true;
+      pending.insert(pending.end(), links_[next].users.begin(), links_[next].users.end());
+    }
+    return false;
+  }
+
+  /// Those that make what it reads come first, then those beside it.
+  std::vector<int> candidates_for(const Group& single) const {
+    constexpr int recent = 12;
+    std::vector<int> makers, neighbours;
+    for (Value v : single.reads) {
+      if (const auto found = buffer_makers_.find(v); found != buffer_makers_.end()) makers.push_back(found->second);
+      if (const auto found = last_readers_.find(v); found != last_readers_.end()) neighbours.push_back(found->second);
+    }
+    for (int i = std::max(0, static_cast<int>(groups_.size()) - recent); i < std::ssize(groups_); ++i)
+      neighbours.push_back(i);
+    sort_unique(makers);
+    sort_unique(neighbours);
+    std::erase_if(neighbours, [&](int i) { return !gains_from_joining(context_, groups_[i], single); });
+    std::vector<int> all = joined(neighbours, makers);
+    std::ranges::reverse(all);
+    return all;
+  }
+
+  void add(Group single) {
+    sort_unique(single.reads);
+    sort_unique(single.uses);
+    const Value op = single.op();
+    const std::vector<int> needs = needs_of(single);
+    const Values reads = single.reads;
+    const Kind kind = single.kind;
+    int home = -1;
+    if (kind == Kind::pointwise || kind == Kind::reduction)
+      for (int candidate : candidates_for(single))
+        if (home < 0 && !leads_to(candidate, needs) && try_join(context_, groups_[candidate], single)) home = candidate;
+    if (home < 0) {
+      home = static_cast<int>(groups_.size());
+      groups_.push_back(std::move(single));
+      links_.emplace_back();
+    }
+
+    for (int need : needs) {
+      if (need == home || (!links_[need].users.empty() && links_[need].users.back() == home)) continue;
+      links_[home].needs.push_back(need);
+      links_[need].users.push_back(home);
+    }
+    for (Value v : reads) last_readers_[v] = home;
+    const bool fills_registers = kind == Kind::host || kind == Kind::cond || kind == Kind::loop;
+    for (Value v : graph_[op].op == Op::read_size ? Values{op} : values_of(graph_, op))
+      (fills_registers && (placement_.on_host[v] || kind == Kind::host) ? register_makers_ : buffer_makers_)[v] = home;
+    if (graph_[op].op == Op::check) (kind == Kind::host ? last_host_check_ : last_check_) = home;
+    if (groups_[home].can_fail) fallible_.insert(home);
+    if (kind == Kind::cond || kind == Kind::loop) store_host_values(graph_.results(op));
+  }
+
+  /// A value in a register has no buffer until something needs one.
+  void store_host_values(const Values& values) {
+    for (Value v : values)
+      if (placement_.on_host[v] && placement_.pinned[v]) add(computed(v, Kind::pointwise));
+  }
+
+  void choose_stores() {
+    std::unordered_set<Value> read;
+    for (const Group& group : groups_) read.insert(group.reads.begin(), group.reads.end());
+    for (Group& group : groups_) {
+      const bool can_forward = group.kind == Kind::pointwise || group.kind == Kind::reduction ||
+                               group.kind == Kind::scan || group.kind == Kind::contraction;
+      const bool is_control = group.kind == Kind::host || group.kind == Kind::cond || group.kind == Kind::loop;
+      for (const Item& item : group.items)
+        for (Value v : values_of(graph_, item.op))
+          if (can_forward ? placement_.pinned[v] || read.contains(v) : !(is_control && placement_.on_host[v]))
+            group.stores.push_back(v);
+    }
+  }
+
+  /// In the program's order, but fills wait for their first user, and variables are written once nothing needs the old
+  /// value.
+  Block in_order() {
+    Block block;
+    std::vector<bool> is_placed(groups_.size());
+    const auto place_with_needs = [&](int first) {
+      for (std::vector<std::pair<int, size_t>> path{{first, 0}}; !path.empty();) {
+        auto& [group, next] = path.back();
+        if (!is_placed[group] && next < links_[group].needs.size()) {
+          path.emplace_back(links_[group].needs[next++], 0);
+          continue;
+        }
+        if (!is_placed[group]) block.push_back(std::move(groups_[group]));
+        is_placed[group] = true;
+        path.pop_back();
+      }
+    };
+    std::unordered_set<Value> new_values;
+    for (const Parameter& parameter : context_.program.parameters)
+      if (parameter.new_value >= 0) new_values.insert(storage_of(graph_, graph_.root().results[parameter.new_value]));
+    std::vector<int> early, late;
+    for (int i = 0; i < std::ssize(groups_); ++i) {
+      const Group& group = groups_[i];
+      const bool is_fill =
+          (group.kind == Kind::pointwise || group.kind == Kind::allocation) && group.reads.empty() && !group.can_fail;
+      const bool updates =
+          group.needs_health || std::ranges::any_of(group.stores, [&](Value v) { return new_values.contains(v); });
+      (is_fill || updates ? late : early).push_back(i);
+    }
+    for (int i : joined(early, late)) place_with_needs(i);
+    return block;
+  }
+
+  const Context& context_;
+  const Graph& graph_;
+  const Placement& placement_;
+  RegionId region_;
+  Block groups_;
+  std::vector<Links> links_;
+  std::unordered_map<Value, int> buffer_makers_, register_makers_, last_readers_;
+  std::set<int> fallible_;
+  int last_host_check_ = -1, last_check_ = -1;
+};
+
+}  // namespace
+
+Block fuse(const Context& context) { return Fuser(context, 0).run(); }
+
+}  // namespace tfc::compiler

@@ -1,0 +1,100 @@
+#pragma once
+
+// What fusion makes of a graph: for each region that the host runs, groups in the order in which they run.
+
+#include "compiler/fusion/placement.h"
+
+namespace tfc::compiler {
+
+/// What one element of a realised op takes, found by evaluating it at a symbolic index.
+struct Survey {
+  struct Read {
+    ir::Value value;
+    ir::Size position;  ///< In terms of `index`.
+    bool is_exact;      ///< False if the position also depends on data or on a mask.
+  };
+
+  ir::Size domain;  ///< How many elements: for a reduction, those of its input.
+  ir::Size index;
+  std::vector<Read> reads{};
+  ir::Values transposes{};  ///< Views with another innermost axis, at the element's own position.
+  ir::Sizes divisors{};     ///< Of the index.
+  int64_t cost = 0;
+  int64_t instructions = 0;
+  bool can_fail = false;
+  bool needs_health = false;
+
+  bool is_at_own_position(const Read& read, const ir::Graph& graph) const {
+    return read.is_exact && read.position == index && graph.type(read.value).numel() == domain;
+  }
+};
+
+/// Of an op as its own kernel computes it, or of an operand as its user sees it.
+Survey survey(const Context& context, ir::Value op, bool is_operand = false);
+/// The axis of a transpose or strided view along which its operand's elements are neighbours, or -1.
+int contiguous_axis(const ir::Graph& graph, ir::Value view);
+
+/// A realised op within its group.
+struct Item {
+  enum class Level : uint8_t { element, row };
+
+  ir::Value op;
+  Survey survey{};
+  /// In a reduction, whether it runs for each element of a row or once for the row. Reductions count as the first.
+  Level level = Level::element;
+  /// How many passes over the row come before it.
+  int phase = 0;
+};
+
+struct Group;
+using Block = std::vector<Group>;
+
+struct Group {
+  enum class Kind : uint8_t {
+    host,  ///< Arithmetic on registers, a check of them, or the reading of a size.
+    cond,
+    loop,
+    allocation,
+    pointwise,
+    reduction,
+    scan,
+    scatter,
+    contraction,
+    library_product,
+    launch,
+    foreach,
+  };
+
+  Kind kind;
+  std::vector<Item> items{};
+  ir::Size rows = 1;
+  ir::Size columns = 1;
+  ir::Values reads{};       ///< Buffers from outside, apart from those in `overwrites`.
+  ir::Values uses{};        ///< Host values and definitions of symbols.
+  ir::Values overwrites{};  ///< The operands whose buffers become its results.
+  ir::Values stores{};
+  ir::Values shared_reads{};  ///< Those that a foreach reads for more than one purpose.
+  std::vector<Block> blocks{};
+  bool can_fail = false;
+  bool needs_health = false;
+
+  ir::Value op() const { return items[0].op; }
+  ir::Values ops() const;
+  int phases() const;
+  /// Of one element.
+  int64_t cost() const;
+};
+
+/// The values that an op gives.
+ir::Values values_of(const ir::Graph& graph, ir::Value op);
+
+/// The second half of fusion: joins realised ops that can share a kernel.
+Block fuse(const Context& context);
+
+/// Those of its reads whose buffer `stored` may take, since each thread reads an element only before it writes that
+/// one.
+ir::Values donors_for(const ir::Graph& graph, const Group& group, ir::Value stored);
+
+std::string to_string(const Context& context, const Block& block);
+
+}  // namespace tfc::compiler

@@ -1,0 +1,15 @@
+#pragma once
+
+// Whether two pieces of work fit one kernel. That they may run at the same time is the caller's business.
+
+#include "compiler/fusion/group.h"
+
+namespace tfc::compiler {
+
+/// Adds the one item of `single` to `group`, if the thread that needs each element of the group's can have it at hand.
+bool try_join(const Context& context, Group& group, Group& single);
+
+/// Whether one kernel for both would save a launch that matters, or a pass over the same memory.
+bool gains_from_joining(const Context& context, const Group& group, const Group& single);
+
+}  // namespace tfc::compiler

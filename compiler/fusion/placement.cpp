@@ -1,0 +1,352 @@
+// A backward pass finds how often each value would be computed if it were inlined. A forward pass adds up what that
+// would cost, and realises a value where memory is cheaper.
+
+#include "compiler/fusion/placement.h"
+
+#include <algorithm>
+
+#include "compiler/ir/affine_view.h"
+
+namespace tfc::compiler {
+namespace {
+
+using namespace ir;
+
+/// Prices in simple instructions for one element.
+struct Prices {
+  double memory;          ///< Reading or writing it.
+  double launch;          ///< A whole extra kernel.
+  double scalar_reuse;    ///< How many elements share one evaluation of a scalar.
+  double tile;            ///< How many products share one evaluation of a contraction's operand.
+  double hidden_compute;  ///< What a kernel that waits for memory computes for free.
+};
+constexpr Prices cpu_prices{8, 2e4, 1024, 128, 4}, gpu_prices{16, 2e7, 8, 32, 12};
+
+// Past these, an expression is cut whatever it costs, to bound a kernel's size, its arguments and the stack.
+constexpr double most_instructions = 1500, most_loads = 48, most_repeated_instructions = 200;
+constexpr int most_depth = 200;
+constexpr size_t most_paths = 8;
+
+/// One way in which a value is asked for. Users on the same path ask for the same element at the same time.
+struct Demand {
+  uint64_t path;
+  double ratio;            ///< Evaluations per element.
+  bool is_certain = true;  ///< False if the ratio only stands for "many".
+};
+using Demands = std::vector<Demand>;
+
+/// Of one element, if it is inlined.
+struct Cost {
+  double instructions = 0, loads = 0;
+  double footprint = 0;  ///< The elements of the largest buffer that it reads.
+  int depth = 0;
+};
+
+bool only_moves(Op op) { return is_affine_view(op) || op == Op::roll; }
+
+class Placer {
+ public:
+  Placer(const Specialised& program, const Target& target)
+      : graph_(program.graph),
+        target_(target),
+        prices_(target.is_gpu ? gpu_prices : cpu_prices),
+        result_{host_values(program), flags(), flags(), flags(), {}},
+        demands_(graph_.size()),
+        users_(graph_.size()),
+        costs_(graph_.size()),
+        feeds_update_(flags()),
+        on_plan_(graph_.regions.size()) {
+    for (size_t region = 0; region < on_plan_.size(); ++region)
+      on_plan_[region] = is_host_region(graph_, static_cast<RegionId>(region));
+  }
+
+  Placement run() {
+    for (Value v : graph_.root().results) pin(v);
+    for (Value v = graph_.size(); v-- > 0;)
+      if (on_plan_[graph_[v].parent]) spread_demand(v);
+    for (Value v = 0; v < graph_.size(); ++v)
+      if (on_plan_[graph_[v].parent]) weigh(v);
+    return std::move(result_);
+  }
+
+ private:
+  std::vector<bool> flags() const { return std::vector<bool>(graph_.size()); }
+  double elements(Value v) const {
+    if (graph_[v].results > 0) v = Graph::result(v, 0);
+    return static_cast<double>(std::max<int64_t>(graph_.typical(graph_.type(v).numel()), 1));
+  }
+
+  void pin(Value v) {
+    v = storage_of(graph_, v);
+    result_.pinned[v] = result_.realised[graph_.producer(v)] = true;
+  }
+  void pin_unless_on_host(Value v, Value receiver) {
+    if (!result_.on_host[receiver]) pin(v);
+  }
+
+  void pin_operands(Value v) {
+    const Node& node = graph_[v];
+    switch (node.op) {
+      case Op::cond:
+        pin_unless_on_host(node.args[0], node.args[0]);
+        for (int side : {0, 1})
+          for (int i = 0; i < node.results; ++i)
+            pin_unless_on_host(graph_.region_of(v, side).results[i], Graph::result(v, i));
+        return;
+      case Op::loop:
+        for (Value control : {node.args[0], node.args[1], graph_.region_of(v).results[0]})
+          pin_unless_on_host(control, control);
+        for (int i = 0; i < node.results; ++i)
+          for (Value carry : {node.args[i + 2], graph_.region_of(v).results[i + 1]})
+            pin_unless_on_host(carry, Graph::result(v, i));
+        return;
+      case Op::read_size: return pin_unless_on_host(node.args[0], node.args[0]);
+      case Op::scatter: return pin(node.args[0]);
+      case Op::launch:
+      case Op::foreach:
+        for (Value x : tail(node.args, node.op == Op::launch)) pin(x);
+        return;
+      case Op::contract:
+        for (Value x : suits_library(graph_, v, target_) ? node.args : Values{}) pin(library_operand(graph_, x));
+        return;
+      default: return;
+    }
+  }
+
+  bool can_be_inlined(Value v) const {
+    const Node& node = graph_[v];
+    if (node.op == Op::reduce) {
+      const Size& length = graph_.shape(node.args[0]).back();
+      return length.is_constant() && length.constant() <= longest_short_axis;
+    }
+    return is_elementwise(node.op) || is_view(node.op) || node.op == Op::gather || node.op == Op::guard ||
+           is_free(node.op);
+  }
+  static bool is_free(Op op) {
+    return op == Op::constant || op == Op::size || op == Op::iota || op == Op::healthy || op == Op::empty;
+  }
+
+  void ask(Value v, Demand demand) {
+    v = graph_.producer(v);
+    Demands& all = demands_[v];
+    if (std::ranges::find(all, demand.path, &Demand::path) == all.end() && all.size() < most_paths)
+      all.push_back(demand);
+  }
+
+  /// Whether inlining it would compute an element more than once.
+  bool is_junction(Value v) const {
+    return demands_[v].size() > 1 || (!demands_[v].empty() && demands_[v][0].ratio > 1);
+  }
+
+  void spread_demand(Value v) {
+    const Node& node = graph_[v];
+    if (node.op == Op::result) return;
+    pin_operands(v);
+    if (!can_be_inlined(v)) result_.realised[v] = true;
+    // A kernel that updates a variable must not be the one to find a failure.
+    const bool can_fail =
+        node.op == Op::guard || (node.op == Op::gather && static_cast<Bounds>(node.ints[0]) == Bounds::error);
+    if (feeds_update_[v] && can_fail) realise(v, "it can fail, and a variable's update depends on it");
+    const bool is_passed_through = only_moves(node.op) || is_free(node.op) || result_.on_host[v];
+    result_.loaded[v] = result_.realised[v] && !is_passed_through;
+    if (node.op == Op::cond || node.op == Op::loop || node.op == Op::read_size) return;
+    if (result_.on_host[v]) return;
+
+    const Demand own{hash_combine(0, v), 1};
+    Demands demands = is_passed_through || !(result_.realised[v] || is_junction(v)) ? demands_[v] : Demands{own};
+    if (is_passed_through && result_.realised[v]) demands.push_back(own);
+    const bool updates = (feeds_update_[v] && !result_.loaded[v]) || is_update(v);
+    const auto use = [&](Value x, FunctionRef<Demand(Demand)> map) {
+      users_[graph_.producer(x)] += 1;
+      if (updates) feeds_update_[graph_.producer(x)] = true;
+      for (const Demand& demand : demands) ask(x, across_loops(map(demand), v, x));
+    };
+    for (size_t i = node.op == Op::scatter; i < node.args.size() && node.op != Op::launch && node.op != Op::foreach;
+         ++i)
+      use(node.args[i], [&](Demand demand) { return of_operand(v, i, demand); });
+    for (Value x : graph_.captures(v)) use(x, [&](Demand) { return Demand{own.path, many(v, x), false}; });
+  }
+
+  bool is_update(Value v) const {
+    const Node& node = graph_[v];
+    const auto is_healthy = [&](Value x) { return graph_[x].op == Op::healthy; };
+    if (node.op != Op::scatter) return node.op == Op::select && is_healthy(node.args[0]);
+    const Value mask = node.args[2];
+    return is_healthy(mask) || std::ranges::any_of(graph_[mask].args, is_healthy);
+  }
+
+  /// Thread bodies read what they capture wherever they like.
+  double many(Value op, Value captured) const {
+    return graph_.rank(captured) == 0 ? 1024 : std::max(4.0, elements(op) / elements(captured));
+  }
+
+  Demand across_loops(Demand demand, Value user, Value x) const {
+    constexpr double typical_rounds = 16;
+    for (RegionId r = graph_[user].parent; r != graph_[x].parent && r > 0; r = graph_.regions[r].parent)
+      if (graph_.regions[r].kind == Region::Kind::loop) return {demand.path, demand.ratio * typical_rounds, false};
+    return demand;
+  }
+
+  Demand of_operand(Value v, size_t which, Demand demand) const {
+    const Node& node = graph_[v];
+    const Value x = node.args[which];
+    const auto moved = [&](double ratio, uint64_t salt) {
+      return Demand{hash_combine(demand.path, salt), demand.ratio * ratio, demand.is_certain};
+    };
+    const uint64_t here = hash_combine(v, which);
+    const bool is_fold = node.op == Op::reduce || node.op == Op::scan;
+    const double asked = is_fold || node.op == Op::check ? elements(node.args[0])
+                         : node.op == Op::scatter        ? elements(node.args[1])
+                                                         : elements(v);
+    if (graph_.rank(x) == 0 && asked > 1) return moved(std::max(1.0, asked / prices_.scalar_reuse), 0);
+    switch (node.op) {
+      case Op::broadcast:
+        if (spreads_over_short_axis(v)) return demand;
+        return moved(asked / elements(x), here);
+      case Op::transpose:
+      case Op::strided:
+      case Op::slice:
+      case Op::roll: return moved(asked / elements(x), here);
+      // Each part of a stack is asked for the same element.
+      case Op::concat: return moved(1, graph_.shape(x)[node.ints[0]] == 1 ? v : here);
+      case Op::pad: return moved(1, here);
+      case Op::gather: return moved(asked / elements(x), which == 0 ? here : v);
+      // Without atomics, one thread does the work of many.
+      case Op::scatter: return moved((target_.is_gpu || node.ints[3] ? 1 : 8) * asked / elements(x), 0);
+      case Op::contract: {
+        const Size other = which == 0 ? node.type.shape.back() : node.type.shape[node.type.rank() - 2];
+        return moved(std::max(1.0, static_cast<double>(graph_.typical(other)) / prices_.tile), here);
+      }
+      default: return demand;
+    }
+  }
+
+  bool spreads_over_short_axis(Value broadcast) const {
+    const AffineView view = affine_view(graph_, broadcast).coalesced();
+    return view.shape.size() == 2 && view.strides[1] == 0 && view.shape[1].range().max <= longest_short_axis;
+  }
+
+  void realise(Value v, const char* reason) {
+    result_.realised[v] = true;
+    result_.reasons.emplace(v, reason);
+  }
+
+  void weigh(Value v) {
+    const Node& node = graph_[v];
+    if (node.op == Op::result) {
+      result_.loaded[v] = result_.loaded[node.args[0]];
+      return;
+    }
+    if (result_.on_host[v] || is_free(node.op)) return;
+    if (!result_.loaded[v]) {
+      costs_[v] = inlined_cost(v);
+      if (const char* reason = reason_to_realise(v)) {
+        realise(v, reason);
+        result_.loaded[v] = true;
+      }
+    }
+    if (result_.loaded[v]) costs_[v] = {.loads = 1, .footprint = elements(v)};
+  }
+
+  /// Users on one path share an operand's cost, so that what a graph computes once is counted once.
+  Cost inlined_cost(Value v) const {
+    const Node& node = graph_[v];
+    const double copies = node.op == Op::reduce ? static_cast<double>(graph_.shape(node.args[0]).back().constant()) : 1;
+    Cost cost{.instructions = info(node.op).cost * copies};
+    for (Value arg : node.args) {
+      const Value x = graph_.producer(arg);
+      const Cost& part = costs_[x];
+      const double share = copies * std::min(1.0, static_cast<double>(demands_[x].size()) / std::max(users_[x], 1));
+      cost = {cost.instructions + share * part.instructions, cost.loads + share * part.loads,
+              std::max(cost.footprint, part.footprint), std::max(cost.depth, part.depth + 1)};
+    }
+    return cost;
+  }
+
+  const char* reason_to_realise(Value v) const {
+    const Cost& cost = costs_[v];
+    if (cost.depth > most_depth && graph_[v].op != Op::reshape) return "its expression is too deep";
+    if (only_moves(graph_[v].op)) return nullptr;
+    if (cost.instructions > most_instructions || cost.loads > most_loads) return "its expression is too large";
+    double copies = result_.realised[v], repeats = 0;
+    bool is_certain = true;
+    for (const Demand& demand : demands_[v]) {
+      copies += std::min(demand.ratio, 1.0);
+      repeats += std::max(demand.ratio - 1, 0.0);
+      is_certain &= demand.is_certain;
+    }
+    const double size = elements(v), paths = static_cast<double>(demands_[v].size());
+    if ((paths - 1) * (cost.instructions + cost.loads) > most_instructions / 4)
+      return "its users would repeat a large expression";
+    // All pairs of something are far larger than what they are made of, so they are worth much repeated work.
+    const bool is_virtual = size > 16 * cost.footprint && size > 1 << 20;
+    const double reading = is_virtual ? 1 : prices_.memory;
+    if ((copies - 1) * (cost.instructions + reading * cost.loads) >
+        prices_.memory * (1 + copies) * (is_virtual ? 8 : 1))
+      return "several users would each compute it";
+    const double surplus = cost.instructions + 2 * std::max(cost.loads - 1, 0.0) - prices_.hidden_compute;
+    if (repeats > 0 && cost.instructions > most_repeated_instructions) return "costly work would be repeated";
+    if (repeats * surplus > 2 * prices_.memory + (is_certain ? prices_.launch / size : 0))
+      return "costly work would be repeated";
+    return nullptr;
+  }
+
+  const Graph& graph_;
+  const Target& target_;
+  const Prices& prices_;
+  Placement result_;
+  std::vector<Demands> demands_;
+  std::vector<int> users_;
+  std::vector<Cost> costs_;
+  std::vector<bool> feeds_update_;
+  std::vector<bool> on_plan_;  ///< By region.
+};
+
+}  // namespace
+
+Placement place(const Specialised& program, const Target& target) { return Placer(program, target).run(); }
+
+bool is_host_region(const Graph& graph, RegionId region) {
+  for (; region > 0; region = graph.regions[region].parent)
+    if (graph.regions[region].kind == Region::Kind::thread || graph.regions[region].kind == Region::Kind::member)
+      return false;
+  return true;
+}
+
+bool is_ranged(const Node& reduce) { return std::ssize(reduce.args) > int64_t{2} * reduce.results; }
+
+bool suits_library(const Graph& graph, Value contract, const Target& target) {
+  const Sizes& shape = graph.shape(contract);
+  const int64_t m = graph.typical(shape[shape.size() - 2]), n = graph.typical(shape.back());
+  const int64_t k = graph.typical(graph.shape(graph[contract].args[0]).back());
+  const double products = static_cast<double>(graph.typical(product(shape))) * static_cast<double>(k);
+  return target.backend == Target::Backend::cuda && is_float(graph.dtype(contract)) && std::min({m, n, k}) >= 64 &&
+         products >= static_cast<double>(tuned("library_products", 1 << 27));
+}
+
+Value library_operand(const Graph& graph, Value operand) {
+  const auto [source, view] = view_chain(graph, operand);
+  const size_t batch = view.shape.size() - 2;
+  const auto spans = [&](size_t inner, size_t outer) {
+    return view.strides[inner] == 1 && proves_at_most(view.shape[inner], view.strides[outer]);
+  };
+  const bool is_matrix = AffineView{head(view.shape, batch), head(view.strides, batch)}.coalesced().shape.size() <= 1 &&
+                         (spans(batch, batch + 1) || spans(batch + 1, batch));
+  return is_matrix ? source : operand;
+}
+
+Context::Context(const Specialised& specialised, const Target& machine, bool is_deterministic)
+    : program(specialised),
+      graph(specialised.graph),
+      target(machine),
+      deterministic(is_deterministic),
+      placement(place(specialised, machine)) {
+  for (size_t i = 0; i < program.parameters.size(); ++i) parameters_[graph.root().params[i]] = &program.parameters[i];
+}
+
+const Parameter* Context::parameter(Value v) const {
+  const auto found = parameters_.find(v);
+  return found == parameters_.end() ? nullptr : found->second;
+}
+
+}  // namespace tfc::compiler

@@ -1,0 +1,109 @@
+#include "compiler/ir/affine_view.h"
+
+#include <algorithm>
+
+namespace tfc::ir {
+namespace {
+
+/// The strides that give `view` a new shape, unless that joins axes that do not follow each other in memory.
+std::optional<Sizes> reshaped_strides(const AffineView& view, const Sizes& shape) {
+  const AffineView runs = view.coalesced();
+  Sizes strides(shape.size(), 0);
+  size_t run = runs.shape.size();
+  Size covered = 1;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] == 1) continue;
+    if (run == 0) return std::nullopt;
+    strides[axis] = runs.strides[run - 1] * covered;
+    covered = covered * shape[axis];
+    if (covered != runs.shape[run - 1]) continue;
+    covered = 1;
+    --run;
+  }
+  return run == 0 ? std::optional(strides) : std::nullopt;
+}
+
+/// A transpose, broadcast or slice of `inner`.
+AffineView moved(const Node& node, const AffineView& inner) {
+  AffineView view{node.type.shape, Sizes(node.type.rank(), 0), inner.offset};
+  for (size_t axis = 0; axis < inner.shape.size(); ++axis) {
+    if (node.op == Op::transpose) {
+      view.strides[axis] = inner.strides[node.ints[axis]];
+    } else if (node.op == Op::slice) {
+      view.strides[axis] = inner.strides[axis] * node.ints[axis];
+      view.offset = view.offset + inner.strides[axis] * node.sizes[axis];
+    } else if (inner.shape[axis] != 1) {
+      view.strides[axis] = inner.strides[axis];
+    }
+  }
+  return view;
+}
+
+AffineView dense_view(const Sizes& shape) { return {shape, dense_strides(shape)}; }
+
+}  // namespace
+
+AffineView AffineView::coalesced() const {
+  AffineView runs{{}, {}, offset};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    if (!runs.shape.empty() && runs.strides.back() == strides[axis] * shape[axis]) {
+      runs.shape.back() = runs.shape.back() * shape[axis];
+      runs.strides.back() = strides[axis];
+    } else {
+      runs.shape.push_back(shape[axis]);
+      runs.strides.push_back(strides[axis]);
+    }
+  }
+  return runs;
+}
+
+Size AffineView::operator()(const Size& position) const {
+  const Sizes index = unflatten(position, shape);
+  Size total = offset;
+  for (size_t axis = 0; axis < shape.size(); ++axis) total = total + index[axis] * strides[axis];
+  return rejoin(total);
+}
+
+Sizes dense_strides(const Sizes& shape) {
+  Sizes strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
+  return strides;
+}
+
+bool is_affine_view(Op op) {
+  return op == Op::strided || op == Op::reshape || op == Op::transpose || op == Op::broadcast || op == Op::slice;
+}
+
+AffineView affine_view(const Graph& graph, Value view) {
+  const Node& node = graph[view];
+  if (node.op == Op::reshape) return dense_view(node.type.shape);
+  if (node.op == Op::strided) return {node.type.shape, head(node.sizes, node.type.rank()), node.sizes.back()};
+  return moved(node, dense_view(graph.shape(node.args[0])));
+}
+
+ViewChain view_chain(const Graph& graph, Value v) {
+  constexpr size_t longest = 16;
+  Values views;
+  for (; is_affine_view(graph[v].op) && views.size() < longest; v = graph[v].args[0]) views.push_back(v);
+  ViewChain chain{v, dense_view(graph.shape(v))};
+  for (size_t i = views.size(); i-- > 0;) {
+    const Node& node = graph[views[i]];
+    if (node.op != Op::reshape && node.op != Op::strided) {
+      chain.view = moved(node, chain.view);
+    } else if (const auto strides =
+                   node.op == Op::reshape ? reshaped_strides(chain.view, node.type.shape) : std::nullopt) {
+      chain.view = {node.type.shape, *strides, chain.view.offset};
+    } else {
+      chain = {node.args[0], affine_view(graph, views[i])};
+    }
+  }
+  return chain;
+}
+
+Value storage_of(const Graph& graph, Value v) {
+  while (graph[v].op == Op::reshape) v = graph[v].args[0];
+  return v;
+}
+
+}  // namespace tfc::ir

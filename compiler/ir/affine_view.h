@@ -1,0 +1,38 @@
+#pragma once
+
+// The views that only move elements, as one kind of index map.
+
+#include "compiler/ir/graph.h"
+
+namespace tfc::ir {
+
+/// Element i of a view lies at offset + the sum of i * stride among its operand's elements, in row-major order.
+struct AffineView {
+  Sizes shape;
+  Sizes strides;
+  Size offset = 0;
+
+  /// The same map with as few axes as possible, so that using it takes few divisions.
+  AffineView coalesced() const;
+  /// From a row-major position in the view to one in its operand.
+  Size operator()(const Size& position) const;
+};
+
+Sizes dense_strides(const Sizes& shape);
+
+/// Whether it is a strided, reshape, transpose, broadcast or slice.
+bool is_affine_view(Op op);
+AffineView affine_view(const Graph& graph, Value view);
+
+/// A value as a single view of something else.
+struct ViewChain {
+  Value source;
+  AffineView view;
+};
+/// Looks through views for as long as they add up to one.
+ViewChain view_chain(const Graph& graph, Value v);
+
+/// The value that holds v's elements in the same order: v without its reshapes.
+Value storage_of(const Graph& graph, Value v);
+
+}  // namespace tfc::ir

@@ -1,0 +1,274 @@
+#include "compiler/lower/evaluator.h"
+
+#include <algorithm>
+
+#include "runtime/fail.h"
+
+namespace tfc::compiler {
+
+using namespace ir;
+
+namespace {
+
+Range range_of(DType dtype) {
+  if (dtype == bool_) return {0, 1};
+  if (size_of(dtype) == 8) return {};
+  const int64_t values = int64_t{1} << 8 * size_of(dtype);
+  return is_signed(dtype) ? Range{-values / 2, values / 2 - 1} : Range{0, values - 1};
+}
+
+bool fits(const Size& size, DType dtype) {
+  constexpr int64_t huge = int64_t{1} << 62;
+  const Range range = size.range(), limits = range_of(dtype);
+  return range.min >= std::max(limits.min, is_signed(dtype) ? -huge : 0) && range.max <= std::min(limits.max, huge);
+}
+
+}  // namespace
+
+Evaluator::Evaluator(const Context& shared, int group_size, const Values& own)
+    : KernelWriter(shared.graph, shared.target, group_size), context(shared), own_(own.begin(), own.end()) {}
+
+Evaluator::Frame Evaluator::frame_of(Value v) const {
+  const auto found = frames_.find(graph[v].parent);
+  return found == frames_.end() ? Frame{} : found->second;
+}
+
+void Evaluator::hoisted(Value v, const Size& index, FunctionRef<void()> body) {
+  b.outside(std::max({frame_of(v).depth, depth_of(index), b.is_open(floor_) ? b.depth_of(floor_) : 1}), body);
+}
+
+void Evaluator::provide(Value v, const Size& position, Value value) {
+  const Frame frame = frame_of(v);
+  const RegionId home = b.graph()[value].parent;
+  if (b.depth_of(home) > std::max({frame.depth, depth_of(position), b.is_open(floor_) ? b.depth_of(floor_) : 1}))
+    floor_ = home;
+  known_[{v, frame.instance, position}] = value;
+}
+
+Value Evaluator::at(Value v, const Size& position) {
+  const Node& node = graph[v];
+  if (node.op == Op::constant) return b.constant(node.type.dtype, node.ints[0]);
+  if (node.op == Op::reshape) return at(node.args[0], position);
+  const Key key{v, frame_of(v).instance, position};
+  if (const auto found = known_.find(key); found != known_.end() && b.is_open(b.graph()[found->second].parent))
+    return found->second;
+  if (std::ranges::count(node.type.shape, Size(0)) > 0) return b.constant(node.type.dtype, 0);
+  Value value = no_value;
+  hoisted(v, position, [&] {
+    const CallSite site(node.op == Op::param ? CallSite::current() : node.where, CallSite::Override{});
+    value = compute(v, position);
+  });
+  return known_[key] = value;
+}
+
+Buffer Evaluator::tensor(Value v) {
+  if (const auto found = buffers_.find(v); found != buffers_.end()) return found->second;
+  const Parameter* parameter = context.parameter(v);
+  return {argument({Binding::Kind::tensor, v}, Type::buffer(graph.dtype(v))),
+          parameter && !parameter->strides.empty() ? Size(-1) : graph.type(v).numel(),
+          !parameter || parameter->is_aligned};
+}
+
+Value Evaluator::loaded(Value v, const Size& position) {
+  loads.push_back({v, position});
+  // An axis of at most one element leaves no index in the position, and so no mask for when it has none.
+  Value exists = no_value;
+  for (const Size& size : graph.shape(v))
+    if (size.range().max <= 1) exists = both(exists, less(0, size));
+  return load(tensor(v), position, exists);
+}
+
+Value Evaluator::compute(Value v, const Size& position) {
+  const Node& node = graph[v];
+  if (node.op == Op::size) return b.cast(number(node.sizes[0]), i64);
+  if (context.placement.on_host[v]) return argument({Binding::Kind::host_value, v}, {node.type.dtype});
+  if (const auto found = elements_.find(v); found != elements_.end()) return among(found->second, position);
+  if (buffers_.contains(v) || (context.placement.loaded[v] && !own_.contains(graph.producer(v))))
+    return loaded(v, position);
+
+  if (is_elementwise(node.op)) return elementwise(v, position);
+  if (node.op == Op::transpose || node.op == Op::strided) transposes.push_back({v, position});
+  if (is_affine_view(node.op)) return at(node.args[0], through_view(v, position));
+  switch (node.op) {
+    case Op::iota: return b.cast(number(position), i64);
+    case Op::empty: return b.constant(node.type.dtype, 0);
+    case Op::roll: return rolled(v, position);
+    case Op::pad: return padded(v, position);
+    case Op::concat: return concatenated(v, position);
+    case Op::gather: return gathered(v, position);
+    case Op::scatter: return scattered(v, position);
+    case Op::result: return graph[node.args[0]].op == Op::tabulate ? tabulated(v, position) : folded(v, position);
+    case Op::guard: {
+      const Value failed = operand(node.args[1], position);
+      const Value fails = both(b.apply(Op::le, b.integer(i32, 0), failed), mask_of(position));
+      if (b.graph().constant(fails) != Bits{0})
+        fail(fails, failed, operand(node.args[2], position), operand(node.args[3], position));
+      return operand(node.args[0], position);
+    }
+    case Op::healthy:
+      needs_health = true;
+      return target.is_gpu ? b.apply(Op::eq, load(status(i64), 0), b.integer(i64, 0)) : b.truth(true);
+    default: tfc::fail("{} cannot be computed inside a thread", info(node.op).name);
+  }
+}
+
+Value Evaluator::elementwise(Value v, const Size& position) {
+  const Node& node = graph[v];
+  if (const Value narrow = on_indices(node, position); narrow != no_value) return narrow;
+  if (node.op == Op::select)
+    if (const auto known = b.graph().constant(operand(node.args[0], position)))
+      return operand(node.args[*known ? 1 : 2], position);
+  Values operands;
+  for (Value x : node.args) operands.push_back(operand(x, position));
+  return lower_elementwise(b, node.op, node.type.dtype, std::move(operands));
+}
+
+/// Comparisons and conversions of indices are often decided, and otherwise need only 32 bits.
+Value Evaluator::on_indices(const Node& node, const Size& position) {
+  const bool compares = info(node.op).gives == OpInfo::Gives::truth;
+  if ((!compares && node.op != Op::cast) || !is_signed(graph.dtype(node.args[0]))) return no_value;
+  const Size x = integer_at(node.args[0], position), y = integer_at(node.args.back(), position);
+  if (!fits(x, i64) || !fits(y, i64)) return no_value;
+  switch (node.op) {
+    case Op::lt: return less(x, y);
+    case Op::le: return less(x, y + 1);
+    case Op::eq: return equal(x, y);
+    case Op::ne: return b.apply(Op::bit_not, equal(x, y));
+    default:
+      return graph.dtype(node.args[0]) == i64 ? lower_elementwise(b, Op::cast, node.type.dtype, {number(x)}) : no_value;
+  }
+}
+
+Size Evaluator::integer_at(Value v, const Size& position, int depth, bool may_wrap) {
+  const Size where = graph.rank(v) == 0 ? 0 : position;
+  const DType dtype = graph.dtype(v);
+  std::optional<Size> known;
+  hoisted(v, where, [&] { known = integer_structure(v, where, depth, may_wrap); });
+  const bool is_exact = graph[v].op == Op::size || graph[v].op == Op::constant || (may_wrap && dtype == i64);
+  if (known && (is_exact || fits(*known, dtype))) return *known;
+  const Value value = at(v, where);
+  return symbol(dtype == i64 || dtype == i32 ? value : b.cast(value, size_of(dtype) < 4 ? i32 : i64), range_of(dtype));
+}
+
+std::optional<Size> Evaluator::integer_structure(Value v, const Size& position, int depth, bool may_wrap) {
+  constexpr int deepest = 10;
+  constexpr size_t most_terms = 8;
+  const Node& node = graph[v];
+  if (node.op == Op::size) return node.sizes[0];
+  if (node.op == Op::constant) return node.ints[0];
+  if (const auto found = indices_.find(v); found != indices_.end()) return found->second;
+  if (context.placement.loaded[v] || context.placement.on_host[v] || depth > deepest) return std::nullopt;
+  if (node.op == Op::iota) return position;
+  if (is_affine_view(node.op) && std::ranges::count(node.type.shape, Size(0)) == 0)
+    return integer_at(node.args[0], node.op == Op::reshape ? position : through_view(v, position), depth + 1, may_wrap);
+  if (!is_elementwise(node.op) || node.args.size() > 2 || !is_integer(graph.dtype(node.args[0])) ||
+      node.type.dtype == bool_)
+    return std::nullopt;
+
+  constexpr Op ring_ops[] = {Op::cast, Op::neg, Op::add, Op::sub, Op::mul, Op::shl};
+  constexpr Op other_ops[] = {Op::min, Op::max, Op::floor_div, Op::mod, Op::shr, Op::bit_and};
+  const bool is_ring_op = std::ranges::count(ring_ops, node.op) > 0;
+  if (!is_ring_op && std::ranges::count(other_ops, node.op) == 0) return std::nullopt;
+  const auto part = [&](Value x) {
+    return integer_at(x, position, depth + static_cast<int>(node.args.size()), may_wrap && is_ring_op);
+  };
+  const Size x = part(node.args[0]), y = node.args.size() > 1 ? part(node.args[1]) : x;
+  if (x.products().size() * y.products().size() > most_terms * 2 || std::max(x.depth(), y.depth()) > 3)
+    return std::nullopt;
+  if (!is_ring_op && graph.dtype(node.args[0]) == u64 && (x.range().min < 0 || y.range().min < 0) &&
+      node.op != Op::bit_and)
+    return std::nullopt;
+  const int64_t number = y.is_constant() ? y.constant() : -1;
+  const bool is_distance = number >= 0 && number < 31;
+  switch (node.op) {
+    case Op::cast: return x;
+    case Op::neg: return -x;
+    case Op::add: return x + y;
+    case Op::sub: return x - y;
+    case Op::mul: return x * y;
+    case Op::min: return fits(x, i64) && fits(y, i64) ? min(x, y) : Atom::make(Atom::Kind::min, x, y);
+    case Op::max: return fits(x, i64) && fits(y, i64) ? max(x, y) : Atom::make(Atom::Kind::max, x, y);
+    case Op::shl: return is_distance ? std::optional(x * (int64_t{1} << number)) : std::nullopt;
+    case Op::shr: return is_distance ? std::optional(floor_div(x, int64_t{1} << number)) : std::nullopt;
+    case Op::floor_div: return y.range().min > 0 ? std::optional(floor_div(x, y)) : std::nullopt;
+    case Op::mod: return y.range().min > 0 ? std::optional(mod(x, y)) : std::nullopt;
+    default:
+      return number >= 0 && number < INT32_MAX && (number & (number + 1)) == 0 ? std::optional(mod(x, number + 1))
+                                                                               : std::nullopt;
+  }
+}
+
+Value Evaluator::masked(Value mask, Value value, Value otherwise) {
+  const Node& node = b.graph()[value];
+  const bool is_zero_there = node.op == Op::load && node.args[2] == mask && b.graph().constant(otherwise) == Bits{0};
+  return is_zero_there ? value : b.select(mask, value, otherwise);
+}
+
+Value Evaluator::among(const Values& elements, const Size& position) {
+  Value value = elements[0];
+  for (size_t i = 1; i < elements.size(); ++i)
+    value = b.select(equal(position, static_cast<int64_t>(i)), elements[i], value);
+  return value;
+}
+
+Values Evaluator::select(Value condition, const Values& then, const Values& otherwise) {
+  Values chosen;
+  for (size_t i = 0; i < then.size(); ++i) chosen.push_back(b.select(condition, then[i], otherwise[i]));
+  return chosen;
+}
+
+void Evaluator::check(Value op, const Point& at) {
+  const Node& node = graph[op];
+  const CallSite site(node.where, CallSite::Override{});
+  const Value fails = both(b.apply(Op::bit_not, operand(node.args[0], at.index)), at.mask);
+  if (b.graph().constant(fails) == Bits{0}) return;
+  const auto shown = [&](size_t i) {
+    return i < node.args.size() ? lower_elementwise(b, Op::cast, i64, {operand(node.args[i], at.index)})
+                                : b.integer(i64, 0);
+  };
+  const Value first = shown(1);
+  fail(fails, b.integer(i32, node.ints[0]), first, shown(2));
+}
+
+Values Evaluator::identities(Value fold) {
+  Values values;
+  for (Value x : part(graph[fold].args, graph[fold].results, graph[fold].results)) values.push_back(at(x, 0));
+  return values;
+}
+
+Values Evaluator::inputs(Value fold, const Size& position) {
+  Values values;
+  for (Value x : head(graph[fold].args, graph[fold].results)) values.push_back(at(x, position));
+  return values;
+}
+
+Values Evaluator::combine(Value fold, const Values& earlier, const Values& later) {
+  const Node& node = graph[fold];
+  if (node.regions.empty()) {
+    const auto op = static_cast<Op>(node.ints[0]);
+    const DType dtype = b.dtype(earlier[0]);
+    // Adding to a float 0 is not free: it turns -0 into 0.
+    if (op != Op::add && b.graph().constant(earlier[0]) == identity_of(op, dtype)) return later;
+    return {lower_elementwise(b, op, dtype, {earlier[0], later[0]})};
+  }
+  std::vector<Values> params;
+  for (Value x : joined(earlier, later)) params.push_back({x});
+  Values combined;
+  for (const Values& result : run(graph.region_of(fold), params)) combined.push_back(result[0]);
+  return combined;
+}
+
+std::pair<Size, Size> Evaluator::range(Value reduce, const Size& row) {
+  const Node& node = graph[reduce];
+  const Size length = graph.shape(node.args[0]).back();
+  if (!is_ranged(node)) return {0, length};
+  const auto bound = [&](Value x) {
+    Size size = integer_at(x, row);
+    if (!proves_within(size, length + 1)) hoisted(reduce, row, [&] { size = trusted(size, length + 1).index; });
+    return size;
+  };
+  Size begin = bound(node.args[node.args.size() - 2]);
+  return {std::move(begin), bound(node.args.back())};
+}
+
+}  // namespace tfc::compiler

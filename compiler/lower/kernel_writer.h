@@ -1,0 +1,151 @@
+#pragma once
+
+// Writes one kernel, with indices as symbolic sizes. Their algebra removes the divisions that views would cost, and
+// proves bounds. An index symbol stands for a value of the kernel. It knows the region that it was made in, so that
+// work can move out of loops, and the threads in which its bounds hold, so that a position carries its own mask.
+
+#include <map>
+#include <unordered_map>
+
+#include "compiler/ir/builder.h"
+#include "compiler/lower/launch.h"
+#include "compiler/target.h"
+
+namespace tfc::compiler {
+
+/// An index, and the threads in which it is within its extent.
+struct Point {
+  ir::Size index;
+  ir::Value mask;
+};
+
+struct Buffer {
+  ir::Value value;
+  ir::Size length;  ///< Negative where positions are not bounded by it.
+  bool is_aligned = true;
+};
+
+class KernelWriter {
+ public:
+  using Size = ir::Size;
+  using Value = ir::Value;
+  using Values = ir::Values;
+
+  KernelWriter(const ir::Graph& source, const Target& machine, int group_size);
+  KernelWriter(const KernelWriter&) = delete;
+  KernelWriter& operator=(const KernelWriter&) = delete;
+
+  const ir::Graph& graph;
+  const Target& target;
+
+ private:
+  Launch launch_;
+
+ public:
+  ir::Builder b;
+
+  ir::Kernel& kernel() { return launch_.kernel; }
+  int lanes() const { return launch_.kernel.subgroup_size; }
+  /// Cleans the kernel up. The writer is spent afterwards.
+  Launch finish(const Size& groups, std::string schedule);
+
+  // Arguments and memory.
+
+  Value argument(const Binding& binding, const ir::Type& type);
+  Buffer scratch(DType dtype, const Size& length, bool cleared = false);
+  Buffer table(std::vector<Binding> entries);
+  Buffer status(DType dtype);
+  Value token() { return argument({Binding::Kind::token}, {i64}); }
+  Buffer new_buffer(ir::Op op, DType dtype, int64_t length);
+
+  /// A load without a mask happens wherever its position is valid.
+  Value load(const Buffer& buffer, const Size& position, Value mask = ir::no_value, ir::Order order = ir::Order::plain);
+  void store(const Buffer& buffer, const Point& at, Value value, ir::Order order = ir::Order::plain);
+  Value atomic(const Buffer& buffer, const Point& at, ir::Atomic how, Value value, Value expected = ir::no_value,
+               ir::Order order = ir::Order::relaxed);
+  void prefetch(const Buffer& buffer, const Point& at, int64_t count);
+  void barrier();
+  Value shuffle(Value value, Value lane) { return b.add({ir::Op::shuffle, {b.dtype(value)}, {value, lane}}); }
+  void fail(Value failed, Value check, Value first, Value second);
+
+  // Indices.
+
+  Size group(const Size& count);
+  Size thread();
+  /// For a value that is in [0, extent) in every thread.
+  Size index(Value value, const Size& extent);
+  Size symbol(Value value, ir::Range range);
+  /// Makes a symbol of the graph stand for a value of the kernel.
+  void bind(const Size& symbol, Value value);
+  /// Tests `index` against its extent, unless that is provable.
+  Point bounded(const Size& index, const Size& extent, Value mask = ir::no_value) {
+    return narrowed(index, extent, mask, true);
+  }
+  /// Takes `index` to be within its extent wherever the mask holds.
+  Point trusted(const Size& index, const Size& extent, Value mask = ir::no_value) {
+    return narrowed(index, extent, mask, false);
+  }
+  /// Counts a negative index from the end.
+  Size wrapped(const Size& index, const Size& extent);
+  /// `body` takes the round and the carries, and gives the next carries.
+  Values repeat(const Size& count, const Values& carries, FunctionRef<Values(const Size&, const Values&)> body,
+                int unroll = 0);
+
+  /// In i32 if that is sure to hold it.
+  Value number(const Size& size) { return number(size, fitting_type(size)); }
+  /// Modulo the width of the dtype.
+  Value number(const Size& size, DType dtype);
+  Value less(const Size& low, const Size& high);
+  Value equal(const Size& x, const Size& y);
+  Value both(Value x, Value y);
+  Value mask_of(const Size& size);
+  /// How many regions must be open for it to exist.
+  size_t depth_of(const Size& size) const;
+  bool is_index(int symbol) const { return symbols_.contains(symbol); }
+  /// In terms of the index `origin` alone. Other indices become what they were made from, or 0 if that is data.
+  Size traced_back(const Size& size, const Size& origin) const;
+
+  /// Each division of an index that the kernel makes: dividend and divisor.
+  std::vector<std::pair<Size, Size>> divisions;
+
+ private:
+  struct IndexSymbol {
+    Value value;
+    Value mask;
+    size_t depth;
+    ir::RegionId region;
+    Size origin = 0;
+  };
+  struct Narrowing {
+    Size index, extent;
+    Value mask;
+    bool is_tested;
+    Point point;
+    ir::RegionId region;
+  };
+  struct SizeHash {
+    size_t operator()(const Size& size) const { return size.hash(); }
+  };
+
+  int new_symbol(Value value, Value mask, size_t depth, Size origin);
+  Point narrowed(const Size& index, const Size& extent, Value mask, bool is_tested);
+  bool has_index(const Size& size) const;
+  static DType fitting_type(const Size& size);
+  Value of_atom(const ir::Atom& atom);
+  Value quotient(const Size& dividend, const Size& divisor, DType dtype);
+  Value access(ir::Op op, ir::Type type, const Buffer& buffer, const Point& at, const Values& operands, ir::Order order,
+               int64_t detail = -1);
+
+  int next_symbol_;
+  std::unordered_map<int, IndexSymbol> symbols_;
+  std::unordered_map<Size, Value, SizeHash> numbers_[2];
+  std::unordered_multimap<Size, Narrowing, SizeHash> narrowings_;
+  std::unordered_map<Value, Size> unknowns_;
+  std::map<std::pair<Value, Value>, Size> wrappings_;
+  std::optional<Size> thread_;
+};
+
+/// An elementwise op of the graph, in ops that back ends have.
+ir::Value lower_elementwise(ir::Builder& builder, ir::Op op, DType result, ir::Values operands);
+
+}  // namespace tfc::compiler

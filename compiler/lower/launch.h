@@ -1,0 +1,38 @@
+#pragma once
+
+// What a schedule makes of a group: a kernel, and what the Plan must hand to it.
+
+#include "compiler/ir/kernel.h"
+
+namespace tfc::compiler {
+
+/// The source of one of a kernel's arguments.
+struct Binding {
+  enum class Kind : uint8_t {
+    tensor,      ///< The buffer of `value`.
+    host_value,  ///< The register of `value`.
+    size,
+    running_sum,  ///< In a table, the entry before plus `size`.
+    reciprocal,   ///< (2^63 - 1) / size + 1, which turns a division into a multiplication.
+    scratch,      ///< A new buffer of `size` bytes.
+    zeros,        ///< The same, cleared.
+    table,        ///< A new buffer with Launch::table.
+    status,
+    token,
+  };
+
+  Kind kind;
+  ir::Value value = ir::no_value;
+  ir::Size size = 0;
+  bool operator==(const Binding&) const = default;
+};
+
+struct Launch {
+  ir::Kernel kernel;
+  ir::Size groups;
+  std::vector<Binding> arguments{};
+  std::vector<Binding> table{};
+  std::string schedule{};
+};
+
+}  // namespace tfc::compiler

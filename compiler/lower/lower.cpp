@@ -1,0 +1,340 @@
+#include "compiler/lower/lower.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "compiler/ir/affine_view.h"
+#include "compiler/lower/plan_writer.h"
+#include "compiler/schedule/schedule.h"
+#include "compiler/transform/protect_variables.h"
+
+namespace tfc::compiler {
+namespace {
+
+using namespace ir;
+using Kind = Group::Kind;
+using rt::StepKind;
+using rt::Term;
+
+class Lowering {
+ public:
+  explicit Lowering(const Context& context)
+      : context_(context), graph_(context.graph), on_host_(context.placement.on_host) {}
+
+  Compiled run(const Block& block) {
+    const Region& root = graph_.root();
+    bool must_wait = false;
+    for (size_t i = 0; i < root.params.size(); ++i) {
+      const Parameter& parameter = context_.program.parameters[i];
+      add_input(root.params[i], parameter);
+      if (parameter.new_value >= 0) old_values_[storage_of(graph_, root.results[parameter.new_value])] = root.params[i];
+      must_wait |= context_.target.is_gpu && changes_shape(context_.program, i);
+    }
+    lower_block(
+        block, tensors_among(root.params), root.results,
+        [&] {
+          if (must_wait) w_.step(StepKind::wait, {});
+          for (Value v : root.results) w_.plan.outputs.push_back({graph_.dtype(v), slot(v), sizes(graph_.shape(v))});
+        },
+        true);
+    w_.plan.checks = graph_.checks;
+    return {std::move(w_.plan), std::move(kernels_)};
+  }
+
+ private:
+  Term slot(Value v) const { return slots_.at(storage_of(graph_, v)); }
+  Term host(Value v) {
+    if (graph_[v].op == Op::constant) return Term::number(graph_[v].ints[0]);
+    return graph_[v].op == Op::size ? w_.size(graph_[v].sizes[0]) : registers_.at(v);
+  }
+  std::vector<Term> sizes(const Sizes& all) {
+    std::vector<Term> terms;
+    for (const Size& size : all) terms.push_back(w_.size(size));
+    return terms;
+  }
+  Term bytes(Value v) { return w_.size(graph_.type(v).numel() * size_of(graph_.dtype(v))); }
+  Values tensors_among(Values values) const {
+    std::erase_if(values, [&](Value v) { return on_host_[v]; });
+    return values;
+  }
+
+  /// An integer or truth value, from the device if need be.
+  Term scalar(Value v) {
+    if (on_host_[v]) return host(v);
+    const Term result = w_.new_register();
+    w_.step(StepKind::read, {result, slot(v), Term::number(static_cast<int64_t>(graph_.dtype(v)))});
+    return result;
+  }
+
+  /// The register that receives a multiple of a symbol.
+  Term receive(const Size& size, Term given = Term::number(0)) {
+    if (size.is_constant()) return Term::number(size.constant());
+    const Product& multiple = size.products()[0];
+    if (given.kind != Term::Kind::reg) given = w_.new_register();
+    w_.bind(Size(multiple.atoms[0]), w_.apply(StepKind::div, given, Term::number(multiple.coefficient)));
+    return given;
+  }
+
+  void add_input(Value v, const Parameter& parameter) {
+    rt::Port port{graph_.dtype(v), parameter.is_number ? registers_[v] = w_.new_register() : slots_[v] = w_.new_slot()};
+    for (const Size& size : parameter.sizes)
+      parameter.is_number ? void(receive(size, port.place)) : port.shape.push_back(receive(size));
+    for (const Size& stride : parameter.strides) port.strides.push_back(receive(stride));
+    w_.plan.inputs.push_back(std::move(port));
+  }
+
+  void release(Value v) {
+    w_.step(StepKind::release, {slots_.at(v)});
+    // The other branch of a cond may still need the slot of a value from outside.
+    if (!borrowed_.contains(v)) w_.recycle(slots_.at(v));
+  }
+
+  /// The block releases what it is `given` and what it stores, apart from its results, which `hand_over` may use first.
+  void lower_block(const Block& block, const Values& given, const Values& results, FunctionRef<void()> hand_over,
+                   bool is_root = false) {
+    const int end = static_cast<int>(block.size());
+    std::unordered_map<Value, int> last_use;
+    for (Value v : given) last_use[v] = -1;
+    int last_failure = -1;
+    for (int i = 0; i < end; ++i) {
+      for (Value v : block[i].stores) last_use[v] = i;
+      for (Value v : joined(block[i].reads, block[i].overwrites))
+        if (last_use.contains(v)) last_use[v] = i;
+      if (block[i].can_fail) last_failure = i;
+    }
+    for (Value v : results)
+      if (last_use.contains(storage_of(graph_, v))) last_use[storage_of(graph_, v)] = end;
+    // Where a failure ends the call at once, a variable must still be whole then.
+    if (is_root && !context_.target.is_gpu)
+      for (const auto& [next, old] : old_values_) last_use[old] = std::max(last_use[old], last_failure);
+
+    std::vector<Values> dying(end + 2);
+    for (const auto& [v, last] : last_use) dying[last + 1].push_back(v);
+    for (Values& values : dying) std::ranges::sort(values);
+    for (int i = -1; i <= end; ++i) {
+      if (i == end) hand_over();
+      if (i >= 0 && i < end) lower_group(block[i], dying[i + 1]);
+      if (i < end || !is_root)
+        for (Value v : dying[i + 1]) release(v);
+    }
+  }
+
+  /// Takes out of `dying` what it has released itself.
+  void lower_group(const Group& group, Values& dying) {
+    const CallSite site(graph_[group.op()].where, CallSite::Override{});
+    switch (group.kind) {
+      case Kind::host: return lower_host(group.op());
+      case Kind::cond: return lower_cond(group, dying);
+      case Kind::loop: return lower_loop(group, dying);
+      case Kind::allocation: return allocate(group.op());
+      case Kind::library_product: return lower_product(group);
+      default: break;
+    }
+    for (size_t i = 0; i < group.overwrites.size(); ++i)
+      w_.step(StepKind::share, {slots_[group.stores[i]] = w_.new_slot(), slot(group.overwrites[i])});
+    for (Value v : group.overwrites)
+      if (std::ranges::count(group.reads, v) == 0 && std::erase(dying, v) > 0) release(v);
+    for (size_t i = 0; i < group.overwrites.size(); ++i)
+      w_.step(StepKind::own, {slot(group.stores[i]), bytes(group.stores[i])});
+    const bool reuses = group.overwrites.empty() && allocate_stores(group, dying);
+    launch(group, !reuses);
+  }
+
+  void allocate(Value v, Value donor = no_value) {
+    std::vector<Term> terms{slots_[v] = w_.new_slot()};
+    if (donor != no_value) terms.push_back(slot(donor));
+    terms.push_back(Term::number(size_of(graph_.dtype(v))));
+    w_.step(donor == no_value ? StepKind::allocate : StepKind::reuse, joined(terms, sizes(graph_.shape(v))));
+  }
+
+  /// Gives whether a result may have taken an operand's buffer. Variables take their own first.
+  bool allocate_stores(const Group& group, const Values& dying) {
+    std::unordered_set<Value> available(dying.begin(), dying.end());
+    std::unordered_map<Value, Value> chosen;
+    for (const bool only_own : {true, false}) {
+      for (Value v : group.stores) {
+        const auto old = old_values_.find(v);
+        for (Value donor : (group.kind == Kind::foreach ? member_donors : donors_for)(graph_, group, v)) {
+          const Parameter* parameter = context_.parameter(donor);
+          const bool fits =
+              only_own ? old != old_values_.end() && old->second == donor : !parameter || parameter->new_value < 0;
+          if (fits && !chosen.contains(v) && (!parameter || parameter->is_plain) && available.erase(donor) > 0)
+            chosen[v] = donor;
+        }
+      }
+    }
+    for (Value v : group.stores) allocate(v, chosen.contains(v) ? chosen[v] : no_value);
+    return !chosen.empty();
+  }
+
+  Term term_for(const Binding& binding, const Launch& launch, std::vector<Term>& temporary) {
+    switch (binding.kind) {
+      case Binding::Kind::tensor: return slot(binding.value);
+      case Binding::Kind::host_value: return host(binding.value);
+      case Binding::Kind::running_sum:
+      case Binding::Kind::size: return w_.size(binding.size);
+      case Binding::Kind::reciprocal: return w_.size(Atom::make(Atom::Kind::div, INT64_MAX, binding.size) + 1);
+      case Binding::Kind::status: return {Term::Kind::status};
+      case Binding::Kind::token: return {Term::Kind::token};
+      default: break;
+    }
+    const Term buffer = temporary.emplace_back(w_.new_slot());
+    if (binding.kind == Binding::Kind::table) {
+      std::vector<Term> terms{buffer};
+      for (const Binding& entry : launch.table) {
+        const Term term = term_for(entry, launch, temporary);
+        terms.push_back(entry.kind == Binding::Kind::running_sum ? w_.apply(StepKind::add, terms.back(), term) : term);
+      }
+      w_.step(StepKind::table, std::move(terms));
+    } else {
+      w_.step(StepKind::allocate, {buffer, w_.size(binding.size)});
+      if (binding.kind == Binding::Kind::zeros) w_.step(StepKind::zero, {buffer, w_.size(binding.size)});
+    }
+    return buffer;
+  }
+
+  void launch(const Group& group, bool is_disjoint) {
+    Launch made = schedule(context_, group);
+    made.kernel.is_disjoint = is_disjoint;
+    rt::KernelInfo info = describe(context_, group, made);
+    info.bytes = w_.size(bytes_moved(context_, group));
+    info.flops = w_.size(operations(context_, group));
+    made.kernel.name = info.name;
+    // Nothing says how long a user's kernel runs, so it is taken to be worth every thread.
+    const bool is_opaque = group.kind == Kind::launch;
+    const Term groups = is_opaque ? scalar(graph_[group.op()].args[0]) : w_.size(made.groups);
+    const Term work = is_opaque ? Term::number(INT64_MAX) : w_.apply(StepKind::max, info.bytes, info.flops);
+    std::vector<Term> terms{Term::number(std::ssize(kernels_)), groups, work}, temporary;
+    for (const Binding& binding : made.arguments) terms.push_back(term_for(binding, made, temporary));
+    w_.step(StepKind::launch, std::move(terms));
+    for (Term buffer : temporary) {
+      w_.step(StepKind::release, {buffer});
+      w_.recycle(buffer);
+    }
+    w_.plan.kernels.push_back(std::move(info));
+    kernels_.push_back(std::move(made.kernel));
+  }
+
+  void lower_product(const Group& group) {
+    const Value v = group.op();
+    const Node& node = graph_[v];
+    const size_t batch = node.type.shape.size() - 2;
+    allocate(v);
+    const Term done = w_.new_register();
+    std::vector<Term> terms =
+        joined({done, slot(v), Term::number(static_cast<int64_t>(node.type.dtype)), Term::number(node.ints[0])},
+               sizes({product(head(node.type.shape, batch)), node.type.shape[batch], node.type.shape.back(),
+                      graph_.shape(node.args[0]).back()}));
+    for (Value x : node.args) {
+      const Value source = library_operand(graph_, x);
+      const AffineView view =
+          source == x ? AffineView{graph_.shape(x), dense_strides(graph_.shape(x))} : view_chain(graph_, x).view;
+      const Sizes outer = AffineView{head(view.shape, batch), head(view.strides, batch)}.coalesced().strides;
+      terms.push_back(slot(source));
+      terms =
+          joined(terms, sizes({view.offset, outer.empty() ? 0 : outer[0], view.strides[batch], view.strides.back()}));
+    }
+    w_.step(StepKind::multiply, std::move(terms));
+    w_.add({StepKind::branch, {done}, {}, w_.block([&] { launch(group, true); })});
+  }
+
+  void lower_host(Value v) {
+    const Node& node = graph_[v];
+    if (node.op == Op::read_size) return w_.bind(node.sizes[0], scalar(node.args[0]));
+    std::vector<Term> operands;
+    for (Value x : node.args) operands.push_back(host(x));
+    if (node.op != Op::check) {
+      registers_[v] = w_.apply(node.op, node.type.dtype, operands);
+      return;
+    }
+    operands.insert(operands.begin() + 1, Term::number(node.ints[0]));
+    w_.step(StepKind::check, std::move(operands));
+  }
+
+  /// A register or a slot for each.
+  std::vector<Term> places_for(const Values& values) {
+    std::vector<Term> places;
+    for (Value v : values)
+      places.push_back(on_host_[v] ? registers_[v] = w_.new_register() : slots_[v] = w_.new_slot());
+    return places;
+  }
+
+  void move(const std::vector<Term>& places, const Values& values) {
+    for (size_t i = 0; i < places.size(); ++i) {
+      const bool is_register = places[i].kind == Term::Kind::reg;
+      w_.step(is_register ? StepKind::set : StepKind::share,
+              {places[i], is_register ? host(values[i]) : slot(values[i])});
+    }
+  }
+
+  void lower_cond(const Group& group, Values& dying) {
+    const Value v = group.op();
+    rt::Step step{StepKind::branch, {scalar(graph_[v].args[0])}};
+    const std::vector<Term> results = places_for(graph_.results(v));
+    // What dies here belongs to the branches, so that they can work in place.
+    Values given = dying, newly_borrowed;
+    std::erase_if(given, [&](Value x) { return graph_.producer(x) == v; });
+    std::erase_if(dying, [&](Value x) { return graph_.producer(x) != v; });
+    for (Value x : given)
+      if (borrowed_.insert(x).second) newly_borrowed.push_back(x);
+    for (int side : {0, 1}) {
+      const Values& gives = graph_.region_of(v, side).results;
+      (side == 0 ? step.body : step.otherwise) =
+          w_.block([&] { lower_block(group.blocks[side], given, gives, [&] { move(results, gives); }); });
+    }
+    for (Value x : newly_borrowed) w_.recycle(slots_.at(x));
+    w_.add(std::move(step));
+  }
+
+  void lower_loop(const Group& group, Values& dying) {
+    const Value v = group.op();
+    const Node& node = graph_[v];
+    const Region& body = graph_.region_of(v);
+    const Term limit = scalar(node.args[0]), round = registers_[body.params[0]] = w_.new_register(),
+               again = w_.new_register();
+    const auto decide = [&](Value go, Term next_round) {
+      w_.step(StepKind::set, {again, scalar(go)});
+      w_.step(StepKind::set, {round, next_round});
+      w_.step(StepKind::min, {again, again, w_.apply(Op::lt, bool_, {round, limit})});
+    };
+    const std::vector<Term> carries = places_for(graph_.results(v));
+    move(carries, tail(node.args, 2));
+    decide(node.args[1], Term::number(0));
+
+    std::unordered_set<Value> captured;
+    for (const Group& inner : group.blocks[0])
+      for (Value x : joined(inner.reads, inner.overwrites)) captured.insert(x);
+    for (Value x : body.results) captured.insert(storage_of(graph_, x));
+    for (Value x : tail(node.args, 2))
+      if (const Value initial = storage_of(graph_, x); !captured.contains(initial) && std::erase(dying, initial) > 0)
+        release(initial);
+
+    const Values params = tail(body.params, 1);
+    w_.add({StepKind::repeat, {again}, w_.block([&] {
+              const std::vector<Term> now = places_for(params);
+              for (size_t i = 0; i < now.size(); ++i) {
+                w_.step(on_host_[params[i]] ? StepKind::set : StepKind::share, {now[i], carries[i]});
+                if (!on_host_[params[i]]) w_.step(StepKind::release, {carries[i]});
+              }
+              lower_block(group.blocks[0], tensors_among(params), body.results, [&] {
+                move(carries, tail(body.results, 1));
+                decide(body.results[0], w_.apply(StepKind::add, round, Term::number(1)));
+              });
+            })});
+  }
+
+  const Context& context_;
+  const Graph& graph_;
+  const std::vector<bool>& on_host_;
+  PlanWriter w_;
+  std::vector<Kernel> kernels_;
+  std::unordered_map<Value, Term> slots_, registers_;
+  std::unordered_map<Value, Value> old_values_;  ///< From a variable's new value to its parameter.
+  std::unordered_set<Value> borrowed_;
+};
+
+}  // namespace
+
+Compiled lower(const Context& context, const Block& block) { return Lowering(context).run(block); }
+
+}  // namespace tfc::compiler

@@ -1,0 +1,140 @@
+#include "compiler/lower/polish.h"
+
+#include <algorithm>
+#include <map>
+
+#include "compiler/ir/kernel_access.h"
+#include "compiler/ir/rewriter.h"
+#include "compiler/ir/uniformity.h"
+
+namespace tfc::compiler {
+namespace {
+
+using namespace ir;
+
+class Polisher final : public Rewriter {
+ public:
+  Polisher(const Kernel& kernel, Builder& builder, const Target& target)
+      : Rewriter(kernel.body, builder),
+        target_(target),
+        uniformity_(kernel, Uniformity::Scope::subgroup),
+        uses_(source_.size()) {
+    for (const Node& node : source_.nodes)
+      for (Value x : node.args) uses_[x] += 1;
+    for (const Region& region : source_.regions) {
+      for (Value x : region.results) uses_[x] += 1;
+      find_neighbours(region);
+    }
+  }
+
+ private:
+  /// Accesses with one buffer, index and mask, by their offsets.
+  using Candidates = std::map<std::tuple<Value, Value, Value>, std::map<int64_t, Value>>;
+
+  /// A wide load stands where its first part did, and a wide store where its last did. So loads may not be joined
+  /// across a write, nor stores across any other access.
+  void find_neighbours(const Region& region) {
+    Candidates loads, stores;
+    for (Value v : region.nodes) {
+      const Node& node = source_[v];
+      const bool is_plain = (node.op == Op::load || node.op == Op::store) && Access(source_, v).order == Order::plain;
+      if (is_plain && source_[node.args[0]].op != Op::local_buffer) {
+        const std::tuple key(node.args[0], node.args[1], node.args[2]);
+        join(node.op == Op::load ? stores : loads);
+        if (node.op == Op::store && (!stores.contains(key) || stores[key].contains(node.ints[0]))) join(stores);
+        (node.op == Op::load ? loads : stores)[key].emplace(node.ints[0], v);
+      } else if (node.op != Op::fail && node.op != Op::shuffle && source_.has_effect(v)) {
+        join(loads);
+        join(stores);
+      } else if (node.op == Op::load || !node.regions.empty()) {
+        join(stores);
+      }
+    }
+    join(loads);
+    join(stores);
+  }
+
+  /// How many of `available` neighbours one access can take.
+  int64_t width(const Access& first, int64_t available) const {
+    if (!target_.is_gpu) {
+      // Lanes whose neighbours fill the gaps between them are served by whole vectors.
+      const Variation index = uniformity_[first.index];
+      return index.kind == Variation::Kind::varying || index.stride < 2
+                 ? 1
+                 : std::min({available, index.stride, int64_t{16}});
+    }
+    for (int64_t count = 16 / size_of(first.dtype); count * size_of(first.dtype) >= 4 && count > 1; count /= 2)
+      if (count <= available && first.alignment % count == 0 && first.offset % count == 0) return count;
+    return 1;
+  }
+
+  void join(Candidates& candidates) {
+    for (const auto& [key, by_offset] : candidates) {
+      for (auto first = by_offset.begin(); first != by_offset.end();) {
+        Values run;
+        for (auto next = first;
+             next != by_offset.end() && next->first == first->first + std::ssize(run) && run.size() < 16; ++next)
+          run.push_back(next->second);
+        run.resize(width(Access(source_, run[0]), std::ssize(run)));
+        std::advance(first, run.size());
+        if (run.size() == 1) continue;
+        for (Value v : run) wide_[v] = {};
+        wide_[source_[run[0]].op == Op::load ? std::ranges::min(run) : std::ranges::max(run)] = run;
+      }
+    }
+    candidates.clear();
+  }
+
+  void rewrite(Value old) override {
+    const Node& node = source_[old];
+    if (const auto found = wide_.find(old); found != wide_.end()) return add_wide(found->second);
+    // A GPU's own compiler does this.
+    if (!target_.is_gpu && is_float(node.type.dtype) && (node.op == Op::add || node.op == Op::sub))
+      for (int side : {1, 0})
+        if (is_lone_product(node.args[side], node.parent)) return add_fused(old, side);
+    copy(old);
+  }
+
+  void add_wide(const Values& run) {
+    if (run.empty()) return;
+    Node node = translate(run[0]);
+    if (node.op == Op::store) {
+      for (Value v : tail(run, 1)) node.args.push_back((*this)(source_[v].args[3]));
+      b_.add(std::move(node));
+      return;
+    }
+    const std::vector types(run.size(), node.type);
+    node.op = Op::load_wide;
+    bind(run, b_.add(std::move(node), types));
+  }
+
+  bool is_lone_product(Value v, RegionId region) const {
+    return source_[v].op == Op::mul && uses_[v] == 1 && source_[v].parent == region;
+  }
+
+  void add_fused(Value old, int side) {
+    const Node& node = source_[old];
+    Values args = joined((*this)(source_[node.args[side]].args), {(*this)(node.args[1 - side])});
+    if (node.op == Op::sub) {
+      Value& negated = args[side == 1 ? 0 : 2];
+      negated = b_.apply(Op::neg, negated);
+    }
+    bind(old, b_.apply(Op::fma, std::move(args)));
+  }
+
+  const Target& target_;
+  Uniformity uniformity_;
+  std::vector<int> uses_;
+  std::unordered_map<Value, Values> wide_;  ///< Empty for a part that another stands for.
+};
+
+}  // namespace
+
+Graph polish(const Kernel& kernel, const Target& target) {
+  Graph polished;
+  Builder builder(polished);
+  Polisher(kernel, builder, target).rewrite_graph();
+  return polished;
+}
+
+}  // namespace tfc::compiler

@@ -1,0 +1,13 @@
+#pragma once
+
+// The last pass over a kernel. Schedules and users write one element at a time; this joins neighbouring accesses into
+// wide ones, and products with the sums that they feed.
+
+#include "compiler/ir/kernel.h"
+#include "compiler/target.h"
+
+namespace tfc::compiler {
+
+ir::Graph polish(const ir::Kernel& kernel, const Target& target);
+
+}  // namespace tfc::compiler

@@ -1,0 +1,175 @@
+// Elements of the ops that take them from other positions.
+
+#include <algorithm>
+
+#include "compiler/lower/evaluator.h"
+#include "runtime/fail.h"
+
+namespace tfc::compiler {
+
+using namespace ir;
+
+namespace {
+
+/// A position taken apart around one axis.
+struct AroundAxis {
+  AroundAxis(const Size& position, const Sizes& shape, size_t axis) : inner_size(product(tail(shape, axis + 1))) {
+    const Sizes parts = unflatten(position, Sizes{product(head(shape, axis)), shape[axis], inner_size});
+    outer = parts[0];
+    index = parts[1];
+    inner = parts[2];
+  }
+
+  /// The position in a tensor that differs only along the axis.
+  Size with(const Size& other_index, const Size& other_extent) const {
+    return rejoin((outer * other_extent + other_index) * inner_size + inner);
+  }
+
+  Size inner_size, outer, index, inner;
+};
+
+}  // namespace
+
+Size Evaluator::through_view(Value view, const Size& position) {
+  const auto [entry, is_new] = views_.try_emplace(view);
+  if (is_new) entry->second = affine_view(graph, view).coalesced();
+  return entry->second(position);
+}
+
+Value Evaluator::rolled(Value v, const Size& position) {
+  const Node& node = graph[v];
+  const AroundAxis around(position, node.type.shape, node.ints[0]);
+  const Size& extent = node.type.shape[node.ints[0]];
+  Size index;
+  hoisted(v, around.index, [&] { index = trusted(wrapped(around.index - node.sizes[0], extent), extent).index; });
+  return at(node.args[0], around.with(index, extent));
+}
+
+Value Evaluator::padded(Value v, const Size& position) {
+  const Node& node = graph[v];
+  const Sizes& own = graph.shape(node.args[0]);
+  Sizes shape = node.type.shape;
+  Size source = position;
+  Value inside = b.truth(true);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (node.sizes[axis] == 0 && node.ints[axis] == 1 && own[axis] == shape[axis]) continue;
+    const AroundAxis around(source, shape, axis);
+    const int64_t step = std::abs(node.ints[axis]);
+    const Size distance = (around.index - node.sizes[axis]) * (node.ints[axis] < 0 ? -1 : 1);
+    Point point{0, no_value};
+    hoisted(v, distance, [&] { point = bounded(floor_div(distance, step), own[axis], equal(mod(distance, step), 0)); });
+    inside = both(inside, point.mask);
+    if (b.graph().constant(inside) == Bits{0}) return at(node.args[1], 0);
+    source = around.with(point.index, own[axis]);
+    shape[axis] = own[axis];
+  }
+  const Value value = at(node.args[0], source);
+  return masked(inside, value, at(node.args[1], 0));
+}
+
+Value Evaluator::concatenated(Value v, const Size& position) {
+  const Node& node = graph[v];
+  const AroundAxis around(position, node.type.shape, node.ints[0]);
+  Value value = no_value;
+  Size start = 0;
+  for (Value part : node.args) {
+    const Size& extent = graph.shape(part)[node.ints[0]];
+    Point point{0, no_value};
+    hoisted(v, around.index, [&] { point = bounded(around.index - start, extent); });
+    start = start + extent;
+    if (b.graph().constant(point.mask) == Bits{0}) continue;
+    const Value element = at(part, around.with(point.index, extent));
+    value = value == no_value ? element : b.select(point.mask, element, value);
+  }
+  return value == no_value ? b.constant(node.type.dtype, 0) : value;
+}
+
+Point Evaluator::locate(Value op, size_t first_index, const Size& pick, Value mask, Value excused) {
+  const Node& node = graph[op];
+  const auto bounds = static_cast<Bounds>(node.ints[0]);
+  const CallSite site(node.where, CallSite::Override{});
+  Point block{0, both(mask, mask_of(pick))};
+  for (size_t axis = 0; first_index + axis < node.args.size(); ++axis) {
+    const Size& extent = graph.shape(node.args[0])[axis];
+    const Size given = integer_at(node.args[first_index + axis], pick, 0, bounds == Bounds::trusted);
+    const Point point = bounds == Bounds::trusted ? trusted(given, extent, block.mask)
+                                                  : bounded(wrapped(given, extent), extent, block.mask);
+    if (point.mask != block.mask && (bounds == Bounds::error || bounds == Bounds::error_unless_zero)) {
+      const Value fails = both(block.mask, b.apply(Op::bit_not, point.mask));
+      fail(excused == no_value ? fails : both(fails, b.apply(Op::bit_not, excused)), b.integer(i32, node.ints[1]),
+           number(given), number(extent));
+    }
+    block = {rejoin(block.index * extent + point.index), point.mask};
+  }
+  return block;
+}
+
+Point Evaluator::block(Value op, const Size& pick, Value excused) {
+  const size_t mask = graph[op].op == Op::gather ? 1 : 2;
+  Point found{0, no_value};
+  const auto find = [&] { found = locate(op, mask + 1, pick, operand(graph[op].args[mask], pick), excused); };
+  excused == no_value ? hoisted(op, pick, find) : find();
+  return found;
+}
+
+Size Evaluator::block_size(Value op) const {
+  const Node& node = graph[op];
+  return product(tail(graph.shape(node.args[0]), node.args.size() - (node.op == Op::gather ? 2 : 3)));
+}
+
+Value Evaluator::gathered(Value v, const Size& position) {
+  const Node& node = graph[v];
+  const Size size = block_size(v);
+  const Sizes parts = unflatten(position, Sizes{product(common_shape(graph, tail(node.args, 1))), size});
+  const Point found = block(v, parts[0]);
+  const Value zero = b.constant(node.type.dtype, 0);
+  if (b.graph().constant(found.mask) == Bits{0}) return zero;
+  return masked(found.mask, at(node.args[0], rejoin(found.index * size + parts[1])), zero);
+}
+
+/// Only a thread's own small tensors get here, so trying every pick is cheap.
+Value Evaluator::scattered(Value v, const Size& position) {
+  const Node& node = graph[v];
+  const auto how = static_cast<Atomic>(node.ints[2]);
+  const Size size = block_size(v), picks = product(common_shape(graph, tail(node.args, 2)));
+  const auto apply = [&](const Size& pick, const Values& held) {
+    const Value update = at(node.args[1], pick * size + mod(position, size));
+    const bool excuses_zeros = static_cast<Bounds>(node.ints[0]) == Bounds::error_unless_zero;
+    const Point found =
+        block(v, pick,
+              excuses_zeros ? lower_elementwise(b, Op::eq, bool_, {update, b.constant(node.type.dtype, 0)}) : no_value);
+    const Value next =
+        how == Atomic::exchange ? update : lower_elementwise(b, op_of(how), node.type.dtype, {held[0], update});
+    return Values{b.select(both(found.mask, equal(found.index, floor_div(position, size))), next, held[0])};
+  };
+  return repeat(picks, {at(node.args[0], position)}, apply)[0];
+}
+
+/// A short reduction, or in a thread's code any reduction or scan.
+Value Evaluator::folded(Value v, const Size& position) {
+  constexpr int64_t longest_unrolled = 16;
+  const Value op = graph.producer(v);
+  const Node& node = graph[op];
+  if (node.op != Op::reduce && node.op != Op::scan)
+    tfc::fail("{} cannot be computed inside a thread", info(node.op).name);
+  const Size length = graph.shape(node.args[0]).back();
+  const Size row = node.op == Op::reduce ? position : floor_div(position, length);
+  const auto [begin, end] =
+      node.op == Op::reduce ? range(op, row) : std::pair<Size, Size>(0, mod(position, length) + 1);
+  const auto step = [&, first = begin](const Size& k, const Values& total) {
+    return combine(op, total, inputs(op, row * length + trusted(first + k, length).index));
+  };
+  Values total = identities(op);
+  if (const Size count = end - begin; count.is_constant() && count.constant() <= longest_unrolled) {
+    for (int64_t k = 0; k < count.constant(); ++k) total = step(k, total);
+  } else {
+    const Value valid = mask_of(position);
+    const Value rounds = b.select(valid, number(count, i64), b.integer(i64, 0));
+    total = repeat(b.graph().constant(valid) ? count : symbol(rounds, {-length.range().max, length.range().max}), total,
+                   step);
+  }
+  for (int i = 0; i < node.results; ++i) provide(Graph::result(op, i), position, total[i]);
+  return total[v - op - 1];
+}
+
+}  // namespace tfc::compiler

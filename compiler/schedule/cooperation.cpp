@@ -1,0 +1,136 @@
+#include "compiler/schedule/cooperation.h"
+
+#include <algorithm>
+
+#include "runtime/driver.h"
+
+namespace tfc::compiler {
+
+using namespace ir;
+
+bool Folds::has_float_sum() const {
+  return std::ranges::any_of(folds_, [&](Value fold) {
+    const auto op = static_cast<Op>(e_.graph[fold].ints[0]);
+    return is_float(e_.graph.dtype(Graph::result(fold, 0))) && (op == Op::add || op == Op::param);
+  });
+}
+
+Values Folds::identities() const {
+  Values all;
+  for (Value fold : folds_) all = joined(std::move(all), e_.identities(fold));
+  return all;
+}
+
+Values Folds::inputs(const Points& points) const {
+  std::vector<Values> terms;
+  for (const Point& point : points) {
+    Values all;
+    for (Value fold : folds_) all = joined(std::move(all), e_.inputs(fold, point.index));
+    terms.push_back(all);
+  }
+  // Neighbours often share a mask, which is then applied once.
+  std::vector<Value> masks;
+  for (const Point& point : points) masks.push_back(e_.both(point.mask, no_value));
+  for (size_t distance = 1; distance < terms.size(); distance *= 2) {
+    for (size_t i = 0; i + distance < terms.size(); i += 2 * distance) {
+      if (masks[i] != masks[i + distance]) {
+        for (size_t k : {i, i + distance}) terms[k] = e_.select(masks[k], terms[k], identities());
+        masks[i] = e_.b.truth(true);
+      }
+      terms[i] = (*this)(terms[i], terms[i + distance]);
+    }
+  }
+  return e_.select(masks[0], terms[0], identities());
+}
+
+Values Folds::operator()(const Values& earlier, const Values& later) const {
+  Values all;
+  for (Value fold : folds_) {
+    const size_t first = all.size(), count = e_.graph[fold].results;
+    all = joined(std::move(all), e_.combine(fold, part(earlier, first, count), part(later, first, count)));
+  }
+  return all;
+}
+
+void Folds::provide(const Size& position, const Values& totals) const {
+  size_t next = 0;
+  for (Value fold : folds_)
+    for (Value result : e_.graph.results(fold)) e_.provide(result, position, totals[next++]);
+}
+
+Value lane_of(Evaluator& e) { return e.number(mod(e.thread(), e.lanes()), i32); }
+
+Values shuffle_all(Evaluator& e, const Values& values, Value lane) {
+  Values moved;
+  for (Value v : values) moved.push_back(e.shuffle(v, lane));
+  return moved;
+}
+
+namespace {
+
+/// Every thread whose mask holds leaves its values at its place among `places`.
+std::vector<Buffer> publish(Evaluator& e, const Values& values, int places, const Point& place) {
+  std::vector<Buffer> memory;
+  for (Value v : values) {
+    memory.push_back(e.new_buffer(Op::group_buffer, e.b.dtype(v), places));
+    e.store(memory.back(), place, v);
+  }
+  e.barrier();
+  return memory;
+}
+
+Values load_all(Evaluator& e, const std::vector<Buffer>& memory, const Size& place) {
+  Values values;
+  for (const Buffer& buffer : memory) values.push_back(e.load(buffer, place));
+  return values;
+}
+
+}  // namespace
+
+Values combine_neighbours(Evaluator& e, Values values, int width, Combiner combine) {
+  const int lanes = e.lanes();
+  for (int distance = std::min(width, lanes) / 2; distance > 0; distance /= 2)
+    values = combine(values, shuffle_all(e, values, e.b.apply(Op::bit_xor, lane_of(e), e.b.integer(i32, distance))));
+  // This tells a CPU that one scalar will do from here on.
+  if (!e.target.is_gpu && width == lanes) return shuffle_all(e, values, e.b.integer(i32, 0));
+  if (width <= lanes) return values;
+  const Size thread = e.thread();
+  const int subgroups = width / lanes;
+  const auto memory =
+      publish(e, values, e.kernel().group_size / lanes, {floor_div(thread, lanes), e.equal(mod(thread, lanes), 0)});
+  return combine_neighbours(e, load_all(e, memory, floor_div(thread, width) * subgroups + mod(thread, subgroups)),
+                            subgroups, combine);
+}
+
+Values combine_apart(Evaluator& e, const Values& values, int distance, Value wanted, Combiner combine) {
+  const int threads = e.kernel().group_size;
+  if (distance == threads) return values;
+  const auto memory = publish(e, values, threads, {e.thread(), no_value});
+  const Size first = mod(e.thread(), distance);
+  const auto gather = [&] {
+    const auto step = [&](const Size& i, const Values& total) {
+      return combine(total, load_all(e, memory, first + (i + 1) * distance));
+    };
+    return e.repeat(threads / distance - 1, load_all(e, memory, first), step);
+  };
+  return e.b.cond(wanted, gather, [&] { return values; });
+}
+
+Value from_first_thread(Evaluator& e, Value value) {
+  if (e.kernel().group_size <= e.lanes()) return e.shuffle(value, e.b.integer(i32, 0));
+  return load_all(e, publish(e, {value}, 1, {0, e.equal(e.thread(), 0)}), 0)[0];
+}
+
+Value arrives_last(Evaluator& e, const Size& counter, const Size& count) {
+  const Buffer counters = e.status(i32);
+  const Size place = counter + rt::first_counter;
+  const Value is_first = e.equal(e.thread(), 0);
+  e.barrier();
+  const Value before =
+      e.atomic(counters, {place, is_first}, Atomic::add, e.b.integer(i32, 1), no_value, Order::acquire_release);
+  const Value is_last = e.b.apply(Op::eq, before, e.number(count - 1, i32));
+  e.store(counters, {place, e.both(is_first, is_last)}, e.b.integer(i32, 0), Order::relaxed);
+  return from_first_thread(e, is_last);
+}
+
+}  // namespace tfc::compiler

@@ -1,0 +1,43 @@
+#pragma once
+
+// How the threads of a group, and the groups of a launch, put their partial results together. The order never depends
+// on which of them runs first.
+
+#include "compiler/schedule/sweep.h"
+
+namespace tfc::compiler {
+
+using Combiner = FunctionRef<ir::Values(const ir::Values&, const ir::Values&)>;
+
+/// Several reductions side by side, as one over the tuple of all their values.
+class Folds {
+ public:
+  Folds(Evaluator& evaluator, ir::Values folds) : e_(evaluator), folds_(std::move(folds)) {}
+
+  bool empty() const { return folds_.empty(); }
+  bool has_float_sum() const;
+  ir::Values identities() const;
+  /// The combination of the inputs at these points, pair by pair.
+  ir::Values inputs(const Points& points) const;
+  ir::Values operator()(const ir::Values& earlier, const ir::Values& later) const;
+  void provide(const ir::Size& position, const ir::Values& totals) const;
+
+ private:
+  Evaluator& e_;
+  ir::Values folds_;
+};
+
+ir::Value lane_of(Evaluator& e);
+ir::Values shuffle_all(Evaluator& e, const ir::Values& values, ir::Value lane);
+
+/// Each run of `width` neighbouring threads, a power of two, combines its values, and all of them get the result.
+ir::Values combine_neighbours(Evaluator& e, ir::Values values, int width, Combiner combine);
+/// The same for threads that are `distance` apart. Threads where `wanted` is false get anything.
+ir::Values combine_apart(Evaluator& e, const ir::Values& values, int distance, ir::Value wanted, Combiner combine);
+/// The first thread's value, in all threads.
+ir::Value from_first_thread(Evaluator& e, ir::Value value);
+
+/// True in the last of `count` groups to get here, which then sees what the others have stored.
+ir::Value arrives_last(Evaluator& e, const ir::Size& counter, const ir::Size& count);
+
+}  // namespace tfc::compiler

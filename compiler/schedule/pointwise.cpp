@@ -1,0 +1,79 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "compiler/schedule/access_pattern.h"
+#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/sweep.h"
+
+namespace tfc::compiler {
+namespace {
+
+using namespace ir;
+
+/// Beyond this, an element's own work hides the cost of its loop, and more copies of it only take time to compile.
+constexpr int64_t most_unrolled_instructions = 48;
+
+Launch on_gpu(const Context& context, const Group& group, const AccessPattern& pattern) {
+  const Size& count = group.columns;
+  const int64_t elements = context.graph.typical(count), work = pattern.instructions();
+  const bool fills_device = elements >= int64_t{context.target.processors} * 1024;
+  int vector = pattern.short_axis();
+  if (fills_device && work * std::lcm(vector, pattern.wide_elements()) <= 2400)
+    vector = std::lcm(vector, pattern.wide_elements());
+  const int unroll = fills_device && vector <= 4 && work <= most_unrolled_instructions
+                         ? static_cast<int>(tuned("pointwise_unroll", 2))
+                         : 1;
+  const int threads = fills_device ? static_cast<int>(tuned("pointwise_threads", 256)) : 128;
+
+  Evaluator e(context, threads, group.ops());
+  const int64_t tile = int64_t{threads} * vector * unroll;
+  const Size groups = ceil_div(count, tile);
+  sweep(e, {count, e.group(groups) * tile, tile, e.thread(), threads, vector, unroll},
+        [&](const Points& points) { emit_items(e, group, points); });
+  return e.finish(groups, fmt::format("pointwise: {} elements a thread", vector * unroll));
+}
+
+/// Where indices are divided by the length of a row, the loops go row by row, which leaves no division in them.
+Launch on_cpu(const Context& context, const Group& group, const AccessPattern& pattern) {
+  const int lanes = context.target.subgroup_size;
+  int vector = pattern.short_axis();
+  const Size columns = pattern.inner_axis(group.columns).value_or(group.columns);
+  const Size rows = columns == group.columns ? 1 : floor_div(group.columns, columns);
+  if (rows != 1 && !divides(vector, columns)) vector = 1;
+  const int64_t length = context.graph.typical(columns);
+  const int unroll =
+      vector == 1 && pattern.instructions() <= most_unrolled_instructions && length >= int64_t{4} * lanes ? 2 : 1;
+  const int64_t chunk = int64_t{power_of_two((1 << 17) / group.cost(), 2 * lanes, 1 << 13)} * vector;
+
+  Evaluator e(context, lanes, group.ops());
+  const auto run_row = [&](const Size& row, const Size& begin, const Size& count) {
+    sweep(e, {columns, begin, count, e.thread(), lanes, vector, unroll},
+          [&](const Points& points) { emit_items(e, group, in_row(e, {row, no_value}, columns, points)); });
+  };
+  if (rows == 1 || length > chunk) {
+    const Size chunks = ceil_div(columns, chunk), groups = rows * chunks;
+    const Sizes index = unflatten(e.group(groups), Sizes{rows, chunks});
+    run_row(e.trusted(index[0], rows).index, index[1] * chunk, chunk);
+    return e.finish(groups, "pointwise");
+  }
+  const int64_t each = power_of_two(chunk / std::max<int64_t>(length, 1), 1, 1 << 13);
+  const Size groups = ceil_div(rows, each), first = e.group(groups) * each;
+  for_each(e, min(rows - first, each), [&](const Size& i) { run_row(e.trusted(first + i, rows).index, 0, columns); });
+  return e.finish(groups, "pointwise: row by row");
+}
+
+}  // namespace
+
+Launch schedule_pointwise(const Context& context, const Group& group) {
+  if (group.columns.range().max <= 1) {
+    Evaluator e(context, 1, group.ops());
+    if (group.columns != 0) emit_items(e, group, {{0, no_value}});
+    return e.finish(group.columns, "pointwise: one thread");
+  }
+  const AccessPattern pattern(context, group);
+  return context.target.is_gpu ? on_gpu(context, group, pattern) : on_cpu(context, group, pattern);
+}
+
+}  // namespace tfc::compiler

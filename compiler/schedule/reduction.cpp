@@ -1,0 +1,200 @@
+// Row, column and split reductions are one schedule with different layouts. Each phase is a pass over the row: it runs
+// that phase's items for each element, then combines the threads' totals, then runs its items for the row.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "compiler/schedule/cooperation.h"
+#include "compiler/schedule/row_layout.h"
+#include "compiler/schedule/schedule.h"
+
+namespace tfc::compiler {
+namespace {
+
+using namespace ir;
+
+class ReductionWriter {
+ public:
+  ReductionWriter(const Context& context, const Group& group)
+      : group_(group), l_(lay_out_rows(context, group)), e_(context, l_.threads, group.ops()) {}
+
+  Launch write() {
+    const Size tiles_in_run = ceil_div(l_.run, l_.rows_of_group());
+    const Size runs = l_.run == group_.rows ? 1 : floor_div(group_.rows, l_.run);
+    const Sizes grid{l_.splits, runs, tiles_in_run};
+    const Size groups = product(grid);
+    Sizes index = unflatten(e_.group(groups), grid);
+    for (size_t axis = 0; axis < grid.size(); ++axis) index[axis] = e_.trusted(index[axis], grid[axis]).index;
+    split_ = index[0];
+    tile_ = index[1] * tiles_in_run + index[2];
+    find_rows(index[1], index[2]);
+    for (int phase = 0; phase < group_.phases() && group_.rows != 0; ++phase) run_phase(phase);
+    return e_.finish(groups, fmt::format("{}{} reduction: {} threads a row, {} pass{}", l_.splits == 1 ? "" : "split ",
+                                         l_.is_across ? "row" : "column", l_.sharers, group_.phases(),
+                                         group_.phases() > 1 ? "es" : ""));
+  }
+
+ private:
+  void find_rows(const Size& run, const Size& tile) {
+    const int64_t side_by_side = l_.threads / l_.sharers;
+    sharer_ = l_.is_across ? mod(e_.thread(), l_.sharers) : floor_div(e_.thread(), side_by_side);
+    const Size own = l_.is_across ? floor_div(e_.thread(), l_.sharers) : mod(e_.thread(), side_by_side);
+    for (int u = 0; u < l_.row_unroll; ++u) {
+      const Point first = e_.bounded((tile * l_.row_unroll + u) * side_by_side + own, floor_div(l_.run, l_.row_vector));
+      for (int k = 0; k < l_.row_vector; ++k)
+        rows_.push_back({run * l_.run + first.index * l_.row_vector + k, first.mask});
+    }
+  }
+
+  /// Applies `step` to each row's share of values that are listed row after row.
+  Values by_row(const Values& all, FunctionRef<Values(size_t, const Values&)> step) const {
+    const size_t each = all.size() / rows_.size();
+    Values result;
+    for (size_t row = 0; row < rows_.size(); ++row)
+      result = joined(std::move(result), step(row, part(all, row * each, each)));
+    return result;
+  }
+
+  Values combined(const Folds& folds, const Values& earlier, const Values& later) const {
+    return by_row(earlier,
+                  [&](size_t row, const Values& own) { return folds(own, part(later, row * own.size(), own.size())); });
+  }
+
+  Values identities(const Folds& folds) const {
+    Values all;
+    for (size_t row = 0; row < rows_.size(); ++row) all = joined(std::move(all), folds.identities());
+    return all;
+  }
+
+  void run_phase(int phase) {
+    const Folds folds(e_, reductions_of(e_.graph, group_, phase));
+    Values totals = sweep_rows(folds, phase);
+    const bool is_last = phase + 1 == group_.phases();
+    const Value leads = e_.equal(sharer_, 0);
+    const auto share = [&](const Values& own) {
+      const auto combine = [&](const Values& a, const Values& b) { return combined(folds, a, b); };
+      return l_.is_across
+                 ? combine_neighbours(e_, own, l_.sharers, combine)
+                 : combine_apart(e_, own, l_.threads / l_.sharers, is_last ? leads : e_.b.truth(true), combine);
+    };
+    const auto finish = [&](const Values& found) {
+      Points points;
+      by_row(found, [&](size_t row, const Values& own) {
+        folds.provide(rows_[row].index, own);
+        points.push_back({rows_[row].index, e_.both(rows_[row].mask, leads)});
+        return Values{};
+      });
+      emit_items(e_, group_, points, Item::Level::row, phase);
+    };
+    if (!folds.empty()) totals = share(totals);
+    if (l_.splits == 1) return finish(totals);
+
+    std::vector<Buffer> partial;
+    for (Value v : folds.identities())
+      partial.push_back(e_.scratch(e_.b.dtype(v), l_.splits * group_.rows * min(l_.splits - 1, 1)));
+    const auto place = [&](size_t row, const Size& split) {
+      return l_.is_across ? rows_[row].index * l_.splits + split : split * group_.rows + rows_[row].index;
+    };
+    const Value is_split = e_.less(1, l_.splits);
+    const auto publish = [&] {
+      by_row(totals, [&](size_t row, const Values& own) {
+        for (size_t i = 0; i < own.size(); ++i)
+          e_.store(partial[i], {place(row, split_), e_.both(rows_[row].mask, leads)}, own[i]);
+        return Values{};
+      });
+      return Values{arrives_last(e_, tile_, l_.splits)};
+    };
+    const auto collect = [&] {
+      const auto step = [&](const Points& splits, const Values& now) {
+        return by_row(now, [&](size_t row, Values own) {
+          for (const Point& split : splits) {
+            const Value mask = e_.both(rows_[row].mask, split.mask);
+            Values loaded;
+            for (const Buffer& buffer : partial) loaded.push_back(e_.load(buffer, place(row, split.index), mask));
+            own = folds(own, e_.select(mask, loaded, folds.identities()));
+          }
+          return own;
+        });
+      };
+      return share(sweep(e_,
+                         {l_.splits, 0, l_.splits, sharer_, l_.sharers, 1, e_.target.is_gpu && !l_.is_across ? 4 : 1},
+                         identities(folds), step));
+    };
+    e_.b.when(e_.b.cond(is_split, publish, [&] { return Values{e_.b.truth(true)}; })[0],
+              [&] { finish(e_.b.cond(is_split, collect, [&] { return totals; })); });
+  }
+
+  /// This thread's totals for its rows.
+  Values sweep_rows(const Folds& folds, int phase) {
+    const Value main = reductions_of(e_.graph, group_)[0];
+    const int64_t round = int64_t{l_.sharers} * l_.vector * l_.unroll;
+    if (!is_ranged(e_.graph[main])) {
+      const Size count = l_.splits == 1 ? group_.columns : ceil_div(group_.columns, l_.splits * round) * round;
+      return sweep_span(folds, phase, rows_, split_ * count, count);
+    }
+    // Rows with one range share a loop.
+    Values totals;
+    for (size_t first = 0, last = 0; first < rows_.size(); first = last) {
+      const auto range = e_.range(main, rows_[first].index);
+      while (last < rows_.size() && e_.range(main, rows_[last].index) == range) ++last;
+      const Value length = e_.b.select(e_.mask_of(range.second - range.first), e_.number(range.second - range.first),
+                                       e_.b.constant(e_.b.dtype(e_.number(range.second - range.first)), 0));
+      const int64_t longest = group_.columns.range().max;
+      totals = joined(std::move(totals), sweep_span(folds, phase, part(rows_, first, last - first), range.first,
+                                                    max(e_.symbol(length, {-longest, longest}), 0)));
+    }
+    return totals;
+  }
+
+  Values sweep_span(const Folds& folds, int phase, const Points& rows, const Size& begin, const Size& count) {
+    const size_t each = folds.identities().size();
+    const auto add = [&](const Values& totals, FunctionRef<Values(size_t)> more) {
+      Values next;
+      for (size_t row = 0; row < rows.size(); ++row)
+        next = joined(std::move(next), folds(part(totals, row * each, each), more(row)));
+      return next;
+    };
+    const auto step = [&](const Points& columns, const Values& totals) {
+      std::vector<Points> by_row;
+      Points all;
+      for (const Point& row : rows) {
+        // What a row past the end adds up is never used, so it needs no mask of its own there.
+        by_row.push_back(in_row(e_, {row.index, no_value}, group_.columns, columns));
+        all = joined(std::move(all), in_row(e_, row, group_.columns, columns));
+      }
+      const Values next = add(totals, [&](size_t row) { return folds.inputs(by_row[row]); });
+      emit_items(e_, group_, all, Item::Level::element, phase);
+      return next;
+    };
+    const Values initial = head(identities(folds), each * rows.size());
+    const auto span = [&](const Size& first, const Size& length) {
+      return sweep(e_, {group_.columns, first, length, sharer_, l_.sharers, l_.vector, l_.unroll}, initial, step);
+    };
+    // A float stops growing once its terms are small beside it, so long sums are sums of blocks.
+    constexpr int64_t rounds_of_block = 512;
+    const int64_t block = rounds_of_block * l_.sharers * l_.vector * l_.unroll;
+    if (!folds.has_float_sum() || count.range().max <= 4 * block) return span(begin, count);
+    return e_.repeat(ceil_div(count, block), initial, [&](const Size& i, const Values& totals) {
+      const Size rest = count - i * block, round = block / rounds_of_block;
+      const bool is_whole = floor_div(rest, round) * round == rest;
+      const Size length = is_whole ? min(floor_div(rest, round), rounds_of_block) * round : min(rest, block);
+      const Values more = span(begin + i * block, length);
+      return add(totals, [&](size_t row) { return part(more, row * each, each); });
+    });
+  }
+
+  const Group& group_;
+  RowLayout l_;
+  Evaluator e_;
+  Size split_, tile_, sharer_;
+  Points rows_;  ///< This thread's.
+};
+
+}  // namespace
+
+Launch schedule_reduction(const Context& context, const Group& group) {
+  return ReductionWriter(context, group).write();
+}
+
+}  // namespace tfc::compiler

@@ -1,0 +1,164 @@
+#include "compiler/schedule/row_layout.h"
+
+#include <algorithm>
+
+#include "compiler/schedule/access_pattern.h"
+
+namespace tfc::compiler {
+namespace {
+
+using namespace ir;
+
+class LayoutChooser {
+ public:
+  LayoutChooser(const Context& context, const Group& group)
+      : context_(context),
+        graph_(context.graph),
+        group_(group),
+        pattern_(context, group),
+        is_ranged_(is_ranged(graph_[reductions_of(graph_, group)[0]])),
+        rows_(std::max<int64_t>(graph_.typical(group.rows), 1)),
+        columns_(std::max<int64_t>(graph_.typical(group.columns), 1)),
+        work_(pattern_.instructions()) {
+    // Ranges are taken to share out what there is to read.
+    if (is_ranged_)
+      columns_ = std::clamp<int64_t>(pattern_.footprint() / rows_, std::min<int64_t>(columns_, 16), columns_);
+    for (Value fold : reductions_of(graph_, group)) values_ += graph_[fold].results;
+  }
+
+  RowLayout choose() {
+    layout_.run = group_.rows;
+    if (const int length = pattern_.short_axis(group_.columns); divides(length, group_.rows))
+      layout_.row_vector = length;
+    layout_.is_across = goes_across();
+    if (context_.target.is_gpu) {
+      layout_.is_across ? across_on_gpu() : down_on_gpu();
+    } else {
+      layout_.is_across ? across_on_cpu() : down_on_cpu();
+    }
+    if (group_.phases() == 1 && !is_ranged_) split();
+    return layout_;
+  }
+
+ private:
+  bool goes_across() const {
+    const int lanes = context_.target.subgroup_size;
+    if (rows_ < int64_t{lanes} / 2 * layout_.row_vector && columns_ > rows_) return true;
+    if (columns_ <= (context_.target.is_gpu ? 4 : 2 * lanes) && !is_ranged_) return false;
+    return pattern_.cost_of_step(1) <= pattern_.cost_of_step(group_.columns * layout_.row_vector, 1);
+  }
+
+  /// Rows must start on a whole vector.
+  bool allows_vector(int vector) const { return !is_ranged_ && (group_.rows == 1 || divides(vector, group_.columns)); }
+  int unroll_for_work() const {
+    return work_ * layout_.row_vector <= 32 ? 4 : work_ * layout_.row_vector <= 96 ? 2 : 1;
+  }
+  int64_t resident_threads() const { return int64_t{context_.target.processors} * 1024; }
+
+  void keep_within_runs(int shortest) {
+    const std::optional<Size> run = pattern_.inner_axis(group_.rows, group_.columns);
+    if (run && graph_.typical(*run) >= shortest && divides(layout_.row_vector, *run)) layout_.run = *run;
+  }
+
+  void across_on_gpu() {
+    RowLayout& l = layout_;
+    const int wide = pattern_.wide_elements();
+    for (int vector : {2, wide / 2, wide})
+      if (allows_vector(vector) && columns_ >= int64_t{8} * vector && work_ * vector <= 1200) l.vector = vector;
+    const int64_t vectors = (columns_ + l.vector - 1) / l.vector;
+    const bool is_kept = group_.phases() > 1;
+    l.sharers = power_of_two(vectors / tuned("row_vectors", is_kept ? 2 : 4), 2, is_kept ? 1024 : 256);
+    while (rows_ * l.sharers < resident_threads() && l.sharers < std::min<int64_t>(vectors, tuned("row_threads", 512)))
+      l.sharers *= 2;
+    l.threads = std::max(l.sharers, 128);
+    // A row that fits one round stays in registers from one pass to the next.
+    const int64_t rounds = ceil_div(floor_div(group_.columns, l.vector), l.sharers).range().max;
+    l.unroll = rounds <= 8 && (is_kept || rounds <= unroll_for_work()) ? static_cast<int>(std::max<int64_t>(rounds, 1))
+                                                                       : unroll_for_work();
+  }
+
+  void down_on_gpu() {
+    RowLayout& l = layout_;
+    keep_within_runs(32);
+    const int64_t run = graph_.typical(l.run);
+    const bool is_all_pairs = rows_ * columns_ > 64 * pattern_.footprint() && !is_ranged_;
+    const int wide = std::min(pattern_.wide_elements(), 4);
+    if (l.row_vector == 1 && !is_all_pairs && divides(wide, l.run) && run >= int64_t{16} * wide &&
+        rows_ * columns_ > 16 * resident_threads() &&
+        pattern_.cost_of_step(group_.columns, 1) <= pattern_.cost_of_step(1) && (!is_ranged_ || l.run != group_.rows))
+      l.row_vector = wide;
+    if (is_all_pairs && rows_ >= 4096 && work_ <= 400)
+      l.row_unroll = static_cast<int>(tuned("pair_rows", values_ * l.row_vector <= 4 ? 4 : 2));
+    const int side_by_side = power_of_two(run / l.row_vector, 8, 32);
+    const int64_t busy = rows_ / (int64_t{l.row_vector} * l.row_unroll);
+    const int most = static_cast<int>(tuned("column_threads", 512)) / side_by_side;
+    while (busy * l.sharers < resident_threads() && l.sharers < most && columns_ >= int64_t{8} * l.sharers)
+      l.sharers *= 2;
+    if (is_ranged_ && columns_ >= 32) l.sharers = std::max(l.sharers, 4);
+    l.threads =
+        std::max(side_by_side * l.sharers, l.run == group_.rows ? 128 : power_of_two(run / l.row_vector, 32, 128));
+    l.unroll = columns_in_one_round().value_or(is_all_pairs ? 2 : work_ <= 64 ? 4 : 1);
+  }
+
+  std::optional<int> columns_in_one_round() const {
+    const Size& columns = group_.columns;
+    const bool is_short =
+        !is_ranged_ && columns.is_constant() && columns.constant() <= 16 && columns.constant() * work_ <= 1500;
+    return is_short && layout_.sharers == 1 ? std::optional(std::max(1, static_cast<int>(columns.constant())))
+                                            : std::nullopt;
+  }
+
+  void across_on_cpu() {
+    RowLayout& l = layout_;
+    l.threads = l.sharers = context_.target.subgroup_size;
+    if (const int length = pattern_.short_axis(); allows_vector(length)) l.vector = length;
+    l.unroll = l.vector > 1 ? 1 : std::min<int>(unroll_for_work(), power_of_two(columns_ / l.threads / 2, 1, 4));
+  }
+
+  void down_on_cpu() {
+    RowLayout& l = layout_;
+    const int lanes = l.threads = context_.target.subgroup_size;
+    keep_within_runs(lanes / 2 + 1);
+    if (const auto columns = columns_in_one_round()) {
+      l.unroll = *columns;
+      return;
+    }
+    const int64_t registers = context_.target.registers / 2 / (int64_t{values_} * l.row_vector);
+    const int64_t vectors = std::min(
+        {registers, graph_.typical(l.run) / (int64_t{lanes} * l.row_vector), 256 / std::max<int64_t>(work_, 1)});
+    if (!is_ranged_ || l.run != group_.rows) l.row_unroll = power_of_two(vectors / 2 + 1, 1, 16);
+  }
+
+  void split() {
+    const RowLayout& l = layout_;
+    const bool is_gpu = context_.target.is_gpu;
+    const int64_t wanted =
+        is_gpu ? resident_threads() * tuned("split_waves", 2) / l.threads : context_.target.processors;
+    const int64_t round = int64_t{l.sharers} * l.vector * l.unroll;
+    const int64_t shortest = is_gpu ? 2 * round : std::max<int64_t>((1 << 17) / (work_ + 1) / l.rows_of_group(), 64);
+    const Size tiles = max(ceil_div(group_.rows, l.rows_of_group()), 1);
+    layout_.splits = max(min(floor_div(wanted, tiles), floor_div(group_.columns, shortest)), 1);
+  }
+
+  const Context& context_;
+  const Graph& graph_;
+  const Group& group_;
+  AccessPattern pattern_;
+  bool is_ranged_;
+  int64_t rows_, columns_, work_;
+  int values_ = 0;
+  RowLayout layout_;
+};
+
+}  // namespace
+
+RowLayout lay_out_rows(const Context& context, const Group& group) { return LayoutChooser(context, group).choose(); }
+
+Values reductions_of(const Graph& graph, const Group& group, int phase) {
+  Values folds;
+  for (const Item& item : group.items)
+    if (graph[item.op].op == Op::reduce && (phase < 0 || item.phase == phase)) folds.push_back(item.op);
+  return folds;
+}
+
+}  // namespace tfc::compiler

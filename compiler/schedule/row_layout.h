@@ -1,0 +1,29 @@
+#pragma once
+
+// How a reduction's rows and columns are dealt out to threads.
+
+#include "compiler/fusion/group.h"
+
+namespace tfc::compiler {
+
+struct RowLayout {
+  int threads = 1;  ///< Of a group.
+  int sharers = 1;  ///< Those of them that work on one row.
+  /// Whether neighbouring threads take neighbouring columns. Otherwise they take neighbouring rows.
+  bool is_across = true;
+  int vector = 1, unroll = 1;          ///< A thread's columns in one round, as in a Sweep.
+  int row_vector = 1, row_unroll = 1;  ///< Likewise its rows.
+  /// Rows come in runs of this many, and a group stays within one, so that it finds the run with one division.
+  ir::Size run = 1;
+  /// How many groups share a row. The last to finish combines what they found.
+  ir::Size splits = 1;
+
+  int64_t rows_of_group() const { return int64_t{threads} / sharers * row_vector * row_unroll; }
+};
+
+RowLayout lay_out_rows(const Context& context, const Group& group);
+
+/// The reductions of one phase, or of all for -1.
+ir::Values reductions_of(const ir::Graph& graph, const Group& group, int phase = -1);
+
+}  // namespace tfc::compiler

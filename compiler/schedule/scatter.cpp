@@ -1,0 +1,110 @@
+#include <algorithm>
+
+#include "compiler/schedule/access_pattern.h"
+#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/sweep.h"
+
+namespace tfc::compiler {
+namespace {
+
+using namespace ir;
+
+class ScatterWriter {
+ public:
+  ScatterWriter(const Context& context, const Group& group, int threads)
+      : op_(group.op()),
+        node_(context.graph[op_]),
+        how_(static_cast<Atomic>(node_.ints[2])),
+        threads_(threads),
+        e_(context, threads),
+        block_(e_.block_size(op_)) {}
+
+  /// A thread for each update. Unless indices are unique, updates to one element may then come in any order.
+  Launch all_at_once(int vector, int64_t rounds) {
+    const Size count = e_.graph.type(node_.args[1]).numel();
+    const int64_t tile = rounds * threads_ * vector;
+    const Size groups = ceil_div(count, tile);
+    sweep(e_, {count, e_.group(groups) * tile, tile, e_.thread(), threads_, vector},
+          [&](const Points& points) { update(points, !node_.ints[3]); });
+    return e_.finish(groups, node_.ints[3] ? "scatter: unique indices" : "scatter: atomics");
+  }
+
+  /// Each group owns some of the destinations, and goes through all picks in order.
+  Launch by_owners(int64_t owners) {
+    const Size own = e_.group(owners);
+    for_each(e_, product(common_shape(e_.graph, tail(node_.args, 2))), [&](const Size& pick) {
+      // A pick that is out of range goes to the first owner, which looks at its updates to see whether that is an
+      // error.
+      const Point found = e_.block(op_, pick, excuses_zeros() ? e_.b.truth(true) : no_value);
+      const Value owner = e_.b.select(found.mask, e_.number(mod(found.index, owners), i32), e_.b.integer(i32, 0));
+      e_.b.when(e_.both(e_.b.apply(Op::eq, owner, e_.number(own, i32)), excuses_zeros() ? no_value : found.mask), [&] {
+        sweep(e_, {block_, 0, block_, e_.thread(), threads_},
+              [&](const Points& columns) { update(in_row(e_, {pick, no_value}, block_, columns), false); });
+      });
+    });
+    return e_.finish(block_ == 0 ? 0 : owners, "scatter: in order");
+  }
+
+ private:
+  bool excuses_zeros() const { return static_cast<Bounds>(node_.ints[0]) == Bounds::error_unless_zero; }
+
+  void update(const Points& points, bool may_collide) {
+    const DType dtype = node_.type.dtype;
+    const Buffer buffer = e_.tensor(op_);
+    std::vector<std::pair<Point, Value>> updates;
+    for (const Point& point : points) {
+      const Value value = e_.at(node_.args[1], point.index);
+      const Size pick = floor_div(point.index, block_);
+      const Point found = e_.block(op_, pick, excuses_zeros() ? e_.b.truth(true) : no_value);
+      if (excuses_zeros())
+        e_.block(op_, pick,
+                 e_.b.apply(Op::bit_or, lower_elementwise(e_.b, Op::eq, bool_, {value, e_.b.constant(dtype, 0)}),
+                            e_.b.apply(Op::bit_not, e_.both(point.mask, no_value))));
+      const Point at{found.index * block_ + mod(point.index, block_), e_.both(found.mask, point.mask)};
+      const bool is_combined_here = how_ != Atomic::exchange && !may_collide;
+      updates.emplace_back(at, is_combined_here ? lower_elementwise(e_.b, op_of(how_), dtype,
+                                                                    {e_.load(buffer, at.index, at.mask), value})
+                                                : value);
+    }
+    for (const auto& [at, value] : updates) {
+      if (may_collide && how_ != Atomic::exchange) {
+        e_.atomic(buffer, at, how_, value);
+      } else {
+        e_.store(buffer, at, value, may_collide ? Order::relaxed : Order::plain);
+      }
+    }
+  }
+
+  Value op_;
+  const Node& node_;
+  Atomic how_;
+  int threads_;
+  Evaluator e_;
+  Size block_;
+};
+
+}  // namespace
+
+Launch schedule_scatter(const Context& context, const Group& group) {
+  const Graph& graph = context.graph;
+  const Target& target = context.target;
+  const Node& node = graph[group.op()];
+  const Size block = product(tail(node.type.shape, node.args.size() - 3));
+  const int64_t width = graph.typical(block);
+  const bool is_unique = node.ints[3] != 0;
+  if (target.is_gpu) {
+    const bool order_matters = is_float(node.type.dtype) || static_cast<Atomic>(node.ints[2]) == Atomic::exchange;
+    if (!is_unique && context.deterministic && order_matters)
+      return ScatterWriter(context, group, block == 1 ? 1 : power_of_two(width, 32, 256))
+          .by_owners(int64_t{4} * target.processors);
+    const int wide = 16 / std::max(size_of(node.type.dtype), 4);
+    return ScatterWriter(context, group, 256).all_at_once(is_unique && divides(wide, block) ? wide : 1, 1);
+  }
+  const int lanes = target.subgroup_size;
+  if (is_unique && width < lanes) return ScatterWriter(context, group, lanes).all_at_once(1, 512);
+  // Every owner reads every index, which only wide rows pay for.
+  const int64_t owners = std::min(power_of_two(target.cores, 1, 64), power_of_two(width / 16, 1, 64));
+  return ScatterWriter(context, group, width < lanes / 2 ? 1 : lanes).by_owners(owners);
+}
+
+}  // namespace tfc::compiler

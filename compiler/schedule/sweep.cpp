@@ -1,0 +1,161 @@
+#include "compiler/schedule/sweep.h"
+
+#include <algorithm>
+
+#include "compiler/schedule/access_pattern.h"
+
+namespace tfc::compiler {
+
+using namespace ir;
+
+Values sweep(Evaluator& e, const Sweep& loop, const Values& carries,
+             FunctionRef<Values(const Points&, const Values&)> body) {
+  // All in whole vectors.
+  const int64_t round = int64_t{loop.threads} * loop.unroll;
+  const bool is_whole = loop.begin == 0 && loop.count == loop.extent;
+  const Size extent = floor_div(loop.extent, loop.vector), begin = floor_div(loop.begin, loop.vector),
+             count = floor_div(loop.count, loop.vector);
+  const auto add_vector = [&](Points& points, const Point& first) {
+    for (int k = 0; k < loop.vector; ++k) points.push_back({first.index * loop.vector + k, first.mask});
+  };
+  const auto masked_rounds = [&](const Size& first, const Size& length, int unroll, const Values& initial) {
+    const int64_t step = int64_t{loop.threads} * unroll;
+    const bool ends_by_itself = first + length == extent || divides(step, length);
+    const Size rounds = length.range().max <= step && e.target.is_gpu ? 1 : ceil_div(length, step);
+    return e.repeat(rounds, initial, [&](const Size& i, const Values& now) {
+      Points points;
+      for (int64_t u = 0; u < unroll; ++u) {
+        const Size ahead = i * step + u * loop.threads + loop.thread;
+        const bool needs_no_test = ends_by_itself && (first + length == extent || rounds != 1 || length == step);
+        const Point point = e.bounded(first + ahead, extent, needs_no_test ? no_value : e.less(ahead, length));
+        if (e.b.graph().constant(point.mask) != Bits{0}) add_vector(points, point);
+      }
+      return points.empty() ? now : body(points, now);
+    });
+  };
+
+  Values result;
+  if (e.target.is_gpu) {
+    result = masked_rounds(begin, count, loop.unroll, carries);
+  } else {
+    // Masks are not free here, so whole rounds go without.
+    const Size length = is_whole ? extent : clamp(extent - begin, 0, max(count, 0)), rounds = floor_div(length, round);
+    result = e.repeat(rounds, carries, [&](const Size& i, const Values& now) {
+      const Point first = e.trusted(begin + i * round + loop.thread, extent - (round - loop.threads));
+      Points points;
+      for (int64_t u = 0; u < loop.unroll; ++u) add_vector(points, {first.index + u * loop.threads, first.mask});
+      return body(points, now);
+    });
+    if (!divides(round, length) && !(divides(round, extent) && divides(round, begin) && divides(round, count)))
+      result = masked_rounds(begin + rounds * round, mod(length, round), 1, result);
+  }
+  if (divides(loop.vector, loop.extent)) return result;
+
+  const Size last = extent * loop.vector, rest = mod(loop.extent, loop.vector);
+  const Value is_here =
+      is_whole ? e.b.truth(true) : e.both(e.less(loop.begin, last + 1), e.less(last, loop.begin + loop.count));
+  const auto finish = [&](const Size& i, const Values& now) {
+    return body({e.bounded(last + i * loop.threads + loop.thread, loop.extent)}, now);
+  };
+  return e.b.cond(
+      is_here, [&] { return e.repeat(ceil_div(rest, loop.threads), result, finish); }, [&] { return result; });
+}
+
+void sweep(Evaluator& e, const Sweep& loop, FunctionRef<void(const Points&)> body) {
+  sweep(e, loop, {}, [&](const Points& points, const Values&) { return body(points), Values{}; });
+}
+
+void for_each(Evaluator& e, const Size& count, FunctionRef<void(const Size&)> body, int unroll) {
+  e.repeat(count, {}, [&](const Size& i, const Values&) { return body(i), Values{}; }, unroll);
+}
+
+Points in_row(Evaluator& e, const Point& row, const Size& length, const Points& columns) {
+  Points points;
+  for (const Point& column : columns)
+    points.push_back({row.index * length + column.index, e.both(row.mask, column.mask)});
+  return points;
+}
+
+void emit_items(Evaluator& e, const Group& group, const Points& points, Item::Level level, int phase) {
+  struct Store {
+    Value tensor;
+    Point at;
+    Value value;
+  };
+  // Every load comes before the first store, which may be to the same memory.
+  std::vector<Store> stores;
+  for (const Item& item : group.items) {
+    const Op op = e.graph[item.op].op;
+    const bool is_reduced = op == Op::reduce && group.kind == Group::Kind::reduction;
+    if ((is_reduced ? Item::Level::row : item.level) != level || item.phase != phase) continue;
+    const CallSite site(e.graph[item.op].where, CallSite::Override{});
+    for (const Point& point : points) {
+      if (op == Op::check) e.check(item.op, point);
+      if (op == Op::tabulate) e.tabulate(item.op, point.index);
+    }
+    for (Value v : values_of(e.graph, item.op)) {
+      const int64_t each =
+          op == Op::tabulate ? product(tail(e.graph.shape(v), e.graph[item.op].sizes.size())).constant() : 1;
+      for (const Point& point : points) {
+        for (int64_t k = 0; k < each; ++k) {
+          const Point at{point.index * each + k, point.mask};
+          const Value value = e.at(v, at.index);
+          if (std::ranges::count(group.stores, v) > 0) stores.push_back({v, at, value});
+        }
+      }
+    }
+  }
+  for (const Store& store : stores) {
+    const CallSite site(e.graph[store.tensor].where, CallSite::Override{});
+    e.store(e.tensor(store.tensor), store.at, store.value);
+  }
+}
+
+namespace {
+
+/// Element (i, lane) becomes element (lane, i).
+Values transposed(Evaluator& e, Values rows) {
+  const Value lane = e.number(e.thread(), i32);
+  for (int distance = 1; distance < e.lanes(); distance *= 2) {
+    const Value bit = e.b.integer(i32, distance), partner = e.b.apply(Op::bit_xor, lane, bit);
+    const Value is_upper = e.b.apply(Op::lt, partner, lane);
+    for (int i = 0; i < e.lanes(); ++i) {
+      if (i & distance) continue;
+      const Value low = rows[i], high = rows[i + distance];
+      rows[i] = e.b.select(is_upper, e.shuffle(high, partner), low);
+      rows[i + distance] = e.b.select(is_upper, high, e.shuffle(low, partner));
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+void copy_tile(Evaluator& e, const TileCopy& tile, FunctionRef<Value(const Size&, const Size&)> read,
+               FunctionRef<void(const Size&, const Size&, Value)> write) {
+  const int64_t lanes = e.lanes();
+  const Size lane = e.thread(), blocks = ceil_div(tile.columns, lanes * tile.width);
+  if (tile.transposes) {
+    for_each(e, blocks * tile.width, [&](const Size& j) {
+      for_each(e, ceil_div(tile.rows, lanes), [&](const Size& i) {
+        Values vectors;
+        for (int k = 0; k < lanes; ++k) vectors.push_back(read(i * lanes + lane, j * lanes + k));
+        vectors = transposed(e, vectors);
+        for (int k = 0; k < lanes; ++k) write(i * lanes + k, j * lanes + lane, vectors[k]);
+      });
+    });
+    return;
+  }
+  const auto copy = [&](const Size& row, const Size& block) {
+    for (int k = 0; k < tile.width; ++k) {
+      const Size column = (block * tile.width + k) * lanes + lane;
+      write(row, column, read(row, column));
+    }
+  };
+  for_each(e, tile.columns_first ? blocks : tile.rows, [&](const Size& outer) {
+    for_each(e, tile.columns_first ? tile.rows : blocks,
+             [&](const Size& inner) { tile.columns_first ? copy(inner, outer) : copy(outer, inner); });
+  });
+}
+
+}  // namespace tfc::compiler

@@ -1,0 +1,49 @@
+#pragma once
+
+// Loops that several threads share.
+
+#include "compiler/fusion/group.h"
+#include "compiler/lower/evaluator.h"
+
+namespace tfc::compiler {
+
+using Points = std::vector<Point>;
+
+/// The indices from `begin` to `begin + count`, as far as they are below `extent`.
+struct Sweep {
+  ir::Size extent;
+  ir::Size begin;  ///< A multiple of `vector`, as is `count` unless it reaches the extent.
+  ir::Size count;
+  ir::Size thread;  ///< This one, among `threads`.
+  int threads;
+  int vector = 1;  ///< Neighbours that a thread takes together.
+  int unroll = 1;  ///< Vectors that it takes in one round.
+};
+
+/// Calls `body` on this thread's indices, several at a time, and passes the carries along.
+ir::Values sweep(Evaluator& e, const Sweep& loop, const ir::Values& carries,
+                 FunctionRef<ir::Values(const Points&, const ir::Values&)> body);
+void sweep(Evaluator& e, const Sweep& loop, FunctionRef<void(const Points&)> body);
+/// A loop without carries.
+void for_each(Evaluator& e, const ir::Size& count, FunctionRef<void(const ir::Size&)> body, int unroll = 0);
+
+/// The positions of these columns in one row.
+Points in_row(Evaluator& e, const Point& row, const ir::Size& length, const Points& columns);
+
+/// Computes, checks and stores the group's items of one level and phase. Reductions are left to the caller, but what it
+/// has provided for them is stored with the rows.
+void emit_items(Evaluator& e, const Group& group, const Points& points, Item::Level level = Item::Level::element,
+                int phase = 0);
+
+/// On a CPU, copies a tile with whole vectors, and transposes them in registers if the source runs down the columns.
+/// The sizes are rounded up, to whole vectors and for `columns` to `width` of them.
+struct TileCopy {
+  ir::Size rows, columns;
+  bool transposes;
+  int width = 1;
+  bool columns_first = false;  ///< For a source where finding a column costs more than finding a row.
+};
+void copy_tile(Evaluator& e, const TileCopy& tile, FunctionRef<ir::Value(const ir::Size&, const ir::Size&)> read,
+               FunctionRef<void(const ir::Size&, const ir::Size&, ir::Value)> write);
+
+}  // namespace tfc::compiler

@@ -1,0 +1,195 @@
+#include "compiler/transform/expand.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "compiler/ir/affine_view.h"
+#include "compiler/ir/rewriter.h"
+#include "compiler/transform/batch.h"
+#include "compiler/transform/ranges.h"
+#include "compiler/transform/simplify.h"
+
+namespace tfc::compiler {
+namespace {
+
+using namespace ir;
+
+/// A thread that reads a concat tries each of its parts.
+constexpr size_t most_parts = 8;
+/// So few members are better off with an update that joins the kernels that make their gradients.
+constexpr int64_t most_expanded_members = 4;
+
+bool fits_registers(const Type& type) {
+  return type.numel().is_constant() && type.numel().constant() <= most_thread_elements;
+}
+
+/// Whether a tabulate has control flow, which one thread can run on values that it can hold.
+bool runs_per_thread(const Graph& graph, Value op) {
+  bool has_control_flow = false;
+  bool fits = std::ranges::all_of(graph.region_of(op).results, [&](Value v) { return fits_registers(graph.type(v)); });
+  graph.for_each_inner(op, [&](Value v) {
+    const Op inner = graph[v].op;
+    if (inner == Op::foreach || inner == Op::read_size) fits = false;
+    if (inner != Op::cond && inner != Op::loop) return;
+    has_control_flow = true;
+    for (Value result : graph.results(v)) fits &= fits_registers(graph.type(result));
+  });
+  return has_control_flow && fits;
+}
+
+/// Whether a foreach works element by element, apart from reductions of whole members to its scalar results.
+bool runs_from_table(const Graph& graph, Value op) {
+  const Region& body = graph.region_of(op);
+  const Sizes member{graph[op].sizes[0]};
+  std::unordered_set<Value> after_reduction;
+  for (Value v : body.nodes) {
+    const Node& node = graph[v];
+    const auto any_operand = [&](FunctionRef<bool(Value)> test) { return std::ranges::any_of(node.args, test); };
+    const auto is_member = [&](Value x) { return graph.shape(x) == member; };
+    const bool follows = any_operand([&](Value x) { return after_reduction.contains(x); });
+    if (follows || node.op == Op::reduce) after_reduction.insert(v);
+    if (node.op == Op::reduce) {
+      if (follows || !is_member(node.args[0]) || std::ssize(node.args) != int64_t{2} * node.results) return false;
+    } else if (is_member(v)) {
+      if (follows || (!is_elementwise(node.op) && node.op != Op::broadcast && node.op != Op::iota)) return false;
+    } else {
+      const bool is_plain = is_elementwise(node.op) || node.op == Op::gather || node.op == Op::size ||
+                            node.op == Op::result || node.op == Op::constant || node.op == Op::guard;
+      if (!is_plain || node.type.rank() > 0 || any_operand(is_member)) return false;
+    }
+  }
+  return true;
+}
+
+class Expander final : public Rewriter {
+ public:
+  Expander(const Graph& source, Builder& builder, const Target& target)
+      : Rewriter(source, builder), graph_(builder.graph()), target_(target) {}
+
+  bool has_expanded_regions = false;
+
+ private:
+  void rewrite(Value old) override {
+    const Node& original = source_[old];
+    if (is_copying_) return copy(old);
+    switch (original.op) {
+      case Op::tabulate:
+        if (runs_per_thread(source_, old) && !is_in_thread()) return copy(old);
+        return bind(source_.results(old),
+                    expand_tabulate(b_, graph_.regions[with_region(old).regions[0]], (*this)(original.sizes)));
+      case Op::foreach:
+        if (original.ints[0] > most_expanded_members && !is_in_thread() && runs_from_table(source_, old))
+          return copy(old);
+        return bind(source_.results(old), expand_foreach(b_, with_region(old)));
+      case Op::contract:
+        if (is_in_thread()) return bind(old, as_reduction((*this)(original.args[0]), (*this)(original.args[1])));
+        return bind(old, product((*this)(original.args[0]), (*this)(original.args[1]), original.ints[0] != 0));
+      case Op::concat: return bind(old, concat((*this)(original.args), static_cast<int>(original.ints[0])));
+      case Op::reduce:
+        if (const Value ranged = as_ranged_reduction(b_, translate(old)); ranged != no_value)
+          return bind(Graph::result(old, 0), ranged);
+        return copy(old);
+      default: copy(old);
+    }
+  }
+
+  bool is_in_thread() const {
+    for (RegionId region = b_.current(); region > 0; region = graph_.regions[region].parent)
+      if (graph_.regions[region].kind == Region::Kind::thread) return true;
+    return false;
+  }
+
+  /// The node with a copy of its region as it was. What becomes of that is expanded in the next round.
+  Node with_region(Value old) {
+    has_expanded_regions = true;
+    Node node = translate(old);
+    is_copying_ = true;
+    node.regions = {copy_region(source_[old].regions[0])};
+    is_copying_ = false;
+    return node;
+  }
+
+  Value as_reduction(Value a, Value b) {
+    const DType dtype = b_.dtype(a), wide = accumulator_of(dtype);
+    const int rank = graph_.rank(a);
+    const Value rows = b_.expand(b_.cast(a, wide), rank - 1, b_.shape(b).back());
+    const Value columns =
+        b_.expand(b_.move_axis(b_.cast(b, wide), rank - 1, rank - 2), rank - 2, b_.shape(a)[rank - 2]);
+    return b_.cast(b_.reduce(Op::add, b_.apply(Op::mul, rows, columns)), dtype);
+  }
+
+  Value product(Value a, Value b, bool allow_tf32) {
+    const int rank = graph_.rank(a);
+    const Size depth = b_.shape(a).back();
+    const int64_t m = graph_.typical(b_.shape(a)[rank - 2]), n = graph_.typical(b_.shape(b).back()),
+                  k = graph_.typical(depth);
+    const auto is_short = [](const Size& size) { return size.range().max <= 4; };
+    if (b_.shape(a)[rank - 2] == 1 || b_.shape(b).back() == 1 || is_short(depth) ||
+        (is_short(b_.shape(a)[rank - 2]) && is_short(b_.shape(b).back())))
+      return as_reduction(a, b);
+
+    // A small result of a long sum is too few tiles for the machine, so parts of the sum become a batch.
+    const int64_t batch = graph_.typical(ir::product(head(b_.shape(a), rank - 2)));
+    const int64_t tile = target_.is_gpu ? 32 : 128,
+                  tiles = std::max<int64_t>(batch, 1) * (m / tile + 1) * (n / tile + 1);
+    const int64_t parts = std::min<int64_t>(k / 2048, (target_.is_gpu ? 2 * target_.processors : 32) / tiles);
+    if (parts < 4 || is_half(b_.dtype(a))) return b_.contract(a, b, allow_tf32);
+    const Size each = ceil_div(depth, parts * 16) * 16;
+    const auto in_parts = [&](Value x, int axis) {
+      Sizes shape = b_.shape(x);
+      shape[axis] = each;
+      shape.insert(shape.begin() + axis, parts);
+      const Value padded = b_.pad(x, b_.real(b_.dtype(x), 0), axis, 0, each * parts);
+      return b_.move_axis(b_.reshape(padded, shape), axis, 0);
+    };
+    const Value partial = b_.contract(in_parts(a, rank - 1), in_parts(b, rank - 2), allow_tf32);
+    return b_.reduce(Op::add, b_.move_axis(partial, 0, rank));
+  }
+
+  Value concat(Values parts, int axis) {
+    if (const Value window = as_window(parts, axis); window != no_value) return window;
+    while (parts.size() > most_parts) {
+      Values fewer;
+      for (size_t i = 0; i < parts.size(); i += most_parts)
+        fewer.push_back(b_.concat(part(parts, i, std::min(most_parts, parts.size() - i)), axis));
+      parts = std::move(fewer);
+    }
+    return b_.concat(parts, axis);
+  }
+
+  /// A stack of like views of one tensor, at even distances, is one view.
+  Value as_window(const Values& parts, int axis) {
+    if (parts.size() < 2 || b_.shape(parts[0])[axis] != 1) return no_value;
+    auto [source, window] = view_chain(graph_, parts[0]);
+    const Size distance = view_chain(graph_, parts[1]).view.offset - window.offset;
+    for (size_t i = 1; i < parts.size(); ++i) {
+      const auto [other, view] = view_chain(graph_, parts[i]);
+      if (other != source || view.offset != window.offset + distance * static_cast<int64_t>(i)) return no_value;
+      for (size_t a = 0; a < view.shape.size(); ++a)
+        if (view.shape[a] != window.shape[a] || (view.shape[a] != 1 && view.strides[a] != window.strides[a]))
+          return no_value;
+    }
+    window.shape[axis] = std::ssize(parts);
+    window.strides[axis] = distance;
+    return b_.add({.op = Op::strided,
+                   .type = {b_.dtype(source), window.shape},
+                   .args = {source},
+                   .sizes = joined(window.strides, {window.offset})});
+  }
+
+  Graph& graph_;
+  const Target& target_;
+  bool is_copying_ = false;
+};
+
+}  // namespace
+
+Graph expand(const Graph& graph, const Target& target) {
+  Graph expanded = with_tables_of(graph);
+  Builder builder(expanded);
+  Expander expander(graph, builder, target);
+  expander.rewrite_graph();
+  return expander.has_expanded_regions ? expand(simplify(expanded), target) : expanded;
+}
+
+}  // namespace tfc::compiler

@@ -1,0 +1,16 @@
+#pragma once
+
+// Rewrites ops into the forms that fuse and schedule best at their sizes: `tabulate` and short lists of `foreach` into
+// plain ops, thin products into reductions, stacks of slices into windows, and masked reductions into ranged ones.
+
+#include "compiler/ir/graph.h"
+#include "compiler/target.h"
+
+namespace tfc::compiler {
+
+ir::Graph expand(const ir::Graph& graph, const Target& target);
+
+/// Inside a thread, a tensor that passes through control flow is this many scalars at most.
+inline constexpr int64_t most_thread_elements = 64;
+
+}  // namespace tfc::compiler

@@ -1,0 +1,150 @@
+#include "compiler/transform/guard_reads.h"
+
+#include <algorithm>
+#include <array>
+
+#include "compiler/ir/affine_view.h"
+#include "compiler/ir/rewriter.h"
+
+namespace tfc::ir {
+namespace {
+
+bool is_checked_read(const Node& node) {
+  return (node.op == Op::gather || node.op == Op::read) && static_cast<Bounds>(node.ints[0]) == Bounds::error;
+}
+
+bool only_moves(Op op) { return is_affine_view(op) || op == Op::roll; }
+
+/// Whether a failure in this operand can travel on with the result.
+bool passes_on(const Node& node, size_t operand) {
+  if (node.op == Op::gather || node.op == Op::read) return operand > 0 && is_checked_read(node);
+  return is_elementwise(node.op) || only_moves(node.op);
+}
+
+bool may_discard(const Node& node, size_t operand) {
+  return operand > 0 && (node.op == Op::select || node.op == Op::mul_zero);
+}
+
+class ReadGuarder final : public Rewriter {
+ public:
+  ReadGuarder(const Graph& source, Builder& builder) : Rewriter(source, builder), may_be_discarded_(source.size()) {
+    for (Value v = source.size(); v-- > 0;) {
+      const Node& node = source[v];
+      for (size_t i = 0; i < node.args.size(); ++i)
+        if (may_discard(node, i) || (may_be_discarded_[v] && passes_on(node, i)))
+          may_be_discarded_[node.args[i]] = true;
+    }
+  }
+
+ private:
+  /// A check or -1, an index and a size. Each is a scalar or has the value's shape.
+  using Failure = std::array<Value, 3>;
+  struct Unguarded {
+    Value value;
+    Failure failure;
+  };
+
+  void rewrite(Value old) override {
+    const Node& original = source_[old];
+    std::vector<std::optional<Failure>> failures(original.args.size());
+    Node node = translate(old);
+    for (size_t i = 0; i < failures.size(); ++i) {
+      const auto found = unguarded_.find(original.args[i]);
+      const bool is_wanted = may_be_discarded_[old] || may_discard(original, 1);
+      if (found == unguarded_.end() || !is_wanted || !passes_on(original, i)) continue;
+      node.args[i] = found->second.value;
+      failures[i] = found->second.failure;
+    }
+    const bool defers_own = is_checked_read(original) && may_be_discarded_[old];
+    if (!defers_own && std::ranges::none_of(failures, &std::optional<Failure>::has_value)) return copy(old);
+
+    const Failure failure = defers_own            ? of_read(node, failures)
+                            : only_moves(node.op) ? of_view(node, failures[0].value_or(none()))
+                                                  : of_elementwise(node, failures);
+    if (defers_own) node.ints[0] = static_cast<int64_t>(Bounds::drop);
+    const Type type = node.type;
+    const Value value = b_.add(std::move(node));
+    unguarded_[old] = {value, failure};
+    bind(old, b_.add({.op = Op::guard, .type = type, .args = {value, failure[0], failure[1], failure[2]}}));
+  }
+
+  Failure none() { return {b_.integer(i32, -1), b_.integer(i64, 0), b_.integer(i64, 0)}; }
+
+  Failure choose(Value condition, const std::optional<Failure>& then, const std::optional<Failure>& otherwise) {
+    // The index and size matter only beside a check.
+    Failure chosen = then ? *then : otherwise.value_or(none());
+    for (size_t i = 0; i < (then && otherwise ? chosen.size() : 1); ++i)
+      chosen[i] = b_.select(condition, then.value_or(none())[i], otherwise.value_or(none())[i]);
+    return chosen;
+  }
+
+  Failure first_of(const std::vector<std::optional<Failure>>& failures) {
+    std::optional<Failure> first;
+    for (const auto& next : failures)
+      if (next) first = first ? choose(b_.apply(Op::lt, (*first)[0], b_.integer(i32, 0)), next, first) : *next;
+    return first.value_or(none());
+  }
+
+  Failure of_elementwise(const Node& node, std::vector<std::optional<Failure>> failures) {
+    if (node.op == Op::select && (failures[1] || failures[2]))
+      return first_of({failures[0], choose(node.args[0], failures[1], failures[2])});
+    if (node.op == Op::mul_zero && failures[1])
+      failures[1] = choose(b_.apply(Op::ne, node.args[0], b_.real(node.type.dtype, 0)), failures[1], std::nullopt);
+    return first_of(failures);
+  }
+
+  Failure of_view(Node view, Failure failure) {
+    for (Value& part : failure) {
+      if (b_.graph().rank(part) == 0) continue;
+      view.args = {part};
+      view.type.dtype = b_.dtype(part);
+      part = b_.add(view);
+    }
+    return failure;
+  }
+
+  Failure of_read(const Node& node, std::vector<std::optional<Failure>> failures) {
+    const size_t first_index = node.op == Op::gather ? 2 : 1;
+    const Value mask = node.op == Op::gather ? node.args[1] : b_.truth(true);
+    for (size_t i = first_index; i < failures.size(); ++i)
+      if (failures[i]) failures[i] = choose(mask, failures[i], std::nullopt);
+    const OutOfRange own = out_of_range(b_, b_.shape(node.args[0]), tail(node.args, first_index), mask);
+    failures.emplace_back(choose(own.fails, Failure{b_.integer(i32, node.ints[1]), own.index, own.size}, std::nullopt));
+    Failure failure = first_of(failures);
+    for (Value& part : failure) {
+      Sizes aligned = b_.shape(part);
+      if (aligned.empty()) continue;
+      aligned.resize(node.type.rank(), 1);
+      part = b_.broadcast(b_.reshape(part, aligned), node.type.shape);
+    }
+    return failure;
+  }
+
+  std::vector<bool> may_be_discarded_;
+  std::unordered_map<Value, Unguarded> unguarded_;
+};
+
+}  // namespace
+
+OutOfRange out_of_range(Builder& b, const Sizes& extents, const Values& indices, Value mask) {
+  OutOfRange first{b.truth(false), b.integer(i64, 0), b.integer(i64, 0)};
+  for (size_t axis = indices.size(); axis-- > 0;) {
+    const Value index = b.cast(indices[axis], i64), size = b.size(extents[axis]);
+    const Value fails =
+        b.apply(Op::bit_or, b.apply(Op::lt, index, b.size(-extents[axis])), b.apply(Op::le, size, index));
+    const Value shows = axis + 1 == indices.size() ? b.truth(true) : fails;
+    first = {b.apply(Op::bit_or, fails, first.fails), b.select(shows, index, first.index),
+             b.select(shows, size, first.size)};
+  }
+  first.fails = b.apply(Op::bit_and, first.fails, mask);
+  return first;
+}
+
+Graph guard_reads(const Graph& graph) {
+  Graph guarded = with_tables_of(graph);
+  Builder builder(guarded);
+  ReadGuarder(graph, builder).rewrite_graph();
+  return guarded;
+}
+
+}  // namespace tfc::ir

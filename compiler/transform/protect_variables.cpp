@@ -1,0 +1,141 @@
+#include "compiler/transform/protect_variables.h"
+
+#include <unordered_set>
+
+#include "compiler/ir/affine_view.h"
+#include "compiler/ir/rewriter.h"
+#include "compiler/transform/guard_reads.h"
+
+namespace tfc::compiler {
+namespace {
+
+using namespace ir;
+
+class Protector final : public Rewriter {
+ public:
+  Protector(const Specialised& program, Builder& builder) : Rewriter(program.graph, builder), program_(program) {}
+
+  void run() {
+    std::vector<size_t> overwritten;
+    for (size_t i = 0; i < program_.parameters.size(); ++i) {
+      if (program_.parameters[i].new_value < 0 || changes_shape(program_, i)) continue;
+      const Value old = source_.root().params[i], next = source_.root().results[program_.parameters[i].new_value];
+      if (!claim_updates(old, next) && !claim_member(old, next)) overwritten.push_back(i);
+    }
+    rewrite_graph();
+    if (overwritten.empty()) return;
+    const Value fine = healthy();
+    for (size_t i : overwritten) {
+      Value& next = b_.graph().root().results[program_.parameters[i].new_value];
+      const CallSite at(b_.graph()[next].where, CallSite::Override{});
+      b_.label = b_.graph()[next].label;
+      next = b_.select(fine, next, (*this)(as_read(i)));
+    }
+  }
+
+ private:
+  Value healthy() { return b_.add({.op = Op::healthy, .type = {bool_}}); }
+
+  Value as_read(size_t parameter) const {
+    const Value raw = source_.root().params[parameter];
+    if (program_.parameters[parameter].is_plain) return raw;
+    for (Value v : source_.root().nodes)
+      if (source_[v].op == Op::strided && source_[v].args[0] == raw) return v;
+    return raw;
+  }
+
+  /// Whether `next` is `old` after scatters and kernels alone. Those can be skipped, at no cost for the rest of it.
+  bool claim_updates(Value old, Value next) {
+    Values updates;
+    for (next = storage_of(source_, next); next != old; next = storage_of(source_, next)) {
+      const Value op = source_.producer(next);
+      const Node& node = source_[op];
+      const bool is_scatter = node.op == Op::scatter && static_cast<Bounds>(node.ints[0]) != Bounds::error_unless_zero;
+      if (!is_scatter && node.op != Op::launch) return false;
+      updates.push_back(op);
+      next = node.args[is_scatter ? 0 : next - op];
+    }
+    updates_.insert(updates.begin(), updates.end());
+    return true;
+  }
+
+  /// Whether `next` is what a foreach makes of its member `old`. Then the choice between them goes into its body.
+  bool claim_member(Value old, Value next) {
+    next = storage_of(source_, next);
+    const Value op = source_.producer(next);
+    const Node& node = source_[op];
+    if (node.op != Op::foreach) return false;
+    const int64_t count = node.ints[0];
+    int64_t member = next - op - 1;
+    const Values& results = source_.region_of(op).results;
+    for (size_t result = 0; result < results.size(); ++result) {
+      const int64_t given = source_.rank(results[result]) > 0 ? count : 1;
+      if (member >= given) {
+        member -= given;
+        continue;
+      }
+      for (size_t list = 0; given == count && list * count < node.args.size(); ++list)
+        if (storage_of(source_, node.args[list * count + member]) == old)
+          return kept_lists_[op].try_emplace(result, list).first->second == list;
+      break;
+    }
+    return false;
+  }
+
+  void rewrite(Value old) override {
+    if (const auto kept = kept_lists_.find(old); kept != kept_lists_.end()) return protect_members(old, kept->second);
+    if (!updates_.contains(old)) return copy(old);
+    if (source_[old].op == Op::scatter) return protect_scatter(old);
+    copy(old);
+    b_.graph().nodes[b_.graph().producer((*this)(Graph::result(old, 0)))].ints.push_back(1);
+  }
+
+  /// Checks all indices before it writes any element.
+  void protect_scatter(Value old) {
+    Node node = translate(old);
+    if (static_cast<Bounds>(node.ints[0]) == Bounds::error) {
+      const OutOfRange bad = out_of_range(b_, node.type.shape, tail(node.args, 3), node.args[2]);
+      b_.add({Op::check, Type::nothing(), {b_.apply(Op::bit_not, bad.fails), bad.index, bad.size}, {node.ints[1]}});
+      node.ints[0] = static_cast<int64_t>(Bounds::drop);
+    }
+    node.args[2] = b_.apply(Op::bit_and, node.args[2], healthy());
+    bind(old, b_.add(std::move(node)));
+  }
+
+  void protect_members(Value old, const std::unordered_map<size_t, size_t>& lists) {
+    const Value fine = healthy();
+    Node node = translate(old);
+    node.regions = {copy_region(source_[old].regions[0])};
+    b_.reopen(node.regions[0]);
+    const Region& body = b_.graph().regions[node.regions[0]];
+    Values results = body.results;
+    for (size_t i = 0; i < results.size(); ++i)
+      if (lists.contains(i)) results[i] = b_.select(fine, results[i], body.params[lists.at(i)]);
+    b_.close(std::move(results));
+    std::vector<Type> types;
+    for (Value result : source_.results(old)) types.push_back((*this)(source_.type(result)));
+    bind(source_.results(old), b_.add(std::move(node), types));
+  }
+
+  const Specialised& program_;
+  std::unordered_set<Value> updates_;
+  /// For a foreach, from a result of its body to the list that stands in for it.
+  std::unordered_map<Value, std::unordered_map<size_t, size_t>> kept_lists_;
+};
+
+}  // namespace
+
+bool changes_shape(const Specialised& program, size_t parameter) {
+  const Graph& graph = program.graph;
+  const int result = program.parameters[parameter].new_value;
+  return result >= 0 && graph.type(graph.root().results[result]) != graph.type(graph.root().params[parameter]);
+}
+
+Graph protect_variables(const Specialised& program) {
+  Graph safe = with_tables_of(program.graph);
+  Builder builder(safe);
+  Protector(program, builder).run();
+  return safe;
+}
+
+}  // namespace tfc::compiler

@@ -1,0 +1,28 @@
+#pragma once
+
+// Writes facts into the graph, so that every later pass finds them in its sizes and needs no table of its own.
+
+#include "compiler/facts.h"
+
+namespace tfc::compiler {
+
+/// How an argument reaches the graph.
+struct Parameter {
+  /// For each axis, or for an integer number its value: a constant, or a multiple of the symbol that it gives.
+  ir::Sizes sizes{};
+  /// Likewise, and empty if it is dense.
+  ir::Sizes strides{};
+  bool is_number = false;
+  bool is_plain = true;  ///< Otherwise only a `strided` view uses it.
+  bool is_aligned = true;
+  int new_value = -1;  ///< As in Input.
+};
+
+struct Specialised {
+  ir::Graph graph;
+  std::vector<Parameter> parameters;
+};
+
+Specialised specialise(const Program& program, const Facts& facts);
+
+}  // namespace tfc::compiler
