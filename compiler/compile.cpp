@@ -1,7 +1,10 @@
 #include "compiler/compile.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
 #include "compiler/ir/text.h"
 #include "compiler/ir/verify.h"
@@ -14,11 +17,18 @@
 namespace tfc::compiler {
 namespace {
 
+// NOLINTBEGIN(concurrency-mt-unsafe): tfc never sets a variable.
 /// Set TFC_VERIFY to check the IR that the passes make.
-bool verifies() {
-  static const bool is_set =
-      std::getenv("TFC_VERIFY") != nullptr;  // NOLINT(concurrency-mt-unsafe): tfc sets no variable.
-  return is_set;
+const bool verifies = std::getenv("TFC_VERIFY") != nullptr;
+/// Set TFC_DUMP to "fused", "plan" or "kernel", or to several, to see each program as it is compiled.
+bool dumps(const char* form) {
+  const char* forms = std::getenv("TFC_DUMP");
+  return forms && std::strstr(forms, form);
+}
+// NOLINTEND(concurrency-mt-unsafe)
+
+std::string text_of(const Context& context, const Block& block) {
+  return to_string(context.graph, {.locations = false, .keeps_ids = true}) + '\n' + to_string(context, block);
 }
 
 bool has_op(const ir::Graph& graph, std::initializer_list<ir::Op> ops) {
@@ -36,7 +46,7 @@ Specialised prepare(const Program& program, const Facts& facts, const Target& ta
     graph = protect_variables(result);
   if (reads_by_index) graph = ir::simplify(ir::guard_reads(graph));
   graph = ir::simplify(expand(graph, target));
-  if (verifies()) ir::verify(graph);
+  if (verifies) ir::verify(graph);
   return result;
 }
 
@@ -45,8 +55,13 @@ Specialised prepare(const Program& program, const Facts& facts, const Target& ta
 Compiled compile(const Program& program, const Facts& facts, const Target& target) {
   const Specialised prepared = prepare(program, facts, target);
   const Context context(prepared, target, program.deterministic);
-  Compiled compiled = lower(context, fuse(context));
-  if (verifies()) {
+  const Block block = fuse(context);
+  if (dumps("fused")) fmt::print(stderr, "{}\n", text_of(context, block));
+  Compiled compiled = lower(context, block);
+  if (dumps("plan")) fmt::print(stderr, "{}\n", to_string(compiled.plan));
+  for (const ir::Kernel& kernel : compiled.kernels)
+    if (dumps("kernel")) fmt::print(stderr, "{}\n", to_string(kernel, {.locations = false}));
+  if (verifies) {
     rt::verify(compiled.plan);
     for (const ir::Kernel& kernel : compiled.kernels) ir::verify(kernel);
   }
@@ -56,7 +71,7 @@ Compiled compile(const Program& program, const Facts& facts, const Target& targe
 std::string describe_fusion(const Program& program, const Facts& facts, const Target& target) {
   const Specialised prepared = prepare(program, facts, target);
   const Context context(prepared, target, program.deterministic);
-  return to_string(prepared.graph) + '\n' + to_string(context, fuse(context));
+  return text_of(context, fuse(context));
 }
 
 }  // namespace tfc::compiler

@@ -60,7 +60,7 @@ class Printer {
   void print_definitions(const Values& values) {
     for (size_t i = 0; i < values.size(); ++i) {
       if (i > 0) text_ += ", ";
-      numbers_[values[i]] = next_number_++;
+      numbers_[values[i]] = options_.keeps_ids ? values[i] : next_number_++;
       print_use(values[i]);
       text_.append(": ") += to_string(graph_.type(values[i]));
     }

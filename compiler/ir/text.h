@@ -15,6 +15,8 @@ struct PrintOptions {
   /// Without locations, labels and a kernel's name, and as values are numbered in order of appearance, equal programs
   /// print the same, so the text can be a cache key.
   bool locations = true;
+  /// Numbers values by their ids, for text that goes on to speak of them.
+  bool keeps_ids = false;
 };
 
 std::string to_string(const Type& type);

@@ -1,4 +1,4 @@
-// tfc-bench cpu|cuda [WORKLOAD...]
+// tfc-bench cpu|cuda [--profile] [--no-check] [WORKLOAD...]
 //
 // Prints one JSON line for each workload, measured as peers/peers.py measures. Results are checked after the first call
 // and after the last.
@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "tfc/diagnose.h"
 #include "tools/bench/workload.h"
 
 namespace tfc::bench {
@@ -33,8 +34,13 @@ class EmptyCache {
   std::filesystem::path folder_ = std::filesystem::temp_directory_path() / fmt::format("tfc-bench-{}", getpid());
 };
 
+struct Options {
+  bool profile = false;  ///< Adds a table of each workload's kernels to the standard error stream.
+  bool check = true;     ///< The host's references take longer than a sweep over many settings can wait.
+};
+
 /// The line's fields after the peer's name.
-std::string measure(const Workload& workload) {
+std::string measure(const Workload& workload, Options options) {
   int64_t calls = 0;
   const auto seconds_per_call = [&](int count) {
     const auto start = std::chrono::steady_clock::now();
@@ -46,24 +52,29 @@ std::string measure(const Workload& workload) {
 
   synchronize();
   const double first = seconds_per_call(1);
-  workload.verify(calls);
+  if (options.check) workload.verify(calls);
   seconds_per_call(3);
   const int count = static_cast<int>(std::clamp(0.03 / seconds_per_call(1), 1.0, 500.0));
   std::array<double, 9> rounds{};
   for (double& seconds : rounds) seconds = seconds_per_call(count);
   std::sort(rounds.begin(), rounds.end());
-  workload.verify(calls);
+  if (options.check) workload.verify(calls);
+  if (options.profile) {
+    const Profile profile;
+    seconds_per_call(10);
+    fmt::print(stderr, "{}", profile.report());
+  }
   return fmt::format(R"("bytes": {}, "us": {:.1f}, "first_s": {:.3f})",
                      workload.bytes ? std::to_string(*workload.bytes) : std::string("null"),
                      rounds[rounds.size() / 2] * 1e6, first);
 }
 
 /// One workload's failure must not hide the others' figures.
-bool report(const Entry& entry) {
+bool report(const Entry& entry, Options options) {
   std::string fields = R"("error": "failed; see the standard error stream")";
   bool passed = false;
   try {
-    fields = measure(entry.make());
+    fields = measure(entry.make(), options);
     passed = true;
   } catch (const std::exception& error) {
     fmt::print(stderr, "{}: {}\n", entry.name, error.what());
@@ -74,7 +85,7 @@ bool report(const Entry& entry) {
 }
 
 int usage() {
-  fmt::print(stderr, "usage: tfc-bench cpu|cuda [WORKLOAD...]\nworkloads:");
+  fmt::print(stderr, "usage: tfc-bench cpu|cuda [--profile] [--no-check] [WORKLOAD...]\nworkloads:");
   for (const Entry& entry : all_workloads()) fmt::print(stderr, " {}", entry.name);
   fmt::print(stderr, "\n");
   return 2;
@@ -84,7 +95,11 @@ int run(const std::vector<std::string>& arguments) {
   if (arguments.empty() || (arguments[0] != "cpu" && arguments[0] != "cuda")) return usage();
   const std::vector<Entry>& known = all_workloads();
   std::vector<Entry> chosen;
+  Options options;
   for (size_t i = 1; i < arguments.size(); ++i) {
+    if (arguments[i] == "--profile") options.profile = true;
+    if (arguments[i] == "--no-check") options.check = false;
+    if (arguments[i] == "--profile" || arguments[i] == "--no-check") continue;
     const auto found = std::find_if(known.begin(), known.end(), [&](const Entry& e) { return e.name == arguments[i]; });
     if (found == known.end()) return usage();
     chosen.push_back(*found);
@@ -94,7 +109,7 @@ int run(const std::vector<std::string>& arguments) {
   const EmptyCache cache;
   set_default_device(Device(arguments[0].c_str()));
   bool passed = true;
-  for (const Entry& entry : chosen) passed = report(entry) && passed;
+  for (const Entry& entry : chosen) passed = report(entry, options) && passed;
   return passed ? 0 : 1;
 }
 
