@@ -77,11 +77,14 @@ Values Graph::captures(Value op) const {
 bool Graph::has_effect(Value v) const {
   // What a launch does is in its results, but for its checks.
   const bool only_checks = nodes[v].op == Op::launch;
-  bool found = has_trait(nodes[v].op, OpInfo::effect);
-  for_each_inner(v, [&](Value inner) {
-    const Op op = nodes[inner].op;
-    found |= only_checks ? op == Op::check : has_trait(op, OpInfo::effect);
-  });
+  // An ordered load is how a thread waits for another, so it matters even where its value does not.
+  const auto acts = [](const Node& node) {
+    const bool is_load = node.op == Op::read || node.op == Op::load;
+    return has_trait(node.op, OpInfo::effect) ||
+           (is_load && static_cast<Order>(node.ints[node.op == Op::read ? 2 : 1]) != Order::plain);
+  };
+  bool found = acts(nodes[v]);
+  for_each_inner(v, [&](Value inner) { found |= only_checks ? nodes[inner].op == Op::check : acts(nodes[inner]); });
   return found;
 }
 

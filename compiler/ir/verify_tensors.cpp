@@ -31,6 +31,8 @@ void check_view(const NodeChecker& c) {
   const Sizes& shape = node.type.shape;
   c.require_type({x.dtype, shape});
   if (node.op == Op::reshape) return c.require(agree({x.numel()}, Sizes{node.type.numel()}), "as many elements");
+  if (node.op == Op::strided)
+    return c.require(std::ssize(node.sizes) == node.type.rank() + 1, "a stride for each axis, and an offset");
   if (node.op == Op::broadcast && x.rank() == 0) return;
   c.require(x.rank() == node.type.rank(), "its operand's rank");
   switch (node.op) {
@@ -49,8 +51,6 @@ void check_view(const NodeChecker& c) {
     case Op::slice:
       return c.require(node.sizes.size() == shape.size() && node.ints.size() == shape.size(),
                        "a start and a step for each axis");
-    case Op::strided:
-      return c.require(std::ssize(node.sizes) == node.type.rank() + 1, "a stride for each axis, and an offset");
     case Op::roll:
       c.require_enum(0, x.rank() - 1);
       c.require(node.sizes.size() == 1, "a shift");

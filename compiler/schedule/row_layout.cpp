@@ -41,8 +41,12 @@ class LayoutChooser {
   }
 
  private:
+  /// Its position has no index to carry a mask, so every thread of a group must work on it.
+  bool has_lone_row() const { return group_.rows == layout_.row_vector; }
+
   bool goes_across() const {
     const int lanes = context_.target.subgroup_size;
+    if (has_lone_row()) return true;
     if (rows_ < int64_t{lanes} / 2 * layout_.row_vector && columns_ > rows_) return true;
     if (columns_ <= (context_.target.is_gpu ? 4 : 2 * lanes) && !is_ranged_) return false;
     return pattern_.cost_of_step(1) <= pattern_.cost_of_step(group_.columns * layout_.row_vector, 1);
@@ -70,7 +74,8 @@ class LayoutChooser {
     l.sharers = power_of_two(vectors / tuned("row_vectors", is_kept ? 2 : 4), 2, is_kept ? 1024 : 256);
     while (rows_ * l.sharers < resident_threads() && l.sharers < std::min<int64_t>(vectors, tuned("row_threads", 512)))
       l.sharers *= 2;
-    l.threads = std::max(l.sharers, 128);
+    if (has_lone_row()) l.sharers = std::max(l.sharers, context_.target.subgroup_size);
+    l.threads = has_lone_row() ? l.sharers : std::max(l.sharers, 128);
     // A row that fits one round stays in registers from one pass to the next.
     const int64_t rounds = ceil_div(floor_div(group_.columns, l.vector), l.sharers).range().max;
     l.unroll = rounds <= 8 && (is_kept || rounds <= unroll_for_work()) ? static_cast<int>(std::max<int64_t>(rounds, 1))

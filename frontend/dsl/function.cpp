@@ -19,6 +19,12 @@ namespace {
 
 std::atomic<bool> deterministic_mode{false}, nan_mode{false};
 
+enum class Caller : uint8_t {
+  user,
+  once,     ///< A transform or kernel outside `jit`, whose body is the user's.
+  library,  ///< Its one trace serves calls from every line.
+};
+
 bool is_sole_owner(const rt::Array& array) {
   return array.storage.use_count() == 1 && !array.storage->borrowed() && array.is_contiguous();
 }
@@ -26,7 +32,7 @@ bool is_sole_owner(const rt::Array& array) {
 /// One trace, with what it captured.
 class Traced {
  public:
-  Traced(Device device, bool pinned, const Tensors& arguments, Function::Body body, bool is_library) {
+  Traced(Device device, bool pinned, const Tensors& arguments, Function::Body body, Caller caller) {
     rt::live_counters.traces += 1;
     Trace trace(device, pinned);
     Tensors traced;
@@ -48,7 +54,7 @@ class Traced {
     }
     compiler::Program program = trace.finish(std::move(computed));
     if (nan_mode) program.graph = ir::with_nan_checks(program.graph);
-    if (is_library) {
+    if (caller == Caller::library) {
       for (rt::Check& check : program.graph.checks) check.where = {};
       for (ir::Node& node : program.graph.nodes) node.where = {};
     }
@@ -56,7 +62,8 @@ class Traced {
       if (source.frozen.defined() || source.variable) captures_.push_back({source.frozen, source.variable});
     }
     program_ = std::make_unique<compiler::JitProgram>(
-        std::move(program), trace.device(), is_library ? largest_constant_for_library : largest_constant_for_users);
+        std::move(program), trace.device(),
+        caller == Caller::user ? largest_constant_for_users : largest_constant_for_library);
   }
 
   bool is_stale() const {
@@ -186,7 +193,7 @@ struct Function::State {
     list = std::make_shared<const decltype(longer)>(std::move(longer));
   }
 
-  bool is_library = false;
+  Caller caller = Caller::user;
   std::mutex mutex;
   std::unordered_map<std::string, Traces> traces;
   size_t next_sweep = 16;
@@ -213,7 +220,7 @@ Results Function::call(const Key& key, const Tensors& arguments, Body body, Loca
       if (auto results = traced->run(arguments)) return std::move(*results);
 
   const auto traced = std::make_shared<const Traced>(
-      device, given.has_value(), arguments, [&](const Tensors& in) { return site.call(body, in); }, state_->is_library);
+      device, given.has_value(), arguments, [&](const Tensors& in) { return site.call(body, in); }, state_->caller);
   state_->add(signature.bytes(), traced);
   auto results = traced->run(arguments);
   if (!results) fail("a variable that a function uses was changed or destroyed while the function was being traced");
@@ -229,7 +236,7 @@ void outside_trace(FunctionRef<void()> body) {
 Tensors traced_call(const Tensors& arguments, FlatFunction body, Location where) {
   if (is_tracing()) return body(arguments);
   const Function once;
-  Access::state(once).is_library = true;
+  Access::state(once).caller = Caller::once;
   return once.call({}, arguments, [&](const Tensors& in) { return Results{body(in)}; }, where).leaves;
 }
 
@@ -249,7 +256,7 @@ Tensors fused_many(const Key& key, Location where, const Tensors& arguments,
   // It is never destroyed, since its arrays may outlive the drivers' last use at exit.
   static const detail::Function& library = *[] {
     const auto* function = new detail::Function;
-    detail::Access::state(*function).is_library = true;
+    detail::Access::state(*function).caller = detail::Caller::library;
     return function;
   }();
   return library.call(key, arguments, [&](const Tensors& in) { return detail::Results{body(in)}; }, where).leaves;

@@ -106,7 +106,8 @@ int64_t Tensor::count(Location where) const {
 
 void Tensor::read(DType as, void* to, int64_t wanted, Location where) const {
   const CallSite at(where);
-  if (count(where) != wanted) fail("expected a tensor of {} element{}, but got {}", wanted, wanted == 1 ? "" : "s", describe(*this));
+  if (count(where) != wanted)
+    fail("expected a tensor of {} element{}, but got {}", wanted, wanted == 1 ? "" : "s", describe(*this));
   if (is_number()) return write_element(as, to, 0, convert(dtype(), as, state_->number));
   if (as == dtype()) return array_of(*this).download(to);
   std::vector<std::byte> bytes(array_of(*this).bytes());
@@ -117,7 +118,10 @@ void Tensor::read(DType as, void* to, int64_t wanted, Location where) const {
 
 Tensor donate(Tensor x) {
   if (x.is_traced() || x.is_number()) return x;
-  return Access::tensor({.kind = TensorState::Kind::array, .dtype = x.dtype(), .donated = true, .array = array_of(x)});
+  // A parameter may live until its caller's statement ends, and would count as another owner during the call.
+  const Tensor given = std::move(x);
+  return Access::tensor(
+      {.kind = TensorState::Kind::array, .dtype = given.dtype(), .donated = true, .array = array_of(given)});
 }
 
 std::string describe(const Tensor& x) {

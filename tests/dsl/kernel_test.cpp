@@ -112,13 +112,14 @@ TEST_CASE("wide accesses move whole chunks") {
 
 TEST_CASE("an access out of bounds is an error, and touches nothing") {
   ON_EACH_DEVICE();
-  const Variable out = variable(zeros({8}, i32));
+  const Variable out = variable(zeros({2, 8}, i32));
   const auto overrun = [&] {
-    kernel(1, 9, [&](const Thread& t) { out[t.thread] = 1; });
+    kernel(1, 9, [&](const Thread& t) { out[{0, t.thread}] = 1; });
     synchronize();
   };
   CHECK_THROWS_WITH(overrun(), mentions("index 8 is out of range for size 8"));
-  CHECK_EQUAL(out.value(), 0);
+  CHECK_THROWS_WITH(overrun(), mentions("kernel_test.cpp:" + std::to_string(__LINE__ - 4)));
+  CHECK_EQUAL(out[1], 0);
 }
 
 TEST_CASE("kernels that cannot work are refused with their line") {
@@ -152,6 +153,7 @@ TEST_CASE("sim finds races, unwritten reads and deadlocks") {
   const Variable flag = variable(zeros({1}, i32));
   const auto waits_forever = [&](const Thread& t) {
     while_([&] { return load_acquire(flag, 0) == 0; }, [] {});
+    store_release(flag, 0, 1);
     return t.thread;
   };
   CHECK_THROWS_WITH(run_group(2, i32, waits_forever), mentions("deadlock"));
