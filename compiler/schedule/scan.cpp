@@ -183,8 +183,10 @@ Launch schedule_scan(const Context& context, const Group& group) {
   const int lanes = target.subgroup_size;
   const bool runs_down = input.cost_of_step(group.columns, 1) < input.cost_of_step(1);
   const int64_t many_rows = target.is_gpu ? int64_t{target.processors} * 32 : lanes;
+  // A lone row's position has no index to carry a mask, so no thread may be idle beside it.
+  const bool is_lone = group.rows == 1;
   if (columns < lanes / 2 || (runs_down && rows >= many_rows))
-    return ScanWriter(context, group, target.is_gpu ? 128 : lanes, 1).by_threads();
+    return ScanWriter(context, group, is_lone ? 1 : target.is_gpu ? 128 : lanes, 1).by_threads();
   const bool is_short = group.columns.range().max <= (target.is_gpu ? 1 << 10 : 1 << 16);
   if (!target.is_gpu)
     return is_short ? ScanWriter(context, group, lanes, 1).by_subgroups()
@@ -193,7 +195,7 @@ Launch schedule_scan(const Context& context, const Group& group) {
   const int wide = std::min(pattern.wide_elements(), 4);
   const int vector = (group.rows == 1 || divides(wide, group.columns)) && columns >= int64_t{lanes} * wide ? wide : 1;
   if (is_short || (rows >= many_rows / 2 && group.columns.range().max <= 1 << 16))
-    return ScanWriter(context, group, 128, vector).by_subgroups();
+    return ScanWriter(context, group, is_lone ? lanes : 128, vector).by_subgroups();
   const bool is_light =
       scan.results == 1 && pattern.instructions() <= 64 && columns >= int64_t{target.processors} * 8192;
   const bool may_vary =
