@@ -40,11 +40,12 @@ Specialised prepare(const Program& program, const Facts& facts, const Target& ta
   Specialised result = specialise(program, facts);
   ir::Graph& graph = result.graph;
   const bool reads_by_index = has_op(graph, {Op::gather, Op::read});
+  if (reads_by_index) graph = ir::simplify(ir::guard_reads(graph));
   const bool can_stop =
       target.is_gpu || reads_by_index || has_op(graph, {Op::scatter, Op::check, Op::guard, Op::loop, Op::launch});
   if (can_stop && std::ranges::any_of(result.parameters, [](const Parameter& p) { return p.new_value >= 0; }))
     graph = protect_variables(result);
-  if (reads_by_index) graph = ir::simplify(ir::guard_reads(graph));
+
   graph = ir::simplify(expand(graph, target));
   if (verifies) ir::verify(graph);
   return result;

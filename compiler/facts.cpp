@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 namespace tfc::compiler {
 namespace {
@@ -20,7 +21,7 @@ std::string to_string(const Facts& facts) {
   std::string text;
   for (size_t i = 0; i < facts.sizes.size(); ++i)
     if (const SizeFact& fact = facts.sizes[i]; fact.is_known())
-      text += fmt::format("s{}:{}..{}/{} ", i, fact.range.min, fact.range.max, fact.divisor);
+      text += fmt::format("s{}:{}..{}/{}~{} ", i, fact.range.min, fact.range.max, fact.divisor, fact.typical);
   for (const LayoutFact& layout : facts.layouts) {
     text += layout.is_aligned ? 'a' : 'u';
     for (LayoutFact::Stride stride : layout.strides) text += std::to_string(static_cast<int>(stride));
@@ -28,7 +29,8 @@ std::string to_string(const Facts& facts) {
   return text;
 }
 
-SizeClassifier::SizeClassifier(const Program& program) : is_inner_(program.graph.symbols.size()) {
+SizeClassifier::SizeClassifier(const Program& program)
+    : is_inner_(program.graph.symbols.size()), follows_calls_(!program.deterministic) {
   std::vector<bool> in_shape(is_inner_.size());
   for (const ir::Node& node : program.graph.nodes)
     for (const ir::Size& size : node.type.shape) size.any_symbol([&](int id) { return in_shape[id] = true, false; });
@@ -54,7 +56,10 @@ SizeFact SizeClassifier::classify(int symbol, int64_t value) const {
   const int64_t* end = std::ranges::lower_bound(class_ends, value);
   if (end == std::end(class_ends)) return {};
   const int64_t divisor = !is_inner_[symbol] ? 1 : value % 16 == 0 ? 16 : value % 4 == 0 ? 4 : 1;
-  return {{end != class_ends ? end[-1] + 1 : is_inner_[symbol] ? longest_short_axis + 1 : 0, *end}, divisor};
+  const int64_t least = end != class_ends ? end[-1] + 1 : is_inner_[symbol] ? longest_short_axis + 1 : 0;
+  // Two leading bits are close enough, and let runs with like sizes share the disk cache.
+  const int dropped = std::max(static_cast<int>(std::bit_width(static_cast<uint64_t>(value))) - 2, 0);
+  return {{least, *end}, divisor, follows_calls_ ? std::max(value >> dropped << dropped, least) : 0};
 }
 
 bool has_plain_layout(const rt::Array& array, bool is_gpu) {

@@ -17,6 +17,7 @@ inline constexpr int64_t longest_short_axis = 4;
 struct SizeFact {
   ir::Range range{};  ///< Says nothing by default.
   int64_t divisor = 1;
+  int64_t typical = 0;  ///< No fact, but what schedules are chosen for; 0 for the middle of the range.
 
   bool is_constant() const { return range.min == range.max; }
   bool is_known() const { return range.min != ir::Range::lowest; }
@@ -59,6 +60,8 @@ class SizeClassifier {
  private:
   std::vector<int> symbols_;
   std::vector<bool> is_inner_;
+  /// In deterministic mode the order of a sum must not depend on which call met a class first.
+  bool follows_calls_;
 };
 
 LayoutFact layout_of(const rt::Array& array, bool is_gpu);

@@ -210,7 +210,10 @@ class Placer {
       // Each part of a stack is asked for the same element.
       case Op::concat: return moved(1, graph_.shape(x)[node.ints[0]] == 1 ? v : here);
       case Op::pad: return moved(1, here);
-      case Op::gather: return moved(asked / elements(x), which == 0 ? here : v);
+      // Typical sizes are too rough to tell a gather that repeats a little from one that does not.
+      case Op::gather:
+        return moved(asked > 2 * elements(x) ? asked / elements(x) : std::min(asked / elements(x), 1.0),
+                     which == 0 ? here : v);
       // Without atomics, one thread does the work of many.
       case Op::scatter: return moved((target_.is_gpu || node.ints[3] ? 1 : 8) * asked / elements(x), 0);
       case Op::contract: {

@@ -51,7 +51,9 @@ bool runs_from_table(const Graph& graph, Value op) {
     if (node.op == Op::reduce) {
       if (follows || !is_member(node.args[0]) || std::ssize(node.args) != int64_t{2} * node.results) return false;
     } else if (is_member(v)) {
-      if (follows || (!is_elementwise(node.op) && node.op != Op::broadcast && node.op != Op::iota)) return false;
+      if (follows ||
+          (!is_elementwise(node.op) && node.op != Op::guard && node.op != Op::broadcast && node.op != Op::iota))
+        return false;
     } else {
       const bool is_plain = is_elementwise(node.op) || node.op == Op::gather || node.op == Op::size ||
                             node.op == Op::result || node.op == Op::constant || node.op == Op::guard;
@@ -84,6 +86,11 @@ class Expander final : public Rewriter {
       case Op::contract:
         if (is_in_thread()) return bind(old, as_reduction((*this)(original.args[0]), (*this)(original.args[1])));
         return bind(old, product((*this)(original.args[0]), (*this)(original.args[1]), original.ints[0] != 0));
+      case Op::guard:
+        if (graph_.constant((*this)(original.args[1])) == normalize(i32, -1))
+          return bind(old, (*this)(original.args[0]));
+        return copy(old);
+      case Op::gather: return bind(old, b_.add(without_needless_check(translate(old))));
       case Op::concat: return bind(old, concat((*this)(original.args), static_cast<int>(original.ints[0])));
       case Op::reduce:
         if (const Value ranged = as_ranged_reduction(b_, translate(old)); ranged != no_value)
@@ -107,6 +114,15 @@ class Expander final : public Rewriter {
     node.regions = {copy_region(source_[old].regions[0])};
     is_copying_ = false;
     return node;
+  }
+
+  Node without_needless_check(Node gather) const {
+    for (size_t axis = 0; axis + 2 < gather.args.size(); ++axis) {
+      const auto index = graph_.as_size(gather.args[axis + 2]);
+      if (!index || !proves_within(*index, graph_.shape(gather.args[0])[axis])) return gather;
+    }
+    gather.ints = {static_cast<int64_t>(Bounds::drop), -1};
+    return gather;
   }
 
   Value as_reduction(Value a, Value b) {

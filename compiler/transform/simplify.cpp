@@ -1,6 +1,7 @@
 #include "compiler/transform/simplify.h"
 
 #include <algorithm>
+#include <map>
 
 #include "compiler/ir/rewriter.h"
 
@@ -85,10 +86,49 @@ class Simplifier final : public Rewriter {
     const Node& node = source_[old];
     if (node.op == Op::custom) return bind(source_.results(old), (*this)(tail(node.args, node.ints[1])));
     if (!live_[old]) return;
+    if (!node.regions.empty() && source_.region_of(old).kind == Region::Kind::thread && node.op != Op::launch)
+      return merge_or_rewrite(old);
     if (node.op == Op::loop) return rewrite_loop(old);
-    if (node.op == Op::cond || node.op == Op::tabulate) return rewrite_with_live_results(old);
+    if (node.op == Op::cond) return rewrite_with_live_results(old);
     if (node.op == Op::check && b_.graph().constant((*this)(node.args[0])) == Bits{1}) return;
     copy(old);
+  }
+
+  /// The Builder merges only nodes without regions.
+  void merge_or_rewrite(Value old) {
+    Fingerprint print;
+    std::unordered_map<Value, int64_t> inner;
+    add_to(print, inner, old);
+    Values& known = merged_[print];
+    const Values results = where_live(old, source_.results(old));
+    if (!known.empty() && b_.is_open(b_.graph()[known[0]].parent)) return bind(results, known);
+    source_[old].op == Op::tabulate ? rewrite_with_live_results(old) : copy(old);
+    known = (*this)(results);
+  }
+
+  /// Equal for ops that compute the same from the same values.
+  using Fingerprint = std::vector<int64_t>;
+  void add_to(Fingerprint& print, std::unordered_map<Value, int64_t>& inner, Value v) const {
+    const Node& node = source_[v];
+    const auto add_values = [&](const Values& values) {
+      print.push_back(std::ssize(values));
+      for (Value x : values) print.push_back(inner.contains(x) ? inner[x] : (*this)(x));
+    };
+    print.insert(print.end(), {static_cast<int64_t>(node.op), static_cast<int64_t>(node.type.dtype), node.type.rank(),
+                               live_[v], std::ssize(node.ints)});
+    print.insert(print.end(), node.ints.begin(), node.ints.end());
+    for (const Size& size : joined(node.type.shape, node.sizes))
+      print.push_back(static_cast<int64_t>((*this)(size).hash()));
+    add_values(node.args);
+    for (RegionId id : node.regions) {
+      const Region& region = source_.regions[id];
+      for (Value x : joined(region.params, region.nodes)) {
+        if (live_[x] || source_[x].op == Op::param) add_to(print, inner, x);
+        inner.emplace(x, -2 - std::ssize(inner));
+      }
+      add_values(region.results);
+    }
+    for (Value result : source_.results(v)) print.push_back(live_[result]);
   }
 
   template <class T>
@@ -142,6 +182,7 @@ class Simplifier final : public Rewriter {
   }
 
   Liveness live_;
+  std::map<Fingerprint, Values> merged_;
 };
 
 }  // namespace

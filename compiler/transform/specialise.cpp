@@ -10,9 +10,10 @@ namespace {
 
 using namespace ir;
 
-/// Schedules are chosen for the middle of a class, not for the call that met it first, so that the order of a sum
-/// does not depend on which that was.
-int64_t typical_of(const Range& range) { return std::max(range.min, std::min(range.max / 4, int64_t{1} << 32)); }
+int64_t typical_of(const SizeFact& fact, const Range& range) {
+  return std::max(range.min,
+                  fact.typical > 0 ? fact.typical / fact.divisor : std::min(range.max / 4, int64_t{1} << 32));
+}
 
 /// Stands for any size, where nothing is known.
 constexpr int64_t typical_unknown = 1024;
@@ -41,7 +42,7 @@ Specialised specialise(const Program& program, const Facts& facts) {
       Symbol& symbol = result.graph.symbols[id];
       if (fact.is_known()) {
         const Range range{(fact.range.min + fact.divisor - 1) / fact.divisor, fact.range.max / fact.divisor};
-        symbol = {Size::symbol(id, range), no_value, typical_of(range)};
+        symbol = {Size::symbol(id, range), no_value, typical_of(fact, range)};
         rewriter.bind_symbol(id, fact.is_constant() ? Size(fact.range.min) : symbol.size * fact.divisor);
       } else {
         symbol.typical = input.is_number ? 1 : typical_unknown;

@@ -132,7 +132,7 @@ rt::Plan chooser_for(const std::string& name, const TracedEntry& traced, const s
   for (const Facts& facts : variants) {
     Term suits = b.one;
     for (int64_t symbol = 0; symbol < std::ssize(facts.sizes); ++symbol) {
-      const auto& [range, divisor] = facts.sizes[symbol];
+      const auto& [range, divisor, typical] = facts.sizes[symbol];
       if (!facts.sizes[symbol].is_known()) continue;
       const Term size = Term::reg(symbol);
       for (const Term holds : {b.is_at_most(Term::number(range.min), size), b.is_at_most(size, Term::number(range.max)),
