@@ -117,7 +117,10 @@ Values combine_apart(Evaluator& e, const Values& values, int distance, Value wan
 }
 
 Value from_first_thread(Evaluator& e, Value value) {
-  if (e.kernel().group_size <= e.lanes()) return e.shuffle(value, e.b.integer(i32, 0));
+  if (e.kernel().group_size <= e.lanes()) {
+    e.barrier();  // A shuffle alone would not pass on what the first thread has acquired.
+    return e.shuffle(value, e.b.integer(i32, 0));
+  }
   return load_all(e, publish(e, {value}, 1, {0, e.equal(e.thread(), 0)}), 0)[0];
 }
 

@@ -55,9 +55,14 @@ Size ProductTile::start_of_row(const Size& row) {
 }
 
 void ProductTile::finish(const Points& points, const Values& sums) {
-  for (size_t i = 0; i < points.size(); ++i)
+  // A point that is known to lie outside has the position of one inside, whose sum it must not replace.
+  Points inside;
+  for (size_t i = 0; i < points.size(); ++i) {
+    if (points[i].mask != no_value && e_.b.graph().constant(points[i].mask) == Bits{0}) continue;
+    inside.push_back(points[i]);
     e_.provide(group_.op(), points[i].index, e_.b.cast(sums[i], e_.graph.dtype(group_.op())));
-  emit_items(e_, group_, points);
+  }
+  emit_items(e_, group_, inside);
 }
 
 }  // namespace tfc::compiler

@@ -116,7 +116,8 @@ TEST_CASE("a reduction's range may depend on its result's index") {
 TEST_CASE("matmul batches, broadcasts and takes vectors") {
   ON_EACH_DEVICE();
   for (const DType dtype : {f32, f64, f16, i32}) {
-    for (const auto& [m, k, n] : {std::tuple{1, 1, 1}, {5, 0, 3}, {17, 33, 65}, {2, 300, 19}, {70, 9, 1}}) {
+    for (const auto& [m, k, n] :
+         {std::tuple{1, 1, 1}, {5, 0, 3}, {17, 33, 65}, {2, 300, 19}, {70, 9, 1}, {5001, 9, 2}}) {
       CAPTURE(name_of(dtype), m, k, n);
       const Tensor a = scattered_values({2, m, k}, dtype), b = scattered_values({n, k}, dtype).T();
       const std::vector<int> left = a.to_vector<int>(), right = b.to_vector<int>();

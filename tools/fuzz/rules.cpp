@@ -124,7 +124,7 @@ constexpr Rule indexing[] = {
 
 constexpr Rule control_flow[] = {
     {"n* s= B*", sums, "if any($c):\n    $r = $a {+|*} $b\nelse:\n    $r = {$a|-$b|flip($a)}"},
-    {"i+ s~", none, "$r = $a\nfor $r_i in loop({0|1|2|5}):\n    $r = {$r|flip($r)|roll($r, 1)} * 3 + {$b|$r_i|max($r)}"},
+    {"i+ s~", none, "$r = $a\nfor $r_i in loop({0|1|2|5}):\n    $r = {$r|flip($r)|roll($r, 1)} * 3 + {$b|$r_i|$r[:1]}"},
     {"f+", approximate, "loop({1|2|3}, $a, lambda i, t: {@smooth})"},
     {"i+ s=", none, "loop(3, ($a, $b), lambda i, p: (p[1], p[0] + {p[1]|flip(p[1])|p[0][:1]}))[{0|1}]"},
     {"n+", sums, "loop(minimum(len($a), 6), zeros($a.shape[1:], $a.dtype), lambda i, t: t + $a[i])"},
