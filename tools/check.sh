@@ -30,7 +30,7 @@ step_tidy() {
 }
 
 step_test() {
-  TFC_CACHE_DIR=$PWD/build/cache ctest --test-dir build --output-on-failure --parallel "$(nproc)" --timeout 1200
+  TFC_VERIFY=1 TFC_CACHE_DIR=$PWD/build/cache ctest --test-dir build --output-on-failure --parallel "$(nproc)" --timeout 1200
 }
 
 steps=("$@")

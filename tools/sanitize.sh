@@ -8,4 +8,4 @@ source tools/setup.sh
 
 configure_sanitized "${1:?address or thread}"
 cmake --build "build-$1"
-TFC_CACHE_MB=0 ctest --test-dir "build-$1" --output-on-failure --label-exclude python "${@:2}"
+TFC_VERIFY=1 TFC_CACHE_MB=0 ctest --test-dir "build-$1" --output-on-failure --label-exclude python "${@:2}"

@@ -27,11 +27,13 @@ rt::KernelInfo describe(const Context& context, const Group& group, const Launch
   }
   for (const Node& node : launch.kernel.body.nodes)
     if (node.op != Op::param && node.op != Op::constant) add_line(node.where);
-  for (Value v : group.stores)
-    if (const auto reason = context.placement.reasons.find(graph.producer(v));
-        reason != context.placement.reasons.end())
-      info.notes.push_back(
-          fmt::format("{} from line {} is stored: {}", to_string(graph.type(v)), graph[v].where.line, reason->second));
+  for (Value v : group.stores) {
+    const auto reason = context.placement.reasons.find(graph.producer(v));
+    const bool has_reason = reason != context.placement.reasons.end();
+    if (!has_reason && std::ranges::count(graph.regions[graph[v].parent].results, v) > 0) continue;
+    info.notes.push_back(fmt::format("{} from line {} is stored: {}", to_string(graph.type(v)), graph[v].where.line,
+                                     has_reason ? reason->second : "its users do not fit this kernel's schedule"));
+  }
   return info;
 }
 

@@ -1,6 +1,7 @@
 // Tensors as text, laid out as NumPy does it.
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <ostream>
 
@@ -10,6 +11,13 @@ namespace tfc {
 namespace {
 
 using namespace detail;
+
+/// Unlike strtod, this ignores the locale.
+double number_in(const std::string& text) {
+  double number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
 
 constexpr int64_t most_elements = 1000;  ///< Past this, only the edges of each axis are shown.
 constexpr int64_t edge = 3;
@@ -66,7 +74,7 @@ class Printer {
     std::vector<int> needed(values.size());
     for (size_t i = 0; i < values.size(); ++i)
       while (needed[i] < 8 && std::isfinite(values[i]) &&
-             from_double(array_.dtype, std::strtod(with(values[i], needed[i]).c_str(), nullptr)) != shown_[i])
+             from_double(array_.dtype, number_in(with(values[i], needed[i]))) != shown_[i])
         ++needed[i];
     const int decimals = std::ranges::max(needed);
     for (size_t i = 0; i < values.size(); ++i) {

@@ -71,6 +71,7 @@ class Wrapper {
           parameters_.push_back("int64_t " + (sizes_[name] = names_.take(name)));
     for (const Manifest::Parameter& parameter : function.parameters) add_argument(parameter);
     for (int i = 0; i < function.results; ++i) add_result(i);
+    for (const compiler::Guard& guard : traced.program.guards) add_condition(guard);
   }
 
   std::string text(const std::string& name) const {
@@ -117,6 +118,16 @@ class Wrapper {
     comment_ += fmt::format("// Allocates {}: {}[{}], for tfc_release\n", name, name_of(type.dtype), joined(sizes));
     result_lines_ += "      {NULL, TFC_NO_DTYPE, 0, {0}, NULL},\n";
     copies_ += fmt::format("  *{} = results[{}];\n", name, index);
+  }
+
+  /// Those that only repeat the annotations, or concern the state, are left out.
+  void add_condition(compiler::Guard guard) {
+    guard.a = with_state_sizes(guard.a);
+    guard.b = with_state_sizes(guard.b);
+    const std::string text = guard_text(traced_, guard);
+    if (!(guard.a - guard.b).is_constant() && text.find('?') == std::string::npos &&
+        size_text(traced_, guard.a) != size_text(traced_, guard.b))
+      comment_ += fmt::format("// Needs {}\n", text);
   }
 
   /// Only a sum of products of the caller's own sizes has one.

@@ -118,9 +118,7 @@ rt::Plan chooser_for(const std::string& name, const TracedEntry& traced, const s
     const bool is_equality = guard.relation == Guard::Relation::equal;
     const Term x = b.value(guard.a), y = b.value(guard.b), holds = is_equality ? b.is_equal(x, y) : b.is_at_most(x, y);
     b.require(guard.holds ? holds : b.is_zero(holds),
-              fmt::format("{} was compiled for sizes where {} {} {}", name, size_text(traced, guard.a),
-                          is_equality ? (guard.holds ? "==" : "!=") : (guard.holds ? "<=" : ">"),
-                          size_text(traced, guard.b)));
+              fmt::format("{} was compiled for sizes where {}", name, guard_text(traced, guard)));
   }
   for (size_t i = 0; i < traced.sources.size(); ++i) {
     const std::vector<int>& symbols = traced.program.inputs[i].symbols;

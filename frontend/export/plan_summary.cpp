@@ -100,7 +100,7 @@ class Walk {
     say(fmt::format("  schedule  {}; groups: {}", kernel.schedule,
                     value(groups) ? std::to_string(*value(groups)) : "?"));
     say(fmt::format("  work      {}, {}", amount(kernel.bytes, "B"), amount(kernel.flops, "FLOP")));
-    for (const std::string& note : kernel.notes) say("  not fused " + note);
+    for (const std::string& note : kernel.notes) say("  unfused   " + note);
     bytes_ += static_cast<double>(value(kernel.bytes).value_or(0));
     flops_ += static_cast<double>(value(kernel.flops).value_or(0));
     is_exact_ &= value(kernel.bytes) && value(kernel.flops);

@@ -149,4 +149,9 @@ std::string size_text(const TracedEntry& traced, const Size& size) {
   return text;
 }
 
+std::string guard_text(const TracedEntry& traced, const compiler::Guard& guard) {
+  const char* relation = guard.relation == Relation::equal ? (guard.holds ? "==" : "!=") : (guard.holds ? "<=" : ">");
+  return fmt::format("{} {} {}", size_text(traced, guard.a), relation, size_text(traced, guard.b));
+}
+
 }  // namespace tfc::detail

@@ -32,5 +32,7 @@ void check_size_names(std::span<const Entry> entries, const std::map<std::string
 
 /// With the symbols' names: "n*2 + 1".
 std::string size_text(const TracedEntry& traced, const Size& size);
+/// "1 <= n"
+std::string guard_text(const TracedEntry& traced, const compiler::Guard& guard);
 
 }  // namespace tfc::detail

@@ -104,7 +104,7 @@ def test_refusals(tfc, words, status, message):
 def test_explain_shows_lines_regions_work_and_reasons(tfc, target):
     text = tfc.output("explain", "a.tfc", "--entry", "spread", "n=1000", "m=250", "--target", target)
     assert text.splitlines()[0].endswith("with m = 250, n = 1000")
-    assert "a.tfc:6" in text and "region    centre" in text and "not fused" in text
+    assert "a.tfc:6" in text and "region    centre" in text and "from line 6 is stored: " in text
     assert re.search(r"work +1(\.0\d)? MB", text)
 
 
