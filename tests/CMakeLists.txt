@@ -6,8 +6,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(tfc_test_support STATIC ${support_sources})
 tfc_configure(tfc_test_support)
 target_include_directories(tfc_test_support PUBLIC ${PROJECT_SOURCE_DIR})
-target_compile_definitions(tfc_test_support PUBLIC TFC_CATCH_MAJOR=${Catch2_VERSION_MAJOR}
-                           TFC_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(tfc_test_support PUBLIC TFC_CATCH_MAJOR=${Catch2_VERSION_MAJOR})
 # Tests spend their time in the library, so optimising them would only slow the build.
 target_compile_options(tfc_test_support PUBLIC -O0)
 target_link_libraries(tfc_test_support PUBLIC tfc Catch2::Catch2 fmt::fmt)
@@ -19,14 +18,14 @@ target_link_libraries(tfc_test_header PRIVATE tfc_test_support)
 target_precompile_headers(tfc_test_header PRIVATE support/catch.h)
 set_target_properties(tfc_test_header PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 
-# tfc_test(NAME SOURCE...) builds and registers build/test-NAME.
+# tfc_test(NAME SOURCE...) builds and registers build/test-NAME, which runs in the repository's root.
 function(tfc_test name)
   add_executable(test-${name} ${ARGN})
   tfc_configure(test-${name})
   target_link_libraries(test-${name} PRIVATE tfc_test_support)
   set_target_properties(test-${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
   target_precompile_headers(test-${name} REUSE_FROM tfc_test_header)
-  add_test(NAME ${name} COMMAND test-${name})
+  add_test(NAME ${name} COMMAND test-${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
 # Each folder is one program, unless it brings its own rules.

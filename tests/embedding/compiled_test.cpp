@@ -61,7 +61,7 @@ std::string outcome(tfc_status status, tfc_status expected_failure = TFC_FAILED)
 
 TEST_CASE("a compiled training step follows the JIT's, at any size") {
   const Opened model(GENERATE(from_range(usable_images())));
-  const Script script(TFC_SOURCE_DIR "/tests/embedding/model.tfc");
+  const Script script("tests/embedding/model.tfc");
   std::vector<float> losses;
   for (const int64_t n : {5, 1, 2, 17, 1000, 349'525, 1'100'000}) {
     const Tensor x = reshape(sin(arange(3 * n, f32)), {n, 3}), y = cos(arange(n, f32));

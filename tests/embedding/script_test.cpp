@@ -9,7 +9,7 @@ using test::mentions;
 
 namespace {
 
-constexpr const char* model_path = TFC_SOURCE_DIR "/tests/embedding/model.tfc";
+constexpr const char* model_path = "tests/embedding/model.tfc";
 
 }  // namespace
 
