@@ -59,6 +59,36 @@ TEST_CASE("bad offsets are an error that names the row") {
   CHECK_THROWS_WITH((sample() + other).values.to_vector<float>(), mentions("differ in row 1"));
 }
 
+TEST_CASE("no function goes out of bounds on its way to reporting bad offsets") {
+  ON_EACH_DEVICE();
+  using Use = Tensor (*)(const Jagged&);
+  const Use uses[] = {
+      [](const Jagged& x) { return padded_to_jagged(ones({3, 2}), x.offsets, {.total = 4}); },
+      [](const Jagged& x) { return grad(sum(softmax(x, {.axis = 1}) * x), x.values); },
+      [](const Jagged& x) { return cumsum(x).values; },
+      [](const Jagged& x) { return max(x * ones({3, 2}), {.axis = 1}); },
+      [](const Jagged& x) { return select_rows(x, array({2, 1})).values; },
+      [](const Jagged& x) { return mask_entries(x, x > 0).values; },
+      [](const Jagged& x) { return embedding_bag(ones({2, 2}), x.values.astype(i64), x.offsets); },
+      [](const Jagged& x) { return sort(x).values; },
+  };
+  for (const Use use : uses) {
+    const auto compiled = jit([=](const Tensor& values, const Tensor& offsets) { return use({values, offsets}); });
+    for (const Tensor& offsets : {array({0, 4, 1, 4}), array({-99999, 0, 1, 4}), array({0, 1, 2, INT64_MAX})})
+      CHECK_THROWS_WITH(compiled(ones({4}), offsets).to_vector<float>(), mentions("offsets"));
+  }
+}
+
+TEST_CASE("a padded result of more than 2^31 elements is right in its last row", "[.long]") {
+  ON_EACH_DEVICE();
+  if (on(Device::Kind::interp) || on(Device::Kind::sim)) return;
+  constexpr int rows = (1 << 15) + 1;
+  const Tensor values = (reshape(arange(2 * rows * 64), {2 * rows, 64}) % 251).astype(u8);
+  const Tensor padded = jagged_to_padded(values, arange(rows + 1, i32) * 2, 1024, {.pad = 255});
+  CHECK_EQUAL((padded[{-1, slice(0, 2)}]), values[slice(-2)]);
+  CHECK_EQUAL((padded[{-1, slice(2)}]), 255);
+}
+
 TEST_CASE("reductions along rows, and their gradients") {
   ON_EACH_DEVICE();
   const Jagged x = sample();

@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -157,6 +158,23 @@ TEST_CASE("launches do not grow with the number of parameters") {
   const int64_t before = counters().launches;
   optimizer.apply(gradients);
   CHECK(counters().launches - before <= 3);
+}
+
+TEST_CASE("memory is flat over 100,000 steps, and a warm step asks the system for none") {
+  ON_EACH_DEVICE();
+  if (on(Device::Kind::interp) || on(Device::Kind::sim)) return;
+  const Net net;
+  const Optimizer optimizer = adam(net, {.clip = 1.0, .clip_by = "norm"});
+  const Tensor x = inputs(), y = labels();
+  for (int i = 0; i < 10; ++i) optimizer.step(x, y);
+  synchronize();
+  const Counters before = counters();
+  const size_t heap = mallinfo2().uordblks;
+  for (int i = 0; i < 100'000; ++i) optimizer.step(x, y);
+  synchronize();
+  CHECK(counters().system_allocations == before.system_allocations);
+  CHECK(counters().bytes_in_use == before.bytes_in_use);
+  CHECK(mallinfo2().uordblks < heap + 100'000);
 }
 
 TEST_CASE("a checkpoint resumes to the same bits, or changes nothing") {

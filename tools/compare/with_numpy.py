@@ -44,7 +44,7 @@ EXACT = [
 ROUNDED = [
     (FLOATS, [f"{name}(a)" for name in ANALYSIS.split()]),
     (FLOATS, ["erf(a)", "a ** b", "a ** 2", "a ** -1", "a ** 3", "a // b", "atan2(a, b)", "hypot(a, b)",
-              "logaddexp(a, b)", "sum(s, axis=1)", "prod(s, axis=2)", "mean(s, axis=(0, 1))", "var(s, axis=0)",
+              "abs(logaddexp(a, b)) + 1", "sum(s, axis=1)", "prod(s, axis=2)", "mean(s, axis=(0, 1))", "var(s, axis=0)",
               "std(s, axis=1, correction=1)", "norm(s, axis=1)", "norm(s, axis=2, ord=1)", "norm(s, axis=0, ord=inf)",
               "cumsum(s, axis=1)", "s @ s[0].T"]),
 ]

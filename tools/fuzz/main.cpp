@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <chrono>
+#include <climits>
 #include <cstring>
 #include <fstream>
 
@@ -21,6 +23,7 @@ struct Settings {
   std::string device = "cpu";
   uint64_t seed = 0;
   uint64_t count = 100;
+  int seconds = INT_MAX;
   unsigned patience = 60;
   int most_failures = 10;
   std::string folder = ".";
@@ -44,11 +47,13 @@ class Fuzzer {
 
   int run() {
     const uint64_t end = settings_.seed + settings_.count;
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(settings_.seconds);
+    const auto is_due = [&](uint64_t stop) { return report_->seed < stop && std::chrono::steady_clock::now() < deadline; };
     int failures = 0;
-    for (report_->seed = settings_.seed; report_->seed < end && failures < settings_.most_failures;) {
+    for (report_->seed = settings_.seed; is_due(end) && failures < settings_.most_failures;) {
       const uint64_t stop = std::min(end, report_->seed + programs_per_child);
       const auto failure = in_child([&] {
-        while (report_->seed < stop && passes(generate(report_->seed, settings_.options))) ++report_->seed;
+        while (is_due(stop) && passes(generate(report_->seed, settings_.options))) ++report_->seed;
       });
       if (!failure) continue;
       ++failures;
@@ -99,6 +104,7 @@ class Fuzzer {
     const std::string path = fmt::format("{}/fuzz-{}-{}.tfc", settings_.folder, settings_.device, seed);
     if (!(std::ofstream(path) << script_of(smallest).value_or("") << std::flush)) fail("cannot write {}", path);
     fmt::print("{}\n{}\n\n", path, failure);
+    std::fflush(stdout);
   }
 
   Settings settings_;
@@ -114,6 +120,7 @@ int run(int argc, char** argv) {
   app.add_option("--device", settings.device)->check(CLI::IsMember({"cpu", "cuda", "sim", "interp"}));
   app.add_option("--seed", settings.seed, "Of the first program");
   app.add_option("--count", settings.count, "How many programs");
+  app.add_option("--seconds", settings.seconds, "Start no program after this long");
   app.add_option("--statements", settings.options.statements, "The most in a program")->check(CLI::Range(1, 1000));
   app.add_option("--elements", settings.options.elements, "The most in an input")->check(CLI::Range(1, 1 << 26));
   app.add_option("--groups", settings.options.groups, "Only these statements")->check(CLI::IsMember(group_names));

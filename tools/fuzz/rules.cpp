@@ -12,6 +12,7 @@ constexpr int no_gradient = Rule::no_gradient;
 constexpr int no_vmap = Rule::no_vmap;
 constexpr int quadratic = Rule::quadratic;
 constexpr int cubic = Rule::cubic;
+constexpr int deterministic = Rule::deterministic;
 
 // clang-format off
 constexpr Rule elementwise[] = {
@@ -60,6 +61,18 @@ constexpr Rule views[] = {
     {"a1 a1", none, "where(arange(len($a))[:, None] {@compare} arange(len($b)), $a[:, None], $b)", quadratic},
     {"n+", sums, "{diff($a, axis={@axis})|$a + arange($a.shape[-1]).astype($a.dtype)|$a * eye_like($a)}"},
     {"am", none, "indices($a.shape)[{0|1|-1}]"},
+};
+
+constexpr Rule positions[] = {
+    {"a+", none, "(lambda i: {@formula})(indices($a.shape)[{0|-1}])"},
+    {"n+", none, "(lambda i: where({@formula} {@compare} {{@number}|{@formula}}, $a, 1))(indices($a.shape)[{0|-1}])"},
+    {"a+", none, "(lambda i: take($a, {@formula}, axis={@axis}, {@mode}))(arange(len($a) + {0|3}))", quadratic},
+    {"n+", none, "(lambda i: scatter($a, {@formula}, $a, op={'min'|'max'}, {@mode}))(arange(len($a)))"},
+    {"n1", none, "tabulate([len($a)], lambda i: cond({@formula} {@compare} {@number}, lambda: take($a, {@formula}, {@mode}), lambda: $a[i]))"},
+    {"a+", none, "$a[{@number} {+|-} {@number}:{@number} {+|-|*} {@number}:{1|1|2|-1|-3}]"},
+    {"n+ i0", sums, "sum({$a[$b:]|$a[:$b]|$a[$b:$b + 3]|roll($a, $b, axis=0)[:2]|$a[..., $b::-2].T}, axis=0)", no_vmap},
+    {"n2", sums, "(lambda i, j: sum(where({j|j + 1|j * 2} {@compare} {@formula}, $a, 0), axis={0|1}))(*indices($a.shape))"},
+    {"f2", none, "(lambda i, j: max(where((j >= i - {0|2|40}) & (j {<|<=} i + {0|3}), $a, {-inf|0|-9}), axis={0|1}))(*indices($a.shape))"},
 };
 
 constexpr Rule reductions[] = {
@@ -112,6 +125,7 @@ constexpr Rule indexing[] = {
     {"n+ i*", none, "masked_gather($a, $b, ($b >= 0) & ($b < len($a)), {0|2})", cubic},
     {"n+ s= ir", sums, "scatter($a, $c, $b, op='add', {@mode})"},
     {"n+ s= ir", none, "scatter($a, $c, $b, op={'min'|'max'}, {@mode})"},
+    {"a+ s= ir", none, "scatter($a, $c, $b, {@mode})", deterministic},
     {"a+ s= br", none, "scatter($a, roll(arange(len($a)), 2), $b, mask={None|$c}, unique={True|False})"},
     {"n+ s=", none, "$r = $a\n$r_s = slice({1, None|None, None, 2|None, -1|None, None, -3})\n$r[$r_s] = $b[$r_s]"},
     {"n+ s=", none, "$r = $a\n{$r[0] = $b[-1]|$r[..., -1] = $b[..., 0]|$r[1:] = $b[:-1]}"},
@@ -140,8 +154,8 @@ constexpr Rule control_flow[] = {
     {"n+ s=", sums, "$r_v = variable($a)\n$r_v[{0|-1|1:|::2}] = {1|$b[0]}\n$r_v.assign($r_v + {$b|flip($r_v)})\n$r = $r_v.value"},
     {"n+ s=", sums, "$r_v = variable($a)\nfor $r_i in loop(1, minimum(len($a), 5)):\n"
                     "    $r_v[$r_i] = $r_v[$r_i - 1] + $b[$r_i]\n$r = $r_v.value"},
-    {"f+ s= s*", sums, "foreach([[$a, $c], [$b, $c]], lambda p, q, k: p {+|*} q + k)[{0|1}]"},
-    {"f+ s*", sums, "foreach([[$a, $b]], lambda p, k: sum(p))[0]"},
+    {"f+ s= s*", sums, "foreach([[$a, $c, $b{|, $a[1:], $c, $b.T}]] * 2, lambda p, q, k: p {+|*} q + k)[{0|1|-1}]"},
+    {"f+ s*", sums, "foreach([[$a, $b{|, $b, $a[1:], $a}]], lambda p, k: {sum(p)|sum(p * k)})[0]"},
 };
 
 constexpr Rule transforms[] = {
@@ -183,12 +197,14 @@ constexpr Rule library[] = {
     {"A+", none, "{sort|argsort}($a, axis={@axis}, descending={False|True})"},
     {"A1 a=", none, "radix_sort($a, $b)[1]"},
     {"A+", none, "{bitonic_sort($a)|topk($a, 2)[0]}"},
+    {"f1 i1", sums, "$r_o = cuts($a, $b)\n$r = ragged_{map|row_sums}(ragged($a, $r_o[:-1], diff($r_o)), lambda k, i, j, t: t + j - k).buffer", no_gradient | no_vmap},
     {"a+", none, "{rand($a.shape, seed=7)|randint(-3, 9, $a.shape, seed=7)|$a[permutation(len($a), seed=7)]}"},
     {"f+", approximate, "{randn_like($a, seed=7)|dropout($a, 0.5, seed=7)}"},
 };
 // clang-format on
 
 constexpr RuleGroup groups[] = {{"elementwise", 30, elementwise}, {"views", 20, views},
+                                {"positions", 6, positions},
                                 {"reductions", 15, reductions},   {"scans", 5, scans},
                                 {"products", 6, products},        {"indexing", 9, indexing},
                                 {"control", 8, control_flow},     {"transforms", 3, transforms},

@@ -24,6 +24,7 @@ struct Rule {
     no_vmap = 2,
     quadratic = 4,  ///< The interpreter's work may be an operand's elements times the longest axis.
     cubic = 8,      ///< Or times two axes.
+    deterministic = 16,  ///< It has one right answer only in deterministic mode, which its program then runs in.
   };
 
   /// Two letters for each operand, with a space after them.

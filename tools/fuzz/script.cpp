@@ -143,12 +143,14 @@ std::string script_of(const Statement& statement, int number) {
 std::optional<std::string> script_of(const Program& program) {
   Reference reference(program.use, INT64_MAX);
   std::string inputs, body;
+  bool deterministic = false;
   std::vector<std::string> parameters, results;
   for (int v = 0; v < std::ssize(program.statements); ++v) {
     const Statement& statement = program.statements[v];
     if (!reference.add(statement)) return std::nullopt;
     (statement.rule ? body : inputs) += "    " + replaced(script_of(statement, v), "\n", "\n    ") + "\n";
     if (!statement.rule) parameters.push_back(name_of_value(v));
+    deterministic |= statement.rule && (statement.rule->limits & Rule::deterministic);
   }
   std::vector<double> errors;
   for (const int v : program.outputs) {
@@ -159,7 +161,7 @@ std::optional<std::string> script_of(const Program& program) {
                                                             : fmt::format("[{:.2g}][k]", fmt::join(errors, ", "));
   return fmt::format(
       "{0}\ndef inputs(call):\n{1}    return [{2}]\n\ndef program({2}):\n{3}    return [{4}]\n\n{5}\n{6}", helpers,
-      inputs, fmt::join(parameters, ", "), body, fmt::join(results, ", "), harness(program.use),
+      inputs, fmt::join(parameters, ", "), body, fmt::join(results, ", "), (deterministic ? "set_deterministic(True)\n" : "") + harness(program.use),
       fmt::format(comparison, tolerance));
 }
 
@@ -172,6 +174,7 @@ std::optional<std::string> run_script(const std::string& text) {
     failure = script::show_error(error);
   }
   set_default_device(device);
+  set_deterministic(false);
   return failure;
 }
 
