@@ -23,7 +23,7 @@ TEST_CASE("every rule makes it into some program") {
 
 TEST_CASE("a planted fault is found, and shrunk to its statement") {
   const DeviceScope interp("interp");
-  const fuzz::Rule faulty{"a*", fuzz::Rounding::none, "$a.size + full([3], is_tracing())"};
+  const fuzz::Rule faulty{"a*", fuzz::Rounding::none, "full([3], is_tracing(), f32)"};
   fuzz::Program program = fuzz::generate(3, {.elements = 100, .groups = {"elementwise"}});
   program.use = fuzz::Use::plain;
   const auto fails = [](const fuzz::Program& p) {

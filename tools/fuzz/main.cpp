@@ -48,7 +48,9 @@ class Fuzzer {
   int run() {
     const uint64_t end = settings_.seed + settings_.count;
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(settings_.seconds);
-    const auto is_due = [&](uint64_t stop) { return report_->seed < stop && std::chrono::steady_clock::now() < deadline; };
+    const auto is_due = [&](uint64_t stop) {
+      return report_->seed < stop && std::chrono::steady_clock::now() < deadline;
+    };
     int failures = 0;
     for (report_->seed = settings_.seed; is_due(end) && failures < settings_.most_failures;) {
       const uint64_t stop = std::min(end, report_->seed + programs_per_child);

@@ -19,9 +19,11 @@ const std::map<std::string_view, std::string_view> common_choices = {
     // Arithmetic on positions, which the compiler reasons about as it does about sizes.
     {"operator", "{+|+|-|-|*|//|%|&|>>|<<}"},
     {"number", "{1|2|3|4|7|8|15|31|-1|-5|100|127|len($a)|len($a) // 2|$a.size}"},
-    {"position", "({i|i|-i|i * i|i.astype({@integer})|minimum(i, {@number})|maximum(i, {@number})} {@operator} {@number})"},
-    {"formula", "{{@position}|({@position} {@operator} {@number})|({@position}.astype({@integer}) {@operator} {@number})|"
-                "({@position}.astype(i64) {@operator} {@position}.astype(i64))}"},
+    {"position",
+     "({i|i|-i|i * i|i.astype({@integer})|minimum(i, {@number})|maximum(i, {@number})} {@operator} {@number})"},
+    {"formula",
+     "{{@position}|({@position} {@operator} {@number})|({@position}.astype({@integer}) {@operator} {@number})|"
+     "({@position}.astype(i64) {@operator} {@position}.astype(i64))}"},
     // Functions of t that keep its shape and dtype, and whose slope is at most about 1.
     {"pointwise", "{tanh(t)|sin(t)|t * 0.5 + 1|sigmoid(t) * cos(t)|t * rsqrt(t * t + 1)}"},
     {"smooth",

@@ -203,13 +203,11 @@ constexpr Rule library[] = {
 };
 // clang-format on
 
-constexpr RuleGroup groups[] = {{"elementwise", 30, elementwise}, {"views", 20, views},
-                                {"positions", 6, positions},
-                                {"reductions", 15, reductions},   {"scans", 5, scans},
-                                {"products", 6, products},        {"indexing", 9, indexing},
-                                {"control", 8, control_flow},     {"transforms", 3, transforms},
-                                {"kernels", 1, kernels},          {"jagged", 3, jagged},
-                                {"library", 1, library}};
+constexpr RuleGroup groups[] = {
+    {"elementwise", 30, elementwise}, {"views", 20, views},         {"positions", 6, positions},
+    {"reductions", 15, reductions},   {"scans", 5, scans},          {"products", 6, products},
+    {"indexing", 9, indexing},        {"control", 8, control_flow}, {"transforms", 3, transforms},
+    {"kernels", 1, kernels},          {"jagged", 3, jagged},        {"library", 1, library}};
 
 }  // namespace
 

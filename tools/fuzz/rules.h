@@ -22,8 +22,8 @@ struct Rule {
     unlimited = 0,
     no_gradient = 1,
     no_vmap = 2,
-    quadratic = 4,  ///< The interpreter's work may be an operand's elements times the longest axis.
-    cubic = 8,      ///< Or times two axes.
+    quadratic = 4,       ///< The interpreter's work may be an operand's elements times the longest axis.
+    cubic = 8,           ///< Or times two axes.
     deterministic = 16,  ///< It has one right answer only in deterministic mode, which its program then runs in.
   };
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "frontend/script/source.h"
+#include "tfc/jit.h"
 #include "tools/bindings/library.h"
 #include "tools/fuzz/program.h"
 
@@ -161,8 +162,8 @@ std::optional<std::string> script_of(const Program& program) {
                                                             : fmt::format("[{:.2g}][k]", fmt::join(errors, ", "));
   return fmt::format(
       "{0}\ndef inputs(call):\n{1}    return [{2}]\n\ndef program({2}):\n{3}    return [{4}]\n\n{5}\n{6}", helpers,
-      inputs, fmt::join(parameters, ", "), body, fmt::join(results, ", "), (deterministic ? "set_deterministic(True)\n" : "") + harness(program.use),
-      fmt::format(comparison, tolerance));
+      inputs, fmt::join(parameters, ", "), body, fmt::join(results, ", "),
+      (deterministic ? "set_deterministic(True)\n" : "") + harness(program.use), fmt::format(comparison, tolerance));
 }
 
 std::optional<std::string> run_script(const std::string& text) {
