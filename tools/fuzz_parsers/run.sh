@@ -32,8 +32,8 @@ seed() {
 for parser in "${parsers[@]}"; do
   mkdir -p "$parser"
   seed "$parser"
-  # A script may ask for any amount of time and memory. Texts are kept for messages, so the worker is replaced often.
+  # A script may ask for any amount of time and memory. Its text is kept for messages, which looks like a leak.
   tolerant=$([[ $parser == evaluate ]] && echo 1 || echo 0)
-  TFC_PARSER=$parser ../fuzz-parsers "$parser" -max_total_time="$seconds" -max_len=8192 -timeout=10 -fork=1 \
+  TFC_PARSER=$parser ../fuzz-parsers "$parser" -max_total_time="$seconds" -max_len=8192 -timeout=10 -fork=1 -detect_leaks=0 \
     -ignore_timeouts="$tolerant" -ignore_ooms="$tolerant" -artifact_prefix="$parser-" 2>&1 | tail -n 30
 done
