@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <unordered_set>
+#include <utility>
 
 #include "compiler/fusion/joining.h"
 #include "compiler/ir/affine_view.h"
@@ -31,9 +32,10 @@ class Fuser {
       const bool is_host_check =
           node.op == Op::check && std::ranges::all_of(node.args, [&](Value x) { return placement_.on_host[x]; });
       if (is_host_check || node.op == Op::read_size || (placement_.on_host[v] && is_elementwise(node.op)))
-        add(on_host(v));
-      if (placement_.realised[v] && !is_host_check && node.op != Op::read_size) add(alone(v));
+        add_or_defer(on_host(v));
+      if (placement_.realised[v] && !is_host_check && node.op != Op::read_size) add_or_defer(alone(v));
     }
+    add_deferred([](Value) { return true; });
 
     choose_stores();
     return in_order();
@@ -224,10 +226,48 @@ class Fuser {
       neighbours.push_back(i);
     sort_unique(makers);
     sort_unique(neighbours);
-    std::erase_if(neighbours, [&](int i) { return !gains_from_joining(context_, groups_[i], single); });
+
     std::vector<int> all = joined(neighbours, makers);
     std::ranges::reverse(all);
     return all;
+  }
+
+  /// A column sum waits for its first user, since the kernel that it could join may come after it.
+  void add_or_defer(Group single) {
+    const Values needed = joined(single.reads, single.overwrites);
+    add_deferred(
+        [&](Value op) { return std::ranges::any_of(needed, [&](Value v) { return graph_.producer(v) == op; }); });
+    const bool runs_down = single.kind == Kind::reduction && !single.can_fail &&
+                           std::ranges::any_of(single.items[0].survey.reads, [&](const Survey::Read& read) {
+                             return graph_.type(read.value).numel() == single.items[0].survey.domain &&
+                                    read.position != single.items[0].survey.index;
+                           });
+    if (!runs_down) return add(std::move(single));
+    deferred_.push_back(std::move(single));
+    constexpr size_t most_deferred = 4;
+    if (deferred_.size() > most_deferred) add_deferred([oldest = deferred_[0].op()](Value op) { return op == oldest; });
+  }
+
+  void add_deferred(FunctionRef<bool(Value)> is_due) {
+    for (Group& group : std::exchange(deferred_, {}))
+      is_due(group.op()) ? add(std::move(group)) : deferred_.push_back(std::move(group));
+  }
+
+  /// The group that takes the op in, or -1.
+  int join(Group& single, const std::vector<int>& needs) {
+    if (single.kind != Kind::pointwise && single.kind != Kind::reduction) return -1;
+    const std::vector<int> candidates = candidates_for(single);
+    for (int candidate : candidates)
+      if (!leads_to(candidate, needs) && try_join_columns(context_, groups_[candidate], single)) return candidate;
+    for (int candidate : candidates) {
+      const Values own = groups_[candidate].ops();
+      const bool is_maker =
+          std::ranges::any_of(single.reads, [&](Value v) { return std::ranges::count(own, graph_.producer(v)) > 0; });
+      if ((is_maker || gains_from_joining(context_, groups_[candidate], single)) && !leads_to(candidate, needs) &&
+          try_join(context_, groups_[candidate], single))
+        return candidate;
+    }
+    return -1;
   }
 
   void add(Group single) {
@@ -237,10 +277,7 @@ class Fuser {
     const std::vector<int> needs = needs_of(single);
     const Values reads = single.reads;
     const Kind kind = single.kind;
-    int home = -1;
-    if (kind == Kind::pointwise || kind == Kind::reduction)
-      for (int candidate : candidates_for(single))
-        if (home < 0 && !leads_to(candidate, needs) && try_join(context_, groups_[candidate], single)) home = candidate;
+    int home = join(single, needs);
     if (home < 0) {
       home = static_cast<int>(groups_.size());
       groups_.push_back(std::move(single));
@@ -318,7 +355,7 @@ class Fuser {
   const Graph& graph_;
   const Placement& placement_;
   RegionId region_;
-  Block groups_;
+  Block groups_, deferred_;
   std::vector<Links> links_;
   std::unordered_map<Value, int> buffer_makers_, register_makers_, last_readers_;
   std::set<int> fallible_;

@@ -18,7 +18,7 @@ int Group::phases() const { return std::ranges::max(items, {}, &Item::phase).pha
 
 int64_t Group::cost() const {
   int64_t total = 1;
-  for (const Item& item : items) total += item.level == Item::Level::element ? item.survey.cost : 0;
+  for (const Item& item : items) total += item.level != Item::Level::row ? item.survey.cost : 0;
   return total;
 }
 

@@ -31,12 +31,18 @@ struct Survey {
 
 /// Of an op as its own kernel computes it, or of an operand as its user sees it.
 Survey survey(const Context& context, ir::Value op, bool is_operand = false);
+/// Of a reduction, with the index running through the transpose of its input.
+Survey survey_transposed(const Context& context, ir::Value reduce);
 /// The axis of a transpose or strided view along which its operand's elements are neighbours, or -1.
 int contiguous_axis(const ir::Graph& graph, ir::Value view);
 
 /// A realised op within its group.
 struct Item {
-  enum class Level : uint8_t { element, row };
+  enum class Level : uint8_t {
+    element,
+    row,
+    column,  ///< A reduction across the group's rows. Its survey goes through the elements in the group's order.
+  };
 
   ir::Value op;
   Survey survey{};

@@ -30,7 +30,8 @@ Values range_of(const Node& reduce) { return tail(reduce.args, size_t{2} * reduc
 
 /// The reduction that decides which elements of a row the group visits.
 const Node* reduction_in(const Graph& graph, const Group& group) {
-  const auto found = std::ranges::find(group.items, Op::reduce, [&](const Item& item) { return graph[item.op].op; });
+  const auto found = std::ranges::find_if(
+      group.items, [&](const Item& item) { return graph[item.op].op == Op::reduce && item.level == Level::element; });
   return found == group.items.end() ? nullptr : &graph[found->op];
 }
 
@@ -46,22 +47,23 @@ std::optional<Level> level_in(const Graph& graph, const Group& group, const Grou
   }
   if (single.kind != Kind::pointwise) return std::nullopt;
   if (main && domain == group.rows) return Level::row;
+  if (!main && group.kind == Kind::reduction && domain == group.rows * group.columns) return Level::element;
   const bool has_elements = group.kind == Kind::pointwise || group.kind == Kind::scan ||
                             group.kind == Kind::contraction || (main && !is_ranged(*main));
   return has_elements && domain == group.rows * group.columns ? std::optional(Level::element) : std::nullopt;
 }
 
 /// The earliest phase in which the item has what it reads from the group.
-std::optional<int> phase_in(const Graph& graph, const Group& group, const Group& single, Level level) {
-  const Survey& survey = single.items[0].survey;
+std::optional<int> phase_in(const Graph& graph, const Group& group, const Group& single, const Survey& survey,
+                            Level level) {
   int phase = 0;
   for (Value v : single.reads) {
     const auto source = std::ranges::find(group.items, graph.producer(v), &Item::op);
     if (source == group.items.end()) continue;
     const bool is_per_row =
         source->level == Level::row || (graph[source->op].op == Op::reduce && group.kind == Kind::reduction);
-    const bool spreads = is_per_row && level == Level::element;
-    if (!is_per_row && level == Level::row) return std::nullopt;
+    const bool spreads = is_per_row && level != Level::row;
+    if (source->level == Level::column || (!is_per_row && level == Level::row)) return std::nullopt;
     bool is_seen = false;
     for (const Survey::Read& read : survey.reads) {
       if (read.value != v) continue;
@@ -76,14 +78,41 @@ std::optional<int> phase_in(const Graph& graph, const Group& group, const Group&
   return phase;
 }
 
+bool can_share_kernel(const Group& group, const Group& single) {
+  return !(group.can_fail && single.needs_health) && !(group.needs_health && single.can_fail) &&
+         !is_too_large(group, single);
+}
+
+void absorb(const Graph& graph, Group& group, const Group& single, Item item) {
+  const Values own = group.ops();
+  for (Value v : single.reads)
+    if (std::ranges::count(own, graph.producer(v)) + std::ranges::count(group.reads, v) == 0) group.reads.push_back(v);
+  group.uses = joined(std::move(group.uses), single.uses);
+  group.can_fail |= single.can_fail;
+  group.needs_health |= single.needs_health;
+  group.items.push_back(std::move(item));
+}
+
+bool reads_alike(const Graph& graph, const Group& group, const Survey& survey, int64_t least_elements) {
+  for (const Survey::Read& read : survey.reads) {
+    if (graph.typical(graph.type(read.value).numel()) < least_elements) continue;
+    for (const Item& item : group.items) {
+      if (item.op == graph.producer(read.value)) return true;
+      for (const Survey::Read& other : item.survey.reads)
+        if (other.value == read.value && other.position == read.position) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 bool try_join(const Context& context, Group& group, Group& single) {
   const Graph& graph = context.graph;
-  if ((group.can_fail && single.needs_health) || (group.needs_health && single.can_fail) || is_too_large(group, single))
-    return false;
+  if (!can_share_kernel(group, single)) return false;
   const std::optional<Level> level = level_in(graph, group, single);
-  const std::optional<int> phase = level ? phase_in(graph, group, single, *level) : std::nullopt;
+  const std::optional<int> phase =
+      level ? phase_in(graph, group, single, single.items[0].survey, *level) : std::nullopt;
   if (!level || !phase || *phase >= most_phases || (*phase > 0 && !can_keep_rows_whole(context, group))) return false;
 
   if (single.kind == Kind::reduction) {
@@ -91,13 +120,40 @@ bool try_join(const Context& context, Group& group, Group& single) {
     group.rows = single.rows;
     group.columns = single.columns;
   }
-  const Values own = group.ops();
-  for (Value v : single.reads)
-    if (std::ranges::count(own, graph.producer(v)) + std::ranges::count(group.reads, v) == 0) group.reads.push_back(v);
-  group.uses = joined(std::move(group.uses), single.uses);
-  group.can_fail |= single.can_fail;
-  group.needs_health |= single.needs_health;
-  group.items.push_back({single.op(), std::move(single.items[0].survey), *level, *phase});
+  absorb(graph, group, single, {single.op(), std::move(single.items[0].survey), *level, *phase});
+  return true;
+}
+
+bool try_join_columns(const Context& context, Group& group, Group& single) {
+  const Graph& graph = context.graph;
+  const Target& target = context.target;
+  if (single.kind != Kind::reduction || is_ranged(graph[single.op()]) || !can_share_kernel(group, single)) return false;
+  const Node* main = reduction_in(graph, group);
+  const bool has_shape =
+      group.kind == Kind::reduction
+          ? group.rows == single.columns && group.columns == single.rows && !(main && is_ranged(*main))
+          : group.kind == Kind::pointwise && group.columns == single.rows * single.columns;
+  // Each group of threads keeps a total for every column, and must have many rows to pay for that.
+  int64_t totals = graph[single.op()].results;
+  for (const Item& item : group.items) totals += item.level == Level::column ? graph[item.op].results : 0;
+  const int64_t rows = graph.typical(single.columns), columns = graph.typical(single.rows);
+  if (!has_shape || single.rows.range().max > (target.is_gpu ? 8192 : 1 << 16) / totals ||
+      columns < 2 * target.subgroup_size || rows < int64_t{16} * target.processors ||
+      rows * columns < int64_t{target.processors} * 8192)
+    return false;
+
+  Survey survey = survey_transposed(context, single.op());
+  Group shaped{.kind = group.kind, .items = group.items, .rows = single.columns, .columns = single.rows};
+  const std::optional<int> phase = phase_in(graph, shaped, single, survey, Level::column);
+  const bool is_tiled =
+      std::ranges::any_of(group.items, [](const Item& item) { return !item.survey.transposes.empty(); });
+  if (!phase || *phase >= most_phases || (is_tiled && !main) || !reads_alike(graph, group, survey, rows * columns / 4))
+    return false;
+  group.kind = Kind::reduction;
+  group.rows = shaped.rows;
+  group.columns = shaped.columns;
+  // A pass that reads the row anyway is better than an earlier one.
+  absorb(graph, group, single, {single.op(), std::move(survey), Level::column, std::max(*phase, group.phases() - 1)});
   return true;
 }
 
@@ -107,13 +163,7 @@ bool gains_from_joining(const Context& context, const Group& group, const Group&
   const Survey& survey = single.items[0].survey;
   const int64_t elements = graph.typical(survey.domain);
   if (elements <= largest_small && single.kind == Kind::pointwise && group.kind != Kind::contraction) return true;
-  for (const Survey::Read& read : survey.reads) {
-    if (graph.typical(graph.type(read.value).numel()) * 4 < elements && single.kind != Kind::reduction) continue;
-    for (const Item& item : group.items)
-      for (const Survey::Read& other : item.survey.reads)
-        if (other.value == read.value && other.position == read.position) return true;
-  }
-  return false;
+  return reads_alike(graph, group, survey, single.kind == Kind::reduction ? 0 : elements / 4);
 }
 
 }  // namespace tfc::compiler

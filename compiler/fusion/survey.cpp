@@ -51,12 +51,14 @@ int contiguous_axis(const Graph& graph, Value view) {
   return found == runs.strides.end() ? -1 : static_cast<int>(found - runs.strides.begin());
 }
 
-Survey survey(const Context& context, Value op, bool is_operand) {
+namespace {
+
+Survey survey_with(const Context& context, const Values& own, const Size& domain,
+                   FunctionRef<void(Evaluator&, const Size&)> run) {
   const Graph& graph = context.graph;
-  Evaluator e(context, 1, is_operand ? Values{} : Values{op});
-  const Size domain = is_operand ? graph.type(op).numel() : domain_of(graph, op);
+  Evaluator e(context, 1, own);
   Survey result{domain, e.group(domain)};
-  is_operand ? void(e.at(op, result.index)) : evaluate(e, op, result.index);
+  run(e, result.index);
 
   for (const Visit& load : e.loads) {
     const bool is_exact =
@@ -88,6 +90,30 @@ Survey survey(const Context& context, Value op, bool is_operand) {
   }
   result.needs_health = e.needs_health;
   return result;
+}
+
+}  // namespace
+
+Survey survey(const Context& context, Value op, bool is_operand) {
+  if (is_operand)
+    return survey_with(context, {}, context.graph.type(op).numel(),
+                       [&](Evaluator& e, const Size& index) { e.at(op, index); });
+  return survey_with(context, {op}, domain_of(context.graph, op),
+                     [&](Evaluator& e, const Size& index) { evaluate(e, op, index); });
+}
+
+Survey survey_transposed(const Context& context, Value reduce) {
+  const Graph& graph = context.graph;
+  const Size length = graph.shape(graph[reduce].args[0]).back(), count = graph.type(Graph::result(reduce, 0)).numel();
+  return survey_with(context, {reduce}, domain_of(graph, reduce), [&](Evaluator& e, const Size& index) {
+    const Size row = e.group(length), column = e.group(count);
+    evaluate(e, reduce, column * length + row);
+    const auto from_index = [&](const Atom& symbol) -> std::optional<Size> {
+      if (symbol.id == row.as_symbol()) return floor_div(index, count);
+      return symbol.id == column.as_symbol() ? std::optional(mod(index, count)) : std::nullopt;
+    };
+    for (Visit& load : e.loads) load.position = rejoin(load.position.substitute(from_index));
+  });
 }
 
 }  // namespace tfc::compiler

@@ -70,6 +70,7 @@ Buffer Evaluator::tensor(Value v) {
 }
 
 Value Evaluator::loaded(Value v, const Size& position) {
+  if (const Value held = intercept ? (*intercept)(v, position) : no_value; held != no_value) return held;
   loads.push_back({v, position});
   // An axis of at most one element leaves no index in the position, and so no mask for when it has none.
   Value exists = no_value;

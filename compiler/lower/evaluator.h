@@ -61,6 +61,11 @@ class Evaluator : public KernelWriter {
   /// Makes the launch's `ref`s write to its results.
   void open_launch(Value launch);
 
+  /// Changes which realised ops the kernel computes itself.
+  void own(const Values& ops) { own_ = {ops.begin(), ops.end()}; }
+  /// May stand in for a load; no_value lets it happen.
+  std::optional<FunctionRef<Value(Value, const Size&)>> intercept;
+
   std::vector<Visit> loads;       ///< From buffers.
   std::vector<Visit> transposes;  ///< Views that may change which axis is innermost.
 

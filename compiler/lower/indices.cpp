@@ -27,23 +27,23 @@ struct Units {
 
 }  // namespace
 
-int KernelWriter::new_symbol(Value value, Value mask, size_t depth, Size origin) {
+int KernelWriter::new_symbol(Value value, Value mask, size_t depth, std::optional<Size> origin, Size lap) {
   RegionId region = 0;
   b.outside(depth, [&] { region = b.current(); });
-  symbols_.emplace(next_symbol_, IndexSymbol{value, mask, depth, region, std::move(origin)});
+  symbols_.emplace(next_symbol_, IndexSymbol{value, mask, depth, region, std::move(origin), std::move(lap)});
   return next_symbol_++;
 }
 
 Size KernelWriter::index(Value value, const Size& extent) {
   if (extent == 1) return 0;
-  return Size::index(new_symbol(value, b.truth(true), b.depth_of(b.graph()[value].parent), 0), extent);
+  return Size::index(new_symbol(value, b.truth(true), b.depth_of(b.graph()[value].parent)), extent);
 }
 
 Size KernelWriter::symbol(Value value, Range range) {
   if (const auto known = b.graph().as_size(value)) return *known;
   const auto [entry, is_new] = unknowns_.try_emplace(value);
   if (is_new)
-    entry->second = Size::symbol(new_symbol(value, b.truth(true), b.depth_of(b.graph()[value].parent), 0), range);
+    entry->second = Size::symbol(new_symbol(value, b.truth(true), b.depth_of(b.graph()[value].parent)), range);
   return entry->second;
 }
 
@@ -106,7 +106,7 @@ Size KernelWriter::wrapped(const Size& index, const Size& extent) {
   const Value mask = mask_of(index);
   Size& whole = wrappings_[{value, mask}];
   if (whole.is_constant() || !b.is_open(symbols_.at(whole.as_symbol().value_or(0)).region))
-    whole = Size::symbol(new_symbol(value, mask, b.depth(), units.whole), range);
+    whole = Size::symbol(new_symbol(value, mask, b.depth(), units.whole, units.count), range);
   return whole * units.unit + units.rest;
 }
 
@@ -153,8 +153,28 @@ Size KernelWriter::traced_back(const Size& size, const Size& origin) const {
   return size.substitute([&](const Atom& atom) -> std::optional<Size> {
     const auto found = symbols_.find(atom.id);
     if (found == symbols_.end() || origin.as_symbol() == atom.id) return std::nullopt;
-    return traced_back(found->second.origin, origin);
+    return traced_back(found->second.origin.value_or(0), origin);
   });
+}
+
+std::optional<Size> KernelWriter::unwrapped(const Size& size, const Sizes& origins, const Size& lap) const {
+  Size total = size.constant();
+  for (const Product& product : size.products()) {
+    const Size term = Size::sum(0, {product}), first(product.atoms[0]);
+    const auto found = symbols_.find(first.as_symbol().value_or(-1));
+    if (!has_index(term) || (product.atoms.size() == 1 && std::ranges::count(origins, first) > 0)) {
+      total = total + term;
+      continue;
+    }
+    if (product.atoms.size() > 1 || found == symbols_.end() ||
+        (found->second.lap != 0 && found->second.lap * product.coefficient != lap))
+      return std::nullopt;
+    const std::optional<Size>& origin = found->second.origin;
+    const std::optional<Size> inner = origin ? unwrapped(*origin * product.coefficient, origins, lap) : std::nullopt;
+    if (!inner) return std::nullopt;
+    total = total + *inner;
+  }
+  return total;
 }
 
 DType KernelWriter::fitting_type(const Size& size) {

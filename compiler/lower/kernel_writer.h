@@ -105,6 +105,9 @@ class KernelWriter {
   /// In terms of the index `origin` alone. Other indices become what they were made from, or 0 if that is data.
   Size traced_back(const Size& size, const Size& origin) const;
 
+  /// In terms of the indices in `origins`, up to a multiple of `lap`, wherever it is valid. Nothing if it depends on
+  /// more.
+  std::optional<Size> unwrapped(const Size& size, const ir::Sizes& origins, const Size& lap) const;
   /// Each division of an index that the kernel makes: dividend and divisor.
   std::vector<std::pair<Size, Size>> divisions;
 
@@ -114,7 +117,8 @@ class KernelWriter {
     Value mask;
     size_t depth;
     ir::RegionId region;
-    Size origin = 0;
+    std::optional<Size> origin{};  ///< What it was made from, unless that is data.
+    Size lap = 0;                  ///< What may have been added to that.
   };
   struct Narrowing {
     Size index, extent;
@@ -127,7 +131,7 @@ class KernelWriter {
     size_t operator()(const Size& size) const { return size.hash(); }
   };
 
-  int new_symbol(Value value, Value mask, size_t depth, Size origin);
+  int new_symbol(Value value, Value mask, size_t depth, std::optional<Size> origin = {}, Size lap = 0);
   Point narrowed(const Size& index, const Size& extent, Value mask, bool is_tested);
   bool has_index(const Size& size) const;
   static DType fitting_type(const Size& size);

@@ -16,6 +16,7 @@ struct Binding {
     reciprocal,   ///< (2^63 - 1) / size + 1, which turns a division into a multiplication.
     scratch,      ///< A new buffer of `size` bytes.
     zeros,        ///< The same, cleared.
+    inherited,    ///< Among the new buffers of the group's earlier launches, the one with the number `value`.
     table,        ///< A new buffer with Launch::table.
     status,
     token,

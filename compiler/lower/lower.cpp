@@ -6,6 +6,7 @@
 #include "compiler/ir/affine_view.h"
 #include "compiler/lower/plan_writer.h"
 #include "compiler/schedule/schedule.h"
+#include "compiler/schedule/stencil.h"
 #include "compiler/transform/protect_variables.h"
 
 namespace tfc::compiler {
@@ -174,6 +175,7 @@ class Lowering {
       case Binding::Kind::running_sum:
       case Binding::Kind::size: return w_.size(binding.size);
       case Binding::Kind::reciprocal: return w_.size(Atom::make(Atom::Kind::div, INT64_MAX, binding.size) + 1);
+      case Binding::Kind::inherited: return temporary.at(binding.value);
       case Binding::Kind::status: return {Term::Kind::status};
       case Binding::Kind::token: return {Term::Kind::token};
       default: break;
@@ -194,7 +196,19 @@ class Lowering {
   }
 
   void launch(const Group& group, bool is_disjoint) {
-    Launch made = schedule(context_, group);
+    std::vector<Term> temporary;
+    for (Launch& made : schedule(context_, group)) launch(group, std::move(made), is_disjoint, temporary);
+    release_all(temporary);
+  }
+
+  void release_all(const std::vector<Term>& temporary) {
+    for (Term buffer : temporary) {
+      w_.step(StepKind::release, {buffer});
+      w_.recycle(buffer);
+    }
+  }
+
+  void launch(const Group& group, Launch made, bool is_disjoint, std::vector<Term>& temporary) {
     made.kernel.is_disjoint = is_disjoint;
     rt::KernelInfo info = describe(context_, group, made);
     info.bytes = w_.size(bytes_moved(context_, group));
@@ -204,13 +218,9 @@ class Lowering {
     const bool is_opaque = group.kind == Kind::launch;
     const Term groups = is_opaque ? scalar(graph_[group.op()].args[0]) : w_.size(made.groups);
     const Term work = is_opaque ? Term::number(INT64_MAX) : w_.apply(StepKind::max, info.bytes, info.flops);
-    std::vector<Term> terms{Term::number(std::ssize(kernels_)), groups, work}, temporary;
+    std::vector<Term> terms{Term::number(std::ssize(kernels_)), groups, work};
     for (const Binding& binding : made.arguments) terms.push_back(term_for(binding, made, temporary));
     w_.step(StepKind::launch, std::move(terms));
-    for (Term buffer : temporary) {
-      w_.step(StepKind::release, {buffer});
-      w_.recycle(buffer);
-    }
     w_.plan.kernels.push_back(std::move(info));
     kernels_.push_back(std::move(made.kernel));
   }
@@ -310,12 +320,30 @@ class Lowering {
         release(initial);
 
     const Values params = tail(body.params, 1);
+    const auto take_carries = [&] {
+      const std::vector<Term> now = places_for(params);
+      for (size_t i = 0; i < now.size(); ++i) {
+        w_.step(on_host_[params[i]] ? StepKind::set : StepKind::share, {now[i], carries[i]});
+        if (!on_host_[params[i]]) w_.step(StepKind::release, {carries[i]});
+      }
+    };
+    if (std::optional<Stencil> stencil = schedule_stencil(context_, group)) {
+      const auto next_round = [&] { return w_.apply(StepKind::add, round, Term::number(stencil->rounds)); };
+      const auto decide_many = [&] { w_.step(StepKind::set, {again, w_.apply(Op::le, bool_, {next_round(), limit})}); };
+      decide_many();
+      w_.add({StepKind::repeat, {again}, w_.block([&] {
+                take_carries();
+                for (size_t i = 0; i < params.size(); ++i) w_.step(StepKind::allocate, {carries[i], bytes(params[i])});
+                std::vector<Term> none;
+                launch(stencil->group, std::move(stencil->launch), true, none);
+                for (Value x : params) release(x);
+                w_.step(StepKind::set, {round, next_round()});
+                decide_many();
+              })});
+      decide(node.args[1], round);
+    }
     w_.add({StepKind::repeat, {again}, w_.block([&] {
-              const std::vector<Term> now = places_for(params);
-              for (size_t i = 0; i < now.size(); ++i) {
-                w_.step(on_host_[params[i]] ? StepKind::set : StepKind::share, {now[i], carries[i]});
-                if (!on_host_[params[i]]) w_.step(StepKind::release, {carries[i]});
-              }
+              take_carries();
               lower_block(group.blocks[0], tensors_among(params), body.results, [&] {
                 move(carries, tail(body.results, 1));
                 decide(body.results[0], w_.apply(StepKind::add, round, Term::number(1)));

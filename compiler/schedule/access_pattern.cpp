@@ -9,7 +9,7 @@ using namespace ir;
 
 AccessPattern::AccessPattern(const Context& context, const Group& group) : graph_(context.graph) {
   for (const Item& item : group.items) {
-    if (item.level != Item::Level::element) continue;
+    if (item.level == Item::Level::row) continue;
     surveys_.push_back(&item.survey);
     for (Value v : values_of(graph_, item.op))
       if (graph_[item.op].op != Op::reduce && std::ranges::count(group.stores, v) > 0) stores_.push_back(v);

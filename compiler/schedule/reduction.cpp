@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/cooperation.h"
+#include "compiler/schedule/column_totals.h"
 #include "compiler/schedule/row_layout.h"
 #include "compiler/schedule/schedule.h"
 
@@ -19,7 +19,35 @@ class ReductionWriter {
   ReductionWriter(const Context& context, const Group& group)
       : group_(group), l_(lay_out_rows(context, group)), e_(context, l_.threads, group.ops()) {}
 
-  Launch write() {
+  std::vector<Launch> write() {
+    std::vector<Launch> launches;
+    const Values down = reductions_of(e_.graph, group_, -1, Item::Level::column);
+    if (down.empty()) {
+      launches.push_back(write_tiles());
+      return launches;
+    }
+    // Each group goes through many rows, and a second launch combines the totals that they leave.
+    const int64_t wanted =
+        e_.target.is_gpu ? e_.target.processors * tuned("column_groups", 1024) / l_.threads : e_.target.processors;
+    const Size tiles = ceil_div(group_.rows, l_.rows_of_group()), groups = max(min(floor_div(tiles, 8), wanted), 1),
+               each = ceil_div(tiles, groups);
+    const Size group = e_.group(groups);
+    columns_.emplace(e_, down, group_.columns, l_.rows_of_group(), groups);
+    for_each(e_, min(each, tiles - group * each), [&](const Size& i) {
+      find_rows(0, e_.trusted(group * each + i, tiles).index);
+      for (int phase = 0; phase < group_.phases(); ++phase) run_phase(phase);
+      if (l_.sharers > e_.lanes()) e_.barrier();
+    });
+    columns_->publish(group);
+    Launch last = columns_->finish(group_);
+    launches.push_back(e_.finish(
+        groups, fmt::format("row and column reduction: {} threads a row, {} passes", l_.sharers, group_.phases())));
+    launches.push_back(std::move(last));
+    return launches;
+  }
+
+ private:
+  Launch write_tiles() {
     const Size tiles_in_run = ceil_div(l_.run, l_.rows_of_group());
     const Size runs = l_.run == group_.rows ? 1 : floor_div(group_.rows, l_.run);
     const Sizes grid{l_.splits, runs, tiles_in_run};
@@ -35,7 +63,6 @@ class ReductionWriter {
                                          group_.phases() > 1 ? "es" : ""));
   }
 
- private:
   void find_rows(const Size& run, const Size& tile) {
     const int64_t side_by_side = l_.threads / l_.sharers;
     sharer_ = l_.is_across ? mod(e_.thread(), l_.sharers) : floor_div(e_.thread(), side_by_side);
@@ -127,13 +154,13 @@ class ReductionWriter {
 
   /// This thread's totals for its rows.
   Values sweep_rows(const Folds& folds, int phase) {
-    const Value main = reductions_of(e_.graph, group_)[0];
     const int64_t round = int64_t{l_.sharers} * l_.vector * l_.unroll;
-    if (!is_ranged(e_.graph[main])) {
+    if (!has_range(e_.graph, group_)) {
       const Size count = l_.splits == 1 ? group_.columns : ceil_div(group_.columns, l_.splits * round) * round;
       return sweep_span(folds, phase, rows_, split_ * count, count);
     }
     // Rows with one range share a loop.
+    const Value main = reductions_of(e_.graph, group_)[0];
     Values totals;
     for (size_t first = 0, last = 0; first < rows_.size(); first = last) {
       const auto range = e_.range(main, rows_[first].index);
@@ -164,6 +191,9 @@ class ReductionWriter {
         all = joined(std::move(all), in_row(e_, row, group_.columns, columns));
       }
       const Values next = add(totals, [&](size_t row) { return folds.inputs(by_row[row]); });
+      if (columns_)
+        columns_->add(reductions_of(e_.graph, group_, phase, Item::Level::column), floor_div(e_.thread(), l_.sharers),
+                      rows[0], columns);
       emit_items(e_, group_, all, Item::Level::element, phase);
       return next;
     };
@@ -188,12 +218,13 @@ class ReductionWriter {
   RowLayout l_;
   Evaluator e_;
   Size split_, tile_, sharer_;
+  std::optional<ColumnTotals> columns_;
   Points rows_;  ///< This thread's.
 };
 
 }  // namespace
 
-Launch schedule_reduction(const Context& context, const Group& group) {
+std::vector<Launch> schedule_reduction(const Context& context, const Group& group) {
   return ReductionWriter(context, group).write();
 }
 

@@ -16,7 +16,8 @@ class LayoutChooser {
         graph_(context.graph),
         group_(group),
         pattern_(context, group),
-        is_ranged_(is_ranged(graph_[reductions_of(graph_, group)[0]])),
+        is_ranged_(has_range(graph_, group)),
+        sums_columns_(!reductions_of(graph_, group, -1, Item::Level::column).empty()),
         rows_(std::max<int64_t>(graph_.typical(group.rows), 1)),
         columns_(std::max<int64_t>(graph_.typical(group.columns), 1)),
         work_(pattern_.instructions()) {
@@ -28,15 +29,15 @@ class LayoutChooser {
 
   RowLayout choose() {
     layout_.run = group_.rows;
-    if (const int length = pattern_.short_axis(group_.columns); divides(length, group_.rows))
+    if (const int length = pattern_.short_axis(group_.columns); divides(length, group_.rows) && !sums_columns_)
       layout_.row_vector = length;
-    layout_.is_across = goes_across();
+    layout_.is_across = sums_columns_ || goes_across();
     if (context_.target.is_gpu) {
       layout_.is_across ? across_on_gpu() : down_on_gpu();
     } else {
       layout_.is_across ? across_on_cpu() : down_on_cpu();
     }
-    if (group_.phases() == 1 && !is_ranged_) split();
+    if (group_.phases() == 1 && !is_ranged_ && !sums_columns_) split();
     return layout_;
   }
 
@@ -138,7 +139,9 @@ class LayoutChooser {
     const RowLayout& l = layout_;
     const bool is_gpu = context_.target.is_gpu;
     const int64_t wanted =
-        is_gpu ? resident_threads() * tuned("split_waves", 2) / l.threads : context_.target.processors;
+        is_gpu
+            ? resident_threads() * tuned("split_waves", group_.stores.size() > size_t{1} * values_ ? 32 : 2) / l.threads
+            : context_.target.processors;
     const int64_t round = int64_t{l.sharers} * l.vector * l.unroll;
     const int64_t shortest = is_gpu ? 2 * round : std::max<int64_t>((1 << 17) / (work_ + 1) / l.rows_of_group(), 64);
     const Size tiles = max(ceil_div(group_.rows, l.rows_of_group()), 1);
@@ -149,7 +152,7 @@ class LayoutChooser {
   const Graph& graph_;
   const Group& group_;
   AccessPattern pattern_;
-  bool is_ranged_;
+  bool is_ranged_, sums_columns_;
   int64_t rows_, columns_, work_;
   int values_ = 0;
   RowLayout layout_;
@@ -159,10 +162,16 @@ class LayoutChooser {
 
 RowLayout lay_out_rows(const Context& context, const Group& group) { return LayoutChooser(context, group).choose(); }
 
-Values reductions_of(const Graph& graph, const Group& group, int phase) {
+bool has_range(const Graph& graph, const Group& group) {
+  const Values folds = reductions_of(graph, group);
+  return !folds.empty() && is_ranged(graph[folds[0]]);
+}
+
+Values reductions_of(const Graph& graph, const Group& group, int phase, Item::Level level) {
   Values folds;
   for (const Item& item : group.items)
-    if (graph[item.op].op == Op::reduce && (phase < 0 || item.phase == phase)) folds.push_back(item.op);
+    if (graph[item.op].op == Op::reduce && item.level == level && (phase < 0 || item.phase == phase))
+      folds.push_back(item.op);
   return folds;
 }
 

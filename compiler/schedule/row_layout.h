@@ -23,7 +23,9 @@ struct RowLayout {
 
 RowLayout lay_out_rows(const Context& context, const Group& group);
 
-/// The reductions of one phase, or of all for -1.
-ir::Values reductions_of(const ir::Graph& graph, const Group& group, int phase = -1);
+/// The reductions along the rows, or down the columns, of one phase or of all for -1.
+ir::Values reductions_of(const ir::Graph& graph, const Group& group, int phase = -1,
+                         Item::Level level = Item::Level::element);
+bool has_range(const ir::Graph& graph, const Group& group);
 
 }  // namespace tfc::compiler

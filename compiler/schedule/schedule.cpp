@@ -28,11 +28,8 @@ Launch schedule_launch(const Context& context, const Group& group) {
   return launch;
 }
 
-}  // namespace
-
-Launch schedule(const Context& context, const Group& group) {
+Launch schedule_one(const Context& context, const Group& group) {
   switch (group.kind) {
-    case Group::Kind::reduction: return schedule_reduction(context, group);
     case Group::Kind::scan: return schedule_scan(context, group);
     case Group::Kind::scatter: return schedule_scatter(context, group);
     case Group::Kind::contraction:
@@ -44,6 +41,15 @@ Launch schedule(const Context& context, const Group& group) {
   }
   std::optional<Launch> tiled = schedule_transpose(context, group);
   return tiled ? std::move(*tiled) : schedule_pointwise(context, group);
+}
+
+}  // namespace
+
+std::vector<Launch> schedule(const Context& context, const Group& group) {
+  if (group.kind == Group::Kind::reduction) return schedule_reduction(context, group);
+  std::vector<Launch> launches;
+  launches.push_back(schedule_one(context, group));
+  return launches;
 }
 
 }  // namespace tfc::compiler

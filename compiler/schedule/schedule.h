@@ -7,12 +7,13 @@
 
 namespace tfc::compiler {
 
-Launch schedule(const Context& context, const Group& group);
+/// One launch, or one and another that finishes its work.
+std::vector<Launch> schedule(const Context& context, const Group& group);
 
 Launch schedule_pointwise(const Context& context, const Group& group);
 /// Nothing if no transposed view is worth tiles.
 std::optional<Launch> schedule_transpose(const Context& context, const Group& group);
-Launch schedule_reduction(const Context& context, const Group& group);
+std::vector<Launch> schedule_reduction(const Context& context, const Group& group);
 Launch schedule_scan(const Context& context, const Group& group);
 Launch schedule_scatter(const Context& context, const Group& group);
 Launch schedule_cpu_product(const Context& context, const Group& group);

@@ -87,7 +87,9 @@ void emit_items(Evaluator& e, const Group& group, const Points& points, Item::Le
   for (const Item& item : group.items) {
     const Op op = e.graph[item.op].op;
     const bool is_reduced = op == Op::reduce && group.kind == Group::Kind::reduction;
-    if ((is_reduced ? Item::Level::row : item.level) != level || item.phase != phase) continue;
+    if ((is_reduced && item.level == Item::Level::element ? Item::Level::row : item.level) != level ||
+        item.phase != phase)
+      continue;
     const CallSite site(e.graph[item.op].where, CallSite::Override{});
     for (const Point& point : points) {
       if (op == Op::check) e.check(item.op, point);
