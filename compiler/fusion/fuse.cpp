@@ -118,7 +118,8 @@ class Fuser {
       }
       case Op::scan: {
         const Sizes& shape = graph_.shape(node.args[0]);
-        return computed(v, Kind::scan, product(head(shape, shape.size() - 1)), shape.back());
+        const size_t axis = scanned_axis(graph_, v);
+        return computed(v, Kind::scan, product(joined(head(shape, axis), tail(shape, axis + 1))), shape[axis]);
       }
       case Op::scatter: return computed(v, Kind::scatter);
       case Op::contract: {

@@ -22,6 +22,10 @@ int64_t Group::cost() const {
   return total;
 }
 
+size_t scanned_axis(const Graph& graph, Value scan) {
+  return graph[scan].ints.size() > 1 ? graph[scan].ints[1] : graph.rank(graph[scan].args[0]) - 1;
+}
+
 Values values_of(const Graph& graph, Value op) {
   return graph.type(op).kind == Type::Kind::tensor ? Values{op} : graph.results(op);
 }

@@ -84,12 +84,17 @@ struct Group {
   bool can_fail = false;
   bool needs_health = false;
 
+  /// A result may take an operand's buffer, so no element may be computed again once it is stored.
+  bool may_work_in_place = false;
+
   ir::Value op() const { return items[0].op; }
   ir::Values ops() const;
   int phases() const;
   /// Of one element.
   int64_t cost() const;
 };
+
+size_t scanned_axis(const ir::Graph& graph, ir::Value scan);
 
 /// The values that an op gives.
 ir::Values values_of(const ir::Graph& graph, ir::Value op);

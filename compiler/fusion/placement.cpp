@@ -108,9 +108,18 @@ class Placer {
         return;
       case Op::contract:
         for (Value x : suits_library(graph_, v, target_) ? node.args : Values{}) pin(library_operand(graph_, x));
+        for (Value x : target_.is_gpu ? Values{} : node.args) lay_out_windows(x);
         return;
       default: return;
     }
+  }
+
+  /// A CPU packs a matrix in whole vectors, which it would have to gather from sliding windows.
+  void lay_out_windows(Value x) {
+    while (graph_[x].op == Op::reshape || graph_[x].op == Op::transpose) x = graph_[x].args[0];
+    if (graph_[x].op == Op::strided && elements(x) > elements(graph_[x].args[0]) &&
+        affine_view(graph_, x).coalesced().shape.size() > 2)
+      realise(x, "a product needs its windows side by side");
   }
 
   bool can_be_inlined(Value v) const {
@@ -147,7 +156,8 @@ class Placer {
     const bool can_fail =
         node.op == Op::guard || (node.op == Op::gather && static_cast<Bounds>(node.ints[0]) == Bounds::error);
     if (feeds_update_[v] && can_fail) realise(v, "it can fail, and a variable's update depends on it");
-    const bool is_passed_through = only_moves(node.op) || is_free(node.op) || result_.on_host[v];
+    const bool is_passed_through =
+        (only_moves(node.op) && !result_.reasons.contains(v)) || is_free(node.op) || result_.on_host[v];
     result_.loaded[v] = result_.realised[v] && !is_passed_through;
     if (node.op == Op::cond || node.op == Op::loop || node.op == Op::read_size) return;
     if (result_.on_host[v]) return;
@@ -208,12 +218,17 @@ class Placer {
       case Op::slice:
       case Op::roll: return moved(asked / elements(x), here);
       // Each part of a stack is asked for the same element.
-      case Op::concat: return moved(1, graph_.shape(x)[node.ints[0]] == 1 ? v : here);
-      case Op::pad: return moved(1, here);
+      case Op::concat:
+        if (graph_.shape(x)[node.ints[0]] == 1 && elements(v) <= longest_short_axis * elements(x) &&
+            node.ints[0] + 1 == node.type.rank())
+          return moved(1, v);
+        [[fallthrough]];
+      // Threads outside a part compute it too, under a mask.
+      case Op::pad:
       // Typical sizes are too rough to tell a gather that repeats a little from one that does not.
       case Op::gather:
         return moved(asked > 2 * elements(x) ? asked / elements(x) : std::min(asked / elements(x), 1.0),
-                     which == 0 ? here : v);
+                     which == 0 || node.op != Op::gather ? here : v);
       // Without atomics, one thread does the work of many.
       case Op::scatter: return moved((target_.is_gpu || node.ints[3] ? 1 : 8) * asked / elements(x), 0);
       case Op::contract: {
@@ -251,11 +266,20 @@ class Placer {
     if (result_.loaded[v]) costs_[v] = {.loads = 1, .footprint = elements(v)};
   }
 
+  bool takes_apart(Value view) const {
+    const AffineView runs = affine_view(graph_, view).coalesced();
+    return !runs.strides.empty() && runs.strides.back() != 1 && runs.strides.back() != 0 &&
+           runs.shape.back().range().max > longest_short_axis;
+  }
+
   /// Users on one path share an operand's cost, so that what a graph computes once is counted once.
   Cost inlined_cost(Value v) const {
     const Node& node = graph_[v];
     const double copies = node.op == Op::reduce ? static_cast<double>(graph_.shape(node.args[0]).back().constant()) : 1;
-    Cost cost{.instructions = info(node.op).cost * copies};
+    // A view that takes its elements from apart costs divisions, or on a CPU a gather.
+    const bool scatters =
+        is_affine_view(node.op) && node.op != Op::reshape && node.op != Op::broadcast && takes_apart(v);
+    Cost cost{.instructions = scatters ? 4 : info(node.op).cost * copies};
     for (Value arg : node.args) {
       const Value x = graph_.producer(arg);
       const Cost& part = costs_[x];

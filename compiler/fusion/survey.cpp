@@ -22,7 +22,7 @@ Size domain_of(const Graph& graph, Value op) {
 
 void evaluate(Evaluator& e, Value op, const Size& index) {
   const Node& node = e.graph[op];
-  const auto anywhere = [&](const Size& extent) { return e.trusted(e.symbol(e.token(), {}), extent).index; };
+  const auto anywhere = [&](const Size& extent) { return e.any_index(extent); };
   switch (node.op) {
     case Op::reduce:
     case Op::scan:
@@ -106,7 +106,7 @@ Survey survey_transposed(const Context& context, Value reduce) {
   const Graph& graph = context.graph;
   const Size length = graph.shape(graph[reduce].args[0]).back(), count = graph.type(Graph::result(reduce, 0)).numel();
   return survey_with(context, {reduce}, domain_of(graph, reduce), [&](Evaluator& e, const Size& index) {
-    const Size row = e.group(length), column = e.group(count);
+    const Size row = e.any_index(length), column = e.any_index(count);
     evaluate(e, reduce, column * length + row);
     const auto from_index = [&](const Atom& symbol) -> std::optional<Size> {
       if (symbol.id == row.as_symbol()) return floor_div(index, count);

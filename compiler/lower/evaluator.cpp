@@ -148,7 +148,8 @@ Size Evaluator::integer_at(Value v, const Size& position, int depth, bool may_wr
   const bool is_exact = graph[v].op == Op::size || graph[v].op == Op::constant || (may_wrap && dtype == i64);
   if (known && (is_exact || fits(*known, dtype))) return *known;
   const Value value = at(v, where);
-  return symbol(dtype == i64 || dtype == i32 ? value : b.cast(value, size_of(dtype) < 4 ? i32 : i64), range_of(dtype));
+  return symbol(dtype == i64 || dtype == i32 ? value : b.cast(value, size_of(dtype) < 4 ? i32 : i64), range_of(dtype),
+                where);
 }
 
 std::optional<Size> Evaluator::integer_structure(Value v, const Size& position, int depth, bool may_wrap) {

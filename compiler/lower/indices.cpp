@@ -39,12 +39,13 @@ Size KernelWriter::index(Value value, const Size& extent) {
   return Size::index(new_symbol(value, b.truth(true), b.depth_of(b.graph()[value].parent)), extent);
 }
 
-Size KernelWriter::symbol(Value value, Range range) {
+Size KernelWriter::symbol(Value value, Range range, const Size& found_at) {
   if (const auto known = b.graph().as_size(value)) return *known;
   const auto [entry, is_new] = unknowns_.try_emplace(value);
-  if (is_new)
-    entry->second = Size::symbol(new_symbol(value, b.truth(true), b.depth_of(b.graph()[value].parent)), range);
-  return entry->second;
+  if (!is_new) return entry->second;
+  const int id = new_symbol(value, b.truth(true), b.depth_of(b.graph()[value].parent));
+  symbols_.at(id).found_at = found_at;
+  return entry->second = Size::symbol(id, range);
 }
 
 void KernelWriter::bind(const Size& symbol, Value value) {
@@ -153,7 +154,8 @@ Size KernelWriter::traced_back(const Size& size, const Size& origin) const {
   return size.substitute([&](const Atom& atom) -> std::optional<Size> {
     const auto found = symbols_.find(atom.id);
     if (found == symbols_.end() || origin.as_symbol() == atom.id) return std::nullopt;
-    return traced_back(found->second.origin.value_or(0), origin);
+    constexpr int64_t jump = 101;
+    return traced_back(found->second.origin.value_or(found->second.found_at * jump), origin);
   });
 }
 

@@ -72,9 +72,14 @@ class KernelWriter {
 
   Size group(const Size& count);
   Size thread();
+  /// An index unlike any other, for a kernel that is written only to see what it does.
+  Size any_index(const Size& extent) {
+    return index(argument({Binding::Kind::size, next_symbol_}, {fitting_type(extent)}), extent);
+  }
   /// For a value that is in [0, extent) in every thread.
   Size index(Value value, const Size& extent);
-  Size symbol(Value value, ir::Range range);
+  /// `found_at` is the position that data gave it for.
+  Size symbol(Value value, ir::Range range, const Size& found_at = 0);
   /// Makes a symbol of the graph stand for a value of the kernel.
   void bind(const Size& symbol, Value value);
   /// Tests `index` against its extent, unless that is provable.
@@ -102,7 +107,8 @@ class KernelWriter {
   /// How many regions must be open for it to exist.
   size_t depth_of(const Size& size) const;
   bool is_index(int symbol) const { return symbols_.contains(symbol); }
-  /// In terms of the index `origin` alone. Other indices become what they were made from, or 0 if that is data.
+  /// In terms of the index `origin` alone. Other indices become what they were made from, or if that is data, something
+  /// that jumps about as the position of that data moves.
   Size traced_back(const Size& size, const Size& origin) const;
 
   /// In terms of the indices in `origins`, up to a multiple of `lap`, wherever it is valid. Nothing if it depends on
@@ -119,6 +125,7 @@ class KernelWriter {
     ir::RegionId region;
     std::optional<Size> origin{};  ///< What it was made from, unless that is data.
     Size lap = 0;                  ///< What may have been added to that.
+    Size found_at = 0;
   };
   struct Narrowing {
     Size index, extent;

@@ -195,7 +195,8 @@ class Lowering {
     return buffer;
   }
 
-  void launch(const Group& group, bool is_disjoint) {
+  void launch(Group group, bool is_disjoint) {
+    group.may_work_in_place = !is_disjoint;
     std::vector<Term> temporary;
     for (Launch& made : schedule(context_, group)) launch(group, std::move(made), is_disjoint, temporary);
     release_all(temporary);

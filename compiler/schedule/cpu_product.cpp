@@ -64,6 +64,8 @@ Launch schedule_cpu_product(const Context& context, const Group& group) {
              columns = min(sizes.n - tile.first_column, blocking.columns);
   const Size panels_down = ceil_div(rows, height), panels_across = ceil_div(columns, width);
   const Survey right_survey = survey(context, operands[1], true);
+  // Otherwise sums wait in memory, where a loop can finish them with one copy of the code.
+  const bool finishes_in_registers = sizes.k.range().max <= depth && group.cost() - group.items[0].survey.cost <= 16;
 
   const auto multiply_panels = [&](const Size& i, const Size& j, const Size& count, Value is_first) {
     const auto place = [&](int64_t k) {
@@ -92,7 +94,14 @@ Launch schedule_cpu_product(const Context& context, const Group& group) {
         e.store(sums, {place(k), no_value}, adds ? e.b.apply(Op::add, before[k], found[k]) : found[k]);
       return Values{};
     };
-    e.b.cond(is_first, [&] { return keep(false); }, [&] { return keep(true); });
+    if (!finishes_in_registers) {
+      e.b.cond(is_first, [&] { return keep(false); }, [&] { return keep(true); });
+      return;
+    }
+    Points points;
+    for (int64_t k = 0; k < height * vectors; ++k)
+      points.push_back(tile.result(i * height + k / vectors, j * width + k % vectors * lanes + lane));
+    tile.finish(points, found);
   };
 
   for_each(e, max(ceil_div(sizes.k, depth), 1), [&](const Size& slice) {
@@ -115,7 +124,7 @@ Launch schedule_cpu_product(const Context& context, const Group& group) {
     });
   });
 
-  for_each(e, rows, [&](const Size& row) {
+  for_each(e, finishes_in_registers ? 0 : rows, [&](const Size& row) {
     const Size start = tile.start_of_row(row);
     sweep(e, {sizes.n, tile.first_column, blocking.columns, lane, static_cast<int>(lanes)}, [&](const Points& at) {
       const Value sum = e.load(sums, row * blocking.columns + at[0].index - tile.first_column, at[0].mask);

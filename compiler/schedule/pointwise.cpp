@@ -49,7 +49,7 @@ Launch on_cpu(const Context& context, const Group& group, const AccessPattern& p
 
   Evaluator e(context, lanes, group.ops());
   const auto run_row = [&](const Size& row, const Size& begin, const Size& count) {
-    sweep(e, {columns, begin, count, e.thread(), lanes, vector, unroll},
+    sweep(e, {columns, begin, count, e.thread(), lanes, vector, unroll, !group.may_work_in_place},
           [&](const Points& points) { emit_items(e, group, in_row(e, {row, no_value}, columns, points)); });
   };
   if (rows == 1 || length > chunk) {

@@ -76,7 +76,9 @@ class LayoutChooser {
     while (rows_ * l.sharers < resident_threads() && l.sharers < std::min<int64_t>(vectors, tuned("row_threads", 512)))
       l.sharers *= 2;
     if (has_lone_row()) l.sharers = std::max(l.sharers, context_.target.subgroup_size);
-    l.threads = has_lone_row() ? l.sharers : std::max(l.sharers, 128);
+    // Each row that a group works on at once needs column totals of its own.
+    const int fewest = 128 / (sums_columns_ ? power_of_two(group_.columns.range().max / 512, 1, 4) : 1);
+    l.threads = has_lone_row() ? l.sharers : std::max(l.sharers, fewest);
     // A row that fits one round stays in registers from one pass to the next.
     const int64_t rounds = ceil_div(floor_div(group_.columns, l.vector), l.sharers).range().max;
     l.unroll = rounds <= 8 && (is_kept || rounds <= unroll_for_work()) ? static_cast<int>(std::max<int64_t>(rounds, 1))

@@ -11,6 +11,10 @@ namespace {
 
 using namespace ir;
 
+Size elements_after_axis(const Graph& graph, Value scan) {
+  return product(tail(graph.shape(graph[scan].args[0]), scanned_axis(graph, scan) + 1));
+}
+
 class ScanWriter {
  public:
   ScanWriter(const Context& context, const Group& group, int threads, int vector)
@@ -18,18 +22,39 @@ class ScanWriter {
         threads_(threads),
         vector_(vector),
         e_(context, threads, group.ops()),
-        folds_(e_, {group.op()}) {}
+        folds_(e_, {group.op()}),
+        inner_(elements_after_axis(context.graph, group.op())) {}
 
-  Launch by_threads() {
-    const Size groups = ceil_div(group_.rows, threads_);
-    const Point row = e_.bounded(e_.group(groups) * threads_ + e_.thread(), group_.rows);
-    e_.repeat(group_.columns, folds_.identities(), [&](const Size& column, const Values& before) {
-      const Points points = in_row(e_, row, group_.columns, {{column, no_value}});
-      const Values total = folds_(before, folds_.inputs(points));
-      emit(points, {total});
-      return total;
-    });
-    return e_.finish(groups, "scan: a thread a row");
+  /// A thread takes `width` rows, and loads `depth` elements of each before it needs the first.
+  Launch by_threads(int width, int depth) {
+    const Size run = inner_ == 1 || e_.graph.typical(inner_) < threads_ / 2 ? group_.rows : inner_;
+    const Sizes grid{run == group_.rows ? 1 : floor_div(group_.rows, run), ceil_div(run, int64_t{threads_} * width)};
+    const Sizes index = unflatten(e_.group(product(grid)), grid);
+    Points rows;
+    Values initial;
+    for (int k = 0; k < width; ++k) {
+      const Point own = e_.bounded((index[1] * width + k) * threads_ + e_.thread(), run);
+      rows.push_back({e_.trusted(index[0], grid[0]).index * run + own.index, own.mask});
+      initial = joined(std::move(initial), folds_.identities());
+    }
+    sweep(e_, {group_.columns, 0, group_.columns, 0, 1, 1, depth}, initial,
+          [&](const Points& columns, const Values& before) {
+            const size_t each = before.size() / width;
+            Points all;
+            std::vector<Values> scanned;
+            Values next;
+            for (int k = 0; k < width; ++k) {
+              Values total = part(before, k * each, each);
+              for (const Point& point : positions(rows[k], columns)) {
+                all.push_back(point);
+                scanned.push_back(total = folds_(total, folds_.inputs({point})));
+              }
+              next = joined(std::move(next), total);
+            }
+            emit(all, scanned);
+            return next;
+          });
+    return e_.finish(product(grid), "scan: a thread a row");
   }
 
   Launch by_subgroups() {
@@ -50,7 +75,7 @@ class ScanWriter {
     Values total;
     if (e_.graph[group_.op()].regions.empty()) {
       const auto step = [&](const Points& columns, const Values& now) {
-        return folds_(now, folds_.inputs(in_row(e_, row, group_.columns, columns)));
+        return folds_(now, folds_.inputs(positions(row, columns)));
       };
       total =
           sweep(e_, {group_.columns, before * length, length, e_.thread(), threads_, 1, 4}, folds_.identities(), step);
@@ -90,7 +115,7 @@ class ScanWriter {
         for (int k = 0; k < vector_; ++k)
           columns.push_back(is_full ? Point{whole.index * vector_ + k, whole.mask}
                                     : e_.bounded(first * vector_ + k, group_.columns));
-        points.push_back(in_row(e_, row, group_.columns, columns));
+        points.push_back(positions(row, columns));
         for (const Point& point : points.back()) folds_.inputs({point});
       }
       std::vector<Values> scanned;
@@ -120,6 +145,15 @@ class ScanWriter {
   }
 
  private:
+  Points positions(const Point& row, const Points& columns) {
+    Points points;
+    for (const Point& column : columns)
+      points.push_back(
+          {(floor_div(row.index, inner_) * group_.columns + column.index) * inner_ + mod(row.index, inner_),
+           e_.both(row.mask, column.mask)});
+    return points;
+  }
+
   Values scan_lanes(Values values) {
     for (int distance = 1; distance < e_.lanes(); distance *= 2)
       values = folds_(from_lane_before(values, distance), values);
@@ -152,7 +186,7 @@ class ScanWriter {
   /// Gives the span's own total. Without a prefix it stores nothing.
   Values scan_span(const Point& row, const Size& begin, const Size& count, const Values& prefix) {
     const auto step = [&](const Points& columns, Values carry) {
-      const Points points = in_row(e_, row, group_.columns, columns);
+      const Points points = positions(row, columns);
       const std::vector<Values> scanned = scan_round(points, carry);
       if (!prefix.empty()) emit(points, prefix == folds_.identities() ? scanned : after(prefix, scanned));
       return carry;
@@ -170,6 +204,7 @@ class ScanWriter {
   int threads_, vector_;
   Evaluator e_;
   Folds folds_;
+  Size inner_;  ///< How far apart a row's elements are.
 };
 
 }  // namespace
@@ -181,20 +216,32 @@ Launch schedule_scan(const Context& context, const Group& group) {
   const AccessPattern pattern(context, group), input(context, group.items[0].survey);
   const int64_t rows = graph.typical(group.rows), columns = graph.typical(group.columns);
   const int lanes = target.subgroup_size;
-  const bool runs_down = input.cost_of_step(group.columns, 1) < input.cost_of_step(1);
-  const int64_t many_rows = target.is_gpu ? int64_t{target.processors} * 32 : lanes;
+  const Size inner = elements_after_axis(graph, group.op());
+  const bool runs_down =
+      inner == 1 ? input.cost_of_step(group.columns, 1) < input.cost_of_step(1) : graph.typical(inner) >= lanes / 2;
+  const int64_t many_rows = target.is_gpu ? int64_t{target.processors} * 16 : lanes / 2;
   // A lone row's position has no index to carry a mask, so no thread may be idle beside it.
   const bool is_lone = group.rows == 1;
-  if (columns < lanes / 2 || (runs_down && rows >= many_rows))
-    return ScanWriter(context, group, is_lone ? 1 : target.is_gpu ? 128 : lanes, 1).by_threads();
+  if (columns < lanes / 2 || (runs_down && rows >= many_rows)) {
+    if (is_lone) return ScanWriter(context, group, 1, 1).by_threads(1, 1);
+    const int copies = power_of_two(128 / (pattern.instructions() + 1), 1, 16);
+    if (target.is_gpu)
+      return ScanWriter(context, group, 32, 1).by_threads(1, std::min(power_of_two(columns, 1, 32), 2 * copies));
+    return ScanWriter(context, group, lanes, 1)
+        .by_threads(runs_down
+                        ? std::min({copies, 8 / scan.results + 1, power_of_two(graph.typical(inner) / lanes / 2, 1, 8)})
+                        : 1,
+                    1);
+  }
   const bool is_short = group.columns.range().max <= (target.is_gpu ? 1 << 10 : 1 << 16);
   if (!target.is_gpu)
     return is_short ? ScanWriter(context, group, lanes, 1).by_subgroups()
                     : ScanWriter(context, group, lanes, 1).by_cpu_tiles();
 
   const int wide = std::min(pattern.wide_elements(), 4);
-  const int vector = (group.rows == 1 || divides(wide, group.columns)) && columns >= int64_t{lanes} * wide ? wide : 1;
-  if (is_short || (rows >= many_rows / 2 && group.columns.range().max <= 1 << 16))
+  const int vector =
+      inner == 1 && (group.rows == 1 || divides(wide, group.columns)) && columns >= int64_t{lanes} * wide ? wide : 1;
+  if (is_short || (rows >= many_rows && group.columns.range().max <= 1 << 16))
     return ScanWriter(context, group, is_lone ? lanes : 128, vector).by_subgroups();
   const bool is_light =
       scan.results == 1 && pattern.instructions() <= 64 && columns >= int64_t{target.processors} * 8192;

@@ -116,7 +116,7 @@ class StencilWriter {
     std::map<Value, Cells> margins;
     for (const Group& stage : stages_) {
       Evaluator e(context_, 1, stage.ops());
-      const Sizes cell{e.group(shape_[0]), e.group(shape_[1])};
+      const Sizes cell{e.any_index(shape_[0]), e.any_index(shape_[1])};
       std::map<Value, Cells>& reach = reaches_.emplace_back();
       const auto record = [&](Value v, const Size& position) {
         if (!is_grid(v)) return no_value;

@@ -46,8 +46,16 @@ Values sweep(Evaluator& e, const Sweep& loop, const Values& carries,
       for (int64_t u = 0; u < loop.unroll; ++u) add_vector(points, {first.index + u * loop.threads, first.mask});
       return body(points, now);
     });
+    const auto step_back = [&](const Size& i, const Values& now) {
+      Points points;
+      add_vector(points,
+                 e.trusted(min(rounds * round + i * loop.threads, extent - loop.threads) + loop.thread, extent));
+      return body(points, now);
+    };
     if (!divides(round, length) && !(divides(round, extent) && divides(round, begin) && divides(round, count)))
-      result = masked_rounds(begin + rounds * round, mod(length, round), 1, result);
+      result = loop.may_repeat && is_whole && extent.range().min >= loop.threads
+                   ? e.repeat(ceil_div(mod(length, round), loop.threads), result, step_back)
+                   : masked_rounds(begin + rounds * round, mod(length, round), 1, result);
   }
   if (divides(loop.vector, loop.extent)) return result;
 

@@ -18,6 +18,8 @@ struct Sweep {
   int threads;
   int vector = 1;  ///< Neighbours that a thread takes together.
   int unroll = 1;  ///< Vectors that it takes in one round.
+  /// Whether doing an index twice does no harm. Then a CPU's last round steps back, and needs no mask.
+  bool may_repeat = false;
 };
 
 /// Calls `body` on this thread's indices, several at a time, and passes the carries along.

@@ -1,6 +1,7 @@
 #include "compiler/transform/expand.h"
 
 #include <algorithm>
+#include <map>
 #include <unordered_set>
 
 #include "compiler/ir/affine_view.h"
@@ -86,6 +87,7 @@ class Expander final : public Rewriter {
       case Op::contract:
         if (is_in_thread()) return bind(old, as_reduction((*this)(original.args[0]), (*this)(original.args[1])));
         return bind(old, product((*this)(original.args[0]), (*this)(original.args[1]), original.ints[0] != 0));
+      case Op::transpose: return is_in_thread() || !scan_in_place(old) ? copy(old) : void();
       case Op::guard:
         if (graph_.constant((*this)(original.args[1])) == normalize(i32, -1))
           return bind(old, (*this)(original.args[0]));
@@ -114,6 +116,25 @@ class Expander final : public Rewriter {
     node.regions = {copy_region(source_[old].regions[0])};
     is_copying_ = false;
     return node;
+  }
+
+  /// A scan whose axis is then moved away from the end runs along that axis, and so stores its result in order.
+  bool scan_in_place(Value transpose) {
+    const Node& view = source_[transpose];
+    const Value op = source_.producer(view.args[0]);
+    const Node& scan = source_[op];
+    if (scan.op != Op::scan || scan.ints.size() > 1 || view.ints.back() + 1 == view.type.rank()) return false;
+    const auto [entry, is_new] = moved_scans_.try_emplace({op, view.ints});
+    if (is_new || !b_.is_open(graph_[entry->second[0]].parent)) {
+      Node node = translate(op);
+      for (int i = 0; i < scan.results; ++i) node.args[i] = b_.transpose(node.args[i], view.ints);
+      node.ints.push_back(std::ranges::find(view.ints, view.type.rank() - 1) - view.ints.begin());
+      for (RegionId region : scan.regions) node.regions.push_back(copy_region(region));
+      const std::vector<Type> types = b_.types(head(node.args, scan.results));
+      entry->second = b_.add(std::move(node), types);
+    }
+    bind(transpose, entry->second[view.args[0] - op - 1]);
+    return true;
   }
 
   Node without_needless_check(Node gather) const {
@@ -196,6 +217,7 @@ class Expander final : public Rewriter {
   Graph& graph_;
   const Target& target_;
   bool is_copying_ = false;
+  std::map<std::pair<Value, std::vector<int64_t>>, Values> moved_scans_;
 };
 
 }  // namespace
@@ -204,6 +226,7 @@ Graph expand(const Graph& graph, const Target& target) {
   Graph expanded = with_tables_of(graph);
   Builder builder(expanded);
   Expander expander(graph, builder, target);
+
   expander.rewrite_graph();
   return expander.has_expanded_regions ? expand(simplify(expanded), target) : expanded;
 }

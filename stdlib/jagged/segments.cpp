@@ -56,8 +56,19 @@ Tensor Segments::spread(const Tensor& per_row) const {
 
 Tensor Segments::fold(const Tensor& values, const Scalar& identity, Combiner combine) const {
   const int rank = values.rank();
-  return reduce(expand_dims(values, 0), identity, combine,
-                {.axis = 1, .begin = leading(starts(), rank), .end = leading(stops(), rank)});
+  const auto over = [&](const Tensor& x, const Tensor& begin, const Tensor& end) {
+    return reduce(expand_dims(x, 0), identity, combine,
+                  {.axis = 1, .begin = leading(begin, rank), .end = leading(end, rank)});
+  };
+  // Rows are cut wherever a block of entries starts, so that no piece of work is long, however uneven the rows are.
+  const int64_t block = (rank == 1 ? 4096 : 512) * (target().kind == Target::Kind::gpu ? 1 : 4);
+  const Tensor first_piece = arange(offsets_.size(0)) + floor_divide(offsets_, block);
+  const Tensor piece = arange(rows() + floor_divide(total_, block));
+  const Tensor owner = searchsorted(first_piece, piece, {.side = "right"}) - 1;
+  const Tensor start = (piece - owner) * block;
+  const auto offset = [&](const Tensor& row) { return take(offsets_, row, {.mode = "clamp"}); };
+  const Tensor pieces = over(values, maximum(offset(owner), start), minimum(offset(owner + 1), start + block));
+  return over(pieces, first_piece[slice(0, -1)], first_piece[slice(1)]);
 }
 
 Tensor Segments::sum(const Tensor& values) const {

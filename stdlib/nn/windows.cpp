@@ -55,8 +55,20 @@ Tensor windows(const char* function, const Tensor& x, const Window& w, double fi
 Tensor pool(const char* name, const Operand& x, Extent2 size, const Pool2dOptions& options, double fill,
             Tensor (*combine)(const Operand&, const ReduceOptions&)) {
   const Window window{size, options.stride.value_or(size), options.padding};
-  return fused(keyed(Key(name), {window.size, window.stride, window.padding}), x.where, {x},
-               [&](const Tensors& in) { return combine(windows(name, in[0], window, fill), {.axis = {-4, -3}}); });
+  return fused(keyed(Key(name), {window.size, window.stride, window.padding}), x.where, {x}, [&](const Tensors& in) {
+    const bool tiles_image = window.stride.height == size.height && window.stride.width == size.width &&
+                             window.padding.height == 0 && window.padding.width == 0;
+    const Tensor all = windows(name, in[0], window, fill);
+    if (!tiles_image) return combine(all, {.axis = {-4, -3}});
+    // Windows that do not overlap are a reshape, whose gradient needs no sum.
+    const Dim rows = all.size(-2);
+    const Dim columns = all.size(-1);
+    Shape shape = in[0].shape();
+    shape.resize(shape.size() - 2);
+    shape.insert(shape.end(), {rows, size.height, columns, size.width});
+    const Tensor covered = in[0][{ellipsis, slice(0, rows * size.height), slice(0, columns * size.width)}];
+    return combine(reshape(covered, shape), {.axis = {-3, -1}});
+  });
 }
 
 }  // namespace

@@ -154,8 +154,19 @@ class Arithmetic {
     return b_.CreateBitCast(result, x_->getType());
   }
 
-  // llvm.fptosi.sat would take vectors apart.
+  /// Before AVX-512 only 32-bit integers come from vectors, and most of 64 bits are indices that fit those.
   Value* saturate(DType to) {
+    if (to != i64 || !is_vector() || b_.features.has_avx512) return saturate_directly(to);
+    Value* is_large = b_.CreateFCmpUGE(b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x_), real(0x1p31));
+    const auto quickly = [&] {
+      return LlvmValues{b_.CreateSExt(b_.CreateFPToSI(x_, alike(b_.getInt32Ty())), alike(b_.getInt64Ty()))};
+    };
+    return b_.choose(
+        b_.any(is_large), [&] { return LlvmValues{saturate_directly(to)}; }, quickly, LaneBuilder::Odds::unlikely)[0];
+  }
+
+  // llvm.fptosi.sat would take vectors apart.
+  Value* saturate_directly(DType to) {
     const bool has_sign = is_signed(to);
     const int value_bits = 8 * size_of(to) - has_sign;
     const double limit = std::ldexp(1.0, value_bits);

@@ -64,6 +64,15 @@ LlvmValues Window::load(llvm::Value* mask) {
 }
 
 void Window::store(const LlvmValues& neighbours, llvm::Value* mask) {
+  // Before AVX-512 a masked store can take ten times as long as a plain one, and most masks turn out to be full.
+  if (b_.features.has_avx512 || llvm::isa<llvm::Constant>(mask)) return write(neighbours, mask);
+  llvm::Value* full = llvm::Constant::getAllOnesValue(mask->getType());
+  b_.choose(
+      b_.any(b_.CreateNot(mask)), [&] { return write(neighbours, mask), LlvmValues{}; },
+      [&] { return write(neighbours, full), LlvmValues{}; }, LaneBuilder::Odds::unlikely);
+}
+
+void Window::write(const LlvmValues& neighbours, llvm::Value* mask) {
   llvm::Value* all = count_ == 1 ? neighbours[0] : llvm::concatenateVectors(b_, neighbours);
   for (int start = 0; start < length_; start += b_.width) {
     llvm::Value* part = stride_ == 1 ? all : b_.CreateShuffleVector(all, owners(start));

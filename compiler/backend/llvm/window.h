@@ -18,6 +18,7 @@ class Window {
   void store(const LlvmValues& neighbours, llvm::Value* mask);
 
  private:
+  void write(const LlvmValues& neighbours, llvm::Value* mask);
   /// Counts from the window's lowest address.
   int position(int lane, int neighbour) const { return lane * stride_ + neighbour - lowest_; }
   llvm::Value* address(int position) { return b_.CreateConstGEP1_64(element_, first_, int64_t{lowest_} + position); }
