@@ -180,6 +180,8 @@ std::optional<Size> Evaluator::integer_structure(Value v, const Size& position, 
   if (!is_ring_op && graph.dtype(node.args[0]) == u64 && (x.range().min < 0 || y.range().min < 0) &&
       node.op != Op::bit_and)
     return std::nullopt;
+  // A proof may put either side of a minimum in its place, where a constant near the limits would wrap.
+  if (!is_ring_op && !(fits(x.constant(), i64) && fits(y.constant(), i64))) return std::nullopt;
   const int64_t number = y.is_constant() ? y.constant() : -1;
   const bool is_distance = number >= 0 && number < 31;
   switch (node.op) {

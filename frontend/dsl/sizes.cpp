@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tfc/elementwise.h"
+
 namespace tfc::detail {
 namespace {
 
@@ -65,7 +67,7 @@ std::optional<Size> known_integer(const Tensor& x) {
 Size to_integer(const Tensor& x, std::string_view what) {
   if (!is_integer(x.dtype()) || x.rank() != 0) fail("{} must be an integer, but got {}", what, tfc::describe(x));
   const auto known = known_integer(x);
-  return known ? *known : read_integer(value_of(x), 4);
+  return known ? *known : read_integer(value_of(x.dtype() == u64 ? minimum(x, INT64_MAX) : x), 4);
 }
 
 Size to_size(const Tensor& x) {
@@ -103,8 +105,8 @@ void require(const Size& a, Relation relation, const Size& b, FunctionRef<std::s
   const auto holds = decide(a, relation, b);
   if (holds == true) return;
   // A branch may be there just to keep, say, an empty tensor from `max`.
-  const bool may_not_run = relation == Relation::at_most && is_tracing() && builder().depth() > 1 &&
-                           !(a.is_constant() && b.is_constant());
+  const bool may_not_run =
+      relation == Relation::at_most && is_tracing() && builder().depth() > 1 && !(a.is_constant() && b.is_constant());
   if (holds == false && !may_not_run) throw Error(message());
   check_when_run(a, relation, b, message());
 }

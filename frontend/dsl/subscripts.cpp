@@ -71,7 +71,8 @@ class Subscript {
     Value inside = b.broadcast(b.truth(true), window);
     for (size_t axis = 0; axis < axes_.size(); ++axis)
       for (Value* v : {&placed, &inside})
-        *v = b.pad(*v, b.constant(b.dtype(*v), 0), static_cast<int>(axis), axes_[axis].start, shape_[axis], axes_[axis].step);
+        *v = b.pad(*v, b.constant(b.dtype(*v), 0), static_cast<int>(axis), axes_[axis].start, shape_[axis],
+                   axes_[axis].step);
     return wrap(b.select(b.reshape(inside, own_), b.reshape(placed, own_), value_of(x_)));
   }
 
@@ -91,7 +92,8 @@ class Subscript {
     for (size_t axis = 0; axis < indexed; ++axis) {
       const Selection& s = axes_[axis];
       if (s.picks.defined()) {
-        indices.push_back(s.picks.rank() == 0 ? s.picks : reshape_view(s.picks, ir::joined(sizes_of(s.picks), after_picks)));
+        indices.push_back(s.picks.rank() == 0 ? s.picks
+                                              : reshape_view(s.picks, ir::joined(sizes_of(s.picks), after_picks)));
       } else if (s.drops) {
         indices.push_back(to_dim(s.start));
       } else {
@@ -101,8 +103,8 @@ class Subscript {
       }
     }
     const BoundsCheck bounds = picks.empty() ? BoundsCheck{ir::Bounds::trusted} : checked_bounds();
-    return reshape_view(scatter_values(reshape_view(x_, shape_), indices, {}, fitted(values, shape), ir::Atomic::exchange,
-                                       !has_arrays_, bounds),
+    return reshape_view(scatter_values(reshape_view(x_, shape_), indices, {}, fitted(values, shape),
+                                       ir::Atomic::exchange, !has_arrays_, bounds),
                         own_);
   }
 
@@ -122,7 +124,8 @@ class Subscript {
       add_slice(index.slice);
     } else if (is_mask(index)) {
       require_shape(sizes_of(index.tensor), ir::part(own_, next_, index.tensor.rank()), [&] {
-        return fmt::format("a mask needs the shape of the axes that it covers, but got {}", describe({x_, index.tensor}));
+        return fmt::format("a mask needs the shape of the axes that it covers, but got {}",
+                           describe({x_, index.tensor}));
       });
       for (const Tensor& positions : nonzero(index.tensor)) add_axis({.picks = positions});
     } else {
@@ -138,7 +141,7 @@ class Subscript {
   void add_position(const Tensor& index) {
     const Size& length = own_[next_];
     if (const auto at = has_arrays_ ? std::nullopt : known_integer(index)) {
-      if (decide(*at + 1, Relation::at_most, length) == true && decide(-*at, Relation::at_most, length) == true)
+      if (decide(*at, Relation::at_most, length - 1) == true && decide(-length, Relation::at_most, *at) == true)
         return add_axis({.start = *at + length * is_less(*at, 0), .drops = true});
       // In a trace, `where` or a branch may yet keep it from being read.
       if (!is_tracing()) fail("index {} is out of range for size {}", at->constant(), length.constant());
@@ -153,7 +156,10 @@ class Subscript {
     const Size low = step > 0 ? 0 : -1, high = step > 0 ? length : length - 1;
     const auto bound = [&](const Tensor& given, const Size& otherwise) {
       if (!given.defined()) return otherwise;
-      const Size at = to_integer(given, "a slice's bound");
+      // Past any length, and yet far enough from the limits that sums of bounds do not wrap.
+      constexpr int64_t farthest = int64_t{1} << 61;
+      Size at = to_integer(given, "a slice's bound");
+      if (at.is_constant()) at = std::clamp(at.constant(), -farthest, farthest);
       // Deciding the sign now leaves sizes that the algebra can match with others.
       const auto is_negative = decide(at, Relation::at_most, -1);
       if (is_negative) return *is_negative ? max(at + length, low) : min(at, high);
@@ -263,7 +269,8 @@ Tensor with_set(const Tensor& x, const Indices& indices, const Tensor& values) {
       fail("a kernel can write only variables and buffers, but this is a plain tensor; make it with `variable`");
     if (Tensor filled = filled_under_mask(in[0], traced, in[1]); filled.defined()) return filled;
     const Subscript subscript(in[0], traced);
-    return !subscript.has_picks() && subscript.starts_with_window() ? subscript.select(in[1]) : subscript.scatter(in[1]);
+    return !subscript.has_picks() && subscript.starts_with_window() ? subscript.select(in[1])
+                                                                    : subscript.scatter(in[1]);
   });
 }
 

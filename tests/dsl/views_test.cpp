@@ -127,6 +127,24 @@ TEST_CASE("an index out of range is an error, but only where it is selected") {
   CHECK_EQUAL(grad([&](const Tensor& v) { return where(abs(at) < 3, v[at], 0); })(x.astype(f32)), array({0, 1, 0}));
 }
 
+TEST_CASE("the extreme integers are out of range, as constants and as arguments") {
+  ON_EACH_DEVICE();
+  const Tensor x = array({10, 20, 30});
+  for (const int64_t at : {INT64_MAX, INT64_MIN}) {
+    CAPTURE(at);
+    CHECK_THROWS_WITH(x[at], mentions("out of range"));
+    CHECK_THROWS_WITH(jit([=](const Tensor& v) { return v[at]; })(x).item<int>(), mentions("out of range"));
+    CHECK_THROWS_WITH(jit([](const Tensor& v, const Tensor& i) { return v[i]; })(x, at).item<int>(),
+                      mentions("out of range"));
+    CHECK_EQUAL(jit([=](const Tensor& v) { return take(v, at, {.mode = "drop"}); })(x), 0);
+    const Tensor want = at < 0 ? array({10, 30}) : zeros({0}, i64);
+    CHECK_EQUAL(jit([=](const Tensor& v) { return v[slice(at, 9, 2)]; })(x), want);
+    const auto from = jit([](const Tensor& v, const Tensor& i) { return v[slice(i, 9, 2)]; });
+    CHECK_EQUAL(from(x, at), want);
+    CHECK_EQUAL(from(x, full({}, at)), want);
+  }
+}
+
 TEST_CASE("results may be sized by data") {
   ON_EACH_DEVICE();
   const Tensors found = nonzero(array({{0, 3}, {4, 5}}));

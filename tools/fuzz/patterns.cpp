@@ -18,7 +18,10 @@ const std::map<std::string_view, std::string_view> common_choices = {
     {"direction", "reverse={False|False|True}"},
     // Arithmetic on positions, which the compiler reasons about as it does about sizes.
     {"operator", "{+|+|-|-|*|//|%|&|>>|<<}"},
-    {"number", "{1|2|3|4|7|8|15|31|-1|-5|100|127|len($a)|len($a) // 2|$a.size}"},
+    {"small", "{1|2|3|4|7|8|15|31|-1|-5|100|127|len($a)|len($a) // 2|$a.size}"},
+    {"number", "{{@small}|{@small}|{@small}|{@small}|{@small}|{@small}|{@small}|{@huge}}"},
+    {"bound", "{{@number}|{@small} {+|-|*} {@small}}"},
+    {"huge", "{(2 ** 31 - 1)|2 ** 31|(-2 ** 31)|(2 ** 32 + 1)|2 ** 62|(2 ** 63 - 1)|(-2 ** 63)}"},
     {"position",
      "({i|i|-i|i * i|i.astype({@integer})|minimum(i, {@number})|maximum(i, {@number})} {@operator} {@number})"},
     {"formula",

@@ -69,7 +69,7 @@ constexpr Rule positions[] = {
     {"a+", none, "(lambda i: take($a, {@formula}, axis={@axis}, {@mode}))(arange(len($a) + {0|3}))", quadratic},
     {"n+", none, "(lambda i: scatter($a, {@formula}, $a, op={'min'|'max'}, {@mode}))(arange(len($a)))"},
     {"n1", none, "tabulate([len($a)], lambda i: cond({@formula} {@compare} {@number}, lambda: take($a, {@formula}, {@mode}), lambda: $a[i]))"},
-    {"a+", none, "$a[{@number} {+|-} {@number}:{@number} {+|-|*} {@number}:{1|1|2|-1|-3}]"},
+    {"a+", none, "$a[{@bound}:{@bound}:{1|1|2|-1|-3}]"},
     {"n+ i0", sums, "sum({$a[$b:]|$a[:$b]|$a[$b:$b + 3]|roll($a, $b, axis=0)[:2]|$a[..., $b::-2].T}, axis=0)", no_vmap},
     {"n2", sums, "(lambda i, j: sum(where({j|j + 1|j * 2} {@compare} {@formula}, $a, 0), axis={0|1}))(*indices($a.shape))"},
     {"f2", none, "(lambda i, j: max(where((j >= i - {0|2|40}) & (j {<|<=} i + {0|3}), $a, {-inf|0|-9}), axis={0|1}))(*indices($a.shape))"},
