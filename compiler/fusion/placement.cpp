@@ -19,8 +19,9 @@ struct Prices {
   double scalar_reuse;    ///< How many elements share one evaluation of a scalar.
   double tile;            ///< How many products share one evaluation of a contraction's operand.
   double hidden_compute;  ///< What a kernel that waits for memory computes for free.
+  double hidden_scalar;   ///< The same for a scalar, which a kernel computes once for many elements.
 };
-constexpr Prices cpu_prices{8, 2e4, 1024, 128, 4}, gpu_prices{16, 2e7, 8, 32, 12};
+constexpr Prices cpu_prices{8, 2e4, 1024, 128, 4, 100}, gpu_prices{16, 2e7, 8, 32, 12, 24};
 
 // Past these, an expression is cut whatever it costs, to bound a kernel's size, its arguments and the stack.
 constexpr double most_instructions = 1500, most_loads = 48, most_repeated_instructions = 200;
@@ -311,7 +312,8 @@ class Placer {
     if ((copies - 1) * (cost.instructions + reading * cost.loads) >
         prices_.memory * (1 + copies) * (is_virtual ? 8 : 1))
       return "several users would each compute it";
-    const double surplus = cost.instructions + 2 * std::max(cost.loads - 1, 0.0) - prices_.hidden_compute;
+    const double surplus = cost.instructions + 2 * std::max(cost.loads - 1, 0.0) -
+                           (graph_.rank(v) == 0 ? prices_.hidden_scalar : prices_.hidden_compute);
     if (repeats > 0 && cost.instructions > most_repeated_instructions) return "costly work would be repeated";
     if (repeats * surplus > 2 * prices_.memory + (is_certain ? prices_.launch / size : 0))
       return "costly work would be repeated";

@@ -105,7 +105,7 @@ Size KernelWriter::wrapped(const Size& index, const Size& extent) {
   const Range range{std::min<int64_t>(shifted.range().min, 0),
                     std::max(units.whole.range().max, units.count.range().max)};
   const Value mask = mask_of(index);
-  Size& whole = wrappings_[{value, mask}];
+  Size& whole = wrappings_[{units.whole.hash(), value}];
   if (whole.is_constant() || !b.is_open(symbols_.at(whole.as_symbol().value_or(0)).region))
     whole = Size::symbol(new_symbol(value, mask, b.depth(), units.whole, units.count), range);
   return whole * units.unit + units.rest;

@@ -152,7 +152,7 @@ class KernelWriter {
   std::unordered_map<Size, Value, SizeHash> numbers_[2];
   std::unordered_multimap<Size, Narrowing, SizeHash> narrowings_;
   std::unordered_map<Value, Size> unknowns_;
-  std::map<std::pair<Value, Value>, Size> wrappings_;
+  std::map<std::pair<uint64_t, Value>, Size> wrappings_;  ///< By the index's hash and the wrapped value.
   std::optional<Size> thread_;
 };
 

@@ -9,8 +9,7 @@ namespace {
 
 using namespace lib;
 
-/// Loads that a lane issues together, which hides their latency.
-constexpr int columns_at_once = 4;
+/// A lane issues its loads from this many rows together, which hides their latency.
 constexpr int rows_at_once = 8;
 
 bool on_gpu() { return target().kind == Target::Kind::gpu; }
@@ -59,17 +58,34 @@ void for_each_run(const Tensor& before, const Tensor& total, int piece, const Ra
   kernel(groups, threads, body, {.name = "ragged", .unchecked = options.unchecked});
 }
 
-/// `body(j)` for each of this lane's columns in [begin, end).
-void each_column(const Tensor& lane, const Tensor& begin, const Tensor& end, FunctionRef<void(const Tensor&)> body) {
-  for_(begin, end, target().subgroup_size,
-       [&](const Tensor& first) { if_(first + lane < end, [&] { body(first + lane); }); });
+/// One of a lane's columns. Past the end it is the last one again, so that it can be read without a branch.
+struct Column {
+  Tensor index;
+  Tensor exists;
+};
+
+/// Calls `body` on this lane's columns in [begin, end), `at_once` at a time.
+void each_column(const Tensor& lane, const Tensor& begin, const Tensor& end, int at_once,
+                 FunctionRef<void(const std::vector<Column>&)> body) {
+  const int lanes = target().subgroup_size;
+  const auto round = [&](const Tensor& first, int count, bool is_whole) {
+    std::vector<Column> columns;
+    for (int u = 0; u < count; ++u) {
+      const Tensor j = first + lane + u * lanes;
+      columns.push_back(is_whole ? Column{j, true} : Column{minimum(j, end - 1), j < end});
+    }
+    body(columns);
+  };
+  const Tensor rest = end - (end - begin) % (at_once * lanes);
+  for_(begin, rest, at_once * lanes, [&](const Tensor& first) { round(first, at_once, true); });
+  const int in_the_rest = on_gpu() ? std::min(at_once, 4) : 1;
+  for_(rest, end, in_the_rest * lanes, [&](const Tensor& first) { round(first, in_the_rest, false); });
 }
 
 /// Writes f of each element of x to the same element of `to`. If x is held by the same variable, this is in place.
 void map_into(const Ragged& to, const Ragged& x, RowFunction f, const RaggedMapOptions& options) {
   const Variable out = to.cell().value();
-  const int lanes = target().subgroup_size;
-  const int stride = lanes * columns_at_once;
+
   const auto run = [&](const Tensor& lane, const Tensor& k, const Tensor& begin, const Tensor& end) {
     const RaggedMember from = x.member(k);
     const Placement place(to.layout(), k);
@@ -80,17 +96,17 @@ void map_into(const Ragged& to, const Ragged& x, RowFunction f, const RaggedMapO
       };
       const Tensor left = maximum(begin - i * from.columns, 0);
       const Tensor right = minimum(end - i * from.columns, from.columns);
-      const Tensor rest = right - (right - left) % stride;
-      for_(left, rest, stride, [&](const Tensor& first) {
-        const auto column = [&](int u) { return first + lane + u * lanes; };
+      each_column(lane, left, right, on_gpu() ? 8 : 4, [&](const std::vector<Column>& columns) {
         Tensors results;
-        unroll(columns_at_once, [&](int u) { results.push_back(each(column(u), from(i, column(u)))); });
-        unroll(columns_at_once, [&](int u) { write(column(u), results[u]); });
+        for (const Column& j : columns) results.push_back(each(j.index, from(i, j.index)));
+        // Lanes past the end have read the last element, which its own lane must not have written yet.
+        subgroup_barrier();
+        for (size_t u = 0; u < columns.size(); ++u)
+          if_(columns[u].exists, [&] { write(columns[u].index, results[u]); });
       });
-      each_column(lane, rest, right, [&](const Tensor& j) { write(j, each(j, from(i, j))); });
     });
   };
-  for_each_run(x.layout().elements_before, x.layout().element_count, on_gpu() ? 1 << 11 : 1 << 16, options, run);
+  for_each_run(x.layout().elements_before, x.layout().element_count, on_gpu() ? 1 << 12 : 1 << 16, options, run);
 }
 
 Tensor mapped(const Ragged& x, RowFunction f, const RaggedMapOptions& options) {
@@ -120,8 +136,11 @@ Tensor row_sums(const Ragged& x, RowFunction f, const RaggedMapOptions& options)
         each.push_back(f(k, row(r)));
         sums.push_back(variable(zeros({}, wide)));
       });
-      each_column(lane, zeros({}, i64), from.columns, [&](const Tensor& j) {
-        unroll(rows_at_once, [&](int r) { sums[r].assign(sums[r] + each[r](j, from(row(r), j)).astype(wide)); });
+      each_column(lane, zeros({}, i64), from.columns, on_gpu() ? 2 : 1, [&](const std::vector<Column>& columns) {
+        unroll(rows_at_once, [&](int r) {
+          for (const Column& j : columns)
+            sums[r].assign(sums[r] + where(j.exists, each[r](j.index, from(row(r), j.index)).astype(wide), 0));
+        });
       });
       unroll(rows_at_once, [&](int r) {
         const Tensor total = subgroup_reduce(sums[r]).astype(x.dtype());
@@ -129,7 +148,7 @@ Tensor row_sums(const Ragged& x, RowFunction f, const RaggedMapOptions& options)
       });
     });
   };
-  for_each_run(layout.rows_before, layout.row_count, on_gpu() ? rows_at_once : 32 * rows_at_once, options, run);
+  for_each_run(layout.rows_before, layout.row_count, on_gpu() ? 4 * rows_at_once : 32 * rows_at_once, options, run);
   return out;
 }
 

@@ -46,6 +46,31 @@ Tensor uniform(const Tensor& bits, DType dtype) {
   return (top.astype(accumulator_of(dtype)) * std::ldexp(1.0, -kept)).astype(dtype);
 }
 
+Tensor polynomial(const Tensor& x, std::initializer_list<float> highest_first) {
+  Tensor total = full({}, *highest_first.begin(), f32);
+  for (const auto* next = highest_first.begin() + 1; next != highest_first.end(); ++next) total = fma(total, x, *next);
+  return total;
+}
+
+/// Box-Muller in f32. Its arguments are never special and need little reduction, so minimax polynomials, each good to
+/// 1e-7, take half the instructions of the general functions.
+std::pair<Tensor, Tensor> normal_pair(const Tensor& fraction, const Tensor& turn) {
+  // fraction = 2^exponent * (1 + f), with 1 + f between the square roots of 1/2 and 2.
+  const Tensor exponent = (bitcast(fraction, i32) - 0x3F3504F3) >> 23;
+  const Tensor f = bitcast(bitcast(fraction, i32) - (exponent << 23), f32) - 1;
+  const Tensor series = polynomial(f, {-0.179584954F, 0.288535384F, -0.29767464F, 0.331036096F, -0.399269483F,
+                                       0.50005166F, -0.666678667F, 0.999999662F, -2.0F});
+  const Tensor square = fma(exponent.astype(f32), -1.38629436F, f * series);
+  const Tensor radius = square * rsqrt(square + 1e-30F);
+
+  // Half a turn only changes both signs, so what is left lies within a quarter turn of 0.
+  const Tensor x = bitcast((turn & 0xFFFFFF00U) << 1, i32).astype(f32) * 0x1p-32F;
+  const Tensor signed_radius = bitcast(bitcast(radius, u32) ^ ((turn + 0x40000000U) & 0x80000000U), f32);
+  const Tensor cosine = polynomial(x * x, {-0.024420692F, 0.234953921F, -1.3352161F, 4.0587096F, -4.93480216F, 1.0F});
+  const Tensor sine = x * polynomial(x * x, {0.0776594056F, -0.598292158F, 2.55007766F, -5.16771009F, 3.14159264F});
+  return {signed_radius * cosine, signed_radius * sine};
+}
+
 /// Box-Muller, from each two neighbours to two normals.
 Tensors normals(const Tensors& bits, DType dtype) {
   const DType wide = accumulator_of(dtype);
@@ -53,6 +78,11 @@ Tensors normals(const Tensors& bits, DType dtype) {
   for (size_t i = 0; i < bits.size(); i += 2) {
     // This uses all the bits, for the sake of the tails, and is never 0.
     const Tensor fraction = (bits[i].astype(wide) + 0.5) * std::ldexp(1.0, -8 * size_of(wide));
+    if (wide == f32) {
+      const auto [first, second] = normal_pair(fraction, bits[i + 1]);
+      results.insert(results.end(), {first.astype(dtype), second.astype(dtype)});
+      continue;
+    }
     const Tensor radius = sqrt(-2 * log(fraction));
     const Tensor half_turns = 2 * uniform(bits[i + 1], wide);
     results.push_back((radius * cospi(half_turns)).astype(dtype));

@@ -1,7 +1,8 @@
 // A radix sort for caches. One pass on the most significant digit splits each long row into buckets that fit a core's
 // cache, and then one job finishes each bucket from its least significant digit up. Digits are taken from the span
 // between the least and the greatest key, so that narrow ranges need few passes and still fill many buckets.
-// Every group is a single thread, which runs as plain scalar code.
+// A group is one vector. Its lanes work out digits side by side, and do everything else in step, which on a CPU is
+// plain scalar code.
 
 #include "stdlib/sort/algorithms.h"
 #include "stdlib/support.h"
@@ -35,7 +36,7 @@ class Span {
   /// `shift` is less than a code's width. The mask says so to the compiler, which then needs no test for it.
   Tensor above(const Tensor& key, const Tensor& shift) const {
     const DType type = order_.code_type();
-    return (code(key) >> (shift.astype(type) & (8 * size_of(type) - 1))).astype(i64);
+    return (code(key) >> (shift.astype(type) & (8 * size_of(type) - 1))).astype(i32);
   }
 
  private:
@@ -46,16 +47,41 @@ class Span {
 
 void add_one(const Variable& counters, const Tensor& digit) { counters[digit] = counters[digit] + 1; }
 
+using Digit = std::function<Tensor(const Tensor& key)>;
+
+/// Calls `use` on each index of [begin, end) in order, with these digits of its key.
+template <class Keys>
+void with_digits(const Thread& t, const Keys& keys, const Tensor& begin, const Tensor& end,
+                 const std::vector<Digit>& digits, FunctionRef<void(const Tensor&, const Tensors&)> use) {
+  constexpr int block = 256;
+  constexpr int at_once = 4;
+  const int lanes = target().subgroup_size;
+  Buffers found;
+  while (found.size() < digits.size()) found.push_back(group_buffer({block}, i32));
+  for_(begin, end, block, [&](const Tensor& first) {
+    const Tensor count = minimum(end - first, block);
+    const auto find = [&](const Tensor& j) {
+      for (size_t d = 0; d < digits.size(); ++d) found[d][j + t.lane] = digits[d](keys[first + j + t.lane]);
+    };
+    const Tensor whole = count & -lanes;
+    for_(0, whole, lanes, find);
+    if_(whole + t.lane < count, [&] { find(whole); });
+    subgroup_barrier();
+    const Tensor most = count & -at_once;
+    for_(0, most, at_once,
+         [&](const Tensor& j) { unroll(at_once, [&](int k) { use(first + j + k, entry(found, j + k)); }); });
+    for_(most, count, 1, [&](const Tensor& j) { use(first + j, entry(found, j)); });
+  });
+}
+
 /// Stably moves entries [begin, end) to the places that `next` holds for their digits.
 template <class Columns>
-void distribute(const Columns& from, const Buffers& to, const Tensor& begin, const Tensor& end, const Variable& next,
-                FunctionRef<Tensor(const Tensor&)> digit_of) {
-  for_(begin, end, 1, [&](const Tensor& i) {
-    const Tensors item = entry(from, i);
-    const Tensor digit = digit_of(item[0]);
-    const Tensor place = next[digit];
-    next[digit] = place + 1;
-    set_entry(to, place, item);
+void distribute(const Thread& t, const Columns& from, const Buffers& to, const Tensor& begin, const Tensor& end,
+                const Variable& next, const Digit& digit_of) {
+  with_digits(t, from[0], begin, end, {digit_of}, [&](const Tensor& i, const Tensors& digit) {
+    const Tensor place = next[digit[0]];
+    next[digit[0]] = place + 1;
+    set_entry(to, place, entry(from, i));
   });
 }
 
@@ -75,34 +101,37 @@ Buckets split_rows(const Tensors& columns, const Rows& rows, const Span& span, i
   const Tensor low_bits = maximum(span.bits() - top_bits, 0);
 
   // With no top bits the shift may be out of range, but then the mask leaves nothing.
-  const auto digit_of = [&](const Tensor& key) { return span.above(key, low_bits) & (radix - 1); };
-  using Job =
-      FunctionRef<void(const Tensor& first_bucket, const Tensor& chunk, const Tensor& begin, const Tensor& end)>;
+  const auto digit_of = [&](const Tensor& key) { return span.above(key, low_bits) & (radix - 1).astype(i32); };
+  using Job = FunctionRef<void(const Thread&, const Tensor& first_bucket, const Tensor& chunk, const Tensor& begin,
+                               const Tensor& end)>;
   const auto each_chunk = [&](const char* name, Job job) {
     const auto body = [&](const Thread& t) {
       const Tensor row = floor_divide(t.group, chunks);
       const Tensor chunk = t.group % chunks;
-      job(row * radix, chunk, row * rows.length + chunk * chunk_size,
+      job(t, row * radix, chunk, row * rows.length + chunk * chunk_size,
           row * rows.length + minimum((chunk + 1) * chunk_size, rows.length));
     };
-    kernel(rows.count * chunks, 1, body, {.name = name, .unchecked = true});
+    kernel(rows.count * chunks, target().subgroup_size, body, {.name = name, .unchecked = true});
   };
 
   const Variable counts = variable(empty({rows.count * radix * chunks}, i64));
-  each_chunk("bucket_count", [&](const Tensor& first, const Tensor& chunk, const Tensor& begin, const Tensor& end) {
-    const Variable local = local_buffer({1 << most_bits}, i64);
-    for_(radix, [&](const Tensor& digit) { local[digit] = 0; });
-    for_(begin, end, 1, [&](const Tensor& i) { add_one(local, digit_of(columns[0][i])); });
-    for_(radix, [&](const Tensor& digit) { counts[(first + digit) * chunks + chunk] = local[digit]; });
-  });
+  each_chunk("bucket_count",
+             [&](const Thread& t, const Tensor& first, const Tensor& chunk, const Tensor& begin, const Tensor& end) {
+               const Variable local = group_buffer({1 << most_bits}, i64);
+               for_(radix, [&](const Tensor& digit) { local[digit] = 0; });
+               with_digits(t, columns[0], begin, end, {digit_of},
+                           [&](const Tensor&, const Tensors& digit) { add_one(local, digit[0]); });
+               for_(radix, [&](const Tensor& digit) { counts[(first + digit) * chunks + chunk] = local[digit]; });
+             });
 
   const Tensor starts = reshape(cumsum(counts, {.axis = 0, .exclusive = true}), {rows.count * radix, chunks});
   const Buffers split = unwritten_like(columns);
-  each_chunk("bucket_split", [&](const Tensor& first, const Tensor& chunk, const Tensor& begin, const Tensor& end) {
-    const Variable next = local_buffer({1 << most_bits}, i64);
-    for_(radix, [&](const Tensor& digit) { next[digit] = starts[{first + digit, chunk}]; });
-    distribute(columns, split, begin, end, next, digit_of);
-  });
+  each_chunk("bucket_split",
+             [&](const Thread& t, const Tensor& first, const Tensor& chunk, const Tensor& begin, const Tensor& end) {
+               const Variable next = group_buffer({1 << most_bits}, i64);
+               for_(radix, [&](const Tensor& digit) { next[digit] = starts[{first + digit, chunk}]; });
+               distribute(t, columns, split, begin, end, next, digit_of);
+             });
   return {split, starts, low_bits};
 }
 
@@ -123,23 +152,24 @@ void insertion_sort(const Buffers& data, const Tensor& begin, const Tensor& end,
 }
 
 /// Sorts by the low `bits`. Passes come in pairs, to `spare` and back, and one read counts the digits of both.
-void sort_by_digits(const Buffers& data, const Buffers& spare, const Tensor& begin, const Tensor& end, const Span& span,
-                    const Tensor& bits, int most_bits) {
+void sort_by_digits(const Thread& t, const Buffers& data, const Buffers& spare, const Tensor& begin, const Tensor& end,
+                    const Span& span, const Tensor& bits, int most_bits) {
   const Tensor widest = minimum(bit_length(end - begin), most_bits);  // More counters than keys would be a waste.
   const Tensor pairs = ceil_divide(bits, 2 * widest);
   const Tensor width = ceil_divide(bits, 2 * pairs);
   const Tensor radix = 1 << width;
-  const std::array next{local_buffer({1 << most_bits}, i64), local_buffer({1 << most_bits}, i64)};
+  const std::array next{group_buffer({1 << most_bits}, i64), group_buffer({1 << most_bits}, i64)};
 
   for_(pairs, [&](const Tensor& pair) {
-    const auto digit_of = [&](const Tensor& key, int pass) {
+    const auto digit_of = [&](int pass) -> Digit {
       // A last digit that would start past the top looks at the top bit again, which changes no order.
-      return span.above(key, minimum((2 * pair + pass) * width, bits - 1)) & (radix - 1);
+      return [&, pass](const Tensor& key) {
+        return span.above(key, minimum((2 * pair + pass) * width, bits - 1)) & (radix - 1).astype(i32);
+      };
     };
     for_(radix, [&](const Tensor& digit) { unroll(2, [&](int pass) { next[pass][digit] = 0; }); });
-    for_(begin, end, 1, [&](const Tensor& i) {
-      const Tensor key = data[0][i];
-      unroll(2, [&](int pass) { add_one(next[pass], digit_of(key, pass)); });
+    with_digits(t, data[0], begin, end, {digit_of(0), digit_of(1)}, [&](const Tensor&, const Tensors& digits) {
+      unroll(2, [&](int pass) { add_one(next[pass], digits[pass]); });
     });
     unroll(2, [&](int pass) {
       loop(radix, begin, [&](const Tensor& digit, const Tensor& place) {
@@ -147,8 +177,7 @@ void sort_by_digits(const Buffers& data, const Buffers& spare, const Tensor& beg
         next[pass][digit] = place;
         return place + count;
       });
-      distribute(pass == 0 ? data : spare, pass == 0 ? spare : data, begin, end, next[pass],
-                 [&](const Tensor& key) { return digit_of(key, pass); });
+      distribute(t, pass == 0 ? data : spare, pass == 0 ? spare : data, begin, end, next[pass], digit_of(pass));
     });
   });
 }
@@ -169,12 +198,12 @@ Tensors bucket_sort(const Tensors& columns, const Rows& rows, const KeyOrder& or
       if_(
           end - begin <= longest_insertion, [&] { insertion_sort(buckets.columns, begin, end, span); },
           [&] {
-            sort_by_digits(buckets.columns, spare, begin, end, span, buckets.low_bits,
+            sort_by_digits(t, buckets.columns, spare, begin, end, span, buckets.low_bits,
                            digit_bits.value_or(most_low_bits));
           });
     });
   };
-  kernel(count, 1, finish, {.name = "bucket_finish", .unchecked = true});
+  kernel(count, target().subgroup_size, finish, {.name = "bucket_finish", .unchecked = true});
   return values_of(buckets.columns);
 }
 

@@ -182,6 +182,11 @@ class Sweep {
     };
     std::tie(fields_, packed_digits_) =
         cond(valid_ == tile_.size(), [&] { return read(true); }, [&] { return read(false); });
+    // The tile that a group will take about when this one is done.
+    const int ahead = tuned("TFC_SORT_AHEAD", target().processors, 4096) * tile_.size();
+    if_(t_.thread == 0, [&] {
+      for (const Tensor& column : pass_.from) prefetch(column, start + ahead, tile_.size());
+    });
   }
 
   /// Digits are needed twice. Packed, they cost few registers in between.
