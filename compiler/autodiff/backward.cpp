@@ -87,7 +87,9 @@ Value Backward::cotangent(Value v) const {
   return found == cotangents_.end() ? no_value : found->second;
 }
 
-Value Backward::cotangent_or_zeros(Value v) { return cotangents_.contains(v) ? cotangent(v) : b.full(graph.type(v), 0); }
+Value Backward::cotangent_or_zeros(Value v) {
+  return cotangents_.contains(v) ? cotangent(v) : b.full(graph.type(v), 0);
+}
 
 void Backward::give(Value v, Value contribution) {
   if (contribution == no_value || !wants(v)) return;
@@ -122,7 +124,8 @@ void Backward::apply_rule(Value op) {
     case Op::tabulate: return through(op, [&] { return expand_tabulate(b, graph.region_of(op), node.sizes); });
     case Op::foreach: return through(op, [&] { return expand_foreach(b, node); });
     case Op::launch:
-      fail("the kernel \"{}\" has no gradient; give it one with `custom_grad`, or use `stop_gradient`", graph.texts[node.ints[2]]);
+      fail("the kernel \"{}\" has no gradient; give it one with `custom_grad`, or use `stop_gradient`",
+           graph.texts[node.ints[2]]);
     default: fail("{} has no gradient", info(node.op).name);
   }
 }

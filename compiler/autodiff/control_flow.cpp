@@ -1,5 +1,5 @@
-// The gradients of conditionals and loops. Both compute their body again, a loop from a tape of its carries. A tape that
-// the gradient never reads is dead code, so an accumulator has none.
+// The gradients of conditionals and loops. Both compute their body again, a loop from a tape of its carries. A tape
+// that the gradient never reads is dead code, so an accumulator has none.
 
 #include <algorithm>
 
@@ -30,7 +30,12 @@ Values pull_region(Builder& b, const Region& region, const Values& params, const
 class LoopGradient {
  public:
   LoopGradient(Backward& pass, Value op)
-      : pass_(pass), b_(pass.b), op_(op), node_(pass.graph[op]), body_(pass.graph.region_of(op)), initial_(tail(node_.args, 2)) {}
+      : pass_(pass),
+        b_(pass.b),
+        op_(op),
+        node_(pass.graph[op]),
+        body_(pass.graph.region_of(op)),
+        initial_(tail(node_.args, 2)) {}
 
   void run() {
     const Value rounds = count_rounds();
@@ -62,7 +67,9 @@ class LoopGradient {
 
  private:
   bool changes(int carry) const { return body_.results[carry + 1] != body_.params[carry + 1]; }
-  bool is_counted() const { return pass_.graph.constant(node_.args[1]) == Bits{1} && pass_.graph.constant(body_.results[0]) == Bits{1}; }
+  bool is_counted() const {
+    return pass_.graph.constant(node_.args[1]) == Bits{1} && pass_.graph.constant(body_.results[0]) == Bits{1};
+  }
   Values run_body(Value i, const Values& state) {
     return Rewriter(pass_.graph, b_).inline_region(body_, joined({i}, head(state, node_.results)));
   }
@@ -98,7 +105,8 @@ class LoopGradient {
     const auto round = [&](Value i, const Values& carried) {
       Values tapes = tail(carried, node_.results);
       for (int k = 0; k < node_.results; ++k)
-        tapes[k] = b_.scatter(tapes[k], carried[k], {b_.cast(i, i64)}, b_.truth(true), Atomic::exchange, true, Bounds::trusted);
+        tapes[k] = b_.scatter(tapes[k], carried[k], {b_.cast(i, i64)}, b_.truth(true), Atomic::exchange, true,
+                              Bounds::trusted);
       return joined(tail(run_body(i, carried), 1), tapes);
     };
     return tail(b_.repeat(rounds, state, round), node_.results);

@@ -20,8 +20,8 @@ struct Term {
   Term choose(Term yes, Term no) const { return {b, b.select(value, yes.value, no.value)}; }
 };
 
-#define TFC_OPERATOR(symbol, op)                                 \
-  Term operator symbol(Term x, Term y) { return x(Op::op, y); }  \
+#define TFC_OPERATOR(symbol, op)                                                   \
+  Term operator symbol(Term x, Term y) { return x(Op::op, y); }                    \
   [[maybe_unused]] Term operator symbol(Term x, double y) { return x(Op::op, y); } \
   [[maybe_unused]] Term operator symbol(double x, Term y) { return y.constant(x)(Op::op, y); }
 TFC_OPERATOR(+, add)
@@ -109,7 +109,8 @@ Value contribution(Builder& b, Value op, int which, Value seed) {
   }
   if (which == 2) return seed;
   const Term first{b, node.args[0]}, y{b, op};
-  const auto slope = node.args.size() == 1 ? derivative(node.op, first, y) : derivative(node.op, which, first, {b, node.args[1]}, y);
+  const auto slope =
+      node.args.size() == 1 ? derivative(node.op, first, y) : derivative(node.op, which, first, {b, node.args[1]}, y);
   return slope ? b.apply(Op::mul_zero, seed, slope->value) : no_value;
 }
 

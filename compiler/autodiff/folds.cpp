@@ -11,16 +11,23 @@ int last_axis(Builder& b, Value x) { return b.graph().rank(x) - 1; }
 Value along_rows(Builder& b, Value per_row, Value rows) {
   return b.graph().rank(per_row) == 0 ? per_row : b.expand(per_row, last_axis(b, rows), b.shape(rows).back());
 }
-Value reversed(Builder& b, Value x) { return b.slice(x, last_axis(b, x), b.shape(x).back() - 1, b.shape(x).back(), -1); }
-Value with_first(Builder& b, Value x, Value first) { return b.pad(x, first, last_axis(b, x), 1, b.shape(x).back() + 1); }
+Value reversed(Builder& b, Value x) {
+  return b.slice(x, last_axis(b, x), b.shape(x).back() - 1, b.shape(x).back(), -1);
+}
+Value with_first(Builder& b, Value x, Value first) {
+  return b.pad(x, first, last_axis(b, x), 1, b.shape(x).back() + 1);
+}
 /// Each entry gets the value of the one before it.
-Value delayed(Builder& b, Value x, Value first) { return b.slice(with_first(b, x, first), last_axis(b, x), 0, b.shape(x).back()); }
+Value delayed(Builder& b, Value x, Value first) {
+  return b.slice(with_first(b, x, first), last_axis(b, x), 0, b.shape(x).back());
+}
 
 /// `x` within the reduction's range, and `otherwise` outside.
 Value within_range(Builder& b, const Node& reduce, Value x, Value otherwise) {
   if (reduce.args.size() == 2 * static_cast<size_t>(reduce.results)) return x;
   const Value rows = reduce.args[0], k = b.iota(b.shape(rows), last_axis(b, rows));
-  const Value begin = along_rows(b, reduce.args[reduce.args.size() - 2], rows), end = along_rows(b, reduce.args.back(), rows);
+  const Value begin = along_rows(b, reduce.args[reduce.args.size() - 2], rows),
+              end = along_rows(b, reduce.args.back(), rows);
   return b.select(b.apply(Op::bit_and, b.apply(Op::le, begin, k), b.apply(Op::lt, k, end)), x, otherwise);
 }
 
@@ -67,7 +74,10 @@ Values linear_recurrence(Builder& b, const Values& slopes, const Values& offsets
   for (size_t row = 0; row < k; ++row) combined.push_back(product(row, k * k, 1, later[k * k + row]));
   const RegionId region = b.close(combined);
   for (size_t i = 0; i < inputs.size(); ++i) identities.push_back(b.real(dtype, i < k * k && i / k == i % k ? 1 : 0));
-  const Node scan{.op = Op::scan, .args = joined(inputs, identities), .ints = {static_cast<int64_t>(Op::param)}, .regions = {region}};
+  const Node scan{.op = Op::scan,
+                  .args = joined(inputs, identities),
+                  .ints = {static_cast<int64_t>(Op::param)},
+                  .regions = {region}};
   return tail(b.add(scan, b.types(inputs)), k * k);
 }
 
@@ -87,14 +97,15 @@ void pull_reduce(Backward& pass, Value op) {
   pass.give(x, b.select(wins, along_rows(b, share, x), zero));
 }
 
-/// With y[i] = f(y[i - 1], x[i]), the whole cotangent of y[i] is its own plus what y[i + 1] passes back through f. That is a
-/// linear recurrence, and so another scan. Nothing is divided, so zeros in a product do no harm.
+/// With y[i] = f(y[i - 1], x[i]), the whole cotangent of y[i] is its own plus what y[i + 1] passes back through f. That
+/// is a linear recurrence, and so another scan. Nothing is divided, so zeros in a product do no harm.
 void pull_scan(Backward& pass, Value op) {
   Builder& b = pass.b;
   const Node& node = pass.graph[op];
   const Values results = pass.graph.results(op);
   const auto combiner = static_cast<Op>(node.ints[0]);
-  if (combiner == Op::add) return pass.give(node.args[0], reversed(b, b.scan(Op::add, reversed(b, pass.cotangent(results[0])))));
+  if (combiner == Op::add)
+    return pass.give(node.args[0], reversed(b, b.scan(Op::add, reversed(b, pass.cotangent(results[0])))));
 
   Values before, floats;
   DType widest = f32;

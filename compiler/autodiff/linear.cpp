@@ -32,7 +32,8 @@ void pull_view(Backward& pass, Value op) {
       return pass.give(node.args[1], b.select(inside, zero_like(b, x), seed));
     }
     case Op::roll:
-      return pass.give(x, b.add({Op::roll, node.type, {seed}, node.ints, {mod(-node.sizes[0], node.type.shape[node.ints[0]])}}));
+      return pass.give(
+          x, b.add({Op::roll, node.type, {seed}, node.ints, {mod(-node.sizes[0], node.type.shape[node.ints[0]])}}));
     default: {
       const auto axis = static_cast<int>(node.ints[0]);
       Size start = 0;
@@ -51,9 +52,10 @@ void pull_gather(Backward& pass, Value op) {
   const auto own_bounds = static_cast<Bounds>(node.ints[0]);
   const DType wide = accumulator_of(b.dtype(x));
   // Adding into what x has received so far keeps a loop's round from costing all of x.
-  const Value total = b.scatter(b.cast(pass.cotangent_or_zeros(x), wide), b.cast(pass.cotangent(op), wide), tail(node.args, 2),
-                                node.args[1], Atomic::add, common_shape(pass.graph, tail(node.args, 1)).empty(),
-                                own_bounds == Bounds::error ? Bounds::error_unless_zero : own_bounds, node.ints[1]);
+  const Value total =
+      b.scatter(b.cast(pass.cotangent_or_zeros(x), wide), b.cast(pass.cotangent(op), wide), tail(node.args, 2),
+                node.args[1], Atomic::add, common_shape(pass.graph, tail(node.args, 1)).empty(),
+                own_bounds == Bounds::error ? Bounds::error_unless_zero : own_bounds, node.ints[1]);
   pass.replace(x, b.cast(total, b.dtype(x)));
 }
 
@@ -65,7 +67,9 @@ void pull_scatter(Backward& pass, Value op) {
   const bool unique = node.ints[3] != 0;
   const Bounds bounds = static_cast<Bounds>(node.ints[0]) == Bounds::trusted ? Bounds::trusted : Bounds::drop;
   const auto read = [&](Value from) { return b.gather(from, indices, mask, bounds); };
-  const auto write = [&](Value to, Value values, Atomic how) { return b.scatter(to, values, indices, mask, how, unique, bounds); };
+  const auto write = [&](Value to, Value values, Atomic how) {
+    return b.scatter(to, values, indices, mask, how, unique, bounds);
+  };
   const Value zero = zero_like(b, x);
   switch (static_cast<Atomic>(node.ints[2])) {
     case Atomic::add: pass.give(x, seed); return pass.give(updates, read(seed));

@@ -25,7 +25,8 @@ Launch on_gpu(const Context& context, const Group& group, const AccessPattern& p
   const int unroll = fills_device && vector <= 4 && work <= most_unrolled_instructions
                          ? static_cast<int>(tuned("pointwise_unroll", 2))
                          : 1;
-  const int threads = fills_device ? static_cast<int>(tuned("pointwise_threads", 256)) : 128;
+  // A lone vector's position has no index to carry a mask, so no thread may be idle beside it.
+  const int threads = count == vector ? 1 : fills_device ? static_cast<int>(tuned("pointwise_threads", 256)) : 128;
 
   Evaluator e(context, threads, group.ops());
   const int64_t tile = int64_t{threads} * vector * unroll;

@@ -19,7 +19,8 @@ Values positions_in(Builder& b, const Sizes& shape, size_t axes) {
 
 /// The rule's own ops are traced for one element, and batched like any others.
 Rule batched_rule(Rule rule, Sizes shape) {
-  return [rule = std::move(rule), shape = std::move(shape)](Builder& b, const Values& in, const Values& out, const Values& seeds) {
+  return [rule = std::move(rule), shape = std::move(shape)](Builder& b, const Values& in, const Values& out,
+                                                            const Values& seeds) {
     b.open(Region::Kind::member);
     const auto params_for = [&](const Values& all) {
       Values params;
@@ -30,7 +31,7 @@ Rule batched_rule(Rule rule, Sizes shape) {
     Values gradients = rule(b, inputs, outputs, params_for(seeds)), given = gradients;
     std::erase(given, no_value);
     const auto results = batch(b, b.graph().regions[b.close(given)], shape, joined(joined(in, out), seeds));
-    for (size_t next = 0; Value& gradient : gradients)
+    for (size_t next = 0; Value & gradient : gradients)
       if (gradient != no_value) gradient = spread(b, results[next++], shape);
     return gradients;
   };
@@ -63,7 +64,9 @@ class Batcher final : public Rewriter {
     return varies(old) ? over((*this)(old), own) : (*this)(old);
   }
   Value both(Value a, Value b) { return a == no_value ? b : b_.apply(Op::bit_and, a, b); }
-  Value with_mask(Value condition, const Sizes& own) { return mask_ == no_value ? condition : both(over(mask_, own), condition); }
+  Value with_mask(Value condition, const Sizes& own) {
+    return mask_ == no_value ? condition : both(over(mask_, own), condition);
+  }
 
   Node widened(Value old) const {
     Node node = translate(old);
@@ -104,7 +107,8 @@ class Batcher final : public Rewriter {
     Node node = widened(old);
     const Sizes own = tail(node.type.shape, axes_);
     for (size_t i = 0; i < node.args.size(); ++i) node.args[i] = operand(source_[old].args[i], own);
-    if (node.op == Op::guard) node.args[1] = b_.select(with_mask(b_.truth(true), own), node.args[1], b_.integer(i32, -1));
+    if (node.op == Op::guard)
+      node.args[1] = b_.select(with_mask(b_.truth(true), own), node.args[1], b_.integer(i32, -1));
     return b_.add(std::move(node));
   }
 
@@ -165,7 +169,8 @@ class Batcher final : public Rewriter {
   void fold(Value old) {
     const Node& original = source_[old];
     const size_t count = original.results;
-    if (std::ranges::any_of(joined(part(original.args, count, count), source_.captures(old)), [&](Value v) { return varies(v); }))
+    if (std::ranges::any_of(joined(part(original.args, count, count), source_.captures(old)),
+                            [&](Value v) { return varies(v); }))
       fail("a combiner and its identity cannot differ within a batch; pass what differs as another input");
     Node node = translate(old);
     const Sizes own = (*this)(source_.shape(Graph::result(old, 0)));
@@ -193,14 +198,17 @@ class Batcher final : public Rewriter {
     return results;
   }
 
-  Value choose(Value per_element, Value a, Value b) { return b_.select(over(per_element, tail(b_.shape(a), axes_)), a, b); }
+  Value choose(Value per_element, Value a, Value b) {
+    return b_.select(over(per_element, tail(b_.shape(a), axes_)), a, b);
+  }
 
   void cond(Value old) {
     const Values models = source_.results(old);
     const Value condition = (*this)(source_[old].args[0]);
     const auto side = [&](int which, Value mask) { return run(source_.region_of(old, which), {}, mask, models); };
     if (varies(source_[old].args[0])) {
-      const Values then = side(0, both(mask_, condition)), otherwise = side(1, both(mask_, b_.apply(Op::bit_not, condition)));
+      const Values then = side(0, both(mask_, condition)),
+                   otherwise = side(1, both(mask_, b_.apply(Op::bit_not, condition)));
       for (size_t i = 0; i < models.size(); ++i) bind(models[i], choose(condition, then[i], otherwise[i]));
       return;
     }
@@ -270,8 +278,8 @@ class Batcher final : public Rewriter {
     std::vector<Type> types;
     for (Value result : body.results) types.push_back((*this)(source_.type(result)));
     const Values position = head(index, axes_);
-    node.regions = {b_.close(
-        if_running(position, types, [&] { return for_element(old, position).inline_region(body, tail(index, axes_)); }))};
+    node.regions = {b_.close(if_running(
+        position, types, [&] { return for_element(old, position).inline_region(body, tail(index, axes_)); }))};
     add_with_results(old, std::move(node));
   }
 
@@ -298,9 +306,11 @@ class Batcher final : public Rewriter {
         position[axis] = b_.apply(Op::mod, i, b_.size(batch_[axis]));
         i = b_.apply(Op::floor_div, i, b_.size(batch_[axis]));
       }
-      const Values results = if_running(position, types, [&] { return for_element(old, position).inline_region(only, {}); });
+      const Values results =
+          if_running(position, types, [&] { return for_element(old, position).inline_region(only, {}); });
       for (size_t k = 0; k < filled.size(); ++k)
-        filled[k] = b_.scatter(filled[k], results[k], position, b_.truth(true), Atomic::exchange, true, Bounds::trusted);
+        filled[k] =
+            b_.scatter(filled[k], results[k], position, b_.truth(true), Atomic::exchange, true, Bounds::trusted);
       return filled;
     };
     bind(only.results, b_.repeat(b_.size(product(batch_)), all, round));

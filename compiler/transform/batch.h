@@ -11,8 +11,8 @@ struct Batched {
   bool varies;  ///< It has the batch's axes before its own. Otherwise it is the same for the whole batch.
 };
 
-/// Adds the nodes of `region`, a region of the builder's own graph, for all elements of `batch` at once. Each of `params`
-/// has the batch's axes first. Control flow that differs within the batch becomes masks.
+/// Adds the nodes of `region`, a region of the builder's own graph, for all elements of `batch` at once. Each of
+/// `params` has the batch's axes first. Control flow that differs within the batch becomes masks.
 std::vector<Batched> batch(Builder& builder, const Region& region, const Sizes& batch, const Values& params);
 
 /// With the batch's axes, whether it varies or not.

@@ -59,7 +59,9 @@ Value access(Op op, const Variable& variable, const Indices& indices, const Tens
     args.push_back(value_of(as_index(index.tensor)));
   }
   const auto [bounds, check] = checked_bounds();
-  return b.add({op, op == Op::write ? ir::Type::nothing() : ir::Type{dtype}, std::move(args),
+  return b.add({op,
+                op == Op::write ? ir::Type::nothing() : ir::Type{dtype},
+                std::move(args),
                 {static_cast<int64_t>(bounds), check, detail}});
 }
 
@@ -148,7 +150,8 @@ void write_buffer(const Variable& variable, const Indices& indices, const Tensor
     return;
   }
   const Shape shape = variable.shape();
-  const Tensor row = broadcast_to(stored_as("a kernel", values, variable.dtype()), {shape.begin() + given, shape.end()});
+  const Tensor row =
+      broadcast_to(stored_as("a kernel", values, variable.dtype()), {shape.begin() + given, shape.end()});
   int next = 0;
   for (const Indices& entry : entries_of_row(variable, indices)) write_buffer(variable, entry, row[next++], order);
 }
@@ -181,8 +184,12 @@ Tensor atomic_cas(const Variable& buffer, const Indices& index, const Tensor& ex
   return update(ir::Atomic::compare_exchange, buffer, index, value, expected);
 }
 
-Tensor load_acquire(const Variable& buffer, const Indices& index) { return read_buffer(buffer, index, ir::Order::acquire); }
-Tensor load_relaxed(const Variable& buffer, const Indices& index) { return read_buffer(buffer, index, ir::Order::relaxed); }
+Tensor load_acquire(const Variable& buffer, const Indices& index) {
+  return read_buffer(buffer, index, ir::Order::acquire);
+}
+Tensor load_relaxed(const Variable& buffer, const Indices& index) {
+  return read_buffer(buffer, index, ir::Order::relaxed);
+}
 void store_release(const Variable& buffer, const Indices& index, const Tensor& value) {
   write_buffer(buffer, index, value, ir::Order::release);
 }

@@ -138,7 +138,8 @@ Tensor ceil_divide(const Operand& a, const Operand& b) {
     if (in[1].is_traced() || in[0].is_traced()) {
       // As one size, which the host can reason about.
       const auto x = known_integer(in[0]), y = known_integer(in[1]);
-      if (x && y && y->range().min > 0 && in[0].dtype() == i64) return wrap(builder().size(ceil_div(*x, *y)), in[0].is_weak());
+      if (x && y && y->range().min > 0 && in[0].dtype() == i64)
+        return wrap(builder().size(ceil_div(*x, *y)), in[0].is_weak());
       if (y == Size(1)) return in[0];
     }
     const Tensor quotient = floor_divide(in[0], in[1]);
@@ -166,7 +167,8 @@ Tensor nextafter(const Operand& a, const Operand& b) {
     const Tensor &from = in[0], &to = in[1];
     if (!is_float(from.dtype())) fail("nextafter needs floats, but got {}", describe(in));
     const Tensor bits = bits_of(from), away = where((from < to) == (from > 0), bits + 1, bits - 1);
-    const Tensor next = wrap(builder().bitcast(value_of(where(from == 0, like(bits, 1), away)), from.dtype()), from.is_weak());
+    const Tensor next =
+        wrap(builder().bitcast(value_of(where(from == 0, like(bits, 1), away)), from.dtype()), from.is_weak());
     return where(isnan(from) | isnan(to), from + to, where(from == to, to, where(from == 0, copysign(next, to), next)));
   });
 }

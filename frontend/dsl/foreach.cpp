@@ -6,8 +6,8 @@ namespace tfc {
 
 using namespace detail;
 
-std::vector<Tensors> foreach (const std::vector<Tensors>& lists, FunctionRef<Tensors(const Tensors&, const Tensor&)> body,
-                              Location where) {
+std::vector<Tensors> foreach (const std::vector<Tensors>& lists,
+                              FunctionRef<Tensors(const Tensors&, const Tensor&)> body, Location where) {
   const CallingSite site(where);
   if (lists.empty() || lists[0].empty()) fail("foreach needs at least one list with a member");
   const size_t count = lists[0].size();
@@ -23,8 +23,9 @@ std::vector<Tensors> foreach (const std::vector<Tensors>& lists, FunctionRef<Ten
       const Tensor &x = in[i], &first_of_list = in[i - i % count], &first_list = in[i % count];
       if (x.dtype() != first_of_list.dtype())
         fail("the members of a list in foreach need one dtype, but got {}", describe({first_of_list, x}));
-      require_shape(sizes_of(x), sizes_of(first_list),
-                    [&] { return fmt::format("member {} of foreach has unequal shapes: {}", i % count, describe({first_list, x})); });
+      require_shape(sizes_of(x), sizes_of(first_list), [&] {
+        return fmt::format("member {} of foreach has unequal shapes: {}", i % count, describe({first_list, x}));
+      });
       members.push_back(value_of(flatten(x)));
       elements += b.graph().typical(b.shape(members.back())[0]);
     }
@@ -44,7 +45,8 @@ std::vector<Tensors> foreach (const std::vector<Tensors>& lists, FunctionRef<Ten
         fail("the body of foreach must give scalars, or vectors as long as the members");
       lengths.push_back(b.graph().rank(result) == 0 ? 1 : count);
       for (size_t k = 0; k < lengths.back(); ++k)
-        types.push_back({b.dtype(result), b.graph().rank(result) == 0 ? Sizes{static_cast<int64_t>(count)} : b.shape(members[k])});
+        types.push_back(
+            {b.dtype(result), b.graph().rank(result) == 0 ? Sizes{static_cast<int64_t>(count)} : b.shape(members[k])});
     }
     Tensors results = wrap(b.add({Op::foreach, {}, members, {static_cast<int64_t>(count)}, {length}, {region}}, types));
     size_t next = 0;

@@ -24,7 +24,8 @@ Positions line_up(const Tensor& x, const Tensors& indices, const Tensor& mask) {
   for (const Tensor& index : indices) all.push_back(as_index(index));
   Sizes shape = broadcast_sizes("indexing", all);
   Values values;
-  for (const Tensor& part : all) values.push_back(value_of(part.rank() == 0 ? part : broadcast_view("indexing", part, shape)));
+  for (const Tensor& part : all)
+    values.push_back(value_of(part.rank() == 0 ? part : broadcast_view("indexing", part, shape)));
   return {std::move(shape), values[0], ir::tail(values, 1)};
 }
 
@@ -64,7 +65,8 @@ Tensor scatter_values(const Tensor& x, const Tensors& indices, const Tensor& mas
   const Positions at = line_up(x, indices, mask);
   const Tensor updates = broadcast_view("scatter", stored_as("scatter", values, x.dtype()),
                                         ir::joined(at.shape, ir::tail(sizes_of(x), indices.size())));
-  if (x.dtype() == bool_ && how != ir::Atomic::exchange) how = how == ir::Atomic::min ? ir::Atomic::bit_and : ir::Atomic::bit_or;
+  if (x.dtype() == bool_ && how != ir::Atomic::exchange)
+    how = how == ir::Atomic::min ? ir::Atomic::bit_and : ir::Atomic::bit_or;
   return wrap(builder().scatter(value_of(x), value_of(updates), at.indices, at.mask, how, unique || at.shape.empty(),
                                 bounds.bounds, bounds.check));
 }

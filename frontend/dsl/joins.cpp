@@ -17,12 +17,14 @@ Tensor source_positions(const std::string& mode, const Tensor& position, const D
   return where(phase < length, phase, period - phase - (mode == "reflect" ? 0 : 1));
 }
 
-Tensor pad_axis(const Tensor& x, int axis, const Size& before, const Size& after, const std::string& mode, const Tensor& fill) {
+Tensor pad_axis(const Tensor& x, int axis, const Size& before, const Size& after, const std::string& mode,
+                const Tensor& fill) {
   const Size length = sizes_of(x)[axis], total = before + length + after;
   if (before == 0 && after == 0) return x;
   if (mode == "constant") return wrap(builder().pad(value_of(x), value_of(fill), axis, before, total));
-  require(min(total, 1), Relation::at_most, length,
-          [&] { return fmt::format("pad cannot extend the empty axis {} of {} in mode \"{}\"", axis, describe(x), mode); });
+  require(min(total, 1), Relation::at_most, length, [&] {
+    return fmt::format("pad cannot extend the empty axis {} of {} in mode \"{}\"", axis, describe(x), mode);
+  });
   return take(x, source_positions(mode, arange(to_dim(total)) - to_dim(before), to_dim(length)), {axis, "drop"});
 }
 

@@ -17,7 +17,8 @@ Tensor multiply_matrices(const Tensor& a, const Tensor& b, bool allow_tf32, Func
     const Tensor tall = multiply_matrices(reshape_view(a, {ir::product(rows), left.back()}), b, allow_tf32, operands);
     return reshape_view(tall, ir::joined(rows, {right.back()}));
   }
-  const Sizes batch = broadcast_sizes("matmul", {ir::head(left, left.size() - 2), ir::head(right, right.size() - 2)}, operands);
+  const Sizes batch =
+      broadcast_sizes("matmul", {ir::head(left, left.size() - 2), ir::head(right, right.size() - 2)}, operands);
   const auto batched = [&](const Tensor& x, const Sizes& own) {
     return value_of(broadcast_view("matmul", x, ir::joined(batch, ir::tail(own, own.size() - 2))));
   };
@@ -29,7 +30,8 @@ Tensor multiply_matrices(const Tensor& a, const Tensor& b, bool allow_tf32, Func
 Tensor matmul(const Operand& a, const Operand& b, MatmulOptions options) {
   return fused({"matmul", options.allow_tf32}, a.where, {a, b}, [&](const Tensors& in) {
     const auto operands = [&] { return describe(in); };
-    if (in[0].rank() == 0 || in[1].rank() == 0) fail("matmul needs at least one axis on each side, but got {}", operands());
+    if (in[0].rank() == 0 || in[1].rank() == 0)
+      fail("matmul needs at least one axis on each side, but got {}", operands());
     const DType dtype = promoted("matmul", in).dtype, computed = dtype == bool_ ? i64 : dtype;
     const Tensor left = in[0].rank() == 1 ? expand_dims(in[0], 0) : in[0];
     const Tensor right = in[1].rank() == 1 ? expand_dims(in[1], 1) : in[1];
@@ -42,7 +44,8 @@ Tensor matmul(const Operand& a, const Operand& b, MatmulOptions options) {
 }
 
 Tensor outer(const Operand& a, const Operand& b) {
-  return fused("outer", a.where, {a, b}, [](const Tensors& in) { return expand_dims(flatten(in[0]), 1) * flatten(in[1]); });
+  return fused("outer", a.where, {a, b},
+               [](const Tensors& in) { return expand_dims(flatten(in[0]), 1) * flatten(in[1]); });
 }
 
 Tensor vecdot(const Operand& a, const Operand& b) {

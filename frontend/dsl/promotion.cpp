@@ -26,7 +26,8 @@ ElementType promoted(std::string_view name, const Tensors& operands) {
     for (const Tensor& x : operands) {
       if (x.is_weak() != weak) continue;
       const auto joined = join(type, element_type(x));
-      if (!joined) fail("{} has no dtype that holds both u64 and a signed integer, but got {}", name, describe(operands));
+      if (!joined)
+        fail("{} has no dtype that holds both u64 and a signed integer, but got {}", name, describe(operands));
       type = *joined;
     }
   }

@@ -29,7 +29,8 @@ Tensor over_axes(const Key& key, const char* name, const Operand& x, const Axes&
   });
 }
 
-Tensor over_axes(const char* name, const Operand& x, const ReduceOptions& options, FunctionRef<Tensor(const Tensor&)> rows) {
+Tensor over_axes(const char* name, const Operand& x, const ReduceOptions& options,
+                 FunctionRef<Tensor(const Tensor&)> rows) {
   return over_axes({name, options.dtype}, name, x, options.axis, options.keepdims,
                    [&](const Tensor& all) { return rows(options.dtype ? all.astype(*options.dtype) : all); });
 }
@@ -77,7 +78,8 @@ Tensor place_of_extreme(Op op, const char* name, const Operand& x, const ReduceO
       return Tensors{where(wins, a[0], b[0]), where(wins, a[1], b[1])};
     };
     const Tensor places = wrap(builder().iota(sizes_of(values), values.rank() - 1));
-    return reduce({values, places}, {worst, INT64_MAX}, better, {.commutative = true})[1].astype(options.dtype.value_or(i64));
+    return reduce({values, places}, {worst, INT64_MAX}, better, {.commutative = true})[1].astype(
+        options.dtype.value_or(i64));
   });
 }
 
@@ -94,18 +96,20 @@ Tensor variance(const Tensor& rows, double correction) {
 }
 
 Tensor cumulative(Op op, const char* name, const Operand& x, const CumulativeOptions& options) {
-  return fused({name, options.axis, options.dtype, options.reverse, options.exclusive}, x.where, {x}, [&](const Tensors& in) {
-    ir::Builder& b = builder();
-    const Tensor all = options.axis ? in[0] : flatten(in[0]);
-    const int axis = checked_axis(name, options.axis.value_or(0), all.rank()), last = all.rank() - 1;
-    const DType dtype = total_type(all.dtype(), options.dtype), wide = accumulator_of(dtype);
-    const auto directed = [&](const Tensor& y) { return options.reverse ? flip(y, {last}) : y; };
-    const Op combiner = combiner_for(op, dtype);
-    Value rows = value_of(directed(moveaxis(all, axis, last)).astype(dtype).astype(wide));
-    if (const Size length = b.shape(rows).back(); options.exclusive)
-      rows = b.slice(b.pad(rows, b.constant(wide, ir::identity_of(combiner, wide)), last, 1, length + 1), last, 0, length);
-    return moveaxis(directed(wrap(b.scan(combiner, rows)).astype(dtype)), last, axis);
-  });
+  return fused({name, options.axis, options.dtype, options.reverse, options.exclusive}, x.where, {x},
+               [&](const Tensors& in) {
+                 ir::Builder& b = builder();
+                 const Tensor all = options.axis ? in[0] : flatten(in[0]);
+                 const int axis = checked_axis(name, options.axis.value_or(0), all.rank()), last = all.rank() - 1;
+                 const DType dtype = total_type(all.dtype(), options.dtype), wide = accumulator_of(dtype);
+                 const auto directed = [&](const Tensor& y) { return options.reverse ? flip(y, {last}) : y; };
+                 const Op combiner = combiner_for(op, dtype);
+                 Value rows = value_of(directed(moveaxis(all, axis, last)).astype(dtype).astype(wide));
+                 if (const Size length = b.shape(rows).back(); options.exclusive)
+                   rows = b.slice(b.pad(rows, b.constant(wide, ir::identity_of(combiner, wide)), last, 1, length + 1),
+                                  last, 0, length);
+                 return moveaxis(directed(wrap(b.scan(combiner, rows)).astype(dtype)), last, axis);
+               });
 }
 
 }  // namespace
@@ -114,10 +118,16 @@ Tensor sum(const Operand& x, const ReduceOptions& options) { return total(Op::ad
 Tensor prod(const Operand& x, const ReduceOptions& options) { return total(Op::mul, "prod", x, options); }
 Tensor min(const Operand& x, const ReduceOptions& options) { return extreme(Op::min, "min", x, options); }
 Tensor max(const Operand& x, const ReduceOptions& options) { return extreme(Op::max, "max", x, options); }
-Tensor argmin(const Operand& x, const ReduceOptions& options) { return place_of_extreme(Op::min, "argmin", x, options); }
-Tensor argmax(const Operand& x, const ReduceOptions& options) { return place_of_extreme(Op::max, "argmax", x, options); }
+Tensor argmin(const Operand& x, const ReduceOptions& options) {
+  return place_of_extreme(Op::min, "argmin", x, options);
+}
+Tensor argmax(const Operand& x, const ReduceOptions& options) {
+  return place_of_extreme(Op::max, "argmax", x, options);
+}
 Tensor cumsum(const Operand& x, const CumulativeOptions& options) { return cumulative(Op::add, "cumsum", x, options); }
-Tensor cumprod(const Operand& x, const CumulativeOptions& options) { return cumulative(Op::mul, "cumprod", x, options); }
+Tensor cumprod(const Operand& x, const CumulativeOptions& options) {
+  return cumulative(Op::mul, "cumprod", x, options);
+}
 
 Tensor any(const Operand& x, const ReduceOptions& options) {
   return over_axes("any", x, options, [](const Tensor& rows) { return fold(Op::max, rows.astype(bool_)); });
@@ -134,8 +144,9 @@ Tensor mean(const Operand& x, const ReduceOptions& options) {
 }
 
 Tensor var(const Operand& x, const VarianceOptions& options) {
-  return over_axes({"var", options.correction}, "var", x, options.axis, options.keepdims,
-                   [&](const Tensor& rows) { return variance(rows, options.correction).astype(float_type(rows.dtype())); });
+  return over_axes({"var", options.correction}, "var", x, options.axis, options.keepdims, [&](const Tensor& rows) {
+    return variance(rows, options.correction).astype(float_type(rows.dtype()));
+  });
 }
 
 Tensor stddev(const Operand& x, const VarianceOptions& options) {
@@ -149,9 +160,10 @@ Tensor norm(const Operand& x, const NormOptions& options) {
     const double ord = options.ord;
     if (!(ord >= 0)) fail("norm needs an order of 0 or more, but got {}", ord);
     const Tensor values = widened(rows);
-    const Tensor result = ord == 0          ? fold(Op::add, (values != 0).astype(values.dtype()))
-                          : std::isinf(ord) ? reduce(abs(values), 0, maximum)
-                                            : root_of(fold(Op::add, ord == 2 ? values * values : pow(abs(values), ord)), ord);
+    const Tensor result = ord == 0 ? fold(Op::add, (values != 0).astype(values.dtype()))
+                          : std::isinf(ord)
+                              ? reduce(abs(values), 0, maximum)
+                              : root_of(fold(Op::add, ord == 2 ? values * values : pow(abs(values), ord)), ord);
     return result.astype(float_type(rows.dtype()));
   });
 }

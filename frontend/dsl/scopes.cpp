@@ -52,9 +52,7 @@ bool is_used(Value param) {
   return false;
 }
 
-std::string label_of(const Cell& cell) {
-  return cell.name && !cell.name->empty() ? "`" + *cell.name + "`" : "a value";
-}
+std::string label_of(const Cell& cell) { return cell.name && !cell.name->empty() ? "`" + *cell.name + "`" : "a value"; }
 
 }  // namespace
 
@@ -314,7 +312,8 @@ std::pair<ir::RegionId, std::vector<Scopes::CellRef>> Scopes::function(FunctionR
 
 uint64_t Scopes::birth_in_frame() const {
   for (size_t i = scopes_.size(); i-- > 0;)
-    if (scopes_[i].thread || builder().graph().regions[scopes_[i].region].kind == Kind::member) return scopes_[i].birth + 1;
+    if (scopes_[i].thread || builder().graph().regions[scopes_[i].region].kind == Kind::member)
+      return scopes_[i].birth + 1;
   return 0;
 }
 

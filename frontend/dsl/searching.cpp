@@ -14,8 +14,8 @@ Tensors nonzero(const Operand& x) {
     if (Trace::current()->scopes().innermost_thread()) fail("a thread cannot make a tensor whose size depends on data");
     const Tensor found = flatten(in[0]).astype(bool_);
     ir::Builder& b = builder();
-    const Size count = b.read_size(value_of(sum(found)), {0, ir::Range::highest},
-                                   b.graph().typical(ir::product(sizes_of(found))) / 2);
+    const Size count =
+        b.read_size(value_of(sum(found)), {0, ir::Range::highest}, b.graph().typical(ir::product(sizes_of(found))) / 2);
     Tensor flat = scatter_values(empty({to_dim(count)}, i64), {cumsum(found) - 1}, found, arange(found.size(0)),
                                  ir::Atomic::exchange, true, {ir::Bounds::drop});
     Tensors positions(in[0].rank());
@@ -29,7 +29,8 @@ Tensors nonzero(const Operand& x) {
 
 Tensor searchsorted(const Operand& sorted, const Tensor& values, const SearchOptions& options) {
   return fused({"searchsorted", options.side}, sorted.where, {sorted, values}, [&](const Tensors& in) {
-    if (options.side != "left" && options.side != "right") fail("the side must be left or right, but got \"{}\"", options.side);
+    if (options.side != "left" && options.side != "right")
+      fail("the side must be left or right, but got \"{}\"", options.side);
     if (in[0].rank() != 1) fail("searchsorted needs a vector, but got {}", describe(in[0]));
     const auto below = [](const Tensor& a, const Tensor& b) { return (a < b) | (isnan(b) & !isnan(a)); };
     const Dim length = in[0].size(0);
@@ -40,11 +41,12 @@ Tensor searchsorted(const Operand& sorted, const Tensor& values, const SearchOpt
         return exists & (options.side == "left" ? below(entry, wanted) : !below(wanted, entry));
       };
       // The range halves whatever is found, so all threads take the same steps.
-      const Tensor first = while_loop([](const Tensors& range) { return range[1] > 1; }, Tensors{zeros({}, i64), length},
-                                      [&](const Tensors& range) {
-                                        const Tensor half = range[1] >> 1, middle = range[0] + half;
-                                        return Tensors{where(lies_after(middle - 1, true), middle, range[0]), range[1] - half};
-                                      })[0];
+      const Tensor first =
+          while_loop([](const Tensors& range) { return range[1] > 1; }, Tensors{zeros({}, i64), length},
+                     [&](const Tensors& range) {
+                       const Tensor half = range[1] >> 1, middle = range[0] + half;
+                       return Tensors{where(lies_after(middle - 1, true), middle, range[0]), range[1] - half};
+                     })[0];
       return Tensors{first + lies_after(first, length > 0)};
     };
     return tabulate_many(in[1].shape(), search)[0];

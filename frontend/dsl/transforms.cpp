@@ -40,7 +40,8 @@ Tensors pull_back(const Tensors& y, const Tensors& cotangents, const Tensors& x)
   const Values inputs = values_of(x), found = autodiff::vjp(builder(), outputs, seeds, inputs);
   Tensors gradients;
   for (size_t i = 0; i < x.size(); ++i)
-    gradients.push_back(wrap(found[i] != ir::no_value ? found[i] : builder().full(builder().type(inputs[i]), 0), x[i].is_weak()));
+    gradients.push_back(
+        wrap(found[i] != ir::no_value ? found[i] : builder().full(builder().type(inputs[i]), 0), x[i].is_weak()));
   return gradients;
 }
 
@@ -70,7 +71,8 @@ Values settled_values(const Tensors& tensors) {
 }
 
 ir::Rule to_rule(GradientRule rule, Location where) {
-  return [rule = std::move(rule), where](ir::Builder&, const Values& inputs, const Values& outputs, const Values& seeds) {
+  return [rule = std::move(rule), where](ir::Builder&, const Values& inputs, const Values& outputs,
+                                         const Values& seeds) {
     const CallSite at(where, CallSite::Override{});
     const Tensors given = wrap(inputs), gradients = rule(given, wrap(outputs), wrap(seeds));
     if (gradients.size() != given.size())
@@ -78,7 +80,8 @@ ir::Rule to_rule(GradientRule rule, Location where) {
     Values values(given.size(), ir::no_value);
     for (size_t i = 0; i < given.size(); ++i)
       if (gradients[i].defined() && is_float(given[i].dtype()))
-        values[i] = value_of(broadcast_view("a gradient rule", converted(gradients[i], {given[i].dtype()}), sizes_of(given[i])));
+        values[i] = value_of(
+            broadcast_view("a gradient rule", converted(gradients[i], {given[i].dtype()}), sizes_of(given[i])));
     return values;
   };
 }
@@ -125,7 +128,8 @@ Tensors vmap(FlatFunction f, const Tensors& arguments, const VmapOptions& option
       scopes.write(assigned[i], wrap(results[returned + i].value));
     }
     Tensors outputs;
-    for (size_t i = 0; i < returned; ++i) outputs.push_back(moveaxis(wrap(ir::spread(b, results[i], batch)), 0, options.out_axis));
+    for (size_t i = 0; i < returned; ++i)
+      outputs.push_back(moveaxis(wrap(ir::spread(b, results[i], batch)), 0, options.out_axis));
     return outputs;
   };
   return traced_call(arguments, body, where);
@@ -181,7 +185,8 @@ std::pair<Tensors, Tensors> jvp(FlatFunction f, const Tensors& x, const Tensors&
   return paired(x, tangents, where, [&](const Tensors& inputs, const Tensors& directions) {
     const Tensors y = site.call(f, inputs);
     Tensors seeds;
-    for (const Tensor& result : y) seeds.push_back(fresh(zeros_like(result, is_float(result.dtype()) ? result.dtype() : f32)));
+    for (const Tensor& result : y)
+      seeds.push_back(fresh(zeros_like(result, is_float(result.dtype()) ? result.dtype() : f32)));
     return std::pair{y, pull_back(pull_back(y, seeds, inputs), directions, seeds)};
   });
 }

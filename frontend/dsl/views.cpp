@@ -169,8 +169,9 @@ Tensor merge_dim(const Operand& x, int axis, const Dim& size) {
   Tensor merged = reshape_view(x, shape);
   if (!size.defined()) return merged;
   const Size kept = to_size(size);
-  require(kept, Relation::at_most, shape[axis - 1],
-          [&] { return fmt::format("merge_dim cannot crop {} to the size {}", describe(merged), describe(Sizes{kept})); });
+  require(kept, Relation::at_most, shape[axis - 1], [&] {
+    return fmt::format("merge_dim cannot crop {} to the size {}", describe(merged), describe(Sizes{kept}));
+  });
   return slice_view(merged, axis - 1, 0, kept);
 }
 
