@@ -14,6 +14,12 @@ Values Group::ops() const {
   return all;
 }
 
+std::optional<Size> Group::nested_axis() const {
+  for (const Item& item : items)
+    if (item.survey.nested_axis) return item.survey.nested_axis;
+  return std::nullopt;
+}
+
 int Group::phases() const { return std::ranges::max(items, {}, &Item::phase).phase + 1; }
 
 int64_t Group::cost() const {

@@ -19,6 +19,7 @@ struct Survey {
   std::vector<Read> reads{};
   ir::Values transposes{};  ///< Views with another innermost axis, at the element's own position.
   ir::Sizes divisors{};     ///< Of the index.
+  std::optional<ir::Size> nested_axis{};  ///< The length of the nested reductions in it.
   int64_t cost = 0;
   int64_t instructions = 0;
   bool can_fail = false;
@@ -90,6 +91,7 @@ struct Group {
   ir::Value op() const { return items[0].op; }
   ir::Values ops() const;
   int phases() const;
+  std::optional<ir::Size> nested_axis() const;
   /// Of one element.
   int64_t cost() const;
 };

@@ -79,7 +79,8 @@ std::optional<int> phase_in(const Graph& graph, const Group& group, const Group&
 }
 
 bool can_share_kernel(const Group& group, const Group& single) {
-  return !(group.can_fail && single.needs_health) && !(group.needs_health && single.can_fail) &&
+  const auto nested = group.nested_axis(), other = single.nested_axis();
+  return !(nested && other && nested != other) && !(group.can_fail && single.needs_health) && !(group.needs_health && single.can_fail) &&
          !is_too_large(group, single);
 }
 
@@ -109,7 +110,8 @@ bool reads_alike(const Graph& graph, const Group& group, const Survey& survey, i
 
 bool try_join(const Context& context, Group& group, Group& single) {
   const Graph& graph = context.graph;
-  if (!can_share_kernel(group, single)) return false;
+  const bool sums_columns = std::ranges::count(group.items, Level::column, &Item::level) > 0;
+  if (!can_share_kernel(group, single) || (sums_columns && single.nested_axis())) return false;
   const std::optional<Level> level = level_in(graph, group, single);
   const std::optional<int> phase =
       level ? phase_in(graph, group, single, single.items[0].survey, *level) : std::nullopt;
@@ -127,7 +129,9 @@ bool try_join(const Context& context, Group& group, Group& single) {
 bool try_join_columns(const Context& context, Group& group, Group& single) {
   const Graph& graph = context.graph;
   const Target& target = context.target;
-  if (single.kind != Kind::reduction || is_ranged(graph[single.op()]) || !can_share_kernel(group, single)) return false;
+  if (single.kind != Kind::reduction || is_ranged(graph[single.op()]) || !can_share_kernel(group, single) ||
+      group.nested_axis() || single.nested_axis())
+    return false;
   const Node* main = reduction_in(graph, group);
   const bool has_shape =
       group.kind == Kind::reduction

@@ -4,7 +4,9 @@
 #include "compiler/fusion/placement.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "compiler/fusion/demand.h"
 #include "compiler/ir/affine_view.h"
 
 namespace tfc::compiler {
@@ -28,19 +30,14 @@ constexpr double most_instructions = 1500, most_loads = 48, most_repeated_instru
 constexpr int most_depth = 200;
 constexpr size_t most_paths = 8;
 
-/// One way in which a value is asked for. Users on the same path ask for the same element at the same time.
-struct Demand {
-  uint64_t path;
-  double ratio;            ///< Evaluations per element.
-  bool is_certain = true;  ///< False if the ratio only stands for "many".
-};
-using Demands = std::vector<Demand>;
+
 
 /// Of one element, if it is inlined.
 struct Cost {
   double instructions = 0, loads = 0;
   double footprint = 0;  ///< The elements of the largest buffer that it reads.
   int depth = 0;
+  bool has_nested = false;
 };
 
 bool only_moves(Op op) { return is_affine_view(op) || op == Op::roll; }
@@ -51,7 +48,7 @@ class Placer {
       : graph_(program.graph),
         target_(target),
         prices_(target.is_gpu ? gpu_prices : cpu_prices),
-        result_{host_values(program), flags(), flags(), flags(), {}},
+        result_{host_values(program), flags(), flags(), flags(), flags(), {}},
         demands_(graph_.size()),
         users_(graph_.size()),
         costs_(graph_.size()),
@@ -145,14 +142,16 @@ class Placer {
 
   /// Whether inlining it would compute an element more than once.
   bool is_junction(Value v) const {
-    return demands_[v].size() > 1 || (!demands_[v].empty() && demands_[v][0].ratio > 1);
+    return demands_[v].size() > 1 || (!demands_[v].empty() && demands_[v][0].ratio > 1.001);
   }
 
   void spread_demand(Value v) {
     const Node& node = graph_[v];
     if (node.op == Op::result) return;
     pin_operands(v);
-    if (!can_be_inlined(v)) result_.realised[v] = true;
+    result_.nested[v] = node.op == Op::reduce && !can_be_inlined(v) && !result_.realised[v] && !is_junction(v) &&
+                        !demands_[v].empty() && can_nest(graph_, v, demands_[v][0]);
+    if (!can_be_inlined(v) && !result_.nested[v]) result_.realised[v] = true;
     // A kernel that updates a variable must not be the one to find a failure.
     const bool can_fail =
         node.op == Op::guard || (node.op == Op::gather && static_cast<Bounds>(node.ints[0]) == Bounds::error);
@@ -174,7 +173,7 @@ class Placer {
     };
     for (size_t i = node.op == Op::scatter; i < node.args.size() && node.op != Op::launch && node.op != Op::foreach;
          ++i)
-      use(node.args[i], [&](Demand demand) { return of_operand(v, i, demand); });
+      use(node.args[i], [&](const Demand& demand) { return with_lanes(graph_, v, i, demand, of_operand(v, i, demand)); });
     for (Value x : graph_.captures(v)) use(x, [&](Demand) { return Demand{own.path, many(v, x), false}; });
   }
 
@@ -236,6 +235,7 @@ class Placer {
         const Size other = which == 0 ? node.type.shape.back() : node.type.shape[node.type.rank() - 2];
         return moved(std::max(1.0, static_cast<double>(graph_.typical(other)) / prices_.tile), here);
       }
+      case Op::reduce: return {demand.path, demand.ratio * (which < size_t{1} * node.results ? visited_share(graph_, v) : 1), demand.is_certain};
       default: return demand;
     }
   }
@@ -264,7 +264,21 @@ class Placer {
         result_.loaded[v] = true;
       }
     }
-    if (result_.loaded[v]) costs_[v] = {.loads = 1, .footprint = elements(v)};
+    if (!result_.loaded[v]) return;
+    unnest(v);
+    costs_[v] = {.loads = 1, .footprint = elements(v)};
+  }
+
+  /// A value with a kernel of its own has no lanes to share the reductions inside it.
+  void unnest(Value v) {
+    if (!std::exchange(costs_[v].has_nested, false)) return;
+    if (!result_.nested[v]) {
+      for (Value x : graph_[v].args) unnest(graph_.producer(x));
+      return;
+    }
+    result_.nested[v] = false;
+    result_.realised[v] = true;
+    for (Value x : joined({v}, graph_.results(v))) result_.loaded[x] = true;
   }
 
   bool takes_apart(Value view) const {
@@ -276,17 +290,18 @@ class Placer {
   /// Users on one path share an operand's cost, so that what a graph computes once is counted once.
   Cost inlined_cost(Value v) const {
     const Node& node = graph_[v];
-    const double copies = node.op == Op::reduce ? static_cast<double>(graph_.shape(node.args[0]).back().constant()) : 1;
+    const bool is_unrolled = node.op == Op::reduce && !result_.nested[v];
+    const double copies = is_unrolled ? static_cast<double>(graph_.shape(node.args[0]).back().constant()) : 1;
     // A view that takes its elements from apart costs divisions, or on a CPU a gather.
     const bool scatters =
         is_affine_view(node.op) && node.op != Op::reshape && node.op != Op::broadcast && takes_apart(v);
-    Cost cost{.instructions = scatters ? 4 : info(node.op).cost * copies};
+    Cost cost{.instructions = scatters ? 4 : info(node.op).cost * copies, .has_nested = result_.nested[v]};
     for (Value arg : node.args) {
       const Value x = graph_.producer(arg);
       const Cost& part = costs_[x];
       const double share = copies * std::min(1.0, static_cast<double>(demands_[x].size()) / std::max(users_[x], 1));
       cost = {cost.instructions + share * part.instructions, cost.loads + share * part.loads,
-              std::max(cost.footprint, part.footprint), std::max(cost.depth, part.depth + 1)};
+              std::max(cost.footprint, part.footprint), std::max(cost.depth, part.depth + 1), cost.has_nested || part.has_nested};
     }
     return cost;
   }

@@ -18,6 +18,8 @@ struct Placement {
   std::vector<bool> loaded;
   /// Something other than a kernel needs its buffer.
   std::vector<bool> pinned;
+  /// A reduction that the lanes of a subgroup compute together inside another one, whose results they run along.
+  std::vector<bool> nested;
   /// Why a value that could have been inlined is not.
   std::unordered_map<ir::Value, const char*> reasons;
 };

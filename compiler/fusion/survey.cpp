@@ -58,6 +58,12 @@ Survey survey_with(const Context& context, const Values& own, const Size& domain
   const Graph& graph = context.graph;
   Evaluator e(context, 1, own);
   Survey result{domain, e.group(domain)};
+  const auto one_step = [&](Value fold, const Size& row) {
+    const Size length = graph.shape(graph[fold].args[0]).back();
+    result.nested_axis = length;
+    return e.combine(fold, e.identities(fold), e.inputs(fold, row * length + e.any_index(length)));
+  };
+  e.fold_together = one_step;
   run(e, result.index);
 
   for (const Visit& load : e.loads) {

@@ -66,6 +66,9 @@ class Evaluator : public KernelWriter {
   /// May stand in for a load; no_value lets it happen.
   std::optional<FunctionRef<Value(Value, const Size&)>> intercept;
 
+  /// Gives the totals of a nested reduction's row. If it gives none, each thread goes through the row alone.
+  std::optional<FunctionRef<Values(Value, const Size&)>> fold_together;
+
   std::vector<Visit> loads;       ///< From buffers.
   std::vector<Visit> transposes;  ///< Views that may change which axis is innermost.
 

@@ -159,6 +159,14 @@ Size KernelWriter::traced_back(const Size& size, const Size& origin) const {
   });
 }
 
+bool KernelWriter::varies_by_lane(const Size& size) {
+  const int lane = next_symbol_++, subgroup = next_symbol_++;
+  const Size own = thread(), apart = Size::index(subgroup, kernel().group_size) * lanes() + Size::index(lane, lanes());
+  return traced_back(size, own)
+      .substitute([&](const Atom& atom) { return own.as_symbol() == atom.id ? std::optional(apart) : std::nullopt; })
+      .any_symbol([&](int id) { return id == lane; });
+}
+
 std::optional<Size> KernelWriter::unwrapped(const Size& size, const Sizes& origins, const Size& lap) const {
   Size total = size.constant();
   for (const Product& product : size.products()) {

@@ -111,6 +111,8 @@ class KernelWriter {
   /// that jumps about as the position of that data moves.
   Size traced_back(const Size& size, const Size& origin) const;
 
+  /// False only if it is sure to be the same, and as valid, in all lanes of a subgroup.
+  bool varies_by_lane(const Size& size);
   /// In terms of the indices in `origins`, up to a multiple of `lap`, wherever it is valid. Nothing if it depends on
   /// more.
   std::optional<Size> unwrapped(const Size& size, const ir::Sizes& origins, const Size& lap) const;

@@ -57,6 +57,8 @@ class ReductionWriter {
     split_ = index[0];
     tile_ = index[1] * tiles_in_run + index[2];
     find_rows(index[1], index[2]);
+    const auto together = [&](Value fold, const Size& row) { return fold_in_subgroup(fold, row); };
+    e_.fold_together = together;
     for (int phase = 0; phase < group_.phases() && group_.rows != 0; ++phase) run_phase(phase);
     return e_.finish(groups, fmt::format("{}{} reduction: {} threads a row, {} pass{}", l_.splits == 1 ? "" : "split ",
                                          l_.is_across ? "row" : "column", l_.sharers, group_.phases(),
@@ -72,6 +74,18 @@ class ReductionWriter {
       for (int k = 0; k < l_.row_vector; ++k)
         rows_.push_back({run * l_.run + first.index * l_.row_vector + k, first.mask});
     }
+  }
+
+  /// The lanes take the same columns of the nested row as they have rows of their own, so they often load them once.
+  Values fold_in_subgroup(Value fold, const Size& row) {
+    if (e_.varies_by_lane(row)) return {};
+    const Folds folds(e_, {fold});
+    const Size length = e_.graph.shape(e_.graph[fold].args[0]).back();
+    const auto step = [&](const Points& columns, const Values& totals) {
+      return folds(totals, folds.inputs(in_row(e_, {row, no_value}, length, columns)));
+    };
+    const Sweep loop{length, 0, length, mod(e_.thread(), e_.lanes()), e_.lanes(), l_.row_vector, l_.row_unroll};
+    return combine_neighbours(e_, sweep(e_, loop, folds.identities(), step), e_.lanes(), folds);
   }
 
   /// Applies `step` to each row's share of values that are listed row after row.

@@ -29,6 +29,17 @@ class LayoutChooser {
 
   RowLayout choose() {
     layout_.run = group_.rows;
+    if (const std::optional<Size> run = group_.nested_axis()) {
+      around_nested(*run);
+    } else {
+      lay_out_freely();
+    }
+    if (group_.phases() == 1 && !is_ranged_ && !sums_columns_) split();
+    return layout_;
+  }
+
+ private:
+  void lay_out_freely() {
     if (const int length = pattern_.short_axis(group_.columns); divides(length, group_.rows) && !sums_columns_)
       layout_.row_vector = length;
     layout_.is_across = sums_columns_ || goes_across();
@@ -37,11 +48,24 @@ class LayoutChooser {
     } else {
       layout_.is_across ? across_on_cpu() : down_on_cpu();
     }
-    if (group_.phases() == 1 && !is_ranged_ && !sums_columns_) split();
-    return layout_;
   }
 
- private:
+  /// Each subgroup spans a run of rows, so that its lanes need the same nested totals at the same time.
+  void around_nested(const Size& run) {
+    RowLayout& l = layout_;
+    const int lanes = context_.target.subgroup_size;
+    const int64_t length = graph_.typical(run);
+    l.is_across = false;
+    l.run = run;
+    if (context_.target.is_gpu) {
+      for (int vector : {2, 4})
+        if (divides(vector, run) && length > lanes * vector / 2) l.row_vector = vector;
+      l.sharers = power_of_two(columns_ / 8, 1, static_cast<int>(tuned("nested_sharers", 4)));
+    }
+    l.threads = lanes * l.sharers;
+    l.row_unroll = static_cast<int>(std::min<int64_t>((length - 1) / (int64_t{lanes} * l.row_vector) + 1, 16));
+    l.unroll = context_.target.is_gpu ? std::max(static_cast<int>(tuned("nested_unroll", 4)) / l.row_unroll, 1) : 1;
+  }
   /// Its position has no index to carry a mask, so every thread of a group must work on it.
   bool has_lone_row() const { return group_.rows == layout_.row_vector; }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "compiler/ir/rewriter.h"
 
@@ -12,6 +13,34 @@ namespace {
 bool is_unchanged(const Graph& graph, Value loop, int which) {
   const Region& body = graph.region_of(loop);
   return body.results[which + 1] == body.params[which + 1] || body.results[which + 1] == graph[loop].args[which + 2];
+}
+
+/// For each carry, the first one that is equal to it in every round. Those that start equal are assumed to stay so,
+/// until numbering the body's values under that assumption tells them apart.
+std::vector<int> equal_carries(const Graph& graph, const Region& body, const Values& initial) {
+  std::vector<int> first(initial.size());
+  std::map<Value, int> by_start;
+  for (int i = 0; i < std::ssize(initial); ++i) first[i] = by_start.try_emplace(initial[i], i).first->second;
+  for (size_t classes = by_start.size(), before = 0; classes != before && classes != initial.size();) {
+    std::unordered_map<Value, Value> numbers;
+    std::map<std::vector<int64_t>, Value> computed;
+    const auto number = [&](Value v) { return numbers.contains(v) ? numbers[v] : v; };
+    for (size_t i = 0; i < first.size(); ++i) numbers[body.params[i + 1]] = body.params[first[i] + 1];
+    for (Value v : body.nodes) {
+      const Node& node = graph[v];
+      if (!is_elementwise(node.op) || std::ranges::none_of(node.args, [&](Value x) { return numbers.contains(x); })) continue;
+      std::vector<int64_t> key{static_cast<int64_t>(node.op), static_cast<int64_t>(node.type.dtype)};
+      for (Value x : node.args) key.push_back(number(x));
+      if (node.op == Op::add || node.op == Op::mul || node.op == Op::eq)
+        std::sort(key.begin() + 2, key.end());
+      numbers[v] = computed.try_emplace(std::move(key), v).first->second;
+    }
+    std::map<std::pair<int, Value>, int> by_result;
+    for (int i = 0; i < std::ssize(first); ++i)
+      first[i] = by_result.try_emplace({first[i], number(body.results[i + 1])}, i).first->second;
+    before = std::exchange(classes, by_result.size());
+  }
+  return first;
 }
 
 class Liveness {
@@ -159,26 +188,35 @@ class Simplifier final : public Rewriter {
     const Node& node = source_[old];
     const Region& body = source_.region_of(old);
     Values params = (*this)(tail(node.args, 1)), initial, results;
-    std::vector<int> kept;
+    for (int i = 0; i < node.results; ++i) bind(Graph::result(old, i), params[i + 1]);
+    const std::vector<int> equal = equal_carries(source_, body, tail(params, 1));
+    std::vector<int> kept, places;  // For each carry that is needed, its own place and that of what stands for it.
     for (int i = 0; i < node.results; ++i) {
-      bind(Graph::result(old, i), params[i + 1]);
       if (!live_[Graph::result(old, i)] || is_unchanged(source_, old, i)) continue;
-      kept.push_back(i + 1);
-      initial.push_back(params[i + 1]);
+      const auto same = std::ranges::find_if(kept, [&](int other) { return equal[other] == equal[i]; });
+      places.push_back(static_cast<int>(same - kept.begin()));
       results.push_back(Graph::result(old, i));
+      if (same != kept.end()) continue;
+      kept.push_back(i);
+      initial.push_back(params[i + 1]);
     }
+    const auto spread = [&](const Values& carries) {
+      Values all;
+      for (int place : places) all.push_back(carries[place]);
+      return all;
+    };
     const auto round = [&](Value i, const Values& carries) {
       params[0] = i;
-      for (size_t k = 0; k < kept.size(); ++k) params[kept[k]] = carries[k];
+      for (size_t k = 0; k < results.size(); ++k) params[results[k] - old] = carries[places[k]];
       const Values all = inline_region(body, params);
       Values next{all[0]};
-      for (int place : kept) next.push_back(all[place]);
+      for (int carry : kept) next.push_back(all[carry + 1]);
       return next;
     };
     const Value limit = (*this)(node.args[0]), go = (*this)(node.args[1]);
     if (b_.graph().constant(limit) == Bits{1} && b_.graph().constant(go) == Bits{1})
-      return bind(results, tail(round(b_.constant(b_.dtype(limit), 0), initial), 1));
-    bind(results, b_.loop(limit, go, initial, round, node.ints.empty() ? 0 : static_cast<int>(node.ints[0])));
+      return bind(results, spread(tail(round(b_.constant(b_.dtype(limit), 0), initial), 1)));
+    bind(results, spread(b_.loop(limit, go, initial, round, node.ints.empty() ? 0 : static_cast<int>(node.ints[0]))));
   }
 
   Liveness live_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "stdlib/jagged/segments.h"
+#include "stdlib/jagged/weighting.h"
 #include "stdlib/support.h"
 #include "tfc/jagged.h"
 #include "tfc/nn.h"
@@ -31,19 +31,20 @@ Tensor as_summed(const Tensor& values, std::optional<DType> dtype) {
   return is_float(values.dtype()) ? values : values.astype(is_unsigned(values.dtype()) ? u64 : i64);
 }
 
-/// `body(values, rows, axes)` reduces each row to a dense [rows, 1, ...], and then that over the chosen axes.
+/// The axes to reduce once each row has become a dense [rows, 1, ...].
+ReduceOptions dense_axes(const char* name, const Jagged& x, const ReduceOptions& options) {
+  std::vector<int> axes;
+  for (int axis = 0; !options.axis.list && axis < x.rank(); ++axis) axes.push_back(axis);
+  for (const int axis : options.axis.list.value_or(std::vector<int>())) axes.push_back(jagged_axis(name, x, axis));
+  require(std::count(axes.begin(), axes.end(), 1) > 0,
+          "{} of a jagged tensor must include axis 1; for later axes alone, reduce its values", name);
+  return {.axis = axes, .keepdims = options.keepdims};
+}
+
 Tensor reduction(const char* name, const Jagged& x, const ReduceOptions& options,
                  FunctionRef<Tensor(const Tensor&, const Segments&, const ReduceOptions&)> body) {
   return on_rows(Key(name, options.axis, options.keepdims, options.dtype), x,
-                 [&](const Tensor& values, const Segments& rows) {
-                   std::vector<int> axes;
-                   for (int axis = 0; !options.axis.list && axis < x.rank(); ++axis) axes.push_back(axis);
-                   for (const int axis : options.axis.list.value_or(std::vector<int>()))
-                     axes.push_back(jagged_axis(name, x, axis));
-                   require(std::count(axes.begin(), axes.end(), 1) > 0,
-                           "{} of a jagged tensor must include axis 1; for later axes alone, reduce its values", name);
-                   return body(values, rows, {.axis = axes, .keepdims = options.keepdims});
-                 });
+                 [&](const Tensor& values, const Segments& rows) { return body(values, rows, dense_axes(name, x, options)); });
 }
 
 Tensor row_sums(const Tensor& values, const Segments& rows, const ReduceOptions& axes) {
@@ -74,6 +75,12 @@ Tensor jagged_loss(const Jagged& x, const Tensor& y, const std::string& reductio
 }  // namespace
 
 Tensor sum(const Jagged& x, const ReduceOptions& options) {
+  if (const detail::Weighting* known = weighting_of(x); known && known->terms.defined() && !options.dtype)
+    return fused(Key("jagged softmax sum", options.axis, options.keepdims), x.site,
+                 {x.values, x.offsets, known->scores, known->terms}, [&](const Tensors& in) {
+      const Tensor pooled = softmax_sum(segments_of(in[0], in[1]), widened(in[0]), in[2], in[3]);
+      return sum(expand_dims(pooled, 1), dense_axes("jagged sum", x, options)).astype(x.dtype());
+    });
   return reduction("jagged sum", x, options,
                    [&](const Tensor& values, const Segments& rows, const ReduceOptions& axes) {
                      const Tensor terms = as_summed(values, options.dtype);
@@ -108,12 +115,13 @@ Jagged softmax(const Jagged& x, AxisOption options) {
   const int axis = jagged_axis("softmax", x, options.axis);
   require(axis > 0, "softmax cannot run across the rows of a jagged tensor");
   if (axis > 1) return x.with_values(softmax(x.values, {.axis = axis - 1}));
-  return x.with_values(on_rows(Key("jagged softmax"), x, [](const Tensor& values, const Segments& rows) {
+  const Tensor weights = on_rows(Key("jagged softmax"), x, [](const Tensor& values, const Segments& rows) {
     const Tensor wide = widened(values);
     const Tensor inside = leading(rows.inside(), wide.rank());
     const Tensor weight = exp(wide - stop_gradient(rows.spread(rows.max(wide))));
     return where(inside, weight / rows.spread(rows.sum(weight)), 0).astype(float_type({values}));
-  }));
+  });
+  return with_weighting(x.with_values(weights), x.values);
 }
 
 Jagged cumsum(const Jagged& x, const CumulativeOptions& options) {

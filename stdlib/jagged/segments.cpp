@@ -54,11 +54,12 @@ Tensor Segments::spread(const Tensor& per_row) const {
   return custom_grad(forward, backward, Tensors{per_row, offsets_})[0];
 }
 
-Tensor Segments::fold(const Tensor& values, const Scalar& identity, Combiner combine) const {
-  const int rank = values.rank();
-  const auto over = [&](const Tensor& x, const Tensor& begin, const Tensor& end) {
-    return reduce(expand_dims(x, 0), identity, combine,
-                  {.axis = 1, .begin = leading(begin, rank), .end = leading(end, rank)});
+Tensors Segments::fold(const Tensors& values, const Tensors& identities, TupleCombiner combine) const {
+  const int rank = values[0].rank();
+  const auto over = [&](Tensors parts, const Tensor& begin, const Tensor& end) {
+    for (Tensor& x : parts) x = expand_dims(x, 0);
+    return reduce(parts, identities, combine,
+                  {.axis = 1, .begin = leading(begin, rank), .end = leading(end, rank), .commutative = true});
   };
   // Rows are cut wherever a block of entries starts, so that no piece of work is long, however uneven the rows are.
   const int64_t block = (rank == 1 ? 4096 : 512) * (target().kind == Target::Kind::gpu ? 1 : 4);
@@ -67,8 +68,12 @@ Tensor Segments::fold(const Tensor& values, const Scalar& identity, Combiner com
   const Tensor owner = searchsorted(first_piece, piece, {.side = "right"}) - 1;
   const Tensor start = (piece - owner) * block;
   const auto offset = [&](const Tensor& row) { return take(offsets_, row, {.mode = "clamp"}); };
-  const Tensor pieces = over(values, maximum(offset(owner), start), minimum(offset(owner + 1), start + block));
+  const Tensors pieces = over(values, maximum(offset(owner), start), minimum(offset(owner + 1), start + block));
   return over(pieces, first_piece[slice(0, -1)], first_piece[slice(1)]);
+}
+
+Tensor Segments::fold(const Tensor& values, const Scalar& identity, Combiner combine) const {
+  return fold(Tensors{values}, {identity}, [&](const Tensors& a, const Tensors& b) { return Tensors{combine(a[0], b[0])}; })[0];
 }
 
 Tensor Segments::sum(const Tensor& values) const {

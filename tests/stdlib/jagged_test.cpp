@@ -114,6 +114,35 @@ TEST_CASE("scans, softmax and sorts stay within rows") {
   CHECK_EQUAL(real(argsort(x, {.descending = true})), array({0, 1, 1, 2, 0}));
 }
 
+TEST_CASE("a softmax and its weighted sum take one pass, and agree with the steps apart") {
+  ON_EACH_DEVICE();
+  const Tensor offsets = array({1, 4, 4, 700, 2900, 2901});
+  const auto pool = [](const Tensor& v, const Tensor& o, const Tensor& q) {
+    const Jagged rows = jagged(v, o);
+    return sum(rows * expand_dims(softmax(vecdot(rows, expand_dims(q, 1)), {.axis = 1}), 2), {.axis = 1});
+  };
+  const auto apart = [](const Tensor& v, const Tensor& o, const Tensor& q) {
+    const Jagged rows = jagged(v, o);
+    Jagged weights = softmax(vecdot(rows, expand_dims(q, 1)), {.axis = 1});
+    weights.values = weights.values * 2;
+    return sum(rows * expand_dims(weights, 2), {.axis = 1}) / 2;
+  };
+  for (const int features : {3, 20, 128}) {
+    CAPTURE(features);
+    const Tensor v = randn({2903, features}), q = randn({5, features}) * 0.3;
+    CHECK_CLOSE(jit(pool)(v, offsets, q), jit(apart)(v, offsets, q), {1e-4, 1e-5});
+    if (features > 20) continue;
+    CHECK_CLOSE(grad([&](const Tensor& at) { return square(pool(v, offsets, at)); })(q),
+                grad([&](const Tensor& at) { return square(apart(v, offsets, at)); })(q), {1e-3, 1e-4});
+  }
+
+  const auto weigh = jit([](const Jagged& scores, const Jagged& terms) { return sum(softmax(scores) * terms, {.axis = 1}); });
+  const double inf = INFINITY, nan = NAN;
+  const Tensor rows = array({0, 2, 4, 6, 8, 8});
+  CHECK_CLOSE(weigh(jagged(array({-inf, 0.0, -inf, -inf, inf, 0.0, nan, 1.0}, f32), rows), jagged(arange(8), rows)),
+              array({1.0, nan, nan, nan, 0.0}, f32));
+}
+
 TEST_CASE("dense operands broadcast over rows or along them") {
   ON_EACH_DEVICE();
   const Jagged x = sample();

@@ -55,6 +55,8 @@ class Tensor {
   /// Whether it is a plain number that the host knows now.
   bool is_number() const;
   bool is_weak() const;
+  /// Whether one is a copy of the other. Tensors that are merely equal are not.
+  bool is(const Tensor& other) const { return state_ == other.state_; }
 
   DType dtype() const;
   int rank() const;
