@@ -11,7 +11,7 @@ install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
 install(FILES README.md TYPE DOC)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tfc)
-write_basic_package_version_file(tfcConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(tfcConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT tfcTargets NAMESPACE tfc:: DESTINATION ${package_folder})
 install(FILES cmake/tfcConfig.cmake cmake/TfcCompile.cmake ${PROJECT_BINARY_DIR}/tfcConfigVersion.cmake
         DESTINATION ${package_folder})

@@ -32,8 +32,23 @@ if(TFC_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${TFC_CCACHE})
 endif()
 
-# Gives a target the project's warnings and include root.
+# Headers take longer to compile than the code that uses them. With CMAKE_UNITY_BUILD, each folder reads them once.
+function(tfc_group_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+endfunction()
+
+# Gives a target the project's warnings, include root and unity groups.
 function(tfc_configure target)
+  if(CMAKE_UNITY_BUILD)
+    tfc_group_by_folder(${target})
+  endif()
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
                          -ffunction-sections -fdata-sections -fno-semantic-interposition)

@@ -17,7 +17,9 @@ target_include_directories(tfc_compiler_objects SYSTEM PRIVATE ${LLVM_INCLUDE_DI
 target_link_options(tfc_compiler_objects INTERFACE LINKER:--exclude-libs,ALL LINKER:--gc-sections,--as-needed
                     LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/backend/llvm/hide_llvm.map)
 
-# LLVM's headers take longer to compile than the code that uses them, so all that code reads them once.
+set_source_files_properties(fusion/placement.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+# LLVM's headers take so long that its users are one unit in every build.
 file(GLOB llvm_users CONFIGURE_DEPENDS backend/llvm/*.cpp)
 set_source_files_properties(${llvm_users} PROPERTIES UNITY_GROUP llvm)
 set_target_properties(tfc_compiler_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)

@@ -29,7 +29,7 @@ double half_to_double(HalfFormat format, Bits bits) {
   return bits & 0x8000 ? -value : value;
 }
 
-Bits half_from_float(HalfFormat format, float value) {
+Bits half_from_double(HalfFormat format, double value) {
   const Bits sign = std::signbit(value) ? 0x8000 : 0;
   if (std::isnan(value)) return sign | 0x7fff;
   if (std::isinf(value)) return sign | format.infinity();
@@ -37,18 +37,14 @@ Bits half_from_float(HalfFormat format, float value) {
   const int exponent = std::max(std::ilogb(value), 1 - format.bias);
   // A significand that rounds up to a power of two carries into the exponent by itself.
   const auto significand =
-      static_cast<Bits>(std::nearbyint(std::ldexp(double{std::abs(value)}, format.fraction_bits - exponent)));
+      static_cast<Bits>(std::nearbyint(std::ldexp(std::abs(value), format.fraction_bits - exponent)));
   const Bits magnitude = (static_cast<Bits>(exponent + format.bias - 1) << format.fraction_bits) + significand;
   return sign | std::min(magnitude, format.infinity());
 }
 
-Bits from_float(DType dtype, float value) {
-  return dtype == f32 ? std::bit_cast<uint32_t>(value) : half_from_float(format_of(dtype), value);
-}
-
 template <class Integer>
 Bits integer_to_float(DType to, Integer value) {
-  return to == f64 ? std::bit_cast<Bits>(static_cast<double>(value)) : from_float(to, static_cast<float>(value));
+  return to == f32 ? std::bit_cast<uint32_t>(static_cast<float>(value)) : from_double(to, static_cast<double>(value));
 }
 
 }  // namespace
@@ -68,7 +64,8 @@ double to_double(DType dtype, Bits bits) {
 
 Bits from_double(DType dtype, double value) {
   if (dtype == f64) return std::bit_cast<Bits>(value);
-  if (is_float(dtype)) return from_float(dtype, static_cast<float>(value));
+  if (dtype == f32) return std::bit_cast<uint32_t>(static_cast<float>(value));
+  if (is_half(dtype)) return half_from_double(format_of(dtype), value);
   if (dtype == bool_) return value != 0;
   if (std::isnan(value)) return 0;
   const int value_bits = 8 * size_of(dtype) - is_signed(dtype);

@@ -19,6 +19,8 @@ target_link_libraries(tfc_cli PRIVATE tfc CLI11::CLI11 PkgConfig::libedit)
 
 if(TFC_BUILD_TESTS)
   add_subdirectory(bench)
+  # Each file of workloads has a registration of the same name.
+  set_target_properties(tfc-bench PROPERTIES UNITY_BUILD OFF)
   add_subdirectory(compare)
   add_subdirectory(fuzz)
   add_subdirectory(fuzz_parsers)

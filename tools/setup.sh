@@ -21,7 +21,7 @@ install_build_packages() {
 
 # CC and CXX choose another compiler, when build/ is first made.
 configure() {
-  CC=${CC:-clang-19} CXX=${CXX:-clang++-19} cmake -G Ninja -B build --log-level=WARNING "$@"
+  CC=${CC:-clang-19} CXX=${CXX:-clang++-19} cmake -G Ninja -B build --log-level=WARNING -DCMAKE_UNITY_BUILD=ON "$@"
 }
 
 # Makes build-address or build-thread.

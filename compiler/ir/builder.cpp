@@ -19,7 +19,7 @@ uint64_t hash_of(const Node& node) {
   return hash;
 }
 
-bool same(const Node& a, const Node& b) {
+bool is_same_node(const Node& a, const Node& b) {
   return a.op == b.op && a.args == b.args && a.ints == b.ints && a.sizes == b.sizes && a.type == b.type;
 }
 
@@ -45,7 +45,7 @@ Value Builder::append(Node node, const std::vector<Type>& results) {
     for (auto [entry, end] = known_.equal_range(hash); entry != end;) {
       if (!is_open(graph_[entry->second].parent)) {
         entry = known_.erase(entry);
-      } else if (same(graph_[entry->second], node)) {
+      } else if (is_same_node(graph_[entry->second], node)) {
         return entry->second;
       } else {
         ++entry;

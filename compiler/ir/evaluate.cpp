@@ -85,7 +85,8 @@ Bits evaluate_float(Op op, DType dtype, Bits a, Bits b, Bits c) {
   }
   if (op == Op::fma && dtype != f64)
     return from_double(dtype, std::fma(static_cast<float>(x), static_cast<float>(y), static_cast<float>(z)));
-  return from_double(dtype, evaluate_real(op, x, y, z));
+  const double real = evaluate_real(op, x, y, z);
+  return from_double(dtype, is_half(dtype) ? static_cast<float>(real) : real);
 }
 
 Bits evaluate_integer(Op op, DType dtype, Bits a, Bits b) {

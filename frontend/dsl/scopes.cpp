@@ -8,7 +8,7 @@
 namespace tfc::detail {
 namespace {
 
-using Kind = ir::Region::Kind;
+using RegionKind = ir::Region::Kind;
 
 Scopes::CellRef new_flag() {
   return std::make_shared<Cell>(Cell{.birth = next_serial(), .trace = Trace::current()->serial(), .value = false});
@@ -105,8 +105,8 @@ void Scopes::write(const CellRef& cell, Tensor value) {
   cell->fault.clear();
 }
 
-Scopes::Scope& Scopes::open(Kind kind) {
-  return scopes_.emplace_back(Scope{next_serial(), builder().open(kind), kind == Kind::loop});
+Scopes::Scope& Scopes::open(RegionKind kind) {
+  return scopes_.emplace_back(Scope{next_serial(), builder().open(kind), kind == RegionKind::loop});
 }
 
 Scopes::Scope Scopes::close() {
@@ -122,7 +122,7 @@ Scopes::Scope Scopes::close() {
 void Scopes::close_guards(size_t depth) {
   while (scopes_.size() > depth) {
     const Scope guarded = close();
-    open(Kind::branch);
+    open(RegionKind::branch);
     merge(guarded.guard, guarded, close(), false);
   }
 }
@@ -137,7 +137,7 @@ void Scopes::guard_the_rest() {
   }
   if (flags.empty()) return;
   const Value stays = value_of(!left);
-  open(Kind::branch).guard = stays;
+  open(RegionKind::branch).guard = stays;
   for (const CellRef& flag : flags) write(flag, false);
 }
 
@@ -167,7 +167,7 @@ void Scopes::leave_loop(bool round_only) {
 void Scopes::branch(Value condition, FunctionRef<void()> then, FunctionRef<void()> otherwise, bool keep) {
   const Unwinder unwinder(*this);
   const auto trace_side = [&](FunctionRef<void()> body) {
-    open(Kind::branch);
+    open(RegionKind::branch);
     body();
     close_guards(unwinder.depth() + 1);
     return close();
@@ -219,7 +219,7 @@ void Scopes::merge(Value condition, const Scope& then, const Scope& otherwise, b
 void Scopes::loop(Value limit, Value go, FunctionRef<void(Value)> body, FunctionRef<Tensor()> goes_on) {
   block(false, [&](size_t) {
     for (const size_t depth = scopes_.size();;) {
-      open(Kind::loop);
+      open(RegionKind::loop);
       const Value round = builder().param(builder().type(limit));
       const CellRef again = new_flag();
       block(true, [&](size_t) { body(round); });
@@ -284,7 +284,7 @@ void Scopes::finish_loop(Value limit, Value go, Value goes_on, Scope& scope) {
 
 ir::RegionId Scopes::thread(ThreadBody& thread, FunctionRef<Values()> body) {
   const Unwinder unwinder(*this);
-  Scope& scope = open(Kind::thread);
+  Scope& scope = open(RegionKind::thread);
   scope.thread = &thread;
   thread.birth = scope.birth;
   thread.region = scope.region;
@@ -296,7 +296,7 @@ ir::RegionId Scopes::thread(ThreadBody& thread, FunctionRef<Values()> body) {
 
 std::pair<ir::RegionId, std::vector<Scopes::CellRef>> Scopes::function(FunctionRef<Values()> body) {
   const Unwinder unwinder(*this);
-  open(Kind::member);
+  open(RegionKind::member);
   Values results = body();
   if (scopes_.size() != unwinder.depth() + 1) fail("`break` and `continue` cannot leave a transformed function");
   std::vector<CellRef> assigned;
@@ -312,7 +312,7 @@ std::pair<ir::RegionId, std::vector<Scopes::CellRef>> Scopes::function(FunctionR
 
 uint64_t Scopes::birth_in_frame() const {
   for (size_t i = scopes_.size(); i-- > 0;)
-    if (scopes_[i].thread || builder().graph().regions[scopes_[i].region].kind == Kind::member)
+    if (scopes_[i].thread || builder().graph().regions[scopes_[i].region].kind == RegionKind::member)
       return scopes_[i].birth + 1;
   return 0;
 }

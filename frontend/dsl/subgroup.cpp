@@ -10,7 +10,7 @@ namespace {
 
 using namespace detail;
 
-const Scopes::ThreadBody& kernel_body(std::string_view what, const Tensor& operand = 0) {
+const Scopes::ThreadBody& enclosing_kernel(std::string_view what, const Tensor& operand = 0) {
   const Scopes::ThreadBody* body = is_tracing() ? Trace::current()->scopes().innermost_thread() : nullptr;
   if (!body || !body->is_kernel) fail("{} can only be used inside a kernel", what);
   if (operand.rank() != 0) fail("{} needs a scalar, but got {}", what, describe(operand));
@@ -19,7 +19,7 @@ const Scopes::ThreadBody& kernel_body(std::string_view what, const Tensor& opera
 
 void wait_at(Op op, Location where) {
   const CallSite at(where);
-  kernel_body(ir::info(op).name);
+  enclosing_kernel(ir::info(op).name);
   builder().add({.op = op, .type = ir::Type::nothing()});
 }
 
@@ -41,7 +41,7 @@ void subgroup_barrier(Location where) { wait_at(Op::subgroup_barrier, where); }
 
 Tensor subgroup_shuffle(const Operand& value, const Tensor& lane) {
   const CallSite at(value.where);
-  kernel_body("subgroup_shuffle", value);
+  enclosing_kernel("subgroup_shuffle", value);
   if (!is_integer(lane.dtype()) || lane.rank() != 0) fail("a lane must be an integer, but got {}", describe(lane));
   const Tensor x = settled(value), source = converted(lane, {i32}) & (target().subgroup_size - 1);
   return wrap(builder().add({Op::shuffle, {x.dtype()}, {value_of(x), value_of(source)}}));
@@ -49,17 +49,17 @@ Tensor subgroup_shuffle(const Operand& value, const Tensor& lane) {
 
 Tensor subgroup_ballot(const Operand& condition) {
   const CallSite at(condition.where);
-  kernel_body("subgroup_ballot", condition);
+  enclosing_kernel("subgroup_ballot", condition);
   return wrap(builder().add({Op::ballot, {u32}, {value_of(converted(condition, {bool_}))}}));
 }
 
 Tensor subgroup_match(const Operand& value, int bits) {
   const CallSite at(value.where);
-  kernel_body("subgroup_match", value);
+  enclosing_kernel("subgroup_match", value);
   const int width = 8 * size_of(value.dtype());
   if (!is_integer(value.dtype()) || bits < 0 || bits > width)
     fail("subgroup_match needs an integer with at least {} bits, but got {}", bits, describe(value));
-  const int threads = kernel_body("").group_size, lanes = target().subgroup_size;
+  const int threads = enclosing_kernel("").group_size, lanes = target().subgroup_size;
   Tensor peers = threads % lanes == 0 ? full({}, (int64_t{1} << lanes) - 1, u32) : subgroup_ballot(true);
   for (int bit = 0; bit < (bits == 0 ? width : bits); ++bit) {
     const Tensor is_set = (value & (uint64_t{1} << bit)) != 0, voters = subgroup_ballot(is_set);
@@ -70,7 +70,7 @@ Tensor subgroup_match(const Operand& value, int bits) {
 
 Tensor subgroup_scan(const Operand& value, const std::string& op) {
   const CallSite at(value.where);
-  const int lanes = std::min(target().subgroup_size, kernel_body("subgroup_scan", value).group_size);
+  const int lanes = std::min(target().subgroup_size, enclosing_kernel("subgroup_scan", value).group_size);
   const Tensor lane = position(Op::lane_id);
   Tensor total = settled(value);
   combine(op, total, total);  // Checks the name where there is only one lane.
@@ -81,7 +81,7 @@ Tensor subgroup_scan(const Operand& value, const std::string& op) {
 
 Tensor subgroup_reduce(const Operand& value, const std::string& op) {
   const CallSite at(value.where);
-  const int threads = kernel_body("subgroup_reduce", value).group_size, lanes = target().subgroup_size;
+  const int threads = enclosing_kernel("subgroup_reduce", value).group_size, lanes = target().subgroup_size;
   if (threads % lanes != 0)
     return subgroup_shuffle(subgroup_scan(value, op), minimum(threads - position(Op::subgroup_id) * lanes, lanes) - 1);
   Tensor total = settled(value);

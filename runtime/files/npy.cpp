@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view magic = "\x93NUMPY";
 
 /// "f4". NumPy has no bf16.
-std::string code_of(DType dtype) {
+std::string numpy_code(DType dtype) {
   return fmt::format("{}{}",
                      dtype == bool_     ? 'b'
                      : is_float(dtype)  ? 'f'
@@ -39,7 +39,7 @@ std::string_view value_of(std::string_view header, std::string_view key) {
 
 DType dtype_named(std::string_view code) {
   for (const DType dtype : all_dtypes)
-    if (dtype != bf16 && code_of(dtype) == code) return dtype;
+    if (dtype != bf16 && numpy_code(dtype) == code) return dtype;
   if (code.starts_with('O')) fail("it holds pickled Python objects, and tfc reads only numbers");
   const char* kind = code.starts_with('c')                            ? "complex numbers"
                      : code.starts_with('U') || code.starts_with('S') ? "strings"
@@ -100,7 +100,7 @@ std::string write_npy(const HostArray& array) {
   std::string sizes;
   for (const int64_t size : array.shape) sizes += fmt::format("{}, ", size);
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                   size_of(array.dtype) == 1 ? '|' : '<', code_of(array.dtype), sizes);
+                                   size_of(array.dtype) == 1 ? '|' : '<', numpy_code(array.dtype), sizes);
   constexpr size_t alignment = 64, before_header = 10;
   header.append(alignment - 1 - (before_header + header.size()) % alignment, ' ') += '\n';
   std::string out(magic);

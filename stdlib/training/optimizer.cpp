@@ -46,7 +46,7 @@ class Optimizer::State {
     const size_t count = parameters.entries().size();
     named_["lr"] = variable(host_scalar(settings_.lr, device));
     named_["steps"] = variable(zeros({count}, i64).to(device));
-    if (parameters.freezable()) frozen_ = std::make_shared<Variable>(variable(zeros({count}, bool_).to(device)));
+    if (parameters.freezable_) frozen_ = std::make_shared<Variable>(variable(zeros({count}, bool_).to(device)));
     for (const DType dtype : {f32, f64, f16, bf16}) add_group(dtype);
   }
   State(const State&) = delete;
@@ -191,8 +191,8 @@ class Optimizer::State {
   }
 
   Tensor module_step(const Tensor& x, const Tensor& y) const {
-    require(parameters_.owner() != nullptr, "step(x, y) needs an optimizer that was made for a module");
-    return step(parameters_.owner()->loss(x, y));
+    require(parameters_.module_ != nullptr, "step(x, y) needs an optimizer that was made for a module");
+    return step(parameters_.module_->loss(x, y));
   }
 
   Parameters parameters_;

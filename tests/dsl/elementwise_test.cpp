@@ -39,6 +39,19 @@ TEST_CASE("operands broadcast, and a mismatch names the line and both shapes") {
   CHECK_THROWS_WITH(ones({2}) & 1, mentions("integers or bools"));
 }
 
+TEST_CASE("a conversion to a half rounds once") {
+  ON_EACH_DEVICE();
+  // Each lies just beside a tie, on which it would land as an f32.
+  const double hair = 0x1p-40;
+  CHECK_EQUAL(array({1 + 0x1p-11 + hair, -1 - 0x3p-11 + hair, 0x1p-25 + 0x1p-60, 65520 - 0x1p-20}, f64).astype(f16),
+              array({1 + 0x1p-10, -1 - 0x1p-10, 0x1p-24, 65504.0}, f64));
+  CHECK_EQUAL(array({1 + 0x1p-8 + hair, 1 + 0x3p-8 - hair}, f64).astype(bf16), 1 + 0x1p-7);
+  CHECK_EQUAL(array({1 + 0x1p-11 + hair}, f16), 1 + 0x1p-10);
+  CHECK_EQUAL(ones({2}, f16) * (1 + 0x1p-11 + hair), 1 + 0x1p-10);
+  for (const DType dtype : {i32, u32, i64, u64})
+    CHECK_EQUAL(array({(1 << 30) + (1 << 22) + 1}, dtype).astype(bf16), (1 << 30) + (1 << 23));
+}
+
 TEST_CASE("integers wrap, floor, and never trap") {
   ON_EACH_DEVICE();
   CHECK_EQUAL(array({127, -128}, i8) + array({1, -1}, i8), array({-128, 127}, i8));

@@ -10,7 +10,7 @@ namespace {
 
 constexpr Tolerance rounding{1e-4, 1e-5};
 
-Tensor noise(const Shape& shape) { return randn(shape, {.seed = shape.back() + shape.size()}); }
+Tensor random_input(const Shape& shape) { return randn(shape, {.seed = shape.back() + shape.size()}); }
 
 /// Straight from the definition, with a gather for each tap.
 Tensor naive_conv2d(const Tensor& x, const Tensor& weight, const Conv2dOptions& o, int height, int width) {
@@ -57,10 +57,10 @@ TEST_CASE("linear and embedding") {
 TEST_CASE("conv2d and its gradients agree with the definition") {
   ON_EACH_DEVICE();
   const auto compare = [](const Shape& filters, const Conv2dOptions& options, int height, int width) {
-    const Tensor x = noise({2, 4, 7, 6});
-    const Tensor weight = noise(filters);
+    const Tensor x = random_input({2, 4, 7, 6});
+    const Tensor weight = random_input(filters);
     const Tensor bias = arange(filters[0], f32);
-    const Tensor cotangent = noise({2, filters[0], height, width});
+    const Tensor cotangent = random_input({2, filters[0], height, width});
     CHECK_CLOSE(conv2d(x, weight, bias, options),
                 naive_conv2d(x, weight, options, height, width) + reshape(bias, {-1, 1, 1}), rounding);
     CHECK_CLOSE(grad([&](const Tensor& v) { return conv2d(v, weight, none, options) * cotangent; })(x),
@@ -92,15 +92,15 @@ TEST_CASE("causal attention lines the last query up with the last key") {
   const Tensor mask = array({{false, false, false, false}, {true, false, false, true}});
   CHECK_CLOSE(flatten(attention(zeros({2, 3}), ones({4, 3}), values, {.mask = mask})), array({0.0, 1.5}));
 
-  const Tensor q = noise({2, 5, 4});
+  const Tensor q = random_input({2, 5, 4});
   const Tensor k = flip(q);
   CHECK_CLOSE(attention(q, k, q), matmul(softmax(matmul(q, swapaxes(k, 1, 2)) / 2), q), rounding);
 }
 
 TEST_CASE("einsum") {
   ON_EACH_DEVICE();
-  const Tensor a = noise({2, 3, 4});
-  const Tensor b = noise({4, 5});
+  const Tensor a = random_input({2, 3, 4});
+  const Tensor b = random_input({4, 5});
   const Tensor m = reshape(arange(9), {3, 3});
   CHECK_CLOSE(einsum("bij, jk -> bki", {a, b}), swapaxes(matmul(a, b), 1, 2), rounding);
   CHECK_CLOSE(einsum("...ij,...kj", {a, a}), matmul(a, swapaxes(a, 1, 2)), rounding);

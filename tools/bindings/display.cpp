@@ -114,7 +114,7 @@ std::string help_for(const Value& subject) {
   fail("unknown name '{}'{}", subject.text(), suggestion(subject.text(), names));
 }
 
-const Binding table[] = {
+const Binding display_functions[] = {
     {"help(*subjects)", "Explains a function or a value, or lists all names.",
      [](Args a) -> Value {
        if (!a[0].truth()) fmt::print("{}\n", list_of_names());
@@ -129,6 +129,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_display(Library& library) { library.add("display", table); }
+void add_display(Library& library) { library.add("display", display_functions); }
 
 }  // namespace tfc::script

@@ -12,7 +12,7 @@ Tensors levels_of(const Value& offsets) {
 
 TotalOption total_of(Args a) { return {a.back().optional_tensor()}; }
 
-const Binding table[] = {
+const Binding jagged_functions[] = {
     {"jagged(values, offsets)", "Rows of unequal length: row b is values[offsets[b]:offsets[b + 1]].",
      [](Args a) -> Value { return jagged_value(jagged(a[0].tensor(), a[1].tensor())); }},
     {"jagged_to_padded(values, offsets, max_len, pad=0)",
@@ -44,6 +44,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_jagged(Library& library) { library.add("jagged", table); }
+void add_jagged(Library& library) { library.add("jagged", jagged_functions); }
 
 }  // namespace tfc::script

@@ -10,7 +10,7 @@ Value loss(Args a) {
   return F(a[0].tensor(), a[1].tensor(), {a[2].text()});
 }
 
-const Binding table[] = {
+const Binding loss_functions[] = {
     {"mse_loss(x, y, reduction=\"mean\")", R"(The squared error. The reduction may also be "sum" or "none".)",
      loss<mse_loss>},
     {"l1_loss(x, y, reduction=\"mean\")", "The absolute error.", loss<l1_loss>},
@@ -24,6 +24,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_losses(Library& library) { library.add("losses", table); }
+void add_losses(Library& library) { library.add("losses", loss_functions); }
 
 }  // namespace tfc::script

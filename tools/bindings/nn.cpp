@@ -24,7 +24,7 @@ const Binding activations[] = {
      [](Args a) -> Value { return gelu(a[0].tensor(), {a[1].text()}); }},
 };
 
-const Binding table[] = {
+const Binding nn_functions[] = {
     {"softmax(x, axis=-1)", "exp(x), scaled to a sum of 1 along the axis.",
      [](Args a) -> Value { return softmax(a[0].tensor(), {a[1].small_integer()}); }},
     {"log_softmax(x, axis=-1)", "log(softmax(x)), without overflow.",
@@ -62,7 +62,7 @@ const Binding table[] = {
 
 void add_networks(Library& library) {
   library.add("elementwise", activations);
-  library.add("networks", table);
+  library.add("networks", nn_functions);
 }
 
 }  // namespace tfc::script

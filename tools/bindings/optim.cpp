@@ -86,7 +86,7 @@ Value on_checkpoint(Args a) {
   return {};
 }
 
-const Binding table[] = {
+const Binding optim_functions[] = {
     {"adam(params, lr=1e-3, beta1=0.9, beta2=0.999, eps=1e-8, clip=None, clip_by=\"value\", l1=0, l2=0)",
      R"(Adam, for a nest of variables. clip_by may also be "norm" or "global_norm".)",
      [](Args a) -> Value {
@@ -114,6 +114,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_training(Library& library) { library.add("training", table); }
+void add_training(Library& library) { library.add("training", optim_functions); }
 
 }  // namespace tfc::script

@@ -98,7 +98,7 @@ Value mapped(Args a) {
   return make<RaggedValue>(F(batch_of(a[0]), per_row, {}, Location::current()));
 }
 
-const Binding table[] = {
+const Binding ragged_functions[] = {
     {"ragged(members, starts=None, shapes=None, strides=None)",
      "Vectors or matrices of unequal shapes: a list of them, or a buffer and tables that say where they lie.",
      call_ragged},
@@ -117,6 +117,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_ragged(Library& library) { library.add("ragged", table); }
+void add_ragged(Library& library) { library.add("ragged", ragged_functions); }
 
 }  // namespace tfc::script

@@ -8,7 +8,7 @@ namespace {
 /// From the last two parameters.
 RandomOptions seed_and_dtype(Args a) { return {a[a.size() - 2].optional_tensor(), a.back().optional_dtype()}; }
 
-const Binding table[] = {
+const Binding random_functions[] = {
     {"rand(shape, seed=None, dtype=None)", "Uniform in [0, 1). With no seed, each call draws anew.",
      [](Args a) -> Value { return rand(a[0].shape(), seed_and_dtype(a)); }},
     {"randn(shape, seed=None, dtype=None)", "Standard normal. With no seed, each call draws anew.",
@@ -42,6 +42,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_random(Library& library) { library.add("random", table); }
+void add_random(Library& library) { library.add("random", random_functions); }
 
 }  // namespace tfc::script

@@ -9,7 +9,7 @@ Value keys_or_both(const std::pair<Tensor, Tensor>& sorted) {
   return sorted.second.defined() ? tuple_of({sorted.first, sorted.second}) : Value(sorted.first);
 }
 
-const Binding table[] = {
+const Binding sort_functions[] = {
     {"sort(x, axis=-1, descending=False)", "A stable sort along an axis, in which NaN is the largest value.",
      [](Args a) -> Value { return tfc::sort(a[0].tensor(), {a[1].small_integer(), a[2].truth()}); }},
     {"argsort(x, axis=-1, descending=False)", "The positions that sort x stably.",
@@ -34,6 +34,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_sorting(Library& library) { library.add("sorting", table); }
+void add_sorting(Library& library) { library.add("sorting", sort_functions); }
 
 }  // namespace tfc::script

@@ -85,7 +85,7 @@ Value call_foreach(Args a) {
   return several || results.size() != 1 ? tuple_of({results.begin(), results.end()}) : results[0];
 }
 
-const Binding table[] = {
+const Binding control_flow_functions[] = {
     {"range(start, stop=None, step=None)",
      "Integers from start, or 0, up to stop. With a traced bound, a loop in the IR.",
      [](Args a) -> Value { return range_of(a, false); }},
@@ -111,6 +111,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_control_flow(Library& library) { library.add("control flow", table); }
+void add_control_flow(Library& library) { library.add("control flow", control_flow_functions); }
 
 }  // namespace tfc::script

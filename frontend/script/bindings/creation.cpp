@@ -29,7 +29,7 @@ Value call_arange(Args a) {
   return arange(bounds[0].tensor(), bounds[1].tensor(), bounds[2].tensor(), dtype.optional_dtype());
 }
 
-const Binding table[] = {
+const Binding creation_functions[] = {
     {"array(values, dtype=None)", "A tensor of a number or nested lists: f32 if any is a float, else i64 or bool.",
      to_array},
     {"asarray(values, dtype=None)", "The same as array.", to_array},
@@ -65,6 +65,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_creation(Library& library) { library.add("creation", table); }
+void add_creation(Library& library) { library.add("creation", creation_functions); }
 
 }  // namespace tfc::script

@@ -22,7 +22,7 @@ Value call_round(Args a) {
   return round(a[0].tensor() * scale) / scale;
 }
 
-const Binding table[] = {
+const Binding elementwise_functions[] = {
     {"abs(x)", "The absolute value.", call_abs},
     {"round(x, digits=None)", "Rounds, with halves going to the even neighbour.", call_round},
     {"negative(x)", "-x", unary<negative>},
@@ -113,6 +113,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_elementwise(Library& library) { library.add("elementwise", table); }
+void add_elementwise(Library& library) { library.add("elementwise", elementwise_functions); }
 
 }  // namespace tfc::script

@@ -16,7 +16,7 @@ Value taken(Args a) {
   return F(a[0].tensor(), a[1].tensor(), {a[2].small_integer(), a[3].text()});
 }
 
-const Binding table[] = {
+const Binding indexing_functions[] = {
     {"take(x, index, axis=0, mode=\"error\")", "The slices of x at these positions. Other modes: clamp, wrap, drop.",
      taken<take>},
     {"take_along_axis(x, index, axis=-1, mode=\"error\")", "Picks along an axis, for each position in the others.",
@@ -42,6 +42,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_indexing(Library& library) { library.add("indexing", table); }
+void add_indexing(Library& library) { library.add("indexing", indexing_functions); }
 
 }  // namespace tfc::script

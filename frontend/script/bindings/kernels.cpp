@@ -105,7 +105,7 @@ Value across_lanes(Args a) {
   return F(a[0].tensor(), a[1].text());
 }
 
-const Binding table[] = {
+const Binding kernels_functions[] = {
     {"kernel(groups, size, *, name=\"kernel\", unchecked=False, groups_per_processor=0)",
      "For `with ... as t`: runs the block once a thread, with t.group, t.thread, t.lane and t.subgroup.",
      [](Args a) -> Value { return make<Launch>(a); }},
@@ -163,6 +163,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_kernels(Library& library) { library.add("kernels", table); }
+void add_kernels(Library& library) { library.add("kernels", kernels_functions); }
 
 }  // namespace tfc::script

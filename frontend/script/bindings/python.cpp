@@ -129,7 +129,7 @@ Value get_attribute(Args a) {
   return is_missing && !fallback.empty() ? fallback[0] : attribute_of(a[0], a[1].text());
 }
 
-const Binding table[] = {
+const Binding python_functions[] = {
     {"print(*values, sep=None, end=\"\\n\", flush=True)", "Writes the values to the standard output.", print},
     {"len(x)", "The number of items, or the size of a tensor's first axis.",
      [](Args a) -> Value { return a[0].expect<Object>("something with a length").length(); }},
@@ -191,7 +191,7 @@ Values sorted_items(const Values& items, const Value& key, bool reverse) {
 }
 
 void add_python(Library& library) {
-  library.add("python", table);
+  library.add("python", python_functions);
   for (const DType dtype : all_dtypes) library.add_constant(name_of(dtype), dtype);
   library.add_constant("pi", std::numbers::pi);
   library.add_constant("e", std::numbers::e);

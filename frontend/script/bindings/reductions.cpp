@@ -96,7 +96,7 @@ Value call_scan(Args a) {
   });
 }
 
-const Binding table[] = {
+const Binding reductions_functions[] = {
     {"sum(x, *, axis=None, keepdims=False, dtype=None)", "The sum over these axes, or all; or of a list's items.",
      folded<sum, Operator::add, 0>},
     {"prod(x, *, axis=None, keepdims=False, dtype=None)", "The product over these axes, or all; or of a list's items.",
@@ -136,6 +136,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_reductions(Library& library) { library.add("reductions", table); }
+void add_reductions(Library& library) { library.add("reductions", reductions_functions); }
 
 }  // namespace tfc::script

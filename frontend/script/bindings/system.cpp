@@ -40,7 +40,7 @@ Value call_save(Args a) {
   return {};
 }
 
-const Binding table[] = {
+const Binding system_functions[] = {
     {"load(path, dtype=None)",
      "The tensor in a .npy, IDX, .csv, .tsv or .png file, or a dict of those in a .npz or .safetensors file.",
      call_load},
@@ -73,6 +73,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_system(Library& library) { library.add("system", table); }
+void add_system(Library& library) { library.add("system", system_functions); }
 
 }  // namespace tfc::script

@@ -138,7 +138,7 @@ Value call_counters(Args) {
                   {"peak_bytes", now.peak_bytes}});
 }
 
-const Binding table[] = {
+const Binding testing_functions[] = {
     {"assert_close(got, want, rtol=None, atol=None)",
      "Fails unless shapes agree and |got - want| <= atol + rtol * |want|. NaN equals NaN.",
      [](Args a) -> Value {
@@ -159,6 +159,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_testing(Library& library) { library.add("testing", table); }
+void add_testing(Library& library) { library.add("testing", testing_functions); }
 
 }  // namespace tfc::script

@@ -116,7 +116,7 @@ Value call_jvp(Args a) {
   return tuple_of({flat.result_with(results), flat.result_with(tangents)});
 }
 
-const Binding table[] = {
+const Binding transforms_functions[] = {
     {"jit(f)", "A function like f that is traced at its first call, and compiled.",
      [](Args a) -> Value { return make<JitFunction>(a[0]); }},
     {"grad(f, argnums=0)", "A function that gives f's gradient. Inside jit, grad(y, x) is that of sum(y) for a nest x.",
@@ -145,6 +145,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_transforms(Library& library) { library.add("transforms", table); }
+void add_transforms(Library& library) { library.add("transforms", transforms_functions); }
 
 }  // namespace tfc::script

@@ -21,7 +21,7 @@ Value joined(Args a) {
   return F(a[0].tensors(), {a[1].small_integer()}, CallSite::current());
 }
 
-const Binding table[] = {
+const Binding views_functions[] = {
     {"reshape(x, shape)", "The same elements in another shape. One size may be -1.",
      [](Args a) -> Value { return reshape(a[0].tensor(), a[1].shape()); }},
     {"flatten(x)", "The elements as a vector.", unary<flatten>},
@@ -75,6 +75,6 @@ const Binding table[] = {
 
 }  // namespace
 
-void add_views(Library& library) { library.add("views", table); }
+void add_views(Library& library) { library.add("views", views_functions); }
 
 }  // namespace tfc::script

@@ -16,6 +16,8 @@
 
 namespace tfc {
 
+class Optimizer;
+
 using NamedVariables = std::map<std::string, Variable>;
 
 /// A module's variable. Optimizers leave it, and their state for it, alone while it is frozen.
@@ -28,10 +30,12 @@ class Parameter : public Variable {
   void freeze(bool frozen = true) const;
   bool frozen() const { return freezing_->frozen; }
 
-  /// For optimizers: keeps element `position` of a vector of bools equal to `frozen()`, while that vector lives.
+ private:
+  friend class Optimizer;
+
+  /// Keeps element `position` of a vector of bools equal to `frozen()`, while that vector lives.
   void mirror_frozen(const std::shared_ptr<Variable>& flags, int position) const;
 
- private:
   struct Freezing {
     bool frozen = false;
     std::vector<std::pair<std::weak_ptr<Variable>, int>> mirrors;
@@ -132,10 +136,6 @@ class Parameters {
   }
 
   const std::vector<Entry>& entries() const { return entries_; }
-  /// Null unless they are those of one module.
-  const Module* owner() const { return module_; }
-  /// Whether any of them is a module's, and so may be frozen.
-  bool freezable() const { return freezable_; }
 
   /// Adds the variables of a nest under a name, or with "" at the top.
   template <class Nest>
@@ -162,9 +162,11 @@ class Parameters {
   }
 
  private:
+  friend class Optimizer;
+
   std::vector<Entry> entries_;
-  const Module* module_ = nullptr;
-  bool freezable_ = false;
+  const Module* module_ = nullptr;  ///< Null unless they are those of one module.
+  bool freezable_ = false;          ///< Whether any of them is a module's, and so may be frozen.
 };
 
 }  // namespace tfc
