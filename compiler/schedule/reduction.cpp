@@ -204,7 +204,12 @@ class ReductionWriter {
         by_row.push_back(in_row(e_, {row.index, no_value}, group_.columns, columns));
         all = joined(std::move(all), in_row(e_, row, group_.columns, columns));
       }
-      const Values next = add(totals, [&](size_t row) { return folds.inputs(by_row[row]); });
+      // Rows side by side hide each other's latency, and adding term by term makes each product and sum one
+      // instruction.
+      const size_t together = rows.size() > 1 && !l_.is_across ? 1 : columns.size();
+      Values next = totals;
+      for (size_t first = 0; first < columns.size(); first += together)
+        next = add(next, [&](size_t row) { return folds.inputs(part(by_row[row], first, together)); });
       if (columns_)
         columns_->add(reductions_of(e_.graph, group_, phase, Item::Level::column), floor_div(e_.thread(), l_.sharers),
                       rows[0], columns);

@@ -9,6 +9,8 @@ namespace {
 
 using namespace ir;
 
+constexpr int64_t most_private_bytes = 1 << 15;
+
 class ScatterWriter {
  public:
   ScatterWriter(const Context& context, const Group& group, int threads)
@@ -25,8 +27,32 @@ class ScatterWriter {
     const int64_t tile = rounds * threads_ * vector;
     const Size groups = ceil_div(count, tile);
     sweep(e_, {count, e_.group(groups) * tile, tile, e_.thread(), threads_, vector},
-          [&](const Points& points) { update(points, !node_.ints[3]); });
+          [&](const Points& points) { update(e_.tensor(op_), points, !node_.ints[3]); });
     return e_.finish(groups, node_.ints[3] ? "scatter: unique indices" : "scatter: atomics");
+  }
+
+  /// Many updates of few elements would queue up for them, so each group first combines its own in group memory.
+  Launch in_private_copies(int vector) {
+    const DType dtype = node_.type.dtype;
+    const Size count = e_.graph.type(node_.args[1]).numel(), length = node_.type.numel();
+    const int64_t round = int64_t{threads_} * vector;
+    const Size groups = clamp(floor_div(count, 8 * round), 1, tuned("scatter_groups", 4) * e_.target.processors),
+               share = ceil_div(count, groups * round) * round;
+    const Buffer copy = e_.new_buffer(Op::group_buffer, dtype, length.range().max);
+    const Value identity = e_.b.constant(dtype, identity_of(op_of(how_), dtype));
+    const auto each_element = [&](FunctionRef<void(const Point&)> body) {
+      sweep(e_, {length, 0, length, e_.thread(), threads_}, [&](const Points& points) { body(points[0]); });
+    };
+    each_element([&](const Point& at) { e_.store(copy, at, identity); });
+    e_.barrier();
+    sweep(e_, {count, e_.group(groups) * share, share, e_.thread(), threads_, vector},
+          [&](const Points& points) { update(copy, points, true); });
+    e_.barrier();
+    each_element([&](const Point& at) {
+      const Value total = e_.load(copy, at.index, at.mask);
+      e_.atomic(e_.tensor(op_), {at.index, e_.both(at.mask, e_.b.apply(Op::ne, total, identity))}, how_, total);
+    });
+    return e_.finish(groups, "scatter: a copy for each group");
   }
 
   /// Each group owns some of the destinations, and goes through all picks in order.
@@ -38,8 +64,9 @@ class ScatterWriter {
       const Point found = e_.block(op_, pick, excuses_zeros() ? e_.b.truth(true) : no_value);
       const Value owner = e_.b.select(found.mask, e_.number(mod(found.index, owners), i32), e_.b.integer(i32, 0));
       e_.b.when(e_.both(e_.b.apply(Op::eq, owner, e_.number(own, i32)), excuses_zeros() ? no_value : found.mask), [&] {
-        sweep(e_, {block_, 0, block_, e_.thread(), threads_},
-              [&](const Points& columns) { update(in_row(e_, {pick, no_value}, block_, columns), false); });
+        sweep(e_, {block_, 0, block_, e_.thread(), threads_}, [&](const Points& columns) {
+          update(e_.tensor(op_), in_row(e_, {pick, no_value}, block_, columns), false);
+        });
       });
     });
     return e_.finish(block_ == 0 ? 0 : owners, "scatter: in order");
@@ -48,9 +75,8 @@ class ScatterWriter {
  private:
   bool excuses_zeros() const { return static_cast<Bounds>(node_.ints[0]) == Bounds::error_unless_zero; }
 
-  void update(const Points& points, bool may_collide) {
+  void update(const Buffer& buffer, const Points& points, bool may_collide) {
     const DType dtype = node_.type.dtype;
-    const Buffer buffer = e_.tensor(op_);
     std::vector<std::pair<Point, Value>> updates;
     for (const Point& point : points) {
       const Value value = e_.at(node_.args[1], point.index);
@@ -98,6 +124,11 @@ Launch schedule_scatter(const Context& context, const Group& group) {
       return ScatterWriter(context, group, block == 1 ? 1 : power_of_two(width, 32, 256))
           .by_owners(int64_t{4} * target.processors);
     const int wide = 16 / std::max(size_of(node.type.dtype), 4);
+    const Size length = node.type.numel();
+    if (!is_unique && static_cast<Atomic>(node.ints[2]) != Atomic::exchange && size_of(node.type.dtype) >= 4 &&
+        length.range().max <= most_private_bytes / size_of(node.type.dtype) &&
+        graph.typical(graph.type(node.args[1]).numel()) > 16 * (graph.typical(length) + 1024))
+      return ScatterWriter(context, group, 512).in_private_copies(wide);
     return ScatterWriter(context, group, 256).all_at_once(is_unique && divides(wide, block) ? wide : 1, 1);
   }
   const int lanes = target.subgroup_size;

@@ -95,6 +95,7 @@ class Expander final : public Rewriter {
       case Op::gather: return bind(old, b_.add(without_needless_check(translate(old))));
       case Op::concat: return bind(old, concat((*this)(original.args), static_cast<int>(original.ints[0])));
       case Op::reduce:
+        if (const Value only = of_one_element(old); only != no_value) return bind(Graph::result(old, 0), only);
         if (const Value ranged = as_ranged_reduction(b_, translate(old)); ranged != no_value)
           return bind(Graph::result(old, 0), ranged);
         return copy(old);
@@ -135,6 +136,15 @@ class Expander final : public Rewriter {
     }
     bind(transpose, entry->second[view.args[0] - op - 1]);
     return true;
+  }
+
+  /// A reduction over an axis of 1 is elementwise, and so can join the kernel that makes its operand.
+  Value of_one_element(Value reduce) {
+    const Node& node = source_[reduce];
+    const Value x = (*this)(node.args[0]);
+    if (!node.regions.empty() || node.args.size() != 2 || b_.shape(x).back() != 1) return no_value;
+    return b_.apply(static_cast<Op>(node.ints[0]), (*this)(node.args[1]),
+                    b_.reshape(x, head(b_.shape(x), b_.shape(x).size() - 1)));
   }
 
   Node without_needless_check(Node gather) const {

@@ -57,6 +57,8 @@ Target target() {
           t.processors};
 }
 
+int tuned(const char* name, int standard) { return static_cast<int>(compiler::tuned(name, standard)); }
+
 void kernel(const Operand& groups, int size, FunctionRef<void(const Thread&)> body, const KernelOptions& options) {
   kernel(Shape{Dim(groups)}, std::vector{size}, body, options, groups.where);
 }

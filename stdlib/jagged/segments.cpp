@@ -39,8 +39,8 @@ Segments segments_of(const Tensor& values, const Tensor& offsets) {
 Tensor Segments::row() const { return searchsorted(offsets_, arange(total_), {.side = "right"}) - 1; }
 
 Tensor Segments::inside() const {
-  const Tensor own = row();
-  return own >= 0 && own < rows();
+  const Tensor entry = arange(total_);
+  return entry >= offsets_[0] && entry < offsets_[-1];
 }
 
 Tensor Segments::step() const { return arange(total_) - take(offsets_, row(), {.mode = "clamp"}); }
@@ -73,7 +73,8 @@ Tensors Segments::fold(const Tensors& values, const Tensors& identities, TupleCo
 }
 
 Tensor Segments::fold(const Tensor& values, const Scalar& identity, Combiner combine) const {
-  return fold(Tensors{values}, {identity}, [&](const Tensors& a, const Tensors& b) { return Tensors{combine(a[0], b[0])}; })[0];
+  return fold(Tensors{values}, {identity},
+              [&](const Tensors& a, const Tensors& b) { return Tensors{combine(a[0], b[0])}; })[0];
 }
 
 Tensor Segments::sum(const Tensor& values) const {

@@ -1,5 +1,5 @@
 // The elements (or rows) of all members are numbered through, and each subgroup takes a piece of equal length. It finds
-// the member where its piece starts by binary search, and then walks along rows with its lanes side by side.
+// the member where its piece starts by a search, and then walks along rows with its lanes side by side.
 
 #include "stdlib/ragged/layout.h"
 #include "stdlib/support.h"
@@ -14,16 +14,16 @@ constexpr int rows_at_once = 8;
 
 bool on_gpu() { return target().kind == Target::Kind::gpu; }
 
-/// The last member that has at most `position` items before it.
-Tensor member_at(const Tensor& before, const Tensor& position) {
+/// The last member that has at most `position` items before it. Each lane tests one of the candidates.
+Tensor member_at(const Tensor& before, const Tensor& position, const Tensor& lane) {
   const Variable low = variable(zeros({}, i64));
   const Variable high = variable(full({}, before.size(0) - 1, i64));
   while_([&] { return high - low > 1; },
          [&] {
-           const Tensor middle = (low + high) >> 1;
-           const Tensor reached = before[middle] <= position;
-           low.assign(where(reached, middle, low));
-           high.assign(where(reached, high, middle));
+           const Tensor step = ceil_divide(high - low, target().subgroup_size), candidate = low + lane * step;
+           const Tensor reached = candidate < high && before[minimum(candidate, high)] <= position;
+           low.assign(low + (maximum(popcount(subgroup_ballot(reached)).astype(i64), 1) - 1) * step);
+           high.assign(minimum(low + step, high));
          });
   return low;
 }
@@ -34,7 +34,7 @@ using Run = FunctionRef<void(const Tensor& lane, const Tensor& k, const Tensor& 
 /// Runs over `total` items, of which `before[k]` precede member k, in pieces of at most `piece`.
 void for_each_run(const Tensor& before, const Tensor& total, int piece, const RaggedMapOptions& options, Run run) {
   const int lanes = target().subgroup_size;
-  const int subgroups = on_gpu() ? 8 : 1;
+  const int subgroups = on_gpu() ? tuned("ragged_subgroups", 8) : 1;
   const int threads = lanes * subgroups;
   const Tensor groups = maximum(ceil_divide(total, piece * subgroups), 1);
 
@@ -45,7 +45,7 @@ void for_each_run(const Tensor& before, const Tensor& total, int piece, const Ra
     }
     const Tensor first = (t.group * subgroups + (subgroups == 1 ? Tensor(0) : t.subgroup)) * piece;
     const Tensor last = minimum(first + piece, total);
-    const Variable next = variable(member_at(before, first));
+    const Variable next = variable(member_at(before, first, t.lane));
     while_([&] { return first < last && before[next] < last; },
            [&] {
              const Tensor k = next;
@@ -85,6 +85,7 @@ void each_column(const Tensor& lane, const Tensor& begin, const Tensor& end, int
 /// Writes f of each element of x to the same element of `to`. If x is held by the same variable, this is in place.
 void map_into(const Ragged& to, const Ragged& x, RowFunction f, const RaggedMapOptions& options) {
   const Variable out = to.cell().value();
+  const int piece = on_gpu() ? tuned("ragged_piece", 1 << 12) : 1 << 16;
 
   const auto run = [&](const Tensor& lane, const Tensor& k, const Tensor& begin, const Tensor& end) {
     const RaggedMember from = x.member(k);
@@ -96,17 +97,20 @@ void map_into(const Ragged& to, const Ragged& x, RowFunction f, const RaggedMapO
       };
       const Tensor left = maximum(begin - i * from.columns, 0);
       const Tensor right = minimum(end - i * from.columns, from.columns);
-      each_column(lane, left, right, on_gpu() ? 8 : 4, [&](const std::vector<Column>& columns) {
-        Tensors results;
-        for (const Column& j : columns) results.push_back(each(j.index, from(i, j.index)));
-        // Lanes past the end have read the last element, which its own lane must not have written yet.
-        subgroup_barrier();
-        for (size_t u = 0; u < columns.size(); ++u)
-          if_(columns[u].exists, [&] { write(columns[u].index, results[u]); });
-      });
+      if (on_gpu() && tuned("ragged_prefetch", 0))
+        if_(lane == 0, [&] { prefetch(x.buffer(), place.address(i, left), piece); });
+      each_column(lane, left, right, on_gpu() ? tuned("ragged_columns", 8) : 4,
+                  [&](const std::vector<Column>& columns) {
+                    Tensors results;
+                    for (const Column& j : columns) results.push_back(each(j.index, from(i, j.index)));
+                    // Lanes past the end have read the last element, which its own lane must not have written yet.
+                    subgroup_barrier();
+                    for (size_t u = 0; u < columns.size(); ++u)
+                      if_(columns[u].exists, [&] { write(columns[u].index, results[u]); });
+                  });
     });
   };
-  for_each_run(x.layout().elements_before, x.layout().element_count, on_gpu() ? 1 << 12 : 1 << 16, options, run);
+  for_each_run(x.layout().elements_before, x.layout().element_count, piece, options, run);
 }
 
 Tensor mapped(const Ragged& x, RowFunction f, const RaggedMapOptions& options) {
@@ -136,19 +140,22 @@ Tensor row_sums(const Ragged& x, RowFunction f, const RaggedMapOptions& options)
         each.push_back(f(k, row(r)));
         sums.push_back(variable(zeros({}, wide)));
       });
-      each_column(lane, zeros({}, i64), from.columns, on_gpu() ? 2 : 1, [&](const std::vector<Column>& columns) {
-        unroll(rows_at_once, [&](int r) {
-          for (const Column& j : columns)
-            sums[r].assign(sums[r] + where(j.exists, each[r](j.index, from(row(r), j.index)).astype(wide), 0));
-        });
-      });
+      each_column(
+          lane, zeros({}, i64), from.columns, on_gpu() ? tuned("ragged_row_columns", 2) : 1,
+          [&](const std::vector<Column>& columns) {
+            unroll(rows_at_once, [&](int r) {
+              for (const Column& j : columns)
+                sums[r].assign(sums[r] + where(j.exists, each[r](j.index, from(row(r), j.index)).astype(wide), 0));
+            });
+          });
       unroll(rows_at_once, [&](int r) {
         const Tensor total = subgroup_reduce(sums[r]).astype(x.dtype());
         if_(lane == 0 && first + r < end, [&] { out[layout.rows_before[k] + first + r] = total; });
       });
     });
   };
-  for_each_run(layout.rows_before, layout.row_count, on_gpu() ? 4 * rows_at_once : 32 * rows_at_once, options, run);
+  for_each_run(layout.rows_before, layout.row_count,
+               on_gpu() ? tuned("ragged_rows", 4) * rows_at_once : 32 * rows_at_once, options, run);
   return out;
 }
 

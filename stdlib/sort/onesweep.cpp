@@ -3,9 +3,7 @@
 // by looking back at the counts that earlier tiles publish.
 
 #include <algorithm>
-#include <cstdlib>
-
-#include "stdlib/sort/algorithms.h"
+#include "stdlib/sort/digits.h"
 #include "stdlib/support.h"
 
 namespace tfc::lib {
@@ -17,16 +15,6 @@ constexpr uint32_t all_tiles_so_far = 1U << 31;
 constexpr uint32_t count_mask = this_tile - 1;
 
 constexpr int default_digit_bits = 8;
-
-/// For trying other tile shapes on new hardware.
-int tuned(const char* name, int fallback, int most) {
-  const char* text = std::getenv(name);
-  if (text == nullptr) return fallback;
-  char* end = nullptr;
-  const int64_t value = std::strtoll(text, &end, 10);
-  require(*end == '\0' && value >= 1 && value <= most, R"({} must be from 1 to {}, but is "{}")", name, most, text);
-  return static_cast<int>(value);
-}
 
 struct Tile {
   int lanes;
@@ -46,9 +34,10 @@ Tile choose_tile(const Tensors& columns, int radix) {
     entry_bytes += size_of(column.dtype());
     entry_registers += size_of(column.dtype()) == 8 ? 2 : 1;
   }
-  const int threads = tuned("TFC_SORT_THREADS", std::min(512, gpu.max_group_size), gpu.max_group_size);
+  const bool is_narrow = entry_registers == 1;
+  const int threads = std::min(tuned("sort_threads", is_narrow ? 512 : 1024), gpu.max_group_size);
   Tile tile{gpu.subgroup_size, std::clamp(threads / gpu.subgroup_size, 1, gpu.subgroup_size),
-            tuned("TFC_SORT_ITEMS", std::min(24, 32 / entry_registers), 64)};
+            tuned("sort_items", is_narrow ? 28 : 36 / entry_registers)};
 
   const auto counter_bytes = [&] { return 4 * ((tile.subgroups + 1) * radix + 2 * tile.lanes); };
   while (tile.subgroups > 1 && counter_bytes() > gpu.group_memory / 2) tile.subgroups /= 2;
@@ -56,66 +45,40 @@ Tile choose_tile(const Tensors& columns, int radix) {
   return tile;
 }
 
-struct Digits {
-  KeyOrder order;
-  int bits;
-
-  int radix() const { return 1 << bits; }
-  int passes() const { return (order.bits() + bits - 1) / bits; }
-  Tensor of(const Tensor& key, int pass) const {
-    return ((order.code(key) >> (pass * bits)) & (radix() - 1)).astype(i32);
+/// A key and a value of 32 bits each travel as one word where they can, which doubles the length of scattered writes.
+class Packing {
+ public:
+  explicit Packing(const Tensors& columns) {
+    for (const Tensor& column : columns) fields_.push_back(column.dtype());
   }
+
+  /// The dtypes of the columns that hold the entries.
+  std::vector<DType> stored(bool packed) const {
+    const bool fits = fields_.size() == 2 && size_of(fields_[0]) == 4 && size_of(fields_[1]) == 4;
+    return packed && fits ? std::vector{u64} : fields_;
+  }
+
+  template <class Columns>
+  Tensors read(const Columns& columns, const Tensor& i) const {
+    Tensors words = entry(columns, i);
+    if (words.size() == fields_.size()) return words;
+    return {bitcast(words[0].astype(u32), fields_[0]), bitcast((words[0] >> 32).astype(u32), fields_[1])};
+  }
+
+  void write(const Buffers& columns, const Tensor& i, const Tensors& fields) const {
+    if (columns.size() == fields_.size()) return set_entry(columns, i, fields);
+    columns[0][i] = bitcast(fields[0], u32).astype(u64) | (bitcast(fields[1], u32).astype(u64) << 32);
+  }
+
+ private:
+  std::vector<DType> fields_;
 };
-
-/// `body(i)` for each i below `count`, shared among the group.
-void across_group(const Thread& t, int threads, int count, FunctionRef<void(const Tensor&)> body) {
-  unroll((count + threads - 1) / threads, [&](int round) {
-    const Tensor i = t.thread + round * threads;
-    if ((round + 1) * threads <= count) return body(i);
-    if_(i < count, [&] { body(i); });
-  });
-}
-
-/// i32[rows, passes, radix]: where in its row each digit's keys start.
-Tensor digit_starts(const Tensor& keys, const Rows& rows, const Digits& digits) {
-  constexpr int threads = 512;
-  constexpr int items = 8;
-  constexpr int chunk = threads * items;
-  const int bins = digits.passes() * digits.radix();
-  const Tensor groups_per_row = maximum(minimum(ceil_divide(rows.length, chunk), 4 * target().processors), 1);
-  const Variable counts = variable(zeros({rows.count, bins}, i32));
-
-  const auto histogram = [&](const Thread& t) {
-    const Variable local = group_buffer({bins}, i32);
-    across_group(t, threads, bins, [&](const Tensor& bin) { local[bin] = 0; });
-    barrier();
-    const auto count = [&](const Tensor& key) {
-      unroll(digits.passes(), [&](int pass) { atomic_add(local, digits.of(key, pass) + pass * digits.radix(), 1); });
-    };
-    const Tensor row = floor_divide(t.group, groups_per_row);
-    const Tensor row_start = row * rows.length;
-    for_(t.group % groups_per_row * chunk, rows.length, groups_per_row * chunk, [&](const Tensor& first) {
-      const Tensor mine = first + t.thread;
-      const auto whole_chunk = [&] {
-        Tensors loaded;
-        unroll(items, [&](int k) { loaded.push_back(keys[row_start + mine + k * threads]); });
-        for (const Tensor& key : loaded) count(key);
-      };
-      if_(first + chunk <= rows.length, whole_chunk,
-          [&] { for_(mine, rows.length, threads, [&](const Tensor& i) { count(keys[row_start + i]); }); });
-    });
-    barrier();
-    across_group(t, threads, bins, [&](const Tensor& bin) { atomic_add(counts, {row, bin}, local[bin]); });
-  };
-  kernel(rows.count * groups_per_row, threads, histogram, {.name = "radix_histogram", .unchecked = true});
-  return cumsum(reshape(counts, {rows.count, digits.passes(), digits.radix()}),
-                {.axis = 2, .dtype = i32, .exclusive = true});
-}
 
 /// What all groups of one pass share.
 struct Pass {
   Tile tile;
   Digits digits;
+  Packing packing;
   int number;
   Rows rows;
   Tensor starts;
@@ -134,7 +97,7 @@ class Sweep {
         radix_(pass.digits.radix()),
         next_(group_buffer({tile_.subgroups, radix_}, i32)),
         shift_(group_buffer({radix_}, i32)) {
-    for (const Tensor& column : pass.from) staged_.push_back(group_buffer({tile_.size()}, column.dtype()));
+    for (const DType dtype : pass.packing.stored(true)) staged_.push_back(group_buffer({tile_.size()}, dtype));
     unroll((radix_ + tile_.threads() - 1) / tile_.threads(), [&](int) { totals_.push_back(variable(zeros({}, i32))); });
   }
 
@@ -171,7 +134,8 @@ class Sweep {
       Tensors packed;
       unroll(tile_.items, [&](int k) {
         const Tensor i = mine + k * tile_.lanes;
-        const Tensors item = entry(pass_.from, whole ? start + mine + k * tile_.lanes : start + minimum(i, valid_ - 1));
+        const Tensors item =
+            pass_.packing.read(pass_.from, whole ? start + mine + k * tile_.lanes : start + minimum(i, valid_ - 1));
         fields.insert(fields.end(), item.begin(), item.end());
         const Tensor own = pass_.digits.of(item[0], pass_.number);
         const Tensor digit = (whole ? own : where(i < valid_, own, radix_ - 1)).astype(u32);
@@ -183,7 +147,7 @@ class Sweep {
     std::tie(fields_, packed_digits_) =
         cond(valid_ == tile_.size(), [&] { return read(true); }, [&] { return read(false); });
     // The tile that a group will take about when this one is done.
-    const int ahead = tuned("TFC_SORT_AHEAD", target().processors, 4096) * tile_.size();
+    const int ahead = tuned("sort_ahead", target().processors * 256 / tile_.threads() * 2) * tile_.size();
     if_(t_.thread == 0, [&] {
       for (const Tensor& column : pass_.from) prefetch(column, start + ahead, tile_.size());
     });
@@ -247,7 +211,7 @@ class Sweep {
   void rank() const {
     const Tensor lane = t_.lane.astype(u32);
     const Tensor lower_lanes = (1 << lane) - 1;
-    const auto width = static_cast<std::ptrdiff_t>(staged_.size());
+    const auto width = std::ssize(fields_) / tile_.items;
     unroll(tile_.items, [&](int k) {
       const Tensor digit = digit_of_item(k);
       const Tensor peers = subgroup_match(digit, pass_.digits.bits);
@@ -255,7 +219,7 @@ class Sweep {
       subgroup_barrier();
       if_((peers >> lane) == 1, [&] { next_[{t_.subgroup, digit}] = place + 1; });
       subgroup_barrier();
-      set_entry(staged_, place, Tensors(fields_.begin() + k * width, fields_.begin() + (k + 1) * width));
+      pass_.packing.write(staged_, place, Tensors(fields_.begin() + k * width, fields_.begin() + (k + 1) * width));
     });
   }
 
@@ -263,21 +227,53 @@ class Sweep {
   void look_back(const Tensor& digit, const Variable& total) const {
     const Variable before = variable(zeros({}, u32));
     const Variable ticket = variable(ticket_ - pass_.rows.count);
-    while_([&] { return ticket >= 0; },
-           [&] {
-             const Tensor seen = load_relaxed(pass_.status, status_at(ticket, digit));
-             before.assign(before + (seen & count_mask));
-             ticket.assign(where(seen >= all_tiles_so_far, -1, where(seen == 0, ticket, ticket - pass_.rows.count)));
-           });
+    while_(
+        [&] { return ticket >= 0; },
+        [&] {
+          Tensors window;
+          unroll(tuned("sort_window", 2), [&](int k) {
+            window.push_back(load_relaxed(pass_.status, status_at(maximum(ticket - k * pass_.rows.count, 0), digit)));
+          });
+          Tensor goes_on = true;
+          for (const Tensor& word : window) {
+            const Tensor seen = where(goes_on, word, 0);
+            before.assign(before + (seen & count_mask));
+            ticket.assign(where(seen >= all_tiles_so_far, -1, where(seen == 0, ticket, ticket - pass_.rows.count)));
+            goes_on = seen != 0 && ticket >= 0;
+          }
+        });
     store_relaxed(pass_.status, status_at(ticket_, digit), (before + total.value().astype(u32)) | all_tiles_so_far);
     shift_[digit] = shift_[digit] + before.value().astype(i32);
   }
 
   void write() const {
     const Tensor row_start = pass_.rows.length * row_;
+    if (tuned("sort_runs", 1)) {
+      const int share = tile_.lanes * tile_.items, align = tuned("sort_align", 16), at_once = tuned("sort_stores", 3);
+      const Tensor end = minimum((t_.subgroup + 1) * share, valid_);
+      const Variable begin = variable(t_.subgroup * share);
+      while_([&] { return begin < end; },
+             [&] {
+               const Tensor digit = pass_.digits.of(pass_.packing.read(staged_, begin)[0], pass_.number);
+               const Tensor stop = minimum(next_[{tile_.subgroups - 1, digit}], end), shift = shift_[digit];
+               const Variable first = variable(begin - ((begin + shift) & (align - 1)));
+               while_([&] { return first < stop; },
+                      [&] {
+                        unroll(at_once, [&](int k) {
+                          const Tensor i = first + t_.lane + k * tile_.lanes;
+                          if_(k == 0 ? i >= begin && i < stop : i < stop, [&] {
+                            pass_.packing.write(pass_.to, row_start + (shift + i), pass_.packing.read(staged_, i));
+                          });
+                        });
+                        first.assign(first + at_once * tile_.lanes);
+                      });
+               begin.assign(stop);
+             });
+      return;
+    }
     const auto move = [&](const Tensor& i) {
-      const Tensors item = entry(staged_, i);
-      set_entry(pass_.to, row_start + (shift_[pass_.digits.of(item[0], pass_.number)] + i), item);
+      const Tensors item = pass_.packing.read(staged_, i);
+      pass_.packing.write(pass_.to, row_start + (shift_[pass_.digits.of(item[0], pass_.number)] + i), item);
     };
     if_(
         valid_ == tile_.size(), [&] { across_group(t_, tile_.threads(), tile_.size(), move); },
@@ -310,10 +306,16 @@ Tensors onesweep_sort(Tensors columns, const Rows& rows, const KeyOrder& order, 
   const Tensor starts = digit_starts(columns[0], rows, digits);
   const KernelOptions options{.name = "radix_sweep",
                               .unchecked = true,
-                              .groups_per_processor = tuned("TFC_SORT_GROUPS", std::max(1, 1024 / tile.threads()), 32)};
+                              .groups_per_processor = tuned("sort_groups", std::max(1, 1024 / tile.threads()))};
+  const Packing packing(columns);
   for (int number = 0; number < digits.passes(); ++number) {
     const Variable status = variable(zeros({(tiles + 1) * digits.radix()}, u32));
-    const Pass pass{tile, digits, number, rows, starts, columns, unwritten_like(columns), status};
+    // Every other pass writes to the result's own buffers, so that one copy is all the scratch memory.
+    const int later_passes = digits.passes() - 1 - number, mode = tuned("sort_packing", 1);
+    Buffers to;
+    for (const DType dtype : packing.stored(mode == 1 ? later_passes % 2 == 1 : mode == 2 && later_passes > 0))
+      to.push_back(variable(empty(columns[0].shape(), dtype)));
+    const Pass pass{tile, digits, packing, number, rows, starts, columns, to, status};
     kernel(tiles, tile.threads(), [&](const Thread& t) { Sweep(pass, t).run(); }, options);
     columns = values_of(pass.to);
   }

@@ -123,6 +123,10 @@ std::optional<Value> JaggedValue::intercept(const Builtin& function, const Call&
   static const Names with_axis{"all",         "any",  "argmax", "argmin", "argsort", "cumprod", "cumsum", "sum",
                                "log_softmax", "mean", "norm",   "prod",   "softmax", "sort",    "std",    "var"};
   const std::string_view name = function.name();
+  if (name == "multiply") {
+    const Values factors = function.bind(call);
+    return jagged_value(lined_up(factors[0], rows) * lined_up(factors[1], rows));
+  }
   if (function.group() == "elementwise") return elementwise(function, function.bind(call), rows);
   if (function.group() == "losses") return loss(name, function.bind(call), rows);
   if (name == "min" || name == "max") return extreme(function, function.bind(call), rows);

@@ -86,6 +86,7 @@ constexpr Rule reductions[] = {
     {"f+", approximate, "prod(1 + sin($a) / ($a.size + 1), {@axes})"},
     {"n+", approximate, "{mean|var|norm}($a, {@axes})"},
     {"f+", approximate, "{softmax|log_softmax}($a, axis={@axis})"},
+    {"fm s~", approximate, "mean($a * tanh(mean($a * $b, axis=-1, keepdims=True)), axis=-2)"},
     {"F+", approximate, "layer_norm($a, eps=0.5)"},
     {"f+ s~", approximate, "{mse_loss|l1_loss|huber_loss|bce_with_logits}($a, $b)"},
     {"f2 ir", approximate, "cross_entropy($a, wrapped($b, $a.shape[1]))"},
@@ -189,6 +190,7 @@ constexpr Rule jagged[] = {
     {"n+ i1", sums, "cumsum(jagged($a, cuts($a, $b)), axis=1, {@direction}).values", quadratic},
     {"f+ i1", approximate, "softmax(jagged($a, cuts($a, $b)), axis=1).values", quadratic},
     {"f+ i1", approximate, "$r_j = jagged($a, cuts($a, $b))\n$r = ($r_j - mean($r_j, axis=1, keepdims=True)).values", quadratic},
+    {"f2 s= i1", approximate, "$r_j = jagged($a, cuts($a, $c))\n$r = sum($r_j * expand_dims(softmax(vecdot($r_j, $r_j.with_values(tanh($b))), axis=1), 2), axis=1)", quadratic},
     {"f2 s= i1", sums, "jagged_jagged_bmm(jagged($a, cuts($a, $c)), jagged($b, cuts($a, $c)))", cubic},
     {"f2 i1 i1", sums, "embedding_bag($a, wrapped($b, len($a)), cuts($b, $c))", cubic},
 };

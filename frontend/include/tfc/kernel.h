@@ -18,6 +18,8 @@ struct Target {
   int processors;  ///< A GPU's multiprocessors. On a CPU it is a fixed number, so that results never vary with it.
 };
 Target target();
+/// A tile size or the like that `TFC_TUNE="name=value,..."` overrides, to try other values without a rebuild.
+int tuned(const char* name, int standard);
 
 struct Thread {
   Tensor group;          ///< i64. This and `thread` count in row-major order.

@@ -24,7 +24,7 @@ Value joined(Args a) {
 const Binding views_functions[] = {
     {"reshape(x, shape)", "The same elements in another shape. One size may be -1.",
      [](Args a) -> Value { return reshape(a[0].tensor(), a[1].shape()); }},
-    {"flatten(x)", "The elements as a vector.", unary<flatten>},
+    {"flatten(x)", "The elements as a vector.", unary<tfc::flatten>},
     {"transpose(x, axes=None)", "The axes in this order, or reversed.",
      [](Args a) -> Value { return transpose(a[0].tensor(), a[1].axes()); }},
     {"swapaxes(x, a, b)", "Exchanges two axes.",

@@ -71,6 +71,16 @@ TEST_CASE("a reduction along the features runs inside the one that pools them") 
   }
 }
 
+TEST_CASE("many updates of few elements are all counted") {
+  ON_COMPILED_DEVICES();
+  const auto program = [](const Tensors& in) {
+    const Tensor bin = ((in[0] + 1) * 20).astype(i64);
+    return Tensors{scatter(ones({50}, i32), bin, 1, {.op = "add"}), scatter(zeros({50}), bin, in[0], {.op = "add"}),
+                   scatter(zeros({30}), bin, in[0], {.op = "min", .mode = "drop"})};
+  };
+  launches_of_checked(program, {scrambled({70001})});
+}
+
 TEST_CASE("a mask on positions becomes a range") {
   ON_COMPILED_DEVICES();
   const auto program = [](const Tensors& in) {
