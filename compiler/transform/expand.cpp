@@ -81,8 +81,10 @@ class Expander final : public Rewriter {
         return bind(source_.results(old),
                     expand_tabulate(b_, graph_.regions[with_region(old).regions[0]], (*this)(original.sizes)));
       case Op::foreach:
-        if (original.ints[0] > most_expanded_members && !is_in_thread() && runs_from_table(source_, old))
+        if (original.ints[0] > most_expanded_members && !is_in_thread() && runs_from_table(source_, old)) {
+          member_counts_[source_.region_of(old).params.back()] = original.ints[0];
           return copy(old);
+        }
         return bind(source_.results(old), expand_foreach(b_, with_region(old)));
       case Op::contract:
         if (is_in_thread()) return bind(old, as_reduction((*this)(original.args[0]), (*this)(original.args[1])));
@@ -92,7 +94,7 @@ class Expander final : public Rewriter {
         if (graph_.constant((*this)(original.args[1])) == normalize(i32, -1))
           return bind(old, (*this)(original.args[0]));
         return copy(old);
-      case Op::gather: return bind(old, b_.add(without_needless_check(translate(old))));
+      case Op::gather: return bind(old, b_.add(without_needless_check(old)));
       case Op::concat: return bind(old, concat((*this)(original.args), static_cast<int>(original.ints[0])));
       case Op::reduce:
         if (const Value only = of_one_element(old); only != no_value) return bind(Graph::result(old, 0), only);
@@ -147,10 +149,24 @@ class Expander final : public Rewriter {
                     b_.reshape(x, head(b_.shape(x), b_.shape(x).size() - 1)));
   }
 
-  Node without_needless_check(Node gather) const {
+  /// Whether an index is the number of a foreach's member, perhaps plus a constant, and always below `extent`.
+  bool is_member_within(Value index, const Size& extent) const {
+    int64_t offset = 0;
+    if (source_[index].op == Op::add) {
+      offset = static_cast<int64_t>(source_.constant(source_[index].args[1]).value_or(-1));
+      index = source_[index].args[0];
+    }
+    const auto found = member_counts_.find(index);
+    return found != member_counts_.end() && offset >= 0 && offset <= extent.range().min - found->second;
+  }
+
+  Node without_needless_check(Value old) {
+    Node gather = translate(old);
     for (size_t axis = 0; axis + 2 < gather.args.size(); ++axis) {
       const auto index = graph_.as_size(gather.args[axis + 2]);
-      if (!index || !proves_within(*index, graph_.shape(gather.args[0])[axis])) return gather;
+      const Size& extent = graph_.shape(gather.args[0])[axis];
+      if (!(index && proves_within(*index, extent)) && !is_member_within(source_[old].args[axis + 2], extent))
+        return gather;
     }
     gather.ints = {static_cast<int64_t>(Bounds::drop), -1};
     return gather;
@@ -227,6 +243,7 @@ class Expander final : public Rewriter {
   Graph& graph_;
   const Target& target_;
   bool is_copying_ = false;
+  std::map<Value, int64_t> member_counts_;  ///< By the parameter that numbers the members.
   std::map<std::pair<Value, std::vector<int64_t>>, Values> moved_scans_;
 };
 
