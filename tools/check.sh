@@ -26,7 +26,8 @@ step_lint() {
 }
 
 step_tidy() {
-  run-clang-tidy-19 -quiet -p build -j "$(nproc)" '\.cpp$|unity_' 2>&1 | { grep -vE '^(\[|$)|warnings? generated' || true; }
+  # A unit includes its folder's sources, so the header filter of .clang-tidy is what reaches them.
+  run-clang-tidy-19 -quiet -p build -j "$(nproc)" '\.cpp$|/unity_[^/]*$' 2>&1 | sed -E '/^(\[|$)|warnings? generated/d'
 }
 
 step_test() {

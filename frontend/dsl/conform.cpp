@@ -16,7 +16,8 @@ std::string to_string(const Spec& spec) {
 
 }  // namespace
 
-std::map<std::string, Dim> conform(Tensors& tensors, const std::vector<std::optional<Spec>>& specs, Location where) {
+std::map<std::string, Dim> detail::conform(Tensors& tensors, const std::vector<std::optional<Spec>>& specs,
+                                           Location where) {
   const CallSite at(where);
   if (tensors.size() != specs.size())
     fail("the function has {} specs, but got {} tensors", specs.size(), tensors.size());

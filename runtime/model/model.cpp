@@ -12,7 +12,7 @@ namespace {
 Manifest manifest_of(const tfc_image& image) {
   if (image.version != image_version)
     throw Refusal(TFC_UNSUPPORTED_VERSION, fmt::format("the object file's format is version {}, and this runtime reads "
-                                                       "version {}; compile it again",
+                                                       "version {}; link with a later runtime",
                                                        image.version, image_version));
   try {
     return parse_manifest(image.manifest);

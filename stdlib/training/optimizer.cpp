@@ -38,9 +38,9 @@ void validate(const Parameters& parameters, const Settings& settings) {
 
 }  // namespace
 
-class Optimizer::State {
+class detail::OptimizerState {
  public:
-  State(const Parameters& parameters, Rule rule, Settings settings)
+  OptimizerState(const Parameters& parameters, Rule rule, Settings settings)
       : parameters_(parameters), rule_(std::move(rule)), settings_(std::move(settings)) {
     const Device device = parameters.entries()[0].parameter.value().device();
     const size_t count = parameters.entries().size();
@@ -49,9 +49,9 @@ class Optimizer::State {
     if (parameters.freezable_) frozen_ = std::make_shared<Variable>(variable(zeros({count}, bool_).to(device)));
     for (const DType dtype : {f32, f64, f16, bf16}) add_group(dtype);
   }
-  State(const State&) = delete;
-  State& operator=(const State&) = delete;
-  ~State() = default;
+  OptimizerState(const OptimizerState&) = delete;
+  OptimizerState& operator=(const OptimizerState&) = delete;
+  ~OptimizerState() = default;
 
   const NamedVariables& named() const { return named_; }
   void apply(const Tensors& gradients) const { compiled_update_(gradients); }
@@ -216,7 +216,8 @@ void LearningRate::operator=(const Operand& rate) const {
   cell_.assign(host_scalar(rate.item<double>(), device));
 }
 
-Optimizer::Optimizer(std::shared_ptr<State> state) : lr(state->named().at("lr")), state_(std::move(state)) {}
+Optimizer::Optimizer(std::shared_ptr<detail::OptimizerState> state)
+    : lr(state->named().at("lr")), state_(std::move(state)) {}
 
 void Optimizer::apply(const Tensors& gradients, Location where) const {
   const CallSite site(where);
@@ -237,7 +238,7 @@ NamedVariables Optimizer::state() const { return state_->named(); }
 
 Optimizer lib::make_optimizer(const Parameters& parameters, Rule rule, Settings settings) {
   validate(parameters, settings);
-  return Optimizer(std::make_shared<Optimizer::State>(parameters, std::move(rule), std::move(settings)));
+  return Optimizer(std::make_shared<detail::OptimizerState>(parameters, std::move(rule), std::move(settings)));
 }
 
 }  // namespace tfc

@@ -136,7 +136,8 @@ TEST_CASE("a softmax and its weighted sum take one pass, and agree with the step
                 grad([&](const Tensor& at) { return square(apart(v, offsets, at)); })(q), {1e-3, 1e-4});
   }
 
-  const auto weigh = jit([](const Jagged& scores, const Jagged& terms) { return sum(softmax(scores) * terms, {.axis = 1}); });
+  const auto weigh =
+      jit([](const Jagged& scores, const Jagged& terms) { return sum(softmax(scores) * terms, {.axis = 1}); });
   const double inf = INFINITY, nan = NAN;
   const Tensor rows = array({0, 2, 4, 6, 8, 8});
   CHECK_CLOSE(weigh(jagged(array({-inf, 0.0, -inf, -inf, inf, 0.0, nan, 1.0}, f32), rows), jagged(arange(8), rows)),

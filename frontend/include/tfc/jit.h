@@ -25,11 +25,6 @@ struct Spec {
 };
 inline Spec spec(DType dtype, std::vector<Spec::Size> shape = {}) { return {dtype, std::move(shape)}; }
 
-/// Checks traced or real tensors against their specs, and gives plain numbers the spec's dtype. Returns the named
-/// sizes.
-std::map<std::string, Dim> conform(Tensors& tensors, const std::vector<std::optional<Spec>>& specs,
-                                   Location where = Location::current());
-
 /// Lets the next compiled function that takes the result overwrite its memory, if nothing else refers to it:
 /// `x = step(donate(std::move(x)))`. The result cannot be used again after that call.
 Tensor donate(Tensor x);
@@ -42,6 +37,11 @@ void set_deterministic(bool deterministic);
 bool is_deterministic();
 
 namespace detail {
+
+/// Checks traced or real tensors against their specs, and gives plain numbers the spec's dtype. Returns the named
+/// sizes.
+std::map<std::string, Dim> conform(Tensors& tensors, const std::vector<std::optional<Spec>>& specs,
+                                   Location where = Location::current());
 
 /// Runs `body` eagerly, also while a function is being traced: for making state that outlives the trace.
 void outside_trace(FunctionRef<void()> body);
@@ -93,7 +93,7 @@ class Jitted {
     detail::append_leaves(arguments, key, leaves);
 
     const auto body = [&](Tensors traced) -> detail::Results {
-      if (!specs_.empty()) conform(traced, specs_, where_);
+      if (!specs_.empty()) detail::conform(traced, specs_, where_);
       Arguments traced_arguments = with_leaves(arguments, traced);
       auto result = std::make_shared<Result>();
       if constexpr (std::is_void_v<Returned>) {

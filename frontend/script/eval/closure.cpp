@@ -39,7 +39,7 @@ void Closure::conform_arguments(Values& arguments, Scope& scope) const {
     annotated.push_back(&arguments[i]);
   }
   if (specs.empty()) return;
-  for (const auto& [name, size] : conform(tensors, specs)) scope.declare(intern(name)).set(size);
+  for (const auto& [name, size] : detail::conform(tensors, specs)) scope.declare(intern(name)).set(size);
   for (size_t i = 0; i < tensors.size(); ++i)
     if (!annotated[i]->as<VariableValue>()) *annotated[i] = tensors[i];
 }

@@ -18,7 +18,7 @@ typedef enum tfc_status {
   TFC_OK,
   TFC_BAD_ARGUMENT,
   TFC_UNSUPPORTED_PROCESSOR,  ///< The CPU lacks instructions, or the GPU is missing or of another architecture.
-  TFC_UNSUPPORTED_VERSION,    ///< The object file comes from a tfc with another format.
+  TFC_UNSUPPORTED_VERSION,    ///< The object file has a later format than this runtime reads.
   TFC_FAILED,                 ///< A check failed, an index was out of range, or memory ran out.
 } tfc_status;
 

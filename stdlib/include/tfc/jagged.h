@@ -49,7 +49,7 @@ Jagged spread(const Operand& dense, const Jagged& x);
 struct Jagged {
   Tensor values;
   Tensor offsets;
-  Location site{};  ///< Where it was made, which errors in its use name.
+  Location site{};                                       ///< Where it was made, which errors in its use name.
   std::shared_ptr<const detail::Weighting> weighting{};  ///< For the library's own use.
 
   int rank() const { return values.rank() + 1; }

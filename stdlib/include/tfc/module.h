@@ -16,7 +16,9 @@
 
 namespace tfc {
 
-class Optimizer;
+namespace detail {
+class OptimizerState;
+}
 
 using NamedVariables = std::map<std::string, Variable>;
 
@@ -31,7 +33,7 @@ class Parameter : public Variable {
   bool frozen() const { return freezing_->frozen; }
 
  private:
-  friend class Optimizer;
+  friend class detail::OptimizerState;
 
   /// Keeps element `position` of a vector of bools equal to `frozen()`, while that vector lives.
   void mirror_frozen(const std::shared_ptr<Variable>& flags, int position) const;
@@ -162,7 +164,7 @@ class Parameters {
   }
 
  private:
-  friend class Optimizer;
+  friend class detail::OptimizerState;
 
   std::vector<Entry> entries_;
   const Module* module_ = nullptr;  ///< Null unless they are those of one module.

@@ -25,8 +25,7 @@ class LearningRate {
 /// Copies share their state.
 class Optimizer {
  public:
-  class State;
-  explicit Optimizer(std::shared_ptr<State> state);
+  explicit Optimizer(std::shared_ptr<detail::OptimizerState> state);
 
   /// Takes a step with one gradient for each parameter, in their order.
   void apply(const Tensors& gradients, Location where = Location::current()) const;
@@ -41,7 +40,7 @@ class Optimizer {
   LearningRate lr;
 
  private:
-  std::shared_ptr<State> state_;
+  std::shared_ptr<detail::OptimizerState> state_;
 };
 
 struct AdamOptions {

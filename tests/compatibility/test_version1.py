@@ -1,0 +1,28 @@
+"""What tfc 0.1 stored still opens, and the programs that were written against it still run."""
+
+import os
+import platform
+import subprocess
+from pathlib import Path
+
+import pytest
+
+STORED = Path(__file__).parent / "version1"
+
+
+def test_training_resumes_from_stored_checkpoints(tfc):
+    resumed = tfc.output("run", STORED / "training.tfc", "resume", STORED)
+    assert resumed.split() == ["adam.safetensors", "sgd.safetensors", "rmsprop.npz"]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the object holds x86-64 code")
+def test_a_stored_object_runs_on_this_runtime(tfc):
+    sources = [STORED / "main.c", STORED / "net.o", f"-I{tfc.root}/runtime/include"]
+    libraries = [tfc.build / "runtime/libtfc_runtime.a", "-lstdc++", "-lm"]
+    subprocess.run([os.environ.get("CC", "cc"), *sources, *libraries, "-o", "main"], check=True)
+    assert subprocess.check_output("./main", text=True).splitlines() == [
+        "0: 402",
+        "4: net.tfc:10:17: error: index 2 is out of range for size 2",
+        "0: 31 402",
+        "0: 0 1 2",
+    ]
