@@ -63,8 +63,10 @@ Target parse_target(const std::string& name) {
                                                                              : "";
   if (digits.size() < 2 || digits.size() > 3 || digits.find_first_not_of("0123456789") != std::string::npos)
     fail("a target is cpu, cpu:ARCH, cuda or cuda:sm_NN, but got \"{}\"", name);
-  // Every architecture that NVRTC compiles for lets a group have this much memory.
-  return gpu_target(Target::Backend::cuda, std::stoi(digits), 132, int64_t{64} * 1024);
+  // The least that a group may have on any GPU that runs a cubin of this architecture.
+  const int architecture = std::stoi(digits);
+  const int64_t kibibytes = architecture == 90 ? 227 : architecture >= 80 ? 99 : 64;
+  return gpu_target(Target::Backend::cuda, architecture, 132, kibibytes * 1024);
 }
 
 int64_t tuned(const char* name, int64_t standard) {

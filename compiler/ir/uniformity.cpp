@@ -99,6 +99,7 @@ Variation Uniformity::of_node(Value v) const {
     case Op::subgroup_id: return uniform_if(!spans_subgroups_);
     case Op::ballot: return uniform_if(!spans_subgroups_ || is_uniform(node.args[0]));
     case Op::shuffle: return uniform_if(is_uniform(node.args[0]) || (!spans_subgroups_ && is_uniform(node.args[1])));
+    case Op::match:
     case Op::local_buffer:
     case Op::atomic: return Variation::varying();
     default: break;

@@ -109,6 +109,10 @@ void check_types(const NodeChecker& c, Level level) {
     case Op::barrier:
     case Op::subgroup_barrier: return c.require_type(Type::nothing());
     case Op::shuffle: c.require_scalar(c.args[1], i32, "a lane"); return c.require_type(c.operand(0));
+    case Op::match:
+      c.require(node.ints.size() == 1 && node.ints[0] >= 1 && node.ints[0] <= 32, "a number of bits from 1 to 32");
+      c.require_scalar(c.args[0], u32, "a value");
+      return c.require_type({u32});
     case Op::ballot: c.require_scalar(c.args[0], bool_, "a condition"); return c.require_type({u32});
     case Op::load:
     case Op::load_wide:

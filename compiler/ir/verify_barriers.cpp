@@ -9,7 +9,7 @@ namespace {
 
 bool needs_all_of(Uniformity::Scope scope, Op op) {
   if (scope == Uniformity::Scope::group) return op == Op::barrier;
-  return op == Op::subgroup_barrier || op == Op::shuffle || op == Op::ballot;
+  return op == Op::subgroup_barrier || op == Op::shuffle || op == Op::ballot || op == Op::match;
 }
 
 /// `divergent` is the innermost op around the region that not all threads go through alike, or null.

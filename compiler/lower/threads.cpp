@@ -13,6 +13,22 @@ using namespace ir;
 
 namespace {
 
+Value match_by_ballots(Builder& b, Value value, int64_t bits) {
+  const auto ballot = [&](Value condition) { return b.add({Op::ballot, {u32}, {condition}}); };
+  Value peers = ballot(b.truth(true));
+  for (int bit = 0; bit < bits; ++bit) {
+    const Value is_set =
+        b.apply(Op::ne, b.apply(Op::bit_and, value, b.integer(u32, int64_t{1} << bit)), b.integer(u32, 0));
+    const Value voters = ballot(is_set);
+    peers = b.apply(Op::bit_and, peers, b.select(is_set, voters, b.apply(Op::bit_not, voters)));
+  }
+  return peers;
+}
+
+}  // namespace
+
+namespace {
+
 int64_t count_of(const Graph& graph, Value v) {
   const Size count = graph.type(v).numel();
   if (!count.is_constant() || count.constant() > most_thread_elements)
@@ -142,6 +158,12 @@ void Evaluator::run_node(Value v) {
       return;
     }
     case Op::ballot: elements_[v] = {b.add({Op::ballot, node.type, {at(node.args[0], 0)}})}; return;
+    case Op::match: {
+      const Value value = at(node.args[0], 0);
+      elements_[v] = {target.is_gpu ? b.add({Op::match, node.type, {value}, node.ints})
+                                    : match_by_ballots(b, value, node.ints[0])};
+      return;
+    }
     case Op::read_ahead:
       if (const Value x = storage_of(graph, node.args[0]); context.placement.loaded[x]) {
         const Point first = bounded(integer_at(node.args[1], 0), graph.type(x).numel() - (node.ints[0] - 1));

@@ -218,7 +218,9 @@ class ReductionWriter {
     };
     const Values initial = head(identities(folds), each * rows.size());
     const auto span = [&](const Size& first, const Size& length) {
-      return sweep(e_, {group_.columns, first, length, sharer_, l_.sharers, l_.vector, l_.unroll}, initial, step);
+      return sweep(
+          e_, {group_.columns, first, length, sharer_, l_.sharers, l_.vector, l_.unroll, false, l_.is_compute_bound},
+          initial, step);
     };
     // A float stops growing once its terms are small beside it, so long sums are sums of blocks.
     constexpr int64_t rounds_of_block = 512;

@@ -114,6 +114,7 @@ class LayoutChooser {
     keep_within_runs(32);
     const int64_t run = graph_.typical(l.run);
     const bool is_all_pairs = rows_ * columns_ > 64 * pattern_.footprint() && !is_ranged_;
+    l.is_compute_bound = is_all_pairs;
     const int wide = std::min(pattern_.wide_elements(), 4);
     if (l.row_vector == 1 && !is_all_pairs && divides(wide, l.run) && run >= int64_t{16} * wide &&
         rows_ * columns_ > 16 * resident_threads() &&
@@ -129,7 +130,9 @@ class LayoutChooser {
     if (is_ranged_ && columns_ >= 32) l.sharers = std::max(l.sharers, 4);
     l.threads =
         std::max(side_by_side * l.sharers, l.run == group_.rows ? 128 : power_of_two(run / l.row_vector, 32, 128));
-    l.unroll = columns_in_one_round().value_or(is_all_pairs ? 2 : work_ <= 64 ? 4 : 1);
+    l.unroll = columns_in_one_round().value_or(is_all_pairs  ? static_cast<int>(tuned("pair_unroll", 2))
+                                               : work_ <= 64 ? 4
+                                                             : 1);
   }
 
   std::optional<int> columns_in_one_round() const {

@@ -18,6 +18,8 @@ struct RowLayout {
   /// How many groups share a row. The last to finish combines what they found.
   ir::Size splits = 1;
 
+  bool is_compute_bound = false;
+
   int64_t rows_of_group() const { return int64_t{threads} / sharers * row_vector * row_unroll; }
 };
 

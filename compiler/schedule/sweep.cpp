@@ -35,7 +35,7 @@ Values sweep(Evaluator& e, const Sweep& loop, const Values& carries,
   };
 
   Values result;
-  if (e.target.is_gpu) {
+  if (e.target.is_gpu && !loop.is_compute_bound) {
     result = masked_rounds(begin, count, loop.unroll, carries);
   } else {
     // Masks are not free here, so whole rounds go without.

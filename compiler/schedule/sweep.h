@@ -20,6 +20,8 @@ struct Sweep {
   int unroll = 1;  ///< Vectors that it takes in one round.
   /// Whether doing an index twice does no harm. Then a CPU's last round steps back, and needs no mask.
   bool may_repeat = false;
+  /// Whether the loop waits for arithmetic. Then masks are not free on a GPU either.
+  bool is_compute_bound = false;
 };
 
 /// Calls `body` on this thread's indices, several at a time, and passes the carries along.

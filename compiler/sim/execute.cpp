@@ -123,6 +123,13 @@ void Launch::execute_other(Subgroup& s, const Instruction& instruction) {
       s.synced = ordering_.tick();
       return share_knowledge({&s, 1});
     case Op::ballot: require_all_lanes(s, instruction); return out().fill(mask_of(in(0)) & s.lanes);
+    case Op::match:
+      require_all_lanes(s, instruction);
+      return for_lanes(s.lanes, [&](int i) {
+        const Bits compared = (Bits{1} << instruction.node->ints[0]) - 1;
+        out()[i] = 0;
+        for_lanes(s.lanes, [&](int j) { out()[i] |= Bits{((in(0)[i] ^ in(0)[j]) & compared) == 0} << j; });
+      });
     case Op::shuffle:
       require_all_lanes(s, instruction);
       return for_lanes(s.lanes, [&](int i) {

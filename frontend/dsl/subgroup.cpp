@@ -59,13 +59,11 @@ Tensor subgroup_match(const Operand& value, int bits) {
   const int width = 8 * size_of(value.dtype());
   if (!is_integer(value.dtype()) || bits < 0 || bits > width)
     fail("subgroup_match needs an integer with at least {} bits, but got {}", bits, describe(value));
-  const int threads = enclosing_kernel("").group_size, lanes = target().subgroup_size;
-  Tensor peers = threads % lanes == 0 ? full({}, (int64_t{1} << lanes) - 1, u32) : subgroup_ballot(true);
-  for (int bit = 0; bit < (bits == 0 ? width : bits); ++bit) {
-    const Tensor is_set = (value & (uint64_t{1} << bit)) != 0, voters = subgroup_ballot(is_set);
-    peers &= where(is_set, voters, ~voters);
-  }
-  return peers;
+  const int compared = bits == 0 ? width : bits;
+  const auto match = [](const Tensor& word, int count) {
+    return wrap(builder().add({Op::match, {u32}, {value_of(word.astype(u32))}, {count}}));
+  };
+  return compared <= 32 ? match(value, compared) : match(value, 32) & match(value >> 32, compared - 32);
 }
 
 Tensor subgroup_scan(const Operand& value, const std::string& op) {

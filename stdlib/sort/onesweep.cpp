@@ -104,7 +104,7 @@ class Sweep {
   void run() {
     take_ticket();
     load();
-    count();
+    publish_counts();
     assign_places();
     rank();
     each_own_digit([&](const Tensor& digit, const Variable& total) { look_back(digit, total); });
@@ -125,20 +125,22 @@ class Sweep {
     valid_ = minimum(pass_.rows.length - earlier_tiles_ * tile_.size(), tile_.size()).astype(i32);
   }
 
-  /// Each subgroup loads a contiguous part. Items past the row's end take the last digit, so that they rank last.
+  /// Each subgroup loads and counts a contiguous part. Items past the row's end take the last digit, so that they rank
+  /// last.
   void load() {
     const Tensor start = pass_.rows.length * row_ + earlier_tiles_ * tile_.size();
     const Tensor mine = t_.subgroup * (tile_.lanes * tile_.items) + t_.lane;
     const auto read = [&](bool whole) {
       Tensors fields;
+      unroll(tile_.items, [&](int k) {
+        const Tensor i = whole ? start + mine + k * tile_.lanes : start + minimum(mine + k * tile_.lanes, valid_ - 1);
+        for (const Tensor& field : pass_.packing.read(pass_.from, i)) fields.push_back(field);
+      });
       Tensors packed;
       unroll(tile_.items, [&](int k) {
-        const Tensor i = mine + k * tile_.lanes;
-        const Tensors item =
-            pass_.packing.read(pass_.from, whole ? start + mine + k * tile_.lanes : start + minimum(i, valid_ - 1));
-        fields.insert(fields.end(), item.begin(), item.end());
-        const Tensor own = pass_.digits.of(item[0], pass_.number);
-        const Tensor digit = (whole ? own : where(i < valid_, own, radix_ - 1)).astype(u32);
+        const Tensor own = pass_.digits.of(fields[k * fields.size() / tile_.items], pass_.number);
+        const Tensor digit = (whole ? own : where(mine + k * tile_.lanes < valid_, own, radix_ - 1)).astype(u32);
+        atomic_add(next_, {t_.subgroup, digit.astype(i32)}, 1);
         if (k % digits_per_word() == 0) return packed.push_back(digit);
         packed.back() |= digit << (k % digits_per_word() * pass_.digits.bits);
       });
@@ -172,8 +174,7 @@ class Sweep {
   Tensor status_at(const Tensor& ticket, const Tensor& digit) const { return (ticket + 1) * radix_ + digit; }
 
   /// Counting comes before ranking so that later tiles can see the counts early.
-  void count() const {
-    unroll(tile_.items, [&](int k) { atomic_add(next_, {t_.subgroup, digit_of_item(k)}, 1); });
+  void publish_counts() const {
     barrier();
     each_own_digit([&](const Tensor& digit, const Variable& total) {
       unroll(tile_.subgroups, [&](int s) { total.assign(total + next_[{s, digit}]); });

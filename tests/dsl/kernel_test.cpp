@@ -79,6 +79,11 @@ TEST_CASE("subgroups shuffle, vote, reduce and scan, also when the last is parti
   CHECK_EQUAL(run_group(threads, u32, [](const Thread& t) { return subgroup_ballot(t.lane != 1); }),
               (1 << members) - 3);
   CHECK_EQUAL(run_group(threads, u32, [](const Thread& t) { return subgroup_match(t.thread >> 1); }), 3 << (lane & ~1));
+  const auto match_high_bits = [](const Thread& t) {
+    const Tensor pair = (t.thread >> 1).astype(i64), odd = (t.thread & 1).astype(i64);
+    return subgroup_match((pair << 33) | (odd << 50), 50);
+  };
+  CHECK_EQUAL(run_group(threads, u32, match_high_bits), 3 << (lane & ~1));
   CHECK_EQUAL(run_group(threads, i32, [](const Thread& t) { return subgroup_reduce(t.thread, "max"); }),
               first + members - 1);
   CHECK_EQUAL(run_group(threads, f32, [](const Thread&) { return subgroup_scan(1.0); }), lane + 1);

@@ -100,6 +100,26 @@ __device__ inline f32 rsqrt_of_normal(f32 x) {
   return x;
 }
 )cuda"},
+      // A vote for each bit is faster than match.any, but keeps the logic unit busy. Hence the assembly, which NVRTC
+      // cannot rewrite into longer forms, and a complement by x * -1 - 1, with a -1 that it cannot know.
+      {"matching_lanes", R"cuda(
+template <int bits>
+__device__ inline u32 matching_lanes(u32 lanes, u32 value) {
+  const u32 all_ones = 0 - gridDim.z;
+  u32 others = 0, waiting = 0;
+#pragma unroll
+  for (int bit = 0; bit < bits; ++bit) {
+    u32 own;
+    asm volatile("and.b32 %0, %1, %2;" : "=r"(own) : "r"(value), "r"(1u << bit));
+    const u32 set_in = __ballot_sync(lanes, own != 0), unlike = own != 0 ? set_in * all_ones + all_ones : set_in;
+    if (bit == 0) others = unlike;
+    else if (bit % 2 == 1) waiting = unlike;
+    else asm("lop3.b32 %0, %0, %1, %2, 0xfe;" : "+r"(others) : "r"(waiting), "r"(unlike));  // An or of three.
+  }
+  if (bits % 2 == 0) others |= waiting;
+  return lanes & ~others;
+}
+)cuda"},
       {"fence", R"cuda(
 __device__ inline void fence() { asm volatile("fence.acq_rel.gpu;" : : : "memory"); }
 )cuda"},
