@@ -12,7 +12,7 @@ void across_group(const Thread& t, int threads, int count, FunctionRef<void(cons
   });
 }
 
-Tensor digit_starts(const Tensor& keys, const Rows& rows, const Digits& digits) {
+Tensor digit_starts(const Tensor& keys, const Rows& rows, const Digits& digits, DType dtype) {
   const int threads = target().max_group_size, items = tuned("histogram_items", 16), chunk = threads * items;
   const int bins = digits.passes() * digits.radix();
   // Lanes with copies of their own never meet in a bank, however few digits there are.
@@ -20,7 +20,7 @@ Tensor digit_starts(const Tensor& keys, const Rows& rows, const Digits& digits) 
   while (copies > 1 && int64_t{4} * bins * copies > target().group_memory) copies /= 2;
   const Tensor groups_per_row =
       maximum(minimum(ceil_divide(rows.length, chunk), tuned("histogram_groups", 1) * target().processors), 1);
-  const Variable counts = variable(zeros({rows.count, bins}, i32));
+  const Variable counts = variable(zeros({rows.count, bins}, dtype));
 
   const auto histogram = [&](const Thread& t) {
     const Variable local = group_buffer({bins * copies}, i32);
@@ -48,12 +48,12 @@ Tensor digit_starts(const Tensor& keys, const Rows& rows, const Digits& digits) 
     across_group(t, threads, bins, [&](const Tensor& bin) {
       Tensor total = zeros({}, i32);
       unroll(copies, [&](int copy) { total += local[bin * copies + ((t.lane + copy) & (copies - 1))]; });
-      atomic_add(counts, {row, bin}, total);
+      atomic_add(counts, {row, bin}, total.astype(dtype));
     });
   };
   kernel(rows.count * groups_per_row, threads, histogram, {.name = "radix_histogram", .unchecked = true});
   return cumsum(reshape(counts, {rows.count, digits.passes(), digits.radix()}),
-                {.axis = 2, .dtype = i32, .exclusive = true});
+                {.axis = 2, .dtype = dtype, .exclusive = true});
 }
 
 }  // namespace tfc::lib

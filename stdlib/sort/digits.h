@@ -17,8 +17,8 @@ struct Digits {
   }
 };
 
-/// i32[rows, passes, radix]: where in its row each digit's keys start.
-Tensor digit_starts(const Tensor& keys, const Rows& rows, const Digits& digits);
+/// [rows, passes, radix]: where in its row each digit's keys start.
+Tensor digit_starts(const Tensor& keys, const Rows& rows, const Digits& digits, DType dtype);
 
 /// `body(i)` for each i below `count`, shared among the group.
 void across_group(const Thread& t, int threads, int count, FunctionRef<void(const Tensor&)> body);

@@ -9,10 +9,17 @@
 namespace tfc::lib {
 namespace {
 
-// A status word is 0 until its tile has counted that digit. Then it holds a count, and which tiles that covers.
-constexpr uint32_t this_tile = 1U << 30;
-constexpr uint32_t all_tiles_so_far = 1U << 31;
-constexpr uint32_t count_mask = this_tile - 1;
+/// A status word is 0 until its tile has counted that digit. Then it holds a count, and which tiles that covers.
+struct StatusFormat {
+  DType word;
+  DType place;  ///< For positions in a row.
+
+  uint64_t this_tile() const { return uint64_t{1} << (8 * size_of(word) - 2); }
+  uint64_t all_tiles_so_far() const { return 2 * this_tile(); }
+  uint64_t count_mask() const { return this_tile() - 1; }
+};
+
+constexpr StatusFormat narrow_status{u32, i32}, wide_status{u64, i64};
 
 constexpr int default_digit_bits = 8;
 
@@ -79,6 +86,7 @@ struct Pass {
   Tile tile;
   Digits digits;
   Packing packing;
+  StatusFormat format;
   int number;
   Rows rows;
   Tensor starts;
@@ -96,7 +104,7 @@ class Sweep {
         tile_(pass.tile),
         radix_(pass.digits.radix()),
         next_(group_buffer({tile_.subgroups, radix_}, i32)),
-        shift_(group_buffer({radix_}, i32)) {
+        shift_(group_buffer({radix_}, pass.format.place)) {
     for (const DType dtype : pass.packing.stored(true)) staged_.push_back(group_buffer({tile_.size()}, dtype));
     unroll((radix_ + tile_.threads() - 1) / tile_.threads(), [&](int) { totals_.push_back(variable(zeros({}, i32))); });
   }
@@ -178,7 +186,8 @@ class Sweep {
     barrier();
     each_own_digit([&](const Tensor& digit, const Variable& total) {
       unroll(tile_.subgroups, [&](int s) { total.assign(total + next_[{s, digit}]); });
-      store_relaxed(pass_.status, status_at(ticket_, digit), total.value().astype(u32) | this_tile);
+      store_relaxed(pass_.status, status_at(ticket_, digit),
+                    total.value().astype(pass_.format.word) | pass_.format.this_tile());
     });
   }
 
@@ -226,7 +235,8 @@ class Sweep {
 
   /// Adds up a digit's counts in the row's earlier tiles, back to one that already knows its running total.
   void look_back(const Tensor& digit, const Variable& total) const {
-    const Variable before = variable(zeros({}, u32));
+    const StatusFormat& format = pass_.format;
+    const Variable before = variable(zeros({}, format.word));
     const Variable ticket = variable(ticket_ - pass_.rows.count);
     while_(
         [&] { return ticket >= 0; },
@@ -238,13 +248,15 @@ class Sweep {
           Tensor goes_on = true;
           for (const Tensor& word : window) {
             const Tensor seen = where(goes_on, word, 0);
-            before.assign(before + (seen & count_mask));
-            ticket.assign(where(seen >= all_tiles_so_far, -1, where(seen == 0, ticket, ticket - pass_.rows.count)));
+            before.assign(before + (seen & format.count_mask()));
+            ticket.assign(
+                where(seen >= format.all_tiles_so_far(), -1, where(seen == 0, ticket, ticket - pass_.rows.count)));
             goes_on = seen != 0 && ticket >= 0;
           }
         });
-    store_relaxed(pass_.status, status_at(ticket_, digit), (before + total.value().astype(u32)) | all_tiles_so_far);
-    shift_[digit] = shift_[digit] + before.value().astype(i32);
+    store_relaxed(pass_.status, status_at(ticket_, digit),
+                  (before + total.value().astype(format.word)) | format.all_tiles_so_far());
+    shift_[digit] = shift_[digit] + before.value().astype(format.place);
   }
 
   void write() const {
@@ -257,7 +269,7 @@ class Sweep {
              [&] {
                const Tensor digit = pass_.digits.of(pass_.packing.read(staged_, begin)[0], pass_.number);
                const Tensor stop = minimum(next_[{tile_.subgroups - 1, digit}], end), shift = shift_[digit];
-               const Variable first = variable(begin - ((begin + shift) & (align - 1)));
+               const Variable first = variable(begin - ((begin + shift) & (align - 1)).astype(i32));
                while_([&] { return first < stop; },
                       [&] {
                         unroll(at_once, [&](int k) {
@@ -297,30 +309,38 @@ class Sweep {
   Tensors packed_digits_;
 };
 
-}  // namespace
-
-Tensors onesweep_sort(Tensors columns, const Rows& rows, const KeyOrder& order, std::optional<int> digit_bits) {
-  check(rows.length <= count_mask, "a GPU sorts fewer than 2^30 keys along an axis, but got {}", {rows.length});
-  const Digits digits{order, std::min(digit_bits.value_or(default_digit_bits), order.bits())};
-  const Tile tile = choose_tile(columns, digits.radix());
+Tensors run_passes(Tensors columns, const Rows& rows, const Digits& digits, const Tile& tile,
+                   const StatusFormat& format) {
   const Tensor tiles = rows.count * ceil_divide(rows.length, tile.size());
-  const Tensor starts = digit_starts(columns[0], rows, digits);
+  const Tensor starts = digit_starts(columns[0], rows, digits, format.place);
   const KernelOptions options{.name = "radix_sweep",
                               .unchecked = true,
                               .groups_per_processor = tuned("sort_groups", std::max(1, 1024 / tile.threads()))};
   const Packing packing(columns);
   for (int number = 0; number < digits.passes(); ++number) {
-    const Variable status = variable(zeros({(tiles + 1) * digits.radix()}, u32));
+    const Variable status = variable(zeros({(tiles + 1) * digits.radix()}, format.word));
     // Every other pass writes to the result's own buffers, so that one copy is all the scratch memory.
     const int later_passes = digits.passes() - 1 - number, mode = tuned("sort_packing", 1);
     Buffers to;
     for (const DType dtype : packing.stored(mode == 1 ? later_passes % 2 == 1 : mode == 2 && later_passes > 0))
       to.push_back(variable(empty(columns[0].shape(), dtype)));
-    const Pass pass{tile, digits, packing, number, rows, starts, columns, to, status};
+    const Pass pass{tile, digits, packing, format, number, rows, starts, columns, to, status};
     kernel(tiles, tile.threads(), [&](const Thread& t) { Sweep(pass, t).run(); }, options);
     columns = values_of(pass.to);
   }
   return columns;
+}
+
+}  // namespace
+
+Tensors onesweep_sort(Tensors columns, const Rows& rows, const KeyOrder& order, std::optional<int> digit_bits) {
+  const Digits digits{order, std::min(digit_bits.value_or(default_digit_bits), order.bits())};
+  const Tile tile = choose_tile(columns, digits.radix());
+  // Every sort traces both ways, so the one for giant rows has small tiles, which take little time to trace.
+  const Tile small{tile.lanes, tile.subgroups, std::min(tile.items, 4)};
+  return cond(
+      rows.length <= narrow_status.count_mask(), [&] { return run_passes(columns, rows, digits, tile, narrow_status); },
+      [&] { return run_passes(columns, rows, digits, small, wide_status); });
 }
 
 }  // namespace tfc::lib

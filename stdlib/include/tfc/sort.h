@@ -1,7 +1,7 @@
 #pragma once
 
 // NaN of either sign counts as the largest value, the two zeros tie, and every key keeps its bits. Gradients flow to
-// keys and values. On a GPU, the sorted axis must be shorter than 2^30.
+// keys and values.
 
 #include <utility>
 
