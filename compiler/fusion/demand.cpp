@@ -35,9 +35,9 @@ bool comes_from_data(const Graph& graph, Value v, int depth = 0) {
   const Op op = graph[v].op;
   if (graph.rank(v) == 0 || op == Op::iota) return false;
   if (!is_elementwise(op) && !is_view(op)) return true;
-  return depth < deepest && std::ranges::any_of(graph[v].args, [&](Value x) {
-           return comes_from_data(graph, x, depth + (graph[v].args.size() > 1));
-         });
+  return depth < deepest &&
+         std::ranges::any_of(
+             graph[v].args, [&](Value x) { return comes_from_data(graph, x, depth + (graph[v].args.size() > 1)); });
 }
 
 }  // namespace

@@ -17,8 +17,8 @@ struct Survey {
   ir::Size domain;  ///< How many elements: for a reduction, those of its input.
   ir::Size index;
   std::vector<Read> reads{};
-  ir::Values transposes{};  ///< Views with another innermost axis, at the element's own position.
-  ir::Sizes divisors{};     ///< Of the index.
+  ir::Values transposes{};                ///< Views with another innermost axis, at the element's own position.
+  ir::Sizes divisors{};                   ///< Of the index.
   std::optional<ir::Size> nested_axis{};  ///< The length of the nested reductions in it.
   int64_t cost = 0;
   int64_t instructions = 0;

@@ -80,8 +80,8 @@ std::optional<int> phase_in(const Graph& graph, const Group& group, const Group&
 
 bool can_share_kernel(const Group& group, const Group& single) {
   const auto nested = group.nested_axis(), other = single.nested_axis();
-  return !(nested && other && nested != other) && !(group.can_fail && single.needs_health) && !(group.needs_health && single.can_fail) &&
-         !is_too_large(group, single);
+  return !(nested && other && nested != other) && !(group.can_fail && single.needs_health) &&
+         !(group.needs_health && single.can_fail) && !is_too_large(group, single);
 }
 
 void absorb(const Graph& graph, Group& group, const Group& single, Item item) {

@@ -30,8 +30,6 @@ constexpr double most_instructions = 1500, most_loads = 48, most_repeated_instru
 constexpr int most_depth = 200;
 constexpr size_t most_paths = 8;
 
-
-
 /// Of one element, if it is inlined.
 struct Cost {
   double instructions = 0, loads = 0;
@@ -173,7 +171,8 @@ class Placer {
     };
     for (size_t i = node.op == Op::scatter; i < node.args.size() && node.op != Op::launch && node.op != Op::foreach;
          ++i)
-      use(node.args[i], [&](const Demand& demand) { return with_lanes(graph_, v, i, demand, of_operand(v, i, demand)); });
+      use(node.args[i],
+          [&](const Demand& demand) { return with_lanes(graph_, v, i, demand, of_operand(v, i, demand)); });
     for (Value x : graph_.captures(v)) use(x, [&](Demand) { return Demand{own.path, many(v, x), false}; });
   }
 
@@ -235,7 +234,9 @@ class Placer {
         const Size other = which == 0 ? node.type.shape.back() : node.type.shape[node.type.rank() - 2];
         return moved(std::max(1.0, static_cast<double>(graph_.typical(other)) / prices_.tile), here);
       }
-      case Op::reduce: return {demand.path, demand.ratio * (which < size_t{1} * node.results ? visited_share(graph_, v) : 1), demand.is_certain};
+      case Op::reduce:
+        return {demand.path, demand.ratio * (which < size_t{1} * node.results ? visited_share(graph_, v) : 1),
+                demand.is_certain};
       default: return demand;
     }
   }
@@ -301,7 +302,8 @@ class Placer {
       const Cost& part = costs_[x];
       const double share = copies * std::min(1.0, static_cast<double>(demands_[x].size()) / std::max(users_[x], 1));
       cost = {cost.instructions + share * part.instructions, cost.loads + share * part.loads,
-              std::max(cost.footprint, part.footprint), std::max(cost.depth, part.depth + 1), cost.has_nested || part.has_nested};
+              std::max(cost.footprint, part.footprint), std::max(cost.depth, part.depth + 1),
+              cost.has_nested || part.has_nested};
     }
     return cost;
   }

@@ -160,7 +160,8 @@ Value Evaluator::folded(Value v, const Size& position) {
     return combine(op, total, inputs(op, row * length + trusted(first + k, length).index));
   };
   Values total = identities(op);
-  if (Values shared = context.placement.nested[op] && fold_together ? (*fold_together)(op, row) : Values{}; !shared.empty()) {
+  if (Values shared = context.placement.nested[op] && fold_together ? (*fold_together)(op, row) : Values{};
+      !shared.empty()) {
     total = std::move(shared);
   } else if (const Size count = end - begin; count.is_constant() && count.constant() <= longest_unrolled) {
     for (int64_t k = 0; k < count.constant(); ++k) total = step(k, total);

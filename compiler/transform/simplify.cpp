@@ -28,11 +28,11 @@ std::vector<int> equal_carries(const Graph& graph, const Region& body, const Val
     for (size_t i = 0; i < first.size(); ++i) numbers[body.params[i + 1]] = body.params[first[i] + 1];
     for (Value v : body.nodes) {
       const Node& node = graph[v];
-      if (!is_elementwise(node.op) || std::ranges::none_of(node.args, [&](Value x) { return numbers.contains(x); })) continue;
+      if (!is_elementwise(node.op) || std::ranges::none_of(node.args, [&](Value x) { return numbers.contains(x); }))
+        continue;
       std::vector<int64_t> key{static_cast<int64_t>(node.op), static_cast<int64_t>(node.type.dtype)};
       for (Value x : node.args) key.push_back(number(x));
-      if (node.op == Op::add || node.op == Op::mul || node.op == Op::eq)
-        std::sort(key.begin() + 2, key.end());
+      if (node.op == Op::add || node.op == Op::mul || node.op == Op::eq) std::sort(key.begin() + 2, key.end());
       numbers[v] = computed.try_emplace(std::move(key), v).first->second;
     }
     std::map<std::pair<int, Value>, int> by_result;

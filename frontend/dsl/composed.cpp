@@ -87,7 +87,7 @@ Tensor sigmoid(const Operand& x) {
   return in_floats("sigmoid", x.where, {x}, [](const Tensors& in) { return 1 / (1 + exp(-in[0])); });
 }
 
-Tensor isnan(const Operand& x) { return x != x; }
+Tensor isnan(const Operand& x) { return not_equal(x, x); }
 
 Tensor isinf(const Operand& x) {
   return pointwise("isinf", x.where, {x}, [](const Tensors& in) { return abs(in[0]) == INFINITY; });

@@ -178,6 +178,7 @@ constexpr const char* layout = R"(// Written by tfc, for {processor}. Link with 
 
 #include <tfc/runtime.h>
 
+/* NOLINTBEGIN(modernize-*): this is C. */
 #ifdef __cplusplus
 extern "C" {{
 #endif
@@ -192,6 +193,7 @@ static inline tfc_status {prefix}_open(const tfc_options* options, tfc_model** m
 #ifdef __cplusplus
 }}
 #endif
+/* NOLINTEND(modernize-*) */
 
 #endif
 )";

@@ -43,8 +43,9 @@ ReduceOptions dense_axes(const char* name, const Jagged& x, const ReduceOptions&
 
 Tensor reduction(const char* name, const Jagged& x, const ReduceOptions& options,
                  FunctionRef<Tensor(const Tensor&, const Segments&, const ReduceOptions&)> body) {
-  return on_rows(Key(name, options.axis, options.keepdims, options.dtype), x,
-                 [&](const Tensor& values, const Segments& rows) { return body(values, rows, dense_axes(name, x, options)); });
+  return on_rows(
+      Key(name, options.axis, options.keepdims, options.dtype), x,
+      [&](const Tensor& values, const Segments& rows) { return body(values, rows, dense_axes(name, x, options)); });
 }
 
 Tensor row_sums(const Tensor& values, const Segments& rows, const ReduceOptions& axes) {
@@ -78,9 +79,9 @@ Tensor sum(const Jagged& x, const ReduceOptions& options) {
   if (const detail::Weighting* known = weighting_of(x); known && known->terms.defined() && !options.dtype)
     return fused(Key("jagged softmax sum", options.axis, options.keepdims), x.site,
                  {x.values, x.offsets, known->scores, known->terms}, [&](const Tensors& in) {
-      const Tensor pooled = softmax_sum(segments_of(in[0], in[1]), widened(in[0]), in[2], in[3]);
-      return sum(expand_dims(pooled, 1), dense_axes("jagged sum", x, options)).astype(x.dtype());
-    });
+                   const Tensor pooled = softmax_sum(segments_of(in[0], in[1]), widened(in[0]), in[2], in[3]);
+                   return sum(expand_dims(pooled, 1), dense_axes("jagged sum", x, options)).astype(x.dtype());
+                 });
   return reduction("jagged sum", x, options,
                    [&](const Tensor& values, const Segments& rows, const ReduceOptions& axes) {
                      const Tensor terms = as_summed(values, options.dtype);

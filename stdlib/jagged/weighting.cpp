@@ -33,9 +33,10 @@ Tensor softmax_sum(const Segments& rows, const Tensor& products, const Tensor& s
   // An infinite top score makes every weight NaN, as it does in a softmax.
   const Tensor pooled = where(whole[1] == 0, 0, whole[2] / whole[1] + (whole[0] - whole[0]));
   // The plain sum is there for its gradient alone.
-  return custom_grad([](const Tensors& in) { return Tensors{in[1]}; },
-                     [](const Tensors&, const Tensors&, const Tensors& cotangents) { return Tensors{cotangents[0], none}; },
-                     Tensors{rows.sum(products), pooled})[0];
+  return custom_grad(
+      [](const Tensors& in) { return Tensors{in[1]}; },
+      [](const Tensors&, const Tensors&, const Tensors& cotangents) { return Tensors{cotangents[0], none}; },
+      Tensors{rows.sum(products), pooled})[0];
 }
 
 }  // namespace tfc::lib

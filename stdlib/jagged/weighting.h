@@ -11,7 +11,7 @@ namespace tfc {
 
 struct detail::Weighting {
   Tensor scores;
-  Tensor terms;  ///< What the softmax has been multiplied by, if anything.
+  Tensor terms;            ///< What the softmax has been multiplied by, if anything.
   Tensor values, offsets;  ///< Those that this describes. A user may put others in their place.
 };
 

@@ -208,6 +208,7 @@ class detail::OptimizerState {
   Jitted<Step> compiled_step_ = jit(Step([this](const Tensor& x, const Tensor& y) { return module_step(x, y); }));
 };
 
+// NOLINTNEXTLINE(misc-unconventional-assign-operator): as in the header.
 void LearningRate::operator=(const Operand& rate) const {
   const CallSite site(rate.where);
   require(rate.rank() == 0, "a learning rate is one number, but got {}", describe(rate));

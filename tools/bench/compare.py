@@ -3,12 +3,12 @@
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+
+from report import Row, draw_chart, print_table
 
 HERE = Path(__file__).resolve().parent
 PEERS = HERE / "peers"
@@ -18,8 +18,6 @@ NATIVE = {
     "cpu": (["c++", "-O2", str(PEERS / "peers_vqsort.cpp"), "-lhwy_contrib", "-lhwy"], {"sort_keys", "sort_pairs"}),
     "cuda": (["nvcc", "-O3", "-arch=native", str(PEERS / "peers_cub.cu")], {"scan", "sort_keys", "sort_pairs"}),
 }
-
-Row = dict[str, Any]
 
 
 def parse(text: str) -> list[Row]:
@@ -42,26 +40,6 @@ def run_peers(python: str, device: str, workloads: list[str]) -> list[Row]:
     return rows + rows_of([python, str(PEERS / "peers.py"), device, *workloads])
 
 
-def print_table(ours: list[Row], peers: list[Row]) -> None:
-    print(f"{'workload':<18}{'tfc us':>12}{'GB/s':>8}{'first s':>9}{'peer us':>12}{'speed-up':>10}  best peer")
-    ratios = []
-    for row in ours:
-        name = row["workload"]
-        if "us" not in row:
-            print(f"{name:<18}{'failed':>12}")
-            continue
-        rate = f"{row['bytes'] / row['us'] / 1e3:.1f}" if row["bytes"] else ""
-        line = f"{name:<18}{row['us']:>12,.1f}{rate:>8}{row['first_s']:>9.3f}"
-        rivals = [peer for peer in peers if peer["workload"] == name and "us" in peer]
-        if rivals:
-            best = min(rivals, key=lambda peer: peer["us"])
-            ratios.append(best["us"] / row["us"])
-            line += f"{best['us']:>12,.1f}{ratios[-1]:>10.2f}  {best['peer']}"
-        print(line)
-    if ratios:
-        print(f"{'geometric mean':<59}{statistics.geometric_mean(ratios):>10.2f}")
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("device", choices=sorted(NATIVE))
@@ -70,6 +48,7 @@ def main() -> int:
     parser.add_argument("--python", default=sys.executable, help="a Python that has PyTorch and JAX")
     parser.add_argument("--peers", type=Path, help="take the peers' lines from this file, and do not run them")
     parser.add_argument("--save", type=Path, help="write all lines to this file")
+    parser.add_argument("--chart", type=Path, help="draw the speed-ups to this picture; needs Matplotlib")
     options = parser.parse_args()
 
     ours = rows_of([options.bench, options.device, *options.workloads], check=False)
@@ -82,6 +61,8 @@ def main() -> int:
     if options.save:
         options.save.write_text("".join(json.dumps(row) + "\n" for row in ours + peers), encoding="utf-8")
     print_table(ours, peers)
+    if options.chart:
+        draw_chart(ours, peers, options.chart)
     return 0 if all("us" in row for row in ours) else 1
 
 

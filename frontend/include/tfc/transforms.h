@@ -105,9 +105,10 @@ auto vmap(F f, VmapOptions options = {}, Location where = Location::current()) {
   return [f = std::move(f), options = std::move(options), where](const auto&... args) {
     detail::FlatCall call(f, args...);
     const size_t given = options.in_axes.size();
-    if (given != 1 && given != sizeof...(args)) throw Error("vmap needs one of in_axes for each argument", where);
+    const bool is_shared = given == 1;
+    if (!is_shared && given != sizeof...(args)) throw Error("vmap needs one of in_axes for each argument", where);
     VmapOptions flat{{}, options.out_axis};
-    for (int owner : call.owners) flat.in_axes.push_back(options.in_axes[given == 1 ? 0 : owner]);
+    for (int owner : call.owners) flat.in_axes.push_back(options.in_axes[is_shared ? 0 : owner]);
     const Tensors results = detail::vmap(call, leaves_of(call.arguments), flat, where);
     return with_leaves(call.result, results);
   };
