@@ -300,7 +300,11 @@ class Placer {
     for (Value arg : node.args) {
       const Value x = graph_.producer(arg);
       const Cost& part = costs_[x];
-      const double share = copies * std::min(1.0, static_cast<double>(demands_[x].size()) / std::max(users_[x], 1));
+      // The elements of a gathered block share its indices.
+      const double sharers =
+          node.op == Op::gather && arg != node.args[0] ? std::max(elements(v) / elements(arg), 1.0) : 1;
+      const double share =
+          copies / sharers * std::min(1.0, static_cast<double>(demands_[x].size()) / std::max(users_[x], 1));
       cost = {cost.instructions + share * part.instructions, cost.loads + share * part.loads,
               std::max(cost.footprint, part.footprint), std::max(cost.depth, part.depth + 1),
               cost.has_nested || part.has_nested};

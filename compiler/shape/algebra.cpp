@@ -110,6 +110,15 @@ bool proves_nonnegative(const Size& size, int depth) {
           bounds, [&](const Size& bound) { return proves_nonnegative(others + factor * bound, depth - 1); });
     }
   }
+  // Ranges alone take the n of `8 * n - i * n` at both its ends. With the largest i in its place, the terms merge.
+  for (const Product& product : size.products()) {
+    if (product.coefficient > 0 || product.atoms.size() < 2) continue;
+    const auto shortest =
+        std::ranges::min_element(product.atoms, {}, [](const AtomRef& atom) { return atom->range.max; });
+    const Size factor = without_atom(product, shortest - product.atoms.begin());
+    if (factor.range().max <= 0 && (*shortest)->range.max <= INT32_MAX)
+      return proves_nonnegative(size - size_of(product) + factor * (*shortest)->range.max, depth - 1);
+  }
   return false;
 }
 
