@@ -226,10 +226,11 @@ class Placer {
       case Op::pad:
       // Typical sizes are too rough to tell a gather that repeats a little from one that does not.
       case Op::gather:
+        if (node.op == Op::gather && which > 0 && graph_.shape(x) == node.type.shape) return demand;
         return moved(asked > 2 * elements(x) ? asked / elements(x) : std::min(asked / elements(x), 1.0),
                      which == 0 || node.op != Op::gather ? here : v);
-      // Without atomics, one thread does the work of many.
-      case Op::scatter: return moved((target_.is_gpu || node.ints[3] ? 1 : 8) * asked / elements(x), 0);
+      // Without atomics, few threads share the work.
+      case Op::scatter: return moved((target_.is_gpu || node.ints[3] ? 1 : 2) * asked / elements(x), 0);
       case Op::contract: {
         const Size other = which == 0 ? node.type.shape.back() : node.type.shape[node.type.rank() - 2];
         return moved(std::max(1.0, static_cast<double>(graph_.typical(other)) / prices_.tile), here);

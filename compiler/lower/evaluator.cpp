@@ -204,7 +204,8 @@ std::optional<Size> Evaluator::integer_structure(Value v, const Size& position, 
 
 Value Evaluator::masked(Value mask, Value value, Value otherwise) {
   const Node& node = b.graph()[value];
-  const bool is_zero_there = node.op == Op::load && node.args[2] == mask && b.graph().constant(otherwise) == Bits{0};
+  const bool is_zero_there =
+      node.op == Op::load && b.graph().constant(otherwise) == Bits{0} && implies(node.args[2], mask);
   return is_zero_there ? value : b.select(mask, value, otherwise);
 }
 

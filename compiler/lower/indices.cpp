@@ -34,6 +34,11 @@ int KernelWriter::new_symbol(Value value, Value mask, size_t depth, std::optiona
   return next_symbol_++;
 }
 
+Size KernelWriter::index_here(const Size& size, const Size& extent) {
+  if (extent == 1) return 0;
+  return Size::index(new_symbol(number(size, fitting_type(extent)), b.truth(true), b.depth()), extent);
+}
+
 Size KernelWriter::index(Value value, const Size& extent) {
   if (extent == 1) return 0;
   return Size::index(new_symbol(value, b.truth(true), b.depth_of(b.graph()[value].parent)), extent);
@@ -130,6 +135,15 @@ size_t KernelWriter::depth_of(const Size& size) const {
     return false;
   });
   return depth;
+}
+
+bool KernelWriter::implies(Value whole, Value part, int depth) const {
+  if (whole == part) return true;
+  if (depth == 4) return false;
+  if (const Node& all = b.graph()[part]; all.op == Op::bit_and)
+    if (implies(whole, all.args[0], depth + 1) && implies(whole, all.args[1], depth + 1)) return true;
+  const Node& any = b.graph()[whole];
+  return any.op == Op::bit_and && (implies(any.args[0], part, depth + 1) || implies(any.args[1], part, depth + 1));
 }
 
 Value KernelWriter::both(Value x, Value y) {

@@ -78,6 +78,8 @@ class KernelWriter {
   }
   /// For a value that is in [0, extent) in every thread.
   Size index(Value value, const Size& extent);
+  /// For a size that is in [0, extent) in every thread that reaches the open region.
+  Size index_here(const Size& size, const Size& extent);
   /// `found_at` is the position that data gave it for.
   Size symbol(Value value, ir::Range range, const Size& found_at = 0);
   /// Makes a symbol of the graph stand for a value of the kernel.
@@ -103,6 +105,8 @@ class KernelWriter {
   Value less(const Size& low, const Size& high);
   Value equal(const Size& x, const Size& y);
   Value both(Value x, Value y);
+  /// Whether each of the conditions that make up `part` is among those of `whole`.
+  bool implies(Value whole, Value part, int depth = 0) const;
   Value mask_of(const Size& size);
   /// How many regions must be open for it to exist.
   size_t depth_of(const Size& size) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "compiler/ir/kernel_access.h"
 #include "compiler/ir/rewriter.h"
@@ -24,6 +25,7 @@ class Polisher final : public Rewriter {
     for (const Region& region : source_.regions) {
       for (Value x : region.results) uses_[x] += 1;
       find_neighbours(region);
+      if (target.is_gpu) put_off_failures(region);
     }
   }
 
@@ -52,6 +54,19 @@ class Polisher final : public Rewriter {
     }
     join(loads);
     join(stores);
+  }
+
+  /// A GPU starts no load beyond a branch that waits for data. So checks are reported together, before the next effect.
+  void put_off_failures(const Region& region) {
+    constexpr size_t most_waiting = 16;
+    Values waiting;
+    for (size_t i = 0; i < region.nodes.size(); ++i) {
+      if (source_[region.nodes[i]].op == Op::fail) waiting.push_back(region.nodes[i]);
+      const Value next = i + 1 < region.nodes.size() ? region.nodes[i + 1] : no_value;
+      const bool is_due = next == no_value || waiting.size() == most_waiting || !source_[next].regions.empty() ||
+                          (source_[next].op != Op::fail && source_.has_effect(next));
+      if (is_due && !waiting.empty()) failures_after_[region.nodes[i]] = std::exchange(waiting, {});
+    }
   }
 
   /// How many of `available` neighbours one access can take.
@@ -86,6 +101,18 @@ class Polisher final : public Rewriter {
   }
 
   void rewrite(Value old) override {
+    if (source_[old].op != Op::fail || !target_.is_gpu) improve(old);
+    const auto due = failures_after_.find(old);
+    if (due == failures_after_.end()) return;
+    if (due->second.size() == 1) return copy(due->second[0]);
+    Value any = b_.truth(false);
+    for (Value v : due->second) any = b_.apply(Op::bit_or, any, (*this)(source_[v].args[2]));
+    b_.when(any, [&] {
+      for (Value v : due->second) copy(v);
+    });
+  }
+
+  void improve(Value old) {
     const Node& node = source_[old];
     if (const auto found = wide_.find(old); found != wide_.end()) return add_wide(found->second);
     // A GPU's own compiler does this.
@@ -125,6 +152,7 @@ class Polisher final : public Rewriter {
   const Target& target_;
   Uniformity uniformity_;
   std::vector<int> uses_;
+  std::unordered_map<Value, Values> failures_after_;
   std::unordered_map<Value, Values> wide_;  ///< Empty for a part that another stands for.
 };
 

@@ -60,6 +60,27 @@ std::optional<Size> AccessPattern::inner_axis(const Size& total, const Size& uni
   return shortest;
 }
 
+bool AccessPattern::is_regular() const {
+  return std::ranges::all_of(
+      surveys_, [](const Survey* survey) { return std::ranges::all_of(survey->reads, &Survey::Read::is_exact); });
+}
+
+bool AccessPattern::reads_off_vectors(int vector) const {
+  for (const Survey* survey : surveys_) {
+    for (const Survey::Read& read : survey->reads) {
+      if (4 * graph_.typical(graph_.type(read.value).numel()) < graph_.typical(survey->domain)) continue;
+      const auto position = [&](int k) {
+        return read.position.substitute([&](const Atom& symbol) -> std::optional<Size> {
+          return symbol.id == survey->index.as_symbol() ? std::optional(survey->index * vector + k) : std::nullopt;
+        });
+      };
+      const Size first = position(0), span = position(vector - 1) - first;
+      if (!divides(vector, first) || !span.is_constant() || span.constant() >= vector * longest_short_axis) return true;
+    }
+  }
+  return false;
+}
+
 int AccessPattern::wide_elements() const {
   int narrowest = 8;
   for (Value v : stores_) narrowest = std::min(narrowest, size_of(graph_.dtype(v)));

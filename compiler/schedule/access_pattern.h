@@ -19,6 +19,11 @@ class AccessPattern {
   int short_axis(const ir::Size& unit = 1) const;
   /// The shortest longer axis, in runs of `unit` elements, that divides `total` and by which indices are divided.
   std::optional<ir::Size> inner_axis(const ir::Size& total, const ir::Size& unit = 1) const;
+  /// Whether no read's position depends on data or on a mask.
+  bool is_regular() const;
+  /// Whether a large buffer is read so that threads with `vector` neighbours each would not find theirs in aligned
+  /// runs.
+  bool reads_off_vectors(int vector) const;
   /// How many elements fill a GPU's widest access.
   int wide_elements() const;
   /// The elements of the largest buffer that is read.

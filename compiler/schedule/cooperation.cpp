@@ -102,6 +102,19 @@ Values combine_neighbours(Evaluator& e, Values values, int width, Combiner combi
                             subgroups, combine);
 }
 
+Values combine_rows_into_lanes(Evaluator& e, std::vector<Values> rows, Combiner combine) {
+  const Value lane = lane_of(e);
+  for (int distance = e.lanes() / 2; distance > 0; distance /= 2) {
+    const Value partner = e.b.apply(Op::bit_xor, lane, e.b.integer(i32, distance));
+    const Value is_upper = e.b.apply(Op::lt, partner, lane);
+    for (int i = 0; i < distance; ++i) {
+      const Values &low = rows[i], &high = rows[i + distance];
+      rows[i] = combine(e.select(is_upper, high, low), shuffle_all(e, e.select(is_upper, low, high), partner));
+    }
+  }
+  return rows[0];
+}
+
 Values combine_apart(Evaluator& e, const Values& values, int distance, Value wanted, Combiner combine) {
   const int threads = e.kernel().group_size;
   if (distance == threads) return values;

@@ -32,7 +32,9 @@ ir::Values shuffle_all(Evaluator& e, const ir::Values& values, ir::Value lane);
 
 /// Each run of `width` neighbouring threads, a power of two, combines its values, and all of them get the result.
 ir::Values combine_neighbours(Evaluator& e, ir::Values values, int width, Combiner combine);
-/// The same for threads that are `distance` apart. Threads where `wanted` is false get anything.
+/// Lane `i` gets the combination of all lanes' `rows[i]`, with a quarter of the shuffles that a row at a time takes.
+ir::Values combine_rows_into_lanes(Evaluator& e, std::vector<ir::Values> rows, Combiner combine);
+/// Threads that are `distance` apart combine their values. Threads where `wanted` is false get anything.
 ir::Values combine_apart(Evaluator& e, const ir::Values& values, int distance, ir::Value wanted, Combiner combine);
 /// The first thread's value, in all threads.
 ir::Value from_first_thread(Evaluator& e, ir::Value value);

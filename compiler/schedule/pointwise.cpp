@@ -15,6 +15,44 @@ using namespace ir;
 /// Beyond this, an element's own work hides the cost of its loop, and more copies of it only take time to compile.
 constexpr int64_t most_unrolled_instructions = 48;
 
+/// Reads that are shifted or strided gain nothing from wide accesses. So a thread takes one column of a few rows, which
+/// share their divisions and often their loads.
+Launch in_strips_on_gpu(const Context& context, const Group& group, const AccessPattern& pattern, const Size& columns) {
+  const Size all_rows = floor_div(group.columns, columns);
+  const Size rows = pattern.inner_axis(all_rows, columns).value_or(all_rows);
+  const int vector = divides(pattern.short_axis(), columns) ? pattern.short_axis() : 1;
+  const int64_t strip = rows.is_constant() && rows.constant() <= longest_short_axis
+                            ? rows.constant()
+                            : power_of_two(tuned("strip_instructions", 600) / (pattern.instructions() * vector + 1), 1,
+                                           static_cast<int>(tuned("strip_rows", 4)));
+  const int threads = static_cast<int>(tuned("strip_threads", 256));
+  const Sizes grid{rows == all_rows ? 1 : floor_div(all_rows, rows), ceil_div(rows, strip), floor_div(columns, vector)};
+  const Size count = product(grid), groups = ceil_div(count, threads);
+
+  Evaluator e(context, threads, group.ops());
+  const Point own = e.bounded(e.group(groups) * threads + e.thread(), count);
+  e.b.when(own.mask, [&] {
+    // As symbols of their own, they cannot merge back into one index that must be divided again.
+    Sizes index = unflatten(own.index, grid);
+    for (size_t axis = 0; axis < grid.size(); ++axis) index[axis] = e.index_here(index[axis], grid[axis]);
+    const auto emit_rows = [&](const Size& first, int64_t height) {
+      const Size top = index[0] * rows + e.trusted(first, rows - height + 1).index;
+      Points points;
+      for (int64_t k = 0; k < height * vector; ++k)
+        points.push_back({(top + k / vector) * columns + index[2] * vector + k % vector, no_value});
+      emit_items(e, group, points);
+      return Values{};
+    };
+    const Size first = index[1] * strip;
+    const auto whole = [&] { return emit_rows(first, strip); };
+    const auto rest = [&] {
+      return e.repeat(rows - first, {}, [&](const Size& i, const Values&) { return emit_rows(first + i, 1); }, 1);
+    };
+    divides(strip, rows) ? whole() : e.b.cond(e.less(first + strip, rows + 1), whole, rest);
+  });
+  return e.finish(groups, fmt::format("pointwise: strips of {} rows", strip));
+}
+
 Launch on_gpu(const Context& context, const Group& group, const AccessPattern& pattern) {
   const Size& count = group.columns;
   const int64_t elements = context.graph.typical(count), work = pattern.instructions();
@@ -22,6 +60,10 @@ Launch on_gpu(const Context& context, const Group& group, const AccessPattern& p
   int vector = pattern.short_axis();
   if (fills_device && work * std::lcm(vector, pattern.wide_elements()) <= 2400)
     vector = std::lcm(vector, pattern.wide_elements());
+  if (const std::optional<Size> columns = pattern.inner_axis(count);
+      columns && fills_device && context.graph.typical(*columns) >= 32 && pattern.reads_off_vectors(vector) &&
+      tuned("strips", 1))
+    return in_strips_on_gpu(context, group, pattern, *columns);
   const int unroll = fills_device && vector <= 4 && work <= most_unrolled_instructions
                          ? static_cast<int>(tuned("pointwise_unroll", 2))
                          : 1;

@@ -23,7 +23,7 @@ class ReductionWriter {
     std::vector<Launch> launches;
     const Values down = reductions_of(e_.graph, group_, -1, Item::Level::column);
     if (down.empty()) {
-      launches.push_back(write_tiles());
+      launches.push_back(l_.is_batched ? write_batches() : write_tiles());
       return launches;
     }
     // Each group goes through many rows, and a second launch combines the totals that they leave.
@@ -50,19 +50,58 @@ class ReductionWriter {
   Launch write_tiles() {
     const Size tiles_in_run = ceil_div(l_.run, l_.rows_of_group());
     const Size runs = l_.run == group_.rows ? 1 : floor_div(group_.rows, l_.run);
-    const Sizes grid{l_.splits, runs, tiles_in_run};
+    const Sizes grid{l_.splits, ceil_div(runs, l_.runs_in_turn), tiles_in_run};
     const Size groups = product(grid);
     Sizes index = unflatten(e_.group(groups), grid);
     for (size_t axis = 0; axis < grid.size(); ++axis) index[axis] = e_.trusted(index[axis], grid[axis]).index;
     split_ = index[0];
     tile_ = index[1] * tiles_in_run + index[2];
-    find_rows(index[1], index[2]);
+    find_rows(l_.runs_in_turn == 1 ? index[1] : 0, index[2]);
     const auto together = [&](Value fold, const Size& row) { return fold_in_subgroup(fold, row); };
     e_.fold_together = together;
-    for (int phase = 0; phase < group_.phases() && group_.rows != 0; ++phase) run_phase(phase);
+    const auto run_phases = [&] {
+      for (int phase = 0; phase < group_.phases() && group_.rows != 0; ++phase) run_phase(phase);
+    };
+    if (l_.runs_in_turn == 1) {
+      run_phases();
+    } else {
+      const Size first = index[1] * l_.runs_in_turn;
+      for_each(e_, min(runs - first, l_.runs_in_turn), [&](const Size& i) {
+        const Size run = e_.trusted(first + i, runs).index;
+        for (Point& row : rows_) row.index = row.index + run * l_.run;
+        run_phases();
+      });
+    }
     return e_.finish(groups, fmt::format("{}{} reduction: {} threads a row, {} pass{}", l_.splits == 1 ? "" : "split ",
                                          l_.is_across ? "row" : "column", l_.sharers, group_.phases(),
                                          group_.phases() > 1 ? "es" : ""));
+  }
+
+  Launch write_batches() {
+    const int64_t lanes = l_.threads;
+    const Size groups = ceil_div(group_.rows, lanes), first = e_.group(groups) * lanes;
+    const Size count = min(group_.rows - first, lanes);
+    const Folds folds(e_, reductions_of(e_.graph, group_, 0));
+    sharer_ = e_.thread();
+    std::vector<Buffer> memory;
+    for (Value v : folds.identities()) memory.push_back(e_.new_buffer(Op::group_buffer, e_.b.dtype(v), lanes * lanes));
+    const auto keep = [&](const Size& row, const Values& totals) {
+      const Point place{e_.trusted(row, lanes).index * lanes + sharer_, no_value};
+      for (size_t i = 0; i < totals.size(); ++i) e_.store(memory[i], place, totals[i]);
+    };
+    for_each(e_, count, [&](const Size& i) {
+      rows_ = {e_.trusted(first + i, group_.rows)};
+      keep(i, sweep_rows(folds, 0));
+    });
+    for_each(e_, lanes - count, [&](const Size& i) { keep(count + i, folds.identities()); });
+
+    std::vector<Values> totals(lanes);
+    for (int64_t row = 0; row < lanes; ++row)
+      for (const Buffer& buffer : memory) totals[row].push_back(e_.load(buffer, row * lanes + sharer_));
+    const Point own = e_.bounded(first + sharer_, group_.rows);
+    folds.provide(own.index, combine_rows_into_lanes(e_, totals, folds));
+    emit_items(e_, group_, {own}, Item::Level::row);
+    return e_.finish(groups, fmt::format("row reduction: {} rows at a time", lanes));
   }
 
   void find_rows(const Size& run, const Size& tile) {

@@ -31,10 +31,13 @@ class LayoutChooser {
     layout_.run = group_.rows;
     if (const std::optional<Size> run = group_.nested_axis()) {
       around_nested(*run);
+    } else if (const std::optional<Size> table = small_table()) {
+      through_runs(*table);
     } else {
       lay_out_freely();
     }
-    if (group_.phases() == 1 && !is_ranged_ && !sums_columns_) split();
+    if (group_.phases() == 1 && !is_ranged_ && !sums_columns_ && !layout_.is_batched && layout_.runs_in_turn == 1)
+      split();
     return layout_;
   }
 
@@ -48,6 +51,31 @@ class LayoutChooser {
     } else {
       layout_.is_across ? across_on_cpu() : down_on_cpu();
     }
+  }
+
+  /// Where each of many vectors meets all rows of a table, as in distances to centres: how many rows that has.
+  std::optional<Size> small_table() const {
+    const Size& columns = group_.columns;
+    if (is_ranged_ || sums_columns_ || !columns.is_constant() || columns_ < 2 || columns_ > 64 ||
+        columns_ * work_ > 4000)
+      return std::nullopt;
+    const std::optional<Size> run = pattern_.inner_axis(group_.rows, columns);
+    if (!run || graph_.typical(*run) < context_.target.subgroup_size / 2 || rows_ < 64 * graph_.typical(*run))
+      return std::nullopt;
+    const bool is_shared = pattern_.cost_of_step(columns, *run * columns) == 0 && pattern_.cost_of_step(columns) > 0;
+    return is_shared ? run : std::nullopt;
+  }
+
+  /// A thread keeps one row of the table in registers.
+  void through_runs(const Size& run) {
+    RowLayout& l = layout_;
+    const int lanes = context_.target.subgroup_size;
+    l.is_across = false;
+    l.run = run;
+    l.threads = context_.target.is_gpu ? power_of_two(graph_.typical(run), lanes, 128) : lanes;
+    l.unroll = static_cast<int>(columns_);
+    const int64_t busy = context_.target.is_gpu ? 2 * resident_threads() : context_.target.processors * lanes;
+    l.runs_in_turn = power_of_two(rows_ / busy, 2, 64);
   }
 
   /// Each subgroup spans a run of rows, so that its lanes need the same nested totals at the same time.
@@ -69,11 +97,25 @@ class LayoutChooser {
   /// Its position has no index to carry a mask, so every thread of a group must work on it.
   bool has_lone_row() const { return group_.rows == layout_.row_vector; }
 
+  /// Rows so short that combining the lanes and finishing the row would take longer than going through it.
+  bool suits_batches() const {
+    return !context_.target.is_gpu && group_.phases() == 1 && !sums_columns_ && layout_.row_vector == 1 &&
+           columns_ <= 512 && rows_ >= 256;
+  }
+
+  /// A CPU takes short rows apart in registers if they lie side by side, and otherwise must gather their elements.
+  int longest_row_of_a_thread() const {
+    const int lanes = context_.target.subgroup_size;
+    if (context_.target.is_gpu) return 4;
+    if (!suits_batches()) return 2 * lanes;
+    return pattern_.is_regular() ? lanes : lanes / 2 - 1;
+  }
+
   bool goes_across() const {
     const int lanes = context_.target.subgroup_size;
     if (has_lone_row()) return true;
     if (rows_ < int64_t{lanes} / 2 * layout_.row_vector && columns_ > rows_) return true;
-    if (columns_ <= (context_.target.is_gpu ? 4 : 2 * lanes) && !is_ranged_) return false;
+    if (columns_ <= longest_row_of_a_thread() && !is_ranged_) return false;
     return pattern_.cost_of_step(1) <= pattern_.cost_of_step(group_.columns * layout_.row_vector, 1);
   }
 
@@ -97,6 +139,8 @@ class LayoutChooser {
     const int64_t vectors = (columns_ + l.vector - 1) / l.vector;
     const bool is_kept = group_.phases() > 1;
     l.sharers = power_of_two(vectors / tuned("row_vectors", is_kept ? 2 : 4), 2, is_kept ? 1024 : 256);
+    // With narrow accesses a thread needs more of them, which also spares a short row its barriers.
+    l.sharers = std::max(l.sharers / std::max(4 / l.vector, 1), std::min(l.sharers, context_.target.subgroup_size));
     while (rows_ * l.sharers < resident_threads() && l.sharers < std::min<int64_t>(vectors, tuned("row_threads", 512)))
       l.sharers *= 2;
     if (has_lone_row()) l.sharers = std::max(l.sharers, context_.target.subgroup_size);
@@ -146,8 +190,12 @@ class LayoutChooser {
   void across_on_cpu() {
     RowLayout& l = layout_;
     l.threads = l.sharers = context_.target.subgroup_size;
+    l.is_batched = suits_batches();
     if (const int length = pattern_.short_axis(); allows_vector(length)) l.vector = length;
     l.unroll = l.vector > 1 ? 1 : std::min<int>(unroll_for_work(), power_of_two(columns_ / l.threads / 2, 1, 4));
+    if (const int64_t vectors = columns_ / l.threads;
+        l.vector == 1 && group_.columns.is_constant() && !is_ranged_ && vectors <= 8 && vectors * work_ <= 600)
+      l.unroll = static_cast<int>(std::max<int64_t>(vectors, 1));
   }
 
   void down_on_cpu() {

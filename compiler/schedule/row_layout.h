@@ -15,10 +15,15 @@ struct RowLayout {
   int row_vector = 1, row_unroll = 1;  ///< Likewise its rows.
   /// Rows come in runs of this many, and a group stays within one, so that it finds the run with one division.
   ir::Size run = 1;
+  /// How many runs a thread goes through, at the same place in each. What they have in common it loads once.
+  int runs_in_turn = 1;
   /// How many groups share a row. The last to finish combines what they found.
   ir::Size splits = 1;
 
   bool is_compute_bound = false;
+  /// Whether a CPU's group goes across as many rows as it has lanes, one after another, and then has a lane finish
+  /// each.
+  bool is_batched = false;
 
   int64_t rows_of_group() const { return int64_t{threads} / sharers * row_vector * row_unroll; }
 };

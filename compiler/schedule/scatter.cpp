@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "compiler/schedule/access_pattern.h"
+#include "compiler/schedule/cooperation.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/schedule/sweep.h"
 
@@ -9,7 +10,10 @@ namespace {
 
 using namespace ir;
 
-constexpr int64_t most_private_bytes = 1 << 15;
+constexpr int64_t most_private_bytes = 1 << 15, most_bytes_of_parts = 1 << 25;
+
+/// Who else may update the same element meanwhile.
+enum class Rivals : uint8_t { none, own_lanes, any };
 
 class ScatterWriter {
  public:
@@ -22,12 +26,12 @@ class ScatterWriter {
         block_(e_.block_size(op_)) {}
 
   /// A thread for each update. Unless indices are unique, updates to one element may then come in any order.
-  Launch all_at_once(int vector, int64_t rounds) {
+  Launch all_at_once(int vector, int unroll, int64_t rounds) {
     const Size count = e_.graph.type(node_.args[1]).numel();
-    const int64_t tile = rounds * threads_ * vector;
+    const int64_t tile = rounds * threads_ * vector * unroll;
     const Size groups = ceil_div(count, tile);
-    sweep(e_, {count, e_.group(groups) * tile, tile, e_.thread(), threads_, vector},
-          [&](const Points& points) { update(e_.tensor(op_), points, !node_.ints[3]); });
+    sweep(e_, {count, e_.group(groups) * tile, tile, e_.thread(), threads_, vector, unroll},
+          [&](const Points& points) { update(e_.tensor(op_), points, node_.ints[3] ? Rivals::none : Rivals::any); });
     return e_.finish(groups, node_.ints[3] ? "scatter: unique indices" : "scatter: atomics");
   }
 
@@ -46,13 +50,57 @@ class ScatterWriter {
     each_element([&](const Point& at) { e_.store(copy, at, identity); });
     e_.barrier();
     sweep(e_, {count, e_.group(groups) * share, share, e_.thread(), threads_, vector},
-          [&](const Points& points) { update(copy, points, true); });
+          [&](const Points& points) { update(copy, points, Rivals::any); });
     e_.barrier();
     each_element([&](const Point& at) {
       const Value total = e_.load(copy, at.index, at.mask);
       e_.atomic(e_.tensor(op_), {at.index, e_.both(at.mask, e_.b.apply(Op::ne, total, identity))}, how_, total);
     });
     return e_.finish(groups, "scatter: a copy for each group");
+  }
+
+  /// A CPU finds a vector of updates at a time, and applies them lane after lane. Where there are many for each
+  /// element, parts of them go to copies, and the last part to finish combines those in order.
+  Launch in_parts() {
+    const DType dtype = node_.type.dtype;
+    const Size count = e_.graph.type(node_.args[1]).numel(), length = node_.type.numel();
+    const Size affordable = floor_div(min(count, most_bytes_of_parts / size_of(dtype)), length + (1 << 14));
+    const Size parts = how_ == Atomic::exchange || is_half(dtype) ? 1 : clamp(affordable, 1, e_.target.processors);
+    const Size share = ceil_div(count, parts * threads_) * threads_, own = e_.group(parts);
+    const Buffer result = e_.tensor(op_);
+    const auto update_share = [&](const Buffer& buffer, const Size& offset) {
+      sweep(e_, {count, own * share, share, e_.thread(), threads_},
+            [&](const Points& points) { update(buffer, points, Rivals::own_lanes, offset); });
+    };
+    if (parts == 1) {
+      update_share(result, 0);
+      return e_.finish(1, "scatter: in order");
+    }
+
+    const Size pitch = ceil_div(length, threads_) * threads_;
+    const Buffer copies = e_.scratch(dtype, parts * pitch * min(parts - 1, 1));
+    const auto each_element = [&](FunctionRef<void(const Point&)> body) {
+      sweep(e_, {length, 0, length, e_.thread(), threads_}, [&](const Points& points) { body(points[0]); });
+    };
+    const auto through_copies = [&] {
+      // Adding -0 changes nothing, while adding 0 turns -0 into 0.
+      const bool sums_floats = how_ == Atomic::add && is_float(dtype);
+      const Value identity =
+          e_.b.constant(dtype, sums_floats ? Bits{1} << (8 * size_of(dtype) - 1) : identity_of(op_of(how_), dtype));
+      each_element([&](const Point& at) { e_.store(copies, {own * pitch + at.index, at.mask}, identity); });
+      update_share(copies, own * pitch);
+      e_.b.when(arrives_last(e_, 0, parts), [&] {
+        for_each(e_, parts, [&](const Size& part) {
+          each_element([&](const Point& at) {
+            const Values both{e_.load(result, at.index, at.mask), e_.load(copies, part * pitch + at.index, at.mask)};
+            e_.store(result, at, lower_elementwise(e_.b, op_of(how_), dtype, both));
+          });
+        });
+      });
+      return Values{};
+    };
+    e_.b.cond(e_.less(1, parts), through_copies, [&] { return update_share(result, 0), Values{}; });
+    return e_.finish(parts, "scatter: a copy for each part");
   }
 
   /// Each group owns some of the destinations, and goes through all picks in order.
@@ -65,7 +113,7 @@ class ScatterWriter {
       const Value owner = e_.b.select(found.mask, e_.number(mod(found.index, owners), i32), e_.b.integer(i32, 0));
       e_.b.when(e_.both(e_.b.apply(Op::eq, owner, e_.number(own, i32)), excuses_zeros() ? no_value : found.mask), [&] {
         sweep(e_, {block_, 0, block_, e_.thread(), threads_}, [&](const Points& columns) {
-          update(e_.tensor(op_), in_row(e_, {pick, no_value}, block_, columns), false);
+          update(e_.tensor(op_), in_row(e_, {pick, no_value}, block_, columns), Rivals::none);
         });
       });
     });
@@ -75,7 +123,8 @@ class ScatterWriter {
  private:
   bool excuses_zeros() const { return static_cast<Bounds>(node_.ints[0]) == Bounds::error_unless_zero; }
 
-  void update(const Buffer& buffer, const Points& points, bool may_collide) {
+  void update(const Buffer& buffer, const Points& points, Rivals rivals, const Size& offset = 0) {
+    const bool may_collide = rivals != Rivals::none;
     const DType dtype = node_.type.dtype;
     std::vector<std::pair<Point, Value>> updates;
     for (const Point& point : points) {
@@ -86,14 +135,16 @@ class ScatterWriter {
         e_.block(op_, pick,
                  e_.b.apply(Op::bit_or, lower_elementwise(e_.b, Op::eq, bool_, {value, e_.b.constant(dtype, 0)}),
                             e_.b.apply(Op::bit_not, e_.both(point.mask, no_value))));
-      const Point at{found.index * block_ + mod(point.index, block_), e_.both(found.mask, point.mask)};
+      const Point at{offset + found.index * block_ + mod(point.index, block_), e_.both(found.mask, point.mask)};
       const bool is_combined_here = how_ != Atomic::exchange && !may_collide;
       updates.emplace_back(at, is_combined_here ? lower_elementwise(e_.b, op_of(how_), dtype,
                                                                     {e_.load(buffer, at.index, at.mask), value})
                                                 : value);
     }
     for (const auto& [at, value] : updates) {
-      if (may_collide && how_ != Atomic::exchange) {
+      if (rivals == Rivals::own_lanes) {
+        e_.atomic(buffer, at, how_, value, no_value, Order::plain);
+      } else if (may_collide && how_ != Atomic::exchange) {
         e_.atomic(buffer, at, how_, value);
       } else {
         e_.store(buffer, at, value, may_collide ? Order::relaxed : Order::plain);
@@ -129,13 +180,19 @@ Launch schedule_scatter(const Context& context, const Group& group) {
         length.range().max <= most_private_bytes / size_of(node.type.dtype) &&
         graph.typical(graph.type(node.args[1]).numel()) > 16 * (graph.typical(length) + 1024))
       return ScatterWriter(context, group, 512).in_private_copies(wide);
-    return ScatterWriter(context, group, 256).all_at_once(is_unique && divides(wide, block) ? wide : 1, 1);
+    // An update waits for its index and often for a gather too, so a thread keeps several on their way.
+    const int vector = is_unique && divides(wide, block) ? wide : 1;
+    const bool is_light = vector == 1 && AccessPattern(context, group).instructions() <= 200 &&
+                          graph.typical(graph.type(node.args[1]).numel()) >= int64_t{target.processors} * 8192;
+    return ScatterWriter(context, group, 256)
+        .all_at_once(vector, is_light ? static_cast<int>(tuned("scatter_unroll", 4)) : 1, 1);
   }
   const int lanes = target.subgroup_size;
-  if (is_unique && width < lanes) return ScatterWriter(context, group, lanes).all_at_once(1, 512);
+  if (is_unique && width < lanes) return ScatterWriter(context, group, lanes).all_at_once(1, 1, 512);
+  if (width < lanes) return ScatterWriter(context, group, lanes).in_parts();
   // Every owner reads every index, which only wide rows pay for.
   const int64_t owners = std::min(power_of_two(target.cores, 1, 64), power_of_two(width / 16, 1, 64));
-  return ScatterWriter(context, group, width < lanes / 2 ? 1 : lanes).by_owners(owners);
+  return ScatterWriter(context, group, lanes).by_owners(owners);
 }
 
 }  // namespace tfc::compiler

@@ -121,12 +121,21 @@ class Expander final : public Rewriter {
     return node;
   }
 
-  /// A scan whose axis is then moved away from the end runs along that axis, and so stores its result in order.
+  /// Whether its last axis is likely not the one that is innermost in memory.
+  bool comes_transposed(Value v, int depth = 0) const {
+    const Node& node = source_[source_.producer(v)];
+    if (node.op == Op::transpose) return node.ints.back() + 1 != node.type.rank();
+    if (node.op == Op::strided) return true;
+    return depth < 6 && std::ranges::any_of(node.args, [&](Value x) { return comes_transposed(x, depth + 1); });
+  }
+
+  /// A scan whose axis is moved to the end and back runs along that axis, and so stores its result in order.
   bool scan_in_place(Value transpose) {
     const Node& view = source_[transpose];
     const Value op = source_.producer(view.args[0]);
     const Node& scan = source_[op];
     if (scan.op != Op::scan || scan.ints.size() > 1 || view.ints.back() + 1 == view.type.rank()) return false;
+    if (!comes_transposed(op)) return false;
     const auto [entry, is_new] = moved_scans_.try_emplace({op, view.ints});
     if (is_new || !b_.is_open(graph_[entry->second[0]].parent)) {
       Node node = translate(op);

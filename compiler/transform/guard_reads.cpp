@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "compiler/ir/affine_view.h"
 #include "compiler/ir/rewriter.h"
@@ -25,6 +26,45 @@ bool may_discard(const Node& node, size_t operand) {
   return operand > 0 && (node.op == Op::select || node.op == Op::mul_zero);
 }
 
+/// The reads that some use might do without. One that is needed whatever is chosen, as in `lerp`, can fail on the spot.
+std::vector<bool> reads_at_risk(const Graph& graph, const std::vector<bool>& may_be_discarded) {
+  constexpr size_t most_followed = 16;
+  std::vector<bool> at_risk(graph.size());
+  // For an elementwise expression: its reads, and whether each is sure to be needed.
+  std::unordered_map<Value, std::map<Value, bool>> reads_of;
+  const auto settle = [&](Value v) {
+    if (!reads_of.contains(v)) return;
+    for (const auto& [read, is_needed] : reads_of[v]) at_risk[read] = at_risk[read] || !is_needed;
+  };
+  const auto needs = [&](Value v, Value read) {
+    return reads_of.contains(v) && reads_of[v].contains(read) && reads_of[v][read];
+  };
+  for (Value v = 0; v < graph.size(); ++v) {
+    const Node& node = graph[v];
+    std::map<Value, bool> own;
+    for (size_t i = 0; i < node.args.size(); ++i) {
+      if (!reads_of.contains(node.args[i])) continue;
+      if (!is_elementwise(node.op) && !(passes_on(node, i) && may_be_discarded[v])) {
+        settle(node.args[i]);
+        continue;
+      }
+      for (const auto& [read, is_needed] : reads_of[node.args[i]]) {
+        const bool is_kept = !may_discard(node, i) || (node.op == Op::select && needs(node.args[3 - i], read));
+        if (is_elementwise(node.op) && own.size() < most_followed) {
+          own[read] |= is_needed && is_kept;
+        } else {
+          at_risk[read] = true;
+        }
+      }
+    }
+    if (is_checked_read(node) && may_be_discarded[v]) own[v] = true;
+    if (!own.empty()) reads_of[v] = std::move(own);
+  }
+  for (const Region& region : graph.regions)
+    for (Value result : region.results) settle(result);
+  return at_risk;
+}
+
 class ReadGuarder final : public Rewriter {
  public:
   ReadGuarder(const Graph& source, Builder& builder) : Rewriter(source, builder), may_be_discarded_(source.size()) {
@@ -34,6 +74,7 @@ class ReadGuarder final : public Rewriter {
         if (may_discard(node, i) || (may_be_discarded_[v] && passes_on(node, i)))
           may_be_discarded_[node.args[i]] = true;
     }
+    is_at_risk_ = reads_at_risk(source, may_be_discarded_);
   }
 
  private:
@@ -55,7 +96,8 @@ class ReadGuarder final : public Rewriter {
       node.args[i] = found->second.value;
       failures[i] = found->second.failure;
     }
-    const bool defers_own = is_checked_read(original) && may_be_discarded_[old];
+    const bool defers_own = is_checked_read(original) && may_be_discarded_[old] &&
+                            (is_at_risk_[old] || std::ranges::any_of(failures, &std::optional<Failure>::has_value));
     if (!defers_own && std::ranges::none_of(failures, &std::optional<Failure>::has_value)) return copy(old);
 
     const Failure failure = defers_own            ? of_read(node, failures)
@@ -120,7 +162,7 @@ class ReadGuarder final : public Rewriter {
     return failure;
   }
 
-  std::vector<bool> may_be_discarded_;
+  std::vector<bool> may_be_discarded_, is_at_risk_;
   std::unordered_map<Value, Unguarded> unguarded_;
 };
 

@@ -59,7 +59,10 @@ Cells cells_of(const Levels& levels, const Shape& max_lens) {
 Tensor unpadded(const Tensor& dense, const Levels& levels);
 
 Tensor zero_padded(const Tensor& values, const Levels& levels, const Cells& cells) {
-  const auto forward = [&](const Tensors& in) { return Tensors{masked_gather(in[0], cells.entry, cells.real)}; };
+  // Real entries are known to be in range, so dropping the others spares a check.
+  const auto forward = [&](const Tensors& in) {
+    return Tensors{take(in[0], where(cells.real, cells.entry, in[0].size(0)), {.axis = 0, .mode = "drop"})};
+  };
   const auto backward = [](const Tensors& in, const Tensors&, const Tensors& cotangents) {
     return for_first_input(unpadded(cotangents[0], levels_among(in, in[0].size(0))), in);
   };

@@ -36,7 +36,22 @@ Segments segments_of(const Tensor& values, const Tensor& offsets) {
   return Segments::checked(offsets, values.size(0));
 }
 
-Tensor Segments::row() const { return searchsorted(offsets_, arange(total_), {.side = "right"}) - 1; }
+/// Only some entries search all offsets. Those between them have few rows left to choose from, and mostly one.
+Tensor Segments::row() const {
+  constexpr int spacing = 64;
+  const Tensor marks = searchsorted(offsets_, arange(floor_divide(total_, spacing) + 2) * spacing, {.side = "right"});
+  const auto at = [](const Tensor& x, const Tensor& i) { return take(x, i, {.mode = "drop"}); };
+  return tabulate({total_}, [&](const Tensor& entry) {
+    const Tensor mark = floor_divide(entry, spacing);
+    const auto is_open = [](const Tensors& range) { return range[0] < range[1]; };
+    const auto halve = [&](const Tensors& range) {
+      const Tensor middle = (range[0] + range[1]) >> 1;
+      const Tensor lies_after = at(offsets_, middle) <= entry;
+      return Tensors{where(lies_after, middle + 1, range[0]), where(lies_after, range[1], middle)};
+    };
+    return while_loop(is_open, Tensors{at(marks, mark), at(marks, mark + 1)}, halve)[0] - 1;
+  });
+}
 
 Tensor Segments::inside() const {
   const Tensor entry = arange(total_);

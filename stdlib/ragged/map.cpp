@@ -97,8 +97,6 @@ void map_into(const Ragged& to, const Ragged& x, RowFunction f, const RaggedMapO
       };
       const Tensor left = maximum(begin - i * from.columns, 0);
       const Tensor right = minimum(end - i * from.columns, from.columns);
-      if (on_gpu() && tuned("ragged_prefetch", 0))
-        if_(lane == 0, [&] { prefetch(x.buffer(), place.address(i, left), piece); });
       each_column(lane, left, right, on_gpu() ? tuned("ragged_columns", 8) : 4,
                   [&](const std::vector<Column>& columns) {
                     Tensors results;
@@ -141,7 +139,7 @@ Tensor row_sums(const Ragged& x, RowFunction f, const RaggedMapOptions& options)
         sums.push_back(variable(zeros({}, wide)));
       });
       each_column(
-          lane, zeros({}, i64), from.columns, on_gpu() ? tuned("ragged_row_columns", 2) : 1,
+          lane, zeros({}, i64), from.columns, on_gpu() ? tuned("ragged_row_columns", 1) : 1,
           [&](const std::vector<Column>& columns) {
             unroll(rows_at_once, [&](int r) {
               for (const Column& j : columns)

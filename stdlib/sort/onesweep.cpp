@@ -259,31 +259,40 @@ class Sweep {
     shift_[digit] = shift_[digit] + before.value().astype(format.place);
   }
 
+  /// Wide entries make runs of equal digits several sectors long, and it pays to write those from sector boundaries.
   void write() const {
+    int entry_bytes = 0;
+    for (const Variable& column : staged_) entry_bytes += size_of(column.dtype());
+    tuned("sort_runs", entry_bytes >= 8) ? write_run_by_run() : write_in_order();
+  }
+
+  void write_run_by_run() const {
+    constexpr int alignment = 16, at_once = 3;
+    const int share = tile_.lanes * tile_.items;
     const Tensor row_start = pass_.rows.length * row_;
-    if (tuned("sort_runs", 1)) {
-      const int share = tile_.lanes * tile_.items, align = tuned("sort_align", 16), at_once = tuned("sort_stores", 3);
-      const Tensor end = minimum((t_.subgroup + 1) * share, valid_);
-      const Variable begin = variable(t_.subgroup * share);
-      while_([&] { return begin < end; },
-             [&] {
-               const Tensor digit = pass_.digits.of(pass_.packing.read(staged_, begin)[0], pass_.number);
-               const Tensor stop = minimum(next_[{tile_.subgroups - 1, digit}], end), shift = shift_[digit];
-               const Variable first = variable(begin - ((begin + shift) & (align - 1)).astype(i32));
-               while_([&] { return first < stop; },
-                      [&] {
-                        unroll(at_once, [&](int k) {
-                          const Tensor i = first + t_.lane + k * tile_.lanes;
-                          if_(k == 0 ? i >= begin && i < stop : i < stop, [&] {
-                            pass_.packing.write(pass_.to, row_start + (shift + i), pass_.packing.read(staged_, i));
-                          });
-                        });
-                        first.assign(first + at_once * tile_.lanes);
-                      });
-               begin.assign(stop);
-             });
-      return;
-    }
+    const Tensor end = minimum((t_.subgroup + 1) * share, valid_);
+    const Variable begin = variable(t_.subgroup * share);
+    const auto write_run = [&] {
+      const Tensor digit = pass_.digits.of(pass_.packing.read(staged_, begin)[0], pass_.number);
+      const Tensor stop = minimum(next_[{tile_.subgroups - 1, digit}], end);
+      const Tensor shift = shift_[digit];
+      const Variable first = variable(begin - ((begin + shift) & (alignment - 1)).astype(i32));
+      const auto write_some = [&] {
+        unroll(at_once, [&](int k) {
+          const Tensor i = first + t_.lane + k * tile_.lanes;
+          if_(k == 0 ? i >= begin && i < stop : i < stop,
+              [&] { pass_.packing.write(pass_.to, row_start + (shift + i), pass_.packing.read(staged_, i)); });
+        });
+        first.assign(first + at_once * tile_.lanes);
+      };
+      while_([&] { return first < stop; }, write_some);
+      begin.assign(stop);
+    };
+    while_([&] { return begin < end; }, write_run);
+  }
+
+  void write_in_order() const {
+    const Tensor row_start = pass_.rows.length * row_;
     const auto move = [&](const Tensor& i) {
       const Tensors item = pass_.packing.read(staged_, i);
       pass_.packing.write(pass_.to, row_start + (shift_[pass_.digits.of(item[0], pass_.number)] + i), item);
@@ -320,9 +329,9 @@ Tensors run_passes(Tensors columns, const Rows& rows, const Digits& digits, cons
   for (int number = 0; number < digits.passes(); ++number) {
     const Variable status = variable(zeros({(tiles + 1) * digits.radix()}, format.word));
     // Every other pass writes to the result's own buffers, so that one copy is all the scratch memory.
-    const int later_passes = digits.passes() - 1 - number, mode = tuned("sort_packing", 1);
+    const int later_passes = digits.passes() - 1 - number;
     Buffers to;
-    for (const DType dtype : packing.stored(mode == 1 ? later_passes % 2 == 1 : mode == 2 && later_passes > 0))
+    for (const DType dtype : packing.stored(later_passes % 2 == 1))
       to.push_back(variable(empty(columns[0].shape(), dtype)));
     const Pass pass{tile, digits, packing, format, number, rows, starts, columns, to, status};
     kernel(tiles, tile.threads(), [&](const Thread& t) { Sweep(pass, t).run(); }, options);

@@ -63,6 +63,7 @@ void KernelBuilder::store(Value buffer, Value index, const ir::Values& values, A
 }
 
 Value KernelBuilder::atomic(ir::Atomic what, Value buffer, Value index, Value value, Value expected, Access how) {
+  if (how.order == ir::Order::plain) how.order = ir::Order::relaxed;
   ir::Node node = access(Op::atomic, {dtype(buffer)}, buffer, index, {value, expected}, how);
   node.ints.push_back(static_cast<int64_t>(what));
   return add(std::move(node));

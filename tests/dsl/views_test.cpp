@@ -127,6 +127,26 @@ TEST_CASE("an index out of range is an error, but only where it is selected") {
   CHECK_EQUAL(grad([&](const Tensor& v) { return where(abs(at) < 3, v[at], 0); })(x.astype(f32)), array({0, 1, 0}));
 }
 
+TEST_CASE("a read fails where any of its uses needs it") {
+  ON_EACH_DEVICE();
+  const Tensor x = array({10.0, 20.0, 30.0}), at = array({1, 3}), is_valid = at < 3;
+  const auto on_both_sides = jit([](const Tensor& v, const Tensor& i, const Tensor& c) {
+    const Tensor read = v[i];
+    return where(c, read + 1, read * 2);
+  });
+  const auto after_the_choice = jit([](const Tensor& v, const Tensor& i, const Tensor& c) {
+    const Tensor read = v[i];
+    return where(c, read, 0) + read;
+  });
+  const auto in_two_choices = jit([](const Tensor& v, const Tensor& i, const Tensor& c) {
+    const Tensor read = v[i];
+    return where(c, where(i > 0, read, -read), 0) + where(c, read, 1);
+  });
+  CHECK_THROWS_WITH(on_both_sides(x, at, is_valid).to_vector<float>(), mentions("index 3"));
+  CHECK_THROWS_WITH(after_the_choice(x, at, is_valid).to_vector<float>(), mentions("index 3"));
+  CHECK_EQUAL(in_two_choices(x, at, is_valid), array({40.0, 1.0}));
+}
+
 TEST_CASE("the extreme integers are out of range, as constants and as arguments") {
   ON_EACH_DEVICE();
   const Tensor x = array({10, 20, 30});

@@ -93,7 +93,7 @@ TEST_CASE("both sorts agree with std::stable_sort around their tile sizes") {
     return;
   }
   for (const DType dtype : all_dtypes)
-    for (const int64_t tile : {2048, 4096, 5120, 8192, 12288})
+    for (const int64_t tile : {2048, 4096, 12288, 14336, 18432})
       for (const int64_t n : {tile - 1, tile, tile + 1})
         for (const Pattern pattern : patterns) check_both(dtype, n, pattern);
   for (const Pattern pattern : patterns) check_both(f32, (1 << 17) + 1, pattern);

@@ -97,7 +97,11 @@ class KernelWriter {
       case Op::barrier: return out_.line("__syncthreads();");
       case Op::subgroup_barrier: return out_.line("__syncwarp({});", lanes());
       case Op::ballot: return out_.define(v, fmt::format("__ballot_sync({}, {})", lanes(), x[0]));
-      case Op::match: return out_.define(v, fmt::format("matching_lanes<{}>({}, {})", node.ints[0], lanes(), x[0]));
+      case Op::match:
+        // Where the mask varies, ptxas runs out of predicates for the votes.
+        if (kernel_.group_size % warp_size != 0)
+          return out_.define(v, fmt::format("__match_any_sync({}, {} << {})", lanes(), x[0], 32 - node.ints[0]));
+        return out_.define(v, fmt::format("matching_lanes<{}>({}, {})", node.ints[0], lanes(), x[0]));
       case Op::shuffle: return out_.define(v, fmt::format("__shfl_sync({}, {}, {})", lanes(), x[0], x[1]));
       case Op::load:
       case Op::load_wide:

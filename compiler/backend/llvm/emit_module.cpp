@@ -154,9 +154,9 @@ class KernelEmitter {
   }
 
   void emit_failure(const ir::Values& args) {
-    llvm::Value* failed = b_.bits_of(values_.mask(args[2]));
+    llvm::Value* failed = values_.mask(args[2]);
     const auto report = [&] {
-      llvm::Value* lane = b_.lowest_lane(failed);
+      llvm::Value* lane = b_.lowest_lane(b_.bits_of(failed));
       const auto operand = [&](int which) { return b_.in_lane(values_.narrowest(args[which]), lane); };
       llvm::Value* status = operand(0);
       constexpr auto relaxed = llvm::AtomicOrdering::Monotonic;
@@ -168,7 +168,8 @@ class KernelEmitter {
         return LlvmValues{};
       });
     };
-    b_.when(b_.CreateIsNotNull(failed), report, LaneBuilder::Odds::unlikely);
+    b_.when(values_.uniformity.is_uniform(args[2]) ? values_.first(args[2]) : b_.any(failed), report,
+            LaneBuilder::Odds::unlikely);
   }
 
   const ir::Kernel& kernel_;

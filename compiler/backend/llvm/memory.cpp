@@ -112,6 +112,14 @@ class AccessEmitter {
   LlvmValues strided(Value* first_index, int64_t stride) {
     Value* first = address(values_.first(access_.buffer), first_index, access_.offset);
     if (stride == 0) return at_one_place(first);
+    // A branch that all lanes take alike is cheaper than a mask.
+    if (!values_.uniformity.is_uniform(access_.mask) || !LaneBuilder::is_true(b_.active) ||
+        llvm::isa<llvm::Constant>(mask()))
+      return through_windows(first, stride, mask());
+    return b_.when(values_.first(access_.mask), [&] { return through_windows(first, stride, b_.active); });
+  }
+
+  LlvmValues through_windows(Value* first, int64_t stride, Value* lanes) {
     // Where the neighbours of several lanes overlap, each has a window of its own.
     const int64_t together = Window::is_dense(stride, access_.count) ? access_.count : 1;
     LlvmValues loaded;
@@ -120,9 +128,9 @@ class AccessEmitter {
       if (stores()) {
         LlvmValues neighbours;
         for (int64_t k = 0; k < together; ++k) neighbours.push_back(b_.spread(operand(i + k)));
-        window.store(neighbours, mask());
+        window.store(neighbours, lanes);
       } else {
-        loaded = ir::joined(loaded, window.load(mask()));
+        loaded = ir::joined(loaded, window.load(lanes));
       }
     }
     return loaded;
@@ -226,10 +234,11 @@ class AccessEmitter {
 
   // One worker runs a whole group, so the group's own memory needs no lock.
   void atomic() {
+    const bool is_alone = is_private_ || access_.order == Order::plain;
     Value *lanes = mask(), *values = operand(0), *expected = operand(1);
     const auto update = [&](Value* lane) {
       Value *place = addresses(0, lane), *value = b_.in_lane(values, lane), *wanted = b_.in_lane(expected, lane);
-      if (!is_private_) return update_shared(place, value, wanted);
+      if (!is_alone) return update_shared(place, value, wanted);
       Value* old = b_.CreateAlignedLoad(element_, place, alignment_);
       b_.CreateAlignedStore(updated(old, value, wanted), place, alignment_);
       return old;
@@ -237,9 +246,9 @@ class AccessEmitter {
     const auto unrolled = [&](Value* mask) { return LlvmValues{b_.each_lane(mask, element_, Unroll::yes, update)}; };
     const auto looped = [&] { return LlvmValues{b_.each_lane(lanes, element_, Unroll::no, update)}; };
     LlvmValues old;
-    if (is_private_ && (llvm::isa<llvm::Constant>(lanes) || b_.width == 1)) {
+    if (is_alone && (llvm::isa<llvm::Constant>(lanes) || b_.width == 1)) {
       old = unrolled(lanes);
-    } else if (is_private_) {
+    } else if (is_alone) {
       // The loop takes three times as long, and most masks are full.
       Value* all = b_.spread(b_.getTrue());
       old = b_.choose(b_.any(b_.CreateNot(lanes)), looped, [&] { return unrolled(all); });

@@ -87,9 +87,12 @@ std::string llvm_version() { return LLVM_VERSION_STRING; }
 
 llvm::TargetMachine& machine_for(const Processor& processor) {
   thread_local std::unique_ptr<llvm::TargetMachine> machine;
-  if (!machine || machine->getTargetCPU() != processor.name || machine->getTargetFeatureString() != processor.features)
-    machine.reset(native_target().createTargetMachine(llvm::sys::getProcessTriple(), processor.name, processor.features,
-                                                      {}, llvm::Reloc::PIC_, llvm::CodeModel::Small));
+  // For AMD's processors LLVM would make a gather into a branch for each lane, which is slower to run and to compile.
+  const bool is_x86 = llvm::Triple(llvm::sys::getProcessTriple()).isX86();
+  const std::string features = (is_x86 ? "+fast-gather," : "") + processor.features;
+  if (!machine || machine->getTargetCPU() != processor.name || machine->getTargetFeatureString() != features)
+    machine.reset(native_target().createTargetMachine(llvm::sys::getProcessTriple(), processor.name, features, {},
+                                                      llvm::Reloc::PIC_, llvm::CodeModel::Small));
   return *machine;
 }
 

@@ -49,7 +49,9 @@ Angle from_radians(Number x) {
 Angle from_half_turns(Number x) {
   const Number turn = x - apply(ir::Op::round, {x * 0.5}) * 2;
   const Nearest n = nearest(turn * 2);
-  return {(turn - n.real * 0.5) * pi, n.low_bits};
+  const Number rest = turn - n.real * 0.5, first = leading(rest, x.digits() / 2);
+  const auto [high, low] = split(std::numbers::pi_v<long double>, x.digits() / 2);
+  return {first * high + ((rest - first) * high + rest * low), n.low_bits};
 }
 
 /// Leaves the op to libm where the angle is huge.

@@ -56,6 +56,15 @@ TEST_CASE("every access compiles for a GPU in every dtype and memory") {
   }
 }
 
+TEST_CASE("matching lanes compiles for whole and partial subgroups") {
+  for (const int threads : {7, 40, 64}) {
+    KernelBuilder b(threads, 32);
+    const Value buffer = b.buffer(Column::zeros(u32, threads)), i = b.id(Op::thread_id);
+    b.store(buffer, i, b.add({Op::match, {u32}, {b.load(buffer, i)}, {32}}));
+    check_compiles(b);
+  }
+}
+
 TEST_CASE("random kernels compile for a GPU") {
   for (int seed = 0; seed < 4; ++seed) {
     KernelBuilder b(seed % 2 ? 64 : 40, 32);

@@ -1,0 +1,66 @@
+// Schedules that only certain shapes reach, each at sizes that leave a partial tile.
+
+#include "tests/compiler/programs.h"
+
+namespace tfc::test {
+
+TEST_CASE("many short rows are reduced in batches") {
+  ON_COMPILED_DEVICES();
+  const auto program = [](const Tensors& in) {
+    const Tensor rows = in[0][in[1]];
+    return Tensors{sigmoid(sum(rows * rows, {.axis = 1})), argmax(rows, {.axis = 1}), rows + 1};
+  };
+  for (const int columns : {8, 17, 48, 131}) {
+    CAPTURE(columns);
+    launches_of_checked(program, {scrambled({41, columns}), arange(301) * 7 % 41});
+  }
+}
+
+TEST_CASE("a small table stays in registers while vectors pass by") {
+  ON_COMPILED_DEVICES();
+  const auto program = [](const Tensors& in) {
+    return Tensors{sqrt(sum(square(expand_dims(in[0], 1) - in[1]), {.axis = 2}))};
+  };
+  for (const int centres : {16, 61, 130}) {
+    CAPTURE(centres);
+    CHECK(launches_of_checked(program, {scrambled({133, 17}), scrambled({centres, 17})}) == 1);
+  }
+}
+
+TEST_CASE("shifted and strided reads go in strips") {
+  ON_COMPILED_DEVICES();
+  const auto neighbours = [](const Tensors& in) {
+    const Tensor padded = pad(in[0], {{0, 0}, {1, 1}, {1, 1}});
+    return Tensors{padded[{slice(), slice(2), slice(1, -1)}] - 2 * padded[{slice(), slice(0, -2), slice(2)}]};
+  };
+  const auto planes = [](const Tensors& in) { return Tensors{transpose(in[0], {2, 0, 1}) * 2}; };
+  const auto halved = [](const Tensors& in) {
+    return Tensors{in[0][{slice(0, -1, 2), slice(0, -1, 2)}] + in[0][{slice(1, none, 2), slice(1, none, 2)}]};
+  };
+  CHECK(launches_of_checked(neighbours, {scrambled({3, 43, 37})}) == 1);
+  CHECK(launches_of_checked(planes, {scrambled({43, 37, 3})}) == 1);
+  CHECK(launches_of_checked(halved, {scrambled({87, 75, 3})}) == 1);
+}
+
+TEST_CASE("a transpose has whole tiles and partial ones") {
+  ON_COMPILED_DEVICES();
+  const auto program = [](const Tensors& in) { return Tensors{in[0] + transpose(in[1])}; };
+  CHECK(launches_of_checked(program, {scrambled({259, 301}), scrambled({301, 259})}) == 1);
+}
+
+TEST_CASE("sums along both axes keep their operand's layout") {
+  ON_COMPILED_DEVICES();
+  const auto program = [](const Tensors& in) { return Tensors{cumsum(cumsum(in[0], {.axis = 1}), {.axis = 0})}; };
+  CHECK(launches_of_checked(program, {scrambled({67, 131})}) == 2);
+}
+
+TEST_CASE("a scatter in parts leaves untouched elements as they were") {
+  ON_COMPILED_DEVICES();
+  const Tensor result = jit([](const Tensor& x, const Tensor& values) {
+    return scatter(x, arange(values.size(0)) % 3, values, {.op = "add"});
+  })(full({5}, -0.0), ones({70002}));
+  CHECK_EQUAL(result, array({23334.0, 23334.0, 23334.0, 0.0, 0.0}));
+  CHECK(signbit(result[4]).item<bool>());
+}
+
+}  // namespace tfc::test
