@@ -46,7 +46,9 @@ Value ProductTile::multiply_add(Value a, Value b, Value sum) {
 }
 
 Point ProductTile::result(const Size& row, const Size& column) {
-  const Point down = e_.bounded(first_row + row, sizes.m), across = e_.bounded(first_column + column, sizes.n);
+  const Point across = e_.bounded(first_column + column, sizes.n);
+  // Where one thread takes a whole row, the column has no index to carry its mask.
+  const Point down = e_.bounded(first_row + row, sizes.m, across.index.is_constant() ? across.mask : no_value);
   return {(member_ * sizes.m + down.index) * sizes.n + across.index, e_.both(down.mask, across.mask)};
 }
 

@@ -15,6 +15,24 @@ Tensor bound_of(DType dtype, bool highest) {
   return highest ? ~bound : bound;
 }
 
+/// For each number below `count`, the last place in `sorted` that is not above it. Only some numbers search all of it,
+/// and those between them have few places left to choose from.
+Tensor last_not_above(const Tensor& sorted, const Dim& count) {
+  constexpr int spacing = 64;
+  const Tensor marks = searchsorted(sorted, arange(floor_divide(count, spacing) + 2) * spacing, {.side = "right"});
+  const auto at = [](const Tensor& x, const Tensor& i) { return take(x, i, {.mode = "drop"}); };
+  return tabulate({count}, [&](const Tensor& number) {
+    const Tensor mark = floor_divide(number, spacing);
+    const auto is_open = [](const Tensors& range) { return range[0] < range[1]; };
+    const auto halve = [&](const Tensors& range) {
+      const Tensor middle = (range[0] + range[1]) >> 1;
+      const Tensor lies_after = at(sorted, middle) <= number;
+      return Tensors{where(lies_after, middle + 1, range[0]), where(lies_after, range[1], middle)};
+    };
+    return while_loop(is_open, Tensors{at(marks, mark), at(marks, mark + 1)}, halve)[0] - 1;
+  });
+}
+
 }  // namespace
 
 Segments Segments::checked(const Tensor& offsets, const Dim& total) {
@@ -36,22 +54,7 @@ Segments segments_of(const Tensor& values, const Tensor& offsets) {
   return Segments::checked(offsets, values.size(0));
 }
 
-/// Only some entries search all offsets. Those between them have few rows left to choose from, and mostly one.
-Tensor Segments::row() const {
-  constexpr int spacing = 64;
-  const Tensor marks = searchsorted(offsets_, arange(floor_divide(total_, spacing) + 2) * spacing, {.side = "right"});
-  const auto at = [](const Tensor& x, const Tensor& i) { return take(x, i, {.mode = "drop"}); };
-  return tabulate({total_}, [&](const Tensor& entry) {
-    const Tensor mark = floor_divide(entry, spacing);
-    const auto is_open = [](const Tensors& range) { return range[0] < range[1]; };
-    const auto halve = [&](const Tensors& range) {
-      const Tensor middle = (range[0] + range[1]) >> 1;
-      const Tensor lies_after = at(offsets_, middle) <= entry;
-      return Tensors{where(lies_after, middle + 1, range[0]), where(lies_after, range[1], middle)};
-    };
-    return while_loop(is_open, Tensors{at(marks, mark), at(marks, mark + 1)}, halve)[0] - 1;
-  });
-}
+Tensor Segments::row() const { return last_not_above(offsets_, total_); }
 
 Tensor Segments::inside() const {
   const Tensor entry = arange(total_);

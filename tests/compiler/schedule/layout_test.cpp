@@ -42,6 +42,14 @@ TEST_CASE("shifted and strided reads go in strips") {
   CHECK(launches_of_checked(halved, {scrambled({87, 75, 3})}) == 1);
 }
 
+TEST_CASE("threads beside a narrow product read nothing that it overwrites") {
+  ON_COMPILED_DEVICES();
+  const auto program = [](const Tensors& in) { return Tensors{matmul(in[0], in[1]) + matmul(sin(in[0]), in[1])}; };
+  for (const int columns : {2, 4})
+    for (const int rows : {65, 130})
+      launches_of_checked(program, {scrambled({2, rows, 65}), scrambled({2, 65, columns})});
+}
+
 TEST_CASE("a transpose has whole tiles and partial ones") {
   ON_COMPILED_DEVICES();
   const auto program = [](const Tensors& in) { return Tensors{in[0] + transpose(in[1])}; };
