@@ -10,6 +10,8 @@
 
 namespace tfc::lib {
 
+inline bool on_gpu() { return target().kind == Target::Kind::gpu; }
+
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 template <class... Args>

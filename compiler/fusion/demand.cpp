@@ -80,9 +80,10 @@ bool can_nest(const Graph& graph, Value reduce, const Demand& demand) {
 double visited_share(const Graph& graph, Value reduce) {
   const Node& node = graph[reduce];
   if (!is_ranged(node)) return 1;
-  const Value begin = view_chain(graph, node.args[node.args.size() - 2]).source;
-  if (!comes_from_data(graph, begin)) return 1;
-  return 1 / static_cast<double>(std::max<int64_t>(graph.typical(graph.type(begin).numel()), 1));
+  for (Value bound : tail(node.args, node.args.size() - 2))
+    if (const Value source = view_chain(graph, bound).source; comes_from_data(graph, source))
+      return 1 / static_cast<double>(std::max<int64_t>(graph.typical(graph.type(source).numel()), 1));
+  return 1;
 }
 
 }  // namespace tfc::compiler

@@ -39,7 +39,8 @@ class Builder {
   // Regions. The op that owns one is added after it is closed.
 
   RegionId open(Region::Kind kind);
-  /// Goes back into a closed region of the current one, to add to its end.
+  /// Goes back into a closed region of the current one, to add to its end. For an open one, that is safe only for ops
+  /// that are never merged, as the regions within stay visible; `outside` hides them.
   void reopen(RegionId region);
   RegionId close(Values results);
   /// Closes regions until `depth` are open, as after an exception.

@@ -37,6 +37,12 @@ void Evaluator::hoisted(Value v, const Size& index, FunctionRef<void()> body) {
   b.outside(std::max({frame_of(v).depth, depth_of(index), b.is_open(floor_) ? b.depth_of(floor_) : 1}), body);
 }
 
+void Evaluator::confined(FunctionRef<void()> body) {
+  const RegionId outer = std::exchange(floor_, b.current());
+  body();
+  floor_ = outer;
+}
+
 void Evaluator::provide(Value v, const Size& position, Value value) {
   const Frame frame = frame_of(v);
   const RegionId home = b.graph()[value].parent;

@@ -40,7 +40,7 @@ Launch in_strips_on_gpu(const Context& context, const Group& group, const Access
       Points points;
       for (int64_t k = 0; k < height * vector; ++k)
         points.push_back({(top + k / vector) * columns + index[2] * vector + k % vector, no_value});
-      emit_items(e, group, points);
+      e.confined([&] { emit_items(e, group, points); });
       return Values{};
     };
     const Size first = index[1] * strip;
@@ -61,8 +61,7 @@ Launch on_gpu(const Context& context, const Group& group, const AccessPattern& p
   if (fills_device && work * std::lcm(vector, pattern.wide_elements()) <= 2400)
     vector = std::lcm(vector, pattern.wide_elements());
   if (const std::optional<Size> columns = pattern.inner_axis(count);
-      columns && fills_device && context.graph.typical(*columns) >= 32 && pattern.reads_off_vectors(vector) &&
-      tuned("strips", 1))
+      columns && fills_device && context.graph.typical(*columns) >= 32 && pattern.reads_off_vectors(vector))
     return in_strips_on_gpu(context, group, pattern, *columns);
   const int unroll = fills_device && vector <= 4 && work <= most_unrolled_instructions
                          ? static_cast<int>(tuned("pointwise_unroll", 2))

@@ -84,7 +84,9 @@ Points in_row(Evaluator& e, const Point& row, const Size& length, const Points& 
   return points;
 }
 
-void emit_items(Evaluator& e, const Group& group, const Points& points, Item::Level level, int phase) {
+namespace {
+
+void compute_and_store(Evaluator& e, const Group& group, const Points& points, Item::Level level, int phase) {
   struct Store {
     Value tensor;
     Point at;
@@ -121,8 +123,6 @@ void emit_items(Evaluator& e, const Group& group, const Points& points, Item::Le
   }
 }
 
-namespace {
-
 /// Element (i, lane) becomes element (lane, i).
 Values transposed(Evaluator& e, Values rows) {
   const Value lane = e.number(e.thread(), i32);
@@ -140,6 +140,16 @@ Values transposed(Evaluator& e, Values rows) {
 }
 
 }  // namespace
+
+void emit_items(Evaluator& e, const Group& group, const Points& points, Item::Level level, int phase) {
+  // Idle threads would read a lone vector while its owner overwrites it, since its position carries no mask.
+  const Value mask = points.empty() ? no_value : points[0].mask;
+  const bool is_exposed = e.target.is_gpu && group.may_work_in_place && level == Item::Level::element &&
+                          group.kind != Group::Kind::reduction && mask != no_value && points[0].index.is_constant() &&
+                          std::ranges::count(points, mask, &Point::mask) == std::ssize(points);
+  if (!is_exposed) return compute_and_store(e, group, points, level, phase);
+  e.b.when(mask, [&] { e.confined([&] { compute_and_store(e, group, points, level, phase); }); });
+}
 
 void copy_tile(Evaluator& e, const TileCopy& tile, FunctionRef<Value(const Size&, const Size&)> read,
                FunctionRef<void(const Size&, const Size&, Value)> write) {

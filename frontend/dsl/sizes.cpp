@@ -23,9 +23,8 @@ Size read_integer(Value v, int depth) {
   for (ir::RegionId region = node.parent; region > 0; region = b.graph().regions[region].parent)
     if (b.graph().regions[region].kind == ir::Region::Kind::thread)
       fail("a size or slice bound cannot differ from thread to thread; index with `start + arange(count)` instead");
-  b.reopen(node.parent);
-  Size size = b.read_size(v, {}, typical_unknown_size);
-  b.unwind(b.depth() - 1);
+  Size size;
+  b.outside(b.depth_of(node.parent), [&] { size = b.read_size(v, {}, typical_unknown_size); });
   return size;
 }
 

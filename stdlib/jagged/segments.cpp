@@ -61,10 +61,14 @@ Tensor Segments::inside() const {
   return entry >= offsets_[0] && entry < offsets_[-1];
 }
 
-Tensor Segments::step() const { return arange(total_) - take(offsets_, row(), {.mode = "clamp"}); }
+Tensor Segments::step() const { return arange(total_) - take(offsets_, maximum(row(), 0), {.mode = "drop"}); }
 
 Tensor Segments::spread(const Tensor& per_row) const {
-  const auto forward = [&](const Tensors& in) { return Tensors{masked_gather(in[0], row(), inside())}; };
+  // Entries outside all rows point past the end, and so get 0 with no check to pay for.
+  const auto forward = [&](const Tensors& in) {
+    const Tensor owner = row();
+    return Tensors{take(in[0], where(owner < 0, rows(), owner), {.axis = 0, .mode = "drop"})};
+  };
   const auto backward = [](const Tensors& in, const Tensors&, const Tensors& cotangents) {
     const Tensor sums = Segments(in[1], cotangents[0].size(0)).sum(cotangents[0]);
     return Tensors{reshape(sums, in[0].shape()), none};
@@ -80,14 +84,40 @@ Tensors Segments::fold(const Tensors& values, const Tensors& identities, TupleCo
                   {.axis = 1, .begin = leading(begin, rank), .end = leading(end, rank), .commutative = true});
   };
   // Rows are cut wherever a block of entries starts, so that no piece of work is long, however uneven the rows are.
-  const int64_t block = (rank == 1 ? 4096 : 512) * (target().kind == Target::Kind::gpu ? 1 : 4);
+  const int64_t block = !on_gpu() ? (rank == 1 ? 16384 : 2048) : tuned("jagged_piece", rank == 1 ? 1024 : 256);
   const Tensor first_piece = arange(offsets_.size(0)) + floor_divide(offsets_, block);
-  const Tensor piece = arange(rows() + floor_divide(total_, block));
-  const Tensor owner = searchsorted(first_piece, piece, {.side = "right"}) - 1;
+  const Dim count = rows() + floor_divide(total_, block);
+  const Tensor piece = arange(count);
+  const Tensor owner =
+      rank == 1 ? last_not_above(first_piece, count) : searchsorted(first_piece, piece, {.side = "right"}) - 1;
   const Tensor start = (piece - owner) * block;
-  const auto offset = [&](const Tensor& row) { return take(offsets_, row, {.mode = "clamp"}); };
+  const auto offset = [&](const Tensor& row) { return take(offsets_, clip(row, 0, rows()), {.mode = "drop"}); };
   const Tensors pieces = over(values, maximum(offset(owner), start), minimum(offset(owner + 1), start + block));
-  return over(pieces, first_piece[slice(0, -1)], first_piece[slice(1)]);
+  const Tensor begin = first_piece[slice(0, -1)];
+  const Tensor end = first_piece[slice(1)];
+  if (!on_gpu()) return over(pieces, begin, end);
+
+  // A GPU's threads are slow one by one, so a row of many pieces takes most of them in bundles.
+  const int64_t fan = tuned("jagged_bundle", rank == 1 ? 128 : 32);
+  const Tensor first = arange(floor_divide(count, fan)) * fan;
+  const Tensor is_in_one_row = take(owner, first, {.mode = "drop"}) == take(owner, first + fan - 1, {.mode = "drop"});
+  const Tensors bundles = over(pieces, first, where(is_in_one_row, first + fan, first));
+  const Tensor low = minimum(ceil_divide(begin, fan) * fan, end);
+  const Tensor high = maximum(floor_divide(end, fan) * fan, low);
+  const Tensor k = arange(2 * fan + floor_divide(count, fan));
+  const Tensor loose = expand_dims(end - begin - (high - low), 1);
+  const Tensor next = expand_dims(begin, 1) + k;
+  const Tensor which_piece =
+      where(k >= loose, count, where(next < expand_dims(low, 1), next, next + expand_dims(high - low, 1)));
+  const Tensor which_bundle = where(k < loose, count, expand_dims(floor_divide(low, fan), 1) + k - loose);
+  Tensors parts;
+  for (size_t i = 0; i < pieces.size(); ++i)
+    parts.push_back(where(leading(k < loose, rank + 1), take(pieces[i], which_piece, {.axis = 0, .mode = "drop"}),
+                          take(bundles[i], which_bundle, {.axis = 0, .mode = "drop"})));
+  return reduce(parts, identities, combine,
+                {.axis = 1,
+                 .end = leading(squeeze(loose, {.axis = 1}) + floor_divide(high - low, fan), rank),
+                 .commutative = true});
 }
 
 Tensor Segments::fold(const Tensor& values, const Scalar& identity, Combiner combine) const {

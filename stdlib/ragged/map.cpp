@@ -12,8 +12,6 @@ using namespace lib;
 /// A lane issues its loads from this many rows together, which hides their latency.
 constexpr int rows_at_once = 8;
 
-bool on_gpu() { return target().kind == Target::Kind::gpu; }
-
 /// The last member that has at most `position` items before it. Each lane tests one of the candidates.
 Tensor member_at(const Tensor& before, const Tensor& position, const Tensor& lane) {
   const Variable low = variable(zeros({}, i64));
@@ -34,7 +32,7 @@ using Run = FunctionRef<void(const Tensor& lane, const Tensor& k, const Tensor& 
 /// Runs over `total` items, of which `before[k]` precede member k, in pieces of at most `piece`.
 void for_each_run(const Tensor& before, const Tensor& total, int piece, const RaggedMapOptions& options, Run run) {
   const int lanes = target().subgroup_size;
-  const int subgroups = on_gpu() ? tuned("ragged_subgroups", 8) : 1;
+  const int subgroups = on_gpu() ? tuned("ragged_subgroups", 4) : 1;
   const int threads = lanes * subgroups;
   const Tensor groups = maximum(ceil_divide(total, piece * subgroups), 1);
 
@@ -85,7 +83,7 @@ void each_column(const Tensor& lane, const Tensor& begin, const Tensor& end, int
 /// Writes f of each element of x to the same element of `to`. If x is held by the same variable, this is in place.
 void map_into(const Ragged& to, const Ragged& x, RowFunction f, const RaggedMapOptions& options) {
   const Variable out = to.cell().value();
-  const int piece = on_gpu() ? tuned("ragged_piece", 1 << 12) : 1 << 16;
+  const int piece = on_gpu() ? tuned("ragged_piece", 1 << 10) : 1 << 16;
 
   const auto run = [&](const Tensor& lane, const Tensor& k, const Tensor& begin, const Tensor& end) {
     const RaggedMember from = x.member(k);

@@ -13,7 +13,7 @@ void across_group(const Thread& t, int threads, int count, FunctionRef<void(cons
 }
 
 Tensor digit_starts(const Tensor& keys, const Rows& rows, const Digits& digits, DType dtype) {
-  const int threads = target().max_group_size, items = tuned("histogram_items", 16), chunk = threads * items;
+  const int threads = target().max_group_size, items = tuned("histogram_items", 8), chunk = threads * items;
   const int bins = digits.passes() * digits.radix();
   // Lanes with copies of their own never meet in a bank, however few digits there are.
   int copies = tuned("histogram_copies", target().subgroup_size);

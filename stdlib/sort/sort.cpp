@@ -16,9 +16,8 @@ constexpr int longest_short_row = 2048;
 using Algorithm = std::function<Tensors(const Tensors& columns, const Rows& rows)>;
 
 Algorithm radix(const KeyOrder& order, std::optional<int> digit_bits) {
-  const bool on_gpu = target().kind == Target::Kind::gpu;
   return [=](const Tensors& columns, const Rows& rows) {
-    return on_gpu ? onesweep_sort(columns, rows, order, digit_bits) : bucket_sort(columns, rows, order, digit_bits);
+    return on_gpu() ? onesweep_sort(columns, rows, order, digit_bits) : bucket_sort(columns, rows, order, digit_bits);
   };
 }
 

@@ -127,6 +127,18 @@ TEST_CASE("an index out of range is an error, but only where it is selected") {
   CHECK_EQUAL(grad([&](const Tensor& v) { return where(abs(at) < 3, v[at], 0); })(x.astype(f32)), array({0, 1, 0}));
 }
 
+TEST_CASE("a narrow integer becomes a size in a branch that has already widened it") {
+  ON_EACH_DEVICE();
+  const auto program = jit([](const Tensor& x, const Tensor& shift) {
+    const auto rolled = [&] {
+      const Tensor capped = minimum(x, shift);
+      return roll(capped + x, shift);
+    };
+    return cond(x[0] == 0, rolled, [&] { return x; });
+  });
+  CHECK_EQUAL(program(arange(5), full({}, 2, u32)), array({5, 6, 0, 2, 4}));
+}
+
 TEST_CASE("a read fails where any of its uses needs it") {
   ON_EACH_DEVICE();
   const Tensor x = array({10.0, 20.0, 30.0}), at = array({1, 3}), is_valid = at < 3;

@@ -102,6 +102,21 @@ TEST_CASE("reductions along rows, and their gradients") {
   CHECK_EQUAL(gradient_of([](const Jagged& v) { return max(v, {.axis = 1}); }), array({0, 1, 0, 0, 0.5, 0.5, 0}, f32));
 }
 
+TEST_CASE("rows of very many entries are reduced whole, among short and empty ones") {
+  ON_EACH_DEVICE();
+  if (on(Device::Kind::interp)) return;
+  for (const int64_t features : {0, 2}) {
+    const int64_t scale = features == 0 ? 8 : 1;
+    const Tensor offsets = array({0, 3, 3, 20001, 20002, 45007, 45007}).astype(i64) * scale;
+    const Tensor entries = arange(45007 * scale);
+    const Tensor ends = floor_divide(offsets * (offsets - 1), 2);
+    const Tensor want = (ends[slice(1)] - ends[slice(0, -1)]).astype(f64);
+    const Tensor values = features == 0 ? entries : stack({entries, entries}, {.axis = 1});
+    const Tensor sums = sum(jagged(values, offsets), {.axis = 1}).astype(f64);
+    CHECK_EQUAL(features == 0 ? sums : sums[{slice(), 1}], want);
+  }
+}
+
 TEST_CASE("scans, softmax and sorts stay within rows") {
   ON_EACH_DEVICE();
   const Jagged x = sample();

@@ -77,7 +77,8 @@ std::optional<double> error_of(const Rule& rule, const std::vector<Facts>& opera
   double error = inherited + std::ldexp(std::max(result.magnitude, 1.0), 1 - precision);
   if (rule.rounding != Rounding::none) {
     // Errors of many terms mostly cancel.
-    const double spread = std::sqrt(terms / static_cast<double>(std::max<int64_t>(result.largest_numel(), 1)));
+    const int64_t totals = rule.limits & Rule::running ? 1 : std::max<int64_t>(result.largest_numel(), 1);
+    const double spread = std::sqrt(terms / static_cast<double>(totals));
     const double scale = std::max(result.magnitude, product * std::max(spread, 1.0));
     error = std::ldexp(scale, 6 - accumulated) + std::ldexp(scale, 2 - precision);
     for (const Facts& x : operands) error += 4 * x.error * scale / std::max(x.magnitude, 1.0);
@@ -91,7 +92,10 @@ std::optional<double> error_of(const Rule& rule, const std::vector<Facts>& opera
 int64_t Facts::largest_numel() const {
   int64_t largest = 0;
   for (const std::vector<int64_t>& shape : shapes)
-    largest = std::max(largest, std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies()));
+    // An empty axis counts as 1, since an input may be cut from a larger one, and a reduction may drop it.
+    largest = std::max(
+        largest, std::accumulate(shape.begin(), shape.end(), int64_t{1},
+                                 [](int64_t product, int64_t size) { return product * std::max<int64_t>(size, 1); }));
   return largest;
 }
 

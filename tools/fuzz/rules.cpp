@@ -99,7 +99,7 @@ constexpr Rule reductions[] = {
 constexpr Rule scans[] = {
     {"a+", sums, "cumsum($a, axis={None|{@axis}}, {@direction}, exclusive={False|True})"},
     {"i+", none, "cumprod($a * 2 + 1, axis={@axis}, {@direction})"},
-    {"f+", approximate, "cumprod(1 + sin($a) / ($a.size + 1), axis={@axis}, {@direction})"},
+    {"f+", approximate, "cumprod(1 + sin($a) / ($a.size + 1), axis={@axis}, {@direction})", Rule::running},
     {"f+", none, "scan($a, -inf, maximum, axis={@axis}, {@direction})"},
     {"i+ s=", none, "scan(($a, $b), (1, 0), compose, axis={@axis}, {@direction})[1]"},
     {"f+ s=", approximate, "scan((sin($a) * 0.5, $b), (1, 0), compose, axis={@axis}, {@direction})[1]"},
@@ -199,7 +199,7 @@ constexpr Rule library[] = {
     {"A+", none, "{sort|argsort}($a, axis={@axis}, descending={False|True})"},
     {"A1 a=", none, "radix_sort($a, $b)[1]"},
     {"A+", none, "{bitonic_sort($a)|topk($a, 2)[0]}"},
-    {"f1 i1", sums, "$r_o = cuts($a, $b)\n$r = ragged_{map|row_sums}(ragged($a, $r_o[:-1], diff($r_o)), lambda k, i, j, t: t + j - k).buffer", no_gradient | no_vmap},
+    {"f1 i1", sums, "$r_o = cuts($a, $b)\n$r = concat([ragged_{map|row_sums}(ragged($a, $r_o[:-1], diff($r_o)), lambda k, i, j, t: t + j - k).buffer, $a])[:len($a)]", no_gradient | no_vmap},
     {"a+", none, "{rand($a.shape, seed=7)|randint(-3, 9, $a.shape, seed=7)|$a[permutation(len($a), seed=7)]}"},
     {"f+", approximate, "{randn_like($a, seed=7)|dropout($a, 0.5, seed=7)}"},
 };

@@ -25,6 +25,7 @@ struct Rule {
     quadratic = 4,       ///< The interpreter's work may be an operand's elements times the longest axis.
     cubic = 8,           ///< Or times two axes.
     deterministic = 16,  ///< It has one right answer only in deterministic mode, which its program then runs in.
+    running = 32,        ///< Each element of the result gathers the roundings of all before it.
   };
 
   /// Two letters for each operand, with a space after them.

@@ -37,6 +37,15 @@ llvm::Value* Window::mask_at(int start, llvm::Value* mask) {
   return b_.CreateShuffleVector(mask, b_.zeros(b_.getInt1Ty()), lanes);
 }
 
+/// Before AVX-512 only the top bit of a mask's element counts. Where LLVM 19 finds late that half of a mask is false,
+/// it takes the other bits for true, and reads that half. So it must not see how a mask was made.
+llvm::Value* Window::opaque(llvm::Value* mask) {
+  if (b_.features.has_avx512 || b_.width < 8 || alignment_ < 4 || llvm::isa<llvm::Constant>(mask)) return mask;
+  llvm::Type *words = b_.vector_of(b_.getInt32Ty()), *floats = b_.vector_of(b_.getFloatTy());
+  llvm::Value* hidden = b_.CreateArithmeticFence(b_.CreateBitCast(b_.CreateSExt(mask, words), floats), floats);
+  return b_.CreateIsNeg(b_.CreateBitCast(hidden, words));
+}
+
 LlvmValues Window::load(llvm::Value* mask) {
   // When all lanes read, the gaps lie in the buffer too. The last vector steps back so as not to pass its end.
   const bool is_whole = LaneBuilder::is_true(mask);
@@ -47,7 +56,8 @@ LlvmValues Window::load(llvm::Value* mask) {
     if (is_whole) {
       parts.push_back(b_.CreateAlignedLoad(type, address(start == last ? start - overlap : start), alignment_));
     } else {
-      parts.push_back(b_.CreateMaskedLoad(type, address(start), alignment_, mask_at(start, mask), b_.zeros(element_)));
+      parts.push_back(
+          b_.CreateMaskedLoad(type, address(start), alignment_, opaque(mask_at(start, mask)), b_.zeros(element_)));
     }
   }
   if (stride_ == 1) return parts;
@@ -79,7 +89,7 @@ void Window::write(const LlvmValues& neighbours, llvm::Value* mask) {
     if (llvm::Value* written = mask_at(start, mask); LaneBuilder::is_true(written)) {
       b_.CreateAlignedStore(part, address(start), alignment_);
     } else {
-      b_.CreateMaskedStore(part, address(start), alignment_, written);
+      b_.CreateMaskedStore(part, address(start), alignment_, opaque(written));
     }
   }
 }

@@ -25,6 +25,7 @@ class Window {
   /// The shuffle from all neighbours' vectors, end to end, to the vector at `start`. It has -1 for a gap.
   std::vector<int> owners(int start) const;
   llvm::Value* mask_at(int start, llvm::Value* mask);
+  llvm::Value* opaque(llvm::Value* mask);
 
   LaneBuilder& b_;
   llvm::Type* element_;

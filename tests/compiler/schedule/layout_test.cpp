@@ -1,6 +1,7 @@
 // Schedules that only certain shapes reach, each at sizes that leave a partial tile.
 
 #include "tests/compiler/programs.h"
+#include "tfc/random.h"
 
 namespace tfc::test {
 
@@ -48,6 +49,32 @@ TEST_CASE("threads beside a narrow product read nothing that it overwrites") {
   for (const int columns : {2, 4})
     for (const int rows : {65, 130})
       launches_of_checked(program, {scrambled({2, rows, 65}), scrambled({2, 65, columns})});
+}
+
+TEST_CASE("threads without work read nothing that others overwrite") {
+  ON_COMPILED_DEVICES();
+  const auto lone_vector = [](const Tensors& in) {
+    const Tensor drawn = rand(in[0].shape(), {.seed = 7});
+    const Variable v = variable(drawn);
+    v[slice(none, none, 2)] = 1;
+    return Tensors{v + drawn};
+  };
+  const auto lone_strip = [](const Tensors& in) {
+    return loop(3, Tensors{in[0], in[0]},
+                [](const Tensor&, const Tensors& p) { return Tensors{p[1], p[0] + flip(p[1])}; });
+  };
+  launches_of_checked(lone_vector, {scrambled({5})});
+  launches_of_checked(lone_strip, {scrambled({5, 1025})});
+}
+
+TEST_CASE("wide elements are not read where half of a mask is false") {
+  ON_COMPILED_DEVICES();
+  const auto program = [](const Tensors& in) {
+    const Tensor padded = pad(in[0], {{1, 1}, {1, 1}});
+    const auto at = [&](int i, int j) { return padded[{slice(i, i + 5), slice(j, j + 5)}]; };
+    return Tensors{at(0, 0) + at(0, 1) + at(0, 2) + at(1, 0) + at(1, 1) + at(1, 2)};
+  };
+  launches_of_checked(program, {scrambled({5, 5}).astype(f64)});
 }
 
 TEST_CASE("a transpose has whole tiles and partial ones") {
