@@ -85,8 +85,15 @@ Launch on_cpu(const Context& context, const Group& group, const AccessPattern& p
   const Size rows = columns == group.columns ? 1 : floor_div(group.columns, columns);
   if (rows != 1 && !divides(vector, columns)) vector = 1;
   const int64_t length = context.graph.typical(columns);
-  const int unroll =
-      vector == 1 && pattern.instructions() <= most_unrolled_instructions && length >= int64_t{4} * lanes ? 2 : 1;
+  const int64_t work = pattern.instructions();
+  // Middling work is mostly a chain of steps that wait for each other, and several such chains can run side by side.
+  const int copies = work <= most_unrolled_instructions ? 2
+                     : group.cost() > 2 * work          ? 1
+                     : work <= 160                      ? 4
+                     : work <= 400                      ? 2
+                                                        : 1;
+  const bool is_long = length >= int64_t{2} * copies * lanes && context.graph.typical(group.columns) >= 1 << 12;
+  const int unroll = vector == 1 && is_long ? copies : 1;
   const int64_t chunk = int64_t{power_of_two((1 << 17) / group.cost(), 2 * lanes, 1 << 13)} * vector;
 
   Evaluator e(context, lanes, group.ops());

@@ -83,41 +83,26 @@ Tensors Segments::fold(const Tensors& values, const Tensors& identities, TupleCo
     return reduce(parts, identities, combine,
                   {.axis = 1, .begin = leading(begin, rank), .end = leading(end, rank), .commutative = true});
   };
-  // Rows are cut wherever a block of entries starts, so that no piece of work is long, however uneven the rows are.
-  const int64_t block = !on_gpu() ? (rank == 1 ? 16384 : 2048) : tuned("jagged_piece", rank == 1 ? 1024 : 256);
-  const Tensor first_piece = arange(offsets_.size(0)) + floor_divide(offsets_, block);
-  const Dim count = rows() + floor_divide(total_, block);
-  const Tensor piece = arange(count);
-  const Tensor owner =
-      rank == 1 ? last_not_above(first_piece, count) : searchsorted(first_piece, piece, {.side = "right"}) - 1;
-  const Tensor start = (piece - owner) * block;
-  const auto offset = [&](const Tensor& row) { return take(offsets_, clip(row, 0, rows()), {.mode = "drop"}); };
-  const Tensors pieces = over(values, maximum(offset(owner), start), minimum(offset(owner + 1), start + block));
-  const Tensor begin = first_piece[slice(0, -1)];
-  const Tensor end = first_piece[slice(1)];
-  if (!on_gpu()) return over(pieces, begin, end);
-
-  // A GPU's threads are slow one by one, so a row of many pieces takes most of them in bundles.
-  const int64_t fan = tuned("jagged_bundle", rank == 1 ? 128 : 32);
-  const Tensor first = arange(floor_divide(count, fan)) * fan;
-  const Tensor is_in_one_row = take(owner, first, {.mode = "drop"}) == take(owner, first + fan - 1, {.mode = "drop"});
-  const Tensors bundles = over(pieces, first, where(is_in_one_row, first + fan, first));
-  const Tensor low = minimum(ceil_divide(begin, fan) * fan, end);
-  const Tensor high = maximum(floor_divide(end, fan) * fan, low);
-  const Tensor k = arange(2 * fan + floor_divide(count, fan));
-  const Tensor loose = expand_dims(end - begin - (high - low), 1);
-  const Tensor next = expand_dims(begin, 1) + k;
-  const Tensor which_piece =
-      where(k >= loose, count, where(next < expand_dims(low, 1), next, next + expand_dims(high - low, 1)));
-  const Tensor which_bundle = where(k < loose, count, expand_dims(floor_divide(low, fan), 1) + k - loose);
-  Tensors parts;
-  for (size_t i = 0; i < pieces.size(); ++i)
-    parts.push_back(where(leading(k < loose, rank + 1), take(pieces[i], which_piece, {.axis = 0, .mode = "drop"}),
-                          take(bundles[i], which_bundle, {.axis = 0, .mode = "drop"})));
-  return reduce(parts, identities, combine,
-                {.axis = 1,
-                 .end = leading(squeeze(loose, {.axis = 1}) + floor_divide(high - low, fan), rank),
-                 .commutative = true});
+  // Rows are cut wherever a block of entries starts, so that no piece of work is long, however uneven the rows are. A
+  // GPU's threads are slow one by one, so there the pieces' totals are cut into blocks again.
+  const std::vector<int64_t> blocks = on_gpu() ? std::vector<int64_t>{tuned("jagged_piece", rank == 1 ? 1024 : 128),
+                                                                      tuned("jagged_bundle", rank == 1 ? 256 : 64)}
+                                               : std::vector<int64_t>{rank == 1 ? 16384 : 2048};
+  Tensors parts = values;
+  Tensor bounds = offsets_;
+  Dim count = total_;
+  for (const int64_t block : blocks) {
+    const Tensor first_piece = arange(offsets_.size(0)) + floor_divide(bounds, block);
+    count = rows() + floor_divide(count, block);
+    const Tensor piece = arange(count);
+    const Tensor owner =
+        rank == 1 ? last_not_above(first_piece, count) : searchsorted(first_piece, piece, {.side = "right"}) - 1;
+    const Tensor start = (piece - owner) * block;
+    const auto bound = [&](const Tensor& row) { return take(bounds, clip(row, 0, rows()), {.mode = "drop"}); };
+    parts = over(parts, maximum(bound(owner), start), minimum(bound(owner + 1), start + block));
+    bounds = first_piece;
+  }
+  return over(parts, bounds[slice(0, -1)], bounds[slice(1)]);
 }
 
 Tensor Segments::fold(const Tensor& values, const Scalar& identity, Combiner combine) const {

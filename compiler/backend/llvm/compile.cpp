@@ -8,6 +8,7 @@
 #include <llvm/Transforms/Scalar.h>
 
 #include "compiler/backend/llvm/emit_module.h"
+#include "compiler/backend/llvm/interleave.h"
 #include "compiler/backend/llvm/target.h"
 #include "compiler/backend/math/expand.h"
 #include "runtime/fail.h"
@@ -28,7 +29,8 @@ class Unit {
   void add(const ir::Kernel& kernel, const std::string& entry) {
     if (kernel.subgroup_size > 32 || !llvm::isPowerOf2_32(kernel.subgroup_size))
       fail("a CPU's subgroups have 1, 2, 4, 8, 16 or 32 lanes, but this kernel asks for {}", kernel.subgroup_size);
-    const ir::Kernel expanded = math::expand(kernel, [](const ir::Node&) { return true; });
+    ir::Kernel expanded = math::expand(kernel, [](const ir::Node&) { return true; });
+    if (std::ranges::any_of(kernel.body.nodes, math::is_library_function, &ir::Node::op)) interleave(expanded.body);
     emit_module(expanded, features_of(machine_), entry, module_);
     for (const ir::Node& node : expanded.body.nodes) {
       unrolls_ |= node.op == ir::Op::loop && !node.ints.empty();

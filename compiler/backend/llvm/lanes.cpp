@@ -17,6 +17,14 @@ llvm::Type* LaneBuilder::type_of(DType dtype) {
   return getIntNTy(dtype == bool_ ? 1 : 8 * size_of(dtype));
 }
 
+llvm::Value* LaneBuilder::spread(llvm::Value* x) {
+  if (x->getType()->isVectorTy()) return x;
+  if (!x->getType()->isIntegerTy(1) || features.has_avx512 || llvm::isa<llvm::Constant>(x))
+    return CreateVectorSplat(width, x);
+  // Without mask registers a mask is a vector of words, which LLVM would make from bytes in several steps.
+  return CreateIsNeg(CreateVectorSplat(width, CreateSExt(x, getInt32Ty())));
+}
+
 llvm::Value* LaneBuilder::ramp(llvm::Value* first, int64_t stride) {
   if (stride == 0) return spread(first);
   std::vector<llvm::Constant*> steps;

@@ -33,7 +33,7 @@ class LaneBuilder : public llvm::IRBuilder<> {
   llvm::Type* vector_of(llvm::Type* element) const { return llvm::FixedVectorType::get(element, width); }
   llvm::Constant* zeros(llvm::Type* element) const { return llvm::Constant::getNullValue(vector_of(element)); }
   /// A scalar in every lane. A vector comes back as it is.
-  llvm::Value* spread(llvm::Value* x) { return x->getType()->isVectorTy() ? x : CreateVectorSplat(width, x); }
+  llvm::Value* spread(llvm::Value* x);
   /// first, first + stride, and so on.
   llvm::Value* ramp(llvm::Value* first, int64_t stride);
   /// A scalar has its value in every lane.
