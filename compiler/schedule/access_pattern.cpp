@@ -87,6 +87,8 @@ int AccessPattern::wide_elements() const {
   for (const Survey* survey : surveys_)
     for (const Survey::Read& read : survey->reads)
       if (!read.position.is_constant()) narrowest = std::min(narrowest, size_of(graph_.dtype(read.value)));
+  // A thread with two stores side by side fills only half of each sector with either.
+  for (Value v : stores_) narrowest = std::max(narrowest, std::min(size_of(graph_.dtype(v)), 4));
   return 16 / std::max(narrowest, 2);
 }
 

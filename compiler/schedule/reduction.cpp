@@ -7,6 +7,7 @@
 
 #include "compiler/schedule/column_totals.h"
 #include "compiler/schedule/row_layout.h"
+#include "compiler/schedule/row_memo.h"
 #include "compiler/schedule/schedule.h"
 
 namespace tfc::compiler {
@@ -20,6 +21,8 @@ class ReductionWriter {
       : group_(group), l_(lay_out_rows(context, group)), e_(context, l_.threads, group.ops()) {}
 
   std::vector<Launch> write() {
+    if (!e_.target.is_gpu && l_.is_across && l_.row_vector == 1 && group_.phases() > 1 && !has_range(e_.graph, group_))
+      memo_.emplace(e_, group_);
     std::vector<Launch> launches;
     const Values down = reductions_of(e_.graph, group_, -1, Item::Level::column);
     if (down.empty()) {
@@ -236,6 +239,8 @@ class ReductionWriter {
       return next;
     };
     const auto step = [&](const Points& columns, const Values& totals) {
+      if (memo_) memo_->visit(phase, rows[0], columns);
+
       std::vector<Points> by_row;
       Points all;
       for (const Point& row : rows) {
@@ -279,6 +284,7 @@ class ReductionWriter {
   Evaluator e_;
   Size split_, tile_, sharer_;
   std::optional<ColumnTotals> columns_;
+  std::optional<RowMemo> memo_;
   Points rows_;  ///< This thread's.
 };
 

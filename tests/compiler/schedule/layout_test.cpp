@@ -17,6 +17,16 @@ TEST_CASE("many short rows are reduced in batches") {
   }
 }
 
+TEST_CASE("passes along a row share their maths functions") {
+  ON_COMPILED_DEVICES();
+  const auto program = [](const Tensors& in) {
+    const ReduceOptions along{.axis = 1, .keepdims = true};
+    const Tensor wave = sin(in[0]), weight = exp(wave - max(wave, along));
+    return Tensors{weight / sum(weight, along) + wave};
+  };
+  for (const int columns : {40, 1001}) CHECK(launches_of_checked(program, {scrambled({71, columns})}) == 1);
+}
+
 TEST_CASE("a small table stays in registers while vectors pass by") {
   ON_COMPILED_DEVICES();
   const auto program = [](const Tensors& in) {

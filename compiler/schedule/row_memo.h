@@ -1,0 +1,31 @@
+#pragma once
+
+// A maths function that several passes along a row need, as softmax needs its exponentials, is computed by the first
+// and kept in group memory. Only a CPU does this: a GPU keeps its part of a row in registers.
+
+#include "compiler/schedule/sweep.h"
+
+namespace tfc::compiler {
+
+class RowMemo {
+ public:
+  RowMemo(Evaluator& evaluator, const Group& group);
+
+  /// Keeps what this pass is the first to need, and provides what earlier ones kept.
+  void visit(int phase, const Point& row, const Points& columns);
+
+ private:
+  struct Entry {
+    ir::Value value;
+    int first_phase, last_phase;
+    Buffer memory{};
+  };
+
+  void collect(ir::Value v, int phase, std::unordered_set<ir::Value>& seen);
+
+  Evaluator& e_;
+  const Group& group_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace tfc::compiler
