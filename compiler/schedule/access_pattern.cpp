@@ -82,13 +82,20 @@ bool AccessPattern::reads_off_vectors(int vector) const {
 }
 
 int AccessPattern::wide_elements() const {
-  int narrowest = 8;
-  for (Value v : stores_) narrowest = std::min(narrowest, size_of(graph_.dtype(v)));
-  for (const Survey* survey : surveys_)
-    for (const Survey::Read& read : survey->reads)
-      if (!read.position.is_constant()) narrowest = std::min(narrowest, size_of(graph_.dtype(read.value)));
-  // A thread with two stores side by side fills only half of each sector with either.
-  for (Value v : stores_) narrowest = std::max(narrowest, std::min(size_of(graph_.dtype(v)), 4));
+  int narrowest = 8, widest_store = 1;
+  for (Value v : stores_) {
+    narrowest = std::min(narrowest, size_of(graph_.dtype(v)));
+    widest_store = std::max(widest_store, size_of(graph_.dtype(v)));
+  }
+  for (const Survey* survey : surveys_) {
+    for (const Survey::Read& read : survey->reads) {
+      if (read.position.is_constant()) continue;
+      // Two stores side by side fill half a sector each, which pays only where they share the work of finding a row.
+      const bool is_per_element = graph_.typical(graph_.type(read.value).numel()) >= graph_.typical(survey->domain);
+      narrowest = std::min(narrowest,
+                           std::max(size_of(graph_.dtype(read.value)), is_per_element ? std::min(widest_store, 4) : 1));
+    }
+  }
   return 16 / std::max(narrowest, 2);
 }
 

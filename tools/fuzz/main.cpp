@@ -104,7 +104,11 @@ class Fuzzer {
     };
     const Program smallest = shrink(generate(seed, settings_.options), fails);
     const std::string path = fmt::format("{}/fuzz-{}-{}.tfc", settings_.folder, settings_.device, seed);
-    if (!(std::ofstream(path) << script_of(smallest).value_or("") << std::flush)) fail("cannot write {}", path);
+    // The message goes with the script, for a failure that does not come again.
+    std::string note = failure;
+    std::ranges::replace(note, '\n', ' ');
+    if (!(std::ofstream(path) << script_of(smallest).value_or("") << "# " << note << '\n' << std::flush))
+      fail("cannot write {}", path);
     fmt::print("{}\n{}\n\n", path, failure);
     std::fflush(stdout);
   }
