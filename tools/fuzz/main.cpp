@@ -139,7 +139,7 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
-  // The parent only ever interprets, so it has no threads and no GPU for a child to inherit.
+  // The parent only ever interprets, so it has no GPU for a child to inherit.
   set_default_device(Device::Kind::interp);
   if (!settings.print) return Fuzzer(settings).run();
   fmt::print("{}", script_of(generate(settings.seed, settings.options)).value_or(""));
