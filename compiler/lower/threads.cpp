@@ -25,10 +25,6 @@ Value match_by_ballots(Builder& b, Value value, int64_t bits) {
   return peers;
 }
 
-}  // namespace
-
-namespace {
-
 int64_t count_of(const Graph& graph, Value v) {
   const Size count = graph.type(v).numel();
   if (!count.is_constant() || count.constant() > most_thread_elements)

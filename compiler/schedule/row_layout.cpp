@@ -193,7 +193,7 @@ class LayoutChooser {
     l.is_batched = suits_batches();
     if (const int length = pattern_.short_axis(); allows_vector(length)) l.vector = length;
     l.unroll = l.vector > 1 ? 1 : std::min<int>(unroll_for_work(), power_of_two(columns_ / l.threads / 2, 1, 4));
-    // Most of the work of several passes is not in any one of them, and maths functions run best side by side.
+    // Maths functions run best side by side, so a long row takes four vectors at a time.
     if (l.vector == 1 && work_ <= 400 && columns_ >= 16 * l.threads && rows_ * columns_ >= 1 << 16) l.unroll = 4;
     if (const int64_t vectors = columns_ / l.threads;
         l.vector == 1 && group_.columns.is_constant() && !is_ranged_ && vectors <= 8 && vectors * work_ <= 600)

@@ -44,9 +44,6 @@ class ScatterWriter {
                share = ceil_div(count, groups * round) * round;
     const Buffer copy = e_.new_buffer(Op::group_buffer, dtype, length.range().max);
     const Value identity = e_.b.constant(dtype, identity_of(op_of(how_), dtype));
-    const auto each_element = [&](FunctionRef<void(const Point&)> body) {
-      sweep(e_, {length, 0, length, e_.thread(), threads_}, [&](const Points& points) { body(points[0]); });
-    };
     each_element([&](const Point& at) { e_.store(copy, at, identity); });
     e_.barrier();
     sweep(e_, {count, e_.group(groups) * share, share, e_.thread(), threads_, vector},
@@ -79,9 +76,6 @@ class ScatterWriter {
 
     const Size pitch = ceil_div(length, threads_) * threads_;
     const Buffer copies = e_.scratch(dtype, parts * pitch * min(parts - 1, 1));
-    const auto each_element = [&](FunctionRef<void(const Point&)> body) {
-      sweep(e_, {length, 0, length, e_.thread(), threads_}, [&](const Points& points) { body(points[0]); });
-    };
     const auto through_copies = [&] {
       // Adding -0 changes nothing, while adding 0 turns -0 into 0.
       const bool sums_floats = how_ == Atomic::add && is_float(dtype);
@@ -122,6 +116,12 @@ class ScatterWriter {
 
  private:
   bool excuses_zeros() const { return static_cast<Bounds>(node_.ints[0]) == Bounds::error_unless_zero; }
+
+  /// Goes through the result with this group's threads.
+  void each_element(FunctionRef<void(const Point&)> body) {
+    const Size length = node_.type.numel();
+    sweep(e_, {length, 0, length, e_.thread(), threads_}, [&](const Points& points) { body(points[0]); });
+  }
 
   void update(const Buffer& buffer, const Points& points, Rivals rivals, const Size& offset = 0) {
     const bool may_collide = rivals != Rivals::none;
