@@ -135,6 +135,7 @@ std::string TextReader::quoted() {
 Location TextReader::location() {
   if (!accept('@')) return {};
   const std::string file = quoted();
+  if (file.find('\0') != std::string::npos) refuse("a file's name holds a zero byte");
   Location where;
   if (!file.empty()) where.file = last_location_ && file == last_location_.file ? last_location_.file : intern(file);
   for (int* number : {&where.line, &where.column, &where.begin, &where.end})

@@ -75,6 +75,7 @@ TEST_CASE("a damaged text is refused") {
   CHECK_THROWS_WITH(parse_graph("graph version 1 {\n%0: f32 = frob;}"), mentions("line 2: there is no op 'frob'"));
   CHECK_THROWS_WITH(parse_graph("graph version 1 { yield(%3) }"), mentions("%3 is not defined"));
   CHECK_THROWS_WITH(parse_graph("graph version 1 { |%0: f32[s2]| }"), mentions("s2 is not declared"));
+  CHECK_THROWS_WITH(parse_graph(R"(graph version 1 check "" @"a\00b" {})"), mentions("holds a zero byte"));
   std::string deep = "graph version 1 {";
   for (int i = 0; i < 100000; ++i) deep += "cond {";
   CHECK_THROWS_WITH(parse_graph(deep), mentions("nests more than"));
