@@ -1,5 +1,7 @@
 // Loads, stores and atomics. How the index varies decides between a scalar access, a window and a gather.
 
+#include <llvm/IR/Module.h>
+
 #include "compiler/backend/llvm/arithmetic.h"
 #include "compiler/backend/llvm/widened.h"
 #include "compiler/backend/llvm/window.h"
@@ -37,7 +39,7 @@ class AccessEmitter {
   }
 
  private:
-  static constexpr int cache_line = 64, most_prefetched_lines = 16;
+  static constexpr int cache_line = 64, most_prefetched_lines = 16, zero_bytes = 1024;
 
   bool stores() const { return node_.op == Op::store; }
   Value* mask() const { return values_.mask(access_.mask); }
@@ -116,7 +118,25 @@ class AccessEmitter {
     if (!values_.uniformity.is_uniform(access_.mask) || !LaneBuilder::is_true(b_.active) ||
         llvm::isa<llvm::Constant>(mask()))
       return through_windows(first, stride, mask());
-    return b_.when(values_.first(access_.mask), [&] { return through_windows(first, stride, b_.active); });
+    Value* wanted = values_.first(access_.mask);
+    // Cheaper still is to read zeros from elsewhere, since all loads of a row then share one choice of address.
+    const int64_t end = (access_.offset + stride * b_.width + access_.count) * size_of(access_.dtype);
+    if (!stores() && stride > 0 && access_.offset >= 0 && end <= zero_bytes) {
+      Value* row = b_.CreateSelect(wanted, address(values_.first(access_.buffer), first_index, 0), zero_memory());
+      return through_windows(advance(row, access_.offset), stride, b_.active);
+    }
+    return b_.when(wanted, [&] { return through_windows(first, stride, b_.active); });
+  }
+
+  Value* zero_memory() {
+    llvm::Module& module = *b_.GetInsertBlock()->getModule();
+    llvm::Type* type = llvm::ArrayType::get(b_.getInt8Ty(), zero_bytes);
+    return module.getOrInsertGlobal("tfc.zeros", type, [&] {
+      auto* zeros = new llvm::GlobalVariable(module, type, true, llvm::GlobalValue::PrivateLinkage,
+                                             llvm::Constant::getNullValue(type), "tfc.zeros");
+      zeros->setAlignment(llvm::Align(cache_line));
+      return zeros;
+    });
   }
 
   LlvmValues through_windows(Value* first, int64_t stride, Value* lanes) {

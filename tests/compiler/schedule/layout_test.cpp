@@ -17,6 +17,20 @@ TEST_CASE("many short rows are reduced in batches") {
   }
 }
 
+TEST_CASE("a row whose index is dropped reads as zeros, however long it is") {
+  ON_COMPILED_DEVICES();
+  const auto program = [](const Tensors& in) {
+    const Tensor rows = take(in[0], in[1], {.axis = 0, .mode = "drop"});
+    return Tensors{sum(rows + 1, {.axis = 1})};
+  };
+  for (const DType dtype : {u8, f32, f64}) {
+    for (const int columns : {48, 128, 256, 1031}) {
+      CAPTURE(name_of(dtype), columns);
+      launches_of_checked(program, {abs(scrambled({7, columns})).astype(dtype), (arange(301) % 5 - 1) * 3});
+    }
+  }
+}
+
 TEST_CASE("passes along a row share their maths functions") {
   ON_COMPILED_DEVICES();
   const auto program = [](const Tensors& in) {
