@@ -63,9 +63,13 @@ Launch on_gpu(const Context& context, const Group& group, const AccessPattern& p
   if (const std::optional<Size> columns = pattern.inner_axis(count);
       columns && fills_device && context.graph.typical(*columns) >= 32 && pattern.reads_off_vectors(vector))
     return in_strips_on_gpu(context, group, pattern, *columns);
-  const int unroll = fills_device && vector <= 4 && work <= most_unrolled_instructions
-                         ? static_cast<int>(tuned("pointwise_unroll", 2))
-                         : 1;
+  // With next to nothing to read, as in drawing random numbers, a thread's start is a share of its time worth
+  // spreading.
+  const bool only_computes = pattern.footprint() <= 64 && work <= 400;
+  const int unroll = !fills_device || vector > 4          ? 1
+                     : work <= most_unrolled_instructions ? static_cast<int>(tuned("pointwise_unroll", 2))
+                     : only_computes                      ? 4
+                                                          : 1;
   // A lone vector's position has no index to carry a mask, so no thread may be idle beside it.
   const int threads = count == vector ? 1 : fills_device ? static_cast<int>(tuned("pointwise_threads", 256)) : 128;
 

@@ -18,7 +18,10 @@ using namespace ir;
 class ReductionWriter {
  public:
   ReductionWriter(const Context& context, const Group& group)
-      : group_(group), l_(lay_out_rows(context, group)), e_(context, l_.threads, group.ops()) {}
+      : group_(group), l_(lay_out_rows(context, group)), e_(context, l_.threads, group.ops()) {
+    // No GPU that tfc supports holds fewer groups than this.
+    e_.kernel().groups_per_processor = std::min(l_.resident / l_.threads, 16);
+  }
 
   std::vector<Launch> write() {
     if (!e_.target.is_gpu && l_.is_across && l_.row_vector == 1 && group_.phases() > 1 && !has_range(e_.graph, group_))

@@ -76,6 +76,7 @@ class LayoutChooser {
     l.unroll = static_cast<int>(columns_);
     const int64_t busy = context_.target.is_gpu ? 2 * resident_threads() : context_.target.processors * lanes;
     l.runs_in_turn = power_of_two(rows_ / busy, 2, 64);
+    if (context_.target.is_gpu && columns_ <= 32) l.resident = 1024;
   }
 
   /// Each subgroup spans a run of rows, so that its lanes need the same nested totals at the same time.
@@ -89,6 +90,7 @@ class LayoutChooser {
       for (int vector : {2, 4})
         if (divides(vector, run) && length > lanes * vector / 2) l.row_vector = vector;
       l.sharers = power_of_two(columns_ / 8, 1, static_cast<int>(tuned("nested_sharers", 4)));
+      if (length <= int64_t{2} * lanes * l.row_vector) l.resident = static_cast<int>(tuned("nested_resident", 768));
     }
     l.threads = lanes * l.sharers;
     l.row_unroll = static_cast<int>(std::min<int64_t>((length - 1) / (int64_t{lanes} * l.row_vector) + 1, 16));

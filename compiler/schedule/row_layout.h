@@ -20,6 +20,10 @@ struct RowLayout {
   /// How many groups share a row. The last to finish combines what they found.
   ir::Size splits = 1;
 
+  /// How many threads one of a GPU's processors should hold, or 0. Left to itself, NVIDIA's assembler saves registers
+  /// even where that makes the loads of a round wait for each other.
+  int resident = 0;
+
   bool is_compute_bound = false;
   /// Whether a CPU's group goes across as many rows as it has lanes, one after another, and then has a lane finish
   /// each.

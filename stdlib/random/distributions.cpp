@@ -74,10 +74,11 @@ std::pair<Tensor, Tensor> normal_pair(const Tensor& fraction, const Tensor& turn
 /// Box-Muller, from each two neighbours to two normals.
 Tensors normals(const Tensors& bits, DType dtype) {
   const DType wide = accumulator_of(dtype);
+  const double unit = std::ldexp(1.0, -8 * size_of(wide));
   Tensors results;
   for (size_t i = 0; i < bits.size(); i += 2) {
     // This uses all the bits, for the sake of the tails, and is never 0.
-    const Tensor fraction = (bits[i].astype(wide) + 0.5) * std::ldexp(1.0, -8 * size_of(wide));
+    const Tensor fraction = fma(bits[i].astype(wide), unit, unit / 2);
     if (wide == f32) {
       const auto [first, second] = normal_pair(fraction, bits[i + 1]);
       results.insert(results.end(), {first.astype(dtype), second.astype(dtype)});
