@@ -69,6 +69,7 @@ std::optional<double> error_of(const Rule& rule, const std::vector<Facts>& opera
     precision = std::min(precision, precision_of(x.dtype));
     accumulated = std::min(accumulated, precision_of(accumulator_of(x.dtype)));
   }
+  if (rule.limits & Rule::unwidened) accumulated = precision;
   const bool has_few_bits = std::log2(product * terms) + fractions + 2 < accumulated;
   if (inherited == 0 && (!is_float(result.dtype) || rule.rounding == Rounding::none)) return 0;
   if (inherited == 0 && rule.rounding == Rounding::sums && has_few_bits) return 0;

@@ -13,6 +13,7 @@ constexpr int no_vmap = Rule::no_vmap;
 constexpr int quadratic = Rule::quadratic;
 constexpr int cubic = Rule::cubic;
 constexpr int deterministic = Rule::deterministic;
+constexpr int unwidened = Rule::unwidened;
 
 // clang-format off
 constexpr Rule elementwise[] = {
@@ -91,7 +92,7 @@ constexpr Rule reductions[] = {
     {"f+ s~", approximate, "{mse_loss|l1_loss|huber_loss|bce_with_logits}($a, $b)"},
     {"f2 ir", approximate, "cross_entropy($a, wrapped($b, $a.shape[1]))"},
     {"n2 ir", sums, "sum(where(arange($a.shape[1]) {<|<=|>=} $b[:, None], $a, 0), axis=1)"},
-    {"n2 ir ir", sums, "reduce($a, 0, lambda p, q: p + q, begin=$b, end=$c.astype(i64) * 9)"},
+    {"n2 ir ir", sums, "reduce($a, 0, lambda p, q: p + q, begin=$b, end=$c.astype(i64) * 9)", unwidened},
     {"i+", none, "reduce($a, 0, lambda p, q: {p ^ q|p + q + p * q}, axis={@axis}, commutative={True|False})"},
     {"i+ s=", none, "reduce(($a, $b), (1, 0), compose, axis={@axis})[1]"},
 };
@@ -102,8 +103,8 @@ constexpr Rule scans[] = {
     {"f+", approximate, "cumprod(1 + sin($a) / ($a.size + 1), axis={@axis}, {@direction})", Rule::running},
     {"f+", none, "scan($a, -inf, maximum, axis={@axis}, {@direction})"},
     {"i+ s=", none, "scan(($a, $b), (1, 0), compose, axis={@axis}, {@direction})[1]"},
-    {"f+ s=", approximate, "scan((sin($a) * 0.5, $b), (1, 0), compose, axis={@axis}, {@direction})[1]"},
-    {"n1", sums, "scan($a, 0, lambda p, q: p + q, begin=arange(len($a)) // 5 * 5)"},
+    {"f+ s=", approximate, "scan((sin($a) * 0.5, $b), (1, 0), compose, axis={@axis}, {@direction})[1]", unwidened},
+    {"n1", sums, "scan($a, 0, lambda p, q: p + q, begin=arange(len($a)) // 5 * 5)", unwidened},
 };
 
 constexpr Rule products[] = {

@@ -26,6 +26,7 @@ struct Rule {
     cubic = 8,           ///< Or times two axes.
     deterministic = 16,  ///< It has one right answer only in deterministic mode, which its program then runs in.
     running = 32,        ///< Each element of the result gathers the roundings of all before it.
+    unwidened = 64,      ///< It adds with a combiner of its own, so halves round at every step, in the device's order.
   };
 
   /// Two letters for each operand, with a space after them.
