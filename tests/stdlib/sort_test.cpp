@@ -46,17 +46,16 @@ Tensor stable_order(const Tensor& keys) {
 
 Tensor bits_of(const Tensor& x) { return is_float(x.dtype()) ? bitcast(x, unsigned_of_size(size_of(x.dtype()))) : x; }
 
-void check_radix(const Tensor& keys, const RadixSortOptions& options = {}) {
-  const Tensor order = stable_order(keys);
+void check_radix(const Tensor& keys, const Tensor& order, const RadixSortOptions& options = {}) {
   const std::pair<Tensor, Tensor> sorted = radix_sort(keys, arange(keys.size(0), i32), options);
   CHECK_EQUAL(sorted.second, order.astype(i32));
   CHECK_EQUAL(bits_of(sorted.first), take(bits_of(keys), order));
   CHECK_EQUAL(bits_of(radix_sort(keys, options)), bits_of(sorted.first));
 }
 
-void check_bitonic(const Tensor& keys) {
+void check_bitonic(const Tensor& keys, const Tensor& order) {
   const std::pair<Tensor, Tensor> sorted = bitonic_sort(keys, arange(keys.size(0)));
-  CHECK_EQUAL(sorted.first, take(keys, stable_order(keys)));
+  CHECK_EQUAL(sorted.first, take(keys, order));
   CHECK_EQUAL(bits_of(sorted.first), take(bits_of(keys), sorted.second));
   CHECK_EQUAL(take(sorted.second, stable_order(sorted.second)), arange(keys.size(0)));
 }
@@ -64,8 +63,9 @@ void check_bitonic(const Tensor& keys) {
 void check_both(DType dtype, int64_t n, Pattern pattern) {
   CAPTURE(name_of(dtype), n, static_cast<int>(pattern));
   const Tensor keys = make_keys(dtype, n, pattern);
-  check_radix(keys);
-  if (!emulated() || n < 5000) check_bitonic(keys);
+  const Tensor order = stable_order(keys);
+  check_radix(keys, order);
+  if (!emulated() || n < 5000) check_bitonic(keys, order);
 }
 
 }  // namespace
@@ -103,15 +103,19 @@ TEST_CASE("both sorts agree with std::stable_sort around their tile sizes") {
 TEST_CASE("both sorts agree with std::stable_sort for every dtype at two million keys", "[.long]") {
   ON_EACH_DEVICE();
   if (emulated()) return;
-  for (const DType dtype : all_dtypes)
-    for (const Pattern pattern : patterns) check_both(dtype, (1 << 21) + 1, pattern);
+  for (const DType dtype : all_dtypes) {
+    DYNAMIC_SECTION(name_of(dtype)) {
+      for (const Pattern pattern : patterns) check_both(dtype, (1 << 21) + 1, pattern);
+    }
+  }
 }
 
 TEST_CASE("radix_sort takes every digit width, and max_bits") {
   ON_EACH_DEVICE();
   for (const int bits : {1, 3, 6, 7, 11}) {
     CAPTURE(bits);
-    check_radix(make_keys(i16, emulated() ? 100 : 20000, Pattern::random), {.bits_per_pass = bits});
+    const Tensor keys = make_keys(i16, emulated() ? 100 : 20000, Pattern::random);
+    check_radix(keys, stable_order(keys), {.bits_per_pass = bits});
   }
   CHECK_EQUAL(radix_sort(array({0x12, 0x21, 0x02}, u32), {.max_bits = 4}), array({0x21, 0x12, 0x02}, u32));
   CHECK_THROWS_WITH(radix_sort(arange(3), {.bits_per_pass = 12}), mentions("1 to 11 bits"));
