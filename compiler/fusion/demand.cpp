@@ -80,10 +80,9 @@ bool can_nest(const Graph& graph, Value reduce, const Demand& demand) {
 double visited_share(const Graph& graph, Value reduce) {
   const Node& node = graph[reduce];
   if (!is_ranged(node)) return 1;
-  for (Value bound : tail(node.args, node.args.size() - 2))
-    if (const Value source = view_chain(graph, bound).source; comes_from_data(graph, source))
-      return 1 / static_cast<double>(std::max<int64_t>(graph.typical(graph.type(source).numel()), 1));
-  return 1;
+  const Value starts = view_chain(graph, node.args[node.args.size() - 2]).source;
+  if (!comes_from_data(graph, starts)) return 1;
+  return 1 / static_cast<double>(std::max<int64_t>(graph.typical(graph.type(starts).numel()), 1));
 }
 
 }  // namespace tfc::compiler

@@ -148,11 +148,7 @@ bool KernelWriter::implies(Value whole, Value part, int depth) const {
 
 Value KernelWriter::both(Value x, Value y) {
   if (x == no_value || y == no_value) return x != no_value ? x : y != no_value ? y : b.truth(true);
-  const auto includes = [&](Value whole, Value part) {
-    const Node& node = b.graph()[whole];
-    return node.op == Op::bit_and && (node.args[0] == part || node.args[1] == part);
-  };
-  return includes(x, y) ? x : includes(y, x) ? y : b.apply(Op::bit_and, std::min(x, y), std::max(x, y));
+  return implies(x, y) ? x : implies(y, x) ? y : b.apply(Op::bit_and, std::min(x, y), std::max(x, y));
 }
 
 Value KernelWriter::mask_of(const Size& size) {
