@@ -13,6 +13,7 @@
 #include "compiler/transform/guard_reads.h"
 #include "compiler/transform/protect_variables.h"
 #include "compiler/transform/simplify.h"
+#include "runtime/counters.h"
 
 namespace tfc::compiler {
 namespace {
@@ -54,6 +55,7 @@ Specialised prepare(const Program& program, const Facts& facts, const Target& ta
 }  // namespace
 
 Compiled compile(const Program& program, const Facts& facts, const Target& target) {
+  const rt::PassTimer timer;
   const Specialised prepared = prepare(program, facts, target);
   const Context context(prepared, target, program.deterministic);
   const Block block = fuse(context);

@@ -88,6 +88,7 @@ std::vector<Loaded> load_kernels(std::span<const ir::Kernel> kernels, Device dev
     if (is_new && !entry->second) missing.push_back(entries.size());
     entries.push_back(&*entry);
   }
+  rt::live_counters.planned_kernels += std::ssize(distinct);
   if (!missing.empty())
     rt::parallel_for(std::ssize(missing), [&](int64_t first, int64_t end) {
       for (int64_t i = first; i < end; ++i) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory_resource>
 #include <unordered_map>
 
 #include "compiler/ir/graph.h"
@@ -116,7 +117,8 @@ class Builder {
   Graph& graph_;
   Options options_{};
   std::vector<RegionId> open_{0};
-  std::unordered_multimap<uint64_t, Value> known_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_multimap<uint64_t, Value> known_{&memory_};
 };
 
 /// A simpler value that equals `node`, or no_value. It may also put the node itself into a canonical form.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory_resource>
 #include <unordered_map>
 
 #include "compiler/ir/builder.h"
@@ -10,6 +11,8 @@ namespace tfc::ir {
 class Rewriter {
  public:
   Rewriter(const Graph& source, Builder& builder) : source_(source), b_(builder) {}
+  Rewriter(const Rewriter& other)
+      : source_(other.source_), b_(other.b_), values_(other.values_, &memory_), symbols_(other.symbols_) {}
   virtual ~Rewriter() = default;
 
   /// Within one graph, a value that was not copied stands for itself.
@@ -40,7 +43,8 @@ class Rewriter {
   Builder& b_;
 
  private:
-  std::unordered_map<Value, Value> values_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<Value, Value> values_{&memory_};
   std::unordered_map<int, Size> symbols_;
 };
 

@@ -34,6 +34,7 @@ class Traced {
  public:
   Traced(Device device, bool pinned, const Tensors& arguments, Function::Body body, Caller caller) {
     rt::live_counters.traces += 1;
+    const rt::PassTimer timer;
     Trace trace(device, pinned);
     Tensors traced;
     for (const Tensor& x : arguments) traced.push_back(x.defined() ? trace.argument(x) : x);

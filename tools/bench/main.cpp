@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "runtime/counters.h"
 #include "tfc/diagnose.h"
 #include "tools/bench/workload.h"
 
@@ -39,8 +40,25 @@ struct Options {
   bool check = true;     ///< The host's references take longer than a sweep over many settings can wait.
 };
 
+/// The fields for its time, tfc's own share of that for each kernel, and the bytes of tensors: those of the inputs and
+/// outputs, and the most at any moment. `idle_bytes` were in use before the workload was made.
+std::string measure_first_call(int64_t idle_bytes, FunctionRef<double()> timed_call) {
+  rt::LiveCounters& live = rt::live_counters;
+  synchronize();
+  reset_peak_bytes();
+  live.planned_kernels = live.pass_nanoseconds = 0;
+  const double seconds = timed_call();
+  return fmt::format(R"("first_s": {:.3f}, "passes_ms_per_kernel": {:.2f}, "held_bytes": {}, "peak_bytes": {})",
+                     seconds,
+                     1e-6 * static_cast<double>(live.pass_nanoseconds) /
+                         static_cast<double>(std::max<int64_t>(live.planned_kernels, 1)),
+                     live.bytes_in_use - idle_bytes, live.peak_bytes - idle_bytes);
+}
+
 /// The line's fields after the peer's name.
-std::string measure(const Workload& workload, Options options) {
+std::string measure(const Entry& entry, Options options) {
+  const int64_t idle_bytes = counters().bytes_in_use;
+  const Workload workload = entry.make();
   int64_t calls = 0;
   const auto seconds_per_call = [&](int count) {
     const auto start = std::chrono::steady_clock::now();
@@ -50,8 +68,7 @@ std::string measure(const Workload& workload, Options options) {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / count;
   };
 
-  synchronize();
-  const double first = seconds_per_call(1);
+  const std::string first_call = measure_first_call(idle_bytes, [&] { return seconds_per_call(1); });
   if (options.check) workload.verify(calls);
   seconds_per_call(3);
   const int count = static_cast<int>(std::clamp(0.03 / seconds_per_call(1), 1.0, 500.0));
@@ -64,9 +81,9 @@ std::string measure(const Workload& workload, Options options) {
     seconds_per_call(10);
     fmt::print(stderr, "{}", profile.report());
   }
-  return fmt::format(R"("bytes": {}, "us": {:.1f}, "first_s": {:.3f})",
+  return fmt::format(R"("bytes": {}, "us": {:.1f}, {})",
                      workload.bytes ? std::to_string(*workload.bytes) : std::string("null"),
-                     rounds[rounds.size() / 2] * 1e6, first);
+                     rounds[rounds.size() / 2] * 1e6, first_call);
 }
 
 /// One workload's failure must not hide the others' figures.
@@ -74,7 +91,7 @@ bool report(const Entry& entry, Options options) {
   std::string fields = R"("error": "failed; see the standard error stream")";
   bool passed = false;
   try {
-    fields = measure(entry.make(), options);
+    fields = measure(entry, options);
     passed = true;
   } catch (const std::exception& error) {
     fmt::print(stderr, "{}: {}\n", entry.name, error.what());

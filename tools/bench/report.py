@@ -50,6 +50,18 @@ def print_table(ours: list[Row], peers: list[Row]) -> None:
         print(f"\nGeometric mean of the speed-ups: {statistics.geometric_mean(ratios.values()):.2f}")
     if first_calls:
         print(f"Geometric mean of first calls, as a share of JAX's: {statistics.geometric_mean(first_calls):.2f}")
+    print_costs([row for row in ours if "us" in row])
+
+
+def print_costs(ours: list[Row]) -> None:
+    if not ours:
+        return
+    passes = sorted((row["passes_ms_per_kernel"], row["workload"]) for row in ours)
+    slow = ", ".join(f"{name} {time:.1f}" for time, name in passes if time >= 2)
+    median = statistics.median(time for time, _ in passes)
+    print(f"tfc's own passes, in ms a kernel: a median of {median:.1f}; from 2 up: {slow or 'none'}")
+    share, name = max((row["peak_bytes"] / (2 * row["held_bytes"] + 64e6), row["workload"]) for row in ours)
+    print(f"Peak memory, as a share of twice the inputs and outputs and 64 MB: at most {share:.2f}, in {name}")
 
 
 def draw_chart(ours: list[Row], peers: list[Row], path: Path) -> None:

@@ -8,6 +8,7 @@
 #include "compiler/backend/cuda/source_writer.h"
 #include "compiler/backend/math/expand.h"
 #include "compiler/ir/kernel_access.h"
+#include "runtime/counters.h"
 #include "runtime/fail.h"
 
 namespace tfc::cuda {
@@ -175,6 +176,7 @@ class KernelWriter {
 }  // namespace
 
 std::string emit_source(const ir::Kernel& kernel) {
+  const rt::PassTimer timer;
   // CUDA's own are twice as long, and share nothing when a kernel needs both of one angle.
   const auto is_cheaper_expanded = [](const ir::Node& node) {
     return (node.op == Op::sinpi || node.op == Op::cospi) && node.type.dtype == f32;

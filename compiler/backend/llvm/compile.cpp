@@ -11,6 +11,7 @@
 #include "compiler/backend/llvm/interleave.h"
 #include "compiler/backend/llvm/target.h"
 #include "compiler/backend/math/expand.h"
+#include "runtime/counters.h"
 #include "runtime/fail.h"
 #include "runtime/model/image.h"
 
@@ -27,6 +28,7 @@ class Unit {
   }
 
   void add(const ir::Kernel& kernel, const std::string& entry) {
+    const rt::PassTimer timer;
     if (kernel.subgroup_size > 32 || !llvm::isPowerOf2_32(kernel.subgroup_size))
       fail("a CPU's subgroups have 1, 2, 4, 8, 16 or 32 lanes, but this kernel asks for {}", kernel.subgroup_size);
     ir::Kernel expanded = math::expand(kernel, [](const ir::Node&) { return true; });
