@@ -47,10 +47,15 @@ bool takes_too_long(const Rule& rule, const std::vector<Facts>& operands) {
     for (const std::vector<int64_t>& shape : x.shapes)
       for (const int64_t size : shape) longest = std::max(longest, static_cast<double>(size));
   }
-  return elements * std::pow(longest, rule.limits & Rule::cubic       ? 2
-                                      : rule.limits & Rule::quadratic ? 1
-                                                                      : 0) >
-         most_work;
+  const int power = rule.limits & Rule::cubic ? 2 : rule.limits & Rule::quadratic ? 1 : 0;
+  double work = elements * std::pow(longest, power);
+  for (int call = 0; call < call_count && (rule.limits & Rule::folds_rows); ++call) {
+    const std::vector<int64_t>& values = operands[0].shapes[call];
+    const auto rows = static_cast<double>(operands.back().shapes[call][0]);
+    work = std::max(work, std::accumulate(values.begin() + 1, values.end(),
+                                          rows * (rows + static_cast<double>(values[0])), std::multiplies()));
+  }
+  return work > most_work;
 }
 
 /// None if there is no useful bound.

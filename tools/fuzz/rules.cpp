@@ -14,6 +14,7 @@ constexpr int quadratic = Rule::quadratic;
 constexpr int cubic = Rule::cubic;
 constexpr int deterministic = Rule::deterministic;
 constexpr int unwidened = Rule::unwidened;
+constexpr int folds_rows = Rule::folds_rows;
 
 // clang-format off
 constexpr Rule elementwise[] = {
@@ -186,12 +187,12 @@ constexpr Rule kernels[] = {
 constexpr Rule jagged[] = {
     {"n+ i1", none, "jagged_to_padded($a, cuts($a, $b), {1|3|8}, pad={0|2})", quadratic},
     {"nm ir", none, "padded_to_jagged($a, cuts(flatten($a), $b), total=$a.size)", quadratic},
-    {"n+ i1", sums, "sum(jagged($a, cuts($a, $b)), axis=1)", quadratic},
-    {"n+ i1", none, "{max|min}(jagged($a, cuts($a, $b)), axis=1)", quadratic},
-    {"n+ i1", sums, "cumsum(jagged($a, cuts($a, $b)), axis=1, {@direction}).values", quadratic},
-    {"f+ i1", approximate, "softmax(jagged($a, cuts($a, $b)), axis=1).values", quadratic},
-    {"f+ i1", approximate, "$r_j = jagged($a, cuts($a, $b))\n$r = ($r_j - mean($r_j, axis=1, keepdims=True)).values", quadratic},
-    {"f2 s= i1", approximate, "$r_j = jagged($a, cuts($a, $c))\n$r = sum($r_j * expand_dims(softmax(vecdot($r_j, $r_j.with_values(tanh($b))), axis=1), 2), axis=1)", quadratic},
+    {"n+ i1", sums, "sum(jagged($a, cuts($a, $b)), axis=1)", folds_rows},
+    {"n+ i1", none, "{max|min}(jagged($a, cuts($a, $b)), axis=1)", folds_rows},
+    {"n+ i1", sums, "cumsum(jagged($a, cuts($a, $b)), axis=1, {@direction}).values", quadratic | folds_rows},
+    {"f+ i1", approximate, "softmax(jagged($a, cuts($a, $b)), axis=1).values", folds_rows},
+    {"f+ i1", approximate, "$r_j = jagged($a, cuts($a, $b))\n$r = ($r_j - mean($r_j, axis=1, keepdims=True)).values", folds_rows},
+    {"f2 s= i1", approximate, "$r_j = jagged($a, cuts($a, $c))\n$r = sum($r_j * expand_dims(softmax(vecdot($r_j, $r_j.with_values(tanh($b))), axis=1), 2), axis=1)", folds_rows},
     {"f2 s= i1", sums, "jagged_jagged_bmm(jagged($a, cuts($a, $c)), jagged($b, cuts($a, $c)))", cubic},
     {"f2 i1 i1", sums, "embedding_bag($a, wrapped($b, len($a)), cuts($b, $c))", cubic},
 };

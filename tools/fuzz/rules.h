@@ -27,6 +27,8 @@ struct Rule {
     deterministic = 16,  ///< It has one right answer only in deterministic mode, which its program then runs in.
     running = 32,        ///< Each element of the result gathers the roundings of all before it.
     unwidened = 64,      ///< It adds with a combiner of its own, so halves round at every step, in the device's order.
+    folds_rows = 128,  ///< The interpreter goes through all entries and all rows for each row. The last operand has the
+                       ///< rows' lengths.
   };
 
   /// Two letters for each operand, with a space after them.
