@@ -91,6 +91,7 @@ class Fuzzer {
     int status = 0;
     waitpid(child, &status, 0);
     if (WIFSIGNALED(status)) return WTERMSIG(status) == SIGALRM ? "no answer in time" : strsignal(WTERMSIG(status));
+    if (WEXITSTATUS(status) != 0) return fmt::format("exited with status {}", WEXITSTATUS(status));
     return report_->failure[0] ? std::optional<std::string>(report_->failure) : std::nullopt;
   }
 
