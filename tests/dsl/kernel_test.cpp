@@ -154,7 +154,7 @@ TEST_CASE("sim finds races, unwritten reads and deadlocks") {
   };
   CHECK_THROWS_WITH(run_group(64, i32, no_barrier), mentions("race"));
   CHECK_THROWS_WITH(run_group(64, i32, [](const Thread& t) -> Tensor { return group_buffer({64}, i32)[t.thread]; }),
-                    mentions("writ"));
+                    mentions("nothing has been written"));
   const Variable flag = variable(zeros({1}, i32));
   const auto waits_forever = [&](const Thread& t) {
     while_([&] { return load_acquire(flag, 0) == 0; }, [] {});

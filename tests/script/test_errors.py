@@ -67,7 +67,7 @@ FAULTS = [
     ("@jit\ndef f(x):\n  if x > 0:\n    return x, x\n  return x\nf(1)", "2:5", "same kind of value"),
     ("@jit\ndef f(n):\n  a = []\n  for i in range(n): a.append(i)\nf(2)", "4:24", "cannot be changed"),
     ("@jit\ndef f(n):\n  a = 0\n  for i in range(n): a = (a, a)\nf(2)", "4:12", "another form"),
-    ("@jit\ndef f(x):\n  if x > 0: pass\nf(ones([2]))", "3:8", "any"),
+    ("@jit\ndef f(x):\n  if x > 0: pass\nf(ones([2]))", "3:8", "use any, all or where"),
 ]
 
 
@@ -87,7 +87,7 @@ TOO_MUCH = {
     "blocks": ("".join(" " * i + "if 1:\n" for i in range(300)), "nests more than 200"),
     "chain": ("x = " + "1 + " * 10**5 + "1", "nest too deeply"),
     "recursion": ("def f(): f()\nf()", "calls nest more than 1000"),
-    "recursion through jit": ("def f(x): return jit(f)(x)\nf(1)", "calls"),
+    "recursion through jit": ("def f(x): return jit(f)(x)\nf(1)", "calls nest more than 1000"),
     "graph": ("def f(x):\n  while True: x = sin(x)\njit(f)(ones([2]))", "at most 1000000 ops"),
     "traced nesting": ("def f(x):\n  return f(x - 1) if x > 0 else x\njit(f)(1.0)", "nest more than 200"),
     "rank": ("ones([1] * 33)", "at most 32 axes"),

@@ -45,4 +45,7 @@ def test_every_name_has_help(tfc):
     listing = tfc.run("help()").splitlines()
     names = [name for line in listing if line.startswith(" ") for name in line.split()]
     assert {"jit", "sum", "atomic_add", "load", "pi"} <= set(names)
-    assert len(tfc.run(f"for name in {names}: help(name)").splitlines()) >= len(names)
+    texts = tfc.run(f"for name in {names}:\n  help(name)\n  print('----')").split("----\n")[:-1]
+    for name, text in zip(names, texts, strict=True):
+        first, *explanation = text.strip().splitlines()
+        assert explanation or not first.startswith(f"{name}("), name
