@@ -58,7 +58,15 @@ def test_code_runs(tfc, page, monkeypatch):
         run_cpp(tfc, as_one_program(cpp))
 
 
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", BLOCK.sub("", page.read_text()))
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", re.sub(r"(?<!`)`[^`\n]+`", "", page.read_text())))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    prose = BLOCK.sub("", re.sub(r"(?<!`)`[^`\n]+`", "", page.read_text()))
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors_of(target)
