@@ -11,6 +11,13 @@ ROOT = Path(__file__).parent.parent
 BUILD = Path(os.environ.get("TFC_BUILD_DIR", ROOT / "build")).resolve()
 
 
+def run(*words, **options):
+    """What any program that must succeed prints."""
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 class Tfc:
     root = ROOT
     build = BUILD

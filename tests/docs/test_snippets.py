@@ -6,19 +6,13 @@ later blocks. Of shell blocks, those that start with `tfc` run.
 
 import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+) ?([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-
-
-def run(*words):
-    done = subprocess.run(list(map(str, words)), capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def as_one_program(bodies):

@@ -6,13 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import BUILD, ROOT
-
-
-def run(*words, **options):
-    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+from conftest import BUILD, ROOT, run
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,7 @@ EXAMPLES = ROOT / "examples"
 LEAST_ACCURACY = {"fashion.tfc": 0.855, "fashion.cpp": 0.855, "fashion_conv.tfc": 0.875}
 PICTURES = ["mandelbrot.tfc", "nbody.tfc", "ray_march.tfc", "wave.tfc"]
 TESTED_APART = [*LEAST_ACCURACY, *PICTURES, "fit_pendulum.tfc", "gpt2.tfc"]
+ALL = {path.name for path in EXAMPLES.iterdir() if path.suffix in (".tfc", ".cpp")}
 
 
 def output_of(tfc, name):
@@ -46,6 +47,6 @@ def test_the_pendulum_is_recovered(tfc):
     assert "fit" in {element.text for element in ElementTree.parse("pendulum.svg").iter()}
 
 
-@pytest.mark.parametrize("name", sorted({path.name for path in EXAMPLES.glob("*.[tc][fp][cp]")} - set(TESTED_APART)))
-def test_the_others_run(tfc, name):
+@pytest.mark.parametrize("name", sorted(ALL - set(TESTED_APART)))
+def test_the_others_pass_their_own_assertions(tfc, name):
     output_of(tfc, name)

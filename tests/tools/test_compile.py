@@ -111,18 +111,3 @@ def test_explain_shows_lines_regions_work_and_reasons(tfc, target):
 def test_explain_shows_loops_and_waits(tfc):
     text = tfc.output("explain", "a.tfc", "--entry", "looped")
     assert "in a loop:\n  " in text and "waits for the device" in text
-
-
-def test_the_repl_shows_an_expression(tfc):
-    commands = [
-        "x = ones([100])",
-        ":graph exp(x)",
-        ":llvm x + 1",
-        ":explain sum(x)",
-        ":profile x * x",
-        ":plan",
-        "7 * 6",
-    ]
-    done = tfc(stdin="\n".join(commands))
-    assert re.search(r"exp.*define void.*kernel 1.*GB/s.*\n42\n$", done.stdout, re.DOTALL)
-    assert done.stderr == "error: ':plan' needs an expression after it\n"

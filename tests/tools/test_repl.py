@@ -1,5 +1,7 @@
 """The REPL, on piped input and through a pseudo-terminal."""
 
+import re
+
 import pexpect
 import pytest
 
@@ -29,6 +31,21 @@ def test_piped_input(tfc):
     assert "unknown name 'oops'" in done.stderr
     assert done.returncode == 1
     assert tfc(stdin="1 + 1").returncode == 0
+
+
+def test_commands_show_an_expression(tfc):
+    commands = [
+        "x = ones([100])",
+        ":graph exp(x)",
+        ":llvm x + 1",
+        ":explain sum(x)",
+        ":profile x * x",
+        ":plan",
+        "7 * 6",
+    ]
+    done = tfc(stdin="\n".join(commands))
+    assert re.search(r"exp.*define void.*kernel 1.*GB/s.*\n42\n$", done.stdout, re.DOTALL)
+    assert done.stderr == "error: ':plan' needs an expression after it\n"
 
 
 class Terminal:
