@@ -18,8 +18,12 @@ void require(bool succeeded) {
   if (!succeeded) fail("{}", std::strerror(errno));
 }
 
-File open_file(const std::string& path, const char* mode) {
+/// The system would take what comes before a zero byte, which names another file.
+void check_path(const std::string& path) {
   if (path.find('\0') != std::string::npos) fail("a path cannot hold a zero byte");
+}
+
+File open_file(const std::string& path, const char* mode) {
   File file(std::fopen(path.c_str(), mode), std::fclose);
   require(file != nullptr);
   return file;
@@ -32,6 +36,7 @@ void write_all(const File& file, std::string_view bytes) {
 }  // namespace
 
 std::string read_file(const std::string& path, size_t most_bytes) {
+  check_path(path);
   const File file = open_file(path, "rbe");
   std::string bytes;
   if (struct stat status; fstat(fileno(file.get()), &status) == 0 && S_ISREG(status.st_mode))
@@ -45,6 +50,7 @@ std::string read_file(const std::string& path, size_t most_bytes) {
 
 void replace_file(const std::string& path, std::string_view bytes, WriteOptions options) {
   static std::atomic<int> count{0};
+  check_path(path);
   struct stat old{};
   // A device or a pipe, such as /dev/null, must stay what it is.
   if (stat(path.c_str(), &old) == 0 && !S_ISREG(old.st_mode)) return write_all(open_file(path, "wbe"), bytes);
