@@ -14,12 +14,27 @@ std::string prefix(Location where) {
   return fmt::format("{}:{}:{}: error: ", where.file, where.line, where.column);
 }
 
+/// `what()` would end at a zero byte, which a name or a file's contents can bring into a message.
+std::string with_zeros_escaped(std::string_view message) {
+  std::string text;
+  for (const char c : message) {
+    if (c == '\0') {
+      text += "\\0";
+    } else {
+      text += c;
+    }
+  }
+  return text;
+}
+
 }  // namespace
 
 Error::Error(const std::string& message) : Error(message, call_site) {}
 
 Error::Error(const std::string& message, Location where)
-    : std::runtime_error(prefix(where) + message), where_(where), message_start_(prefix(where).size()) {}
+    : std::runtime_error(prefix(where) + with_zeros_escaped(message)),
+      where_(where),
+      message_start_(prefix(where).size()) {}
 
 CallSite::CallSite(Location where) : outer_(call_site) {
   if (!outer_) call_site = where;
