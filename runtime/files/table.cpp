@@ -48,13 +48,19 @@ std::string_view trimmed(std::string_view cell) {
   return cell;
 }
 
+/// A quoted cell may hold line breaks, but a quote that nothing closes, as in `5"`, does not extend its row.
+std::string_view first_row(std::string_view text) {
+  const std::string_view row = text.substr(0, find_unquoted(text, "\r\n"));
+  return std::ranges::count(row, '"') % 2 == 0 ? row : row.substr(0, row.find_first_of("\r\n"));
+}
+
 /// Without those that are empty or comments.
 std::vector<Row> rows_of(std::string_view text) {
   std::vector<Row> rows;
   for (int64_t number = 1; !text.empty(); ++number) {
     // A spreadsheet's errors, such as #N/A, begin with the same sign.
     const bool is_comment = text.starts_with('#') && (text.size() == 1 || text[1] < 'A' || text[1] > 'Z');
-    const std::string_view line = text.substr(0, is_comment ? text.find_first_of("\r\n") : find_unquoted(text, "\r\n"));
+    const std::string_view line = is_comment ? text.substr(0, text.find_first_of("\r\n")) : first_row(text);
     text.remove_prefix(line.size());
     text.remove_prefix(text.starts_with("\r\n") ? 2 : !text.empty());
     if (!is_comment && line.find_first_not_of(" \t,;\"\x1A") != std::string::npos) rows.push_back({number, line});
