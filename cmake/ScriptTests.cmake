@@ -8,7 +8,7 @@ function(tfc_script_tests group)
     foreach(device ${ARGN})
       add_test(NAME ${group}.${name}.${device} COMMAND tfc_cli run ${script} --device ${device})
       set_tests_properties(${group}.${name}.${device} PROPERTIES PASS_REGULAR_EXPRESSION "(^|\n)ok\n$"
-                           SKIP_REGULAR_EXPRESSION "^error: .*(cuda|CUDA)")
+                           SKIP_REGULAR_EXPRESSION "^error: (cannot use cuda|compiling for a GPU needs NVRTC)")
     endforeach()
   endforeach()
 endfunction()
