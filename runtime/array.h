@@ -24,7 +24,6 @@ class Storage {
 
   Driver& driver() const { return driver_; }
   std::byte* data() const { return data_; }
-  size_t bytes() const { return bytes_; }
   bool borrowed() const { return borrowed_; }
 
  private:

@@ -11,8 +11,8 @@ namespace tfc::rt {
 
 struct StepForm {
   std::string_view name;
-  /// A letter for each term: r for a register, s a slot, v a register or number, n a number, d a dtype, c the index of
-  /// a check and k that of a kernel.
+  /// A letter for each term: r for a register, s a slot, v a register or number, d a dtype, c the index of a check and
+  /// k that of a kernel.
   std::string_view terms;
   /// The letter of any further terms, or 0. It may also be t, for a slot or v, or a, for anything.
   char more = 0;

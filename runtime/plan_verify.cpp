@@ -17,7 +17,6 @@ bool fits(const Plan& plan, Term term, char letter) {
   switch (letter) {
     case 'r': return is_index(term, reg, plan.registers);
     case 's': return is_index(term, slot, plan.slots);
-    case 'n': return term.kind == number;
     case 'd': return is_index(term, number, std::size(all_dtypes));
     case 'c': return is_index(term, number, plan.checks.size());
     case 'k': return is_index(term, number, plan.kernels.size());
