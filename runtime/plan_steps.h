@@ -1,6 +1,6 @@
 #pragma once
 
-// The form of each kind of step, for the Plan's printer, parser and verifier.
+// The form of each kind of step, for the Plan's printer, parser and verifier, and what the arithmetic steps compute.
 
 #include <string_view>
 

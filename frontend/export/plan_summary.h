@@ -6,7 +6,7 @@
 
 namespace tfc::detail {
 
-/// The sizes and strides of a tensor, or the value of a number.
+/// The sizes of a tensor, or the value of a number.
 struct ExampleInput {
   std::vector<int64_t> shape;
   std::optional<int64_t> number{};

@@ -24,7 +24,7 @@ int gpu_count();
 Driver& cuda_driver(int index);
 GpuProperties gpu_properties(int index);
 
-/// Queues all later work on the caller's stream, behind what is queued so far. None goes back to the driver's own.
+/// Queues all later work on the caller's stream, or without one on the driver's own, behind what is queued so far.
 void use_cuda_stream(int index, std::optional<void*> stream);
 /// How long the GPU takes over the work that `queue` gives it. Waits for that work.
 double gpu_seconds(int index, FunctionRef<void()> queue);

@@ -59,7 +59,8 @@ std::string write_npz(const HostArrays& arrays);
 HostArrays read_safetensors(const Bytes& file);
 std::string write_safetensors(const HostArrays& arrays);
 
-/// Finds the separator itself, and passes over a title, a header and empty rows. Gives f64, or i64 if it can.
+/// Finds the separator itself, and passes over a title, a header and empty rows. Gives f64, or i64 if it can, and f32
+/// for a header alone.
 HostArray read_table(const Bytes& file);
 std::string write_table(const HostArray& array, char separator);
 

@@ -24,7 +24,7 @@ struct Location {
 /// Every failure in tfc. `what()` reads "file:line:column: error: message".
 class Error : public std::runtime_error {
  public:
-  /// Blames the innermost `CallSite`.
+  /// Blames `CallSite::current()`.
   explicit Error(const std::string& message);
   Error(const std::string& message, Location where);
 
