@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Packs built programs, with the libraries that they need, for a machine that has none of the build's packages.
 #
-#   tools/bundle.sh [PROGRAM...]   names in build/; by default tfc, tfc-bench, and every test-* and example-*
+#   tools/bundle.sh [PROGRAM...]   names in build/; by default tfc, and every tfc-*, test-* and example-*
 #   source build-gpu/unpack.sh     there: unpacks them, and puts them on the PATH
 set -euo pipefail
 cd "$(dirname "$0")/.."

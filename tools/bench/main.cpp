@@ -40,8 +40,8 @@ struct Options {
   bool check = true;     ///< The host's references take longer than a sweep over many settings can wait.
 };
 
-/// The fields for its time, tfc's own share of that for each kernel, and the bytes of tensors: those of the inputs and
-/// outputs, and the most at any moment. `idle_bytes` were in use before the workload was made.
+/// The line's fields for the first call: its time, the time of tfc's own passes for each kernel, the bytes of tensors
+/// held afterwards, and the most at any moment. `idle_bytes` were in use before the workload was made.
 std::string measure_first_call(int64_t idle_bytes, FunctionRef<double()> timed_call) {
   rt::LiveCounters& live = rt::live_counters;
   synchronize();

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compares with NumPy on the edge values of every dtype. Both sides evaluate the same expressions."""
+"""Compares with NumPy on the edge values of its integers and floats. Both sides evaluate the same expressions."""
 
 import math
 from collections.abc import Iterator

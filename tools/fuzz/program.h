@@ -64,7 +64,7 @@ class Reference {
 
 struct Options {
   int statements = 12;
-  int64_t elements = 100'000;         ///< The most that a value has.
+  int64_t elements = 100'000;         ///< The most that an input has. Other values may have twice as many.
   std::vector<std::string> groups{};  ///< Of rules; all if empty.
 };
 

@@ -1,4 +1,4 @@
-// The bounds here are those of docs/numerics.md. `test-compiler "[errors]"` measures the errors on more arguments.
+// `test-compiler "[errors]"` tries more arguments, and prints the f64 figures of docs/numerics.md.
 
 #include <fmt/core.h>
 
