@@ -82,7 +82,9 @@ void pull_scatter(Backward& pass, Value op) {
     }
     default: {
       const Value kept = b.apply(Op::eq, x, op), won = b.apply(Op::eq, updates, read(op));
-      const Value share = b.apply(Op::div, seed, write(b.cast(kept, b.dtype(x)), b.cast(won, b.dtype(x)), Atomic::add));
+      const DType wide = accumulator_of(b.dtype(x));
+      const Value ties = write(b.cast(kept, wide), b.cast(won, wide), Atomic::add);
+      const Value share = b.cast(b.apply(Op::div, b.cast(seed, wide), ties), b.dtype(x));
       pass.give(x, b.select(kept, share, zero));
       pass.give(updates, b.select(won, read(share), zero));
     }
