@@ -34,7 +34,7 @@ Values Backward::run(const Values& outputs, const Values& seeds, const Values& i
   Values ops = ops_behind(outputs, std::max(first, std::ranges::min(inputs)));
   std::erase_if(ops, [&](Value op) {
     if (wanted_uses(op).empty()) return true;
-    for (Value v : graph[op].results > 0 ? graph.results(op) : Values{op})
+    for (Value v : graph.outputs(op))
       if (is_float(graph.dtype(v))) active_.insert(v);
     return false;
   });
@@ -42,8 +42,7 @@ Values Backward::run(const Values& outputs, const Values& seeds, const Values& i
 
   const int outer_label = b.label;
   for (auto op = ops.rbegin(); op != ops.rend(); ++op) {
-    const Values results = graph[*op].results > 0 ? graph.results(*op) : Values{*op};
-    if (std::ranges::none_of(results, [&](Value v) { return cotangents_.contains(v); })) continue;
+    if (std::ranges::none_of(graph.outputs(*op), [&](Value v) { return cotangents_.contains(v); })) continue;
     const CallSite at(graph[*op].where, CallSite::Override{});
     b.label = graph[*op].label;
     apply_rule(*op);

@@ -74,12 +74,6 @@ class LoopGradient {
     return Rewriter(pass_.graph, b_).inline_region(body_, joined({i}, head(state, node_.results)));
   }
 
-  bool is_inside(Region::Kind kind) const {
-    for (RegionId region = b_.current(); region > 0; region = pass_.graph.regions[region].parent)
-      if (pass_.graph.regions[region].kind == kind) return true;
-    return false;
-  }
-
   Value count_rounds() {
     const Value limit = node_.args[0], zero = b_.integer(b_.dtype(limit), 0);
     if (is_counted()) return b_.apply(Op::max, limit, zero);
@@ -91,9 +85,9 @@ class LoopGradient {
 
   Size tape_length(Value rounds) {
     // Where each thread or element of a batch has its own number of rounds, only the limit can be a size.
-    const bool in_thread = is_inside(Region::Kind::thread);
+    const bool in_thread = b_.is_inside(Region::Kind::thread);
     const auto limit = pass_.graph.as_size(b_.cast(node_.args[0], i64));
-    if (limit && *limit != INT64_MAX && (in_thread || is_inside(Region::Kind::member))) return max(*limit, 0);
+    if (limit && *limit != INT64_MAX && (in_thread || b_.is_inside(Region::Kind::member))) return max(*limit, 0);
     if (in_thread) fail("the gradient of a thread's loop of unknown length needs `max_steps`");
     return b_.read_size(rounds, {0, Range::highest}, 64);
   }

@@ -129,17 +129,16 @@ RegionId Builder::close(Values results) {
 
 bool Builder::is_open(RegionId region) const { return std::ranges::find(open_, region) != open_.end(); }
 
+bool Builder::is_inside(Region::Kind kind) const {
+  for (RegionId region = current(); region > 0; region = graph_.regions[region].parent)
+    if (graph_.regions[region].kind == kind) return true;
+  return false;
+}
+
 Value Builder::param(RegionId region, Type type) {
   graph_.regions[region].params.push_back(graph_.size());
   graph_.nodes.push_back({.op = Op::param, .type = std::move(type), .parent = region, .where = CallSite::current()});
   return graph_.size() - 1;
-}
-
-std::vector<Type> Builder::types(const Values& values) const {
-  std::vector<Type> all;
-  all.reserve(values.size());
-  for (Value v : values) all.push_back(type(v));
-  return all;
 }
 
 Values Builder::cond(Value condition, FunctionRef<Values()> then, FunctionRef<Values()> otherwise) {

@@ -25,7 +25,7 @@ class Builder {
   const Sizes& shape(Value v) const { return graph_.shape(v); }
   DType dtype(Value v) const { return graph_.dtype(v); }
 
-  std::vector<Type> types(const Values& values) const;
+  std::vector<Type> types(const Values& values) const { return graph_.types(values); }
   /// Whether the value must stay a node of its own.
   bool keeps(Value v) const { return options_.keep_floats && is_float(dtype(v)); }
 
@@ -53,6 +53,8 @@ class Builder {
   size_t depth_of(RegionId region) const;
   RegionId current() const { return open_.back(); }
   bool is_open(RegionId region) const;
+  /// Whether the current region, or one around it, is of this kind.
+  bool is_inside(Region::Kind kind) const;
   Value param(Type type) { return param(current(), std::move(type)); }
   Value param(RegionId region, Type type);
 

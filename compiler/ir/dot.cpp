@@ -14,8 +14,7 @@ std::string label_of(const Graph& graph, Value v) {
   if (node.op == Op::size) label = to_string(node.sizes[0]);
   if ((node.op == Op::reduce || node.op == Op::scan) && node.regions.empty())
     label.append(" ") += info(static_cast<Op>(node.ints[0])).name;
-  for (Value value : node.type.kind == Type::Kind::none ? graph.results(v) : Values{v})
-    label += "\\n" + to_string(graph.type(value));
+  for (Value value : graph.outputs(v)) label += "\\n" + to_string(graph.type(value));
   if (node.where) label += fmt::format("\\nline {}", node.where.line);
   return label;
 }

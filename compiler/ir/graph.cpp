@@ -8,6 +8,13 @@
 
 namespace tfc::ir {
 
+std::vector<Type> Graph::types(const Values& values) const {
+  std::vector<Type> all;
+  all.reserve(values.size());
+  for (Value v : values) all.push_back(type(v));
+  return all;
+}
+
 Values Graph::results(Value op) const {
   Values values(nodes[op].results);
   std::iota(values.begin(), values.end(), op + 1);

@@ -95,12 +95,15 @@ struct Graph {
   const Region& root() const { return regions[0]; }
   const Region& region_of(Value v, int which = 0) const { return regions[nodes[v].regions[which]]; }
   const Type& type(Value v) const { return nodes[v].type; }
+  std::vector<Type> types(const Values& values) const;
   const Sizes& shape(Value v) const { return nodes[v].type.shape; }
   DType dtype(Value v) const { return nodes[v].type.dtype; }
   int rank(Value v) const { return nodes[v].type.rank(); }
 
   static Value result(Value op, int which) { return op + 1 + which; }
   Values results(Value op) const;
+  /// The values that an op gives: its results, or else the op itself if it is one.
+  Values outputs(Value op) const { return type(op).kind == Type::Kind::none ? results(op) : Values{op}; }
   /// The op that a `result` belongs to; any other value itself.
   Value producer(Value v) const { return nodes[v].op == Op::result ? nodes[v].args[0] : v; }
 

@@ -59,11 +59,4 @@ Sizes NodeChecker::require_one_shape(const Values& values) const {
   return shape;
 }
 
-std::vector<Type> NodeChecker::types(const Values& values) const {
-  std::vector<Type> all;
-  all.reserve(values.size());
-  for (Value x : values) all.push_back(graph.type(x));
-  return all;
-}
-
 }  // namespace tfc::ir

@@ -38,7 +38,7 @@ struct NodeChecker {
 
   const Type& operand(size_t which) const { return graph.type(args[which]); }
   const Region& region(int which = 0) const { return graph.region_of(v, which); }
-  std::vector<Type> types(const Values& values) const;
+  std::vector<Type> types(const Values& values) const { return graph.types(values); }
 };
 
 /// The rules of the ops that only a Graph holds.

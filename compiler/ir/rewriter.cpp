@@ -59,6 +59,12 @@ Node Rewriter::translate(Value old) const {
   return {node.op, (*this)(node.type), (*this)(node.args), node.ints, (*this)(node.sizes)};
 }
 
+std::vector<Type> Rewriter::translate_types(const Values& old) const {
+  std::vector<Type> types = source_.types(old);
+  for (Type& type : types) type = (*this)(type);
+  return types;
+}
+
 RegionId Rewriter::copy_region(RegionId old) {
   const Region& region = source_.regions[old];
   b_.open(region.kind);
@@ -77,9 +83,8 @@ void Rewriter::copy(Value old) {
   Node node = translate(old);
   for (RegionId region : original.regions) node.regions.push_back(copy_region(region));
   if (original.results == 0) return bind(old, b_.add(std::move(node)));
-  std::vector<Type> types;
-  for (Value result : source_.results(old)) types.push_back((*this)(source_.type(result)));
-  bind(source_.results(old), b_.add(std::move(node), types));
+  const Values results = source_.results(old);
+  bind(results, b_.add(std::move(node), translate_types(results)));
 }
 
 Graph with_tables_of(const Graph& graph) {

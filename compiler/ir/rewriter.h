@@ -38,6 +38,8 @@ class Rewriter {
   RegionId copy_region(RegionId old);
   /// The node with its operands and sizes replaced, but not its regions.
   Node translate(Value old) const;
+  /// The values' types with their sizes replaced.
+  std::vector<Type> translate_types(const Values& old) const;
 
   const Graph& source_;
   Builder& b_;

@@ -59,8 +59,7 @@ class Decoder {
 
   void decode_simple(Value v) {
     const ir::Node& node = graph_[v];
-    Instruction instruction{Code::other, &node, of(node.args),
-                            define(node.type.kind == ir::Type::Kind::none ? graph_.results(v) : ir::Values{v})};
+    Instruction instruction{Code::other, &node, of(node.args), define(graph_.outputs(v))};
     if (is_elementwise(node.op)) {
       instruction.operand = graph_.dtype(node.args.back());
       instruction.function = lane_function(node.op, instruction.operand, node.type.dtype);

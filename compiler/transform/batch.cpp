@@ -275,8 +275,7 @@ class Batcher final : public Rewriter {
     b_.open(Region::Kind::thread);
     Values index;
     while (index.size() < node.sizes.size()) index.push_back(b_.param({i64}));
-    std::vector<Type> types;
-    for (Value result : body.results) types.push_back((*this)(source_.type(result)));
+    const std::vector<Type> types = translate_types(body.results);
     const Values position = head(index, axes_);
     node.regions = {b_.close(if_running(
         position, types, [&] { return for_element(old, position).inline_region(body, tail(index, axes_)); }))};
@@ -294,12 +293,9 @@ class Batcher final : public Rewriter {
 
   void one_by_one(Value old) {
     Region only{.nodes = {old}, .results = source_.results(old)};
-    std::vector<Type> types;
+    const std::vector<Type> types = translate_types(only.results);
     Values all;
-    for (Value result : only.results) {
-      types.push_back((*this)(source_.type(result)));
-      all.push_back(b_.add({Op::empty, widened(result).type}));
-    }
+    for (Value result : only.results) all.push_back(b_.add({Op::empty, widened(result).type}));
     const auto round = [&](Value i, Values filled) {
       Values position(axes_);
       for (int axis = axes_ - 1; axis >= 0; --axis) {

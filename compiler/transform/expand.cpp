@@ -105,11 +105,7 @@ class Expander final : public Rewriter {
     }
   }
 
-  bool is_in_thread() const {
-    for (RegionId region = b_.current(); region > 0; region = graph_.regions[region].parent)
-      if (graph_.regions[region].kind == Region::Kind::thread) return true;
-    return false;
-  }
+  bool is_in_thread() const { return b_.is_inside(Region::Kind::thread); }
 
   /// The node with a copy of its region as it was. What becomes of that is expanded in the next round.
   Node with_region(Value old) {

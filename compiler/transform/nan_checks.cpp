@@ -1,5 +1,6 @@
 #include "compiler/transform/nan_checks.h"
 
+#include "compiler/ir/affine_view.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/transform/simplify.h"
 #include "runtime/fail.h"
@@ -7,9 +8,6 @@
 namespace tfc::ir {
 namespace {
 
-bool moves_elements(Op op) {
-  return op == Op::reshape || op == Op::transpose || op == Op::broadcast || op == Op::slice;
-}
 bool combines_elements(Op op) { return op == Op::reduce || op == Op::scan || op == Op::contract || op == Op::scatter; }
 
 bool keeps_numbers(Op op) {
@@ -32,13 +30,13 @@ class NanChecks final : public Rewriter {
     const Node& node = source_[old];
     if (in_combiner_) return copy(old);
     if (combines_elements(node.op)) return rewrite_fold(old);
-    const bool is_followed = (is_elementwise(node.op) && node.op != Op::bitcast) || moves_elements(node.op);
+    const bool is_followed = (is_elementwise(node.op) && node.op != Op::bitcast) || is_affine_view(node.op);
     if (!is_followed || !is_float(node.type.dtype)) return copy(old);
 
     Node unchecked = translate(old);
     for (size_t i = 0; i < node.args.size(); ++i) unchecked.args[i] = tracked(node.args[i]).value;
     const Value value = b_.add(unchecked);
-    if (!moves_elements(node.op)) return track(old, value, elementwise_origin(node, value));
+    if (!is_affine_view(node.op)) return track(old, value, elementwise_origin(node, value));
     const Value origin = tracked(node.args[0]).origin;
     if (origin == no_value) return bind(old, value);
     unchecked.args = {origin};
@@ -68,7 +66,7 @@ class NanChecks final : public Rewriter {
       if (!is_float(b_.dtype(arg))) continue;
       origin = b_.select(b_.reduce(Op::bit_or, b_.reshape(is_nan(arg), {b_.type(arg).numel()})), none(), origin);
     }
-    for (Value result : node.results > 0 ? source_.results(old) : Values{old}) {
+    for (Value result : source_.outputs(old)) {
       const Value value = (*this)(result);
       if (is_float(b_.dtype(value))) track(result, value, b_.select(is_nan(value), origin, none()));
     }

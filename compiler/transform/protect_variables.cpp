@@ -112,9 +112,7 @@ class Protector final : public Rewriter {
     for (size_t i = 0; i < results.size(); ++i)
       if (lists.contains(i)) results[i] = b_.select(fine, results[i], body.params[lists.at(i)]);
     b_.close(std::move(results));
-    std::vector<Type> types;
-    for (Value result : source_.results(old)) types.push_back((*this)(source_.type(result)));
-    bind(source_.results(old), b_.add(std::move(node), types));
+    bind(source_.results(old), b_.add(std::move(node), translate_types(source_.results(old))));
   }
 
   const Specialised& program_;

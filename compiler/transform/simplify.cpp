@@ -179,9 +179,7 @@ class Simplifier final : public Rewriter {
       Values& given = b_.graph().regions[node.regions.back()].results;
       given = where_live(old, given);
     }
-    std::vector<Type> types;
-    for (Value result : results) types.push_back((*this)(source_.type(result)));
-    bind(results, b_.add(std::move(node), types));
+    bind(results, b_.add(std::move(node), translate_types(results)));
   }
 
   void rewrite_loop(Value old) {
