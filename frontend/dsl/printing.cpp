@@ -21,6 +21,7 @@ double number_in(const std::string& text) {
 
 constexpr int64_t most_elements = 1000;  ///< Past this, only the edges of each axis are shown.
 constexpr int64_t edge = 3;
+constexpr int most_decimals = 8;
 constexpr size_t line_width = 75;
 
 class Printer {
@@ -57,7 +58,7 @@ class Printer {
     for (std::string& cell : cells_) cell.insert(0, width - cell.size(), ' ');
   }
 
-  /// All cells get one notation, and as many decimals as the one that needs most, up to eight.
+  /// All cells get one notation, and as many decimals as the one that needs most.
   void format_floats() {
     std::vector<double> values;
     double least = INFINITY, most = 0;
@@ -71,11 +72,14 @@ class Printer {
     const auto with = [&](double value, int decimals) {
       return scientific ? fmt::format("{:#.{}e}", value, decimals) : fmt::format("{:#.{}f}", value, decimals);
     };
+    // Decimals suffice once they give back the element, or say all that the most decimals would.
+    const auto suffice = [&](size_t i, int decimals) {
+      const double rounded = number_in(with(values[i], decimals));
+      return from_double(array_.dtype, rounded) == shown_[i] || rounded == number_in(with(values[i], most_decimals));
+    };
     std::vector<int> needed(values.size());
     for (size_t i = 0; i < values.size(); ++i)
-      while (needed[i] < 8 && std::isfinite(values[i]) &&
-             from_double(array_.dtype, number_in(with(values[i], needed[i]))) != shown_[i])
-        ++needed[i];
+      while (std::isfinite(values[i]) && !suffice(i, needed[i])) ++needed[i];
     const int decimals = std::ranges::max(needed);
     for (size_t i = 0; i < values.size(); ++i) {
       if (!std::isfinite(values[i])) {
