@@ -159,9 +159,13 @@ Tensor einsum(const std::string& subscripts, const Tensors& operands, Location w
   return fused(Key("einsum", subscripts), where, operands, [&](const Tensors& in) {
     const std::string text = those_of(subscripts, [](char c) { return c != ' '; });
     const size_t arrow = text.find("->");
-    const std::vector<Term> terms = parse_terms(text.substr(0, arrow), in);
+    std::vector<Term> terms = parse_terms(text.substr(0, arrow), in);
     const Labels result =
         parse_result(arrow == std::string::npos ? std::nullopt : std::optional(text.substr(arrow + 2)), terms);
+
+    // Partial sums and products must not saturate or wrap in a narrower operand's dtype.
+    const DType dtype = result_type(in);
+    for (Term& term : terms) term.value = term.value.astype(dtype);
 
     Term total = diagonals(terms[0]);
     for (size_t i = 1; i < terms.size(); ++i) {
