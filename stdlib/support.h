@@ -28,6 +28,15 @@ inline DType float_type(const Tensors& operands) {
 /// x as a float of at least 32 bits.
 inline Tensor widened(const Tensor& x) { return x.astype(accumulator_of(float_type({x}))); }
 
+/// The dtype's lowest or highest value, which for floats is an infinity.
+inline Tensor bound_of(DType dtype, bool highest) {
+  if (is_float(dtype)) return full({}, highest ? infinity : -infinity, dtype);
+  if (dtype == bool_) return full({}, highest, dtype);
+  const int64_t lowest = is_signed(dtype) ? INT64_MIN >> (64 - 8 * size_of(dtype)) : 0;
+  const Tensor bound = full({}, lowest, dtype);
+  return highest ? ~bound : bound;
+}
+
 inline int checked_axis(const char* function, const Tensor& x, int axis) {
   require(axis >= -x.rank() && axis < x.rank(), "{} got axis {} for {}", function, axis, describe(x));
   return axis < 0 ? axis + x.rank() : axis;

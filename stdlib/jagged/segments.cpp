@@ -7,14 +7,6 @@
 namespace tfc::lib {
 namespace {
 
-Tensor bound_of(DType dtype, bool highest) {
-  if (is_float(dtype)) return full({}, highest ? infinity : -infinity, dtype);
-  if (dtype == bool_) return full({}, highest, dtype);
-  const int64_t lowest = is_signed(dtype) ? INT64_MIN >> (64 - 8 * size_of(dtype)) : 0;
-  const Tensor bound = full({}, lowest, dtype);
-  return highest ? ~bound : bound;
-}
-
 /// For each number below `count`, the last place in `sorted` that is not above it. Only some numbers search all of it,
 /// and those between them have few places left to choose from.
 Tensor last_not_above(const Tensor& sorted, const Dim& count) {

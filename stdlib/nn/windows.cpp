@@ -38,7 +38,7 @@ Tensor slide(const Tensor& x, int axis, int size, int stride, int dilation) {
 }
 
 /// From [..., height, width] to [..., window height, window width, rows of windows, columns of windows].
-Tensor windows(const char* function, const Tensor& x, const Window& w, double fill) {
+Tensor windows(const char* function, const Tensor& x, const Window& w, const Scalar& fill) {
   require(x.rank() >= 2, "{} needs images, but got {}", function, describe(x));
   for (const Extent2& extent : {w.size, w.stride, w.dilation})
     require(extent.height >= 1 && extent.width >= 1, "{} needs sizes, strides and dilations of at least 1", function);
@@ -52,13 +52,13 @@ Tensor windows(const char* function, const Tensor& x, const Window& w, double fi
   return slide(rows, -1, w.size.width, w.stride.width, w.dilation.width);
 }
 
-Tensor pool(const char* name, const Operand& x, Extent2 size, const Pool2dOptions& options, double fill,
-            Tensor (*combine)(const Operand&, const ReduceOptions&)) {
+Tensor pool(const char* name, const Operand& x, Extent2 size, const Pool2dOptions& options,
+            Tensor (*combine)(const Operand&, const ReduceOptions&), Scalar (*fill_for)(DType)) {
   const Window window{size, options.stride.value_or(size), options.padding};
   return fused(keyed(Key(name), {window.size, window.stride, window.padding}), x.where, {x}, [&](const Tensors& in) {
     const bool tiles_image = window.stride.height == size.height && window.stride.width == size.width &&
                              window.padding.height == 0 && window.padding.width == 0;
-    const Tensor all = windows(name, in[0], window, fill);
+    const Tensor all = windows(name, in[0], window, fill_for(in[0].dtype()));
     if (!tiles_image) return combine(all, {.axis = {-4, -3}});
     // Windows that do not overlap are a reshape, whose gradient needs no sum.
     const Dim rows = all.size(-2);
@@ -101,11 +101,11 @@ Tensor conv2d(const Operand& x, const Tensor& weight, const Tensor& bias, const 
 }
 
 Tensor max_pool2d(const Operand& x, Extent2 size, const Pool2dOptions& options) {
-  return pool("max_pool2d", x, size, options, -infinity, max);
+  return pool("max_pool2d", x, size, options, max, [](DType dtype) { return bound_of(dtype, false); });
 }
 
 Tensor avg_pool2d(const Operand& x, Extent2 size, const Pool2dOptions& options) {
-  return pool("avg_pool2d", x, size, options, 0, mean);
+  return pool("avg_pool2d", x, size, options, mean, [](DType) { return Scalar(0); });
 }
 
 }  // namespace tfc

@@ -51,7 +51,7 @@ Tensor conv2d(const Operand& x, const Tensor& weight, const Tensor& bias = {}, c
 
 struct Pool2dOptions {
   std::optional<Extent2> stride{};  ///< The window's size, if left out.
-  Extent2 padding = 0;              ///< It counts as -inf for a maximum, and as 0 for an average.
+  Extent2 padding = 0;              ///< It counts as the lowest value for a maximum, and as 0 for an average.
 };
 /// Over the last two axes.
 Tensor max_pool2d(const Operand& x, Extent2 size, const Pool2dOptions& options = {});
