@@ -26,11 +26,11 @@ Key keyed(Key key, std::initializer_list<Extent2> extents) {
 
 /// Each place of a window along `axis`, one of the last two, as a new axis before those.
 Tensor slide(const Tensor& x, int axis, int size, int stride, int dilation) {
-  const int reach = (size - 1) * dilation;
+  const int64_t reach = int64_t{size - 1} * dilation;
   const Dim length = x.size(axis);
   check(length > reach, "a window that spans {} does not fit in a padded axis of {}", {reach + 1, length});
   Tensors shifted;
-  for (int offset = 0; offset <= reach; offset += dilation) {
+  for (int64_t offset = 0; offset <= reach; offset += dilation) {
     const Slice taps = slice(offset, offset == reach ? none : Tensor(offset - reach), stride);
     shifted.push_back(axis == -1 ? x[{ellipsis, taps}] : x[{ellipsis, taps, slice()}]);
   }
@@ -47,7 +47,7 @@ Tensor windows(const char* function, const Tensor& x, const Window& w, const Sca
   std::vector<std::pair<Dim, Dim>> widths(x.rank() - 2, std::pair<Dim, Dim>(0, 0));
   widths.emplace_back(w.padding.height, w.padding.height);
   widths.emplace_back(w.padding.width, w.padding.width);
-  const Tensor padded = w.padding.height + w.padding.width > 0 ? pad(x, widths, {.value = fill}) : x;
+  const Tensor padded = w.padding.height > 0 || w.padding.width > 0 ? pad(x, widths, {.value = fill}) : x;
   const Tensor rows = slide(padded, -2, w.size.height, w.stride.height, w.dilation.height);
   return slide(rows, -1, w.size.width, w.stride.width, w.dilation.width);
 }
