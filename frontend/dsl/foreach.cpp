@@ -33,9 +33,7 @@ std::vector<Tensors> foreach (const std::vector<Tensors>& lists,
     const auto [region, assigned] = Trace::current()->scopes().function([&] {
       Tensors vectors;
       for (size_t i = 0; i < in.size(); i += count) vectors.push_back(wrap(b.param({in[i].dtype(), {length}})));
-      Values results;
-      for (const Tensor& y : site.call(body, vectors, wrap(b.param({i64})))) results.push_back(value_of(settled(y)));
-      return results;
+      return settled_values(site.call(body, vectors, wrap(b.param({i64}))));
     });
     if (!assigned.empty()) fail("the body of foreach cannot assign a variable");
 

@@ -141,7 +141,7 @@ class Traced {
 
   static bool is_donated_once(const Tensor& x, const Tensors& all) {
     return Access::state(x).donated && is_sole_owner(array_of(x)) &&
-           std::ranges::count_if(all, [&](const Tensor& other) { return is_same(x, other); }) == 1;
+           std::ranges::count_if(all, [&](const Tensor& other) { return x.is(other); }) == 1;
   }
 
   std::vector<Capture> captures_;

@@ -49,6 +49,15 @@ Tensor as_index(const Tensor& index) {
   return converted(index.dtype() == u64 ? minimum(index, INT64_MAX) : index, {i64, index.is_weak()});
 }
 
+Tensors unravel(Tensor position, const Shape& shape) {
+  Tensors index(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    index[axis] = axis == 0 ? position : position % shape[axis];
+    position = floor_divide(position, shape[axis]);
+  }
+  return index;
+}
+
 BoundsCheck checked_bounds() {
   const Scopes::ThreadBody* kernel = Trace::current()->scopes().kernel();
   if (kernel && kernel->unchecked) return {ir::Bounds::trusted};

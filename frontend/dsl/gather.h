@@ -8,6 +8,8 @@ namespace tfc::detail {
 
 /// Any integer tensor as i64.
 Tensor as_index(const Tensor& index);
+/// The index along each axis of a row-major position.
+Tensors unravel(Tensor position, const Shape& shape);
 
 struct BoundsCheck {
   ir::Bounds bounds;

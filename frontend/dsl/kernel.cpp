@@ -1,6 +1,7 @@
 // Bodies that run once per thread: kernels and `tabulate`.
 
 #include "compiler/target.h"
+#include "frontend/dsl/gather.h"
 #include "frontend/dsl/promotion.h"
 #include "tfc/dsl.h"
 
@@ -10,15 +11,6 @@ namespace {
 using namespace detail;
 
 Tensor position(Op op, DType dtype) { return wrap(builder().add({.op = op, .type = {dtype}})); }
-
-Tensors unravel(Tensor position, const Shape& shape) {
-  Tensors index(shape.size());
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    index[axis] = axis == 0 ? position : position % shape[axis];
-    position = floor_divide(position, shape[axis]);
-  }
-  return index;
-}
 
 int checked_group_size(const std::vector<int>& sizes) {
   int64_t threads = 1;
@@ -110,9 +102,7 @@ Tensors tabulate_many(const Shape& shape, FlatFunction f, Location where) {
     const ir::RegionId region = Trace::current()->scopes().thread(thread, [&] {
       Tensors index;
       for (size_t axis = 0; axis < sizes.size(); ++axis) index.push_back(wrap(b.param({i64})));
-      Values results;
-      for (const Tensor& x : site.call(f, index)) results.push_back(value_of(settled(x)));
-      return results;
+      return settled_values(site.call(f, index));
     });
     std::vector<ir::Type> types = b.types(b.graph().regions[region].results);
     for (ir::Type& type : types) type.shape = ir::joined(sizes, type.shape);

@@ -43,6 +43,12 @@ Tensor converted(const Tensor& x, ElementType type) {
   return type.weak ? make_number(type.dtype, bits) : wrap(builder().constant(type.dtype, bits));
 }
 
+Values settled_values(const Tensors& tensors) {
+  Values values;
+  for (const Tensor& x : tensors) values.push_back(value_of(settled(x)));
+  return values;
+}
+
 Tensor stored_as(std::string_view name, const Tensor& value, DType dtype) {
   if (is_float(value.dtype()) && !is_float(dtype))
     fail("{} cannot store {} in a tensor of {} without losing its fraction; convert it with `astype`", name,

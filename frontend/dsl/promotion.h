@@ -23,6 +23,7 @@ DType settled(ElementType type);
 /// Only a trace can give a number a dtype that is not weak.
 Tensor converted(const Tensor& x, ElementType type);
 inline Tensor settled(const Tensor& x) { return converted(x, {settled(element_type(x))}); }
+Values settled_values(const Tensors& tensors);
 /// For a value that is stored among elements of `dtype`, which must not lose its fraction silently.
 Tensor stored_as(std::string_view name, const Tensor& value, DType dtype);
 

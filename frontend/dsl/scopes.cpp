@@ -187,7 +187,7 @@ void Scopes::merge(Value condition, const Scope& then, const Scope& otherwise, b
       return found == side.places.end() ? change.before : side.changes[found->second].after;
     };
     const Contents x = after(then), y = after(otherwise);
-    if (is_same(x.value, y.value) && x.fault == y.fault && is_same(x.value, change.before.value)) return;
+    if (x.value.is(y.value) && x.fault == y.fault && x.value.is(change.before.value)) return;
     const bool both = x.value.defined() && y.value.defined();
     std::string fault = x.fault.empty() ? y.fault : x.fault;
     if (both && !fits(x.value, y.value) && !fits(y.value, x.value))
@@ -301,7 +301,7 @@ std::pair<ir::RegionId, std::vector<Scopes::CellRef>> Scopes::function(FunctionR
   if (scopes_.size() != unwinder.depth() + 1) fail("`break` and `continue` cannot leave a transformed function");
   std::vector<CellRef> assigned;
   for (const Change& change : scopes_.back().changes) {
-    if (is_same(change.cell->value, change.before.value)) continue;
+    if (change.cell->value.is(change.before.value)) continue;
     assigned.push_back(change.cell);
     results.push_back(value_of(change.cell->value));
   }

@@ -16,14 +16,9 @@ Tensors nonzero(const Operand& x) {
     ir::Builder& b = builder();
     const Size count =
         b.read_size(value_of(sum(found)), {0, ir::Range::highest}, b.graph().typical(ir::product(sizes_of(found))) / 2);
-    Tensor flat = scatter_values(empty({to_dim(count)}, i64), {cumsum(found) - 1}, found, arange(found.size(0)),
-                                 ir::Atomic::exchange, true, {ir::Bounds::drop});
-    Tensors positions(in[0].rank());
-    for (int axis = in[0].rank() - 1; axis >= 0; --axis) {
-      positions[axis] = axis == 0 ? flat : flat % in[0].size(axis);
-      flat = floor_divide(flat, in[0].size(axis));
-    }
-    return positions;
+    const Tensor flat = scatter_values(empty({to_dim(count)}, i64), {cumsum(found) - 1}, found, arange(found.size(0)),
+                                       ir::Atomic::exchange, true, {ir::Bounds::drop});
+    return unravel(flat, in[0].shape());
   });
 }
 

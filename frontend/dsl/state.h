@@ -50,7 +50,6 @@ uint64_t next_serial();
 struct Access {
   /// Fails on an undefined tensor.
   static const TensorState& state(const Tensor& x);
-  static const std::shared_ptr<const TensorState>& handle(const Tensor& x) { return x.state_; }
   static Tensor tensor(TensorState state);
 
   static const std::shared_ptr<Cell>& cell(const Variable& variable);
@@ -63,7 +62,6 @@ Tensor make_number(DType dtype, Bits bits);
 Tensor make_tensor(rt::Array array);
 /// The data of a tensor that is neither traced nor a number.
 const rt::Array& array_of(const Tensor& x);
-inline bool is_same(const Tensor& a, const Tensor& b) { return Access::handle(a) == Access::handle(b); }
 
 /// The CallSite of a function that calls back into its user's code, whose ops then name their own lines.
 class CallingSite {

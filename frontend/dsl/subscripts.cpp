@@ -16,6 +16,12 @@ using Kind = Index::Kind;
 
 bool is_mask(const Index& index) { return index.kind == Kind::tensor && index.tensor.dtype() == bool_; }
 
+void require_mask_fits(const Tensor& x, const Tensor& mask, size_t first_axis) {
+  require_shape(sizes_of(mask), ir::part(sizes_of(x), first_axis, mask.rank()), [&] {
+    return fmt::format("a mask needs the shape of the axes that it covers, but got {}", describe({x, mask}));
+  });
+}
+
 /// What the indices do to one axis: take a window of it, or pick from it.
 struct Selection {
   Size start = 0;
@@ -123,10 +129,7 @@ class Subscript {
     } else if (index.kind == Kind::slice) {
       add_slice(index.slice);
     } else if (is_mask(index)) {
-      require_shape(sizes_of(index.tensor), ir::part(own_, next_, index.tensor.rank()), [&] {
-        return fmt::format("a mask needs the shape of the axes that it covers, but got {}",
-                           describe({x_, index.tensor}));
-      });
+      require_mask_fits(x_, index.tensor, next_);
       for (const Tensor& positions : nonzero(index.tensor)) add_axis({.picks = positions});
     } else {
       add_position(index.tensor);
@@ -214,9 +217,7 @@ Tensor filled_under_mask(const Tensor& x, const Indices& indices, const Tensor& 
   if (indices.entries.size() != 1 || !is_mask(indices.entries[0])) return {};
   const Tensor& mask = indices.entries[0].tensor;
   if (mask.rank() > x.rank() || values.rank() > x.rank() - mask.rank()) return {};
-  require_shape(sizes_of(mask), ir::head(sizes_of(x), mask.rank()), [&] {
-    return fmt::format("a mask needs the shape of the axes that it covers, but got {}", describe({x, mask}));
-  });
+  require_mask_fits(x, mask, 0);
   return where(reshape_view(mask, ir::joined(sizes_of(mask), Sizes(x.rank() - mask.rank(), 1))),
                broadcast_view("an assignment", stored_as("an assignment", values, x.dtype()), sizes_of(x)), x);
 }

@@ -64,12 +64,6 @@ auto on_lists(FunctionRef<Tensor(const Tensor&)> f) {
   return [f](const Tensors& in) { return Tensors{f(in[0])}; };
 }
 
-Values settled_values(const Tensors& tensors) {
-  Values values;
-  for (const Tensor& x : tensors) values.push_back(value_of(settled(x)));
-  return values;
-}
-
 ir::Rule to_rule(GradientRule rule, Location where) {
   return [rule = std::move(rule), where](ir::Builder&, const Values& inputs, const Values& outputs,
                                          const Values& seeds) {
