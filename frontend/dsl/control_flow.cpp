@@ -1,4 +1,4 @@
-// Conditionals and loops. Outside a trace they simply run on the host.
+// Conditionals, loops, checks and named regions. Outside a trace, conditionals and loops simply run on the host.
 
 #include "frontend/dsl/promotion.h"
 #include "runtime/executable.h"

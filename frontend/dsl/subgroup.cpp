@@ -1,4 +1,4 @@
-// What the threads of a kernel do together. Only shuffle and ballot are ops: the rest is made of them.
+// What the threads of a kernel do together. Scans and reductions are no ops of their own, but made of shuffles.
 
 #include <map>
 

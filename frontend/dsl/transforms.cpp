@@ -45,7 +45,7 @@ Tensors pull_back(const Tensors& y, const Tensors& cotangents, const Tensors& x)
   return gradients;
 }
 
-/// Runs `body` on x and its companions in one trace, and cuts its results in two at `first_count`.
+/// Runs `body` on x and its companions in one trace, and gives its two lists of results.
 std::pair<Tensors, Tensors> paired(const Tensors& x, const Tensors& companions, Location where,
                                    FunctionRef<std::pair<Tensors, Tensors>(const Tensors&, const Tensors&)> body) {
   size_t first_count = 0;

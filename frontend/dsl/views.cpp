@@ -1,4 +1,4 @@
-// Rearrangements of one tensor that copy nothing, also outside a trace.
+// Rearrangements of one tensor. Outside a trace they copy only for a reshape that strides cannot express.
 
 #include <algorithm>
 #include <numeric>
