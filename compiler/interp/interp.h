@@ -1,6 +1,7 @@
 #pragma once
 
-// The `interp` device evaluates Graph IR one whole tensor at a time, as plainly as it can. It defines every op.
+// The `interp` device evaluates Graph IR one whole tensor at a time, as plainly as it can. It defines every op of a
+// trace but `launch`, which `sim` defines. Only passes that it never follows make `strided` and `healthy`.
 
 #include <span>
 #include <vector>

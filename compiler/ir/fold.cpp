@@ -1,4 +1,5 @@
-// Simplifications that need to see only a node and its operands. None changes a value, not even a NaN or a zero's sign.
+// Simplifications that need to see only a node and its operands. None changes a value, not even a NaN or a zero's sign,
+// except that a mul_zero by a constant becomes a plain product, whose zero may be negative.
 
 #include <algorithm>
 #include <cmath>

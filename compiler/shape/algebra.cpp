@@ -174,8 +174,8 @@ bool proves_at_most(const Size& a, const Size& b) {
 
 bool proves_within(const Size& index, const Size& extent) {
   if (!proves_at_most(0, index)) return false;
-  if (proves_at_most(index, extent - 1))
-    return true;  // The index may be the largest integer, but not the extent the least.
+  // Not index + 1 <= extent: the index may be the largest integer, but the extent is never the least.
+  if (proves_at_most(index, extent - 1)) return true;
   const Atom* atom = index.as_atom();
   return atom && atom->kind == Kind::div && atom->b.range().min >= 0 && proves_at_most(atom->a + 1, extent * atom->b);
 }

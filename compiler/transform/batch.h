@@ -21,7 +21,7 @@ Value spread(Builder& builder, Batched value, const Sizes& batch);
 /// The results of a `tabulate` with this region and shape, as ops on whole tensors.
 Values expand_tabulate(Builder& builder, const Region& region, const Sizes& shape);
 
-/// The results of a `foreach` with this region, from a copy of the region for each member.
+/// The results of a `foreach`, from a copy of its region for each member.
 Values expand_foreach(Builder& builder, const Node& foreach);
 
 }  // namespace tfc::ir
