@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/schedule/access_pattern.h"
+#include "runtime/driver.h"
 
 namespace tfc::compiler {
 namespace {
@@ -226,7 +227,14 @@ class LayoutChooser {
     const int64_t round = int64_t{l.sharers} * l.vector * l.unroll;
     const int64_t shortest = is_gpu ? 2 * round : std::max<int64_t>((1 << 17) / (work_ + 1) / l.rows_of_group(), 64);
     const Size tiles = max(ceil_div(group_.rows, l.rows_of_group()), 1);
-    layout_.splits = max(min(floor_div(wanted, tiles), floor_div(group_.columns, shortest)), 1);
+    Size most = floor_div(wanted, tiles);
+    // Each tile of a split needs a counter, and short runs make many more tiles than their rows would fill.
+    if (is_gpu && (l.run != group_.rows || wanted / 2 > rt::counter_count)) {
+      const Size runs = l.run == group_.rows ? 1 : floor_div(group_.rows, l.run);
+      const Size counters = max(runs * ceil_div(l.run, l.rows_of_group()), 1);
+      if (counters.range().max > rt::counter_count) most = min(most, floor_div(rt::counter_count, counters) * wanted);
+    }
+    layout_.splits = max(min(most, floor_div(group_.columns, shortest)), 1);
   }
 
   const Context& context_;
