@@ -138,8 +138,10 @@ Value from_first_thread(Evaluator& e, Value value) {
 }
 
 Value arrives_last(Evaluator& e, const Size& counter, const Size& count) {
-  const Buffer counters = e.status(i32);
-  const Size place = counter + rt::first_counter;
+  return arrives_last(e, e.status(i32), counter + rt::first_counter, count);
+}
+
+Value arrives_last(Evaluator& e, const Buffer& counters, const Size& place, const Size& count) {
   const Value is_first = e.equal(e.thread(), 0);
   e.barrier();
   const Value before =

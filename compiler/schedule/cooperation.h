@@ -39,7 +39,10 @@ ir::Values combine_apart(Evaluator& e, const ir::Values& values, int distance, i
 /// The first thread's value, in all threads.
 ir::Value from_first_thread(Evaluator& e, ir::Value value);
 
-/// True in the last of `count` groups to get here, which then sees what the others have stored.
+/// True in the last of `count` groups to get here, which then sees what the others have stored. `counter` is one of
+/// the status buffer's, so it must be below rt::counter_count.
 ir::Value arrives_last(Evaluator& e, const ir::Size& counter, const ir::Size& count);
+/// The same with the counter at `place` in a cleared buffer of i32.
+ir::Value arrives_last(Evaluator& e, const Buffer& counters, const ir::Size& place, const ir::Size& count);
 
 }  // namespace tfc::compiler

@@ -6,6 +6,7 @@
 
 #include "compiler/schedule/cooperation.h"
 #include "compiler/schedule/schedule.h"
+#include "runtime/driver.h"
 
 namespace tfc::compiler {
 namespace {
@@ -88,7 +89,10 @@ class ForeachWriter {
       store_scalars(e_.equal(chunk, 0));
     } else {
       const std::vector<Buffer> partial = publish(combine_neighbours(e_, totals, threads_, folds), group);
-      e_.b.when(arrives_last(e_, member, chunks), [&] {
+      const Value is_last = count_ <= rt::counter_count
+                                ? arrives_last(e_, member, chunks)
+                                : arrives_last(e_, e_.scratch(i32, count_, true), member, chunks);
+      e_.b.when(is_last, [&] {
         folds.provide(0, collect(folds, partial, first_chunk, chunks));
         store_scalars(no_value);
       });
