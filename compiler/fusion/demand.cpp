@@ -32,12 +32,14 @@ std::optional<int> axis_before_reshape(const Sizes& before, const Sizes& after, 
 
 bool comes_from_data(const Graph& graph, Value v, int depth = 0) {
   constexpr int deepest = 6;
-  const Op op = graph[v].op;
-  if (graph.rank(v) == 0 || op == Op::iota) return false;
-  if (!is_elementwise(op) && !is_view(op)) return true;
-  return depth < deepest &&
-         std::ranges::any_of(
-             graph[v].args, [&](Value x) { return comes_from_data(graph, x, depth + (graph[v].args.size() > 1)); });
+  for (;; v = graph[v].args[0]) {
+    const Node& node = graph[v];
+    if (graph.rank(v) == 0 || node.op == Op::iota) return false;
+    if (!is_elementwise(node.op) && !is_view(node.op)) return true;
+    if (depth == deepest) return false;
+    if (node.args.size() != 1)
+      return std::ranges::any_of(node.args, [&](Value x) { return comes_from_data(graph, x, depth + 1); });
+  }
 }
 
 }  // namespace
