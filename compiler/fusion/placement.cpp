@@ -40,6 +40,14 @@ struct Cost {
 
 bool only_moves(Op op) { return is_affine_view(op) || op == Op::roll; }
 
+/// Whether it runs as steps of the Plan.
+bool is_host_region(const Graph& graph, RegionId region) {
+  for (; region > 0; region = graph.regions[region].parent)
+    if (graph.regions[region].kind == Region::Kind::thread || graph.regions[region].kind == Region::Kind::member)
+      return false;
+  return true;
+}
+
 class Placer {
  public:
   Placer(const Specialised& program, const Target& target)
@@ -356,13 +364,6 @@ class Placer {
 }  // namespace
 
 Placement place(const Specialised& program, const Target& target) { return Placer(program, target).run(); }
-
-bool is_host_region(const Graph& graph, RegionId region) {
-  for (; region > 0; region = graph.regions[region].parent)
-    if (graph.regions[region].kind == Region::Kind::thread || graph.regions[region].kind == Region::Kind::member)
-      return false;
-  return true;
-}
 
 bool is_ranged(const Node& reduce) { return std::ssize(reduce.args) > int64_t{2} * reduce.results; }
 

@@ -29,8 +29,6 @@ Placement place(const Specialised& program, const Target& target);
 /// Finds the integers and truth values that follow from sizes alone, through the host's loops too.
 std::vector<bool> host_values(const Specialised& program);
 
-/// Whether its region runs as steps of the Plan.
-bool is_host_region(const ir::Graph& graph, ir::RegionId region);
 bool is_ranged(const ir::Node& reduce);
 /// Whether a product is worth handing to the device's library, which cannot fuse anything into it.
 bool suits_library(const ir::Graph& graph, ir::Value contract, const Target& target);

@@ -96,7 +96,7 @@ Point KernelWriter::narrowed(const Size& index, const Size& extent, Value mask, 
     const DType dtype = std::min(fitting_type(units.whole), fitting_type(units.count));
     point.index = Size::index(new_symbol(number(units.whole, dtype), inside, b.depth(), units.whole), units.count);
   }
-  narrowings_.emplace(units.whole, Narrowing{units.whole, units.count, mask, is_tested, point, b.current()});
+  narrowings_.emplace(units.whole, Narrowing{units.count, mask, is_tested, point, b.current()});
   return scaled(point);
 }
 

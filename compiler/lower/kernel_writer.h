@@ -134,7 +134,7 @@ class KernelWriter {
     Size found_at = 0;
   };
   struct Narrowing {
-    Size index, extent;
+    Size extent;
     Value mask;
     bool is_tested;
     Point point;
@@ -156,7 +156,7 @@ class KernelWriter {
   int next_symbol_;
   std::unordered_map<int, IndexSymbol> symbols_;
   std::unordered_map<Size, Value, SizeHash> numbers_[2];
-  std::unordered_multimap<Size, Narrowing, SizeHash> narrowings_;
+  std::unordered_multimap<Size, Narrowing, SizeHash> narrowings_;  ///< By index.
   std::unordered_map<Value, Size> unknowns_;
   std::map<std::pair<uint64_t, Value>, Size> wrappings_;  ///< By the index's hash and the wrapped value.
   std::optional<Size> thread_;

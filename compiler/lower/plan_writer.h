@@ -31,7 +31,6 @@ class PlanWriter {
   Term apply(ir::Op op, DType result, const std::vector<Term>& operands);
   Term size(const ir::Size& size);
   void bind(const ir::Size& symbol, Term term) { symbols_[symbol.as_symbol().value_or(0)] = term; }
-  bool is_bound(int symbol) const { return symbols_.contains(symbol); }
 
  private:
   struct SizeHash {

@@ -73,7 +73,6 @@ LlvmValues LaneBuilder::choose(llvm::Value* condition, Branch then, Branch other
   if (is_true(condition)) return then();
   llvm::BasicBlock *first = new_block("then"), *second = new_block("else");
   llvm::MDNode* weights = nullptr;
-  if (odds == Odds::likely) weights = llvm::MDBuilder(getContext()).createLikelyBranchWeights();
   if (odds == Odds::unlikely) weights = llvm::MDBuilder(getContext()).createUnlikelyBranchWeights();
   CreateCondBr(condition, first, second, weights);
 

@@ -54,7 +54,7 @@ class LaneBuilder : public llvm::IRBuilder<> {
   llvm::BasicBlock* enter_block(const char* name);
   llvm::PHINode* phi_from(llvm::Value* value, llvm::BasicBlock* block);
 
-  enum class Odds : uint8_t { even, likely, unlikely };
+  enum class Odds : uint8_t { even, unlikely };
   using Branch = FunctionRef<LlvmValues()>;
   LlvmValues choose(llvm::Value* condition, Branch then, Branch otherwise, Odds odds = Odds::even);
   /// Gives zeros where the condition fails.

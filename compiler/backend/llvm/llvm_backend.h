@@ -26,7 +26,6 @@ Processor find_processor(const std::string& name);
 std::string missing_feature(const Processor& processor);
 /// Whether code for the processor may use the feature, which is named as LLVM has it.
 bool may_use(const Processor& processor, std::string_view feature);
-std::string llvm_version();
 
 /// An object defines two symbols: its entry, which is an rt::CpuKernel::Entry, and under that name with this suffix an
 /// int64_t with its bytes of scratch memory.

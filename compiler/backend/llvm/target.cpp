@@ -83,8 +83,6 @@ bool may_use(const Processor& processor, std::string_view feature) {
   return has_feature(*subtarget_of(processor), feature);
 }
 
-std::string llvm_version() { return LLVM_VERSION_STRING; }
-
 llvm::TargetMachine& machine_for(const Processor& processor) {
   thread_local std::unique_ptr<llvm::TargetMachine> machine;
   // For AMD's processors LLVM would make a gather into a branch for each lane, which is slower to run and to compile.
