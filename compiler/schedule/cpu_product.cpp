@@ -9,6 +9,7 @@
 #include "compiler/schedule/access_pattern.h"
 #include "compiler/schedule/product.h"
 #include "compiler/schedule/schedule.h"
+#include "compiler/schedule/tile_copy.h"
 
 namespace tfc::compiler {
 namespace {

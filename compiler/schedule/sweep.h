@@ -39,15 +39,4 @@ Points in_row(Evaluator& e, const Point& row, const ir::Size& length, const Poin
 void emit_items(Evaluator& e, const Group& group, const Points& points, Item::Level level = Item::Level::element,
                 int phase = 0);
 
-/// On a CPU, copies a tile with whole vectors, and transposes them in registers if the source runs down the columns.
-/// The sizes are rounded up, to whole vectors and for `columns` to `width` of them.
-struct TileCopy {
-  ir::Size rows, columns;
-  bool transposes;
-  int width = 1;
-  bool columns_first = false;  ///< For a source where finding a column costs more than finding a row.
-};
-void copy_tile(Evaluator& e, const TileCopy& tile, FunctionRef<ir::Value(const ir::Size&, const ir::Size&)> read,
-               FunctionRef<void(const ir::Size&, const ir::Size&, ir::Value)> write);
-
 }  // namespace tfc::compiler

@@ -5,6 +5,7 @@
 
 #include "compiler/schedule/schedule.h"
 #include "compiler/schedule/sweep.h"
+#include "compiler/schedule/tile_copy.h"
 
 namespace tfc::compiler {
 
