@@ -20,8 +20,8 @@ struct Survey {
   ir::Values transposes{};                ///< Views with another innermost axis, at the element's own position.
   ir::Sizes divisors{};                   ///< Of the index.
   std::optional<ir::Size> nested_axis{};  ///< The length of the nested reductions in it.
-  int64_t cost = 0;
-  int64_t instructions = 0;
+  int64_t cost = 0;                       ///< Instructions as they run, with a guess for the rounds of each loop.
+  int64_t instructions = 0;               ///< As they stand in the code.
   bool can_fail = false;
   bool needs_health = false;
 

@@ -107,7 +107,7 @@ int64_t AccessPattern::footprint() const {
   return largest;
 }
 
-int64_t AccessPattern::instructions() const {
+int64_t AccessPattern::work() const {
   int64_t total = 0;
   for (const Survey* survey : surveys_) total += survey->cost;
   return total;

@@ -28,7 +28,8 @@ class AccessPattern {
   int wide_elements() const;
   /// The elements of the largest buffer that is read.
   int64_t footprint() const;
-  int64_t instructions() const;
+  /// The surveys' cost for one element.
+  int64_t work() const;
 
  private:
   const ir::Graph& graph_;

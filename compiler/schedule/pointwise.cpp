@@ -23,7 +23,7 @@ Launch in_strips_on_gpu(const Context& context, const Group& group, const Access
   const int vector = divides(pattern.short_axis(), columns) ? pattern.short_axis() : 1;
   const int64_t strip = rows.is_constant() && rows.constant() <= longest_short_axis
                             ? rows.constant()
-                            : power_of_two(tuned("strip_instructions", 600) / (pattern.instructions() * vector + 1), 1,
+                            : power_of_two(tuned("strip_instructions", 600) / (pattern.work() * vector + 1), 1,
                                            static_cast<int>(tuned("strip_rows", 4)));
   const int threads = static_cast<int>(tuned("strip_threads", 256));
   const Sizes grid{rows == all_rows ? 1 : floor_div(all_rows, rows), ceil_div(rows, strip), floor_div(columns, vector)};
@@ -55,7 +55,7 @@ Launch in_strips_on_gpu(const Context& context, const Group& group, const Access
 
 Launch on_gpu(const Context& context, const Group& group, const AccessPattern& pattern) {
   const Size& count = group.columns;
-  const int64_t elements = context.graph.typical(count), work = pattern.instructions();
+  const int64_t elements = context.graph.typical(count), work = pattern.work();
   const bool fills_device = elements >= int64_t{context.target.processors} * 1024;
   int vector = pattern.short_axis();
   if (fills_device && work * std::lcm(vector, pattern.wide_elements()) <= 2400)
@@ -89,7 +89,7 @@ Launch on_cpu(const Context& context, const Group& group, const AccessPattern& p
   const Size rows = columns == group.columns ? 1 : floor_div(group.columns, columns);
   if (rows != 1 && !divides(vector, columns)) vector = 1;
   const int64_t length = context.graph.typical(columns);
-  const int64_t work = pattern.instructions();
+  const int64_t work = pattern.work();
   // Middling work is mostly a chain of steps that wait for each other, and several such chains can run side by side.
   const int copies = work <= most_unrolled_instructions ? 2
                      : group.cost() > 2 * work          ? 1

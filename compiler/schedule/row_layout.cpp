@@ -21,7 +21,7 @@ class LayoutChooser {
         sums_columns_(!reductions_of(graph_, group, -1, Item::Level::column).empty()),
         rows_(std::max<int64_t>(graph_.typical(group.rows), 1)),
         columns_(std::max<int64_t>(graph_.typical(group.columns), 1)),
-        work_(pattern_.instructions()) {
+        work_(pattern_.work()) {
     // Ranges are taken to share out what there is to read.
     if (is_ranged_)
       columns_ = std::clamp<int64_t>(pattern_.footprint() / rows_, std::min<int64_t>(columns_, 16), columns_);

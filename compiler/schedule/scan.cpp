@@ -224,7 +224,7 @@ Launch schedule_scan(const Context& context, const Group& group) {
   const bool is_lone = group.rows == 1;
   if (columns < lanes / 2 || (runs_down && rows >= many_rows)) {
     if (is_lone) return ScanWriter(context, group, 1, 1).by_threads(1, 1);
-    const int copies = power_of_two(128 / (pattern.instructions() + 1), 1, 16);
+    const int copies = power_of_two(128 / (pattern.work() + 1), 1, 16);
     if (target.is_gpu)
       return ScanWriter(context, group, 32, 1).by_threads(1, std::min(power_of_two(columns, 1, 32), 2 * copies));
     return ScanWriter(context, group, lanes, 1)
@@ -243,8 +243,7 @@ Launch schedule_scan(const Context& context, const Group& group) {
       inner == 1 && (group.rows == 1 || divides(wide, group.columns)) && columns >= int64_t{lanes} * wide ? wide : 1;
   if (is_short || (rows >= many_rows && group.columns.range().max <= 1 << 16))
     return ScanWriter(context, group, is_lone ? lanes : 128, vector).by_subgroups();
-  const bool is_light =
-      scan.results == 1 && pattern.instructions() <= 64 && columns >= int64_t{target.processors} * 8192;
+  const bool is_light = scan.results == 1 && pattern.work() <= 64 && columns >= int64_t{target.processors} * 8192;
   const bool may_vary =
       std::ranges::any_of(graph.results(group.op()), [&](Value v) { return is_float(graph.dtype(v)); });
   return ScanWriter(context, group, is_light ? static_cast<int>(tuned("scan_threads", 256)) : 256, vector)

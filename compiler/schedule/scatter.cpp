@@ -182,7 +182,7 @@ Launch schedule_scatter(const Context& context, const Group& group) {
       return ScatterWriter(context, group, 512).in_private_copies(wide);
     // An update waits for its index and often for a gather too, so a thread keeps several on their way.
     const int vector = is_unique && divides(wide, block) ? wide : 1;
-    const bool is_light = vector == 1 && AccessPattern(context, group).instructions() <= 200 &&
+    const bool is_light = vector == 1 && AccessPattern(context, group).work() <= 200 &&
                           graph.typical(graph.type(node.args[1]).numel()) >= int64_t{target.processors} * 8192;
     return ScatterWriter(context, group, 256)
         .all_at_once(vector, is_light ? static_cast<int>(tuned("scatter_unroll", 4)) : 1, 1);
