@@ -10,11 +10,13 @@ using namespace ir;
 class HostValues {
  public:
   explicit HostValues(const Specialised& program)
-      : graph_(program.graph), on_host(graph_.size()), seen_(graph_.size()) {
+      : on_host(program.graph.size()), graph_(program.graph), seen_(graph_.size()) {
     for (size_t i = 0; i < program.parameters.size(); ++i)
       on_host[graph_.root().params[i]] = program.parameters[i].is_number;
     visit(graph_.root());
   }
+
+  std::vector<bool> on_host;
 
  private:
   bool is_exact(Value v) const { return graph_.rank(v) == 0 && (graph_.dtype(v) == i64 || graph_.dtype(v) == bool_); }
@@ -85,12 +87,7 @@ class HostValues {
   }
 
   const Graph& graph_;
-
- public:
-  std::vector<bool> on_host;
-
- private:
-  std::vector<bool> seen_;
+  std::vector<bool> seen_;  ///< Loops. A carry that has left the host does not return when an outer loop looks again.
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Code that a user wrote for one thread: the bodies of kernels, of `tabulate` and of combiners. Scalars and effects run
-// in order. Larger tensors are computed where an element is asked for.
+// Code that a user wrote for one thread: the bodies of kernels, of `tabulate` and of combiners. Effects and small
+// tensors run in order. Larger tensors are computed where an element is asked for.
 
 #include <algorithm>
 

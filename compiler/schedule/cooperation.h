@@ -15,6 +15,7 @@ class Folds {
   Folds(Evaluator& evaluator, ir::Values folds) : e_(evaluator), folds_(std::move(folds)) {}
 
   bool empty() const { return folds_.empty(); }
+  /// A user's combiner on floats is taken for one.
   bool has_float_sum() const;
   ir::Values identities() const;
   /// The combination of the inputs at these points, pair by pair.

@@ -97,6 +97,7 @@ class LayoutChooser {
     l.row_unroll = static_cast<int>(std::min<int64_t>((length - 1) / (int64_t{lanes} * l.row_vector) + 1, 16));
     l.unroll = context_.target.is_gpu ? std::max(static_cast<int>(tuned("nested_unroll", 4)) / l.row_unroll, 1) : 1;
   }
+
   /// Its position has no index to carry a mask, so every thread of a group must work on it.
   bool has_lone_row() const { return group_.rows == layout_.row_vector; }
 

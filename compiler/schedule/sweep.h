@@ -1,6 +1,6 @@
 #pragma once
 
-// Loops that several threads share.
+// Loops that several threads share, and the work of a group's items at the points that they visit.
 
 #include "compiler/fusion/group.h"
 #include "compiler/lower/evaluator.h"
