@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "compiler/schedule/access_pattern.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/schedule/sweep.h"
 #include "compiler/schedule/tile_copy.h"
