@@ -15,20 +15,6 @@ thread_local uint64_t region_start = 0;
 
 bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
 
-/// Destroys values without recursing as deep as they nest.
-void dispose(Values values) {
-  thread_local std::vector<Values>* queue = nullptr;
-  if (queue) return queue->push_back(std::move(values));
-  std::vector<Values> waiting;
-  queue = &waiting;
-  values.clear();
-  while (!waiting.empty()) {
-    const Values last = std::move(waiting.back());
-    waiting.pop_back();
-  }
-  queue = nullptr;
-}
-
 Progression progression(Integer start, Integer stop, int64_t step) {
   const Integer distance = step > 0 ? stop - start : start - stop, stride = step > 0 ? step : -Integer{step};
   const Integer count = std::clamp<Integer>((distance + stride - 1) / stride, 0, INT64_MAX);
@@ -115,8 +101,6 @@ TracedRegion::~TracedRegion() { region_start = outer_; }
 
 bool TracedRegion::began_after(uint64_t serial) { return serial < region_start; }
 
-Sequence::~Sequence() { dispose(std::move(items_)); }
-
 Values& Sequence::change() {
   if (is_tuple_) fail("a tuple cannot be changed");
   begin_change();
@@ -172,12 +156,6 @@ int Sequence::references_to(const Scope& scope) const {
   for (const Value& item : items_)
     if (item.is_callable() && item.object().use_count() == 1) count += item.object()->references_to(scope);
   return count;
-}
-
-Dict::~Dict() {
-  Values values;
-  for (auto& [key, value] : entries_) values.push_back(std::move(value));
-  dispose(std::move(values));
 }
 
 const Value* Dict::find(const Value& key) const {

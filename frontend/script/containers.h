@@ -64,7 +64,6 @@ class TracedRegion {
 class Sequence final : public Mutable {
  public:
   Sequence(Values items, bool is_tuple) : items_(std::move(items)), is_tuple_(is_tuple) {}
-  ~Sequence() override;
 
   bool is_tuple() const { return is_tuple_; }
   const Values& items() const { return items_; }
@@ -92,9 +91,6 @@ class Sequence final : public Mutable {
 class Dict final : public Mutable {
  public:
   using Entry = std::pair<Value, Value>;
-
-  Dict() = default;
-  ~Dict() override;
 
   const std::list<Entry>& entries() const { return entries_; }
   const Value* find(const Value& key) const;

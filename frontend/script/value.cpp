@@ -10,6 +10,32 @@
 #include "tfc/jit.h"
 
 namespace tfc::script {
+namespace {
+
+/// Destroys an object without recursing as deep as values hold one another. Only a deep chain takes memory, since this
+/// also runs when memory has run out.
+void dispose(std::shared_ptr<Object> object) {
+  constexpr int most_depth = 64;
+  thread_local int depth = 0;
+  thread_local std::vector<std::shared_ptr<Object>>* postponed = nullptr;
+  if (depth == most_depth) return postponed->push_back(std::move(object));
+  if (postponed) {
+    ++depth;
+    object.reset();
+    --depth;
+    return;
+  }
+  std::vector<std::shared_ptr<Object>> waiting;
+  postponed = &waiting;
+  object.reset();
+  while (!waiting.empty()) {
+    const std::shared_ptr<Object> last = std::move(waiting.back());
+    waiting.pop_back();
+  }
+  postponed = nullptr;
+}
+
+}  // namespace
 
 Value::Value(std::string text) : Value(std::make_shared<Text>(std::move(text))) {}
 
@@ -28,7 +54,10 @@ Value::Value(const Value& other) = default;
 Value::Value(Value&& other) noexcept = default;
 Value& Value::operator=(const Value& other) = default;
 Value& Value::operator=(Value&& other) noexcept = default;
-Value::~Value() = default;
+
+Value::~Value() {
+  if (object_.use_count() == 1) dispose(std::move(object_));
+}
 
 bool Value::is_tensor() const { return as<TensorValue>() || as<VariableValue>(); }
 
