@@ -5,6 +5,7 @@
 #include <chrono>
 #include <numeric>
 
+#include "frontend/script/bounds.h"
 #include "frontend/script/containers.h"
 #include "frontend/script/source.h"
 #include "runtime/files/disk.h"
@@ -19,9 +20,14 @@ class Progress final : public Object {
   Progress(Value source, std::string label) : source_(std::move(source)), label_(std::move(label)) {}
 
   std::string type_name() const override { return "progress"; }
-  Value length() const override { return source_.expect<Object>("something with a length").length(); }
+
+  Value length() const override {
+    check_stack();
+    return source_.expect<Object>("something with a length").length();
+  }
 
   void each(FunctionRef<bool(const Value&)> visit) const override {
+    check_stack();
     if (!isatty(STDERR_FILENO)) return source_.each(visit);
     struct Eraser {
       ~Eraser() { std::fputs("\033[K", stderr); }

@@ -19,7 +19,7 @@ class Enumeration final : public Object {
 
   std::string type_name() const override { return "enumerate"; }
   void each(FunctionRef<bool(const Value&)> visit) const override {
-    const ValueDepth depth;
+    check_stack();
     Integer position = start_;
     source_.each([&](const Value& item) { return visit(tuple_of({position++, item})); });
   }
