@@ -21,7 +21,8 @@ ValueDepth::ValueDepth() {
 ValueDepth::~ValueDepth() { --value_depth; }
 
 CallDepth::CallDepth() {
-  if (call_depth == most_call_depth) fail("calls nest more than {} deep", most_call_depth);
+  // The script itself is the first level.
+  if (call_depth > most_call_depth) fail("calls nest more than {} deep", most_call_depth);
   if (call_depth++ == 0) stack_base = stack_position();
 }
 

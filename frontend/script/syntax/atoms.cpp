@@ -57,6 +57,7 @@ const Expression* Parser::atom() {
 }
 
 const Expression* Parser::bracketed(Location open, bool is_tuple) {
+  const Nesting nesting(*this);
   const std::string_view closer = is_tuple ? ")" : "]";
   Expressions items;
   while (!at(closer)) {
@@ -77,6 +78,7 @@ const Expression* Parser::bracketed(Location open, bool is_tuple) {
 }
 
 const Expression* Parser::braced(Location open) {
+  const Nesting nesting(*this);
   auto& node = add<Dict>(open);
   while (!at("}")) {
     const Expression* key = accept("**") ? nullptr : expression();

@@ -142,7 +142,6 @@ const Expression* Parser::prefix() {
 }
 
 const Expression* Parser::postfix() {
-  const Nesting nesting(*this);
   const Location start = peek().where;
   const Expression* value = atom();
   while (true) {
@@ -150,6 +149,7 @@ const Expression* Parser::postfix() {
     if (accept("(")) {
       value = call(value);
     } else if (accept("[")) {
+      const Nesting nesting(*this);
       auto& node = add<Subscript>(caret);
       node.object = value;
       node.index = at("]") ? constant(tuple_of({}), caret) : tuple_from(index(), &Parser::index);
@@ -169,6 +169,7 @@ const Expression* Parser::postfix() {
 }
 
 const Expression* Parser::call(const Expression* callee) {
+  const Nesting nesting(*this);
   auto& node = add<Call>(callee->where);
   node.callee = callee;
   callees_.push_back(callee);

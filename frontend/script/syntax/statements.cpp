@@ -188,11 +188,11 @@ void Parser::branch(Block& into) {
 }
 
 void Parser::with(Block& into, Location where) {
-  const Nesting nesting(*this);
   auto& node = add<With>(where);
   node.context = expression();
   if (accept("as")) note_target(*(node.target = postfix()), into.effects);
   if (accept(",")) {
+    const Nesting nesting(*this);
     with(node.body, where);
   } else {
     node.body = block();
