@@ -114,13 +114,16 @@ Value repeated(const Value& part, int64_t times) {
   const Integer count = std::max<int64_t>(times, 0);
   if (part.is_text()) {
     check_text_size(count * part.text().size());
-    std::string all;
-    while (all.size() < count * part.text().size()) all += part.text();
+    const size_t size = static_cast<size_t>(count) * part.text().size();
+    std::string all = part.text().substr(0, size);
+    all.reserve(size);
+    while (all.size() < size) all.append(all, 0, size - all.size());
     return all;
   }
   const Values items = part.items();
   check_item_count(count * items.size());
   Values all;
+  all.reserve(static_cast<size_t>(count) * items.size());
   while (all.size() < count * items.size()) all.insert(all.end(), items.begin(), items.end());
   return part.object()->with_parts(std::move(all));
 }
@@ -132,7 +135,10 @@ Value on_containers(Operator op, const Value& a, const Value& b) {
   if (op == Operator::multiply && is_repeatable(a) && b.is_integer()) return repeated(a, b.integer());
   if (op == Operator::multiply && is_repeatable(b) && a.is_integer()) return repeated(b, a.integer());
   if (op != Operator::add || !is_repeatable(a) || !are_alike(a, b)) unsupported(op, a, b);
-  if (a.is_text()) return a.text() + b.text();
+  if (a.is_text()) {
+    check_text_size(a.text().size() + b.text().size());
+    return a.text() + b.text();
+  }
   Values all = a.items();
   const Values& more = b.as<Sequence>()->items();
   check_item_count(all.size() + more.size());
