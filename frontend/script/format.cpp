@@ -58,7 +58,11 @@ std::string format_number(const Value& number, const Specification& s) {
   std::string text = as_repr ? number.repr() : digits(s.flags);
   if (!s.grouping.empty()) text = with_groups(text, s.grouping[0]);
   const bool zeros = s.width.starts_with('0');
-  return formatted(text, (!s.alignment.empty() ? s.alignment : zeros ? "0>" : ">") + s.width.substr(zeros));
+  if (zeros && s.alignment.empty()) {
+    const size_t width = std::max<size_t>(std::stoul(s.width), text.size());
+    return text.insert(text.find_first_not_of("+- "), width - text.size(), '0');
+  }
+  return formatted(text, (s.alignment.empty() ? ">" : s.alignment) + s.width.substr(zeros));
 }
 
 }  // namespace
