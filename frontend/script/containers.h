@@ -14,6 +14,8 @@ class Text final : public Object {
   explicit Text(std::string text);
 
   const std::string& text() const { return text_; }
+  /// A view into the text.
+  std::string_view character(int64_t position) const;
 
   std::string type_name() const override { return "str"; }
   std::string repr() const override;
@@ -25,8 +27,6 @@ class Text final : public Object {
   void add_to_key(Key& key) const override { key.add(std::string_view(text_)); }
 
  private:
-  std::string_view character(int64_t position) const;
-
   std::string text_;
   int64_t character_count_ = 0;
   mutable std::vector<uint32_t> starts_;  ///< Of the characters, once text that is not ASCII has been indexed.

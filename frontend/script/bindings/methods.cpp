@@ -133,10 +133,13 @@ Values split_text(std::string_view text, const Value& separator, int64_t most_cu
 
 template <bool Left, bool Right>
 Value strip(Args a) {
-  std::string_view text = a[0].text();
+  const Text& text = *a[0].as<Text>();
   const std::string_view unwanted = a[1].is_none() ? blanks : a[1].text();
-  if (Left) text.remove_prefix(std::min(text.find_first_not_of(unwanted), text.size()));
-  return std::string(Right ? text.substr(0, text.find_last_not_of(unwanted) + 1) : text);
+  const auto is_unwanted = [&](int64_t i) { return unwanted.find(text.character(i)) != std::string::npos; };
+  int64_t first = 0, last = text.length().integer() - 1;
+  while (Left && first <= last && is_unwanted(first)) ++first;
+  while (Right && first <= last && is_unwanted(last)) --last;
+  return first > last ? std::string() : std::string(text.character(first).begin(), text.character(last).end());
 }
 
 template <char First, char Last>
