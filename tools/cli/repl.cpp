@@ -40,8 +40,8 @@ bool starts_with_word(std::string_view line, std::initializer_list<std::string_v
   return std::ranges::count(words, line.substr(0, line.find_first_of(" :(["))) > 0;
 }
 
-/// Whether a bracket or string is open. The text's errors are left for running it to report.
-bool has_open_bracket(const std::string& text) {
+/// Whether a bracket or string is open, or a backslash ends it. The text's errors are left for running it to report.
+bool is_unfinished(const std::string& text) {
   try {
     tokenize("", text);
     return false;
@@ -65,7 +65,7 @@ class Repl {
         continue;
       }
       if (reader_.is_interactive()) fmt::print("\n");
-      if (outcome == LineReader::Outcome::interrupted) pending_.clear();
+      if (outcome == LineReader::Outcome::interrupted) pending_ = open_lines_ = "";
       done_ = outcome == LineReader::Outcome::end;
     }
     submit();
@@ -75,12 +75,14 @@ class Repl {
  private:
   /// A block ends at a line that cannot be part of it, and on a terminal also at an empty one.
   void take_line(const std::string& line) {
-    const bool was_open = has_open_bracket(pending_);
+    const bool was_open = !open_lines_.empty();
     if (!was_open && !is_blank(line) && !continues_block(line)) submit();
     if (pending_.empty() && is_blank(line)) return;
     pending_ += line + "\n";
     if (!was_open && line.find_first_of(" \t#") != 0 && !is_blank(line)) after_decorator_ = line.starts_with('@');
-    if (has_open_bracket(pending_)) return;
+    open_lines_ += line + "\n";
+    if (is_unfinished(open_lines_)) return;
+    open_lines_.clear();
     const bool is_block =
         pending_.starts_with('@') || starts_with_word(pending_, {"def", "if", "for", "while", "with"});
     if (!is_block || (is_blank(line) && reader_.is_interactive())) submit();
@@ -156,6 +158,7 @@ class Repl {
   Session session_{full_library()};
   LineReader reader_{[this](const std::string& word) { return complete(word); }};
   std::string pending_;
+  std::string open_lines_;  ///< The last lines of `pending_`, while they are unfinished.
   int input_count_ = 0;
   bool after_decorator_ = false, failed_ = false, done_ = false;
 };
