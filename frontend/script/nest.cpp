@@ -1,6 +1,7 @@
 #include "frontend/script/nest.h"
 
 #include "frontend/script/bounds.h"
+#include "frontend/script/containers.h"
 #include "frontend/script/tensor_value.h"
 
 namespace tfc::script {
@@ -62,6 +63,20 @@ void each_leaf(const Value& nest, FunctionRef<void(const Value&)> visit) {
   if (!parts) return visit(nest);
   const ValueDepth depth;
   for (const Value& part : *parts) each_leaf(part, visit);
+}
+
+void each_with_path(const Value& nest, FunctionRef<void(const std::string&, const Value&)> visit,
+                    const std::string& path) {
+  const Dict* dict = nest.as<Dict>();
+  if (!dict && !nest.is_sequence()) return visit(path, nest);
+  const ValueDepth depth;
+  const std::string prefix = path.empty() ? "" : path + ".";
+  if (dict) {
+    for (const auto& [key, part] : dict->entries()) each_with_path(part, visit, prefix + key.str());
+  } else {
+    int position = 0;
+    for (const Value& part : nest.items()) each_with_path(part, visit, prefix + std::to_string(position++));
+  }
 }
 
 std::string form_of(const Value& nest, LeafKinds kinds) {

@@ -28,6 +28,10 @@ Value unflatten(const Value& nest, std::span<const Tensor> leaves, LeafKinds kin
 /// Visits, in order, everything in the nest that has no parts.
 void each_leaf(const Value& nest, FunctionRef<void(const Value&)> visit);
 
+/// Visits what lists, tuples and dicts hold, each with its path of keys and positions, as in "layers.0.weight".
+void each_with_path(const Value& nest, FunctionRef<void(const std::string&, const Value&)> visit,
+                    const std::string& path = "");
+
 /// Equal for nests of the same form.
 std::string form_of(const Value& nest, LeafKinds kinds);
 

@@ -1,7 +1,5 @@
 #include "tfc/optim.h"
 
-#include "frontend/script/bounds.h"
-#include "frontend/script/containers.h"
 #include "frontend/script/nest.h"
 #include "tfc/jit.h"
 #include "tools/bindings/standard_library.h"
@@ -47,23 +45,10 @@ const Binding optimizer_methods[] = {
 
 std::span<const Binding> OptimizerValue::methods() const { return optimizer_methods; }
 
-/// A variable's name is its path, of dicts' keys and other positions.
-void collect(const Value& nest, const std::string& path, Parameters& found) {
-  const ValueDepth depth;
-  const auto inner = [&](const std::string& name) { return path.empty() ? name : path + "." + name; };
-  if (const Dict* dict = nest.as<Dict>()) {
-    for (const auto& [key, part] : dict->entries()) collect(part, inner(key.str()), found);
-  } else if (nest.is_sequence()) {
-    const Values parts = nest.items();
-    for (size_t i = 0; i < parts.size(); ++i) collect(parts[i], inner(std::to_string(i)), found);
-  } else {
-    found.add(path, nest.variable());
-  }
-}
-
+/// A variable's name is its path.
 Parameters parameters_of(const Value& nest) {
   Parameters found;
-  collect(nest, "", found);
+  each_with_path(nest, [&](const std::string& path, const Value& leaf) { found.add(path, leaf.variable()); });
   return found;
 }
 

@@ -1,25 +1,11 @@
 #include "frontend/script/bindings/groups.h"
-#include "frontend/script/bounds.h"
 #include "frontend/script/containers.h"
+#include "frontend/script/nest.h"
 #include "tfc/files.h"
 #include "tfc/jit.h"
 
 namespace tfc::script {
 namespace {
-
-/// Names each tensor of a nest by its path, as in "layers.0.weight".
-void name_tensors(const Value& nest, const std::string& path, NamedTensors& into) {
-  const ValueDepth depth;
-  const std::string prefix = path.empty() ? "" : path + ".";
-  if (const Dict* dict = nest.as<Dict>()) {
-    for (const auto& [key, value] : dict->entries()) name_tensors(value, prefix + key.str(), into);
-  } else if (nest.is_sequence()) {
-    int position = 0;
-    for (const Value& item : nest.items()) name_tensors(item, prefix + std::to_string(position++), into);
-  } else if (!into.emplace(path, nest.tensor()).second) {
-    fail("two tensors would both be saved as '{}'", path);
-  }
-}
 
 Value call_load(Args a) {
   const std::optional<DType> dtype = a[1].optional_dtype();
@@ -32,7 +18,9 @@ Value call_load(Args a) {
 Value call_save(Args a) {
   if (a[1].as<Dict>() || (a[1].is_sequence() && holds_named_tensors(a[0].text()))) {
     NamedTensors tensors;
-    name_tensors(a[1], "", tensors);
+    each_with_path(a[1], [&](const std::string& path, const Value& leaf) {
+      if (!tensors.emplace(path, leaf.tensor()).second) fail("two tensors would both be saved as '{}'", path);
+    });
     save(a[0].text(), tensors);
   } else {
     save(a[0].text(), a[1].tensor());
