@@ -1,5 +1,5 @@
 #include "tools/bindings/jagged_value.h"
-#include "tools/bindings/standard_library.h"
+#include "tools/bindings/library.h"
 
 namespace tfc::script {
 namespace {

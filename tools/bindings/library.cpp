@@ -1,14 +1,13 @@
 #include "tools/bindings/library.h"
 
-#include "tools/bindings/standard_library.h"
-
 namespace tfc::script {
 
 const Library& full_library() {
   static const Library library = [] {
     Library all = core_library();
-    add_display(all);
-    add_standard_library(all);
+    for (const auto add :
+         {add_display, add_losses, add_random, add_sorting, add_networks, add_training, add_jagged, add_ragged})
+      add(all);
     return all;
   }();
   return library;

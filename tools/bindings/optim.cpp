@@ -2,7 +2,7 @@
 
 #include "frontend/script/nest.h"
 #include "tfc/jit.h"
-#include "tools/bindings/standard_library.h"
+#include "tools/bindings/library.h"
 
 namespace tfc::script {
 namespace {

@@ -1,9 +1,11 @@
 #include "frontend/script/tensor_value.h"
 #include "tfc/aml.h"
-#include "tools/bindings/standard_library.h"
+#include "tools/bindings/library.h"
 
 namespace tfc::script {
 namespace {
+
+const Ragged& batch_of(const Value& value);
 
 class RaggedValue final : public Object {
  public:
@@ -60,12 +62,10 @@ class RaggedValue final : public Object {
     return {};
   }
 
-  static const Ragged& batch_of(const Value& value) { return value.expect<RaggedValue>("a ragged batch").batch; }
-
   const Ragged batch;
 };
 
-const Ragged& batch_of(const Value& value) { return RaggedValue::batch_of(value); }
+const Ragged& batch_of(const Value& value) { return value.expect<RaggedValue>("a ragged batch").batch; }
 
 const Binding ragged_methods[] = {
     {"assign(self, values)", "Writes another batch of the same shapes into this one's variable.",

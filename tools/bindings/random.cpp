@@ -1,6 +1,6 @@
 #include "tfc/random.h"
 
-#include "tools/bindings/standard_library.h"
+#include "tools/bindings/library.h"
 
 namespace tfc::script {
 namespace {
