@@ -1,6 +1,6 @@
 #pragma once
 
-// How large and deep a script may be. docs/scripts.md states these.
+// How large and deep a script may be. docs/scripts.md states these, apart from the stack's share.
 
 #include <cstddef>
 

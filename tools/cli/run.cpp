@@ -1,4 +1,4 @@
-
+// `tfc run`, `tfc cache` and `tfc devices`, and the report of an error.
 
 #include "compiler/cache.h"
 #include "frontend/script/session.h"
