@@ -5,6 +5,7 @@
 #include "runtime/cuda/cuda_driver.h"
 #include "runtime/fail.h"
 #include "runtime/model/cpu_features.h"
+#include "runtime/plan_shapes.h"
 
 namespace tfc::rt {
 namespace {
@@ -125,14 +126,25 @@ std::vector<Array> Model::call(const Manifest::Function& function, std::vector<A
   if (!assigns) lock.unlock();
 
   const Executable& executable = choose(function, arguments);
+  const auto check_home = [&](int i, const std::vector<int64_t>& shape) {
+    if (const DType dtype = executable.plan().outputs[i].dtype; dtype != homes[i].dtype || shape != homes[i].shape)
+      throw Refusal(TFC_BAD_ARGUMENT, fmt::format("result {} of {} is {}, but its memory is for {}", i, function.name,
+                                                  describe(dtype, shape), describe(homes[i].dtype, homes[i].shape)));
+  };
   for (int i = 0; i < function.results; ++i) {
     if (!homes[i].storage) continue;
-    if (const DType dtype = executable.plan().outputs[i].dtype; dtype != homes[i].dtype)
-      throw Refusal(TFC_BAD_ARGUMENT, fmt::format("result {} of {} is {}, but its memory is for {}", i, function.name,
-                                                  name_of(dtype), name_of(homes[i].dtype)));
     arguments.push_back({.array = &homes[i], .result = i});
+    if (!assigns) continue;
+    if (const auto shape = foreseen_shape(executable.plan(), i, arguments)) {
+      check_home(i, *shape);
+    } else {
+      // The old state must outlive a run whose result may turn out not to fit.
+      for (Argument& argument : arguments) argument.writable = false;
+    }
   }
   std::vector<Result> computed = executable.run(arguments);
+  for (int i = 0; i < function.results; ++i)
+    if (homes[i].storage) check_home(i, computed[i].array.shape);
 
   for (const auto& [stored, new_value] : function.captures) {
     if (new_value < 0) continue;
