@@ -93,7 +93,8 @@ class Wrapper {
     for (const auto& [size_name, size] : parameter.axes)
       sizes.push_back(size_name.empty() ? std::to_string(size) : sizes_.at(size_name));
     if (sizes.empty()) {
-      sizes_.try_emplace(parameter.name, "(int64_t)" + name);
+      // As TracedEntry::names has it.
+      sizes_[parameter.name + (sizes_.contains(parameter.name) ? "'" : "")] = "(int64_t)" + name;
       parameters_.push_back(fmt::format("{} {}", c_type(parameter.dtype), name));
     } else {
       parameters_.push_back(fmt::format("const {}* {}", c_type(parameter.dtype), name));

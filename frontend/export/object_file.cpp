@@ -145,6 +145,9 @@ void save_compiled(const std::string& path, const std::vector<Entry>& entries, c
   const CallingSite site(where);
   std::filesystem::path header = path;
   if (header.extension() != ".o") fail("the name of an object file ends in .o, but got '{}'", path);
+  const std::string prefix = c_name(header.stem().native());
+  if (prefix == "tfc")
+    fail("the functions of '{}' would have the names of the runtime's own; choose another name", path);
   const compiler::Target target = compiler::parse_target(options.target);
   check_size_names(entries, options.sizes);
   for (const auto& [name, size] : options.sizes)
@@ -160,7 +163,6 @@ void save_compiled(const std::string& path, const std::vector<Entry>& entries, c
   ImageBuilder image(target, options, traces);
   for (size_t i = 0; i < entries.size(); ++i) image.add(entries[i], traces[i]);
 
-  const std::string prefix = c_name(header.stem().native());
   files::save_file(path, image.object(prefix + "_image"));
   files::save_file(header.replace_extension(".h"), c_header(prefix, image.manifest(), traces));
 }

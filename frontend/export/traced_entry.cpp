@@ -17,6 +17,13 @@ constexpr int64_t likely_integer = 13;
 
 bool is_integer_number(const Spec& spec) { return spec.shape.empty() && is_integer(spec.dtype) && spec.dtype != u64; }
 
+/// An argument may have the name of an axis and yet another value. No name in a program ends in a prime.
+std::string size_name_of_number(const Entry& entry, size_t index) {
+  const std::string name = argument_name(entry, index);
+  const auto names_axis = [&](const Spec& spec) { return std::ranges::count(spec.shape, name, &Spec::Size::name) > 0; };
+  return std::ranges::any_of(entry.arguments, names_axis) ? name + '\'' : name;
+}
+
 NamedSizes likely_sizes(const Entry& entry, NamedSizes sizes) {
   NamedSizes bounds;
   for (const Spec& spec : entry.arguments) {
@@ -43,7 +50,7 @@ NamedSizes likely_sizes(const Entry& entry, NamedSizes sizes) {
     sizes[name] = size;
   }
   for (size_t i = 0; i < entry.arguments.size(); ++i)
-    if (is_integer_number(entry.arguments[i])) sizes.try_emplace(argument_name(entry, i), likely_integer);
+    if (is_integer_number(entry.arguments[i])) sizes.try_emplace(size_name_of_number(entry, i), likely_integer);
   return sizes;
 }
 
@@ -99,7 +106,7 @@ TracedEntry trace_entry(const Entry& entry, const compiler::Target& target, cons
     std::vector<int64_t>& example = examples.emplace_back();
     for (const auto& [fixed, name] : spec.shape) example.push_back(name.empty() ? fixed : sizes[name]);
     rt::checked_bytes(spec.dtype, example);
-    if (spec.shape.empty()) example.push_back(sizes[argument_name(entry, i)]);
+    if (spec.shape.empty()) example.push_back(sizes[size_name_of_number(entry, i)]);
     arguments.push_back(spec.shape.empty() ? trace.argument(example_number(spec, example[0]))
                                            : trace.tensor_argument(spec.dtype, example));
   }
@@ -126,7 +133,7 @@ TracedEntry trace_entry(const Entry& entry, const compiler::Target& target, cons
       traced.symbols[symbols[axis]] = is_argument ? examples[i][axis] : traced.sources[i].variable->array.shape[axis];
       if (!is_argument) continue;
       const std::vector<Spec::Size>& shape = entry.arguments[i].shape;
-      const std::string name = shape.empty() ? argument_name(entry, i) : shape[axis].name;
+      const std::string name = shape.empty() ? size_name_of_number(entry, i) : shape[axis].name;
       if (!name.empty()) traced.names[symbols[axis]] = name;
     }
   }

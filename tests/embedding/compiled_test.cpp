@@ -138,6 +138,31 @@ TEST_CASE("a failed call gives a code and a message, and leaves the state") {
   CHECK_THAT(refusal(tfc_call(model, "stop", arguments, 2, &loss, 1)), mentions("no function 'stop'"));
 }
 
+TEST_CASE("an integer argument may have the name of an axis") {
+  const Opened model(GENERATE(from_range(usable_images())));
+  const float x[] = {1, 2, 3};
+  std::vector<float> result(2);
+  CHECK(outcome(model_filled(model, 3, x, 2, result.data())) == "");
+  CHECK(result == std::vector<float>{6, 6});
+}
+
+TEST_CASE("memory of the wrong shape for a result is refused, and leaves the state") {
+  const Opened model(GENERATE(from_range(usable_images())));
+  float x[] = {1, -2, 3}, memory[4] = {};
+  int64_t count = 2;
+  const tfc_tensor arguments[] = {{x, TFC_F32, 1, {3}, nullptr}, {&count, TFC_I64, 0, {}, nullptr}};
+  tfc_tensor result{memory, TFC_F32, 1, {4}, nullptr};
+  const auto wrong_shape = mentions("is f32[2], but its memory is for f32[4]");
+  CHECK_THAT(outcome(tfc_call(model, "filled", arguments, 2, &result, 1), TFC_BAD_ARGUMENT), wrong_shape);
+  CHECK_THAT(outcome(tfc_call(model, "counted_positives", arguments, 1, &result, 1), TFC_BAD_ARGUMENT), wrong_shape);
+  CHECK(model.state("weights") == std::vector<float>{1, 2, 3});
+
+  result.shape[0] = 2;
+  CHECK(outcome(tfc_call(model, "counted_positives", arguments, 1, &result, 1)) == "");
+  CHECK(memory[1] == 3);
+  CHECK(model.state("weights") == std::vector<float>{2, 3, 4});
+}
+
 TEST_CASE("an image of another format is refused") {
   const int64_t future[] = {999, 0, 0, 0};
   tfc_model* model = nullptr;

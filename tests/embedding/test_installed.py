@@ -55,4 +55,4 @@ def test_the_packages_need_no_llvm(packages, prefix):
     depends = run("dpkg-deb", "--field", deb, "Depends")
     assert "libzip" in depends and "llvm" not in depends.lower()
     assert "./usr/bin/tfc" in run("dpkg-deb", "--contents", deb)
-    assert "llvm" not in run("nm", "-DC", "--defined-only", prefix / "lib/libtfc.so").replace("llvm_version", "")
+    assert "llvm" not in run("nm", "-DC", "--defined-only", prefix / "lib/libtfc.so")
