@@ -9,6 +9,16 @@
 namespace tfc::ir {
 namespace {
 
+/// A divisor of 0 gives 0. The algebra may later take any divisor to be positive, so it never gets to see that one.
+Size divided(Op op, const Size& x, const Size& y) {
+  const bool is_quotient = op == Op::floor_div;
+  if (y.range().min > 0) return is_quotient ? floor_div(x, y) : mod(x, y);
+  const Size is_zero = y.range().min == 0 ? 1 - min(y, 1) : is_equal(y, 0);
+  const Size divisor = y.range().min == 0 ? max(y, 1) : y + is_zero;
+  return is_quotient ? Atom::make(Atom::Kind::div, x, divisor) * (1 - is_zero)
+                     : Atom::make(Atom::Kind::mod, x, divisor);
+}
+
 class Folder {
  public:
   Folder(Builder& builder, Node& node) : b_(builder), graph_(builder.graph()), node_(node), args_(node.args) {}
@@ -76,8 +86,8 @@ class Folder {
       case Op::add: return b_.size(*x + *y);
       case Op::sub: return b_.size(*x - *y);
       case Op::mul: return b_.size(*x * *y);
-      case Op::floor_div: return b_.size(y->range().min > 0 ? floor_div(*x, *y) : Atom::make(Atom::Kind::div, *x, *y));
-      case Op::mod: return b_.size(y->range().min > 0 ? mod(*x, *y) : Atom::make(Atom::Kind::mod, *x, *y));
+      case Op::floor_div:
+      case Op::mod: return b_.size(divided(node_.op, *x, *y));
       case Op::min: return b_.size(min(*x, *y));
       case Op::max: return b_.size(max(*x, *y));
       case Op::lt: return decided(below(*x, *y), proves_at_most(*y, *x));

@@ -27,6 +27,17 @@ TEST_CASE("a derived size of 1 broadcasts, and sizes that must agree are checked
   CHECK_EQUAL(f(arange(3), arange(2)), array({1, 3}));
 }
 
+TEST_CASE("a size divided by a size of 0 is 0, whatever came before") {
+  ON_EACH_DEVICE();
+  const auto divide = jit([](const Tensor& x, const Tensor& k) {
+    const Dim n = x.size(0);
+    return zeros({4}, i64) + stack({floor_divide(3 * n, n), (n + 5) % n, floor_divide(3 * k, k), (k + 1) % k});
+  });
+  CHECK_EQUAL(divide(ones({5}), 4), array({3, 0, 3, 1}));
+  CHECK_EQUAL(divide(ones({7}), -2), array({3, 5, 3, -1}));
+  CHECK_EQUAL(divide(ones({0}), 0), array({0, 0, 0, 0}));
+}
+
 TEST_CASE("nests go in and come out, and specs name what is wrong") {
   ON_EACH_DEVICE();
   using Named = std::map<std::string, Tensor>;
