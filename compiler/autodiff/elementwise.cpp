@@ -45,7 +45,7 @@ std::optional<Term> derivative(Op op, Term x, Term y) {
     case Op::cbrt: return 1 / (3 * y * y);
     case Op::exp: return y;
     case Op::exp2: return y * ln2;
-    case Op::expm1: return y + 1;
+    case Op::expm1: return x(Op::exp);
     case Op::log: return 1 / x;
     case Op::log2: return (1 / ln2) / x;
     case Op::log10: return (1 / ln10) / x;
@@ -81,7 +81,7 @@ std::optional<Term> derivative(Op op, int which, Term a, Term b, Term y) {
     case Op::pow:
       if (which == 0) return b(Op::eq, zero).choose(zero, b * a(Op::pow, b - 1));
       return a(Op::eq, zero).choose(zero, y * a(Op::log));
-    case Op::atan2: return (which == 0 ? b : -a) / (a * a + b * b);
+    case Op::atan2: return (which == 0 ? b : -a) / a(Op::hypot, b) / a(Op::hypot, b);
     case Op::hypot: return y(Op::eq, zero).choose(zero, own / y);
     case Op::copysign: return which == 0 ? std::optional(sign_of(a) * one(Op::copysign, b)) : std::nullopt;
     case Op::min:

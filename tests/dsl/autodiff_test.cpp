@@ -34,6 +34,21 @@ TEST_CASE("gradients at kinks and ties follow the rules") {
   CHECK_GRADIENT(ones_like(x), at, {0, 0, 0, 0});
 }
 
+TEST_CASE("more ties than a half can count share a scatter's gradient evenly") {
+  ON_EACH_DEVICE();
+  const auto best = [](const Tensor& x) -> Tensor {
+    return scatter(zeros({1}, bf16), zeros({1024}, i64), x, {.op = "max"});
+  };
+  CHECK_EQUAL(grad(best)(ones({1024}, bf16)), ones({1024}, bf16) / 1024);
+}
+
+TEST_CASE("derivatives keep their precision far from 1") {
+  ON_EACH_DEVICE();
+  const Tensor far = array({1e-30, 1e25}, f32);
+  CHECK_CLOSE(grad([&](const Tensor& x) -> Tensor { return atan2(x, far); })(far), 0.5 / far, {1e-5, 0});
+  CHECK_CLOSE(grad([](const Tensor& x) -> Tensor { return expm1(x); })(full({}, -20.0)), std::exp(-20), {1e-5, 0});
+}
+
 TEST_CASE("gradients go to any order, also where the first is zero") {
   ON_EACH_DEVICE();
   CHECK_GRADIENT(grad(grad([](const Tensor& v) { return sin(v); }))(x), array({0.0, 1.0}), {-1.0, -std::cos(1.0)});
