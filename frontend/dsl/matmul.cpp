@@ -44,8 +44,10 @@ Tensor matmul(const Operand& a, const Operand& b, MatmulOptions options) {
 }
 
 Tensor outer(const Operand& a, const Operand& b) {
-  return fused("outer", a.where, {a, b},
-               [](const Tensors& in) { return expand_dims(flatten(in[0]), 1) * flatten(in[1]); });
+  return fused("outer", a.where, {a, b}, [](const Tensors& in) {
+    const DType dtype = result_type(in);
+    return expand_dims(flatten(in[0].astype(dtype)), 1) * flatten(in[1].astype(dtype));
+  });
 }
 
 Tensor vecdot(const Operand& a, const Operand& b) {

@@ -179,7 +179,12 @@ Tensor bce_with_logits(const Jagged& logits, const Jagged& targets, const LossOp
 
 Tensor cross_entropy(const Jagged& logits, const Jagged& labels, const LossOptions& options) {
   // Labels may lack the logits' last axis, so only the rows are compared.
-  return jagged_loss(logits, aligned_values(labels, logits.with_values(labels.values)), options.reduction,
+  const Tensor aligned = aligned_values(labels, logits.with_values(labels.values));
+  // Entries outside all rows may hold anything, even a label that is out of range.
+  const Tensor valid = fused(Key("jagged labels"), logits.site, {aligned, logits.offsets}, [](const Tensors& in) {
+    return where(leading(segments_of(in[0], in[1]).inside(), in[0].rank()), in[0], zeros({}, in[0].dtype()));
+  });
+  return jagged_loss(logits, valid, options.reduction,
                      [](const Tensor& a, const Tensor& b) { return cross_entropy(a, b, {"none"}); });
 }
 

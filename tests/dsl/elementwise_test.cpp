@@ -30,6 +30,11 @@ TEST_CASE("a plain number keeps 64 bits until it meets a tensor") {
   CHECK_EQUAL(array({-1}, i64) < array({1}, u64), true);
 }
 
+TEST_CASE("outer keeps a plain number's 64 bits") {
+  ON_EACH_DEVICE();
+  CHECK_EQUAL(outer(0.1, ones({1}, f64)), full({1, 1}, 0.1, f64));
+}
+
 TEST_CASE("operands broadcast, and a mismatch names the line and both shapes") {
   ON_EACH_DEVICE();
   CHECK_EQUAL(reshape(arange(2), {2, 1}) * 10 + arange(3), array({{0, 1, 2}, {10, 11, 12}}));
@@ -122,6 +127,8 @@ TEST_CASE("tensors print as NumPy's do") {
   CHECK(to_string(array({{1, -20}, {300, 4}})) == "[[  1 -20]\n [300   4]]");
   CHECK(to_string(array({true, false})) == "[ True False]");
   CHECK(to_string(array({0.5, 1.25})) == "[0.5  1.25]");
+  CHECK(to_string(array({12.999999999, 1.5}, f64)) == "[13.   1.5]");
+  CHECK(to_string(array({0.1 + 0.2, 1e-9}, f64)) == "[3.e-01 1.e-09]");
   CHECK_THAT(to_string(arange(5000)), mentions(" ... "));
   CHECK(describe(zeros({2, 0}, u8)) == "u8[2, 0]");
 }

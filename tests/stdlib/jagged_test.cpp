@@ -198,6 +198,12 @@ TEST_CASE("rows and entries can be selected") {
   check_rows(mask_entries(x, x > 2), {3, 5, 5}, {0, 1, 1, 3});
 }
 
+TEST_CASE("cross_entropy ignores labels outside all rows") {
+  ON_EACH_DEVICE();
+  const Tensor offsets = array({0, 2});
+  CHECK_CLOSE(cross_entropy(jagged(ones({3, 4}), offsets), jagged(array({0, 1, -1}), offsets)), log(full({}, 4.0)));
+}
+
 TEST_CASE("embedding_bag sums, averages and weighs") {
   ON_EACH_DEVICE();
   const Tensor table = array({{1, 10}, {2, 20}, {3, 30}}, f32);
