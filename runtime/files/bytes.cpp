@@ -39,8 +39,10 @@ HostArray array_at(const Bytes& file, size_t offset, DType dtype, std::vector<in
   return {dtype, std::move(shape), data};
 }
 
+size_t expansion_limit(size_t compressed) { return (size_t{256} << 20) + 100 * compressed; }
+
 void check_expansion(size_t compressed, unsigned __int128 expanded) {
-  const size_t limit = (size_t{256} << 20) + 100 * compressed;
+  const size_t limit = expansion_limit(compressed);
   if (expanded > limit)
     fail("it expands to more than {} MiB, the limit for its size; store it uncompressed", limit >> 20);
 }

@@ -43,6 +43,7 @@ HostArray array_at(const Bytes& file, size_t offset, DType dtype, std::vector<in
 inline constexpr size_t most_header_bytes = size_t{16} << 20;
 /// Fails past what compressed data may expand to: 256 MiB, and 100 times its own size on top.
 void check_expansion(size_t compressed, unsigned __int128 expanded);
+size_t expansion_limit(size_t compressed);
 
 bool is_gzipped(const Bytes& file);
 Bytes gunzip(const Bytes& file);

@@ -1,6 +1,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include <cstring>
+
 #include "runtime/fail.h"
 #include "runtime/files/formats.h"
 
@@ -14,7 +16,12 @@ Bytes gunzip(const Bytes& file) {
   if (inflateInit2(&stream, MAX_WBITS + with_gzip_header) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<z_stream, int (*)(z_stream*)> closer(&stream, inflateEnd);
 
+  // The last four bytes hold the size, unless the file is damaged or has several members.
+  uint32_t likely_size = 0;
+  if (file.size() >= sizeof likely_size)
+    std::memcpy(&likely_size, file.view().data() + file.size() - sizeof likely_size, sizeof likely_size);
   std::string out;
+  out.reserve(std::min<size_t>(likely_size, expansion_limit(file.size())));
   std::string block(size_t{1} << 18, '\0');
   for (std::string_view left = file.view();;) {
     stream.next_in = reinterpret_cast<const Bytef*>(left.data());

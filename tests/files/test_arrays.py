@@ -144,6 +144,8 @@ def test_an_archive_may_not_expand_without_bound(tfc):
         for _ in range(320):
             member.write(bytes(1 << 20))
     assert "expands to more than" in tfc.error("load('a.npz')")
+    Path("a.npy.gz").write_bytes(gzip.compress(bytes(320 << 20)))
+    assert "expands to more than" in tfc.error("load('a.npy.gz')")
 
 
 def test_a_failed_save_leaves_the_old_file(tfc):
