@@ -151,6 +151,20 @@ void Sequence::set_item(const Value& index, const Value& value) {
   for (int64_t i = 0; i < picked.count; ++i) items[picked[i]] = given[i];
 }
 
+void Sequence::erase(const Value& index) {
+  const auto* slice = index.as<SliceValue>();
+  const Progression picked = slice ? slice->positions(std::ssize(items_))
+                                   : Progression{checked_position(index, std::ssize(items_), type_name()), 1, 1};
+  Values& items = change();
+  if (picked.count == 0) return;
+  const int64_t first = std::min(picked[0], picked[picked.count - 1]),
+                last = std::max(picked[0], picked[picked.count - 1]);
+  int64_t kept = first;
+  for (int64_t i = first; i < std::ssize(items); ++i)
+    if (i > last || (i - first) % picked.step != 0) items[kept++] = std::move(items[i]);
+  items.resize(kept);
+}
+
 int Sequence::references_to(const Scope& scope) const {
   int count = 0;
   for (const Value& item : items_)
@@ -201,7 +215,7 @@ Value Dict::item(const Value& key) const {
 void Dict::set_item(const Value& key, const Value& value) {
   std::string hashed = hash_key(key);
   begin_change();
-  check_item_count(entries_.size());
+  if (!index_.contains(hashed)) check_item_count(entries_.size() + 1);
   const auto [place, is_new] = index_.try_emplace(std::move(hashed));
   if (is_new) place->second = entries_.emplace(entries_.end(), key, Value());
   place->second->second = value;

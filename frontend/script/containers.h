@@ -68,6 +68,8 @@ class Sequence final : public Mutable {
   bool is_tuple() const { return is_tuple_; }
   const Values& items() const { return items_; }
   Values& change();
+  /// An item or a slice.
+  void erase(const Value& index);
 
   std::string type_name() const override { return is_tuple_ ? "tuple" : "list"; }
   std::string repr() const override;

@@ -53,9 +53,11 @@ std::string format_number(const Value& number, const Specification& s) {
     return as_percent ? formatted(100 * number.real(), layout + s.precision + "f") + "%"
                       : formatted(number.real(), layout + s.precision + s.type);
   };
-  const bool as_repr = s.flags.empty() && s.precision.empty() && s.type.empty() && !as_integer;
-  if (s.grouping.empty() && !as_percent && !as_repr) return digits(s.alignment + s.flags + s.width);
-  std::string text = as_repr ? number.repr() : digits(s.flags);
+  const bool is_untyped = s.type.empty() && !as_integer;
+  if (s.grouping.empty() && !as_percent && !is_untyped) return digits(s.alignment + s.flags + s.width);
+  std::string text = digits(s.flags);
+  // Without a type, a float still looks like one.
+  if (is_untyped && text.find_first_of(".en") == std::string::npos) text += ".0";
   if (!s.grouping.empty()) text = with_groups(text, s.grouping[0]);
   const bool zeros = s.width.starts_with('0');
   if (zeros && s.alignment.empty()) {

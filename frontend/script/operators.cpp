@@ -169,6 +169,10 @@ Value host_equal(const Value& a, const Value& b) {
              return other && are_equal(entry.second, *other);
            });
   }
+  if (const Range *left = a.as<Range>(), *right = b.as<Range>(); left && right) {
+    const Progression x = left->positions(), y = right->positions();
+    return x.count == y.count && (x.count == 0 || (x.start == y.start && (x.count == 1 || x.step == y.step)));
+  }
   if (!a.is_sequence() || !are_alike(a, b)) return a.is(b);
   const ValueDepth depth;
   const Values &left = a.as<Sequence>()->items(), &right = b.as<Sequence>()->items();

@@ -94,6 +94,8 @@ TOO_MUCH = {
     "list": ("[0] * 10 ** 12", "at most 10000000 items"),
     "range": ("list(range(10 ** 15))", "at most 10000000 items"),
     "string": ("'ab' * 10 ** 12", "at most 256 MiB"),
+    "joined string": ("'a' * 2 ** 28 + 'b'", "at most 256 MiB"),
+    "progress": ("f = []\nfor i in range(300000): f = progress(f)\nfor x in f: pass", "nest too deeply"),
     "integer": ("2 ** 10 ** 15", "128 bits"),
     "width": ("f'{1:99999999999}'", "at most 4 digits"),
     "circle": ("x = []\nx.append(x)\nprint(x)", "holds itself"),

@@ -49,3 +49,22 @@ def test_every_name_has_help(tfc):
     for name, text in zip(names, texts, strict=True):
         first, *explanation = text.strip().splitlines()
         assert explanation or not first.startswith(f"{name}("), name
+
+
+def test_a_chain_of_closures_is_freed(tfc):
+    code = "def wrap(g): return lambda: g()\nf = None\nfor i in range(200000): f = wrap(f)\nf = None\nprint(1)"
+    assert tfc.run(code) == "1\n"
+
+
+AT_A_LIMIT = {
+    "brackets": "x = " + "(" * 200 + "1" + ")" * 200,
+    "signs": "x = " + "-" * 200 + "1",
+    "with": "".join(" " * i + "with region('a'):\n" for i in range(200)) + " " * 200 + "pass",
+    "calls": "def f(n): return n and f(n - 1)\nf(999)",
+    "calls in enumerate": "def f(n):\n  for i, x in enumerate([n]):\n    if n: f(n - 1)\nf(300)",
+}
+
+
+@pytest.mark.parametrize("kind", AT_A_LIMIT)
+def test_accepts_what_is_within_a_limit(tfc, kind):
+    assert tfc.run(AT_A_LIMIT[kind]) == ""

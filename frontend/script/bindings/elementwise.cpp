@@ -12,8 +12,18 @@ Value call_abs(Args a) {
   return abs(a[0].tensor());
 }
 
+Value rounded_integer(Integer x, int64_t digits) {
+  constexpr int most_digits = 37;
+  if (digits < -most_digits) return 0;
+  Integer unit = 1;
+  for (; digits < 0; ++digits) unit *= 10;
+  const Integer rest = x % unit, twice = 2 * (rest < 0 ? -rest : rest);
+  const bool goes_out = twice > unit || (twice == unit && x / unit % 2 != 0);
+  return apply(Operator::add, Value(x - rest), Value(!goes_out ? 0 : x < 0 ? -unit : unit));
+}
+
 Value call_round(Args a) {
-  if (a[0].is_integer() && a[1].is_none()) return a[0];
+  if (a[0].is_integer()) return a[1].is_none() ? a[0] : rounded_integer(a[0].wide_integer(), a[1].integer());
   if (a[1].is_none())
     return a[0].is_number() ? (*core_library().find("int"))({std::nearbyint(a[0].real())}) : round(a[0].tensor());
   if (a[0].kind() == Value::Kind::real && a[1].integer() >= 0 && std::isfinite(a[0].real()))

@@ -112,9 +112,7 @@ void Evaluator::remove(const Expression& target) {
   } else if (Dict* dict = place.outer ? place.object.as<Dict>() : nullptr) {
     dict->erase(place.index);
   } else if (Sequence* list = place.outer ? place.object.as<Sequence>() : nullptr) {
-    if (place.index.as<SliceValue>()) return list->set_item(place.index, list_of({}));
-    Values& items = list->change();
-    items.erase(items.begin() + checked_position(place.index, std::ssize(items), "list"));
+    list->erase(place.index);
   } else {
     fail("only a name or an item of a list or dict can be deleted");
   }

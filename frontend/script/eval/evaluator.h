@@ -37,7 +37,7 @@ class Evaluator {
   Value evaluate(const Expression& expression);
   Value evaluate_or_none(const Expression* expression) { return expression ? evaluate(*expression) : Value(); }
   Values evaluate_items(const Expressions& items);
-  Value read(Symbol name);
+
   Value evaluate(const syntax::Dict& dict);
   Value evaluate(const syntax::Formatted& text);
   Value evaluate(const syntax::Comparison& comparison);

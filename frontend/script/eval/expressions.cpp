@@ -31,7 +31,7 @@ Value Evaluator::evaluate(const Expression& expression) {
   check_stack();
   switch (expression.kind) {
     case Kind::constant: return as<syntax::Constant>(expression).value;
-    case Kind::name: return read(as<syntax::Name>(expression).symbol);
+    case Kind::name: return scope_->read(as<syntax::Name>(expression).symbol);
     case Kind::sequence: {
       const auto& sequence = as<syntax::Sequence>(expression);
       return make<Sequence>(evaluate_items(sequence.items), sequence.is_tuple);
@@ -85,10 +85,6 @@ Values Evaluator::evaluate_items(const Expressions& items) {
     values.insert(values.end(), spread.begin(), spread.end());
   }
   return values;
-}
-
-Value Evaluator::read(Symbol name) {
-  return function_ && function_->globals.contains(name) ? scope_->root().read(name) : scope_->read(name);
 }
 
 Value Evaluator::evaluate(const syntax::Dict& dict) {

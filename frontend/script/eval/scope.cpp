@@ -13,7 +13,7 @@ Slot* Scope::find(Symbol name) {
 
 const Value* Scope::try_read(Symbol name) {
   Slot* slot = find(name);
-  if (!slot && parent_) return parent_->try_read(name);
+  if (!slot && parent_) return outer_for(name).try_read(name);
   // A library name is watched too, since the script may later define its own.
   if (Watch::is_recording()) Watch::note(*this, declare(name));
   if (slot && slot->value) return &*slot->value;
@@ -23,7 +23,7 @@ const Value* Scope::try_read(Symbol name) {
 const Value& Scope::read(Symbol name) {
   if (const Value* value = try_read(name)) return *value;
   Scope* owner = this;
-  while (owner->parent_ && !owner->find(name)) owner = owner->parent_.get();
+  while (owner->parent_ && !owner->find(name)) owner = &owner->outer_for(name);
   const Slot* slot = owner->find(name);
   if (slot && slot->why_unset) fail("'{}' has no value here: {}", name, slot->why_unset);
   if (owner->parent_) fail("'{}' has no value yet; assigning it makes it local to its function", name);

@@ -20,7 +20,9 @@ class Scope : public std::enable_shared_from_this<Scope> {
  public:
   /// A script's.
   explicit Scope(Session& session) : session_(session) {}
-  explicit Scope(std::shared_ptr<Scope> parent) : session_(parent->session_), parent_(std::move(parent)) {}
+  /// `globals` are the names that its function declares so.
+  explicit Scope(std::shared_ptr<Scope> parent, const Symbols* globals = nullptr)
+      : session_(parent->session_), parent_(std::move(parent)), globals_(globals) {}
 
   Session& session() const { return session_; }
   uint64_t serial() const { return serial_; }
@@ -45,8 +47,12 @@ class Scope : public std::enable_shared_from_this<Scope> {
   void clear() { slots_.clear(); }
 
  private:
+  /// Where a name that is not its own is looked for next.
+  Scope& outer_for(Symbol name) { return globals_ && globals_->contains(name) ? root() : *parent_; }
+
   Session& session_;
   std::shared_ptr<Scope> parent_;
+  const Symbols* globals_ = nullptr;
   std::map<Symbol, Slot> slots_;
   uint64_t serial_ = next_serial();
 };

@@ -40,7 +40,7 @@ Evaluator::Flow Evaluator::run(const Block& block) {
   return Flow::onward;
 }
 
-Evaluator::Flow Evaluator::run(const Statement& statement) {
+Evaluator::Flow Evaluator::run(const Statement& statement) try {
   using Kind = Statement::Kind;
   const CallSite site(statement.where, CallSite::Override());
   check_stack();
@@ -65,6 +65,8 @@ Evaluator::Flow Evaluator::run(const Statement& statement) {
     case Kind::with: return run(as<syntax::With>(statement));
   }
   return Flow::onward;
+} catch (const std::bad_alloc&) {
+  throw Error("out of memory", statement.where);
 }
 
 void Evaluator::run(const syntax::Define& definition) {
