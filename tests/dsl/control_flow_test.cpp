@@ -115,4 +115,13 @@ TEST_CASE("foreach's launches do not grow with its members") {
   CHECK_EQUAL(results[1][0], arange(40) * 37 % 101 * 3);
 }
 
+TEST_CASE("foreach reduces more members than the status buffer has counters") {
+  ON_EACH_DEVICE();
+  if (on(Device::Kind::interp) || on(Device::Kind::sim)) return;
+  const auto totals = jit([](const Tensor& x) {
+    return foreach ({Tensors(70'000, x)}, [](const Tensors& in, const Tensor&) { return Tensors{sum(in[0])}; })[0][0];
+  });
+  CHECK_EQUAL(totals(ones({3})), 3);
+}
+
 }  // namespace tfc::test

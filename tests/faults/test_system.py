@@ -54,3 +54,9 @@ def test_a_locale_with_decimal_commas(tfc, monkeypatch):
     monkeypatch.setenv("LC_ALL", "de_DE.UTF-8")
     assert subprocess.check_output(["printf", "%.1f", "1"]) == b"1,0"
     subprocess.run([tfc.build / "test-faults", "a locale*"], check=True)
+
+
+def test_a_path_with_a_zero_byte_spares_the_file_that_its_start_names(tfc):
+    Path("a.txt").write_text("keep")
+    assert r"cannot save 'a.txt\0.npy': a path cannot hold a zero byte" in tfc.error(r"save('a.txt\0.npy', zeros([2]))")
+    assert Path("a.txt").read_text() == "keep"

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 SAME_TABLE = [
+    b'length 5",width\n1.5,2\n-3,4000\n',
+    b'Pipes of 5"\na,b\n1.5,2\n-3,4000\n',
     b"1.5,2\n-3,4000\n",
     b"\xef\xbb\xbf1.5,2\r\n-3,4000",
     b"1.5\t2\r-3\t4e3\r",

@@ -85,6 +85,22 @@ TEST_CASE("pooling") {
   CHECK_CLOSE(avg_pool2d(x, {3, 2}), reshape(array({-5.5, -7.5}), {1, 2}));
 }
 
+TEST_CASE("windows take padded integer images, and refuse a dilation that does not fit") {
+  ON_EACH_DEVICE();
+  const Tensor x = -reshape(arange(15, i8), {3, 5}), pixels = ones({1, 1, 2, 2}, i32);
+  CHECK_EQUAL(max_pool2d(x, 3, {.stride = 2, .padding = 1}), array({{0, -1, -3}, {-5, -6, -8}}, i8));
+  CHECK_EQUAL(avg_pool2d(pixels, 2, {.padding = 1}), full({1, 1, 2, 2}, 0.25));
+  CHECK_EQUAL(conv2d(pixels, pixels, {}, {.stride = 2, .padding = 1}), pixels);
+  CHECK_THROWS_WITH(conv2d(ones({1, 1, 8, 8}), ones({1, 1, 5, 5}), {}, {.dilation = 1 << 30}),
+                    mentions("does not fit"));
+}
+
+TEST_CASE("einsum promotes before it adds or multiplies") {
+  ON_EACH_DEVICE();
+  CHECK_EQUAL(einsum("t,d->d", {ones({3}, bool_), array({1, 2}, f32)}), array({3, 6}, f32));
+  CHECK_EQUAL(einsum("i,i,j->j", {full({2}, 100, u8), full({2}, 2, u8), ones({1})}), full({1}, 400, f32));
+}
+
 TEST_CASE("causal attention lines the last query up with the last key") {
   ON_EACH_DEVICE();
   const Tensor values = reshape(arange(4, f32), {4, 1});

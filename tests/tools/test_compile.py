@@ -87,6 +87,7 @@ def test_the_same_script_gives_the_same_object(tfc):
         ("k=3", 1, "there is no size 'k'; the sizes are m, n"),
         ("n=-3", 1, "negative"),
         ("-o a.tfc", 1, "ends in .o"),
+        ("-o tfc.o", 1, "names of the runtime's own"),
         ("-o nowhere/a.o", 1, "cannot save 'nowhere/a.o'"),
         ("--emit ptx --target cpu", 1, "ptx needs a cuda target"),
         ("n=many", 2, "as in n=128"),
@@ -111,3 +112,9 @@ def test_explain_shows_lines_regions_work_and_reasons(tfc, target):
 def test_explain_shows_loops_and_waits(tfc):
     text = tfc.output("explain", "a.tfc", "--entry", "looped")
     assert "in a loop:\n  " in text and "waits for the device" in text
+
+
+@pytest.mark.parametrize("batch, is_split", [(60000, True), (100000, False)])
+def test_a_reduction_is_split_only_if_each_tile_has_a_counter(tfc, batch, is_split):
+    Path("b.tfc").write_text(f"@jit\ndef f(x: f32[{batch}, 32, 64]):\n    s = sum(x, axis=1)\n    return s, s * 2\n")
+    assert ("split" in tfc.output("explain", "b.tfc", "--entry", "f", "--target", "cuda:sm_90")) == is_split
