@@ -117,10 +117,8 @@ void call(tfc_model& handle, std::string_view name, std::span<const tfc_tensor> 
   }
   for (const tfc_tensor& result : results) homes.push_back(home_of(result, handle.callers));
 
-  const bool is_direct = &handle.callers == &device;
-  std::vector<Array> computed =
-      handle.model.call(function, std::move(arguments), is_direct ? homes : std::vector<Array>(homes.size()));
-  if (!is_direct) device.synchronize();
+  std::vector<Array> computed = handle.model.call(function, std::move(arguments), homes);
+  if (&handle.callers != &device) device.synchronize();
   for (size_t i = 0; i < results.size(); ++i) hand_over(std::move(computed[i]), homes[i], handle.callers, results[i]);
 }
 

@@ -133,7 +133,7 @@ std::vector<Array> Model::call(const Manifest::Function& function, std::vector<A
   };
   for (int i = 0; i < function.results; ++i) {
     if (!homes[i].storage) continue;
-    arguments.push_back({.array = &homes[i], .result = i});
+    if (&homes[i].driver() == &driver_) arguments.push_back({.array = &homes[i], .result = i});
     if (!assigns) continue;
     if (const auto shape = foreseen_shape(executable.plan(), i, arguments)) {
       check_home(i, *shape);

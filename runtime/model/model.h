@@ -26,7 +26,8 @@ class Model {
 
   const Manifest::Function& function(std::string_view name) const;
   /// The arguments fit the function's parameters. `homes` has for each result the array that it belongs in, or one with
-  /// no storage. No result shares its memory with the state or with an argument.
+  /// no storage. A result must fit its home, but is only put there if that is on this device. One without a home shares
+  /// no memory with the state or with an argument.
   std::vector<Array> call(const Manifest::Function& function, std::vector<Argument> arguments,
                           const std::vector<Array>& homes);
 
