@@ -36,6 +36,7 @@ std::atomic<uint64_t> next_serial{1};
 constexpr uintptr_t buffer_alignment = 64;
 
 bool overlap(const Array& contiguous, const Array& other) {
+  if (other.numel() == 0) return false;
   const std::byte *first = other.data, *last = other.data;
   for (int axis = 0; axis < other.rank(); ++axis)
     (other.strides[axis] < 0 ? first : last) += other.strides[axis] * (other.shape[axis] - 1) * size_of(other.dtype);
