@@ -34,7 +34,8 @@ Target gpu_target(Target::Backend backend, int architecture, int processors, int
           .max_group_size = 1024,
           .group_memory = group_memory,
           .local_memory = 1 << 16,
-          .processors = processors};
+          .processors = processors,
+          .has_wide_atomics = architecture >= 90};
 }
 
 Target describe(Device device) {

@@ -22,8 +22,9 @@ struct Target {
   int64_t local_memory;
   /// On a CPU a fixed number, so that results never vary with the machine's.
   int processors;
-  int registers = 0;  ///< A CPU's vector registers.
-  int cores = 0;      ///< A CPU's. Only choices that change no result may depend on it.
+  int registers = 0;              ///< A CPU's vector registers.
+  int cores = 0;                  ///< A CPU's. Only choices that change no result may depend on it.
+  bool has_wide_atomics = false;  ///< Whether a GPU adds four neighbouring f32 in one instruction.
 };
 
 /// `interp` has the simulator's, which runs its kernels.

@@ -181,7 +181,9 @@ Launch schedule_scatter(const Context& context, const Group& group) {
         graph.typical(graph.type(node.args[1]).numel()) > 16 * (graph.typical(length) + 1024))
       return ScatterWriter(context, group, 512).in_private_copies(wide);
     // An update waits for its index and often for a gather too, so a thread keeps several on their way.
-    const int vector = is_unique && divides(wide, block) ? wide : 1;
+    const bool adds_vectors =
+        node.type.dtype == f32 && static_cast<Atomic>(node.ints[2]) == Atomic::add && target.has_wide_atomics;
+    const int vector = (is_unique || adds_vectors) && divides(wide, block) ? wide : 1;
     const bool is_light = vector == 1 && AccessPattern(context, group).work() <= 200 &&
                           graph.typical(graph.type(node.args[1]).numel()) >= int64_t{target.processors} * 8192;
     return ScatterWriter(context, group, 256)

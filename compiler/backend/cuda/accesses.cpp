@@ -153,4 +153,27 @@ class AccessWriter {
 
 void emit_access(SourceWriter& out, Value v) { AccessWriter(out, v).write(); }
 
+bool emit_wide_atomic(SourceWriter& out, std::span<const Value> nodes) {
+  const ir::Graph& graph = out.graph();
+  if (nodes.size() < 4 || graph[nodes[0]].op != Op::atomic) return false;
+  const ir::Access first(graph, nodes[0]);
+  if (first.dtype != f32 || graph[first.buffer].op != Op::param || first.alignment % 4 != 0 || first.offset % 4 != 0)
+    return false;
+  std::string terms;
+  for (int i = 0; i < 4; ++i) {
+    if (graph[nodes[i]].op != Op::atomic) return false;
+    const ir::Access next(graph, nodes[i]);
+    const Value term = graph[nodes[i]].args[3];
+    if (next.atomic != Atomic::add || next.order != Order::relaxed || next.buffer != first.buffer ||
+        next.index != first.index || next.mask != first.mask || next.offset != first.offset + i || term >= nodes[0])
+      return false;
+    terms += ", " + out[term];
+  }
+  const std::string old = out.fresh_name('w');
+  out.line("const float4 {} = {} ? add_four_atomically({} + {} + {}{}) : float4{{}};", old, out[first.mask],
+           out[first.buffer], out[first.index], first.offset, terms);
+  for (int i = 0; i < 4; ++i) out.define(nodes[i], old + '.' + "xyzw"[i]);
+  return true;
+}
+
 }  // namespace tfc::cuda

@@ -70,7 +70,11 @@ class KernelWriter {
   }
 
   void write_nodes(const ir::Region& region) {
-    for (Value v : region.nodes) write_node(v);
+    for (std::span<const Value> rest = region.nodes; !rest.empty();) {
+      const bool is_wide = emit_wide_atomic(out_, rest);
+      if (!is_wide) write_node(rest[0]);
+      rest = rest.subspan(is_wide ? 4 : 1);
+    }
   }
 
   void write_node(Value v) {

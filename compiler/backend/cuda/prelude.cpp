@@ -138,6 +138,19 @@ __device__ inline Bits update_atomically(void* at, Change change) {
   }
 }
 )cuda"},
+      {"add_four_atomically", R"cuda(
+__device__ inline float4 add_four_atomically(f32* at, f32 a, f32 b, f32 c, f32 d) {
+  float4 old;
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
+  asm volatile("atom.global.add.v4.f32 {%0, %1, %2, %3}, [%4], {%5, %6, %7, %8};"
+               : "=f"(old.x), "=f"(old.y), "=f"(old.z), "=f"(old.w)
+               : "l"(__cvta_generic_to_global(at)), "f"(a), "f"(b), "f"(c), "f"(d) : "memory");
+#else
+  old = {atomicAdd(at, a), atomicAdd(at + 1, b), atomicAdd(at + 2, c), atomicAdd(at + 3, d)};
+#endif
+  return old;
+}
+)cuda"},
       {"prefetch", R"cuda(
 __device__ inline void prefetch(const void* from, u32 bytes) {
   const u64 first = __cvta_generic_to_global(from);

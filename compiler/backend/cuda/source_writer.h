@@ -58,5 +58,7 @@ class SourceWriter {
 
 /// Writes a load, load_wide, store, atomic or prefetch.
 void emit_access(SourceWriter& out, ir::Value v);
+/// Writes the first four nodes as one if they are atomic sums that fill an aligned vector, and tells whether they were.
+bool emit_wide_atomic(SourceWriter& out, std::span<const ir::Value> nodes);
 
 }  // namespace tfc::cuda

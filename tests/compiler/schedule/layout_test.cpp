@@ -113,6 +113,17 @@ TEST_CASE("sums along both axes keep their operand's layout") {
   CHECK(launches_of_checked(program, {scrambled({67, 131})}) == 2);
 }
 
+TEST_CASE("a scatter adds whole rows that meet, at every width") {
+  ON_COMPILED_DEVICES();
+  const auto program = [](const Tensors& in) {
+    return Tensors{scatter(in[0], in[1], in[2], {.op = "add", .mode = "drop"})};
+  };
+  for (const int width : {4, 6, 48}) {
+    CAPTURE(width);
+    launches_of_checked(program, {scrambled({301, width}), arange(1001) * 7 % 310, scrambled({1001, width})});
+  }
+}
+
 TEST_CASE("a scatter in parts leaves untouched elements as they were") {
   ON_COMPILED_DEVICES();
   const Tensor result = jit([](const Tensor& x, const Tensor& values) {
