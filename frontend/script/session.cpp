@@ -48,6 +48,17 @@ Session::~Session() {
   main_->clear();
   for (const auto& [path, scope] : modules_)
     if (scope) scope->clear();
+  for (const std::weak_ptr<Scope>& survivor : survivors_)
+    if (const std::shared_ptr<Scope> scope = survivor.lock()) scope->clear();
+}
+
+void Session::clear_at_end(const std::shared_ptr<Scope>& scope) {
+  const std::lock_guard lock(mutex_);
+  if (survivors_.size() == survivors_.capacity()) {
+    std::erase_if(survivors_, [](const std::weak_ptr<Scope>& survivor) { return survivor.expired(); });
+    survivors_.reserve(2 * survivors_.size());
+  }
+  survivors_.push_back(scope);
 }
 
 Value Session::run(const Source& source) { return Evaluator(parse(source), main_, nullptr).run_script(); }

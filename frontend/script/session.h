@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "frontend/script/binding.h"
 
 namespace tfc::script {
@@ -28,11 +30,15 @@ class Session {
   Scope& main_scope() const { return *main_; }
   /// Runs `name`.tfc from the folder of `importer`, unless it has run already.
   Value import(std::string_view name, const char* importer);
+  /// For a scope that outlives its call. It may be part of a ring, which the session's end then breaks.
+  void clear_at_end(const std::shared_ptr<Scope>& scope);
 
  private:
   Library library_;
   std::shared_ptr<Scope> main_;
   std::map<std::string, std::shared_ptr<Scope>> modules_;  ///< By path, and null while one runs.
+  std::mutex mutex_;                                       ///< Guards the next.
+  std::vector<std::weak_ptr<Scope>> survivors_;
 };
 
 }  // namespace tfc::script

@@ -21,6 +21,13 @@ class Wrapper final : public Transformed {
     return apply_(call.keywords.empty() ? function_ : make<WithKeywords>(function_, call), call.positional, options_);
   }
 
+  int references_to(const Scope& scope) const override {
+    int count = Transformed::references_to(scope);
+    for (const Value& option : options_)
+      if (option.object().use_count() == 1) count += option.object()->references_to(scope);
+    return count;
+  }
+
  private:
   class WithKeywords final : public Transformed {
    public:

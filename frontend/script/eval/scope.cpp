@@ -46,7 +46,7 @@ void Scope::release(std::shared_ptr<Scope>& scope) {
     for (const auto& [name, slot] : scope->slots_)
       if (slot.value && slot.value->object().use_count() == 1)
         own_references += slot.value->object()->references_to(*scope);
-    if (own_references == scope.use_count()) scope->clear();
+    own_references == scope.use_count() ? scope->clear() : scope->session_.clear_at_end(scope);
   }
   scope.reset();
 }
