@@ -21,7 +21,7 @@ struct Term {
 };
 
 #define TFC_OPERATOR(symbol, op)                                                   \
-  Term operator symbol(Term x, Term y) { return x(Op::op, y); }                    \
+  [[maybe_unused]] Term operator symbol(Term x, Term y) { return x(Op::op, y); }   \
   [[maybe_unused]] Term operator symbol(Term x, double y) { return x(Op::op, y); } \
   [[maybe_unused]] Term operator symbol(double x, Term y) { return y.constant(x)(Op::op, y); }
 TFC_OPERATOR(+, add)
