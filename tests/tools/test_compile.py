@@ -1,5 +1,6 @@
 """tfc compile and tfc explain."""
 
+import platform
 import re
 import subprocess
 from pathlib import Path
@@ -118,3 +119,14 @@ def test_explain_shows_loops_and_waits(tfc):
 def test_a_reduction_is_split_only_if_each_tile_has_a_counter(tfc, batch, is_split):
     Path("b.tfc").write_text(f"@jit\ndef f(x: f32[{batch}, 32, 64]):\n    s = sum(x, axis=1)\n    return s, s * 2\n")
     assert ("split" in tfc.output("explain", "b.tfc", "--entry", "f", "--target", "cuda:sm_90")) == is_split
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs LLVM's x86 target")
+@pytest.mark.parametrize("length", [33, 41])
+def test_a_last_vector_with_one_lane_compiles_for_avx512(tfc, length):
+    Path("b.tfc").write_text(
+        "def weighed(x):\n    return sum(x * sin(arange(x.size).astype(f64) + 1))\n"
+        "def slope(x):\n    return grad(lambda v: weighed(loop(1, v, lambda i, t: softmax(t, axis=-1))))(x)\n"
+        f"@jit\ndef f(x: f64[{length}]):\n    return grad(lambda u: weighed(slope(u)))(x)\n"
+    )
+    assert "zmm" in tfc.output("compile", "b.tfc", "--target", "cpu:x86-64-v4", "--emit", "asm")

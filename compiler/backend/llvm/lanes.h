@@ -38,7 +38,13 @@ class LaneBuilder : public llvm::IRBuilder<> {
   llvm::Value* ramp(llvm::Value* first, int64_t stride);
   /// A scalar has its value in every lane.
   llvm::Value* in_lane(llvm::Value* x, llvm::Value* lane) {
-    return x->getType()->isVectorTy() ? CreateExtractElement(x, lane) : x;
+    return x->getType()->isVectorTy() ? CreateExtractElement(kept_whole(x), lane) : x;
+  }
+  /// For a vector of which one lane may be all that is used. With AVX-512, LLVM 19 would work that lane out alone, and
+  /// abort where it comes to a choice between floats too late.
+  llvm::Value* kept_whole(llvm::Value* x) {
+    const bool is_at_risk = features.has_avx512 && x->getType()->isFPOrFPVectorTy() && !llvm::isa<llvm::Constant>(x);
+    return is_at_risk ? CreateArithmeticFence(x, x->getType()) : x;
   }
 
   static bool is_true(llvm::Value* mask);

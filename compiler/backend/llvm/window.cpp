@@ -89,7 +89,7 @@ void Window::write(const LlvmValues& neighbours, llvm::Value* mask) {
     if (llvm::Value* written = mask_at(start, mask); LaneBuilder::is_true(written)) {
       b_.CreateAlignedStore(part, address(start), alignment_);
     } else {
-      b_.CreateMaskedStore(part, address(start), alignment_, opaque(written));
+      b_.CreateMaskedStore(b_.kept_whole(part), address(start), alignment_, opaque(written));
     }
   }
 }
