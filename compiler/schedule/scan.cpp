@@ -238,7 +238,9 @@ Launch schedule_scan(const Context& context, const Group& group) {
     return is_short ? ScanWriter(context, group, lanes, 1).by_subgroups()
                     : ScanWriter(context, group, lanes, 1).by_cpu_tiles();
 
-  const int wide = std::min(pattern.wide_elements(), 4);
+  // The gradient of a scan over tuples combines matrices. Each copy of that is hundreds of lines for NVRTC.
+  const bool is_heavy = scan.results > 4;
+  const int wide = is_heavy ? 1 : std::min(pattern.wide_elements(), 4);
   const int vector =
       inner == 1 && (group.rows == 1 || divides(wide, group.columns)) && columns >= int64_t{lanes} * wide ? wide : 1;
   if (is_short || (rows >= many_rows && group.columns.range().max <= 1 << 16))
@@ -247,7 +249,10 @@ Launch schedule_scan(const Context& context, const Group& group) {
   const bool may_vary =
       std::ranges::any_of(graph.results(group.op()), [&](Value v) { return is_float(graph.dtype(v)); });
   return ScanWriter(context, group, is_light ? static_cast<int>(tuned("scan_threads", 256)) : 256, vector)
-      .by_gpu_tiles(is_light ? static_cast<int>(tuned("scan_rounds", 8)) : 2, context.deterministic && may_vary);
+      .by_gpu_tiles(is_light   ? static_cast<int>(tuned("scan_rounds", 8))
+                    : is_heavy ? 1
+                               : 2,
+                    context.deterministic && may_vary);
 }
 
 }  // namespace tfc::compiler

@@ -113,6 +113,17 @@ TEST_CASE("sums along both axes keep their operand's layout") {
   CHECK(launches_of_checked(program, {scrambled({67, 131})}) == 2);
 }
 
+TEST_CASE("a scan of many values at once goes through several tiles") {
+  ON_COMPILED_DEVICES();
+  const auto program = [](const Tensors& in) {
+    const auto combine = [](const Tensors& a, const Tensors& b) {
+      return Tensors{a[0] + b[0], maximum(a[1], b[1]), minimum(a[2], b[2]), a[3] * b[3], a[4] * b[3] + b[4]};
+    };
+    return scan(Tensors{in[0], in[0], in[0], 2 * in[0] + 1, in[0]}, {0, -9, 9, 1, 0}, combine, {.axis = 0});
+  };
+  launches_of_checked(program, {(arange(5003) * 7 % 11 - 5).astype(i32)});
+}
+
 TEST_CASE("a scatter adds whole rows that meet, at every width") {
   ON_COMPILED_DEVICES();
   const auto program = [](const Tensors& in) {
