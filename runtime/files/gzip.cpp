@@ -20,8 +20,11 @@ Bytes gunzip(const Bytes& file) {
   uint32_t likely_size = 0;
   if (file.size() >= sizeof likely_size)
     std::memcpy(&likely_size, file.view().data() + file.size() - sizeof likely_size, sizeof likely_size);
+  // A file that claims too much is sure to fail. It is read only to find out why.
+  const bool is_hopeless = likely_size > expansion_limit(file.size());
   std::string out;
-  out.reserve(std::min<size_t>(likely_size, expansion_limit(file.size())));
+  size_t expanded = 0;
+  out.reserve(is_hopeless ? 0 : likely_size);
   std::string block(size_t{1} << 18, '\0');
   for (std::string_view left = file.view();;) {
     stream.next_in = reinterpret_cast<const Bytef*>(left.data());
@@ -34,10 +37,10 @@ Bytes gunzip(const Bytes& file) {
       fail("its compressed data is damaged: {}", stream.msg ? stream.msg : zError(status));
     left.remove_prefix(reinterpret_cast<const char*>(stream.next_in) - left.data());
     const size_t made = block.size() - stream.avail_out;
-    check_expansion(file.size(), out.size() + made);
-    out.append(block, 0, made);
+    check_expansion(file.size(), expanded += made);
+    if (!is_hopeless) out.append(block, 0, made);
     if (status != Z_STREAM_END) continue;
-    if (left.find_first_not_of('\0') == std::string::npos) return out;
+    if (!is_hopeless && left.find_first_not_of('\0') == std::string::npos) return out;
     inflateReset(&stream);  // Another member follows.
   }
 }
