@@ -114,6 +114,8 @@ Tensor jagged_to_padded(const Operand& values, const Tensors& offsets, const Sha
     const Levels levels = levels_of(all_offsets, entries.size(0), Segments::checked);
     const Cells cells = cells_of(levels, lengths);
     const Tensor dense = zero_padded(entries, levels, cells);
+    if (is_float(pad.dtype()) && !is_float(dense.dtype()))
+      check(all(pad == trunc(pad)), "jagged_to_padded cannot pad integers with a fraction or NaN");
     return where(leading(cells.real, dense.rank()), dense, pad.astype(dense.dtype()));
   })[0];
 }

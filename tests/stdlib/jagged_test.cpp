@@ -36,6 +36,16 @@ TEST_CASE("padding cuts, fills, and has unpadding as its gradient") {
   CHECK_EQUAL(offsets_from_lengths(array({3, 0, 1}, i32)), array({0, 3, 3, 4}, i32));
 }
 
+TEST_CASE("integers are padded only with whole numbers") {
+  ON_EACH_DEVICE();
+  const auto padded = [](double pad) {
+    return jagged_to_padded(array({7}), array({0, 1}), 2, {.pad = pad}).to_vector<int>();
+  };
+  CHECK(padded(-1.0) == std::vector{7, -1});
+  CHECK_THROWS_WITH(padded(0.5), mentions("fraction"));
+  CHECK_THROWS_WITH(padded(NAN), mentions("NaN"));
+}
+
 TEST_CASE("several levels pad and unpad") {
   ON_EACH_DEVICE();
   const Tensors levels{array({0, 2, 2, 3}), array({0, 1, 4, 6})};
