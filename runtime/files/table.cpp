@@ -112,6 +112,8 @@ std::optional<Number> number_in(std::string_view cell, char separator) {
   };
   if (int64_t integer = 0; parses(integer)) return Number{static_cast<double>(integer), integer};
   if (double real = 0; parses(real)) return Number{real, {}};
+  // Such as 1e999 and 1e-999, which round to infinity and 0.
+  if (long double extreme = 0; parses(extreme)) return Number{static_cast<double>(extreme), {}};
   return {};
 }
 

@@ -54,6 +54,11 @@ def test_saving_keeps_every_value(tfc, name):
     )
 
 
+def test_numbers_past_the_range_of_f64_round(tfc):
+    Path("a.csv").write_text("1e999,-1e999,1e-999\n")
+    assert tfc.run("print(load('a.csv').tolist())") == "[[inf, -inf, 0.0]]\n"
+
+
 def test_a_dtype_keeps_all_digits(tfc):
     Path("a.csv").write_text("16777217,0.1")
     assert tfc.run("print(load('a.csv', f64).tolist())") == "[[16777217.0, 0.1]]\n"
