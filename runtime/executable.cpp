@@ -9,6 +9,7 @@
 
 #include "runtime/counters.h"
 #include "runtime/fail.h"
+#include "runtime/interrupt.h"
 #include "runtime/plan_steps.h"
 #include "runtime/profiler.h"
 
@@ -29,7 +30,6 @@ std::deque<DeferredCall>& deferred_calls() {
   return calls;
 }
 
-std::atomic<bool> is_interrupted{false};
 std::atomic<uint64_t> next_serial{1};
 
 /// Kernels may count on this alignment of every buffer that the Plan allocates.
@@ -349,12 +349,6 @@ void raise(const Check& check, std::span<const int64_t> values) {
     message.replace(position, 2, std::to_string(value));
   }
   throw Error(message, check.where ? check.where : CallSite::current());
-}
-
-void set_interrupted(bool interrupted) { is_interrupted = interrupted; }
-
-void throw_if_interrupted() {
-  if (is_interrupted.load(std::memory_order_relaxed)) fail("interrupted");
 }
 
 }  // namespace tfc::rt

@@ -60,8 +60,4 @@ class Executable final : public Callable {
 /// Throws the check's error, with `values` in its message.
 [[noreturn]] void raise(const Check& check, std::span<const int64_t> values);
 
-/// Makes every running Plan stop with an error at its next loop round, until cleared. Safe in a signal handler.
-void set_interrupted(bool interrupted);
-void throw_if_interrupted();
-
 }  // namespace tfc::rt

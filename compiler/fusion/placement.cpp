@@ -198,7 +198,6 @@ class Placer {
   }
 
   Demand across_loops(Demand demand, Value user, Value x) const {
-    constexpr double typical_rounds = 16;
     for (RegionId r = graph_[user].parent; r != graph_[x].parent && r > 0; r = graph_.regions[r].parent)
       if (graph_.regions[r].kind == Region::Kind::loop) return {demand.path, demand.ratio * typical_rounds, false};
     return demand;

@@ -86,7 +86,6 @@ Survey survey_with(const Context& context, const Values& own, const Size& domain
   }
   const Graph& kernel = e.b.graph();
   for (const Node& node : kernel.nodes) {
-    constexpr int64_t typical_rounds = 16;
     int64_t cost = info(node.op).cost;
     result.instructions += cost;
     for (RegionId r = node.parent; r > 0 && cost < INT32_MAX; r = kernel.regions[r].parent)

@@ -1,7 +1,7 @@
 // Sums of floats are kept in a wider type and rounded once, so that they can judge any order of adding.
 
 #include "compiler/interp/ops.h"
-#include "runtime/executable.h"
+#include "runtime/interrupt.h"
 
 namespace tfc::interp {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "compiler/interp/ops.h"
 #include "runtime/fail.h"
+#include "runtime/interrupt.h"
 
 namespace tfc::interp {
 namespace {

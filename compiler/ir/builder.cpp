@@ -36,24 +36,19 @@ Values Builder::add(Node node, const std::vector<Type>& results) {
   return graph_.results(append(std::move(node), results));
 }
 
-Value Builder::append(Node node, const std::vector<Type>& results) {
+Value Builder::append(Node&& node, const std::vector<Type>& results) {
   const DType dtype = results.empty() ? node.type.dtype : results[0].dtype;
   const bool mergeable =
       node.regions.empty() && !has_trait(node.op, OpInfo::unique) && !(options_.keep_floats && is_float(dtype));
-  const uint64_t hash = mergeable ? hash_of(node) : 0;
-  if (mergeable) {
-    for (auto [entry, end] = known_.equal_range(hash); entry != end;) {
-      if (!is_open(graph_[entry->second].parent)) {
-        entry = known_.erase(entry);
-      } else if (is_same_node(graph_[entry->second], node)) {
-        return entry->second;
-      } else {
-        ++entry;
-      }
-    }
-  }
-
   const Value id = graph_.size();
+  if (mergeable) {
+    const Value equal = known_.find_or_add(hash_of(node), id, [&](Value other) {
+      // A node is missing if memory ran out while it was added.
+      if (other >= id || !is_open(graph_[other].parent)) return NodeTable::Match::gone;
+      return is_same_node(graph_[other], node) ? NodeTable::Match::same : NodeTable::Match::different;
+    });
+    if (equal != no_value) return equal;
+  }
   const RegionId home = node.parent = home_of(node);
   node.where = CallSite::current();
   node.label = label;
@@ -69,7 +64,6 @@ Value Builder::append(Node node, const std::vector<Type>& results) {
                             .where = CallSite::current(),
                             .label = label});
   for (Value v = id; v < graph_.size(); ++v) graph_.regions[home].nodes.push_back(v);
-  if (mergeable) known_.emplace(hash, id);
   return id;
 }
 
@@ -191,10 +185,11 @@ Value Builder::bitcast(Value x, DType to) {
   return add({.op = Op::bitcast, .type = {to, shape(x)}, .args = {x}});
 }
 
-Sizes common_shape(const Graph& graph, std::span<const Value> values) {
+const Sizes& common_shape(const Graph& graph, std::span<const Value> values) {
+  static const Sizes scalar;
   for (Value v : values)
-    if (graph.rank(v) > 0) return graph.shape(v);
-  return {};
+    if (const Sizes& shape = graph.shape(v); !shape.empty()) return shape;
+  return scalar;
 }
 
 }  // namespace tfc::ir

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <memory_resource>
-#include <unordered_map>
+#include <map>
 
-#include "compiler/ir/graph.h"
+#include "compiler/ir/node_table.h"
 
 namespace tfc::ir {
 
@@ -83,7 +82,8 @@ class Builder {
 
   Size new_symbol(Range range, int64_t typical);
   Value size(const Size& size);
-  /// An integer scalar as a size, which is a new symbol unless it is one already.
+  /// An integer scalar as a size, which is a new symbol unless it is a size already, of at most this weight.
+  static constexpr int64_t heaviest_unnamed_size = 64;
   Size read_size(Value x, Range range, int64_t typical);
   /// Each element's position along `axis`.
   Value iota(const Sizes& shape, int axis, DType dtype = i64);
@@ -113,20 +113,21 @@ class Builder {
   int64_t new_check(std::string message);
 
  private:
-  Value append(Node node, const std::vector<Type>& results);
+  Value append(Node&& node, const std::vector<Type>& results);
   RegionId home_of(const Node& node) const;
 
   Graph& graph_;
   Options options_{};
   std::vector<RegionId> open_{0};
-  std::pmr::monotonic_buffer_resource memory_;
-  std::pmr::unordered_multimap<uint64_t, Value> known_{&memory_};
+  NodeTable known_;
+  std::multimap<Value, int> symbols_by_value_;  ///< Of the graph's first `symbols_seen_`.
+  int symbols_seen_ = 0;
 };
 
 /// A simpler value that equals `node`, or no_value. It may also put the node itself into a canonical form.
 Value fold(Builder& builder, Node& node);
 
 /// The shape of an elementwise op on these: that of the first that is no scalar.
-Sizes common_shape(const Graph& graph, std::span<const Value> values);
+const Sizes& common_shape(const Graph& graph, std::span<const Value> values);
 
 }  // namespace tfc::ir

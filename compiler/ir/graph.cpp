@@ -117,11 +117,10 @@ bool Graph::can_fail(Value v) const {
   return found;
 }
 
-int intern_text(Graph& graph, const std::string& text) {
-  const auto found = std::ranges::find(graph.texts, text);
-  if (found != graph.texts.end()) return static_cast<int>(found - graph.texts.begin());
-  graph.texts.push_back(text);
-  return static_cast<int>(graph.texts.size()) - 1;
+int Texts::intern(const std::string& text) {
+  if (const auto found = places_.find(text); found != places_.end()) return found->second;
+  texts_.push_back(text);
+  return places_[text] = static_cast<int>(texts_.size()) - 1;
 }
 
 int64_t Kernel::group_bytes() const {

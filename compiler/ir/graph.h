@@ -7,6 +7,7 @@
 #include <deque>
 #include <functional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "compiler/ir/lists.h"
@@ -76,6 +77,21 @@ struct Symbol {
   int64_t typical = 0;          ///< A likely value, for choosing schedules.
 };
 
+/// What costs assume for a loop whose rounds are unknown.
+inline constexpr int typical_rounds = 16;
+
+/// The names of regions and the formats of prints. Each is there once, and is known by its place.
+class Texts {
+ public:
+  int intern(const std::string& text);
+  const std::string& operator[](size_t place) const { return texts_[place]; }
+  const std::vector<std::string>& all() const { return texts_; }
+
+ private:
+  std::vector<std::string> texts_;
+  std::unordered_map<std::string, int> places_;
+};
+
 class Builder;
 /// Builds the cotangents of a `custom` node's inputs, with no_value for zero, from its inputs, outputs and theirs.
 using Rule = std::function<Values(Builder&, const Values& inputs, const Values& outputs, const Values& cotangents)>;
@@ -86,7 +102,7 @@ struct Graph {
   std::deque<Region> regions{Region{}};
   std::vector<Symbol> symbols;
   std::vector<rt::Check> checks;
-  std::vector<std::string> texts;
+  Texts texts;
   std::vector<Rule> rules;
 
   const Node& operator[](Value v) const { return nodes[v]; }
@@ -124,8 +140,5 @@ struct Graph {
   /// Whether it, or something inside it, can raise a check.
   bool can_fail(Value v) const;
 };
-
-/// Adds `text` to Graph::texts unless it is there, and gives its place.
-int intern_text(Graph& graph, const std::string& text);
 
 }  // namespace tfc::ir

@@ -40,7 +40,7 @@ class Parser {
     }
     while (in.accept("check")) graph_.checks.push_back({in.quoted(), in.location()});
     if (in.accept("rules")) graph_.rules.resize(in.count(most_rules), missing_rule);
-    while (in.accept("text")) graph_.texts.push_back(in.quoted());
+    while (in.accept("text")) graph_.texts.intern(in.quoted());
     read_region(0, 0);
     in.expect_end();
   }

@@ -31,10 +31,12 @@ Value Builder::size(const Size& size) {
 
 Size Builder::read_size(Value x, Range range, int64_t typical) {
   x = cast(x, i64);
-  if (const auto known = graph_.as_size(x)) return *known;
-  for (const Symbol& symbol : graph_.symbols)
-    if (symbol.definition != no_value && graph_[symbol.definition].args[0] == x &&
-        is_open(graph_[symbol.definition].parent))
+  if (const auto known = graph_.as_size(x); known && known->weight() <= heaviest_unnamed_size) return *known;
+  for (; symbols_seen_ < std::ssize(graph_.symbols); ++symbols_seen_)
+    if (const Value definition = graph_.symbols[symbols_seen_].definition; definition != no_value)
+      symbols_by_value_.emplace(graph_[definition].args[0], symbols_seen_);
+  for (auto [entry, end] = symbols_by_value_.equal_range(x); entry != end; ++entry)
+    if (const Symbol& symbol = graph_.symbols[entry->second]; is_open(graph_[symbol.definition].parent))
       return symbol.size;
   Size symbol = new_symbol(range, typical);
   const Value definition = add({.op = Op::read_size, .type = Type::nothing(), .args = {x}, .sizes = {symbol}});

@@ -37,7 +37,7 @@ class Printer {
   std::string print_body() {
     // Only labels and launches name texts.
     if (options_.locations || std::ranges::any_of(graph_.nodes, [](const Node& node) { return node.op == Op::launch; }))
-      for (const std::string& text : graph_.texts) text_ += "text " + quote(text) + '\n';
+      for (const std::string& text : graph_.texts.all()) text_ += "text " + quote(text) + '\n';
     print_region(graph_.root(), 0);
     return std::move(text_ += '\n');
   }

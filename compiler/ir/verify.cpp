@@ -177,7 +177,7 @@ class Verifier {
     }
     c.require(c.v + node.results < graph_.size() && (node.results == 0 || node.type.kind == Type::Kind::none),
               "a node for each result");
-    c.require(node.label < std::ssize(graph_.texts) || level_ == Level::kernel, "a label that exists");
+    c.require(node.label < std::ssize(graph_.texts.all()) || level_ == Level::kernel, "a label that exists");
     c.require(node.regions.size() == regions_of(node), "another number of regions");
     for (RegionId region : node.regions) {
       c.require(region > 0 && region < std::ssize(graph_.regions), "regions that exist");

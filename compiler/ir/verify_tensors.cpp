@@ -150,7 +150,7 @@ void check_foreach(const NodeChecker& c) {
 void check_launch(const NodeChecker& c) {
   c.require_operands(1);
   c.require_scalar(c.args[0], i64, "a number of groups");
-  c.require_enum(2, std::ssize(c.graph.texts) - 1);
+  c.require_enum(2, std::ssize(c.graph.texts.all()) - 1);
   c.require(c.node.ints[0] > 0, "threads in its groups");
   c.require(c.region().results.size() + 1 == c.args.size(), "a ref for each tensor that it writes");
   c.require_results(c.types(tail(c.args, 1)));

@@ -140,9 +140,6 @@ class KernelWriter {
     Point point;
     ir::RegionId region;
   };
-  struct SizeHash {
-    size_t operator()(const Size& size) const { return size.hash(); }
-  };
 
   int new_symbol(Value value, Value mask, size_t depth, std::optional<Size> origin = {}, Size lap = 0);
   Point narrowed(const Size& index, const Size& extent, Value mask, bool is_tested);
@@ -155,8 +152,8 @@ class KernelWriter {
 
   int next_symbol_;
   std::unordered_map<int, IndexSymbol> symbols_;
-  std::unordered_map<Size, Value, SizeHash> numbers_[2];
-  std::unordered_multimap<Size, Narrowing, SizeHash> narrowings_;  ///< By index.
+  std::unordered_map<Size, Value, ir::SizeHash> numbers_[2];
+  std::unordered_multimap<Size, Narrowing, ir::SizeHash> narrowings_;  ///< By index.
   std::unordered_map<Value, Size> unknowns_;
   std::map<std::pair<uint64_t, Value>, Size> wrappings_;  ///< By the index's hash and the wrapped value.
   std::optional<Size> thread_;

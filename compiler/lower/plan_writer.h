@@ -33,17 +33,13 @@ class PlanWriter {
   void bind(const ir::Size& symbol, Term term) { symbols_[symbol.as_symbol().value_or(0)] = term; }
 
  private:
-  struct SizeHash {
-    size_t operator()(const ir::Size& size) const { return size.hash(); }
-  };
-
   Term subtract(Term a, Term b) { return apply(StepKind::add, a, apply(StepKind::mul, b, Term::number(-1))); }
   Term differs(Term a, Term b);
 
   std::vector<rt::Step>* steps_ = &plan.steps;
   std::vector<Term> free_slots_;
   std::unordered_map<int, Term> symbols_;
-  std::unordered_map<ir::Size, Term, SizeHash> sizes_;
+  std::unordered_map<ir::Size, Term, ir::SizeHash> sizes_;
   ir::Sizes computed_;  ///< The keys of `sizes_`, oldest first.
 };
 

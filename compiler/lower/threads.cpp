@@ -29,8 +29,7 @@ int64_t count_of(const Graph& graph, Value v) {
   const Size count = graph.type(v).numel();
   if (!count.is_constant() || count.constant() > most_thread_elements)
     throw Error(fmt::format("inside a thread, a tensor that a loop, a branch or a function gives needs a fixed size of "
-                            "at most {} elements; "
-                            "use a local_buffer, or `static_size` for a short axis",
+                            "at most {} elements; use a local_buffer, or `static_size` for a short axis",
                             most_thread_elements),
                 graph[v].where);
   return count.constant();

@@ -15,6 +15,14 @@ using namespace ir;
 /// Beyond this, an element's own work hides the cost of its loop, and more copies of it only take time to compile.
 constexpr int64_t most_unrolled_instructions = 48;
 
+int vectors_per_thread(const AccessPattern& pattern, int64_t work) {
+  if (work <= most_unrolled_instructions) return static_cast<int>(tuned("pointwise_unroll", 2));
+  // With next to nothing to read, as in drawing random numbers, a thread's start is a share of its time worth
+  // spreading.
+  const bool only_computes = pattern.footprint() <= 64 && work <= 400;
+  return only_computes ? 4 : 1;
+}
+
 /// Reads that are shifted or strided gain nothing from wide accesses. So a thread takes one column of a few rows, which
 /// share their divisions and often their loads.
 Launch in_strips_on_gpu(const Context& context, const Group& group, const AccessPattern& pattern, const Size& columns) {
@@ -63,13 +71,7 @@ Launch on_gpu(const Context& context, const Group& group, const AccessPattern& p
   if (const std::optional<Size> columns = pattern.inner_axis(count);
       columns && fills_device && context.graph.typical(*columns) >= 32 && pattern.reads_off_vectors(vector))
     return in_strips_on_gpu(context, group, pattern, *columns);
-  // With next to nothing to read, as in drawing random numbers, a thread's start is a share of its time worth
-  // spreading.
-  const bool only_computes = pattern.footprint() <= 64 && work <= 400;
-  const int unroll = !fills_device || vector > 4          ? 1
-                     : work <= most_unrolled_instructions ? static_cast<int>(tuned("pointwise_unroll", 2))
-                     : only_computes                      ? 4
-                                                          : 1;
+  const int unroll = fills_device && vector <= 4 ? vectors_per_thread(pattern, work) : 1;
   // A lone vector's position has no index to carry a mask, so no thread may be idle beside it.
   const int threads = count == vector ? 1 : fills_device ? static_cast<int>(tuned("pointwise_threads", 256)) : 128;
 

@@ -248,11 +248,10 @@ Launch schedule_scan(const Context& context, const Group& group) {
   const bool is_light = scan.results == 1 && pattern.work() <= 64 && columns >= int64_t{target.processors} * 8192;
   const bool may_vary =
       std::ranges::any_of(graph.results(group.op()), [&](Value v) { return is_float(graph.dtype(v)); });
-  return ScanWriter(context, group, is_light ? static_cast<int>(tuned("scan_threads", 256)) : 256, vector)
-      .by_gpu_tiles(is_light   ? static_cast<int>(tuned("scan_rounds", 8))
-                    : is_heavy ? 1
-                               : 2,
-                    context.deterministic && may_vary);
+  const int threads = is_light ? static_cast<int>(tuned("scan_threads", 256)) : 256;
+  const int usual_rounds = is_heavy ? 1 : 2;
+  const int rounds = is_light ? static_cast<int>(tuned("scan_rounds", 8)) : usual_rounds;
+  return ScanWriter(context, group, threads, vector).by_gpu_tiles(rounds, context.deterministic && may_vary);
 }
 
 }  // namespace tfc::compiler

@@ -12,6 +12,7 @@ namespace tfc::ir {
 struct Polynomial {
   std::vector<Product> products;
   uint64_t hash;
+  int64_t weight;
 };
 
 namespace {
@@ -136,11 +137,15 @@ Size Size::sum(int64_t constant, std::vector<Product> products) {
   Size result(constant);
   if (merged.empty()) return result;
   uint64_t hash = 0;
+  int64_t weight = 0;
   for (const Product& product : merged) {
     hash = hash_combine(hash, product.coefficient);
-    for (const AtomRef& atom : product.atoms) hash = hash_combine(hash, atom->hash);
+    for (const AtomRef& atom : product.atoms) {
+      hash = hash_combine(hash, atom->hash);
+      weight += 1 + (atom->kind == Atom::Kind::symbol ? 0 : atom->a.weight() + atom->b.weight());
+    }
   }
-  result.sum_ = std::make_shared<Polynomial>(Polynomial{std::move(merged), hash});
+  result.sum_ = std::make_shared<Polynomial>(Polynomial{std::move(merged), hash, std::min<int64_t>(weight, INT32_MAX)});
   return result;
 }
 
@@ -184,21 +189,36 @@ int Size::depth() const {
   return deepest;
 }
 
-Size Size::substitute(FunctionRef<std::optional<Size>(const Atom&)> replacement) const {
+int64_t Size::weight() const { return sum_ ? sum_->weight : 0; }
+
+Size Size::with_atoms(FunctionRef<Size(const AtomRef&)> replacement) const {
   Size total = constant_;
   for (const Product& product : products()) {
     Size term = product.coefficient;
-    for (const AtomRef& atom : product.atoms) {
-      if (atom->kind == Atom::Kind::symbol) {
-        const std::optional<Size> replaced = replacement(*atom);
-        term = term * (replaced ? *replaced : Size(atom));
-      } else {
-        term = term * rebuild(atom->kind, atom->a.substitute(replacement), atom->b.substitute(replacement));
-      }
-    }
+    for (const AtomRef& atom : product.atoms) term = term * replacement(atom);
     total = total + term;
   }
   return total;
+}
+
+Size Size::substitute(FunctionRef<std::optional<Size>(const Atom&)> replacement) const {
+  return with_atoms([&](const AtomRef& atom) {
+    if (atom->kind != Atom::Kind::symbol)
+      return rebuild(atom->kind, atom->a.substitute(replacement), atom->b.substitute(replacement));
+    const std::optional<Size> replaced = replacement(*atom);
+    return replaced ? *replaced : Size(atom);
+  });
+}
+
+Size Size::without_extremes(FunctionRef<bool(const Size&, const Size&)> is_at_most) const {
+  return with_atoms([&](const AtomRef& atom) {
+    if (atom->kind == Atom::Kind::symbol) return Size(atom);
+    const Size a = atom->a.without_extremes(is_at_most), b = atom->b.without_extremes(is_at_most);
+    // A tie goes to the side that varies, which the next call is more likely to take too.
+    if (atom->kind == Atom::Kind::min) return is_at_most(a, b) ? a : b;
+    if (atom->kind == Atom::Kind::max) return is_at_most(b, a) ? a : b;
+    return rebuild(atom->kind, a, b);
+  });
 }
 
 int64_t Size::evaluate(FunctionRef<int64_t(int)> symbol) const {
@@ -226,13 +246,11 @@ bool Size::has_symbol(int id) const {
   return any_symbol([&](int other) { return other == id; });
 }
 
-bool operator==(const Size& a, const Size& b) {
-  if (a.constant_ != b.constant_) return false;
-  if (a.sum_ == b.sum_) return true;
-  if (!a.sum_ || !b.sum_ || a.sum_->hash != b.sum_->hash) return false;
-  return std::ranges::equal(a.products(), b.products(), [](const Product& x, const Product& y) {
-    return x.coefficient == y.coefficient && same_atoms(x, y);
-  });
+bool Size::has_products_of(const Size& other) const {
+  return sum_->hash == other.sum_->hash &&
+         std::ranges::equal(products(), other.products(), [](const Product& x, const Product& y) {
+           return x.coefficient == y.coefficient && same_atoms(x, y);
+         });
 }
 
 Size Size::plus(int64_t constant) const {
@@ -256,6 +274,7 @@ Size operator*(const Size& a, const Size& b) {
   if (a == 1) return b;
   if (b == 1) return a;
   if (a == 0 || b == 0) return 0;
+  if (a.is_constant() && b.is_constant()) return wrapping_mul(a.constant(), b.constant());
   std::vector<Product> products;
   for (const Product& y : b.products())
     if (a.constant() != 0) products.push_back({wrapping_mul(a.constant(), y.coefficient), y.atoms});

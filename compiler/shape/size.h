@@ -60,17 +60,25 @@ class Size {
   uint64_t hash() const;
   /// How deeply divisions and extremes nest in it.
   int depth() const;
+  /// How many atoms it has when it is written out, which is what a walk through it costs.
+  int64_t weight() const;
 
   /// Replaces the symbols for which `replacement` has an answer, and simplifies.
   Size substitute(FunctionRef<std::optional<Size>(const Atom&)> replacement) const;
+  /// Replaces each min and max by one of its sides, innermost first.
+  Size without_extremes(FunctionRef<bool(const Size&, const Size&)> is_at_most) const;
   int64_t evaluate(FunctionRef<int64_t(int)> symbol) const;
   bool any_symbol(FunctionRef<bool(int)> test) const;
   bool has_symbol(int id) const;
 
   Size plus(int64_t constant) const;
-  friend bool operator==(const Size& a, const Size& b);
+  friend bool operator==(const Size& a, const Size& b) {
+    return a.constant_ == b.constant_ && (a.sum_ == b.sum_ || (a.sum_ && b.sum_ && a.has_products_of(b)));
+  }
 
  private:
+  bool has_products_of(const Size& other) const;
+  Size with_atoms(FunctionRef<Size(const AtomRef&)> replacement) const;
   int64_t constant_;
   std::shared_ptr<const Polynomial> sum_;
 };
@@ -119,6 +127,10 @@ std::optional<Size> stride_of(const Size& size, int symbol);
 std::string to_string(const Size& size);
 
 using Sizes = std::vector<Size>;
+
+struct SizeHash {
+  size_t operator()(const Size& size) const { return size.hash(); }
+};
 
 Size product(std::span<const Size> sizes);
 /// The row-major position of an index, and back.

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "compiler/sim/launch.h"
-#include "runtime/executable.h"
 #include "runtime/fail.h"
+#include "runtime/interrupt.h"
 
 namespace tfc::sim {
 namespace {

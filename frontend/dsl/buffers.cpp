@@ -5,6 +5,7 @@
 #include "frontend/dsl/gather.h"
 #include "frontend/dsl/promotion.h"
 #include "frontend/dsl/view_primitives.h"
+#include "runtime/scoped_change.h"
 #include "tfc/dsl.h"
 
 namespace tfc {
@@ -108,9 +109,8 @@ void for_chunk(const Dim& length, const Tensor& chunk, int count, FunctionRef<vo
   if (body.unchecked) return use_all();
   const Tensor inside = (first >= 0) & (first + count <= length);
   check(inside, "index {} is out of range for size {}", {where(first < 0, first, first + (count - 1)), length});
-  body.unchecked = true;
+  const ScopedChange unchecked(body.unchecked, true);
   if_(inside, use_all);
-  body.unchecked = false;
 }
 
 template <class Vector>

@@ -2,7 +2,9 @@
 
 #include "frontend/dsl/promotion.h"
 #include "runtime/executable.h"
+#include "runtime/interrupt.h"
 #include "runtime/profiler.h"
+#include "runtime/scoped_change.h"
 #include "tfc/dsl.h"
 
 namespace tfc {
@@ -238,9 +240,8 @@ void region(const std::string& name, FunctionRef<void()> body) {
   }
   ir::Builder& b = builder();
   const int outer = b.label;
-  b.label = ir::intern_text(b.graph(), outer < 0 ? name : b.graph().texts[outer] + "/" + name);
+  const ScopedChange label(b.label, b.graph().texts.intern(outer < 0 ? name : b.graph().texts[outer] + "/" + name));
   body();
-  b.label = outer;
 }
 
 }  // namespace tfc

@@ -2,6 +2,8 @@
 
 #include "tfc/elementwise.h"
 
+#include <algorithm>
+
 #include "frontend/dsl/promotion.h"
 
 namespace tfc {
@@ -9,10 +11,12 @@ namespace {
 
 using namespace detail;
 
-Tensors all_as(const Tensors& operands, ElementType type) {
-  Tensors same;
-  for (const Tensor& x : operands) same.push_back(converted(x, type));
-  return same;
+Tensor apply_as(ElementType type, Op op, const char* name, const Tensors& operands) {
+  if (std::ranges::all_of(operands, [&](const Tensor& x) { return element_type(x) == type; }))
+    return apply(op, name, operands);
+  Tensors same = operands;
+  for (Tensor& x : same) x = converted(x, type);
+  return apply(op, name, same);
 }
 
 /// The op that stands in for arithmetic on bools, as in NumPy.
@@ -35,13 +39,15 @@ Tensor saturated(const Tensor& number, DType dtype) {
 }
 
 Tensor plain(Op op, const char* name, const Tensors& operands, Location where) {
-  return pointwise(name, where, operands, [&](Tensors in) {
+  return pointwise(name, where, operands, [&](const Tensors& in) {
     ElementType type = promoted(name, in);
     if (type.weak && type.dtype == bool_ && !ir::info(op).takes(bool_)) type.dtype = i64;
-    if (op == Op::min || op == Op::max)
-      for (Tensor& x : in)
-        if (!type.weak && might_not_fit(x, type.dtype)) x = saturated(x, type.dtype);
-    return apply(type.dtype == bool_ ? on_bools(op) : op, name, all_as(in, type));
+    if (type.dtype == bool_) return apply_as(type, on_bools(op), name, in);
+    if (type.weak || (op != Op::min && op != Op::max)) return apply_as(type, op, name, in);
+    Tensors fitting = in;
+    for (Tensor& x : fitting)
+      if (might_not_fit(x, type.dtype)) x = saturated(x, type.dtype);
+    return apply_as(type, op, name, fitting);
   });
 }
 
@@ -49,7 +55,7 @@ Tensor on_floats(Op op, const char* name, const Tensors& operands, Location wher
   return pointwise(name, where, operands, [&](const Tensors& in) {
     ElementType type = promoted(name, in);
     if (!is_float(type.dtype)) type.dtype = type.weak ? f64 : f32;
-    return apply(op, name, all_as(in, type));
+    return apply_as(type, op, name, in);
   });
 }
 
@@ -65,7 +71,7 @@ Tensor compare(Op op, const char* name, const Tensor& a, const Tensor& b, Locati
         (x.dtype() == u64 || y.dtype() == u64)) {
       // No dtype holds both, but a negative number is below every u64.
       const bool first_is_signed = is_signed(x.dtype());
-      const Tensor as_unsigned = apply(op, name, all_as(in, {u64, x.is_weak() && y.is_weak()}));
+      const Tensor as_unsigned = apply_as({u64, x.is_weak() && y.is_weak()}, op, name, in);
       const bool if_negative = op == Op::ne || (op != Op::eq && first_is_signed);
       const Tensor negative = (first_is_signed ? x : y) < 0;
       return if_negative ? negative | as_unsigned : (!negative) & as_unsigned;
@@ -73,7 +79,7 @@ Tensor compare(Op op, const char* name, const Tensor& a, const Tensor& b, Locati
     ElementType type = promoted(name, in);
     if (might_not_fit(x, type.dtype) || might_not_fit(y, type.dtype)) type.dtype = i64;
     if (type.dtype == bool_ && !ir::info(op).takes(bool_)) type.dtype = type.weak ? i64 : u8;
-    return apply(op, name, all_as(in, type));
+    return apply_as(type, op, name, in);
   });
 }
 

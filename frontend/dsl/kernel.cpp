@@ -84,7 +84,7 @@ void kernel(const Shape& groups, const std::vector<int>& size, FunctionRef<void(
     const Values results =
         b.add({.op = Op::launch,
                .args = ir::joined({b.size(ir::product(grid))}, written),
-               .ints = {thread.group_size, options.groups_per_processor, ir::intern_text(b.graph(), options.name)},
+               .ints = {thread.group_size, options.groups_per_processor, b.graph().texts.intern(options.name)},
                .regions = {region}},
               b.types(written));
     for (size_t i = 0; i < results.size(); ++i) scopes.write(thread.buffers[i].cell, wrap(results[i]));

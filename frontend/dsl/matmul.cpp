@@ -11,9 +11,9 @@ using namespace detail;
 
 Tensor multiply_matrices(const Tensor& a, const Tensor& b, bool allow_tf32, FunctionRef<std::string()> operands) {
   const Sizes left = sizes_of(a), right = sizes_of(b);
-  const Sizes rows = ir::head(left, left.size() - 1);
   if (right.size() == 2 && left.size() > 2) {
     // One tall product, whose gradient for b needs no sum over a batch.
+    const Sizes rows = ir::head(left, left.size() - 1);
     const Tensor tall = multiply_matrices(reshape_view(a, {ir::product(rows), left.back()}), b, allow_tf32, operands);
     return reshape_view(tall, ir::joined(rows, {right.back()}));
   }

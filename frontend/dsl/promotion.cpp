@@ -75,7 +75,7 @@ Tensor apply(Op op, std::string_view name, const Tensors& operands) {
   }
   Values args = values_of(operands);
   const ir::Graph& graph = builder().graph();
-  const Sizes first = ir::common_shape(graph, args);
+  const Sizes& first = ir::common_shape(graph, args);
   if (!std::ranges::all_of(args, [&](Value v) { return graph.rank(v) == 0 || graph.shape(v) == first; })) {
     const Sizes shape = broadcast_sizes(name, operands);
     for (size_t i = 0; i < args.size(); ++i)

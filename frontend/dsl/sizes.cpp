@@ -8,8 +8,18 @@ namespace tfc::detail {
 namespace {
 
 constexpr int64_t typical_unknown_size = 1 << 14;
+/// About a dozen slices of slices. Shorter chains need no guards, and so hold for every size.
+constexpr int64_t heaviest_undecided_size = 4096;
 
 Size resolved(const Size& size) { return size.is_constant() ? size : Trace::current()->resolve(size); }
+
+/// It is defined where the value is, so that it holds wherever the value does.
+Size symbol_for(Value v, ir::Range range, int64_t typical) {
+  ir::Builder& b = builder();
+  Size size;
+  b.outside(b.depth_of(b.graph()[v].parent), [&] { size = b.read_size(v, range, typical); });
+  return size;
+}
 
 /// Looks through sums and products, so that `i + 4` and `i` share a symbol.
 Size read_integer(Value v, int depth) {
@@ -23,9 +33,7 @@ Size read_integer(Value v, int depth) {
   for (ir::RegionId region = node.parent; region > 0; region = b.graph().regions[region].parent)
     if (b.graph().regions[region].kind == ir::Region::Kind::thread)
       fail("a size or slice bound cannot differ from thread to thread; index with `start + arange(count)` instead");
-  Size size;
-  b.outside(b.depth_of(node.parent), [&] { size = b.read_size(v, {}, typical_unknown_size); });
-  return size;
+  return symbol_for(v, {}, typical_unknown_size);
 }
 
 void check_when_run(const Size& a, Relation relation, const Size& b, const std::string& message) {
@@ -38,13 +46,29 @@ void check_when_run(const Size& a, Relation relation, const Size& b, const std::
              .ints = {build.new_check(message + (equal ? " ({} is not {})" : " ({} is more than {})"))}});
 }
 
+/// Guards choose a side of each min and max. Where divisions still leave too much, they fix the symbols too.
+Size decided(const Size& size) {
+  const Size plain =
+      size.without_extremes([](const Size& a, const Size& b) { return decide(a, Relation::at_most, b) == true; });
+  if (plain.weight() <= heaviest_undecided_size) return plain;
+  plain.any_symbol([](int id) {
+    const Size symbol = builder().graph().symbols[id].size;
+    decide(symbol, Relation::equal, example_of(symbol).value_or(0));
+    return false;
+  });
+  return resolved(plain);
+}
+
 }  // namespace
 
 Sizes sizes_of(const Tensor& x) {
   const TensorState& state = Access::state(x);
   if (state.kind != TensorState::Kind::traced) return {state.array.shape.begin(), state.array.shape.end()};
-  Sizes sizes = Trace::required("a traced value").type_of(state).shape;
-  for (Size& size : sizes) size = resolved(size);
+  const Trace& trace = Trace::required("a traced value");
+  const Sizes& own = trace.type_of(state).shape;
+  Sizes sizes;
+  sizes.reserve(own.size());
+  for (const Size& size : own) sizes.push_back(trace.resolve(size));
   return sizes;
 }
 
@@ -90,6 +114,7 @@ std::optional<int64_t> example_of(const Size& size) {
 }
 
 std::optional<bool> decide(const Size& left, Relation relation, const Size& right) {
+  if (left == right) return true;
   const Size a = resolved(left), b = resolved(right);
   if (a.is_constant() && b.is_constant()) return compiler::Guard::compare(a.constant(), relation, b.constant());
   if (relation == Relation::equal ? a == b : proves_at_most(a, b)) return true;
@@ -98,6 +123,19 @@ std::optional<bool> decide(const Size& left, Relation relation, const Size& righ
   const bool holds = compiler::Guard::compare(*x, relation, *y);
   Trace::current()->add_guard({a, relation, b, holds});
   return holds;
+}
+
+Size manageable(const Size& size) {
+  if (size.is_constant()) return size;
+  Trace& trace = *Trace::current();
+  ir::Builder& b = trace.builder();
+  if (!trace.decides_extremes && size.weight() <= ir::Builder::heaviest_unnamed_size) return size;
+  if (example_of(size)) {
+    trace.decides_extremes |= size.weight() > heaviest_undecided_size;
+    return trace.decides_extremes ? decided(size) : size;
+  }
+  if (b.is_inside(ir::Region::Kind::thread) || b.is_inside(ir::Region::Kind::member)) return size;
+  return symbol_for(b.size(size), size.range(), b.graph().typical(size));
 }
 
 void require(const Size& a, Relation relation, const Size& b, FunctionRef<std::string()> message) {
@@ -138,6 +176,7 @@ Sizes broadcast_sizes(std::string_view name, const std::vector<Sizes>& shapes, F
 
 Sizes broadcast_sizes(std::string_view name, const Tensors& operands) {
   std::vector<Sizes> shapes;
+  shapes.reserve(operands.size());
   for (const Tensor& x : operands) shapes.push_back(sizes_of(x));
   return broadcast_sizes(name, shapes, [&] { return describe(operands); });
 }

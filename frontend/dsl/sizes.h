@@ -21,6 +21,10 @@ std::optional<Size> known_integer(const Tensor& x);
 std::optional<int64_t> example_of(const Size& size);
 /// Whether the relation holds, in all calls that share this trace. None if that depends on data.
 std::optional<bool> decide(const Size& a, Relation relation, const Size& b);
+/// The same value, written shortly. A slice names its operand's length several times, so in a chain of slices sizes
+/// would double at each link. Past a point, guards decide their mins and maxes, or a symbol stands for what data
+/// decide.
+Size manageable(const Size& size);
 /// Fails with the message unless the relation holds: now, or if it depends on data, when the program runs.
 void require(const Size& a, Relation relation, const Size& b, FunctionRef<std::string()> message);
 void require_shape(const Sizes& a, const Sizes& b, FunctionRef<std::string()> message);

@@ -169,8 +169,8 @@ class Subscript {
       return clamp(at + length * is_less(at, 0), low, high);
     };
     const Size start = bound(slice.start, step > 0 ? low : high), stop = bound(slice.stop, step > 0 ? high : low);
-    const Size span = max(step > 0 ? stop - start : start - stop, 0);
-    add_axis({start, std::abs(step) == 1 ? span : floor_div(span - 1, std::abs(step)) + 1, step});
+    const Size span = manageable(max(step > 0 ? stop - start : start - stop, 0));
+    add_axis({manageable(start), std::abs(step) == 1 ? span : floor_div(span - 1, std::abs(step)) + 1, step});
   }
 
   bool is_whole(size_t axis) const {

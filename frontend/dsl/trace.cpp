@@ -123,8 +123,12 @@ Tensor Trace::wrap(Value value, bool weak) {
 }
 
 Size Trace::resolve(const Size& size) const {
+  if (replacements_.empty()) return size;
+  if (const auto symbol = size.as_symbol()) {
+    const auto found = replacements_.find(*symbol);
+    return found == replacements_.end() ? size : found->second;
+  }
   if (!size.any_symbol([&](int id) { return replacements_.contains(id); })) return size;
-  if (const auto symbol = size.as_symbol()) return replacements_.at(*symbol);
   return size.substitute([&](const ir::Atom& symbol) {
     const auto found = replacements_.find(symbol.id);
     return found == replacements_.end() ? std::nullopt : std::optional(found->second);
@@ -146,8 +150,8 @@ bool Trace::replace(const Size& symbol, const Size& replacement) {
   return true;
 }
 
-void Trace::add_guard(compiler::Guard guard) {
-  if (std::ranges::find(program_.guards, guard) != program_.guards.end()) return;
+void Trace::add_guard(const compiler::Guard& guard) {
+  guards_.add(guard);
   const Size &a = guard.a, &b = guard.b;
   if (guard.holds && guard.relation == Relation::equal) {
     const bool a_is_later = a.as_symbol() > b.as_symbol();
@@ -155,7 +159,6 @@ void Trace::add_guard(compiler::Guard guard) {
   } else if (const auto id = b.as_symbol(); id && guard.holds && a == 0) {
     replace(b, Size::symbol(*id));
   }
-  program_.guards.push_back(std::move(guard));
 }
 
 compiler::Program Trace::finish(Values results) {
@@ -171,7 +174,7 @@ compiler::Program Trace::finish(Values results) {
     results.push_back(held);
   }
   graph.root().results = std::move(results);
-  compiler::Program done{ir::simplify(graph, replacements_), program_.inputs, program_.guards, program_.deterministic};
+  compiler::Program done{ir::simplify(graph, replacements_), program_.inputs, guards_.all(), program_.deterministic};
   done.graph.rules.clear();
   return done;
 }
@@ -182,6 +185,7 @@ Tensor wrap(Value value, bool weak) { return Trace::current()->wrap(value, weak)
 
 Values values_of(const Tensors& tensors) {
   Values values;
+  values.reserve(tensors.size());
   for (const Tensor& x : tensors) values.push_back(value_of(x));
   return values;
 }

@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
-#include "compiler/program.h"
 #include "compiler/target.h"
+#include "frontend/dsl/guard_set.h"
 #include "frontend/dsl/scopes.h"
 
 namespace tfc::detail {
@@ -65,7 +65,9 @@ class Trace {
   Size resolve(const Size& size) const;
   /// Its value in this call, unless it depends on data.
   std::optional<int64_t> example(const Size& size) const;
-  void add_guard(compiler::Guard guard);
+  void add_guard(const compiler::Guard& guard);
+  /// Set once a size has grown unwieldy. See `manageable`.
+  bool decides_extremes = false;
 
   /// The results are followed by the new values of the variables that were assigned.
   compiler::Program finish(Values results);
@@ -85,6 +87,7 @@ class Trace {
   compiler::Program program_;
   ir::Builder builder_{program_.graph, {.keep_floats = true}};
   Scopes scopes_;
+  GuardSet guards_;
   std::vector<Source> sources_;
   std::unordered_map<const TensorState*, Value> frozen_;
   std::unordered_map<const Cell*, std::shared_ptr<Cell>> local_cells_;

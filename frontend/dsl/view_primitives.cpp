@@ -73,6 +73,7 @@ Tensor broadcast_view(std::string_view name, const Tensor& x, const Sizes& shape
   };
   if (x.rank() > static_cast<int>(shape.size())) throw Error(message());
   const Sizes own = sizes_of(x);
+  if (own == shape && is_tracing()) return wrap(value_of(settled(x)));
   Sizes aligned = ir::joined(Sizes(shape.size() - own.size(), 1), own);
   bool grows = false;
   for (size_t axis = 0; axis < shape.size(); ++axis) {

@@ -1,5 +1,8 @@
 #include "frontend/script/binding.h"
 
+#include <algorithm>
+#include <cstring>
+
 #include "frontend/script/bindings/groups.h"
 #include "frontend/script/signature.h"
 
@@ -8,7 +11,7 @@ namespace {
 
 /// Read at the first call, which keeps the start of a script quick.
 const Signature& signature_of(const Binding& binding) {
-  thread_local std::map<const Binding*, Signature> known;
+  thread_local std::unordered_map<const Binding*, Signature> known;
   const auto found = known.find(&binding);
   return found != known.end() ? found->second : known[&binding] = Signature::parse(binding.signature);
 }
@@ -20,12 +23,11 @@ std::string_view Binding::name() const {
   return text.substr(0, text.find('('));
 }
 
-Values Builtin::bind(const Call& call) const {
-  if (!self_) return signature_of(binding_).bind(call);
-  Call with_self = call;
-  with_self.positional.insert(with_self.positional.begin(), *self_);
-  return signature_of(binding_).bind(with_self);
+bool Binding::is_named(std::string_view name) const {
+  return std::strncmp(signature, name.data(), name.size()) == 0 && name == this->name();
 }
+
+Values Builtin::bind(const Call& call) const { return signature_of(binding_).bind(call, self_ ? &*self_ : nullptr); }
 
 Value Builtin::call_bound(Args arguments) const {
   try {
@@ -44,8 +46,9 @@ Value Builtin::call(const Call& call) const {
   if (!self_) {
     for (const Value& argument : call.positional) {
       if (!argument.object()) continue;
-      if (std::optional<Value> result = argument.object()->intercept(*this, call)) return *result;
+      if (std::optional<Value> result = argument.object()->intercept(*this, call)) return std::move(*result);
     }
+    if (signature_of(binding_).is_filled_by(call)) return call_bound(call.positional);
   }
   return call_bound(bind(call));
 }
@@ -63,6 +66,13 @@ void Library::add_constant(std::string_view name, Value value) { entries_[name] 
 const Value* Library::find(std::string_view name) const {
   const auto found = entries_.find(name);
   return found == entries_.end() ? nullptr : &found->second;
+}
+
+std::vector<std::string> Library::names() const {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : entries_) names.emplace_back(name);
+  std::ranges::sort(names);
+  return names;
 }
 
 const Library& core_library() {

@@ -8,6 +8,8 @@
 //   };
 //   void add_views(Library& library) { library.add("views", table); }
 
+#include <unordered_map>
+
 #include "frontend/script/value.h"
 
 namespace tfc::script {
@@ -23,6 +25,7 @@ struct Binding {
   Value (*call)(Args);
 
   std::string_view name() const;
+  bool is_named(std::string_view name) const;
 };
 
 /// The `call` of a function of one, two or three tensors.
@@ -75,10 +78,11 @@ class Library {
   void add_constant(std::string_view name, Value value);
 
   const Value* find(std::string_view name) const;
-  const std::map<std::string_view, Value>& entries() const { return entries_; }
+  /// In alphabetical order.
+  std::vector<std::string> names() const;
 
  private:
-  std::map<std::string_view, Value> entries_;
+  std::unordered_map<std::string_view, Value> entries_;
 };
 
 /// Python's builtins and the whole DSL.

@@ -1,11 +1,8 @@
 #include "frontend/script/containers.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "frontend/script/bounds.h"
-#include "frontend/script/nest.h"
-#include "frontend/script/source.h"
 #include "tfc/jit.h"
 
 namespace tfc::script {
@@ -19,20 +16,6 @@ Progression progression(Integer start, Integer stop, int64_t step) {
   const Integer distance = step > 0 ? stop - start : start - stop, stride = step > 0 ? step : -Integer{step};
   const Integer count = std::clamp<Integer>((distance + stride - 1) / stride, 0, INT64_MAX);
   return {static_cast<int64_t>(start), step, static_cast<int64_t>(count)};
-}
-
-/// Equal for keys that are equal.
-std::string hash_key(const Value& key) {
-  if (key.is_tensor() || key.as<Dict>() || (key.is_sequence() && !key.as<Sequence>()->is_tuple()))
-    fail("a {} cannot be a key of a dict", key.type_name());
-  const bool whole = key.is_number() && std::abs(key.real()) < 0x1p53 && key.real() == std::trunc(key.real());
-  if (whole) return form_of(static_cast<int64_t>(key.real()), {});
-  const Sequence* tuple = key.as<Sequence>();
-  if (!tuple) return form_of(key, {});
-  const ValueDepth depth;
-  Key parts("tuple");
-  for (const Value& part : tuple->items()) parts.add(std::string_view(hash_key(part)));
-  return parts.bytes();
 }
 
 }  // namespace
@@ -107,6 +90,20 @@ Values& Sequence::change() {
   return items_;
 }
 
+void Sequence::append(const Value& item) {
+  check_item_count(items_.size() + 1);
+  change().push_back(item);
+}
+
+void Sequence::insert(int64_t position, const Value& source) {
+  if (const Sequence* other = source.as<Sequence>()) check_item_count(items_.size() + other->items_.size());
+  Values more = source.items();
+  check_item_count(items_.size() + more.size());
+  const int64_t size = std::ssize(items_);
+  change().insert(items_.begin() + std::clamp<int64_t>(position < 0 ? position + size : position, 0, size),
+                  std::move_iterator(more.begin()), std::move_iterator(more.end()));
+}
+
 std::string Sequence::repr() const {
   const ValueDepth depth;
   std::string out;
@@ -172,72 +169,6 @@ int Sequence::references_to(const Scope& scope) const {
   return count;
 }
 
-const Value* Dict::find(const Value& key) const {
-  const auto found = index_.find(hash_key(key));
-  return found == index_.end() ? nullptr : &found->second->second;
-}
-
-void Dict::erase(const Value& key) {
-  item(key);
-  begin_change();
-  entries_.erase(index_.extract(hash_key(key)).mapped());
-}
-
-void Dict::clear() {
-  begin_change();
-  index_.clear();
-  entries_.clear();
-}
-
-std::string Dict::repr() const {
-  const ValueDepth depth;
-  std::string out;
-  for (const auto& [key, value] : entries_) {
-    out += fmt::format("{}{}: {}", out.empty() ? "" : ", ", key.repr(), value.repr());
-    check_text_size(out.size());
-  }
-  return "{" + out + "}";
-}
-
-void Dict::each(FunctionRef<bool(const Value&)> visit) const {
-  Values keys;
-  for (const Entry& entry : entries_) keys.push_back(entry.first);
-  list_of(std::move(keys)).each(visit);
-}
-
-Value Dict::item(const Value& key) const {
-  if (const Value* found = find(key)) return *found;
-  std::vector<std::string> names;
-  for (const Entry& entry : entries_) names.push_back(entry.first.str());
-  fail("the dict has no key {}{}", key.repr(), key.is_text() ? suggestion(key.text(), names) : "");
-}
-
-void Dict::set_item(const Value& key, const Value& value) {
-  std::string hashed = hash_key(key);
-  begin_change();
-  if (!index_.contains(hashed)) check_item_count(entries_.size() + 1);
-  const auto [place, is_new] = index_.try_emplace(std::move(hashed));
-  if (is_new) place->second = entries_.emplace(entries_.end(), key, Value());
-  place->second->second = value;
-}
-
-std::optional<Values> Dict::parts() const {
-  Values values;
-  for (const Entry& entry : entries_) values.push_back(entry.second);
-  return values;
-}
-
-Value Dict::with_parts(Values parts) const {
-  auto dict = std::make_shared<Dict>();
-  auto part = parts.begin();
-  for (const Entry& entry : entries_) dict->set_item(entry.first, *part++);
-  return dict;
-}
-
-void Dict::add_to_key(Key& key) const {
-  for (const Entry& entry : entries_) key.add(std::string_view(hash_key(entry.first)));
-}
-
 Range::Range(Value start, Value stop, Value step, bool stays_loop)
     : start(std::move(start)), stop(std::move(stop)), step(std::move(step)), stays_loop_(stays_loop) {
   for (const Value* bound : {&this->start, &this->stop, &this->step})
@@ -292,11 +223,5 @@ Value ellipsis_value() {
 Value list_of(Values items) { return make<Sequence>(std::move(items), false); }
 
 Value tuple_of(Values items) { return make<Sequence>(std::move(items), true); }
-
-Value dict_of(const std::vector<std::pair<Value, Value>>& entries) {
-  auto dict = std::make_shared<Dict>();
-  for (const auto& [key, value] : entries) dict->set_item(key, value);
-  return dict;
-}
 
 }  // namespace tfc::script

@@ -1,8 +1,6 @@
 #pragma once
 
-// Python's own types: str, list, tuple, dict, range and slice.
-
-#include <list>
+// Python's own types: str, list, tuple, range and slice.
 
 #include "frontend/script/value.h"
 
@@ -68,6 +66,9 @@ class Sequence final : public Mutable {
   bool is_tuple() const { return is_tuple_; }
   const Values& items() const { return items_; }
   Values& change();
+  void append(const Value& item);
+  /// Puts all that iterating over `source` gives before a position, which is kept within the list.
+  void insert(int64_t position, const Value& source);
   /// An item or a slice.
   void erase(const Value& index);
 
@@ -87,33 +88,6 @@ class Sequence final : public Mutable {
  private:
   Values items_;
   bool is_tuple_;
-};
-
-/// Keeps the order of insertion.
-class Dict final : public Mutable {
- public:
-  using Entry = std::pair<Value, Value>;
-
-  const std::list<Entry>& entries() const { return entries_; }
-  const Value* find(const Value& key) const;
-  void erase(const Value& key);
-  void clear();
-
-  std::string type_name() const override { return "dict"; }
-  std::string repr() const override;
-  bool truth() const override { return !entries_.empty(); }
-  std::span<const Binding> methods() const override;
-  Value length() const override { return entries_.size(); }
-  void each(FunctionRef<bool(const Value&)> visit) const override;
-  Value item(const Value& key) const override;
-  void set_item(const Value& key, const Value& value) override;
-  std::optional<Values> parts() const override;
-  Value with_parts(Values parts) const override;
-  void add_to_key(Key& key) const override;
-
- private:
-  std::list<Entry> entries_;
-  std::map<std::string, std::list<Entry>::iterator> index_;
 };
 
 /// The positions start, start + step, ..., `count` of them.

@@ -1,7 +1,7 @@
 #include "frontend/script/nest.h"
 
 #include "frontend/script/bounds.h"
-#include "frontend/script/containers.h"
+#include "frontend/script/dict.h"
 #include "frontend/script/tensor_value.h"
 
 namespace tfc::script {

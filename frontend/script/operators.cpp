@@ -5,10 +5,10 @@
 
 #include "frontend/script/binding.h"
 #include "frontend/script/bounds.h"
-#include "frontend/script/containers.h"
+#include "frontend/script/dict.h"
 #include "frontend/script/source.h"
 #include "frontend/script/tensor_value.h"
-#include "runtime/executable.h"
+#include "runtime/interrupt.h"
 #include "tfc/elementwise.h"
 
 namespace tfc::script {
@@ -139,12 +139,16 @@ Value on_containers(Operator op, const Value& a, const Value& b) {
     check_text_size(a.text().size() + b.text().size());
     return a.text() + b.text();
   }
-  Values all = a.items();
-  const Values& more = b.as<Sequence>()->items();
-  check_item_count(all.size() + more.size());
-  all.insert(all.end(), more.begin(), more.end());
+  const Values &first = a.as<Sequence>()->items(), &second = b.as<Sequence>()->items();
+  check_item_count(first.size() + second.size());
+  Values all;
+  all.reserve(first.size() + second.size());
+  for (const Values* part : {&first, &second}) all.insert(all.end(), part->begin(), part->end());
   return a.object()->with_parts(std::move(all));
 }
+
+/// As in Python, a container inside another equals itself unseen. Lists that share their parts would else take forever.
+bool is_same_container(const Value& a, const Value& b) { return a.is(b) && (a.is_sequence() || a.as<Dict>()); }
 
 std::partial_ordering order(Operator op, const Value& a, const Value& b) {
   if (a.is_integer() && b.is_integer()) return a.wide_integer() <=> b.wide_integer();
@@ -153,20 +157,23 @@ std::partial_ordering order(Operator op, const Value& a, const Value& b) {
   if (!a.is_sequence() || !are_alike(a, b)) unsupported(op, a, b);
   const ValueDepth depth;
   const Values &left = a.as<Sequence>()->items(), &right = b.as<Sequence>()->items();
-  for (size_t i = 0; i < left.size() && i < right.size(); ++i)
+  rt::throw_if_interrupted();
+  for (size_t i = 0; i < left.size() && i < right.size(); ++i) {
+    if (is_same_container(left[i], right[i])) continue;
     if (const auto first = order(op, left[i], right[i]); first != 0) return first;
+  }
   return left.size() <=> right.size();
 }
 
 /// A bool, or a traced one where sequences hold traced values, as shapes do.
 Value host_equal(const Value& a, const Value& b) {
   if (a.is_number() && b.is_number()) return order(Operator::equal, a, b) == 0;
+  rt::throw_if_interrupted();
   if (const Dict *left = a.as<Dict>(), *right = b.as<Dict>(); left && right) {
     const ValueDepth depth;
-    return left->entries().size() == right->entries().size() &&
-           std::ranges::all_of(left->entries(), [&](const Dict::Entry& entry) {
+    return left->size() == right->size() && std::ranges::all_of(left->entries(), [&](const Dict::Entry& entry) {
              const Value* other = right->find(entry.first);
-             return other && are_equal(entry.second, *other);
+             return other && (is_same_container(entry.second, *other) || are_equal(entry.second, *other));
            });
   }
   if (const Range *left = a.as<Range>(), *right = b.as<Range>(); left && right) {
@@ -178,6 +185,7 @@ Value host_equal(const Value& a, const Value& b) {
   const Values &left = a.as<Sequence>()->items(), &right = b.as<Sequence>()->items();
   Value all = left.size() == right.size();
   for (size_t i = 0; i < left.size() && !all.is(false); ++i) {
+    if (is_same_container(left[i], right[i])) continue;
     const Value one = apply(Operator::equal, left[i], right[i]);
     all = apply(Operator::bit_and, all, one.is_traced() ? one : Value(one.truth()));
   }
@@ -207,8 +215,12 @@ bool is_host(const Value& value) {
          value.is_callable();
 }
 
-Value call_library(std::string_view name, Values arguments) {
-  return (*core_library().find(name))(std::move(arguments));
+template <class... Operands>
+Value call_library(std::string_view name, const Operands&... operands) {
+  Call call;
+  call.positional.reserve(sizeof...(operands));
+  (call.positional.push_back(operands), ...);
+  return core_library().find(name)->object()->call(call);
 }
 
 }  // namespace
@@ -230,7 +242,7 @@ Value apply(Operator op, const Value& a, const Value& b) {
         !is_float(b.tensor().dtype()))
       return repeated(a, b.integer());
     const auto is_operand = [](const Value& x) { return !is_host(x) || x.is_number() || x.is_sequence(); };
-    if (is_operand(a) && is_operand(b)) return call_library(info_of(op).function, {a, b});
+    if (is_operand(a) && is_operand(b)) return call_library(info_of(op).function, a, b);
   }
   if (is_equality)
     return op == Operator::equal ? host_equal(a, b) : apply(PrefixOperator::logical_not, host_equal(a, b));
@@ -248,7 +260,7 @@ Value apply(PrefixOperator op, const Value& x) {
   if (is_host(x) && (op == PrefixOperator::invert ? !x.is_integer() : !x.is_number()))
     fail("'{}' does not work on {}", "-+~"[static_cast<int>(op)], x.type_name());
   if (op == PrefixOperator::plus) return x;
-  if (!is_host(x)) return call_library(op == PrefixOperator::minus ? "negative" : "bitwise_invert", {x});
+  if (!is_host(x)) return call_library(op == PrefixOperator::minus ? "negative" : "bitwise_invert", x);
   if (op == PrefixOperator::invert) return ~x.wide_integer();
   return x.is_integer() ? Value(product(x.wide_integer(), -1)) : Value(-x.real());
 }
@@ -261,7 +273,7 @@ Value attribute_of(const Value& value, std::string_view name) {
   if (const Object* object = holder.object().get()) {
     if (std::optional<Value> found = object->attribute(name)) return *found;
     for (const Binding& method : object->methods())
-      if (method.name() == name) return make<Builtin>(method, "method", value);
+      if (method.is_named(name)) return make<Builtin>(method, "method", value);
   }
   if (value.kind() == Value::Kind::dtype && name == "itemsize") return size_of(value.dtype());
   fail("{} has no attribute '{}'{}", value.type_name(), name, suggestion(name, attribute_names(holder)));

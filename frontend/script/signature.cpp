@@ -45,29 +45,41 @@ Signature Signature::parse(std::string_view text) {
   return signature;
 }
 
-Values Signature::bind(const Call& call) const {
-  const size_t count = parameters.size();
+bool Signature::is_filled_by(const Call& call) const {
+  return call.keywords.empty() && call.positional.size() == parameters.size() &&
+         (parameters.empty() || parameters.back().kind == Kind::plain);
+}
+
+Values Signature::bind(const Call& call, const Value* self) const {
+  const size_t count = parameters.size(), by_position = call.positional.size() + (self != nullptr);
   const auto position_of = [&](Kind kind) -> size_t {
     return std::ranges::find(parameters, kind, &Parameter::kind) - parameters.begin();
   };
   const size_t plain = std::ranges::count(parameters, Kind::plain, &Parameter::kind);
   const size_t rest = position_of(Kind::rest), keyword_rest = position_of(Kind::keyword_rest);
-  const size_t taken = std::min(plain, call.positional.size());
-  if (call.positional.size() > plain && rest == count) {
+  if (by_position > plain && rest == count) {
     const size_t keyword = position_of(Kind::keyword_only);
-    fail("{} takes at most {} argument{} by position, but got {}{}", name, plain, plain == 1 ? "" : "s",
-         call.positional.size(),
+    fail("{} takes at most {} argument{} by position, but got {}{}", name, plain, plain == 1 ? "" : "s", by_position,
          keyword < count ? fmt::format("; '{}' goes by keyword", parameters[keyword].name) : "");
   }
 
-  Values values(count);
+  Values values;
+  values.reserve(std::max(count, by_position));
+  if (self) values.push_back(*self);
+  values.insert(values.end(), call.positional.begin(), call.positional.end());
+  const size_t taken = std::min(plain, by_position);
+  const Value others = rest < count ? tuple_of({values.begin() + static_cast<int>(taken), values.end()}) : Value();
+  values.resize(taken);
+  values.resize(count);
+  if (taken == count && call.keywords.empty()) return values;
+
   std::vector<char> given(count, false);
+  std::fill_n(given.begin(), taken, true);
   const auto give = [&](size_t i, const Value& value) {
     if (std::exchange(given[i], true)) fail("{} got '{}' twice", name, parameters[i].name);
     values[i] = value;
   };
-  for (size_t i = 0; i < taken; ++i) give(i, call.positional[i]);
-  if (rest < count) give(rest, tuple_of({call.positional.begin() + static_cast<int>(taken), call.positional.end()}));
+  if (rest < count) give(rest, others);
   if (keyword_rest < count) give(keyword_rest, dict_of({}));
 
   for (const auto& [keyword, value] : call.keywords) {

@@ -17,8 +17,10 @@ struct Signature {
   /// Reads a Binding's signature.
   static Signature parse(std::string_view text);
 
-  /// One value for each parameter, by Python's rules.
-  Values bind(const Call& call) const;
+  /// One value for each parameter, by Python's rules. `self` comes before the call's own values.
+  Values bind(const Call& call, const Value* self = nullptr) const;
+  /// Whether the values by position are just what `bind` would give.
+  bool is_filled_by(const Call& call) const;
 
   std::string name;
   std::vector<Parameter> parameters;

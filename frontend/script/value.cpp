@@ -37,26 +37,52 @@ void dispose(std::shared_ptr<Object> object) {
 
 }  // namespace
 
+const std::shared_ptr<Object> Value::no_object;
+
 Value::Value(std::string text) : Value(std::make_shared<Text>(std::move(text))) {}
 
 Value::Value(const char* text) : Value(std::string(text)) {}
 
-Value::Value(const Tensor& tensor) {
-  if (tensor.defined()) *this = tensor.is_number() ? to_host(tensor) : make<TensorValue>(tensor);
-}
+Value::Value(const Tensor& tensor)
+    : Value(!tensor.defined()    ? Value()
+            : tensor.is_number() ? to_host(tensor)
+                                 : make<TensorValue>(tensor)) {}
 
 Value::Value(const Variable& variable) : Value(std::make_shared<VariableValue>(variable)) {}
 
 Value::Value(const Tensors& tensors) : Value(list_of(values_of(tensors))) {}
 
 // Out of line, because the tables of bindings would otherwise be made mostly of these.
-Value::Value(const Value& other) = default;
-Value::Value(Value&& other) noexcept = default;
-Value& Value::operator=(const Value& other) = default;
-Value& Value::operator=(Value&& other) noexcept = default;
+Value::Value(const Value& other) : kind_(other.kind_) {
+  if (kind_ == Kind::object) {
+    std::construct_at(&object_, other.object_);
+  } else {
+    words_ = other.words_;
+  }
+}
+
+Value::Value(Value&& other) noexcept : kind_(other.kind_) {
+  if (kind_ == Kind::object) {
+    std::construct_at(&object_, std::move(other.object_));
+  } else {
+    words_ = other.words_;
+  }
+}
+
+Value& Value::operator=(const Value& other) { return *this = Value(other); }
+
+Value& Value::operator=(Value&& other) noexcept {
+  if (this == &other) return *this;
+  // `other` may be a part of the old value, so that goes last.
+  const Value old = std::move(*this);
+  std::destroy_at(this);
+  return *std::construct_at(this, std::move(other));
+}
 
 Value::~Value() {
+  if (kind_ != Kind::object) return;
   if (object_.use_count() == 1) dispose(std::move(object_));
+  std::destroy_at(&object_);
 }
 
 bool Value::is_tensor() const { return as<TensorValue>() || as<VariableValue>(); }
@@ -70,25 +96,24 @@ bool Value::is_text() const { return as<Text>() != nullptr; }
 
 bool Value::is_sequence() const { return as<Sequence>() != nullptr; }
 
-bool Value::is_callable() const { return object_ ? object_->is_callable() : kind_ == Kind::dtype; }
+bool Value::is_callable() const { return object() ? object_->is_callable() : kind_ == Kind::dtype; }
 
 bool Value::is(const Value& other) const {
   if (is_text() && other.is_text()) return text() == other.text();
-  return kind_ == other.kind_ && integer_ == other.integer_ && object_ == other.object_ &&
-         std::bit_cast<uint64_t>(real_) == std::bit_cast<uint64_t>(other.real_);
+  return kind_ == other.kind_ && (kind_ == Kind::object ? object_ == other.object_ : words_ == other.words_);
 }
 
 bool Value::truth() const {
-  if (object_) return object_->truth();
-  return kind_ == Kind::dtype || integer_ != 0 || real_ != 0;
+  if (object()) return object_->truth();
+  return kind_ == Kind::real ? real() != 0 : kind_ == Kind::dtype || (is_integer() && bits() != 0);
 }
 
 Integer Value::wide_integer() const {
-  if (is_integer()) return integer_;
+  if (is_integer()) return bits();
   if (!is_tensor()) mismatch("an integer");
   const Tensor x = tensor();
   if (is_float(x.dtype()) || x.rank() > 0) mismatch("an integer");
-  return x.is_traced() ? static_value(x) : to_host(x).integer_;
+  return x.is_traced() ? static_value(x) : to_host(x).bits();
 }
 
 int64_t Value::integer() const {
@@ -106,7 +131,8 @@ int Value::small_integer() const {
 std::optional<int> Value::optional_integer() const { return is_none() ? std::optional<int>() : small_integer(); }
 
 double Value::real() const {
-  if (is_number()) return is_integer() ? static_cast<double>(integer_) : real_;
+  if (is_number())
+    return is_integer() ? static_cast<double>(bits()) : std::bit_cast<double>(static_cast<uint64_t>(bits()));
   if (!is_tensor() || is_traced()) mismatch("a number that the host knows");
   return tensor().item<double>();
 }
@@ -114,7 +140,7 @@ double Value::real() const {
 const std::string& Value::text() const { return expect<Text>("a string").text(); }
 
 DType Value::dtype() const {
-  if (kind_ == Kind::dtype) return static_cast<DType>(integer_);
+  if (kind_ == Kind::dtype) return static_cast<DType>(bits());
   if (const std::optional<DType> named = is_text() ? parse_dtype(text()) : std::nullopt) return *named;
   mismatch("a dtype");
 }
@@ -122,10 +148,10 @@ DType Value::dtype() const {
 std::optional<DType> Value::optional_dtype() const { return is_none() ? std::optional<DType>() : dtype(); }
 
 Tensor Value::tensor() const {
-  if (kind_ == Kind::boolean) return integer_ != 0;
-  if (kind_ == Kind::real) return real_;
+  if (kind_ == Kind::boolean) return bits() != 0;
+  if (kind_ == Kind::real) return real();
   if (kind_ == Kind::integer)
-    return integer_ > INT64_MAX && integer_ <= UINT64_MAX ? Tensor(static_cast<uint64_t>(integer_)) : Tensor(integer());
+    return bits() > INT64_MAX && bits() <= UINT64_MAX ? Tensor(static_cast<uint64_t>(bits())) : Tensor(integer());
   if (const TensorValue* value = as<TensorValue>()) return value->tensor();
   if (is_sequence() || as<Range>()) return array(literal_of(*this));
   return expect<VariableValue>("a tensor or a number").tensor();
@@ -166,8 +192,11 @@ Axes Value::axes() const {
 
 Values Value::items() const {
   if (const Sequence* sequence = as<Sequence>()) return sequence->items();
-  if (as<Range>() || is_text()) check_item_count(object_->length().integer());
   Values items;
+  if (as<Range>() || is_text()) {
+    check_item_count(object_->length().integer());
+    items.reserve(object_->length().integer());
+  }
   each([&](const Value& item) {
     check_item_count(items.size() + 1);
     items.push_back(item);
@@ -182,7 +211,7 @@ Value Value::operator()(const Call& call) const {
   if (!is_callable()) mismatch("a function");
   const CallDepth depth;
   // The call may rebind the name that holds this value.
-  if (const std::shared_ptr<Object> function = object_) return function->call(call);
+  if (const std::shared_ptr<Object> function = object()) return function->call(call);
   if (call.positional.size() != 1 || !call.keywords.empty()) fail("{} takes one value to convert", repr());
   const Value& x = call.positional[0];
   if (dtype() == bool_ && !x.is_traced()) return x.truth();
@@ -190,26 +219,26 @@ Value Value::operator()(const Call& call) const {
 }
 
 void Value::each(FunctionRef<bool(const Value&)> visit) const {
-  if (!object_) mismatch("something to iterate over");
+  if (!object()) mismatch("something to iterate over");
   std::shared_ptr<Object>(object_)->each(visit);
 }
 
 std::string Value::type_name() const {
   constexpr const char* names[] = {"None", "bool", "int", "float", "dtype"};
-  return object_ ? object_->type_name() : names[static_cast<int>(kind_)];
+  return object() ? object_->type_name() : names[static_cast<int>(kind_)];
 }
 
 std::string Value::repr() const {
   switch (kind_) {
     case Kind::none: return "None";
-    case Kind::boolean: return integer_ ? "True" : "False";
-    case Kind::integer: return fmt::format("{}", integer_);
+    case Kind::boolean: return bits() ? "True" : "False";
+    case Kind::integer: return fmt::format("{}", bits());
     case Kind::dtype: return std::string(name_of(dtype()));
     case Kind::object: return object_->repr();
     case Kind::real: break;
   }
-  if (std::isnan(real_)) return "nan";
-  const std::string digits = fmt::format("{}", real_);
+  if (std::isnan(real())) return "nan";
+  const std::string digits = fmt::format("{}", real());
   return digits.find_first_of(".ei") == std::string::npos ? digits + ".0" : digits;
 }
 

@@ -2,6 +2,9 @@
 
 // What a script computes with. Numbers and dtypes are held directly, and all else is an Object.
 
+#include <array>
+#include <bit>
+
 #include "runtime/fail.h"
 #include "tfc/function_ref.h"
 #include "tfc/nest.h"
@@ -21,12 +24,12 @@ class Value {
  public:
   enum class Kind : uint8_t { none, boolean, integer, real, dtype, object };
 
-  Value() = default;
+  Value() : Value(Kind::none, 0) {}
   template <std::integral T>
-  Value(T number) : kind_(std::is_same_v<T, bool> ? Kind::boolean : Kind::integer), integer_(number) {}
-  Value(Integer number) : kind_(Kind::integer), integer_(number) {}
-  Value(double number) : kind_(Kind::real), real_(number) {}
-  Value(DType dtype) : kind_(Kind::dtype), integer_(static_cast<int>(dtype)) {}
+  Value(T number) : Value(std::is_same_v<T, bool> ? Kind::boolean : Kind::integer, number) {}
+  Value(Integer number) : Value(Kind::integer, number) {}
+  Value(double number) : Value(Kind::real, std::bit_cast<uint64_t>(number)) {}
+  Value(DType dtype) : Value(Kind::dtype, static_cast<int>(dtype)) {}
   Value(std::string text);
   Value(const char* text);
   /// An undefined tensor becomes None, and a plain number that the host knows becomes a host number.
@@ -59,11 +62,11 @@ class Value {
   /// Python's `is`.
   bool is(const Value& other) const;
 
-  const std::shared_ptr<Object>& object() const { return object_; }
+  const std::shared_ptr<Object>& object() const { return kind_ == Kind::object ? object_ : no_object; }
   /// Null if it is something else.
   template <class T>
   T* as() const {
-    return dynamic_cast<T*>(object_.get());
+    return kind_ == Kind::object ? dynamic_cast<T*>(object_.get()) : nullptr;
   }
   /// Fails if it is something else. `wanted` reads like "a ragged batch".
   template <class T>
@@ -111,10 +114,18 @@ class Value {
   [[noreturn]] void mismatch(std::string_view wanted) const;
 
  private:
-  Kind kind_ = Kind::none;
-  double real_ = 0;
-  Integer integer_ = 0;
-  std::shared_ptr<Object> object_;
+  /// An Integer without its alignment, which would make a Value a third larger.
+  using Words = std::array<uint64_t, 2>;
+  static const std::shared_ptr<Object> no_object;
+
+  Value(Kind kind, Integer bits) : kind_(kind), words_(std::bit_cast<Words>(bits)) {}
+  Integer bits() const { return std::bit_cast<Integer>(words_); }
+
+  Kind kind_;
+  union {
+    Words words_;
+    std::shared_ptr<Object> object_;
+  };
 };
 
 /// A value of the wrong type. A library function that was given `value` rewords it with the parameter's name.

@@ -46,6 +46,12 @@ def test_the_repl_outlives_memory_that_runs_out(tfc):
     assert "out of memory" in done.stderr and done.stdout == "6\n"
 
 
+@pytest.mark.parametrize("after", ["", "\npass"])
+def test_host_values_that_fill_memory_name_their_line(tfc, after):
+    report = tfc.error("pass\n['a' * 2 ** 27 for i in range(99)]" + after)
+    assert report.startswith("bad.tfc:2:") and "out of memory" in report
+
+
 def test_a_locale_with_decimal_commas(tfc, monkeypatch):
     if not Path("/usr/share/i18n/locales/de_DE").exists():
         pytest.skip("needs the locales package")

@@ -33,6 +33,11 @@ def test_piped_input(tfc):
     assert tfc(stdin="1 + 1").returncode == 0
 
 
+def test_a_statement_of_many_lines(tfc):
+    text = "x = [(\n" + "1,\n" * 50000 + "), '''\n]\n''', \\\n2]\nprint(len(x[0]), x[1:])"
+    assert tfc(stdin=text).stdout == "50000 ['\\n]\\n', 2]\n"
+
+
 def test_commands_show_an_expression(tfc):
     commands = [
         "x = ones([100])",

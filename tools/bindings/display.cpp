@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "frontend/script/bounds.h"
-#include "frontend/script/containers.h"
+#include "frontend/script/dict.h"
 #include "frontend/script/source.h"
 #include "runtime/files/disk.h"
 #include "tools/bindings/library.h"
@@ -96,9 +96,11 @@ Value call_plot(Args a) {
 }
 
 std::string list_of_names() {
-  std::map<std::string_view, std::vector<std::string_view>> groups;
-  for (const auto& [name, value] : full_library().entries())
-    groups[value.as<Builtin>() ? value.as<Builtin>()->group() : "constants"].push_back(name);
+  std::map<std::string_view, std::vector<std::string>> groups;
+  for (const std::string& name : full_library().names()) {
+    const Builtin* function = full_library().find(name)->as<Builtin>();
+    groups[function ? function->group() : "constants"].push_back(name);
+  }
   std::string text;
   for (const auto& [group, names] : groups) {
     text += fmt::format("{}\n ", group);
@@ -115,9 +117,7 @@ std::string help_for(const Value& subject) {
   if (!subject.object()) return fmt::format("{}: {}", subject.type_name(), subject.repr());
   if (!subject.is_text() || subject.text().empty()) return subject.object()->help();
   if (const Value* named = full_library().find(subject.text())) return help_for(*named);
-  std::vector<std::string> names;
-  for (const auto& [name, value] : full_library().entries()) names.emplace_back(name);
-  fail("unknown name '{}'{}", subject.text(), suggestion(subject.text(), names));
+  fail("unknown name '{}'{}", subject.text(), suggestion(subject.text(), full_library().names()));
 }
 
 const Binding display_functions[] = {

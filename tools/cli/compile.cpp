@@ -1,9 +1,10 @@
 // `tfc compile` and `tfc explain`: a script's annotated functions as Entries.
 
 #include <filesystem>
+#include <list>
 #include <set>
 
-#include "frontend/script/containers.h"
+#include "frontend/script/dict.h"
 #include "frontend/script/eval/jit_function.h"
 #include "frontend/script/nest.h"
 #include "frontend/script/session.h"

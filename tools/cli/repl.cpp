@@ -6,7 +6,7 @@
 #include "frontend/script/session.h"
 #include "frontend/script/source.h"
 #include "frontend/script/syntax/lexer.h"
-#include "runtime/executable.h"
+#include "runtime/interrupt.h"
 #include "tfc/diagnose.h"
 #include "tools/bindings/library.h"
 #include "tools/cli/commands.h"
@@ -40,13 +40,14 @@ bool starts_with_word(std::string_view line, std::initializer_list<std::string_v
   return std::ranges::count(words, line.substr(0, line.find_first_of(" :(["))) > 0;
 }
 
-/// Whether a bracket or string is open, or a backslash ends it. The text's errors are left for running it to report.
-bool is_unfinished(const std::string& text) {
+/// The brackets, string or backslash that the text leaves open. Its errors are left for running it to report.
+std::string left_open(const std::string& text) {
   try {
     tokenize("", text);
-    return false;
+    return "";
   } catch (const Error& error) {
-    return dynamic_cast<const UnfinishedInput*>(&error) != nullptr;
+    const auto* unfinished = dynamic_cast<const UnfinishedInput*>(&error);
+    return unfinished ? unfinished->open : "";
   }
 }
 
@@ -65,7 +66,7 @@ class Repl {
         continue;
       }
       if (reader_.is_interactive()) fmt::print("\n");
-      if (outcome == LineReader::Outcome::interrupted) pending_ = open_lines_ = "";
+      if (outcome == LineReader::Outcome::interrupted) pending_ = still_open_ = "";
       done_ = outcome == LineReader::Outcome::end;
     }
     submit();
@@ -75,14 +76,13 @@ class Repl {
  private:
   /// A block ends at a line that cannot be part of it, and on a terminal also at an empty one.
   void take_line(const std::string& line) {
-    const bool was_open = !open_lines_.empty();
+    const bool was_open = !still_open_.empty();
     if (!was_open && !is_blank(line) && !continues_block(line)) submit();
     if (pending_.empty() && is_blank(line)) return;
     pending_ += line + "\n";
     if (!was_open && line.find_first_of(" \t#") != 0 && !is_blank(line)) after_decorator_ = line.starts_with('@');
-    open_lines_ += line + "\n";
-    if (is_unfinished(open_lines_)) return;
-    open_lines_.clear();
+    still_open_ = left_open(still_open_ + line + "\n");
+    if (!still_open_.empty()) return;
     const bool is_block =
         pending_.starts_with('@') || starts_with_word(pending_, {"def", "if", "for", "while", "with"});
     if (!is_block || (is_blank(line) && reader_.is_interactive())) submit();
@@ -158,7 +158,7 @@ class Repl {
   Session session_{full_library()};
   LineReader reader_{[this](const std::string& word) { return complete(word); }};
   std::string pending_;
-  std::string open_lines_;  ///< The last lines of `pending_`, while they are unfinished.
+  std::string still_open_;  ///< What `pending_` leaves open.
   int input_count_ = 0;
   bool after_decorator_ = false, failed_ = false, done_ = false;
 };

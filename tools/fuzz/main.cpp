@@ -98,6 +98,12 @@ class Fuzzer {
   void save_shrunk(uint64_t seed, std::string failure) const {
     fmt::print("seed {}: ", seed);
     std::fflush(stdout);
+    // The generator runs the library too, so it may be what failed.
+    const auto only_generate = [&] {
+      alarm(settings_.patience);
+      generate(seed, settings_.options);
+    };
+    if (const auto found = in_child(only_generate)) return fmt::print("while generating: {}\n\n", *found);
     const auto fails = [&](const Program& candidate) {
       const std::optional<std::string> found = in_child([&] { passes(candidate); });
       failure = found.value_or(failure);

@@ -8,8 +8,8 @@
 #include "frontend/script/session.h"
 #include "frontend/script/source.h"
 #include "frontend/script/syntax/tree.h"
-#include "runtime/executable.h"
 #include "runtime/files/formats.h"
+#include "runtime/interrupt.h"
 #include "tools/bindings/library.h"
 
 namespace {

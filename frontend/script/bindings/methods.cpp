@@ -4,7 +4,7 @@
 
 #include "frontend/script/bindings/groups.h"
 #include "frontend/script/bounds.h"
-#include "frontend/script/containers.h"
+#include "frontend/script/dict.h"
 #include "frontend/script/operators.h"
 
 namespace tfc::script {
@@ -12,17 +12,9 @@ namespace {
 
 constexpr std::string_view blanks = " \t\n\r\f\v";
 
-Values& changed_list(Args a) { return a[0].as<Sequence>()->change(); }
+Sequence& list(Args a) { return *a[0].as<Sequence>(); }
+Values& changed_list(Args a) { return list(a).change(); }
 Dict& dict(Args a) { return *a[0].as<Dict>(); }
-
-Value insert_items(Args a, int64_t position, const Values& more) {
-  Values& items = changed_list(a);
-  check_item_count(items.size() + more.size());
-  const int64_t size = std::ssize(items);
-  items.insert(items.begin() + std::clamp<int64_t>(position < 0 ? position + size : position, 0, size), more.begin(),
-               more.end());
-  return {};
-}
 
 int64_t position_of(Args a) {
   const Values items = a[0].items();
@@ -52,10 +44,12 @@ const Binding list_methods[] = {
      [](Args a) -> Value {
        return std::ranges::count_if(a[0].items(), [&](const Value& item) { return are_equal(item, a[1]); });
      }},
-    {"append(self, item)", "Adds an item at the end.", [](Args a) { return insert_items(a, INT64_MAX, {a[1]}); }},
-    {"extend(self, items)", "Adds items at the end.", [](Args a) { return insert_items(a, INT64_MAX, a[1].items()); }},
+    {"append(self, item)", "Adds an item at the end.",
+     [](Args a) { return for_effect([&] { list(a).append(a[1]); }); }},
+    {"extend(self, items)", "Adds items at the end.",
+     [](Args a) { return for_effect([&] { list(a).insert(INT64_MAX, a[1]); }); }},
     {"insert(self, index, item)", "Adds an item before a position.",
-     [](Args a) { return insert_items(a, a[1].integer(), {a[2]}); }},
+     [](Args a) { return for_effect([&] { list(a).insert(a[1].integer(), tuple_of({a[2]})); }); }},
     {"pop(self, index=-1)", "Removes an item, and gives it.", [](Args a) { return take_out(a, a[1]); }},
     {"remove(self, item)", "Removes the first equal item.",
      [](Args a) { return for_effect([&] { take_out(a, position_of(a)); }); }},
@@ -101,7 +95,7 @@ const Binding dict_methods[] = {
     {"update(self, other=None, **entries)", "Sets several keys.", dict_update},
     {"clear(self)", "Removes all keys.", [](Args a) { return for_effect([&] { dict(a).clear(); }); }},
     {"copy(self)", "A new dict of the same entries.",
-     [](Args a) { return dict_of({dict(a).entries().begin(), dict(a).entries().end()}); }},
+     [](Args a) { return dict(a).with_parts(dict(a).parts().value_or(Values())); }},
 };
 
 std::string join(std::string_view separator, const Values& parts) {

@@ -6,7 +6,7 @@
 
 #include "frontend/script/bindings/groups.h"
 #include "frontend/script/bounds.h"
-#include "frontend/script/containers.h"
+#include "frontend/script/dict.h"
 #include "frontend/script/operators.h"
 
 namespace tfc::script {

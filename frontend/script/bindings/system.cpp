@@ -1,5 +1,5 @@
 #include "frontend/script/bindings/groups.h"
-#include "frontend/script/containers.h"
+#include "frontend/script/dict.h"
 #include "frontend/script/nest.h"
 #include "tfc/files.h"
 #include "tfc/jit.h"

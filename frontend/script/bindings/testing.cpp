@@ -4,10 +4,10 @@
 
 #include "frontend/script/bindings/groups.h"
 #include "frontend/script/bounds.h"
-#include "frontend/script/containers.h"
+#include "frontend/script/dict.h"
 #include "frontend/script/nest.h"
 #include "frontend/script/tensor_value.h"
-#include "runtime/executable.h"
+#include "runtime/interrupt.h"
 #include "tfc/jit.h"
 
 namespace tfc::script {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "frontend/script/bounds.h"
-#include "frontend/script/containers.h"
+#include "frontend/script/dict.h"
 #include "frontend/script/eval/evaluator.h"
 #include "frontend/script/tensor_value.h"
 
@@ -93,9 +93,7 @@ void Evaluator::update(const syntax::Update& update) {
   const Value old = load(place), operand = evaluate(*update.value);
   Sequence* list = old.as<Sequence>();
   if (list && !list->is_tuple() && update.op == Operator::add) {
-    const Values more = operand.items();
-    check_item_count(list->items().size() + more.size());
-    std::ranges::copy(more, std::back_inserter(list->change()));
+    list->insert(INT64_MAX, operand);
   } else if (old.as<VariableValue>()) {
     old.variable().assign(apply(update.op, old, operand).tensor());
   } else {

@@ -45,7 +45,9 @@ class Evaluator {
   Value evaluate(const syntax::Conditional& conditional);
   Value evaluate(const syntax::Call& call);
   Value evaluate(const syntax::Comprehension& comprehension);
-  void run_clauses(std::span<const syntax::Comprehension::Clause> clauses, FunctionRef<void()> body);
+  /// `foresee` is told how often `body` is about to run, where a range says so.
+  void run_clauses(std::span<const syntax::Comprehension::Clause> clauses, FunctionRef<void()> body,
+                   FunctionRef<void(int64_t)> foresee);
   bool may_have_effects(const Expressions& callees);
   Value choose(const Value& condition, FunctionRef<Value()> then, FunctionRef<Value()> otherwise);
   Value make_closure(const FunctionCode& code);
@@ -68,6 +70,7 @@ class Evaluator {
   Slot& slot_to_assign(Symbol name);
 
   // statements.cpp
+  Value evaluate_last(const syntax::Evaluate& statement);
   Flow run(const Block& block);
   Flow run(const Statement& statement);
   void run(const syntax::Define& definition);

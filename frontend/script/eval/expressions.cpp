@@ -2,10 +2,10 @@
 
 #include "frontend/script/binding.h"
 #include "frontend/script/bounds.h"
-#include "frontend/script/containers.h"
+#include "frontend/script/dict.h"
 #include "frontend/script/eval/closure.h"
 #include "frontend/script/eval/evaluator.h"
-#include "runtime/executable.h"
+#include "runtime/interrupt.h"
 #include "tfc/control_flow.h"
 #include "tfc/elementwise.h"
 
@@ -190,32 +190,40 @@ Value Evaluator::evaluate(const syntax::Call& call) {
 
 Value Evaluator::evaluate(const syntax::Comprehension& comprehension) {
   Evaluator inner(program_, std::make_shared<Scope>(scope_), nullptr);
+  if (comprehension.key) {
+    const auto dict = std::make_shared<Dict>();
+    const auto add_entry = [&] {
+      const Value key = inner.evaluate(*comprehension.key);
+      dict->set_item(key, inner.evaluate(*comprehension.value));
+    };
+    inner.run_clauses(comprehension.clauses, add_entry, [](int64_t) {});
+    return dict;
+  }
   Values items;
-  std::vector<Dict::Entry> entries;
-  inner.run_clauses(comprehension.clauses, [&] {
-    check_item_count(items.size() + entries.size() + 1);
-    if (comprehension.key) {
-      entries.push_back({inner.evaluate(*comprehension.key), inner.evaluate(*comprehension.value)});
-    } else {
-      items.push_back(inner.evaluate(*comprehension.value));
-    }
-  });
-  return comprehension.key ? dict_of(entries) : list_of(std::move(items));
+  const auto add_item = [&] {
+    check_item_count(items.size() + 1);
+    items.push_back(inner.evaluate(*comprehension.value));
+  };
+  inner.run_clauses(comprehension.clauses, add_item,
+                    [&](int64_t more) { check_item_count(Integer{more} + items.size()); });
+  return list_of(std::move(items));
 }
 
-void Evaluator::run_clauses(std::span<const syntax::Comprehension::Clause> clauses, FunctionRef<void()> body) {
+void Evaluator::run_clauses(std::span<const syntax::Comprehension::Clause> clauses, FunctionRef<void()> body,
+                            FunctionRef<void(int64_t)> foresee) {
   if (clauses.empty()) return body();
   const Expression* target = clauses[0].target;
   const Value source = evaluate(*clauses[0].source);
   const CallSite site(clauses[0].source->where, CallSite::Override());
   if (!target) {
-    if (source.truth()) run_clauses(clauses.subspan(1), body);
+    if (source.truth()) run_clauses(clauses.subspan(1), body, foresee);
     return;
   }
+  if (const Range* range = source.as<Range>(); range && clauses.size() == 1) foresee(range->positions().count);
   source.each([&](const Value& item) {
     rt::throw_if_interrupted();
     assign(*target, item);
-    run_clauses(clauses.subspan(1), body);
+    run_clauses(clauses.subspan(1), body, foresee);
     return true;
   });
 }

@@ -1,7 +1,7 @@
 #include "frontend/script/eval/join.h"
 
 #include "frontend/script/bounds.h"
-#include "frontend/script/containers.h"
+#include "frontend/script/dict.h"
 #include "frontend/script/nest.h"
 #include "tfc/control_flow.h"
 

@@ -1,5 +1,7 @@
 #include "frontend/script/eval/scope.h"
 
+#include <algorithm>
+
 #include "frontend/script/eval/watch.h"
 #include "frontend/script/session.h"
 #include "frontend/script/source.h"
@@ -36,7 +38,7 @@ std::vector<std::string> Scope::visible_names() const {
     for (const auto& [name, slot] : scope->slots_)
       if (slot.value) names.emplace_back(name);
   }
-  for (const auto& [name, value] : session_.library().entries()) names.emplace_back(name);
+  std::ranges::copy(session_.library().names(), std::back_inserter(names));
   return names;
 }
 

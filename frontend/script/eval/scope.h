@@ -12,7 +12,10 @@ struct Slot {
   std::optional<Value> value;
   const char* why_unset = nullptr;  ///< Completes "'x' has no value here: ...".
 
-  void set(Value given) { *this = {std::move(given)}; }
+  void set(Value given) {
+    value = std::move(given);
+    why_unset = nullptr;
+  }
 };
 
 /// The names of one call of a function, of a comprehension, or of a whole script.

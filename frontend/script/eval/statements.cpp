@@ -2,7 +2,7 @@
 #include "frontend/script/eval/evaluator.h"
 #include "frontend/script/session.h"
 #include "frontend/script/source.h"
-#include "runtime/executable.h"
+#include "runtime/interrupt.h"
 #include "tfc/control_flow.h"
 #include "tfc/elementwise.h"
 
@@ -27,10 +27,16 @@ Value Evaluator::run_script() {
   const std::vector<const Statement*>& statements = program_->body.statements;
   for (const Statement* statement : statements) {
     const auto* last = statement == statements.back() ? statement->as<syntax::Evaluate>() : nullptr;
-    if (last) return evaluate(*last->value);
+    if (last) return evaluate_last(*last);
     run(*statement);
   }
   return {};
+}
+
+Value Evaluator::evaluate_last(const syntax::Evaluate& statement) try {
+  return evaluate(*statement.value);
+} catch (const std::bad_alloc&) {
+  throw Error("out of memory", statement.where);
 }
 
 Evaluator::Flow Evaluator::run(const Block& block) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/script/containers.h"
+#include "runtime/scoped_change.h"
 
 namespace tfc::script {
 namespace {
@@ -28,10 +29,7 @@ bool Watch::is_stale() const {
 }
 
 void Watch::record(FunctionRef<void()> trace) {
-  struct Recording {
-    Watch* outer;
-    ~Recording() { recording = outer; }
-  } const guard{std::exchange(recording, this)};
+  const ScopedChange is_this(recording, this);
   start_ = next_serial();
   trace();
   settle();

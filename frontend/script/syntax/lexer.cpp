@@ -34,7 +34,8 @@ class Lexer {
     if (whole_lines_) start_line();
     while (next_ < text_.size()) scan();
     if (!brackets_.empty())
-      throw UnfinishedInput(fmt::format("'{}' is never closed", brackets_.back().spelling), brackets_.back().where);
+      throw UnfinishedInput(fmt::format("'{}' is never closed", brackets_.back().spelling), brackets_.back().where,
+                            open_brackets());
     const Location last = tokens_.empty() ? here() : tokens_.back().where;
     if (whole_lines_) end_line(last);
     for (; indents_.size() > 1; indents_.pop_back()) tokens_.push_back({Kind::dedent, "", last});
@@ -49,6 +50,12 @@ class Lexer {
   Location here(size_t length = 1) const {
     const int column = static_cast<int>(next_) - line_start_ + 1;
     return {file_, line_, column, column, column + static_cast<int>(length)};
+  }
+
+  std::string open_brackets() const {
+    std::string text;
+    for (const Token& bracket : brackets_) text += bracket.spelling;
+    return text;
   }
 
   void advance() {
@@ -96,7 +103,7 @@ class Lexer {
       return;
     }
     if (rest().starts_with("\\\n")) {
-      if (rest().size() == 2) throw UnfinishedInput("nothing follows this backslash", here());
+      if (rest().size() == 2) throw UnfinishedInput("nothing follows this backslash", here(), open_brackets() + "\\\n");
       ++next_;
       return advance();
     }
@@ -133,7 +140,8 @@ class Lexer {
     // The caret is on the first character inside, from which an f-string's fields are found.
     where.column = here().column;
     for (; !rest().starts_with(quote); advance()) {
-      if (next_ == text_.size() && quote.size() == 3) throw UnfinishedInput("this string is never closed", where);
+      if (next_ == text_.size() && quote.size() == 3)
+        throw UnfinishedInput("this string is never closed", where, open_brackets().append(quote));
       if (next_ == text_.size() || (peek() == '\n' && quote.size() == 1))
         throw Error("this string is never closed", where);
       if (peek() == '\\' && next_ + 1 < text_.size()) advance();

@@ -16,7 +16,10 @@ struct Token {
 /// Input that is right so far but stops too soon, which tells the REPL to read on.
 class UnfinishedInput : public Error {
  public:
-  using Error::Error;
+  UnfinishedInput(const std::string& message, Location where, std::string open)
+      : Error(message, where), open(std::move(open)) {}
+
+  std::string open;  ///< A short text that leaves the same things open.
 };
 
 /// The tokens of whole lines, with indentation turned into `indent` and `dedent`.

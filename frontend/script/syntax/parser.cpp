@@ -70,7 +70,7 @@ void Parser::expected(std::string_view what) const {
       size_t ahead = 0;
       while (peek(ahead).kind == Token::Kind::dedent) ++ahead;
       if (peek(ahead).kind == Token::Kind::end)
-        throw UnfinishedInput(fmt::format("expected {}, but nothing follows", what), token.where);
+        throw Error(fmt::format("expected {}, but nothing follows", what), token.where);
       found = "the end of the block";
       break;
     }

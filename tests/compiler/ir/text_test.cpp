@@ -14,7 +14,7 @@ Graph varied_graph() {
   const CallSite at({"a \"quoted\"\nname.tfc", 3, 5, 4, 9});
   const Size n = b.new_symbol({0, Range::highest}, 100);
   const Value x = b.param({f32, {n, 3}}), index = b.param({i32, {n * n * 2 - min(n, 5) - 1}});
-  b.label = intern_text(graph, "block");
+  b.label = graph.texts.intern("block");
   const Value picked = b.gather(x, {index}, b.truth(true), Bounds::error, b.new_check("index {} of {}"));
   const Size count = b.read_size(b.reduce(Op::max, index), {0, 1000}, 10);
   const Value sliced = b.slice(picked, 0, mod(n, 7), floor_div(count + 1, 2), -2);
@@ -61,7 +61,7 @@ TEST_CASE("a kernel's key has all that matters and no name or place") {
     KernelBuilder b(group_size, 8);
     const CallSite at({name, line});
     b.kernel.name = name;
-    b.label = intern_text(b.graph(), name);
+    b.label = b.graph().texts.intern(name);
     b.store(b.buffer(Column::zeros(i32, 1)), b.number(0), {b.global_id()}, {.offset = offset});
     return to_string(b.kernel, {.locations = false});
   };
