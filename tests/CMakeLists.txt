@@ -40,3 +40,8 @@ foreach(folder ${entries})
     tfc_test(${folder} ${sources})
   endif()
 endforeach()
+
+# NVRTC needs no GPU, so where it is installed it checks the CUDA text of each kernel that `sim` runs.
+if(NOT TFC_SANITIZE)
+  set_tests_properties(stdlib PROPERTIES ENVIRONMENT TFC_SIM_NVRTC=1)
+endif()
