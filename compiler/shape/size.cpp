@@ -30,6 +30,10 @@ bool atom_before(const AtomRef& x, const AtomRef& y) {
   return std::tie(x->kind, x->id, x->hash) < std::tie(y->kind, y->id, y->hash);
 }
 
+bool product_before(const Product& x, const Product& y) {
+  return std::ranges::lexicographical_compare(x.atoms, y.atoms, atom_before);
+}
+
 bool same_atoms(const Product& x, const Product& y) { return std::ranges::equal(x.atoms, y.atoms, same_atom); }
 
 bool is_bound(int64_t value) { return value != Range::lowest && value != Range::highest; }
@@ -101,7 +105,11 @@ std::string to_string(const Atom& atom) {
 
 }  // namespace
 
-Size::Size(AtomRef atom) : Size(sum(0, {{1, {std::move(atom)}}})) {}
+Size::Size(AtomRef atom) {
+  std::vector<Product> products(1, {1, {}});
+  products[0].atoms.push_back(std::move(atom));
+  *this = Size(0, std::move(products));
+}
 
 Size Size::symbol(int id, Range range) { return make_symbol(id, 0, range); }
 
@@ -118,9 +126,7 @@ Size Atom::make(Kind kind, const Size& a, const Size& b) {
 
 Size Size::sum(int64_t constant, std::vector<Product> products) {
   for (Product& product : products) std::ranges::sort(product.atoms, atom_before);
-  std::ranges::sort(products, [](const Product& x, const Product& y) {
-    return std::ranges::lexicographical_compare(x.atoms, y.atoms, atom_before);
-  });
+  std::ranges::sort(products, product_before);
   std::vector<Product> merged;
   merged.reserve(products.size());
   for (Product& product : products) {
@@ -134,19 +140,21 @@ Size Size::sum(int64_t constant, std::vector<Product> products) {
   }
   std::erase_if(merged, [](const Product& product) { return product.coefficient == 0; });
 
-  Size result(constant);
-  if (merged.empty()) return result;
+  return {constant, std::move(merged)};
+}
+
+Size::Size(int64_t constant, std::vector<Product> products) : constant_(constant) {
+  if (products.empty()) return;
   uint64_t hash = 0;
   int64_t weight = 0;
-  for (const Product& product : merged) {
+  for (const Product& product : products) {
     hash = hash_combine(hash, product.coefficient);
     for (const AtomRef& atom : product.atoms) {
       hash = hash_combine(hash, atom->hash);
       weight += 1 + (atom->kind == Atom::Kind::symbol ? 0 : atom->a.weight() + atom->b.weight());
     }
   }
-  result.sum_ = std::make_shared<Polynomial>(Polynomial{std::move(merged), hash, std::min<int64_t>(weight, INT32_MAX)});
-  return result;
+  sum_ = std::make_shared<Polynomial>(Polynomial{std::move(products), hash, std::min<int64_t>(weight, INT32_MAX)});
 }
 
 std::span<const Product> Size::products() const { return sum_ ? sum_->products : std::span<const Product>(); }
@@ -259,23 +267,37 @@ Size Size::plus(int64_t constant) const {
   return result;
 }
 
-Size operator+(const Size& a, const Size& b) {
-  if (b.is_constant()) return a.plus(b.constant());
-  if (a.is_constant()) return b.plus(a.constant());
-  std::vector<Product> products(a.products().begin(), a.products().end());
-  products.insert(products.end(), b.products().begin(), b.products().end());
-  return Size::sum(wrapping_add(a.constant(), b.constant()), std::move(products));
+Size Size::plus(const Size& other, int64_t factor) const {
+  const int64_t constant = wrapping_add(constant_, wrapping_mul(other.constant_, factor));
+  if (other.is_constant()) return plus(wrapping_mul(other.constant_, factor));
+  if (is_constant() && factor == 1) return other.plus(constant_);
+  if (sum_ == other.sum_ && factor == -1) return constant;
+  // Both sums are sorted, so one pass merges them.
+  std::vector<Product> merged;
+  merged.reserve(products().size() + other.products().size());
+  auto own = products().begin();
+  const auto end = products().end();
+  for (const Product& product : other.products()) {
+    while (own != end && product_before(*own, product)) merged.push_back(*own++);
+    const bool is_shared = own != end && same_atoms(*own, product);
+    const int64_t coefficient =
+        wrapping_add(is_shared ? own->coefficient : 0, wrapping_mul(product.coefficient, factor));
+    const Product& kept = is_shared ? *own++ : product;
+    if (coefficient != 0) merged.push_back({coefficient, kept.atoms});
+  }
+  merged.insert(merged.end(), own, end);
+  return {constant, std::move(merged)};
 }
 
-Size operator-(const Size& a) { return a * -1; }
-Size operator-(const Size& a, const Size& b) { return a + -b; }
+Size operator+(const Size& a, const Size& b) { return a.plus(b, 1); }
+Size operator-(const Size& a, const Size& b) { return a.plus(b, -1); }
+Size operator-(const Size& a) { return 0 - a; }
 
 Size operator*(const Size& a, const Size& b) {
-  if (a == 1) return b;
-  if (b == 1) return a;
-  if (a == 0 || b == 0) return 0;
-  if (a.is_constant() && b.is_constant()) return wrapping_mul(a.constant(), b.constant());
+  if (a.is_constant()) return Size().plus(b, a.constant());
+  if (b.is_constant()) return Size().plus(a, b.constant());
   std::vector<Product> products;
+  products.reserve((a.products().size() + 1) * (b.products().size() + 1));
   for (const Product& y : b.products())
     if (a.constant() != 0) products.push_back({wrapping_mul(a.constant(), y.coefficient), y.atoms});
   for (const Product& x : a.products()) {

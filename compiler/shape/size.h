@@ -72,14 +72,18 @@ class Size {
   bool has_symbol(int id) const;
 
   Size plus(int64_t constant) const;
+  /// This plus `factor` times the other.
+  Size plus(const Size& other, int64_t factor) const;
   friend bool operator==(const Size& a, const Size& b) {
     return a.constant_ == b.constant_ && (a.sum_ == b.sum_ || (a.sum_ && b.sum_ && a.has_products_of(b)));
   }
 
  private:
+  /// They must be in canonical form already.
+  Size(int64_t constant, std::vector<Product> products);
   bool has_products_of(const Size& other) const;
   Size with_atoms(FunctionRef<Size(const AtomRef&)> replacement) const;
-  int64_t constant_;
+  int64_t constant_ = 0;
   std::shared_ptr<const Polynomial> sum_;
 };
 

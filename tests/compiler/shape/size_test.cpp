@@ -13,4 +13,25 @@ TEST_CASE("a position comes apart without a division, though the length of its r
   CHECK_FALSE(proves_within((row + 1) * n + column, n * 128));
 }
 
+TEST_CASE("sums and products keep their value, and one form") {
+  using ir::Size;
+  const auto value = [](const Size& size) {
+    return static_cast<uint64_t>(size.evaluate([](int id) { return 7 + 4 * id; }));
+  };
+  const Size n = Size::symbol(0), m = Size::symbol(1);
+  const ir::Sizes samples{
+      0, -3, n, m - n, n * m + n * 2 + 1, min(n, 4) - m * m, floor_div(m, 3) * n - n * m, n * INT64_MIN};
+  for (const Size& a : samples) {
+    for (const Size& b : samples) {
+      CAPTURE(to_string(a), to_string(b));
+      CHECK(value(a + b) == value(a) + value(b));
+      CHECK(value(a - b) == value(a) - value(b));
+      CHECK(value(a * b) == value(a) * value(b));
+      CHECK((a + b == b + a));
+      CHECK((a + b - a == b));
+      CHECK(((a + b) * (a - b) == a * a - b * b));
+    }
+  }
+}
+
 }  // namespace tfc::test
