@@ -58,6 +58,17 @@ TEST_CASE("the NaN check sees into sums, products, loops and threads") {
                     mentions("acos made a NaN"));
 }
 
+TEST_CASE("a region that an exception leaves names nothing after it") {
+  const test::DeviceScope cpu("cpu");
+  const Tensor x = ones({1000});
+  const Profile profile;
+  jit([](const Tensor& v) {
+    CHECK_THROWS(region("abandoned", [] { throw std::bad_cast(); }));
+    return v * v;
+  })(x);
+  CHECK_THAT(profile.report(), mentions("diagnose_test.cpp:") && !mentions("abandoned"));
+}
+
 TEST_CASE("a profile counts launches by kernel and by region") {
   ON_EACH_DEVICE();
   if (test::on(Device::Kind::interp)) return;

@@ -42,6 +42,16 @@ def test_a_damaged_entry_is_made_again(tfc, damage):
     assert [tfc.run(STEP), tfc.run(STEP)] == [COLD, WARM]
 
 
+def test_a_plan_for_one_core_does_not_serve_several(tfc):
+    cores = os.sched_getaffinity(0)
+    if len(cores) < 2:
+        pytest.skip("needs two cores")
+    subprocess.run(["taskset", "-c", str(min(cores)), tfc.path, "run", "-e", STEP], check=True)
+    narrow = entries()
+    tfc.run(STEP)
+    assert len(entries()) > len(narrow)
+
+
 def test_an_entry_under_another_name_is_not_used(tfc):
     tfc.run(STEP)
     contents = [path.read_bytes() for path in entries()]
