@@ -82,9 +82,11 @@ class Builder {
 
   Size new_symbol(Range range, int64_t typical);
   Value size(const Size& size);
-  /// An integer scalar as a size, which is a new symbol unless it is a size already, of at most this weight.
   static constexpr int64_t heaviest_unnamed_size = 64;
+  /// An integer scalar as a size, which is a symbol unless it is a size already, of at most the weight above.
   Size read_size(Value x, Range range, int64_t typical);
+  /// The symbol for an `i64` scalar.
+  Size name_size(Value x, Range range, int64_t typical);
   /// Each element's position along `axis`.
   Value iota(const Sizes& shape, int axis, DType dtype = i64);
   Value full(const Type& type, double value) { return broadcast(real(type.dtype, value), type.shape); }

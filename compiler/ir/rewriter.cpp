@@ -78,7 +78,11 @@ void Rewriter::copy(Value old) {
   if (original.op == Op::read_size) {
     const int id = original.sizes[0].as_symbol().value_or(0);
     const Symbol symbol = source_.symbols[id];
-    return bind_symbol(id, b_.read_size((*this)(original.args[0]), symbol.size.range(), symbol.typical));
+    const Value value = (*this)(original.args[0]);
+    // A name for an unwieldy size stays a name. Were it written out, the sizes that use it would grow at each pass.
+    const bool is_name = source_[original.args[0]].op == Op::size && !b_.graph().constant(value);
+    return bind_symbol(id, is_name ? b_.name_size(value, symbol.size.range(), symbol.typical)
+                                   : b_.read_size(value, symbol.size.range(), symbol.typical));
   }
   Node node = translate(old);
   for (RegionId region : original.regions) node.regions.push_back(copy_region(region));

@@ -31,7 +31,11 @@ Value Builder::size(const Size& size) {
 
 Size Builder::read_size(Value x, Range range, int64_t typical) {
   x = cast(x, i64);
-  if (const auto known = graph_.as_size(x); known && known->weight() <= heaviest_unnamed_size) return *known;
+  const auto known = graph_.as_size(x);
+  return known && known->weight() <= heaviest_unnamed_size ? *known : name_size(x, range, typical);
+}
+
+Size Builder::name_size(Value x, Range range, int64_t typical) {
   for (; symbols_seen_ < std::ssize(graph_.symbols); ++symbols_seen_)
     if (const Value definition = graph_.symbols[symbols_seen_].definition; definition != no_value)
       symbols_by_value_.emplace(graph_[definition].args[0], symbols_seen_);

@@ -44,7 +44,7 @@ class Subscript {
     if (used > x.rank()) fail("{} has {} axes, but got {} indices", tfc::describe(x), x.rank(), used);
     if (ellipses > 1) fail("indices can have only one ellipsis");
     for (const Index& index : indices.entries) add(index, x.rank() - used);
-    while (next_ < own_.size()) add_slice({});
+    while (next_ < own_.size()) add_whole();
   }
 
   Tensor read() const {
@@ -125,7 +125,7 @@ class Subscript {
       shape_.emplace_back(1);
       axes_.emplace_back();
     } else if (index.kind == Kind::ellipsis) {
-      for (int i = 0; i < unnamed; ++i) add_slice({});
+      for (int i = 0; i < unnamed; ++i) add_whole();
     } else if (index.kind == Kind::slice) {
       add_slice(index.slice);
     } else if (is_mask(index)) {
@@ -140,6 +140,8 @@ class Subscript {
     shape_.push_back(own_[next_++]);
     axes_.push_back(std::move(selection));
   }
+
+  void add_whole() { add_axis({.count = own_[next_]}); }
 
   void add_position(const Tensor& index) {
     const Size& length = own_[next_];

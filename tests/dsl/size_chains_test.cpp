@@ -47,8 +47,8 @@ TEST_CASE("a long chain of slices is traced once for all sizes that outlast it")
 
 TEST_CASE("a long chain of slices may start from a size that data decide") {
   ON_EACH_DEVICE();
-  const auto compiled = jit([](const Tensor& x) { return chain_of(without_first, 40, x[x > 0]); });
-  CHECK_EQUAL(compiled(arange(-5, 44)), array({41, 42, 43}));
+  const auto compiled = jit([](const Tensor& x) { return chain_of(without_first, 300, x[x > 0]); });
+  CHECK_EQUAL(compiled(arange(-5, 304)), array({301, 302, 303}));
   CHECK_EQUAL(compiled(arange(-40, 9)), zeros({0}, i64));
 }
 
