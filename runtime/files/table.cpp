@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <charconv>
+#include <clocale>
+#include <cstdlib>
 
 #include "runtime/array.h"
 #include "runtime/element.h"
@@ -106,15 +108,17 @@ std::optional<Number> number_in(std::string_view cell, char separator) {
       comma != std::string::npos && text.size() - comma == 4 && !text.starts_with("0,") && !text.starts_with("-0,");
   if (comma != std::string::npos && (separator == ';' || !may_group)) text[comma] = '.';
 
-  const auto parses = [&](auto& number) {
+  const auto read = [&](auto& number) {
     const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    return error == std::errc() && rest == text.data() + text.size();
+    return rest == text.data() + text.size() ? error : std::errc::invalid_argument;
   };
-  if (int64_t integer = 0; parses(integer)) return Number{static_cast<double>(integer), integer};
-  if (double real = 0; parses(real)) return Number{real, {}};
+  if (int64_t integer = 0; read(integer) == std::errc()) return Number{static_cast<double>(integer), integer};
+  double real = 0;
+  const std::errc error = read(real);
+  if (error == std::errc::invalid_argument) return {};
   // Such as 1e999 and 1e-999, which round to infinity and 0.
-  if (long double extreme = 0; parses(extreme)) return Number{static_cast<double>(extreme), {}};
-  return {};
+  static const locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);
+  return Number{error == std::errc() ? real : strtod_l(text.c_str(), nullptr, plain), {}};
 }
 
 /// A row with no number, or a short one that begins with words, such as "Results, 2024".

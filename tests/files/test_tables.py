@@ -55,7 +55,7 @@ def test_saving_keeps_every_value(tfc, name):
 
 
 def test_numbers_past_the_range_of_f64_round(tfc):
-    Path("a.csv").write_text("1e999,-1e999,1e-999\n")
+    Path("a.csv").write_text("1e999,-1e99999,1e-99999\n")
     assert tfc.run("print(load('a.csv').tolist())") == "[[inf, -inf, 0.0]]\n"
 
 
