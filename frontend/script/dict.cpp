@@ -42,6 +42,15 @@ bool is_same_key(const Value& a, const Value& b) {
   return form_of(a, {}) == form_of(b, {});
 }
 
+/// The one of all equal keys whose whole numbers are ints.
+Value plainest(const Value& key) {
+  if (const auto whole = whole_number(key)) return *whole;
+  if (!key.is_sequence()) return key;
+  Values parts = key.items();
+  for (Value& part : parts) part = plainest(part);
+  return tuple_of(std::move(parts));
+}
+
 /// The places that a hash tries in turn. Its high bits come in step by step, and after that every place is reached.
 class Probe {
  public:
@@ -60,7 +69,7 @@ size_t Dict::place_of(const Value& key, uint64_t hash) const {
   std::optional<size_t> first_erased;
   for (Probe probe(hash, table_.size());; probe.advance()) {
     if (table_[probe.place()] == vacant) return first_erased.value_or(probe.place());
-    const Record& record = records_[table_[probe.place()]];
+    const Record& record = record_at(table_[probe.place()]);
     if (record.hash == hash && is_same_key(record.entry.first, key)) return probe.place();
     if (record.hash == 0 && !first_erased) first_erased = probe.place();
   }
@@ -68,46 +77,52 @@ size_t Dict::place_of(const Value& key, uint64_t hash) const {
 
 void Dict::rebuild() {
   std::vector<int32_t> table(std::bit_ceil(2 * size_ + 8), vacant);
-  std::erase_if(records_, [](const Record& record) { return record.hash == 0; });
-  for (int32_t position = 0; const Record& record : records_) {
+  int32_t kept = 0;
+  for (Record& record : pages_ | std::views::join) {
+    if (record.hash == 0) continue;
     Probe probe(record.hash, table.size());
     while (table[probe.place()] != vacant) probe.advance();
-    table[probe.place()] = position++;
+    table[probe.place()] = kept;
+    record_at(kept++) = std::move(record);
   }
+  pages_.resize((kept + page_size - 1) / page_size);
+  if (kept % page_size != 0) pages_.back().resize(kept % page_size);
+  record_count_ = kept;
   table_ = std::move(table);
 }
 
 const Value* Dict::find(const Value& key) const {
   const size_t place = place_of(key, key_hash(key));
-  return is_taken(place) ? &records_[table_[place]].entry.second : nullptr;
+  return is_taken(place) ? &record_at(table_[place]).entry.second : nullptr;
 }
 
 void Dict::set_item(const Value& key, const Value& value) {
   const uint64_t hash = key_hash(key);
   begin_change();
   Record added{{key, value}, hash};
-  if (3 * records_.size() >= 2 * table_.size()) rebuild();
+  if (3 * record_count_ >= 2 * table_.size()) rebuild();
   const size_t place = place_of(added.entry.first, hash);
   if (is_taken(place)) {
-    records_[table_[place]].entry.second = std::move(added.entry.second);
+    record_at(table_[place]).entry.second = std::move(added.entry.second);
     return;
   }
   check_item_count(size_ + 1);
-  records_.push_back(std::move(added));
-  table_[place] = static_cast<int32_t>(records_.size() - 1);
+  pages_.resize(record_count_ / page_size + 1);
+  pages_.back().push_back(std::move(added));
+  table_[place] = static_cast<int32_t>(record_count_++);
   ++size_;
 }
 
 void Dict::erase(const Value& key) {
   item(key);
   begin_change();
-  records_[table_[place_of(key, key_hash(key))]] = {};
-  if (2 * --size_ < records_.size()) rebuild();
+  record_at(table_[place_of(key, key_hash(key))]) = {};
+  if (2 * --size_ < record_count_) rebuild();
 }
 
 void Dict::clear() {
   begin_change();
-  records_.clear();
+  pages_.clear();
   size_ = 0;
   rebuild();
 }
@@ -153,10 +168,7 @@ Value Dict::with_parts(Values parts) const {
 }
 
 void Dict::add_to_key(Key& key) const {
-  for (const Entry& entry : entries()) {
-    const auto whole = whole_number(entry.first);
-    key.add(std::string_view(form_of(whole ? Value(*whole) : entry.first, {})));
-  }
+  for (const Entry& entry : entries()) key.add(std::string_view(form_of(plainest(entry.first), {})));
 }
 
 Value dict_of(const std::vector<std::pair<Value, Value>>& entries) {

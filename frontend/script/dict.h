@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <ranges>
 
 #include "frontend/script/containers.h"
@@ -13,7 +12,9 @@ class Dict final : public Mutable {
   using Entry = std::pair<Value, Value>;
 
   size_t size() const { return size_; }
-  auto entries() const { return records_ | std::views::filter(&Record::hash) | std::views::transform(&Record::entry); }
+  auto entries() const {
+    return pages_ | std::views::join | std::views::filter(&Record::hash) | std::views::transform(&Record::entry);
+  }
   const Value* find(const Value& key) const;
   void erase(const Value& key);
   void clear();
@@ -35,18 +36,21 @@ class Dict final : public Mutable {
     Entry entry;
     uint64_t hash = 0;  ///< 0 once it is erased.
   };
-  static constexpr int32_t vacant = -1;
+  static constexpr int32_t vacant = -1, page_size = 4096;
+
+  Record& record_at(int32_t position) { return pages_[position / page_size][position % page_size]; }
+  const Record& record_at(int32_t position) const { return pages_[position / page_size][position % page_size]; }
 
   /// The place in the table that leads to this key, or else the one where it would go.
   size_t place_of(const Value& key, uint64_t hash) const;
-  bool is_taken(size_t place) const { return table_[place] != vacant && records_[table_[place]].hash != 0; }
+  bool is_taken(size_t place) const { return table_[place] != vacant && record_at(table_[place]).hash != 0; }
   /// Drops the erased records, and sizes the table for those that are left.
   void rebuild();
 
-  // A dict of the most items fits in 1 GB this way, and as a map of nodes it would not.
-  std::deque<Record> records_;
-  std::vector<int32_t> table_ = std::vector<int32_t>(8, vacant);  ///< Of positions in `records_`.
-  size_t size_ = 0;
+  // One array would pass 1 GB as it doubled towards the most items, and a deque takes 600 bytes for a single one.
+  std::vector<std::vector<Record>> pages_;
+  std::vector<int32_t> table_ = std::vector<int32_t>(8, vacant);  ///< Of the records' positions.
+  size_t record_count_ = 0, size_ = 0;
 };
 
 }  // namespace tfc::script
