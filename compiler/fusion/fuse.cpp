@@ -82,12 +82,17 @@ class Fuser {
     }
   }
 
+  bool defines_size(Value v) const {
+    const Node& op = graph_[graph_.producer(v)];
+    return op.op == Op::read_size || (op.op == Op::cond && v - graph_.producer(v) <= std::ssize(op.sizes));
+  }
+
   /// The operands that it computes or loads, what it captures, and the definitions of its sizes.
   Values inlined_operands(Value v, size_t skipped) const {
     Values operands = joined(tail(graph_[v].args, skipped), graph_.captures(v));
     for (Value x : joined({v}, graph_.results(v)))
       graph_.for_each_use(x, [&](Value use) {
-        if (graph_[use].op == Op::read_size) operands.push_back(use);
+        if (defines_size(use) && graph_.producer(use) != v) operands.push_back(use);
       });
     return operands;
   }
@@ -155,7 +160,7 @@ class Fuser {
       if (std::ranges::count(written, inner) == 0) graph_.for_each_use(inner, [&](Value x) { read.insert(x); });
     });
     Values operands = inlined_operands(v, node.args.size());
-    std::erase_if(operands, [&](Value x) { return !read.contains(x) && graph_[x].op != Op::read_size; });
+    std::erase_if(operands, [&](Value x) { return !read.contains(x) && !defines_size(x); });
     collect(group, joined(operands, {node.args[0]}));
     return group;
   }

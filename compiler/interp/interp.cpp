@@ -96,7 +96,7 @@ class Interpreter {
 
   Tensors results_of(Value v, const Call& call) {
     switch (call.node.op) {
-      case Op::cond: return run(graph_.region_of(v, call.args[0][0] ? 0 : 1), {});
+      case Op::cond: return run_cond(v, call);
       case Op::loop: return run_loop(v, call);
       case Op::tabulate: return run_tabulate(v, call);
       case Op::foreach: return run_foreach(v, call);
@@ -111,6 +111,12 @@ class Interpreter {
   }
 
   int64_t& symbol(const ir::Size& size) { return symbols_[size.as_atom()->id]; }
+
+  Tensors run_cond(Value v, const Call& call) {
+    Tensors results = run(graph_.region_of(v, call.args[0][0] ? 0 : 1), {});
+    for (size_t i = 0; i < call.node.sizes.size(); ++i) symbol(call.node.sizes[i]) = results[i].integer();
+    return results;
+  }
 
   Tensors run_loop(Value v, const Call& call) {
     const DType counter = call.args[0].dtype();

@@ -33,7 +33,9 @@ Value Builder::add(Node node) {
 
 Values Builder::add(Node node, const std::vector<Type>& results) {
   node.type = Type::nothing();
-  return graph_.results(append(std::move(node), results));
+  const Value op = append(std::move(node), results);
+  graph_.note_definitions(op);
+  return graph_.results(op);
 }
 
 Value Builder::append(Node&& node, const std::vector<Type>& results) {

@@ -83,7 +83,7 @@ class Builder {
   Size new_symbol(Range range, int64_t typical);
   Value size(const Size& size);
   static constexpr int64_t heaviest_unnamed_size = 64;
-  /// An integer scalar as a size, which is a symbol unless it is a size already, of at most the weight above.
+  /// An integer scalar as a size. Data get a symbol, and so does a size whose weight is above that.
   Size read_size(Value x, Range range, int64_t typical);
   /// The symbol for an `i64` scalar.
   Size name_size(Value x, Range range, int64_t typical);

@@ -21,6 +21,13 @@ Values Graph::results(Value op) const {
   return values;
 }
 
+void Graph::note_definitions(Value op) {
+  const Node& node = nodes[op];
+  const int count = node.op == Op::read_size ? 1 : node.op == Op::cond ? node.results : 0;
+  for (int i = 0; i < count && i < std::ssize(node.sizes); ++i)
+    if (const auto id = node.sizes[i].as_symbol()) symbols[*id].definition = node.op == Op::cond ? result(op, i) : op;
+}
+
 std::optional<Bits> Graph::constant(Value v) const {
   if (nodes[v].op == Op::broadcast) v = nodes[v].args[0];
   return nodes[v].op == Op::constant ? std::optional<Bits>(nodes[v].ints[0]) : std::nullopt;
@@ -44,13 +51,24 @@ int64_t Graph::typical(const Size& size) const {
   return static_cast<int64_t>(std::clamp(total, -0x1p48, 0x1p48));
 }
 
+RegionId Graph::home_of(const Size& size) const {
+  // These regions lie within one another, and an inner one is opened later.
+  RegionId home = 0;
+  size.any_symbol([&](int id) {
+    if (symbols[id].definition != no_value) home = std::max(home, nodes[symbols[id].definition].parent);
+    return false;
+  });
+  return home;
+}
+
 void Graph::for_each_use(Value v, FunctionRef<void(Value)> use) const {
   const Node& node = nodes[v];
   for (Value arg : node.args) use(arg);
   for (const Sizes* sizes : {&node.sizes, &node.type.shape})
     for (const Size& size : *sizes)
       size.any_symbol([&](int id) {
-        if (symbols[id].definition != no_value && symbols[id].definition != v) use(symbols[id].definition);
+        const Value definition = symbols[id].definition;
+        if (definition != no_value && producer(definition) != v) use(definition);
         return false;
       });
 }

@@ -72,9 +72,10 @@ struct Region {
 };
 
 struct Symbol {
-  Size size;                    ///< The symbol itself, with its range.
-  Value definition = no_value;  ///< A read_size, or none for one that the arguments or a foreach give.
-  int64_t typical = 0;          ///< A likely value, for choosing schedules.
+  Size size;  ///< The symbol itself, with its range.
+  Value definition =
+      no_value;         ///< A read_size or a cond's result, or none for one that the arguments or a foreach give.
+  int64_t typical = 0;  ///< A likely value, for choosing schedules.
 };
 
 /// What costs assume for a loop whose rounds are unknown.
@@ -123,11 +124,16 @@ struct Graph {
   /// The op that a `result` belongs to; any other value itself.
   Value producer(Value v) const { return nodes[v].op == Op::result ? nodes[v].args[0] : v; }
 
+  /// Makes a read_size, or a cond's results, the definitions of the symbols in its sizes.
+  void note_definitions(Value op);
+
   /// The bits of a constant, or of a broadcast one.
   std::optional<Bits> constant(Value v) const;
   /// The value of a `size` or a signed scalar constant.
   std::optional<Size> as_size(Value v) const;
   int64_t typical(const Size& size) const;
+  /// The innermost region that defines one of its symbols.
+  RegionId home_of(const Size& size) const;
 
   /// Calls `use` on the operands, and on the nodes that define symbols in the node's sizes.
   void for_each_use(Value v, FunctionRef<void(Value)> use) const;

@@ -40,7 +40,8 @@ class Parser {
     }
     while (in.accept("check")) graph_.checks.push_back({in.quoted(), in.location()});
     if (in.accept("rules")) graph_.rules.resize(in.count(most_rules), missing_rule);
-    while (in.accept("text")) graph_.texts.intern(in.quoted());
+    for (int place = 0; in.accept("text"); ++place)
+      if (graph_.texts.intern(in.quoted()) != place) in.refuse("this text is there twice");
     read_region(0, 0);
     in.expect_end();
   }
@@ -188,8 +189,7 @@ class Parser {
     Values& list = graph_.regions[parent].nodes;
     const Value v = append(node, list);
     if (own) define(own->name, v);
-    if (node.op == Op::read_size && !node.sizes.empty())
-      if (const std::optional<int> symbol = node.sizes[0].as_symbol()) graph_.symbols[*symbol].definition = v;
+    graph_.note_definitions(v);
     for (int i = 0; i < node.results; ++i)
       define(results[i].name,
              append({Op::result, results[i].type, {v}, {i}, {}, {}, 0, parent, node.where, node.label}, list));

@@ -65,6 +65,17 @@ std::vector<Type> Rewriter::translate_types(const Values& old) const {
   return types;
 }
 
+Size Rewriter::renew_symbol(const Size& old) {
+  const int id = old.as_symbol().value_or(0);
+  return symbols_[id] = b_.new_symbol(old.range(), source_.symbols[id].typical);
+}
+
+void Rewriter::bind_to_result(const Size& old) {
+  const int id = old.as_symbol().value_or(0);
+  const Symbol symbol = source_.symbols[id];
+  bind_symbol(id, b_.read_size((*this)(symbol.definition), old.range(), symbol.typical));
+}
+
 RegionId Rewriter::copy_region(RegionId old) {
   const Region& region = source_.regions[old];
   b_.open(region.kind);
@@ -84,6 +95,8 @@ void Rewriter::copy(Value old) {
     return bind_symbol(id, is_name ? b_.name_size(value, symbol.size.range(), symbol.typical)
                                    : b_.read_size(value, symbol.size.range(), symbol.typical));
   }
+  if (original.op == Op::cond)
+    for (const Size& symbol : original.sizes) renew_symbol(symbol);
   Node node = translate(old);
   for (RegionId region : original.regions) node.regions.push_back(copy_region(region));
   if (original.results == 0) return bind(old, b_.add(std::move(node)));

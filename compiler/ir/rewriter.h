@@ -38,6 +38,10 @@ class Rewriter {
   RegionId copy_region(RegionId old);
   /// The node with its operands and sizes replaced, but not its regions.
   Node translate(Value old) const;
+  /// A new symbol in the place of one that a cond defines.
+  Size renew_symbol(const Size& old);
+  /// The same where the cond is gone, and its results are bound to other values.
+  void bind_to_result(const Size& old);
   /// The values' types with their sizes replaced.
   std::vector<Type> translate_types(const Values& old) const;
 

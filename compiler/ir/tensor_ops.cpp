@@ -43,8 +43,7 @@ Size Builder::name_size(Value x, Range range, int64_t typical) {
     if (const Symbol& symbol = graph_.symbols[entry->second]; is_open(graph_[symbol.definition].parent))
       return symbol.size;
   Size symbol = new_symbol(range, typical);
-  const Value definition = add({.op = Op::read_size, .type = Type::nothing(), .args = {x}, .sizes = {symbol}});
-  graph_.symbols.back().definition = definition;
+  add({.op = Op::read_size, .args = {x}, .sizes = {symbol}}, {});
   return symbol;
 }
 

@@ -94,6 +94,9 @@ void check_types(const NodeChecker& c, Level level) {
         c.require(c.region(side).params.empty(), "branches without parameters");
         c.require_results(c.types(c.region(side).results));
       }
+      for (int i = 0; i < std::ssize(node.sizes); ++i)
+        c.require(i < node.results && node.sizes[i].as_symbol() && c.graph.type(Graph::result(c.v, i)) == Type{i64},
+                  "an i64 result for each symbol that it defines");
       return;
     case Op::loop: return check_loop(c);
     case Op::group_id: return c.require(node.type == Type{i32} || node.type == Type{i64}, "the type i32 or i64");
@@ -160,7 +163,7 @@ class Verifier {
     const auto is_unknown = [&](int id) {
       if (id < 0 || id >= std::ssize(graph_.symbols)) return true;
       const Value definition = graph_.symbols[id].definition;
-      return definition != no_value && definition != c.v && !is_in_scope(definition);
+      return definition != no_value && graph_.producer(definition) != c.v && !is_in_scope(definition);
     };
     for (const Sizes* sizes : {&c.node.sizes, &c.node.type.shape})
       for (const Size& size : *sizes) c.require(!size.any_symbol(is_unknown), "sizes whose symbols are in scope");

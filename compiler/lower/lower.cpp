@@ -282,6 +282,7 @@ class Lowering {
     const Value v = group.op();
     rt::Step step{StepKind::branch, {scalar(graph_[v].args[0])}};
     const std::vector<Term> results = places_for(graph_.results(v));
+    for (size_t i = 0; i < graph_[v].sizes.size(); ++i) w_.bind(graph_[v].sizes[i], results[i]);
     // What dies here belongs to the branches, so that they can work in place.
     Values given = dying, newly_borrowed;
     std::erase_if(given, [&](Value x) { return graph_.producer(x) == v; });

@@ -129,9 +129,24 @@ int count_divisions(const Size& size) {
   return count;
 }
 
+/// The `min(x, k)` of a size that is `x - min(x, k)`, with a constant k.
+const Atom* trimming_of(const Size& size) {
+  for (const Product& product : size.products()) {
+    const Atom& atom = *product.atoms[0];
+    const bool fits =
+        product.coefficient == -1 && product.atoms.size() == 1 && atom.kind == Kind::min && atom.b.is_constant();
+    if (fits && size + Size(product.atoms[0]) == atom.a) return &atom;
+  }
+  return nullptr;
+}
+
 Size extreme(Kind kind, const Size& a, const Size& b) {
   if (proves_at_most(a, b)) return kind == Kind::min ? a : b;
   if (proves_at_most(b, a)) return kind == Kind::min ? b : a;
+  // min(x - min(x, k), b) = min(x, k + b) - min(x, k), so that trimming twice is trimming once by the sum.
+  if (const Atom* first = kind == Kind::min && b.is_constant() && b.constant() >= 0 ? trimming_of(a) : nullptr)
+    if (int64_t sum = 0; !__builtin_add_overflow(first->b.constant(), b.constant(), &sum))
+      return min(first->a, sum) + a - first->a;
   const bool in_order = b.is_constant() || (!a.is_constant() && a.hash() < b.hash());
   return in_order ? Atom::make(kind, a, b) : Atom::make(kind, b, a);
 }

@@ -222,8 +222,8 @@ Size Size::without_extremes(FunctionRef<bool(const Size&, const Size&)> is_at_mo
   return with_atoms([&](const AtomRef& atom) {
     if (atom->kind == Atom::Kind::symbol) return Size(atom);
     const Size a = atom->a.without_extremes(is_at_most), b = atom->b.without_extremes(is_at_most);
-    // A tie goes to the side that varies, which the next call is more likely to take too.
-    if (atom->kind == Atom::Kind::min) return is_at_most(a, b) ? a : b;
+    // A tie goes the way of longer tensors: to a min's constant, which comes second, and to a max's other side.
+    if (atom->kind == Atom::Kind::min) return is_at_most(b, a) ? b : a;
     if (atom->kind == Atom::Kind::max) return is_at_most(b, a) ? a : b;
     return rebuild(atom->kind, a, b);
   });
@@ -267,7 +267,7 @@ Size Size::plus(int64_t constant) const {
   return result;
 }
 
-Size Size::plus(const Size& other, int64_t factor) const {
+Size Size::plus_multiple(const Size& other, int64_t factor) const {
   const int64_t constant = wrapping_add(constant_, wrapping_mul(other.constant_, factor));
   if (other.is_constant()) return plus(wrapping_mul(other.constant_, factor));
   if (is_constant() && factor == 1) return other.plus(constant_);
@@ -289,13 +289,13 @@ Size Size::plus(const Size& other, int64_t factor) const {
   return {constant, std::move(merged)};
 }
 
-Size operator+(const Size& a, const Size& b) { return a.plus(b, 1); }
-Size operator-(const Size& a, const Size& b) { return a.plus(b, -1); }
+Size operator+(const Size& a, const Size& b) { return a.plus_multiple(b, 1); }
+Size operator-(const Size& a, const Size& b) { return a.plus_multiple(b, -1); }
 Size operator-(const Size& a) { return 0 - a; }
 
 Size operator*(const Size& a, const Size& b) {
-  if (a.is_constant()) return Size().plus(b, a.constant());
-  if (b.is_constant()) return Size().plus(a, b.constant());
+  if (a.is_constant()) return Size().plus_multiple(b, a.constant());
+  if (b.is_constant()) return Size().plus_multiple(a, b.constant());
   std::vector<Product> products;
   products.reserve((a.products().size() + 1) * (b.products().size() + 1));
   for (const Product& y : b.products())

@@ -72,8 +72,7 @@ class Size {
   bool has_symbol(int id) const;
 
   Size plus(int64_t constant) const;
-  /// This plus `factor` times the other.
-  Size plus(const Size& other, int64_t factor) const;
+  Size plus_multiple(const Size& other, int64_t factor) const;
   friend bool operator==(const Size& a, const Size& b) {
     return a.constant_ == b.constant_ && (a.sum_ == b.sum_ || (a.sum_ && b.sum_ && a.has_products_of(b)));
   }

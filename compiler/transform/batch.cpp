@@ -209,15 +209,20 @@ class Batcher final : public Rewriter {
     if (varies(source_[old].args[0])) {
       const Values then = side(0, both(mask_, condition)),
                    otherwise = side(1, both(mask_, b_.apply(Op::bit_not, condition)));
+      if (!source_[old].sizes.empty())
+        fail("a size cannot differ within a batch, but this branch decides one for each element");
       for (size_t i = 0; i < models.size(); ++i) bind(models[i], choose(condition, then[i], otherwise[i]));
       return;
     }
+    for (const Size& symbol : source_[old].sizes) renew_symbol(symbol);
     Node node = translate(old);
     for (int which : {0, 1}) {
       b_.open(Region::Kind::branch);
       node.regions.push_back(b_.close(side(which, mask_)));
     }
-    const std::vector<Type> types = b_.types(b_.graph().regions[node.regions[0]].results);
+    std::vector<Type> types = translate_types(models);
+    for (size_t i = 0; i < types.size(); ++i)
+      if (varies(models[i])) types[i].shape = joined(batch_, types[i].shape);
     bind(models, b_.add(std::move(node), types));
   }
 

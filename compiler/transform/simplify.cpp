@@ -173,13 +173,23 @@ class Simplifier final : public Rewriter {
     const Values results = where_live(old, source_.results(old));
     Node node = translate(old);
     const auto known = node.op == Op::cond && node.ints.empty() ? b_.graph().constant(node.args[0]) : std::nullopt;
-    if (known) return bind(results, where_live(old, inline_region(source_.region_of(old, *known ? 0 : 1), {})));
+    if (known) return take_branch(old, *known ? 0 : 1);
+    if (node.op == Op::cond) {
+      node.sizes = where_live(old, original.sizes);
+      for (Size& symbol : node.sizes) symbol = renew_symbol(symbol);
+    }
     for (RegionId region : original.regions) {
       node.regions.push_back(copy_region(region));
       Values& given = b_.graph().regions[node.regions.back()].results;
       given = where_live(old, given);
     }
     bind(results, b_.add(std::move(node), translate_types(results)));
+  }
+
+  void take_branch(Value old, int side) {
+    const Region& branch = source_.region_of(old, side);
+    bind(where_live(old, source_.results(old)), where_live(old, inline_region(branch, {})));
+    for (const Size& symbol : where_live(old, source_[old].sizes)) bind_to_result(symbol);
   }
 
   void rewrite_loop(Value old) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/dsl/path_sizes.h"
 #include "frontend/dsl/promotion.h"
 #include "tfc/elementwise.h"
 
@@ -22,25 +23,20 @@ bool fits(const Tensor& value, const Tensor& model) {
   return std::ranges::equal(a, b, [](const Size& x, const Size& y) { return decide(x, Relation::equal, y) != false; });
 }
 
-Tensor zeros_of_type(const Tensor& model) {
-  return wrap(builder().broadcast(builder().constant(model.dtype(), 0), sizes_of(model)), model.is_weak());
-}
-
-/// What fits, converted.
-Tensor fitted(const Tensor& value, const Tensor& model) {
-  if (!value.defined()) return zeros_of_type(model);
-  if (!value.is_weak()) {
-    require_shape(sizes_of(value), sizes_of(model), [] { return "a value has different shapes on different paths"; });
-    return value;
+/// What fits, converted. Zeros stand in for an undefined value.
+Value fitted(const Tensor& value, ElementType type, const Sizes& shape) {
+  if (value.defined() && !value.is_weak()) {
+    require_shape(sizes_of(value), shape, [] { return "a value has different shapes on different paths"; });
+    return value_of(value);
   }
-  const Value scalar = value_of(converted(value, element_type(model)));
-  return wrap(builder().broadcast(scalar, sizes_of(model)), model.is_weak());
+  ir::Builder& b = builder();
+  return b.broadcast(value.defined() ? value_of(converted(value, type)) : b.constant(type.dtype, 0), shape);
 }
 
 /// The same at the end of a region that is closed.
-Value fitted_in(ir::RegionId region, const Tensor& value, const Tensor& model) {
+Value fitted_in(ir::RegionId region, const Tensor& value, ElementType type, const Sizes& shape) {
   builder().reopen(region);
-  const Value result = value_of(fitted(value, model));
+  const Value result = fitted(value, type, shape);
   builder().unwind(builder().depth() - 1);
   return result;
 }
@@ -53,6 +49,16 @@ bool is_used(Value param) {
 }
 
 std::string label_of(const Cell& cell) { return cell.name && !cell.name->empty() ? "`" + *cell.name + "`" : "a value"; }
+
+/// Why the two cannot be one value after a conditional, if so. `model` is the one whose type both would take.
+std::string clash_between(const Cell& cell, const Tensor& x, const Tensor& y, const Tensor& model) {
+  // A number fills the other path's shape. After a path that has left, that shape may be a mere stand-in.
+  const bool lacks_shape =
+      (x.is_weak() || y.is_weak()) && (has_local_size(model) || (cell.fill_with_zeros && has_size_from_paths(model)));
+  if (!lacks_shape && (fits(x, y) || fits(y, x))) return "";
+  return fmt::format("{} is {} on one path of a conditional and {} on the other", label_of(cell), tfc::describe(x),
+                     tfc::describe(y));
+}
 
 }  // namespace
 
@@ -181,6 +187,7 @@ void Scopes::merge(Value condition, const Scope& then, const Scope& otherwise, b
   ir::Builder& b = builder();
   std::vector<std::pair<CellRef, bool>> merged;
   std::vector<ir::Type> types;
+  PathSizes sizes;
   const auto merge_cell = [&](const Change& change) {
     const auto after = [&](const Scope& side) {
       const auto found = side.places.find(change.cell.get());
@@ -189,21 +196,21 @@ void Scopes::merge(Value condition, const Scope& then, const Scope& otherwise, b
     const Contents x = after(then), y = after(otherwise);
     if (x.value.is(y.value) && x.fault == y.fault && x.value.is(change.before.value)) return;
     const bool both = x.value.defined() && y.value.defined();
-    std::string fault = x.fault.empty() ? y.fault : x.fault;
-    if (both && !fits(x.value, y.value) && !fits(y.value, x.value))
-      fault = fmt::format("{} is {} on one path of a conditional and {} on the other", label_of(*change.cell),
-                          tfc::describe(x.value), tfc::describe(y.value));
+    const Tensor& model = !y.value.defined() || (both && fits(y.value, x.value)) ? x.value : y.value;
+    std::string fault = both ? clash_between(*change.cell, x.value, y.value, model) : "";
+    if (fault.empty()) fault = x.fault.empty() ? y.fault : x.fault;
     if (!fault.empty() && !change.cell->name) throw Error(fault);
-    if (!fault.empty() || !(both || (change.cell->fill_with_zeros && (x.value.defined() || y.value.defined())))) {
+    if (!fault.empty() || !(both || (change.cell->fill_with_zeros && model.defined()))) {
       write(change.cell, {});
       change.cell->fault = fault;
       return;
     }
-    const Tensor& model = !y.value.defined() || (both && fits(y.value, x.value)) ? x.value : y.value;
-    const Value first = fitted_in(then.region, x.value, model), second = fitted_in(otherwise.region, y.value, model);
+    const PathSizes::Shapes shapes = sizes.merge(x.value, y.value, model);
+    const Value first = fitted_in(then.region, x.value, element_type(model), shapes.then);
+    const Value second = fitted_in(otherwise.region, y.value, element_type(model), shapes.otherwise);
     b.graph().regions[then.region].results.push_back(first);
     b.graph().regions[otherwise.region].results.push_back(second);
-    types.push_back({model.dtype(), sizes_of(model)});
+    types.push_back({model.dtype(), shapes.after});
     merged.emplace_back(change.cell, model.is_weak());
   };
   for (const Change& change : then.changes) merge_cell(change);
@@ -212,7 +219,7 @@ void Scopes::merge(Value condition, const Scope& then, const Scope& otherwise, b
 
   ir::Node node{.op = Op::cond, .args = {condition}, .regions = {then.region, otherwise.region}};
   if (keep) node.ints = {1};
-  const Values results = b.add(std::move(node), types);
+  const Values results = sizes.add(std::move(node), types);
   for (size_t i = 0; i < results.size(); ++i) write(merged[i].first, wrap(results[i], merged[i].second));
 }
 
@@ -237,7 +244,8 @@ bool Scopes::settle_carries(Scope& scope) {
   bool changed = false;
   for (const Change& change : scope.changes) {
     const Tensor &entry = change.entry, &after = change.after.value;
-    if (!entry.defined() || !after.defined() || !entry.is_weak() || fits(after, entry)) continue;
+    if (!entry.defined() || !after.defined() || !entry.is_weak() || fits(after, entry) || has_local_size(after))
+      continue;
     const auto type = join(element_type(entry), element_type(after));
     if (!type) continue;
     const Value scalar = value_of(converted(change.before.value, *type));
@@ -254,7 +262,12 @@ void Scopes::finish_loop(Value limit, Value go, Value goes_on, Scope& scope) {
   for (Change& change : scope.changes) {
     const Tensor& after = change.after.value;
     if (!change.entry.defined() && after.defined() && change.cell->fill_with_zeros) {
-      change.before.value = zeros_of_type(after);
+      if (has_local_size(after)) {
+        write(change.cell, {});
+        change.cell->fault = label_of(*change.cell) + " cannot leave a traced loop, since data decide its size inside";
+        continue;
+      }
+      change.before.value = wrap(fitted({}, element_type(after), sizes_of(after)), after.is_weak());
       change.entry = wrap(b.param(scope.region, {after.dtype(), sizes_of(after)}), after.is_weak());
     }
     if (!change.entry.defined()) continue;
@@ -270,7 +283,7 @@ void Scopes::finish_loop(Value limit, Value go, Value goes_on, Scope& scope) {
     }
     params.push_back(param);
     initial.push_back(value_of(change.before.value));
-    next.push_back(fitted_in(scope.region, after, change.entry));
+    next.push_back(fitted_in(scope.region, after, element_type(change.entry), sizes_of(change.entry)));
     carried.push_back(&change);
   }
   ir::Region& region = b.graph().regions[scope.region];

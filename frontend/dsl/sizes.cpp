@@ -46,6 +46,17 @@ void check_when_run(const Size& a, Relation relation, const Size& b, const std::
              .ints = {build.new_check(message + (equal ? " ({} is not {})" : " ({} is more than {})"))}});
 }
 
+/// The name is defined as far out as its parts are, so that it holds wherever they do.
+Size named(const Size& size) {
+  ir::Builder& b = builder();
+  // The sizes of a foreach's members differ from one to the next, and no node defines them.
+  if (b.is_inside(ir::Region::Kind::member)) return size;
+  Size name;
+  b.outside(b.depth_of(b.graph().home_of(size)),
+            [&] { name = b.read_size(b.size(size), size.range(), b.graph().typical(size)); });
+  return name;
+}
+
 /// Guards choose a side of each min and max. Where divisions still leave too much, they fix the symbols too.
 Size decided(const Size& size) {
   const Size plain =
@@ -127,23 +138,20 @@ std::optional<bool> decide(const Size& left, Relation relation, const Size& righ
 
 Size manageable(const Size& size) {
   if (size.is_constant()) return size;
-  Trace& trace = *Trace::current();
-  ir::Builder& b = trace.builder();
-  if (!trace.decides_extremes && size.weight() <= ir::Builder::heaviest_unnamed_size) return size;
-  if (example_of(size)) {
-    trace.decides_extremes |= size.weight() > heaviest_undecided_size;
-    return trace.decides_extremes ? decided(size) : size;
-  }
-  if (b.is_inside(ir::Region::Kind::thread) || b.is_inside(ir::Region::Kind::member)) return size;
-  return symbol_for(b.size(size), size.range(), b.graph().typical(size));
+  std::unordered_set<int>& unwieldy = Trace::current()->unwieldy_symbols;
+  if (unwieldy.empty() && size.weight() <= ir::Builder::heaviest_unnamed_size) return size;
+  if (!example_of(size)) return named(size);
+  if (size.weight() > heaviest_undecided_size) size.any_symbol([&](int id) { return unwieldy.insert(id), false; });
+  return size.any_symbol([&](int id) { return unwieldy.contains(id); }) ? decided(size) : size;
 }
 
 void require(const Size& a, Relation relation, const Size& b, FunctionRef<std::string()> message) {
   const auto holds = decide(a, relation, b);
   if (holds == true) return;
-  // A branch may be there just to keep, say, an empty tensor from `max`.
-  const bool may_not_run =
-      relation == Relation::at_most && is_tracing() && builder().depth() > 1 && !(a.is_constant() && b.is_constant());
+  // A branch may be there just to keep, say, an empty tensor from `max`. Sizes that guards have decided only look
+  // constant.
+  const bool may_not_run = relation == Relation::at_most && is_tracing() && builder().depth() > 1 &&
+                           (!a.is_constant() || !b.is_constant() || !Trace::current()->unwieldy_symbols.empty());
   if (holds == false && !may_not_run) throw Error(message());
   check_when_run(a, relation, b, message());
 }

@@ -22,6 +22,13 @@ void require_mask_fits(const Tensor& x, const Tensor& mask, size_t first_axis) {
   });
 }
 
+/// How many entries `[start:stop]` takes off the ends, if it is as many at any length, as with `[1:-2]`.
+std::optional<int64_t> entries_trimmed(const std::optional<Size>& start, const std::optional<Size>& stop) {
+  if (start && !(start->is_constant() && start->constant() >= 0)) return {};
+  if (stop && !(stop->is_constant() && stop->constant() < 0)) return {};
+  return start.value_or(0).constant() - stop.value_or(0).constant();
+}
+
 /// What the indices do to one axis: take a window of it, or pick from it.
 struct Selection {
   Size start = 0;
@@ -159,19 +166,26 @@ class Subscript {
     const int64_t step = slice.step;
     if (step == 0 || step == INT64_MIN) fail("a slice's step cannot be {}", step);
     const Size low = step > 0 ? 0 : -1, high = step > 0 ? length : length - 1;
-    const auto bound = [&](const Tensor& given, const Size& otherwise) {
-      if (!given.defined()) return otherwise;
+    const auto position = [&](const Tensor& given) -> std::optional<Size> {
+      if (!given.defined()) return {};
       // Past any length, and yet far enough from the limits that sums of bounds do not wrap.
       constexpr int64_t farthest = int64_t{1} << 61;
-      Size at = to_integer(given, "a slice's bound");
-      if (at.is_constant()) at = std::clamp(at.constant(), -farthest, farthest);
-      // Deciding the sign now leaves sizes that the algebra can match with others.
-      const auto is_negative = decide(at, Relation::at_most, -1);
-      if (is_negative) return *is_negative ? max(at + length, low) : min(at, high);
-      return clamp(at + length * is_less(at, 0), low, high);
+      const Size at = to_integer(given, "a slice's bound");
+      return at.is_constant() ? std::clamp(at.constant(), -farthest, farthest) : at;
     };
-    const Size start = bound(slice.start, step > 0 ? low : high), stop = bound(slice.stop, step > 0 ? high : low);
-    const Size span = manageable(max(step > 0 ? stop - start : start - stop, 0));
+    const auto bound = [&](const std::optional<Size>& at, const Size& otherwise) {
+      if (!at) return otherwise;
+      // Deciding the sign now leaves sizes that the algebra can match with others.
+      const auto is_negative = decide(*at, Relation::at_most, -1);
+      if (is_negative) return *is_negative ? max(*at + length, low) : min(*at, high);
+      return clamp(*at + length * is_less(*at, 0), low, high);
+    };
+    const auto from = position(slice.start), to = position(slice.stop);
+    const Size start = bound(from, step > 0 ? low : high), stop = bound(to, step > 0 ? high : low);
+    // All that only trims the ends has one form, in which the algebra adds up the trimmings of a chain.
+    const auto trimmed = step > 0 ? entries_trimmed(from, to) : std::nullopt;
+    const Size span =
+        manageable(trimmed ? length - min(length, *trimmed) : max(step > 0 ? stop - start : start - stop, 0));
     add_axis({manageable(start), std::abs(step) == 1 ? span : floor_div(span - 1, std::abs(step)) + 1, step});
   }
 

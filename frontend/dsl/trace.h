@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "compiler/target.h"
 #include "frontend/dsl/guard_set.h"
@@ -66,8 +67,8 @@ class Trace {
   /// Its value in this call, unless it depends on data.
   std::optional<int64_t> example(const Size& size) const;
   void add_guard(const compiler::Guard& guard);
-  /// Set once a size has grown unwieldy. See `manageable`.
-  bool decides_extremes = false;
+  /// Those of sizes that have grown too long to write out. See `manageable`.
+  std::unordered_set<int> unwieldy_symbols;
 
   /// The results are followed by the new values of the variables that were assigned.
   compiler::Program finish(Values results);

@@ -14,6 +14,7 @@ Tensor chain_of(Link link, int links, Tensor x) {
 }
 
 Tensor without_first(const Tensor& x) { return x[slice(1)]; }
+Tensor reversed_without_last(const Tensor& x) { return x[slice(-2, {}, -1)]; }
 Tensor differences(const Tensor& x) { return (x[slice(1)] - x[slice(0, -1)]) % 101; }
 Tensor with_first_again(const Tensor& x) { return concat({x, x[slice(0, 1)]}); }
 Tensor unshuffled(const Tensor& x) { return concat({x[slice(0, {}, 2)], x[slice(1, {}, 2)]}); }
@@ -22,7 +23,8 @@ Tensor unshuffled(const Tensor& x) { return concat({x[slice(0, {}, 2)], x[slice(
 
 TEST_CASE("a long chain of slices is right at every size") {
   ON_EACH_DEVICE();
-  const Link link = GENERATE(as<Link>(), without_first, differences, with_first_again, unshuffled);
+  const Link link =
+      GENERATE(as<Link>(), without_first, reversed_without_last, differences, with_first_again, unshuffled);
   const auto compiled = jit([=](const Tensor& x) { return chain_of(link, 40, x); });
   for (const int length : {100, 57, 40, 13, 0}) {
     CAPTURE(length);
@@ -31,24 +33,58 @@ TEST_CASE("a long chain of slices is right at every size") {
   }
 }
 
-TEST_CASE("a long chain of slices is traced once for all sizes that outlast it") {
+TEST_CASE("a long chain of slices that trim the ends is traced once") {
   ON_EACH_DEVICE();
   int traces = 0;
   const auto slope = jit([&](const Tensor& x) {
     ++traces;
-    return grad(sum(square(chain_of(without_first, 40, x))), x);
+    const auto trimmed = [](const Tensor& y) { return y[slice(1)][slice(0, -1)][slice(2, -1)]; };
+    return grad(sum(square(chain_of(trimmed, 20, x))), x);
   });
-  for (const int length : {100, 41, 300}) {
+  for (const int length : {200, 101, 100, 61, 2, 0}) {
     const Tensor x = arange(length, f32);
-    CHECK_EQUAL(slope(x), where(x < 40, 0, 2 * x));
+    CHECK_EQUAL(slope(x), where((x < 60) | (x >= length - 40), 0, 2 * x));
   }
   CHECK(traces == 1);
 }
 
+TEST_CASE("guards on a long chain leave other slices and branches as they were") {
+  ON_EACH_DEVICE();
+  int traces = 0;
+  const auto compiled = jit([&](const Tensor& x, const Tensor& z, const Tensor& at) {
+    ++traces;
+    const Tensor rest = chain_of(reversed_without_last, 20, x);
+    const Variable most = variable(sum(z[slice(at, at + 4)]));
+    if_(sum(rest) > 0, [&] { most.assign(max(rest)); });
+    return most.value();
+  });
+  CHECK_EQUAL(compiled(arange(5), arange(10), 1), 10);
+  CHECK_EQUAL(compiled(arange(5), arange(10), 8), 17);
+  CHECK(traces == 1);
+  CHECK_EQUAL(compiled(arange(50), arange(10), 1), 39);
+}
+
+TEST_CASE("a long chain in a branch or a thread may start from a size that data decide outside") {
+  ON_EACH_DEVICE();
+  const auto in_branch = jit([](const Tensor& x, const Tensor& takes) {
+    const Tensor positives = x[x > 0];
+    const Variable y = variable(0 * chain_of(reversed_without_last, 10, positives));
+    if_(takes, [&] { y.assign(chain_of(reversed_without_last, 10, positives * 2)); });
+    return y + 1;
+  });
+  CHECK_EQUAL(in_branch(arange(13), array(true)), array({13, 15}));
+  CHECK_EQUAL(in_branch(arange(13), array(false)), array({1, 1}));
+  const auto in_thread = jit([](const Tensor& x) {
+    const Tensor positives = x[x > 0];
+    return tabulate({2}, [&](const Tensor& i) -> Tensor { return chain_of(reversed_without_last, 30, positives)[i]; });
+  });
+  CHECK_EQUAL(in_thread(arange(50)), array({16, 17}));
+}
+
 TEST_CASE("a long chain of slices may start from a size that data decide") {
   ON_EACH_DEVICE();
-  const auto compiled = jit([](const Tensor& x) { return chain_of(without_first, 300, x[x > 0]); });
-  CHECK_EQUAL(compiled(arange(-5, 304)), array({301, 302, 303}));
+  const auto compiled = jit([](const Tensor& x) { return chain_of(reversed_without_last, 300, x[x > 0]); });
+  CHECK_EQUAL(compiled(arange(-5, 304)), array({151, 152, 153}));
   CHECK_EQUAL(compiled(arange(-40, 9)), zeros({0}, i64));
 }
 

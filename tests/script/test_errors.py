@@ -15,6 +15,7 @@ def test_the_caret_counts_characters_and_tabs(tfc):
     assert tfc.error("if 1:\n\tx = 'é' + oops").splitlines()[1:] == ["\tx = 'é' + oops", "\t          ^~~~"]
 
 
+SELECTS, CALL = "@jit\ndef f(x, c):\n  ", "\nf(ones([2]), array(0))"
 FAULTS = [
     ("x = (1,\n2", "1:5", "'(' is never closed"),
     ("x = [1)", "1:7", "')' does not match the '['"),
@@ -68,6 +69,11 @@ FAULTS = [
     ("@jit\ndef f(n):\n  a = []\n  for i in range(n): a.append(i)\nf(2)", "4:24", "cannot be changed"),
     ("@jit\ndef f(n):\n  a = 0\n  for i in range(n): a = (a, a)\nf(2)", "4:12", "another form"),
     ("@jit\ndef f(x):\n  if x > 0: pass\nf(ones([2]))", "3:8", "use any, all or where"),
+    (SELECTS + "y = 0.0\n  if c: y = x[x > 0]\n  return y" + CALL, "5:10", "f32[?] on one path"),
+    (SELECTS + "if c: return x[x > 0]\n  return 0.0" + CALL, "5:1", "f32[?] on the other"),
+    (SELECTS + "for i in loop(c): return x[x > i]\n  return x" + CALL, "5:1", "cannot leave a traced loop"),
+    (SELECTS + "y = 0.0\n  for i in loop(c): y = x[x > i]\n  return y" + CALL, "5:10", "must keep the type"),
+    (SELECTS + "return vmap(lambda v: sum(x[x > 0] if v else x))(x)" + CALL, "3:38", "cannot differ within a batch"),
 ]
 
 

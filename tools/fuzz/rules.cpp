@@ -141,6 +141,10 @@ constexpr Rule indexing[] = {
 
 constexpr Rule control_flow[] = {
     {"n* s= B*", sums, "if any($c):\n    $r = $a {+|*} $b\nelse:\n    $r = {$a|-$b|flip($a)}"},
+    {"N+ B*", sums, "$r_k = flatten($a)\nif any($b):\n    $r_k = $r_k[$r_k > 0]\n"
+                    "{|else:\n    $r_k = $r_k[$r_k < 1][1:]\n}$r = sum($r_k{|[::2]|[1:-1]}) + len($r_k) % 4", no_vmap},
+    {"N+ B*", sums, "def $r_f(t):\n    if {|not }any($b):\n        return t[t > 0]\n    return {t|t[:1]|-t[t < 0]}\n"
+                    "$r = $a + sum($r_f(flatten($a)){|[1:]|[::-1][:2]})", no_vmap},
     {"i+ s~", none, "$r = $a\nfor $r_i in loop({0|1|2|5}):\n    $r = {$r|flip($r)|roll($r, 1)} * 3 + {$b|$r_i|$r[:1]}"},
     {"f+", approximate, "loop({1|2|3}, $a, lambda i, t: {@smooth})"},
     {"i+ s=", none, "loop(3, ($a, $b), lambda i, p: (p[1], p[0] + {p[1]|flip(p[1])|p[0][:1]}))[{0|1}]"},

@@ -32,7 +32,7 @@ NamedSlots Evaluator::slots_of(const Effects& effects) {
 }
 
 Value Evaluator::run_function() {
-  const auto slots = [&] { return NamedSlots{{"the result", &result_}}; };
+  const auto slots = [&] { return NamedSlots{{.name = "the result", .slot = &result_, .is_always_read = true}}; };
   with_exit(To::caller, function_->returns_early, slots, [&] {
     const Flow flow = run(function_->body);
     if (flow == Flow::onward) result_.set({});

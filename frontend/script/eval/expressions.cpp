@@ -161,7 +161,7 @@ Value Evaluator::evaluate(const syntax::Conditional& conditional) {
 
 Value Evaluator::choose(const Value& condition, FunctionRef<Value()> then, FunctionRef<Value()> otherwise) {
   Slot chosen;
-  Join join({{"the chosen value", &chosen}}, false);
+  Join join({{.name = "the chosen value", .slot = &chosen, .is_always_read = true}}, false);
   const auto trace = [&](FunctionRef<Value()> side) {
     const TracedRegion region;
     const Value value = side();

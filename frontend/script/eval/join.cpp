@@ -69,11 +69,11 @@ void Join::hand_over(Entry& entry, const Value& value) {
 
 void Join::arrive() {
   for (Entry& entry : entries_) {
-    if (entry.why_unset) continue;
+    if (!entry.why_unset.empty()) continue;
     if (entry.slot->value) {
       hand_over(entry, *entry.slot->value);
     } else {
-      entry.why_unset = entry.slot->why_unset ? entry.slot->why_unset : set_on_some_paths;
+      entry.why_unset = entry.slot->why_unset.empty() ? set_on_some_paths : entry.slot->why_unset;
     }
   }
   ++arrivals_;
@@ -81,16 +81,26 @@ void Join::arrive() {
 
 void Join::resume() const {
   for (const Entry& entry : entries_) {
-    if (entry.why_unset) {
+    if (!entry.why_unset.empty()) {
       *entry.slot = {{}, entry.why_unset};
     } else if (!entry.varies && !entry.first.is_tensor()) {
       entry.slot->set(entry.first);
     } else {
-      Tensors leaves;
-      for (const Variable& leaf : entry.leaves) leaves.push_back(leaf.value());
-      entry.slot->set(written_back(unflatten(entry.first, leaves, carried_leaves), entry.original));
+      *entry.slot = outcome_of(entry);
     }
   }
+}
+
+Slot Join::outcome_of(const Entry& entry) {
+  Tensors leaves;
+  try {
+    for (const Variable& leaf : entry.leaves) leaves.push_back(leaf.value());
+  } catch (const Error& clash) {
+    // A name may be mere scratch, which nothing reads again. A container that is changed in place has other names too.
+    if (entry.is_always_read || !entry.original.is_none()) throw;
+    return {{}, clash.message()};
+  }
+  return {written_back(unflatten(entry.first, leaves, carried_leaves), entry.original)};
 }
 
 LoopJoin::LoopJoin(const NamedSlots& slots) : Join(slots, false) {
@@ -100,10 +110,10 @@ LoopJoin::LoopJoin(const NamedSlots& slots) : Join(slots, false) {
 
 void LoopJoin::arrive_again() {
   for (Entry& entry : entries_) {
-    if (entry.why_unset) continue;
+    if (!entry.why_unset.empty()) continue;
     const std::optional<Value>& value = entry.slot->value;
     if (value) hand_over(entry, *value);
-    if (!value || entry.why_unset)
+    if (!value || !entry.why_unset.empty())
       fail("'{}' is {} before this traced loop, but the loop {}", entry.name, summary(entry.first),
            value ? "makes it " + summary(*value) + " of another form" : "may leave it unset");
   }

@@ -13,6 +13,7 @@ struct NamedSlot {
   Slot* slot;
   /// What it held before, if only its items are assigned. Other names for that list or dict must see the outcome.
   Value original{};
+  bool is_always_read = false;  ///< It is no name, but a result that is about to be used.
 };
 using NamedSlots = std::vector<NamedSlot>;
 
@@ -35,7 +36,7 @@ class Join {
   /// Ends a path here, with what the slots hold.
   void arrive();
   bool was_reached() const { return arrivals_ > 0; }
-  /// Gives each slot the value of whichever path was taken. One on whose form the paths disagree is left unset.
+  /// Gives each slot the value of whichever path was taken. One on which the paths disagree is left unset.
   void resume() const;
 
  protected:
@@ -43,11 +44,12 @@ class Join {
     Value first{};  ///< What the first path brought, for its form.
     std::string form{};
     std::vector<Variable> leaves{};
-    const char* why_unset = nullptr;
+    std::string why_unset{};
     bool varies = false;
   };
 
   void hand_over(Entry& entry, const Value& value);
+  static Slot outcome_of(const Entry& entry);
 
   std::vector<Entry> entries_;
   bool some_paths_leave_;

@@ -19,7 +19,7 @@ const Value* Scope::try_read(Symbol name) {
   // A library name is watched too, since the script may later define its own.
   if (Watch::is_recording()) Watch::note(*this, declare(name));
   if (slot && slot->value) return &*slot->value;
-  return parent_ || (slot && slot->why_unset) ? nullptr : session_.library().find(name);
+  return parent_ || (slot && !slot->why_unset.empty()) ? nullptr : session_.library().find(name);
 }
 
 const Value& Scope::read(Symbol name) {
@@ -27,7 +27,7 @@ const Value& Scope::read(Symbol name) {
   Scope* owner = this;
   while (owner->parent_ && !owner->find(name)) owner = &owner->outer_for(name);
   const Slot* slot = owner->find(name);
-  if (slot && slot->why_unset) fail("'{}' has no value here: {}", name, slot->why_unset);
+  if (slot && !slot->why_unset.empty()) fail("'{}' has no value here: {}", name, slot->why_unset);
   if (owner->parent_) fail("'{}' has no value yet; assigning it makes it local to its function", name);
   fail("unknown name '{}'{}", name, suggestion(name, visible_names()));
 }

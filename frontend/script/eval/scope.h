@@ -10,11 +10,11 @@ class Session;
 
 struct Slot {
   std::optional<Value> value;
-  const char* why_unset = nullptr;  ///< Completes "'x' has no value here: ...".
+  std::string why_unset{};  ///< Completes "'x' has no value here: ...".
 
   void set(Value given) {
     value = std::move(given);
-    why_unset = nullptr;
+    why_unset.clear();
   }
 };
 

@@ -173,14 +173,10 @@ Formatted::Field Parser::format_field(std::string_view text, Location start) {
     field.as_repr |= !field.format;
     code.remove_suffix(1);
   }
-  try {
-    Parser inner(tokenize_expression(code, start), program_);
-    inner.depth_ = depth_;
-    field.value = inner.expressions();
-    if (inner.peek().kind != Token::Kind::end) inner.expected("'}'");
-  } catch (const UnfinishedInput& error) {
-    throw Error(error.message(), error.where());  // More lines would not help.
-  }
+  Parser inner(tokenize_expression(code, start), program_);
+  inner.depth_ = depth_;
+  field.value = inner.expressions();
+  if (inner.peek().kind != Token::Kind::end) inner.expected("'}'");
   return field;
 }
 
