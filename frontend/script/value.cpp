@@ -76,7 +76,8 @@ Value& Value::operator=(Value&& other) noexcept {
   // `other` may be a part of the old value, so that goes last.
   const Value old = std::move(*this);
   std::destroy_at(this);
-  return *std::construct_at(this, std::move(other));
+  std::construct_at(this, std::move(other));
+  return *this;
 }
 
 Value::~Value() {
