@@ -24,17 +24,16 @@ class Lowering {
 
   Compiled run(const Block& block) {
     const Region& root = graph_.root();
-    bool must_wait = false;
     for (size_t i = 0; i < root.params.size(); ++i) {
       const Parameter& parameter = context_.program.parameters[i];
       add_input(root.params[i], parameter);
       if (parameter.new_value >= 0) old_values_[storage_of(graph_, root.results[parameter.new_value])] = root.params[i];
-      must_wait |= context_.target.is_gpu && changes_shape(context_.program, i);
+      if (changes_shape(context_.program, i)) resized_.push_back(root.params[i]);
     }
     lower_block(
         block, tensors_among(root.params), root.results,
         [&] {
-          if (must_wait) w_.step(StepKind::wait, {});
+          if (context_.target.is_gpu && !resized_.empty()) w_.step(StepKind::wait, {});
           for (Value v : root.results) w_.plan.outputs.push_back({graph_.dtype(v), slot(v), sizes(graph_.shape(v))});
         },
         true);
@@ -108,6 +107,9 @@ class Lowering {
     // Where a failure ends the call at once, a variable must still be whole then.
     if (is_root && !context_.target.is_gpu)
       for (const auto& [next, old] : old_values_) last_use[old] = std::max(last_use[old], last_failure);
+    // No write to these waits for the checks, so the old value lasts until the call has succeeded.
+    if (is_root)
+      for (Value old : resized_) last_use[old] = end;
 
     std::vector<Values> dying(end + 2);
     for (const auto& [v, last] : last_use) dying[last + 1].push_back(v);
@@ -360,6 +362,7 @@ class Lowering {
   std::vector<Kernel> kernels_;
   std::unordered_map<Value, Term> slots_, registers_;
   std::unordered_map<Value, Value> old_values_;  ///< From a variable's new value to its parameter.
+  Values resized_;                               ///< The parameters of variables whose shape may change.
   std::unordered_set<Value> borrowed_;
 };
 

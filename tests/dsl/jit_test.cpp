@@ -106,6 +106,25 @@ TEST_CASE("a failed check leaves variables as they were, and the next call works
   CHECK_EQUAL(weights[slice(0, 3)], array({100, 100, 1}));
 }
 
+TEST_CASE("a failed check leaves a variable as it was, though the call would resize it") {
+  ON_EACH_DEVICE();
+  const Variable pool = variable(arange(3));
+  const auto grow = jit([&](const Tensor& at) {
+    pool[at] = 100;
+    pool.assign(concat({pool, pool}));
+    check(sum(at) != 1, "unlucky");
+  });
+  const auto run = [&](int at) {
+    grow(array({0, at}));
+    synchronize();
+  };
+  CHECK_THROWS_WITH(run(1), mentions("unlucky"));
+  CHECK_THROWS_WITH(run(3), mentions("index 3"));
+  CHECK_EQUAL(pool.value(), arange(3));
+  run(2);
+  CHECK_EQUAL(pool.value(), array({100, 1, 100, 100, 1, 100}));
+}
+
 TEST_CASE("updates and donated arguments need no second buffer") {
   ON_EACH_DEVICE();
   if (on(Device::Kind::interp)) return;
