@@ -62,7 +62,8 @@ Value Evaluator::at(Value v, const Size& position) {
   Value value = no_value;
   hoisted(v, position, [&] {
     const CallSite site(node.op == Op::param ? CallSite::current() : node.where, CallSite::Override{});
-    value = compute(v, position);
+    const bool is_unwieldy = is_view(node.op) && position.weight() > heaviest_position;
+    value = compute(v, is_unwieldy ? named(position, node.type.numel()) : position);
   });
   return known_[key] = value;
 }

@@ -44,6 +44,11 @@ Size KernelWriter::index(Value value, const Size& extent) {
   return Size::index(new_symbol(value, b.truth(true), b.depth_of(b.graph()[value].parent)), extent);
 }
 
+Size KernelWriter::named(const Size& position, const Size& extent) {
+  const Value value = number(position, fitting_type(extent));
+  return Size::index(new_symbol(value, mask_of(position), b.depth(), position), extent);
+}
+
 Size KernelWriter::symbol(Value value, Range range, const Size& found_at) {
   if (const auto known = b.graph().as_size(value)) return *known;
   const auto [entry, is_new] = unknowns_.try_emplace(value);
@@ -161,11 +166,19 @@ Value KernelWriter::mask_of(const Size& size) {
 }
 
 Size KernelWriter::traced_back(const Size& size, const Size& origin) const {
+  std::unordered_map<int, Size> traced;
+  return traced_back(size, origin, traced);
+}
+
+Size KernelWriter::traced_back(const Size& size, const Size& origin, std::unordered_map<int, Size>& traced) const {
   return size.substitute([&](const Atom& atom) -> std::optional<Size> {
     const auto found = symbols_.find(atom.id);
     if (found == symbols_.end() || origin.as_symbol() == atom.id) return std::nullopt;
+    if (const auto known = traced.find(atom.id); known != traced.end()) return known->second;
     constexpr int64_t jump = 101;
-    return traced_back(found->second.origin.value_or(found->second.found_at * jump), origin);
+    Size source = traced_back(found->second.origin.value_or(found->second.found_at * jump), origin, traced);
+    if (source.weight() > heaviest_position) source = has_index(source) ? origin * jump : 0;
+    return traced[atom.id] = source;
   });
 }
 

@@ -80,6 +80,10 @@ class KernelWriter {
   Size index(Value value, const Size& extent);
   /// For a size that is in [0, extent) in every thread that reaches the open region.
   Size index_here(const Size& size, const Size& extent);
+  /// A symbol for a position that is too long to write out again.
+  Size named(const Size& position, const Size& extent);
+  /// Views that do not cancel name their position several times each, so a chain of them would double it at each link.
+  static constexpr int64_t heaviest_position = 256;
   /// `found_at` is the position that data gave it for.
   Size symbol(Value value, ir::Range range, const Size& found_at = 0);
   /// Makes a symbol of the graph stand for a value of the kernel.
@@ -144,6 +148,7 @@ class KernelWriter {
   int new_symbol(Value value, Value mask, size_t depth, std::optional<Size> origin = {}, Size lap = 0);
   Point narrowed(const Size& index, const Size& extent, Value mask, bool is_tested);
   bool has_index(const Size& size) const;
+  Size traced_back(const Size& size, const Size& origin, std::unordered_map<int, Size>& traced) const;
   static DType fitting_type(const Size& size);
   Value of_atom(const ir::Atom& atom);
   Value quotient(const Size& dividend, const Size& divisor, DType dtype);

@@ -86,6 +86,18 @@ Sizes bounds_of(const Atom& atom, bool above) {
   return {};
 }
 
+bool proves_nonnegative(const Size& size, int depth);
+
+/// Of `rest + factor * bound`. Constants wrap, which would prove anything.
+bool proves_nonnegative(const Size& rest, const Size& factor, const Size& bound, int depth) {
+  int64_t constant = 0;
+  if (__builtin_mul_overflow(factor.constant(), bound.constant(), &constant) ||
+      __builtin_add_overflow(constant, rest.constant(), &constant))
+    return false;
+  return proves_nonnegative(factor.is_constant() ? rest.plus_multiple(bound, factor.constant()) : rest + factor * bound,
+                            depth);
+}
+
 bool proves_nonnegative(const Size& size, int depth) {
   const Range range = size.range();
   if (range.min >= 0) return true;
@@ -98,7 +110,7 @@ bool proves_nonnegative(const Size& size, int depth) {
           product.coefficient % atom.b.constant() == 0) {
         // (a / b) * b is at most a.
         const Size factor = without_atom({product.coefficient / atom.b.constant(), product.atoms}, i);
-        if (factor.range().max <= 0) return proves_nonnegative(size - size_of(product) + factor * atom.a, depth - 1);
+        if (factor.range().max <= 0) return proves_nonnegative(size - size_of(product), factor, atom.a, depth - 1);
       }
       const Sizes bounds = bounds_of(atom, above);
       if (bounds.empty()) continue;
@@ -107,7 +119,7 @@ bool proves_nonnegative(const Size& size, int depth) {
       const Size others = size - size_of(product);
       // One atom is enough to try: the others get their turn in the recursion.
       return std::ranges::any_of(
-          bounds, [&](const Size& bound) { return proves_nonnegative(others + factor * bound, depth - 1); });
+          bounds, [&](const Size& bound) { return proves_nonnegative(others, factor, bound, depth - 1); });
     }
   }
   // Ranges alone take the n of `8 * n - i * n` at both its ends. With the largest i in its place, the terms merge.
@@ -117,7 +129,7 @@ bool proves_nonnegative(const Size& size, int depth) {
         std::ranges::min_element(product.atoms, {}, [](const AtomRef& atom) { return atom->range.max; });
     const Size factor = without_atom(product, shortest - product.atoms.begin());
     if (factor.range().max <= 0 && (*shortest)->range.max <= INT32_MAX)
-      return proves_nonnegative(size - size_of(product) + factor * (*shortest)->range.max, depth - 1);
+      return proves_nonnegative(size - size_of(product), factor, (*shortest)->range.max, depth - 1);
   }
   return false;
 }
@@ -144,9 +156,10 @@ Size extreme(Kind kind, const Size& a, const Size& b) {
   if (proves_at_most(a, b)) return kind == Kind::min ? a : b;
   if (proves_at_most(b, a)) return kind == Kind::min ? b : a;
   // min(x - min(x, k), b) = min(x, k + b) - min(x, k), so that trimming twice is trimming once by the sum.
-  if (const Atom* first = kind == Kind::min && b.is_constant() && b.constant() >= 0 ? trimming_of(a) : nullptr)
-    if (int64_t sum = 0; !__builtin_add_overflow(first->b.constant(), b.constant(), &sum))
-      return min(first->a, sum) + a - first->a;
+  if (const Atom* first = kind == Kind::min && b.is_constant() && b.constant() >= 0 ? trimming_of(a) : nullptr) {
+    int64_t sum = 0;
+    return __builtin_add_overflow(first->b.constant(), b.constant(), &sum) ? a : min(first->a, sum) + a - first->a;
+  }
   const bool in_order = b.is_constant() || (!a.is_constant() && a.hash() < b.hash());
   return in_order ? Atom::make(kind, a, b) : Atom::make(kind, b, a);
 }
@@ -161,7 +174,7 @@ Size floor_div(const Size& a, const Size& b) {
   if (rest == 0 || proves_within(rest, b)) return quotient;
   if (const auto d = digits(rest, b)) return quotient + floor_div(d->high, floor_div(b, d->factor));
   if (const Atom* inner = rest.as_atom(); inner && inner->kind == Kind::div && inner->b.range().min >= 0)
-    return quotient + floor_div(inner->a, inner->b * b);
+    if (const Size both = inner->b * b; both.range().min >= 0) return quotient + floor_div(inner->a, both);
   return quotient + Atom::make(Kind::div, rest, b);
 }
 
@@ -184,7 +197,7 @@ Size is_equal(const Size& a, const Size& b) { return 1 - is_less(a, b) - is_less
 
 bool proves_at_most(const Size& a, const Size& b) {
   if (a.is_constant() && b.is_constant()) return a.constant() <= b.constant();
-  return proves_nonnegative(b - a, 6);
+  return proves_nonnegative(b, -1, a, 6);
 }
 
 bool proves_within(const Size& index, const Size& extent) {

@@ -74,6 +74,26 @@ Range range_of(Atom::Kind kind, Range a, Range b) {
   return {low, is_bound(a.max) ? std::max<int64_t>(a.max, 0) / least : Range::highest};
 }
 
+/// The x of products that add up to `x - min(x, k)`, but for x's constant.
+const Size* trimmed_size(std::span<const Product> products) {
+  if (products.size() < 2) return nullptr;
+  for (const Product& cut : products) {
+    const Atom& atom = *cut.atoms[0];
+    if (cut.coefficient != -1 || cut.atoms.size() > 1 || atom.kind != Atom::Kind::min) continue;
+    const std::span<const Product> whole = atom.a.products();
+    const auto is_whole = [&] {
+      for (size_t next = 0; const Product& product : products) {
+        if (&product == &cut) continue;
+        if (product.coefficient != whole[next].coefficient || !same_atoms(product, whole[next])) return false;
+        ++next;
+      }
+      return true;
+    };
+    if (whole.size() + 1 == products.size() && is_whole()) return &atom.a;
+  }
+  return nullptr;
+}
+
 Size rebuild(Atom::Kind kind, const Size& a, const Size& b) {
   switch (kind) {
     case Atom::Kind::div: return b.range().min > 0 || a.range().min >= 0 ? floor_div(a, b) : Atom::make(kind, a, b);
@@ -177,6 +197,10 @@ Range Size::range() const {
     for (const AtomRef& atom : product.atoms) term = multiply(term, atom->range);
     total = {add_bounds(total.min, term.min, Range::lowest), add_bounds(total.max, term.max, Range::highest)};
   }
+  // The terms' ranges alone would let what is left of a slice be negative, and so make each division by it a signed
+  // one.
+  if (total.min < 0)
+    if (const Size* whole = trimmed_size(products()); whole && whole->constant() == constant_) total.min = 0;
   return total;
 }
 

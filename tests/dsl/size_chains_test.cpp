@@ -33,6 +33,26 @@ TEST_CASE("a long chain of slices is right at every size") {
   }
 }
 
+TEST_CASE("a long chain of views whose divisions do not cancel is right") {
+  ON_EACH_DEVICE();
+  const Link shuffled = [](const Tensor& m) { return reshape(transpose(m), m.shape()); };
+  const Link shuffled_and_rolled = [](const Tensor& m) { return roll(reshape(transpose(m), m.shape()), 1, {1}); };
+  const Link without_first_column = [](const Tensor& m) -> Tensor { return m[{slice(), slice(1)}]; };
+  const Link link = GENERATE_COPY(shuffled, shuffled_and_rolled, without_first_column);
+  const auto compiled = jit([=](const Tensor& m) { return chain_of(link, 30, m); });
+  for (const int columns : {37, 41}) {
+    const Tensor m = reshape(arange(5 * columns), {5, columns});
+    CHECK_EQUAL(compiled(m), chain_of(link, 30, m));
+  }
+}
+
+TEST_CASE("slices may trim more than any tensor has") {
+  ON_EACH_DEVICE();
+  const Link link = [](const Tensor& x) -> Tensor { return x[slice(INT64_MAX / 2, -(INT64_MAX / 2))]; };
+  const auto compiled = jit([=](const Tensor& x) { return chain_of(link, 5, x[x > 0]); });
+  CHECK(compiled(arange(9)).sizes() == std::vector<int64_t>{0});
+}
+
 TEST_CASE("a long chain of slices that trim the ends is traced once") {
   ON_EACH_DEVICE();
   int traces = 0;

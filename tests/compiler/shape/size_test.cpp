@@ -13,6 +13,18 @@ TEST_CASE("a position comes apart without a division, though the length of its r
   CHECK_FALSE(proves_within((row + 1) * n + column, n * 128));
 }
 
+TEST_CASE("what a slice leaves is never negative, and no proof rests on a constant that wraps") {
+  using ir::Size;
+  const Size n = Size::symbol(0), m = Size::symbol(1);
+  CHECK((n - min(n, 3)).range().min == 0);
+  CHECK((n + m - 2 - min(n + m - 2, 3)).range().min == 0);
+  CHECK((n - 1 - min(n, 3)).range().min < 0);
+  CHECK((m - min(n, 3)).range().min < 0);
+  constexpr int64_t huge = int64_t{1} << 62;
+  CHECK_FALSE(proves_at_most(INT64_MAX, n - 5));
+  CHECK_FALSE(proves_at_most(huge, n - min(m, huge) - min(m + n, huge)));
+}
+
 TEST_CASE("sums and products keep their value, and one form") {
   using ir::Size;
   const auto value = [](const Size& size) {
