@@ -73,8 +73,8 @@ struct Region {
 
 struct Symbol {
   Size size;  ///< The symbol itself, with its range.
-  Value definition =
-      no_value;         ///< A read_size or a cond's result, or none for one that the arguments or a foreach give.
+  /// A read_size or a cond's result, or none for one that the arguments or a foreach give.
+  Value definition = no_value;
   int64_t typical = 0;  ///< A likely value, for choosing schedules.
 };
 

@@ -37,7 +37,8 @@ Size Builder::read_size(Value x, Range range, int64_t typical) {
 
 Size Builder::name_size(Value x, Range range, int64_t typical) {
   for (; symbols_seen_ < std::ssize(graph_.symbols); ++symbols_seen_)
-    if (const Value definition = graph_.symbols[symbols_seen_].definition; definition != no_value)
+    if (const Value definition = graph_.symbols[symbols_seen_].definition;
+        definition != no_value && graph_[definition].op == Op::read_size)
       symbols_by_value_.emplace(graph_[definition].args[0], symbols_seen_);
   for (auto [entry, end] = symbols_by_value_.equal_range(x); entry != end; ++entry)
     if (const Symbol& symbol = graph_.symbols[entry->second]; is_open(graph_[symbol.definition].parent))

@@ -45,9 +45,35 @@ class Batcher final : public Rewriter {
         axes_(static_cast<int>(batch.size())),
         varying_(varying_values(source_, region)) {}
 
-  Batched get(Value old) const { return {(*this)(old), varies(old)}; }
+  std::vector<Batched> results_of(const Region& region, const Values& params) {
+    std::vector<Batched> results;
+    if (!has_sizes_of_its_own(region)) {
+      inline_region(region, params);
+      for (Value v : region.results) results.push_back(get(v));
+      return results;
+    }
+    for (Value v : region.results)
+      for (const Size& size : source_.shape(v))
+        if (!b_.is_open(source_.home_of(size)))
+          fail("a size cannot differ within a batch, but a branch decides that of the result");
+    bind(region.params, params);
+    for (Value v : one_by_one({.nodes = region.nodes, .results = region.results}, region.params))
+      results.push_back({v, true});
+    return results;
+  }
 
  private:
+  /// Whether a branch that only some elements take hands out a size, so that their values fit no one tensor.
+  bool has_sizes_of_its_own(const Region& region) const {
+    return std::ranges::any_of(region.nodes, [&](Value v) {
+      const Node& node = source_[v];
+      if (node.op == Op::cond && !node.sizes.empty() && varies(node.args[0])) return true;
+      return std::ranges::any_of(node.regions,
+                                 [&](RegionId inner) { return has_sizes_of_its_own(source_.regions[inner]); });
+    });
+  }
+
+  Batched get(Value old) const { return {(*this)(old), varies(old)}; }
   bool varies(Value old) const { return varying_.contains(old); }
   Value whole(Value old) { return spread(b_, get(old), batch_); }
   Values whole(Values old) {
@@ -96,7 +122,9 @@ class Batcher final : public Rewriter {
       case Op::tabulate: return tabulate(old);
       case Op::custom: return custom(old);
       case Op::foreach:
-      case Op::launch: return one_by_one(old);
+      case Op::launch:
+        return bind(source_.results(old),
+                    one_by_one({.nodes = {old}, .results = source_.results(old)}, inputs_of(old)));
       case Op::read_size:
         fail("a size cannot differ within a batch; for the gradient of a loop whose length does, give it `max_steps`");
       default: fail("{} cannot be batched", info(node.op).name);
@@ -209,8 +237,6 @@ class Batcher final : public Rewriter {
     if (varies(source_[old].args[0])) {
       const Values then = side(0, both(mask_, condition)),
                    otherwise = side(1, both(mask_, b_.apply(Op::bit_not, condition)));
-      if (!source_[old].sizes.empty())
-        fail("a size cannot differ within a batch, but this branch decides one for each element");
       for (size_t i = 0; i < models.size(); ++i) bind(models[i], choose(condition, then[i], otherwise[i]));
       return;
     }
@@ -256,10 +282,12 @@ class Batcher final : public Rewriter {
     bind(source_.results(old), tail(b_.loop(most, any(running), joined({running}, initial), round), 1));
   }
 
-  /// A copier for which everything that the op takes from the batch is that of one element.
-  Rewriter for_element(Value old, const Values& position) {
+  Values inputs_of(Value old) const { return joined(source_[old].args, source_.captures(old)); }
+
+  /// A copier for which these values are those of one element.
+  Rewriter for_element(const Values& inputs, const Values& position) {
     Rewriter single(*this);  // NOLINT(cppcoreguidelines-slicing): only the bindings are wanted.
-    for (Value v : joined(source_[old].args, source_.captures(old)))
+    for (Value v : inputs)
       if (varies(v)) single.bind(v, b_.gather((*this)(v), position, b_.truth(true), Bounds::trusted));
     return single;
   }
@@ -282,8 +310,9 @@ class Batcher final : public Rewriter {
     while (index.size() < node.sizes.size()) index.push_back(b_.param({i64}));
     const std::vector<Type> types = translate_types(body.results);
     const Values position = head(index, axes_);
-    node.regions = {b_.close(if_running(
-        position, types, [&] { return for_element(old, position).inline_region(body, tail(index, axes_)); }))};
+    node.regions = {b_.close(if_running(position, types, [&] {
+      return for_element(inputs_of(old), position).inline_region(body, tail(index, axes_));
+    }))};
     add_with_results(old, std::move(node));
   }
 
@@ -296,8 +325,8 @@ class Batcher final : public Rewriter {
     add_with_results(old, std::move(node));
   }
 
-  void one_by_one(Value old) {
-    Region only{.nodes = {old}, .results = source_.results(old)};
+  /// The results of a part without parameters, from a loop over the batch.
+  Values one_by_one(const Region& only, const Values& inputs) {
     const std::vector<Type> types = translate_types(only.results);
     Values all;
     for (Value result : only.results) all.push_back(b_.add({Op::empty, widened(result).type}));
@@ -308,13 +337,13 @@ class Batcher final : public Rewriter {
         i = b_.apply(Op::floor_div, i, b_.size(batch_[axis]));
       }
       const Values results =
-          if_running(position, types, [&] { return for_element(old, position).inline_region(only, {}); });
+          if_running(position, types, [&] { return for_element(inputs, position).inline_region(only, {}); });
       for (size_t k = 0; k < filled.size(); ++k)
         filled[k] =
             b_.scatter(filled[k], results[k], position, b_.truth(true), Atomic::exchange, true, Bounds::trusted);
       return filled;
     };
-    bind(only.results, b_.repeat(b_.size(product(batch_)), all, round));
+    return b_.repeat(b_.size(product(batch_)), all, round);
   }
 
   const Sizes& batch_;
@@ -326,11 +355,7 @@ class Batcher final : public Rewriter {
 }  // namespace
 
 std::vector<Batched> batch(Builder& builder, const Region& region, const Sizes& batch, const Values& params) {
-  Batcher batcher(builder, region, batch);
-  batcher.inline_region(region, params);
-  std::vector<Batched> results;
-  for (Value v : region.results) results.push_back(batcher.get(v));
-  return results;
+  return Batcher(builder, region, batch).results_of(region, params);
 }
 
 Value spread(Builder& builder, Batched value, const Sizes& batch) {

@@ -80,7 +80,7 @@ class Carries {
  public:
   explicit Carries(const Tensors& initial) : values_(initial) {
     if (!is_tracing()) return;
-    for (const Tensor& x : initial) locals_.push_back(local(x, ""));
+    for (const Tensor& x : initial) locals_.push_back(local(x, "a value"));
   }
 
   Tensors get() const { return is_tracing() ? Tensors(locals_.begin(), locals_.end()) : values_; }
@@ -118,7 +118,7 @@ Tensors cond(const Operand& condition, FunctionRef<Tensors()> then, FunctionRef<
     const Tensors values = site.call(body);
     if (!results)
       for (results.emplace(); results->size() < values.size();)
-        Access::cell(results->emplace_back(local({}, "", true)))->birth = birth;
+        Access::cell(results->emplace_back(local({}, "a value", true)))->birth = birth;
     if (results->size() != values.size())
       fail("the branches of a conditional give {} and {} values", results->size(), values.size());
     for (size_t i = 0; i < values.size(); ++i) (*results)[i].assign(values[i]);

@@ -25,30 +25,22 @@ bool fits(const Tensor& value, const Tensor& model) {
 
 /// What fits, converted. Zeros stand in for an undefined value.
 Value fitted(const Tensor& value, ElementType type, const Sizes& shape) {
-  if (value.defined() && !value.is_weak()) {
-    require_shape(sizes_of(value), shape, [] { return "a value has different shapes on different paths"; });
-    return value_of(value);
-  }
+  if (value.defined() && !value.is_weak()) return value_of(value);
   ir::Builder& b = builder();
   return b.broadcast(value.defined() ? value_of(converted(value, type)) : b.constant(type.dtype, 0), shape);
 }
 
-/// The same at the end of a region that is closed.
-Value fitted_in(ir::RegionId region, const Tensor& value, ElementType type, const Sizes& shape) {
+/// The same at the end of a region that is closed, which checks the sizes that data decide.
+Value fitted_in(ir::RegionId region, const Tensor& value, ElementType type, const Sizes& shape,
+                FunctionRef<std::string()> mismatch) {
   builder().reopen(region);
+  if (value.defined() && !value.is_weak()) require_shape(sizes_of(value), shape, mismatch);
   const Value result = fitted(value, type, shape);
   builder().unwind(builder().depth() - 1);
   return result;
 }
 
-bool is_used(Value param) {
-  const ir::Graph& graph = builder().graph();
-  for (Value v = param + 1; v < graph.size(); ++v)
-    if (std::ranges::count(graph[v].args, param) > 0) return true;
-  return false;
-}
-
-std::string label_of(const Cell& cell) { return cell.name && !cell.name->empty() ? "`" + *cell.name + "`" : "a value"; }
+std::string label_of(const Cell& cell) { return cell.name.value_or("a value"); }
 
 /// Why the two cannot be one value after a conditional, if so. `model` is the one whose type both would take.
 std::string clash_between(const Cell& cell, const Tensor& x, const Tensor& y, const Tensor& model) {
@@ -84,12 +76,15 @@ class Scopes::Unwinder {
   int exceptions_ = std::uncaught_exceptions();
 };
 
-void Scopes::touch(const CellRef& cell) {
+void Scopes::touch(const CellRef& cell, bool is_written) {
   for (Scope& scope : scopes_) {
     if (scope.birth < cell->birth) continue;
     if (scope.thread) return;
     if (!scope.places.try_emplace(cell.get(), scope.changes.size()).second) continue;
     Change& change = scope.changes.emplace_back(Change{cell, {cell->value, cell->fault}});
+    // A path gives such a cell one value. So what it holds belongs to paths that have left, and not to those in a
+    // guard.
+    if (is_written && cell->fill_with_zeros && scope.guard != ir::no_value) cell->value = {};
     if (!scope.is_loop || !cell->value.defined()) continue;
     const Value param = builder().param(scope.region, {cell->value.dtype(), sizes_of(cell->value)});
     cell->value = change.entry = wrap(param, cell->value.is_weak());
@@ -97,7 +92,7 @@ void Scopes::touch(const CellRef& cell) {
 }
 
 Tensor Scopes::read(const CellRef& cell) {
-  touch(cell);
+  touch(cell, false);
   if (!cell->fault.empty()) throw Error(cell->fault);
   return cell->value;
 }
@@ -106,7 +101,7 @@ void Scopes::write(const CellRef& cell, Tensor value) {
   if (const ThreadBody* thread = innermost_thread(); thread && thread->birth > cell->birth)
     fail("a thread cannot assign {} from outside its body as a whole; a kernel may write the elements of a variable",
          label_of(*cell));
-  touch(cell);
+  touch(cell, true);
   cell->value = std::move(value);
   cell->fault.clear();
 }
@@ -153,12 +148,16 @@ void Scopes::block(bool ends_round, FunctionRef<void(size_t)> body) {
   const Unwinder unwinder(*this);
   exits_.push_back({new_flag(), ends_round});
   body(exits_.size() - 1);
-  close_guards(unwinder.depth());
+  const bool is_used = exits_.back().is_used;
   exits_.pop_back();
+  // With no paths to join here, what the body made stays valid after it.
+  if (!is_used && scopes_.size() > unwinder.depth()) return;
+  close_guards(unwinder.depth());
   guard_the_rest();
 }
 
 void Scopes::leave(size_t exit) {
+  exits_[exit].is_used = true;
   write(exits_[exit].left, true);
   guard_the_rest();
 }
@@ -194,7 +193,7 @@ void Scopes::merge(Value condition, const Scope& then, const Scope& otherwise, b
       return found == side.places.end() ? change.before : side.changes[found->second].after;
     };
     const Contents x = after(then), y = after(otherwise);
-    if (x.value.is(y.value) && x.fault == y.fault && x.value.is(change.before.value)) return;
+    if (x.is(change.before) && y.is(change.before)) return;
     const bool both = x.value.defined() && y.value.defined();
     const Tensor& model = !y.value.defined() || (both && fits(y.value, x.value)) ? x.value : y.value;
     std::string fault = both ? clash_between(*change.cell, x.value, y.value, model) : "";
@@ -206,8 +205,13 @@ void Scopes::merge(Value condition, const Scope& then, const Scope& otherwise, b
       return;
     }
     const PathSizes::Shapes shapes = sizes.merge(x.value, y.value, model);
-    const Value first = fitted_in(then.region, x.value, element_type(model), shapes.then);
-    const Value second = fitted_in(otherwise.region, y.value, element_type(model), shapes.otherwise);
+    const auto mismatch = [&] {
+      return label_of(*change.cell) +
+             " has another shape on each path of a conditional; a size may differ only if data decide it inside a "
+             "branch";
+    };
+    const Value first = fitted_in(then.region, x.value, element_type(model), shapes.then, mismatch);
+    const Value second = fitted_in(otherwise.region, y.value, element_type(model), shapes.otherwise, mismatch);
     b.graph().regions[then.region].results.push_back(first);
     b.graph().regions[otherwise.region].results.push_back(second);
     types.push_back({model.dtype(), shapes.after});
@@ -261,10 +265,12 @@ void Scopes::finish_loop(Value limit, Value go, Value goes_on, Scope& scope) {
   std::vector<const Change*> carried;
   for (Change& change : scope.changes) {
     const Tensor& after = change.after.value;
-    if (!change.entry.defined() && after.defined() && change.cell->fill_with_zeros) {
-      if (has_local_size(after)) {
+    if (!change.entry.defined() && change.cell->fill_with_zeros) {
+      if (!after.defined() || has_local_size(after)) {
         write(change.cell, {});
-        change.cell->fault = label_of(*change.cell) + " cannot leave a traced loop, since data decide its size inside";
+        change.cell->fault =
+            after.defined() ? label_of(*change.cell) + " cannot leave a traced loop, since data decide its size inside"
+                            : change.after.fault;
         continue;
       }
       change.before.value = wrap(fitted({}, element_type(after), sizes_of(after)), after.is_weak());
@@ -276,14 +282,17 @@ void Scopes::finish_loop(Value limit, Value go, Value goes_on, Scope& scope) {
       const std::string fault = fmt::format(
           "a loop must keep the type of what it carries, but {} enters as {} and leaves as {}", label_of(*change.cell),
           tfc::describe(change.entry), after.defined() ? tfc::describe(after) : "different types");
-      if (!change.cell->name || is_used(param)) throw Error(fault);
+      if (!change.cell->name) throw Error(fault);
       write(change.cell, {});
       change.cell->fault = fault;
       change.after.value = change.entry;
     }
     params.push_back(param);
     initial.push_back(value_of(change.before.value));
-    next.push_back(fitted_in(scope.region, after, element_type(change.entry), sizes_of(change.entry)));
+    next.push_back(fitted_in(scope.region, after, element_type(change.entry), sizes_of(change.entry), [&] {
+      return fmt::format("a loop must keep the shape of what it carries, but changes that of {}",
+                         label_of(*change.cell));
+    }));
     carried.push_back(&change);
   }
   ir::Region& region = b.graph().regions[scope.region];

@@ -56,6 +56,8 @@ class Scopes {
   struct Contents {
     Tensor value;
     std::string fault;
+
+    bool is(const Contents& other) const { return value.is(other.value) && fault == other.fault; }
   };
   struct Change {
     CellRef cell;
@@ -75,10 +77,11 @@ class Scopes {
   struct Exit {
     CellRef left;
     bool ends_round;
+    bool is_used = false;
   };
   class Unwinder;
 
-  void touch(const CellRef& cell);
+  void touch(const CellRef& cell, bool is_written);
   Scope& open(ir::Region::Kind kind);
   Scope close();
   void close_guards(size_t depth);

@@ -137,7 +137,7 @@ Tensors checkpoint(FlatFunction f, const Tensors& arguments, Location where) {
   std::vector<Variable> results;
   const auto body = [&] {
     for (const Tensor& x : site.call(f, arguments)) {
-      Access::cell(results.emplace_back(local({}, "", true)))->birth = birth;
+      Access::cell(results.emplace_back(local({}, "a value", true)))->birth = birth;
       results.back().assign(x);
     }
   };

@@ -181,7 +181,9 @@ int64_t static_value(const Operand& size) {
   const CallSite at(size.where);
   const auto known = known_integer(size);
   const auto value = known ? example_of(*known) : std::nullopt;
-  if (!value) fail("a static size must be an integer that does not depend on data, but got {}", describe(size));
+  if (!is_integer(size.dtype()) || size.rank() > 0)
+    fail("a static size must be an integer, but got {}", describe(size));
+  if (!value) fail("a static size is needed here, but this one depends on data");
   decide(known.value_or(0), Relation::equal, *value);
   return *value;
 }

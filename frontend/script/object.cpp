@@ -23,6 +23,7 @@ Mismatch::Mismatch(const Value& value, std::string wanted)
     : Error(fmt::format("expected {}, but got {}", wanted, summary(value))), value(&value), wanted(std::move(wanted)) {}
 
 std::string summary(const Value& value) {
+  if (value.is_traced() && value.tensor().is_weak()) return "a traced number";
   if (value.is_tensor()) return (value.is_traced() ? "a traced " : "") + describe(value.tensor());
   if (!value.object() || (value.is_text() && value.text().size() < 40)) return value.repr();
   const std::string type = value.type_name();

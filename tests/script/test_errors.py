@@ -15,6 +15,7 @@ def test_the_caret_counts_characters_and_tabs(tfc):
     assert tfc.error("if 1:\n\tx = 'é' + oops").splitlines()[1:] == ["\tx = 'é' + oops", "\t          ^~~~"]
 
 
+CLASHES = "    if c > 1: return x[0]\n    return x\n"
 SELECTS, CALL = "@jit\ndef f(x, c):\n  ", "\nf(ones([2]), array(0))"
 FAULTS = [
     ("x = (1,\n2", "1:5", "'(' is never closed"),
@@ -70,10 +71,22 @@ FAULTS = [
     ("@jit\ndef f(n):\n  a = 0\n  for i in range(n): a = (a, a)\nf(2)", "4:12", "another form"),
     ("@jit\ndef f(x):\n  if x > 0: pass\nf(ones([2]))", "3:8", "use any, all or where"),
     (SELECTS + "y = 0.0\n  if c: y = x[x > 0]\n  return y" + CALL, "5:10", "f32[?] on one path"),
-    (SELECTS + "if c: return x[x > 0]\n  return 0.0" + CALL, "5:1", "f32[?] on the other"),
-    (SELECTS + "for i in loop(c): return x[x > i]\n  return x" + CALL, "5:1", "cannot leave a traced loop"),
+    (SELECTS + "if c: return x[x > 0]\n  return 0.0" + CALL, "2:5", "f32[?] on the other"),
+    (SELECTS + "if c: return x[x > 0]\n  if c < 0: return x[:1]\n  return x" + CALL, "2:5", "f32[1] on the other"),
+    (SELECTS + "for i in loop(c): return x[x > i]\n  return x" + CALL, "2:5", "cannot leave a traced loop"),
     (SELECTS + "y = 0.0\n  for i in loop(c): y = x[x > i]\n  return y" + CALL, "5:10", "must keep the type"),
-    (SELECTS + "return vmap(lambda v: sum(x[x > 0] if v else x))(x)" + CALL, "3:38", "cannot differ within a batch"),
+    (SELECTS + "for i in loop(2): x = x[x > 9]\n  return x" + CALL, "3:12", "changes that of 'x'"),
+    (SELECTS + "y = x[x > 9]\n  if c: x = y\n  return x" + CALL, "4:6", "only if data decide it inside a branch"),
+    (SELECTS + "for v in x[x > 0]: pass" + CALL, "3:13", "this one depends on data"),
+    (SELECTS + "return vmap(lambda v: x[x > 0] if v else x)(x)" + CALL, "3:10", "cannot differ within a batch"),
+    # What a round changes may be seen in the next through a copy, or through its shape alone.
+    (SELECTS + "w = x\n  for i in loop(c): w = x; x = sum(x * 0)\n  return w" + CALL, "4:12", "cannot carry 'x'"),
+    (SELECTS + "w = z = x\n  for i in loop(c): w = z; z = x[0]\n  return w" + CALL, "4:12", "cannot carry 'z'"),
+    (SELECTS + "n = 0\n  for i in loop(c): n += len(x); x = ones([9])\n  return n" + CALL, "4:12", "cannot carry 'x'"),
+    # Paths that disagree stay an error, though they are in a loop or both arms have them.
+    (SELECTS + "for i in loop(c):\n    if i: return x\n    if c: return x[0]\n  return x" + CALL, "2:5", "on one path"),
+    (SELECTS + "if c > 1: y = x if c else x[0]\n  return x" + CALL, "3:19", "on one path"),
+    (SELECTS + f"if c:\n{CLASHES}  elif c < 0:\n{CLASHES}  return x" + CALL, "2:5", "on one path"),
 ]
 
 

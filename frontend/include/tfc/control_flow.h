@@ -55,10 +55,10 @@ Tensors loop(const Operand& count, const Tensors& initial, FunctionRef<Tensors(c
 Tensors while_loop(FunctionRef<Tensor(const Tensors&)> condition, const Tensors& initial, FlatFunction body,
                    const WhileOptions& options, Location where);
 
-/// A name that traced control flow may rebind, for an interpreter. Unlike a variable it may change type in
-/// straight-line code, and be undefined: `value()` then gives `none`, as it does after control flow that set it on some
-/// paths only, unless those others are to `fill_with_zeros`. One that starts undefined counts as made
-/// before the control flow that is open. Only inside a trace.
+/// A name that traced control flow may rebind, for an interpreter. Unlike a variable it may change type, and be
+/// undefined: `value()` then gives `none`, as it does after control flow that set it on some paths only, unless those
+/// others are to `fill_with_zeros`; then a path may set it only once. It fails after paths or rounds that disagree on
+/// its type. One that starts undefined counts as made before the control flow that is open. Only inside a trace.
 Variable local(const Tensor& initial, std::string name, bool fill_with_zeros = false);
 
 /// Runs `body`, which may call the function that it is given to skip the rest of itself, also from inside traced

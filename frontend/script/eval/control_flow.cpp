@@ -33,6 +33,7 @@ NamedSlots Evaluator::slots_of(const Effects& effects) {
 
 Value Evaluator::run_function() {
   const auto slots = [&] { return NamedSlots{{.name = "the result", .slot = &result_, .is_always_read = true}}; };
+  const CallSite site(function_->where, CallSite::Override());
   with_exit(To::caller, function_->returns_early, slots, [&] {
     const Flow flow = run(function_->body);
     if (flow == Flow::onward) result_.set({});
@@ -141,7 +142,7 @@ Evaluator::Flow Evaluator::run(const syntax::For& loop) {
     LoopJoin top(slots());
     for_(range->start.tensor(), range->stop.tensor(), range->step.tensor(),
          [&](const Tensor& i) { traced_round(top, [&] { return round(i); }); });
-    top.resume();
+    top.finish();
     return Flow::onward;
   }
   return with_exit(To::loop_end, loop.body.effects.breaks, slots, [&] {
@@ -179,7 +180,7 @@ Evaluator::Flow Evaluator::traced_while(const syntax::While& loop, const Value& 
              return flow;
            });
          });
-  top.resume();
+  top.finish();
   // Only a `return` leaves `while True` without a `break`.
   const bool is_endless = loop.condition->as<syntax::Constant>() && !loop.body.effects.breaks;
   return is_endless ? Flow::left : Flow::onward;

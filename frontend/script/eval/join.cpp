@@ -1,5 +1,7 @@
 #include "frontend/script/eval/join.h"
 
+#include <utility>
+
 #include "frontend/script/bounds.h"
 #include "frontend/script/dict.h"
 #include "frontend/script/nest.h"
@@ -42,7 +44,10 @@ Snapshot::Snapshot(const NamedSlots& slots) {
 }
 
 void Snapshot::restore() const {
-  for (const auto& [slot, saved] : saved_) *slot = saved.value ? Slot{copy_containers(*saved.value)} : saved;
+  for (const auto& [slot, saved] : saved_) {
+    *slot = saved;
+    if (saved.value) slot->value = copy_containers(*saved.value);
+  }
 }
 
 Join::Join(const NamedSlots& slots, bool some_paths_leave) : some_paths_leave_(some_paths_leave) {
@@ -56,8 +61,8 @@ void Join::hand_over(Entry& entry, const Value& value) {
   if (arrivals_ == 0) {
     entry.first = copy_containers(value);
     entry.form = form.bytes();
-    for (size_t i = 0; i < leaves.size(); ++i)
-      entry.leaves.push_back(detail::local(none, entry.name, some_paths_leave_));
+    const std::string label = entry.is_always_read ? entry.name : fmt::format("'{}'", entry.name);
+    for (size_t i = 0; i < leaves.size(); ++i) entry.leaves.push_back(detail::local(none, label, some_paths_leave_));
   }
   if (entry.form != form.bytes()) {
     entry.why_unset = forms_differ;
@@ -72,6 +77,7 @@ void Join::arrive() {
     if (!entry.why_unset.empty()) continue;
     if (entry.slot->value) {
       hand_over(entry, *entry.slot->value);
+      if (entry.slot->carry_is_read) entry.carry_is_read = entry.slot->carry_is_read;
     } else {
       entry.why_unset = entry.slot->why_unset.empty() ? set_on_some_paths : entry.slot->why_unset;
     }
@@ -88,6 +94,7 @@ void Join::resume() const {
     } else {
       *entry.slot = outcome_of(entry);
     }
+    if (entry.slot->value) entry.slot->carry_is_read = entry.carry_is_read;
   }
 }
 
@@ -105,17 +112,36 @@ Slot Join::outcome_of(const Entry& entry) {
 
 LoopJoin::LoopJoin(const NamedSlots& slots) : Join(slots, false) {
   arrive();
-  for (Entry& entry : entries_) entry.varies = true;
+  for (Entry& entry : entries_) {
+    entry.varies = true;
+    outer_reads_.push_back(std::exchange(entry.carry_is_read, std::make_shared<bool>(false)));
+  }
 }
 
 void LoopJoin::arrive_again() {
   for (Entry& entry : entries_) {
     if (!entry.why_unset.empty()) continue;
     const std::optional<Value>& value = entry.slot->value;
-    if (value) hand_over(entry, *value);
-    if (!value || !entry.why_unset.empty())
-      fail("'{}' is {} before this traced loop, but the loop {}", entry.name, summary(entry.first),
-           value ? "makes it " + summary(*value) + " of another form" : "may leave it unset");
+    if (!value) {
+      entry.why_unset =
+          entry.slot->why_unset.empty() ? "a round of a traced loop may leave it unset" : entry.slot->why_unset;
+      continue;
+    }
+    hand_over(entry, *value);
+    if (!entry.why_unset.empty())
+      entry.why_unset = fmt::format("it is {} before a traced loop, which makes it {} of another form",
+                                    summary(entry.first), summary(*value));
+  }
+}
+
+void LoopJoin::finish() const {
+  resume();
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    Slot& slot = *entries_[i].slot;
+    slot.carry_is_read = outer_reads_[i];
+    if (!*entries_[i].carry_is_read) continue;
+    if (!slot.value) fail("this traced loop cannot carry '{}': {}", entries_[i].name, slot.why_unset);
+    if (slot.carry_is_read) *slot.carry_is_read = true;
   }
 }
 

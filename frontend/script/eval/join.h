@@ -46,6 +46,7 @@ class Join {
     std::vector<Variable> leaves{};
     std::string why_unset{};
     bool varies = false;
+    std::shared_ptr<bool> carry_is_read{};
   };
 
   void hand_over(Entry& entry, const Value& value);
@@ -62,6 +63,12 @@ class LoopJoin : public Join {
   explicit LoopJoin(const NamedSlots& slots);
 
   void arrive_again();
+  /// Resumes after the loop. A name that changes its form or type is left unset, unless a round reads what the round
+  /// before gave it, which is an error.
+  void finish() const;
+
+ private:
+  std::vector<std::shared_ptr<bool>> outer_reads_;  ///< For each entry, the `carry_is_read` that it came with.
 };
 
 }  // namespace tfc::script

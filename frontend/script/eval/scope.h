@@ -11,10 +11,13 @@ class Session;
 struct Slot {
   std::optional<Value> value;
   std::string why_unset{};  ///< Completes "'x' has no value here: ...".
+  /// Where to note a read, while it may hold what a round of the innermost traced loop started with.
+  std::shared_ptr<bool> carry_is_read{};
 
   void set(Value given) {
     value = std::move(given);
     why_unset.clear();
+    carry_is_read.reset();
   }
 };
 

@@ -1,0 +1,121 @@
+"""Random nests of branches, loops and jumps must do under jit what they do on the host."""
+
+import os
+import random
+
+import pytest
+
+SEEDS = range(int(os.environ.get("TFC_TEST_SCRIPTS", "60")))
+DEVICES = ["interp", "interp", "cpu", "interp", "sim"]
+
+# All of these are linear in x while no element crosses 2, so that a difference gives the exact slope.
+VECTORS = ["x", "x * 2", "y", "y + t", "x + c", "-y", "pair[0]", "table['a']"]
+NUMBERS = ["1.0", "2"]
+SELECTIONS = ["x[x > 2]", "y[x < 2] * 2"]
+MISFITS = ["x[:2]", "x[:, None]", "sum(x)", "x.astype(f32)", "(x, x)", "None"]
+
+
+class Program:
+    """The text of `f(x, c)`, which may return or put in scratch what `results` lists, and in `z` what `states` does."""
+
+    def __init__(self, seed, results, states):
+        self.random = random.Random(seed)
+        self.results, self.states = results, states
+        start = ["y = z = x + 1", "t = sum(x) * 0", "pair = (x, 1)", "table = {'a': x}"]
+        body = [*start, *self.block(["c"], []), *self.block(["c"], [])]
+        body.append("return " + self.random.choice([self.result([]), "y + t", "z"]))
+        self.text = "\n".join(["def f(x, c):", *indented(body)]) + "\nx = arange(5, dtype=f64) + 0.25\n"
+
+    def result(self, loops):
+        """A size that data decide cannot leave a traced loop."""
+        return self.random.choice([r for r in self.results if "traced" not in loops or r not in SELECTIONS])
+
+    def condition(self, counters):
+        terms = self.random.sample(counters, self.random.randint(1, len(counters)))
+        return f"({' + '.join(terms)}) % {self.random.randint(2, 4)} == {self.random.randint(0, 1)}"
+
+    def block(self, counters, loops, depth=0, jumps=0.0):
+        lines = []
+        for _ in range(self.random.randint(1, 3)):
+            kind = self.random.random() if depth < 3 else 1
+            compound = self.branch if kind < 0.4 else self.loop if kind < 0.6 else None
+            lines += compound(counters, loops, depth + 1) if compound else self.assignment(loops)
+        if self.random.random() < jumps:
+            lines.append(self.random.choice([f"return {self.result(loops)}", *["break", "continue"] * bool(loops)]))
+        return lines
+
+    def branch(self, counters, loops, depth):
+        heads = [f"if {self.condition(counters)}:", "else:"][: self.random.choice([1, 1, 2])]
+        return [line for head in heads for line in [head, *indented(self.block(counters, loops, depth, 0.6))]]
+
+    def loop(self, counters, loops, depth):
+        i = f"i{depth}"
+        kind = self.random.choice(["traced", "traced", "host"])
+        body = self.block([*counters, i], [*loops, kind], depth, 0.1)
+        if kind == "host":
+            return [f"for {i} in range(2):", *indented(body)]
+        if self.random.random() < 0.3:
+            return [f"{i} = c % 2", f"while {i} < 2:", *indented([f"{i} += 1", *body])]
+        return [f"for {i} in loop({self.random.choice(['c % 3', '2'])}):", *indented(body)]
+
+    def assignment(self, loops):
+        vector, state, result = self.random.choice(VECTORS), self.random.choice(self.states), self.result(loops)
+        scratch = f"scratch{self.random.getrandbits(32)}" if result in SELECTIONS else "scratch"
+        return self.random.choice(
+            [
+                [f"y = {vector}"],
+                ["t += sum(y) * 0.5"],
+                [f"z = {state}"],
+                ["t += sum(z) + len(z)"],
+                ["y = z"],
+                [f"y[1] = ({vector})[0]"],
+                [f"pair = ({vector}, pair[1] + 1)", "t += pair[1]"],
+                [f"table['a'] = {vector}"],
+                [f"{scratch} = {result}", f"t += sum(ones([], f64) * {scratch})"],
+                [f"unread = {self.random.choice(MISFITS)}"],
+            ]
+        )
+
+
+def indented(lines):
+    return ["    " + line for line in lines]
+
+
+# A number takes the shape of the other paths' values.
+CALLS = """
+compiled = jit(f)
+for c in range(7):
+    got, want = compiled(x, array(c)), f(x, c)
+    assert_close(got, ones([5], f64) * want if isinstance(want, (int, float)) and len(array(got).shape) else want)
+"""
+SLOPES = """
+total = lambda x, c: sum(f(x, c))
+slope = jit(lambda x, c: sum(grad(lambda v: total(v, c))(x)))
+for c in range(7):
+    assert_close(slope(x, array(c)), (total(x + 0.5, c) - total(x, c)) * 2)
+"""
+BATCHES = """
+assert_close(jit(lambda x, cs: vmap(lambda c: sum(f(x, c)))(cs))(x, arange(7)), [sum(f(x, c)) for c in range(7)])
+"""
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_paths_that_agree_are_right(tfc, seed):
+    results, checks = [
+        (VECTORS + NUMBERS, CALLS),
+        (VECTORS, CALLS + SLOPES + BATCHES),
+        (VECTORS + SELECTIONS, CALLS + SLOPES + BATCHES),
+    ][seed % 3]
+    text = Program(seed, results, VECTORS).text + checks
+    done = tfc("run", "--device", DEVICES[seed % len(DEVICES)], "-e", text)
+    assert done.returncode == 0, text + done.stderr
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_paths_that_disagree_are_right_or_refused(tfc, seed):
+    results, states = [(VECTORS + MISFITS[:4], VECTORS), (VECTORS, VECTORS * 2 + MISFITS[:4] + SELECTIONS)][seed % 2]
+    text = Program(seed, results, states).text + "compiled = jit(f)\n"
+    text += "for c in range(7):\n    got = compiled(x, array(c))\n    print('ran')\n"
+    text += "    assert_close(got, f(x, c))\n    assert got.shape == f(x, c).shape\n    print('right')"
+    done = tfc("run", "--device", "interp", "-e", text)
+    assert done.returncode in (0, 1) and not done.stdout.endswith("ran\n"), text + done.stderr
