@@ -28,12 +28,12 @@ class Lowering {
       const Parameter& parameter = context_.program.parameters[i];
       add_input(root.params[i], parameter);
       if (parameter.new_value >= 0) old_values_[storage_of(graph_, root.results[parameter.new_value])] = root.params[i];
-      if (changes_shape(context_.program, i)) resized_.push_back(root.params[i]);
+      if (changes_shape(context_.program, i)) held_to_the_end_.push_back(root.params[i]);
     }
     lower_block(
         block, tensors_among(root.params), root.results,
         [&] {
-          if (context_.target.is_gpu && !resized_.empty()) w_.step(StepKind::wait, {});
+          if (context_.target.is_gpu && !held_to_the_end_.empty()) w_.step(StepKind::wait, {});
           for (Value v : root.results) w_.plan.outputs.push_back({graph_.dtype(v), slot(v), sizes(graph_.shape(v))});
         },
         true);
@@ -89,6 +89,19 @@ class Lowering {
     if (!borrowed_.contains(v)) w_.recycle(slots_.at(v));
   }
 
+  /// A write to a variable that a failure may follow goes to a copy, since the old value is still in use then.
+  void hold_old_values(const Block& block, int last_failure, std::unordered_map<Value, int>& last_use) {
+    for (const auto& [next, old] : old_values_) {
+      int& last = last_use[old];
+      if (!context_.target.is_gpu) {
+        last = std::max(last, last_failure);
+      } else if (last >= 0 && last < last_failure && block[last].kind != Kind::launch) {
+        held_to_the_end_.push_back(old);
+      }
+    }
+    for (Value old : held_to_the_end_) last_use[old] = static_cast<int>(block.size());
+  }
+
   /// The block releases what it is `given` and what it stores, apart from its results, which `hand_over` may use first.
   void lower_block(const Block& block, const Values& given, const Values& results, FunctionRef<void()> hand_over,
                    bool is_root = false) {
@@ -104,12 +117,7 @@ class Lowering {
     }
     for (Value v : results)
       if (last_use.contains(storage_of(graph_, v))) last_use[storage_of(graph_, v)] = end;
-    // Where a failure ends the call at once, a variable must still be whole then.
-    if (is_root && !context_.target.is_gpu)
-      for (const auto& [next, old] : old_values_) last_use[old] = std::max(last_use[old], last_failure);
-    // No write to these waits for the checks, so the old value lasts until the call has succeeded.
-    if (is_root)
-      for (Value old : resized_) last_use[old] = end;
+    if (is_root) hold_old_values(block, last_failure, last_use);
 
     std::vector<Values> dying(end + 2);
     for (const auto& [v, last] : last_use) dying[last + 1].push_back(v);
@@ -362,7 +370,8 @@ class Lowering {
   std::vector<Kernel> kernels_;
   std::unordered_map<Value, Term> slots_, registers_;
   std::unordered_map<Value, Value> old_values_;  ///< From a variable's new value to its parameter.
-  Values resized_;                               ///< The parameters of variables whose shape may change.
+  /// The parameters of variables whose writes cannot wait for every check, so that the call's end must.
+  Values held_to_the_end_;
   std::unordered_set<Value> borrowed_;
 };
 

@@ -84,20 +84,27 @@ class Protector final : public Rewriter {
 
   void rewrite(Value old) override {
     if (const auto kept = kept_lists_.find(old); kept != kept_lists_.end()) return protect_members(old, kept->second);
+    // A read of what was just written must not be the first to find that its index is bad.
+    if (source_[old].op == Op::gather && updates_.contains(source_.producer(storage_of(source_, source_[old].args[0]))))
+      return bind(old, b_.add(with_check_apart(old, 1)));
     if (!updates_.contains(old)) return copy(old);
     if (source_[old].op == Op::scatter) return protect_scatter(old);
     copy(old);
     b_.graph().nodes[b_.graph().producer((*this)(Graph::result(old, 0)))].ints.push_back(1);
   }
 
-  /// Checks all indices before it writes any element.
-  void protect_scatter(Value old) {
+  /// A gather or scatter that cannot fail, after a check of all its indices. They follow its operand `mask`.
+  Node with_check_apart(Value old, size_t mask) {
     Node node = translate(old);
-    if (static_cast<Bounds>(node.ints[0]) == Bounds::error) {
-      const OutOfRange bad = out_of_range(b_, node.type.shape, tail(node.args, 3), node.args[2]);
-      b_.add({Op::check, Type::nothing(), {b_.apply(Op::bit_not, bad.fails), bad.index, bad.size}, {node.ints[1]}});
-      node.ints[0] = static_cast<int64_t>(Bounds::drop);
-    }
+    if (static_cast<Bounds>(node.ints[0]) != Bounds::error) return node;
+    const OutOfRange bad = out_of_range(b_, b_.shape(node.args[0]), tail(node.args, mask + 1), node.args[mask]);
+    b_.add({Op::check, Type::nothing(), {b_.apply(Op::bit_not, bad.fails), bad.index, bad.size}, {node.ints[1]}});
+    node.ints[0] = static_cast<int64_t>(Bounds::drop);
+    return node;
+  }
+
+  void protect_scatter(Value old) {
+    Node node = with_check_apart(old, 2);
     node.args[2] = b_.apply(Op::bit_and, node.args[2], healthy());
     bind(old, b_.add(std::move(node)));
   }

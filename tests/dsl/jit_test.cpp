@@ -125,6 +125,48 @@ TEST_CASE("a failed check leaves a variable as it was, though the call would res
   CHECK_EQUAL(pool.value(), array({100, 1, 100, 100, 1, 100}));
 }
 
+TEST_CASE("a failed check leaves a variable as it was, though it comes after a read of the new value") {
+  ON_EACH_DEVICE();
+  const Variable table = variable(arange(3000));
+  const Tensor other = arange(10);
+  const std::function<Tensor(const Tensor&)> failures[] = {
+      [&](const Tensor& at) { return check(sum(table) < sum(at), "too much"), at; },
+      [&](const Tensor& at) { return table[at]; },
+      [&](const Tensor& at) { return where(at > 0, (table * 2)[at], 0); },
+      [&](const Tensor& at) { return sum(table) + other[at]; },
+      [&](const Tensor& at) {
+        const Tensor totals = cumsum(table);
+        check(at < 10, "too far");
+        return totals;
+      },
+  };
+  for (const auto& then : failures) {
+    const auto step = jit([&](const Tensor& at) {
+      table[1] = 100;
+      return then(at);
+    });
+    CHECK_THROWS((step(array({0, 5000})), synchronize()));
+    CHECK_EQUAL(table.value(), arange(3000));
+  }
+}
+
+TEST_CASE("reading back entries of a variable that were just written does not copy it") {
+  ON_EACH_DEVICE();
+  if (on(Device::Kind::interp)) return;
+  constexpr int n = 1 << 16;
+  const Variable table = variable(zeros({n}));
+  const auto step = jit([&](const Tensor& written, const Tensor& read) {
+    table[written] = 1;
+    return table[read];
+  });
+  const Tensor written = array({1, 2}), read = array({2, 3});
+  step(written, read);
+  reset_peak_bytes();
+  const Counters before = counters();
+  CHECK_EQUAL(step(written, read), array({1, 0}));
+  CHECK(counters().peak_bytes - before.bytes_in_use < n);
+}
+
 TEST_CASE("updates and donated arguments need no second buffer") {
   ON_EACH_DEVICE();
   if (on(Device::Kind::interp)) return;
