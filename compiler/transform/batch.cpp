@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/ir/rewriter.h"
+#include "compiler/transform/liveness.h"
 #include "compiler/transform/variance.h"
 #include "runtime/fail.h"
 
@@ -46,31 +47,54 @@ class Batcher final : public Rewriter {
         varying_(varying_values(source_, region)) {}
 
   std::vector<Batched> results_of(const Region& region, const Values& params) {
+    find_diverging_sizes(region);
+    if (auto results = diverging_sizes_.empty() ? std::nullopt : element_by_element(region, params)) return *results;
+    inline_region(region, params);
     std::vector<Batched> results;
-    if (!has_sizes_of_its_own(region)) {
-      inline_region(region, params);
-      for (Value v : region.results) results.push_back(get(v));
-      return results;
-    }
-    for (Value v : region.results)
-      for (const Size& size : source_.shape(v))
-        if (!b_.is_open(source_.home_of(size)))
-          fail("a size cannot differ within a batch, but a branch decides that of the result");
-    bind(region.params, params);
-    for (Value v : one_by_one({.nodes = region.nodes, .results = region.results}, region.params))
-      results.push_back({v, true});
+    for (Value v : region.results) results.push_back(get(v));
     return results;
   }
 
  private:
-  /// Whether a branch that only some elements take hands out a size, so that their values fit no one tensor.
-  bool has_sizes_of_its_own(const Region& region) const {
-    return std::ranges::any_of(region.nodes, [&](Value v) {
+  void find_diverging_sizes(const Region& region) {
+    Values wanted = region.results;
+    const auto look = [&](Value v) {
       const Node& node = source_[v];
-      if (node.op == Op::cond && !node.sizes.empty() && varies(node.args[0])) return true;
-      return std::ranges::any_of(node.regions,
-                                 [&](RegionId inner) { return has_sizes_of_its_own(source_.regions[inner]); });
-    });
+      // Its rule may need what its results do not.
+      if (node.op == Op::custom) wanted.insert(wanted.end(), node.args.begin(), node.args.end());
+      if (node.op != Op::cond || !varies(node.args[0])) return;
+      for (Value size : head(source_.results(v), node.sizes.size())) diverging_sizes_.insert(size);
+    };
+    for (Value v : region.nodes) {
+      look(v);
+      source_.for_each_inner(v, look);
+    }
+    if (diverging_sizes_.empty()) return;
+    const Liveness live(source_, region, wanted);
+    std::erase_if(diverging_sizes_, [&](Value size) { return !live[size]; });
+  }
+
+  /// Lets each element have sizes of its own. That is not possible where a result has such a size.
+  std::optional<std::vector<Batched>> element_by_element(const Region& region, const Values& params) {
+    Region shared, own;
+    std::unordered_set<Value> owned(region.params.begin(), region.params.end());
+    for (Value v : region.nodes) {
+      Values uses = source_.captures(v);
+      source_.for_each_use(v, [&](Value use) { uses.push_back(use); });
+      if (std::ranges::any_of(uses, [&](Value use) { return owned.contains(use); })) owned.insert(v);
+      (owned.contains(v) ? own : shared).nodes.push_back(v);
+    }
+    for (Value v : region.results) {
+      for (const Size& size : source_.shape(v))
+        if (size.any_symbol([&](int id) { return owned.contains(source_.symbols[id].definition); })) return {};
+      if (owned.contains(v)) own.results.push_back(v);
+    }
+    inline_region(shared, {});
+    bind(region.params, params);
+    bind(own.results, one_by_one(own, region.params));
+    std::vector<Batched> results;
+    for (Value v : region.results) results.push_back({(*this)(v), owned.contains(v)});
+    return results;
   }
 
   Batched get(Value old) const { return {(*this)(old), varies(old)}; }
@@ -230,21 +254,51 @@ class Batcher final : public Rewriter {
     return b_.select(over(per_element, tail(b_.shape(a), axes_)), a, b);
   }
 
-  void cond(Value old) {
+  Value any(Value per_element) { return b_.reduce(Op::bit_or, b_.reshape(per_element, {product(batch_)})); }
+
+  /// `x` cut or padded to a shape, which differs from its own only if no element takes its side.
+  Value resized(Value x, const Sizes& shape) {
+    for (int axis = axes_; axis < std::ssize(shape); ++axis) {
+      const Size has = b_.shape(x)[axis];
+      if (has == shape[axis]) continue;
+      x = b_.slice(b_.pad(x, b_.constant(b_.dtype(x), 0), axis, 0, max(has, shape[axis])), axis, 0, shape[axis]);
+    }
+    return x;
+  }
+
+  /// Both sides run, each for the elements that take it.
+  void diverging_cond(Value old) {
     const Values models = source_.results(old);
     const Value condition = (*this)(source_[old].args[0]);
-    const auto side = [&](int which, Value mask) { return run(source_.region_of(old, which), {}, mask, models); };
-    if (varies(source_[old].args[0])) {
-      const Values then = side(0, both(mask_, condition)),
-                   otherwise = side(1, both(mask_, b_.apply(Op::bit_not, condition)));
-      for (size_t i = 0; i < models.size(); ++i) bind(models[i], choose(condition, then[i], otherwise[i]));
-      return;
+    const Value takes = both(mask_, condition), declines = both(mask_, b_.apply(Op::bit_not, condition));
+    const Region &first = source_.region_of(old, 0), &second = source_.region_of(old, 1);
+    const Values then = run(first, {}, takes, models), otherwise = run(second, {}, declines, models);
+    for (size_t i = 0; i < source_[old].sizes.size(); ++i) {
+      const Value a = (*this)(first.results[i]), b = (*this)(second.results[i]);
+      if (diverging_sizes_.contains(models[i])) {
+        const Value clash = both(both(any(takes), any(declines)), b_.apply(Op::ne, a, b));
+        const int64_t message =
+            b_.new_check("a size cannot differ within a batch, but the paths of this branch give {} and {}");
+        b_.add({Op::check, Type::nothing(), {b_.apply(Op::bit_not, clash), a, b}, {message}});
+      }
+      const Size symbol = source_[old].sizes[i];
+      bind_symbol(symbol.as_symbol().value_or(0),
+                  b_.read_size(b_.select(any(takes), a, b), symbol.range(), source_.typical(symbol)));
     }
+    for (size_t i = 0; i < models.size(); ++i) {
+      const Sizes shape = widened(models[i]).type.shape;
+      bind(models[i], choose(condition, resized(then[i], shape), resized(otherwise[i], shape)));
+    }
+  }
+
+  void cond(Value old) {
+    if (varies(source_[old].args[0])) return diverging_cond(old);
+    const Values models = source_.results(old);
     for (const Size& symbol : source_[old].sizes) renew_symbol(symbol);
     Node node = translate(old);
     for (int which : {0, 1}) {
       b_.open(Region::Kind::branch);
-      node.regions.push_back(b_.close(side(which, mask_)));
+      node.regions.push_back(b_.close(run(source_.region_of(old, which), {}, mask_, models)));
     }
     std::vector<Type> types = translate_types(models);
     for (size_t i = 0; i < types.size(); ++i)
@@ -270,7 +324,6 @@ class Batcher final : public Rewriter {
     const auto still_running = [&](Value running, Value wants_more, Value next_round) {
       return b_.broadcast(both(both(running, wants_more), b_.apply(Op::lt, next_round, limit)), batch_);
     };
-    const auto any = [&](Value running) { return b_.reduce(Op::bit_or, b_.reshape(running, {product(batch_)})); };
     const auto round = [&](Value i, const Values& state) {
       Values next = run(body, joined({i}, tail(state, 1)), state[0], models);
       for (size_t k = 1; k < next.size(); ++k) next[k] = choose(state[0], next[k], state[k]);
@@ -349,6 +402,8 @@ class Batcher final : public Rewriter {
   const Sizes& batch_;
   int axes_;
   std::unordered_set<Value> varying_;
+  /// The sizes that are handed out by a branch that only some elements take, and that something needs.
+  std::unordered_set<Value> diverging_sizes_;
   Value mask_ = no_value;  ///< Which elements run the nodes that are being added.
 };
 

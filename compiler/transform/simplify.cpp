@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/ir/rewriter.h"
+#include "compiler/transform/liveness.h"
 
 namespace tfc::ir {
 namespace {
@@ -43,72 +44,10 @@ std::vector<int> equal_carries(const Graph& graph, const Region& body, const Val
   return first;
 }
 
-class Liveness {
- public:
-  explicit Liveness(const Graph& graph) : graph_(graph), live_(graph.size()) {
-    for (Value v = 0; v < graph.size(); ++v)
-      for (int i = 0; graph[v].op == Op::loop && i < graph[v].results; ++i)
-        carries_[graph.region_of(v).params[i + 1]] = Graph::result(v, i);
-    enter(graph.root());
-    for (Value v : graph.root().results) mark(v);
-    while (!pending_.empty()) {
-      const Value v = pending_.back();
-      pending_.pop_back();
-      follow(v);
-    }
-  }
-
-  bool operator[](Value v) const { return live_[v]; }
-
- private:
-  void mark(Value v) {
-    if (!live_[v]) pending_.push_back(v);
-    live_[v] = true;
-  }
-
-  void enter(const Region& region) {
-    for (Value v : region.nodes)
-      if (graph_.has_effect(v) || (graph_[v].op == Op::launch && graph_[v].results == 0)) mark(v);
-  }
-
-  void follow(Value v) {
-    const Node& node = graph_[v];
-    if (node.op == Op::result) return follow_result(v, node.args[0], static_cast<int>(node.ints[0]));
-    if (const auto carry = carries_.find(v); carry != carries_.end()) mark(carry->second);
-    for (RegionId region : node.regions) enter(graph_.regions[region]);
-    if (node.op == Op::loop) {
-      const Region& body = graph_.region_of(v);
-      for (Value needed : {node.args[0], node.args[1], body.results[0]}) mark(needed);
-      return;
-    }
-    graph_.for_each_use(v, [&](Value use) { mark(use); });
-    if (node.op == Op::cond || node.op == Op::tabulate) return;
-    for (Value result : graph_.results(v)) mark(result);
-    for (RegionId region : node.regions)
-      for (Value result : graph_.regions[region].results) mark(result);
-  }
-
-  void follow_result(Value v, Value op, int which) {
-    const Node& node = graph_[op];
-    if (node.op == Op::custom) return mark(node.args[node.ints[1] + which]);
-    graph_.for_each_use(v, [&](Value use) { mark(use); });
-    if (node.op == Op::loop) {
-      mark(node.args[which + 2]);
-      mark(graph_.region_of(op).results[which + 1]);
-    } else if (node.op == Op::cond || node.op == Op::tabulate) {
-      for (RegionId region : node.regions) mark(graph_.regions[region].results[which]);
-    }
-  }
-
-  const Graph& graph_;
-  std::vector<bool> live_;
-  Values pending_;
-  std::unordered_map<Value, Value> carries_;  ///< From a loop's parameter to its result.
-};
-
 class Simplifier final : public Rewriter {
  public:
-  Simplifier(const Graph& source, Builder& builder) : Rewriter(source, builder), live_(source) {}
+  Simplifier(const Graph& source, Builder& builder)
+      : Rewriter(source, builder), live_(source, source.root(), source.root().results) {}
 
  private:
   void rewrite(Value old) override {

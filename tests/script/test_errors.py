@@ -78,7 +78,7 @@ FAULTS = [
     (SELECTS + "for i in loop(2): x = x[x > 9]\n  return x" + CALL, "3:12", "changes that of 'x'"),
     (SELECTS + "y = x[x > 9]\n  if c: x = y\n  return x" + CALL, "4:6", "only if data decide it inside a branch"),
     (SELECTS + "for v in x[x > 0]: pass" + CALL, "3:13", "this one depends on data"),
-    (SELECTS + "return vmap(lambda v: x[x > 0] if v else x)(x)" + CALL, "3:10", "cannot differ within a batch"),
+    (SELECTS + "return vmap(lambda v: x[x > 9] if v else x)(arange(2))" + CALL, "3:34", "cannot differ within a batch"),
     # What a round changes may be seen in the next through a copy, or through its shape alone.
     (SELECTS + "w = x\n  for i in loop(c): w = x; x = sum(x * 0)\n  return w" + CALL, "4:12", "cannot carry 'x'"),
     (SELECTS + "w = z = x\n  for i in loop(c): w = z; z = x[0]\n  return w" + CALL, "4:12", "cannot carry 'z'"),
