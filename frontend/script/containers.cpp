@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "frontend/script/bounds.h"
+#include "frontend/script/staleness.h"
 #include "tfc/jit.h"
 
 namespace tfc::script {
 namespace {
 
 thread_local uint64_t region_start = 0;
+
+ItemKey key_of_position(int64_t position) { return only_length + 1 + position; }
 
 bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
 
@@ -71,12 +74,15 @@ Value Text::item(const Value& index) const {
   return part;
 }
 
-void Mutable::begin_change() {
+void Mutable::begin_change(ItemKey item) {
   if (TracedRegion::began_after(serial()))
     fail("a {} from outside a traced branch or loop cannot be changed inside it in this way; use a variable",
          type_name());
+  note_change(*this, item);
   ++version_;
 }
+
+void Mutable::begin_read(ItemKey item) const { note_read(*this, item); }
 
 TracedRegion::TracedRegion() : outer_(std::exchange(region_start, next_serial())) {}
 
@@ -84,9 +90,24 @@ TracedRegion::~TracedRegion() { region_start = outer_; }
 
 bool TracedRegion::began_after(uint64_t serial) { return serial < region_start; }
 
-Values& Sequence::change() {
+const Values& Sequence::items() const {
+  begin_read();
+  return items_;
+}
+
+int64_t Sequence::size() const {
+  begin_read(only_length);
+  return std::ssize(items_);
+}
+
+const Value& Sequence::at(int64_t position) const {
+  begin_read(key_of_position(position));
+  return items_[position];
+}
+
+Values& Sequence::change(ItemKey item) {
   if (is_tuple_) fail("a tuple cannot be changed");
-  begin_change();
+  begin_change(item);
   return items_;
 }
 
@@ -107,7 +128,7 @@ void Sequence::insert(int64_t position, const Value& source) {
 std::string Sequence::repr() const {
   const ValueDepth depth;
   std::string out;
-  for (const Value& item : items_) {
+  for (const Value& item : items()) {
     out += (out.empty() ? "" : ", ") + item.repr();
     check_text_size(out.size());
   }
@@ -116,23 +137,24 @@ std::string Sequence::repr() const {
 
 void Sequence::each(FunctionRef<bool(const Value&)> visit) const {
   // The visitor may change the list, so this holds neither an iterator nor a reference into it.
-  for (size_t next = 0; next < items_.size();)
-    if (!visit(Value(items_[next++]))) return;
+  for (int64_t next = 0; next < size();)
+    if (!visit(Value(at(next++)))) return;
 }
 
 Value Sequence::item(const Value& index) const {
   const SliceValue* slice = index.as<SliceValue>();
-  if (!slice) return items_[checked_position(index, std::ssize(items_), type_name())];
-  const Progression picked = slice->positions(std::ssize(items_));
+  if (!slice) return at(checked_position(index, size(), type_name()));
+  const Progression picked = slice->positions(size());
   Values part;
-  for (int64_t i = 0; i < picked.count; ++i) part.push_back(items_[picked[i]]);
+  for (int64_t i = 0; i < picked.count; ++i) part.push_back(at(picked[i]));
   return with_parts(std::move(part));
 }
 
 void Sequence::set_item(const Value& index, const Value& value) {
   const SliceValue* slice = index.as<SliceValue>();
   if (!slice) {
-    change()[checked_position(index, std::ssize(items_), type_name())] = value;
+    const int64_t position = checked_position(index, size(), type_name());
+    change(key_of_position(position))[position] = value;
     return;
   }
   const Values given = value.items();

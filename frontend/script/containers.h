@@ -30,14 +30,22 @@ class Text final : public Object {
   mutable std::vector<uint32_t> starts_;  ///< Of the characters, once text that is not ASCII has been indexed.
 };
 
+/// Which item of a list or dict is read or changed.
+using ItemKey = uint64_t;
+inline constexpr ItemKey all_items = 0;
+/// A change to the length, or to which keys there are, counts as one to all items.
+inline constexpr ItemKey only_length = 1;
+
 /// An object that changes in place. `jit` watches its version.
-class Mutable : public Object {
+class Mutable : public Object, public std::enable_shared_from_this<Mutable> {
  public:
   uint64_t version() const { return version_; }
 
  protected:
   /// Fails under traced control flow that began after the object was made, since the host cannot follow its paths.
-  void begin_change();
+  void begin_change(ItemKey item = all_items);
+  /// Fails if traced control flow has left the item stale.
+  void begin_read(ItemKey item = all_items) const;
 
  private:
   uint64_t version_ = 0;
@@ -64,8 +72,8 @@ class Sequence final : public Mutable {
   Sequence(Values items, bool is_tuple) : items_(std::move(items)), is_tuple_(is_tuple) {}
 
   bool is_tuple() const { return is_tuple_; }
-  const Values& items() const { return items_; }
-  Values& change();
+  const Values& items() const;
+  Values& change(ItemKey item = all_items);
   void append(const Value& item);
   /// Puts all that iterating over `source` gives before a position, which is kept within the list.
   void insert(int64_t position, const Value& source);
@@ -74,18 +82,21 @@ class Sequence final : public Mutable {
 
   std::string type_name() const override { return is_tuple_ ? "tuple" : "list"; }
   std::string repr() const override;
-  bool truth() const override { return !items_.empty(); }
+  bool truth() const override { return size() > 0; }
   std::span<const Binding> methods() const override;
-  Value length() const override { return items_.size(); }
+  Value length() const override { return size(); }
   void each(FunctionRef<bool(const Value&)> visit) const override;
   Value item(const Value& index) const override;
   void set_item(const Value& index, const Value& value) override;
-  std::optional<Values> parts() const override { return items_; }
+  std::optional<Values> parts() const override { return items(); }
   Value with_parts(Values parts) const override { return make<Sequence>(std::move(parts), is_tuple_); }
   void add_to_key(Key& key) const override { key.add(is_tuple_); }
   int references_to(const Scope& scope) const override;
 
  private:
+  int64_t size() const;
+  const Value& at(int64_t position) const;
+
   Values items_;
   bool is_tuple_;
 };

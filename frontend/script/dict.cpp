@@ -21,7 +21,8 @@ std::optional<Integer> whole_number(const Value& key) {
 /// Never 0. Neighbouring integers get neighbouring hashes, which keeps a dict of them in the cache as it fills.
 uint64_t key_hash(const Value& key) {
   constexpr uint64_t top_bit = uint64_t{1} << 63;
-  if (const auto whole = whole_number(key)) return top_bit | static_cast<uint64_t>(*whole ^ (*whole >> 63));
+  if (const auto whole = whole_number(key))
+    return top_bit | (static_cast<uint64_t>(*whole) + static_cast<uint64_t>(*whole >> 63));
   if (key.is_text()) return top_bit | std::hash<std::string>()(key.text());
   const Sequence* tuple = key.as<Sequence>();
   if (key.is_tensor() || key.as<Dict>() || (tuple && !tuple->is_tuple()))
@@ -91,17 +92,24 @@ void Dict::rebuild() {
   table_ = std::move(table);
 }
 
+size_t Dict::size() const {
+  begin_read(only_length);
+  return size_;
+}
+
 const Value* Dict::find(const Value& key) const {
-  const size_t place = place_of(key, key_hash(key));
+  const uint64_t hash = key_hash(key);
+  begin_read(hash);
+  const size_t place = place_of(key, hash);
   return is_taken(place) ? &record_at(table_[place]).entry.second : nullptr;
 }
 
 void Dict::set_item(const Value& key, const Value& value) {
   const uint64_t hash = key_hash(key);
-  begin_change();
   Record added{{key, value}, hash};
   if (3 * record_count_ >= 2 * table_.size()) rebuild();
   const size_t place = place_of(added.entry.first, hash);
+  begin_change(is_taken(place) ? hash : all_items);
   if (is_taken(place)) {
     record_at(table_[place]).entry.second = std::move(added.entry.second);
     return;
@@ -149,7 +157,7 @@ void Dict::each(FunctionRef<bool(const Value&)> visit) const {
   // The visitor may change the dict.
   Values keys;
   keys.reserve(size_);
-  for (const Entry& entry : entries()) keys.push_back(entry.first);
+  for (const Entry& entry : entries(only_length)) keys.push_back(entry.first);
   list_of(std::move(keys)).each(visit);
 }
 

@@ -11,8 +11,10 @@ class Dict final : public Mutable {
  public:
   using Entry = std::pair<Value, Value>;
 
-  size_t size() const { return size_; }
-  auto entries() const {
+  size_t size() const;
+  /// With `only_length`, the caller looks at the keys alone.
+  auto entries(ItemKey read = all_items) const {
+    begin_read(read);
     return pages_ | std::views::join | std::views::filter(&Record::hash) | std::views::transform(&Record::entry);
   }
   const Value* find(const Value& key) const;
@@ -21,9 +23,9 @@ class Dict final : public Mutable {
 
   std::string type_name() const override { return "dict"; }
   std::string repr() const override;
-  bool truth() const override { return size_ > 0; }
+  bool truth() const override { return size() > 0; }
   std::span<const Binding> methods() const override;
-  Value length() const override { return size_; }
+  Value length() const override { return size(); }
   void each(FunctionRef<bool(const Value&)> visit) const override;
   Value item(const Value& key) const override;
   void set_item(const Value& key, const Value& value) override;

@@ -14,6 +14,9 @@ namespace tfc::script {
 /// Wide enough for every i64 and u64. Past it, arithmetic is an error.
 using Integer = __int128;
 
+/// Tells objects apart, and is larger for those that were made later.
+using Serial = uint64_t;
+
 class Object;
 class Value;
 struct Binding;
@@ -194,15 +197,14 @@ class Object {
   /// How many references to `scope` would go if this object did.
   virtual int references_to(const Scope& /*scope*/) const { return 0; }
 
-  /// Unique, and larger for objects that were made later.
-  uint64_t serial() const { return serial_; }
+  Serial serial() const { return serial_; }
 
  private:
-  uint64_t serial_;
+  Serial serial_;
 };
 
 /// Later than every object made so far.
-uint64_t next_serial();
+Serial next_serial();
 
 template <class T, class... Args>
 Value make(Args&&... args) {

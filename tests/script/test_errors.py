@@ -83,6 +83,7 @@ FAULTS = [
     (SELECTS + "w = x\n  for i in loop(c): w = x; x = sum(x * 0)\n  return w" + CALL, "4:12", "cannot carry 'x'"),
     (SELECTS + "w = z = x\n  for i in loop(c): w = z; z = x[0]\n  return w" + CALL, "4:12", "cannot carry 'z'"),
     (SELECTS + "n = 0\n  for i in loop(c): n += len(x); x = ones([9])\n  return n" + CALL, "4:12", "cannot carry 'x'"),
+    (SELECTS + "a = b = [x]\n  if c: a[0] = -x; x = b[0]\n  return x" + CALL, "4:25", "under another name"),
     # Paths that disagree stay an error, though they are in a loop or both arms have them.
     (SELECTS + "for i in loop(c):\n    if i: return x\n    if c: return x[0]\n  return x" + CALL, "2:5", "on one path"),
     (SELECTS + "if c > 1: y = x if c else x[0]\n  return x" + CALL, "3:19", "on one path"),

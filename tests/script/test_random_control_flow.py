@@ -18,11 +18,12 @@ MISFITS = ["x[:2]", "x[:, None]", "sum(x)", "x.astype(f32)", "(x, x)", "None"]
 class Program:
     """The text of `f(x, c)`, which may return or put in scratch what `results` lists, and in `z` what `states` does."""
 
+    start = ("y = z = x + 1", "t = sum(x) * 0", "pair = (x, 1)", "table = {'a': x}")
+
     def __init__(self, seed, results, states):
         self.random = random.Random(seed)
         self.results, self.states = results, states
-        start = ["y = z = x + 1", "t = sum(x) * 0", "pair = (x, 1)", "table = {'a': x}"]
-        body = [*start, *self.block(["c"], []), *self.block(["c"], [])]
+        body = [*self.start, *self.block(["c"], []), *self.block(["c"], [])]
         body.append("return " + self.random.choice([self.result([]), "y + t", "z"]))
         self.text = "\n".join(["def f(x, c):", *indented(body)]) + "\nx = arange(5, dtype=f64) + 0.25\n"
 
@@ -77,6 +78,42 @@ class Program:
         )
 
 
+class Sharing(Program):
+    """Gives lists and dicts several names, and changes them in place, also through a function with a traced `return`."""
+
+    start = (
+        "y = z = x + 1",
+        "t = sum(x) * 0",
+        "a, b, d = [x, x * 2], [x * 3, x * 4], [x * 5, x * 6]",
+        "nest = {'p': b, 'q': [x * 7, x * 8]}",
+        "def put(into, v, skip):",
+        "    if skip: return",
+        "    into[0] = v",
+    )
+    lists = ("a", "b", "d", "nest['p']", "nest['q']")
+
+    def __init__(self, seed):
+        # A few kinds of statement in each program, or nearly all would be refused.
+        self.kinds = random.Random(-seed).sample(range(8), 2)
+        super().__init__(seed, ["y + t", "y + t + a[0]", "t + b[1]", "t + nest['p'][0]", "t + d[0]"], [])
+
+    def assignment(self, loops):
+        one, other = self.random.sample(self.lists, 2)
+        item, vector = self.random.randrange(2), self.random.choice(["x + t", "y * 0.5", "x + c"])
+        kinds = [
+            f"{one} = {other}",
+            f"{one}, {other} = {other}, {one}",
+            f"{one} = [{vector}, {other}[0]]",
+            f"{one} = {one} if c % 3 == 1 else {other}",
+            f"put({one}, {vector}, c % 2 == 0)",
+            f"{one}[{item}][1] = t",
+            f"{one}.reverse()",
+            f"for each in [{one}, {other}]: each[{item}] = {vector}",
+        ]
+        plain = [f"{one}[{item}] = {vector}", f"t += sum({one}[{item}]) * 0.125"]
+        return [self.random.choice(plain + [kinds[kind] for kind in self.kinds])]
+
+
 def indented(lines):
     return ["    " + line for line in lines]
 
@@ -111,11 +148,20 @@ def test_paths_that_agree_are_right(tfc, seed):
     assert done.returncode == 0, text + done.stderr
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_paths_that_disagree_are_right_or_refused(tfc, seed):
-    results, states = [(VECTORS + MISFITS[:4], VECTORS), (VECTORS, VECTORS * 2 + MISFITS[:4] + SELECTIONS)][seed % 2]
-    text = Program(seed, results, states).text + "compiled = jit(f)\n"
+def check_right_or_refused(tfc, program):
+    text = program.text + "compiled = jit(f)\n"
     text += "for c in range(7):\n    got = compiled(x, array(c))\n    print('ran')\n"
     text += "    assert_close(got, f(x, c))\n    assert got.shape == f(x, c).shape\n    print('right')"
     done = tfc("run", "--device", "interp", "-e", text)
     assert done.returncode in (0, 1) and not done.stdout.endswith("ran\n"), text + done.stderr
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_paths_that_disagree_are_right_or_refused(tfc, seed):
+    results, states = [(VECTORS + MISFITS[:4], VECTORS), (VECTORS, VECTORS * 2 + MISFITS[:4] + SELECTIONS)][seed % 2]
+    check_right_or_refused(tfc, Program(seed, results, states))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_lists_with_several_names_are_right_or_refused(tfc, seed):
+    check_right_or_refused(tfc, Sharing(seed))

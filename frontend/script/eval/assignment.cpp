@@ -20,10 +20,12 @@ Scope* Evaluator::declared_scope(Symbol name) const {
 
 Slot& Evaluator::slot_to_assign(Symbol name) {
   Scope* outer = declared_scope(name);
-  if (!outer) return scope_->declare(name);
-  if (TracedRegion::began_after(outer->serial()))
+  if (outer && TracedRegion::began_after(outer->serial()))
     fail("'{}' belongs to an outer scope, so traced control flow cannot assign it; use a variable", name);
-  return outer->declare(name);
+  Slot& slot = (outer ? outer : scope_.get())->declare(name);
+  note_assignment(slot);
+  if (outer) note_outer_assignment(slot, outer->weak_from_this(), outer->serial());
+  return slot;
 }
 
 Evaluator::Place Evaluator::locate(const Expression& target) {

@@ -34,6 +34,7 @@ NamedSlots Evaluator::slots_of(const Effects& effects) {
 Value Evaluator::run_function() {
   const auto slots = [&] { return NamedSlots{{.name = "the result", .slot = &result_, .is_always_read = true}}; };
   const CallSite site(function_->where, CallSite::Override());
+  const StalenessScope staleness;
   with_exit(To::caller, function_->returns_early, slots, [&] {
     const Flow flow = run(function_->body);
     if (flow == Flow::onward) result_.set({});
@@ -43,6 +44,7 @@ Value Evaluator::run_function() {
     throw Error(fmt::format("under traced conditions, every path of {} must return the same kind of value",
                             function_->signature.name),
                 function_->where);
+  staleness.check_leaving(*result_.value);
   return std::move(*result_.value);
 }
 
@@ -95,7 +97,7 @@ Evaluator::Flow Evaluator::run(const syntax::Branch& branch) {
 
   const Effects& effects = branch.effects;
   const NamedSlots slots = slots_of(effects);
-  const Snapshot before(slots);
+  Snapshot before(slots);
   Join after(slots, effects.breaks || effects.continues || effects.returns);
   Construct construct{.is_conditional = true};
   const Opened opened(*this, construct);
@@ -117,13 +119,13 @@ Evaluator::Flow Evaluator::run_round(const Block& body) {
 
 void Evaluator::traced_round(LoopJoin& top, FunctionRef<Flow()> body) {
   const auto leave = [&] {
-    top.arrive_again();
+    top.arrive_by_break();
     break_();
   };
   Construct exit{.target_of = To::loop_end, .leave = leave}, round{.is_conditional = true};
   const Opened opened_exit(*this, exit), opened_round(*this, round);
   const TracedRegion region;
-  top.resume();
+  top.start_round();
   if (body() == Flow::onward) top.arrive_again();
 }
 

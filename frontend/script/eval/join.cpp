@@ -13,26 +13,43 @@ namespace {
 constexpr const char* set_on_some_paths = "only some paths of traced control flow set it; set it before them";
 constexpr const char* forms_differ = "the paths of traced control flow give it different kinds of value";
 
-Value copy_containers(const Value& value) {
-  const Mutable* container = value.as<Mutable>();
-  if (!container) return value;
-  const ValueDepth depth;
-  Values parts = container->parts().value_or(Values());
-  for (Value& part : parts) part = copy_containers(part);
-  return container->with_parts(std::move(parts));
+/// What is one container in the values that it copies is one in their copies.
+class Copier {
+ public:
+  Value operator()(const Value& value) {
+    const Mutable* container = value.as<Mutable>();
+    if (!container) return value;
+    if (const auto made = copies_.find(container); made != copies_.end()) return made->second;
+    const ValueDepth depth;
+    Values parts = container->parts().value_or(Values());
+    for (Value& part : parts) part = (*this)(part);
+    return copies_[container] = container->with_parts(std::move(parts));
+  }
+
+ private:
+  const Unobserved unobserved_;
+  std::map<const Mutable*, Value> copies_;
+};
+
+std::set<const Slot*> addresses(const NamedSlots& slots) {
+  std::set<const Slot*> all;
+  for (const NamedSlot& named : slots) all.insert(named.slot);
+  return all;
 }
 
 /// `original` with the items of its copy, unless traced control flow that began after it is still open.
 Value written_back(const Value& copy, const Value& original) {
   Mutable* container = original.as<Mutable>();
   if (!container || TracedRegion::began_after(container->serial())) return copy;
-  if (const Dict* dict = copy.as<Dict>()) {
-    original.as<Dict>()->clear();
-    for (const auto& [key, value] : dict->entries()) container->set_item(key, value);
-  } else if (Sequence* list = original.as<Sequence>(); !list->is_tuple()) {
+  Sequence* list = original.as<Sequence>();
+  if (list && list->is_tuple()) return copy;
+  const Unobserved unobserved;
+  note_write_back(original, copy);
+  if (list) {
     list->change() = copy.items();
   } else {
-    return copy;
+    original.as<Dict>()->clear();
+    for (const auto& [key, value] : copy.as<Dict>()->entries()) container->set_item(key, value);
   }
   return original;
 }
@@ -40,26 +57,37 @@ Value written_back(const Value& copy, const Value& original) {
 }  // namespace
 
 Snapshot::Snapshot(const NamedSlots& slots) {
-  for (const NamedSlot& named : slots) saved_.emplace_back(named.slot, *named.slot);
+  Values values;
+  for (const NamedSlot& named : slots) {
+    saved_.emplace_back(named.slot, *named.slot);
+    values.push_back(named.slot->value.value_or(Value()));
+  }
+  meeting_.arrive(values);
 }
 
-void Snapshot::restore() const {
+void Snapshot::restore() {
+  Copier copy;
+  Values copies;
   for (const auto& [slot, saved] : saved_) {
     *slot = saved;
-    if (saved.value) slot->value = copy_containers(*saved.value);
+    if (saved.value) slot->value = copy(*saved.value);
+    copies.push_back(slot->value.value_or(Value()));
   }
+  meeting_.resume(copies);
 }
 
-Join::Join(const NamedSlots& slots, bool some_paths_leave) : some_paths_leave_(some_paths_leave) {
+Join::Join(const NamedSlots& slots, bool some_paths_leave)
+    : meeting_(addresses(slots)), some_paths_leave_(some_paths_leave) {
   for (const NamedSlot& named : slots) entries_.push_back({named});
 }
 
 void Join::hand_over(Entry& entry, const Value& value) {
+  const Unobserved unobserved;
   Key form;
   Tensors leaves;
   flatten(value, carried_leaves, form, leaves);
   if (arrivals_ == 0) {
-    entry.first = copy_containers(value);
+    entry.first = Copier()(value);
     entry.form = form.bytes();
     const std::string label = entry.is_always_read ? entry.name : fmt::format("'{}'", entry.name);
     for (size_t i = 0; i < leaves.size(); ++i) entry.leaves.push_back(detail::local(none, label, some_paths_leave_));
@@ -82,10 +110,25 @@ void Join::arrive() {
       entry.why_unset = entry.slot->why_unset.empty() ? set_on_some_paths : entry.slot->why_unset;
     }
   }
+  meeting_.arrive(held());
   ++arrivals_;
 }
 
-void Join::resume() const {
+Values Join::held() const {
+  Values values;
+  for (const Entry& entry : entries_)
+    values.push_back(entry.why_unset.empty() ? entry.slot->value.value_or(Value()) : Value());
+  return values;
+}
+
+void Join::resume() {
+  set_outcomes();
+  meeting_.resume(held());
+  for (const Entry& entry : entries_)
+    if (std::optional<Value>& value = entry.slot->value) value = written_back(*value, entry.original);
+}
+
+void Join::set_outcomes() {
   for (const Entry& entry : entries_) {
     if (!entry.why_unset.empty()) {
       *entry.slot = {{}, entry.why_unset};
@@ -107,7 +150,8 @@ Slot Join::outcome_of(const Entry& entry) {
     if (entry.is_always_read || !entry.original.is_none()) throw;
     return {{}, clash.message()};
   }
-  return {written_back(unflatten(entry.first, leaves, carried_leaves), entry.original)};
+  const Unobserved unobserved;
+  return {unflatten(entry.first, leaves, carried_leaves)};
 }
 
 LoopJoin::LoopJoin(const NamedSlots& slots) : Join(slots, false) {
@@ -118,7 +162,18 @@ LoopJoin::LoopJoin(const NamedSlots& slots) : Join(slots, false) {
   }
 }
 
+void LoopJoin::start_round() {
+  set_outcomes();
+  meeting_.start_round(held());
+}
+
 void LoopJoin::arrive_again() {
+  arrive_by_break();
+  meeting_.goes_round();
+}
+
+void LoopJoin::arrive_by_break() {
+  const Unobserved unobserved;
   for (Entry& entry : entries_) {
     if (!entry.why_unset.empty()) continue;
     const std::optional<Value>& value = entry.slot->value;
@@ -132,9 +187,11 @@ void LoopJoin::arrive_again() {
       entry.why_unset = fmt::format("it is {} before a traced loop, which makes it {} of another form",
                                     summary(entry.first), summary(*value));
   }
+  meeting_.arrive(held());
 }
 
-void LoopJoin::finish() const {
+void LoopJoin::finish() {
+  meeting_.settle_rounds();
   resume();
   for (size_t i = 0; i < entries_.size(); ++i) {
     Slot& slot = *entries_[i].slot;

@@ -4,6 +4,7 @@
 // at the target of a jump. Each path hands over its tensors through the DSL's locals.
 
 #include "frontend/script/eval/scope.h"
+#include "frontend/script/staleness.h"
 
 namespace tfc::script {
 
@@ -22,10 +23,11 @@ class Snapshot {
  public:
   explicit Snapshot(const NamedSlots& slots);
   /// Gives the slots those values again, in containers that belong to the current traced region.
-  void restore() const;
+  void restore();
 
  private:
   std::vector<std::pair<Slot*, Slot>> saved_;
+  Meeting meeting_;
 };
 
 class Join {
@@ -37,7 +39,7 @@ class Join {
   void arrive();
   bool was_reached() const { return arrivals_ > 0; }
   /// Gives each slot the value of whichever path was taken. One on which the paths disagree is left unset.
-  void resume() const;
+  void resume();
 
  protected:
   struct Entry : NamedSlot {
@@ -51,8 +53,12 @@ class Join {
 
   void hand_over(Entry& entry, const Value& value);
   static Slot outcome_of(const Entry& entry);
+  void set_outcomes();
+  /// What the slots hold, or None where the paths disagree.
+  Values held() const;
 
   std::vector<Entry> entries_;
+  Meeting meeting_;
   bool some_paths_leave_;
   int arrivals_ = 0;
 };
@@ -62,10 +68,12 @@ class LoopJoin : public Join {
  public:
   explicit LoopJoin(const NamedSlots& slots);
 
+  void start_round();
   void arrive_again();
+  void arrive_by_break();
   /// Resumes after the loop. A name that changes its form or type is left unset, unless a round reads what the round
   /// before gave it, which is an error.
-  void finish() const;
+  void finish();
 
  private:
   std::vector<std::shared_ptr<bool>> outer_reads_;  ///< For each entry, the `carry_is_read` that it came with.

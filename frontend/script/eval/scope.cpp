@@ -5,6 +5,7 @@
 #include "frontend/script/eval/watch.h"
 #include "frontend/script/session.h"
 #include "frontend/script/source.h"
+#include "frontend/script/staleness.h"
 
 namespace tfc::script {
 
@@ -18,6 +19,8 @@ const Value* Scope::try_read(Symbol name) {
   if (!slot && parent_) return outer_for(name).try_read(name);
   // A library name is watched too, since the script may later define its own.
   if (Watch::is_recording()) Watch::note(*this, declare(name));
+  if (slot && is_stale(*slot))
+    fail("'{}' was assigned after a traced jump, so its value depends on the path; use a variable", name);
   if (slot && slot->carry_is_read) *slot->carry_is_read = true;
   if (slot && slot->value) return &*slot->value;
   return parent_ || (slot && !slot->why_unset.empty()) ? nullptr : session_.library().find(name);

@@ -111,6 +111,7 @@ Evaluator::Flow Evaluator::run(const syntax::With& with) {
   const Opened opened(*this, construct);
   Flow flow = Flow::onward;
   context.expect<Object>("a kernel or a region after 'with'").enter([&](const Value& value) {
+    const StalenessScope staleness;
     if (with.target) assign(*with.target, value);
     flow = run(with.body);
   });
