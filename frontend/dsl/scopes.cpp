@@ -12,7 +12,8 @@ namespace {
 using RegionKind = ir::Region::Kind;
 
 Scopes::CellRef new_flag() {
-  return std::make_shared<Cell>(Cell{.birth = next_serial(), .trace = Trace::current()->serial(), .value = false});
+  return std::make_shared<Cell>(
+      Cell{.birth = next_serial(), .trace = Trace::current()->serial(), .value = false, .is_flag = true});
 }
 
 /// Whether `value` can stand where `model` does, if need be after a plain number has taken its type.
@@ -87,7 +88,9 @@ void Scopes::touch(const CellRef& cell, bool is_written) {
     if (is_written && cell->fill_with_zeros && scope.guard != ir::no_value) cell->value = {};
     if (!scope.is_loop || !cell->value.defined()) continue;
     const Value param = builder().param(scope.region, {cell->value.dtype(), sizes_of(cell->value)});
-    cell->value = change.entry = wrap(param, cell->value.is_weak());
+    change.entry = wrap(param, cell->value.is_weak());
+    // A path that has jumped starts no further round, so a flag is known to be false at the top of each.
+    if (!cell->is_flag) cell->value = change.entry;
   }
 }
 

@@ -38,6 +38,7 @@ struct Cell {
   uint64_t trace = 0;  ///< Of a local cell.
   Tensor value{};
   Value buffer = ir::no_value;  ///< Of a kernel's group or local buffer.
+  bool is_flag = false;         ///< It says whether a path has jumped.
 
   /// Only an interpreter's names, whose type may change, have these.
   std::optional<std::string> name{};

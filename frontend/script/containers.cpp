@@ -107,6 +107,8 @@ const Value& Sequence::at(int64_t position) const {
 
 Values& Sequence::change(ItemKey item) {
   if (is_tuple_) fail("a tuple cannot be changed");
+  // Items may move, and their marks would stay behind.
+  if (item == all_items) begin_read();
   begin_change(item);
   return items_;
 }

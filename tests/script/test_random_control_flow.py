@@ -9,7 +9,7 @@ SEEDS = range(int(os.environ.get("TFC_TEST_SCRIPTS", "60")))
 DEVICES = ["interp", "interp", "cpu", "interp", "sim"]
 
 # All of these are linear in x while no element crosses 2, so that a difference gives the exact slope.
-VECTORS = ["x", "x * 2", "y", "y + t", "x + c", "-y", "pair[0]", "table['a']"]
+VECTORS = ["x", "x * 2", "y", "y + t", "x + c", "-y", "pair[0]", "table['a']", "(x if c % 2 == 0 else y)"]
 NUMBERS = ["1.0", "2"]
 SELECTIONS = ["x[x > 2]", "y[x < 2] * 2"]
 MISFITS = ["x[:2]", "x[:, None]", "sum(x)", "x.astype(f32)", "(x, x)", "None"]
@@ -23,6 +23,7 @@ class Program:
     def __init__(self, seed, results, states):
         self.random = random.Random(seed)
         self.results, self.states = results, states
+        self.deepest = self.random.choice([3, 3, 5])
         body = [*self.start, *self.block(["c"], []), *self.block(["c"], [])]
         body.append("return " + self.random.choice([self.result([]), "y + t", "z"]))
         self.text = "\n".join(["def f(x, c):", *indented(body)]) + "\nx = arange(5, dtype=f64) + 0.25\n"
@@ -37,8 +38,8 @@ class Program:
 
     def block(self, counters, loops, depth=0, jumps=0.0):
         lines = []
-        for _ in range(self.random.randint(1, 3)):
-            kind = self.random.random() if depth < 3 else 1
+        for _ in range(self.random.randint(1, 3 if self.deepest == 3 else 2)):
+            kind = self.random.random() if depth < self.deepest else 1
             compound = self.branch if kind < 0.4 else self.loop if kind < 0.6 else None
             lines += compound(counters, loops, depth + 1) if compound else self.assignment(loops)
         if self.random.random() < jumps:
@@ -46,7 +47,8 @@ class Program:
         return lines
 
     def branch(self, counters, loops, depth):
-        heads = [f"if {self.condition(counters)}:", "else:"][: self.random.choice([1, 1, 2])]
+        words = ["if", *["elif"] * self.random.choice([0, 0, 0, 0, 1, 2])]
+        heads = [f"{word} {self.condition(counters)}:" for word in words] + ["else:"] * self.random.choice([0, 0, 1])
         return [line for head in heads for line in [head, *indented(self.block(counters, loops, depth, 0.6))]]
 
     def loop(self, counters, loops, depth):

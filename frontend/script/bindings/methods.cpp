@@ -25,8 +25,8 @@ int64_t position_of(Args a) {
 
 Value take_out(Args a, const Value& index) {
   const int64_t position = checked_position(index, a[0].object()->length().integer(), "list");
-  Value taken = a[0].object()->item(position);
   Values& items = changed_list(a);
+  Value taken = items[position];
   items.erase(items.begin() + position);
   return taken;
 }

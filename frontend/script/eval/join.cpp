@@ -1,5 +1,6 @@
 #include "frontend/script/eval/join.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "frontend/script/bounds.h"
@@ -150,6 +151,7 @@ Slot Join::outcome_of(const Entry& entry) {
     if (entry.is_always_read || !entry.original.is_none()) throw;
     return {{}, clash.message()};
   }
+  if (!std::ranges::all_of(leaves, &Tensor::defined)) return {{}, set_on_some_paths};
   const Unobserved unobserved;
   return {unflatten(entry.first, leaves, carried_leaves)};
 }
