@@ -33,17 +33,18 @@ void Lineage::add_source(Serial copy, Serial made, Serial source) {
 /// Steps back from whichever was made later. Two that were made together step back along the same path, which is what
 /// keeps a pair that is swapped apart.
 bool Lineage::are_twins(Serial a, Serial b) {
-  std::vector<Pair> reached{{a, b}};
-  std::set<Pair> seen{{a, b}};
+  const auto pair_of = [](Serial x, Serial y) { return Pair{std::max(x, y), std::min(x, y)}; };
+  std::vector<Pair> reached{pair_of(a, b)};
+  std::set<Pair> seen{reached[0]};
   for (size_t next = 0; next < reached.size(); ++next) {
     const auto [x, y] = reached[next];
     const auto known = known_.find({x, y});
-    if (x == y || (known != known_.end() && known->second)) return known_[{a, b}] = true;
+    if (x == y || (known != known_.end() && known->second)) return known_[reached[0]] = true;
     if (x == nothing || y == nothing || known != known_.end()) continue;
     const Node &first = nodes_.at(x), &second = nodes_.at(y);
     for (size_t path = 0; path < (first.made > second.made ? first : second).sources.size(); ++path) {
-      const Pair earlier{first.made >= second.made ? first.sources[path] : x,
-                         second.made >= first.made ? second.sources[path] : y};
+      const Pair earlier = pair_of(first.made >= second.made ? first.sources[path] : x,
+                                   second.made >= first.made ? second.sources[path] : y);
       if (seen.insert(earlier).second) reached.push_back(earlier);
     }
   }

@@ -24,14 +24,15 @@ class Lineage {
   /// Copies that are `made` at one moment have a source for each path that led there, in the same order.
   void add_source(Serial copy, Serial made, Serial source);
   const std::vector<Serial>& sources(Serial copy) const { return nodes_.at(copy).sources; }
-  /// To be called after copies that were already in use have gained sources, as those at the top of a loop do.
-  void reconsider() { known_.clear(); }
+  /// To be called after copies that were already in use have gained sources, as those at the top of a loop do. None of
+  /// them is older than `since`.
+  void reconsider(Serial since) { known_.erase(known_.lower_bound({since, nothing}), known_.end()); }
 
   /// The others that are alive, and that on some path stand for the same container.
   std::vector<Serial> twins_of(Serial container);
 
  private:
-  using Pair = std::pair<Serial, Serial>;
+  using Pair = std::pair<Serial, Serial>;  ///< The later one first.
   struct Node {
     std::weak_ptr<const Mutable> object;
     Serial made;

@@ -270,7 +270,7 @@ Marks Meeting::carried_marks(const Round& round) const {
         copies_and_sources.emplace_back(copy, source.serial);
         carry(copy, source.stale);
       }
-  if (!copies_and_sources.empty()) lineage.reconsider();
+  if (!copies_and_sources.empty()) lineage.reconsider(start_);
 
   // A round may give a second name to what the next one changes.
   for (const auto& [changed, change] : round.changes)
