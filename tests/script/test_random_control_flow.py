@@ -81,7 +81,7 @@ class Program:
 
 
 class Sharing(Program):
-    """Gives lists and dicts several names, and changes them in place, also through a function with a traced `return`."""
+    """Gives lists and dicts several names, and changes them in place, also in a function with a traced `return`."""
 
     start = (
         "y = z = x + 1",
