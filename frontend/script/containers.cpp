@@ -74,11 +74,13 @@ Value Text::item(const Value& index) const {
   return part;
 }
 
-void Mutable::begin_change(ItemKey item) {
+Mutable::Mutable() : was_made_in_trace_(is_tracing()) {}
+
+void Mutable::begin_change(ItemKey item, const Value& stored) {
   if (TracedRegion::began_after(serial()))
     fail("a {} from outside a traced branch or loop cannot be changed inside it in this way; use a variable",
          type_name());
-  note_change(*this, item);
+  note_change(*this, item, stored);
   ++version_;
 }
 
@@ -105,17 +107,17 @@ const Value& Sequence::at(int64_t position) const {
   return items_[position];
 }
 
-Values& Sequence::change(ItemKey item) {
+Values& Sequence::change(ItemKey item, const Value& stored) {
   if (is_tuple_) fail("a tuple cannot be changed");
   // Items may move, and their marks would stay behind.
   if (item == all_items) begin_read();
-  begin_change(item);
+  begin_change(item, stored);
   return items_;
 }
 
 void Sequence::append(const Value& item) {
   check_item_count(items_.size() + 1);
-  change().push_back(item);
+  change(only_length, item).push_back(item);
 }
 
 void Sequence::insert(int64_t position, const Value& source) {
@@ -123,8 +125,10 @@ void Sequence::insert(int64_t position, const Value& source) {
   Values more = source.items();
   check_item_count(items_.size() + more.size());
   const int64_t size = std::ssize(items_);
-  change().insert(items_.begin() + std::clamp<int64_t>(position < 0 ? position + size : position, 0, size),
-                  std::move_iterator(more.begin()), std::move_iterator(more.end()));
+  position = std::clamp<int64_t>(position < 0 ? position + size : position, 0, size);
+  const ItemKey changed = position == size ? only_length : all_items;
+  for (const Value& item : more) begin_change(changed, item);
+  change(changed).insert(items_.begin() + position, std::move_iterator(more.begin()), std::move_iterator(more.end()));
 }
 
 std::string Sequence::repr() const {
@@ -156,12 +160,12 @@ void Sequence::set_item(const Value& index, const Value& value) {
   const SliceValue* slice = index.as<SliceValue>();
   if (!slice) {
     const int64_t position = checked_position(index, size(), type_name());
-    change(key_of_position(position))[position] = value;
+    change(key_of_position(position), value)[position] = value;
     return;
   }
   const Values given = value.items();
   const Progression picked = slice->positions(std::ssize(items_));
-  Values& items = change();
+  Values& items = change(all_items, value);
   if (picked.step == 1) {
     check_item_count(items.size() + given.size() - picked.count);
     const auto first = items.begin() + picked.start;

@@ -33,22 +33,25 @@ class Text final : public Object {
 /// Which item of a list or dict is read or changed.
 using ItemKey = uint64_t;
 inline constexpr ItemKey all_items = 0;
-/// A change to the length, or to which keys there are, counts as one to all items.
+/// Which keys a dict has, or the length of a list, without which none of its items is read.
 inline constexpr ItemKey only_length = 1;
 
 /// An object that changes in place. `jit` watches its version.
 class Mutable : public Object, public std::enable_shared_from_this<Mutable> {
  public:
+  Mutable();
   uint64_t version() const { return version_; }
+  bool was_made_in_trace() const { return was_made_in_trace_; }
 
  protected:
   /// Fails under traced control flow that began after the object was made, since the host cannot follow its paths.
-  void begin_change(ItemKey item = all_items);
+  void begin_change(ItemKey item = all_items, const Value& stored = {});
   /// Fails if traced control flow has left the item stale.
   void begin_read(ItemKey item = all_items) const;
 
  private:
   uint64_t version_ = 0;
+  bool was_made_in_trace_;
 };
 
 /// While it lives, a traced branch or loop body is open.
@@ -73,7 +76,7 @@ class Sequence final : public Mutable {
 
   bool is_tuple() const { return is_tuple_; }
   const Values& items() const;
-  Values& change(ItemKey item = all_items);
+  Values& change(ItemKey item = all_items, const Value& stored = {});
   void append(const Value& item);
   /// Puts all that iterating over `source` gives before a position, which is kept within the list.
   void insert(int64_t position, const Value& source);

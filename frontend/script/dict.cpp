@@ -104,17 +104,23 @@ const Value* Dict::find(const Value& key) const {
   return is_taken(place) ? &record_at(table_[place]).entry.second : nullptr;
 }
 
+bool Dict::contains(const Value& key) const {
+  begin_read(only_length);
+  return is_taken(place_of(key, key_hash(key)));
+}
+
 void Dict::set_item(const Value& key, const Value& value) {
   const uint64_t hash = key_hash(key);
   Record added{{key, value}, hash};
   if (3 * record_count_ >= 2 * table_.size()) rebuild();
   const size_t place = place_of(added.entry.first, hash);
-  begin_change(is_taken(place) ? hash : all_items);
+  begin_change(hash, value);
   if (is_taken(place)) {
     record_at(table_[place]).entry.second = std::move(added.entry.second);
     return;
   }
   check_item_count(size_ + 1);
+  begin_change(only_length);
   pages_.resize(record_count_ / page_size + 1);
   pages_.back().push_back(std::move(added));
   table_[place] = static_cast<int32_t>(record_count_++);

@@ -18,6 +18,7 @@ class Dict final : public Mutable {
     return pages_ | std::views::join | std::views::filter(&Record::hash) | std::views::transform(&Record::entry);
   }
   const Value* find(const Value& key) const;
+  bool contains(const Value& key) const;
   void erase(const Value& key);
   void clear();
 

@@ -28,7 +28,9 @@ class Lineage {
   /// them is older than `since`.
   void reconsider(Serial since) { known_.erase(known_.lower_bound({since, nothing}), known_.end()); }
 
-  /// The others that are alive, and that on some path stand for the same container.
+  /// Whether on some path they stand for the same container.
+  bool are_twins(Serial a, Serial b);
+  /// Its twins that are alive.
   std::vector<Serial> twins_of(Serial container);
 
  private:
@@ -43,7 +45,6 @@ class Lineage {
   };
 
   Node& head_of(Serial container);
-  bool are_twins(Serial a, Serial b);
 
   std::unordered_map<Serial, Node> nodes_;
   std::map<Pair, bool> known_;

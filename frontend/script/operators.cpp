@@ -7,6 +7,7 @@
 #include "frontend/script/bounds.h"
 #include "frontend/script/dict.h"
 #include "frontend/script/source.h"
+#include "frontend/script/staleness.h"
 #include "frontend/script/tensor_value.h"
 #include "runtime/interrupt.h"
 #include "tfc/elementwise.h"
@@ -193,7 +194,7 @@ Value host_equal(const Value& a, const Value& b) {
 }
 
 bool contains(const Value& container, const Value& wanted) {
-  if (const Dict* dict = container.as<Dict>()) return dict->find(wanted) != nullptr;
+  if (const Dict* dict = container.as<Dict>()) return dict->contains(wanted);
   if (container.is_text()) return container.text().find(wanted.text()) != std::string::npos;
   if (const Range* range = container.as<Range>(); range && wanted.is_integer()) {
     const Progression all = range->positions();
@@ -233,7 +234,10 @@ const OperatorInfo* find_operator(std::string_view spelling) {
 }
 
 Value apply(Operator op, const Value& a, const Value& b) {
-  if (op == Operator::is || op == Operator::is_not) return a.is(b) == (op == Operator::is);
+  if (op == Operator::is || op == Operator::is_not) {
+    note_identity_test(a, b);
+    return a.is(b) == (op == Operator::is);
+  }
   if (op == Operator::in || op == Operator::not_in) return contains(b, a) == (op == Operator::in);
   const bool is_equality = op == Operator::equal || op == Operator::not_equal;
   if (!is_host(a) || !is_host(b)) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "frontend/script/bounds.h"
+#include "frontend/script/eval/scope.h"
 #include "frontend/script/lineage.h"
 #include "frontend/script/nest.h"
 #include "tfc/jit.h"
@@ -31,6 +32,16 @@ Containers containers_in(const Value& value) {
   Containers found;
   collect_containers(value, found);
   return found;
+}
+
+bool holds_traced(const Value& value, std::set<const Object*>& seen) {
+  const Mutable* container = value.as<Mutable>();
+  if (!container) return value.is_traced();
+  if (!seen.insert(container).second) return false;
+  const ValueDepth depth;
+  const Unobserved unobserved;
+  return std::ranges::any_of(container->parts().value_or(Values()),
+                             [&](const Value& part) { return holds_traced(part, seen); });
 }
 
 bool affects(const ItemKeys& stale, ItemKey read) {
@@ -73,6 +84,7 @@ struct Meeting::Round {
   std::vector<Serial> copies{};   ///< All later ones, in order.
   std::map<Serial, ItemKeys> reads{};
   std::map<Serial, Change> changes{};
+  std::set<std::pair<Serial, Serial>> told_apart{};  ///< By `is`.
   Marks at_end{};
 };
 
@@ -96,10 +108,22 @@ class Ledger {
         loop->round_->reads[container].insert(item);
   }
 
-  void change(const Mutable& container, ItemKey item) {
+  void test_identity(const Mutable& a, const Mutable& b) {
+    const std::pair pair{lineage.enrol(a), lineage.enrol(b)};
+    require_apart(pair);
+    for (Meeting* loop : meetings)
+      if (loop->round_) loop->round_->told_apart.insert(pair);
+  }
+
+  void require_apart(const std::pair<Serial, Serial>& pair) {
+    if (lineage.are_twins(pair.first, pair.second))
+      fail("'is' cannot tell whether these are one list or dict, since traced control flow has copied them");
+  }
+
+  void change(const Mutable& container, ItemKey item, const Value& stored) {
     const Serial serial = container.serial();
-    if (item != all_items && marks.contains(serial)) marks[serial].keys.erase(item);
-    mark_waiting_paths(container, {item});
+    if (item != all_items && item != only_length && marks.contains(serial)) marks[serial].keys.erase(item);
+    if (container.was_made_in_trace() || has_met_trace(serial, stored)) mark_waiting_paths(container, {item});
     if (!lineage.has(serial)) return;
     const std::vector<Serial> twins = lineage.twins_of(serial);
     for (const Serial twin : twins) mark(marks, twin, lineage.object(twin), {item});
@@ -112,6 +136,7 @@ class Ledger {
 
   void write_back(const Value& original, const Value& copy) {
     const Mutable& container = *original.as<Mutable>();
+    met_trace_.insert(container.serial());
     // The containers inside it are replaced by copies, which would not bear the marks of paths that are elsewhere.
     for (const auto& inner : containers_in(original))
       for (Meeting* meeting : meetings)
@@ -125,13 +150,21 @@ class Ledger {
     mark(marks, container.serial(), container.weak_from_this(), keys_in(marks, copy.object()->serial()));
   }
 
-  void assign_outer(const Slot& slot, const std::weak_ptr<const void>& scope, Serial scope_serial) const {
+  void assign_outer(const Slot& slot, const Scope& scope, const Value& stored) {
+    if (!scope.was_made_in_trace() && !has_met_trace(place_of(slot), stored)) return;
     for (Meeting* meeting : meetings)
-      if (scope_serial < meeting->waiting_since_ && !meeting->joined_.contains(&slot))
-        mark(meeting->marks_, place_of(slot), scope, {all_items});
+      if (scope.serial() < meeting->waiting_since_ && !meeting->joined_.contains(&slot))
+        mark(meeting->marks_, place_of(slot), scope.weak_from_this(), {all_items});
   }
 
  private:
+  /// A cache, log or counter from before the trace is the host's affair, and changes once, whatever the path. That ends
+  /// when it is given a traced value.
+  bool has_met_trace(Serial place, const Value& stored) {
+    std::set<const Object*> seen;
+    if (holds_traced(stored, seen)) met_trace_.insert(place);
+    return met_trace_.contains(place);
+  }
   /// Those paths left before the change. They cannot reach a container that was made since, unless it is a copy.
   void mark_waiting_paths(const Mutable& container, const ItemKeys& keys) const {
     const Serial serial = container.serial();
@@ -139,6 +172,8 @@ class Ledger {
       if (meeting->waiting_since_ && (serial < meeting->waiting_since_ || lineage.has(serial)))
         mark(meeting->marks_, serial, container.weak_from_this(), keys);
   }
+
+  std::set<Serial> met_trace_;
 };
 
 namespace {
@@ -168,8 +203,13 @@ void note_read(const Mutable& container, ItemKey item) {
   if (ledger && is_observed) ledger->read(container, item);
 }
 
-void note_change(const Mutable& container, ItemKey item) {
-  if (ledger && is_observed) ledger->change(container, item);
+void note_change(const Mutable& container, ItemKey item, const Value& stored) {
+  if (ledger && is_observed) ledger->change(container, item, stored);
+}
+
+void note_identity_test(const Value& a, const Value& b) {
+  if (ledger && a.as<Mutable>() && b.as<Mutable>() && !a.is(b))
+    ledger->test_identity(*a.as<Mutable>(), *b.as<Mutable>());
 }
 
 void note_write_back(const Value& original, const Value& copy) { ledger->write_back(original, copy); }
@@ -184,8 +224,8 @@ void note_assignment(const Slot& slot) {
   if (ledger) ledger->marks.erase(place_of(slot));
 }
 
-void note_outer_assignment(const Slot& slot, const std::weak_ptr<const void>& scope, Serial scope_serial) {
-  if (ledger) ledger->assign_outer(slot, scope, scope_serial);
+void note_outer_assignment(const Slot& slot, const Scope& scope, const Value& stored) {
+  if (ledger) ledger->assign_outer(slot, scope, stored);
 }
 
 const Meeting::Source& Meeting::Arrival::source(size_t value, size_t container) const {
@@ -274,8 +314,13 @@ Marks Meeting::carried_marks(const Round& round) const {
 
   // A round may give a second name to what the next one changes.
   for (const auto& [changed, change] : round.changes)
-    for (const Serial twin : lineage.twins_of(changed))
-      if (twin < round.made && !change.twins.contains(twin)) carry(twin, change.keys);
+    for (const Serial twin : lineage.twins_of(changed)) {
+      if (twin >= round.made || change.twins.contains(twin)) continue;
+      carry(twin, change.keys);
+      // To the loops around this one, it is then a twin like those that were marked at the change.
+      for (Meeting* outer : ledger->meetings)
+        if (outer->round_) outer->round_->changes[changed].twins.insert(twin);
+    }
 
   for (const Serial copy : round.copies)
     for (const Serial source : lineage.sources(copy)) copies_and_sources.emplace_back(copy, source);
@@ -288,6 +333,7 @@ void Meeting::settle_rounds() {
   const std::unique_ptr<Round> round = std::move(round_);
   if (!round) return;
   const Marks carried = carried_marks(*round);
+  for (const auto& pair : round->told_apart) ledger->require_apart(pair);
   for (const auto& [container, items] : round->reads)
     if (std::ranges::any_of(items, [&](ItemKey item) { return affects(keys_in(carried, container), item); }))
       fail("this traced loop reads a list or dict that an earlier round changes under another name; {}", advice);

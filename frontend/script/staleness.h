@@ -40,7 +40,9 @@ class Unobserved {
 
 /// Fails if the item is stale.
 void note_read(const Mutable& container, ItemKey item);
-void note_change(const Mutable& container, ItemKey item);
+void note_change(const Mutable& container, ItemKey item, const Value& stored);
+/// Fails if the answer to `a is b` depends on the path, or on copies that the script knows nothing of.
+void note_identity_test(const Value& a, const Value& b);
 /// `original` is about to take the items of `copy`.
 void note_write_back(const Value& original, const Value& copy);
 
@@ -48,7 +50,7 @@ void note_write_back(const Value& original, const Value& copy);
 struct Slot;
 bool is_stale(const Slot& slot);
 void note_assignment(const Slot& slot);
-void note_outer_assignment(const Slot& slot, const std::weak_ptr<const void>& scope, Serial scope_serial);
+void note_outer_assignment(const Slot& slot, const Scope& scope, const Value& stored);
 
 using ItemKeys = std::set<ItemKey>;
 struct StaleItems {

@@ -109,7 +109,9 @@ class Sharing(Program):
             f"{one} = {one} if c % 3 == 1 else {other}",
             f"put({one}, {vector}, c % 2 == 0)",
             f"{one}[{item}][1] = t",
-            f"{one}.reverse()",
+            self.random.choice(
+                [f"{one}.reverse()", f"{one}.insert(0, {one}.pop())", f"t += 1 if {one} is {other} else 2"]
+            ),
             f"for each in [{one}, {other}]: each[{item}] = {vector}",
         ]
         plain = [f"{one}[{item}] = {vector}", f"t += sum({one}[{item}]) * 0.125"]

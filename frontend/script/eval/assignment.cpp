@@ -18,13 +18,13 @@ Scope* Evaluator::declared_scope(Symbol name) const {
   fail("no function around this one has a name '{}'", name);
 }
 
-Slot& Evaluator::slot_to_assign(Symbol name) {
+Slot& Evaluator::slot_to_assign(Symbol name, const Value& stored) {
   Scope* outer = declared_scope(name);
   if (outer && TracedRegion::began_after(outer->serial()))
     fail("'{}' belongs to an outer scope, so traced control flow cannot assign it; use a variable", name);
   Slot& slot = (outer ? outer : scope_.get())->declare(name);
   note_assignment(slot);
-  if (outer) note_outer_assignment(slot, outer->weak_from_this(), outer->serial());
+  if (outer) note_outer_assignment(slot, *outer, stored);
   return slot;
 }
 
@@ -48,7 +48,7 @@ Value Evaluator::load(const Place& place) {
 
 void Evaluator::store(const Place& place, const Value& value) {
   const CallSite site(place.target.where, CallSite::Override());
-  if (const auto* name = place.target.as<syntax::Name>()) return slot_to_assign(name->symbol).set(value);
+  if (const auto* name = place.target.as<syntax::Name>()) return slot_to_assign(name->symbol, value).set(value);
   if (const auto* attribute = place.target.as<syntax::Attribute>())
     return place.object.expect<Object>("an object with attributes").set_attribute(attribute->name, value);
   if (!place.outer) fail("this tensor has no name, so assigning to its items would change nothing");
@@ -64,7 +64,7 @@ void Evaluator::store(const Place& place, const Value& value) {
 
 void Evaluator::assign(const Expression& target, const Value& value) {
   if (target.kind == Expression::Kind::name) {
-    slot_to_assign(static_cast<const syntax::Name&>(target).symbol).set(value);
+    slot_to_assign(static_cast<const syntax::Name&>(target).symbol, value).set(value);
   } else if (const auto* targets = target.as<syntax::Sequence>()) {
     unpack(*targets, value);
   } else {

@@ -58,9 +58,12 @@ Evaluator::Flow Evaluator::with_exit(To to, bool is_used, FunctionRef<NamedSlots
   if (!is_used || !is_tracing()) return run_to_end();
 
   Join join(slots(), true);
+  CapturedNames captured;
+  const long without_closures = scope_.use_count();
   Flow flow = Flow::onward;
   detail::block([&](FunctionRef<void()> skip_rest) {
     const auto leave = [&] {
+      if (to == To::caller && scope_.use_count() > without_closures) captured.note_return(*scope_);
       join.arrive();
       skip_rest();
       exit.is_conditional = true;
@@ -70,6 +73,7 @@ Evaluator::Flow Evaluator::with_exit(To to, bool is_used, FunctionRef<NamedSlots
     if (join.was_reached() && flow == Flow::onward) join.arrive();
   });
   if (!join.was_reached()) return flow;
+  captured.settle(*scope_);
   join.resume();
   return Flow::onward;
 }

@@ -67,7 +67,7 @@ class Evaluator {
   void update(const syntax::Update& update);
   void remove(const Expression& target);
   Scope* declared_scope(Symbol name) const;
-  Slot& slot_to_assign(Symbol name);
+  Slot& slot_to_assign(Symbol name, const Value& stored = {});
 
   // statements.cpp
   Value evaluate_last(const syntax::Evaluate& statement);

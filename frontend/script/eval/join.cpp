@@ -156,6 +156,17 @@ Slot Join::outcome_of(const Entry& entry) {
   return {unflatten(entry.first, leaves, carried_leaves)};
 }
 
+void CapturedNames::note_return(const Scope& scope) {
+  for (const auto& [name, slot] : scope.slots())
+    if (slot.value && !first_.try_emplace(name, *slot.value).first->second.is(*slot.value)) differing_.insert(name);
+}
+
+void CapturedNames::settle(Scope& scope) const {
+  for (const auto& [name, first] : first_)
+    if (Slot& slot = scope.declare(name); differing_.contains(name) || (slot.value && !slot.value->is(first)))
+      slot = {{}, "it depends on which traced 'return' its function took"};
+}
+
 LoopJoin::LoopJoin(const NamedSlots& slots) : Join(slots, false) {
   arrive();
   for (Entry& entry : entries_) {

@@ -63,6 +63,18 @@ class Join {
   int arrivals_ = 0;
 };
 
+/// A closure may outlive its function, and then sees the names as they were at whichever traced `return` was taken.
+class CapturedNames {
+ public:
+  void note_return(const Scope& scope);
+  /// Unsets those on which the returns disagree.
+  void settle(Scope& scope) const;
+
+ private:
+  std::map<Symbol, Value> first_;
+  std::set<Symbol> differing_;
+};
+
 /// The top of a traced loop, which its body leaves from before it arrives again. So the first path fixes each form.
 class LoopJoin : public Join {
  public:

@@ -3,6 +3,7 @@
 // Where names live.
 
 #include "frontend/script/syntax/tree.h"
+#include "tfc/jit.h"
 
 namespace tfc::script {
 
@@ -32,6 +33,7 @@ class Scope : public std::enable_shared_from_this<Scope> {
 
   Session& session() const { return session_; }
   uint64_t serial() const { return serial_; }
+  bool was_made_in_trace() const { return was_made_in_trace_; }
   Scope* parent() const { return parent_.get(); }
   Scope& root() { return parent_ ? parent_->root() : *this; }
   const std::map<Symbol, Slot>& slots() const { return slots_; }
@@ -60,7 +62,8 @@ class Scope : public std::enable_shared_from_this<Scope> {
   std::shared_ptr<Scope> parent_;
   const Symbols* globals_ = nullptr;
   std::map<Symbol, Slot> slots_;
-  uint64_t serial_ = next_serial();
+  Serial serial_ = next_serial();
+  bool was_made_in_trace_ = is_tracing();
 };
 
 }  // namespace tfc::script
