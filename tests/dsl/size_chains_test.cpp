@@ -38,7 +38,8 @@ TEST_CASE("a long chain of views whose divisions do not cancel is right") {
   const Link shuffled = [](const Tensor& m) { return reshape(transpose(m), m.shape()); };
   const Link shuffled_and_rolled = [](const Tensor& m) { return roll(reshape(transpose(m), m.shape()), 1, {1}); };
   const Link without_first_column = [](const Tensor& m) -> Tensor { return m[{slice(), slice(1)}]; };
-  const Link link = GENERATE_COPY(shuffled, shuffled_and_rolled, without_first_column);
+  const Link links[] = {shuffled, shuffled_and_rolled, without_first_column};
+  const Link link = links[GENERATE(0, 1, 2)];
   const auto compiled = jit([=](const Tensor& m) { return chain_of(link, 30, m); });
   for (const int columns : {37, 41}) {
     const Tensor m = reshape(arange(5 * columns), {5, columns});

@@ -17,13 +17,12 @@ Closure::Closure(std::shared_ptr<const Program> program, const FunctionCode& cod
       annotations_(std::move(annotations)) {}
 
 Value Closure::call_bound(Values arguments) const {
-  auto scope = std::make_shared<Scope>(scope_, &code_.globals);
-  for (const Symbol name : code_.locals) scope->declare(name);
-  conform_arguments(arguments, *scope);
-  for (size_t i = 0; i < arguments.size(); ++i) scope->declare(code_.parameters[i]).set(std::move(arguments[i]));
-  Value result = Evaluator(program_, scope, &code_).run_function();
-  Scope::release(scope);
-  return result;
+  return Scope::nested(scope_, &code_.globals, [&](const std::shared_ptr<Scope>& scope) {
+    for (const Symbol name : code_.locals) scope->declare(name);
+    conform_arguments(arguments, *scope);
+    for (size_t i = 0; i < arguments.size(); ++i) scope->declare(code_.parameters[i]).set(std::move(arguments[i]));
+    return Evaluator(program_, scope, &code_).run_function();
+  });
 }
 
 void Closure::conform_arguments(Values& arguments, Scope& scope) const {

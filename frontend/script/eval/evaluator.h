@@ -45,6 +45,7 @@ class Evaluator {
   Value evaluate(const syntax::Conditional& conditional);
   Value evaluate(const syntax::Call& call);
   Value evaluate(const syntax::Comprehension& comprehension);
+  Value collect(const syntax::Comprehension& comprehension);
   /// `foresee` is told how often `body` is about to run, where a range says so.
   void run_clauses(std::span<const syntax::Comprehension::Clause> clauses, FunctionRef<void()> body,
                    FunctionRef<void(int64_t)> foresee);

@@ -189,23 +189,27 @@ Value Evaluator::evaluate(const syntax::Call& call) {
 }
 
 Value Evaluator::evaluate(const syntax::Comprehension& comprehension) {
-  Evaluator inner(program_, std::make_shared<Scope>(scope_), nullptr);
+  return Scope::nested(scope_, nullptr, [&](const std::shared_ptr<Scope>& scope) {
+    return Evaluator(program_, scope, nullptr).collect(comprehension);
+  });
+}
+
+Value Evaluator::collect(const syntax::Comprehension& comprehension) {
   if (comprehension.key) {
     const auto dict = std::make_shared<Dict>();
     const auto add_entry = [&] {
-      const Value key = inner.evaluate(*comprehension.key);
-      dict->set_item(key, inner.evaluate(*comprehension.value));
+      const Value key = evaluate(*comprehension.key);
+      dict->set_item(key, evaluate(*comprehension.value));
     };
-    inner.run_clauses(comprehension.clauses, add_entry, [](int64_t) {});
+    run_clauses(comprehension.clauses, add_entry, [](int64_t) {});
     return dict;
   }
   Values items;
   const auto add_item = [&] {
     check_item_count(items.size() + 1);
-    items.push_back(inner.evaluate(*comprehension.value));
+    items.push_back(evaluate(*comprehension.value));
   };
-  inner.run_clauses(comprehension.clauses, add_item,
-                    [&](int64_t more) { check_item_count(Integer{more} + items.size()); });
+  run_clauses(comprehension.clauses, add_item, [&](int64_t more) { check_item_count(Integer{more} + items.size()); });
   return list_of(std::move(items));
 }
 

@@ -46,15 +46,28 @@ std::vector<std::string> Scope::visible_names() const {
   return names;
 }
 
-void Scope::release(std::shared_ptr<Scope>& scope) {
-  if (scope.use_count() > 1) {
-    long own_references = 1;
-    for (const auto& [name, slot] : scope->slots_)
-      if (slot.value && slot.value->object().use_count() == 1)
-        own_references += slot.value->object()->references_to(*scope);
-    own_references == scope.use_count() ? scope->clear() : scope->session_.clear_at_end(scope);
+Value Scope::nested(std::shared_ptr<Scope> parent, const Symbols* globals,
+                    FunctionRef<Value(const std::shared_ptr<Scope>&)> body) {
+  const auto scope = std::make_shared<Scope>(std::move(parent), globals);
+  Value result;
+  // Releasing can run out of memory, so no destructor does it.
+  try {
+    result = body(scope);
+  } catch (...) {
+    release(scope);
+    throw;
   }
-  scope.reset();
+  release(scope);
+  return result;
+}
+
+void Scope::release(const std::shared_ptr<Scope>& scope) {
+  if (scope.use_count() == 1) return;
+  long own_references = 1;
+  for (const auto& [name, slot] : scope->slots_)
+    if (slot.value && slot.value->object().use_count() == 1)
+      own_references += slot.value->object()->references_to(*scope);
+  own_references == scope.use_count() ? scope->clear() : scope->session_.clear_at_end(scope);
 }
 
 }  // namespace tfc::script

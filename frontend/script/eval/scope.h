@@ -49,12 +49,14 @@ class Scope : public std::enable_shared_from_this<Scope> {
   /// All that `read` would find.
   std::vector<std::string> visible_names() const;
 
-  /// A function that was defined in a scope refers to it, and the scope to the function. This frees such a ring when
-  /// nothing else refers to either.
-  static void release(std::shared_ptr<Scope>& scope);
+  /// Runs `body` in a new scope. A function that was defined there refers to the scope, and the scope to the function,
+  /// so however `body` ends, this frees such a ring once nothing else refers to either.
+  static Value nested(std::shared_ptr<Scope> parent, const Symbols* globals,
+                      FunctionRef<Value(const std::shared_ptr<Scope>&)> body);
   void clear() { slots_.clear(); }
 
  private:
+  static void release(const std::shared_ptr<Scope>& scope);
   /// Where a name that is not its own is looked for next.
   Scope& outer_for(Symbol name) { return globals_ && globals_->contains(name) ? root() : *parent_; }
 
