@@ -9,7 +9,7 @@
 namespace tfc::script {
 namespace {
 
-thread_local uint64_t region_start = 0;
+thread_local Serial region_start = 0;
 
 ItemKey key_of_position(int64_t position) { return only_length + 1 + position; }
 
@@ -86,11 +86,9 @@ void Mutable::begin_change(ItemKey item, const Value& stored) {
 
 void Mutable::begin_read(ItemKey item) const { note_read(*this, item); }
 
-TracedRegion::TracedRegion() : outer_(std::exchange(region_start, next_serial())) {}
+TracedRegion::TracedRegion() : ScopedChange(region_start, next_serial()) {}
 
-TracedRegion::~TracedRegion() { region_start = outer_; }
-
-bool TracedRegion::began_after(uint64_t serial) { return serial < region_start; }
+bool TracedRegion::began_after(Serial serial) { return serial < region_start; }
 
 const Values& Sequence::items() const {
   begin_read();
@@ -127,7 +125,9 @@ void Sequence::insert(int64_t position, const Value& source) {
   const int64_t size = std::ssize(items_);
   position = std::clamp<int64_t>(position < 0 ? position + size : position, 0, size);
   const ItemKey changed = position == size ? only_length : all_items;
-  for (const Value& item : more) begin_change(changed, item);
+  // Only a trace needs to be told of each value that is stored.
+  if (is_tracing())
+    for (const Value& item : more) begin_change(changed, item);
   change(changed).insert(items_.begin() + position, std::move_iterator(more.begin()), std::move_iterator(more.end()));
 }
 

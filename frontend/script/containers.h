@@ -3,6 +3,7 @@
 // Python's own types: str, list, tuple, range and slice.
 
 #include "frontend/script/value.h"
+#include "runtime/scoped_change.h"
 
 namespace tfc::script {
 
@@ -55,18 +56,12 @@ class Mutable : public Object, public std::enable_shared_from_this<Mutable> {
 };
 
 /// While it lives, a traced branch or loop body is open.
-class TracedRegion {
+class TracedRegion : ScopedChange<Serial> {
  public:
   TracedRegion();
-  ~TracedRegion();
-  TracedRegion(const TracedRegion&) = delete;
-  TracedRegion& operator=(const TracedRegion&) = delete;
 
   /// Whether something with this serial was made before the innermost one.
-  static bool began_after(uint64_t serial);
-
- private:
-  uint64_t outer_;
+  static bool began_after(Serial serial);
 };
 
 /// A list or a tuple.

@@ -6,8 +6,8 @@
 
 namespace tfc::script {
 
-uint64_t next_serial() {
-  static std::atomic<uint64_t> serial{0};
+Serial next_serial() {
+  static std::atomic<Serial> serial{0};
   return ++serial;
 }
 

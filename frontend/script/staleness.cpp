@@ -137,15 +137,15 @@ class Ledger {
   void write_back(const Value& original, const Value& copy) {
     const Mutable& container = *original.as<Mutable>();
     met_trace_.insert(container.serial());
-    // The containers inside it are replaced by copies, which would not bear the marks of paths that are elsewhere.
-    for (const auto& inner : containers_in(original))
-      for (Meeting* meeting : meetings)
-        if (inner.get() != &container && meeting->waiting_since_ && !keys_in(meeting->marks_, inner->serial()).empty())
-          mark(meeting->marks_, container.serial(), container.weak_from_this(), {all_items});
     mark_waiting_paths(container, keys_in(marks, container.serial()));
-    for (const auto& inner : containers_in(original))
-      if (inner.get() != &container && !keys_in(marks, inner->serial()).empty())
-        mark_waiting_paths(container, {all_items});
+    // The containers inside it are replaced by copies, so their marks fall on it.
+    for (const auto& inner : containers_in(original)) {
+      if (inner.get() == &container) continue;
+      if (!keys_in(marks, inner->serial()).empty()) mark_waiting_paths(container, {all_items});
+      for (Meeting* meeting : meetings)
+        if (meeting->waiting_since_ && !keys_in(meeting->marks_, inner->serial()).empty())
+          mark(meeting->marks_, container.serial(), container.weak_from_this(), {all_items});
+    }
     marks.erase(container.serial());
     mark(marks, container.serial(), container.weak_from_this(), keys_in(marks, copy.object()->serial()));
   }
@@ -165,6 +165,7 @@ class Ledger {
     if (holds_traced(stored, seen)) met_trace_.insert(place);
     return met_trace_.contains(place);
   }
+
   /// Those paths left before the change. They cannot reach a container that was made since, unless it is a copy.
   void mark_waiting_paths(const Mutable& container, const ItemKeys& keys) const {
     const Serial serial = container.serial();
@@ -195,9 +196,7 @@ void StalenessScope::check_leaving(const Value& value) const {
   if (is_outermost_ && !ledger->marks.empty()) form_of(value, {});
 }
 
-Unobserved::Unobserved() : outer_(std::exchange(is_observed, false)) {}
-
-Unobserved::~Unobserved() { is_observed = outer_; }
+Unobserved::Unobserved() : ScopedChange(is_observed, false) {}
 
 void note_read(const Mutable& container, ItemKey item) {
   if (ledger && is_observed) ledger->read(container, item);

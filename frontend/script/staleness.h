@@ -8,6 +8,7 @@
 #include <set>
 
 #include "frontend/script/containers.h"
+#include "runtime/scoped_change.h"
 
 namespace tfc::script {
 
@@ -27,15 +28,9 @@ class StalenessScope {
 };
 
 /// While it lives, containers are being moved between paths, which counts as neither a read nor a change.
-class Unobserved {
+class Unobserved : ScopedChange<bool> {
  public:
   Unobserved();
-  ~Unobserved();
-  Unobserved(const Unobserved&) = delete;
-  Unobserved& operator=(const Unobserved&) = delete;
-
- private:
-  bool outer_;
 };
 
 /// Fails if the item is stale.

@@ -123,14 +123,14 @@ Evaluator::Flow Evaluator::run_round(const Block& body) {
 
 void Evaluator::traced_round(LoopJoin& top, FunctionRef<Flow()> body) {
   const auto leave = [&] {
-    top.arrive_by_break();
+    top.arrive_from_body();
     break_();
   };
   Construct exit{.target_of = To::loop_end, .leave = leave}, round{.is_conditional = true};
   const Opened opened_exit(*this, exit), opened_round(*this, round);
   const TracedRegion region;
   top.start_round();
-  if (body() == Flow::onward) top.arrive_again();
+  if (body() == Flow::onward) top.go_round();
 }
 
 Evaluator::Flow Evaluator::run(const syntax::For& loop) {

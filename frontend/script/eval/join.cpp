@@ -180,12 +180,12 @@ void LoopJoin::start_round() {
   meeting_.start_round(held());
 }
 
-void LoopJoin::arrive_again() {
-  arrive_by_break();
+void LoopJoin::go_round() {
+  arrive_from_body();
   meeting_.goes_round();
 }
 
-void LoopJoin::arrive_by_break() {
+void LoopJoin::arrive_from_body() {
   const Unobserved unobserved;
   for (Entry& entry : entries_) {
     if (!entry.why_unset.empty()) continue;

@@ -81,8 +81,9 @@ class LoopJoin : public Join {
   explicit LoopJoin(const NamedSlots& slots);
 
   void start_round();
-  void arrive_again();
-  void arrive_by_break();
+  /// Arrives from the end of the body, for another round.
+  void go_round();
+  void arrive_from_body();
   /// Resumes after the loop. A name that changes its form or type is left unset, unless a round reads what the round
   /// before gave it, which is an error.
   void finish();

@@ -32,7 +32,7 @@ class Scope : public std::enable_shared_from_this<Scope> {
       : session_(parent->session_), parent_(std::move(parent)), globals_(globals) {}
 
   Session& session() const { return session_; }
-  uint64_t serial() const { return serial_; }
+  Serial serial() const { return serial_; }
   bool was_made_in_trace() const { return was_made_in_trace_; }
   Scope* parent() const { return parent_.get(); }
   Scope& root() { return parent_ ? parent_->root() : *this; }

@@ -20,8 +20,8 @@ class Watch {
  private:
   struct Name {
     std::weak_ptr<Scope> scope;
-    Value plain;          ///< A number or a string, which may be rebound to an equal one.
-    uint64_t serial = 0;  ///< Of any other object. Holding that would keep its memory.
+    Value plain;        ///< A number or a string, which may be rebound to an equal one.
+    Serial serial = 0;  ///< Of any other object. Holding that would keep its memory.
     bool is_set = false;
 
     bool matches(const Slot& slot) const;
@@ -31,7 +31,7 @@ class Watch {
   void note_contents(const Value& value);
 
   std::map<const Slot*, Name> names_;
-  std::map<uint64_t, std::pair<std::weak_ptr<const Mutable>, uint64_t>> versions_;  ///< By serial.
+  std::map<Serial, std::pair<std::weak_ptr<const Mutable>, uint64_t>> versions_;  ///< By serial.
   uint64_t start_ = 0;
 };
 
