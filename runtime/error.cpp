@@ -8,11 +8,7 @@ namespace {
 
 thread_local Location call_site;
 
-std::string prefix(Location where) {
-  if (!where) return "error: ";
-  if (where.column == 0) return fmt::format("{}:{}: error: ", where.file, where.line);
-  return fmt::format("{}:{}:{}: error: ", where.file, where.line, where.column);
-}
+std::string prefix(Location where) { return place_prefix(where) + "error: "; }
 
 /// `what()` would end at a zero byte, which a name or a file's contents can bring into a message.
 std::string with_zeros_escaped(std::string_view message) {
@@ -28,6 +24,12 @@ std::string with_zeros_escaped(std::string_view message) {
 }
 
 }  // namespace
+
+std::string place_prefix(Location where) {
+  if (!where) return "";
+  if (where.column == 0) return fmt::format("{}:{}: ", where.file, where.line);
+  return fmt::format("{}:{}:{}: ", where.file, where.line, where.column);
+}
 
 Error::Error(const std::string& message) : Error(message, call_site) {}
 

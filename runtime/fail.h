@@ -12,6 +12,9 @@ template <class... Args>
   throw Error(fmt::vformat(format, fmt::make_format_args(args...)));
 }
 
+/// "file:line:column: ", as a message starts, or nothing for an unknown place.
+std::string place_prefix(Location where);
+
 /// Text with the lifetime that `Location::file` needs.
 const char* intern(std::string_view text);
 

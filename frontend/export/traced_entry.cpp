@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include <algorithm>
 #include "frontend/dsl/promotion.h"
 
 namespace tfc::detail {
