@@ -11,6 +11,7 @@
 #include "compiler/lower/lower.h"
 #include "compiler/transform/expand.h"
 #include "compiler/transform/guard_reads.h"
+#include "compiler/transform/multiply_add.h"
 #include "compiler/transform/protect_variables.h"
 #include "compiler/transform/simplify.h"
 #include "runtime/counters.h"
@@ -48,6 +49,7 @@ Specialised prepare(const Program& program, const Facts& facts, const Target& ta
     graph = protect_variables(result);
 
   graph = ir::simplify(expand(graph, target));
+  graph = ir::fuse_multiply_adds(graph);
   if (verifies) ir::verify(graph);
   return result;
 }

@@ -54,6 +54,7 @@ Value Builder::append(Node&& node, const std::vector<Type>& results) {
   const RegionId home = node.parent = home_of(node);
   node.where = CallSite::current();
   node.label = label;
+  node.origin = origin >= 0 ? origin : graph_.origins++;
   node.results = static_cast<int>(results.size());
   for (RegionId region : node.regions) graph_.regions[region].parent = home;
   graph_.nodes.push_back(std::move(node));

@@ -30,6 +30,8 @@ class Builder {
 
   /// The profiling region that new nodes belong to.
   int label = -1;
+  /// That of the node which is being copied. With -1, each new node gets its own.
+  int origin = -1;
 
   /// Any node with one result or none. What comes back has the node's value, but may be another node.
   Value add(Node node);

@@ -56,7 +56,8 @@ double evaluate_real(Op op, double a, double b, double c) {
     case Op::erf: return std::erf(a);
     case Op::add: return a + b;
     case Op::sub: return a - b;
-    case Op::mul: return a * b;
+    case Op::mul:
+    case Op::summand: return a * b;
     case Op::mul_zero: return a == 0 ? 0 : a * b;
     case Op::div: return a / b;
     case Op::fmod: return std::fmod(a, b);

@@ -19,6 +19,15 @@ Size divided(Op op, const Size& x, const Size& y) {
                      : Atom::make(Atom::Kind::mod, x, divisor);
 }
 
+/// Whether every device gives the bits that `evaluate` gives. A device has its own `exp`, and its own `fma` if it
+/// lacks the instruction.
+bool is_exact_everywhere(Op op) {
+  constexpr Op rounded_once[] = {Op::add, Op::sub, Op::mul, Op::mul_zero, Op::div, Op::sqrt, Op::cast};
+  constexpr Op never_rounded[] = {Op::neg, Op::abs, Op::floor,    Op::ceil, Op::trunc,  Op::round,
+                                  Op::min, Op::max, Op::copysign, Op::fmod, Op::select, Op::bitcast};
+  return std::ranges::count(rounded_once, op) + std::ranges::count(never_rounded, op) > 0;
+}
+
 class Folder {
  public:
   Folder(Builder& builder, Node& node) : b_(builder), graph_(builder.graph()), node_(node), args_(node.args) {}
@@ -43,6 +52,8 @@ class Folder {
 
   Value elementwise() {
     if (node_.op == Op::copy || node_.op == Op::stop_gradient) return args_[0];
+    // One value may be computed in several places, and only some of those know its operands: `exp(arange(4.0))[2]`.
+    if (graph_.level == Level::kernel && is_float(node_.type.dtype) && !is_exact_everywhere(node_.op)) return no_value;
     if (node_.type.rank() > 0) {
       for (Value& arg : args_)
         if (is_spread_scalar(arg) && !b_.keeps(arg)) arg = graph_[arg].args[0];

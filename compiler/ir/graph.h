@@ -53,6 +53,8 @@ struct Node {
   RegionId parent = 0;
   Location where{};
   int label = -1;  ///< Its profiling region, in Graph::texts.
+  /// Shared by all copies of one node, such as those by which a gradient runs a loop's body again. -1 if unknown.
+  int origin = -1;
 };
 
 struct Region {
@@ -98,6 +100,7 @@ class Builder;
 using Rule = std::function<Values(Builder&, const Values& inputs, const Values& outputs, const Values& cotangents)>;
 
 struct Graph {
+  Level level = Level::graph;
   // Deques, so that references stay valid while a pass adds to them.
   std::deque<Node> nodes;
   std::deque<Region> regions{Region{}};
@@ -105,6 +108,7 @@ struct Graph {
   std::vector<rt::Check> checks;
   Texts texts;
   std::vector<Rule> rules;
+  int origins = 0;  ///< How many have been given out.
 
   const Node& operator[](Value v) const { return nodes[v]; }
   int size() const { return static_cast<int>(nodes.size()); }

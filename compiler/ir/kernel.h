@@ -17,7 +17,7 @@ struct Kernel {
   /// A promise that no element that it writes is reached through two buffers, as one is when a result may take an
   /// operand's memory. A GPU's compiler may then move loads past stores.
   bool is_disjoint = false;
-  Graph body{};
+  Graph body{.level = Level::kernel};
 
   /// Bytes of group memory, with each buffer aligned to 16.
   int64_t group_bytes() const;

@@ -1,5 +1,7 @@
 #include "compiler/ir/rewriter.h"
 
+#include "runtime/scoped_change.h"
+
 namespace tfc::ir {
 
 Value Rewriter::operator()(Value old) const {
@@ -37,14 +39,12 @@ void Rewriter::bind(const Values& old, const Values& replacements) {
 
 Values Rewriter::inline_region(const Region& region, const Values& params) {
   bind(region.params, params);
-  const int outer_label = b_.label;
   for (Value v : region.nodes) {
     if (source_[v].op == Op::result) continue;
     const CallSite at(source_[v].where, CallSite::Override{});
-    b_.label = source_[v].label;
+    const ScopedChange label(b_.label, source_[v].label), origin(b_.origin, source_[v].origin);
     rewrite(v);
   }
-  b_.label = outer_label;
   return (*this)(region.results);
 }
 
@@ -105,7 +105,12 @@ void Rewriter::copy(Value old) {
 }
 
 Graph with_tables_of(const Graph& graph) {
-  Graph copy{.symbols = graph.symbols, .checks = graph.checks, .texts = graph.texts, .rules = graph.rules};
+  Graph copy{.level = graph.level,
+             .symbols = graph.symbols,
+             .checks = graph.checks,
+             .texts = graph.texts,
+             .rules = graph.rules,
+             .origins = graph.origins};
   for (Symbol& symbol : copy.symbols) symbol.definition = no_value;
   return copy;
 }

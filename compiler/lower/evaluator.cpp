@@ -261,6 +261,8 @@ Values Evaluator::combine(Value fold, const Values& earlier, const Values& later
     const DType dtype = b.dtype(earlier[0]);
     // Adding to a float 0 is not free: it turns -0 into 0.
     if (op != Op::add && b.graph().constant(earlier[0]) == identity_of(op, dtype)) return later;
+    if (const Node& term = b.graph()[later[0]]; term.op == Op::summand)
+      return {b.apply(Op::fma, {term.args[0], term.args[1], earlier[0]})};
     return {lower_elementwise(b, op, dtype, {earlier[0], later[0]})};
   }
   std::vector<Values> params;

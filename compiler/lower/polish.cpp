@@ -16,14 +16,8 @@ using namespace ir;
 class Polisher final : public Rewriter {
  public:
   Polisher(const Kernel& kernel, Builder& builder, const Target& target)
-      : Rewriter(kernel.body, builder),
-        target_(target),
-        uniformity_(kernel, Uniformity::Scope::subgroup),
-        uses_(source_.size()) {
-    for (const Node& node : source_.nodes)
-      for (Value x : node.args) uses_[x] += 1;
+      : Rewriter(kernel.body, builder), target_(target), uniformity_(kernel, Uniformity::Scope::subgroup) {
     for (const Region& region : source_.regions) {
-      for (Value x : region.results) uses_[x] += 1;
       find_neighbours(region);
       if (target.is_gpu) put_off_failures(region);
     }
@@ -115,10 +109,8 @@ class Polisher final : public Rewriter {
   void improve(Value old) {
     const Node& node = source_[old];
     if (const auto found = wide_.find(old); found != wide_.end()) return add_wide(found->second);
-    // A GPU's own compiler does this.
-    if (!target_.is_gpu && is_float(node.type.dtype) && (node.op == Op::add || node.op == Op::sub))
-      for (int side : {1, 0})
-        if (is_lone_product(node.args[side], node.parent)) return add_fused(old, side);
+    // No sum has taken this one in.
+    if (node.op == Op::summand) return bind(old, b_.apply(Op::mul, (*this)(node.args)));
     copy(old);
   }
 
@@ -135,23 +127,8 @@ class Polisher final : public Rewriter {
     bind(run, b_.add(std::move(node), types));
   }
 
-  bool is_lone_product(Value v, RegionId region) const {
-    return source_[v].op == Op::mul && uses_[v] == 1 && source_[v].parent == region;
-  }
-
-  void add_fused(Value old, int side) {
-    const Node& node = source_[old];
-    Values args = joined((*this)(source_[node.args[side]].args), {(*this)(node.args[1 - side])});
-    if (node.op == Op::sub) {
-      Value& negated = args[side == 1 ? 0 : 2];
-      negated = b_.apply(Op::neg, negated);
-    }
-    bind(old, b_.apply(Op::fma, std::move(args)));
-  }
-
   const Target& target_;
   Uniformity uniformity_;
-  std::vector<int> uses_;
   std::unordered_map<Value, Values> failures_after_;
   std::unordered_map<Value, Values> wide_;  ///< Empty for a part that another stands for.
 };
@@ -159,7 +136,7 @@ class Polisher final : public Rewriter {
 }  // namespace
 
 Graph polish(const Kernel& kernel, const Target& target) {
-  Graph polished;
+  Graph polished{.level = Level::kernel};
   Builder builder(polished);
   Polisher(kernel, builder, target).rewrite_graph();
   return polished;

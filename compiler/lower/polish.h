@@ -1,7 +1,7 @@
 #pragma once
 
 // The last pass over a kernel. Schedules and users write one element at a time; this joins neighbouring accesses into
-// wide ones. For a CPU it also fuses products with the sums that they feed, and for a GPU it reports checks together.
+// wide ones. For a GPU it also reports checks together.
 
 #include "compiler/ir/kernel.h"
 #include "compiler/target.h"

@@ -52,6 +52,14 @@ Values Folds::operator()(const Values& earlier, const Values& later) const {
   return all;
 }
 
+Values Folds::agree(const Values& totals, int width) const {
+  const int lanes = std::min(width, e_.lanes());
+  const bool is_built_in = std::ranges::all_of(folds_, [&](Value fold) { return e_.graph[fold].regions.empty(); });
+  const bool is_one_scalar = !e_.target.is_gpu && lanes == e_.lanes();
+  if (is_built_in || is_one_scalar || lanes == 1) return totals;
+  return shuffle_all(e_, totals, e_.b.apply(Op::bit_and, lane_of(e_), e_.b.integer(i32, -lanes)));
+}
+
 void Folds::provide(const Size& position, const Values& totals) const {
   size_t next = 0;
   for (Value fold : folds_)

@@ -21,6 +21,9 @@ class Folds {
   /// The combination of the inputs at these points, pair by pair.
   ir::Values inputs(const Points& points) const;
   ir::Values operator()(const ir::Values& earlier, const ir::Values& later) const;
+  /// Gives all of `width` neighbouring threads the totals of the first. After `combine_neighbours` they have combined
+  /// the same values in different orders, and a user's combiner need be commutative only up to rounding.
+  ir::Values agree(const ir::Values& totals, int width) const;
   void provide(const ir::Size& position, const ir::Values& totals) const;
 
  private:

@@ -130,7 +130,8 @@ class ReductionWriter {
       return folds(totals, folds.inputs(in_row(e_, {row, no_value}, length, columns)));
     };
     const Sweep loop{length, 0, length, mod(e_.thread(), e_.lanes()), e_.lanes(), l_.row_vector, l_.row_unroll};
-    return combine_neighbours(e_, sweep(e_, loop, folds.identities(), step), e_.lanes(), folds);
+    const Values own = sweep(e_, loop, folds.identities(), step);
+    return folds.agree(combine_neighbours(e_, own, e_.lanes(), folds), e_.lanes());
   }
 
   /// Applies `step` to each row's share of values that are listed row after row.
@@ -161,7 +162,7 @@ class ReductionWriter {
     const auto share = [&](const Values& own) {
       const auto combine = [&](const Values& a, const Values& b) { return combined(folds, a, b); };
       return l_.is_across
-                 ? combine_neighbours(e_, own, l_.sharers, combine)
+                 ? folds.agree(combine_neighbours(e_, own, l_.sharers, combine), l_.sharers)
                  : combine_apart(e_, own, l_.threads / l_.sharers, is_last ? leads : e_.b.truth(true), combine);
     };
     const auto finish = [&](const Values& found) {

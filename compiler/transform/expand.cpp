@@ -1,6 +1,7 @@
 #include "compiler/transform/expand.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <unordered_set>
 
@@ -94,6 +95,7 @@ class Expander final : public Rewriter {
         if (graph_.constant((*this)(original.args[1])) == normalize(i32, -1))
           return bind(old, (*this)(original.args[0]));
         return copy(old);
+      case Op::pow: return bind(old, power(translate(old)));
       case Op::gather: return bind(old, b_.add(without_needless_check(old)));
       case Op::concat: return bind(old, concat((*this)(original.args), static_cast<int>(original.ints[0])));
       case Op::reduce:
@@ -175,6 +177,23 @@ class Expander final : public Rewriter {
     }
     gather.ints = {static_cast<int64_t>(Bounds::drop), -1};
     return gather;
+  }
+
+  /// Common exponents have short forms, which round otherwise than `pow`. So they are chosen here, and not in a kernel,
+  /// where only some evaluations of a power may know its exponent.
+  Value power(const Node& pow) {
+    const DType dtype = pow.type.dtype, wide = accumulator_of(dtype);
+    const double exponent = to_double(dtype, graph_.constant(pow.args[1]).value_or(0));
+    const bool has_short_form = exponent == 0.5 || exponent == 3 || exponent == 4;
+    if (!has_short_form || b_.type(pow.args[0]) != pow.type) return b_.add(pow);
+    const Value x = b_.cast(pow.args[0], wide);
+    if (exponent == 0.5) {
+      // Unlike sqrt, pow takes -0 to 0 and -inf to inf.
+      const Value is_lowest = b_.apply(Op::eq, x, b_.real(wide, -INFINITY));
+      return b_.cast(b_.apply(Op::abs, b_.select(is_lowest, x, b_.apply(Op::sqrt, x))), dtype);
+    }
+    const Value square = b_.apply(Op::mul, x, x);
+    return b_.cast(b_.apply(Op::mul, square, exponent == 3 ? x : square), dtype);
   }
 
   Value as_reduction(Value a, Value b) {

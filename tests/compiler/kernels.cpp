@@ -127,6 +127,7 @@ int64_t build_all_ops(KernelBuilder& b, DType dtype, FunctionRef<bool(Op)> wante
   for (int code = 0; code < static_cast<int>(Op::select) && !is_half(dtype); ++code) {
     const auto op = static_cast<Op>(code);
     const ir::OpInfo& row = info(op);
+    if (op == ir::Op::summand) continue;  // It is gone before a back end sees the kernel.
     if (row.levels == ir::Level::graph || row.gives == ir::OpInfo::Gives::given || !row.takes(dtype) || !wanted(op))
       continue;
     Value second = y;

@@ -38,9 +38,29 @@ bool is_never_subnormal(const ir::Graph& graph, Value v) {
   return std::abs(to_double(f32, graph.constant(node.args.back()).value_or(0))) >= 0x1p-70;
 }
 
+/// For each value, whether NVRTC cannot know it, even after unrolling loops and looking into selects.
+std::vector<bool> run_time_values(const ir::Graph& graph) {
+  std::vector<bool> at_run_time(graph.size());
+  const auto is_at_run_time = [&](Value x) -> bool { return at_run_time[x]; };
+  for (Value v = 0; v < graph.size(); ++v) {
+    const ir::Node& node = graph[v];
+    if (node.op == Op::select) {
+      at_run_time[v] = at_run_time[node.args[1]] && at_run_time[node.args[2]];
+    } else if (is_elementwise(node.op)) {
+      at_run_time[v] = std::ranges::any_of(node.args, is_at_run_time);
+    } else if (node.op == Op::param) {
+      at_run_time[v] = node.parent == 0;
+    } else {
+      at_run_time[v] = node.op != Op::constant && graph[graph.producer(v)].regions.empty();
+    }
+  }
+  return at_run_time;
+}
+
 class KernelWriter {
  public:
-  explicit KernelWriter(const ir::Kernel& kernel) : kernel_(kernel), graph_(kernel.body), out_(kernel.body) {}
+  explicit KernelWriter(const ir::Kernel& kernel)
+      : kernel_(kernel), graph_(kernel.body), out_(kernel.body), at_run_time_(run_time_values(kernel.body)) {}
 
   std::string write() {
     const std::string occupancy =
@@ -81,6 +101,11 @@ class KernelWriter {
     const ir::Node& node = graph_[v];
     std::vector<std::string> x;
     for (Value arg : node.args) x.push_back(out_[arg]);
+    // CUDA's functions start from the GPU's approximations, which NVRTC replaces by exact results where it knows the
+    // operand. A factor of 1 that it cannot know keeps their bits the same everywhere.
+    if (node.op == Op::rsqrt || math::is_library_function(node.op))
+      for (size_t i = 0; i < (node.op == Op::pow ? 1 : x.size()); ++i)
+        if (!at_run_time_[node.args[i]]) x[i] = fmt::format("({} * gridDim.z)", x[i]);
     if (node.op == Op::rsqrt && is_never_subnormal(graph_, node.args[0]))
       return out_.define(v, fmt::format("rsqrt_of_normal({})", x[0]));
     if (is_elementwise(node.op))
@@ -174,6 +199,7 @@ class KernelWriter {
   const ir::Kernel& kernel_;
   const ir::Graph& graph_;
   SourceWriter out_;
+  std::vector<bool> at_run_time_;
   int64_t group_bytes_ = 0;
 };
 

@@ -79,7 +79,8 @@ std::string compile(const std::string& source, int architecture, Image image) {
   const Nvrtc& api = nvrtc();
   const std::string target =
       fmt::format("--gpu-architecture={}_{}", image == Image::cubin ? "sm" : "compute", architecture);
-  std::vector<const char*> options{target.c_str(), "--std=c++17", "--disable-warnings"};
+  // The Graph has decided which products are fused with their sums.
+  std::vector<const char*> options{target.c_str(), "--std=c++17", "--disable-warnings", "--fmad=false"};
   if (version() >= std::pair{12, 4}) options.push_back("--minimal");
   // tfc has a cache of its own, and NVRTC's would start the driver.
   if (version() >= std::pair{12, 9}) options.push_back("--no-cache");

@@ -1,9 +1,11 @@
 #include "compiler/backend/llvm/arithmetic.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PatternMatch.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/backend/llvm/halves.h"
@@ -30,7 +32,7 @@ class Arithmetic {
       case Op::round: return intrinsic(llvm::Intrinsic::rint);
       case Op::sqrt: return intrinsic(llvm::Intrinsic::sqrt);
       case Op::copysign: return intrinsic(llvm::Intrinsic::copysign);
-      case Op::fma: return intrinsic(llvm::Intrinsic::fmuladd);
+      case Op::fma: return multiply_add(operands_[0], operands_[1], operands_[2]);
       case Op::rsqrt: return reciprocal_root();
       case Op::add: return b_.CreateFAdd(x_, y_);
       case Op::sub: return b_.CreateFSub(x_, y_);
@@ -123,16 +125,41 @@ class Arithmetic {
     const llvm::FunctionCallee function = b_.GetInsertBlock()->getModule()->getOrInsertFunction(
         std::string(info(op_).name) + (dtype_ == f32 ? "f" : ""),
         llvm::FunctionType::get(scalar, std::vector(operands_.size(), scalar), false));
-    return as_scalars([&](const LlvmValues& scalars) { return b_.CreateCall(function, scalars); });
+    return as_scalars([&](const LlvmValues& scalars) {
+      llvm::CallInst* call = b_.CreateCall(function, scalars);
+      call->addFnAttr(llvm::Attribute::NoBuiltin);  // LLVM would round a call on constants in its own way.
+      return call;
+    });
+  }
+
+  /// Not llvm.fmuladd, which rounds once on constants though the processor may round twice.
+  Value* multiply_add(Value* a, Value* b, Value* c) {
+    if (!b_.features.has_fma) return b_.CreateFAdd(b_.CreateFMul(a, b), c);
+    return b_.CreateIntrinsic(llvm::Intrinsic::fma, {a->getType()}, {a, b, c});
+  }
+
+  /// The first 14 bits of a reciprocal root. A scalar and a vector of any width get the same ones.
+  Value* estimate_reciprocal_root(Value* x) {
+    constexpr unsigned lanes = 16;
+    auto* type = llvm::dyn_cast<llvm::FixedVectorType>(x->getType());
+    if (!type) return b_.CreateExtractElement(estimate_reciprocal_root(b_.CreateVectorSplat(lanes, x)), uint64_t{0});
+    const unsigned width = type->getNumElements();
+    LlvmValues parts;
+    for (unsigned first = 0; first < width; first += lanes) {
+      const unsigned used = std::min(width, lanes);
+      Value* part = b_.CreateShuffleVector(x, llvm::createSequentialMask(first, used, lanes - used));
+      parts.push_back(
+          b_.CreateIntrinsic(llvm::Intrinsic::x86_avx512_rsqrt14_ps_512, {}, {part, part, b_.getInt16(0xffff)}));
+    }
+    return b_.CreateShuffleVector(parts.front(), parts.back(), llvm::createSequentialMask(0, width, 0));
   }
 
   Value* reciprocal_root() {
-    if (!b_.features.has_avx512 || dtype_ != f32 || !is_vector() || b_.width != 16)
-      return b_.CreateFDiv(real(1), intrinsic(llvm::Intrinsic::sqrt));
+    if (!b_.features.has_avx512 || dtype_ != f32) return b_.CreateFDiv(real(1), intrinsic(llvm::Intrinsic::sqrt));
     // One step of Newton's method on an estimate of 14 bits. For 0 and infinity only the estimate is right.
-    Value* estimate = b_.CreateIntrinsic(llvm::Intrinsic::x86_avx512_rsqrt14_ps_512, {}, {x_, x_, b_.getInt16(0xffff)});
-    Value* error = b_.CreateFSub(real(1), b_.CreateFMul(b_.CreateFMul(x_, estimate), estimate));
-    Value* refined = b_.CreateFAdd(estimate, b_.CreateFMul(b_.CreateFMul(estimate, real(0.5)), error));
+    Value* estimate = estimate_reciprocal_root(x_);
+    Value* error = multiply_add(b_.CreateFNeg(b_.CreateFMul(x_, estimate)), estimate, real(1));
+    Value* refined = multiply_add(b_.CreateFMul(estimate, real(0.5)), error, estimate);
     return b_.CreateSelect(b_.CreateFCmpORD(error, error), refined, estimate);
   }
 

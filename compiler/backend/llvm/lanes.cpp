@@ -5,11 +5,10 @@
 namespace tfc::cpu {
 
 LaneBuilder::LaneBuilder(llvm::LLVMContext& context, int width, Features features)
-    : IRBuilder(context), width(width), features(features), active(llvm::ConstantInt::getTrue(vector_of(getInt1Ty()))) {
-  llvm::FastMathFlags flags;
-  flags.setAllowContract();
-  setFastMathFlags(flags);
-}
+    : IRBuilder(context),
+      width(width),
+      features(features),
+      active(llvm::ConstantInt::getTrue(vector_of(getInt1Ty()))) {}
 
 llvm::Type* LaneBuilder::type_of(DType dtype) {
   if (dtype == f32) return getFloatTy();

@@ -16,6 +16,7 @@ using LlvmValues = std::vector<llvm::Value*>;
 /// What the processor can do, where that changes the IR that is best for it.
 struct Features {
   bool has_avx512 = false;
+  bool has_fma = false;
   bool converts_f16 = false;
 };
 

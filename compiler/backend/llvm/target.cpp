@@ -97,6 +97,7 @@ llvm::TargetMachine& machine_for(const Processor& processor) {
 Features features_of(const llvm::TargetMachine& machine) {
   const llvm::MCSubtargetInfo& subtarget = *machine.getMCSubtargetInfo();
   return {.has_avx512 = has_feature(subtarget, "avx512f"),
+          .has_fma = !machine.getTargetTriple().isX86() || has_feature(subtarget, "fma"),
           .converts_f16 = !machine.getTargetTriple().isX86() || has_feature(subtarget, "f16c")};
 }
 

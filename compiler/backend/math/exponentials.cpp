@@ -17,8 +17,8 @@ Number small_expm1(Number r, int digits) {
 
 Number remainder_after(Number x, Number n, Number tail) {
   const auto [high, low] = split(std::numbers::ln2_v<long double>, x.digits() - 12);
-  const Number rest = n * -low;
-  return (x - n * high) + (tail.value() == ir::no_value ? rest : rest + tail);
+  const Number exact = x - n * high;
+  return tail.value() == ir::no_value ? exact - n * low : exact + (tail - n * low);
 }
 
 /// x * 2^n, where n's offset is twice the bias. Two steps reach subnormal numbers and infinity.
@@ -62,7 +62,7 @@ Number exp(Number x) { return exp_of_sum(x, 0, 0, x.digits()); }
 
 Number exp2(Number x) {
   return within_range(x, 1, [&](Number y) {
-    const Nearest n = nearest(y, 2 * x.bias());
+    const Nearest n = nearest(y * 1, 2 * x.bias());
     return scale_by(small_expm1((y - n.real) * ln2, x.digits()) + 1, n);
   });
 }

@@ -126,12 +126,6 @@ Number cbrt(Number x) {
 }
 
 Number pow(Number x, Number y) {
-  if (const std::optional<Bits> bits = y.builder().graph().constant(y.value())) {
-    const double exponent = to_double(y.dtype(), *bits);
-    if (exponent == 3) return x * x * x;
-    if (exponent == 4) return (x * x) * (x * x);
-    if (exponent == 0.5) return select(x == -infinity, infinity, abs(sqrt(x)));
-  }
   // Beyond this, every power is 0, 1 or infinite, and every exponent even.
   y = clamp(y, 0x1p70);
   const Number a = abs(x), is_ordinary = (a > 0) & (a < infinity);

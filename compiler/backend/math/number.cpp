@@ -17,15 +17,17 @@ Number apply(ir::Op op, std::initializer_list<Number> operands) {
   return {typed.builder(), typed.builder().apply(op, std::move(values))};
 }
 
+Number operator-(Number a) { return a.builder_ ? apply(ir::Op::neg, {a}) : -a.literal_; }
+
 Number select(Number condition, Number a, Number b) {
   if (!a.builder_) a = b.like(a.literal_);
   if (!b.builder_) b = a.like(b.literal_);
   return {a.builder(), a.builder().select(condition.value_, a.value_, b.value_)};
 }
 
-Nearest nearest(Number x, int offset) {
+Nearest nearest(Product x, int offset) {
   // Next to a number this large, only whole ones exist.
-  const double shifter = std::ldexp(1.5, x.digits() - 1) + offset;
+  const double shifter = std::ldexp(1.5, x.a.digits() - 1) + offset;
   const Number sum = x + shifter;
   return {sum - shifter, sum.recast()};
 }
@@ -65,7 +67,7 @@ Number polynomial(Number x, Series series, double low, double high, double toler
   }
 
   Number sum = static_cast<double>(series.back());
-  for (size_t k = series.size() - 1; k-- > 0;) sum = apply(ir::Op::fma, {sum, x, static_cast<double>(series[k])});
+  for (size_t k = series.size() - 1; k-- > 0;) sum = sum * x + static_cast<double>(series[k]);
   return sum;
 }
 

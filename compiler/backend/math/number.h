@@ -29,6 +29,7 @@ class Number {
 
   /// At least one operand is no literal.
   friend Number apply(ir::Op op, std::initializer_list<Number> operands);
+  friend Number operator-(Number a);
   friend Number select(Number condition, Number a, Number b);
 
  private:
@@ -38,11 +39,26 @@ class Number {
 };
 
 Number apply(ir::Op op, std::initializer_list<Number> operands);
+Number operator-(Number a);
 
-inline Number operator-(Number a) { return apply(ir::Op::neg, {a}); }
+/// A product that is not rounded yet. Written as a term of a sum it becomes a fused multiply-add, and anywhere else a
+/// Number. So a function's formulas fix its bits, whatever code is around it.
+struct Product {
+  Number a, b;
+
+  operator Number() const { return apply(ir::Op::mul, {a, b}); }
+};
+
+inline Product operator*(Number a, Number b) { return {a, b}; }
+inline Number operator+(Product p, Number c) { return apply(ir::Op::fma, {p.a, p.b, c}); }
+inline Number operator+(Number c, Product p) { return p + c; }
+inline Number operator+(Product p, Product q) { return p + Number(q); }
+inline Number operator-(Product p, Number c) { return p + -c; }
+inline Number operator-(Number c, Product p) { return p.a * -p.b + c; }
+inline Number operator-(Product p, Product q) { return p - Number(q); }
+
 inline Number operator+(Number a, Number b) { return apply(ir::Op::add, {a, b}); }
 inline Number operator-(Number a, Number b) { return apply(ir::Op::sub, {a, b}); }
-inline Number operator*(Number a, Number b) { return apply(ir::Op::mul, {a, b}); }
 inline Number operator/(Number a, Number b) { return apply(ir::Op::div, {a, b}); }
 inline Number operator&(Number a, Number b) { return apply(ir::Op::bit_and, {a, b}); }
 inline Number operator|(Number a, Number b) { return apply(ir::Op::bit_or, {a, b}); }
@@ -65,7 +81,7 @@ struct Nearest {
   Number real;
   Number low_bits;  ///< An integer whose low bits are those of the number plus `offset`.
 };
-Nearest nearest(Number x, int offset = 0);
+Nearest nearest(Product x, int offset = 0);
 
 /// a + b as a rounded sum and its error, where the sum is exact or a is the larger.
 inline std::pair<Number, Number> exact_sum(Number a, Number b) {
