@@ -10,6 +10,7 @@
 #include "compiler/plan_cache.h"
 #include "compiler/transform/guard_reads.h"
 #include "compiler/transform/simplify.h"
+#include "runtime/threads.h"
 
 namespace tfc::compiler {
 
@@ -115,9 +116,12 @@ class JitProgram::Variants {
     if (const Variant* known = find(arguments, symbols)) return *known;
     const Device device = device_.kind == Device::Kind::interp ? Device::Kind::sim : device_;
     Facts facts = facts_of(arguments, symbols);
-    Compiled compiled = compile_or_recall(program, facts, target_for(device));
-    auto executable = std::make_unique<rt::Executable>(std::move(compiled.plan), load_kernels(compiled.kernels, device),
-                                                       rt::driver_for(device));
+    std::unique_ptr<rt::Executable> executable;
+    rt::with_ample_stack([&] {
+      Compiled compiled = compile_or_recall(program, facts, target_for(device));
+      executable = std::make_unique<rt::Executable>(std::move(compiled.plan), load_kernels(compiled.kernels, device),
+                                                    rt::driver_for(device));
+    });
     const Variant* variant = new Variant{std::move(facts), count_ >= most_variants, count_ >= 2 * most_variants,
                                          std::move(executable), newest_};
     ++count_;

@@ -8,6 +8,7 @@
 
 #include "runtime/fail.h"
 #include "runtime/memory_pool.h"
+#include "runtime/per_thread.h"
 #include "runtime/thread_pool.h"
 
 namespace tfc::rt {
@@ -67,7 +68,7 @@ class CpuDriver final : public Driver {
   void launch(const LoadedKernel& loaded, int64_t groups, int64_t work, std::span<const uint64_t> arguments) override {
     const auto& kernel = static_cast<const CpuKernel&>(loaded);
     const auto run = [&](int64_t first, int64_t end) {
-      thread_local ThreadMemory scratch;
+      auto& scratch = per_thread<ThreadMemory, struct Scratch>();
       kernel.entry(arguments.data(), first, end, scratch.at_least(kernel.scratch_bytes));
     };
     if (groups == 1 || work < least_shared_work) return run(0, groups);
@@ -75,10 +76,7 @@ class CpuDriver final : public Driver {
   }
 
   // One per calling thread, so that concurrent calls neither share counters nor see each other's failures.
-  void* status() override {
-    thread_local ThreadMemory status;
-    return status.at_least(status_bytes);
-  }
+  void* status() override { return per_thread<ThreadMemory, struct Status>().at_least(status_bytes); }
   void synchronize() override {}
 
  private:

@@ -42,7 +42,7 @@ CallSite::CallSite(Location where) : outer_(call_site) {
   if (!outer_) call_site = where;
 }
 
-CallSite::CallSite(Location where, Override) : outer_(call_site) { call_site = where; }
+CallSite::CallSite(Location where, Override) : outer_(call_site), float_mode_(false) { call_site = where; }
 
 CallSite::~CallSite() { call_site = outer_; }
 

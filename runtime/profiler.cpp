@@ -9,6 +9,7 @@
 #include "runtime/cuda/cuda_driver.h"
 #include "runtime/cuda/nvtx.h"
 #include "runtime/fail.h"
+#include "runtime/per_thread.h"
 
 namespace tfc::rt {
 namespace {
@@ -24,7 +25,8 @@ struct Recording {
 
 std::atomic<bool> is_timing{false};
 std::mutex recording_mutex;
-thread_local std::string host_region;
+
+std::string& host_region() { return per_thread<std::string, HostRegion>(); }
 
 Recording& recording() {
   static auto& current = *new Recording;
@@ -46,7 +48,7 @@ void record(const ObservedLaunch& launch, Clock::time_point start, double second
   static std::atomic<int> threads{0};
   thread_local const int thread = threads++;
   const std::string& inner = launch.info.region;
-  const std::string region = host_region + (host_region.empty() || inner.empty() ? "" : "/") + inner;
+  const std::string region = host_region() + (host_region().empty() || inner.empty() ? "" : "/") + inner;
   // A library function's kernels serve many callers, so they have no lines of their own.
   const Location call = launch.info.lines.empty() ? CallSite::current() : Location{};
 
@@ -94,14 +96,14 @@ void observe(Driver& driver, const ObservedLaunch& launch, FunctionRef<bool()> r
   if (has_run) record(launch, start, seconds);
 }
 
-HostRegion::HostRegion(const std::string& name) : outer_length_(host_region.size()) {
-  host_region += (host_region.empty() ? "" : "/") + name;
+HostRegion::HostRegion(const std::string& name) : outer_length_(host_region().size()) {
+  host_region() += (host_region().empty() ? "" : "/") + name;
   nvtx::push(name);
 }
 
 HostRegion::~HostRegion() {
   nvtx::pop();
-  host_region.resize(outer_length_);
+  host_region().resize(outer_length_);
 }
 
 std::vector<std::string> enclosing_regions(const std::string& region) {

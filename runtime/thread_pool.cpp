@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "runtime/fail.h"
+#include "runtime/threads.h"
 #include "tfc/device.h"
 
 namespace tfc {
@@ -63,11 +64,8 @@ class ThreadPool {
   }
 
   void start_workers(int count) {
-    try {
-      for (; workers_ < count; ++workers_) std::thread(&ThreadPool::serve, this, workers_).detach();
-    } catch (const std::system_error&) {
-      return;  // Fewer threads give the same result.
-    }
+    // Fewer threads give the same result.
+    while (workers_ < count && rt::start_background_thread([this, number = workers_] { serve(number); })) ++workers_;
   }
 
   void await_generation_after(uint64_t seen) {

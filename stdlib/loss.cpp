@@ -1,6 +1,7 @@
 #include "tfc/loss.h"
 
 #include "stdlib/support.h"
+#include "tfc/warning.h"
 
 namespace tfc {
 namespace {
@@ -38,6 +39,16 @@ Tensor at_labels(const Tensor& rows, const Tensor& labels) {
   return sum(where(arange(classes) == leading(label, rows.rank()), rows, 0), {.axis = -1});
 }
 
+void warn_of_broadcast_labels(const Tensor& logits, const Tensor& labels) {
+  if (!is_float(labels.dtype()) || labels.rank() == 0 || labels.rank() != logits.rank()) return;
+  const auto is_one = [](const Dim& size) { return size.is_number() && size.item<int64_t>() == 1; };
+  if (!is_one(labels.size(-1)) || is_one(logits.size(-1))) return;
+  warn(fmt::format(
+      "cross_entropy takes float labels for probabilities, and repeats these {} over the classes of {}; for "
+      "class numbers, write `squeeze(labels, -1).astype(i64)`",
+      describe(labels), describe(logits)));
+}
+
 }  // namespace
 
 Tensor mse_loss(const Operand& x, const Tensor& y, const LossOptions& options) {
@@ -63,11 +74,15 @@ Tensor bce_with_logits(const Operand& logits, const Tensor& targets, const LossO
     // One choice of side for both terms keeps every derivative right at 0, where `abs` would give none.
     const Tensor& x = in[0];
     const Tensor positive = x > 0;
-    return where(positive, x, 0) - x * in[1] + log1p(exp(where(positive, -x, x)));
+    const Tensor error = positive.astype(x.dtype()) - in[1];
+    const Tensor is_sure_and_right = isinf(x) && error == 0;
+    return where(is_sure_and_right, 0, x) * error + log1p(exp(where(positive, -x, x)));
   });
 }
 
 Tensor cross_entropy(const Operand& logits, const Tensor& labels, const LossOptions& options) {
+  const CallSite site(logits.where);
+  warn_of_broadcast_labels(logits, labels);
   return fused(Key("cross_entropy", options.reduction), logits.where, {logits, labels}, [&](const Tensors& in) {
     require(in[0].rank() > 0, "cross_entropy needs an axis of classes, but got {}", describe(in[0]));
     const Tensor x = widened(in[0]);

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing, builds everything, lints and tests. Name steps to run only those: build, lint, tidy, test.
+# Installs what is missing, builds everything, lints and tests. Name steps to run only those.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source tools/setup.sh
@@ -30,17 +30,21 @@ step_tidy() {
   run-clang-tidy-19 -quiet -p build -j "$(nproc)" '\.cpp$|/unity_[^/]*$' 2>&1 | sed -E '/^(\[|$)|warnings? generated/d'
 }
 
+step_alone() {
+  .venv/bin/python tools/check_alone.py build
+}
+
 step_test() {
   TFC_VERIFY=1 TFC_CACHE_DIR=$PWD/build/cache ctest --test-dir build --output-on-failure --parallel "$(nproc)" --timeout 1200
 }
 
 steps=("$@")
-((${#steps[@]})) || steps=(build lint test tidy)
+((${#steps[@]})) || steps=(build lint test tidy alone)
 for step in "${steps[@]}"; do
-  declare -F "step_$step" >/dev/null || { echo "usage: $0 [build|lint|tidy|test]..." >&2 && exit 2; }
+  declare -F "step_$step" >/dev/null || { echo "usage: $0 [build|lint|test|tidy|alone]..." >&2 && exit 2; }
 done
 
-install_build_packages clang-format-19 clang-tidy-19 shellcheck python3-venv git locales dpkg-dev file
+install_build_packages g++ clang-format-19 clang-tidy-19 shellcheck python3-venv git locales dpkg-dev file
 [[ -x .venv/bin/pip ]] || python3 -m venv .venv
 .venv/bin/pip install --quiet --disable-pip-version-check --requirement tools/requirements.txt
 

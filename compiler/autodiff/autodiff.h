@@ -6,9 +6,15 @@
 
 namespace tfc::autodiff {
 
+/// Where a `leaf` op's cotangent goes.
+enum class Leaves : uint8_t {
+  pass_gradient,  ///< To its value.
+  end_gradient,   ///< To its anchor, which stands for all values of a parameter.
+};
+
 /// The cotangents of `inputs`, given those of `outputs`; no_value stands for zero. With `first`, nodes before it are
 /// taken as given, so that one input is not seen to depend on another.
 ir::Values vjp(ir::Builder& builder, const ir::Values& outputs, const ir::Values& seeds, const ir::Values& inputs,
-               ir::Value first = 0);
+               ir::Value first = 0, Leaves leaves = Leaves::pass_gradient);
 
 }  // namespace tfc::autodiff

@@ -24,8 +24,9 @@ void pull_custom(Backward& pass, Value op) {
 
 }  // namespace
 
-Values vjp(Builder& builder, const Values& outputs, const Values& seeds, const Values& inputs, Value first) {
-  return Backward(builder).run(outputs, seeds, inputs, first);
+Values vjp(Builder& builder, const Values& outputs, const Values& seeds, const Values& inputs, Value first,
+           Leaves leaves) {
+  return Backward(builder, leaves).run(outputs, seeds, inputs, first);
 }
 
 Values Backward::run(const Values& outputs, const Values& seeds, const Values& inputs, Value first) {
@@ -55,6 +56,7 @@ Values Backward::run(const Values& outputs, const Values& seeds, const Values& i
 
 Values Backward::float_uses(Value op) const {
   if (graph[op].op == Op::stop_gradient || graph[op].op == Op::bitcast) return {};
+  if (graph[op].op == Op::leaf) return {graph[op].args[leaves == Leaves::end_gradient ? 1 : 0]};
   Values uses = joined(graph[op].args, graph.captures(op));
   std::erase_if(uses, [&](Value v) { return !is_float(graph.dtype(v)); });
   std::ranges::sort(uses);
@@ -103,12 +105,13 @@ void Backward::through(Value op, FunctionRef<Values()> equivalent) {
   const Values outputs = equivalent(), inputs = wanted_uses(op);
   Values seeds;
   for (Value result : graph.results(op)) seeds.push_back(cotangent(result));
-  const Values gradients = vjp(b, outputs, seeds, inputs, first);
+  const Values gradients = vjp(b, outputs, seeds, inputs, first, leaves);
   for (size_t i = 0; i < inputs.size(); ++i) give(inputs[i], gradients[i]);
 }
 
 void Backward::apply_rule(Value op) {
   const Node& node = graph[op];
+  if (node.op == Op::leaf) return give(float_uses(op)[0], cotangent(op));
   if (is_elementwise(node.op)) return pull_elementwise(*this, op);
   if (is_view(node.op)) return pull_view(*this, op);
   switch (node.op) {

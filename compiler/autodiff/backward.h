@@ -13,7 +13,7 @@ using namespace ir;
 
 class Backward {
  public:
-  explicit Backward(Builder& builder) : b(builder), graph(builder.graph()) {}
+  Backward(Builder& builder, Leaves treatment) : b(builder), graph(builder.graph()), leaves(treatment) {}
 
   Values run(const Values& outputs, const Values& seeds, const Values& inputs, Value first);
 
@@ -33,6 +33,7 @@ class Backward {
 
   Builder& b;
   const Graph& graph;
+  const Leaves leaves;
 
  private:
   Values float_uses(Value op) const;

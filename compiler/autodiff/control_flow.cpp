@@ -17,11 +17,12 @@ Values wanted_captures(const Backward& pass, Value op) {
 }
 
 /// Runs a region again, and gives the cotangents of `inputs`. Those of `captures` come after, added to their `totals`.
-Values pull_region(Builder& b, const Region& region, const Values& params, const Values& seeds, const Values& inputs,
-                   const Values& captures, const Values& totals) {
+Values pull_region(Backward& pass, const Region& region, const Values& params, const Values& seeds,
+                   const Values& inputs, const Values& captures, const Values& totals) {
+  Builder& b = pass.b;
   const Value first = b.graph().size();
   const Values outputs = Rewriter(b.graph(), b).inline_region(region, params), all = joined(inputs, captures);
-  Values gradients = vjp(b, joined(captures, outputs), joined(totals, seeds), all, first);
+  Values gradients = vjp(b, joined(captures, outputs), joined(totals, seeds), all, first, pass.leaves);
   for (size_t i = 0; i < all.size(); ++i)
     if (gradients[i] == no_value) gradients[i] = b.full(b.type(all[i]), 0);
   return gradients;
@@ -58,7 +59,7 @@ class LoopGradient {
         inputs.push_back(params[floats[k] + 1]);
         seeds[floats[k] + 1] = carried[k];
       }
-      return pull_region(b_, body_, params, seeds, inputs, captures, tail(carried, floats.size()));
+      return pull_region(pass_, body_, params, seeds, inputs, captures, tail(carried, floats.size()));
     };
     state = b_.repeat(rounds, state, round);
     for (size_t k = 0; k < captures.size(); ++k) pass_.replace(captures[k], state[floats.size() + k]);
@@ -125,7 +126,7 @@ void pull_cond(Backward& pass, Value op) {
   Node node{.op = Op::cond, .args = pass.graph[op].args, .ints = pass.graph[op].ints};
   for (int side : {0, 1}) {
     b.open(Region::Kind::branch);
-    node.regions.push_back(b.close(pull_region(b, pass.graph.region_of(op, side), {}, seeds, {}, captures, totals)));
+    node.regions.push_back(b.close(pull_region(pass, pass.graph.region_of(op, side), {}, seeds, {}, captures, totals)));
   }
   totals = b.add(std::move(node), b.types(captures));
   for (size_t i = 0; i < captures.size(); ++i) pass.replace(captures[i], totals[i]);

@@ -1,5 +1,6 @@
 // The derivatives of elementwise ops.
 
+#include <cmath>
 #include <numbers>
 
 #include "compiler/autodiff/backward.h"
@@ -33,6 +34,11 @@ TFC_OPERATOR(/, div)
 Term sign_of(Term x) {
   const Term zero = x.constant(0);
   return zero(Op::lt, x).choose(x.constant(1), x(Op::lt, zero).choose(x.constant(-1), zero));
+}
+
+/// `leg / hypotenuse`, and its limit where the leg is infinite.
+Term cosine_of(Term leg, Term hypotenuse) {
+  return leg(Op::abs)(Op::eq, INFINITY).choose(sign_of(leg), leg / hypotenuse);
 }
 
 /// dy/dx for y = op(x); none where it is 0.
@@ -81,8 +87,11 @@ std::optional<Term> derivative(Op op, int which, Term a, Term b, Term y) {
     case Op::pow:
       if (which == 0) return b(Op::eq, zero).choose(zero, b * a(Op::pow, b - 1));
       return a(Op::eq, zero).choose(zero, y * a(Op::log));
-    case Op::atan2: return (which == 0 ? b : -a) / a(Op::hypot, b) / a(Op::hypot, b);
-    case Op::hypot: return y(Op::eq, zero).choose(zero, own / y);
+    case Op::atan2: {
+      const Term radius = a(Op::hypot, b);
+      return radius(Op::eq, zero).choose(zero, cosine_of(which == 0 ? b : -a, radius) / radius);
+    }
+    case Op::hypot: return y(Op::eq, zero).choose(zero, cosine_of(own, y));
     case Op::copysign: return which == 0 ? std::optional(sign_of(a) * one(Op::copysign, b)) : std::nullopt;
     case Op::min:
     case Op::max: {

@@ -132,7 +132,7 @@ void pull_scan(Backward& pass, Value op) {
     offsets.push_back(reversed(b, b.cast(pass.cotangent_or_zeros(results[i]), widest)));
   }
   for (size_t column = 0; column < k; ++column) {
-    const Values pulled = vjp(b, {outputs[column]}, {b.full(b.type(outputs[column]), 1)}, earlier, first);
+    const Values pulled = vjp(b, {outputs[column]}, {b.full(b.type(outputs[column]), 1)}, earlier, first, pass.leaves);
     for (size_t row = 0; row < k; ++row) {
       const Value slope = pulled[row] == no_value ? b.full({widest, shape}, 0) : b.cast(pulled[row], widest);
       slopes[row * k + column] = delayed(b, reversed(b, slope), b.real(widest, 0));
@@ -140,7 +140,7 @@ void pull_scan(Backward& pass, Value op) {
   }
   Values seeds = linear_recurrence(b, slopes, offsets);
   for (size_t i = 0; i < k; ++i) seeds[i] = b.cast(reversed(b, seeds[i]), b.dtype(outputs[i]));
-  const Values inputs = pass.wanted_uses(op), gradients = vjp(b, outputs, seeds, inputs, first);
+  const Values inputs = pass.wanted_uses(op), gradients = vjp(b, outputs, seeds, inputs, first, pass.leaves);
   for (size_t i = 0; i < inputs.size(); ++i) pass.give(inputs[i], gradients[i]);
 }
 

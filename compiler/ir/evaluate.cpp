@@ -137,6 +137,7 @@ Bits evaluate_integer(Op op, DType dtype, Bits a, Bits b) {
 Bits evaluate(Op op, DType operand, DType result, Bits a, Bits b, Bits c) {
   switch (op) {
     case Op::copy:
+    case Op::leaf:
     case Op::stop_gradient: return a;
     case Op::select: return a ? b : c;
     case Op::cast: return convert(operand, result, a);

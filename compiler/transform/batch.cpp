@@ -130,14 +130,15 @@ class Batcher final : public Rewriter {
   }
 
   void rewrite(Value old) override {
-    if (!varies(old)) return copy(old);
     const Node& node = source_[old];
+    if (node.op == Op::contract && mask_ != no_value && b_.keeps(old)) return bind(old, masked_contract(old));
+    if (!varies(old)) return copy(old);
     if (is_elementwise(node.op) || node.op == Op::guard) return bind(old, elementwise(old));
     if (is_view(node.op)) return bind(old, view(old));
     switch (node.op) {
       case Op::gather:
       case Op::scatter: return bind(old, indexed(old));
-      case Op::contract: return bind(old, contract(node));
+      case Op::contract: return bind(old, contract(node, (*this)(node.args)));
       case Op::reduce:
       case Op::scan: return fold(old);
       case Op::check: return check(old);
@@ -203,7 +204,19 @@ class Batcher final : public Rewriter {
     return b_.add(std::move(node));
   }
 
-  Value contract(const Node& node) {
+  /// An element that skips a product has a cotangent of 0, but its operands may be NaN, and the gradient's own product
+  /// would spread that. So where a gradient may follow, such operands are zeros.
+  Value masked_contract(Value old) {
+    const Node& node = source_[old];
+    Values operands;
+    for (Value x : node.args) {
+      const Value given = (*this)(x), zeros = b_.full(b_.type(given), 0);
+      operands.push_back(varies(x) ? choose(mask_, given, zeros) : b_.select(any(mask_), given, zeros));
+    }
+    return varies(old) ? contract(node, operands) : b_.contract(operands[0], operands[1], node.ints[0] != 0);
+  }
+
+  Value contract(const Node& node, const Values& operands) {
     const Value a = node.args[0], b = node.args[1];
     const Sizes result = joined(batch_, (*this)(node.type.shape));
     // A matrix that the whole batch shares makes one large product out of many small ones.
@@ -212,10 +225,11 @@ class Batcher final : public Rewriter {
       const Value stacked = b_.reshape(rows, {product(head(shape, shape.size() - 1)), shape.back()});
       return b_.reshape(b_.contract(stacked, shared, node.ints[0] != 0), result);
     };
-    if (source_.rank(b) == 2 && !varies(b)) return tall((*this)(a), (*this)(b));
+    if (source_.rank(b) == 2 && !varies(b)) return tall(operands[0], operands[1]);
     if (source_.rank(a) == 2 && !varies(a) && source_.shape(b).back() == 1)
-      return tall(b_.move_axis((*this)(b), axes_, axes_ + 1), b_.transpose((*this)(a), {1, 0}));
-    return b_.contract(whole(a), whole(b), node.ints[0] != 0);
+      return tall(b_.move_axis(operands[1], axes_, axes_ + 1), b_.transpose(operands[0], {1, 0}));
+    const Value left = spread(b_, {operands[0], varies(a)}, batch_);
+    return b_.contract(left, spread(b_, {operands[1], varies(b)}, batch_), node.ints[0] != 0);
   }
 
   void fold(Value old) {
@@ -372,6 +386,9 @@ class Batcher final : public Rewriter {
   void custom(Value old) {
     Node node = translate(old);
     node.args = whole(source_[old].args);
+    // A rule may make a NaN of the zero cotangent of an element that skipped it.
+    for (Value& input : std::span(node.args).first(mask_ == no_value ? 0 : node.ints[1]))
+      if (b_.keeps(input)) input = choose(mask_, input, b_.apply(Op::stop_gradient, input));
     std::vector<Rule>& rules = b_.graph().rules;
     rules.push_back(batched_rule(rules[node.ints[0]], batch_));
     node.ints[0] = static_cast<int64_t>(rules.size()) - 1;

@@ -127,13 +127,25 @@ class Expander final : public Rewriter {
     return depth < 6 && std::ranges::any_of(node.args, [&](Value x) { return comes_transposed(x, depth + 1); });
   }
 
+  /// Any other user would need a second scan, which would add in another order and so give other bits.
+  bool is_only_used_transposed(Value scan, const std::vector<int64_t>& order) const {
+    const Region& region = source_.regions[source_[scan].parent];
+    const auto is_result = [&](Value x) { return x != scan && source_.producer(x) == scan; };
+    const auto uses_otherwise = [&](Value v) {
+      const Node& user = source_[v];
+      if (user.op == Op::transpose && user.ints == order) return false;
+      return std::ranges::any_of(joined(user.args, source_.captures(v)), is_result);
+    };
+    return std::ranges::none_of(region.results, is_result) && std::ranges::none_of(region.nodes, uses_otherwise);
+  }
+
   /// A scan whose axis is moved to the end and back runs along that axis, and so stores its result in order.
   bool scan_in_place(Value transpose) {
     const Node& view = source_[transpose];
     const Value op = source_.producer(view.args[0]);
     const Node& scan = source_[op];
     if (scan.op != Op::scan || scan.ints.size() > 1 || view.ints.back() + 1 == view.type.rank()) return false;
-    if (!comes_transposed(op)) return false;
+    if (!comes_transposed(op) || !is_only_used_transposed(op, view.ints)) return false;
     const auto [entry, is_new] = moved_scans_.try_emplace({op, view.ints});
     if (is_new || !b_.is_open(graph_[entry->second[0]].parent)) {
       Node node = translate(op);

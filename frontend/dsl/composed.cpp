@@ -62,7 +62,7 @@ Tensor plain_power(const Tensor& x, double exponent) {
     const auto whole = static_cast<uint64_t>(std::abs(exponent));
     if (exponent != std::floor(exponent))
       return power_by_squaring(exponent > 0 ? sqrt(in[0]) : rsqrt(in[0]), 2 * whole + 1);
-    return exponent > 0 ? power_by_squaring(in[0], whole) : 1 / power_by_squaring(in[0], whole);
+    return power_by_squaring(exponent > 0 ? in[0] : 1 / in[0], whole);
   });
 }
 
@@ -84,7 +84,11 @@ Tensor fract(const Operand& x) {
 }
 
 Tensor sigmoid(const Operand& x) {
-  return in_floats("sigmoid", x.where, {x}, [](const Tensors& in) { return 1 / (1 + exp(-in[0])); });
+  return in_floats("sigmoid", x.where, {x}, [](const Tensors& in) {
+    // The power never overflows, so no derivative is NaN. `abs` would have a kink at 0.
+    const Tensor is_positive = in[0] > 0, power = exp(where(is_positive, -in[0], in[0]));
+    return where(is_positive, 1, power) / (1 + power);
+  });
 }
 
 Tensor isnan(const Operand& x) { return not_equal(x, x); }
@@ -175,8 +179,12 @@ Tensor nextafter(const Operand& a, const Operand& b) {
 
 Tensor logaddexp(const Operand& a, const Operand& b) {
   return in_floats("logaddexp", a.where, {a, b}, [](const Tensors& in) {
-    const Tensor larger = maximum(in[0], in[1]);
-    return where(isinf(larger), larger, larger + log1p(exp(minimum(in[0], in[1]) - larger)));
+    // One choice of side for both terms keeps every derivative right at a tie, where `maximum` has a kink.
+    const Tensor first_is_larger = in[0] > in[1];
+    const Tensor larger = where(first_is_larger, in[0], in[1]), smaller = where(first_is_larger, in[1], in[0]);
+    const Tensor are_one_infinity = isinf(larger) & (smaller == larger);
+    const Tensor gap = where(are_one_infinity, 0, smaller - larger);
+    return where(are_one_infinity, (in[0] + in[1]) / 2, larger + log1p(exp(gap)));
   });
 }
 

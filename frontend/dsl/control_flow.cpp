@@ -143,6 +143,8 @@ Tensors while_loop(FunctionRef<Tensor(const Tensors&)> condition, const Tensors&
   return carries.get();
 }
 
+int64_t traced_op_count() { return builder().graph().size(); }
+
 void block(FunctionRef<void(FunctionRef<void()>)> body) {
   Scopes& scopes = Trace::required("a block").scopes();
   scopes.block([&](size_t exit) { body([&] { scopes.leave(exit); }); });

@@ -102,7 +102,10 @@ Tensor linspace(const Operand& start, const Scalar& stop, const Dim& count, Lins
                    fail("linspace needs scalars, but got {}", describe({in[0], in[1]}));
                  const Tensor first = in[0].astype(f64), last = in[1].astype(f64), i = iota({to_size(in[2])}, 0);
                  const Tensor steps = maximum(in[2] - (options.endpoint ? 1 : 0), 1);
-                 return where(i == steps, last, first + i.astype(f64) * ((last - first) / steps)).astype(options.dtype);
+                 // Rounded before it is added, as in NumPy: a fused sum could fall just short of a whole number.
+                 const Tensor offset = i.astype(f64) * ((last - first) / steps);
+                 const Tensor exact = where(i == steps, last, first + where(i == 0, 0, offset));
+                 return (is_integer(options.dtype) ? floor(exact) : exact).astype(options.dtype);
                });
 }
 

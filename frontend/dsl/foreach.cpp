@@ -30,11 +30,14 @@ std::vector<Tensors> foreach (const std::vector<Tensors>& lists,
       elements += b.graph().typical(b.shape(members.back())[0]);
     }
     const Size length = b.new_symbol({0, int64_t{1} << 60}, elements / static_cast<int64_t>(in.size()));
-    const auto [region, assigned] = Trace::current()->scopes().function([&] {
+    Tensor number;
+    const auto trace_member = [&] {
       Tensors vectors;
       for (size_t i = 0; i < in.size(); i += count) vectors.push_back(wrap(b.param({in[i].dtype(), {length}})));
-      return settled_values(site.call(body, vectors, wrap(b.param({i64}))));
-    });
+      number = wrap(b.param({i64}));
+      return settled_values(site.call(body, vectors, number));
+    };
+    const auto [region, assigned] = Trace::current()->scopes().function(trace_member, [&] { return number; });
     if (!assigned.empty()) fail("the body of foreach cannot assign a variable");
 
     std::vector<ir::Type> types;

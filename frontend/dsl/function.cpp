@@ -50,6 +50,7 @@ class Traced {
         output.result = static_cast<int>(computed.size());
         computed.push_back(value_of(settled(x)));
       } else {
+        if (x.defined()) Access::state(x);  // Fails now, and not at each use, if control flow has left it stale.
         output.known = x;
       }
     }

@@ -68,7 +68,10 @@ void kernel(const Shape& groups, const std::vector<int>& size, FunctionRef<void(
     Scopes::ThreadBody thread{
         .is_kernel = true, .unchecked = options.unchecked, .group_size = checked_group_size(size)};
     Values written;
-    const ir::RegionId region = scopes.thread(thread, [&] {
+    const auto thread_number = [&] {
+      return position(Op::group_id, i64) * thread.group_size + position(Op::thread_id, i32);
+    };
+    const auto trace_thread = [&] {
       Thread t{position(Op::group_id, i64), position(Op::thread_id, i32), position(Op::lane_id, i32),
                position(Op::subgroup_id, i32)};
       t.group_index = unravel(t.group, to_shape(grid));
@@ -78,7 +81,8 @@ void kernel(const Shape& groups, const std::vector<int>& size, FunctionRef<void(
       Values refs;
       for (const auto& buffer : thread.buffers) refs.push_back(buffer.ref);
       return refs;
-    });
+    };
+    const ir::RegionId region = scopes.thread(thread, trace_thread, thread_number);
     check_buffers(b.graph().regions[region]);
     for (const auto& buffer : thread.buffers) written.push_back(b.graph()[buffer.ref].args[0]);
     const Values results =
@@ -99,11 +103,17 @@ Tensors tabulate_many(const Shape& shape, FlatFunction f, Location where) {
     ir::Builder& b = builder();
     const Sizes sizes = to_sizes(extents);
     Scopes::ThreadBody thread;
-    const ir::RegionId region = Trace::current()->scopes().thread(thread, [&] {
-      Tensors index;
+    Tensors index;
+    const auto cell_number = [&] {
+      Tensor number = wrap(b.integer(i64, 0));
+      for (size_t axis = 0; axis < sizes.size(); ++axis) number = number * to_dim(sizes[axis]) + index[axis];
+      return number;
+    };
+    const auto trace_cell = [&] {
       for (size_t axis = 0; axis < sizes.size(); ++axis) index.push_back(wrap(b.param({i64})));
       return settled_values(site.call(f, index));
-    });
+    };
+    const ir::RegionId region = Trace::current()->scopes().thread(thread, trace_cell, cell_number);
     std::vector<ir::Type> types = b.types(b.graph().regions[region].results);
     for (ir::Type& type : types) type.shape = ir::joined(sizes, type.shape);
     return wrap(b.add({.op = Op::tabulate, .sizes = sizes, .regions = {region}}, types));

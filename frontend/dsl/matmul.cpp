@@ -28,16 +28,21 @@ Tensor multiply_matrices(const Tensor& a, const Tensor& b, bool allow_tf32, Func
 }  // namespace
 
 Tensor matmul(const Operand& a, const Operand& b, MatmulOptions options) {
-  return fused({"matmul", options.allow_tf32}, a.where, {a, b}, [&](const Tensors& in) {
+  return fused({"matmul", options.allow_tf32, options.dtype}, a.where, {a, b}, [&](const Tensors& in) {
     const auto operands = [&] { return describe(in); };
     if (in[0].rank() == 0 || in[1].rank() == 0)
       fail("matmul needs at least one axis on each side, but got {}", operands());
-    const DType dtype = promoted("matmul", in).dtype, computed = dtype == bool_ ? i64 : dtype;
+    const DType common = promoted("matmul", in).dtype, dtype = options.dtype.value_or(common);
+    if (promote(common, dtype) != dtype)
+      fail("matmul needs a dtype that holds its operands, but got {} for {}", name_of(dtype), operands());
+    const DType computed = dtype == bool_ ? i64 : dtype;
+    // tf32 holds every half exactly, so tensor cores round nothing.
+    const bool allow_tf32 = options.allow_tf32 || (is_half(common) && dtype == f32);
     const Tensor left = in[0].rank() == 1 ? expand_dims(in[0], 0) : in[0];
     const Tensor right = in[1].rank() == 1 ? expand_dims(in[1], 1) : in[1];
     require(sizes_of(left).back(), Relation::equal, sizes_of(right)[right.rank() - 2],
             [&] { return "matmul needs equal inner sizes, but got " + operands(); });
-    Tensor product = multiply_matrices(left.astype(computed), right.astype(computed), options.allow_tf32, operands);
+    Tensor product = multiply_matrices(left.astype(computed), right.astype(computed), allow_tf32, operands);
     if (in[0].rank() == 1) product = squeeze(product, {-2});
     return (in[1].rank() == 1 ? squeeze(product, {-1}) : product).astype(dtype);
   });

@@ -137,6 +137,7 @@ std::string scalar_text(const Tensor& x) {
 }  // namespace
 
 std::string to_string(const Tensor& x) {
+  const detail::StandardFloatMode mode;
   if (!x.defined()) return "None";
   if (x.is_traced()) return "<traced " + describe(x) + ">";
   if (x.rank() == 0) return scalar_text(x);

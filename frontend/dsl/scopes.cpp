@@ -4,6 +4,7 @@
 
 #include "frontend/dsl/path_sizes.h"
 #include "frontend/dsl/promotion.h"
+#include "frontend/dsl/rebinding.h"
 #include "tfc/elementwise.h"
 
 namespace tfc::detail {
@@ -85,12 +86,12 @@ void Scopes::touch(const CellRef& cell, bool is_written) {
     Change& change = scope.changes.emplace_back(Change{cell, {cell->value, cell->fault}});
     // A path gives such a cell one value. So what it holds belongs to paths that have left, and not to those in a
     // guard.
-    if (is_written && cell->fill_with_zeros && scope.guard != ir::no_value) cell->value = {};
+    if (is_written && cell->fill_with_zeros && scope.guard != ir::no_value) replace_unwatched(cell->value, {});
     if (!scope.is_loop || !cell->value.defined()) continue;
     const Value param = builder().param(scope.region, {cell->value.dtype(), sizes_of(cell->value)});
     change.entry = wrap(param, cell->value.is_weak());
     // A path that has jumped starts no further round, so a flag is known to be false at the top of each.
-    if (!cell->is_flag) cell->value = change.entry;
+    if (!cell->is_flag) replace_unwatched(cell->value, change.entry);
   }
 }
 
@@ -105,7 +106,7 @@ void Scopes::write(const CellRef& cell, Tensor value) {
     fail("a thread cannot assign {} from outside its body as a whole; a kernel may write the elements of a variable",
          label_of(*cell));
   touch(cell, true);
-  cell->value = std::move(value);
+  replace_unwatched(cell->value, std::move(value));
   cell->fault.clear();
 }
 
@@ -116,9 +117,10 @@ Scopes::Scope& Scopes::open(RegionKind kind) {
 Scopes::Scope Scopes::close() {
   Scope scope = std::move(scopes_.back());
   scopes_.pop_back();
-  for (Change& change : scope.changes)
-    change.after = {std::exchange(change.cell->value, change.before.value),
-                    std::exchange(change.cell->fault, change.before.fault)};
+  for (Change& change : scope.changes) {
+    change.after = {change.cell->value, std::exchange(change.cell->fault, change.before.fault)};
+    replace_unwatched(change.cell->value, change.before.value);
+  }
   builder().close({});
   return scope;
 }
@@ -176,7 +178,12 @@ void Scopes::branch(Value condition, FunctionRef<void()> then, FunctionRef<void(
   const Unwinder unwinder(*this);
   const auto trace_side = [&](FunctionRef<void()> body) {
     open(RegionKind::branch);
-    body();
+    {
+      // What is kept is a checkpoint, which always runs once.
+      std::optional<TracedBody> watch;
+      if (!keep) watch.emplace(TracedBody::Kind::branch);
+      body();
+    }
     close_guards(unwinder.depth() + 1);
     return close();
   };
@@ -236,8 +243,12 @@ void Scopes::loop(Value limit, Value go, FunctionRef<void(Value)> body, Function
       open(RegionKind::loop);
       const Value round = builder().param(builder().type(limit));
       const CellRef again = new_flag();
-      block(true, [&](size_t) { body(round); });
-      write(again, goes_on());
+      {
+        const TracedBody watch(TracedBody::Kind::loop);
+        block(true, [&](size_t) { body(round); });
+        write(again, goes_on());
+        watch.check_next_round();
+      }
       close_guards(depth + 1);
       const Value next = value_of(again->value);
       Scope scope = close();
@@ -307,21 +318,22 @@ void Scopes::finish_loop(Value limit, Value go, Value goes_on, Scope& scope) {
     if (next[i] != params[i + 1]) write(carried[i]->cell, wrap(results[i], carried[i]->entry.is_weak()));
 }
 
-ir::RegionId Scopes::thread(ThreadBody& thread, FunctionRef<Values()> body) {
+ir::RegionId Scopes::thread(ThreadBody& thread, FunctionRef<Values()> body, std::optional<MemberIndex> index) {
   const Unwinder unwinder(*this);
   Scope& scope = open(RegionKind::thread);
+  scope.member_index = index;
   scope.thread = &thread;
   thread.birth = scope.birth;
   thread.region = scope.region;
   Values results = body();
-  close();
+  settle_tickets(close());
   builder().graph().regions[thread.region].results = std::move(results);
   return thread.region;
 }
 
-std::pair<ir::RegionId, std::vector<Scopes::CellRef>> Scopes::function(FunctionRef<Values()> body) {
+std::pair<ir::RegionId, std::vector<Scopes::CellRef>> Scopes::function(FunctionRef<Values()> body, MemberIndex index) {
   const Unwinder unwinder(*this);
-  open(RegionKind::member);
+  open(RegionKind::member).member_index = index;
   Values results = body();
   if (scopes_.size() != unwinder.depth() + 1) fail("`break` and `continue` cannot leave a transformed function");
   std::vector<CellRef> assigned;
@@ -330,9 +342,10 @@ std::pair<ir::RegionId, std::vector<Scopes::CellRef>> Scopes::function(FunctionR
     assigned.push_back(change.cell);
     results.push_back(value_of(change.cell->value));
   }
-  const ir::RegionId region = close().region;
-  builder().graph().regions[region].results = std::move(results);
-  return {region, assigned};
+  const Scope closed = close();
+  builder().graph().regions[closed.region].results = std::move(results);
+  settle_tickets(closed);
+  return {closed.region, assigned};
 }
 
 uint64_t Scopes::birth_in_frame() const {

@@ -12,6 +12,9 @@ namespace tfc::detail {
 class Scopes {
  public:
   using CellRef = std::shared_ptr<Cell>;
+  /// Gives the i64 number of the thread or slice that runs a body.
+  using MemberIndex = FunctionRef<Tensor()>;
+  using Advance = Tensor (*)(const Tensor&);
 
   /// The kernel, `tabulate` or combiner that is being traced.
   struct ThreadBody {
@@ -41,11 +44,14 @@ class Scopes {
   /// `break` or `continue`.
   void leave_loop(bool round_only);
 
-  /// Traces one thread's program, whose results `body` gives.
-  ir::RegionId thread(ThreadBody& thread, FunctionRef<Values()> body);
+  /// Traces one thread's program, whose results `body` gives. A combiner has no index.
+  ir::RegionId thread(ThreadBody& thread, FunctionRef<Values()> body, std::optional<MemberIndex> index = {});
   /// Traces a function into a region that belongs to no op, for a transform to read. The new values of the variables
   /// that it assigns follow its results, and those variables come back as they were before.
-  std::pair<ir::RegionId, std::vector<CellRef>> function(FunctionRef<Values()> body);
+  std::pair<ir::RegionId, std::vector<CellRef>> function(FunctionRef<Values()> body, MemberIndex index);
+
+  /// See `tfc::take_ticket`.
+  Tensors take_ticket(const CellRef& state, Advance advance);
 
   /// A birth for a cell that is outside all open control flow, but inside the innermost thread's or function's body.
   uint64_t birth_in_frame() const;
@@ -65,6 +71,12 @@ class Scopes {
     Tensor entry{};  ///< What a loop's round starts with.
     Contents after{};
   };
+  /// How many tickets of `state` a thread or slice has taken.
+  struct TicketCounter {
+    CellRef state;
+    Advance advance;
+    CellRef count;
+  };
   struct Scope {
     uint64_t birth;
     ir::RegionId region;
@@ -73,6 +85,8 @@ class Scopes {
     Value guard = ir::no_value;  ///< The condition of a scope that holds what follows a `leave`.
     std::vector<Change> changes{};
     std::unordered_map<const Cell*, size_t> places{};
+    std::optional<MemberIndex> member_index{};
+    std::vector<TicketCounter> counters{};
   };
   struct Exit {
     CellRef left;
@@ -88,6 +102,8 @@ class Scopes {
   void guard_the_rest();
   void block(bool ends_round, FunctionRef<void(size_t exit)> body);
   void merge(Value condition, const Scope& then, const Scope& otherwise, bool keep);
+  /// Takes, for a whole body that has just been closed, the tickets that its members have shared.
+  void settle_tickets(const Scope& closed);
   bool settle_carries(Scope& scope);
   void finish_loop(Value limit, Value go, Value goes_on, Scope& scope);
 

@@ -2,6 +2,8 @@
 
 // What stands behind the public handles.
 
+#include <unordered_map>
+
 #include "compiler/ir/builder.h"
 #include "runtime/array.h"
 #include "runtime/fail.h"
@@ -34,11 +36,16 @@ struct Cell {
   uint64_t birth;
   rt::Array array{};
   bool is_lent = false;  ///< The array is the caller's memory, and every new value goes there.
+  bool is_parameter = false;
 
   uint64_t trace = 0;  ///< Of a local cell.
   Tensor value{};
   Value buffer = ir::no_value;  ///< Of a kernel's group or local buffer.
   bool is_flag = false;         ///< It says whether a path has jumped.
+
+  /// See parameters.h. The first value, and one more for each other shape; and the read of each later value.
+  Values anchors{};
+  std::unordered_map<Value, Value> leaves{};
 
   /// Only an interpreter's names, whose type may change, have these.
   std::optional<std::string> name{};

@@ -294,6 +294,20 @@ Tensor with_set(const Tensor& x, const Indices& indices, const Tensor& values) {
 IndexedTensor::IndexedTensor(Tensor& whole, const Indices& indices)
     : Tensor(std::as_const(whole)[indices]), whole_(&whole), indices_(indices) {}
 
-void IndexedTensor::operator=(const Tensor& values) && { *whole_ = with_set(*whole_, indices_, values); }  // NOLINT
+IndexedTensor IndexedTensor::operator[](const Indices& indices) && {
+  IndexedTensor part(*this, indices);
+  part.outer_ = this;
+  return part;
+}
+
+// NOLINTNEXTLINE(misc-unconventional-assign-operator): as in the header.
+void IndexedTensor::operator=(const Tensor& values) && {
+  const Tensor changed = with_set(*whole_, indices_, values);
+  if (outer_) {
+    std::move(*outer_) = changed;
+  } else {
+    *whole_ = changed;
+  }
+}
 
 }  // namespace tfc

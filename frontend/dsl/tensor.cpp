@@ -17,12 +17,12 @@ uint64_t next_serial() {
 
 const TensorState& Access::state(const Tensor& x) {
   if (!x.state_) fail("a tensor is needed here, but got none");
-  return *x.state_;
+  return *x.state_.use();
 }
 
 Tensor Access::tensor(TensorState state) {
   Tensor x;
-  x.state_ = std::make_shared<const TensorState>(std::move(state));
+  x.state_ = Handle(std::make_shared<const TensorState>(std::move(state)));
   return x;
 }
 
@@ -48,6 +48,11 @@ using namespace detail;
 
 void Tensor::set_number(DType dtype, uint64_t bits) { *this = make_number(dtype, bits); }
 void Tensor::set_number(double value) { set_number(f64, std::bit_cast<Bits>(value)); }
+
+void Tensor::set_number(float value) {
+  const StandardFloatMode mode;  // Flush-to-zero would lose a subnormal number as it is widened.
+  set_number(to_double(f32, std::bit_cast<uint32_t>(value)));
+}
 
 bool Tensor::is_traced() const { return state_ && state_->kind == TensorState::Kind::traced; }
 bool Tensor::is_number() const { return state_ && state_->kind == TensorState::Kind::number; }

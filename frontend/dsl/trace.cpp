@@ -88,7 +88,7 @@ const std::shared_ptr<Cell>& Trace::local_cell(const std::shared_ptr<Cell>& cell
   adopt_device(cell->array.driver().device());
   const Value held = symbolic_input(cell->array.dtype, cell->array.shape, {.variable = cell});
   return local_cells_[cell.get()] =
-             std::make_shared<Cell>(Cell{.birth = 0, .trace = serial_, .value = wrap(held, false)});
+             std::make_shared<Cell>(Cell{.birth = 0, .trace = serial_, .value = wrap(held, false), .anchors = {held}});
 }
 
 const ir::Type& Trace::type_of(const TensorState& state) const {

@@ -69,6 +69,8 @@ class Trace {
   void add_guard(const compiler::Guard& guard);
   /// Those of sizes that have grown too long to write out. See `manageable`.
   std::unordered_set<int> unwieldy_symbols;
+  /// The values that variables have given.
+  std::unordered_set<Value> variable_reads;
 
   /// The results are followed by the new values of the variables that were assigned.
   compiler::Program finish(Values results);

@@ -1,6 +1,8 @@
 #include "tfc/transforms.h"
 
 #include <algorithm>
+#include <set>
+#include <unordered_set>
 
 #include "compiler/autodiff/autodiff.h"
 #include "compiler/transform/batch.h"
@@ -8,6 +10,7 @@
 #include "frontend/dsl/view_primitives.h"
 #include "tfc/control_flow.h"
 #include "tfc/creation.h"
+#include "tfc/warning.h"
 
 namespace tfc {
 namespace detail {
@@ -60,6 +63,32 @@ std::pair<Tensors, Tensors> paired(const Tensors& x, const Tensors& companions, 
   return {ir::head(all, first_count), ir::tail(all, first_count)};
 }
 
+/// Warns of each x that cannot have been meant. A variable or an argument may well go unused, as a model's parts do,
+/// but a value computed on the side is a slip: `grad(f(x), x[0])`.
+void warn_of_unused(const Tensor& y, const Tensors& xs) {
+  const ir::Graph& graph = builder().graph();
+  std::set<Value> unused;
+  for (const Tensor& x : xs) {
+    if (!x.is_traced()) continue;
+    const Value v = value_of(x);
+    const bool is_argument = graph[v].op == Op::param || graph[v].op == Op::copy;
+    if (!is_argument && !Trace::current()->variable_reads.contains(v)) unused.insert(v);
+  }
+  std::unordered_set<Value> seen;
+  for (Values pending{value_of(y)}; !pending.empty() && !unused.empty();) {
+    const Value v = pending.back();
+    pending.pop_back();
+    if (v < *unused.begin() || !seen.insert(v).second) continue;
+    unused.erase(v);
+    pending = ir::joined(ir::joined(std::move(pending), graph[v].args), graph.captures(v));
+  }
+  if (unused.empty()) return;
+  warn(
+      fmt::format("grad(y, x) is zero, since y was not computed from this x, a {}; for a part or a copy of a tensor, "
+                  "take the gradient for the tensor itself: grad(y, w)[0], not grad(y, w[0])",
+                  tfc::describe(wrap(*unused.begin()))));
+}
+
 auto on_lists(FunctionRef<Tensor(const Tensor&)> f) {
   return [f](const Tensors& in) { return Tensors{f(in[0])}; };
 }
@@ -109,12 +138,16 @@ Tensors vmap(FlatFunction f, const Tensors& arguments, const VmapOptions& option
     }
     if (mapped.empty()) fail("vmap needs an argument to map over");
     Scopes& scopes = Trace::current()->scopes();
-    const auto [region, assigned] = scopes.function([&] {
+    Tensor slice_number;
+    const auto trace_slice = [&] {
       for (size_t i = 0, next = 0; i < in.size(); ++i)
         if (options.in_axes[i]) in[i] = wrap(b.param({in[i].dtype(), ir::tail(b.shape(mapped[next++]), 1)}));
+      slice_number = wrap(b.param({i64}));
       return settled_values(site.call(f, in));
-    });
+    };
+    const auto [region, assigned] = scopes.function(trace_slice, [&] { return slice_number; });
     const Sizes batch{b.shape(mapped[0])[0]};
+    mapped.push_back(b.iota(batch, 0));
     const std::vector<ir::Batched> results = ir::batch(b, b.graph().regions[region], batch, mapped);
     const size_t returned = results.size() - assigned.size();
     for (size_t i = 0; i < assigned.size(); ++i) {
@@ -155,7 +188,9 @@ Tensors grad(const Operand& y, const Tensors& xs) {
   const CallSite at(y.where);
   if (!is_tracing()) fail("grad(y, x) needs traced values, so use it inside `jit`; outside, use grad(f)(x)");
   if (!is_float(y.dtype())) fail("a gradient needs a float result, but got {}", describe(y));
-  return pull_back({y}, {1}, xs);
+  Tensors gradients = pull_back({y}, {1}, xs);
+  warn_of_unused(y, xs);
+  return gradients;
 }
 
 Tensor stop_gradient(const Operand& x) {

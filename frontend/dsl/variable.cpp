@@ -1,6 +1,10 @@
 // The Variable handle: an array outside a trace, a series of values inside one, and memory inside a kernel.
 
+#include <algorithm>
+#include <utility>
+
 #include "frontend/dsl/buffers.h"
+#include "frontend/dsl/parameters.h"
 #include "frontend/dsl/promotion.h"
 #include "frontend/dsl/subscripts.h"
 #include "frontend/dsl/view_primitives.h"
@@ -41,12 +45,12 @@ Tensor fitted(const Tensor& value, const ir::Type& type) {
 
 const std::shared_ptr<Cell>& Access::cell(const Variable& variable) {
   if (!variable.cell_) fail("a variable is needed here, but got one that was never made with `variable`");
-  return variable.cell_;
+  return variable.cell_.use();
 }
 
 Variable Access::variable(Cell cell) {
   Variable made;
-  made.cell_ = std::make_shared<Cell>(std::move(cell));
+  made.cell_ = Handle(std::make_shared<Cell>(std::move(cell)));
   return made;
 }
 
@@ -75,7 +79,11 @@ Tensor Variable::value(Location where) const {
   const Scopes::CellRef& cell = local_of(*this);
   if (is_buffer(*this) && (cell->buffer != ir::no_value || rank() == 0)) return read_buffer(*this, no_indices(where));
   if (cell->buffer != ir::no_value) fail("a buffer is used outside the kernel that made it");
-  return Trace::current()->scopes().read(cell);
+  Trace& trace = *Trace::current();
+  const Tensor held = trace.scopes().read(cell);
+  Tensor read = cell_->is_parameter ? read_parameter(*cell, held) : held;
+  if (read.is_traced() && !cell->name) trace.variable_reads.insert(Access::state(read).value);
+  return read;
 }
 
 void Variable::assign(const Operand& value) const {
@@ -119,6 +127,32 @@ void Variable::set(const Indices& indices, const Tensor& values) const {
     assign(scatter_at(value(), traced, in[0]));
     return Tensor();
   });
+}
+
+IndexedVariable IndexedVariable::operator[](const Indices& indices) && {
+  const Tensor part = std::as_const(*this)[indices];
+  const auto is_position = [](const Index& index) {
+    return index.kind == Index::Kind::tensor && index.tensor.rank() == 0 && is_integer(index.tensor.dtype());
+  };
+  const auto is_basic = [&](const Index& index) { return index.kind != Index::Kind::tensor || is_position(index); };
+  if (!outer_ && std::ranges::all_of(indices_.entries, is_position) && std::ranges::all_of(indices.entries, is_basic)) {
+    // As one subscript, a write touches only its own entries. In a kernel, other threads may be writing the others.
+    Tensor::operator=({});
+    return {part, whole_, Indices(ir::joined(indices_.entries, indices.entries), indices.where)};
+  }
+  IndexedVariable chained(part, whole_, indices);
+  chained.outer_ = this;
+  return chained;
+}
+
+// NOLINTNEXTLINE(misc-unconventional-assign-operator): as in the header.
+void IndexedVariable::operator=(Tensor values) && {
+  Tensor::operator=({});  // What was read would keep the write from happening in place.
+  if (outer_) {
+    std::move(*outer_) = with_set(*outer_, indices_, values);
+  } else {
+    whole_.set(indices_, values);
+  }
 }
 
 Operand::Operand(const Variable& variable, Location where) : Tensor(variable.value(where)), where(where) {}

@@ -5,13 +5,14 @@
 
 #include "frontend/script/bindings/groups.h"
 #include "frontend/script/signature.h"
+#include "runtime/per_thread.h"
 
 namespace tfc::script {
 namespace {
 
 /// Read at the first call, which keeps the start of a script quick.
 const Signature& signature_of(const Binding& binding) {
-  thread_local std::unordered_map<const Binding*, Signature> known;
+  auto& known = rt::per_thread<std::unordered_map<const Binding*, Signature>>();
   const auto found = known.find(&binding);
   return found != known.end() ? found->second : known[&binding] = Signature::parse(binding.signature);
 }

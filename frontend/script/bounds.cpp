@@ -1,6 +1,7 @@
 #include "frontend/script/bounds.h"
 
 #include "runtime/fail.h"
+#include "runtime/threads.h"
 
 namespace tfc::script {
 namespace {
@@ -15,6 +16,7 @@ const char* stack_position() { return static_cast<const char*>(__builtin_frame_a
 
 ValueDepth::ValueDepth() {
   if (value_depth == most_value_depth) fail("a value holds itself, or nests more than {} deep", most_value_depth);
+  check_stack();
   ++value_depth;
 }
 
@@ -31,6 +33,10 @@ CallDepth::~CallDepth() { --call_depth; }
 void check_stack() {
   if (call_depth > 0 && stack_base - stack_position() > static_cast<ptrdiff_t>(most_stack_bytes))
     fail("calls and expressions nest too deeply");
+  // Enough for a library function, which checks no further.
+  constexpr size_t reserve = size_t{48} << 10;
+  if (rt::stack_left().value_or(reserve) < reserve)
+    fail("calls and expressions nest too deeply for this thread's stack");
 }
 
 void check_item_count(__int128 count) {

@@ -33,7 +33,8 @@ class CallDepth {
   CallDepth& operator=(const CallDepth&) = delete;
 };
 
-/// Fails if the calls and expressions that are open have used up their share of the stack.
+/// Fails if the calls and expressions that are open have used up their share of the stack, or nearly all of a small
+/// one.
 void check_stack();
 void check_item_count(__int128 count);
 void check_text_size(__int128 bytes);

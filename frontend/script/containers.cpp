@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/script/bounds.h"
+#include "frontend/script/eval/watch.h"
 #include "frontend/script/staleness.h"
 #include "tfc/jit.h"
 
@@ -10,6 +11,7 @@ namespace tfc::script {
 namespace {
 
 thread_local Serial region_start = 0;
+thread_local Serial oldest_changed = 0;
 
 ItemKey key_of_position(int64_t position) { return only_length + 1 + position; }
 
@@ -82,9 +84,19 @@ void Mutable::begin_change(ItemKey item, const Value& stored) {
          type_name());
   note_change(*this, item, stored);
   ++version_;
+  oldest_changed = std::min(oldest_changed, serial());
 }
 
-void Mutable::begin_read(ItemKey item) const { note_read(*this, item); }
+void Mutable::begin_read(ItemKey item) const {
+  note_read(*this, item);
+  if (Watch::is_recording()) Watch::note(*this);
+}
+
+Serial oldest_changed_in(FunctionRef<void()> body) {
+  const Serial outer = std::exchange(oldest_changed, UINT64_MAX);
+  body();
+  return std::exchange(oldest_changed, std::min(outer, oldest_changed));
+}
 
 TracedRegion::TracedRegion() : ScopedChange(region_start, next_serial()) {}
 

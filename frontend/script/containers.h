@@ -55,6 +55,9 @@ class Mutable : public Object, public std::enable_shared_from_this<Mutable> {
   bool was_made_in_trace_;
 };
 
+/// Runs `body`, and gives the least serial of the lists and dicts that it changed.
+Serial oldest_changed_in(FunctionRef<void()> body);
+
 /// While it lives, a traced branch or loop body is open.
 class TracedRegion : ScopedChange<Serial> {
  public:

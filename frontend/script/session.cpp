@@ -3,9 +3,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "frontend/script/eval/evaluator.h"
 #include "frontend/script/source.h"
+#include "runtime/scoped_change.h"
+#include "tfc/strict.h"
 
 namespace tfc::script {
 namespace {
@@ -36,7 +39,18 @@ class ImportedScript final : public Object {
   std::shared_ptr<Scope> scope_;
 };
 
+/// The session whose script this thread is running, and the one whose function takes the warnings.
+thread_local const Session* running_session = nullptr;
+std::atomic<const Session*> handling_session{nullptr};
+
 }  // namespace
+
+void Session::send_warnings_to(const Value& handler) {
+  if (!running_session) fail("a script can set a warning handler only while its top level runs");
+  handling_session = handler.is_none() ? nullptr : running_session;
+  if (handler.is_none()) return set_warning_handler({});
+  set_warning_handler([handler](const std::string& text) { handler({text}); });
+}
 
 Session::Session(Library library, const std::vector<std::string>& arguments)
     : library_(std::move(library)), main_(std::make_shared<Scope>(*this)) {
@@ -45,6 +59,7 @@ Session::Session(Library library, const std::vector<std::string>& arguments)
 }
 
 Session::~Session() {
+  if (const Session* self = this; handling_session.compare_exchange_strong(self, nullptr)) set_warning_handler({});
   main_->clear();
   for (const auto& [path, scope] : modules_)
     if (scope) scope->clear();
@@ -61,7 +76,10 @@ void Session::clear_at_end(const std::shared_ptr<Scope>& scope) {
   survivors_.push_back(scope);
 }
 
-Value Session::run(const Source& source) { return Evaluator(parse(source), main_, nullptr).run_script(); }
+Value Session::run(const Source& source) {
+  const ScopedChange<const Session*> is_this(running_session, this);
+  return Evaluator(parse(source), main_, nullptr).run_script();
+}
 
 void Session::load(const std::string& path) {
   const std::string file = path.substr(path.rfind('/') + 1);

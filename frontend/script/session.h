@@ -19,6 +19,8 @@ class Session {
 
   /// Runs it among the main names. Gives the value of a last statement that is an expression.
   Value run(const Source& source);
+  /// Makes a script's function the warning handler, until its session ends. None restores the default.
+  static void send_warnings_to(const Value& handler);
   /// Runs a file among the main names, but for its functions: its `__name__` is the file's.
   void load(const std::string& path);
   /// A main name, or one of the library.

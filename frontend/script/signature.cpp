@@ -12,6 +12,7 @@ using Kind = Signature::Parameter::Kind;
 
 Value parse_default(std::string_view text) {
   if (text == "None") return {};
+  if (text == "...") return ellipsis_value();
   if (text == "True" || text == "False") return text == "True";
   if (text == "\"\\n\"") return "\n";
   if (text.starts_with('"')) return std::string(text.substr(1, text.size() - 2));

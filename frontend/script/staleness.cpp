@@ -179,17 +179,17 @@ class Ledger {
 
 namespace {
 
-thread_local std::unique_ptr<Ledger> ledger;
+thread_local Ledger* ledger = nullptr;  ///< The outermost StalenessScope owns it.
 thread_local bool is_observed = true;
 
 }  // namespace
 
 StalenessScope::StalenessScope() : is_outermost_(!ledger && is_tracing()) {
-  if (is_outermost_) ledger = std::make_unique<Ledger>();
+  if (is_outermost_) ledger = new Ledger;
 }
 
 StalenessScope::~StalenessScope() {
-  if (is_outermost_) ledger.reset();
+  if (is_outermost_) delete std::exchange(ledger, nullptr);
 }
 
 void StalenessScope::check_leaving(const Value& value) const {

@@ -6,6 +6,7 @@
 #include "frontend/script/bounds.h"
 #include "frontend/script/containers.h"
 #include "tfc/elementwise.h"
+#include "tfc/warning.h"
 
 namespace tfc::script {
 namespace {
@@ -44,6 +45,28 @@ const Binding tensor_methods[] = {
        a[0].variable().assign(a[1].tensor());
        return {};
      }},
+};
+
+/// `x.max` or `x.min`. Like the functions of those names they are elementwise, where NumPy's take an axis.
+class ExtremeMethod final : public Object {
+ public:
+  ExtremeMethod(std::string_view name, Value method) : name_(name), method_(std::move(method)) {}
+
+  std::string type_name() const override { return method_.type_name(); }
+  std::string repr() const override { return method_.repr(); }
+  std::string help() const override { return method_.object()->help(); }
+  bool is_callable() const override { return true; }
+
+  Value call(const Call& call) const override {
+    if (call.positional.size() == 1 && call.positional[0].kind() == Value::Kind::integer)
+      warn(fmt::format("x.{0}({1}) compares each element with {1}; write x.{0}(axis={1}) to reduce, or {0}imum(x, {1})",
+                       name_, call.positional[0].repr()));
+    return method_(call);
+  }
+
+ private:
+  std::string name_;
+  Value method_;
 };
 
 Index index_of(const Value& entry) {
@@ -98,7 +121,8 @@ std::optional<Value> TensorLike::attribute(std::string_view name) const {
     return count;
   }
   if (std::ranges::find(forwarded, name) == std::end(forwarded)) return {};
-  return core_library().find(name)->as<Builtin>()->bound_to(tensor());
+  const Value method = core_library().find(name)->as<Builtin>()->bound_to(tensor());
+  return name == "max" || name == "min" ? make<ExtremeMethod>(name, method) : method;
 }
 
 std::vector<std::string> TensorLike::attribute_names() const {

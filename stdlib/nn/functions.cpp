@@ -3,6 +3,7 @@
 
 #include "stdlib/support.h"
 #include "tfc/nn.h"
+#include "tfc/warning.h"
 
 namespace tfc {
 namespace {
@@ -12,6 +13,14 @@ using namespace lib;
 /// `f(x in at least f32)`, rounded to x's dtype.
 Tensor in_wide_floats(const Key& key, const Operand& x, FunctionRef<Tensor(const Tensor&)> f) {
   return fused(key, x.where, {x}, [&](const Tensors& in) { return f(widened(in[0])).astype(float_type({in[0]})); });
+}
+
+/// `x * gate(x)`, for a gate that rises from 0 to 1. Far from 0 the gate is flat, and an infinity times its value or
+/// its slope would be NaN.
+Tensor gated(const Tensor& x, FunctionRef<Tensor(const Tensor&)> gate) {
+  constexpr double flat_beyond = 1000;
+  const Tensor near = where(abs(x) > flat_beyond, -flat_beyond, x);
+  return where(x > flat_beyond, x, near * gate(near));
 }
 
 /// Minus the largest along the axis, which keeps `exp` finite and changes no softmax. The axis may be empty.
@@ -27,16 +36,19 @@ Tensor relu(const Operand& x) {
 }
 
 Tensor silu(const Operand& x) {
-  return in_wide_floats(Key("silu"), x, [](const Tensor& v) { return v * sigmoid(v); });
+  return in_wide_floats(Key("silu"), x,
+                        [](const Tensor& v) { return gated(v, [](const Tensor& z) { return sigmoid(z); }); });
 }
 
 Tensor gelu(const Operand& x, const GeluOptions& options) {
   return in_wide_floats(Key("gelu", options.approximate), x, [&](const Tensor& v) {
-    if (options.approximate == "tanh")
-      return 0.5 * v * (1 + tanh(std::sqrt(2 / std::numbers::pi) * (v + 0.044715 * v * v * v)));
-    require(options.approximate == "none", R"(gelu needs approximate "none" or "tanh", but got "{}")",
+    const bool by_tanh = options.approximate == "tanh";
+    require(by_tanh || options.approximate == "none", R"(gelu needs approximate "none" or "tanh", but got "{}")",
             options.approximate);
-    return 0.5 * v * (1 + erf(v * (1 / std::numbers::sqrt2)));
+    return gated(v, [&](const Tensor& z) {
+      if (by_tanh) return 0.5 + 0.5 * tanh(std::sqrt(2 / std::numbers::pi) * (z + 0.044715 * z * z * z));
+      return 0.5 + 0.5 * erf(z * (1 / std::numbers::sqrt2));
+    });
   });
 }
 
@@ -83,6 +95,11 @@ Tensor embedding(const Operand& indices, const Tensor& table) {
 }
 
 Tensor attention(const Operand& queries, const Tensor& keys, const Tensor& values, const AttentionOptions& options) {
+  const CallSite site(queries.where);
+  if (options.mask.defined() && is_integer(options.mask.dtype()))
+    warn(
+        "attention adds a mask of integers to the scores, so a 0 hides nothing; for a mask that says which keys are "
+        "seen, write `mask != 0`");
   const Tensors arguments{queries, keys, values, options.mask, options.scale};
   return fused(Key("attention", options.causal), queries.where, arguments, [&](const Tensors& in) {
     const Tensor& q = in[0];
@@ -92,19 +109,24 @@ Tensor attention(const Operand& queries, const Tensor& keys, const Tensor& value
     require(q.rank() >= 2 && k.rank() >= 2 && v.rank() >= 2,
             "attention needs [..., n, d], [..., m, d] and [..., m, e], but got {}, {} and {}", describe(q), describe(k),
             describe(v));
-    // Scaling first keeps the scores of halves in range.
-    const Tensor wide = widened(q);
-    const Tensor scale = in[4].defined() ? in[4] : rsqrt(q.size(-1).astype(wide.dtype()));
-    Tensor scores = widened(matmul((wide * scale).astype(float_type({q})), swapaxes(k, -1, -2)));
+    const DType wide = accumulator_of(float_type({q, k}));
+    const Tensor scale = in[4].defined() ? in[4].astype(wide) : rsqrt(q.size(-1).astype(wide));
+    const Tensor across = swapaxes(k, -1, -2);
+    // Scaled queries are less work than scaled scores, but halves would be rounded by that.
+    Tensor scores =
+        is_half(result_type({q, k})) ? matmul(q, across, {.dtype = wide}) * scale : matmul(q * scale, across);
 
+    Tensor sees_a_key;
     if (mask.defined()) scores = mask.dtype() == bool_ ? where(mask, scores, -infinity) : scores + mask;
     if (options.causal) {
-      const Tensor last_seen = arange(q.size(-2)) + (k.size(-2) - q.size(-2));
-      scores = where(arange(k.size(-2)) <= expand_dims(last_seen, 1), scores, -infinity);
+      const Tensor last_seen = expand_dims(arange(q.size(-2)) + (k.size(-2) - q.size(-2)), 1);
+      scores = where(arange(k.size(-2)) <= last_seen, scores, -infinity);
+      sees_a_key = last_seen >= 0;
     }
-    if (!mask.defined()) return matmul(softmax(scores).astype(float_type({v})), v);
-    const Tensor sees = any(scores != -infinity, {.axis = -1, .keepdims = true});
-    return matmul(where(sees, softmax(where(sees, scores, 0)), 0).astype(float_type({v})), v);
+    if (mask.defined()) sees_a_key = any(scores != -infinity, {.axis = -1, .keepdims = true});
+    const Tensor weights =
+        sees_a_key.defined() ? where(sees_a_key, softmax(where(sees_a_key, scores, 0)), 0) : softmax(scores);
+    return matmul(weights.astype(float_type({v})), v);
   });
 }
 

@@ -101,7 +101,16 @@ Tensor conv2d(const Operand& x, const Tensor& weight, const Tensor& bias, const 
 }
 
 Tensor max_pool2d(const Operand& x, Extent2 size, const Pool2dOptions& options) {
-  return pool("max_pool2d", x, size, options, max, [](DType dtype) { return bound_of(dtype, false); });
+  const Window window{size, options.stride.value_or(size), options.padding};
+  const CallSite site(x.where);
+  Tensor largest = pool("max_pool2d", x, size, options, max, [](DType dtype) { return bound_of(dtype, false); });
+  const bool is_padded = window.padding.height > 0 || window.padding.width > 0;
+  if (!is_tracing() || !is_padded || !is_float(largest.dtype())) return largest;
+  // A maximum of -inf ties with the padding, which takes a share of the gradient. A factor makes up for that share, and
+  // leaves -inf as it is.
+  const Tensor image = ones({x.size(-2), x.size(-1)}, accumulator_of(largest.dtype()));
+  const Tensor real_share = mean(windows("max_pool2d", image, window, 0), {.axis = {0, 1}});
+  return largest * where(largest == -infinity, 1 / real_share, 1).astype(largest.dtype());
 }
 
 Tensor avg_pool2d(const Operand& x, Extent2 size, const Pool2dOptions& options) {

@@ -69,11 +69,16 @@ lib::Stream::Stream(const Tensor& seed) : number_(zeros({}, u64)) {
     seed_ = seed.astype(u64);
     return;
   }
-  const Variable generator = generator_state(number_.device());
-  const Tensor advanced = generator.value() + arange(2, u64);
-  generator.assign(advanced);
-  seed_ = advanced[0];
-  number_ = advanced[1];
+  const auto count_draw = [](const Tensor& state) { return state + arange(2, u64); };
+  const Tensors ticket = take_ticket(generator_state(number_.device()), count_draw);
+  seed_ = ticket[0][0];
+  number_ = ticket[0][1];
+  // Threads and slices share one stream, whose block at a member's index seeds a generator of that member's own.
+  for (size_t i = 1; i < ticket.size(); i += 2) {
+    const Block own = at(ticket[i]);
+    seed_ = joined(own[0], own[1]);
+    number_ = joined(own[2], own[3]) + ticket[i + 1];
+  }
 }
 
 lib::Block lib::Stream::at(const Tensor& position) const {

@@ -44,6 +44,7 @@ class detail::OptimizerState {
       : parameters_(parameters), rule_(std::move(rule)), settings_(std::move(settings)) {
     const Device device = parameters.entries()[0].parameter.value().device();
     const size_t count = parameters.entries().size();
+    for (const Parameters::Entry& entry : parameters.entries()) mark_as_parameter(entry.parameter);
     named_["lr"] = variable(host_scalar(settings_.lr, device));
     named_["steps"] = variable(zeros({count}, i64).to(device));
     if (parameters.freezable_) frozen_ = std::make_shared<Variable>(variable(zeros({count}, bool_).to(device)));
@@ -59,9 +60,9 @@ class detail::OptimizerState {
 
   Tensor step(const Tensor& loss) const {
     require(is_tracing(), "step(loss) needs a loss that was computed inside the same jit function");
-    Tensors values;
-    for (const Parameters::Entry& entry : parameters_.entries()) values.push_back(entry.parameter.value());
-    update(grad(loss, values));
+    std::vector<Variable> variables;
+    for (const Parameters::Entry& entry : parameters_.entries()) variables.push_back(entry.parameter);
+    update(leaf_grad(loss, variables));
     return loss;
   }
 

@@ -8,6 +8,7 @@
 #include "compiler/target.h"
 #include "tfc/diagnose.h"
 #include "tfc/jit.h"
+#include "tfc/strict.h"
 #include "tools/cli/commands.h"
 
 namespace tfc::cli {
@@ -33,6 +34,9 @@ struct Settings {
   int threads = 0;
   bool deterministic = false;
   bool check_nan = false;
+  bool strict = false;
+
+  void add_strict_to(CLI::App& app) { app.add_flag("--strict", strict, "Make warnings errors, as TFC_STRICT=1 does"); }
 
   void add_to(CLI::App& app) {
     app.add_option("--device", device, "auto, cpu, cuda[:N], interp or sim; by default TFC_DEVICE, or cpu")
@@ -41,6 +45,7 @@ struct Settings {
         ->check(CLI::Range(1, 1024));
     app.add_flag("--deterministic", deterministic, "Make float scans and scatters on a GPU repeatable");
     app.add_flag("--check-nan", check_nan, "Stop at the first line that makes a NaN");
+    add_strict_to(app);
   }
 
   void apply() const {
@@ -48,6 +53,7 @@ struct Settings {
     if (threads > 0) set_thread_count(threads);
     set_deterministic(deterministic);
     set_check_nan(check_nan);
+    if (strict) set_strict(true);
   }
 };
 
@@ -124,6 +130,8 @@ int run_command(int count, char** words) {
   const CLI::App* clear = cache->add_subcommand("clear", "Empty it");
   settings.add_to(app);
   settings.add_to(*run);
+  settings.add_strict_to(*compile);
+  settings.add_strict_to(*explain);
   char** const mark = std::find(words, words + count, std::string_view("--"));
   try {
     app.parse(static_cast<int>(mark - words), words);

@@ -2,7 +2,8 @@
 
 // Over whole tensors, control flow runs on the host between launches. Inside `tabulate` or a kernel it is per thread.
 // Bodies may assign variables; traced values that they make do not outlive them. A body may be traced more than once,
-// while the types of plain numbers that it carries settle.
+// while the types of plain numbers that it carries settle. Rebinding a Tensor or Variable from outside with `=` or `+=`
+// is an error if it is then used after the body, or in the next round.
 
 #include "tfc/transforms.h"
 
@@ -48,7 +49,15 @@ std::vector<Tensors> foreach (const std::vector<Tensors>& lists,
                               FunctionRef<Tensors(const Tensors&, const Tensor&)> body,
                               Location where = Location::current());
 
+/// Inside `jit`: a list that is different at each call, and in each thread and each slice of `vmap`, as random numbers
+/// need. It starts with `advance(state)`, which `state` becomes: at once, or after the outermost body that has threads
+/// or slices. For each such body there follow the i64 number of this thread or slice, and a u64 count of its tickets.
+Tensors take_ticket(const Variable& state, Tensor (*advance)(const Tensor&), Location where = Location::current());
+
 namespace detail {
+
+/// The size of the open trace so far.
+int64_t traced_op_count();
 
 Tensors cond(const Operand& condition, FunctionRef<Tensors()> then, FunctionRef<Tensors()> otherwise);
 Tensors loop(const Operand& count, const Tensors& initial, FunctionRef<Tensors(const Tensor&, const Tensors&)> body);

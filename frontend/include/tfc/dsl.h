@@ -10,6 +10,7 @@
 #include "tfc/jit.h"
 #include "tfc/kernel.h"
 #include "tfc/reductions.h"
+#include "tfc/strict.h"
 #include "tfc/transforms.h"
 #include "tfc/variable.h"
 #include "tfc/views.h"

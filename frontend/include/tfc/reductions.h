@@ -79,6 +79,8 @@ Tensors scan(const Tensors& x, const Tensors& identity, TupleCombiner combine, c
 
 struct MatmulOptions {
   bool allow_tf32 = false;  ///< Lets a GPU's tensor cores round f32 operands to 10 bits.
+  /// Of the result, and of the sums on the way: f32 from halves, or i32 from bytes, is not rounded in between.
+  std::optional<DType> dtype{};
 };
 /// NumPy's: leading axes broadcast, and a vector is a row on the left and a column on the right.
 Tensor matmul(const Operand& a, const Operand& b, MatmulOptions options = {});

@@ -13,6 +13,7 @@
 #include "tfc/device.h"
 #include "tfc/dtype.h"
 #include "tfc/error.h"
+#include "tfc/handle.h"
 
 namespace tfc {
 
@@ -37,11 +38,19 @@ class Tensor {
  public:
   /// Undefined, as for an optional argument that is left out.
   Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) = default;
+  ~Tensor() = default;
+  /// Only a tensor with a name can be assigned. To a temporary, as in `x.T()[0] = y`, that would have no effect.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & = default;
 
   template <Number T>
   Tensor(T number) {
     if constexpr (std::is_same_v<T, bool>) {
       set_number(bool_, number);
+    } else if constexpr (std::is_same_v<T, float>) {
+      set_number(number);
     } else if constexpr (std::is_floating_point_v<T>) {
       set_number(static_cast<double>(number));
     } else {
@@ -49,14 +58,14 @@ class Tensor {
     }
   }
 
-  bool defined() const { return state_ != nullptr; }
+  bool defined() const { return static_cast<bool>(state_); }
   /// Whether its value is unknown until the compiled function runs.
   bool is_traced() const;
   /// Whether it is a plain number that the host knows now.
   bool is_number() const;
   bool is_weak() const;
   /// Whether one is a copy of the other. Tensors that are merely equal are not.
-  bool is(const Tensor& other) const { return state_ == other.state_; }
+  bool is(const Tensor& other) const { return state_.get() == other.state_.get(); }
 
   DType dtype() const;
   int rank() const;
@@ -102,10 +111,11 @@ class Tensor {
   friend struct detail::Access;
 
   void set_number(DType dtype, uint64_t bits);
+  void set_number(float value);
   void set_number(double value);
   int64_t count(Location where) const;
 
-  std::shared_ptr<const detail::TensorState> state_;
+  detail::Handle<const detail::TensorState> state_;
 };
 
 using Tensors = std::vector<Tensor>;
@@ -201,8 +211,13 @@ class IndexedTensor : public Tensor {
   void operator=(const Tensor& value) & { Tensor::operator=(value); }
   // NOLINTEND(misc-unconventional-assign-operator)
 
+  using Tensor::operator[];
+  /// `x[i][j] = v` rebinds `x` too.
+  IndexedTensor operator[](const Indices& indices) &&;
+
  private:
   Tensor* whole_;
+  IndexedTensor* outer_ = nullptr;  ///< `x[i]`, if this is `x[i][j]`. It lives until the end of the statement.
   Indices indices_;
 };
 

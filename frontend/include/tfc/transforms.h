@@ -11,6 +11,12 @@ namespace tfc {
 Tensor grad(const Operand& y, const Tensor& x);
 Tensors grad(const Operand& y, const Tensors& xs);
 
+/// Lets `leaf_grad` tell the variable's reads from what was assigned to it. Optimizers do this for their parameters.
+void mark_as_parameter(const Variable& variable);
+/// Inside `jit`: for each parameter, the gradient of the sum of `y` for all of its values that `y` read, added up. Each
+/// is a leaf, so no gradient passes through an assignment to a parameter, whether one of these or another.
+Tensors leaf_grad(const Operand& y, const std::vector<Variable>& parameters);
+
 /// The same value, through which no gradient flows.
 Tensor stop_gradient(const Operand& x);
 

@@ -16,7 +16,7 @@ class Variable {
  public:
   Variable() = default;
 
-  bool defined() const { return cell_ != nullptr; }
+  bool defined() const { return static_cast<bool>(cell_); }
   /// What it holds now. Later assignments do not change the result.
   Tensor value(Location where = Location::current()) const;
   operator Tensor() const { return value({}); }
@@ -38,7 +38,7 @@ class Variable {
 
  private:
   friend struct detail::Access;
-  std::shared_ptr<detail::Cell> cell_;
+  detail::Handle<detail::Cell> cell_;
 };
 
 Variable variable(const Operand& initial);
@@ -52,17 +52,20 @@ class IndexedVariable : public Tensor {
   ~IndexedVariable() = default;
 
   // NOLINTBEGIN(misc-unconventional-assign-operator): `v[i] = x` is a statement.
-  void operator=(Tensor values) && {
-    Tensor::operator=({});  // What was read would keep the write from happening in place.
-    whole_.set(indices_, values);
-  }
+  void operator=(Tensor values) &&;
   void operator=(const IndexedVariable& values) && { std::move(*this) = Tensor(values); }
   /// Once it has a name it is a plain value.
   void operator=(const Tensor& value) & { Tensor::operator=(value); }
   // NOLINTEND(misc-unconventional-assign-operator)
 
+  using Tensor::operator[];
+  /// `v[i][j] = x` writes to `v` too.
+  IndexedVariable operator[](const Indices& indices) &&;
+
  private:
   Variable whole_;
+  /// `v[a]`, if this is `v[a][j]` and no one subscript says the same. It lives until the end of the statement.
+  IndexedVariable* outer_ = nullptr;
   Indices indices_;
 };
 

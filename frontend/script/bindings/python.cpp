@@ -144,8 +144,10 @@ const Binding python_functions[] = {
     {"list(items=\"\")", "A new list of the items.", [](Args a) -> Value { return list_of(a[0].items()); }},
     {"tuple(items=\"\")", "A tuple of the items.", [](Args a) -> Value { return tuple_of(a[0].items()); }},
     {"dict(pairs=None, **entries)", "A new dict.", to_dict},
-    {"slice(start, stop, step=None)", "start:stop:step as a value.",
-     [](Args a) -> Value { return make<SliceValue>(a[0], a[1], a[2]); }},
+    {"slice(start, stop=..., step=None)", "start:stop:step as a value. A single argument is the stop.",
+     [](Args a) -> Value {
+       return a[1].as<EllipsisValue>() ? make<SliceValue>(Value(), a[0], a[2]) : make<SliceValue>(a[0], a[1], a[2]);
+     }},
     {"enumerate(items, start=0)", "Pairs of a position and an item.",
      [](Args a) -> Value { return make<Enumeration>(a[0], a[1].integer()); }},
     {"zip(*lists)", "Tuples of the lists' first items, second items and so on.",

@@ -1,8 +1,10 @@
 #include "frontend/script/bindings/groups.h"
 #include "frontend/script/dict.h"
 #include "frontend/script/nest.h"
+#include "frontend/script/session.h"
 #include "tfc/files.h"
 #include "tfc/jit.h"
+#include "tfc/strict.h"
 
 namespace tfc::script {
 namespace {
@@ -55,6 +57,17 @@ const Binding system_functions[] = {
     {"set_deterministic(on)", "Makes float scans and scatters on a GPU repeatable.",
      [](Args a) -> Value {
        set_deterministic(a[0].truth());
+       return {};
+     }},
+    {"set_strict(on)", "Makes warnings errors.",
+     [](Args a) -> Value {
+       set_strict(a[0].truth());
+       return {};
+     }},
+    {"set_warning_handler(handler)", "Sends the text of each warning to a function, or with None to the error stream.",
+     [](Args a) -> Value {
+       if (!a[0].is_none() && !a[0].is_callable()) a[0].mismatch("a function or None");
+       Session::send_warnings_to(a[0]);
        return {};
      }},
 };

@@ -7,6 +7,7 @@
 
 #include "frontend/script/containers.h"
 #include "frontend/script/eval/evaluator.h"
+#include "frontend/script/eval/unrolling.h"
 #include "tfc/elementwise.h"
 
 namespace tfc::script {
@@ -137,9 +138,13 @@ Evaluator::Flow Evaluator::run(const syntax::For& loop) {
   const Value source = evaluate(*loop.source);
   const CallSite site(loop.source->where, CallSite::Override());
   const auto slots = [&] { return slots_of(loop.body.effects); };
+  std::optional<Unrolling> unrolling;
   const auto round = [&](const Value& item) {
     assign(*loop.target, item);
-    return run_round(loop.body);
+    if (!unrolling) return run_round(loop.body);
+    Flow flow = Flow::onward;
+    unrolling->watch_round([&] { flow = run_round(loop.body); });
+    return flow;
   };
 
   if (const Range* range = source.as<Range>(); range && range->is_traced()) {
@@ -151,9 +156,12 @@ Evaluator::Flow Evaluator::run(const syntax::For& loop) {
     top.finish();
     return Flow::onward;
   }
+  if (const auto* name = loop.target->as<syntax::Name>(); name && Unrolling::is_long_range(source))
+    unrolling.emplace(slot_to_assign(name->symbol), slots());
   return with_exit(To::loop_end, loop.body.effects.breaks, slots, [&] {
     Flow flow = Flow::onward;
     source.each([&](const Value& item) { return (flow = round(item)) == Flow::onward; });
+    if (unrolling) unrolling->warn_if_needless();
     return flow;
   });
 }

@@ -29,9 +29,11 @@ bool Watch::is_stale() const {
 }
 
 void Watch::record(FunctionRef<void()> trace) {
-  const ScopedChange is_this(recording, this);
-  start_ = next_serial();
-  trace();
+  {
+    const ScopedChange is_this(recording, this);
+    start_ = next_serial();
+    trace();
+  }
   settle();
 }
 
@@ -39,6 +41,11 @@ bool Watch::is_recording() { return recording != nullptr; }
 
 void Watch::note(Scope& scope, const Slot& slot) {
   if (scope.serial() < recording->start_) recording->names_[&slot].scope = scope.weak_from_this();
+}
+
+void Watch::note(const Mutable& container) {
+  if (container.serial() < recording->start_)
+    recording->containers_read_.try_emplace(container.serial(), container.weak_from_this());
 }
 
 /// Takes the values as tracing left them, so that a function that counts its own traces does not trace forever.
@@ -53,6 +60,9 @@ void Watch::settle() {
     name.serial = is_plain(value) ? 0 : value.object()->serial();
     note_contents(value);
   }
+  std::erase_if(containers_read_, [](const auto& entry) { return entry.second.expired(); });
+  for (const auto& [serial, container] : containers_read_)
+    versions_.try_emplace(serial, container, container.lock()->version());
 }
 
 void Watch::note_contents(const Value& value) {

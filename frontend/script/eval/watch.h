@@ -9,13 +9,15 @@ class Mutable;
 /// What a function read from outside itself while it was traced, so that `jit` can tell when a trace has gone stale.
 class Watch {
  public:
-  /// Whether a name has been rebound since, or a list or dict that it held has changed.
+  /// Whether a name has been rebound since, or a list or dict that it held or that was read has changed.
   bool is_stale() const;
   /// Runs `trace`, and adds what it reads.
   void record(FunctionRef<void()> trace);
 
   static bool is_recording();
   static void note(Scope& scope, const Slot& slot);
+  /// No name need lead to it: it may be a default argument, or the object of a bound method.
+  static void note(const Mutable& container);
 
  private:
   struct Name {
@@ -32,6 +34,7 @@ class Watch {
 
   std::map<const Slot*, Name> names_;
   std::map<Serial, std::pair<std::weak_ptr<const Mutable>, uint64_t>> versions_;  ///< By serial.
+  std::map<Serial, std::weak_ptr<const Mutable>> containers_read_;
   uint64_t start_ = 0;
 };
 

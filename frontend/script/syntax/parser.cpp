@@ -24,6 +24,7 @@ namespace syntax {
 Parser::Nesting::Nesting(Parser& parser) : parser_(parser) {
   if (parser.depth_ == most_syntax_depth)
     throw Error(fmt::format("the script nests more than {} deep", most_syntax_depth), parser.peek().where);
+  check_stack();
   ++parser.depth_;
 }
 

@@ -3,6 +3,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "tfc/float_mode.h"
+
 namespace tfc {
 
 /// A place in the user's C++ or script. `file` lives as long as the process.
@@ -37,7 +39,8 @@ class Error : public std::runtime_error {
 };
 
 /// While it lives, errors and traced ops belong to `where`. A library function opens one with its caller's place, and
-/// the outermost wins, so that a fault deep in a library names the user's line.
+/// the outermost wins, so that a fault deep in a library names the user's line. Since every call into tfc opens
+/// one, it also holds the floating-point mode at its standard.
 class CallSite {
  public:
   struct Override {};
@@ -53,6 +56,7 @@ class CallSite {
 
  private:
   Location outer_;
+  detail::StandardFloatMode float_mode_;
 };
 
 }  // namespace tfc

@@ -29,7 +29,8 @@ class Optimizer {
 
   /// Takes a step with one gradient for each parameter, in their order.
   void apply(const Tensors& gradients, Location where = Location::current()) const;
-  /// Inside `jit`: takes a step down the gradient of `loss`, and returns that.
+  /// Inside `jit`: takes a step down the gradient of `loss`, and returns that. The gradient is for the values of
+  /// each parameter that `loss` read, also if the parameter has been assigned since: see `leaf_grad`.
   Tensor step(const Operand& loss) const;
   /// The same for the module's `loss(x, y)`, as one compiled program. The module must still exist.
   Tensor step(const Operand& x, const Tensor& y) const;

@@ -1,7 +1,8 @@
 #pragma once
 
 // Counter-based random numbers (Philox4x32-10). A draw depends on its seed and its position alone, so no device, fusion
-// or thread count changes it. With no seed, each call draws anew from the device's generator.
+// or thread count changes it. With no seed, each call draws anew from the device's generator, and so does
+// each thread and each slice under `vmap`. With a seed they all draw the same.
 
 #include <utility>
 

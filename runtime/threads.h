@@ -1,0 +1,26 @@
+#pragma once
+
+// tfc runs on its host's threads, and starts some of its own among them.
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+
+#include "tfc/function_ref.h"
+
+namespace tfc::rt {
+
+/// Runs `body` on a detached thread that leaves the process's signals to the host's threads. False if there is none
+/// to be had.
+bool start_background_thread(std::function<void()> body);
+
+/// The bytes of this thread's stack that are still free. None on a stack that the thread has switched to, such as a
+/// fibre's.
+std::optional<size_t> stack_left();
+
+/// Runs `body`, and waits for it. Compiling recurses deeply, in tfc's passes, LLVM and NVRTC, and a thread may have as
+/// little as 128 KiB. Where the stack is short, `body` gets another thread, so it must use no thread-local state but
+/// the CallSite.
+void with_ample_stack(FunctionRef<void()> body);
+
+}  // namespace tfc::rt
