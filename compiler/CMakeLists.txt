@@ -3,7 +3,7 @@ tfc_objects(tfc_compiler_objects *.cpp shape/*.cpp ir/*.cpp transform/*.cpp auto
 target_link_libraries(tfc_compiler_objects PUBLIC tfc_runtime_objects)
 
 # LLVM's package accepts only its exact version, so llvm-config says where one is. LLVM_DIR chooses another.
-find_program(TFC_LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config)
+find_program(TFC_LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config-22 llvm-config)
 execute_process(COMMAND ${TFC_LLVM_CONFIG} --cmakedir OUTPUT_VARIABLE llvm_package OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(LLVM REQUIRED CONFIG HINTS ${llvm_package})
 if(LLVM_VERSION_MAJOR LESS 19)
@@ -16,6 +16,11 @@ target_link_libraries(tfc_compiler_objects PRIVATE ${llvm_libraries})
 target_include_directories(tfc_compiler_objects SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_options(tfc_compiler_objects INTERFACE LINKER:--exclude-libs,ALL LINKER:--gc-sections,--as-needed
                     LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/backend/llvm/hide_llvm.map)
+# An LLVM from outside the distribution, such as conda-forge's, may come from a later assembler than the linker knows.
+# GNU ld 2.40 then "relaxes" each push of an address from the GOT into a call of that address, and LLVM crashes.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT LLVM_LIBRARY_DIR MATCHES "^/usr/lib")
+  target_link_options(tfc_compiler_objects INTERFACE LINKER:--no-relax)
+endif()
 
 set_source_files_properties(fusion/placement.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -23,7 +23,7 @@ class Unit {
  public:
   Unit(const Processor& processor, Output output) : machine_(machine_for(processor)), output_(output) {
     context_.setDiscardValueNames(output != Output::llvm);
-    module_.setTargetTriple(machine_.getTargetTriple().str());
+    module_.setTargetTriple(process_triple());
     module_.setDataLayout(machine_.createDataLayout());
   }
 

@@ -10,6 +10,8 @@
 #include <cstdlib>
 
 #include "runtime/fail.h"
+#include "runtime/model/cpu_features.h"
+#include "runtime/per_thread.h"
 
 namespace tfc::cpu {
 namespace {
@@ -19,7 +21,7 @@ const llvm::Target& native_target() {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
     std::string problem;
-    const llvm::Target* found = llvm::TargetRegistry::lookupTarget(llvm::sys::getProcessTriple(), problem);
+    const llvm::Target* found = llvm::TargetRegistry::lookupTarget(process_triple(), problem);
     if (!found) fail("LLVM cannot compile for this machine: {}", problem);
     return found;
   }();
@@ -27,14 +29,42 @@ const llvm::Target& native_target() {
 }
 
 std::unique_ptr<llvm::MCSubtargetInfo> subtarget_of(const Processor& processor) {
+#if LLVM_VERSION_MAJOR >= 22
+  const llvm::Triple triple = process_triple();
+#else
+  const std::string triple = llvm::sys::getProcessTriple();
+#endif
   return std::unique_ptr<llvm::MCSubtargetInfo>(
-      native_target().createMCSubtargetInfo(llvm::sys::getProcessTriple(), processor.name, processor.features));
+      native_target().createMCSubtargetInfo(triple, processor.name, processor.features));
 }
 
 bool has_feature(const llvm::MCSubtargetInfo& subtarget, std::string_view name) {
   return std::ranges::any_of(subtarget.getAllProcessorFeatures(), [&](const llvm::SubtargetFeatureKV& feature) {
     return feature.Key == name && subtarget.hasFeature(feature.Value);
   });
+}
+
+/// On x86, kernels use only the extensions of `rt::cpu_features`, which a compiled object checks when it is opened.
+/// LLVM would use these others unasked, and the C library cannot tell whether a machine has them.
+constexpr std::string_view unchecked_extensions[] = {
+    // Vector instructions.
+    "avx10.2", "avx10.2-256", "avx10.2-512", "avxifma", "avxneconvert", "avxvnniint16", "avxvnniint8",
+    // The parts of APX.
+    "ccmp", "cf", "egpr", "ndd", "nf", "ppx", "push2pop2", "zu"};
+
+void turn_off_unchecked_extensions(Processor& processor) {
+  const auto subtarget = subtarget_of(processor);
+  for (const std::string_view extension : unchecked_extensions) {
+    if (!has_feature(*subtarget, extension)) continue;
+    if (!processor.features.empty()) processor.features += ',';
+    processor.features += fmt::format("-{}", extension);
+  }
+}
+
+/// A processor also has features that only an operating system or an explicit intrinsic uses, such as `pku` and `sha`.
+bool matters_to_kernels(const llvm::MCSubtargetInfo& subtarget, std::string_view feature) {
+  if (!subtarget.getTargetTriple().isX86()) return true;
+  return std::ranges::count(rt::cpu_features(), feature, &rt::CpuFeature::name) > 0;
 }
 
 Processor this_machine() {
@@ -55,6 +85,8 @@ Processor processor_from_environment() {
 
 }  // namespace
 
+TripleArgument process_triple() { return TripleArgument(llvm::sys::getProcessTriple()); }
+
 const Processor& host_processor() {
   static const auto& processor = *new Processor(processor_from_environment());
   return processor;
@@ -67,6 +99,7 @@ Processor find_processor(const std::string& name) {
   const auto subtarget = subtarget_of(processor);
   const bool is_x86 = subtarget->getTargetTriple().isX86(), has_avx512 = has_feature(*subtarget, "avx512f");
   if (is_x86 && !has_feature(*subtarget, "64bit")) refuse();
+  if (is_x86) turn_off_unchecked_extensions(processor);
   processor.lanes = has_avx512 ? 16 : has_feature(*subtarget, "avx") ? 8 : 4;
   processor.registers = has_avx512 || !is_x86 ? 32 : 16;
   return processor;
@@ -74,8 +107,11 @@ Processor find_processor(const std::string& name) {
 
 std::string missing_feature(const Processor& processor) {
   const auto subtarget = subtarget_of(processor);
-  for (const auto& feature : llvm::sys::getHostCPUFeatures())
-    if (!feature.second && has_feature(*subtarget, feature.first())) return feature.first().str();
+  for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+    const std::string_view name = feature.first();
+    const bool host_has_it = feature.second;
+    if (!host_has_it && has_feature(*subtarget, name) && matters_to_kernels(*subtarget, name)) return std::string(name);
+  }
   return "";
 }
 
@@ -84,13 +120,13 @@ bool may_use(const Processor& processor, std::string_view feature) {
 }
 
 llvm::TargetMachine& machine_for(const Processor& processor) {
-  thread_local std::unique_ptr<llvm::TargetMachine> machine;
+  auto& machine = rt::per_thread<std::unique_ptr<llvm::TargetMachine>>();
   // For AMD's processors LLVM would make a gather into a branch for each lane, which is slower to run and to compile.
   const bool is_x86 = llvm::Triple(llvm::sys::getProcessTriple()).isX86();
   const std::string features = (is_x86 ? "+fast-gather," : "") + processor.features;
   if (!machine || machine->getTargetCPU() != processor.name || machine->getTargetFeatureString() != features)
-    machine.reset(native_target().createTargetMachine(llvm::sys::getProcessTriple(), processor.name, features, {},
-                                                      llvm::Reloc::PIC_, llvm::CodeModel::Small));
+    machine.reset(native_target().createTargetMachine(process_triple(), processor.name, features, {}, llvm::Reloc::PIC_,
+                                                      llvm::CodeModel::Small));
   return *machine;
 }
 
