@@ -1,7 +1,11 @@
+# Has CMake translate the absolute paths of a depfile for Ninja, whatever version the including project asks for.
+cmake_policy(SET CMP0116 NEW)
+
 # tfc_compile(NAME SCRIPT [ENTRY function...] [TARGET cpu[:ARCH]|cuda[:sm_NN]] [SIZES n=128...] [DEPENDS file...])
 #
 # Compiles a script's annotated functions ahead of time into the static library NAME. A program that links with it can
-# include "NAME.h", and gets tfc::runtime. DEPENDS lists the other files that the script reads.
+# include "NAME.h", and gets tfc::runtime. It is compiled again when the script changes, or one that it imports.
+# DEPENDS lists the data files that the scripts read.
 function(tfc_compile name script)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "TARGET" "ENTRY;SIZES;DEPENDS")
   if(arg_UNPARSED_ARGUMENTS)
@@ -14,7 +18,9 @@ function(tfc_compile name script)
   add_custom_command(OUTPUT ${folder}/${name}.o ${folder}/${name}.h
                      COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
                      COMMAND tfc::cli compile ${script} ${arg_SIZES} ${arg_ENTRY} ${arg_TARGET} -o ${folder}/${name}.o
+                             --depfile ${folder}/${name}.d
                      DEPENDS ${script} ${arg_DEPENDS} tfc::cli
+                     DEPFILE ${folder}/${name}.d
                      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
                      VERBATIM)
   add_library(${name} STATIC ${folder}/${name}.o ${folder}/${name}.h)

@@ -10,15 +10,16 @@ namespace {
 
 using rt::Manifest;
 
-/// The keywords of C and C++, common macros, and what the wrappers use themselves.
+/// The keywords of C and C++, macros that look like plain words, and what the wrappers use themselves.
 constexpr std::string_view reserved =
     " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t class "
     "co_await co_return co_yield compl complex concept const const_cast consteval constexpr constinit continue "
     "decltype default delete do double dynamic_cast else enum errno explicit export extern false float for friend "
-    "goto I if inline int linux long mutable namespace new noexcept not not_eq NULL nullptr operator or or_eq private "
-    "protected public register reinterpret_cast requires restrict return short signed sizeof static static_assert "
-    "static_cast stderr stdin stdout struct switch template this thread_local throw true try typedef typeid typename "
-    "typeof union unix unsigned using virtual void volatile wchar_t while xor xor_eq arguments model results status ";
+    "goto I i386 if imaginary inline int linux long mutable namespace new noexcept noreturn not not_eq NULL nullptr "
+    "operator or or_eq private protected public register reinterpret_cast requires restrict return short signed "
+    "sizeof static static_assert static_cast stderr stdin stdout struct switch template this thread_local throw true "
+    "try typedef typeid typename typeof union unix unsigned using virtual void volatile wchar_t while xor xor_eq "
+    "arguments model results status ";
 
 /// Gives out C names that are near the users' own, and all different.
 class Names {
@@ -26,11 +27,26 @@ class Names {
   std::string take(std::string_view wanted) {
     std::string name = c_name(wanted);
     if (name.starts_with("tfc_") || name.starts_with("TFC_") || name.ends_with("_t")) name += '_';
+    return unique(std::move(name));
+  }
+
+  /// The header may follow any other, so a parameter must not have the name of a macro, such as EOF, M_PI or st_mtime.
+  /// There is no list of those. But all except the few in `reserved` have a capital or an underscore in them, and only
+  /// the compiler's own, which start with an underscore, end in one.
+  std::string take_parameter(std::string_view wanted) {
+    std::string name = c_name(wanted);
+    if (name.starts_with('_')) name.insert(0, "arg");
+    const bool is_plain_word = name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789") == std::string::npos;
+    if (!is_plain_word) name += '_';
+    return unique(std::move(name));
+  }
+
+ private:
+  std::string unique(std::string name) {
     while (reserved.find(" " + name + " ") != std::string::npos || !taken_.insert(name).second) name += '_';
     return name;
   }
 
- private:
   std::set<std::string> taken_;
 };
 
@@ -68,7 +84,7 @@ class Wrapper {
     for (const Manifest::Parameter& parameter : function.parameters)
       for (const auto& [name, size] : parameter.axes)
         if (!name.empty() && !sizes_.contains(name))
-          parameters_.push_back("int64_t " + (sizes_[name] = names_.take(name)));
+          parameters_.push_back("int64_t " + (sizes_[name] = names_.take_parameter(name)));
     for (const Manifest::Parameter& parameter : function.parameters) add_argument(parameter);
     for (int i = 0; i < function.results; ++i) add_result(i);
     for (const compiler::Guard& guard : traced.program.guards) add_condition(guard);
@@ -88,7 +104,7 @@ class Wrapper {
 
  private:
   void add_argument(const Manifest::Parameter& parameter) {
-    const std::string name = names_.take(parameter.name);
+    const std::string name = names_.take_parameter(parameter.name);
     std::vector<std::string> sizes;
     for (const auto& [size_name, size] : parameter.axes)
       sizes.push_back(size_name.empty() ? std::to_string(size) : sizes_.at(size_name));
@@ -106,7 +122,8 @@ class Wrapper {
   void add_result(int index) {
     const ir::Graph& graph = traced_.program.graph;
     const ir::Type& type = graph.type(graph.root().results[index]);
-    const std::string name = names_.take(function_.results == 1 ? "result" : fmt::format("result{}", index + 1));
+    const std::string name =
+        names_.take_parameter(function_.results == 1 ? "result" : fmt::format("result{}", index + 1));
     std::vector<std::string> sizes;
     for (const Size& size : type.shape) sizes.push_back(expression(size).value_or("?"));
     if (std::ranges::count(sizes, "?") == 0) {

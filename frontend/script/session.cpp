@@ -91,6 +91,12 @@ Value Session::get(std::string_view name) const { return main_->read(intern(name
 
 std::vector<std::string> Session::own_names() const { return names_in(*main_); }
 
+std::vector<std::string> Session::imported_paths() const {
+  std::vector<std::string> paths;
+  for (const auto& [path, scope] : modules_) paths.push_back(path);
+  return paths;
+}
+
 Value Session::import(std::string_view name, const char* importer) {
   const std::string_view from = importer;
   const std::string path = fmt::format("{}{}.tfc", from.substr(0, from.rfind('/') + 1), name);

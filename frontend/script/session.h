@@ -27,6 +27,8 @@ class Session {
   Value get(std::string_view name) const;
   /// What the main script has defined, in alphabetical order.
   std::vector<std::string> own_names() const;
+  /// The scripts that have been imported so far, directly or through others.
+  std::vector<std::string> imported_paths() const;
 
   const Library& library() const { return library_; }
   Scope& main_scope() const { return *main_; }

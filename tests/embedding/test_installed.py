@@ -4,6 +4,7 @@ import os
 import platform
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from conftest import BUILD, ROOT, run
@@ -48,6 +49,27 @@ def test_a_processor_that_lacks_instructions_is_refused(tfc, prefix):
     done = subprocess.run(program, env={"GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2"}, capture_output=True, text=True)
     assert done.returncode == 1
     assert done.stderr.startswith("the code was compiled for cpu:x86-64-v3, but this CPU lacks its ")
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_a_change_to_an_imported_script_compiles_again(tfc, prefix, generator):
+    if generator != "Ninja" and not shutil.which("make"):
+        pytest.skip("no make")
+    source = Path("my source")
+    source.mkdir()
+    (source / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.16)\nproject(p C)\nfind_package(tfc REQUIRED)\ntfc_compile(net net.tfc)\n"
+    )
+    (source / "net.tfc").write_text("import layers\n@jit\ndef f(x: f32[n]):\n    return layers.widen(x)\n")
+    (source / "layers.tfc").write_text("import sizes\ndef widen(x):\n    return x[:, None] * ones([sizes.width])\n")
+    (source / "sizes.tfc").write_text("width = 3\n")
+    run("cmake", "-G", generator, "-S", source, "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert "Generating" in run("cmake", "--build", "build")
+    assert "Generating" not in run("cmake", "--build", "build")
+
+    (source / "sizes.tfc").write_text("width = 5\n")
+    run("cmake", "--build", "build")
+    assert "f32[n, 5]" in Path("build/net.compiled/net.h").read_text()
 
 
 def test_the_packages_need_no_llvm(packages, prefix):

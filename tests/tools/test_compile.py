@@ -69,6 +69,21 @@ def test_an_object_has_one_symbol_and_a_header_for_c_and_cpp(tfc):
         subprocess.run([tfc.compiler, *strict, f"-I{tfc.root}/runtime/include", "-x", language, "use"], check=True)
 
 
+def test_no_macro_of_the_c_library_breaks_the_header(tfc):
+    libraries = "complex dirent errno inttypes limits math netinet/in signal stdio stdnoreturn sys/stat unistd"
+    includes = "#define _GNU_SOURCE\n" + "".join(f"#include <{name}.h>\n" for name in libraries.split())
+    compile_c = [tfc.compiler, "-x", "c", f"-I{tfc.root}/runtime/include"]
+    defined = subprocess.check_output([*compile_c, "-dM", "-E", "-"], input=includes, text=True)
+    macros = set(re.findall(r"^#define (\w+) ", defined, re.MULTILINE)) - {"true", "false"}
+    assert {"EOF", "NAN", "st_mtime", "noreturn"} <= macros
+    names = sorted(macros | {name.removesuffix("_") for name in macros})
+    groups = [", ".join(f"{name}: f64" for name in names[i : i + 100]) for i in range(0, len(names), 100)]
+    functions = [f"@jit\ndef f{i}(x: f32[EOF, NAN], {group}):\n    return x\n" for i, group in enumerate(groups)]
+    Path("b.tfc").write_text("".join(functions))
+    tfc.output("compile", "b.tfc")
+    subprocess.run([*compile_c, "-fsyntax-only", "-"], input=includes + '#include "b.h"\n', text=True, check=True)
+
+
 def test_the_same_script_gives_the_same_object(tfc):
     tfc.output("compile", "a.tfc", "--entry", "spread", "--entry", "looped")
     first = Path("a.o").read_bytes()
@@ -91,6 +106,7 @@ def test_the_same_script_gives_the_same_object(tfc):
         ("-o tfc.o", 1, "names of the runtime's own"),
         ("-o nowhere/a.o", 1, "cannot save 'nowhere/a.o'"),
         ("--emit ptx --target cpu", 1, "ptx needs a cuda target"),
+        ("--depfile a.d", 2, "requires -o"),
         ("n=many", 2, "as in n=128"),
         ("--target cpu:z80", 2, "z80"),
         ("--emit pdf", 2, "pdf"),

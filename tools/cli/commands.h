@@ -28,6 +28,7 @@ struct CompileRequest {
   std::string target;
   std::string form = "object";  ///< Or one that `emit` takes, or "explain".
   std::string output;
+  std::string depfile;  ///< Where to list the scripts that `output` depends on, if anywhere.
   std::map<std::string, int64_t> sizes;
 };
 void compile_script(const CompileRequest& request);

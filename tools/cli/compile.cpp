@@ -108,11 +108,7 @@ class StateFinder {
 
 std::string default_target(const std::string& form) { return form == "cuda" || form == "ptx" ? "cuda" : "cpu"; }
 
-}  // namespace
-
-void compile_script(const CompileRequest& request) {
-  Session session(full_library());
-  session.load(request.file);
+void write_output(const Session& session, const CompileRequest& request) {
   const std::vector<Entry> entries = entries_of(session, request);
   const CompileOptions options{request.target.empty() ? default_target(request.form) : request.target, request.sizes,
                                StateFinder(session).state};
@@ -128,6 +124,33 @@ void compile_script(const CompileRequest& request) {
   }
   if (!request.output.empty()) return files::save_file(request.output, text);
   fmt::print("{}", text);
+}
+
+/// An absolute path, as a rule of a Makefile spells it.
+std::string make_word(const std::string& path) {
+  std::string word;
+  for (const char c : std::filesystem::absolute(path).string()) {
+    if (c == ' ' || c == '#') word += '\\';
+    if (c == '$') word += '$';
+    word += c;
+  }
+  return word;
+}
+
+void write_depfile(const Session& session, const CompileRequest& request) {
+  std::string rule = make_word(request.output) + ": " + make_word(request.file);
+  for (const std::string& path : session.imported_paths()) rule += " " + make_word(path);
+  files::save_file(request.depfile, rule + "\n");
+}
+
+}  // namespace
+
+void compile_script(const CompileRequest& request) {
+  Session session(full_library());
+  session.load(request.file);
+  write_output(session, request);
+  // Last, since a function may import a script while it is traced.
+  if (!request.depfile.empty()) write_depfile(session, request);
 }
 
 std::string inspect_call(const Value& function, const std::string& form) {

@@ -119,7 +119,10 @@ int run_command(int count, char** words) {
   CompileRequest request;
   CLI::App* compile =
       add_compiling(app, "compile", "Compile a script's functions to an object file and a C header", request);
-  compile->add_option("-o", request.output, "Where to write; by default FILE's name with .o, or for text the output");
+  CLI::Option* output = compile->add_option("-o", request.output,
+                                            "Where to write; by default FILE's name with .o, or for text the output");
+  compile->add_option("--depfile", request.depfile, "Also write a rule for Make or Ninja that lists the scripts read")
+      ->needs(output);
   compile->add_option("--emit", request.form, "What to write")
       ->check(CLI::IsMember({"object", "graph", "fused", "kernel", "plan", "llvm", "asm", "cuda", "ptx", "dot"}));
   CLI::App* explain =
