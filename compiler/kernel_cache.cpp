@@ -44,6 +44,15 @@ class KernelCache {
   size_t next_sweep_ = most_unused;
 };
 
+/// What `build` gives, or gave to an earlier process. `toolchain` is all that decides the code besides the kernel.
+std::string code_of(std::string_view text, const Target& target, const std::string& toolchain,
+                    FunctionRef<std::string()> build) {
+  return cached(fmt::format("code {} {}\n{}", target.architecture, toolchain, text), [&] {
+    rt::live_counters.compiles += 1;
+    return build();
+  });
+}
+
 /// `text` is the kernel's canonical form.
 Loaded load_kernel(const ir::Kernel& kernel, std::string_view text, Device device) {
   const Target& target = target_for(device);
@@ -51,14 +60,14 @@ Loaded load_kernel(const ir::Kernel& kernel, std::string_view text, Device devic
     rt::live_counters.compiles += 1;
     return sim::load(kernel);
   }
-  const std::string key = fmt::format("code {} {}\n{}", target.architecture,
-                                      target.is_gpu ? cuda::nvrtc_version() : processor_of(target).features, text);
-  const std::string code = cached(key, [&] {
-    rt::live_counters.compiles += 1;
-    return build_kernel(kernel, target);
-  });
-  if (target.backend == Target::Backend::llvm) return cpu::load(code);
-  return rt::load_cuda_kernel(device.index, code, cuda::entry_name, kernel.group_size, kernel.group_bytes());
+  if (target.backend == Target::Backend::llvm) {
+    const cpu::Processor processor = processor_of(target);
+    return cpu::load(code_of(text, target, processor.features, [&] { return cpu::compile(kernel, processor); }));
+  }
+  const cuda::Toolchain toolchain(gpu_architecture(target), rt::cuda_driver_version());
+  const std::string image =
+      code_of(text, target, toolchain.description(), [&] { return toolchain.compile(cuda::emit_source(kernel)); });
+  return rt::load_cuda_kernel(device.index, image, cuda::entry_name, kernel.group_size, kernel.group_bytes());
 }
 
 }  // namespace
@@ -69,11 +78,6 @@ cpu::Processor processor_of(const Target& target) {
 }
 
 int gpu_architecture(const Target& target) { return std::stoi(target.architecture.substr(std::strlen("sm_"))); }
-
-std::string build_kernel(const ir::Kernel& kernel, const Target& target) {
-  if (target.is_gpu) return cuda::compile(cuda::emit_source(kernel), gpu_architecture(target));
-  return cpu::compile(kernel, processor_of(target));
-}
 
 std::vector<Loaded> load_kernels(std::span<const ir::Kernel> kernels, Device device) {
   static KernelCache& cache = *new KernelCache;

@@ -18,9 +18,6 @@ namespace tfc::compiler {
 cpu::Processor processor_of(const Target& target);
 int gpu_architecture(const Target& target);
 
-/// An object file or a cubin. Many threads may build at once.
-std::string build_kernel(const ir::Kernel& kernel, const Target& target);
-
 /// Builds, in parallel, those that neither this process nor the disk cache has met before.
 std::vector<std::shared_ptr<const rt::LoadedKernel>> load_kernels(std::span<const ir::Kernel> kernels, Device device);
 

@@ -1,8 +1,14 @@
 // The structs are declared here, from DLPack's documentation, so that building needs no header of its own.
 
 #include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <vector>
 
+#include "frontend/dsl/state.h"
+#include "frontend/dsl/view_primitives.h"
 #include "runtime/array.h"
+#include "runtime/cuda/cuda_driver.h"
 #include "runtime/fail.h"
 #include "tfc/interop.h"
 
@@ -12,7 +18,7 @@ namespace {
 enum class DeviceType : int32_t { cpu = 1, cuda = 2, cuda_host = 3, cuda_managed = 13 };
 enum class TypeCode : uint8_t { integer = 0, natural = 1, real = 2, bfloat = 4, boolean = 6 };
 constexpr uint32_t major_version = 1;
-constexpr uint64_t read_only_flag = 1;
+constexpr uint64_t read_only_flag = 1, copied_flag = 2;
 
 /// DLTensor
 struct Description {
@@ -49,37 +55,70 @@ TypeCode code_of(DType dtype) {
   return dtype == bool_ ? TypeCode::boolean : is_signed(dtype) ? TypeCode::integer : TypeCode::natural;
 }
 
+/// An axis of one element, or of an empty tensor, has a stride that is never used.
+bool runs_backwards(const rt::Array& array) {
+  for (int axis = 0; axis < array.rank(); ++axis)
+    if (array.strides[axis] < 0 && array.shape[axis] > 1) return array.numel() > 0;
+  return false;
+}
+
+/// What a consumer holds, by way of `managed`.
+template <class Managed>
+struct Export {
+  rt::Array array;
+  Managed managed{};
+
+  static void release(Managed* managed) {
+    std::shared_ptr<const Export> self(static_cast<Export*>(managed->context));
+    // The consumer may have queued reads on any stream, and tfc would overwrite the memory as soon as it had it back.
+    const Device device = self->array.driver().device();
+    if (device.kind == Device::Kind::cuda) rt::release_after_all_streams(device.index, std::move(self));
+  }
+};
+
 template <class Managed>
 Managed* exported(const Tensor& x, Location where) {
   const CallSite at(where);
-  struct Holder {
-    Tensor tensor;
-    Memory memory;
-    std::vector<int64_t> shape;
-    Managed managed{};
-  };
-  auto* holder = new Holder{x, memory_of(x), x.sizes()};
-  Managed& managed = holder->managed;
-  managed.context = holder;
-  managed.deleter = [](Managed* self) { delete static_cast<Holder*>(self->context); };
-  managed.tensor = {.data = const_cast<void*>(holder->memory.data),
-                    .device_type = x.device().kind == Device::Kind::cuda ? DeviceType::cuda : DeviceType::cpu,
-                    .device_index = x.device().index,
+  if (x.is_number()) fail("a plain number has no memory; give it a dtype with astype");
+  rt::Array array = detail::array_of(x);
+  // DLPack allows negative strides, but PyTorch aborts on one.
+  const bool is_copied = runs_backwards(array);
+  if (is_copied) detail::outside_trace([&] { array = detail::array_of(detail::contiguous(x)); });
+  for (int64_t& stride : array.strides) stride = std::abs(stride);
+  const Device device = array.driver().device();
+  if (device.kind == Device::Kind::cuda) rt::join_cuda_stream(device.index);
+
+  auto* held = new Export<Managed>{std::move(array)};
+  Managed& managed = held->managed;
+  managed.context = held;
+  managed.deleter = Export<Managed>::release;
+  if constexpr (std::is_same_v<Managed, Versioned>) {
+    if (is_copied) managed.flags |= copied_flag;
+  }
+  managed.tensor = {.data = held->array.data,
+                    .device_type = device.kind == Device::Kind::cuda ? DeviceType::cuda : DeviceType::cpu,
+                    .device_index = device.index,
                     .rank = x.rank(),
                     .code = code_of(x.dtype()),
                     .bits = static_cast<uint8_t>(8 * size_of(x.dtype())),
                     .lanes = 1,
-                    .shape = holder->shape.data(),
-                    .strides = holder->memory.strides.data()};
+                    .shape = held->array.shape.data(),
+                    .strides = held->array.strides.data()};
   return &managed;
+}
+
+/// DLPack has the producer of managed memory give device 0, whichever GPU it is for. One that names another knows best.
+int gpu_of_managed(const Description& tensor) {
+  if (tensor.device_index != 0) return tensor.device_index;
+  return rt::gpu_of_address(tensor.data).value_or(0);
 }
 
 Device device_of(const Description& tensor) {
   switch (tensor.device_type) {
     case DeviceType::cpu:
     case DeviceType::cuda_host: return Device::Kind::cpu;
-    case DeviceType::cuda:
-    case DeviceType::cuda_managed: return {Device::Kind::cuda, tensor.device_index};
+    case DeviceType::cuda: return {Device::Kind::cuda, tensor.device_index};
+    case DeviceType::cuda_managed: return {Device::Kind::cuda, gpu_of_managed(tensor)};
   }
   fail("tfc runs on CPUs and CUDA, but got a DLPack tensor of device type {}", static_cast<int>(tensor.device_type));
 }

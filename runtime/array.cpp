@@ -28,7 +28,10 @@ Storage::Storage(Driver& driver, void* data, std::function<void()> on_release)
 
 Storage::~Storage() {
   if (!borrowed_) driver_.release(data_, bytes_);
-  if (on_release_) on_release_();
+  if (!on_release_) return;
+  // The owner may free or overwrite the memory at once, which the device's queue would know nothing of.
+  driver_.finish_work();
+  on_release_();
 }
 
 Array Array::allocate(Driver& driver, DType dtype, std::vector<int64_t> shape) {

@@ -16,7 +16,8 @@ inline constexpr int most_axes = 32;
 class Storage {
  public:
   Storage(Driver& driver, size_t bytes);
-  /// Someone else's memory. tfc never writes it unasked, and calls `on_release` when done with it.
+  /// Someone else's memory. tfc never writes it unasked. With an `on_release`, the destructor waits for the device
+  /// and then calls it.
   Storage(Driver& driver, void* data, std::function<void()> on_release);
   ~Storage();
   Storage(const Storage&) = delete;

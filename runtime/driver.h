@@ -79,6 +79,8 @@ class Driver {
   virtual void* status() = 0;
   /// Waits for all queued work. If a check has failed, clears the status buffer and calls `raise_deferred`.
   virtual void synchronize() = 0;
+  /// Waits until no queued work can use a caller's memory any more. A failed check is left for `synchronize`.
+  virtual void finish_work() noexcept {}
 };
 
 /// Starts the device at first use. Drivers live as long as the process.

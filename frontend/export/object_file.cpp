@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "compiler/backend/cuda/cuda_backend.h"
 #include "compiler/compile.h"
 #include "compiler/ir/text.h"
 #include "compiler/kernel_cache.h"
@@ -118,7 +119,7 @@ class ImageBuilder {
     if (!is_new) return place->second;
     Manifest::Kernel& record = manifest_.kernels.emplace_back();
     if (target_.is_gpu) {
-      const std::string cubin = build_kernel(kernel, target_);
+      const std::string cubin = cuda::compile(cuda::emit_source(kernel), manifest_.gpu_architecture);
       record = {reserve(cubin.size()), std::ssize(cubin), kernel.group_size, kernel.group_bytes()};
       std::ranges::copy(cubin, data_.begin() + record.offset);
     } else {

@@ -15,4 +15,16 @@ void raise(Status status, const char* action) {
   fail("CUDA cannot {}: {} (error {})", action, text ? text : "unknown error", status);
 }
 
+Event new_event(unsigned flags) {
+  Event event = nullptr;
+  check(api().create_event(&event, flags), "create an event");
+  return event;
+}
+
+std::byte* new_pinned_memory(size_t bytes) {
+  void* block = nullptr;
+  check(api().allocate_pinned(&block, bytes, 0), "allocate pinned memory");
+  return static_cast<std::byte*>(block);
+}
+
 }  // namespace tfc::rt::cu

@@ -4,6 +4,7 @@
 // 64-bit integers in cuda.h, which pass just as pointers do.
 
 #include <cstddef>
+#include <cstdint>
 
 #include "runtime/cuda/shared_library.h"
 
@@ -21,12 +22,17 @@ using GraphExec = struct OpaqueGraphExec*;
 
 inline constexpr Status success = 0;
 inline constexpr Status out_of_memory = 2;
+inline constexpr Status implicit_capture = 906;
 inline constexpr int attribute_processors = 16;
 inline constexpr int attribute_major = 75;
 inline constexpr int attribute_minor = 76;
 inline constexpr int attribute_most_shared_memory = 97;
 inline constexpr int function_most_dynamic_shared_memory = 8;
 inline constexpr unsigned event_without_timing = 2;
+inline constexpr int pointer_attribute_gpu = 9;
+inline constexpr int not_capturing = 0;
+inline constexpr int capture_mode_relaxed = 2;
+inline constexpr uintptr_t per_thread_stream = 2;
 
 /// CUDA_KERNEL_NODE_PARAMS_v2
 struct KernelNode {
@@ -44,6 +50,7 @@ struct Api {
   SharedLibrary library{"libcuda.so.1"};
 
   Status (*init)(unsigned flags) = library["cuInit"];
+  Status (*driver_version)(int*) = library["cuDriverGetVersion"];
   Status (*error_string)(Status, const char**) = library["cuGetErrorString"];
   Status (*device_count)(int*) = library["cuDeviceGetCount"];
   Status (*device_get)(int* device, int ordinal) = library["cuDeviceGet"];
@@ -53,9 +60,12 @@ struct Api {
   Status (*retain_primary_context)(Context*, int device) = library["cuDevicePrimaryCtxRetain"];
   Status (*get_context)(Context*) = library["cuCtxGetCurrent"];
   Status (*set_context)(Context) = library["cuCtxSetCurrent"];
+  Status (*wait_for_context)() = library["cuCtxSynchronize"];
 
   Status (*create_stream)(Stream*, unsigned flags) = library["cuStreamCreate"];
   Status (*wait_for_stream)(Stream) = library["cuStreamSynchronize"];
+  Status (*capture_status)(Stream, int*) = library["cuStreamIsCapturing"];
+  Status (*exchange_capture_mode)(int*) = library["cuThreadExchangeStreamCaptureMode"];
   Status (*create_event)(Event*, unsigned flags) = library["cuEventCreate"];
   Status (*record_event)(Event, Stream) = library["cuEventRecord"];
   Status (*wait_for_event)(Event) = library["cuEventSynchronize"];
@@ -66,6 +76,7 @@ struct Api {
   Status (*allocate)(void**, size_t) = library["cuMemAlloc_v2"];
   Status (*free)(void*) = library["cuMemFree_v2"];
   Status (*allocate_pinned)(void**, size_t, unsigned flags) = library["cuMemHostAlloc"];
+  Status (*pointer_attribute)(void* value, int attribute, const void* pointer) = library["cuPointerGetAttribute"];
   Status (*upload)(void* to, const void* from, size_t, Stream) = library["cuMemcpyHtoDAsync_v2"];
   Status (*download)(void* to, const void* from, size_t, Stream) = library["cuMemcpyDtoHAsync_v2"];
   Status (*copy)(void* to, const void* from, size_t, Stream) = library["cuMemcpyDtoDAsync_v2"];
@@ -99,5 +110,9 @@ inline void check(Status status, const char* action) {
   if (status != success) [[unlikely]]
     raise(status, action);
 }
+
+/// These belong to the current context, and last as long as the process.
+Event new_event(unsigned flags);
+std::byte* new_pinned_memory(size_t bytes);
 
 }  // namespace tfc::rt::cu

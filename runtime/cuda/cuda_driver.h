@@ -1,31 +1,31 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "runtime/cuda/gpus.h"
 #include "runtime/driver.h"
 #include "tfc/function_ref.h"
 
 namespace tfc::rt {
 
-struct GpuProperties {
-  std::string name;
-  int architecture = 0;  ///< 90 for sm_90.
-  int processors = 0;
-  int64_t group_memory = 0;  ///< The most bytes that one group may ask for.
-  int64_t memory = 0;
-};
-
-/// 0 where there is no driver or no GPU.
-int gpu_count();
-/// These fail, saying what is missing, where GPU `index` cannot be used.
+/// Starts GPU `index` at first use. Fails, saying what is missing, where it cannot be used.
 Driver& cuda_driver(int index);
-GpuProperties gpu_properties(int index);
 
 /// Queues all later work on the caller's stream, or without one on the driver's own, behind what is queued so far.
-void use_cuda_stream(int index, std::optional<void*> stream);
+/// This replaces the earlier choice of the same `lender`.
+void use_cuda_stream(int index, std::optional<void*> stream, const void* lender = nullptr);
+/// Undoes `lender`'s choice, so that its stream may be destroyed. The latest choice of any other lender holds again.
+void take_back_cuda_stream(int index, const void* lender) noexcept;
+/// Makes work that this thread puts on the stream in use come after all that tfc has queued.
+void join_cuda_stream(int index);
+/// Lets go of `memory` once the work on all of the GPU's streams is done, and waits for that. CUDA allows no such wait
+/// while a stream is being captured, so then `memory` is kept until a later call.
+void release_after_all_streams(int index, std::shared_ptr<const void> memory) noexcept;
+
 /// How long the GPU takes over the work that `queue` gives it. Waits for that work.
 double gpu_seconds(int index, FunctionRef<void()> queue);
 

@@ -39,19 +39,22 @@ bool LaunchQueue::Batch::same_launch(const Batch& other, size_t launch) const {
          std::ranges::equal(arguments_of(launch), other.arguments_of(launch));
 }
 
-LaunchQueue::LaunchQueue(cu::Stream stream) : stream_(stream) {}
+LaunchQueue::LaunchQueue(const WorkStream& stream) : stream_(stream) {}
 LaunchQueue::~LaunchQueue() = default;
 
 void LaunchQueue::launch(const GpuFunction& function, unsigned groups, std::span<const uint64_t> arguments) {
   const cu::KernelNode node = node_of(function, groups, arguments);
-  cu::check(api_.launch(node.function, groups, 1, 1, function.group_size, 1, 1, function.group_bytes, stream_,
+  cu::check(api_.launch(node.function, groups, 1, 1, function.group_size, 1, 1, function.group_bytes, stream_.get(),
                         node.parameters, nullptr),
             "launch a kernel");
 }
 
+bool LaunchQueue::can_hold(uint64_t plan) const {
+  return held_.launches.empty() || (plan == plan_ && held_.launches.size() < most_held);
+}
+
 void LaunchQueue::hold(uint64_t plan, const GpuFunction& function, unsigned groups,
                        std::span<const uint64_t> arguments) {
-  if (plan != plan_ || held_.launches.size() == most_held) flush();
   plan_ = plan;
   held_.launches.push_back(
       {function, groups, static_cast<unsigned>(held_.arguments.size()), static_cast<unsigned>(arguments.size())});
@@ -75,7 +78,7 @@ void LaunchQueue::issue_held() {
 
   if (held_.launches.size() > 1) {
     if (Sequence& sequence = held_sequence(); ++sequence.uses > plain_uses)
-      return cu::check(api_.launch_graph(replay_for(sequence).exec, stream_), "launch a graph");
+      return cu::check(api_.launch_graph(replay_for(sequence).exec, stream_.get()), "launch a graph");
   }
   for (size_t i = 0; i < held_.launches.size(); ++i)
     launch(held_.launches[i].function, held_.launches[i].groups, held_.arguments_of(i));

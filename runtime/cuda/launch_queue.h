@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "runtime/cuda/api.h"
+#include "runtime/cuda/work_stream.h"
 
 namespace tfc::rt {
 
@@ -22,18 +23,20 @@ struct GpuFunction {
   bool operator==(const GpuFunction&) const = default;
 };
 
-/// Launches on one stream. The caller locks, and flushes before it puts anything else on that stream.
+/// Launches on a GPU's stream. The caller locks, and flushes before it puts anything else on that stream.
 class LaunchQueue {
  public:
-  explicit LaunchQueue(cu::Stream stream);
+  explicit LaunchQueue(const WorkStream& stream);
   ~LaunchQueue();
 
   void launch(const GpuFunction& function, unsigned groups, std::span<const uint64_t> arguments);
+  /// False if the launches that are held must be flushed before one of this Plan joins them.
+  bool can_hold(uint64_t plan) const;
+  /// Makes no call to CUDA.
   void hold(uint64_t plan, const GpuFunction& function, unsigned groups, std::span<const uint64_t> arguments);
   void flush() {
     if (!held_.launches.empty()) issue_held();
   }
-  void set_stream(cu::Stream stream) { stream_ = stream; }
   /// Drops the graphs that use a function which is about to be unloaded.
   void forget(cu::Function function);
 
@@ -69,7 +72,7 @@ class LaunchQueue {
   cu::KernelNode held_node(size_t launch);
 
   const cu::Api& api_ = cu::api();
-  cu::Stream stream_;
+  const WorkStream& stream_;
   uint64_t plan_ = 0;
   Batch held_;
   std::vector<void*> parameters_;

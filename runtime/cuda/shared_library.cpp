@@ -2,17 +2,13 @@
 
 #include <dlfcn.h>
 
-#include <cstdlib>
+#include "runtime/cuda/library_search.h"
 
 namespace tfc::rt {
 
 SharedLibrary SharedLibrary::from_toolkit(const std::vector<std::string>& names) {
-  std::vector<std::string> folders{"", "/usr/local/cuda/lib64/"};
-  if (const char* home = std::getenv("CUDA_HOME"); home && *home)
-    folders.insert(folders.begin(), {std::string(home) + "/lib64/", std::string(home) + "/lib/"});
-  for (const std::string& folder : folders)
-    for (const std::string& name : names)
-      if (SharedLibrary library(folder + name); library.usable()) return library;
+  for (const std::string& path : find_cuda_libraries(names))
+    if (SharedLibrary library(path); library.usable()) return library;
   return SharedLibrary(names.front());
 }
 

@@ -8,7 +8,7 @@ namespace tfc::rt {
 /// One of NVIDIA's libraries, opened at run time so that one build runs with and without them. It is never closed.
 class SharedLibrary {
  public:
-  /// Opens the first of `names` that the loader finds, or that lies in the toolkit at $CUDA_HOME or /usr/local/cuda.
+  /// Opens the first that `find_cuda_libraries` gives and that the loader takes.
   static SharedLibrary from_toolkit(const std::vector<std::string>& names);
   explicit SharedLibrary(const std::string& name);
 

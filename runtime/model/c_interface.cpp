@@ -6,14 +6,22 @@
 #include "runtime/cuda/cuda_driver.h"
 #include "runtime/fail.h"
 #include "runtime/model/model.h"
+#include "runtime/per_thread.h"
 
 struct tfc_model {
   tfc_model(const tfc_image& image, const tfc_options& options)
       : model(image, options.gpu),
-        callers(options.device_memory ? model.driver() : tfc::rt::cpu_driver(tfc::Device::Kind::cpu)) {}
+        callers(options.device_memory ? model.driver() : tfc::rt::cpu_driver(tfc::Device::Kind::cpu)),
+        lends_stream(options.stream && model.manifest().gpu_architecture != 0) {
+    if (lends_stream) tfc::rt::use_cuda_stream(options.gpu, options.stream, this);
+  }
+  ~tfc_model() {
+    if (lends_stream) tfc::rt::take_back_cuda_stream(model.driver().device().index, this);
+  }
 
   tfc::rt::Model model;
   tfc::rt::Driver& callers;  ///< Whose memory the caller's tensors are in.
+  bool lends_stream;
 };
 
 namespace tfc::rt {
@@ -21,7 +29,7 @@ namespace {
 
 static_assert(TFC_MOST_AXES == most_axes && TFC_F64 == static_cast<int>(f64) + 1);
 
-thread_local std::string last_error;
+std::string& last_error() { return per_thread<std::string, struct LastError>(); }
 
 tfc_status reported(FunctionRef<void()> work) noexcept {
   try {
@@ -30,7 +38,7 @@ tfc_status reported(FunctionRef<void()> work) noexcept {
   } catch (const std::exception& exception) {
     const auto* error = dynamic_cast<const Error*>(&exception);
     const auto* refusal = dynamic_cast<const Refusal*>(&exception);
-    last_error = error && !error->where() ? error->message() : exception.what();
+    last_error() = error && !error->where() ? error->message() : exception.what();
     return refusal ? refusal->status : TFC_FAILED;
   }
 }
@@ -127,7 +135,7 @@ void call(tfc_model& handle, std::string_view name, std::span<const tfc_tensor> 
 
 using namespace tfc::rt;
 
-const char* tfc_last_error() { return last_error.c_str(); }
+const char* tfc_last_error() { return last_error().c_str(); }
 
 void tfc_release(tfc_tensor* tensor) {
   if (!tensor) return;
@@ -138,10 +146,7 @@ void tfc_release(tfc_tensor* tensor) {
 tfc_status tfc_open(const tfc_image* image, const tfc_options* options, tfc_model** model) {
   return reported([&] {
     *required(model, "the place for the model") = nullptr;
-    const tfc_options chosen = options ? *options : tfc_options{};
-    auto opened = std::make_unique<tfc_model>(*required(image, "the image"), chosen);
-    if (chosen.stream && opened->model.manifest().gpu_architecture != 0) use_cuda_stream(chosen.gpu, chosen.stream);
-    *model = opened.release();
+    *model = new tfc_model(*required(image, "the image"), options ? *options : tfc_options{});
   });
 }
 

@@ -12,7 +12,7 @@ find_library(TFC_NVRTC nvrtc PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES l
 if(TFC_NVRTC)
   tfc_compile(gpu_model model.tfc TARGET cuda)
   target_link_libraries(test-embedding PRIVATE gpu_model)
-  set_source_files_properties(compiled_test.cpp PROPERTIES COMPILE_DEFINITIONS TFC_HAS_GPU_MODEL)
+  set_source_files_properties(compiled_test.cpp gpu_host_test.cpp PROPERTIES COMPILE_DEFINITIONS TFC_HAS_GPU_MODEL)
 endif()
 
 add_library(nvtx_tool MODULE helpers/nvtx_tool.cpp)

@@ -1,4 +1,4 @@
-"""tfc's DLPack structs, against NumPy's."""
+"""tfc's DLPack structs, against NumPy's, and against PyTorch's where that is installed."""
 
 import ctypes
 import sys
@@ -25,6 +25,10 @@ class Transposed:
         pointer = python.PyCapsule_GetPointer(capsule, self.name)
         python.PyCapsule_SetName(capsule, b"used_dltensor_versioned" if versioned else b"used_dltensor")
         self.pointer = function(pointer)
+        self.device = array.__dlpack_device__()
+
+    def __dlpack_device__(self):
+        return self.device
 
     def __dlpack__(self, **_):
         return python.PyCapsule_New(self.pointer, self.name, None)
@@ -33,13 +37,52 @@ class Transposed:
 @pytest.mark.parametrize("versioned", [True, False])
 @pytest.mark.parametrize("dtype", ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"])
 def test_a_strided_array_makes_the_trip_without_a_copy(tfc, dtype, versioned):
-    given = np.arange(24).reshape(4, 6).astype(dtype)[::-1, 1::2]
+    given = np.arange(24).reshape(4, 6).astype(dtype)[1:, 1::2]
     references = sys.getrefcount(given)
     back = np.from_dlpack(Transposed(tfc, given, versioned))
     np.testing.assert_array_equal(back, given.T, strict=True)
     assert np.shares_memory(back, given) and not back.flags.writeable
     del back
     assert sys.getrefcount(given) == references
+
+
+@pytest.mark.parametrize("versioned", [True, False])
+def test_negative_strides_come_in_but_go_out_as_a_copy(tfc, versioned):
+    given = np.arange(24.0).reshape(4, 6)[::-1, 1::2]
+    back = np.from_dlpack(Transposed(tfc, given, versioned))
+    np.testing.assert_array_equal(back, given.T, strict=True)
+    assert min(back.strides) > 0 and not np.shares_memory(back, given)
+
+
+def test_a_negative_stride_that_is_never_used_needs_no_copy(tfc):
+    given = np.arange(24.0).reshape(4, 6)[::-4, ::2]
+    back = np.from_dlpack(Transposed(tfc, given, True))
+    np.testing.assert_array_equal(back, given.T, strict=True)
+    assert min(back.strides) > 0 and np.shares_memory(back, given)
+
+
+def test_pytorch_takes_a_reversed_array(tfc):
+    torch = pytest.importorskip("torch")
+    given = np.arange(24.0).reshape(4, 6)[::-1]
+    assert torch.from_dlpack(Transposed(tfc, given, False)).tolist() == given.T.tolist()
+
+
+def test_pytorch_may_drop_a_gpu_tensor_that_its_stream_has_yet_to_read(tfc):
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    given = torch.ones(1000, 1000, device="cuda")
+    result = torch.empty_like(given)
+    back = torch.from_dlpack(Transposed(tfc, given, False))
+    torch.cuda.synchronize()
+    reader = torch.cuda.Stream()
+    with torch.cuda.stream(reader):
+        torch.cuda._sleep(10**9)
+        result.T.copy_(back)
+    del back
+    assert reader.query()
+    given.zero_()
+    assert result.min().item() == 1
 
 
 def test_a_refused_array_is_handed_back(tfc):

@@ -1,5 +1,8 @@
 // `tfc run`, `tfc cache` and `tfc devices`, and the report of an error.
 
+#include <algorithm>
+
+#include "compiler/backend/cuda/cuda_backend.h"
 #include "compiler/cache.h"
 #include "frontend/script/session.h"
 #include "frontend/script/source.h"
@@ -9,6 +12,18 @@
 #include "tools/cli/commands.h"
 
 namespace tfc::cli {
+namespace {
+
+/// How kernels are compiled for a GPU, or what is needed before they can be.
+std::string toolchain_status(const rt::GpuProperties& gpu) {
+  try {
+    return cuda::Toolchain(gpu.architecture, rt::cuda_driver_version()).description();
+  } catch (const Error& error) {
+    return fmt::format("not usable: {}", error.message());
+  }
+}
+
+}  // namespace
 
 void run_script(const RunOptions& options) {
   script::Session session(script::full_library(), options.arguments);
@@ -34,8 +49,8 @@ void list_devices() {
     // With no GPU, asking for the first one says what is missing.
     for (int i = 0; i < std::max(rt::gpu_count(), 1); ++i) {
       const rt::GpuProperties gpu = rt::gpu_properties(i);
-      fmt::print("cuda:{}  {}, sm_{}, {} multiprocessors, {} GiB\n", i, gpu.name, gpu.architecture, gpu.processors,
-                 gpu.memory >> 30);
+      fmt::print("cuda:{}  {}, sm_{}, {} multiprocessors, {} GiB; {}\n", i, gpu.name, gpu.architecture, gpu.processors,
+                 gpu.memory >> 30, toolchain_status(gpu));
     }
   } catch (const Error& error) {
     fmt::print("cuda    none: {}\n", error.message());

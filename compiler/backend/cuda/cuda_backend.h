@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "compiler/ir/kernel.h"
@@ -13,11 +14,30 @@ inline constexpr const char* entry_name = "tfc_kernel";
 std::string emit_source(const ir::Kernel& kernel);
 
 bool has_nvrtc();
-/// Fails, saying what is missing, where there is no NVRTC.
-std::string nvrtc_version();
 
 enum class Image : uint8_t { cubin, ptx };
-/// Needs no GPU, and many threads may compile at once. `architecture` is 90 for sm_90.
+/// Needs no GPU, and many threads may compile at once. `architecture` is 90 for sm_90. Fails, saying what is missing,
+/// where no NVRTC knows it.
 std::string compile(const std::string& source, int architecture, Image image = Image::cubin);
+
+class Nvrtc;
+
+/// How to compile for a GPU of this machine: to a cubin if an installed NVRTC makes one that the GPU and its driver
+/// take, and else to PTX, which the driver translates.
+class Toolchain {
+ public:
+  /// `driver_version` is 12040 for CUDA 12.4. Fails, saying what is needed, if no NVRTC serves.
+  Toolchain(int gpu_architecture, int driver_version);
+
+  /// "NVRTC 12.4 makes PTX for sm_90"
+  std::string description() const;
+  /// Many threads may compile at once.
+  std::string compile(const std::string& source) const;
+
+ private:
+  const Nvrtc* nvrtc_ = nullptr;
+  int architecture_ = 0;
+  Image image_ = Image::cubin;
+};
 
 }  // namespace tfc::cuda

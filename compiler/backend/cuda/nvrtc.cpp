@@ -1,25 +1,25 @@
 // CUDA C to machine code, by NVRTC.
 
-#include <memory>
-#include <vector>
+#include "compiler/backend/cuda/nvrtc.h"
 
-#include "compiler/backend/cuda/cuda_backend.h"
+#include <algorithm>
+
 #include "runtime/cuda/shared_library.h"
 #include "runtime/fail.h"
 
 namespace tfc::cuda {
-namespace {
-
-using Program = struct OpaqueProgram*;
 
 /// From nvrtc.h.
-struct Nvrtc {
+struct Nvrtc::Api {
+  using Program = struct OpaqueProgram*;
   using GetSize = int (*)(Program, size_t*);
   using Get = int (*)(Program, char*);
 
-  rt::SharedLibrary library = rt::SharedLibrary::from_toolkit({"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"});
+  rt::SharedLibrary library;
 
   int (*version)(int* major, int* minor) = library["nvrtcVersion"];
+  int (*architecture_count)(int*) = library["nvrtcGetNumSupportedArchs"];
+  int (*architectures)(int*) = library["nvrtcGetSupportedArchs"];
   const char* (*error_string)(int) = library["nvrtcGetErrorString"];
   int (*create)(Program*, const char* source, const char* name, int headers, const char* const* contents,
                 const char* const* names) = library["nvrtcCreateProgram"];
@@ -31,67 +31,68 @@ struct Nvrtc {
   Get cubin = library["nvrtcGetCUBIN"];
   GetSize ptx_size = library["nvrtcGetPTXSize"];
   Get ptx = library["nvrtcGetPTX"];
+
+  void check(int status) const {
+    if (status != 0) fail("NVRTC failed: {}", error_string(status));
+  }
+
+  std::string bytes_of(Program program, GetSize get_size, Get get) const {
+    size_t size = 0;
+    check(get_size(program, &size));
+    std::string bytes(size, '\0');
+    check(get(program, bytes.data()));
+    return bytes;
+  }
+
+  std::string text_of(Program program, GetSize get_size, Get get) const {
+    std::string text = bytes_of(program, get_size, get);
+    if (text.ends_with('\0')) text.pop_back();
+    return text;
+  }
 };
 
-const Nvrtc& opened() {
-  static const auto& loaded = *new Nvrtc;
-  return loaded;
+Nvrtc::Nvrtc(const std::string& path) : api_(new Api{rt::SharedLibrary(path)}) {
+  if (!api_->library.usable()) fail("{}", api_->library.problem());
+  int major = 0, minor = 0;
+  api_->check(api_->version(&major, &minor));
+  version_ = 1000 * major + 10 * minor;
+
+  int count = 0;
+  api_->check(api_->architecture_count(&count));
+  if (count <= 0) fail("{} compiles for no GPU", path);
+  architectures_.resize(count);
+  api_->check(api_->architectures(architectures_.data()));
+
+  // NVRTC opens this companion by its bare name, which the loader finds outside its own folders only if it is open.
+  if (const size_t slash = path.rfind('/'); slash != std::string::npos) {
+    const rt::SharedLibrary stays_open(path.substr(0, slash) + "/libnvrtc-builtins.so." + version_text(version_));
+  }
 }
 
-const Nvrtc& nvrtc() {
-  if (!has_nvrtc())
-    fail("compiling for a GPU needs NVRTC from the CUDA toolkit, 12 or later: install it, or set CUDA_HOME ({})",
-         opened().library.problem());
-  return opened();
-}
+Nvrtc::~Nvrtc() = default;
 
-void check(int status) {
-  if (status != 0) fail("NVRTC failed: {}", nvrtc().error_string(status));
-}
+bool Nvrtc::knows(int architecture) const { return std::ranges::binary_search(architectures_, architecture); }
 
-std::pair<int, int> version() {
-  std::pair<int, int> numbers;
-  check(nvrtc().version(&numbers.first, &numbers.second));
-  return numbers;
-}
-
-std::string bytes_of(Program program, Nvrtc::GetSize get_size, Nvrtc::Get get) {
-  size_t size = 0;
-  check(get_size(program, &size));
-  std::string bytes(size, '\0');
-  check(get(program, bytes.data()));
-  return bytes;
-}
-
-std::string text_of(Program program, Nvrtc::GetSize get_size, Nvrtc::Get get) {
-  std::string text = bytes_of(program, get_size, get);
-  if (text.ends_with('\0')) text.pop_back();
-  return text;
-}
-
-}  // namespace
-
-bool has_nvrtc() { return opened().library.usable(); }
-
-std::string nvrtc_version() { return fmt::format("{}.{}", version().first, version().second); }
-
-std::string compile(const std::string& source, int architecture, Image image) {
-  const Nvrtc& api = nvrtc();
+std::string Nvrtc::compile(const std::string& source, int architecture, Image image) const {
+  const Api& api = *api_;
   const std::string target =
       fmt::format("--gpu-architecture={}_{}", image == Image::cubin ? "sm" : "compute", architecture);
   // The Graph has decided which products are fused with their sums.
   std::vector<const char*> options{target.c_str(), "--std=c++17", "--disable-warnings", "--fmad=false"};
-  if (version() >= std::pair{12, 4}) options.push_back("--minimal");
+  if (version_ >= 12'040) options.push_back("--minimal");
   // tfc has a cache of its own, and NVRTC's would start the driver.
-  if (version() >= std::pair{12, 9}) options.push_back("--no-cache");
+  if (version_ >= 12'090) options.push_back("--no-cache");
 
-  Program program = nullptr;
-  check(api.create(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
-  const std::unique_ptr<Program, int (*)(Program*)> owner(&program, api.destroy);
+  Api::Program program = nullptr;
+  api.check(api.create(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
+  const std::unique_ptr<Api::Program, int (*)(Api::Program*)> owner(&program, api.destroy);
   if (const int status = api.compile(program, static_cast<int>(options.size()), options.data()); status != 0)
-    fail("NVRTC {} cannot compile a kernel for sm_{}: {}\n{}", nvrtc_version(), architecture, api.error_string(status),
-         text_of(program, api.log_size, api.log));
-  return image == Image::cubin ? bytes_of(program, api.cubin_size, api.cubin) : text_of(program, api.ptx_size, api.ptx);
+    fail("NVRTC {} cannot compile a kernel for sm_{}: {}\n{}", version_text(version_), architecture,
+         api.error_string(status), api.text_of(program, api.log_size, api.log));
+  if (image == Image::cubin) return api.bytes_of(program, api.cubin_size, api.cubin);
+  return api.text_of(program, api.ptx_size, api.ptx);
 }
+
+std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
 
 }  // namespace tfc::cuda

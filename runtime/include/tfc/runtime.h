@@ -19,7 +19,7 @@ typedef enum tfc_status {
   TFC_BAD_ARGUMENT,
   TFC_UNSUPPORTED_PROCESSOR,  ///< The CPU lacks instructions, or the GPU is missing or of another architecture.
   TFC_UNSUPPORTED_VERSION,    ///< The object file has a later format than this runtime reads.
-  TFC_FAILED,                 ///< A check failed, an index was out of range, or memory ran out.
+  TFC_FAILED,                 ///< A check failed, an index was out of range, memory ran out, or CUDA refused.
 } tfc_status;
 
 /// The message of this thread's last failure, until its next one.
@@ -56,7 +56,8 @@ typedef struct tfc_tensor {
   void* owner;  ///< The runtime's, and otherwise null.
 } tfc_tensor;
 
-/// Frees what the runtime allocated, if anything, and leaves the tensor all zeros.
+/// Frees what the runtime allocated, if anything, and leaves the tensor all zeros. Work on the model's stream may
+/// still be reading a GPU's memory then, but work on any other stream must be over.
 void tfc_release(tfc_tensor* tensor);
 
 /// What an object file holds: code, and the state as it was when compiled.
@@ -70,7 +71,9 @@ typedef struct tfc_options {
   /// Tensors are in the GPU's memory, and calls return once their work is queued. Otherwise they are in the host's,
   /// and are copied. Numbers that a function takes are always in the host's.
   bool device_memory;
-  void* stream;  ///< If not null, the cudaStream_t for all of this GPU's work from now on.
+  /// If not null, the cudaStream_t for all of this GPU's work, that of other models too, until this model is closed or
+  /// a later one brings another. It must live until tfc_close. Calls fail while it is being captured into a graph.
+  void* stream;
 } tfc_options;
 
 /// `options` may be null.
