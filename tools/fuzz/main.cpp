@@ -27,6 +27,7 @@ struct Settings {
   unsigned patience = 60;
   int most_failures = 10;
   std::string folder = ".";
+  bool shrink = true;
   bool print = false;
   Options options;
 };
@@ -53,23 +54,40 @@ class Fuzzer {
     };
     int failures = 0;
     for (report_->seed = settings_.seed; is_due(end) && failures < settings_.most_failures;) {
+      // A run that is cut short can go on from the last of these lines.
+      if (report_->seed > settings_.seed) print_summary(failures);
       const uint64_t stop = std::min(end, report_->seed + programs_per_child);
       const auto failure = in_child([&] {
-        while (is_due(stop) && passes(generate(report_->seed, settings_.options))) ++report_->seed;
+        while (is_due(stop) && passes_seed(report_->seed)) ++report_->seed;
       });
-      if (!failure) continue;
-      ++failures;
-      save_shrunk(report_->seed++, *failure);
+      if (failure) {
+        ++failures;
+        save_failure(report_->seed++, *failure);
+      }
     }
-    fmt::print("{} programs on {}, {} failed\n", report_->seed - settings_.seed, settings_.device, failures);
+    print_summary(failures);
     return failures == 0 ? 0 : 1;
   }
 
  private:
-  bool passes(const Program& program) const {
+  void print_summary(int failures) const {
+    fmt::print("{} programs on {}, {} failed; the next seed is {}\n", report_->seed - settings_.seed, settings_.device,
+               failures, report_->seed);
+  }
+
+  bool passes_seed(uint64_t seed) const {
+    alarm(settings_.patience);
+    return passes_script(script_of(generate(seed, settings_.options)));
+  }
+
+  bool passes_edited(const Program& program) const {
     alarm(settings_.patience);
     const std::optional<std::string> script = script_of(program);
-    const std::optional<std::string> failure = script ? run_script(*script) : std::nullopt;
+    return !script || passes_script(*script);
+  }
+
+  bool passes_script(const std::string& script) const {
+    const std::optional<std::string> failure = run_script(script);
     if (failure) failure->copy(report_->failure, sizeof report_->failure - 1);
     return !failure;
   }
@@ -95,7 +113,7 @@ class Fuzzer {
     return report_->failure[0] ? std::optional<std::string>(report_->failure) : std::nullopt;
   }
 
-  void save_shrunk(uint64_t seed, std::string failure) const {
+  void save_failure(uint64_t seed, std::string failure) const {
     fmt::print("seed {}: ", seed);
     std::fflush(stdout);
     // The generator runs the library too, so it may be what failed.
@@ -105,16 +123,17 @@ class Fuzzer {
     };
     if (const auto found = in_child(only_generate)) return fmt::print("while generating: {}\n\n", *found);
     const auto fails = [&](const Program& candidate) {
-      const std::optional<std::string> found = in_child([&] { passes(candidate); });
+      const std::optional<std::string> found = in_child([&] { passes_edited(candidate); });
       failure = found.value_or(failure);
       return found.has_value();
     };
-    const Program smallest = shrink(generate(seed, settings_.options), fails);
+    Program program = generate(seed, settings_.options).program;
+    if (settings_.shrink) program = shrink(program, fails);
     const std::string path = fmt::format("{}/fuzz-{}-{}.tfc", settings_.folder, settings_.device, seed);
     // The message goes with the script, for a failure that does not come again.
     std::string note = failure;
     std::ranges::replace(note, '\n', ' ');
-    if (!(std::ofstream(path) << script_of(smallest).value_or("") << "# " << note << '\n' << std::flush))
+    if (!(std::ofstream(path) << script_of(program).value_or("") << "# " << note << '\n' << std::flush))
       fail("cannot write {}", path);
     fmt::print("{}\n{}\n\n", path, failure);
     std::fflush(stdout);
@@ -134,12 +153,20 @@ int run(int argc, char** argv) {
   app.add_option("--seed", settings.seed, "Of the first program");
   app.add_option("--count", settings.count, "How many programs");
   app.add_option("--seconds", settings.seconds, "Start no program after this long");
-  app.add_option("--statements", settings.options.statements, "The most in a program")->check(CLI::Range(1, 1000));
+  CLI::Option* statements =
+      app.add_option("--statements", settings.options.statements, "The most in a program")->check(CLI::Range(1, 1000));
   app.add_option("--elements", settings.options.elements, "The most in an input")->check(CLI::Range(1, 1 << 26));
-  app.add_option("--groups", settings.options.groups, "Only these statements")->check(CLI::IsMember(group_names));
+  CLI::Option* groups =
+      app.add_option("--groups", settings.options.groups, "Only these statements")->check(CLI::IsMember(group_names));
+  CLI::Option* is_long =
+      app.add_flag("--long", settings.options.is_long, "Programs of 10 to 40 statements, which also check invariants");
+  is_long->excludes(statements, groups);
+  app.add_flag("--gradients", settings.options.only_gradients, "Take the gradient of every long program")
+      ->needs(is_long);
   app.add_option("--patience", settings.patience, "Seconds for one program");
   app.add_option("--failures", settings.most_failures, "Stop after this many");
   app.add_option("--out", settings.folder, "The folder for failing scripts")->check(CLI::ExistingDirectory);
+  app.add_flag("!--no-shrink", settings.shrink, "Save a failing program as it is");
   app.add_flag("--print", settings.print, "Print the seed's script, and run nothing");
   try {
     app.parse(argc, argv);
@@ -149,7 +176,7 @@ int run(int argc, char** argv) {
   // The parent only ever interprets, so it has no GPU for a child to inherit.
   set_default_device(Device::Kind::interp);
   if (!settings.print) return Fuzzer(settings).run();
-  fmt::print("{}", script_of(generate(settings.seed, settings.options)).value_or(""));
+  fmt::print("{}", script_of(generate(settings.seed, settings.options)));
   return 0;
 }
 

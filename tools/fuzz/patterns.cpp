@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <vector>
 
@@ -9,6 +10,8 @@ namespace {
 const std::map<std::string_view, std::string_view> common_choices = {
     {"axis", "{0|-1|-1|1|-2}"},
     {"axes", "axis={None|0|-1|-1|1|(0, 1)|(0, -1)|(1, 2)}, keepdims={False|True}"},
+    {"end", "{0|-1|-1}"},  // An axis that every tensor but a scalar has.
+    {"factor", "{0.9|-0.7|0.3|0.088}"},
     {"float", "{f16|bf16|f32|f32|f32|f64}"},
     {"integer", "{i8|i16|i32|i32|i64|i64|u8|u16|u32|u64}"},
     {"dtype", "{bool|{@integer}|{@integer}|{@float}|{@float}}"},
@@ -53,6 +56,14 @@ std::string_view choose(std::string_view choices, Random& random) {
 }
 
 }  // namespace
+
+const Rule& any_rule(std::span<const RuleGroup> groups, const std::vector<std::string>& names, Random& random) {
+  for (;;) {
+    const RuleGroup group = random.pick(groups);
+    const bool chosen = names.empty() ? random.below(30) < group.weight : std::ranges::count(names, group.name) > 0;
+    if (chosen) return group.rules[random.below(group.rules.size())];
+  }
+}
 
 std::string expand(std::string_view pattern, Random& random) {
   std::string text;

@@ -31,6 +31,8 @@ struct Program {
   Use use = Use::plain;
   std::vector<Statement> statements{};
   std::vector<int> outputs{};
+  bool is_long = false;    ///< If so, its inputs fill their significands.
+  int calls = call_count;  ///< Compiling takes most of the time, so most long programs are called once.
 };
 
 struct Facts {
@@ -44,10 +46,14 @@ struct Facts {
   int64_t largest_numel() const;
 };
 
+/// By how much two devices may differ in a statement's result. None if there is no useful bound.
+std::optional<double> error_bound(const Rule& rule, const std::vector<Facts>& operands, const Facts& result);
+
 /// Runs statements one at a time on `interp`.
 class Reference {
  public:
-  Reference(Use use, int64_t most_elements);
+  /// For statements of this program. It starts with none of them.
+  Reference(const Program& program, int64_t most_elements);
 
   /// Appends the statement, unless it fails, is too large, or has no one right answer.
   bool add(const Statement& statement);
@@ -57,6 +63,7 @@ class Reference {
   std::optional<Facts> run(const Statement& statement);
 
   Use use_;
+  int calls_;
   int64_t most_elements_;
   std::array<script::Session, call_count> sessions_;
   std::vector<Facts> facts_;
@@ -66,18 +73,27 @@ struct Options {
   int statements = 12;
   int64_t elements = 100'000;         ///< The most that an input has. Other values may have twice as many.
   std::vector<std::string> groups{};  ///< Of rules; all if empty.
+  bool is_long = false;               ///< From 10 to 40 statements, of any group.
+  bool only_gradients = false;        ///< Of long programs.
 };
 
-Program generate(uint64_t seed, const Options& options);
-/// An input of this type, with ordinary values.
-Statement simple_input(const Facts& facts, Use use, int seed);
+struct Generated {
+  Program program;
+  std::vector<Facts> facts;  ///< Of each value.
+};
+
+Generated generate(uint64_t seed, const Options& options);
+/// An input of this type for the program, with ordinary values.
+Statement simple_input(const Facts& facts, const Program& program, int seed);
 
 /// Functions that statements call.
 std::string_view script_helpers();
 /// The lines that define value `number`, where `call` picks an input's shape.
 std::string script_of(const Statement& statement, int number);
-/// A script that fails if the default device disagrees with `interp`, or a gradient with finite differences. None if
-/// the Reference refuses a statement.
+/// A script that fails if the default device disagrees with `interp`, a gradient with finite differences, or if an
+/// invariant is false.
+std::string script_of(const Generated& generated);
+/// The same for a program that was edited. None if the Reference refuses a statement.
 std::optional<std::string> script_of(const Program& program);
 
 /// The script's error, if it has one.

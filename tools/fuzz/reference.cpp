@@ -1,8 +1,6 @@
-// Most values of a random program must match bit for bit: inputs are small multiples of a half, whose sums and products
-// are exact in any order. The others carry a bound on their error, and only continuous statements may use them.
+// Runs each statement as it is drawn, to learn its shape and magnitude, and to drop it if it fails.
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <numeric>
 
@@ -28,15 +26,16 @@ class OnInterp {
   Device outer_ = default_device();
 };
 
-int precision_of(DType dtype) { return dtype == f16 ? 11 : dtype == bf16 ? 8 : dtype == f32 ? 24 : 53; }
-
 void observe(const Tensor& x, Facts& facts) {
+  double scale = std::ldexp(1.0, facts.fraction_bits);
   for (const double element : x.to_vector<double>()) {
     facts.finite &= std::isfinite(element);
     if (!std::isfinite(element)) continue;
     facts.magnitude = std::max(facts.magnitude, std::abs(element));
-    while (facts.fraction_bits < most_fraction_bits && std::fmod(std::ldexp(element, facts.fraction_bits), 1) != 0)
+    while (facts.fraction_bits < most_fraction_bits && std::trunc(element * scale) != element * scale) {
       ++facts.fraction_bits;
+      scale *= 2;
+    }
   }
 }
 
@@ -58,41 +57,6 @@ bool takes_too_long(const Rule& rule, const std::vector<Facts>& operands) {
   return work > most_work;
 }
 
-/// None if there is no useful bound.
-std::optional<double> error_of(const Rule& rule, const std::vector<Facts>& operands, const Facts& result) {
-  double inherited = 0, product = 1, terms = 1;
-  int precision = precision_of(result.dtype), accumulated = precision_of(accumulator_of(result.dtype)), fractions = 0;
-  bool finite = result.finite;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    const Facts& x = operands[i];
-    if (x.error > 0 && std::isupper(rule.operands[3 * i])) return std::nullopt;
-    inherited += x.error;
-    product *= std::max(x.magnitude, 1.0);
-    terms = std::max(terms, static_cast<double>(x.largest_numel()));
-    fractions += x.fraction_bits;
-    finite &= x.finite;
-    precision = std::min(precision, precision_of(x.dtype));
-    accumulated = std::min(accumulated, precision_of(accumulator_of(x.dtype)));
-  }
-  if (rule.limits & Rule::unwidened) accumulated = precision;
-  const bool has_few_bits = std::log2(product * terms) + fractions + 2 < accumulated;
-  if (inherited == 0 && (!is_float(result.dtype) || rule.rounding == Rounding::none)) return 0;
-  if (inherited == 0 && rule.rounding == Rounding::sums && has_few_bits) return 0;
-  if (!is_float(result.dtype) || (inherited > 0 && !finite)) return std::nullopt;
-
-  double error = inherited + std::ldexp(std::max(result.magnitude, 1.0), 1 - precision);
-  if (rule.rounding != Rounding::none) {
-    // Errors of many terms mostly cancel.
-    const int64_t totals = rule.limits & Rule::running ? 1 : std::max<int64_t>(result.largest_numel(), 1);
-    const double spread = std::sqrt(terms / static_cast<double>(totals));
-    const double scale = std::max(result.magnitude, product * std::max(spread, 1.0));
-    error = std::ldexp(scale, 6 - accumulated) + std::ldexp(scale, 2 - precision);
-    for (const Facts& x : operands) error += 4 * x.error * scale / std::max(x.magnitude, 1.0);
-  }
-  if (result.magnitude > 1e4 || error > 0.1 * std::max(result.magnitude, 1.0)) return std::nullopt;
-  return error;
-}
-
 }  // namespace
 
 int64_t Facts::largest_numel() const {
@@ -105,8 +69,9 @@ int64_t Facts::largest_numel() const {
   return largest;
 }
 
-Reference::Reference(Use use, int64_t most_elements)
-    : use_(use),
+Reference::Reference(const Program& program, int64_t most_elements)
+    : use_(program.use),
+      calls_(program.calls),
       most_elements_(most_elements),
       sessions_{script::Session(script::full_library()), script::Session(script::full_library())} {
   static const script::Source& helpers = script::add_source("<helpers>", script_helpers());
@@ -121,7 +86,7 @@ std::optional<Facts> Reference::run(const Statement& statement) {
   const int number = static_cast<int>(facts_.size());
   const script::Source& source = script::add_source("<statement>", script_of(statement, number));
   Facts facts;
-  for (int call = 0; call < call_count; ++call) {
+  for (int call = 0; call < calls_; ++call) {
     sessions_[call].run(source);
     const Tensor x = sessions_[call].get(fmt::format("v{}", number)).tensor();
     facts.dtype = x.dtype();
@@ -129,6 +94,7 @@ std::optional<Facts> Reference::run(const Statement& statement) {
     if (x.is_weak() || facts.largest_numel() > most_elements_ || x.rank() > most_axes) return std::nullopt;
     observe(x, facts);
   }
+  if (calls_ == 1) facts.shapes[1] = facts.shapes[0];
   return facts;
 }
 
@@ -147,7 +113,7 @@ bool Reference::add(const Statement& statement) {
   // Finite differences need every digit.
   if (!facts || (differentiates(use_) && is_float(facts->dtype) && (facts->dtype != f64 || !facts->finite)))
     return false;
-  const std::optional<double> error = statement.rule ? error_of(*statement.rule, operands, *facts) : 0;
+  const std::optional<double> error = statement.rule ? error_bound(*statement.rule, operands, *facts) : 0;
   if (!error) return false;
   facts->error = *error;
   facts_.push_back(*facts);

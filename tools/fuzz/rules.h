@@ -3,10 +3,12 @@
 // The statements that random programs are made of, as patterns of script text.
 
 #include <cstdint>
+#include <optional>
 #include <random>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tfc::fuzz {
 
@@ -18,7 +20,7 @@ enum class Rounding : uint8_t {
 };
 
 struct Rule {
-  enum Limit : uint8_t {
+  enum Limit : uint16_t {
     unlimited = 0,
     no_gradient = 1,
     no_vmap = 2,
@@ -29,6 +31,11 @@ struct Rule {
     unwidened = 64,      ///< It adds with a combiner of its own, so halves round at every step, in the device's order.
     folds_rows = 128,  ///< The interpreter goes through all entries and all rows for each row. The last operand has the
                        ///< rows' lengths.
+    // The rest go with a `slope`.
+    multiplies = 256,  ///< It multiplies two operands, so its slope is that many times their magnitude.
+    averages = 512,    ///< It adds many elements, whose weights add up to 1.
+    totals = 1024,     ///< It adds many elements, so its slope is that many times their number.
+    invariant = 2048,  ///< It gives bools that must all be true, however the device has rounded its operands.
   };
 
   /// Two letters for each operand, with a space after them.
@@ -45,15 +52,23 @@ struct Rule {
   /// a random choice, and `{@name}` a common one. A choice that does not suit the operands is dropped later.
   std::string_view text;
   int limits = unlimited;
+  /// The most by which it enlarges an error in an operand. A rule that states this gets a much tighter bound, which a
+  /// long chain of statements needs.
+  std::optional<double> slope{};
 };
+
+/// An input has no rule.
+inline bool is_invariant(const Rule* rule) { return rule && (rule->limits & Rule::invariant); }
 
 struct RuleGroup {
   std::string_view name;
-  int weight;
+  int weight;  ///< Up to 30.
   std::span<const Rule> rules;
 };
 
 std::span<const RuleGroup> rule_groups();
+/// What long programs are mostly made of.
+std::span<const RuleGroup> long_rule_groups();
 
 /// The same sequence for a seed with every standard library.
 class Random {
@@ -70,6 +85,9 @@ class Random {
  private:
   std::mt19937_64 engine_;
 };
+
+/// A rule from one of the groups that `names` lists or, if that is empty, from any group by its weight.
+const Rule& any_rule(std::span<const RuleGroup> groups, const std::vector<std::string>& names, Random& random);
 
 /// Makes the pattern's choices.
 std::string expand(std::string_view pattern, Random& random);

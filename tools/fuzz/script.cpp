@@ -88,6 +88,9 @@ def expected(*xs):
     return gradients
 )";
 
+/// A long program has too many kinks for finite differences. PyTorch is its second opinion, in tools/compare.
+constexpr std::string_view gradient_alone = "tested, expected = jit(gradient(loss)), gradient(loss)\n";
+
 constexpr std::string_view tangent = R"(@jit
 def tested(*xs):
     return [jvp(as_function_of_reals(loss, xs), reals(xs), [weights(x) for x in reals(xs)])[1]]
@@ -98,24 +101,27 @@ def expected(*xs):
 constexpr std::string_view second_loss = "first_loss = loss\nloss = lambda *xs: weighed(gradient(first_loss)(*xs))\n";
 
 constexpr std::string_view comparison = R"(device = default_device()
-for call in range(2):
+for call in range({calls}):
     set_default_device('interp')
     want = expected(*inputs(call))
     set_default_device(device)
     got = tested(*inputs(call))
-    for k in range(len(want)):
+    set_default_device('interp')
+    got = [y.to('interp') for y in got]
+{invariants}    for k in range(len(want)):
         assert got[k].dtype == want[k].dtype
-        assert_close(got[k], want[k], rtol=0, atol={})
+        assert_close(got[k], want[k], rtol=0, atol={tolerance})
+set_default_device(device)
 )";
 
-std::string harness(Use use) {
-  switch (use) {
+std::string harness(const Program& program) {
+  switch (program.use) {
     case Use::plain: return "tested, expected = jit(program), program\n";
     case Use::in_place: return std::string(in_place);
     case Use::in_branch: return std::string(in_branch);
     case Use::in_loop: return std::string(in_loop);
     case Use::vmap: return std::string(batched);
-    case Use::gradient: return fmt::format("{}{}", losses, gradient);
+    case Use::gradient: return fmt::format("{}{}", losses, program.is_long ? gradient_alone : gradient);
     case Use::second_gradient: return fmt::format("{}{}{}", losses, second_loss, gradient);
     default: return fmt::format("{}{}", losses, tangent);
   }
@@ -129,6 +135,25 @@ std::string replaced(std::string text, std::string_view old, std::string_view re
 
 std::string name_of_value(int number) { return fmt::format("v{}", number); }
 
+/// Calls `tested` and `expected`, and judges their results.
+std::string checks(const Generated& generated) {
+  const Program& program = generated.program;
+  std::string invariants;
+  std::string tolerance = "1e-7 * (1 + float(norm(want[k], ord=inf)))";
+  if (!differentiates(program.use)) {
+    std::vector<double> errors;
+    for (const int v : program.outputs) {
+      if (is_invariant(program.statements[v].rule))
+        invariants +=
+            fmt::format("    assert all(got[{}]), 'the invariant {} is false'\n", errors.size(), name_of_value(v));
+      errors.push_back(generated.facts[v].error);
+    }
+    tolerance = fmt::format("[{:.2g}][k]", fmt::join(errors, ", "));
+  }
+  return fmt::format(comparison, fmt::arg("calls", program.calls), fmt::arg("invariants", invariants),
+                     fmt::arg("tolerance", tolerance));
+}
+
 }  // namespace
 
 std::string_view script_helpers() { return helpers; }
@@ -141,29 +166,29 @@ std::string script_of(const Statement& statement, int number) {
   return replaced(text, "$r", name_of_value(number));
 }
 
-std::optional<std::string> script_of(const Program& program) {
-  Reference reference(program.use, INT64_MAX);
+std::string script_of(const Generated& generated) {
+  const Program& program = generated.program;
   std::string inputs, body;
   bool deterministic = false;
   std::vector<std::string> parameters, results;
   for (int v = 0; v < std::ssize(program.statements); ++v) {
     const Statement& statement = program.statements[v];
-    if (!reference.add(statement)) return std::nullopt;
     (statement.rule ? body : inputs) += "    " + replaced(script_of(statement, v), "\n", "\n    ") + "\n";
     if (!statement.rule) parameters.push_back(name_of_value(v));
     deterministic |= statement.rule && (statement.rule->limits & Rule::deterministic);
   }
-  std::vector<double> errors;
-  for (const int v : program.outputs) {
-    results.push_back(name_of_value(v));
-    errors.push_back(reference.facts()[v].error);
-  }
-  const std::string tolerance = differentiates(program.use) ? "1e-7 * (1 + float(norm(want[k], ord=inf)))"
-                                                            : fmt::format("[{:.2g}][k]", fmt::join(errors, ", "));
+  for (const int v : program.outputs) results.push_back(name_of_value(v));
   return fmt::format(
       "{0}\ndef inputs(call):\n{1}    return [{2}]\n\ndef program({2}):\n{3}    return [{4}]\n\n{5}\n{6}", helpers,
       inputs, fmt::join(parameters, ", "), body, fmt::join(results, ", "),
-      (deterministic ? "set_deterministic(True)\n" : "") + harness(program.use), fmt::format(comparison, tolerance));
+      (deterministic ? "set_deterministic(True)\n" : "") + harness(program), checks(generated));
+}
+
+std::optional<std::string> script_of(const Program& program) {
+  Reference reference(program, INT64_MAX);
+  for (const Statement& statement : program.statements)
+    if (!reference.add(statement)) return std::nullopt;
+  return script_of(Generated{program, reference.facts()});
 }
 
 std::optional<std::string> run_script(const std::string& text) {

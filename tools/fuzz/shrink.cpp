@@ -13,7 +13,7 @@ Program pruned(const Program& program) {
   for (size_t v = needed.size(); v-- > 0;)
     for (const int operand : program.statements[v].operands) needed[operand] = needed[operand] || needed[v];
 
-  Program kept{program.use};
+  Program kept{.use = program.use, .is_long = program.is_long, .calls = program.calls};
   std::vector<int> renumbered(needed.size());
   for (size_t v = 0; v < needed.size(); ++v) {
     if (!needed[v]) continue;
@@ -39,10 +39,10 @@ bool fewer_outputs(const Program& program, Attempt attempt) {
 }
 
 bool simpler_statements(const Program& program, Attempt attempt) {
-  Reference reference(program.use, INT64_MAX);
+  Reference reference(program, INT64_MAX);
   for (int v = 0; v < std::ssize(program.statements) && reference.add(program.statements[v]); ++v) {
     if (std::ranges::count(program.outputs, v) > 0) continue;
-    const Statement input = simple_input(reference.facts()[v], program.use, 0);
+    const Statement input = simple_input(reference.facts()[v], program, 0);
     if (input.text != program.statements[v].text && attempt([&](Program& p) { p.statements[v] = input; })) return true;
     for (const int operand : program.statements[v].operands) {
       const auto bypass = [&](Program& p) {
@@ -55,7 +55,7 @@ bool simpler_statements(const Program& program, Attempt attempt) {
 }
 
 bool smaller_sizes(const Program& program, Attempt attempt) {
-  for (int call = 0; call < call_count; ++call) {
+  for (int call = 0; call < program.calls; ++call) {
     std::set<int64_t, std::greater<>> sizes;
     for (const Statement& input : program.statements)
       sizes.insert(input.shapes[call].begin(), input.shapes[call].end());
