@@ -1,7 +1,12 @@
 #include "tfc/files.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cctype>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "runtime/array.h"
 #include "runtime/fail.h"
@@ -9,6 +14,7 @@
 #include "runtime/files/formats.h"
 #include "tfc/creation.h"
 #include "tfc/function_ref.h"
+#include "tfc/warning.h"
 
 namespace tfc {
 namespace {
@@ -59,7 +65,6 @@ HostArray to_array(const Tensor& x) {
 
 HostArray read_one(const Bytes& file, const std::string& extension) {
   if (extension == ".npy") return read_npy(file);
-  if (is_table(extension)) return read_table(file);
   if (extension == ".png") return read_png(file);
   if (is_idx(file)) return read_idx(file);
   fail("it is not an IDX file, nor named .npy, .npz, .safetensors, .csv, .tsv or .png");
@@ -81,6 +86,21 @@ Tensor load_as_stored(const std::string& path, Location where) {
   return tensor;
 }
 
+/// Text has no dtype of its own, so its cells go straight to the one that is wanted.
+Tensor load_as_table(const std::string& path, std::optional<DType> dtype, Location where) {
+  Tensor tensor;
+  std::vector<std::string> warnings;
+  on_file("load", path, where, [&] {
+    const Table table = read_table(contents_of(path), dtype);
+    tensor = to_tensor(table.array);
+    warnings = table.warnings;
+  });
+  // A place warns only once, so all go into one message.
+  const CallSite site(where);
+  if (!warnings.empty()) warn(fmt::format("'{}' may be misread: {}", path, fmt::join(warnings, ". Also, ")));
+  return tensor;
+}
+
 }  // namespace
 
 bool holds_named_tensors(const std::string& path) {
@@ -88,11 +108,12 @@ bool holds_named_tensors(const std::string& path) {
 }
 
 Tensor load(const std::string& path, Location where) {
-  const Tensor tensor = load_as_stored(path, where);
-  return is_table(inner_extension(path)) && tensor.dtype() == f64 ? tensor.astype(f32, where) : tensor;
+  if (is_table(inner_extension(path))) return load_as_table(path, std::nullopt, where);
+  return load_as_stored(path, where);
 }
 
 Tensor load(const std::string& path, DType dtype, Location where) {
+  if (is_table(inner_extension(path))) return load_as_table(path, dtype, where);
   return load_as_stored(path, where).astype(dtype, where);
 }
 

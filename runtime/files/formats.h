@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -60,9 +61,13 @@ std::string write_npz(const HostArrays& arrays);
 HostArrays read_safetensors(const Bytes& file);
 std::string write_safetensors(const HostArrays& arrays);
 
-/// Finds the separator itself, and passes over a title, a header and empty rows. Gives f64, or i64 if it can, and f32
-/// for a header alone.
-HostArray read_table(const Bytes& file);
+struct Table {
+  HostArray array;
+  std::vector<std::string> warnings{};  ///< Each names a way in which the file may have been misread, and the remedy.
+};
+/// Finds the separator itself, and passes over a title, a header and empty rows. Without a dtype, it gives i64 if every
+/// cell is an integer, and otherwise f32.
+Table read_table(const Bytes& file, std::optional<DType> dtype = std::nullopt);
 std::string write_table(const HostArray& array, char separator);
 
 HostArray read_png(const Bytes& file);

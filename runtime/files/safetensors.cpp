@@ -1,6 +1,12 @@
 // The length of a JSON header, the header, and the tensors' little-endian bytes.
 
+#include <algorithm>
+#include <cctype>
 #include <nlohmann/json.hpp>
+#include <set>
+#include <string>
+#include <tuple>
+#include <vector>
 
 #include "runtime/fail.h"
 #include "runtime/files/formats.h"
@@ -18,6 +24,42 @@ std::string code_of(DType dtype) {
   for (char& c : code) c = static_cast<char>(std::toupper(c));
   return code;
 }
+
+/// Refuses what a parsed header would no longer show: a repeated key, of which the parser keeps the last. Also refuses
+/// deep nesting before it is built, since each level of JSON takes far more memory than its one byte.
+class HeaderChecker : public Json::json_sax_t {
+ public:
+  bool start_object(size_t) override { return enter(); }
+  bool start_array(size_t) override { return enter(); }
+  bool end_object() override { return leave(); }
+  bool end_array() override { return leave(); }
+  bool key(std::string& name) override {
+    if (!keys_by_level_.back().insert(name).second) fail("its header repeats the key '{:.200}'", name);
+    return true;
+  }
+  bool parse_error(size_t, const std::string&, const Json::exception&) override { return false; }
+
+  bool null() override { return true; }
+  bool boolean(bool) override { return true; }
+  bool number_integer(int64_t) override { return true; }
+  bool number_unsigned(uint64_t) override { return true; }
+  bool number_float(double, const std::string&) override { return true; }
+  bool string(std::string&) override { return true; }
+  bool binary(Json::binary_t&) override { return true; }
+
+ private:
+  bool enter() {
+    keys_by_level_.emplace_back();
+    if (keys_by_level_.size() > most_json_depth) fail("its header nests more than {} deep", most_json_depth);
+    return true;
+  }
+  bool leave() {
+    keys_by_level_.pop_back();
+    return true;
+  }
+
+  std::vector<std::set<std::string>> keys_by_level_;
+};
 
 std::vector<int64_t> whole_numbers(const Json& list) {
   std::vector<int64_t> numbers;
@@ -41,6 +83,28 @@ HostArray read_entry(const Json& entry, const Bytes& data) {
   return array;
 }
 
+/// The bytes of the data that one tensor takes.
+struct Extent {
+  size_t begin;
+  size_t end;
+  std::string name;
+};
+
+/// The format wants each byte of the data to belong to exactly one tensor.
+void check_coverage(std::vector<Extent> extents, size_t data_size) {
+  std::ranges::sort(extents, {}, [](const Extent& extent) { return std::tie(extent.begin, extent.end, extent.name); });
+  size_t covered = 0;
+  std::string_view previous;
+  for (const Extent& extent : extents) {
+    if (extent.begin < covered) fail("'{}' and '{}' overlap", previous, extent.name);
+    if (extent.begin > covered)
+      fail("the {} bytes before '{}' belong to no tensor", extent.begin - covered, extent.name);
+    covered = extent.end;
+    previous = extent.name;
+  }
+  if (covered < data_size) fail("its last {} bytes belong to no tensor", data_size - covered);
+}
+
 }  // namespace
 
 HostArrays read_safetensors(const Bytes& file) {
@@ -49,38 +113,34 @@ HostArrays read_safetensors(const Bytes& file) {
     fail("it is not a safetensors file, or its header is larger than {} MiB", most_header_bytes >> 20);
   const std::string_view text = file.part(8, length, "the header").view();
   const Bytes data = file.part(8 + length, file.size() - 8 - length, "the data");
-  // Refused before parsing, since each level of JSON takes far more memory than its one byte.
-  int depth = 0;
-  bool quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    i += c == '\\';
-    quoted ^= c == '"';
-    if (!quoted) depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-    if (depth > most_json_depth) fail("its header nests more than {} deep", most_json_depth);
-  }
-  const Json header = Json::parse(text, nullptr, false);
+  HeaderChecker checker;
+  if (!Json::sax_parse(text, &checker)) fail("its header is not a JSON object");
+  const Json header = Json::parse(text);
   if (!header.is_object()) fail("its header is not a JSON object");
 
   HostArrays arrays;
-  size_t claimed = 0;
+  std::vector<Extent> extents;
   for (const auto& [name, entry] : header.items()) {
     if (name == metadata_key) continue;
     try {
-      claimed += (arrays[name] = read_entry(entry, data)).data.size();
+      arrays[name] = read_entry(entry, data);
     } catch (const Error& error) {
       fail("in '{}': {}", name, error.message());
     } catch (const Json::exception&) {
       fail("'{}' needs a dtype, a shape and data_offsets", name);
     }
-    if (claimed > data.size()) fail("its tensors overlap");
+    const Json& offsets = entry.at("data_offsets");
+    extents.push_back({offsets[0].get<size_t>(), offsets[1].get<size_t>(), name});
   }
+  check_coverage(std::move(extents), data.size());
   return arrays;
 }
 
 std::string write_safetensors(const HostArrays& arrays) {
-  // With the widest elements first, every tensor is aligned.
+  // Loaders such as those of Transformers and Accelerate ask whose layouts a file has. tfc's layers have PyTorch's.
   Json header = Json::object();
+  header[std::string(metadata_key)] = {{"format", "pt"}};
+  // With the widest elements first, every tensor is aligned.
   std::vector<std::string_view> parts;
   size_t end = 0;
   for (const int size : {8, 4, 2, 1}) {

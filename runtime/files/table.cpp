@@ -1,182 +1,190 @@
 // Tables of numbers, as people and spreadsheets save them.
 
 #include <algorithm>
-#include <charconv>
-#include <clocale>
-#include <cstdlib>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "runtime/array.h"
 #include "runtime/element.h"
 #include "runtime/fail.h"
 #include "runtime/files/formats.h"
+#include "runtime/files/table_cells.h"
+#include "runtime/files/table_rows.h"
 
 namespace tfc::files {
 namespace {
 
-using Cells = std::vector<std::string_view>;
-
-struct Row {
-  int64_t number;  ///< As a spreadsheet counts, from 1.
-  std::string_view text;
-};
-
-/// Numbers are ASCII, so of UTF-16 the low bytes are enough.
-std::string as_bytes(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  const bool big_endian = text.starts_with("\xFE\xFF");
-  if (!big_endian && !text.starts_with("\xFF\xFE")) return std::string(text);
-  std::string narrow;
-  for (size_t i = 2; i + 1 < text.size(); i += 2) narrow += text[i + !big_endian] == 0 ? text[i + big_endian] : '?';
-  return narrow;
-}
-
-/// The first of `wanted` outside quotes, or the size.
-size_t find_unquoted(std::string_view text, std::string_view wanted) {
-  bool quoted = false;
-  const auto ends = [&](char c) {
-    quoted ^= c == '"';
-    return !quoted && wanted.find(c) != std::string::npos;
-  };
-  return std::ranges::find_if(text, ends) - text.begin();
-}
-
-std::string_view trimmed(std::string_view cell) {
-  constexpr std::string_view no_break_space = "\xC2\xA0";
-  for (size_t size = 0; size != cell.size();) {
-    size = cell.size();
-    cell.remove_prefix(cell.starts_with(no_break_space) ? 2 : std::min(cell.find_first_not_of(" \t\""), size));
-    cell = cell.substr(0, cell.ends_with(no_break_space) ? cell.size() - 2 : cell.find_last_not_of(" \t\"") + 1);
-  }
-  return cell;
-}
-
-/// A quoted cell may hold line breaks, but a quote that nothing closes, as in `5"`, does not extend its row.
-std::string_view first_row(std::string_view text) {
-  const std::string_view row = text.substr(0, find_unquoted(text, "\r\n"));
-  return std::ranges::count(row, '"') % 2 == 0 ? row : row.substr(0, row.find_first_of("\r\n"));
-}
-
-/// Without those that are empty or comments.
-std::vector<Row> rows_of(std::string_view text) {
-  std::vector<Row> rows;
-  for (int64_t number = 1; !text.empty(); ++number) {
-    // A spreadsheet's errors, such as #N/A, begin with the same sign.
-    const bool is_comment = text.starts_with('#') && (text.size() == 1 || text[1] < 'A' || text[1] > 'Z');
-    const std::string_view line = is_comment ? text.substr(0, text.find_first_of("\r\n")) : first_row(text);
-    text.remove_prefix(line.size());
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : !text.empty());
-    if (!is_comment && line.find_first_not_of(" \t,;\"\x1A") != std::string::npos) rows.push_back({number, line});
-  }
-  return rows;
-}
-
-/// Looks from the end, since a title may hold any of them.
-char separator_of(const std::vector<Row>& rows) {
-  for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
-    const std::string_view text = row->text.substr(0, row->text.find_last_not_of(" \t") + 1);
-    for (const char* candidate : {";", "\t", ",", "|"})
-      if (find_unquoted(text, candidate) < text.size()) return *candidate;
-    if (trimmed(text).find(' ') != std::string::npos) break;
-  }
-  return ' ';
-}
-
-/// Without empty ones at the end.
-Cells cells_of(std::string_view row, char separator) {
-  Cells cells;
-  while (!row.empty()) {
-    const size_t end = find_unquoted(row, {&separator, 1});
-    if (const std::string_view cell = trimmed(row.substr(0, end)); separator != ' ' || !cell.empty())
-      cells.push_back(cell);
-    row.remove_prefix(std::min(end + 1, row.size()));
-  }
-  while (!cells.empty() && cells.back().empty()) cells.pop_back();
-  return cells;
-}
-
-struct Number {
-  double real;
-  std::optional<int64_t> integer;
-};
-
-std::optional<Number> number_in(std::string_view cell, char separator) {
-  std::string text(cell.substr(cell.starts_with('+') && !cell.starts_with("+-")));
-  if (text.starts_with("\xE2\x88\x92")) text.replace(0, 3, "-");
-  // Beside semicolons a comma is a decimal one. Elsewhere "1,234" could also be a thousand, and is refused.
-  const size_t comma = text.find(',');
-  const bool may_group =
-      comma != std::string::npos && text.size() - comma == 4 && !text.starts_with("0,") && !text.starts_with("-0,");
-  if (comma != std::string::npos && (separator == ';' || !may_group)) text[comma] = '.';
-
-  const auto read = [&](auto& number) {
-    const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    return rest == text.data() + text.size() ? error : std::errc::invalid_argument;
-  };
-  if (int64_t integer = 0; read(integer) == std::errc()) return Number{static_cast<double>(integer), integer};
-  double real = 0;
-  const std::errc error = read(real);
-  if (error == std::errc::invalid_argument) return {};
-  // Such as 1e999 and 1e-999, which round to infinity and 0.
-  static const locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);
-  return Number{error == std::errc() ? real : strtod_l(text.c_str(), nullptr, plain), {}};
-}
-
-/// A row with no number, or a short one that begins with words, such as "Results, 2024".
+/// A row of words and no number, or a short one that begins with words, such as "Results, 2024". A row such as
+/// `NA,"1,200"` has no words: it is data that cannot be read, and skipping it would lose it silently.
 bool is_heading(const Cells& cells, size_t width, char separator) {
   const auto is_number = [&](std::string_view cell) { return number_in(cell, separator).has_value(); };
-  return std::ranges::none_of(cells, is_number) || (cells.size() != width && !cells[0].empty() && !is_number(cells[0]));
+  const auto is_words = [&](std::string_view cell) {
+    return !cell.empty() && !is_number(cell) && !is_missing_mark(cell) && !is_formatted_number(cell);
+  };
+  if (cells.empty()) return true;
+  if (std::ranges::none_of(cells, is_number)) return std::ranges::any_of(cells, is_words);
+  return cells.size() != width && is_words(cells[0]);
 }
 
-template <class T>
-Bytes bytes_of(const std::vector<T>& values) {
-  return std::string(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
-}
+/// The rows below the headings.
+struct Body {
+  std::span<const Row> rows;
+  char separator;
+  size_t width;
+  size_t names;  ///< The cells in the last heading; 0 if there is none.
+};
 
-}  // namespace
-
-HostArray read_table(const Bytes& file) {
-  const std::string text = as_bytes(file.view());
-  const std::vector<Row> rows = rows_of(text);
-  if (rows.empty()) fail("it is empty");
+Body find_body(const std::vector<Row>& rows) {
   const char separator = separator_of(rows);
   const size_t last_width = cells_of(rows.back().text, separator).size();
   const auto first = std::ranges::find_if(
       rows, [&](const Row& row) { return !is_heading(cells_of(row.text, separator), last_width, separator); });
   if (first == rows.end()) {
     if (rows.size() > 2) fail("it has no row of numbers");
-    return {f32, {0, static_cast<int64_t>(last_width)}, {}};
+    return {{}, separator, last_width, last_width};
   }
-
   // A last column with a name and no values is not just a stray separator.
-  const size_t named = first == rows.begin() ? 0 : cells_of(first[-1].text, separator).size();
-  const bool reaches_names = separator != ' ' && std::ranges::count(first->text, separator) + 1 == named;
-  const size_t width = reaches_names ? named : cells_of(first->text, separator).size();
+  const size_t names = first == rows.begin() ? 0 : cells_of(first[-1].text, separator).size();
+  const bool reaches_names = separator != ' ' && std::ranges::count(first->text, separator) + 1 == names;
+  const size_t width = reaches_names ? names : cells_of(first->text, separator).size();
+  return {std::span(first, rows.end()), separator, width, names};
+}
+
+const char* advice_on(std::string_view unreadable_cell) {
+  if (is_missing_mark(unreadable_cell)) return "; write nan for a missing value";
+  if (is_formatted_number(unreadable_cell)) return "; save the table without thousands separators or currency signs";
+  return "";
+}
+
+/// Row by row.
+std::vector<Number> read_numbers(const Body& body) {
   bool has_points = false, has_commas = false;
-  std::vector<double> reals;
-  std::vector<int64_t> integers;
-  for (const Row& row : std::span(first, rows.end())) {
-    const Cells cells = cells_of(row.text, separator);
-    if (cells.size() > width)
-      fail("row {} has {} cells, but row {} has {}", row.number, cells.size(), first->number, width);
-    for (size_t column = 0; column < width; ++column) {
+  std::vector<Number> numbers;
+  for (const Row& row : body.rows) {
+    const Cells cells = cells_of(row.text, body.separator);
+    if (cells.size() > body.width)
+      fail("row {} has {} cells, but row {} has {}", row.number, cells.size(), body.rows[0].number, body.width);
+    for (size_t column = 0; column < body.width; ++column) {
       if (column >= cells.size() || cells[column].empty()) fail("row {}, column {} is empty", row.number, column + 1);
-      const std::optional<Number> number = number_in(cells[column], separator);
-      if (!number) fail("row {}, column {}: '{:.40}' is not a number", row.number, column + 1, cells[column]);
-      has_points |= cells[column].find('.') != std::string::npos;
-      has_commas |= cells[column].find(',') != std::string::npos;
+      const std::string_view cell = cells[column];
+      const std::optional<Number> number = number_in(cell, body.separator);
+      if (!number) fail("row {}, column {}: '{:.40}' is not a number{}", row.number, column + 1, cell, advice_on(cell));
+      has_points |= cell.find('.') != std::string::npos;
+      has_commas |= cell.find(',') != std::string::npos;
       if (has_points && has_commas)
         fail(
             "row {}, column {}: '{:.40}' mixes points and commas with earlier cells; save the table without "
             "thousands separators",
-            row.number, column + 1, cells[column]);
-      reals.push_back(number->real);
-      if (number->integer) integers.push_back(*number->integer);
+            row.number, column + 1, cell);
+      numbers.push_back(*number);
     }
   }
-  const bool all_whole = integers.size() == reals.size();
-  return {all_whole ? i64 : f64,
-          {rows.end() - first, static_cast<int64_t>(width)},
-          all_whole ? bytes_of(integers) : bytes_of(reals)};
+  return numbers;
+}
+
+bool are_all_i64(std::span<const Number> numbers) {
+  return std::ranges::all_of(numbers, [](Number number) { return number.dtype == i64; });
+}
+
+/// Converts each cell on its own, so that an integer keeps its digits beside a column of fractions.
+HostArray converted(const Body& body, std::span<const Number> numbers, DType dtype) {
+  const bool is_integer_table = are_all_i64(numbers);
+  std::string data(numbers.size() * size_of(dtype), '\0');
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    const Number number = numbers[i];
+    Bits bits = convert(number.dtype, dtype, number.bits);
+    // An integer that does not fit wraps in a table of integers, and saturates among floats, as `astype` has it.
+    const bool saturates =
+        !is_integer_table && is_integer(dtype) && is_integer(number.dtype) && !are_equal(number, {dtype, bits});
+    if (saturates) bits = from_double(dtype, to_double(number.dtype, number.bits));
+    write_element(dtype, data.data(), static_cast<int64_t>(i), bits);
+  }
+  return {dtype, {std::ssize(body.rows), static_cast<int64_t>(body.width)}, std::move(data)};
+}
+
+/// How to load the integers unchanged.
+std::string advice_on_integers(std::span<const Number> numbers) {
+  const auto f64_keeps = [](Number number) {
+    return number.dtype == f64 || are_equal(number, {f64, convert(number.dtype, f64, number.bits)});
+  };
+  const auto has_dtype = [&](DType dtype) { return std::ranges::count(numbers, dtype, &Number::dtype) > 0; };
+  const char* integer_dtype = has_dtype(u64) ? "u64" : "i64";
+  if (!has_dtype(f64)) return fmt::format("load(path, {}) keeps it", integer_dtype);
+  if (std::ranges::all_of(numbers, f64_keeps)) return "load(path, f64) keeps it";
+  return fmt::format("load(path, {}) keeps it, but cuts the fractions off other cells", integer_dtype);
+}
+
+// Each of the next four gives a warning if the table may not mean what was read.
+
+using Warning = std::optional<std::string>;
+
+Warning changed_integer(const Body& body, std::span<const Number> numbers, const HostArray& array) {
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    const Number written = numbers[i];
+    const Number stored{array.dtype, read_element(array.dtype, array.data.view().data(), static_cast<int64_t>(i))};
+    if (written.dtype == f64 || are_equal(written, stored)) continue;
+    return fmt::format("row {}, column {}: the integer {} becomes {} in {}; {}", body.rows[i / body.width].number,
+                       i % body.width + 1, element_to_string(written.dtype, written.bits),
+                       element_to_string(stored.dtype, stored.bits), name_of(stored.dtype),
+                       advice_on_integers(numbers));
+  }
+  return std::nullopt;
+}
+
+Warning dropped_row(const Body& body, const std::vector<Row>& blank_rows) {
+  for (const Row& row : blank_rows) {
+    const bool is_among_data = row.number > body.rows.front().number && row.number < body.rows.back().number;
+    // A missing value in a table of one column is written as "".
+    const bool has_cells = row.text.find_first_of(body.separator == '\t' ? ",;\"\t" : ",;\"") != std::string::npos;
+    if (is_among_data && has_cells)
+      return fmt::format(
+          "row {} has only empty cells and is dropped, so later rows move up; write nan in its cells, or delete it",
+          row.number);
+  }
+  return std::nullopt;
+}
+
+/// pandas names columns so, unless it is told otherwise.
+Warning numbered_columns(const Body& body, std::span<const Number> numbers) {
+  if (body.width < 2 || body.names == body.width || are_all_i64(numbers)) return std::nullopt;
+  for (size_t column = 0; column < body.width; ++column)
+    if (numbers[column].dtype != i64 || numbers[column].bits != column) return std::nullopt;
+  return fmt::format(
+      "row {} counts 0, 1 and so on, as column names may, but is read as data; put # before it to skip it, or write "
+      "0.0 to keep it",
+      body.rows[0].number);
+}
+
+Warning split_decimals(const Body& body, std::span<const Number> numbers) {
+  if (body.separator != ',' || body.names != 1 || body.width != 2 || !are_all_i64(numbers)) return std::nullopt;
+  const auto could_be_one_number = [](const Row& row) {
+    return number_in(cells_of(row.text, ';')[0], ';').has_value();
+  };
+  if (!std::ranges::all_of(body.rows, could_be_one_number)) return std::nullopt;
+  return fmt::format(
+      "row {}: '{:.40}' is read as two integers, but under one name it may be one number with a decimal comma; write "
+      "decimal points, or name both columns",
+      body.rows[0].number, body.rows[0].text);
+}
+
+}  // namespace
+
+Table read_table(const Bytes& file, std::optional<DType> dtype) {
+  const std::string text = as_bytes(file.view());
+  const Rows rows = rows_of(text);
+  if (rows.filled.empty()) fail("it is empty");
+  const Body body = find_body(rows.filled);
+  if (body.rows.empty()) return {converted(body, {}, dtype.value_or(f32))};
+
+  const std::vector<Number> numbers = read_numbers(body);
+  Table table{converted(body, numbers, dtype.value_or(are_all_i64(numbers) ? i64 : f32))};
+  for (const Warning& warning : {changed_integer(body, numbers, table.array), dropped_row(body, rows.blank),
+                                 numbered_columns(body, numbers), split_decimals(body, numbers)})
+    if (warning) table.warnings.push_back(*warning);
+  return table;
 }
 
 std::string write_table(const HostArray& array, char separator) {

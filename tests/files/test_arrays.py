@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 DTYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
@@ -137,6 +138,44 @@ def test_a_damaged_safetensors_header(tfc, header, reason):
     text = json.dumps(header).encode()
     Path("a.safetensors").write_bytes(struct.pack("<Q", len(text)) + text + bytes(4))
     assert reason in tfc.error("load('a.safetensors')")
+
+
+def write_bytes_at(ranges, data_size):
+    """A safetensors file of u8 vectors, from a list of (name, begin, end)."""
+    entries = [
+        f'"{name}": ' + json.dumps({"dtype": "U8", "shape": [end - begin], "data_offsets": [begin, end]})
+        for name, begin, end in ranges
+    ]
+    text = ("{" + ", ".join(entries) + "}").encode()
+    Path("a.safetensors").write_bytes(struct.pack("<Q", len(text)) + text + bytes(range(data_size)))
+
+
+@pytest.mark.parametrize(
+    "ranges, reason",
+    [
+        ([("a", 0, 4), ("b", 2, 6)], "'a' and 'b' overlap"),
+        ([("a", 0, 2), ("b", 4, 8)], "the 2 bytes before 'b' belong to no tensor"),
+        ([("a", 3, 8)], "the 3 bytes before 'a' belong to no tensor"),
+        ([("a", 0, 5)], "its last 3 bytes belong to no tensor"),
+        ([("a", 0, 8), ("a", 0, 8)], "repeats the key 'a'"),
+        ([("a", 0, 4), ("\\u0061", 4, 8)], "repeats the key 'a'"),
+    ],
+)
+def test_each_byte_of_safetensors_belongs_to_one_tensor(tfc, ranges, reason):
+    write_bytes_at(ranges, 8)
+    assert reason in tfc.error("load('a.safetensors')")
+
+
+def test_safetensors_may_list_its_tensors_in_any_order(tfc):
+    write_bytes_at([("a", 2, 3), ("z", 2, 2), ("b", 0, 2), ("dtype", 3, 3)], 3)
+    want = {name: x.tolist() for name, x in sorted(load_file("a.safetensors").items())}
+    assert tfc.run("print({name: x.tolist() for name, x in load('a.safetensors').items()})") == f"{want}\n"
+
+
+def test_saved_safetensors_name_their_format(tfc):
+    tfc.run("save('a.safetensors', {'x': ones([2])})")
+    with safe_open("a.safetensors", "numpy") as file:
+        assert file.metadata() == {"format": "pt"}
 
 
 def test_an_archive_may_not_expand_without_bound(tfc):

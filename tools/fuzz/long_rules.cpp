@@ -71,6 +71,9 @@ constexpr Rule invariants[] = {
     {"f+", none, "{$a - max($a, axis={{@end}|None}, keepdims=True)|min($a, axis={@end}, keepdims=True) - $a} <= 0", invariant, 0},
     {"f+", none, "$r_k = {@end}\n$r = max($a - max($a, axis=$r_k, keepdims=True), axis=$r_k) == 0", invariant, 0},
     {"f+", none, "take_along_axis($a, argmax($a, axis=-1, keepdims=True)) == max($a, axis=-1, keepdims=True)", invariant, 0},
+    // The same for a sum whose product has another use in only one of the passes over the row.
+    {"f+ s~", none, "$r_k = {@end}\n$r_p = {@factor} * $a\n$r_s = $b + $r_p\n"
+                    "$r = any(($r_s == max($r_s, axis=$r_k, keepdims=True)) & ($r_p * $r_p >= 0), axis=$r_k)", invariant, 0},
     // At this scale, one rounding between an element and its maximum overflows `exp`.
     {"f+", none, "softmax($a.astype(f32) * 1e20, axis={@end}) <= 1", invariant, 0},
     // A selection's gradient sums to its cotangent. Only the shares of tied elements are rounded.
