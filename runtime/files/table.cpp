@@ -29,6 +29,11 @@ bool is_heading(const Cells& cells, size_t width, char separator) {
   return cells.size() != width && is_words(cells[0]);
 }
 
+/// Right below the names, a dash is the unit of a plain number. Elsewhere it marks a missing value.
+bool could_be_units(const Cells& cells) {
+  return std::ranges::all_of(cells, [](std::string_view cell) { return cell.empty() || is_dash(cell); });
+}
+
 /// The rows below the headings.
 struct Body {
   std::span<const Row> rows;
@@ -40,8 +45,13 @@ struct Body {
 Body find_body(const std::vector<Row>& rows) {
   const char separator = separator_of(rows);
   const size_t last_width = cells_of(rows.back().text, separator).size();
-  const auto first = std::ranges::find_if(
-      rows, [&](const Row& row) { return !is_heading(cells_of(row.text, separator), last_width, separator); });
+  auto first = rows.begin();
+  for (bool follows_words = false; first != rows.end(); ++first) {
+    const Cells cells = cells_of(first->text, separator);
+    const bool has_words = is_heading(cells, last_width, separator);
+    if (!has_words && !(follows_words && could_be_units(cells))) break;
+    follows_words = has_words;
+  }
   if (first == rows.end()) {
     if (rows.size() > 2) fail("it has no row of numbers");
     return {{}, separator, last_width, last_width};

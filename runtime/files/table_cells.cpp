@@ -15,11 +15,10 @@
 namespace tfc::files {
 namespace {
 
-/// In lower case. The dashes include the en and the em dash.
-constexpr std::string_view missing_marks[] = {"na",      "n/a",     "n.a.",         "<na>",         "nat",   "null",
-                                              "none",    "nil",     "missing",      "\\n",          "?",     ".",
-                                              "-",       "--",      "\xE2\x80\x93", "\xE2\x80\x94", "#n/a",  "#na",
-                                              "#div/0!", "#value!", "#ref!",        "#name?",       "#num!", "#null!"};
+/// In lower case.
+constexpr std::string_view missing_marks[] = {"na",      "n/a",     "n.a.",  "<na>",   "nat",   "null",  "none",
+                                              "nil",     "missing", "\\n",   "?",      ".",     "#n/a",  "#na",
+                                              "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"};
 
 /// A long double holds every 64-bit integer.
 long double exact_value(Number number) {
@@ -56,11 +55,13 @@ std::optional<Number> number_in(std::string_view cell, char separator) {
 
 bool are_equal(Number a, Number b) { return exact_value(a) == exact_value(b); }
 
+bool is_dash(std::string_view cell) { return cell == "-" || cell == "--" || cell == "–" || cell == "—"; }
+
 bool is_missing_mark(std::string_view cell) {
   std::string lower(cell);
   for (char& c : lower)
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  return std::ranges::find(missing_marks, lower) != std::end(missing_marks);
+  return is_dash(cell) || std::ranges::find(missing_marks, lower) != std::end(missing_marks);
 }
 
 bool is_formatted_number(std::string_view cell) {

@@ -21,7 +21,8 @@ std::optional<Number> number_in(std::string_view cell, char separator);
 /// Exactly, whatever their dtypes.
 bool are_equal(Number a, Number b);
 
-/// NA, null, a spreadsheet's #DIV/0! and the like.
+bool is_dash(std::string_view cell);
+/// NA, null, a dash, a spreadsheet's #DIV/0! and the like.
 bool is_missing_mark(std::string_view cell);
 /// A number with thousands separators or a currency sign, such as 1,200 or $5.
 bool is_formatted_number(std::string_view cell);
