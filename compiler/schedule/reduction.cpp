@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <string>
 
 #include "compiler/schedule/column_totals.h"
 #include "compiler/schedule/row_layout.h"
@@ -78,9 +79,18 @@ class ReductionWriter {
         run_phases();
       });
     }
-    return e_.finish(groups, fmt::format("{}{} reduction: {} threads a row, {} pass{}", l_.splits == 1 ? "" : "split ",
-                                         l_.is_across ? "row" : "column", l_.sharers, group_.phases(),
-                                         group_.phases() > 1 ? "es" : ""));
+    const std::string name =
+        fmt::format("{}{} reduction: {} threads a row, {} pass{}", l_.splits == 1 ? "" : "split ",
+                    l_.is_across ? "row" : "column", l_.sharers, group_.phases(), group_.phases() > 1 ? "es" : "");
+    return e_.finish(groups, with_details(name));
+  }
+
+  /// Adds the choices that a schedule's name does not show.
+  std::string with_details(std::string name) const {
+    if (has_range(e_.graph, group_)) name += ", over ranges";
+    if (memo_ && memo_->keeps_values()) name += ", values kept between passes";
+    if (l_.runs_in_turn > 1) name += ", a table in registers";
+    return name;
   }
 
   Launch write_batches() {
@@ -107,7 +117,7 @@ class ReductionWriter {
     const Point own = e_.bounded(first + sharer_, group_.rows);
     folds.provide(own.index, combine_rows_into_lanes(e_, totals, folds));
     emit_items(e_, group_, {own}, Item::Level::row);
-    return e_.finish(groups, fmt::format("row reduction: {} rows at a time", lanes));
+    return e_.finish(groups, with_details(fmt::format("row reduction: {} rows at a time", lanes)));
   }
 
   void find_rows(const Size& run, const Size& tile) {

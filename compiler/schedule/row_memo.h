@@ -13,6 +13,7 @@ class RowMemo {
 
   /// Keeps what this pass is the first to need, and provides what earlier ones kept.
   void visit(int phase, const Point& row, const Points& columns);
+  bool keeps_values() const { return !entries_.empty(); }
 
  private:
   struct Entry {
