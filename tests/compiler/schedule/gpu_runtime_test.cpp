@@ -1,9 +1,18 @@
 // What a GPU's runtime does behind a Plan: products by cuBLASLt, and launches replayed as a graph. The other devices
 // must give the same answers.
 
-#include "tests/compiler/programs.h"
+#include <algorithm>
+#include <string>
+
+#include "tests/compiler/schedule/work.h"
 
 namespace tfc::test {
+namespace {
+
+/// On a GPU, these tests need cuBLASLt to be installed.
+const char* large_product() { return on_cpu_or_gpu("contraction: *", "cuBLASLt"); }
+
+}  // namespace
 
 TEST_CASE("large products are right in every dtype and layout") {
   ON_COMPILED_DEVICES();
@@ -17,7 +26,10 @@ TEST_CASE("large products are right in every dtype and layout") {
   for (const DType dtype : {f32, f64, f16, bf16}) {
     CAPTURE(name_of(dtype));
     const Tensor a = whole({701, 520}, dtype), b = whole({520, 513}, dtype), batch = whole({3, 264, 520}, dtype);
-    const Tensors got = program(a, b, batch);
+    Tensors got;
+    const Work work = work_of([&] { got = program(a, b, batch); });
+    const auto is_product = [](const std::string& schedule) { return matches(schedule, large_product()); };
+    CHECK(std::ranges::count_if(work.schedules, is_product) == 4);
     const Tensors want = program(a.to("cpu").astype(i32), b.to("cpu").astype(i32), batch.to("cpu").astype(i32));
     for (size_t i = 0; i < got.size(); ++i) CHECK_EQUAL(got[i], want[i].astype(dtype).to(default_device()));
   }
@@ -27,7 +39,13 @@ TEST_CASE("a large f32 product keeps all digits, unless told otherwise") {
   ON_COMPILED_DEVICES();
   if (on(Device::Kind::sim)) return;
   const Tensor x = scrambled({640, 640}) + 0x1p-20, unit = eye(640);
-  CHECK_EQUAL(matmul(x, unit), x);
+  Tensor product;
+  const Work work =
+      work_of([&] { product = jit([](const Tensor& a, const Tensor& b) { return matmul(a, b); })(x, unit); });
+  CHECK_SCHEDULES(work, large_product());
+  CHECK(work.launches == 1);
+  CHECK(work.bytes == bytes_of({x, unit, product}));
+  CHECK_EQUAL(product, x);
   CHECK_CLOSE(matmul(x, unit, {.allow_tf32 = true}), x, {1e-3, 0});
 }
 
@@ -44,7 +62,10 @@ TEST_CASE("a recurring step follows changes of size, pointer and scalar") {
   const auto scale_of = [](int call) { return int64_t{call < 30 ? 1 : call}; };
   constexpr int calls = 60;
   for (int call = 0; call < calls; ++call) inputs.push_back(full({length_of(call)}, call % 7, i64));
+  // A profile would time each launch on its own, and so keep them from being replayed. The counter does not.
+  const int64_t launches_before = counters().launches;
   for (int call = 0; call < calls; ++call) results.push_back(step(inputs[call], scale_of(call)));
+  CHECK(counters().launches - launches_before == 3 * calls);  // Two scans, and the maximum with its update.
   int64_t want = 0;
   for (int call = 0; call < calls; ++call) {
     const int64_t last = scale_of(call) * (call % 7) * length_of(call) * (length_of(call) + 1) / 2;

@@ -1,6 +1,7 @@
 // Schedules that only certain shapes reach, each at sizes that leave a partial tile.
 
-#include "tests/compiler/programs.h"
+#include "tests/compiler/schedule/work.h"
+#include "tfc/kernel.h"
 #include "tfc/random.h"
 
 namespace tfc::test {
@@ -13,7 +14,19 @@ TEST_CASE("many short rows are reduced in batches") {
   };
   for (const int columns : {8, 17, 48, 131}) {
     CAPTURE(columns);
-    launches_of_checked(program, {scrambled({41, columns}), arange(301) * 7 % 41});
+    const Tensor table = scrambled({41, columns});
+    const Work work = run_checked(program, {table, arange(301) * 7 % 41});
+    const char* reduction = on_cpu_or_gpu("row reduction: * rows at a time", "row reduction: *, 1 pass");
+    if (columns < 131) {
+      CHECK_SCHEDULES(work, reduction);
+      CHECK(work.launches == 1);
+      CHECK(work.bytes == work.least_bytes);
+    } else {
+      // `rows + 1` is large enough for a kernel of its own, which reads the table and the indices again.
+      CHECK_SCHEDULES(work, reduction, "pointwise*");
+      CHECK(work.launches == 2);
+      CHECK(work.bytes == work.least_bytes + bytes_of({table, arange(301)}));
+    }
   }
 }
 
@@ -26,7 +39,8 @@ TEST_CASE("a row whose index is dropped reads as zeros, however long it is") {
   for (const DType dtype : {u8, f32, f64}) {
     for (const int columns : {48, 128, 256, 1031}) {
       CAPTURE(name_of(dtype), columns);
-      launches_of_checked(program, {abs(scrambled({7, columns})).astype(dtype), (arange(301) % 5 - 1) * 3});
+      check_one_pass(program, {abs(scrambled({7, columns})).astype(dtype), (arange(301) % 5 - 1) * 3},
+                     "*row reduction: *");
     }
   }
 }
@@ -38,7 +52,9 @@ TEST_CASE("passes along a row share their maths functions") {
     const Tensor wave = sin(in[0]), weight = exp(wave - max(wave, along));
     return Tensors{weight / sum(weight, along) + wave};
   };
-  for (const int columns : {40, 1001}) CHECK(launches_of_checked(program, {scrambled({71, columns})}) == 1);
+  const char* schedule =
+      on_cpu_or_gpu("row reduction: *, 3 passes, values kept between passes", "row reduction: *, 3 passes");
+  for (const int columns : {40, 1001}) check_one_pass(program, {scrambled({71, columns})}, schedule);
 }
 
 TEST_CASE("a small table stays in registers while vectors pass by") {
@@ -48,7 +64,7 @@ TEST_CASE("a small table stays in registers while vectors pass by") {
   };
   for (const int centres : {16, 61, 130}) {
     CAPTURE(centres);
-    CHECK(launches_of_checked(program, {scrambled({133, 17}), scrambled({centres, 17})}) == 1);
+    check_one_pass(program, {scrambled({133, 17}), scrambled({centres, 17})}, "*, a table in registers");
   }
 }
 
@@ -62,17 +78,30 @@ TEST_CASE("shifted and strided reads go in strips") {
   const auto halved = [](const Tensors& in) {
     return Tensors{in[0][{slice(0, -1, 2), slice(0, -1, 2)}] + in[0][{slice(1, none, 2), slice(1, none, 2)}]};
   };
-  CHECK(launches_of_checked(neighbours, {scrambled({3, 43, 37})}) == 1);
-  CHECK(launches_of_checked(planes, {scrambled({43, 37, 3})}) == 1);
-  CHECK(launches_of_checked(halved, {scrambled({87, 75, 3})}) == 1);
+  // A GPU takes strips only if there is work for all its processors.
+  const int rows = on(Device::Kind::cpu) ? 43 : 11 * target().processors - 1;
+  const char* schedule = on_cpu_or_gpu("pointwise: row by row", "pointwise: strips of * rows");
+  check_one_pass(neighbours, {scrambled({3, rows, 37})}, schedule);
+  check_one_pass(planes, {scrambled({rows, 37, 3})}, schedule);
+  const Work work = run_checked(halved, {scrambled({2 * rows + 1, 75, 3})});
+  CHECK_SCHEDULES(work, schedule);
+  CHECK(work.launches == 1);
+  CHECK(work.bytes < work.least_bytes);  // It skips part of its input.
 }
 
 TEST_CASE("threads beside a narrow product read nothing that it overwrites") {
   ON_COMPILED_DEVICES();
   const auto program = [](const Tensors& in) { return Tensors{matmul(in[0], in[1]) + matmul(sin(in[0]), in[1])}; };
-  for (const int columns : {2, 4})
-    for (const int rows : {65, 130})
-      launches_of_checked(program, {scrambled({2, rows, 65}), scrambled({2, 65, columns})});
+  for (const int columns : {2, 4}) {
+    for (const int rows : {65, 130}) {
+      CAPTURE(rows, columns);
+      const Work work = run_checked(program, {scrambled({2, rows, 65}), scrambled({2, 65, columns})});
+      CHECK_SCHEDULES(work, "contraction: *", "contraction: *");
+      CHECK(work.launches == 2);
+      // Each kernel moves what one product needs, and the second also reads the first's result.
+      CHECK(work.bytes == 2 * work.least_bytes + 2 * rows * columns * size_of(f32));
+    }
+  }
 }
 
 TEST_CASE("threads without work read nothing that others overwrite") {
@@ -87,8 +116,21 @@ TEST_CASE("threads without work read nothing that others overwrite") {
     return loop(3, Tensors{in[0], in[0]},
                 [](const Tensor&, const Tensors& p) { return Tensors{p[1], p[0] + flip(p[1])}; });
   };
-  launches_of_checked(lone_vector, {scrambled({5})});
-  launches_of_checked(lone_strip, {scrambled({5, 1025})});
+  const Work vector_work = run_checked(lone_vector, {scrambled({5})});
+  if (on(Device::Kind::cpu)) {
+    CHECK_SCHEDULES(vector_work, "pointwise", "pointwise", "scatter: unique indices", "pointwise");
+  } else {
+    CHECK_SCHEDULES(vector_work, "pointwise: 4 elements a thread", "scatter: unique indices",
+                    "pointwise: 4 elements a thread");
+  }
+  CHECK(vector_work.launches == std::ssize(vector_work.schedules));
+
+  // A GPU takes strips only if there is work for all its processors.
+  const Tensor x = scrambled({5, 256 * target().processors + 1});
+  const Work strip_work = run_checked(lone_strip, {x});
+  CHECK_SCHEDULES(strip_work, on_cpu_or_gpu("pointwise*", "pointwise: strips of * rows"));
+  CHECK(strip_work.launches == 3);
+  CHECK(strip_work.bytes == 3 * 3 * bytes_of({x}));  // Each round reads two carries and writes one.
 }
 
 TEST_CASE("wide elements are not read where half of a mask is false") {
@@ -98,19 +140,22 @@ TEST_CASE("wide elements are not read where half of a mask is false") {
     const auto at = [&](int i, int j) { return padded[{slice(i, i + 5), slice(j, j + 5)}]; };
     return Tensors{at(0, 0) + at(0, 1) + at(0, 2) + at(1, 0) + at(1, 1) + at(1, 2)};
   };
-  launches_of_checked(program, {scrambled({5, 5}).astype(f64)});
+  check_one_pass(program, {scrambled({5, 5}).astype(f64)}, "pointwise*");
 }
 
 TEST_CASE("a transpose has whole tiles and partial ones") {
   ON_COMPILED_DEVICES();
   const auto program = [](const Tensors& in) { return Tensors{in[0] + transpose(in[1])}; };
-  CHECK(launches_of_checked(program, {scrambled({259, 301}), scrambled({301, 259})}) == 1);
+  check_one_pass(program, {scrambled({259, 301}), scrambled({301, 259})}, "transpose");
 }
 
 TEST_CASE("sums along both axes keep their operand's layout") {
   ON_COMPILED_DEVICES();
   const auto program = [](const Tensors& in) { return Tensors{cumsum(cumsum(in[0], {.axis = 1}), {.axis = 0})}; };
-  CHECK(launches_of_checked(program, {scrambled({67, 131})}) == 2);
+  const Work work = run_checked(program, {scrambled({67, 131})});
+  CHECK_SCHEDULES(work, "scan: a subgroup a row", "scan: a *");
+  CHECK(work.launches == 2);
+  CHECK(work.bytes == 2 * work.least_bytes);
 }
 
 TEST_CASE("a scan of many values at once goes through several tiles") {
@@ -121,7 +166,9 @@ TEST_CASE("a scan of many values at once goes through several tiles") {
     };
     return scan(Tensors{in[0], in[0], in[0], 2 * in[0] + 1, in[0]}, {0, -9, 9, 1, 0}, combine, {.axis = 0});
   };
-  launches_of_checked(program, {(arange(5003) * 7 % 11 - 5).astype(i32)});
+  const int length = on(Device::Kind::cpu) ? 70001 : 5003;
+  check_one_pass(program, {(arange(length) * 7 % 11 - 5).astype(i32)},
+                 on_cpu_or_gpu("scan: a chain of tiles", "scan: tiles that look back"));
 }
 
 TEST_CASE("a scatter adds whole rows that meet, at every width") {
@@ -131,15 +178,25 @@ TEST_CASE("a scatter adds whole rows that meet, at every width") {
   };
   for (const int width : {4, 6, 48}) {
     CAPTURE(width);
-    launches_of_checked(program, {scrambled({301, width}), arange(1001) * 7 % 310, scrambled({1001, width})});
+    const Tensor index = arange(1001) * 7 % 310, values = scrambled({1001, width});
+    const Work work = run_checked(program, {scrambled({301, width}), index, values});
+    CHECK_SCHEDULES(work, on_cpu_or_gpu("scatter: in order", "scatter: atomics"));
+    CHECK(work.launches == 1);
+    CHECK(work.bytes == bytes_of({index}) + 2 * bytes_of({values}));  // Each value is read, and makes one update.
   }
 }
 
 TEST_CASE("a scatter in parts leaves untouched elements as they were") {
   ON_COMPILED_DEVICES();
-  const Tensor result = jit([](const Tensor& x, const Tensor& values) {
+  const auto program = jit([](const Tensor& x, const Tensor& values) {
     return scatter(x, arange(values.size(0)) % 3, values, {.op = "add"});
-  })(full({5}, -0.0), ones({70002}));
+  });
+  const Tensor start = full({5}, -0.0), values = ones({70002});
+  Tensor result;
+  const Work work = work_of([&] { result = program(start, values); });
+  CHECK_SCHEDULES(work, on_cpu_or_gpu("scatter: a copy for each part", "scatter: a copy for each group"));
+  CHECK(work.launches == 1);
+  CHECK(work.bytes == 2 * bytes_of({values}));
   CHECK_EQUAL(result, array({23334.0, 23334.0, 23334.0, 0.0, 0.0}));
   CHECK(signbit(result[4]).item<bool>());
 }

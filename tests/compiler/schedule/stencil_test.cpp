@@ -1,4 +1,4 @@
-#include "tests/compiler/programs.h"
+#include "tests/compiler/schedule/work.h"
 
 namespace tfc::test {
 namespace {
@@ -19,7 +19,12 @@ TEST_CASE("a stencil loop runs several rounds in a launch, and the rest one by o
       return Tensors{2 * now[0] - now[1] + 0.2 * (neighbours(now[0]) - 4 * now[0]), now[0]};
     });
   };
-  CHECK(launches_of_checked(wave, {scrambled(grid()), scrambled(grid()) * 0.5}) < 10);
+  const Tensor u = scrambled(grid());
+  const Work work = run_checked(wave, {u, u * 0.5});
+  CHECK_SCHEDULES(work, "stencil: 8 rounds a launch", "pointwise*");
+  CHECK(work.launches == 2 + 3);
+  // A stencil's launch reads and writes both fields, and a single round writes only the new one.
+  CHECK(work.bytes == (2 * 4 + 3 * 3) * bytes_of({u}));
 }
 
 TEST_CASE("a stencil may have edges, fields that stay, and work that depends on the round") {
@@ -32,7 +37,11 @@ TEST_CASE("a stencil may have edges, fields that stay, and work that depends on 
       return 0.2 * around + in[1] * round.astype(f32) / 16;
     })};
   };
-  CHECK(launches_of_checked(heat, {scrambled(grid()), scrambled(grid()) * 0.25}) < 10);
+  const Tensor u = scrambled(grid());
+  const Work work = run_checked(heat, {u, u * 0.25});
+  CHECK_SCHEDULES(work, "stencil: 8 rounds a launch", "pointwise*");
+  CHECK(work.launches == 2 + 1);
+  CHECK(work.bytes <= 3 * 3 * bytes_of({u}));  // Each launch reads two fields and writes one.
 }
 
 TEST_CASE("a loop that reads far away is no stencil") {
@@ -40,7 +49,10 @@ TEST_CASE("a loop that reads far away is no stencil") {
   const auto mirror = [](const Tensors& in) {
     return Tensors{loop(5, in[0], [](const Tensor&, const Tensor& u) { return 0.2 * neighbours(u) - flip(u); })};
   };
-  CHECK(launches_of_checked(mirror, {scrambled(grid())}) >= 5);
+  const Work work = run_checked(mirror, {scrambled(grid())});
+  CHECK_SCHEDULES(work, "pointwise*");
+  CHECK(work.launches == 5);
+  CHECK(work.bytes == 5 * work.least_bytes);
 }
 
 }  // namespace tfc::test

@@ -1,0 +1,50 @@
+#pragma once
+
+// Right results do not show that a schedule ran, since a plainer one gives them too. So these tests also state what was
+// launched:
+//
+//   const Work work = run_checked(program, inputs);
+//   CHECK_SCHEDULES(work, "row reduction: * threads a row, 2 passes");
+//   CHECK(work.bytes == work.least_bytes);
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tests/compiler/programs.h"
+#include "tfc/function_ref.h"
+
+namespace tfc::test {
+
+/// What one call launched, as the profiler counts it.
+struct Work {
+  std::vector<std::string> schedules;  ///< Of each kernel, in the order of their first launches.
+  std::vector<int64_t> bytes_by_kernel;
+  int64_t launches = 0;
+  int64_t bytes = 0;        ///< Of the buffers that each launch reads and writes.
+  int64_t least_bytes = 0;  ///< Of the inputs and the results. Only `run_checked` knows them.
+};
+
+Work work_of(FunctionRef<void()> call);
+/// Also compares the program on the default device with `interp`.
+Work run_checked(const Program& program, const Tensors& inputs);
+
+int64_t bytes_of(const Tensors& tensors);
+
+/// A `*` in the pattern stands for any text, such as numbers that depend on the machine or on tuning.
+bool matches(const std::string& schedule, const std::string& pattern);
+/// Empty if the schedules match the patterns one to one, and else both lists.
+std::string schedule_mismatch(const Work& work, const std::vector<std::string>& patterns);
+
+/// Checks the results, and that one launch of this schedule read each input and wrote each result once.
+void check_one_pass(const Program& program, const Tensors& inputs, const std::string& schedule);
+
+/// `sim` takes a GPU's schedules.
+inline const char* on_cpu_or_gpu(const char* for_cpu, const char* for_gpu) {
+  return on(Device::Kind::cpu) ? for_cpu : for_gpu;
+}
+
+}  // namespace tfc::test
+
+/// (work, pattern...), with a pattern for each kernel.
+#define CHECK_SCHEDULES(work, ...) CHECK(tfc::test::schedule_mismatch(work, {__VA_ARGS__}) == "")
