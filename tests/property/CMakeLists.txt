@@ -5,6 +5,6 @@ target_link_libraries(test-property PRIVATE tfc_fuzz)
 add_test(NAME property.interp COMMAND tfc-fuzz --device interp --count 300 --elements 1000)
 add_test(NAME property.cpu COMMAND tfc-fuzz --device cpu --count 200)
 add_test(NAME property.sim COMMAND tfc-fuzz --device sim --count 100 --elements 5000)
-# On a CPU with fused multiply-adds, about one of these in six fails if a back end may contract products as it likes.
+# On a CPU with fused multiply-adds, about one of these in five fails if a back end may contract products as it likes.
 add_test(NAME property.long.cpu COMMAND tfc-fuzz --long --device cpu --count 80 --no-shrink)
 add_test(NAME property.long.sim COMMAND tfc-fuzz --long --device sim --count 100 --elements 5000 --no-shrink)

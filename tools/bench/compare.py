@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from report import Row, draw_chart, print_table
+from report import Row, draw_chart, print_table, speed_ups
 
 HERE = Path(__file__).resolve().parent
 PEERS = HERE / "peers"
@@ -16,7 +16,10 @@ PEERS = HERE / "peers"
 # For each device: how to build its native peer, and the workloads that it covers.
 NATIVE = {
     "cpu": (["c++", "-O2", str(PEERS / "peers_vqsort.cpp"), "-lhwy_contrib", "-lhwy"], {"sort_keys", "sort_pairs"}),
-    "cuda": (["nvcc", "-O3", "-arch=native", str(PEERS / "peers_cub.cu")], {"scan", "sort_keys", "sort_pairs"}),
+    "cuda": (
+        ["nvcc", "-O3", "-arch=native", str(PEERS / "peers_cub.cu")],
+        {"scan", "sort_keys", "sort_pairs", "histogram"},
+    ),
 }
 
 
@@ -62,7 +65,7 @@ def main() -> int:
         options.save.write_text("".join(json.dumps(row) + "\n" for row in ours + peers), encoding="utf-8")
     print_table(ours, peers)
     if options.chart:
-        draw_chart(ours, peers, options.chart)
+        draw_chart(speed_ups(ours, peers), options.chart)
     return 0 if all("us" in row for row in ours) else 1
 
 

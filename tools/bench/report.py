@@ -27,6 +27,12 @@ def microseconds(row: Row) -> str:
     return f"{row['us']:,.{1 if row['us'] < 100 else 0}f}"
 
 
+def print_averages(ratios: dict[str, float]) -> None:
+    """One large speed-up moves the geometric mean, but not the median."""
+    mean, median = statistics.geometric_mean(ratios.values()), statistics.median(ratios.values())
+    print(f"Speed-ups: a geometric mean of {mean:.2f}, and a median of {median:.2f}")
+
+
 def print_table(ours: list[Row], peers: list[Row]) -> None:
     ratios = speed_ups(ours, peers)
     first_calls = []
@@ -47,7 +53,8 @@ def print_table(ours: list[Row], peers: list[Row]) -> None:
     for line in lines:
         print("|", " | ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)), "|")
     if ratios:
-        print(f"\nGeometric mean of the speed-ups: {statistics.geometric_mean(ratios.values()):.2f}")
+        print()
+        print_averages(ratios)
     if first_calls:
         print(f"Geometric mean of first calls, as a share of JAX's: {statistics.geometric_mean(first_calls):.2f}")
     print_costs([row for row in ours if "us" in row])
@@ -64,10 +71,10 @@ def print_costs(ours: list[Row]) -> None:
     print(f"Peak memory, as a share of twice the inputs and outputs and 64 MB: at most {share:.2f}, in {name}")
 
 
-def draw_chart(ours: list[Row], peers: list[Row], path: Path) -> None:
+def draw_chart(ratios: dict[str, float], path: Path) -> None:
     from matplotlib.figure import Figure  # type: ignore[import-not-found]
 
-    ratios = dict(sorted(speed_ups(ours, peers).items(), key=lambda entry: entry[1]))
+    ratios = dict(sorted(ratios.items(), key=lambda entry: entry[1]))
     figure = Figure(figsize=(6, 1 + 0.18 * len(ratios)), layout="constrained")
     axes = figure.subplots()
     colours = ["tab:blue" if ratio >= 1 else "tab:red" for ratio in ratios.values()]

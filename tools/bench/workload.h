@@ -46,5 +46,8 @@ std::vector<float> floats(const Tensor& x);
 void expect(bool holds, const char* what);
 /// The error may be `tolerance` times 1 + |want|.
 void expect_close(double got, double want, double tolerance, const char* what);
+/// Integers must be equal. Each float may be off by 1e-4 of itself and by `cancellation`, which is the rounding error
+/// of the terms that cancel in an element near 0.
+void expect_same_elements(const Tensor& got, const Tensor& want, double cancellation);
 
 }  // namespace tfc::bench

@@ -1,7 +1,8 @@
-// Times CUB on the scan and sort workloads, in the line format of peers.py.
+// Times CUB on the scan, sort and histogram workloads, in the line format of peers.py.
 //   nvcc -O3 -arch=native peers_cub.cu -o peers_cub && ./peers_cub
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cub/cub.cuh>
@@ -54,5 +55,15 @@ int main() {
   measure("sort_keys", [&](void* s, size_t& b) { return cub::DeviceRadixSort::SortKeys(s, b, keys, keys_out, n); });
   measure("sort_pairs", [&](void* s, size_t& b) {
     return cub::DeviceRadixSort::SortPairs(s, b, keys, keys_out, values, values_out, n);
+  });
+
+  // As in ../workloads/everyday.cpp: sigmoids of normal numbers, in 256 bins of width 1 / 255.
+  const int sample_count = 16 * 3000017 + 1, bins = 256;
+  std::vector<float> sigmoids(sample_count);
+  for (auto& x : sigmoids) x = 1 / (1 + std::exp(-normal(rng)));
+  const float* samples = upload(sigmoids);
+  int* counts = upload(std::vector<int>(bins));
+  measure("histogram", [&](void* s, size_t& b) {
+    return cub::DeviceHistogram::HistogramEven(s, b, samples, counts, bins + 1, 0.0f, bins / 255.0f, sample_count);
   });
 }

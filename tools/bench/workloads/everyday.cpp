@@ -1,9 +1,6 @@
 // Plain programs from simulation, imaging, statistics and recommenders, at awkward shapes. They look for cliffs: places
 // where a general schedule is far from the best. peers/everyday.py has the same programs.
 
-#include <algorithm>
-#include <cmath>
-
 #include "tfc/nn.h"
 #include "tfc/random.h"
 #include "tools/bench/workload.h"
@@ -13,20 +10,15 @@ namespace {
 
 using Program = Tensor (*)(const Tensors&);
 
-/// The CPU is checked against the interpreter, and the GPU, whose sizes that could not take, against the CPU.
-Workload checked(Program program, const Tensors& inputs) {
+/// The CPU is checked against the interpreter, and the GPU, whose sizes that could not take, against the CPU. A
+/// program that adds terms of both signs states their rounding error as `cancellation`.
+Workload checked(Program program, const Tensors& inputs, double cancellation = 0) {
   const auto verify = [=](const Tensor& result) {
     const Device device = default_device();
     const Device reference(device.kind == Device::Kind::cuda ? "cpu" : "interp");
     Tensors moved;
     for (const Tensor& x : inputs) moved.push_back(x.to(reference));
-    const std::vector<float> want = floats(jit(program)(moved));
-    const std::vector<float> got = floats(result);
-    expect(got.size() == want.size(), "the size");
-    double largest = 1e-30;
-    for (const double value : want) largest = std::max(largest, std::abs(value));
-    for (size_t i = 0; i < want.size(); ++i)
-      expect_close(got[i] / largest, want[i] / largest, 1e-4, "a scaled element");
+    expect_same_elements(result, jit(program)(moved), cancellation);
   };
   return pure(std::nullopt, program, verify, inputs);
 }
@@ -147,31 +139,34 @@ Tensors springs() {
 Tensor image() { return normal({side(1499), side(2001)}); }
 
 const Registration registration{
-    {"heat_3d", [] { return checked(heat_3d, {normal({size(385, 129), size(385, 161), size(387, 163)})}); }},
+    {"heat_3d", [] { return checked(heat_3d, {normal({size(385, 129), size(385, 161), size(387, 163)})}, 1e-5); }},
     {"unit_vectors", [] { return checked(unit_vectors, {normal({many(1000003), 3})}); }},
     {"small_products",
-     [] { return checked(small_products, {normal({many(250007), 3, 3}), normal({many(250007), 3, 3})}); }},
+     [] { return checked(small_products, {normal({many(250007), 3, 3}), normal({many(250007), 3, 3})}, 1e-5); }},
     {"deposit", [] { return checked(deposit, {uniform({many(1000003)})}); }},
-    {"spring_forces", [] { return checked(spring_forces, springs()); }},
+    {"spring_forces", [] { return checked(spring_forces, springs(), 5e-5); }},
     {"option_prices",
-     [] { return checked(option_prices, {uniform({many(2000003)}) + 0.5, uniform({many(2000003)})}); }},
+     [] { return checked(option_prices, {uniform({many(2000003)}) + 0.5, uniform({many(2000003)})}, 2e-6); }},
     {"grey", [] { return checked(grey, {(uniform({side(1079), side(1921), 3}) * 255).astype(u8), uniform({3})}); }},
-    {"edges", [] { return checked(edges, {image()}); }},
-    {"halve", [] { return checked(halve, {normal({2 * side(541), 2 * side(959), 3})}); }},
+    {"edges", [] { return checked(edges, {image()}, 2e-5); }},
+    {"halve", [] { return checked(halve, {normal({2 * side(541), 2 * side(959), 3})}, 2e-6); }},
     {"to_planes", [] { return checked(to_planes, {normal({side(1079), side(1001), 3})}); }},
     {"warp", [] { return checked(warp, {uniform({side(1499), side(2001)}) * 0.1 + 1, image(), image()}); }},
     {"summed_area", [] { return checked(summed_area, {uniform({side(1499), side(2001)})}); }},
     {"softmax_rows", [] { return checked(softmax_rows, {normal({many(4001), 1001})}); }},
-    {"standardise", [] { return checked(standardise, {normal({many(100003), 37})}); }},
+    {"standardise", [] { return checked(standardise, {normal({many(100003), 37})}, 2e-6); }},
     {"wide_logsumexp", [] { return checked(wide_logsumexp, {normal({7, many(600011)})}); }},
-    {"covariance", [] { return checked(covariance, {normal({many(100003), 23})}); }},
+    {"covariance",
+     [] { return checked(covariance, {normal({many(100003), 23})}, 2e-7 * static_cast<double>(many(100003))); }},
     {"nearest_centre", [] { return checked(nearest_centre, {normal({many(20011), 17}), normal({61, 17})}); }},
     {"histogram", [] { return checked(histogram, {uniform({many(3000017)})}); }},
     {"symmetrise", [] { return checked(symmetrise, {normal({side(1999), side(1999)})}); }},
     {"logistic_grad",
-     [] { return checked(logistic_grad, {normal({many(20011), 201}), normal({201}) * 0.1, uniform({many(20011)})}); }},
+     [] {
+       return checked(logistic_grad, {normal({many(20011), 201}), normal({201}) * 0.1, uniform({many(20011)})}, 2e-7);
+     }},
     {"scores", [] { return checked(scores, ratings()); }},
-    {"scores_grad", [] { return checked(scores_grad, ratings()); }},
+    {"scores_grad", [] { return checked(scores_grad, ratings(), 1e-6); }},
 };
 
 }  // namespace

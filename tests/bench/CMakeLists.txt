@@ -1,0 +1,1 @@
+tfc_test(bench checks_test.cpp ${PROJECT_SOURCE_DIR}/tools/bench/workload.cpp)
