@@ -7,6 +7,7 @@
 #include "frontend/export/chooser.h"
 #include "frontend/export/plan_summary.h"
 #include "runtime/text_reader.h"
+#include "runtime/threads.h"
 
 namespace tfc {
 namespace {
@@ -25,6 +26,17 @@ std::string kernel_text(const ir::Kernel& kernel, const std::string& form, const
   if (form == "ptx")
     return title + cuda::compile(cuda::emit_source(kernel), gpu_architecture(target), cuda::Image::ptx);
   return title + cpu::compile(kernel, processor_of(target), form == "llvm" ? cpu::Output::llvm : cpu::Output::assembly);
+}
+
+std::string compiled_text(const compiler::Program& program, const compiler::Facts& facts, const std::string& form,
+                          const Target& target) {
+  if (form == "fused") return describe_fusion(program, facts, target);
+  const compiler::Compiled compiled = compile(program, facts, target);
+  if (form == "plan") return to_string(compiled.plan);
+  std::string text;
+  for (const ir::Kernel& kernel : compiled.kernels)
+    text += (text.empty() ? "" : "\n") + kernel_text(kernel, form, target);
+  return text;
 }
 
 void check_form(const std::string& form, const Target& target) {
@@ -60,12 +72,8 @@ std::string emit(const Entry& entry, const std::string& form, const CompileOptio
 
   const std::vector<bool> settled = settled_symbols(traced, [&](const Cell& cell) { return resizes(traced, cell); });
   const compiler::Facts facts = variants_of(traced, settled, target.is_gpu).front();
-  if (form == "fused") return describe_fusion(traced.program, facts, target);
-  const compiler::Compiled compiled = compile(traced.program, facts, target);
-  if (form == "plan") return to_string(compiled.plan);
   std::string text;
-  for (const ir::Kernel& kernel : compiled.kernels)
-    text += (text.empty() ? "" : "\n") + kernel_text(kernel, form, target);
+  rt::with_ample_stack([&] { text = compiled_text(traced.program, facts, form, target); });
   return text;
 }
 
@@ -76,8 +84,10 @@ std::string explain(const Entry& entry, const CompileOptions& options, Location 
   const TracedEntry traced = site.call(trace_entry, entry, target, options.sizes);
   const compiler::Facts facts = facts_for(traced.program, traced.symbols, largest_constant_for_users);
   const std::string sizes = likely_sizes_text(entry, options.sizes);
+  rt::Plan plan;
+  rt::with_ample_stack([&] { plan = compile(traced.program, facts, target).plan; });
   return fmt::format("{} for {}{}{}\n{}", entry.name, target.architecture, sizes.empty() ? "" : ", with ", sizes,
-                     summarise(compile(traced.program, facts, target).plan, example_inputs(traced)));
+                     summarise(plan, example_inputs(traced)));
 }
 
 }  // namespace tfc

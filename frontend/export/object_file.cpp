@@ -11,6 +11,7 @@
 #include "frontend/export/chooser.h"
 #include "runtime/files/disk.h"
 #include "runtime/model/cpu_features.h"
+#include "runtime/threads.h"
 
 namespace tfc {
 namespace {
@@ -162,9 +163,13 @@ void save_compiled(const std::string& path, const std::vector<Entry>& entries, c
     check_sizes_stay_open(entry, traces.emplace_back(site.call(trace_entry, entry, target, options.sizes)), options);
   }
   ImageBuilder image(target, options, traces);
-  for (size_t i = 0; i < entries.size(); ++i) image.add(entries[i], traces[i]);
+  std::string object;
+  rt::with_ample_stack([&] {
+    for (size_t i = 0; i < entries.size(); ++i) image.add(entries[i], traces[i]);
+    object = image.object(prefix + "_image");
+  });
 
-  files::save_file(path, image.object(prefix + "_image"));
+  files::save_file(path, object);
   files::save_file(header.replace_extension(".h"), c_header(prefix, image.manifest(), traces));
 }
 

@@ -32,6 +32,7 @@ static_assert(TFC_MOST_AXES == most_axes && TFC_F64 == static_cast<int>(f64) + 1
 std::string& last_error() { return per_thread<std::string, struct LastError>(); }
 
 tfc_status reported(FunctionRef<void()> work) noexcept {
+  const detail::StandardFloatMode mode;
   try {
     work();
     return TFC_OK;
