@@ -17,8 +17,8 @@ target_link_options(tfc PRIVATE LINKER:--build-id)
 # Static dependencies stay hidden, so that they cannot clash with a host program's own LLVM.
 target_link_options(tfc PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:-Bsymbolic-functions )
 # It stays usable until the process is gone: its statics are never destroyed, and dlclose leaves its threads their code.
-target_sources(tfc PRIVATE ${PROJECT_SOURCE_DIR}/runtime/shared/no_exit_destructors.cpp)
-target_link_options(tfc PRIVATE LINKER:--wrap=__cxa_atexit LINKER:-z,nodelete)
+target_sources(tfc PRIVATE ${PROJECT_SOURCE_DIR}/runtime/shared/exit_handlers.cpp)
+target_link_options(tfc PRIVATE LINKER:-z,nodelete)
 if(NOT TFC_SANITIZE)
   target_link_options(tfc PRIVATE LINKER:-z,defs)
 endif()

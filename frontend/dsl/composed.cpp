@@ -87,7 +87,7 @@ Tensor sigmoid(const Operand& x) {
   return in_floats("sigmoid", x.where, {x}, [](const Tensors& in) {
     // The power never overflows, so no derivative is NaN. `abs` would have a kink at 0.
     const Tensor is_positive = in[0] > 0, power = exp(where(is_positive, -in[0], in[0]));
-    return where(is_positive, 1, power) / (1 + power);
+    return where(is_positive, 1, power) * (1 / (1 + power));  // A GPU has a shorter way to a reciprocal.
   });
 }
 

@@ -10,6 +10,8 @@ const Api& api() {
 }
 
 void raise(Status status, const char* action) {
+  constexpr Status deinitialised = 4;
+  if (status == deinitialised) fail("CUDA cannot {}: the process is exiting, and the driver has shut down", action);
   const char* text = nullptr;
   api().error_string(status, &text);
   fail("CUDA cannot {}: {} (error {})", action, text ? text : "unknown error", status);

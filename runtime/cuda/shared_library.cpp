@@ -12,7 +12,9 @@ SharedLibrary SharedLibrary::from_toolkit(const std::vector<std::string>& names)
   return SharedLibrary(names.front());
 }
 
-SharedLibrary::SharedLibrary(const std::string& name) : handle_(dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+SharedLibrary::SharedLibrary(const std::string& name) {
+  any_was_opened = true;
+  handle_ = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (!handle_) problem_ = dlerror();
 }
 

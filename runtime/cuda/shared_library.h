@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,9 @@ namespace tfc::rt {
 /// One of NVIDIA's libraries, opened at run time so that one build runs with and without them. It is never closed.
 class SharedLibrary {
  public:
+  /// Until then, whatever the host does with NVIDIA's libraries is none of tfc's business.
+  static inline std::atomic<bool> any_was_opened = false;
+
   /// Opens the first that `find_cuda_libraries` gives and that the loader takes.
   static SharedLibrary from_toolkit(const std::vector<std::string>& names);
   explicit SharedLibrary(const std::string& name);

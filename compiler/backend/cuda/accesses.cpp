@@ -153,6 +153,23 @@ class AccessWriter {
 
 void emit_access(SourceWriter& out, Value v) { AccessWriter(out, v).write(); }
 
+void keep_stores_together(SourceWriter& out, std::span<const Value> nodes) {
+  const ir::Graph& graph = out.graph();
+  const auto is_wide_store = [&](Value v) { return graph[v].op == Op::store && ir::Access(graph, v).count > 1; };
+  if (!is_wide_store(nodes[0])) return;
+  const ir::Access first(graph, nodes[0]);
+  if (graph[first.buffer].op != Op::param) return;
+  for (Value v : nodes.subspan(1)) {
+    if (!is_wide_store(v)) return;
+    const ir::Access next(graph, v);
+    if (next.buffer != first.buffer || next.index != first.index) return;
+    const bool is_long = size_of(next.dtype) == 8;
+    for (Value x : std::span(graph[v].args).last(next.count))
+      out.line(R"(asm volatile("" : : "{}"({}({})));)", is_long ? 'l' : 'r', is_long ? "u64" : "u32",
+               to_bits(next.dtype, out[x]));
+  }
+}
+
 bool emit_wide_atomic(SourceWriter& out, std::span<const Value> nodes) {
   const ir::Graph& graph = out.graph();
   if (nodes.size() < 4 || graph[nodes[0]].op != Op::atomic) return false;

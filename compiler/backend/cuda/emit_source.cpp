@@ -91,6 +91,7 @@ class KernelWriter {
 
   void write_nodes(const ir::Region& region) {
     for (std::span<const Value> rest = region.nodes; !rest.empty();) {
+      keep_stores_together(out_, rest);
       const bool is_wide = emit_wide_atomic(out_, rest);
       if (!is_wide) write_node(rest[0]);
       rest = rest.subspan(is_wide ? 4 : 1);

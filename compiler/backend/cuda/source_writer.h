@@ -58,6 +58,9 @@ class SourceWriter {
 
 /// Writes a load, load_wide, store, atomic or prefetch.
 void emit_access(SourceWriter& out, ir::Value v);
+/// Where the nodes start with a thread's wide stores to neighbouring addresses, makes NVRTC compute all their values
+/// first. It would put each computation just before its store, and a sector whose halves arrive apart is slow to write.
+void keep_stores_together(SourceWriter& out, std::span<const ir::Value> nodes);
 /// Writes the first four nodes as one if they are atomic sums that fill an aligned vector, and tells whether they were.
 bool emit_wide_atomic(SourceWriter& out, std::span<const ir::Value> nodes);
 
