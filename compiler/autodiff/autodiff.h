@@ -9,7 +9,7 @@ namespace tfc::autodiff {
 /// Where a `leaf` op's cotangent goes.
 enum class Leaves : uint8_t {
   pass_gradient,  ///< To its value.
-  end_gradient,   ///< To its anchor, which stands for all values of a parameter.
+  end_gradient,   ///< To its anchor, which stands for all values of a parameter. No gradient passes beyond an input.
 };
 
 /// The cotangents of `inputs`, given those of `outputs`; no_value stands for zero. With `first`, nodes before it are

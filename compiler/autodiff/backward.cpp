@@ -74,8 +74,9 @@ Values Backward::ops_behind(const Values& outputs, Value first) const {
   std::unordered_set<Value> seen;
   for (Values pending = outputs; !pending.empty();) {
     const Value op = graph.producer(pending.back());
+    const bool is_end = leaves == Leaves::end_gradient && wants(pending.back());  // So far only inputs are wanted.
     pending.pop_back();
-    if (op < first || !seen.insert(op).second) continue;
+    if (is_end || op < first || !seen.insert(op).second) continue;
     for (Value use : float_uses(op)) pending.push_back(use);
   }
   Values ops(seen.begin(), seen.end());

@@ -71,6 +71,8 @@ std::optional<Term> derivative(Op op, Term x, Term y) {
     case Op::acosh: return (x - 1)(Op::rsqrt) * (x + 1)(Op::rsqrt);
     case Op::atanh: return 1 / ((1 - x) * (1 + x));
     case Op::erf: return (-(x * x))(Op::exp) * (2 * std::numbers::inv_sqrtpi);
+    // Above 0, `1 - y` would lose its digits. Below, the power may overflow.
+    case Op::sigmoid: return y * x.constant(0)(Op::lt, x).choose(y * (-x)(Op::exp), 1 - y);
     default: return std::nullopt;
   }
 }

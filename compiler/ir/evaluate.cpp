@@ -54,6 +54,7 @@ double evaluate_real(Op op, double a, double b, double c) {
     case Op::acosh: return std::acosh(a);
     case Op::atanh: return std::atanh(a);
     case Op::erf: return std::erf(a);
+    case Op::sigmoid: return 1 / (1 + std::exp(-a));
     case Op::add: return a + b;
     case Op::sub: return a - b;
     case Op::mul:

@@ -96,6 +96,7 @@ class Expander final : public Rewriter {
           return bind(old, (*this)(original.args[0]));
         return copy(old);
       case Op::pow: return bind(old, power(translate(old)));
+      case Op::sigmoid: return bind(old, sigmoid((*this)(original.args[0])));
       case Op::gather: return bind(old, b_.add(without_needless_check(old)));
       case Op::concat: return bind(old, concat((*this)(original.args), static_cast<int>(original.ints[0])));
       case Op::reduce:
@@ -206,6 +207,11 @@ class Expander final : public Rewriter {
     }
     const Value square = b_.apply(Op::mul, x, x);
     return b_.cast(b_.apply(Op::mul, square, exponent == 3 ? x : square), dtype);
+  }
+
+  Value sigmoid(Value x) {
+    const Value one = b_.real(b_.dtype(x), 1);
+    return b_.apply(Op::div, one, b_.apply(Op::add, b_.apply(Op::exp, b_.apply(Op::neg, x)), one));
   }
 
   Value as_reduction(Value a, Value b) {

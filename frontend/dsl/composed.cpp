@@ -62,7 +62,7 @@ Tensor plain_power(const Tensor& x, double exponent) {
     const auto whole = static_cast<uint64_t>(std::abs(exponent));
     if (exponent != std::floor(exponent))
       return power_by_squaring(exponent > 0 ? sqrt(in[0]) : rsqrt(in[0]), 2 * whole + 1);
-    return power_by_squaring(exponent > 0 ? in[0] : 1 / in[0], whole);
+    return exponent > 0 ? power_by_squaring(in[0], whole) : 1 / power_by_squaring(in[0], whole);
   });
 }
 
@@ -84,11 +84,7 @@ Tensor fract(const Operand& x) {
 }
 
 Tensor sigmoid(const Operand& x) {
-  return in_floats("sigmoid", x.where, {x}, [](const Tensors& in) {
-    // The power never overflows, so no derivative is NaN. `abs` would have a kink at 0.
-    const Tensor is_positive = in[0] > 0, power = exp(where(is_positive, -in[0], in[0]));
-    return where(is_positive, 1, power) * (1 / (1 + power));  // A GPU has a shorter way to a reciprocal.
-  });
+  return in_floats("sigmoid", x.where, {x}, [](const Tensors& in) { return apply(Op::sigmoid, "sigmoid", in); });
 }
 
 Tensor isnan(const Operand& x) { return not_equal(x, x); }

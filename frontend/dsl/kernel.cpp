@@ -2,6 +2,7 @@
 
 #include "compiler/target.h"
 #include "frontend/dsl/gather.h"
+#include "frontend/dsl/parameters.h"
 #include "frontend/dsl/promotion.h"
 #include "tfc/dsl.h"
 
@@ -91,7 +92,10 @@ void kernel(const Shape& groups, const std::vector<int>& size, FunctionRef<void(
                .ints = {thread.group_size, options.groups_per_processor, b.graph().texts.intern(options.name)},
                .regions = {region}},
               b.types(written));
-    for (size_t i = 0; i < results.size(); ++i) scopes.write(thread.buffers[i].cell, wrap(results[i]));
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Scopes::CellRef& cell = thread.buffers[i].cell;
+      scopes.write(cell, as_assigned(*cell, wrap(results[i])));
+    }
     return Tensors();
   };
   traced_call({groups.begin(), groups.end()}, launch, where);

@@ -10,31 +10,41 @@ namespace tfc {
 namespace detail {
 namespace {
 
-/// Whether `anchor` can take the gradient of a read of `held`.
-bool can_anchor(Value anchor, const Tensor& held) {
+/// Whether `anchor` can take the gradient for `value`.
+bool can_anchor(Value anchor, const Tensor& value) {
   const ir::Builder& b = builder();
   const auto are_equal = [](const Size& x, const Size& y) { return decide(x, Relation::equal, y) == true; };
-  return b.is_open(b.graph()[anchor].parent) && std::ranges::equal(sizes_of(wrap(anchor)), sizes_of(held), are_equal);
+  return b.is_open(b.graph()[anchor].parent) && std::ranges::equal(sizes_of(wrap(anchor)), sizes_of(value), are_equal);
+}
+
+/// Marks a variable in the middle of a trace, which has made no leaves of its values so far.
+void start_anchoring(const Scopes::CellRef& cell) {
+  Scopes& scopes = Trace::current()->scopes();
+  const Tensor held = scopes.read(cell);
+  const Value value = value_of(held);
+  cell->is_parameter = true;
+  if (std::ranges::count(cell->anchors, value) > 0) return;
+  // A loss may have read it already. Otherwise it must not count, as it may be in use under other names.
+  if (cell->was_read) {
+    cell->anchors.push_back(value);
+  } else {
+    scopes.write(cell, as_assigned(*cell, held));
+  }
 }
 
 }  // namespace
 
-Tensor read_parameter(Cell& cell, const Tensor& held) {
-  ir::Builder& b = builder();
-  const Value value = value_of(held);
-  if (const auto found = cell.leaves.find(value); found != cell.leaves.end()) return wrap(found->second);
-  if (!cell.anchors.empty() && cell.anchors[0] == value) return held;
+bool has_anchor(const Cell& cell, const Tensor& value) {
+  return std::ranges::any_of(cell.anchors, [&](Value anchor) { return can_anchor(anchor, value); });
+}
 
-  // Beside the value, and not in the region that happens to read it first: all its reads must be one node.
-  const auto depth_of = [&](Value v) { return b.depth_of(b.graph()[v].parent); };
-  auto anchor = std::ranges::find_if(cell.anchors, [&](Value v) { return can_anchor(v, held); });
-  if (anchor == cell.anchors.end()) {
-    b.outside(depth_of(value), [&] { anchor = cell.anchors.insert(anchor, b.apply(Op::stop_gradient, value)); });
-  }
-  Value leaf = ir::no_value;
-  b.outside(std::max(depth_of(value), depth_of(*anchor)), [&] { leaf = b.apply(Op::leaf, value, *anchor); });
-  if (b.graph()[leaf].parent == b.graph()[value].parent) cell.leaves.emplace(value, leaf);
-  return wrap(leaf);
+Tensor as_assigned(Cell& cell, const Tensor& value) {
+  if (!cell.is_parameter) return value;
+  ir::Builder& b = builder();
+  const auto found = std::ranges::find_if(cell.anchors, [&](Value anchor) { return can_anchor(anchor, value); });
+  const Value anchor =
+      found != cell.anchors.end() ? *found : cell.anchors.emplace_back(b.apply(Op::stop_gradient, value_of(value)));
+  return wrap(b.apply(Op::leaf, value_of(value), anchor));
 }
 
 }  // namespace detail
@@ -44,9 +54,8 @@ using namespace detail;
 void mark_as_parameter(const Variable& variable) {
   if (!is_float(variable.dtype())) fail("a parameter holds floats, but got {}", name_of(variable.dtype()));
   const std::shared_ptr<Cell>& cell = Access::cell(variable);
-  if (cell->is_parameter) return;
-  // Reads until now were not marked, so only those of the present value can be found.
-  if (is_tracing()) Trace::current()->local_cell(cell)->anchors = {value_of(variable.value())};
+  if (is_tracing())
+    if (const Scopes::CellRef& local = Trace::current()->local_cell(cell); !local->is_parameter) start_anchoring(local);
   cell->is_parameter = true;
 }
 
@@ -56,27 +65,30 @@ Tensors leaf_grad(const Operand& y, const std::vector<Variable>& parameters) {
   if (!is_float(y.dtype())) fail("a gradient needs a float result, but got {}", describe(y));
   ir::Builder& b = builder();
   Tensors current;
-  Values anchors;
+  Values inputs;
   std::vector<size_t> owners;
   for (const Variable& parameter : parameters) {
     mark_as_parameter(parameter);
     current.push_back(parameter.value());
-    anchors = ir::joined(std::move(anchors), trace.local_cell(Access::cell(parameter))->anchors);
-    owners.resize(anchors.size(), current.size() - 1);
+    // What a round of an open loop starts with is no leaf, but no gradient passes beyond it either.
+    const Scopes::CellRef& cell = trace.local_cell(Access::cell(parameter));
+    inputs = ir::joined(ir::joined(std::move(inputs), cell->anchors), trace.scopes().entries_of_open_loops(*cell));
+    owners.resize(inputs.size(), current.size() - 1);
   }
   const Value output = value_of(y), seed = b.full(b.type(output), 1);
-  const Values found = autodiff::vjp(b, {output}, {seed}, anchors, 0, autodiff::Leaves::end_gradient);
+  const Values found = autodiff::vjp(b, {output}, {seed}, inputs, 0, autodiff::Leaves::end_gradient);
 
-  Tensors gradients(parameters.size());
-  for (size_t i = 0; i < anchors.size(); ++i) {
+  Values totals(parameters.size(), ir::no_value);
+  for (size_t i = 0; i < inputs.size(); ++i) {
     if (found[i] == ir::no_value) continue;
-    if (gradients[owners[i]].defined() || !can_anchor(anchors[i], current[owners[i]]))
+    if (!can_anchor(inputs[i], current[owners[i]]))
       fail("a parameter has changed its shape since the loss read it, so it has no gradient");
-    gradients[owners[i]] = wrap(found[i]);
+    Value& total = totals[owners[i]];
+    total = total == ir::no_value ? found[i] : b.apply(Op::add, total, found[i]);
   }
-  for (size_t i = 0; i < gradients.size(); ++i)
-    if (!gradients[i].defined()) gradients[i] = wrap(b.full(b.type(value_of(current[i])), 0));
-  return gradients;
+  for (size_t i = 0; i < totals.size(); ++i)
+    if (totals[i] == ir::no_value) totals[i] = b.full(b.type(value_of(current[i])), 0);
+  return wrap(totals);
 }
 
 }  // namespace tfc

@@ -62,11 +62,15 @@ TracedBody::~TracedBody() {
 }
 
 void TracedBody::check_next_round() const {
-  if (rebinds_what_it_read_)
+  if (rebinds_what_it_read_ && !is_interpreted_)
     fail(
         "this traced loop reads a Tensor or Variable from outside and then rebinds it, as `=` and `+=` do, which the "
         "next round would not see; {}",
         rebinding_advice);
+}
+
+void TracedBody::leave_to_interpreter() {
+  if (innermost_body) innermost_body->is_interpreted_ = true;
 }
 
 bool HandleHistory::is_stale() const {
@@ -94,13 +98,16 @@ void HandleHistory::note_copy(const HandleHistory& from) noexcept {
   }
 }
 
-void HandleHistory::note_rebinding(const HandleHistory& from, bool is_other_value) noexcept {
-  if (!is_other_value && !is_stale() && !from.is_stale()) return;
+void HandleHistory::note_change() const noexcept {
   const uint32_t has_value_since = is_stale() ? born_ : std::max(born_, rebound_in_);
   const uint32_t last_read = last_read_.exchange(0, std::memory_order_relaxed);
   for (TracedBody* body = innermost_body; body && has_value_since < body->start_; body = body->outer_)
     if (body->kind_ == TracedBody::Kind::loop && last_read >= body->start_) body->rebinds_what_it_read_ = true;
+}
 
+void HandleHistory::note_rebinding(const HandleHistory& from, bool is_other_value) noexcept {
+  if (!is_other_value && !is_stale() && !from.is_stale()) return;
+  note_change();
   const bool is_from_outside = innermost_body && born_ < innermost_body->start_;
   rebound_in_ = is_from_outside ? innermost_body->start_ : 0;
   body_place_ = is_from_outside ? innermost_body->place_ : 0;
@@ -108,6 +115,7 @@ void HandleHistory::note_rebinding(const HandleHistory& from, bool is_other_valu
 }
 
 void replace_unwatched(Tensor& held, Tensor value) {
+  const Tensor old = std::move(held);  // The end of a handle that is empty changes nothing.
   std::destroy_at(&held);
   std::construct_at(&held, std::move(value));
 }

@@ -25,6 +25,8 @@ class TracedBody {
 
   /// Fails if the loop has read a handle from outside and then rebound it.
   void check_next_round() const;
+  /// Exempts the innermost body: an interpreter carries its names' values from round to round by itself.
+  static void leave_to_interpreter();
 
  private:
   friend class HandleHistory;
@@ -34,6 +36,7 @@ class TracedBody {
   uint32_t start_;
   TracedBody* outer_;
   bool rebinds_what_it_read_ = false;
+  bool is_interpreted_ = false;
 };
 
 /// An assignment that is not watched: for a cell's value, which control flow does follow.

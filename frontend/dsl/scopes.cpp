@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/dsl/parameters.h"
 #include "frontend/dsl/path_sizes.h"
 #include "frontend/dsl/promotion.h"
 #include "frontend/dsl/rebinding.h"
@@ -105,6 +106,8 @@ void Scopes::write(const CellRef& cell, Tensor value) {
   if (const ThreadBody* thread = innermost_thread(); thread && thread->birth > cell->birth)
     fail("a thread cannot assign {} from outside its body as a whole; a kernel may write the elements of a variable",
          label_of(*cell));
+  // Where paths meet, a parameter may have a shape that only a closed branch has seen.
+  if (cell->is_parameter && value.defined() && !has_anchor(*cell, value)) value = as_assigned(*cell, value);
   touch(cell, true);
   replace_unwatched(cell->value, std::move(value));
   cell->fault.clear();
@@ -346,6 +349,14 @@ std::pair<ir::RegionId, std::vector<Scopes::CellRef>> Scopes::function(FunctionR
   builder().graph().regions[closed.region].results = std::move(results);
   settle_tickets(closed);
   return {closed.region, assigned};
+}
+
+Values Scopes::entries_of_open_loops(const Cell& cell) const {
+  Values entries;
+  for (const Scope& scope : scopes_)
+    if (const auto place = scope.places.find(&cell); scope.is_loop && place != scope.places.end())
+      entries.push_back(value_of(scope.changes[place->second].entry));
+  return entries;
 }
 
 uint64_t Scopes::birth_in_frame() const {

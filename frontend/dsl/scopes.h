@@ -53,6 +53,8 @@ class Scopes {
   /// See `tfc::take_ticket`.
   Tensors take_ticket(const CellRef& state, Advance advance);
 
+  /// What the variable holds at the start of a round, for each open loop that carries it.
+  Values entries_of_open_loops(const Cell& cell) const;
   /// A birth for a cell that is outside all open control flow, but inside the innermost thread's or function's body.
   uint64_t birth_in_frame() const;
   ThreadBody* innermost_thread() const;

@@ -2,8 +2,6 @@
 
 // What stands behind the public handles.
 
-#include <unordered_map>
-
 #include "compiler/ir/builder.h"
 #include "runtime/array.h"
 #include "runtime/fail.h"
@@ -43,9 +41,8 @@ struct Cell {
   Value buffer = ir::no_value;  ///< Of a kernel's group or local buffer.
   bool is_flag = false;         ///< It says whether a path has jumped.
 
-  /// See parameters.h. The first value, and one more for each other shape; and the read of each later value.
-  Values anchors{};
-  std::unordered_map<Value, Value> leaves{};
+  Values anchors{};       ///< See parameters.h. There is one for each shape that it has had.
+  bool was_read = false;  ///< Whether the user has read its present value.
 
   /// Only an interpreter's names, whose type may change, have these.
   std::optional<std::string> name{};

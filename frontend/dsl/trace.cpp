@@ -87,8 +87,11 @@ const std::shared_ptr<Cell>& Trace::local_cell(const std::shared_ptr<Cell>& cell
   if (const auto found = local_cells_.find(cell.get()); found != local_cells_.end()) return found->second;
   adopt_device(cell->array.driver().device());
   const Value held = symbolic_input(cell->array.dtype, cell->array.shape, {.variable = cell});
-  return local_cells_[cell.get()] =
-             std::make_shared<Cell>(Cell{.birth = 0, .trace = serial_, .value = wrap(held, false), .anchors = {held}});
+  return local_cells_[cell.get()] = std::make_shared<Cell>(Cell{.birth = 0,
+                                                                .is_parameter = cell->is_parameter,
+                                                                .trace = serial_,
+                                                                .value = wrap(held, false),
+                                                                .anchors = {held}});
 }
 
 const ir::Type& Trace::type_of(const TensorState& state) const {

@@ -80,8 +80,8 @@ Tensor Variable::value(Location where) const {
   if (is_buffer(*this) && (cell->buffer != ir::no_value || rank() == 0)) return read_buffer(*this, no_indices(where));
   if (cell->buffer != ir::no_value) fail("a buffer is used outside the kernel that made it");
   Trace& trace = *Trace::current();
-  const Tensor held = trace.scopes().read(cell);
-  Tensor read = cell_->is_parameter ? read_parameter(*cell, held) : held;
+  Tensor read = trace.scopes().read(cell);
+  cell->was_read = true;
   if (read.is_traced() && !cell->name) trace.variable_reads.insert(Access::state(read).value);
   return read;
 }
@@ -92,7 +92,9 @@ void Variable::assign(const Operand& value) const {
     return write_buffer(*this, no_indices(value.where), value);
   if (!is_eager(*this)) {
     const Scopes::CellRef& cell = local_of(*this);
-    return Trace::current()->scopes().write(cell, cell->name ? Tensor(value) : fitted(value, type_of(*this)));
+    const Tensor next = cell->name ? Tensor(value) : as_assigned(*cell, fitted(value, type_of(*this)));
+    cell->was_read = false;
+    return Trace::current()->scopes().write(cell, next);
   }
   const Device device = cell_->array.driver().device();
   const Tensor next = value.is_weak() ? fitted(value, type_of(*this)).to(device) : fitted(value, type_of(*this));

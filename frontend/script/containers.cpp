@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frontend/dsl/rebinding.h"
 #include "frontend/script/bounds.h"
 #include "frontend/script/eval/watch.h"
 #include "frontend/script/staleness.h"
@@ -98,7 +99,7 @@ Serial oldest_changed_in(FunctionRef<void()> body) {
   return std::exchange(oldest_changed, std::min(outer, oldest_changed));
 }
 
-TracedRegion::TracedRegion() : ScopedChange(region_start, next_serial()) {}
+TracedRegion::TracedRegion() : ScopedChange(region_start, next_serial()) { detail::TracedBody::leave_to_interpreter(); }
 
 bool TracedRegion::began_after(Serial serial) { return serial < region_start; }
 

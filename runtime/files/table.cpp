@@ -48,7 +48,8 @@ Body find_body(const std::vector<Row>& rows) {
   auto first = rows.begin();
   for (bool follows_words = false; first != rows.end(); ++first) {
     const Cells cells = cells_of(first->text, separator);
-    const bool has_words = is_heading(cells, last_width, separator);
+    const bool is_named_by_marks = first == rows.begin() && std::ranges::all_of(cells, could_be_name);
+    const bool has_words = is_named_by_marks || is_heading(cells, last_width, separator);
     if (!has_words && !(follows_words && could_be_units(cells))) break;
     follows_words = has_words;
   }
@@ -127,7 +128,7 @@ std::string advice_on_integers(std::span<const Number> numbers) {
   return fmt::format("load(path, {}) keeps it, but cuts the fractions off other cells", integer_dtype);
 }
 
-// Each of the next four gives a warning if the table may not mean what was read.
+// Each of the next five gives a warning if the table may not mean what was read.
 
 using Warning = std::optional<std::string>;
 
@@ -153,6 +154,18 @@ Warning dropped_row(const Body& body, const std::vector<Row>& blank_rows) {
       return fmt::format(
           "row {} has only empty cells and is dropped, so later rows move up; write nan in its cells, or delete it",
           row.number);
+  }
+  return std::nullopt;
+}
+
+/// Below a first heading, a row such as `-,-` or `5%,10%` could be units or data.
+Warning skipped_values(const Body& body, const std::vector<Row>& rows) {
+  for (const Row& row : std::span(rows.data(), body.rows.data()).subspan(body.names > 0 ? 1 : 0)) {
+    const Cells cells = cells_of(row.text, body.separator);
+    if (cells.size() == body.width && std::ranges::all_of(cells, looks_like_value))
+      return fmt::format(
+          "row {}: '{:.40}' is skipped as a heading, but may be data; write plain numbers or nan, or put # before it",
+          row.number, row.text);
   }
   return std::nullopt;
 }
@@ -191,8 +204,9 @@ Table read_table(const Bytes& file, std::optional<DType> dtype) {
 
   const std::vector<Number> numbers = read_numbers(body);
   Table table{converted(body, numbers, dtype.value_or(are_all_i64(numbers) ? i64 : f32))};
-  for (const Warning& warning : {changed_integer(body, numbers, table.array), dropped_row(body, rows.blank),
-                                 numbered_columns(body, numbers), split_decimals(body, numbers)})
+  for (const Warning& warning :
+       {changed_integer(body, numbers, table.array), dropped_row(body, rows.blank), skipped_values(body, rows.filled),
+        numbered_columns(body, numbers), split_decimals(body, numbers)})
     if (warning) table.warnings.push_back(*warning);
   return table;
 }

@@ -64,6 +64,15 @@ bool is_missing_mark(std::string_view cell) {
   return is_dash(cell) || std::ranges::find(missing_marks, lower) != std::end(missing_marks);
 }
 
+bool could_be_name(std::string_view mark) {
+  return mark == "Na" || mark == "none" || mark == "nil" || mark == "missing" || mark == "Missing";
+}
+
+bool looks_like_value(std::string_view cell) {
+  const size_t first = cell.find_first_of("0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
+  return is_missing_mark(cell) || (first != std::string::npos && cell[first] <= '9');
+}
+
 bool is_formatted_number(std::string_view cell) {
   constexpr size_t longest = 64;  // The matcher takes stack for each character.
   static const std::regex pattern = [] {

@@ -47,7 +47,8 @@ Rows rows_of(std::string_view text) {
   Rows rows;
   for (int64_t number = 1; !text.empty(); ++number) {
     // A spreadsheet's errors, such as #N/A, begin with the same sign.
-    const bool is_comment = text.starts_with('#') && (text.size() == 1 || text[1] < 'A' || text[1] > 'Z');
+    const bool is_comment =
+        text.starts_with('#') && !text.starts_with("#n/a") && (text.size() == 1 || text[1] < 'A' || text[1] > 'Z');
     const std::string_view line = is_comment ? text.substr(0, text.find_first_of("\r\n")) : first_row(text);
     text.remove_prefix(line.size());
     text.remove_prefix(text.starts_with("\r\n") ? 2 : !text.empty());

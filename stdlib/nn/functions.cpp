@@ -19,8 +19,8 @@ Tensor in_wide_floats(const Key& key, const Operand& x, FunctionRef<Tensor(const
 /// its slope would be NaN.
 Tensor gated(const Tensor& x, FunctionRef<Tensor(const Tensor&)> gate) {
   constexpr double flat_beyond = 1000;
-  const Tensor near = where(abs(x) > flat_beyond, -flat_beyond, x);
-  return where(x > flat_beyond, x, near * gate(near));
+  const Tensor bounded_below = where(x < -flat_beyond, -flat_beyond, x);
+  return bounded_below * gate(where(bounded_below > flat_beyond, flat_beyond, bounded_below));
 }
 
 /// Minus the largest along the axis, which keeps `exp` finite and changes no softmax. The axis may be empty.

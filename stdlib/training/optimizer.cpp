@@ -42,9 +42,9 @@ class detail::OptimizerState {
  public:
   OptimizerState(const Parameters& parameters, Rule rule, Settings settings)
       : parameters_(parameters), rule_(std::move(rule)), settings_(std::move(settings)) {
+    for (const Parameters::Entry& entry : parameters.entries()) mark_as_parameter(entry.parameter);
     const Device device = parameters.entries()[0].parameter.value().device();
     const size_t count = parameters.entries().size();
-    for (const Parameters::Entry& entry : parameters.entries()) mark_as_parameter(entry.parameter);
     named_["lr"] = variable(host_scalar(settings_.lr, device));
     named_["steps"] = variable(zeros({count}, i64).to(device));
     if (parameters.freezable_) frozen_ = std::make_shared<Variable>(variable(zeros({count}, bool_).to(device)));

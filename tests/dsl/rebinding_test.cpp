@@ -89,6 +89,12 @@ TEST_CASE("a loop cannot rebind a handle that its next round would read") {
     return count;
   };
   CHECK_THROWS_WITH(traced(swapping), names_line(__LINE__ - 3));
+  const auto whole_vector = [](const Tensor&, const Tensor& count) {
+    Tensors state{count};
+    for_(count, [&](const Tensor&) { state = Tensors{state[0] + 1}; });
+    return state[0];
+  };
+  CHECK_THROWS_WITH(traced(whole_vector), names_line(__LINE__ - 3));
   const auto endless = [](const Tensor&, const Tensor& count) {
     Tensor n = 0;
     while_([&] { return n < count; }, [&] { n += 1; });

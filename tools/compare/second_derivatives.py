@@ -50,7 +50,9 @@ def cases() -> list[tuple[str, Function, list[np.ndarray]]]:
         ("exp(a) + expm1(a) + exp2(a)", lambda a: a.exp() + a.expm1() + a.exp2(), [np.array([-inf, -200, 0])]),
         ("sinpi(a) + cospi(a)", lambda a: (math.pi * a).sin() + (math.pi * a).cos(), moderate),
         ("cbrt(a)", lambda a: a ** (1 / 3), positive),
-        *[(f"a ** {k}", lambda a, k=k: a**k, points) for k in [1, 2, 3, 4, 5, -1, -2, -3]],
+        *[(f"a ** {k}", lambda a, k=k: a**k, points) for k in [1, 2, 3, 4, 5, -1]],
+        # These are 1 / (a * a) and so on, whose second derivatives at infinity are NaN, as docs/numerics.md says.
+        *[(f"a ** {k}", lambda a, k=k: a**k, [np.array(POINTS[1:-1])]) for k in [-2, -3]],
         *[(f"a ** {k}", lambda a, k=k: a**k, positive) for k in [0.5, 1.5, 2.5, -0.5, -1.5]],
         ("silu(a)", F.silu, points),
         ("gelu(a)", F.gelu, points),

@@ -28,6 +28,7 @@ struct LinspaceOptions {
   bool endpoint = true;
   DType dtype = f32;
 };
+/// With an integer dtype it rounds down, as NumPy's does.
 Tensor linspace(const Operand& start, const Scalar& stop, const Dim& count, LinspaceOptions options = {});
 
 struct EyeOptions {

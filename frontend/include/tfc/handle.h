@@ -27,6 +27,10 @@ class HandleHistory {
     if (born_ == 0) return copy(from);
     if (is_watched() || from.is_watched()) note_rebinding(from, is_other_value);
   }
+  /// Assigning a container, such as a vector of tensors, ends its handles' lives in place of rebinding them.
+  void end() const noexcept {
+    if (last_read_.load(std::memory_order_relaxed) != 0 && is_watched()) note_change();
+  }
   /// Fails if the value is one that only some paths or rounds would have.
   void use() const {
     if (is_watched()) note_use();
@@ -37,6 +41,7 @@ class HandleHistory {
   bool is_stale() const;
   void note_copy(const HandleHistory& from) noexcept;
   void note_rebinding(const HandleHistory& from, bool is_other_value) noexcept;
+  void note_change() const noexcept;
   void note_use() const;
 
   // All but the last are times on the body clock, or 0 for never.
@@ -53,11 +58,13 @@ class Handle {
   explicit Handle(std::shared_ptr<T> pointer) : pointer_(std::move(pointer)) { history_.start(); }
   Handle(const Handle& other) noexcept : pointer_(other.pointer_) { history_.copy(other.history_); }
   Handle(Handle&& other) noexcept : pointer_(std::move(other.pointer_)) { history_.copy(other.history_); }
-  ~Handle() = default;
+  ~Handle() {
+    if (pointer_) history_.end();
+  }
 
   Handle& operator=(Handle other) noexcept {
     history_.assign(other.history_, pointer_ != other.pointer_);
-    pointer_.swap(other.pointer_);
+    pointer_ = std::move(other.pointer_);
     return *this;
   }
 
