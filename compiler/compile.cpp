@@ -6,9 +6,11 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "compiler/fusion/fuse.h"
+#include "compiler/fusion/placement.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/verify.h"
-#include "compiler/lower/lower.h"
+#include "compiler/plan/lower.h"
 #include "compiler/transform/expand.h"
 #include "compiler/transform/guard_reads.h"
 #include "compiler/transform/multiply_add.h"
@@ -59,7 +61,7 @@ Specialised prepare(const Program& program, const Facts& facts, const Target& ta
 Compiled compile(const Program& program, const Facts& facts, const Target& target) {
   const rt::PassTimer timer;
   const Specialised prepared = prepare(program, facts, target);
-  const Context context(prepared, target, program.deterministic);
+  const Context context(prepared, target, place(prepared, target), program.deterministic);
   const Block block = fuse(context);
   if (dumps("fused")) fmt::print(stderr, "{}\n", text_of(context, block));
   Compiled compiled = lower(context, block);
@@ -75,7 +77,7 @@ Compiled compile(const Program& program, const Facts& facts, const Target& targe
 
 std::string describe_fusion(const Program& program, const Facts& facts, const Target& target) {
   const Specialised prepared = prepare(program, facts, target);
-  const Context context(prepared, target, program.deterministic);
+  const Context context(prepared, target, place(prepared, target), program.deterministic);
   return text_of(context, fuse(context));
 }
 

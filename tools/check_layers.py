@@ -6,10 +6,34 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+# The compiler's layers, from the bottom. Each may include itself and those below it.
+COMPILER_LAYERS = [
+    ["shape/"],
+    ["ir/"],
+    ["program.h", "facts.h", "target.h"],
+    ["transform/"],
+    ["autodiff/"],
+    ["cluster/"],
+    ["emit/"],
+    ["schedule/"],
+    ["fusion/"],
+    ["plan/"],
+]
+BELOW_PASSES = ["compiler/shape/", "compiler/ir/", "runtime/"]
+
 # What each folder may include. The first prefix that matches a file decides.
 MAY_USE = {
     "runtime/include/": ["runtime/include/"],
     "runtime/": ["runtime/"],
+    **{
+        f"compiler/{name}": [f"compiler/{below}" for layer in COMPILER_LAYERS[: top + 1] for below in layer]
+        + ["runtime/"]
+        for top, names in enumerate(COMPILER_LAYERS)
+        for name in names
+    },
+    "compiler/backend/": ["compiler/backend/", *BELOW_PASSES],
+    "compiler/interp/": ["compiler/interp/", *BELOW_PASSES],
+    "compiler/sim/": ["compiler/sim/", "compiler/backend/", *BELOW_PASSES],
     "compiler/": ["compiler/", "runtime/"],
     "frontend/include/": ["frontend/include/", "runtime/include/"],
     "frontend/": ["frontend/", "compiler/", "runtime/"],

@@ -1,18 +1,23 @@
-// Goes through a region in order. Each realised op joins an earlier group if it fits and makes no cycle, or starts one.
+// Goes through a region in order. Each realised op joins an earlier cluster if it fits and makes no cycle, or starts
+// one.
+
+#include "compiler/fusion/fuse.h"
 
 #include <algorithm>
 #include <set>
 #include <unordered_set>
 #include <utility>
 
+#include "compiler/emit/survey.h"
 #include "compiler/fusion/joining.h"
+#include "compiler/fusion/placement.h"
 #include "compiler/ir/affine_view.h"
 
 namespace tfc::compiler {
 namespace {
 
 using namespace ir;
-using Kind = Group::Kind;
+using Kind = Cluster::Kind;
 
 void sort_unique(std::vector<int>& list) {
   std::ranges::sort(list);
@@ -46,24 +51,24 @@ class Fuser {
     std::vector<int> needs, users;
   };
 
-  Group on_host(Value v) {
-    Group group{.kind = Kind::host, .items = {{v}}, .can_fail = graph_[v].op == Op::check};
+  Cluster on_host(Value v) {
+    Cluster cluster{.kind = Kind::host, .items = {{v}}, .can_fail = graph_[v].op == Op::check};
     if (graph_[v].op == Op::read_size) {
-      take(group, graph_[v].args[0], graph_[v].args[0]);
+      take(cluster, graph_[v].args[0], graph_[v].args[0]);
     } else {
-      collect(group, graph_[v].args);
+      collect(cluster, graph_[v].args);
     }
-    return group;
+    return cluster;
   }
 
   /// An operand that goes to `receiver` as a register or as a buffer.
-  void take(Group& group, Value x, Value receiver) {
-    if (placement_.on_host[receiver]) return collect(group, {x});
-    group.reads.push_back(storage_of(graph_, x));
+  void take(Cluster& cluster, Value x, Value receiver) {
+    if (placement_.on_host[receiver]) return collect(cluster, {x});
+    cluster.reads.push_back(storage_of(graph_, x));
   }
 
   /// Follows inlined values down to buffers and host values.
-  void collect(Group& group, Values pending) {
+  void collect(Cluster& cluster, Values pending) {
     std::unordered_set<Value> seen;
     while (!pending.empty()) {
       const Value v = pending.back();
@@ -71,11 +76,11 @@ class Fuser {
       const Op op = graph_[v].op;
       if (!seen.insert(v).second) continue;
       if (op == Op::read_size || (placement_.on_host[v] && op != Op::size && op != Op::constant)) {
-        group.uses.push_back(v);
+        cluster.uses.push_back(v);
       } else if (placement_.loaded[v]) {
-        group.reads.push_back(v);
+        cluster.reads.push_back(v);
       } else {
-        group.can_fail |= graph_.can_fail(v);
+        cluster.can_fail |= graph_.can_fail(v);
         graph_.for_each_use(v, [&](Value x) { pending.push_back(x); });
         for (Value x : graph_.captures(v)) pending.push_back(x);
       }
@@ -97,7 +102,7 @@ class Fuser {
     return operands;
   }
 
-  Group alone(Value v) {
+  Cluster alone(Value v) {
     const Node& node = graph_[v];
     switch (node.op) {
       case Op::cond:
@@ -105,17 +110,17 @@ class Fuser {
       case Op::launch: return user_kernel(v);
       case Op::empty:
       case Op::foreach: {
-        Group group{.kind = node.op == Op::empty ? Kind::allocation : Kind::foreach,
-                    .items = {{v}},
-                    .can_fail = graph_.can_fail(v)};
-        for (Value x : node.args) group.reads.push_back(storage_of(graph_, x));
+        Cluster cluster{.kind = node.op == Op::empty ? Kind::allocation : Kind::foreach,
+                        .items = {{v}},
+                        .can_fail = graph_.can_fail(v)};
+        for (Value x : node.args) cluster.reads.push_back(storage_of(graph_, x));
         const Values operands = inlined_operands(v, node.args.size());
-        collect(group, operands);
-        std::ranges::sort(group.reads);
-        for (size_t i = 1; i < group.reads.size(); ++i)
-          if (group.reads[i] == group.reads[i - 1]) group.shared_reads.push_back(group.reads[i]);
-        group.needs_health = std::ranges::any_of(operands, [&](Value x) { return graph_[x].op == Op::healthy; });
-        return group;
+        collect(cluster, operands);
+        std::ranges::sort(cluster.reads);
+        for (size_t i = 1; i < cluster.reads.size(); ++i)
+          if (cluster.reads[i] == cluster.reads[i - 1]) cluster.shared_reads.push_back(cluster.reads[i]);
+        cluster.needs_health = std::ranges::any_of(operands, [&](Value x) { return graph_[x].op == Op::healthy; });
+        return cluster;
       }
       case Op::reduce: {
         const Size length = graph_.shape(node.args[0]).back();
@@ -129,30 +134,30 @@ class Fuser {
       case Op::scatter: return computed(v, Kind::scatter);
       case Op::contract: {
         if (!suits_library(graph_, v, context_.target)) return computed(v, Kind::contraction);
-        Group group = computed(v, Kind::library_product);
-        for (Value x : node.args) group.reads.push_back(storage_of(graph_, library_operand(graph_, x)));
-        return group;
+        Cluster cluster = computed(v, Kind::library_product);
+        for (Value x : node.args) cluster.reads.push_back(storage_of(graph_, library_operand(graph_, x)));
+        return cluster;
       }
       default: return computed(v, Kind::pointwise);
     }
   }
 
-  Group computed(Value v, Kind kind, const Size& rows = 1, const std::optional<Size>& columns = std::nullopt) {
-    Group group{.kind = kind, .items = {{v, survey(context_, v)}}, .rows = rows};
-    const Survey& found = group.items[0].survey;
-    group.columns = columns.value_or(found.domain);
-    if (kind == Kind::scatter) group.overwrites = {storage_of(graph_, graph_[v].args[0])};
-    collect(group, placement_.on_host[v] ? Values{v} : inlined_operands(v, kind == Kind::scatter));
-    group.can_fail = found.can_fail;
-    group.needs_health = found.needs_health;
-    return group;
+  Cluster computed(Value v, Kind kind, const Size& rows = 1, const std::optional<Size>& columns = std::nullopt) {
+    Cluster cluster{.kind = kind, .items = {{v, survey(context_, v)}}, .rows = rows};
+    const Survey& found = cluster.items[0].survey;
+    cluster.columns = columns.value_or(found.domain);
+    if (kind == Kind::scatter) cluster.overwrites = {storage_of(graph_, graph_[v].args[0])};
+    collect(cluster, placement_.on_host[v] ? Values{v} : inlined_operands(v, kind == Kind::scatter));
+    cluster.can_fail = found.can_fail;
+    cluster.needs_health = found.needs_health;
+    return cluster;
   }
 
-  Group user_kernel(Value v) {
+  Cluster user_kernel(Value v) {
     const Node& node = graph_[v];
-    Group group{
+    Cluster cluster{
         .kind = Kind::launch, .items = {{v}}, .can_fail = graph_.can_fail(v), .needs_health = node.ints.size() > 3};
-    for (Value x : tail(node.args, 1)) group.overwrites.push_back(storage_of(graph_, x));
+    for (Value x : tail(node.args, 1)) cluster.overwrites.push_back(storage_of(graph_, x));
     // What it captures only to write is not read from the old buffer.
     const Values& written = graph_.region_of(v).results;
     std::unordered_set<Value> read;
@@ -161,54 +166,54 @@ class Fuser {
     });
     Values operands = inlined_operands(v, node.args.size());
     std::erase_if(operands, [&](Value x) { return !read.contains(x) && !defines_size(x); });
-    collect(group, joined(operands, {node.args[0]}));
-    return group;
+    collect(cluster, joined(operands, {node.args[0]}));
+    return cluster;
   }
 
-  Group control_flow(Value v) {
+  Cluster control_flow(Value v) {
     const Node& node = graph_[v];
     const bool is_loop = node.op == Op::loop;
     // A loop can be interrupted.
-    Group group{.kind = is_loop ? Kind::loop : Kind::cond, .items = {{v}}, .can_fail = is_loop};
+    Cluster cluster{.kind = is_loop ? Kind::loop : Kind::cond, .items = {{v}}, .can_fail = is_loop};
     for (size_t i = 0; i < node.args.size(); ++i)
-      take(group, node.args[i], i < 2 ? node.args[i] : Graph::result(v, static_cast<int>(i) - 2));
+      take(cluster, node.args[i], i < 2 ? node.args[i] : Graph::result(v, static_cast<int>(i) - 2));
     for (RegionId id : node.regions) {
       const Region& region = graph_.regions[id];
-      group.blocks.push_back(Fuser(context_, id).run());
-      for (const Group& inner : group.blocks.back()) {
-        group.reads = joined(joined(std::move(group.reads), inner.reads), inner.overwrites);
-        group.uses = joined(std::move(group.uses), inner.uses);
-        group.can_fail |= inner.can_fail;
+      cluster.blocks.push_back(Fuser(context_, id).run());
+      for (const Cluster& inner : cluster.blocks.back()) {
+        cluster.reads = joined(joined(std::move(cluster.reads), inner.reads), inner.overwrites);
+        cluster.uses = joined(std::move(cluster.uses), inner.uses);
+        cluster.can_fail |= inner.can_fail;
       }
       for (int i = 0; i < std::ssize(region.results); ++i)
-        take(group, region.results[i], is_loop && i == 0 ? region.results[0] : Graph::result(v, i - is_loop));
+        take(cluster, region.results[i], is_loop && i == 0 ? region.results[0] : Graph::result(v, i - is_loop));
     }
     const auto is_inside = [&](Value x) { return std::ranges::count(node.regions, graph_[x].parent) > 0; };
-    std::erase_if(group.reads, is_inside);
-    std::erase_if(group.uses, is_inside);
-    return group;
+    std::erase_if(cluster.reads, is_inside);
+    std::erase_if(cluster.uses, is_inside);
+    return cluster;
   }
 
-  std::vector<int> needs_of(const Group& group) const {
+  std::vector<int> needs_of(const Cluster& cluster) const {
     std::vector<int> needs;
-    for (Value v : joined(group.reads, group.overwrites))
+    for (Value v : joined(cluster.reads, cluster.overwrites))
       if (const auto found = buffer_makers_.find(v); found != buffer_makers_.end()) needs.push_back(found->second);
-    for (Value v : group.uses)
+    for (Value v : cluster.uses)
       if (const auto found = register_makers_.find(v); found != register_makers_.end()) needs.push_back(found->second);
     // The host's checks may be all that keeps a kernel in bounds, and a stated check says more than a failed access.
     if (last_host_check_ >= 0) needs.push_back(last_host_check_);
-    if (last_check_ >= 0 && (group.kind == Kind::host ? !group.reads.empty() : group.can_fail))
+    if (last_check_ >= 0 && (cluster.kind == Kind::host ? !cluster.reads.empty() : cluster.can_fail))
       needs.push_back(last_check_);
-    if (group.needs_health) needs.insert(needs.end(), fallible_.begin(), fallible_.end());
+    if (cluster.needs_health) needs.insert(needs.end(), fallible_.begin(), fallible_.end());
     sort_unique(needs);
     return needs;
   }
 
-  /// Whether something in `needs` has to wait for the group. Where that takes long to tell, it may.
-  bool leads_to(int group, const std::vector<int>& needs) const {
+  /// Whether something in `needs` has to wait for the cluster. Where that takes long to tell, it may.
+  bool leads_to(int cluster, const std::vector<int>& needs) const {
     constexpr size_t most_visited = 256;
     std::unordered_set<int> seen;
-    for (std::vector<int> pending = links_[group].users; !pending.empty();) {
+    for (std::vector<int> pending = links_[cluster].users; !pending.empty();) {
       const int next = pending.back();
       pending.pop_back();
       if (!seen.insert(next).second) continue;
@@ -221,14 +226,14 @@ class Fuser {
   }
 
   /// Those that make what it reads come first, then those beside it.
-  std::vector<int> candidates_for(const Group& single) const {
+  std::vector<int> candidates_for(const Cluster& single) const {
     constexpr int recent = 12;
     std::vector<int> makers, neighbours;
     for (Value v : single.reads) {
       if (const auto found = buffer_makers_.find(v); found != buffer_makers_.end()) makers.push_back(found->second);
       if (const auto found = last_readers_.find(v); found != last_readers_.end()) neighbours.push_back(found->second);
     }
-    for (int i = std::max(0, static_cast<int>(groups_.size()) - recent); i < std::ssize(groups_); ++i)
+    for (int i = std::max(0, static_cast<int>(clusters_.size()) - recent); i < std::ssize(clusters_); ++i)
       neighbours.push_back(i);
     sort_unique(makers);
     sort_unique(neighbours);
@@ -239,7 +244,7 @@ class Fuser {
   }
 
   /// A column sum waits for its first user, since the kernel that it could join may come after it.
-  void add_or_defer(Group single) {
+  void add_or_defer(Cluster single) {
     const Values needed = joined(single.reads, single.overwrites);
     add_deferred(
         [&](Value op) { return std::ranges::any_of(needed, [&](Value v) { return graph_.producer(v) == op; }); });
@@ -255,28 +260,28 @@ class Fuser {
   }
 
   void add_deferred(FunctionRef<bool(Value)> is_due) {
-    for (Group& group : std::exchange(deferred_, {}))
-      is_due(group.op()) ? add(std::move(group)) : deferred_.push_back(std::move(group));
+    for (Cluster& cluster : std::exchange(deferred_, {}))
+      is_due(cluster.op()) ? add(std::move(cluster)) : deferred_.push_back(std::move(cluster));
   }
 
-  /// The group that takes the op in, or -1.
-  int join(Group& single, const std::vector<int>& needs) {
+  /// The cluster that takes the op in, or -1.
+  int join(Cluster& single, const std::vector<int>& needs) {
     if (single.kind != Kind::pointwise && single.kind != Kind::reduction) return -1;
     const std::vector<int> candidates = candidates_for(single);
     for (int candidate : candidates)
-      if (!leads_to(candidate, needs) && try_join_columns(context_, groups_[candidate], single)) return candidate;
+      if (!leads_to(candidate, needs) && try_join_columns(context_, clusters_[candidate], single)) return candidate;
     for (int candidate : candidates) {
-      const Values own = groups_[candidate].ops();
+      const Values own = clusters_[candidate].ops();
       const bool is_maker =
           std::ranges::any_of(single.reads, [&](Value v) { return std::ranges::count(own, graph_.producer(v)) > 0; });
-      if ((is_maker || gains_from_joining(context_, groups_[candidate], single)) && !leads_to(candidate, needs) &&
-          try_join(context_, groups_[candidate], single))
+      if ((is_maker || gains_from_joining(context_, clusters_[candidate], single)) && !leads_to(candidate, needs) &&
+          try_join(context_, clusters_[candidate], single))
         return candidate;
     }
     return -1;
   }
 
-  void add(Group single) {
+  void add(Cluster single) {
     sort_unique(single.reads);
     sort_unique(single.uses);
     const Value op = single.op();
@@ -285,8 +290,8 @@ class Fuser {
     const Kind kind = single.kind;
     int home = join(single, needs);
     if (home < 0) {
-      home = static_cast<int>(groups_.size());
-      groups_.push_back(std::move(single));
+      home = static_cast<int>(clusters_.size());
+      clusters_.push_back(std::move(single));
       links_.emplace_back();
     }
 
@@ -300,7 +305,7 @@ class Fuser {
     for (Value v : graph_[op].op == Op::read_size ? Values{op} : values_of(graph_, op))
       (fills_registers && (placement_.on_host[v] || kind == Kind::host) ? register_makers_ : buffer_makers_)[v] = home;
     if (graph_[op].op == Op::check) (kind == Kind::host ? last_host_check_ : last_check_) = home;
-    if (groups_[home].can_fail) fallible_.insert(home);
+    if (clusters_[home].can_fail) fallible_.insert(home);
     if (kind == Kind::cond || kind == Kind::loop) store_host_values(graph_.results(op));
   }
 
@@ -312,15 +317,15 @@ class Fuser {
 
   void choose_stores() {
     std::unordered_set<Value> read;
-    for (const Group& group : groups_) read.insert(group.reads.begin(), group.reads.end());
-    for (Group& group : groups_) {
-      const bool can_forward = group.kind == Kind::pointwise || group.kind == Kind::reduction ||
-                               group.kind == Kind::scan || group.kind == Kind::contraction;
-      const bool is_control = group.kind == Kind::host || group.kind == Kind::cond || group.kind == Kind::loop;
-      for (const Item& item : group.items)
+    for (const Cluster& cluster : clusters_) read.insert(cluster.reads.begin(), cluster.reads.end());
+    for (Cluster& cluster : clusters_) {
+      const bool can_forward = cluster.kind == Kind::pointwise || cluster.kind == Kind::reduction ||
+                               cluster.kind == Kind::scan || cluster.kind == Kind::contraction;
+      const bool is_control = cluster.kind == Kind::host || cluster.kind == Kind::cond || cluster.kind == Kind::loop;
+      for (const Item& item : cluster.items)
         for (Value v : values_of(graph_, item.op))
           if (can_forward ? placement_.pinned[v] || read.contains(v) : !(is_control && placement_.on_host[v]))
-            group.stores.push_back(v);
+            cluster.stores.push_back(v);
     }
   }
 
@@ -328,16 +333,16 @@ class Fuser {
   /// value.
   Block in_order() {
     Block block;
-    std::vector<bool> is_placed(groups_.size());
+    std::vector<bool> is_placed(clusters_.size());
     const auto place_with_needs = [&](int first) {
       for (std::vector<std::pair<int, size_t>> path{{first, 0}}; !path.empty();) {
-        auto& [group, next] = path.back();
-        if (!is_placed[group] && next < links_[group].needs.size()) {
-          path.emplace_back(links_[group].needs[next++], 0);
+        auto& [cluster, next] = path.back();
+        if (!is_placed[cluster] && next < links_[cluster].needs.size()) {
+          path.emplace_back(links_[cluster].needs[next++], 0);
           continue;
         }
-        if (!is_placed[group]) block.push_back(std::move(groups_[group]));
-        is_placed[group] = true;
+        if (!is_placed[cluster]) block.push_back(std::move(clusters_[cluster]));
+        is_placed[cluster] = true;
         path.pop_back();
       }
     };
@@ -345,12 +350,12 @@ class Fuser {
     for (const Parameter& parameter : context_.program.parameters)
       if (parameter.new_value >= 0) new_values.insert(storage_of(graph_, graph_.root().results[parameter.new_value]));
     std::vector<int> early, late;
-    for (int i = 0; i < std::ssize(groups_); ++i) {
-      const Group& group = groups_[i];
-      const bool is_fill =
-          (group.kind == Kind::pointwise || group.kind == Kind::allocation) && group.reads.empty() && !group.can_fail;
+    for (int i = 0; i < std::ssize(clusters_); ++i) {
+      const Cluster& cluster = clusters_[i];
+      const bool is_fill = (cluster.kind == Kind::pointwise || cluster.kind == Kind::allocation) &&
+                           cluster.reads.empty() && !cluster.can_fail;
       const bool updates =
-          group.needs_health || std::ranges::any_of(group.stores, [&](Value v) { return new_values.contains(v); });
+          cluster.needs_health || std::ranges::any_of(cluster.stores, [&](Value v) { return new_values.contains(v); });
       (is_fill || updates ? late : early).push_back(i);
     }
     for (int i : joined(early, late)) place_with_needs(i);
@@ -361,7 +366,7 @@ class Fuser {
   const Graph& graph_;
   const Placement& placement_;
   RegionId region_;
-  Block groups_, deferred_;
+  Block clusters_, deferred_;
   std::vector<Links> links_;
   std::unordered_map<Value, int> buffer_makers_, register_makers_, last_readers_;
   std::set<int> fallible_;

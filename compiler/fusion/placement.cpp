@@ -364,8 +364,6 @@ class Placer {
 
 Placement place(const Specialised& program, const Target& target) { return Placer(program, target).run(); }
 
-bool is_ranged(const Node& reduce) { return std::ssize(reduce.args) > int64_t{2} * reduce.results; }
-
 bool suits_library(const Graph& graph, Value contract, const Target& target) {
   const Sizes& shape = graph.shape(contract);
   const int64_t m = graph.typical(shape[shape.size() - 2]), n = graph.typical(shape.back());
@@ -384,20 +382,6 @@ Value library_operand(const Graph& graph, Value operand) {
   const bool is_matrix = AffineView{head(view.shape, batch), head(view.strides, batch)}.coalesced().shape.size() <= 1 &&
                          (spans(batch, batch + 1) || spans(batch + 1, batch));
   return is_matrix ? source : operand;
-}
-
-Context::Context(const Specialised& specialised, const Target& machine, bool is_deterministic)
-    : program(specialised),
-      graph(specialised.graph),
-      target(machine),
-      deterministic(is_deterministic),
-      placement(place(specialised, machine)) {
-  for (size_t i = 0; i < program.parameters.size(); ++i) parameters_[graph.root().params[i]] = &program.parameters[i];
-}
-
-const Parameter* Context::parameter(Value v) const {
-  const auto found = parameters_.find(v);
-  return found == parameters_.end() ? nullptr : found->second;
 }
 
 }  // namespace tfc::compiler

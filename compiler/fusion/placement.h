@@ -2,54 +2,18 @@
 
 // The first half of fusion: which values get a buffer, and which are computed anew wherever they are used.
 
-#include <unordered_map>
-
-#include "compiler/target.h"
-#include "compiler/transform/specialise.h"
+#include "compiler/cluster/context.h"
 
 namespace tfc::compiler {
-
-struct Placement {
-  /// The Plan holds it in a register, and hands it to kernels as an argument.
-  std::vector<bool> on_host;
-  /// Some step computes it for its own sake. For an op with results, that step is the op's.
-  std::vector<bool> realised;
-  /// Its users take it from that step. Views and constants are cheaper to compute again, though they are realised.
-  std::vector<bool> loaded;
-  /// Something other than a kernel needs its buffer.
-  std::vector<bool> pinned;
-  /// A reduction that the lanes of a subgroup compute together inside another one, whose results they run along.
-  std::vector<bool> nested;
-  /// Why a value that could have been inlined is not.
-  std::unordered_map<ir::Value, const char*> reasons;
-};
 
 Placement place(const Specialised& program, const Target& target);
 
 /// Finds the integers and truth values that follow from sizes alone, through the host's loops too.
 std::vector<bool> host_values(const Specialised& program);
 
-bool is_ranged(const ir::Node& reduce);
 /// Whether a product is worth handing to the device's library, which cannot fuse anything into it.
 bool suits_library(const ir::Graph& graph, ir::Value contract, const Target& target);
 /// The buffer from which the library reads an operand.
 ir::Value library_operand(const ir::Graph& graph, ir::Value operand);
-
-/// What every pass after placement looks at.
-struct Context {
-  Context(const Specialised& specialised, const Target& machine, bool is_deterministic);
-
-  /// Null unless the value is an argument.
-  const Parameter* parameter(ir::Value v) const;
-
-  const Specialised& program;
-  const ir::Graph& graph;
-  const Target& target;
-  bool deterministic;
-  Placement placement;
-
- private:
-  std::unordered_map<ir::Value, const Parameter*> parameters_;
-};
 
 }  // namespace tfc::compiler

@@ -57,6 +57,9 @@ struct Node {
   int origin = -1;
 };
 
+/// Whether a `reduce` has a begin and an end for each row.
+inline bool is_ranged(const Node& reduce) { return std::ssize(reduce.args) > int64_t{2} * reduce.results; }
+
 struct Region {
   enum class Kind : uint8_t {
     root,

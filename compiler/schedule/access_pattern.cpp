@@ -3,16 +3,18 @@
 #include <algorithm>
 #include <bit>
 
+#include "compiler/emit/survey.h"
+
 namespace tfc::compiler {
 
 using namespace ir;
 
-AccessPattern::AccessPattern(const Context& context, const Group& group) : graph_(context.graph) {
-  for (const Item& item : group.items) {
+AccessPattern::AccessPattern(const Context& context, const Cluster& cluster) : graph_(context.graph) {
+  for (const Item& item : cluster.items) {
     if (item.level == Item::Level::row) continue;
     surveys_.push_back(&item.survey);
     for (Value v : values_of(graph_, item.op))
-      if (graph_[item.op].op != Op::reduce && std::ranges::count(group.stores, v) > 0) stores_.push_back(v);
+      if (graph_[item.op].op != Op::reduce && std::ranges::count(cluster.stores, v) > 0) stores_.push_back(v);
   }
 }
 

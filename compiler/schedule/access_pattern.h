@@ -1,15 +1,15 @@
 #pragma once
 
-// What a group's surveys say about how its threads should be laid over its elements.
+// What a cluster's surveys say about how its threads should be laid over its elements.
 
-#include "compiler/fusion/group.h"
+#include "compiler/cluster/cluster.h"
 
 namespace tfc::compiler {
 
 class AccessPattern {
  public:
   /// Of the items that run for each element.
-  AccessPattern(const Context& context, const Group& group);
+  AccessPattern(const Context& context, const Cluster& cluster);
   AccessPattern(const Context& context, const Survey& survey);
 
   /// About how many memory transactions neighbouring threads cause if their elements are `step` apart. Reads that stay

@@ -67,7 +67,7 @@ void ColumnTotals::publish(const Size& group) {
   });
 }
 
-Launch ColumnTotals::finish(const Group& group) const {
+Launch ColumnTotals::finish(const Cluster& cluster) const {
   const int side_by_side = e_.target.is_gpu ? 8 : e_.target.subgroup_size, sharers = e_.target.is_gpu ? 32 : 1;
   Evaluator e(e_.context, side_by_side * sharers, folds_);
   const Folds folds(e, folds_);
@@ -91,8 +91,8 @@ Launch ColumnTotals::finish(const Group& group) const {
   const Values own =
       sweep(e, {groups_, 0, groups_, sharer, sharers, 1, e.target.is_gpu ? 8 : 1}, folds.identities(), step);
   folds.provide(column.index, combine_apart(e, own, side_by_side, leads, folds));
-  for (int phase = 0; phase < group.phases(); ++phase)
-    emit_items(e, group, {{column.index, e.both(column.mask, leads)}}, Item::Level::column, phase);
+  for (int phase = 0; phase < cluster.phases(); ++phase)
+    emit_items(e, cluster, {{column.index, e.both(column.mask, leads)}}, Item::Level::column, phase);
   return e.finish(tiles, "column totals");
 }
 

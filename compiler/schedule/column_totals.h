@@ -16,7 +16,7 @@ class ColumnTotals {
   void add(const ir::Values& folds, const ir::Size& copy, const Point& row, const Points& columns);
   void publish(const ir::Size& group);
   /// The kernel that combines what the groups have published, and stores the results.
-  Launch finish(const Group& group) const;
+  Launch finish(const Cluster& cluster) const;
 
  private:
   Evaluator& e_;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "compiler/emit/survey.h"
 #include "compiler/schedule/access_pattern.h"
 #include "compiler/schedule/product.h"
 #include "compiler/schedule/schedule.h"
@@ -47,12 +48,12 @@ Blocking blocking_for(const Context& context, const ProductSizes& sizes) {
 
 }  // namespace
 
-Launch schedule_cpu_product(const Context& context, const Group& group) {
+Launch schedule_cpu_product(const Context& context, const Cluster& cluster) {
   const int64_t lanes = context.target.subgroup_size;
-  const Values& operands = context.graph[group.op()].args;
-  Evaluator e(context, static_cast<int>(lanes), group.ops());
-  const Blocking blocking = blocking_for(context, ProductSizes(context.graph, group.op()));
-  ProductTile tile(e, group, blocking.rows, blocking.columns);
+  const Values& operands = context.graph[cluster.op()].args;
+  Evaluator e(context, static_cast<int>(lanes), cluster.ops());
+  const Blocking blocking = blocking_for(context, ProductSizes(context.graph, cluster.op()));
+  ProductTile tile(e, cluster, blocking.rows, blocking.columns);
   const ProductSizes& sizes = tile.sizes;
   const int64_t height = blocking.register_rows, vectors = blocking.register_vectors, width = vectors * lanes;
   // Rows a power of two apart would compete for one set of the cache.
@@ -66,7 +67,8 @@ Launch schedule_cpu_product(const Context& context, const Group& group) {
   const Size panels_down = ceil_div(rows, height), panels_across = ceil_div(columns, width);
   const Survey right_survey = survey(context, operands[1], true);
   // Otherwise sums wait in memory, where a loop can finish them with one copy of the code.
-  const bool finishes_in_registers = sizes.k.range().max <= depth && group.cost() - group.items[0].survey.cost <= 16;
+  const bool finishes_in_registers =
+      sizes.k.range().max <= depth && cluster.cost() - cluster.items[0].survey.cost <= 16;
 
   const auto multiply_panels = [&](const Size& i, const Size& j, const Size& count, Value is_first) {
     const auto place = [&](int64_t k) {

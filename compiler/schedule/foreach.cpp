@@ -26,9 +26,9 @@ Values first_results(const Graph& graph, Value op) {
 
 class ForeachWriter {
  public:
-  ForeachWriter(const Context& context, const Group& group)
+  ForeachWriter(const Context& context, const Cluster& cluster)
       : graph_(context.graph),
-        op_(group.op()),
+        op_(cluster.op()),
         node_(graph_[op_]),
         body_(graph_.region_of(op_)),
         count_(node_.ints[0]),
@@ -171,18 +171,21 @@ class ForeachWriter {
 
 }  // namespace
 
-Launch schedule_foreach(const Context& context, const Group& group) { return ForeachWriter(context, group).write(); }
+Launch schedule_foreach(const Context& context, const Cluster& cluster) {
+  return ForeachWriter(context, cluster).write();
+}
 
-Values member_donors(const Graph& graph, const Group& group, Value stored) {
-  const Node& node = graph[group.op()];
-  const Values firsts = first_results(graph, group.op());
+Values member_donors(const Graph& graph, const Cluster& cluster, Value stored) {
+  const Node& node = graph[cluster.op()];
+  const Values firsts = first_results(graph, cluster.op());
   const size_t result = std::ranges::upper_bound(firsts, stored) - firsts.begin() - 1;
   Values donors;
-  if (graph.rank(graph.region_of(group.op()).results[result]) == 0) return donors;
+  if (graph.rank(graph.region_of(cluster.op()).results[result]) == 0) return donors;
   for (size_t i = stored - firsts[result]; i < node.args.size(); i += node.ints[0]) {
     // Another member, or the body by index, may read the same buffer.
     const Value read = storage_of(graph, node.args[i]);
-    if (size_of(graph.dtype(read)) == size_of(graph.dtype(stored)) && std::ranges::count(group.shared_reads, read) == 0)
+    if (size_of(graph.dtype(read)) == size_of(graph.dtype(stored)) &&
+        std::ranges::count(cluster.shared_reads, read) == 0)
       donors.push_back(read);
   }
   return donors;

@@ -48,9 +48,9 @@ struct Slice {
 
 }  // namespace
 
-Launch schedule_gpu_product(const Context& context, const Group& group) {
+Launch schedule_gpu_product(const Context& context, const Cluster& cluster) {
   const Graph& graph = context.graph;
-  const ProductSizes sizes(graph, group.op());
+  const ProductSizes sizes(graph, cluster.op());
   const int64_t m = graph.typical(sizes.m), n = graph.typical(sizes.n);
   int64_t rows = power_of_two(m, 16, 64), columns = power_of_two(n, 16, 64);
   const auto tiles = [&] {
@@ -64,9 +64,9 @@ Launch schedule_gpu_product(const Context& context, const Group& group) {
                                        std::max(rows, columns));
   const int64_t depth = power_of_two(graph.typical(sizes.k), shallowest, std::max(shallowest, deepest));
 
-  Evaluator e(context, threads, group.ops());
-  ProductTile tile(e, group, rows, columns);
-  const Values& operands = graph[group.op()].args;
+  Evaluator e(context, threads, cluster.ops());
+  ProductTile tile(e, cluster, rows, columns);
+  const Values& operands = graph[cluster.op()].args;
   Slice left{rows, depth, is_row_major(context, operands[0])},
       right{columns, depth, !is_row_major(context, operands[1])};
   for (Slice* slice : {&left, &right})

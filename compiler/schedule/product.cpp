@@ -11,8 +11,8 @@ ProductSizes::ProductSizes(const Graph& graph, Value contract)
       k(graph.shape(graph[contract].args[0]).back()),
       accumulator(accumulator_of(graph.dtype(contract))) {}
 
-ProductTile::ProductTile(Evaluator& evaluator, const Group& group, int64_t rows, int64_t columns)
-    : sizes(evaluator.graph, group.op()), e_(evaluator), group_(group) {
+ProductTile::ProductTile(Evaluator& evaluator, const Cluster& cluster, int64_t rows, int64_t columns)
+    : sizes(evaluator.graph, cluster.op()), e_(evaluator), cluster_(cluster) {
   const Sizes grid{sizes.batch, ceil_div(sizes.m, rows), ceil_div(sizes.n, columns)};
   groups = product(grid);
   const Sizes index = unflatten(e_.group(groups), grid);
@@ -33,11 +33,11 @@ Value ProductTile::element(Value matrix, const Size& row, const Size& column) {
 }
 
 Value ProductTile::left(const Size& row, const Size& depth) {
-  return element(e_.graph[group_.op()].args[0], first_row + row, depth);
+  return element(e_.graph[cluster_.op()].args[0], first_row + row, depth);
 }
 
 Value ProductTile::right(const Size& depth, const Size& column) {
-  return element(e_.graph[group_.op()].args[1], depth, first_column + column);
+  return element(e_.graph[cluster_.op()].args[1], depth, first_column + column);
 }
 
 Value ProductTile::multiply_add(Value a, Value b, Value sum) {
@@ -62,9 +62,9 @@ void ProductTile::finish(const Points& points, const Values& sums) {
   for (size_t i = 0; i < points.size(); ++i) {
     if (points[i].mask != no_value && e_.b.graph().constant(points[i].mask) == Bits{0}) continue;
     inside.push_back(points[i]);
-    e_.provide(group_.op(), points[i].index, e_.b.cast(sums[i], e_.graph.dtype(group_.op())));
+    e_.provide(cluster_.op(), points[i].index, e_.b.cast(sums[i], e_.graph.dtype(cluster_.op())));
   }
-  emit_items(e_, group_, inside);
+  emit_items(e_, cluster_, inside);
 }
 
 }  // namespace tfc::compiler

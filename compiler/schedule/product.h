@@ -15,7 +15,7 @@ struct ProductSizes {
 
 class ProductTile {
  public:
-  ProductTile(Evaluator& evaluator, const Group& group, int64_t rows, int64_t columns);
+  ProductTile(Evaluator& evaluator, const Cluster& cluster, int64_t rows, int64_t columns);
 
   const ProductSizes sizes;
   ir::Size groups;
@@ -29,14 +29,14 @@ class ProductTile {
   Point result(const ir::Size& row, const ir::Size& column);
   /// That of the first element of a row that exists.
   ir::Size start_of_row(const ir::Size& row);
-  /// Runs the group's items on finished sums.
+  /// Runs the cluster's items on finished sums.
   void finish(const Points& points, const ir::Values& sums);
 
  private:
   ir::Value element(ir::Value matrix, const ir::Size& row, const ir::Size& column);
 
   Evaluator& e_;
-  const Group& group_;
+  const Cluster& cluster_;
   ir::Size member_;
 };
 

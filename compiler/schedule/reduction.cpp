@@ -18,17 +18,18 @@ using namespace ir;
 
 class ReductionWriter {
  public:
-  ReductionWriter(const Context& context, const Group& group)
-      : group_(group), l_(lay_out_rows(context, group)), e_(context, l_.threads, group.ops()) {
+  ReductionWriter(const Context& context, const Cluster& cluster)
+      : cluster_(cluster), l_(lay_out_rows(context, cluster)), e_(context, l_.threads, cluster.ops()) {
     // No GPU that tfc supports holds fewer groups than this.
     e_.kernel().groups_per_processor = std::min(l_.resident / l_.threads, 16);
   }
 
   std::vector<Launch> write() {
-    if (!e_.target.is_gpu && l_.is_across && l_.row_vector == 1 && group_.phases() > 1 && !has_range(e_.graph, group_))
-      memo_.emplace(e_, group_);
+    if (!e_.target.is_gpu && l_.is_across && l_.row_vector == 1 && cluster_.phases() > 1 &&
+        !has_range(e_.graph, cluster_))
+      memo_.emplace(e_, cluster_);
     std::vector<Launch> launches;
-    const Values down = reductions_of(e_.graph, group_, -1, Item::Level::column);
+    const Values down = reductions_of(e_.graph, cluster_, -1, Item::Level::column);
     if (down.empty()) {
       launches.push_back(l_.is_batched ? write_batches() : write_tiles());
       return launches;
@@ -36,19 +37,19 @@ class ReductionWriter {
     // Each group goes through many rows, and a second launch combines the totals that they leave.
     const int64_t wanted =
         e_.target.is_gpu ? e_.target.processors * tuned("column_groups", 1024) / l_.threads : e_.target.processors;
-    const Size tiles = ceil_div(group_.rows, l_.rows_of_group()), groups = max(min(floor_div(tiles, 8), wanted), 1),
+    const Size tiles = ceil_div(cluster_.rows, l_.rows_of_group()), groups = max(min(floor_div(tiles, 8), wanted), 1),
                each = ceil_div(tiles, groups);
     const Size group = e_.group(groups);
-    columns_.emplace(e_, down, group_.columns, l_.rows_of_group(), groups);
+    columns_.emplace(e_, down, cluster_.columns, l_.rows_of_group(), groups);
     for_each(e_, min(each, tiles - group * each), [&](const Size& i) {
       find_rows(0, e_.trusted(group * each + i, tiles).index);
-      for (int phase = 0; phase < group_.phases(); ++phase) run_phase(phase);
+      for (int phase = 0; phase < cluster_.phases(); ++phase) run_phase(phase);
       if (l_.sharers > e_.lanes()) e_.barrier();
     });
     columns_->publish(group);
-    Launch last = columns_->finish(group_);
+    Launch last = columns_->finish(cluster_);
     launches.push_back(e_.finish(
-        groups, fmt::format("row and column reduction: {} threads a row, {} passes", l_.sharers, group_.phases())));
+        groups, fmt::format("row and column reduction: {} threads a row, {} passes", l_.sharers, cluster_.phases())));
     launches.push_back(std::move(last));
     return launches;
   }
@@ -56,7 +57,7 @@ class ReductionWriter {
  private:
   Launch write_tiles() {
     const Size tiles_in_run = ceil_div(l_.run, l_.rows_of_group());
-    const Size runs = l_.run == group_.rows ? 1 : floor_div(group_.rows, l_.run);
+    const Size runs = l_.run == cluster_.rows ? 1 : floor_div(cluster_.rows, l_.run);
     const Sizes grid{l_.splits, ceil_div(runs, l_.runs_in_turn), tiles_in_run};
     const Size groups = product(grid);
     Sizes index = unflatten(e_.group(groups), grid);
@@ -67,7 +68,7 @@ class ReductionWriter {
     const auto together = [&](Value fold, const Size& row) { return fold_in_subgroup(fold, row); };
     e_.fold_together = together;
     const auto run_phases = [&] {
-      for (int phase = 0; phase < group_.phases() && group_.rows != 0; ++phase) run_phase(phase);
+      for (int phase = 0; phase < cluster_.phases() && cluster_.rows != 0; ++phase) run_phase(phase);
     };
     if (l_.runs_in_turn == 1) {
       run_phases();
@@ -81,13 +82,13 @@ class ReductionWriter {
     }
     const std::string name =
         fmt::format("{}{} reduction: {} threads a row, {} pass{}", l_.splits == 1 ? "" : "split ",
-                    l_.is_across ? "row" : "column", l_.sharers, group_.phases(), group_.phases() > 1 ? "es" : "");
+                    l_.is_across ? "row" : "column", l_.sharers, cluster_.phases(), cluster_.phases() > 1 ? "es" : "");
     return e_.finish(groups, with_details(name));
   }
 
   /// Adds the choices that a schedule's name does not show.
   std::string with_details(std::string name) const {
-    if (has_range(e_.graph, group_)) name += ", over ranges";
+    if (has_range(e_.graph, cluster_)) name += ", over ranges";
     if (memo_ && memo_->keeps_values()) name += ", values kept between passes";
     if (l_.runs_in_turn > 1) name += ", a table in registers";
     return name;
@@ -95,9 +96,9 @@ class ReductionWriter {
 
   Launch write_batches() {
     const int64_t lanes = l_.threads;
-    const Size groups = ceil_div(group_.rows, lanes), first = e_.group(groups) * lanes;
-    const Size count = min(group_.rows - first, lanes);
-    const Folds folds(e_, reductions_of(e_.graph, group_, 0));
+    const Size groups = ceil_div(cluster_.rows, lanes), first = e_.group(groups) * lanes;
+    const Size count = min(cluster_.rows - first, lanes);
+    const Folds folds(e_, reductions_of(e_.graph, cluster_, 0));
     sharer_ = e_.thread();
     std::vector<Buffer> memory;
     for (Value v : folds.identities()) memory.push_back(e_.new_buffer(Op::group_buffer, e_.b.dtype(v), lanes * lanes));
@@ -106,7 +107,7 @@ class ReductionWriter {
       for (size_t i = 0; i < totals.size(); ++i) e_.store(memory[i], place, totals[i]);
     };
     for_each(e_, count, [&](const Size& i) {
-      rows_ = {e_.trusted(first + i, group_.rows)};
+      rows_ = {e_.trusted(first + i, cluster_.rows)};
       keep(i, sweep_rows(folds, 0));
     });
     for_each(e_, lanes - count, [&](const Size& i) { keep(count + i, folds.identities()); });
@@ -114,9 +115,9 @@ class ReductionWriter {
     std::vector<Values> totals(lanes);
     for (int64_t row = 0; row < lanes; ++row)
       for (const Buffer& buffer : memory) totals[row].push_back(e_.load(buffer, row * lanes + sharer_));
-    const Point own = e_.bounded(first + sharer_, group_.rows);
+    const Point own = e_.bounded(first + sharer_, cluster_.rows);
     folds.provide(own.index, combine_rows_into_lanes(e_, totals, folds));
-    emit_items(e_, group_, {own}, Item::Level::row);
+    emit_items(e_, cluster_, {own}, Item::Level::row);
     return e_.finish(groups, with_details(fmt::format("row reduction: {} rows at a time", lanes)));
   }
 
@@ -165,9 +166,9 @@ class ReductionWriter {
   }
 
   void run_phase(int phase) {
-    const Folds folds(e_, reductions_of(e_.graph, group_, phase));
+    const Folds folds(e_, reductions_of(e_.graph, cluster_, phase));
     Values totals = sweep_rows(folds, phase);
-    const bool is_last = phase + 1 == group_.phases();
+    const bool is_last = phase + 1 == cluster_.phases();
     const Value leads = e_.equal(sharer_, 0);
     const auto share = [&](const Values& own) {
       const auto combine = [&](const Values& a, const Values& b) { return combined(folds, a, b); };
@@ -182,16 +183,16 @@ class ReductionWriter {
         points.push_back({rows_[row].index, e_.both(rows_[row].mask, leads)});
         return Values{};
       });
-      emit_items(e_, group_, points, Item::Level::row, phase);
+      emit_items(e_, cluster_, points, Item::Level::row, phase);
     };
     if (!folds.empty()) totals = share(totals);
     if (l_.splits == 1) return finish(totals);
 
     std::vector<Buffer> partial;
     for (Value v : folds.identities())
-      partial.push_back(e_.scratch(e_.b.dtype(v), l_.splits * group_.rows * min(l_.splits - 1, 1)));
+      partial.push_back(e_.scratch(e_.b.dtype(v), l_.splits * cluster_.rows * min(l_.splits - 1, 1)));
     const auto place = [&](size_t row, const Size& split) {
-      return l_.is_across ? rows_[row].index * l_.splits + split : split * group_.rows + rows_[row].index;
+      return l_.is_across ? rows_[row].index * l_.splits + split : split * cluster_.rows + rows_[row].index;
     };
     const Value is_split = e_.less(1, l_.splits);
     const auto publish = [&] {
@@ -225,19 +226,19 @@ class ReductionWriter {
   /// This thread's totals for its rows.
   Values sweep_rows(const Folds& folds, int phase) {
     const int64_t round = int64_t{l_.sharers} * l_.vector * l_.unroll;
-    if (!has_range(e_.graph, group_)) {
-      const Size count = l_.splits == 1 ? group_.columns : ceil_div(group_.columns, l_.splits * round) * round;
+    if (!has_range(e_.graph, cluster_)) {
+      const Size count = l_.splits == 1 ? cluster_.columns : ceil_div(cluster_.columns, l_.splits * round) * round;
       return sweep_span(folds, phase, rows_, split_ * count, count);
     }
     // Rows with one range share a loop.
-    const Value main = reductions_of(e_.graph, group_)[0];
+    const Value main = reductions_of(e_.graph, cluster_)[0];
     Values totals;
     for (size_t first = 0, last = 0; first < rows_.size(); first = last) {
       const auto range = e_.range(main, rows_[first].index);
       while (last < rows_.size() && e_.range(main, rows_[last].index) == range) ++last;
       const Value length = e_.b.select(e_.mask_of(range.second - range.first), e_.number(range.second - range.first),
                                        e_.b.constant(e_.b.dtype(e_.number(range.second - range.first)), 0));
-      const int64_t longest = group_.columns.range().max;
+      const int64_t longest = cluster_.columns.range().max;
       totals = joined(std::move(totals), sweep_span(folds, phase, part(rows_, first, last - first), range.first,
                                                     max(e_.symbol(length, {-longest, longest}), 0)));
     }
@@ -259,8 +260,8 @@ class ReductionWriter {
       Points all;
       for (const Point& row : rows) {
         // What a row past the end adds up is never used, so it needs no mask of its own there.
-        by_row.push_back(in_row(e_, {row.index, no_value}, group_.columns, columns));
-        all = joined(std::move(all), in_row(e_, row, group_.columns, columns));
+        by_row.push_back(in_row(e_, {row.index, no_value}, cluster_.columns, columns));
+        all = joined(std::move(all), in_row(e_, row, cluster_.columns, columns));
       }
       // Rows side by side hide each other's latency, and adding term by term makes each product and sum one
       // instruction.
@@ -269,15 +270,15 @@ class ReductionWriter {
       for (size_t first = 0; first < columns.size(); first += together)
         next = add(next, [&](size_t row) { return folds.inputs(part(by_row[row], first, together)); });
       if (columns_)
-        columns_->add(reductions_of(e_.graph, group_, phase, Item::Level::column), floor_div(e_.thread(), l_.sharers),
+        columns_->add(reductions_of(e_.graph, cluster_, phase, Item::Level::column), floor_div(e_.thread(), l_.sharers),
                       rows[0], columns);
-      emit_items(e_, group_, all, Item::Level::element, phase);
+      emit_items(e_, cluster_, all, Item::Level::element, phase);
       return next;
     };
     const Values initial = head(identities(folds), each * rows.size());
     const auto span = [&](const Size& first, const Size& length) {
       return sweep(
-          e_, {group_.columns, first, length, sharer_, l_.sharers, l_.vector, l_.unroll, false, l_.is_compute_bound},
+          e_, {cluster_.columns, first, length, sharer_, l_.sharers, l_.vector, l_.unroll, false, l_.is_compute_bound},
           initial, step);
     };
     // A float stops growing once its terms are small beside it, so long sums are sums of blocks.
@@ -293,7 +294,7 @@ class ReductionWriter {
     });
   }
 
-  const Group& group_;
+  const Cluster& cluster_;
   RowLayout l_;
   Evaluator e_;
   Size split_, tile_, sharer_;
@@ -304,8 +305,8 @@ class ReductionWriter {
 
 }  // namespace
 
-std::vector<Launch> schedule_reduction(const Context& context, const Group& group) {
-  return ReductionWriter(context, group).write();
+std::vector<Launch> schedule_reduction(const Context& context, const Cluster& cluster) {
+  return ReductionWriter(context, cluster).write();
 }
 
 }  // namespace tfc::compiler

@@ -2,7 +2,7 @@
 
 // How a reduction's rows and columns are dealt out to threads.
 
-#include "compiler/fusion/group.h"
+#include "compiler/cluster/cluster.h"
 
 namespace tfc::compiler {
 
@@ -32,11 +32,11 @@ struct RowLayout {
   int64_t rows_of_group() const { return int64_t{threads} / sharers * row_vector * row_unroll; }
 };
 
-RowLayout lay_out_rows(const Context& context, const Group& group);
+RowLayout lay_out_rows(const Context& context, const Cluster& cluster);
 
 /// The reductions along the rows, or down the columns, of one phase or of all for -1.
-ir::Values reductions_of(const ir::Graph& graph, const Group& group, int phase = -1,
+ir::Values reductions_of(const ir::Graph& graph, const Cluster& cluster, int phase = -1,
                          Item::Level level = Item::Level::element);
-bool has_range(const ir::Graph& graph, const Group& group);
+bool has_range(const ir::Graph& graph, const Cluster& cluster);
 
 }  // namespace tfc::compiler

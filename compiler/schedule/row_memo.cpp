@@ -6,13 +6,13 @@ namespace tfc::compiler {
 
 using namespace ir;
 
-RowMemo::RowMemo(Evaluator& evaluator, const Group& group) : e_(evaluator), group_(group) {
+RowMemo::RowMemo(Evaluator& evaluator, const Cluster& cluster) : e_(evaluator), cluster_(cluster) {
   constexpr int64_t longest_row = 1 << 12;
   constexpr size_t most_entries = 4;
-  if (group.columns.range().max > longest_row) return;
-  for (int phase = 0; phase < group.phases(); ++phase) {
+  if (cluster.columns.range().max > longest_row) return;
+  for (int phase = 0; phase < cluster.phases(); ++phase) {
     std::unordered_set<Value> seen;
-    for (const Item& item : group.items) {
+    for (const Item& item : cluster.items) {
       const Node& node = e_.graph[item.op];
       if (item.phase != phase || item.level != Item::Level::element) continue;
       for (Value x : node.op == Op::reduce ? node.args : Values{item.op}) collect(x, phase, seen);
@@ -22,16 +22,16 @@ RowMemo::RowMemo(Evaluator& evaluator, const Group& group) : e_(evaluator), grou
   if (entries_.size() > most_entries) entries_.clear();
   for (Entry& entry : entries_)
     entry.memory =
-        e_.new_buffer(Op::group_buffer, e_.graph.dtype(entry.value), std::max<int64_t>(group.columns.range().max, 1));
+        e_.new_buffer(Op::group_buffer, e_.graph.dtype(entry.value), std::max<int64_t>(cluster.columns.range().max, 1));
 }
 
 /// Follows the ops that keep an element's position.
 void RowMemo::collect(Value v, int phase, std::unordered_set<Value>& seen) {
   constexpr int least_cost = 8;
   const Node& node = e_.graph[v];
-  const bool is_loaded = e_.context.placement.loaded[v] && std::ranges::count(group_.items, v, &Item::op) == 0;
+  const bool is_loaded = e_.context.placement.loaded[v] && std::ranges::count(cluster_.items, v, &Item::op) == 0;
   if (!(is_elementwise(node.op) || node.op == Op::reshape) || is_loaded ||
-      node.type.numel() != group_.rows * group_.columns || !seen.insert(v).second)
+      node.type.numel() != cluster_.rows * cluster_.columns || !seen.insert(v).second)
     return;
   if (info(node.op).cost < least_cost) {
     for (Value x : node.args) collect(x, phase, seen);
@@ -43,7 +43,7 @@ void RowMemo::collect(Value v, int phase, std::unordered_set<Value>& seen) {
 }
 
 void RowMemo::visit(int phase, const Point& row, const Points& columns) {
-  const auto position = [&](const Point& column) { return row.index * group_.columns + column.index; };
+  const auto position = [&](const Point& column) { return row.index * cluster_.columns + column.index; };
   for (const Entry& entry : entries_)
     if (entry.first_phase < phase && phase <= entry.last_phase)
       for (const Point& column : columns)

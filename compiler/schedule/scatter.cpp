@@ -17,8 +17,8 @@ enum class Rivals : uint8_t { none, own_lanes, any };
 
 class ScatterWriter {
  public:
-  ScatterWriter(const Context& context, const Group& group, int threads)
-      : op_(group.op()),
+  ScatterWriter(const Context& context, const Cluster& cluster, int threads)
+      : op_(cluster.op()),
         node_(context.graph[op_]),
         how_(static_cast<Atomic>(node_.ints[2])),
         threads_(threads),
@@ -162,39 +162,39 @@ class ScatterWriter {
 
 }  // namespace
 
-Launch schedule_scatter(const Context& context, const Group& group) {
+Launch schedule_scatter(const Context& context, const Cluster& cluster) {
   const Graph& graph = context.graph;
   const Target& target = context.target;
-  const Node& node = graph[group.op()];
+  const Node& node = graph[cluster.op()];
   const Size block = product(tail(node.type.shape, node.args.size() - 3));
   const int64_t width = graph.typical(block);
   const bool is_unique = node.ints[3] != 0;
   if (target.is_gpu) {
     const bool order_matters = is_float(node.type.dtype) || static_cast<Atomic>(node.ints[2]) == Atomic::exchange;
     if (!is_unique && context.deterministic && order_matters)
-      return ScatterWriter(context, group, block == 1 ? 1 : power_of_two(width, 32, 256))
+      return ScatterWriter(context, cluster, block == 1 ? 1 : power_of_two(width, 32, 256))
           .by_owners(int64_t{4} * target.processors);
     const int wide = 16 / std::max(size_of(node.type.dtype), 4);
     const Size length = node.type.numel();
     if (!is_unique && static_cast<Atomic>(node.ints[2]) != Atomic::exchange && size_of(node.type.dtype) >= 4 &&
         length.range().max <= most_private_bytes / size_of(node.type.dtype) &&
         graph.typical(graph.type(node.args[1]).numel()) > 16 * (graph.typical(length) + 1024))
-      return ScatterWriter(context, group, 512).in_private_copies(wide);
+      return ScatterWriter(context, cluster, 512).in_private_copies(wide);
     // An update waits for its index and often for a gather too, so a thread keeps several on their way.
     const bool adds_vectors =
         node.type.dtype == f32 && static_cast<Atomic>(node.ints[2]) == Atomic::add && target.has_wide_atomics;
     const int vector = (is_unique || adds_vectors) && divides(wide, block) ? wide : 1;
-    const bool is_light = vector == 1 && AccessPattern(context, group).work() <= 200 &&
+    const bool is_light = vector == 1 && AccessPattern(context, cluster).work() <= 200 &&
                           graph.typical(graph.type(node.args[1]).numel()) >= int64_t{target.processors} * 8192;
-    return ScatterWriter(context, group, 256)
+    return ScatterWriter(context, cluster, 256)
         .all_at_once(vector, is_light ? static_cast<int>(tuned("scatter_unroll", 4)) : 1, 1);
   }
   const int lanes = target.subgroup_size;
-  if (is_unique && width < lanes) return ScatterWriter(context, group, lanes).all_at_once(1, 1, 512);
-  if (width < lanes) return ScatterWriter(context, group, lanes).in_parts();
+  if (is_unique && width < lanes) return ScatterWriter(context, cluster, lanes).all_at_once(1, 1, 512);
+  if (width < lanes) return ScatterWriter(context, cluster, lanes).in_parts();
   // Every owner reads every index, which only wide rows pay for.
   const int64_t owners = std::min(power_of_two(target.cores, 1, 64), power_of_two(width / 16, 1, 64));
-  return ScatterWriter(context, group, lanes).by_owners(owners);
+  return ScatterWriter(context, cluster, lanes).by_owners(owners);
 }
 
 }  // namespace tfc::compiler

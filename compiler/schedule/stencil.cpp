@@ -24,7 +24,7 @@ constexpr int64_t farthest_read = 4, most_rounds = 16, most_instructions = 6000;
 
 class StencilWriter {
  public:
-  StencilWriter(const Context& context, const Group& loop)
+  StencilWriter(const Context& context, const Cluster& loop)
       : context_(context),
         graph_(context.graph),
         loop_(loop),
@@ -43,12 +43,12 @@ class StencilWriter {
     store_tiles(e);
     if (!is_local_ || e.kernel().group_bytes() > context_.target.group_memory) return std::nullopt;
 
-    Group summary{.kind = Group::Kind::pointwise,
-                  .columns = product(shape_),
-                  .reads = carries(),
-                  .stores = graph_.results(loop_.op())};
+    Cluster summary{.kind = Cluster::Kind::pointwise,
+                    .columns = product(shape_),
+                    .reads = carries(),
+                    .stores = graph_.results(loop_.op())};
     for (int round = 0; round < rounds_; ++round)
-      for (const Group& stage : stages_) summary.items = joined(std::move(summary.items), stage.items);
+      for (const Cluster& stage : stages_) summary.items = joined(std::move(summary.items), stage.items);
     return Stencil{e.finish(product(tiles), fmt::format("stencil: {} rounds a launch", rounds_)), rounds_,
                    std::move(summary)};
   }
@@ -80,11 +80,11 @@ class StencilWriter {
     const auto fits = [&](Value v) {
       return is_grid(v) && !context_.placement.on_host[v] && graph_.type(v).numel() == product(shape_);
     };
-    for (const Group& stage : stages_) {
+    for (const Cluster& stage : stages_) {
       const auto is_plain = [&](const Item& item) {
         return graph_.type(item.op).kind == Type::Kind::tensor && fits(item.op);
       };
-      if (stage.kind != Group::Kind::pointwise || stage.can_fail || stage.needs_health ||
+      if (stage.kind != Cluster::Kind::pointwise || stage.can_fail || stage.needs_health ||
           !std::ranges::all_of(stage.items, is_plain))
         return false;
       instructions_ += stage.cost();
@@ -114,7 +114,7 @@ class StencilWriter {
   /// Finds how far each stage reads each grid, and from that how much margin a round uses up.
   bool measure_reach() {
     std::map<Value, Cells> margins;
-    for (const Group& stage : stages_) {
+    for (const Cluster& stage : stages_) {
       Evaluator e(context_, 1, stage.ops());
       const Sizes cell{e.any_index(shape_[0]), e.any_index(shape_[1])};
       std::map<Value, Cells>& reach = reaches_.emplace_back();
@@ -249,7 +249,7 @@ class StencilWriter {
   }
 
   void run_stage(Evaluator& e, size_t index, int round) {
-    const Group& stage = stages_[index];
+    const Cluster& stage = stages_[index];
     const std::map<Value, Tile> sources = tiles_;
     Cells margin{};
     for (const auto& [read, distance] : reaches_[index])
@@ -317,7 +317,7 @@ class StencilWriter {
 
   const Context& context_;
   const Graph& graph_;
-  const Group& loop_;
+  const Cluster& loop_;
   const Region& body_;
   const Block& stages_;
   bool is_gpu_;
@@ -332,7 +332,7 @@ class StencilWriter {
 
 }  // namespace
 
-std::optional<Stencil> schedule_stencil(const Context& context, const Group& loop) {
+std::optional<Stencil> schedule_stencil(const Context& context, const Cluster& loop) {
   return StencilWriter(context, loop).write();
 }
 

@@ -86,7 +86,7 @@ Points in_row(Evaluator& e, const Point& row, const Size& length, const Points& 
 
 namespace {
 
-void compute_and_store(Evaluator& e, const Group& group, const Points& points, Item::Level level, int phase) {
+void compute_and_store(Evaluator& e, const Cluster& cluster, const Points& points, Item::Level level, int phase) {
   struct Store {
     Value tensor;
     Point at;
@@ -94,9 +94,9 @@ void compute_and_store(Evaluator& e, const Group& group, const Points& points, I
   };
   // Every load comes before the first store, which may be to the same memory.
   std::vector<Store> stores;
-  for (const Item& item : group.items) {
+  for (const Item& item : cluster.items) {
     const Op op = e.graph[item.op].op;
-    const bool is_reduced = op == Op::reduce && group.kind == Group::Kind::reduction;
+    const bool is_reduced = op == Op::reduce && cluster.kind == Cluster::Kind::reduction;
     if ((is_reduced && item.level == Item::Level::element ? Item::Level::row : item.level) != level ||
         item.phase != phase)
       continue;
@@ -112,7 +112,7 @@ void compute_and_store(Evaluator& e, const Group& group, const Points& points, I
         for (int64_t k = 0; k < each; ++k) {
           const Point at{point.index * each + k, point.mask};
           const Value value = e.at(v, at.index);
-          if (std::ranges::count(group.stores, v) > 0) stores.push_back({v, at, value});
+          if (std::ranges::count(cluster.stores, v) > 0) stores.push_back({v, at, value});
         }
       }
     }
@@ -125,14 +125,15 @@ void compute_and_store(Evaluator& e, const Group& group, const Points& points, I
 
 }  // namespace
 
-void emit_items(Evaluator& e, const Group& group, const Points& points, Item::Level level, int phase) {
+void emit_items(Evaluator& e, const Cluster& cluster, const Points& points, Item::Level level, int phase) {
   // Idle threads would read a lone vector while its owner overwrites it, since its position carries no mask.
   const Value mask = points.empty() ? no_value : points[0].mask;
-  const bool is_exposed = e.target.is_gpu && group.may_work_in_place && level == Item::Level::element &&
-                          group.kind != Group::Kind::reduction && mask != no_value && points[0].index.is_constant() &&
+  const bool is_exposed = e.target.is_gpu && cluster.may_work_in_place && level == Item::Level::element &&
+                          cluster.kind != Cluster::Kind::reduction && mask != no_value &&
+                          points[0].index.is_constant() &&
                           std::ranges::count(points, mask, &Point::mask) == std::ssize(points);
-  if (!is_exposed) return compute_and_store(e, group, points, level, phase);
-  e.b.when(mask, [&] { e.confined([&] { compute_and_store(e, group, points, level, phase); }); });
+  if (!is_exposed) return compute_and_store(e, cluster, points, level, phase);
+  e.b.when(mask, [&] { e.confined([&] { compute_and_store(e, cluster, points, level, phase); }); });
 }
 
 }  // namespace tfc::compiler

@@ -1,9 +1,9 @@
 #pragma once
 
-// Loops that several threads share, and the work of a group's items at the points that they visit.
+// Loops that several threads share, and the work of a cluster's items at the points that they visit.
 
-#include "compiler/fusion/group.h"
-#include "compiler/lower/evaluator.h"
+#include "compiler/cluster/cluster.h"
+#include "compiler/emit/evaluator.h"
 
 namespace tfc::compiler {
 
@@ -34,9 +34,9 @@ void for_each(Evaluator& e, const ir::Size& count, FunctionRef<void(const ir::Si
 /// The positions of these columns in one row.
 Points in_row(Evaluator& e, const Point& row, const ir::Size& length, const Points& columns);
 
-/// Computes, checks and stores the group's items of one level and phase. Reductions are left to the caller, but what it
-/// has provided for them is stored with the rows.
-void emit_items(Evaluator& e, const Group& group, const Points& points, Item::Level level = Item::Level::element,
+/// Computes, checks and stores the cluster's items of one level and phase. Reductions are left to the caller, but what
+/// it has provided for them is stored with the rows.
+void emit_items(Evaluator& e, const Cluster& cluster, const Points& points, Item::Level level = Item::Level::element,
                 int phase = 0);
 
 }  // namespace tfc::compiler

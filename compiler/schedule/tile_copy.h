@@ -2,7 +2,7 @@
 
 // On a CPU, copies a tile with whole vectors, and transposes them in registers if the source runs down the columns.
 
-#include "compiler/lower/evaluator.h"
+#include "compiler/emit/evaluator.h"
 
 namespace tfc::compiler {
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "compiler/emit/survey.h"
 #include "compiler/schedule/access_pattern.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/schedule/sweep.h"
@@ -12,14 +13,14 @@ namespace tfc::compiler {
 
 using namespace ir;
 
-std::optional<Launch> schedule_transpose(const Context& context, const Group& group) {
+std::optional<Launch> schedule_transpose(const Context& context, const Cluster& cluster) {
   constexpr size_t most_staged = 4;
   const Graph& graph = context.graph;
   const bool is_gpu = context.target.is_gpu;
   // The elements, as [outer, rows, middle, columns]. The operand runs along the rows.
   Sizes shape;
   Values staged;
-  for (const Item& item : group.items) {
+  for (const Item& item : cluster.items) {
     for (Value view : item.survey.transposes) {
       const Sizes runs = affine_view(graph, view).coalesced().shape;
       const int axis = contiguous_axis(graph, view);
@@ -38,7 +39,7 @@ std::optional<Launch> schedule_transpose(const Context& context, const Group& gr
   const int64_t side = is_large ? tuned("transpose_tile", is_gpu || staged.size() > 1 ? 64 : 128) : 32;
   const int64_t pitch = side + (is_gpu ? 1 : 0);
   const int threads = is_gpu ? 256 : context.target.subgroup_size;
-  Evaluator e(context, threads, group.ops());
+  Evaluator e(context, threads, cluster.ops());
   const Sizes tiles{shape[0], ceil_div(shape[1], side), shape[2], ceil_div(shape[3], side)};
   const Size groups = product(tiles);
   Sizes tile = unflatten(e.group(groups), tiles);
@@ -85,7 +86,7 @@ std::optional<Launch> schedule_transpose(const Context& context, const Group& gr
       const Point point = point_at(row, column);
       for (size_t i = 0; i < staged.size(); ++i)
         e.provide(staged[i], point.index, e.load(memory[i], row * pitch + column));
-      emit_items(e, group, {point});
+      emit_items(e, cluster, {point});
     });
     return Values{};
   };

@@ -7,8 +7,8 @@
 #include <map>
 #include <unordered_map>
 
+#include "compiler/emit/launch.h"
 #include "compiler/ir/builder.h"
-#include "compiler/lower/launch.h"
 #include "compiler/target.h"
 
 namespace tfc::compiler {

@@ -1,10 +1,11 @@
-#include "compiler/lower/lower.h"
+#include "compiler/plan/lower.h"
 
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/fusion/placement.h"
 #include "compiler/ir/affine_view.h"
-#include "compiler/lower/plan_writer.h"
+#include "compiler/plan/plan_writer.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/schedule/stencil.h"
 #include "compiler/transform/protect_variables.h"
@@ -13,7 +14,7 @@ namespace tfc::compiler {
 namespace {
 
 using namespace ir;
-using Kind = Group::Kind;
+using Kind = Cluster::Kind;
 using rt::StepKind;
 using rt::Term;
 
@@ -124,31 +125,31 @@ class Lowering {
     for (Values& values : dying) std::ranges::sort(values);
     for (int i = -1; i <= end; ++i) {
       if (i == end) hand_over();
-      if (i >= 0 && i < end) lower_group(block[i], dying[i + 1]);
+      if (i >= 0 && i < end) lower_cluster(block[i], dying[i + 1]);
       if (i < end || !is_root)
         for (Value v : dying[i + 1]) release(v);
     }
   }
 
   /// Takes out of `dying` what it has released itself.
-  void lower_group(const Group& group, Values& dying) {
-    const CallSite site(graph_[group.op()].where, CallSite::Override{});
-    switch (group.kind) {
-      case Kind::host: return lower_host(group.op());
-      case Kind::cond: return lower_cond(group, dying);
-      case Kind::loop: return lower_loop(group, dying);
-      case Kind::allocation: return allocate(group.op());
-      case Kind::library_product: return lower_product(group);
+  void lower_cluster(const Cluster& cluster, Values& dying) {
+    const CallSite site(graph_[cluster.op()].where, CallSite::Override{});
+    switch (cluster.kind) {
+      case Kind::host: return lower_host(cluster.op());
+      case Kind::cond: return lower_cond(cluster, dying);
+      case Kind::loop: return lower_loop(cluster, dying);
+      case Kind::allocation: return allocate(cluster.op());
+      case Kind::library_product: return lower_product(cluster);
       default: break;
     }
-    for (size_t i = 0; i < group.overwrites.size(); ++i)
-      w_.step(StepKind::share, {slots_[group.stores[i]] = w_.new_slot(), slot(group.overwrites[i])});
-    for (Value v : group.overwrites)
-      if (std::ranges::count(group.reads, v) == 0 && std::erase(dying, v) > 0) release(v);
-    for (size_t i = 0; i < group.overwrites.size(); ++i)
-      w_.step(StepKind::own, {slot(group.stores[i]), bytes(group.stores[i])});
-    const bool reuses = group.overwrites.empty() && allocate_stores(group, dying);
-    launch(group, !reuses);
+    for (size_t i = 0; i < cluster.overwrites.size(); ++i)
+      w_.step(StepKind::share, {slots_[cluster.stores[i]] = w_.new_slot(), slot(cluster.overwrites[i])});
+    for (Value v : cluster.overwrites)
+      if (std::ranges::count(cluster.reads, v) == 0 && std::erase(dying, v) > 0) release(v);
+    for (size_t i = 0; i < cluster.overwrites.size(); ++i)
+      w_.step(StepKind::own, {slot(cluster.stores[i]), bytes(cluster.stores[i])});
+    const bool reuses = cluster.overwrites.empty() && allocate_stores(cluster, dying);
+    launch(cluster, !reuses);
   }
 
   void allocate(Value v, Value donor = no_value) {
@@ -159,13 +160,13 @@ class Lowering {
   }
 
   /// Gives whether a result may have taken an operand's buffer. Variables take their own first.
-  bool allocate_stores(const Group& group, const Values& dying) {
+  bool allocate_stores(const Cluster& cluster, const Values& dying) {
     std::unordered_set<Value> available(dying.begin(), dying.end());
     std::unordered_map<Value, Value> chosen;
     for (const bool only_own : {true, false}) {
-      for (Value v : group.stores) {
+      for (Value v : cluster.stores) {
         const auto old = old_values_.find(v);
-        for (Value donor : (group.kind == Kind::foreach ? member_donors : donors_for)(graph_, group, v)) {
+        for (Value donor : (cluster.kind == Kind::foreach ? member_donors : donors_for)(graph_, cluster, v)) {
           const Parameter* parameter = context_.parameter(donor);
           const bool fits =
               only_own ? old != old_values_.end() && old->second == donor : !parameter || parameter->new_value < 0;
@@ -174,7 +175,7 @@ class Lowering {
         }
       }
     }
-    for (Value v : group.stores) allocate(v, chosen.contains(v) ? chosen[v] : no_value);
+    for (Value v : cluster.stores) allocate(v, chosen.contains(v) ? chosen[v] : no_value);
     return !chosen.empty();
   }
 
@@ -205,10 +206,10 @@ class Lowering {
     return buffer;
   }
 
-  void launch(Group group, bool is_disjoint) {
-    group.may_work_in_place = !is_disjoint;
+  void launch(Cluster cluster, bool is_disjoint) {
+    cluster.may_work_in_place = !is_disjoint;
     std::vector<Term> temporary;
-    for (Launch& made : schedule(context_, group)) launch(group, std::move(made), is_disjoint, temporary);
+    for (Launch& made : schedule(context_, cluster)) launch(cluster, std::move(made), is_disjoint, temporary);
     release_all(temporary);
   }
 
@@ -219,15 +220,15 @@ class Lowering {
     }
   }
 
-  void launch(const Group& group, Launch made, bool is_disjoint, std::vector<Term>& temporary) {
+  void launch(const Cluster& cluster, Launch made, bool is_disjoint, std::vector<Term>& temporary) {
     made.kernel.is_disjoint = is_disjoint;
-    rt::KernelInfo info = describe(context_, group, made);
-    info.bytes = w_.size(bytes_moved(context_, group));
-    info.flops = w_.size(operations(context_, group));
+    rt::KernelInfo info = describe(context_, cluster, made);
+    info.bytes = w_.size(bytes_moved(context_, cluster));
+    info.flops = w_.size(operations(context_, cluster));
     made.kernel.name = info.name;
     // Nothing says how long a user's kernel runs, so it is taken to be worth every thread.
-    const bool is_opaque = group.kind == Kind::launch;
-    const Term groups = is_opaque ? scalar(graph_[group.op()].args[0]) : w_.size(made.groups);
+    const bool is_opaque = cluster.kind == Kind::launch;
+    const Term groups = is_opaque ? scalar(graph_[cluster.op()].args[0]) : w_.size(made.groups);
     const Term work = is_opaque ? Term::number(INT64_MAX) : w_.apply(StepKind::max, info.bytes, info.flops);
     std::vector<Term> terms{Term::number(std::ssize(kernels_)), groups, work};
     for (const Binding& binding : made.arguments) terms.push_back(term_for(binding, made, temporary));
@@ -236,8 +237,8 @@ class Lowering {
     kernels_.push_back(std::move(made.kernel));
   }
 
-  void lower_product(const Group& group) {
-    const Value v = group.op();
+  void lower_product(const Cluster& cluster) {
+    const Value v = cluster.op();
     const Node& node = graph_[v];
     const size_t batch = node.type.shape.size() - 2;
     allocate(v);
@@ -256,7 +257,7 @@ class Lowering {
           joined(terms, sizes({view.offset, outer.empty() ? 0 : outer[0], view.strides[batch], view.strides.back()}));
     }
     w_.step(StepKind::multiply, std::move(terms));
-    w_.add({StepKind::branch, {done}, {}, w_.block([&] { launch(group, true); })});
+    w_.add({StepKind::branch, {done}, {}, w_.block([&] { launch(cluster, true); })});
   }
 
   void lower_host(Value v) {
@@ -288,8 +289,8 @@ class Lowering {
     }
   }
 
-  void lower_cond(const Group& group, Values& dying) {
-    const Value v = group.op();
+  void lower_cond(const Cluster& cluster, Values& dying) {
+    const Value v = cluster.op();
     rt::Step step{StepKind::branch, {scalar(graph_[v].args[0])}};
     const std::vector<Term> results = places_for(graph_.results(v));
     for (size_t i = 0; i < graph_[v].sizes.size(); ++i) w_.bind(graph_[v].sizes[i], results[i]);
@@ -302,14 +303,14 @@ class Lowering {
     for (int side : {0, 1}) {
       const Values& gives = graph_.region_of(v, side).results;
       (side == 0 ? step.body : step.otherwise) =
-          w_.block([&] { lower_block(group.blocks[side], given, gives, [&] { move(results, gives); }); });
+          w_.block([&] { lower_block(cluster.blocks[side], given, gives, [&] { move(results, gives); }); });
     }
     for (Value x : newly_borrowed) w_.recycle(slots_.at(x));
     w_.add(std::move(step));
   }
 
-  void lower_loop(const Group& group, Values& dying) {
-    const Value v = group.op();
+  void lower_loop(const Cluster& cluster, Values& dying) {
+    const Value v = cluster.op();
     const Node& node = graph_[v];
     const Region& body = graph_.region_of(v);
     const Term limit = scalar(node.args[0]), round = registers_[body.params[0]] = w_.new_register(),
@@ -324,7 +325,7 @@ class Lowering {
     decide(node.args[1], Term::number(0));
 
     std::unordered_set<Value> captured;
-    for (const Group& inner : group.blocks[0])
+    for (const Cluster& inner : cluster.blocks[0])
       for (Value x : joined(inner.reads, inner.overwrites)) captured.insert(x);
     for (Value x : body.results) captured.insert(storage_of(graph_, x));
     for (Value x : tail(node.args, 2))
@@ -339,7 +340,7 @@ class Lowering {
         if (!on_host_[params[i]]) w_.step(StepKind::release, {carries[i]});
       }
     };
-    if (std::optional<Stencil> stencil = schedule_stencil(context_, group)) {
+    if (std::optional<Stencil> stencil = schedule_stencil(context_, cluster)) {
       const auto next_round = [&] { return w_.apply(StepKind::add, round, Term::number(stencil->rounds)); };
       const auto decide_many = [&] { w_.step(StepKind::set, {again, w_.apply(Op::le, bool_, {next_round(), limit})}); };
       decide_many();
@@ -347,7 +348,7 @@ class Lowering {
                 take_carries();
                 for (size_t i = 0; i < params.size(); ++i) w_.step(StepKind::allocate, {carries[i], bytes(params[i])});
                 std::vector<Term> none;
-                launch(stencil->group, std::move(stencil->launch), true, none);
+                launch(stencil->cluster, std::move(stencil->launch), true, none);
                 for (Value x : params) release(x);
                 w_.step(StepKind::set, {round, next_round()});
                 decide_many();
@@ -356,7 +357,7 @@ class Lowering {
     }
     w_.add({StepKind::repeat, {again}, w_.block([&] {
               take_carries();
-              lower_block(group.blocks[0], tensors_among(params), body.results, [&] {
+              lower_block(cluster.blocks[0], tensors_among(params), body.results, [&] {
                 move(carries, tail(body.results, 1));
                 decide(body.results[0], w_.apply(StepKind::add, round, Term::number(1)));
               });

@@ -1,4 +1,4 @@
-#include "compiler/lower/plan_writer.h"
+#include "compiler/plan/plan_writer.h"
 
 #include <utility>
 

@@ -1,8 +1,9 @@
 #pragma once
 
-// What fusion makes of a graph: for each region that the host runs, groups in the order in which they run.
+// A cluster is what one kernel computes, or one step of the host; a group is only ever a block of threads. Fusion
+// makes, for each region that the host runs, a Block of clusters in the order in which they run.
 
-#include "compiler/fusion/placement.h"
+#include "compiler/cluster/context.h"
 
 namespace tfc::compiler {
 
@@ -30,19 +31,12 @@ struct Survey {
   }
 };
 
-/// Of an op as its own kernel computes it, or of an operand as its user sees it.
-Survey survey(const Context& context, ir::Value op, bool is_operand = false);
-/// Of a reduction, with the index running through the transpose of its input.
-Survey survey_transposed(const Context& context, ir::Value reduce);
-/// The axis of a transpose or strided view along which its operand's elements are neighbours, or -1.
-int contiguous_axis(const ir::Graph& graph, ir::Value view);
-
-/// A realised op within its group.
+/// A realised op within its cluster.
 struct Item {
   enum class Level : uint8_t {
     element,
     row,
-    column,  ///< A reduction across the group's rows. Its survey goes through the elements in the group's order.
+    column,  ///< A reduction across the cluster's rows. Its survey goes through the elements in the cluster's order.
   };
 
   ir::Value op;
@@ -53,10 +47,10 @@ struct Item {
   int phase = 0;
 };
 
-struct Group;
-using Block = std::vector<Group>;
+struct Cluster;
+using Block = std::vector<Cluster>;
 
-struct Group {
+struct Cluster {
   enum class Kind : uint8_t {
     host,  ///< Arithmetic on registers, a check of them, or the reading of a size.
     cond,
@@ -101,12 +95,9 @@ size_t scanned_axis(const ir::Graph& graph, ir::Value scan);
 /// The values that an op gives.
 ir::Values values_of(const ir::Graph& graph, ir::Value op);
 
-/// The second half of fusion: joins realised ops that can share a kernel.
-Block fuse(const Context& context);
-
 /// Those of its reads whose buffer `stored` may take, since each thread reads an element only before it writes that
 /// one.
-ir::Values donors_for(const ir::Graph& graph, const Group& group, ir::Value stored);
+ir::Values donors_for(const ir::Graph& graph, const Cluster& cluster, ir::Value stored);
 
 std::string to_string(const Context& context, const Block& block);
 

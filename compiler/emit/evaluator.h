@@ -6,9 +6,9 @@
 
 #include <unordered_set>
 
-#include "compiler/fusion/placement.h"
+#include "compiler/cluster/context.h"
+#include "compiler/emit/kernel_writer.h"
 #include "compiler/ir/affine_view.h"
-#include "compiler/lower/kernel_writer.h"
 
 namespace tfc::compiler {
 

@@ -1,7 +1,8 @@
+#include "compiler/emit/survey.h"
+
 #include <algorithm>
 
-#include "compiler/fusion/group.h"
-#include "compiler/lower/evaluator.h"
+#include "compiler/emit/evaluator.h"
 
 namespace tfc::compiler {
 namespace {

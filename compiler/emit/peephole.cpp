@@ -1,4 +1,4 @@
-#include "compiler/lower/polish.h"
+#include "compiler/emit/peephole.h"
 
 #include <algorithm>
 #include <map>
@@ -13,9 +13,9 @@ namespace {
 
 using namespace ir;
 
-class Polisher final : public Rewriter {
+class Peephole final : public Rewriter {
  public:
-  Polisher(const Kernel& kernel, Builder& builder, const Target& target)
+  Peephole(const Kernel& kernel, Builder& builder, const Target& target)
       : Rewriter(kernel.body, builder), target_(target), uniformity_(kernel, Uniformity::Scope::subgroup) {
     for (const Region& region : source_.regions) {
       find_neighbours(region);
@@ -135,11 +135,11 @@ class Polisher final : public Rewriter {
 
 }  // namespace
 
-Graph polish(const Kernel& kernel, const Target& target) {
-  Graph polished{.level = Level::kernel};
-  Builder builder(polished);
-  Polisher(kernel, builder, target).rewrite_graph();
-  return polished;
+Graph peephole(const Kernel& kernel, const Target& target) {
+  Graph improved{.level = Level::kernel};
+  Builder builder(improved);
+  Peephole(kernel, builder, target).rewrite_graph();
+  return improved;
 }
 
 }  // namespace tfc::compiler

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "compiler/lower/evaluator.h"
+#include "compiler/emit/evaluator.h"
 #include "compiler/transform/expand.h"
 #include "runtime/fail.h"
 

@@ -1,4 +1,4 @@
-#include "compiler/lower/evaluator.h"
+#include "compiler/emit/evaluator.h"
 
 #include <algorithm>
 

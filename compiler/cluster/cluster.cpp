@@ -1,4 +1,4 @@
-#include "compiler/fusion/group.h"
+#include "compiler/cluster/cluster.h"
 
 #include <fmt/core.h>
 
@@ -8,21 +8,21 @@ namespace tfc::compiler {
 
 using namespace ir;
 
-Values Group::ops() const {
+Values Cluster::ops() const {
   Values all;
   for (const Item& item : items) all.push_back(item.op);
   return all;
 }
 
-std::optional<Size> Group::nested_axis() const {
+std::optional<Size> Cluster::nested_axis() const {
   for (const Item& item : items)
     if (item.survey.nested_axis) return item.survey.nested_axis;
   return std::nullopt;
 }
 
-int Group::phases() const { return std::ranges::max(items, {}, &Item::phase).phase + 1; }
+int Cluster::phases() const { return std::ranges::max(items, {}, &Item::phase).phase + 1; }
 
-int64_t Group::cost() const {
+int64_t Cluster::cost() const {
   int64_t total = 1;
   for (const Item& item : items) total += item.level != Item::Level::row ? item.survey.cost : 0;
   return total;
@@ -38,18 +38,18 @@ Values values_of(const Graph& graph, Value op) {
 
 namespace {
 
-bool may_overwrite(const Graph& graph, const Group& group, Value stored, Value read) {
-  using enum Group::Kind;
-  if (group.kind != pointwise && group.kind != reduction && group.kind != scan && group.kind != contraction)
+bool may_overwrite(const Graph& graph, const Cluster& cluster, Value stored, Value read) {
+  using enum Cluster::Kind;
+  if (cluster.kind != pointwise && cluster.kind != reduction && cluster.kind != scan && cluster.kind != contraction)
     return false;
-  const Size domain = group.rows * group.columns;
+  const Size domain = cluster.rows * cluster.columns;
   if (graph.type(stored).numel() != domain || size_of(graph.dtype(stored)) != size_of(graph.dtype(read))) return false;
   // Every thread of a larger group would read a lone element.
-  if (domain.range().max <= 1 && group.kind != pointwise) return false;
+  if (domain.range().max <= 1 && cluster.kind != pointwise) return false;
   bool is_read = false;
-  for (const Item& item : group.items) {
+  for (const Item& item : cluster.items) {
     const bool is_last =
-        item.level == Item::Level::element && item.phase + 1 == group.phases() && graph[item.op].op != Op::reduce;
+        item.level == Item::Level::element && item.phase + 1 == cluster.phases() && graph[item.op].op != Op::reduce;
     if (item.op == graph.producer(stored) && !is_last) return false;
     for (const Survey::Read& access : item.survey.reads) {
       if (access.value != read) continue;
@@ -68,24 +68,24 @@ void print(const Context& context, const Block& block, int indent, std::string& 
     for (Value v : values) line += fmt::format(" %{}", v);
     return line;
   };
-  for (const Group& group : block) {
-    text += fmt::format("{:{}}{} [{}, {}]{}{}{}{}\n", "", indent, names[static_cast<int>(group.kind)],
-                        to_string(group.rows), to_string(group.columns), list(":", group.ops()),
-                        list("; reads", group.reads), list("; overwrites", group.overwrites),
-                        list("; stores", group.stores));
-    for (Value v : group.stores)
+  for (const Cluster& cluster : block) {
+    text += fmt::format("{:{}}{} [{}, {}]{}{}{}{}\n", "", indent, names[static_cast<int>(cluster.kind)],
+                        to_string(cluster.rows), to_string(cluster.columns), list(":", cluster.ops()),
+                        list("; reads", cluster.reads), list("; overwrites", cluster.overwrites),
+                        list("; stores", cluster.stores));
+    for (Value v : cluster.stores)
       if (const auto reason = context.placement.reasons.find(context.graph.producer(v));
           reason != context.placement.reasons.end())
         text += fmt::format("{:{}}# %{} is stored: {}\n", "", indent + 2, v, reason->second);
-    for (const Block& inner : group.blocks) print(context, inner, indent + 2, text);
+    for (const Block& inner : cluster.blocks) print(context, inner, indent + 2, text);
   }
 }
 
 }  // namespace
 
-Values donors_for(const Graph& graph, const Group& group, Value stored) {
-  Values donors = group.reads;
-  std::erase_if(donors, [&](Value read) { return !may_overwrite(graph, group, stored, read); });
+Values donors_for(const Graph& graph, const Cluster& cluster, Value stored) {
+  Values donors = cluster.reads;
+  std::erase_if(donors, [&](Value read) { return !may_overwrite(graph, cluster, stored, read); });
   return donors;
 }
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <numeric>
 
-#include "compiler/lower/kernel_writer.h"
+#include "compiler/emit/kernel_writer.h"
 
 namespace tfc::compiler {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/lower/evaluator.h"
+#include "compiler/emit/evaluator.h"
 #include "runtime/fail.h"
 
 namespace tfc::compiler {

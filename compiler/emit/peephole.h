@@ -8,6 +8,6 @@
 
 namespace tfc::compiler {
 
-ir::Graph polish(const ir::Kernel& kernel, const Target& target);
+ir::Graph peephole(const ir::Kernel& kernel, const Target& target);
 
 }  // namespace tfc::compiler

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a schedule makes of a group: a kernel, and what the Plan must hand to it.
+// What a schedule makes of a cluster: a kernel, and what the Plan must hand to it.
 
 #include "compiler/ir/kernel.h"
 
@@ -16,7 +16,7 @@ struct Binding {
     reciprocal,   ///< (2^63 - 1) / size + 1, which turns a division into a multiplication.
     scratch,      ///< A new buffer of `size` bytes.
     zeros,        ///< The same, cleared.
-    inherited,    ///< Among the new buffers of the group's earlier launches, the one with the number `value`.
+    inherited,    ///< Among the new buffers of the cluster's earlier launches, the one with the number `value`.
     table,        ///< A new buffer with Launch::table.
     status,
     token,

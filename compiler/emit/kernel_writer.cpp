@@ -1,12 +1,12 @@
 // A kernel's arguments and its accesses to memory.
 
-#include "compiler/lower/kernel_writer.h"
+#include "compiler/emit/kernel_writer.h"
 
 #include <algorithm>
 #include <bit>
 #include <numeric>
 
-#include "compiler/lower/polish.h"
+#include "compiler/emit/peephole.h"
 #include "compiler/transform/simplify.h"
 #include "runtime/driver.h"
 
@@ -24,7 +24,7 @@ KernelWriter::KernelWriter(const Graph& source, const Target& machine, int group
 
 Launch KernelWriter::finish(const Size& groups, std::string schedule) {
   kernel().body = simplify(kernel().body);
-  kernel().body = polish(kernel(), target);
+  kernel().body = peephole(kernel(), target);
   launch_.groups = groups;
   launch_.schedule = std::move(schedule);
   return std::move(launch_);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "compiler/lower/kernel_writer.h"
+#include "compiler/emit/kernel_writer.h"
 
 namespace tfc::compiler {
 namespace {

@@ -1,0 +1,20 @@
+#pragma once
+
+// From clusters to a Plan: each buffer is allocated before the cluster that stores it and released after its last
+// reader.
+
+#include "compiler/cluster/cluster.h"
+#include "compiler/emit/launch.h"
+#include "compiler/plan/compiled.h"
+
+namespace tfc::compiler {
+
+Compiled lower(const Context& context, const Block& block);
+
+/// What people are told about a kernel, but for the figures that the Plan computes.
+rt::KernelInfo describe(const Context& context, const Cluster& cluster, const Launch& launch);
+/// The least bytes that the cluster moves, and its arithmetic.
+ir::Size bytes_moved(const Context& context, const Cluster& cluster);
+ir::Size operations(const Context& context, const Cluster& cluster);
+
+}  // namespace tfc::compiler
