@@ -37,13 +37,10 @@ std::optional<pthread_t> start_thread(std::function<void()> body) {
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, own_stack_bytes);
 
-  // A thread inherits its creator's mask. Were it to block signals itself, one could reach it first.
-  const sigset_t blocked = hosts_signals();
-  sigset_t before;
-  pthread_sigmask(SIG_SETMASK, &blocked, &before);
   pthread_t thread{};
-  const int status = pthread_create(&thread, &attributes, run, given);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  int status = 0;
+  // Were the thread to block signals itself, one could reach it first.
+  without_signals([&] { status = pthread_create(&thread, &attributes, run, given); });
   pthread_attr_destroy(&attributes);
   if (status == 0) return thread;
   delete given;
@@ -66,6 +63,16 @@ StackBounds own_stack() {
 }
 
 }  // namespace
+
+void without_signals(FunctionRef<void()> body) {
+  struct SavedMask {
+    sigset_t signals;
+    ~SavedMask() { pthread_sigmask(SIG_SETMASK, &signals, nullptr); }
+  } saved{};
+  const sigset_t blocked = hosts_signals();
+  pthread_sigmask(SIG_BLOCK, &blocked, &saved.signals);
+  body();
+}
 
 bool start_background_thread(std::function<void()> body) {
   const std::optional<pthread_t> thread = start_thread(std::move(body));

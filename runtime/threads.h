@@ -10,6 +10,10 @@
 
 namespace tfc::rt {
 
+/// Runs `body` with the process's signals blocked. A thread inherits its creator's mask, so threads that `body` starts,
+/// also inside a library, leave those signals to the host's threads.
+void without_signals(FunctionRef<void()> body);
+
 /// Runs `body` on a detached thread that leaves the process's signals to the host's threads. False if there is none
 /// to be had.
 bool start_background_thread(std::function<void()> body);

@@ -17,6 +17,7 @@
 #include "runtime/cuda/work_stream.h"
 #include "runtime/fail.h"
 #include "runtime/memory_pool.h"
+#include "runtime/threads.h"
 
 namespace tfc::rt {
 namespace {
@@ -300,7 +301,7 @@ CudaDriver& started_driver(int index) {
   const std::lock_guard lock(starting);
   if (!drivers[index]) {
     cu::Context context = nullptr;
-    cu::check(cu::api().retain_primary_context(&context, device), "start the GPU");
+    without_signals([&] { cu::check(cu::api().retain_primary_context(&context, device), "start the GPU"); });
     const ContextScope scope(context);
     const RelaxedCaptureScope relaxed;
     drivers[index] = new CudaDriver(index, context);

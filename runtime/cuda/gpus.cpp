@@ -2,6 +2,7 @@
 
 #include "runtime/cuda/api.h"
 #include "runtime/fail.h"
+#include "runtime/threads.h"
 
 namespace tfc::rt {
 namespace {
@@ -15,7 +16,8 @@ struct Gpus {
       return;
     }
     try {
-      cu::check(api.init(0), "start");
+      // The driver starts threads of its own.
+      without_signals([&] { cu::check(api.init(0), "start"); });
       cu::check(api.device_count(&count), "count the GPUs");
     } catch (const Error& error) {
       problem = error.message();
