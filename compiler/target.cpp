@@ -23,7 +23,8 @@ Target cpu_target(const cpu::Processor& processor) {
           .local_memory = 1 << 22,
           .processors = 64,
           .registers = processor.registers,
-          .cores = rt::cpu_limit()};
+          .cores = rt::cpu_limit(),
+          .machine = cpu_machine(processor.lanes, processor.registers)};
 }
 
 Target gpu_target(Target::Backend backend, int architecture, int processors, int64_t group_memory) {
@@ -35,7 +36,8 @@ Target gpu_target(Target::Backend backend, int architecture, int processors, int
           .group_memory = group_memory,
           .local_memory = 1 << 16,
           .processors = processors,
-          .has_wide_atomics = architecture >= 90};
+          .has_wide_atomics = architecture >= 90,
+          .machine = gpu_machine(architecture, processors)};
 }
 
 Target describe(Device device) {
@@ -67,7 +69,8 @@ Target parse_target(const std::string& name) {
   // The least that a group may have on any GPU that runs a cubin of this architecture.
   const int architecture = std::stoi(digits);
   const int64_t kibibytes = architecture == 90 ? 227 : architecture >= 80 ? 99 : 64;
-  return gpu_target(Target::Backend::cuda, architecture, 132, kibibytes * 1024);
+  const int processors = static_cast<int>(gpu_machine(architecture).processors);
+  return gpu_target(Target::Backend::cuda, architecture, processors, kibibytes * 1024);
 }
 
 int64_t tuned(const char* name, int64_t standard) {

@@ -1,10 +1,11 @@
 #pragma once
 
-// What the compiler knows about the machine that it generates code for, and its thresholds for that machine.
+// What the compiler knows about the device that it generates code for.
 
 #include <cstdint>
 #include <string>
 
+#include "compiler/machine.h"
 #include "tfc/device.h"
 
 namespace tfc::compiler {
@@ -25,6 +26,7 @@ struct Target {
   int registers = 0;              ///< A CPU's vector registers.
   int cores = 0;                  ///< A CPU's. Only choices that change no result may depend on it.
   bool has_wide_atomics = false;  ///< Whether a GPU adds four neighbouring f32 in one instruction.
+  Machine machine{};
 };
 
 /// `interp` has the simulator's, which runs its kernels.
@@ -32,7 +34,8 @@ const Target& target_for(Device device);
 /// "cpu", "cpu:ARCH", "cuda" or "cuda:sm_NN". Needs no such device.
 Target parse_target(const std::string& name);
 
-/// A schedule's parameter: `TFC_TUNE="name=value,..."` overrides the default, for experiments without a rebuild.
+/// A parameter of a kernel that is written by hand: `TFC_TUNE="name=value,..."` overrides the default, for experiments
+/// without a rebuild.
 int64_t tuned(const char* name, int64_t standard);
 
 }  // namespace tfc::compiler

@@ -1,0 +1,105 @@
+#include "compiler/machine.h"
+
+namespace tfc::compiler {
+namespace {
+
+/// Fitted on an H100 with 80 GB. Other GPUs take its latencies, and its rates for one processor.
+constexpr Machine h100{.processors = 132,
+                       .resident_threads = 2048,
+                       .resident_groups = 32,
+                       .register_bytes = 256 << 10,
+                       .cache_bytes = 25e6,
+                       .sector_bytes = 32,
+                       .line_bytes = 128,
+                       .memory_rate = 3.05e12,
+                       .flop_rate = 67e12,
+                       .atomic_rate = 60e9,
+                       .cache_rate = 45e9,
+                       .instruction_rate = 6e9,
+                       .transaction_rate = 1.7e9,
+                       .jump_rate = 2e9,
+                       .group_rate = 12e6,
+                       .launch_seconds = 2.5e-6,
+                       .memory_seconds = 550e-9,
+                       .step_seconds = 25e-9,
+                       .instruction_seconds = 2.5e-9,
+                       .fetch_seconds = 1e-9};
+
+/// What sets a generation's usual card apart, from its data sheet.
+struct Card {
+  int architecture, processors, resident_threads, resident_groups;
+  double cache_bytes, memory_rate, flop_rate;
+};
+constexpr Card cards[] = {
+    {0, 40, 1024, 16, 4e6, 0.32e12, 8.1e12},                         // T4
+    {80, 108, 2048, 32, 20e6, 1.9e12, 19.5e12},                      // A100
+    {86, 72, 1536, 16, 6e6, 0.6e12, 31e12},                          // A10
+    {89, 142, 1536, 24, 96e6, 0.86e12, 91e12},                       // L40S
+    {90, 132, 2048, 32, h100.cache_bytes, h100.memory_rate, 67e12},  // H100
+    {120, 170, 1536, 24, 96e6, 1.8e12, 105e12},                      // RTX 5090
+};
+
+}  // namespace
+
+Machine cpu_machine(int lanes, int registers) {
+  // Between a laptop and a server. A schedule that suits this many cores wastes little on two.
+  constexpr double cores = 16;
+  return {.processors = cores,
+          .resident_threads = static_cast<double>(lanes),
+          .resident_groups = 1,
+          .register_bytes = 4.0 * lanes * registers,
+          .cache_bytes = cores * 1e6,
+          .sector_bytes = 64,
+          .line_bytes = 64,
+          .memory_rate = cores * 15e9,
+          .flop_rate = cores * 3e9 * 4 * lanes,
+          .atomic_rate = 1e9,
+          .cache_rate = 50e9,
+          .instruction_rate = 6e9,
+          .transaction_rate = 4e9,
+          .jump_rate = 0.25e9,
+          .group_rate = 50e6,
+          .launch_seconds = 0.3e-6,
+          .memory_seconds = 0.5e-9,
+          .step_seconds = 1e-9,
+          .instruction_seconds = 0.3e-9,
+          .fetch_seconds = 0.2e-9};
+}
+
+Machine gpu_machine(int architecture, int processors) {
+  const Card* card = cards;
+  for (const Card& newer : cards)
+    if (newer.architecture <= architecture) card = &newer;
+  // Within a generation, the memory and the cache grow with the number of processors.
+  const double scale = processors > 0 ? static_cast<double>(processors) / card->processors : 1;
+  Machine machine = h100;
+  machine.processors = processors > 0 ? processors : card->processors;
+  machine.resident_threads = card->resident_threads;
+  machine.resident_groups = card->resident_groups;
+  machine.cache_bytes = card->cache_bytes * scale;
+  machine.memory_rate = card->memory_rate * scale;
+  machine.flop_rate = card->flop_rate * scale;
+  machine.atomic_rate *= machine.processors / h100.processors;
+  return machine;
+}
+
+std::span<const MachineFigure> fitted_figures() {
+  static constexpr MachineFigure figures[] = {
+      {"cache_bytes", &Machine::cache_bytes},
+      {"memory_rate", &Machine::memory_rate},
+      {"atomic_rate", &Machine::atomic_rate},
+      {"cache_rate", &Machine::cache_rate},
+      {"instruction_rate", &Machine::instruction_rate},
+      {"transaction_rate", &Machine::transaction_rate},
+      {"jump_rate", &Machine::jump_rate},
+      {"group_rate", &Machine::group_rate},
+      {"launch_seconds", &Machine::launch_seconds},
+      {"memory_seconds", &Machine::memory_seconds},
+      {"step_seconds", &Machine::step_seconds},
+      {"instruction_seconds", &Machine::instruction_seconds},
+      {"fetch_seconds", &Machine::fetch_seconds},
+  };
+  return figures;
+}
+
+}  // namespace tfc::compiler

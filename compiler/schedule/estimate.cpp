@@ -1,0 +1,141 @@
+#include "compiler/schedule/estimate.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+#include <utility>
+
+#include "runtime/fail.h"
+
+namespace tfc::compiler {
+namespace {
+
+constexpr std::pair<const char*, double Usage::*> usage_fields[] = {
+    {"groups", &Usage::groups},
+    {"threads", &Usage::threads},
+    {"registers", &Usage::registers},
+    {"group_bytes", &Usage::group_bytes},
+    {"working_set", &Usage::working_set},
+    {"bytes", &Usage::bytes},
+    {"reread_bytes", &Usage::reread_bytes},
+    {"atomics", &Usage::atomics},
+    {"code", &Usage::code},
+    {"last_waits", &Usage::last_waits},
+    {"instructions", &Usage::instructions},
+    {"chains", &Usage::chains},
+    {"transactions", &Usage::transactions},
+    {"cache_bytes", &Usage::cache_bytes},
+    {"jumps", &Usage::jumps},
+    {"waits", &Usage::waits},
+    {"steps", &Usage::steps},
+};
+
+/// A GPU's thread needs these for addresses, masks and counters, and can have no more than the second in all.
+constexpr double fixed_registers = 20, most_registers = 255;
+
+double subgroups_of(const Usage& usage, const Target& target) {
+  return std::ceil(usage.threads / target.subgroup_size);
+}
+
+/// How many groups a GPU's processor has registers for. It hands them out eight at a time, to whole subgroups.
+double groups_within_registers(const Usage& usage, const Target& target) {
+  const double registers = std::ceil((usage.registers + fixed_registers) / 8) * 8;
+  return std::floor(target.machine.register_bytes /
+                    (4 * registers * subgroups_of(usage, target) * target.subgroup_size));
+}
+
+/// Each value that a CPU has no register for is stored and loaded again.
+double spill_factor(const Usage& usage, const Target& target) {
+  if (target.is_gpu || usage.registers <= target.registers) return 1;
+  return 1 + (usage.registers - target.registers) / usage.registers / 2;
+}
+
+Estimate estimate_launch(const Usage& usage, const Target& target) {
+  const Machine& machine = target.machine;
+  const double resident = resident_groups(usage, target);
+  // The processor with the most groups ends last.
+  const double groups = std::ceil(usage.groups / machine.processors);
+  const double subgroups = groups * subgroups_of(usage, target);
+  const double waves = std::ceil(groups / resident);
+
+  const double working_set = std::min(usage.groups, resident * machine.processors) * usage.working_set;
+  const double missed = std::clamp(working_set / machine.cache_bytes - 0.5, 0.0, 1.0);
+  const double bytes = usage.bytes + missed * usage.reread_bytes;
+  const double instructions = usage.instructions * spill_factor(usage, target);
+  constexpr double most_chains = 4;
+  const double life_of_group = usage.waits * machine.memory_seconds + usage.steps * machine.step_seconds +
+                               instructions * machine.instruction_seconds / std::min(usage.chains, most_chains);
+  // A CPU's core draws no more from memory when the others are idle.
+  const double share_of_memory = target.is_gpu ? 1 : std::min(usage.groups, machine.processors) / machine.processors;
+
+  const std::pair<double, const char*> resources[] = {
+      {bytes / (machine.memory_rate * std::max(share_of_memory, 1 / machine.processors)), "memory"},
+      {subgroups * (usage.cache_bytes / machine.cache_rate + usage.jumps / machine.jump_rate), "the cache"},
+      {subgroups * instructions / machine.instruction_rate, "arithmetic"},
+      {subgroups * usage.transactions / machine.transaction_rate, "loads and shuffles"},
+      {usage.atomics / machine.atomic_rate, "atomics"},
+      {groups / machine.group_rate, "starting groups"},
+      {waves * life_of_group, "latency"},
+  };
+  // Resources work side by side, but not perfectly: two that are equally busy take a quarter longer than one.
+  double cubes = 0;
+  for (const auto& [seconds, name] : resources) cubes += seconds * seconds * seconds;
+  const double fixed =
+      machine.launch_seconds + usage.code * machine.fetch_seconds + usage.last_waits * machine.memory_seconds;
+  const auto& [longest, limit] = *std::ranges::max_element(resources, {}, &std::pair<double, const char*>::first);
+  return {fixed + std::cbrt(cubes), longest > fixed ? limit : "launch",
+          std::min(usage.groups / machine.processors, 1.0)};
+}
+
+}  // namespace
+
+bool fits(const Usage& usage, const Target& target) {
+  if (usage.threads > target.max_group_size || usage.group_bytes > static_cast<double>(target.group_memory))
+    return false;
+  return !target.is_gpu ||
+         (usage.registers + fixed_registers <= most_registers && groups_within_registers(usage, target) >= 1);
+}
+
+double resident_groups(const Usage& usage, const Target& target) {
+  if (!target.is_gpu) return 1;
+  const Machine& machine = target.machine;
+  const double within_threads = machine.resident_threads / (subgroups_of(usage, target) * target.subgroup_size);
+  const double within_memory = static_cast<double>(target.group_memory) / (usage.group_bytes + 1);
+  const double most =
+      std::min({machine.resident_groups, within_threads, within_memory, groups_within_registers(usage, target)});
+  return std::max(std::floor(most), 1.0);
+}
+
+Estimate estimate(std::span<const Usage> launches, const Target& target) {
+  Estimate longest;
+  double total = 0;
+  for (const Usage& usage : launches) {
+    const Estimate own = estimate_launch(usage, target);
+    total += own.seconds;
+    if (own.seconds > longest.seconds) longest = own;
+  }
+  longest.seconds = total;
+  return longest;
+}
+
+std::string to_string(const Usage& usage) {
+  std::string text;
+  for (const auto& [name, member] : usage_fields)
+    text += fmt::format("{}{}={:.6g}", text.empty() ? "" : " ", name, usage.*member);
+  return text;
+}
+
+Usage parse_usage(std::string_view text) {
+  Usage usage;
+  std::istringstream fields{std::string(text)};
+  for (const auto& [name, member] : usage_fields) {
+    std::string found;
+    if (!(std::getline(fields >> std::ws, found, '=') >> usage.*member) || found != name)
+      fail("expected a number for {} in \"{}\"", name, text);
+  }
+  return usage;
+}
+
+}  // namespace tfc::compiler
