@@ -172,12 +172,18 @@ const Cache& cache() {
 
 }  // namespace
 
+std::optional<std::string> recall(std::string_view key) {
+  return has_cache() ? cache().find(hash_of(cache().build + hash_of(key))) : std::nullopt;
+}
+
+void remember(std::string_view key, const std::string& contents) {
+  if (has_cache()) cache().store(hash_of(cache().build + hash_of(key)), contents);
+}
+
 std::string cached(std::string_view key, FunctionRef<std::string()> make) {
-  if (!has_cache()) return make();
-  const std::string name = hash_of(cache().build + hash_of(key));
-  if (std::optional<std::string> found = cache().find(name)) return std::move(*found);
+  if (std::optional<std::string> found = recall(key)) return std::move(*found);
   std::string contents = make();
-  cache().store(name, contents);
+  remember(key, contents);
   return contents;
 }
 

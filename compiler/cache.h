@@ -6,12 +6,17 @@
 #include <cstdint>
 #include <string>
 
+#include <optional>
 #include "tfc/function_ref.h"
 
 namespace tfc::compiler {
 
 /// What `make` gives, or gave to any process with this build of tfc under the same key.
 std::string cached(std::string_view key, FunctionRef<std::string()> make);
+
+/// The two halves of that.
+std::optional<std::string> recall(std::string_view key);
+void remember(std::string_view key, const std::string& contents);
 
 bool has_cache();
 

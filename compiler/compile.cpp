@@ -11,34 +11,27 @@
 #include "compiler/ir/text.h"
 #include "compiler/ir/verify.h"
 #include "compiler/plan/lower.h"
+#include "compiler/transform/dependent_reductions.h"
 #include "compiler/transform/expand.h"
 #include "compiler/transform/guard_reads.h"
 #include "compiler/transform/multiply_add.h"
 #include "compiler/transform/protect_variables.h"
 #include "compiler/transform/simplify.h"
+#include "compiler/transform/sink_transposes.h"
 #include "runtime/counters.h"
 
 namespace tfc::compiler {
 namespace {
 
-// NOLINTBEGIN(concurrency-mt-unsafe): tfc never sets a variable.
 /// Set TFC_VERIFY to check the IR that the passes make.
-const bool verifies = std::getenv("TFC_VERIFY") != nullptr;
-/// Set TFC_DUMP to "fused", "plan" or "kernel", or to several, to see each program as it is compiled.
-bool dumps(const char* form) {
-  const char* forms = std::getenv("TFC_DUMP");
-  return forms && std::strstr(forms, form);
-}
-// NOLINTEND(concurrency-mt-unsafe)
-
-std::string text_of(const Context& context, const Block& block) {
-  return to_string(context.graph, {.locations = false, .keeps_ids = true}) + '\n' + to_string(context, block);
-}
+const bool verifies =
+    std::getenv("TFC_VERIFY") != nullptr;  // NOLINT(concurrency-mt-unsafe): tfc never sets a variable.
 
 bool has_op(const ir::Graph& graph, std::initializer_list<ir::Op> ops) {
   return std::ranges::any_of(graph.nodes, [&](const ir::Node& node) { return std::ranges::count(ops, node.op) > 0; });
 }
 
+/// The passes that give a program its meaning at these facts.
 Specialised prepare(const Program& program, const Facts& facts, const Target& target) {
   using ir::Op;
   Specialised result = specialise(program, facts);
@@ -49,25 +42,77 @@ Specialised prepare(const Program& program, const Facts& facts, const Target& ta
       target.is_gpu || reads_by_index || has_op(graph, {Op::scatter, Op::check, Op::guard, Op::loop, Op::launch});
   if (can_stop && std::ranges::any_of(result.parameters, [](const Parameter& p) { return p.new_value >= 0; }))
     graph = protect_variables(result);
-
   graph = ir::simplify(expand(graph, target));
-  graph = ir::fuse_multiply_adds(graph);
-  if (verifies) ir::verify(graph);
   return result;
+}
+
+Specialised with_final_graph(Specialised program) {
+  ir::Graph& graph = program.graph;
+  graph = ir::fuse_multiply_adds(graph);
+  if (has_op(graph, {ir::Op::transpose})) graph = ir::simplify(ir::sink_transposes(graph));
+  if (verifies) ir::verify(graph);
+  return program;
+}
+
+/// One form of a program, as far as its clusters.
+struct Fused {
+  Fused(Specialised prepared, const Target& target, bool deterministic, const Preferences& preferences)
+      : program(with_final_graph(std::move(prepared))),
+        context(program, target, place(program, target), deterministic),
+        scheduler(context, preferences),
+        block(fuse(context, scheduler)) {}
+
+  double seconds() { return estimated_seconds(block, scheduler); }
+  std::string text() const {
+    return to_string(context.graph, {.locations = false, .keeps_ids = true}) + '\n' + to_string(context, block);
+  }
+
+  Specialised program;
+  Context context;
+  Scheduler scheduler;
+  Block block;
+};
+
+/// With its dependent reductions merged or as they are, whichever has the better estimate.
+std::unique_ptr<Fused> fuse_best_form(const Program& program, const Facts& facts, const Target& target,
+                                      const Preferences& preferences) {
+  Specialised prepared = prepare(program, facts, target);
+  constexpr int64_t longest_kept_row = 4096;
+  const std::optional<ir::Graph> merged = ir::merge_dependent_reductions(prepared.graph, longest_kept_row);
+  if (!merged) return std::make_unique<Fused>(std::move(prepared), target, program.deterministic, preferences);
+
+  auto plain = std::make_unique<Fused>(prepared, target, program.deterministic, preferences);
+  prepared.graph = ir::simplify(*merged);
+  auto one_pass = std::make_unique<Fused>(std::move(prepared), target, program.deterministic, preferences);
+  const bool is_forced = schedule_rule().find("one_pass") != std::string::npos;
+  return std::move(is_forced || one_pass->seconds() < plain->seconds() ? one_pass : plain);
+}
+
+void dump(const Compiled& compiled) {
+  if (dumps("plan")) fmt::print(stderr, "{}\n", to_string(compiled.plan));
+  for (size_t i = 0; i < compiled.kernels.size(); ++i) {
+    if (dumps("kernel")) fmt::print(stderr, "{}\n", to_string(compiled.kernels[i], {.locations = false}));
+    const std::shared_ptr<const Choice>& choice = compiled.choices[i];
+    if (!dumps("candidates") || !choice || (i > 0 && choice == compiled.choices[i - 1])) continue;
+    for (const Candidate& candidate : choice->alternatives)
+      fmt::print(stderr, "candidate\t{}\n", describe_candidate(choice->key, candidate));
+  }
 }
 
 }  // namespace
 
-Compiled compile(const Program& program, const Facts& facts, const Target& target) {
+bool dumps(const char* form) {
+  const char* forms = std::getenv("TFC_DUMP");  // NOLINT(concurrency-mt-unsafe): tfc never sets a variable.
+  return forms && std::strstr(forms, form);
+}
+
+Compiled compile(const Program& program, const Facts& facts, const Target& target, Preferences preferences) {
   const rt::PassTimer timer;
-  const Specialised prepared = prepare(program, facts, target);
-  const Context context(prepared, target, place(prepared, target), program.deterministic);
-  const Block block = fuse(context);
-  if (dumps("fused")) fmt::print(stderr, "{}\n", text_of(context, block));
-  Compiled compiled = lower(context, block);
-  if (dumps("plan")) fmt::print(stderr, "{}\n", to_string(compiled.plan));
-  for (const ir::Kernel& kernel : compiled.kernels)
-    if (dumps("kernel")) fmt::print(stderr, "{}\n", to_string(kernel, {.locations = false}));
+  preferences.keeps_alternatives |= dumps("candidates");
+  const std::unique_ptr<Fused> fused = fuse_best_form(program, facts, target, preferences);
+  if (dumps("fused")) fmt::print(stderr, "{}\n", fused->text());
+  Compiled compiled = lower(fused->context, fused->block, fused->scheduler);
+  dump(compiled);
   if (verifies) {
     rt::verify(compiled.plan);
     for (const ir::Kernel& kernel : compiled.kernels) ir::verify(kernel);
@@ -76,9 +121,7 @@ Compiled compile(const Program& program, const Facts& facts, const Target& targe
 }
 
 std::string describe_fusion(const Program& program, const Facts& facts, const Target& target) {
-  const Specialised prepared = prepare(program, facts, target);
-  const Context context(prepared, target, place(prepared, target), program.deterministic);
-  return text_of(context, fuse(context));
+  return fuse_best_form(program, facts, target, {})->text();
 }
 
 }  // namespace tfc::compiler

@@ -11,7 +11,10 @@
 namespace tfc::compiler {
 
 /// The Plan is right for any arguments that agree with the facts, and with the program's guards.
-Compiled compile(const Program& program, const Facts& facts, const Target& target);
+Compiled compile(const Program& program, const Facts& facts, const Target& target, Preferences preferences = {});
+
+/// Whether TFC_DUMP names this form, as "fused,plan" names two.
+bool dumps(const char* form);
 
 /// The graph as fusion sees it, followed by the clusters that it makes.
 std::string describe_fusion(const Program& program, const Facts& facts, const Target& target);

@@ -10,6 +10,7 @@
 #include "compiler/plan_cache.h"
 #include "compiler/transform/guard_reads.h"
 #include "compiler/transform/simplify.h"
+#include "compiler/tuning.h"
 #include "runtime/threads.h"
 
 namespace tfc::compiler {
@@ -118,7 +119,10 @@ class JitProgram::Variants {
     Facts facts = facts_of(arguments, symbols);
     std::unique_ptr<rt::Executable> executable;
     rt::with_ample_stack([&] {
-      Compiled compiled = compile_or_recall(program, facts, target_for(device));
+      const Target& target = target_for(device);
+      const bool tunes = uses_tuning(program) && target.backend != Target::Backend::sim;
+      Compiled compiled = tunes ? compile(program, facts, target, tune(program, facts, device, arguments))
+                                : compile_or_recall(program, facts, target);
       executable = std::make_unique<rt::Executable>(std::move(compiled.plan), load_kernels(compiled.kernels, device),
                                                     rt::driver_for(device));
     });

@@ -10,9 +10,10 @@ namespace {
 /// A Plan names source lines in its errors, so they are part of its key. The key of machine code has none.
 std::string key_of(const Program& program, const Facts& facts, const Target& target) {
   const char* tuning = std::getenv("TFC_TUNE");
-  std::string key = fmt::format("plan {} {} {} {} {} {} {} {}\n{}\n", static_cast<int>(target.backend),
-                                target.architecture, target.subgroup_size, target.processors, target.cores,
-                                target.group_memory, program.deterministic, tuning ? tuning : "", to_string(facts));
+  std::string key =
+      fmt::format("plan {} {} {} {} {} {} {} {} {}\n{}\n", static_cast<int>(target.backend), target.architecture,
+                  target.subgroup_size, target.processors, target.cores, target.group_memory, program.deterministic,
+                  tuning ? tuning : "", schedule_rule(), to_string(facts));
   for (const Input& input : program.inputs) {
     key += fmt::format("input {} {}", input.is_number, input.new_value);
     for (const int symbol : input.symbols) key += fmt::format(" {}", symbol);

@@ -74,6 +74,9 @@ class Executable::Run {
       token_ = driver_.defers_failures() ? executable.token_for(CallSite::current()) : int64_t{1} << kernel_bits;
   }
 
+  /// If set, it adds up the seconds of each kernel.
+  std::vector<double>* stopwatch = nullptr;
+
   void bind(const Port& port, const Argument& argument) {
     if (!argument.array) return assign(port.place, static_cast<int64_t>(argument.number));
     const Array& array = *argument.array;
@@ -273,6 +276,10 @@ class Executable::Run {
 
   template <class Work>
   void observed(const ObservedLaunch& launch, Work work) {
+    if (stopwatch && launch.kernel >= 0) {
+      stopwatch->at(launch.kernel) += seconds_of(driver_.device(), [&] { work(); });
+      return;
+    }
     if (is_observed_) return observe(driver_, launch, work);
     work();
   }
@@ -321,6 +328,15 @@ std::vector<Result> Executable::run(std::span<const Argument> arguments) const {
   results.reserve(plan_.outputs.size());
   for (const Port& port : plan_.outputs) results.push_back(run.collect(port));
   return results;
+}
+
+std::vector<double> Executable::time_kernels(std::span<const Argument> arguments) const {
+  std::vector<double> seconds(kernels_.size());
+  Run run(*this);
+  run.stopwatch = &seconds;
+  for (size_t i = 0; i < plan_.inputs.size(); ++i) run.bind(plan_.inputs[i], arguments[i]);
+  run.execute(plan_.steps);
+  return seconds;
 }
 
 int64_t Executable::token_for(Location call) const {

@@ -40,6 +40,8 @@ class Executable final : public Callable {
 
   const Plan& plan() const { return plan_; }
   std::vector<Result> run(std::span<const Argument> arguments) const override;
+  /// Runs it, waiting for each launch, and gives the seconds of each kernel. The results are dropped.
+  std::vector<double> time_kernels(std::span<const Argument> arguments) const;
 
  private:
   class Run;

@@ -37,13 +37,6 @@ double seconds_between(Clock::time_point from, Clock::time_point to) {
   return std::chrono::duration<double>(to - from).count();
 }
 
-double seconds_of(Device device, FunctionRef<void()> run) {
-  if (device.kind == Device::Kind::cuda) return gpu_seconds(device.index, run);
-  const Clock::time_point start = Clock::now();
-  run();
-  return seconds_between(start, Clock::now());
-}
-
 void record(const ObservedLaunch& launch, Clock::time_point start, double seconds) {
   static std::atomic<int> threads{0};
   thread_local const int thread = threads++;
@@ -70,6 +63,13 @@ void record(const ObservedLaunch& launch, Clock::time_point start, double second
 }
 
 }  // namespace
+
+double seconds_of(Device device, FunctionRef<void()> run) {
+  if (device.kind == Device::Kind::cuda) return gpu_seconds(device.index, run);
+  const Clock::time_point start = Clock::now();
+  run();
+  return seconds_between(start, Clock::now());
+}
 
 void start_timing() {
   const std::lock_guard lock(recording_mutex);

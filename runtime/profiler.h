@@ -31,6 +31,9 @@ struct Timings {
   std::vector<Launch> launches;
 };
 
+/// Of the work that `run` queues on the device. It waits for that work.
+double seconds_of(Device device, FunctionRef<void()> run);
+
 /// Fails if timing is already under way.
 void start_timing();
 void stop_timing();

@@ -32,6 +32,23 @@ size_t scanned_axis(const Graph& graph, Value scan) {
   return graph[scan].ints.size() > 1 ? graph[scan].ints[1] : graph.rank(graph[scan].args[0]) - 1;
 }
 
+Size elements_after_axis(const Graph& graph, Value scan) {
+  return product(tail(graph.shape(graph[scan].args[0]), scanned_axis(graph, scan) + 1));
+}
+
+Values reductions_of(const Graph& graph, const Cluster& cluster, int phase, Item::Level level) {
+  Values folds;
+  for (const Item& item : cluster.items)
+    if (graph[item.op].op == Op::reduce && item.level == level && (phase < 0 || item.phase == phase))
+      folds.push_back(item.op);
+  return folds;
+}
+
+bool has_range(const Graph& graph, const Cluster& cluster) {
+  const Values folds = reductions_of(graph, cluster);
+  return !folds.empty() && is_ranged(graph[folds[0]]);
+}
+
 Values values_of(const Graph& graph, Value op) {
   return graph.type(op).kind == Type::Kind::tensor ? Values{op} : graph.results(op);
 }

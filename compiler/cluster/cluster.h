@@ -3,33 +3,9 @@
 // A cluster is what one kernel computes, or one step of the host; a group is only ever a block of threads. Fusion
 // makes, for each region that the host runs, a Block of clusters in the order in which they run.
 
-#include "compiler/cluster/context.h"
+#include "compiler/cluster/survey.h"
 
 namespace tfc::compiler {
-
-/// What one element of a realised op takes, found by evaluating it at a symbolic index.
-struct Survey {
-  struct Read {
-    ir::Value value;
-    ir::Size position;  ///< In terms of `index`.
-    bool is_exact;      ///< False if the position also depends on data or on a mask.
-  };
-
-  ir::Size domain;  ///< How many elements: for a reduction, those of its input.
-  ir::Size index;
-  std::vector<Read> reads{};
-  ir::Values transposes{};                ///< Views with another innermost axis, at the element's own position.
-  ir::Sizes divisors{};                   ///< Of the index.
-  std::optional<ir::Size> nested_axis{};  ///< The length of the nested reductions in it.
-  int64_t cost = 0;                       ///< Instructions as they run, with a guess for the rounds of each loop.
-  int64_t instructions = 0;               ///< As they stand in the code.
-  bool can_fail = false;
-  bool needs_health = false;
-
-  bool is_at_own_position(const Read& read, const ir::Graph& graph) const {
-    return read.is_exact && read.position == index && graph.type(read.value).numel() == domain;
-  }
-};
 
 /// A realised op within its cluster.
 struct Item {
@@ -46,6 +22,8 @@ struct Item {
   /// How many passes over the row come before it.
   int phase = 0;
 };
+
+inline constexpr int most_phases = 8;
 
 struct Cluster;
 using Block = std::vector<Cluster>;
@@ -76,6 +54,8 @@ struct Cluster {
   ir::Values stores{};
   ir::Values shared_reads{};  ///< Those that a foreach reads for more than one purpose.
   std::vector<Block> blocks{};
+  /// Why users of these values of its own did not join it.
+  std::vector<std::pair<ir::Value, std::string>> refusals{};
   bool can_fail = false;
   bool needs_health = false;
 
@@ -91,6 +71,13 @@ struct Cluster {
 };
 
 size_t scanned_axis(const ir::Graph& graph, ir::Value scan);
+/// How far apart the elements of a scanned row are.
+ir::Size elements_after_axis(const ir::Graph& graph, ir::Value scan);
+
+/// The reductions along the rows, or down the columns, of one phase or of all for -1.
+ir::Values reductions_of(const ir::Graph& graph, const Cluster& cluster, int phase = -1,
+                         Item::Level level = Item::Level::element);
+bool has_range(const ir::Graph& graph, const Cluster& cluster);
 
 /// The values that an op gives.
 ir::Values values_of(const ir::Graph& graph, ir::Value op);

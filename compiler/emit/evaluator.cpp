@@ -2,28 +2,12 @@
 
 #include <algorithm>
 
+#include "compiler/cluster/integer_structure.h"
 #include "runtime/fail.h"
 
 namespace tfc::compiler {
 
 using namespace ir;
-
-namespace {
-
-Range range_of(DType dtype) {
-  if (dtype == bool_) return {0, 1};
-  if (size_of(dtype) == 8) return {};
-  const int64_t values = int64_t{1} << 8 * size_of(dtype);
-  return is_signed(dtype) ? Range{-values / 2, values / 2 - 1} : Range{0, values - 1};
-}
-
-bool fits(const Size& size, DType dtype) {
-  constexpr int64_t huge = int64_t{1} << 62;
-  const Range range = size.range(), limits = range_of(dtype);
-  return range.min >= std::max(limits.min, is_signed(dtype) ? -huge : 0) && range.max <= std::min(limits.max, huge);
-}
-
-}  // namespace
 
 Evaluator::Evaluator(const Context& shared, int group_size, const Values& own)
     : KernelWriter(shared.graph, shared.target, group_size), context(shared), own_(own.begin(), own.end()) {}
@@ -78,7 +62,6 @@ Buffer Evaluator::tensor(Value v) {
 
 Value Evaluator::loaded(Value v, const Size& position) {
   if (const Value held = intercept ? (*intercept)(v, position) : no_value; held != no_value) return held;
-  loads.push_back({v, position});
   // An axis of at most one element leaves no index in the position, and so no mask for when it has none.
   Value exists = no_value;
   for (const Size& size : graph.shape(v))
@@ -95,7 +78,6 @@ Value Evaluator::compute(Value v, const Size& position) {
     return loaded(v, position);
 
   if (is_elementwise(node.op)) return elementwise(v, position);
-  if (node.op == Op::transpose || node.op == Op::strided) transposes.push_back({v, position});
   if (is_affine_view(node.op)) return at(node.args[0], through_view(v, position));
   switch (node.op) {
     case Op::iota: return b.cast(number(position), i64);
@@ -113,9 +95,7 @@ Value Evaluator::compute(Value v, const Size& position) {
         fail(fails, failed, operand(node.args[2], position), operand(node.args[3], position));
       return operand(node.args[0], position);
     }
-    case Op::healthy:
-      needs_health = true;
-      return target.is_gpu ? b.apply(Op::eq, load(status(i64), 0), b.integer(i64, 0)) : b.truth(true);
+    case Op::healthy: return target.is_gpu ? b.apply(Op::eq, load(status(i64), 0), b.integer(i64, 0)) : b.truth(true);
     default: tfc::fail("{} cannot be computed inside a thread", info(node.op).name);
   }
 }
@@ -147,66 +127,20 @@ Value Evaluator::on_indices(const Node& node, const Size& position) {
   }
 }
 
-Size Evaluator::integer_at(Value v, const Size& position, int depth, bool may_wrap) {
-  const Size where = graph.rank(v) == 0 ? 0 : position;
-  const DType dtype = graph.dtype(v);
-  std::optional<Size> known;
-  hoisted(v, where, [&] { known = integer_structure(v, where, depth, may_wrap); });
-  const bool is_exact = graph[v].op == Op::size || graph[v].op == Op::constant || (may_wrap && dtype == i64);
-  if (known && (is_exact || fits(*known, dtype))) return *known;
-  const Value value = at(v, where);
-  return symbol(dtype == i64 || dtype == i32 ? value : b.cast(value, size_of(dtype) < 4 ? i32 : i64), range_of(dtype),
-                where);
-}
-
-std::optional<Size> Evaluator::integer_structure(Value v, const Size& position, int depth, bool may_wrap) {
-  constexpr int deepest = 10;
-  constexpr size_t most_terms = 8;
-  const Node& node = graph[v];
-  if (node.op == Op::size) return node.sizes[0];
-  if (node.op == Op::constant) return node.ints[0];
-  if (const auto found = indices_.find(v); found != indices_.end()) return found->second;
-  if (context.placement.loaded[v] || context.placement.on_host[v] || depth > deepest) return std::nullopt;
-  if (node.op == Op::iota) return position;
-  if (is_affine_view(node.op) && std::ranges::count(node.type.shape, Size(0)) == 0)
-    return integer_at(node.args[0], node.op == Op::reshape ? position : through_view(v, position), depth + 1, may_wrap);
-  if (!is_elementwise(node.op) || node.args.size() > 2 || !is_integer(graph.dtype(node.args[0])) ||
-      node.type.dtype == bool_)
-    return std::nullopt;
-
-  constexpr Op ring_ops[] = {Op::cast, Op::neg, Op::add, Op::sub, Op::mul, Op::shl};
-  constexpr Op other_ops[] = {Op::min, Op::max, Op::floor_div, Op::mod, Op::shr, Op::bit_and};
-  const bool is_ring_op = std::ranges::count(ring_ops, node.op) > 0;
-  if (!is_ring_op && std::ranges::count(other_ops, node.op) == 0) return std::nullopt;
-  const auto part = [&](Value x) {
-    return integer_at(x, position, depth + static_cast<int>(node.args.size()), may_wrap && is_ring_op);
+Size Evaluator::integer_at(Value v, const Size& position, bool may_wrap) {
+  const auto counter = [&](Value x) {
+    const auto found = indices_.find(x);
+    return found == indices_.end() ? std::nullopt : std::optional(found->second);
   };
-  const Size x = part(node.args[0]), y = node.args.size() > 1 ? part(node.args[1]) : x;
-  if (x.products().size() * y.products().size() > most_terms * 2 || std::max(x.depth(), y.depth()) > 3)
-    return std::nullopt;
-  if (!is_ring_op && graph.dtype(node.args[0]) == u64 && (x.range().min < 0 || y.range().min < 0) &&
-      node.op != Op::bit_and)
-    return std::nullopt;
-  // A proof may put either side of a minimum in its place, where a constant near the limits would wrap.
-  if (!is_ring_op && !(fits(x.constant(), i64) && fits(y.constant(), i64))) return std::nullopt;
-  const int64_t number = y.is_constant() ? y.constant() : -1;
-  const bool is_distance = number >= 0 && number < 31;
-  switch (node.op) {
-    case Op::cast: return x;
-    case Op::neg: return -x;
-    case Op::add: return x + y;
-    case Op::sub: return x - y;
-    case Op::mul: return x * y;
-    case Op::min: return fits(x, i64) && fits(y, i64) ? min(x, y) : Atom::make(Atom::Kind::min, x, y);
-    case Op::max: return fits(x, i64) && fits(y, i64) ? max(x, y) : Atom::make(Atom::Kind::max, x, y);
-    case Op::shl: return is_distance ? std::optional(x * (int64_t{1} << number)) : std::nullopt;
-    case Op::shr: return is_distance ? std::optional(floor_div(x, int64_t{1} << number)) : std::nullopt;
-    case Op::floor_div: return y.range().min > 0 ? std::optional(floor_div(x, y)) : std::nullopt;
-    case Op::mod: return y.range().min > 0 ? std::optional(mod(x, y)) : std::nullopt;
-    default:
-      return number >= 0 && number < INT32_MAX && (number & (number + 1)) == 0 ? std::optional(mod(x, number + 1))
-                                                                               : std::nullopt;
-  }
+  const auto datum = [&](Value x, const Size& where, Range range) {
+    const DType dtype = graph.dtype(x);
+    const Value value = at(x, where);
+    Value wide = value;
+    if (dtype != i64 && dtype != i32)
+      b.outside(b.depth_of(b.graph()[value].parent), [&] { wide = b.cast(value, size_of(dtype) < 4 ? i32 : i64); });
+    return symbol(wide, range, where);
+  };
+  return integer_structure(context, v, position, {counter, datum}, may_wrap);
 }
 
 Value Evaluator::masked(Value mask, Value value, Value otherwise) {

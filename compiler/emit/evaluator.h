@@ -12,12 +12,6 @@
 
 namespace tfc::compiler {
 
-/// One element that a kernel takes from elsewhere, or passes through.
-struct Visit {
-  ir::Value value;
-  ir::Size position;
-};
-
 class Evaluator : public KernelWriter {
  public:
   /// The kernel itself computes the ops in `own`, though they are realised.
@@ -28,7 +22,7 @@ class Evaluator : public KernelWriter {
   /// Positions are row-major.
   Value at(Value v, const Size& position);
   /// An integer as a size, so that what is known about it can prove bounds.
-  Size integer_at(Value v, const Size& position) { return integer_at(v, position, 0, false); }
+  Size integer_at(Value v, const Size& position, bool may_wrap = false);
   /// Settles what `at` gives from here on, in this region.
   void provide(Value v, const Size& position, Value value);
   /// Keeps what `body` computes within the open region. A position with no index of its own does not say which threads
@@ -69,14 +63,6 @@ class Evaluator : public KernelWriter {
   /// May stand in for a load; no_value lets it happen.
   std::optional<FunctionRef<Value(Value, const Size&)>> intercept;
 
-  /// Gives the totals of a nested reduction's row. If it gives none, each thread goes through the row alone.
-  std::optional<FunctionRef<Values(Value, const Size&)>> fold_together;
-
-  std::vector<Visit> loads;       ///< From buffers.
-  std::vector<Visit> transposes;  ///< Views that may change which axis is innermost.
-
-  bool needs_health = false;
-
  private:
   struct Key {
     Value value;
@@ -103,8 +89,6 @@ class Evaluator : public KernelWriter {
   Value operand(Value x, const Size& position) { return at(x, graph.rank(x) == 0 ? 0 : position); }
   Value elementwise(Value v, const Size& position);
   Value on_indices(const ir::Node& node, const Size& position);
-  Size integer_at(Value v, const Size& position, int depth, bool may_wrap);
-  std::optional<Size> integer_structure(Value v, const Size& position, int depth, bool may_wrap);
 
   Value among(const Values& elements, const Size& position);
 

@@ -276,7 +276,6 @@ Value KernelWriter::of_atom(const Atom& atom) {
   const Value x = number(atom.a, dtype), y = number(atom.b, dtype);
   if (atom.kind == Atom::Kind::min || atom.kind == Atom::Kind::max)
     return b.apply(atom.kind == Atom::Kind::min ? Op::min : Op::max, x, y);
-  divisions.emplace_back(atom.a, atom.b);
   const bool is_div = atom.kind == Atom::Kind::div;
   if (atom.b.is_constant() && atom.b.constant() > 0 && std::has_single_bit<uint64_t>(atom.b.constant()))
     return is_div ? b.apply(Op::shr, x, b.integer(dtype, std::countr_zero<uint64_t>(atom.b.constant())))

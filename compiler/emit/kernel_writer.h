@@ -124,8 +124,6 @@ class KernelWriter {
   /// In terms of the indices in `origins`, up to a multiple of `lap`, wherever it is valid. Nothing if it depends on
   /// more.
   std::optional<Size> unwrapped(const Size& size, const ir::Sizes& origins, const Size& lap) const;
-  /// Each division of an index that the kernel makes: dividend and divisor.
-  std::vector<std::pair<Size, Size>> divisions;
 
  private:
   struct IndexSymbol {

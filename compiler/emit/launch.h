@@ -34,6 +34,8 @@ struct Launch {
   std::vector<Binding> arguments{};
   std::vector<Binding> table{};
   std::string schedule{};
+  /// What it moves, if that is not what its cluster reads and stores.
+  std::optional<ir::Size> bytes{};
 };
 
 }  // namespace tfc::compiler

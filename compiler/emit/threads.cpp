@@ -161,7 +161,6 @@ void Evaluator::run_node(Value v) {
     case Op::read_ahead:
       if (const Value x = storage_of(graph, node.args[0]); context.placement.loaded[x]) {
         const Point first = bounded(integer_at(node.args[1], 0), graph.type(x).numel() - (node.ints[0] - 1));
-        loads.push_back({x, first.index});
         prefetch(tensor(x), first, node.ints[0]);
       }
       return;

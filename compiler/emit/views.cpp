@@ -9,27 +9,6 @@ namespace tfc::compiler {
 
 using namespace ir;
 
-namespace {
-
-/// A position taken apart around one axis.
-struct AroundAxis {
-  AroundAxis(const Size& position, const Sizes& shape, size_t axis) : inner_size(product(tail(shape, axis + 1))) {
-    const Sizes parts = unflatten(position, Sizes{product(head(shape, axis)), shape[axis], inner_size});
-    outer = parts[0];
-    index = parts[1];
-    inner = parts[2];
-  }
-
-  /// The position in a tensor that differs only along the axis.
-  Size with(const Size& other_index, const Size& other_extent) const {
-    return rejoin((outer * other_extent + other_index) * inner_size + inner);
-  }
-
-  Size inner_size, outer, index, inner;
-};
-
-}  // namespace
-
 Size Evaluator::through_view(Value view, const Size& position) {
   const auto [entry, is_new] = views_.try_emplace(view);
   if (is_new) entry->second = affine_view(graph, view).coalesced();
@@ -91,7 +70,7 @@ Point Evaluator::locate(Value op, size_t first_index, const Size& pick, Value ma
   Point block{0, both(mask, mask_of(pick))};
   for (size_t axis = 0; first_index + axis < node.args.size(); ++axis) {
     const Size& extent = graph.shape(node.args[0])[axis];
-    const Size given = integer_at(node.args[first_index + axis], pick, 0, bounds == Bounds::trusted);
+    const Size given = integer_at(node.args[first_index + axis], pick, bounds == Bounds::trusted);
     const Point point = bounds == Bounds::trusted ? trusted(given, extent, block.mask)
                                                   : bounded(wrapped(given, extent), extent, block.mask);
     if (point.mask != block.mask && (bounds == Bounds::error || bounds == Bounds::error_unless_zero)) {
@@ -160,10 +139,7 @@ Value Evaluator::folded(Value v, const Size& position) {
     return combine(op, total, inputs(op, row * length + trusted(first + k, length).index));
   };
   Values total = identities(op);
-  if (Values shared = context.placement.nested[op] && fold_together ? (*fold_together)(op, row) : Values{};
-      !shared.empty()) {
-    total = std::move(shared);
-  } else if (const Size count = end - begin; count.is_constant() && count.constant() <= longest_unrolled) {
+  if (const Size count = end - begin; count.is_constant() && count.constant() <= longest_unrolled) {
     for (int64_t k = 0; k < count.constant(); ++k) total = step(k, total);
   } else {
     const Value valid = mask_of(position);

@@ -1,14 +1,16 @@
-// Goes through a region in order. Each realised op joins an earlier cluster if it fits and makes no cycle, or starts
-// one.
+// Goes through a region in order. Each realised op joins the earlier cluster with which it saves the most time, or
+// starts one.
 
 #include "compiler/fusion/fuse.h"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 #include <unordered_set>
 #include <utility>
 
-#include "compiler/emit/survey.h"
+#include <cmath>
 #include "compiler/fusion/joining.h"
 #include "compiler/fusion/placement.h"
 #include "compiler/ir/affine_view.h"
@@ -19,6 +21,9 @@ namespace {
 using namespace ir;
 using Kind = Cluster::Kind;
 
+/// A larger kernel takes longer to compile, so an op must save this share of its own time by joining one.
+constexpr double least_gain = 0.1;
+
 void sort_unique(std::vector<int>& list) {
   std::ranges::sort(list);
   list.erase(std::unique(list.begin(), list.end()), list.end());
@@ -26,8 +31,12 @@ void sort_unique(std::vector<int>& list) {
 
 class Fuser {
  public:
-  Fuser(const Context& context, RegionId region)
-      : context_(context), graph_(context.graph), placement_(context.placement), region_(region) {}
+  Fuser(const Context& context, Scheduler& scheduler, RegionId region)
+      : context_(context),
+        scheduler_(scheduler),
+        graph_(context.graph),
+        placement_(context.placement),
+        region_(region) {}
 
   Block run() {
     store_host_values(graph_.regions[region_].params);
@@ -148,6 +157,8 @@ class Fuser {
     cluster.columns = columns.value_or(found.domain);
     if (kind == Kind::scatter) cluster.overwrites = {storage_of(graph_, graph_[v].args[0])};
     collect(cluster, placement_.on_host[v] ? Values{v} : inlined_operands(v, kind == Kind::scatter));
+    // Until all its users are known, it is taken to be stored.
+    cluster.stores = values_of(graph_, v);
     cluster.can_fail = found.can_fail;
     cluster.needs_health = found.needs_health;
     return cluster;
@@ -179,7 +190,7 @@ class Fuser {
       take(cluster, node.args[i], i < 2 ? node.args[i] : Graph::result(v, static_cast<int>(i) - 2));
     for (RegionId id : node.regions) {
       const Region& region = graph_.regions[id];
-      cluster.blocks.push_back(Fuser(context_, id).run());
+      cluster.blocks.push_back(Fuser(context_, scheduler_, id).run());
       for (const Cluster& inner : cluster.blocks.back()) {
         cluster.reads = joined(joined(std::move(cluster.reads), inner.reads), inner.overwrites);
         cluster.uses = joined(std::move(cluster.uses), inner.uses);
@@ -238,6 +249,7 @@ class Fuser {
     sort_unique(makers);
     sort_unique(neighbours);
 
+    std::erase_if(neighbours, [&](int index) { return std::ranges::binary_search(makers, index); });
     std::vector<int> all = joined(neighbours, makers);
     std::ranges::reverse(all);
     return all;
@@ -264,21 +276,53 @@ class Fuser {
       is_due(cluster.op()) ? add(std::move(cluster)) : deferred_.push_back(std::move(cluster));
   }
 
+  struct Offer {
+    int cluster;
+    Fit fit;
+    double gain;  ///< In seconds.
+  };
+
+  /// What joining would gain, or why it is not done.
+  std::variant<Offer, std::string> weigh(int index, const Cluster& single, const std::vector<int>& needs) {
+    Cluster& cluster = clusters_[index];
+    Legality legality = legality_of_joining(context_, cluster, single);
+    if (const char** reason = std::get_if<const char*>(&legality)) return *reason;
+    if (leads_to(index, needs)) return "its user also waits for a kernel that comes after this one";
+    Offer offer{index, std::move(std::get<Fit>(legality)), 0};
+    const double alone = scheduler_.seconds(single), apart = scheduler_.seconds(cluster) + alone;
+    double together = 0;
+    with_joined(graph_, cluster, single, offer.fit, [&] { return together = scheduler_.seconds(cluster), false; });
+    if (std::isinf(together)) return "one kernel for both would not fit the group memory";
+    offer.gain = apart - together;
+    if (offer.gain >= least_gain * alone) return offer;
+    return fmt::format("one kernel with its user would take {:.3g} us, and two take {:.3g}", together * 1e6,
+                       apart * 1e6);
+  }
+
   /// The cluster that takes the op in, or -1.
-  int join(Cluster& single, const std::vector<int>& needs) {
-    if (single.kind != Kind::pointwise && single.kind != Kind::reduction) return -1;
-    const std::vector<int> candidates = candidates_for(single);
-    for (int candidate : candidates)
-      if (!leads_to(candidate, needs) && try_join_columns(context_, clusters_[candidate], single)) return candidate;
-    for (int candidate : candidates) {
-      const Values own = clusters_[candidate].ops();
-      const bool is_maker =
-          std::ranges::any_of(single.reads, [&](Value v) { return std::ranges::count(own, graph_.producer(v)) > 0; });
-      if ((is_maker || gains_from_joining(context_, clusters_[candidate], single)) && !leads_to(candidate, needs) &&
-          try_join(context_, clusters_[candidate], single))
-        return candidate;
+  int join(const Cluster& single, const std::vector<int>& needs) {
+    const bool can_join = single.kind == Kind::pointwise || single.kind == Kind::reduction;
+    // With a cluster that it shares no memory with, it can gain only its launch.
+    const bool is_small = can_join && context_.target.machine.launch_seconds >= least_gain * scheduler_.seconds(single);
+    std::optional<Offer> best;
+    std::vector<std::pair<int, std::string>> refusals;
+    for (const int index : candidates_for(single)) {
+      if (!shares_memory(graph_, clusters_[index], single) &&
+          (best || !is_small || single.kind != Kind::pointwise || clusters_[index].kind == Kind::contraction))
+        continue;
+      auto answer = weigh(index, single, needs);
+      Offer* offer = std::get_if<Offer>(&answer);
+      refusals.emplace_back(index, offer ? "its user gains more in another kernel" : std::get<std::string>(answer));
+      if (offer && (!best || offer->gain > best->gain)) best = std::move(*offer);
     }
-    return -1;
+    for (const auto& [index, reason] : refusals)
+      for (Value v : single.reads)
+        if (const auto maker = buffer_makers_.find(v);
+            maker != buffer_makers_.end() && maker->second == index && !(best && best->cluster == index))
+          clusters_[index].refusals.emplace_back(v, reason);
+    if (!best) return -1;
+    with_joined(graph_, clusters_[best->cluster], single, best->fit, [] { return true; });
+    return best->cluster;
   }
 
   void add(Cluster single) {
@@ -322,6 +366,7 @@ class Fuser {
       const bool can_forward = cluster.kind == Kind::pointwise || cluster.kind == Kind::reduction ||
                                cluster.kind == Kind::scan || cluster.kind == Kind::contraction;
       const bool is_control = cluster.kind == Kind::host || cluster.kind == Kind::cond || cluster.kind == Kind::loop;
+      cluster.stores.clear();
       for (const Item& item : cluster.items)
         for (Value v : values_of(graph_, item.op))
           if (can_forward ? placement_.pinned[v] || read.contains(v) : !(is_control && placement_.on_host[v]))
@@ -363,6 +408,7 @@ class Fuser {
   }
 
   const Context& context_;
+  Scheduler& scheduler_;
   const Graph& graph_;
   const Placement& placement_;
   RegionId region_;
@@ -375,6 +421,17 @@ class Fuser {
 
 }  // namespace
 
-Block fuse(const Context& context) { return Fuser(context, 0).run(); }
+Block fuse(const Context& context, Scheduler& scheduler) { return Fuser(context, scheduler, 0).run(); }
+
+double estimated_seconds(const Block& block, Scheduler& scheduler) {
+  double total = 0;
+  for (const Cluster& cluster : block) {
+    const bool is_kernel = cluster.blocks.empty() && cluster.kind != Kind::host && cluster.kind != Kind::allocation;
+    total += is_kernel ? scheduler.seconds(cluster) : 0;
+    for (const Block& inner : cluster.blocks)
+      total += estimated_seconds(inner, scheduler) * (cluster.kind == Kind::loop ? typical_rounds : 1);
+  }
+  return total;
+}
 
 }  // namespace tfc::compiler

@@ -1,10 +1,19 @@
 #pragma once
 
-#include "compiler/cluster/cluster.h"
+// The second half of fusion: ops that have buffers join one kernel where that is legal, and its estimate beats that of
+// two. For `y = x / sum(x, axis=1, keepdims=True)`:
+//
+//   x of [100000, 100]      reduction: sum, y       one kernel, which keeps each row in registers
+//   x of [4, 10000000]      reduction: sum          apart, since one kernel could use only four groups
+//                           pointwise: y
+
+#include "compiler/schedule/scheduler.h"
 
 namespace tfc::compiler {
 
-/// The second half of fusion: joins realised ops that can share a kernel.
-Block fuse(const Context& context);
+Block fuse(const Context& context, Scheduler& scheduler);
+
+/// The estimates of its kernels together, with a guess for the rounds of each loop.
+double estimated_seconds(const Block& block, Scheduler& scheduler);
 
 }  // namespace tfc::compiler

@@ -1,19 +1,32 @@
 #pragma once
 
-// Whether two pieces of work fit one kernel. That they may run at the same time is the caller's business.
+// Whether one more op may run in a cluster's kernel. That the two may run at the same time is the caller's business,
+// and whether it pays is the estimate's.
+
+#include <variant>
 
 #include "compiler/cluster/cluster.h"
 
 namespace tfc::compiler {
 
-/// Adds the one item of `single` to `cluster`, if the thread that needs each element of the cluster's can have it at
-/// hand.
-bool try_join(const Context& context, Cluster& cluster, Cluster& single);
+/// Where an op would stand in a cluster.
+struct Fit {
+  Item::Level level;
+  int phase;
+  /// For a reduction down the columns, its survey in the cluster's order.
+  std::optional<Survey> transposed{};
+};
+/// Or why it cannot, in words that follow "it is stored: ".
+using Legality = std::variant<Fit, const char*>;
 
-/// The same for a reduction down the columns of the cluster's elements, which then go through memory once for both.
-bool try_join_columns(const Context& context, Cluster& cluster, Cluster& single);
+/// Of the one item of `single`. The thread that needs each element of the cluster's must have it at hand.
+Legality legality_of_joining(const Context& context, const Cluster& cluster, const Cluster& single);
 
-/// Whether one kernel for both would save a launch that matters, or a pass over the same memory.
-bool gains_from_joining(const Context& context, const Cluster& cluster, const Cluster& single);
+/// Whether it reads what the cluster makes, or reads a buffer as the cluster does.
+bool shares_memory(const ir::Graph& graph, const Cluster& cluster, const Cluster& single);
+
+/// Runs `use` while the cluster has that item too, and keeps it if `use` gives true.
+void with_joined(const ir::Graph& graph, Cluster& cluster, const Cluster& single, const Fit& fit,
+                 FunctionRef<bool()> use);
 
 }  // namespace tfc::compiler

@@ -14,16 +14,27 @@ namespace {
 
 using namespace ir;
 
-/// Prices in simple instructions for one element.
+/// The estimate's figures, in instructions on one element. Placement comes before there are clusters to ask about.
 struct Prices {
-  double memory;          ///< Reading or writing it.
+  explicit Prices(const Target& target) {
+    const Machine& machine = target.machine;
+    const double instruction_rate = machine.processors * machine.instruction_rate * target.subgroup_size;
+    // A kernel that waits for memory does half as much arithmetic meanwhile for next to nothing.
+    byte = instruction_rate / machine.memory_rate / 2;
+    launch = instruction_rate * machine.launch_seconds / (target.is_gpu ? 4 : 16);
+    hidden_compute = 2.5 * byte;
+    scalar_reuse = target.is_gpu ? 8 : 1024;
+    tile = target.is_gpu ? 32 : 128;
+    hidden_scalar = target.is_gpu ? 24 : 100;
+  }
+
+  double byte;            ///< Reading or writing it.
   double launch;          ///< A whole extra kernel.
+  double hidden_compute;  ///< What a kernel that waits for memory computes for free.
   double scalar_reuse;    ///< How many elements share one evaluation of a scalar.
   double tile;            ///< How many products share one evaluation of a contraction's operand.
-  double hidden_compute;  ///< What a kernel that waits for memory computes for free.
-  double hidden_scalar;   ///< The same for a scalar, which a kernel computes once for many elements.
+  double hidden_scalar;   ///< What a scalar's evaluation may cost unnoticed.
 };
-constexpr Prices cpu_prices{8, 2e4, 1024, 128, 4, 100}, gpu_prices{16, 2e7, 8, 32, 12, 24};
 
 // Past these, an expression is cut whatever it costs, to bound a kernel's size, its arguments and the stack.
 constexpr double most_instructions = 1500, most_loads = 48, most_repeated_instructions = 200;
@@ -33,6 +44,7 @@ constexpr size_t most_paths = 8;
 /// Of one element, if it is inlined.
 struct Cost {
   double instructions = 0, loads = 0;
+  double bytes = 0;      ///< That come from memory. The elements of a broadcast share theirs.
   double footprint = 0;  ///< The elements of the largest buffer that it reads.
   int depth = 0;
   bool has_nested = false;
@@ -53,7 +65,7 @@ class Placer {
   Placer(const Specialised& program, const Target& target)
       : graph_(program.graph),
         target_(target),
-        prices_(target.is_gpu ? gpu_prices : cpu_prices),
+        prices_(target),
         result_{host_values(program), flags(), flags(), flags(), flags(), {}},
         demands_(graph_.size()),
         users_(graph_.size()),
@@ -275,7 +287,9 @@ class Placer {
     }
     if (!result_.loaded[v]) return;
     unnest(v);
-    costs_[v] = {.loads = 1, .footprint = elements(v)};
+    costs_[v] = {.loads = 1,
+                 .bytes = 1.0 * size_of(graph_.dtype(graph_[v].results > 0 ? Graph::result(v, 0) : v)),
+                 .footprint = elements(v)};
   }
 
   /// A value with a kernel of its own has no lanes to share the reductions inside it.
@@ -313,9 +327,10 @@ class Placer {
           node.op == Op::gather && arg != node.args[0] ? std::max(elements(v) / elements(arg), 1.0) : 1;
       const double share =
           copies / sharers * std::min(1.0, static_cast<double>(demands_[x].size()) / std::max(users_[x], 1));
+      const double spread = node.op == Op::broadcast || graph_.rank(arg) == 0 ? elements(v) / elements(arg) : 1;
       cost = {cost.instructions + share * part.instructions, cost.loads + share * part.loads,
-              std::max(cost.footprint, part.footprint), std::max(cost.depth, part.depth + 1),
-              cost.has_nested || part.has_nested};
+              cost.bytes + share * part.bytes / spread,      std::max(cost.footprint, part.footprint),
+              std::max(cost.depth, part.depth + 1),          cost.has_nested || part.has_nested};
     }
     return cost;
   }
@@ -337,21 +352,21 @@ class Placer {
       return "its users would repeat a large expression";
     // All pairs of something are far larger than what they are made of, so they are worth much repeated work.
     const bool is_virtual = size > 16 * cost.footprint && size > 1 << 20;
-    const double reading = is_virtual ? 1 : prices_.memory;
-    if ((copies - 1) * (cost.instructions + reading * cost.loads) >
-        prices_.memory * (1 + copies) * (is_virtual ? 8 : 1))
+    const double memory = prices_.byte * size_of(graph_.dtype(graph_[v].results > 0 ? Graph::result(v, 0) : v));
+    const double computing = cost.instructions + cost.loads + (is_virtual ? 0 : prices_.byte * cost.bytes);
+    if ((copies - 1) * computing > memory * (1 + copies) * (is_virtual ? 8 : 1))
       return "several users would each compute it";
     const double surplus = cost.instructions + 2 * std::max(cost.loads - 1, 0.0) -
                            (graph_.rank(v) == 0 ? prices_.hidden_scalar : prices_.hidden_compute);
     if (repeats > 0 && cost.instructions > most_repeated_instructions) return "costly work would be repeated";
-    if (repeats * surplus > 2 * prices_.memory + (is_certain ? prices_.launch / size : 0))
+    if (repeats * surplus > 2 * memory + (is_certain ? prices_.launch / size : 0))
       return "costly work would be repeated";
     return nullptr;
   }
 
   const Graph& graph_;
   const Target& target_;
-  const Prices& prices_;
+  Prices prices_;
   Placement result_;
   std::vector<Demands> demands_;
   std::vector<int> users_;

@@ -65,6 +65,18 @@ Size AffineView::operator()(const Size& position) const {
   return rejoin(total);
 }
 
+AroundAxis::AroundAxis(const Size& position, const Sizes& shape, size_t axis)
+    : inner_size(product(tail(shape, axis + 1))) {
+  const Sizes parts = unflatten(position, Sizes{product(head(shape, axis)), shape[axis], inner_size});
+  outer = parts[0];
+  index = parts[1];
+  inner = parts[2];
+}
+
+Size AroundAxis::with(const Size& other_index, const Size& other_extent) const {
+  return rejoin((outer * other_extent + other_index) * inner_size + inner);
+}
+
 Sizes dense_strides(const Sizes& shape) {
   Sizes strides(shape.size(), 1);
   for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];

@@ -18,6 +18,15 @@ struct AffineView {
   Size operator()(const Size& position) const;
 };
 
+/// A position taken apart around one axis.
+struct AroundAxis {
+  AroundAxis(const Size& position, const Sizes& shape, size_t axis);
+  /// The position in a tensor that differs only along the axis.
+  Size with(const Size& other_index, const Size& other_extent) const;
+
+  Size inner_size, outer, index, inner;
+};
+
 Sizes dense_strides(const Sizes& shape);
 
 /// Whether it is a strided, reshape, transpose, broadcast or slice.

@@ -1,7 +1,9 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
+#include <set>
 #include "compiler/ir/text.h"
 #include "compiler/plan/lower.h"
 
@@ -28,11 +30,15 @@ rt::KernelInfo describe(const Context& context, const Cluster& cluster, const La
   for (const Node& node : launch.kernel.body.nodes)
     if (node.op != Op::param && node.op != Op::constant) add_line(node.where);
   for (Value v : cluster.stores) {
-    const auto reason = context.placement.reasons.find(graph.producer(v));
-    const bool has_reason = reason != context.placement.reasons.end();
-    if (!has_reason && std::ranges::count(graph.regions[graph[v].parent].results, v) > 0) continue;
-    info.notes.push_back(fmt::format("{} from line {} is stored: {}", to_string(graph.type(v)), graph[v].where.line,
-                                     has_reason ? reason->second : "its users do not fit this kernel's schedule"));
+    std::vector<std::string> reasons;
+    if (const auto placed = context.placement.reasons.find(graph.producer(v));
+        placed != context.placement.reasons.end())
+      reasons.emplace_back(placed->second);
+    for (const auto& [value, refusal] : cluster.refusals)
+      if (value == v && std::ranges::count(reasons, refusal) == 0) reasons.push_back(refusal);
+    if (!reasons.empty())
+      info.notes.push_back(fmt::format("{} from line {} is stored: {}", to_string(graph.type(v)), graph[v].where.line,
+                                       fmt::join(reasons, ", and ")));
   }
   return info;
 }
@@ -49,7 +55,29 @@ Size bytes_moved(const Context& context, const Cluster& cluster) {
   return bytes;
 }
 
-Size operations(const Context& context, const Cluster& cluster) {
+Size flops(const Context& context, const Cluster& cluster) {
+  const Graph& graph = context.graph;
+  const Node& main = graph[cluster.op()];
+  Size total = main.op == Op::contract ? cluster.columns * graph.shape(main.args[0]).back() * 2 : 0;
+  // Ranges are taken to share the elements out between them.
+  const bool has_ranges = cluster.kind == Cluster::Kind::reduction && has_range(graph, cluster);
+  std::set<Value> counted;
+  for (const Item& item : cluster.items) {
+    const Size& domain = item.survey.domain;
+    for (const Survey::Work& work : item.survey.work) {
+      if (work.flops == 0 || !counted.insert(work.value).second) continue;
+      // Each element of a value counts once, however many threads compute it. Thread code runs once for each cell.
+      const Node& node = graph[work.value];
+      Size elements = graph.type(node.op == Op::reduce || node.op == Op::scan ? node.args[0] : work.value).numel();
+      if (graph[item.op].op == Op::tabulate && node.parent != graph[item.op].parent) elements = elements * domain;
+      if (has_ranges && elements == domain && item.level != Item::Level::row) elements = cluster.rows + cluster.columns;
+      total = total + elements * work.flops;
+    }
+  }
+  return total;
+}
+
+Size instructions(const Context& context, const Cluster& cluster) {
   const Graph& graph = context.graph;
   const Node& main = graph[cluster.op()];
   if (main.op == Op::contract) return cluster.columns * graph.shape(main.args[0]).back() * 2;

@@ -6,7 +6,7 @@
 #include "compiler/fusion/placement.h"
 #include "compiler/ir/affine_view.h"
 #include "compiler/plan/plan_writer.h"
-#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/families.h"
 #include "compiler/schedule/stencil.h"
 #include "compiler/transform/protect_variables.h"
 
@@ -20,8 +20,8 @@ using rt::Term;
 
 class Lowering {
  public:
-  explicit Lowering(const Context& context)
-      : context_(context), graph_(context.graph), on_host_(context.placement.on_host) {}
+  Lowering(const Context& context, Scheduler& scheduler)
+      : context_(context), scheduler_(scheduler), graph_(context.graph), on_host_(context.placement.on_host) {}
 
   Compiled run(const Block& block) {
     const Region& root = graph_.root();
@@ -39,7 +39,7 @@ class Lowering {
         },
         true);
     w_.plan.checks = graph_.checks;
-    return {std::move(w_.plan), std::move(kernels_)};
+    return {std::move(w_.plan), std::move(kernels_), std::move(choices_)};
   }
 
  private:
@@ -209,7 +209,11 @@ class Lowering {
   void launch(Cluster cluster, bool is_disjoint) {
     cluster.may_work_in_place = !is_disjoint;
     std::vector<Term> temporary;
-    for (Launch& made : schedule(context_, cluster)) launch(cluster, std::move(made), is_disjoint, temporary);
+    Scheduler::Scheduled scheduled = scheduler_.schedule(cluster);
+    for (Launch& made : scheduled.launches) {
+      launch(cluster, std::move(made), is_disjoint, temporary);
+      choices_.back() = scheduled.choice;
+    }
     release_all(temporary);
   }
 
@@ -223,18 +227,20 @@ class Lowering {
   void launch(const Cluster& cluster, Launch made, bool is_disjoint, std::vector<Term>& temporary) {
     made.kernel.is_disjoint = is_disjoint;
     rt::KernelInfo info = describe(context_, cluster, made);
-    info.bytes = w_.size(bytes_moved(context_, cluster));
-    info.flops = w_.size(operations(context_, cluster));
+    info.bytes = w_.size(made.bytes ? *made.bytes : bytes_moved(context_, cluster));
+    info.flops = w_.size(made.bytes ? 0 : flops(context_, cluster));
     made.kernel.name = info.name;
     // Nothing says how long a user's kernel runs, so it is taken to be worth every thread.
     const bool is_opaque = cluster.kind == Kind::launch;
     const Term groups = is_opaque ? scalar(graph_[cluster.op()].args[0]) : w_.size(made.groups);
-    const Term work = is_opaque ? Term::number(INT64_MAX) : w_.apply(StepKind::max, info.bytes, info.flops);
+    const Term steps = w_.size(made.bytes ? 0 : instructions(context_, cluster));
+    const Term work = is_opaque ? Term::number(INT64_MAX) : w_.apply(StepKind::max, info.bytes, steps);
     std::vector<Term> terms{Term::number(std::ssize(kernels_)), groups, work};
     for (const Binding& binding : made.arguments) terms.push_back(term_for(binding, made, temporary));
     w_.step(StepKind::launch, std::move(terms));
     w_.plan.kernels.push_back(std::move(info));
     kernels_.push_back(std::move(made.kernel));
+    choices_.emplace_back();
   }
 
   void lower_product(const Cluster& cluster) {
@@ -365,10 +371,12 @@ class Lowering {
   }
 
   const Context& context_;
+  Scheduler& scheduler_;
   const Graph& graph_;
   const std::vector<bool>& on_host_;
   PlanWriter w_;
   std::vector<Kernel> kernels_;
+  std::vector<std::shared_ptr<const Choice>> choices_;
   std::unordered_map<Value, Term> slots_, registers_;
   std::unordered_map<Value, Value> old_values_;  ///< From a variable's new value to its parameter.
   /// The parameters of variables whose writes cannot wait for every check, so that the call's end must.
@@ -378,6 +386,8 @@ class Lowering {
 
 }  // namespace
 
-Compiled lower(const Context& context, const Block& block) { return Lowering(context).run(block); }
+Compiled lower(const Context& context, const Block& block, Scheduler& scheduler) {
+  return Lowering(context, scheduler).run(block);
+}
 
 }  // namespace tfc::compiler

@@ -9,12 +9,13 @@
 
 namespace tfc::compiler {
 
-Compiled lower(const Context& context, const Block& block);
+Compiled lower(const Context& context, const Block& block, Scheduler& scheduler);
 
 /// What people are told about a kernel, but for the figures that the Plan computes.
 rt::KernelInfo describe(const Context& context, const Cluster& cluster, const Launch& launch);
-/// The least bytes that the cluster moves, and its arithmetic.
+/// The least bytes that the cluster moves, its operations on floats, and about how many instructions it takes.
 ir::Size bytes_moved(const Context& context, const Cluster& cluster);
-ir::Size operations(const Context& context, const Cluster& cluster);
+ir::Size flops(const Context& context, const Cluster& cluster);
+ir::Size instructions(const Context& context, const Cluster& cluster);
 
 }  // namespace tfc::compiler

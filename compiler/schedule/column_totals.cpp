@@ -1,4 +1,6 @@
 #include "compiler/schedule/column_totals.h"
+#include <algorithm>
+#include <cmath>
 
 namespace tfc::compiler {
 
@@ -12,68 +14,111 @@ Values results_of(const Graph& graph, const Values& folds) {
   return all;
 }
 
+/// Of the kernel that finishes the totals.
+struct FinishLayout {
+  explicit FinishLayout(const Target& target)
+      : side_by_side(target.is_gpu ? 8 : target.subgroup_size),
+        threads_per_column(target.is_gpu ? 32 : 1),
+        unroll(target.is_gpu ? 8 : 1) {}
+
+  int side_by_side, threads_per_column, unroll;
+};
+
 }  // namespace
 
-ColumnTotals::ColumnTotals(Evaluator& evaluator, const Values& folds, const Size& columns, int64_t copies,
-                           const Size& groups)
-    : e_(evaluator),
-      folds_(folds),
-      columns_(columns),
-      groups_(groups),
-      copies_(copies),
-      pitch_((columns.range().max + 15) / 16 * 16) {
+ColumnTotals::ColumnTotals(Evaluator& evaluator, const Values& folds, Shape shape)
+    : e_(evaluator), folds_(folds), shape_(std::move(shape)) {
   const Values results = results_of(e_.graph, folds), identities = Folds(e_, folds).identities();
-  const int64_t count = copies * pitch_;
+  const int64_t count = shape_.copies * pitch(shape_.columns), own_count = std::ssize(shape_.own_columns);
   for (size_t i = 0; i < results.size(); ++i) {
-    const Buffer& totals = totals_[results[i]] = e_.new_buffer(Op::group_buffer, e_.graph.dtype(results[i]), count);
-    sweep(e_, {count, 0, count, e_.thread(), e_.kernel().group_size},
-          [&](const Points& at) { e_.store(totals, at[0], identities[i]); });
+    const DType dtype = e_.graph.dtype(results[i]);
+    const Buffer& shared = in_group_[results[i]] = e_.new_buffer(Op::group_buffer, dtype, count);
+    if (own_count == 0) {
+      sweep(e_, {count, 0, count, e_.thread(), e_.kernel().group_size},
+            [&](const Points& at) { e_.store(shared, at[0], identities[i]); });
+      continue;
+    }
+    const Buffer& own = in_thread_[results[i]] = e_.new_buffer(Op::local_buffer, dtype, own_count);
+    for (int64_t k = 0; k < own_count; ++k) e_.store(own, {k, no_value}, identities[i]);
   }
-  e_.barrier();
+  if (own_count == 0) e_.barrier();
 }
 
-void ColumnTotals::add(const Values& folds, const Size& copy, const Point& row, const Points& columns) {
+int64_t ColumnTotals::pitch(const Size& columns) {
+  constexpr int64_t longest = int64_t{1} << 40;
+  return (std::clamp<int64_t>(columns.range().max, 1, longest) + 3) / 4 * 4;
+}
+
+Point ColumnTotals::place_in_group(const Point& column, Value mask) const {
+  return {shape_.copy * pitch(shape_.columns) + column.index, e_.both(mask, column.mask)};
+}
+
+void ColumnTotals::add(const Values& folds, const Point& row, const Points& columns) {
+  const bool is_in_thread = !in_thread_.empty();
+  const auto& totals = is_in_thread ? in_thread_ : in_group_;
   for (Value fold : folds) {
     const Size rows = e_.graph.shape(e_.graph[fold].args[0]).back();
     const Values results = e_.graph.results(fold);
     Points places;
     std::vector<Values> next;
     for (const Point& column : columns) {
-      places.push_back({copy * pitch_ + column.index, e_.both(row.mask, column.mask)});
+      // A total for a column past the end is never published, so it needs no mask.
+      const Point place = is_in_thread ? Point{std::ssize(places), row.mask} : place_in_group(column, row.mask);
       Values held;
-      for (Value v : results) held.push_back(e_.load(totals_.at(v), places.back().index, places.back().mask));
+      for (Value v : results) held.push_back(e_.load(totals.at(v), place.index, is_in_thread ? no_value : place.mask));
       next.push_back(e_.combine(fold, held, e_.inputs(fold, column.index * rows + row.index)));
+      places.push_back(place);
     }
     for (size_t i = 0; i < results.size(); ++i)
-      for (size_t k = 0; k < places.size(); ++k) e_.store(totals_.at(results[i]), places[k], next[k][i]);
+      for (size_t k = 0; k < places.size(); ++k) e_.store(totals.at(results[i]), places[k], next[k][i]);
   }
 }
 
 void ColumnTotals::publish(const Size& group) {
   const Folds folds(e_, folds_);
   const Values results = results_of(e_.graph, folds_);
+  const Size& columns = shape_.columns;
   std::vector<Buffer> partial;
-  for (Value v : results) partial.push_back(e_.scratch(e_.graph.dtype(v), groups_ * columns_));
+  for (Value v : results) {
+    partial.push_back(e_.scratch(e_.graph.dtype(v), shape_.groups * columns));
+    for (int64_t k = 0; k < std::ssize(shape_.own_columns); ++k)
+      e_.store(in_group_.at(v), place_in_group(shape_.own_columns[k], no_value), e_.load(in_thread_.at(v), k));
+  }
   e_.barrier();
-  sweep(e_, {columns_, 0, columns_, e_.thread(), e_.kernel().group_size}, [&](const Points& at) {
-    Values total;
-    for (int64_t copy = 0; copy < copies_; ++copy) {
+  sweep(e_, {columns, 0, columns, e_.thread(), e_.kernel().group_size}, [&](const Points& at) {
+    const auto totals_of = [&](const Size& copy) {
       Values held;
-      for (Value v : results) held.push_back(e_.load(totals_.at(v), copy * pitch_ + at[0].index, at[0].mask));
-      total = copy == 0 ? held : folds(total, held);
-    }
+      for (Value v : results) held.push_back(e_.load(in_group_.at(v), copy * pitch(columns) + at[0].index, at[0].mask));
+      return held;
+    };
+    const Values total = e_.repeat(shape_.copies - 1, totals_of(0),
+                                   [&](const Size& i, const Values& now) { return folds(now, totals_of(i + 1)); });
     for (size_t i = 0; i < partial.size(); ++i)
-      e_.store(partial[i], {group * columns_ + at[0].index, at[0].mask}, total[i]);
+      e_.store(partial[i], {group * columns + at[0].index, at[0].mask}, total[i]);
   });
 }
 
+Usage ColumnTotals::usage_of_finish(const Target& target, double columns, double groups, double bytes_per_column) {
+  const FinishLayout layout(target);
+  const double loads = std::ceil(groups / layout.threads_per_column);
+  return {.groups = std::ceil(columns / layout.side_by_side),
+          .threads = 1.0 * layout.side_by_side * layout.threads_per_column,
+          .group_bytes = (layout.threads_per_column + 9) * layout.side_by_side * bytes_per_column,
+          .bytes = groups * columns * bytes_per_column,
+          .instructions = loads * bytes_per_column,
+          .waits = std::ceil(loads / layout.unroll),
+          .steps = steps_to_combine_apart(layout.threads_per_column)};
+}
+
 Launch ColumnTotals::finish(const Cluster& cluster) const {
-  const int side_by_side = e_.target.is_gpu ? 8 : e_.target.subgroup_size, sharers = e_.target.is_gpu ? 32 : 1;
-  Evaluator e(e_.context, side_by_side * sharers, folds_);
+  const FinishLayout layout(e_.target);
+  const int side_by_side = layout.side_by_side;
+  const Size &columns = shape_.columns, &groups = shape_.groups;
+  Evaluator e(e_.context, side_by_side * layout.threads_per_column, folds_);
   const Folds folds(e, folds_);
   const Values results = results_of(e.graph, folds_);
-  const Size tiles = ceil_div(columns_, side_by_side), sharer = floor_div(e.thread(), side_by_side);
-  const Point column = e.bounded(e.group(tiles) * side_by_side + mod(e.thread(), side_by_side), columns_);
+  const Size tiles = ceil_div(columns, side_by_side), rank = floor_div(e.thread(), side_by_side);
+  const Point column = e.bounded(e.group(tiles) * side_by_side + mod(e.thread(), side_by_side), columns);
   const auto step = [&](const Points& parts, Values total) {
     for (const Point& part : parts) {
       Values loaded;
@@ -81,19 +126,22 @@ Launch ColumnTotals::finish(const Cluster& cluster) const {
         const Value buffer =
             e.argument({Binding::Kind::inherited, static_cast<Value>(i)}, Type::buffer(e.graph.dtype(results[i])));
         loaded.push_back(
-            e.load({buffer, groups_ * columns_}, part.index * columns_ + column.index, e.both(part.mask, column.mask)));
+            e.load({buffer, groups * columns}, part.index * columns + column.index, e.both(part.mask, column.mask)));
       }
       total = folds(total, e.select(part.mask, loaded, folds.identities()));
     }
     return total;
   };
-  const Value leads = e.equal(sharer, 0);
+  const Value leads = e.equal(rank, 0);
   const Values own =
-      sweep(e, {groups_, 0, groups_, sharer, sharers, 1, e.target.is_gpu ? 8 : 1}, folds.identities(), step);
+      sweep(e, {groups, 0, groups, rank, layout.threads_per_column, 1, layout.unroll}, folds.identities(), step);
   folds.provide(column.index, combine_apart(e, own, side_by_side, leads, folds));
   for (int phase = 0; phase < cluster.phases(); ++phase)
     emit_items(e, cluster, {{column.index, e.both(column.mask, leads)}}, Item::Level::column, phase);
-  return e.finish(tiles, "column totals");
+  Launch launch = e.finish(tiles, "column totals");
+  launch.bytes = 0;
+  for (Value v : results) launch.bytes = *launch.bytes + (groups + 1) * columns * size_of(e.graph.dtype(v));
+  return launch;
 }
 
 }  // namespace tfc::compiler

@@ -1,29 +1,42 @@
 #pragma once
 
-// Reductions down the columns, inside a kernel that goes along the rows. A group keeps its totals in group memory.
+// Reductions down the columns, inside a kernel that goes along the rows. A thread that has the same columns in every
+// row keeps their totals in registers. Otherwise they are in group memory.
 
 #include "compiler/schedule/cooperation.h"
+#include "compiler/schedule/estimate.h"
 
 namespace tfc::compiler {
 
 class ColumnTotals {
  public:
-  /// A group works on `copies` rows at once, each with totals of its own, so that no two threads share one.
-  ColumnTotals(Evaluator& evaluator, const ir::Values& folds, const ir::Size& columns, int64_t copies,
-               const ir::Size& groups);
+  struct Shape {
+    ir::Size columns, groups;
+    /// A group works on this many rows at once, each with totals of its own, so that no two threads share one.
+    int64_t copies;
+    ir::Size copy;  ///< This thread's.
+    /// This thread's columns, if they are the same in each call of `add`.
+    Points own_columns;
+  };
+  ColumnTotals(Evaluator& evaluator, const ir::Values& folds, Shape shape);
 
   /// Takes these elements of a row into some of the reductions.
-  void add(const ir::Values& folds, const ir::Size& copy, const Point& row, const Points& columns);
+  void add(const ir::Values& folds, const Point& row, const Points& columns);
   void publish(const ir::Size& group);
   /// The kernel that combines what the groups have published, and stores the results.
   Launch finish(const Cluster& cluster) const;
 
+  /// The elements from one copy to the next.
+  static int64_t pitch(const ir::Size& columns);
+  static Usage usage_of_finish(const Target& target, double columns, double groups, double bytes_per_column);
+
  private:
+  Point place_in_group(const Point& column, ir::Value mask) const;
+
   Evaluator& e_;
   ir::Values folds_;
-  ir::Size columns_, groups_;
-  int64_t copies_, pitch_;
-  std::unordered_map<ir::Value, Buffer> totals_;  ///< By result.
+  Shape shape_;
+  std::unordered_map<ir::Value, Buffer> in_group_, in_thread_;  ///< By result.
 };
 
 }  // namespace tfc::compiler

@@ -123,18 +123,42 @@ Values combine_rows_into_lanes(Evaluator& e, std::vector<Values> rows, Combiner 
   return rows[0];
 }
 
+namespace {
+
+/// With more threads than this, some of them first combine a share each.
+constexpr int most_in_turn = 8;
+
+/// The combination of `count` published values, `distance` apart, in the threads where `wanted` holds.
+Values combine_in_turn(Evaluator& e, const std::vector<Buffer>& memory, const Size& first, int distance,
+                       const Size& count, Value wanted, const Values& otherwise, Combiner combine) {
+  const auto step = [&](const Size& i, const Values& total) {
+    return combine(total, load_all(e, memory, first + (i + 1) * distance));
+  };
+  return e.b.cond(
+      wanted, [&] { return e.repeat(count - 1, load_all(e, memory, first), step); }, [&] { return otherwise; });
+}
+
+}  // namespace
+
 Values combine_apart(Evaluator& e, const Values& values, int distance, Value wanted, Combiner combine) {
   const int threads = e.kernel().group_size;
   if (distance == threads) return values;
-  const auto memory = publish(e, values, threads, {e.thread(), no_value});
-  const Size first = mod(e.thread(), distance);
-  const auto gather = [&] {
-    const auto step = [&](const Size& i, const Values& total) {
-      return combine(total, load_all(e, memory, first + (i + 1) * distance));
-    };
-    return e.repeat(threads / distance - 1, load_all(e, memory, first), step);
-  };
-  return e.b.cond(wanted, gather, [&] { return values; });
+  const Size thread = e.thread();
+  int count = threads / distance;
+  std::vector<Buffer> memory = publish(e, values, threads, {thread, no_value});
+  if (count > 2 * most_in_turn) {
+    const int gatherers = most_in_turn * distance;
+    const Value gathers = e.less(thread, gatherers);
+    const Size share = ceil_div(threads - thread, gatherers);
+    const Values gathered = combine_in_turn(e, memory, thread, gatherers, share, gathers, values, combine);
+    memory = publish(e, gathered, gatherers, {thread, gathers});
+    count = most_in_turn;
+  }
+  return combine_in_turn(e, memory, mod(thread, distance), distance, count, wanted, values, combine);
+}
+
+double steps_to_combine_apart(int count) {
+  return count > 2 * most_in_turn ? 1.0 * count / most_in_turn + most_in_turn : count;
 }
 
 Value from_first_thread(Evaluator& e, Value value) {

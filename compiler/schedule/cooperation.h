@@ -40,6 +40,8 @@ ir::Values combine_neighbours(Evaluator& e, ir::Values values, int width, Combin
 ir::Values combine_rows_into_lanes(Evaluator& e, std::vector<ir::Values> rows, Combiner combine);
 /// Threads that are `distance` apart combine their values. Threads where `wanted` is false get anything.
 ir::Values combine_apart(Evaluator& e, const ir::Values& values, int distance, ir::Value wanted, Combiner combine);
+/// How many values, one after another, that takes a thread for `count` threads.
+double steps_to_combine_apart(int count);
 /// The first thread's value, in all threads.
 ir::Value from_first_thread(Evaluator& e, ir::Value value);
 

@@ -6,10 +6,9 @@
 
 #include <algorithm>
 
-#include "compiler/emit/survey.h"
-#include "compiler/schedule/access_pattern.h"
+#include <cmath>
+#include "compiler/schedule/families.h"
 #include "compiler/schedule/product.h"
-#include "compiler/schedule/schedule.h"
 #include "compiler/schedule/tile_copy.h"
 
 namespace tfc::compiler {
@@ -18,54 +17,72 @@ namespace {
 using namespace ir;
 
 struct Blocking {
-  int64_t rows, columns, depth;  ///< Of a group's tile, and of a packed slice.
+  int rows, columns, depth;  ///< Of a group's tile, and of a packed slice.
   int register_rows, register_vectors;
 };
 
+constexpr const char* blocking_knobs[] = {"rows", "columns", "depth", "register_rows", "register_vectors"};
+
 int64_t round_up(int64_t value, int64_t unit) { return (std::max<int64_t>(value, 1) + unit - 1) / unit * unit; }
 
-Blocking blocking_for(const Context& context, const ProductSizes& sizes) {
-  const Graph& graph = context.graph;
-  const int64_t lanes = context.target.subgroup_size, m = graph.typical(sizes.m), n = graph.typical(sizes.n);
-  const int registers = context.target.registers / (size_of(sizes.accumulator) == 8 ? 2 : 1);
+/// The tile in registers takes three quarters of them, and a packed slice of each operand fits the second cache. Only
+/// the depth changes how sums round, so the rest may follow the machine's cores.
+Configs blocking_candidates(const Problem& problem) {
+  constexpr int64_t most_depth = 256, most_rows = 264, most_columns = 256;
+  const Graph& graph = problem.graph;
+  const ProductSizes sizes(graph, problem.cluster.op());
+  const int64_t lanes = problem.target.subgroup_size, m = graph.typical(sizes.m), n = graph.typical(sizes.n);
+  const int registers = problem.target.registers / (size_of(sizes.accumulator) == 8 ? 2 : 1);
   const int vectors = static_cast<int>(std::min<int64_t>(registers / 8, round_up(n, lanes) / lanes));
-  const int64_t most_rows = std::min((registers * 3 / 4) / vectors, 12), panels = round_up(m, most_rows) / most_rows;
-  Blocking blocking{
-      0, 0,
-      std::min<int64_t>(tuned("product_depth", 256), round_up(std::min<int64_t>(sizes.k.range().max, 1 << 20), lanes)),
-      static_cast<int>(round_up(m, panels) / panels), vectors};
+  const int64_t highest = std::min((registers * 3 / 4) / vectors, 12), panels = round_up(m, highest) / highest;
+  const int64_t height = round_up(m, panels) / panels;
+  const int64_t depth = round_up(std::min(sizes.k.range().max, most_depth), lanes);
   // Larger tiles pack less, but every core needs some.
-  int64_t down = round_up(m, tuned("product_rows", 264)) / tuned("product_rows", 264);
-  int64_t across = round_up(n, tuned("product_columns", 256)) / tuned("product_columns", 256);
+  int64_t down = round_up(m, most_rows) / most_rows, across = round_up(n, most_columns) / most_columns;
   const int64_t batch = std::max<int64_t>(graph.typical(sizes.batch), 1);
-  const bool is_worth_sharing = batch * m * n * graph.typical(sizes.k) >= 1 << 20;
-  while (is_worth_sharing && batch * down * across < context.target.cores && std::max(m / down, n / across) >= 64)
-    (m / down > n / across ? down : across) *= 2;
-  blocking.rows = round_up(round_up(m, down) / down, blocking.register_rows);
-  blocking.columns = round_up(round_up(n, across) / across, vectors * lanes);
-  return blocking;
+  Configs all;
+  for (;; (m / down > n / across ? down : across) *= 2) {
+    const int64_t rows = round_up(round_up(m, down) / down, height);
+    const int64_t columns = round_up(round_up(n, across) / across, vectors * lanes);
+    all.push_back(Config::of(cpu_product_family, Blocking{static_cast<int>(rows), static_cast<int>(columns),
+                                                          static_cast<int>(depth), static_cast<int>(height), vectors}));
+    if (batch * down * across >= problem.target.cores || std::max(m / down, n / across) < 64) return all;
+  }
 }
 
-}  // namespace
+Usages blocking_usage(const Problem& problem, const Config& config) {
+  const auto blocking = config.as<Blocking>();
+  const ProductSizes sizes(problem.graph, problem.cluster.op());
+  const double lanes = problem.target.subgroup_size, k = problem.pattern.number(sizes.k);
+  Usage usage = usage_of_tiles(problem, problem.target.subgroup_size, blocking.rows, blocking.columns);
+  const double packed = k * (blocking.rows + blocking.columns);
+  usage.instructions += k * blocking.rows * blocking.columns / lanes + packed / lanes * operand_cost(problem);
+  usage.cache_bytes += packed * size_of(sizes.accumulator);
+  usage.chains = blocking.register_rows * blocking.register_vectors;
+  usage.registers = 0;
+  return {usage};
+}
 
-Launch schedule_cpu_product(const Context& context, const Cluster& cluster) {
+Launches emit_cpu_product(const Problem& problem, const Config& config) {
+  const Context& context = problem.context;
+  const Cluster& cluster = problem.cluster;
   const int64_t lanes = context.target.subgroup_size;
   const Values& operands = context.graph[cluster.op()].args;
   Evaluator e(context, static_cast<int>(lanes), cluster.ops());
-  const Blocking blocking = blocking_for(context, ProductSizes(context.graph, cluster.op()));
+  const auto blocking = config.as<Blocking>();
   ProductTile tile(e, cluster, blocking.rows, blocking.columns);
   const ProductSizes& sizes = tile.sizes;
   const int64_t height = blocking.register_rows, vectors = blocking.register_vectors, width = vectors * lanes;
   // Rows a power of two apart would compete for one set of the cache.
   const int64_t depth = blocking.depth, pitch = depth + 16;
   const Buffer left = e.new_buffer(Op::group_buffer, sizes.accumulator, round_up(blocking.rows, lanes) * pitch);
-  const Buffer right = e.new_buffer(Op::group_buffer, sizes.accumulator, blocking.columns * depth);
-  const Buffer sums = e.new_buffer(Op::group_buffer, sizes.accumulator, blocking.rows * blocking.columns);
+  const Buffer right = e.new_buffer(Op::group_buffer, sizes.accumulator, int64_t{blocking.columns} * depth);
+  const Buffer sums = e.new_buffer(Op::group_buffer, sizes.accumulator, int64_t{blocking.rows} * blocking.columns);
   const Size lane = e.thread();
   const Size rows = min(sizes.m - tile.first_row, blocking.rows),
              columns = min(sizes.n - tile.first_column, blocking.columns);
   const Size panels_down = ceil_div(rows, height), panels_across = ceil_div(columns, width);
-  const Survey right_survey = survey(context, operands[1], true);
+  const Survey right_survey = survey_operand(context, operands[1]);
   // Otherwise sums wait in memory, where a loop can finish them with one copy of the code.
   const bool finishes_in_registers =
       sizes.k.range().max <= depth && cluster.cost() - cluster.items[0].survey.cost <= 16;
@@ -90,7 +107,7 @@ Launch schedule_cpu_product(const Context& context, const Cluster& cluster) {
       }
       return now;
     };
-    const Values found = e.repeat(count, earlier(false), step, static_cast<int>(tuned("product_unroll", 4)));
+    const Values found = e.repeat(count, earlier(false), step, 4);
     const auto keep = [&](bool adds) {
       const Values before = earlier(adds);
       for (int64_t k = 0; k < height * vectors; ++k)
@@ -134,7 +151,12 @@ Launch schedule_cpu_product(const Context& context, const Cluster& cluster) {
       tile.finish({{start + at[0].index, at[0].mask}}, {sum});
     });
   });
-  return e.finish(tile.groups, fmt::format("contraction: tiles of {} by {}", blocking.rows, blocking.columns));
+  return one_launch(
+      e.finish(tile.groups, fmt::format("contraction: tiles of {} by {}", blocking.rows, blocking.columns)));
 }
+
+}  // namespace
+
+const Family cpu_product_family{"cpu_product", blocking_knobs, blocking_candidates, blocking_usage, emit_cpu_product};
 
 }  // namespace tfc::compiler

@@ -46,10 +46,14 @@ double groups_within_registers(const Usage& usage, const Target& target) {
                     (4 * registers * subgroups_of(usage, target) * target.subgroup_size));
 }
 
-/// Each value that a CPU has no register for is stored and loaded again.
+/// Each value that has no register is stored and loaded again. On a GPU that is a trip to the cache.
 double spill_factor(const Usage& usage, const Target& target) {
-  if (target.is_gpu || usage.registers <= target.registers) return 1;
-  return 1 + (usage.registers - target.registers) / usage.registers / 2;
+  const double threads = subgroups_of(usage, target) * target.subgroup_size;
+  const double available = target.is_gpu
+                               ? std::min(most_registers, target.machine.register_bytes / 4 / threads) - fixed_registers
+                               : target.registers;
+  const double spilled = std::max(usage.registers - available, 0.0) / std::max(usage.registers, 1.0);
+  return 1 + spilled * (target.is_gpu ? 16 : 1);
 }
 
 Estimate estimate_launch(const Usage& usage, const Target& target) {
@@ -92,10 +96,7 @@ Estimate estimate_launch(const Usage& usage, const Target& target) {
 }  // namespace
 
 bool fits(const Usage& usage, const Target& target) {
-  if (usage.threads > target.max_group_size || usage.group_bytes > static_cast<double>(target.group_memory))
-    return false;
-  return !target.is_gpu ||
-         (usage.registers + fixed_registers <= most_registers && groups_within_registers(usage, target) >= 1);
+  return usage.threads <= target.max_group_size && usage.group_bytes <= static_cast<double>(target.group_memory);
 }
 
 double resident_groups(const Usage& usage, const Target& target) {

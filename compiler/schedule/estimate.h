@@ -48,7 +48,7 @@ struct Estimate {
   double occupancy = 0;
 };
 
-/// Whether a group stays within the device's threads, registers and group memory.
+/// Whether a group stays within the device's threads and group memory. Too many registers only make it slow.
 bool fits(const Usage& usage, const Target& target);
 /// How many of its groups one processor runs at once.
 double resident_groups(const Usage& usage, const Target& target);

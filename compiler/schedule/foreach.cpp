@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "compiler/schedule/cooperation.h"
-#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/families.h"
 #include "runtime/driver.h"
 
 namespace tfc::compiler {
@@ -40,9 +40,7 @@ class ForeachWriter {
     for (Value v : body_.nodes)
       if (graph_[v].op == Op::reduce) reductions_.push_back(v);
     unroll_ = reductions_.empty() ? 1 : 4;
-    chunk_ = !context.target.is_gpu
-                 ? 1 << 14
-                 : int64_t{threads_} * vector_ * (reductions_.empty() ? tuned("foreach_rounds", 2) : 16);
+    chunk_ = !context.target.is_gpu ? 1 << 14 : int64_t{threads_} * vector_ * (reductions_.empty() ? 2 : 16);
   }
 
   Launch write() {
@@ -169,11 +167,13 @@ class ForeachWriter {
   Buffer table_{};
 };
 
+Launches emit_foreach(const Problem& problem, const Config&) {
+  return one_launch(ForeachWriter(problem.context, problem.cluster).write());
+}
+
 }  // namespace
 
-Launch schedule_foreach(const Context& context, const Cluster& cluster) {
-  return ForeachWriter(context, cluster).write();
-}
+const Family foreach_family{"foreach", {}, only_candidate<foreach_family>, unknown_usage, emit_foreach};
 
 Values member_donors(const Graph& graph, const Cluster& cluster, Value stored) {
   const Node& node = graph[cluster.op()];

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/access_pattern.h"
+#include <cmath>
+#include "compiler/schedule/families.h"
 #include "compiler/schedule/product.h"
-#include "compiler/schedule/schedule.h"
 
 namespace tfc::compiler {
 namespace {
@@ -46,23 +46,57 @@ struct Slice {
   }
 };
 
-}  // namespace
+struct GpuTile {
+  int rows, columns, depth;
 
-Launch schedule_gpu_product(const Context& context, const Cluster& cluster) {
+  /// Sets of threads that each have sums for the whole tile, and share out the depth.
+  int64_t planes() const { return threads * side * side / (int64_t{rows} * columns); }
+};
+constexpr const char* gpu_tile_knobs[] = {"rows", "columns", "depth"};
+
+Configs gpu_tile_candidates(const Problem& problem) {
+  const double k = problem.pattern.number(ProductSizes(problem.graph, problem.cluster.op()).k);
+  Configs all;
+  for (const int rows : {64, 32, 16}) {
+    for (const int columns : {64, 32, 16}) {
+      // Each thread copies whole vectors of both slices, and multiplies at least one.
+      const int64_t planes = GpuTile{rows, columns, 0}.planes();
+      const auto shallowest = static_cast<int>(std::max(side * threads / std::min(rows, columns), side * planes));
+      const double deepest = std::min(2 * k - 1, 2048.0 / std::max(rows, columns));
+      for (const int depth : powers_of_two(shallowest, std::max<double>(shallowest, deepest)))
+        all.push_back(Config::of(gpu_product_family, GpuTile{rows, columns, depth}));
+    }
+  }
+  return all;
+}
+
+Usages gpu_tile_usage(const Problem& problem, const Config& config) {
+  const auto tile = config.as<GpuTile>();
+  const ProductSizes sizes(problem.graph, problem.cluster.op());
+  const double bytes = size_of(sizes.accumulator), slices = std::ceil(problem.pattern.number(sizes.k) / tile.depth);
+  const double copied = 1.0 * (tile.rows + tile.columns) * tile.depth / threads;
+  const double products = 1.0 * tile.rows * tile.columns * tile.depth / threads;
+  Usage usage = usage_of_tiles(problem, threads, tile.rows, tile.columns);
+  usage.instructions += slices * (products * 1.125 + copied * operand_cost(problem) + 10) + 2 * side * side;
+  usage.transactions += slices * (products / 4 + 2 * copied) + 2 * side * side;
+  usage.cache_bytes += slices * copied * problem.target.subgroup_size * bytes;
+  usage.chains = side;
+  usage.waits += slices / 2 + 1;  // A slice is on its way while the one before is multiplied.
+  usage.steps += 6 * slices + 4;
+  usage.registers = (3 * side * side + copied) * bytes / 4;
+  usage.code += products + 2 * copied * operand_cost(problem);
+  const double slices_bytes = ((tile.rows + tile.columns + 2.0 * side) * (tile.depth + 1.0 * side)) * bytes;
+  usage.group_bytes = slices_bytes + threads * side * side * bytes;
+  return {usage};
+}
+
+Launches emit_gpu_product(const Problem& problem, const Config& config) {
+  const Context& context = problem.context;
+  const Cluster& cluster = problem.cluster;
   const Graph& graph = context.graph;
   const ProductSizes sizes(graph, cluster.op());
-  const int64_t m = graph.typical(sizes.m), n = graph.typical(sizes.n);
-  int64_t rows = power_of_two(m, 16, 64), columns = power_of_two(n, 16, 64);
-  const auto tiles = [&] {
-    return graph.typical(sizes.batch) * ((m + rows - 1) / rows) * ((n + columns - 1) / columns);
-  };
-  while (tiles() < context.target.processors * tuned("product_waves", 100) / 100 && std::max(rows, columns) > 16)
-    (rows > columns ? rows : columns) /= 2;
-  const int64_t in_a_plane = rows * columns / (side * side), planes = threads / in_a_plane;
-  const int shallowest = static_cast<int>(std::max(side * threads / std::min(rows, columns), side * planes));
-  const int deepest = static_cast<int>(tuned("product_slice", 2048) * 4 / std::max(size_of(sizes.accumulator), 4) /
-                                       std::max(rows, columns));
-  const int64_t depth = power_of_two(graph.typical(sizes.k), shallowest, std::max(shallowest, deepest));
+  const auto chosen = config.as<GpuTile>();
+  const int64_t rows = chosen.rows, columns = chosen.columns, depth = chosen.depth, planes = chosen.planes();
 
   Evaluator e(context, threads, cluster.ops());
   ProductTile tile(e, cluster, rows, columns);
@@ -132,7 +166,11 @@ Launch schedule_gpu_product(const Context& context, const Cluster& cluster) {
     }
     tile.finish(points, totals);
   });
-  return e.finish(tile.groups, fmt::format("contraction: tiles of {} by {}", rows, columns));
+  return one_launch(e.finish(tile.groups, fmt::format("contraction: tiles of {} by {}", rows, columns)));
 }
+
+}  // namespace
+
+const Family gpu_product_family{"gpu_product", gpu_tile_knobs, gpu_tile_candidates, gpu_tile_usage, emit_gpu_product};
 
 }  // namespace tfc::compiler

@@ -1,135 +1,158 @@
+// Elementwise work, in the order of its results. A GPU's thread takes a few vectors of neighbours. A CPU's group goes
+// through a chunk of elements, and row by row where that leaves no division in its loop.
+
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
-#include "compiler/schedule/access_pattern.h"
-#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/families.h"
 #include "compiler/schedule/sweep.h"
+#include "compiler/schedule/traffic.h"
 
 namespace tfc::compiler {
 namespace {
 
 using namespace ir;
 
-/// Beyond this, an element's own work hides the cost of its loop, and more copies of it only take time to compile.
-constexpr int64_t most_unrolled_instructions = 48;
+struct PointwiseLayout {
+  int threads = 1;
+  int vector = 1, unroll = 1;  ///< As in a Sweep.
+  int by_rows = 0;
+};
+constexpr const char* pointwise_knobs[] = {"threads", "vector", "unroll", "by_rows"};
 
-int vectors_per_thread(const AccessPattern& pattern, int64_t work) {
-  if (work <= most_unrolled_instructions) return static_cast<int>(tuned("pointwise_unroll", 2));
-  // With next to nothing to read, as in drawing random numbers, a thread's start is a share of its time worth
-  // spreading.
-  const bool only_computes = pattern.footprint() <= 64 && work <= 400;
-  return only_computes ? 4 : 1;
+Configs pointwise_on_gpu(const Problem& problem) {
+  const AccessPattern& pattern = problem.pattern;
+  int narrowest = 4;
+  for (const MemoryAccess& access : pattern.accesses) narrowest = std::min(narrowest, access.element_bytes);
+  // A thread that takes a short axis whole knows where it is on it.
+  std::vector<int> vectors;
+  for (const int whole : joined(pattern.short_axes(1, longest_short_axis), {1}))
+    for (const int wide : powers_of_two(1, 16.0 / std::max(narrowest, 2)))
+      if (std::ranges::count(vectors, std::lcm(whole, wide)) == 0) vectors.push_back(std::lcm(whole, wide));
+
+  Configs all;
+  for (const int vector : vectors) {
+    // A lone vector's position has no index to carry a mask, so no thread may be idle beside it.
+    if (problem.cluster.columns == vector) {
+      all.push_back(Config::of(pointwise_family, PointwiseLayout{.vector = vector}));
+      continue;
+    }
+    for (const int threads : {256, 128})
+      for (const int unroll : powers_of_two(1, std::clamp(16 / vector, 1, 4)))
+        all.push_back(Config::of(pointwise_family, PointwiseLayout{threads, vector, unroll}));
+  }
+  return all;
 }
 
-/// Reads that are shifted or strided gain nothing from wide accesses. So a thread takes one column of a few rows, which
-/// share their divisions and often their loads.
-Launch in_strips_on_gpu(const Context& context, const Cluster& cluster, const AccessPattern& pattern,
-                        const Size& columns) {
-  const Size all_rows = floor_div(cluster.columns, columns);
-  const Size rows = pattern.inner_axis(all_rows, columns).value_or(all_rows);
-  const int vector = divides(pattern.short_axis(), columns) ? pattern.short_axis() : 1;
-  const int64_t strip = rows.is_constant() && rows.constant() <= longest_short_axis
-                            ? rows.constant()
-                            : power_of_two(tuned("strip_instructions", 600) / (pattern.work() * vector + 1), 1,
-                                           static_cast<int>(tuned("strip_rows", 4)));
-  const int threads = static_cast<int>(tuned("strip_threads", 256));
-  const Sizes grid{rows == all_rows ? 1 : floor_div(all_rows, rows), ceil_div(rows, strip), floor_div(columns, vector)};
-  const Size count = product(grid), groups = ceil_div(count, threads);
-
-  Evaluator e(context, threads, cluster.ops());
-  const Point own = e.bounded(e.group(groups) * threads + e.thread(), count);
-  e.b.when(own.mask, [&] {
-    // As symbols of their own, they cannot merge back into one index that must be divided again.
-    Sizes index = unflatten(own.index, grid);
-    for (size_t axis = 0; axis < grid.size(); ++axis) index[axis] = e.index_here(index[axis], grid[axis]);
-    const auto emit_rows = [&](const Size& first, int64_t height) {
-      const Size top = index[0] * rows + e.trusted(first, rows - height + 1).index;
-      Points points;
-      for (int64_t k = 0; k < height * vector; ++k)
-        points.push_back({(top + k / vector) * columns + index[2] * vector + k % vector, no_value});
-      e.confined([&] { emit_items(e, cluster, points); });
-      return Values{};
-    };
-    const Size first = index[1] * strip;
-    const auto whole = [&] { return emit_rows(first, strip); };
-    const auto rest = [&] {
-      return e.repeat(rows - first, {}, [&](const Size& i, const Values&) { return emit_rows(first + i, 1); }, 1);
-    };
-    divides(strip, rows) ? whole() : e.b.cond(e.less(first + strip, rows + 1), whole, rest);
-  });
-  return e.finish(groups, fmt::format("pointwise: strips of {} rows", strip));
+Configs pointwise_on_cpu(const Problem& problem) {
+  const int lanes = problem.target.subgroup_size;
+  const std::optional<Size> row = problem.pattern.inner_axis(problem.cluster.columns);
+  Configs all;
+  for (const int by_rows : {1, 0}) {
+    if (by_rows && !row) continue;
+    for (const int vector : joined({1}, problem.pattern.short_axes(1, 16))) {
+      if (by_rows && (!divides(vector, *row) || *row == vector)) continue;
+      for (const int unroll : powers_of_two(1, vector == 1 ? 4 : 1))
+        all.push_back(Config::of(pointwise_family, PointwiseLayout{lanes, vector, unroll, by_rows}));
+    }
+  }
+  return all;
 }
 
-Launch on_gpu(const Context& context, const Cluster& cluster, const AccessPattern& pattern) {
-  const Size& count = cluster.columns;
-  const int64_t elements = context.graph.typical(count), work = pattern.work();
-  const bool fills_device = elements >= int64_t{context.target.processors} * 1024;
-  int vector = pattern.short_axis();
-  if (fills_device && work * std::lcm(vector, pattern.wide_elements()) <= 2400)
-    vector = std::lcm(vector, pattern.wide_elements());
-  if (const std::optional<Size> columns = pattern.inner_axis(count);
-      columns && fills_device && context.graph.typical(*columns) >= 32 && pattern.reads_off_vectors(vector))
-    return in_strips_on_gpu(context, cluster, pattern, *columns);
-  const int unroll = fills_device && vector <= 4 ? vectors_per_thread(pattern, work) : 1;
-  // A lone vector's position has no index to carry a mask, so no thread may be idle beside it.
-  const int threads = count == vector ? 1 : fills_device ? static_cast<int>(tuned("pointwise_threads", 256)) : 128;
+Configs pointwise_candidates(const Problem& problem) {
+  if (problem.cluster.columns.range().max <= 1) return {Config::of(pointwise_family, PointwiseLayout{})};
+  return problem.target.is_gpu ? pointwise_on_gpu(problem) : pointwise_on_cpu(problem);
+}
 
-  Evaluator e(context, threads, cluster.ops());
-  const int64_t tile = int64_t{threads} * vector * unroll;
-  const Size groups = ceil_div(count, tile);
-  sweep(e, {count, e.group(groups) * tile, tile, e.thread(), threads, vector, unroll},
+/// How a CPU's groups share the elements: each takes a chunk of one row, or several whole rows.
+struct Chunks {
+  Chunks(const Problem& problem, const PointwiseLayout& layout)
+      : columns(layout.by_rows ? *problem.pattern.inner_axis(problem.cluster.columns) : problem.cluster.columns),
+        rows(layout.by_rows ? floor_div(problem.cluster.columns, columns) : 1) {
+    // Long enough to hide the start of a group, and short enough to even out the threads.
+    constexpr int64_t instructions = 1 << 17, most_elements = 1 << 13;
+    const int64_t elements = std::max<int64_t>(instructions / problem.cluster.cost(), int64_t{2} * layout.threads);
+    length = int64_t{power_of_two(elements, layout.threads * layout.unroll, most_elements)} * layout.vector;
+    const int64_t typical = std::max<int64_t>(problem.graph.typical(columns), 1);
+    if (rows != 1 && typical <= length) whole_rows = power_of_two(length / typical, 1, most_elements);
+  }
+
+  Size columns, rows;
+  int64_t length;
+  int64_t whole_rows = 0;
+};
+
+Usages pointwise_usage(const Problem& problem, const Config& config) {
+  const auto layout = config.as<PointwiseLayout>();
+  const AccessPattern& pattern = problem.pattern;
+  const double vector = layout.vector, across = layout.threads * vector, round = across * layout.unroll;
+  const bool wraps = !layout.by_rows;
+  const double lanes = std::min(layout.threads, problem.target.subgroup_size);
+  Tiling tiling{.lanes = {{vector, lanes, wraps}}, .own = {{1, vector, wraps}, {across, 1.0 * layout.unroll, wraps}}};
+  double groups = std::ceil(pattern.columns / round);
+  if (!problem.target.is_gpu) {
+    const Chunks chunks(problem, layout);
+    const double columns = std::max(pattern.number(chunks.columns), 1.0), rows = pattern.columns / columns;
+    const double length = std::min(columns, static_cast<double>(chunks.length));
+    const double in_turn = std::clamp(static_cast<double>(chunks.whole_rows), 1.0, std::max(rows, 1.0));
+    tiling.lanes[0].count = std::min(lanes, std::ceil(columns / vector));
+    // The last rounds are not unrolled.
+    tiling.loops = {{round, std::max(std::ceil(length / across) / layout.unroll, 1.0), wraps}, {columns, in_turn}};
+    tiling.counted = {columns};
+    groups = std::ceil(columns / length) * std::ceil(rows / in_turn);
+  }
+  Usage usage = traffic(pattern, problem.target, tiling);
+  usage.groups = groups;
+  usage.threads = layout.threads;
+  return {usage};
+}
+
+Launch write_for_gpu(const Problem& problem, const PointwiseLayout& layout) {
+  const Cluster& cluster = problem.cluster;
+  Evaluator e(problem.context, layout.threads, cluster.ops());
+  const int64_t tile = int64_t{layout.threads} * layout.vector * layout.unroll;
+  const Size groups = ceil_div(cluster.columns, tile);
+  sweep(e, {cluster.columns, e.group(groups) * tile, tile, e.thread(), layout.threads, layout.vector, layout.unroll},
         [&](const Points& points) { emit_items(e, cluster, points); });
-  return e.finish(groups, fmt::format("pointwise: {} elements a thread", vector * unroll));
+  return e.finish(groups, fmt::format("pointwise: {} elements a thread", layout.vector * layout.unroll));
 }
 
-/// Where indices are divided by the length of a row, the loops go row by row, which leaves no division in them.
-Launch on_cpu(const Context& context, const Cluster& cluster, const AccessPattern& pattern) {
-  const int lanes = context.target.subgroup_size;
-  int vector = pattern.short_axis();
-  const Size columns = pattern.inner_axis(cluster.columns).value_or(cluster.columns);
-  const Size rows = columns == cluster.columns ? 1 : floor_div(cluster.columns, columns);
-  if (rows != 1 && !divides(vector, columns)) vector = 1;
-  const int64_t length = context.graph.typical(columns);
-  const int64_t work = pattern.work();
-  // Middling work is mostly a chain of steps that wait for each other, and several such chains can run side by side.
-  const int copies = work <= most_unrolled_instructions ? 2
-                     : cluster.cost() > 2 * work        ? 1
-                     : work <= 160                      ? 4
-                     : work <= 400                      ? 2
-                                                        : 1;
-  const bool is_long = length >= int64_t{2} * copies * lanes && context.graph.typical(cluster.columns) >= 1 << 12;
-  const int unroll = vector == 1 && is_long ? copies : 1;
-  const int64_t chunk = int64_t{power_of_two((1 << 17) / cluster.cost(), 2 * lanes, 1 << 13)} * vector;
-
-  Evaluator e(context, lanes, cluster.ops());
+Launch write_for_cpu(const Problem& problem, const PointwiseLayout& layout) {
+  const Cluster& cluster = problem.cluster;
+  const Chunks chunks(problem, layout);
+  const Size &rows = chunks.rows, &columns = chunks.columns;
+  Evaluator e(problem.context, layout.threads, cluster.ops());
   const auto run_row = [&](const Size& row, const Size& begin, const Size& count) {
-    sweep(e, {columns, begin, count, e.thread(), lanes, vector, unroll, !cluster.may_work_in_place},
+    sweep(e,
+          {columns, begin, count, e.thread(), layout.threads, layout.vector, layout.unroll, !cluster.may_work_in_place},
           [&](const Points& points) { emit_items(e, cluster, in_row(e, {row, no_value}, columns, points)); });
   };
-  if (rows == 1 || length > chunk) {
-    const Size chunks = ceil_div(columns, chunk), groups = rows * chunks;
-    const Sizes index = unflatten(e.group(groups), Sizes{rows, chunks});
-    run_row(e.trusted(index[0], rows).index, index[1] * chunk, chunk);
-    return e.finish(groups, "pointwise");
+  if (chunks.whole_rows == 0) {
+    const Sizes grid{rows, ceil_div(columns, chunks.length)};
+    const Sizes index = unflatten(e.group(product(grid)), grid);
+    run_row(e.trusted(index[0], rows).index, index[1] * chunks.length, chunks.length);
+    return e.finish(product(grid), "pointwise");
   }
-  const int64_t each = power_of_two(chunk / std::max<int64_t>(length, 1), 1, 1 << 13);
-  const Size groups = ceil_div(rows, each), first = e.group(groups) * each;
-  for_each(e, min(rows - first, each), [&](const Size& i) { run_row(e.trusted(first + i, rows).index, 0, columns); });
+  const Size groups = ceil_div(rows, chunks.whole_rows), first = e.group(groups) * chunks.whole_rows;
+  for_each(e, min(rows - first, chunks.whole_rows),
+           [&](const Size& i) { run_row(e.trusted(first + i, rows).index, 0, columns); });
   return e.finish(groups, "pointwise: row by row");
+}
+
+Launches emit_pointwise(const Problem& problem, const Config& config) {
+  const Cluster& cluster = problem.cluster;
+  if (cluster.columns.range().max > 1)
+    return one_launch((problem.target.is_gpu ? write_for_gpu : write_for_cpu)(problem, config.as<PointwiseLayout>()));
+  Evaluator e(problem.context, 1, cluster.ops());
+  if (cluster.columns != 0) emit_items(e, cluster, {{0, no_value}});
+  return one_launch(e.finish(cluster.columns, "pointwise: one thread"));
 }
 
 }  // namespace
 
-Launch schedule_pointwise(const Context& context, const Cluster& cluster) {
-  if (cluster.columns.range().max <= 1) {
-    Evaluator e(context, 1, cluster.ops());
-    if (cluster.columns != 0) emit_items(e, cluster, {{0, no_value}});
-    return e.finish(cluster.columns, "pointwise: one thread");
-  }
-  const AccessPattern pattern(context, cluster);
-  return context.target.is_gpu ? on_gpu(context, cluster, pattern) : on_cpu(context, cluster, pattern);
-}
+const Family pointwise_family{"pointwise", pointwise_knobs, pointwise_candidates, pointwise_usage, emit_pointwise};
 
 }  // namespace tfc::compiler

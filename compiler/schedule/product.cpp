@@ -1,4 +1,7 @@
 #include "compiler/schedule/product.h"
+#include <algorithm>
+#include <cmath>
+#include "compiler/schedule/traffic.h"
 
 namespace tfc::compiler {
 
@@ -10,6 +13,28 @@ ProductSizes::ProductSizes(const Graph& graph, Value contract)
       n(graph.shape(contract).back()),
       k(graph.shape(graph[contract].args[0]).back()),
       accumulator(accumulator_of(graph.dtype(contract))) {}
+
+Usage usage_of_tiles(const Problem& problem, int threads, double rows, double columns) {
+  const AccessPattern& pattern = problem.pattern;
+  const ProductSizes sizes(problem.graph, problem.cluster.op());
+  const double m = std::max(pattern.number(sizes.m), 1.0), n = std::max(pattern.number(sizes.n), 1.0);
+  const double across = std::min<double>(problem.target.subgroup_size, n);
+  Usage usage = traffic(pattern, problem.target,
+                        {.lanes = {{1, across}},
+                         .own = {},
+                         .loops = {{across, std::ceil(std::min(rows, m) * std::min(columns, n) / threads)}},
+                         .counted = {n, m * n}});
+  usage.groups = std::max(pattern.number(sizes.batch), 1.0) * std::ceil(m / rows) * std::ceil(n / columns);
+  usage.threads = threads;
+  usage.waits = std::min(usage.waits, 2.0);
+  for (const Survey::Read& read : problem.cluster.items[0].survey.reads)
+    usage.bytes += pattern.number(problem.graph.type(read.value).numel()) * size_of(problem.graph.dtype(read.value));
+  return usage;
+}
+
+double operand_cost(const Problem& problem) {
+  return 3 + static_cast<double>(problem.cluster.items[0].survey.instructions) / 2;
+}
 
 ProductTile::ProductTile(Evaluator& evaluator, const Cluster& cluster, int64_t rows, int64_t columns)
     : sizes(evaluator.graph, cluster.op()), e_(evaluator), cluster_(cluster) {

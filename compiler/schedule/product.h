@@ -2,6 +2,7 @@
 
 // What the schedules of matrix products share: a group computes one tile of the result.
 
+#include "compiler/schedule/config.h"
 #include "compiler/schedule/sweep.h"
 
 namespace tfc::compiler {
@@ -12,6 +13,11 @@ struct ProductSizes {
   ir::Size batch, m, n, k;
   DType accumulator;
 };
+
+/// What all schedules of a product use, with tiles of `rows` by `columns`: the work on the results, and memory.
+Usage usage_of_tiles(const Problem& problem, int threads, double rows, double columns);
+/// The instructions that one element of an operand takes.
+double operand_cost(const Problem& problem);
 
 class ProductTile {
  public:

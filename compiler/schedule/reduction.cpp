@@ -7,9 +7,11 @@
 #include <string>
 
 #include "compiler/schedule/column_totals.h"
+#include "compiler/schedule/families.h"
 #include "compiler/schedule/row_layout.h"
 #include "compiler/schedule/row_memo.h"
-#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/staged_tile.h"
+#include "runtime/driver.h"
 
 namespace tfc::compiler {
 namespace {
@@ -18,71 +20,95 @@ using namespace ir;
 
 class ReductionWriter {
  public:
-  ReductionWriter(const Context& context, const Cluster& cluster)
-      : cluster_(cluster), l_(lay_out_rows(context, cluster)), e_(context, l_.threads, cluster.ops()) {
+  ReductionWriter(const Problem& problem, const Config& config)
+      : problem_(problem),
+        cluster_(problem.cluster),
+        l_(config.as<RowLayout>()),
+        is_across_(config.family != &columns_family),
+        is_batched_(config.family == &row_batches_family),
+        e_(problem.context, l_.threads, cluster_.ops()),
+        run_(l_.in_runs ? *problem.pattern.row_run : cluster_.rows) {
     // No GPU that tfc supports holds fewer groups than this.
     e_.kernel().groups_per_processor = std::min(l_.resident / l_.threads, 16);
   }
 
-  std::vector<Launch> write() {
-    if (!e_.target.is_gpu && l_.is_across && l_.row_vector == 1 && cluster_.phases() > 1 &&
+  Launches write() {
+    if (!e_.target.is_gpu && is_across_ && l_.row_vector == 1 && cluster_.phases() > 1 &&
         !has_range(e_.graph, cluster_))
       memo_.emplace(e_, cluster_);
-    std::vector<Launch> launches;
+    if (l_.staged) staged_.emplace(e_, cluster_, problem_.pattern, l_.rows_of_group() * cluster_.columns.constant());
     const Values down = reductions_of(e_.graph, cluster_, -1, Item::Level::column);
-    if (down.empty()) {
-      launches.push_back(l_.is_batched ? write_batches() : write_tiles());
-      return launches;
-    }
-    // Each group goes through many rows, and a second launch combines the totals that they leave.
-    const int64_t wanted =
-        e_.target.is_gpu ? e_.target.processors * tuned("column_groups", 1024) / l_.threads : e_.target.processors;
-    const Size tiles = ceil_div(cluster_.rows, l_.rows_of_group()), groups = max(min(floor_div(tiles, 8), wanted), 1),
-               each = ceil_div(tiles, groups);
+    if (!down.empty()) return write_with_columns(down);
+    return one_launch(is_batched_ ? write_batches() : write_tiles());
+  }
+
+ private:
+  /// Each group goes through many rows, and a second launch combines the totals that they leave.
+  Launches write_with_columns(const Values& down) {
+    const Size tiles = ceil_div(cluster_.rows, l_.rows_of_group());
+    const Size groups = clamp(floor_div(tiles, fewest_tiles_in_turn), 1, l_.groups), each = ceil_div(tiles, groups);
     const Size group = e_.group(groups);
-    columns_.emplace(e_, down, cluster_.columns, l_.rows_of_group(), groups);
+    rank_ = mod(e_.thread(), l_.threads_per_row);
+    ColumnTotals::Shape shape{
+        cluster_.columns, groups, l_.rows_of_group(), floor_div(e_.thread(), l_.threads_per_row), {}};
+    if (e_.target.is_gpu && takes_one_round(problem_, l_))
+      sweep(e_, columns_from(0, cluster_.columns), [&](const Points& columns) { shape.own_columns = columns; });
+    columns_.emplace(e_, down, std::move(shape));
     for_each(e_, min(each, tiles - group * each), [&](const Size& i) {
-      find_rows(0, e_.trusted(group * each + i, tiles).index);
-      for (int phase = 0; phase < cluster_.phases(); ++phase) run_phase(phase);
-      if (l_.sharers > e_.lanes()) e_.barrier();
+      const Size tile = e_.trusted(group * each + i, tiles).index;
+      find_rows(0, tile);
+      run_phases(tile);
+      if (l_.threads_per_row > e_.lanes()) e_.barrier();
     });
     columns_->publish(group);
     Launch last = columns_->finish(cluster_);
-    launches.push_back(e_.finish(
-        groups, fmt::format("row and column reduction: {} threads a row, {} passes", l_.sharers, cluster_.phases())));
+    Launches launches =
+        one_launch(e_.finish(groups, with_details(fmt::format("row and column reduction: {} threads a row, {} passes",
+                                                              l_.threads_per_row, cluster_.phases()))));
     launches.push_back(std::move(last));
     return launches;
   }
 
- private:
+  /// How many groups share a row.
+  Size count_splits() const {
+    if (l_.groups <= 1) return 1;
+    const Size runs = run_ == cluster_.rows ? 1 : floor_div(cluster_.rows, run_);
+    const Size tiles = max(runs * ceil_div(run_, l_.rows_of_group()), 1);
+    // Each tile of a split needs a counter, and a split has at most half as many tiles as groups.
+    const int64_t groups = std::min<int64_t>(l_.groups, 2 * rt::counter_count);
+    return max(min(floor_div(groups, tiles), floor_div(cluster_.columns, shortest_part(problem_, l_))), 1);
+  }
+
+  void run_phases(const Size& tile) {
+    if (staged_) staged_->load(tile * l_.rows_of_group() * cluster_.columns);
+    for (int phase = 0; phase < cluster_.phases() && cluster_.rows != 0; ++phase) run_phase(phase);
+    if (staged_) staged_->store();
+  }
+
   Launch write_tiles() {
-    const Size tiles_in_run = ceil_div(l_.run, l_.rows_of_group());
-    const Size runs = l_.run == cluster_.rows ? 1 : floor_div(cluster_.rows, l_.run);
-    const Sizes grid{l_.splits, ceil_div(runs, l_.runs_in_turn), tiles_in_run};
+    splits_ = count_splits();
+    const Size tiles_in_run = ceil_div(run_, l_.rows_of_group());
+    const Size runs = run_ == cluster_.rows ? 1 : floor_div(cluster_.rows, run_);
+    const Sizes grid{splits_, ceil_div(runs, l_.runs_in_turn), tiles_in_run};
     const Size groups = product(grid);
     Sizes index = unflatten(e_.group(groups), grid);
     for (size_t axis = 0; axis < grid.size(); ++axis) index[axis] = e_.trusted(index[axis], grid[axis]).index;
     split_ = index[0];
     tile_ = index[1] * tiles_in_run + index[2];
     find_rows(l_.runs_in_turn == 1 ? index[1] : 0, index[2]);
-    const auto together = [&](Value fold, const Size& row) { return fold_in_subgroup(fold, row); };
-    e_.fold_together = together;
-    const auto run_phases = [&] {
-      for (int phase = 0; phase < cluster_.phases() && cluster_.rows != 0; ++phase) run_phase(phase);
-    };
     if (l_.runs_in_turn == 1) {
-      run_phases();
+      run_phases(index[2]);
     } else {
       const Size first = index[1] * l_.runs_in_turn;
       for_each(e_, min(runs - first, l_.runs_in_turn), [&](const Size& i) {
         const Size run = e_.trusted(first + i, runs).index;
-        for (Point& row : rows_) row.index = row.index + run * l_.run;
-        run_phases();
+        for (Point& row : rows_) row.index = row.index + run * run_;
+        run_phases(index[2]);
       });
     }
-    const std::string name =
-        fmt::format("{}{} reduction: {} threads a row, {} pass{}", l_.splits == 1 ? "" : "split ",
-                    l_.is_across ? "row" : "column", l_.sharers, cluster_.phases(), cluster_.phases() > 1 ? "es" : "");
+    const std::string name = fmt::format("{}{} reduction: {} threads a row, {} pass{}", splits_ == 1 ? "" : "split ",
+                                         is_across_ ? "row" : "column", l_.threads_per_row, cluster_.phases(),
+                                         cluster_.phases() > 1 ? "es" : "");
     return e_.finish(groups, with_details(name));
   }
 
@@ -91,6 +117,7 @@ class ReductionWriter {
     if (has_range(e_.graph, cluster_)) name += ", over ranges";
     if (memo_ && memo_->keeps_values()) name += ", values kept between passes";
     if (l_.runs_in_turn > 1) name += ", a table in registers";
+    if (staged_) name += ", staged";
     return name;
   }
 
@@ -99,11 +126,11 @@ class ReductionWriter {
     const Size groups = ceil_div(cluster_.rows, lanes), first = e_.group(groups) * lanes;
     const Size count = min(cluster_.rows - first, lanes);
     const Folds folds(e_, reductions_of(e_.graph, cluster_, 0));
-    sharer_ = e_.thread();
+    rank_ = e_.thread();
     std::vector<Buffer> memory;
     for (Value v : folds.identities()) memory.push_back(e_.new_buffer(Op::group_buffer, e_.b.dtype(v), lanes * lanes));
     const auto keep = [&](const Size& row, const Values& totals) {
-      const Point place{e_.trusted(row, lanes).index * lanes + sharer_, no_value};
+      const Point place{e_.trusted(row, lanes).index * lanes + rank_, no_value};
       for (size_t i = 0; i < totals.size(); ++i) e_.store(memory[i], place, totals[i]);
     };
     for_each(e_, count, [&](const Size& i) {
@@ -114,27 +141,44 @@ class ReductionWriter {
 
     std::vector<Values> totals(lanes);
     for (int64_t row = 0; row < lanes; ++row)
-      for (const Buffer& buffer : memory) totals[row].push_back(e_.load(buffer, row * lanes + sharer_));
-    const Point own = e_.bounded(first + sharer_, cluster_.rows);
+      for (const Buffer& buffer : memory) totals[row].push_back(e_.load(buffer, row * lanes + rank_));
+    const Point own = e_.bounded(first + rank_, cluster_.rows);
     folds.provide(own.index, combine_rows_into_lanes(e_, totals, folds));
     emit_items(e_, cluster_, {own}, Item::Level::row);
     return e_.finish(groups, with_details(fmt::format("row reduction: {} rows at a time", lanes)));
   }
 
   void find_rows(const Size& run, const Size& tile) {
-    const int64_t side_by_side = l_.threads / l_.sharers;
-    sharer_ = l_.is_across ? mod(e_.thread(), l_.sharers) : floor_div(e_.thread(), side_by_side);
-    const Size own = l_.is_across ? floor_div(e_.thread(), l_.sharers) : mod(e_.thread(), side_by_side);
+    const int64_t side_by_side = l_.rows_side_by_side();
+    rank_ = is_across_ ? mod(e_.thread(), l_.threads_per_row) : floor_div(e_.thread(), side_by_side);
+    const Size own = is_across_ ? floor_div(e_.thread(), l_.threads_per_row) : mod(e_.thread(), side_by_side);
     for (int u = 0; u < l_.row_unroll; ++u) {
-      const Point first = e_.bounded((tile * l_.row_unroll + u) * side_by_side + own, floor_div(l_.run, l_.row_vector));
+      const Point first = e_.bounded((tile * l_.row_unroll + u) * side_by_side + own, floor_div(run_, l_.row_vector));
       for (int k = 0; k < l_.row_vector; ++k)
-        rows_.push_back({run * l_.run + first.index * l_.row_vector + k, first.mask});
+        rows_.push_back({run * run_ + first.index * l_.row_vector + k, first.mask});
+    }
+  }
+
+  /// Computes the reductions inside the elements at these points, where all lanes need the same total.
+  void provide_nested(const Points& points, int phase) {
+    std::vector<std::pair<Value, Size>> done;
+    for (const Item& item : cluster_.items) {
+      if (item.level != Item::Level::element || item.phase != phase) continue;
+      for (const auto& [fold, row_at_index] : item.survey.nested) {
+        for (const Point& point : points) {
+          const Size row = rejoin(row_at_index.substitute([&](const Atom& symbol) {
+            return symbol.id == item.survey.index.as_symbol() ? std::optional(point.index) : std::nullopt;
+          }));
+          if (std::ranges::count(done, std::pair(fold, row)) > 0 || e_.varies_by_lane(row)) continue;
+          done.emplace_back(fold, row);
+          Folds(e_, {fold}).provide(row, fold_in_subgroup(fold, row));
+        }
+      }
     }
   }
 
   /// The lanes take the same columns of the nested row as they have rows of their own, so they often load them once.
   Values fold_in_subgroup(Value fold, const Size& row) {
-    if (e_.varies_by_lane(row)) return {};
     const Folds folds(e_, {fold});
     const Size length = e_.graph.shape(e_.graph[fold].args[0]).back();
     const auto step = [&](const Points& columns, const Values& totals) {
@@ -169,12 +213,11 @@ class ReductionWriter {
     const Folds folds(e_, reductions_of(e_.graph, cluster_, phase));
     Values totals = sweep_rows(folds, phase);
     const bool is_last = phase + 1 == cluster_.phases();
-    const Value leads = e_.equal(sharer_, 0);
+    const Value leads = e_.equal(rank_, 0);
     const auto share = [&](const Values& own) {
       const auto combine = [&](const Values& a, const Values& b) { return combined(folds, a, b); };
-      return l_.is_across
-                 ? folds.agree(combine_neighbours(e_, own, l_.sharers, combine), l_.sharers)
-                 : combine_apart(e_, own, l_.threads / l_.sharers, is_last ? leads : e_.b.truth(true), combine);
+      return is_across_ ? folds.agree(combine_neighbours(e_, own, l_.threads_per_row, combine), l_.threads_per_row)
+                        : combine_apart(e_, own, l_.rows_side_by_side(), is_last ? leads : e_.b.truth(true), combine);
     };
     const auto finish = [&](const Values& found) {
       Points points;
@@ -186,22 +229,22 @@ class ReductionWriter {
       emit_items(e_, cluster_, points, Item::Level::row, phase);
     };
     if (!folds.empty()) totals = share(totals);
-    if (l_.splits == 1) return finish(totals);
+    if (splits_ == 1) return finish(totals);
 
     std::vector<Buffer> partial;
     for (Value v : folds.identities())
-      partial.push_back(e_.scratch(e_.b.dtype(v), l_.splits * cluster_.rows * min(l_.splits - 1, 1)));
+      partial.push_back(e_.scratch(e_.b.dtype(v), splits_ * cluster_.rows * min(splits_ - 1, 1)));
     const auto place = [&](size_t row, const Size& split) {
-      return l_.is_across ? rows_[row].index * l_.splits + split : split * cluster_.rows + rows_[row].index;
+      return is_across_ ? rows_[row].index * splits_ + split : split * cluster_.rows + rows_[row].index;
     };
-    const Value is_split = e_.less(1, l_.splits);
+    const Value is_split = e_.less(1, splits_);
     const auto publish = [&] {
       by_row(totals, [&](size_t row, const Values& own) {
         for (size_t i = 0; i < own.size(); ++i)
           e_.store(partial[i], {place(row, split_), e_.both(rows_[row].mask, leads)}, own[i]);
         return Values{};
       });
-      return Values{arrives_last(e_, tile_, l_.splits)};
+      return Values{arrives_last(e_, tile_, splits_)};
     };
     const auto collect = [&] {
       const auto step = [&](const Points& splits, const Values& now) {
@@ -215,19 +258,22 @@ class ReductionWriter {
           return own;
         });
       };
-      return share(sweep(e_,
-                         {l_.splits, 0, l_.splits, sharer_, l_.sharers, 1, e_.target.is_gpu && !l_.is_across ? 4 : 1},
+      return share(sweep(e_, {splits_, 0, splits_, rank_, l_.threads_per_row, 1, e_.target.is_gpu ? 4 : 1},
                          identities(folds), step));
     };
     e_.b.when(e_.b.cond(is_split, publish, [&] { return Values{e_.b.truth(true)}; })[0],
               [&] { finish(e_.b.cond(is_split, collect, [&] { return totals; })); });
   }
 
+  Sweep columns_from(const Size& first, const Size& length) const {
+    return {cluster_.columns, first, length, rank_, l_.threads_per_row, l_.vector, l_.unroll, false, l_.unmasked != 0};
+  }
+
   /// This thread's totals for its rows.
   Values sweep_rows(const Folds& folds, int phase) {
-    const int64_t round = int64_t{l_.sharers} * l_.vector * l_.unroll;
+    const int64_t round = l_.columns_of_round();
     if (!has_range(e_.graph, cluster_)) {
-      const Size count = l_.splits == 1 ? cluster_.columns : ceil_div(cluster_.columns, l_.splits * round) * round;
+      const Size count = splits_ == 1 ? cluster_.columns : ceil_div(cluster_.columns, splits_ * round) * round;
       return sweep_span(folds, phase, rows_, split_ * count, count);
     }
     // Rows with one range share a loop.
@@ -263,27 +309,28 @@ class ReductionWriter {
         by_row.push_back(in_row(e_, {row.index, no_value}, cluster_.columns, columns));
         all = joined(std::move(all), in_row(e_, row, cluster_.columns, columns));
       }
+      Sizes places;
+      for (const Point& column : staged_ ? columns : Points{})
+        places.push_back(floor_div(e_.thread(), l_.threads_per_row) * cluster_.columns + column.index);
+      if (staged_) staged_->provide(all, places);
+      provide_nested(all, phase);
       // Rows side by side hide each other's latency, and adding term by term makes each product and sum one
       // instruction.
-      const size_t together = rows.size() > 1 && !l_.is_across ? 1 : columns.size();
+      const size_t together = rows.size() > 1 && !is_across_ ? 1 : columns.size();
       Values next = totals;
       for (size_t first = 0; first < columns.size(); first += together)
         next = add(next, [&](size_t row) { return folds.inputs(part(by_row[row], first, together)); });
-      if (columns_)
-        columns_->add(reductions_of(e_.graph, cluster_, phase, Item::Level::column), floor_div(e_.thread(), l_.sharers),
-                      rows[0], columns);
-      emit_items(e_, cluster_, all, Item::Level::element, phase);
+      if (columns_) columns_->add(reductions_of(e_.graph, cluster_, phase, Item::Level::column), rows[0], columns);
+      staged_ ? staged_->emit_items(all, places, phase) : emit_items(e_, cluster_, all, Item::Level::element, phase);
       return next;
     };
     const Values initial = head(identities(folds), each * rows.size());
     const auto span = [&](const Size& first, const Size& length) {
-      return sweep(
-          e_, {cluster_.columns, first, length, sharer_, l_.sharers, l_.vector, l_.unroll, false, l_.is_compute_bound},
-          initial, step);
+      return sweep(e_, columns_from(first, length), initial, step);
     };
     // A float stops growing once its terms are small beside it, so long sums are sums of blocks.
     constexpr int64_t rounds_of_block = 512;
-    const int64_t block = rounds_of_block * l_.sharers * l_.vector * l_.unroll;
+    const int64_t block = rounds_of_block * l_.columns_of_round();
     if (!folds.has_float_sum() || count.range().max <= 4 * block) return span(begin, count);
     return e_.repeat(ceil_div(count, block), initial, [&](const Size& i, const Values& totals) {
       const Size rest = count - i * block, round = block / rounds_of_block;
@@ -294,19 +341,29 @@ class ReductionWriter {
     });
   }
 
+  const Problem& problem_;
   const Cluster& cluster_;
   RowLayout l_;
+  bool is_across_, is_batched_;
   Evaluator e_;
-  Size split_, tile_, sharer_;
+  Size run_, splits_ = 1;
+  Size split_, tile_;
+  Size rank_;  ///< This thread's, among those of its row.
   std::optional<ColumnTotals> columns_;
   std::optional<RowMemo> memo_;
+  std::optional<StagedTile> staged_;
   Points rows_;  ///< This thread's.
 };
 
+Launches emit_reduction(const Problem& problem, const Config& config) {
+  return ReductionWriter(problem, config).write();
+}
+
 }  // namespace
 
-std::vector<Launch> schedule_reduction(const Context& context, const Cluster& cluster) {
-  return ReductionWriter(context, cluster).write();
-}
+const Family rows_family{"rows", row_knobs, row_candidates, reduction_usage, emit_reduction};
+const Family columns_family{"columns", row_knobs, column_candidates, reduction_usage, emit_reduction};
+const Family row_batches_family{"row_batches", std::span(row_knobs, 4), batch_candidates, reduction_usage,
+                                emit_reduction};
 
 }  // namespace tfc::compiler

@@ -1,42 +1,51 @@
 #pragma once
 
-// How a reduction's rows and columns are dealt out to threads.
+// How a reduction's rows and columns are dealt out to threads. A row is what one result is reduced from, wherever its
+// elements lie. In the family `rows`, neighbouring threads take neighbouring elements of a row, as suits
+// `sum(x, axis=1)`. In `columns` they take neighbouring rows, as suits `sum(x, axis=0)`. In `row_batches` a CPU goes
+// across as many rows as it has lanes, one after another, and then has a lane finish each.
 
-#include "compiler/cluster/cluster.h"
+#include "compiler/schedule/config.h"
 
 namespace tfc::compiler {
 
 struct RowLayout {
   int threads = 1;  ///< Of a group.
-  int sharers = 1;  ///< Those of them that work on one row.
-  /// Whether neighbouring threads take neighbouring columns. Otherwise they take neighbouring rows.
-  bool is_across = true;
+  int threads_per_row = 1;
   int vector = 1, unroll = 1;          ///< A thread's columns in one round, as in a Sweep.
   int row_vector = 1, row_unroll = 1;  ///< Likewise its rows.
-  /// Rows come in runs of this many, and a group stays within one, so that it finds the run with one division.
-  ir::Size run = 1;
+  /// Whether a group stays within one of AccessPattern's runs of rows, so that it finds the run with one division.
+  int in_runs = 0;
   /// How many runs a thread goes through, at the same place in each. What they have in common it loads once.
   int runs_in_turn = 1;
-  /// How many groups share a row. The last to finish combines what they found.
-  ir::Size splits = 1;
-
+  /// With fewer tiles of rows than this, several groups share a row, and the last to finish combines what they found.
+  /// Where columns are summed too, it is the most groups that there are, and each goes through many tiles.
+  int groups = 0;
   /// How many threads one of a GPU's processors should hold, or 0. Left to itself, NVIDIA's assembler saves registers
   /// even where that makes the loads of a round wait for each other.
   int resident = 0;
+  int staged = 0;    ///< Whether a tile of rows goes through group memory.
+  int unmasked = 0;  ///< Whether a GPU's whole rounds have a loop of their own, without masks.
 
-  bool is_compute_bound = false;
-  /// Whether a CPU's group goes across as many rows as it has lanes, one after another, and then has a lane finish
-  /// each.
-  bool is_batched = false;
-
-  int64_t rows_of_group() const { return int64_t{threads} / sharers * row_vector * row_unroll; }
+  int rows_side_by_side() const { return threads / threads_per_row; }
+  int64_t rows_of_group() const { return int64_t{rows_side_by_side()} * row_vector * row_unroll; }
+  int64_t columns_of_round() const { return int64_t{threads_per_row} * vector * unroll; }
 };
 
-RowLayout lay_out_rows(const Context& context, const Cluster& cluster);
+inline constexpr const char* row_knobs[] = {"threads",    "threads_per_row", "vector",  "unroll",
+                                            "row_vector", "row_unroll",      "in_runs", "runs_in_turn",
+                                            "groups",     "resident",        "staged",  "unmasked"};
 
-/// The reductions along the rows, or down the columns, of one phase or of all for -1.
-ir::Values reductions_of(const ir::Graph& graph, const Cluster& cluster, int phase = -1,
-                         Item::Level level = Item::Level::element);
-bool has_range(const ir::Graph& graph, const Cluster& cluster);
+Configs row_candidates(const Problem& problem);
+Configs column_candidates(const Problem& problem);
+Configs batch_candidates(const Problem& problem);
+Usages reduction_usage(const Problem& problem, const Config& config);
+
+/// The least part of a row that is worth a group of its own.
+int64_t shortest_part(const Problem& problem, const RowLayout& layout);
+/// Whether a thread has all its columns in one round, at any size, and so can keep them in registers.
+bool takes_one_round(const Problem& problem, const RowLayout& layout);
+/// A group that sums columns takes at least this many tiles, to pay for the totals that it leaves.
+inline constexpr int fewest_tiles_in_turn = 2;
 
 }  // namespace tfc::compiler

@@ -1,33 +1,29 @@
 // A row is scanned by one thread, by one subgroup, or in tiles by many groups.
 
-#include <algorithm>
-
-#include "compiler/schedule/access_pattern.h"
+#include "compiler/schedule/families.h"
 #include "compiler/schedule/look_back.h"
-#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/scan_layout.h"
+#include "compiler/schedule/staged_tile.h"
 
 namespace tfc::compiler {
 namespace {
 
 using namespace ir;
 
-Size elements_after_axis(const Graph& graph, Value scan) {
-  return product(tail(graph.shape(graph[scan].args[0]), scanned_axis(graph, scan) + 1));
-}
-
 class ScanWriter {
  public:
-  ScanWriter(const Context& context, const Cluster& cluster, int threads, int vector)
-      : cluster_(cluster),
-        threads_(threads),
-        vector_(vector),
-        e_(context, threads, cluster.ops()),
-        folds_(e_, {cluster.op()}),
-        inner_(elements_after_axis(context.graph, cluster.op())) {}
+  ScanWriter(const Problem& problem, const ScanLayout& layout)
+      : problem_(problem),
+        cluster_(problem.cluster),
+        layout_(layout),
+        threads_(layout.threads),
+        vector_(layout.vector),
+        e_(problem.context, layout.threads, cluster_.ops()),
+        folds_(e_, {cluster_.op()}) {}
 
-  /// A thread takes `width` rows, and loads `depth` elements of each before it needs the first.
-  Launch by_threads(int width, int depth) {
-    const Size run = inner_ == 1 || e_.graph.typical(inner_) < threads_ / 2 ? cluster_.rows : inner_;
+  Launch by_threads() {
+    const int width = layout_.width;
+    const Size run = scan_run(problem_, layout_);
     const Sizes grid{run == cluster_.rows ? 1 : floor_div(cluster_.rows, run),
                      ceil_div(run, int64_t{threads_} * width)};
     const Sizes index = unflatten(e_.group(product(grid)), grid);
@@ -38,9 +34,18 @@ class ScanWriter {
       rows.push_back({e_.trusted(index[0], grid[0]).index * run + own.index, own.mask});
       initial = joined(std::move(initial), folds_.identities());
     }
-    sweep(e_, {cluster_.columns, 0, cluster_.columns, 0, 1, 1, depth}, initial,
+    std::optional<StagedTile> staged;
+    if (layout_.staged) {
+      staged.emplace(e_, cluster_, problem_.pattern, threads_ * cluster_.columns.constant());
+      staged->load(e_.trusted(index[1], grid[1]).index * threads_ * cluster_.columns);
+    }
+    sweep(e_, {cluster_.columns, 0, cluster_.columns, 0, 1, 1, layout_.depth}, initial,
           [&](const Points& columns, const Values& before) {
             const size_t each = before.size() / width;
+            Sizes places;
+            for (const Point& column : staged ? columns : Points{})
+              places.push_back(e_.thread() * cluster_.columns + column.index);
+            if (staged) staged->provide(positions(rows[0], columns), places);
             Points all;
             std::vector<Values> scanned;
             Values next;
@@ -52,10 +57,12 @@ class ScanWriter {
               }
               next = joined(std::move(next), total);
             }
-            emit(all, scanned);
+            provide(all, scanned);
+            staged ? staged->emit_items(all, places, 0) : emit_items(e_, cluster_, all);
             return next;
           });
-    return e_.finish(product(grid), "scan: a thread a row");
+    if (staged) staged->store();
+    return e_.finish(product(grid), staged ? "scan: a thread a row, staged" : "scan: a thread a row");
   }
 
   Launch by_subgroups() {
@@ -66,9 +73,8 @@ class ScanWriter {
     return e_.finish(groups, "scan: a subgroup a row");
   }
 
-  /// A tile fits the cache, so reading it twice costs one trip to memory.
   Launch by_cpu_tiles() {
-    constexpr int64_t length = 1 << 14;
+    constexpr int64_t length = cpu_scan_tile;
     const Size in_a_row = ceil_div(cluster_.columns, length), tiles = cluster_.rows * in_a_row;
     LookBack look_back(e_, folds_, tiles, true);
     const Size tile = look_back.take_ticket(), before = mod(tile, in_a_row);
@@ -89,7 +95,9 @@ class ScanWriter {
   }
 
   /// A tile stays in registers while the group finds out what came before it.
-  Launch by_gpu_tiles(int rounds, bool is_chain) {
+  Launch by_gpu_tiles() {
+    const int rounds = layout_.depth;
+    const bool is_chain = scans_in_chain(problem_);
     const int64_t lanes = e_.lanes(), subgroups = threads_ / lanes, length = int64_t{threads_} * vector_ * rounds;
     const Size in_a_row = ceil_div(cluster_.columns, length), tiles = cluster_.rows * in_a_row;
     LookBack look_back(e_, folds_, tiles, is_chain);
@@ -146,14 +154,7 @@ class ScanWriter {
   }
 
  private:
-  Points positions(const Point& row, const Points& columns) {
-    Points points;
-    for (const Point& column : columns)
-      points.push_back(
-          {(floor_div(row.index, inner_) * cluster_.columns + column.index) * inner_ + mod(row.index, inner_),
-           e_.both(row.mask, column.mask)});
-    return points;
-  }
+  Points positions(const Point& row, const Points& columns) { return scan_positions(e_, cluster_, row, columns); }
 
   Values scan_lanes(Values values) {
     for (int distance = 1; distance < e_.lanes(); distance *= 2)
@@ -196,64 +197,34 @@ class ScanWriter {
                  folds_.identities(), step);
   }
 
-  void emit(const Points& points, const std::vector<Values>& scanned) {
+  void provide(const Points& points, const std::vector<Values>& scanned) {
     for (size_t i = 0; i < points.size(); ++i) folds_.provide(points[i].index, scanned[i]);
+  }
+  void emit(const Points& points, const std::vector<Values>& scanned) {
+    provide(points, scanned);
     emit_items(e_, cluster_, points);
   }
 
+  const Problem& problem_;
   const Cluster& cluster_;
+  ScanLayout layout_;
   int threads_, vector_;
   Evaluator e_;
   Folds folds_;
-  Size inner_;  ///< How far apart a row's elements are.
 };
+
+Launches emit_scan(const Problem& problem, const Config& config) {
+  ScanWriter writer(problem, config.as<ScanLayout>());
+  if (config.family == &thread_scan_family) return one_launch(writer.by_threads());
+  if (config.family == &subgroup_scan_family) return one_launch(writer.by_subgroups());
+  return one_launch(problem.target.is_gpu ? writer.by_gpu_tiles() : writer.by_cpu_tiles());
+}
 
 }  // namespace
 
-Launch schedule_scan(const Context& context, const Cluster& cluster) {
-  const Graph& graph = context.graph;
-  const Target& target = context.target;
-  const Node& scan = graph[cluster.op()];
-  const AccessPattern pattern(context, cluster), input(context, cluster.items[0].survey);
-  const int64_t rows = graph.typical(cluster.rows), columns = graph.typical(cluster.columns);
-  const int lanes = target.subgroup_size;
-  const Size inner = elements_after_axis(graph, cluster.op());
-  const bool runs_down =
-      inner == 1 ? input.cost_of_step(cluster.columns, 1) < input.cost_of_step(1) : graph.typical(inner) >= lanes / 2;
-  const int64_t many_rows = target.is_gpu ? int64_t{target.processors} * 16 : lanes / 2;
-  // A lone row's position has no index to carry a mask, so no thread may be idle beside it.
-  const bool is_lone = cluster.rows == 1;
-  if (columns < lanes / 2 || (runs_down && rows >= many_rows)) {
-    if (is_lone) return ScanWriter(context, cluster, 1, 1).by_threads(1, 1);
-    const int copies = power_of_two(128 / (pattern.work() + 1), 1, 16);
-    if (target.is_gpu)
-      return ScanWriter(context, cluster, 32, 1).by_threads(1, std::min(power_of_two(columns, 1, 32), 2 * copies));
-    return ScanWriter(context, cluster, lanes, 1)
-        .by_threads(runs_down
-                        ? std::min({copies, 8 / scan.results + 1, power_of_two(graph.typical(inner) / lanes / 2, 1, 8)})
-                        : 1,
-                    1);
-  }
-  const bool is_short = cluster.columns.range().max <= (target.is_gpu ? 1 << 10 : 1 << 16);
-  if (!target.is_gpu)
-    return is_short ? ScanWriter(context, cluster, lanes, 1).by_subgroups()
-                    : ScanWriter(context, cluster, lanes, 1).by_cpu_tiles();
-
-  // The gradient of a scan over tuples combines matrices. Each copy of that is hundreds of lines for NVRTC.
-  const bool is_heavy = scan.results > 4;
-  const int wide = is_heavy ? 1 : std::min(pattern.wide_elements(), 4);
-  const int vector =
-      inner == 1 && (cluster.rows == 1 || divides(wide, cluster.columns)) && columns >= int64_t{lanes} * wide ? wide
-                                                                                                              : 1;
-  if (is_short || (rows >= many_rows && cluster.columns.range().max <= 1 << 16))
-    return ScanWriter(context, cluster, is_lone ? lanes : 128, vector).by_subgroups();
-  const bool is_light = scan.results == 1 && pattern.work() <= 64 && columns >= int64_t{target.processors} * 8192;
-  const bool may_vary =
-      std::ranges::any_of(graph.results(cluster.op()), [&](Value v) { return is_float(graph.dtype(v)); });
-  const int threads = is_light ? static_cast<int>(tuned("scan_threads", 256)) : 256;
-  const int usual_rounds = is_heavy ? 1 : 2;
-  const int rounds = is_light ? static_cast<int>(tuned("scan_rounds", 8)) : usual_rounds;
-  return ScanWriter(context, cluster, threads, vector).by_gpu_tiles(rounds, context.deterministic && may_vary);
-}
+const Family thread_scan_family{"thread_scan", std::span(scan_knobs, 5), thread_scan_candidates, scan_usage, emit_scan};
+const Family subgroup_scan_family{"subgroup_scan", std::span(scan_knobs, 2), subgroup_scan_candidates, scan_usage,
+                                  emit_scan};
+const Family tile_scan_family{"tile_scan", std::span(scan_knobs, 3), tile_scan_candidates, scan_usage, emit_scan};
 
 }  // namespace tfc::compiler

@@ -1,19 +1,35 @@
-#include <algorithm>
+// Indexed updates.
+//
+//   scatter          a thread for each update, with atomics unless the indices are unique
+//   private_scatter  groups update copies of a small destination, and then combine those
+//   ordered_scatter  each group owns some of the destinations, and goes through all updates in order
 
-#include "compiler/schedule/access_pattern.h"
+#include <algorithm>
+#include <cmath>
+
 #include "compiler/schedule/cooperation.h"
-#include "compiler/schedule/schedule.h"
+#include "compiler/schedule/families.h"
 #include "compiler/schedule/sweep.h"
+#include "compiler/schedule/traffic.h"
 
 namespace tfc::compiler {
 namespace {
 
 using namespace ir;
 
-constexpr int64_t most_private_bytes = 1 << 15, most_bytes_of_parts = 1 << 25;
+struct ScatterLayout {
+  int threads = 1;
+  int vector = 1, unroll = 1;  ///< As in a Sweep.
+  int rounds = 1;              ///< Of a group, or in a `private_scatter` the fewest that pay for its copy.
+  int groups = 0;              ///< The most, where their number does not follow from the updates.
+};
+constexpr const char* scatter_knobs[] = {"threads", "vector", "unroll", "rounds", "groups"};
+
+/// Of all a CPU's copies together.
+constexpr int64_t most_bytes_of_parts = 1 << 25;
 
 /// Who else may update the same element meanwhile.
-enum class Rivals : uint8_t { none, own_lanes, any };
+enum class Contention : uint8_t { none, own_lanes, any_thread };
 
 class ScatterWriter {
  public:
@@ -30,24 +46,25 @@ class ScatterWriter {
     const Size count = e_.graph.type(node_.args[1]).numel();
     const int64_t tile = rounds * threads_ * vector * unroll;
     const Size groups = ceil_div(count, tile);
-    sweep(e_, {count, e_.group(groups) * tile, tile, e_.thread(), threads_, vector, unroll},
-          [&](const Points& points) { update(e_.tensor(op_), points, node_.ints[3] ? Rivals::none : Rivals::any); });
+    sweep(e_, {count, e_.group(groups) * tile, tile, e_.thread(), threads_, vector, unroll}, [&](const Points& points) {
+      update(e_.tensor(op_), points, node_.ints[3] ? Contention::none : Contention::any_thread);
+    });
     return e_.finish(groups, node_.ints[3] ? "scatter: unique indices" : "scatter: atomics");
   }
 
   /// Many updates of few elements would queue up for them, so each group first combines its own in group memory.
-  Launch in_private_copies(int vector) {
+  Launch in_private_copies(int vector, int64_t fewest_rounds, int64_t most_groups) {
     const DType dtype = node_.type.dtype;
     const Size count = e_.graph.type(node_.args[1]).numel(), length = node_.type.numel();
     const int64_t round = int64_t{threads_} * vector;
-    const Size groups = clamp(floor_div(count, 8 * round), 1, tuned("scatter_groups", 4) * e_.target.processors),
+    const Size groups = clamp(floor_div(count, fewest_rounds * round), 1, most_groups),
                share = ceil_div(count, groups * round) * round;
     const Buffer copy = e_.new_buffer(Op::group_buffer, dtype, length.range().max);
     const Value identity = e_.b.constant(dtype, identity_of(op_of(how_), dtype));
     each_element([&](const Point& at) { e_.store(copy, at, identity); });
     e_.barrier();
     sweep(e_, {count, e_.group(groups) * share, share, e_.thread(), threads_, vector},
-          [&](const Points& points) { update(copy, points, Rivals::any); });
+          [&](const Points& points) { update(copy, points, Contention::any_thread); });
     e_.barrier();
     each_element([&](const Point& at) {
       const Value total = e_.load(copy, at.index, at.mask);
@@ -58,16 +75,16 @@ class ScatterWriter {
 
   /// A CPU finds a vector of updates at a time, and applies them lane after lane. Where there are many for each
   /// element, parts of them go to copies, and the last part to finish combines those in order.
-  Launch in_parts() {
+  Launch in_parts(int64_t most_parts) {
     const DType dtype = node_.type.dtype;
     const Size count = e_.graph.type(node_.args[1]).numel(), length = node_.type.numel();
     const Size affordable = floor_div(min(count, most_bytes_of_parts / size_of(dtype)), length + (1 << 14));
-    const Size parts = how_ == Atomic::exchange || is_half(dtype) ? 1 : clamp(affordable, 1, e_.target.processors);
+    const Size parts = how_ == Atomic::exchange || is_half(dtype) ? 1 : clamp(affordable, 1, most_parts);
     const Size share = ceil_div(count, parts * threads_) * threads_, own = e_.group(parts);
     const Buffer result = e_.tensor(op_);
     const auto update_share = [&](const Buffer& buffer, const Size& offset) {
       sweep(e_, {count, own * share, share, e_.thread(), threads_},
-            [&](const Points& points) { update(buffer, points, Rivals::own_lanes, offset); });
+            [&](const Points& points) { update(buffer, points, Contention::own_lanes, offset); });
     };
     if (parts == 1) {
       update_share(result, 0);
@@ -107,7 +124,7 @@ class ScatterWriter {
       const Value owner = e_.b.select(found.mask, e_.number(mod(found.index, owners), i32), e_.b.integer(i32, 0));
       e_.b.when(e_.both(e_.b.apply(Op::eq, owner, e_.number(own, i32)), excuses_zeros() ? no_value : found.mask), [&] {
         sweep(e_, {block_, 0, block_, e_.thread(), threads_}, [&](const Points& columns) {
-          update(e_.tensor(op_), in_row(e_, {pick, no_value}, block_, columns), Rivals::none);
+          update(e_.tensor(op_), in_row(e_, {pick, no_value}, block_, columns), Contention::none);
         });
       });
     });
@@ -123,8 +140,8 @@ class ScatterWriter {
     sweep(e_, {length, 0, length, e_.thread(), threads_}, [&](const Points& points) { body(points[0]); });
   }
 
-  void update(const Buffer& buffer, const Points& points, Rivals rivals, const Size& offset = 0) {
-    const bool may_collide = rivals != Rivals::none;
+  void update(const Buffer& buffer, const Points& points, Contention contention, const Size& offset = 0) {
+    const bool may_collide = contention != Contention::none;
     const DType dtype = node_.type.dtype;
     std::vector<std::pair<Point, Value>> updates;
     for (const Point& point : points) {
@@ -142,7 +159,7 @@ class ScatterWriter {
                                                 : value);
     }
     for (const auto& [at, value] : updates) {
-      if (rivals == Rivals::own_lanes) {
+      if (contention == Contention::own_lanes) {
         e_.atomic(buffer, at, how_, value, no_value, Order::plain);
       } else if (may_collide && how_ != Atomic::exchange) {
         e_.atomic(buffer, at, how_, value);
@@ -160,41 +177,124 @@ class ScatterWriter {
   Size block_;
 };
 
+/// What a scatter is, as far as its schedules care.
+struct Scatter {
+  explicit Scatter(const Problem& problem)
+      : node(problem.graph[problem.cluster.op()]),
+        how(static_cast<Atomic>(node.ints[2])),
+        is_unique(node.ints[3] != 0),
+        block(product(tail(node.type.shape, node.args.size() - 3))),
+        element_bytes(size_of(node.type.dtype)) {
+    const bool order_matters = !is_unique && (is_float(node.type.dtype) || how == Atomic::exchange);
+    // A CPU's results are always the same. Its owners all read every index, which only whole vectors pay for.
+    is_ordered = problem.target.is_gpu ? order_matters && problem.context.deterministic
+                                       : problem.graph.typical(block) >= problem.target.subgroup_size;
+  }
+
+  const Node& node;
+  Atomic how;
+  bool is_unique, is_ordered;
+  Size block;  ///< The elements that one index picks.
+  int element_bytes;
+};
+
+Configs scatter_candidates(const Problem& problem) {
+  const Scatter scatter(problem);
+  const Target& target = problem.target;
+  if (scatter.is_ordered || (!target.is_gpu && !scatter.is_unique)) return {};
+  if (!target.is_gpu)
+    return {Config::of(scatter_family, ScatterLayout{.threads = target.subgroup_size, .rounds = 512})};
+  const bool adds_vectors = scatter.node.type.dtype == f32 && scatter.how == Atomic::add && target.has_wide_atomics;
+  const int wide = 16 / std::max(scatter.element_bytes, 4);
+  Configs all;
+  for (const int vector : {wide, 1})
+    if (vector == 1 || ((scatter.is_unique || adds_vectors) && divides(vector, scatter.block)))
+      for (const int unroll : {1, 2, 4}) all.push_back(Config::of(scatter_family, ScatterLayout{256, vector, unroll}));
+  return all;
+}
+
+Configs private_scatter_candidates(const Problem& problem) {
+  const Scatter scatter(problem);
+  const Target& target = problem.target;
+  if (scatter.is_ordered || scatter.is_unique) return {};
+  if (!target.is_gpu)
+    return {Config::of(private_scatter_family,
+                       ScatterLayout{.threads = target.subgroup_size, .groups = target.processors})};
+  if (scatter.how == Atomic::exchange || scatter.element_bytes < 4) return {};
+  Configs all;
+  for (const int each : {4, 2})
+    all.push_back(Config::of(private_scatter_family,
+                             ScatterLayout{512, 16 / scatter.element_bytes, 1, 8, each * target.processors}));
+  return all;
+}
+
+Configs ordered_scatter_candidates(const Problem& problem) {
+  const Scatter scatter(problem);
+  const Target& target = problem.target;
+  if (!scatter.is_ordered) return {};
+  const int64_t width = problem.graph.typical(scatter.block);
+  ScatterLayout layout{.threads = scatter.block == 1 ? 1 : power_of_two(width, 32, 256),
+                       .groups = 4 * target.processors};
+  if (!target.is_gpu)
+    layout = {.threads = target.subgroup_size,
+              .groups = std::min(power_of_two(target.cores, 1, 64), power_of_two(width / 16, 1, 64))};
+  return {Config::of(ordered_scatter_family, layout)};
+}
+
+Usages scatter_usage(const Problem& problem, const Config& config) {
+  const auto layout = config.as<ScatterLayout>();
+  const AccessPattern& pattern = problem.pattern;
+  const Target& target = problem.target;
+  const Scatter scatter(problem);
+  const double updates = pattern.columns, vector = layout.vector, across = layout.threads * vector;
+  const double lanes = std::min(layout.threads, target.subgroup_size), round = across * layout.unroll;
+  double groups = std::ceil(updates / (round * layout.rounds));
+  if (config.family == &ordered_scatter_family) groups = layout.groups;
+  if (config.family == &private_scatter_family) groups = std::min<double>(groups, layout.groups);
+  Usage usage = traffic(pattern, target,
+                        {.lanes = {{vector, lanes, true}},
+                         .own = {{1, vector, true}, {across, 1.0 * layout.unroll, true}},
+                         .loops = {{round, std::ceil(updates / (groups * round)), true}}});
+  usage.groups = groups;
+  usage.threads = layout.threads;
+  if (config.family == &ordered_scatter_family) usage.waits += updates / std::max(pattern.number(scatter.block), 1.0);
+  if (!target.is_gpu || scatter.is_unique || scatter.is_ordered) return {usage};
+
+  const double sector = target.machine.sector_bytes;
+  const double sectors = std::ceil(pattern.number(scatter.node.type.numel()) * scatter.element_bytes / sector);
+  if (config.family == &private_scatter_family) {
+    usage.group_bytes = static_cast<double>(scatter.node.type.numel().range().max) * scatter.element_bytes;
+    usage.cache_bytes /= 8;  // The updates stay in the group.
+    usage.jumps = 0;
+    usage.transactions /= 4;
+    usage.instructions += 2 * 4 * sectors * sector / scatter.element_bytes / layout.threads;
+    usage.atomics = groups * sectors;
+  } else {
+    const double in_a_sector = std::min(pattern.number(scatter.block), sector / scatter.element_bytes);
+    usage.atomics = updates / std::max(in_a_sector, 1.0) * (layout.vector > 1 ? 0.75 : 1);
+  }
+  // The cache has about this many units for atomics, and each sector belongs to one.
+  constexpr double units = 128;
+  usage.atomics *= std::max(units / std::max(sectors, 1.0), 1.0);
+  return {usage};
+}
+
+Launches emit_scatter(const Problem& problem, const Config& config) {
+  const auto layout = config.as<ScatterLayout>();
+  ScatterWriter writer(problem.context, problem.cluster, layout.threads);
+  if (config.family == &scatter_family)
+    return one_launch(writer.all_at_once(layout.vector, layout.unroll, layout.rounds));
+  if (config.family == &ordered_scatter_family) return one_launch(writer.by_owners(layout.groups));
+  return one_launch(problem.target.is_gpu ? writer.in_private_copies(layout.vector, layout.rounds, layout.groups)
+                                          : writer.in_parts(layout.groups));
+}
+
 }  // namespace
 
-Launch schedule_scatter(const Context& context, const Cluster& cluster) {
-  const Graph& graph = context.graph;
-  const Target& target = context.target;
-  const Node& node = graph[cluster.op()];
-  const Size block = product(tail(node.type.shape, node.args.size() - 3));
-  const int64_t width = graph.typical(block);
-  const bool is_unique = node.ints[3] != 0;
-  if (target.is_gpu) {
-    const bool order_matters = is_float(node.type.dtype) || static_cast<Atomic>(node.ints[2]) == Atomic::exchange;
-    if (!is_unique && context.deterministic && order_matters)
-      return ScatterWriter(context, cluster, block == 1 ? 1 : power_of_two(width, 32, 256))
-          .by_owners(int64_t{4} * target.processors);
-    const int wide = 16 / std::max(size_of(node.type.dtype), 4);
-    const Size length = node.type.numel();
-    if (!is_unique && static_cast<Atomic>(node.ints[2]) != Atomic::exchange && size_of(node.type.dtype) >= 4 &&
-        length.range().max <= most_private_bytes / size_of(node.type.dtype) &&
-        graph.typical(graph.type(node.args[1]).numel()) > 16 * (graph.typical(length) + 1024))
-      return ScatterWriter(context, cluster, 512).in_private_copies(wide);
-    // An update waits for its index and often for a gather too, so a thread keeps several on their way.
-    const bool adds_vectors =
-        node.type.dtype == f32 && static_cast<Atomic>(node.ints[2]) == Atomic::add && target.has_wide_atomics;
-    const int vector = (is_unique || adds_vectors) && divides(wide, block) ? wide : 1;
-    const bool is_light = vector == 1 && AccessPattern(context, cluster).work() <= 200 &&
-                          graph.typical(graph.type(node.args[1]).numel()) >= int64_t{target.processors} * 8192;
-    return ScatterWriter(context, cluster, 256)
-        .all_at_once(vector, is_light ? static_cast<int>(tuned("scatter_unroll", 4)) : 1, 1);
-  }
-  const int lanes = target.subgroup_size;
-  if (is_unique && width < lanes) return ScatterWriter(context, cluster, lanes).all_at_once(1, 1, 512);
-  if (width < lanes) return ScatterWriter(context, cluster, lanes).in_parts();
-  // Every owner reads every index, which only wide rows pay for.
-  const int64_t owners = std::min(power_of_two(target.cores, 1, 64), power_of_two(width / 16, 1, 64));
-  return ScatterWriter(context, cluster, lanes).by_owners(owners);
-}
+const Family scatter_family{"scatter", std::span(scatter_knobs, 4), scatter_candidates, scatter_usage, emit_scatter};
+const Family private_scatter_family{"private_scatter", scatter_knobs, private_scatter_candidates, scatter_usage,
+                                    emit_scatter};
+const Family ordered_scatter_family{"ordered_scatter", scatter_knobs, ordered_scatter_candidates, scatter_usage,
+                                    emit_scatter};
 
 }  // namespace tfc::compiler

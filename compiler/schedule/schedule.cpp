@@ -1,55 +1,155 @@
 #include "compiler/schedule/schedule.h"
 
-#include "compiler/emit/evaluator.h"
-#include "compiler/ir/verify.h"
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <mutex>
+#include <sstream>
+
+#include "compiler/cache.h"
+#include "compiler/schedule/families.h"
 
 namespace tfc::compiler {
 namespace {
 
-using namespace ir;
-
-/// The user has scheduled it.
-Launch schedule_launch(const Context& context, const Cluster& cluster) {
-  const Node& node = context.graph[cluster.op()];
-  Evaluator e(context, static_cast<int>(node.ints[0]));
-  e.kernel().groups_per_processor = static_cast<int>(node.ints[1]);
-  e.open_launch(cluster.op());
-  Value may_run = e.b.truth(true);
-  if (cluster.needs_health && context.target.is_gpu) {
-    // All threads must agree, though one of them may fail meanwhile. Such a failure bears this launch's token.
-    const Value failed = e.load(e.status(i64), 0, no_value, Order::relaxed);
-    may_run =
-        e.b.apply(Op::bit_or, e.b.apply(Op::eq, failed, e.b.integer(i64, 0)), e.b.apply(Op::eq, failed, e.token()));
+std::vector<const Family*> families_for(const Problem& problem) {
+  using enum Cluster::Kind;
+  switch (problem.cluster.kind) {
+    case reduction: return {&rows_family, &columns_family, &row_batches_family};
+    case scan: return {&thread_scan_family, &subgroup_scan_family, &tile_scan_family, &chunk_scan_family};
+    case scatter: return {&scatter_family, &private_scatter_family, &ordered_scatter_family};
+    case contraction:
+    case library_product: return {problem.target.is_gpu ? &gpu_product_family : &cpu_product_family};
+    case launch: return {&user_kernel_family};
+    case foreach: return {&foreach_family};
+    default: return {&pointwise_family, &strips_family, &transpose_family};
   }
-  e.b.when(may_run, [&] { e.run(context.graph.region_of(cluster.op()), {}); });
-  Launch launch = e.finish(0, "user kernel");
-
-  check_barriers(launch.kernel);
-  return launch;
 }
 
-Launch schedule_one(const Context& context, const Cluster& cluster) {
-  switch (cluster.kind) {
-    case Cluster::Kind::scan: return schedule_scan(context, cluster);
-    case Cluster::Kind::scatter: return schedule_scatter(context, cluster);
-    case Cluster::Kind::contraction:
-    case Cluster::Kind::library_product:
-      return (context.target.is_gpu ? schedule_gpu_product : schedule_cpu_product)(context, cluster);
-    case Cluster::Kind::launch: return schedule_launch(context, cluster);
-    case Cluster::Kind::foreach: return schedule_foreach(context, cluster);
-    default: break;
+double code_of(const Candidate& candidate) {
+  double total = 0;
+  for (const Usage& usage : candidate.usage) total += usage.code;
+  return total;
+}
+
+/// A long kernel takes long to compile, so each thousand instructions must gain this share of the time.
+constexpr double price_of_code = 0.02 / 1000;
+/// And none may be longer than this, unless even the shortest is about as long.
+constexpr double most_code = 3000;
+
+double score_of(const Candidate& candidate) {
+  return candidate.estimate.seconds * (1 + price_of_code * code_of(candidate));
+}
+
+std::vector<Candidate> fitting_candidates(const Problem& problem) {
+  std::vector<Candidate> all;
+  for (const Family* family : families_for(problem)) {
+    for (const Config& config : family->candidates(problem)) {
+      Usages usage = family->usage(problem, config);
+      if (!std::ranges::all_of(usage, [&](const Usage& launch) { return fits(launch, problem.target); })) continue;
+      const Estimate estimated = estimate(usage, problem.target);
+      all.push_back({config, std::move(usage), estimated});
+    }
   }
-  std::optional<Launch> tiled = schedule_transpose(context, cluster);
-  return tiled ? std::move(*tiled) : schedule_pointwise(context, cluster);
+  double shortest = INFINITY;
+  for (const Candidate& candidate : all) shortest = std::min(shortest, code_of(candidate));
+  std::erase_if(all,
+                [&](const Candidate& candidate) { return code_of(candidate) > std::max(most_code, 1.5 * shortest); });
+  return all;
+}
+
+struct Rule {
+  std::mutex mutex;
+  std::string text;
+};
+
+Rule& current_rule() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): tfc never sets a variable.
+  static const char* const given = std::getenv("TFC_SCHEDULE");
+  static Rule& rule = *new Rule{{}, given ? given : ""};
+  return rule;
+}
+
+const Candidate* by_rule(const Problem& problem, std::span<const Candidate> ranked, const std::string& rule) {
+  if (rule.starts_with("random")) {
+    // First a family, so that one with few candidates is tried as often as one with hundreds.
+    uint64_t draw = ir::hash_combine(std::hash<std::string>()(rule + tuning_key(problem)), problem.cluster.op());
+    std::map<std::string_view, std::vector<const Candidate*>> by_family;
+    for (const Candidate& candidate : ranked) by_family[candidate.config.family->name].push_back(&candidate);
+    const auto& members = std::next(by_family.begin(), static_cast<ptrdiff_t>((draw >> 32) % by_family.size()))->second;
+    draw = ir::hash_combine(draw, 1);
+    return members[(draw >> 32) % members.size()];
+  }
+  std::istringstream patterns(rule);
+  for (std::string pattern; std::getline(patterns, pattern, ',');)
+    for (const Candidate& candidate : ranked)
+      if (matches(candidate.config, pattern)) return &candidate;
+  return nullptr;
 }
 
 }  // namespace
 
-std::vector<Launch> schedule(const Context& context, const Cluster& cluster) {
-  if (cluster.kind == Cluster::Kind::reduction) return schedule_reduction(context, cluster);
-  std::vector<Launch> launches;
-  launches.push_back(schedule_one(context, cluster));
-  return launches;
+std::vector<Candidate> rank_candidates(const Problem& problem) {
+  std::vector<Candidate> all = fitting_candidates(problem);
+  // Among equals, the one that its family lists first.
+  std::vector<std::pair<double, size_t>> order;
+  for (size_t i = 0; i < all.size(); ++i) order.emplace_back(score_of(all[i]), i);
+  std::ranges::sort(order);
+  std::vector<Candidate> ranked;
+  for (const auto& [score, i] : order) ranked.push_back(std::move(all[i]));
+  return ranked;
+}
+
+double best_seconds(const Context& context, const Cluster& cluster) {
+  const std::vector<Candidate> all = fitting_candidates(Problem(context, cluster));
+  return all.empty() ? INFINITY : std::ranges::min_element(all, {}, score_of)->estimate.seconds;
+}
+
+std::string tuning_key(const Problem& problem) {
+  const Cluster& cluster = problem.cluster;
+  const ir::Node& main = problem.graph[cluster.op()];
+  const int64_t depth =
+      main.op == ir::Op::contract ? problem.graph.typical(problem.graph.shape(main.args[0]).back()) : 1;
+  return fmt::format("{}/{} {}/{:.0f} {}", problem.target.architecture, problem.target.processors,
+                     static_cast<int>(cluster.kind), std::log2(static_cast<double>(depth + 1)),
+                     problem.pattern.signature());
+}
+
+std::string describe_candidate(const std::string& key, const Candidate& candidate) {
+  std::string usages;
+  for (const Usage& usage : candidate.usage) usages += (usages.empty() ? "" : "; ") + to_string(usage);
+  return fmt::format("{}\t{}\t{:.4g} {}\t{}", key, to_string(candidate.config), candidate.estimate.seconds,
+                     candidate.estimate.limit, usages);
+}
+
+const Candidate& choose(const Problem& problem, std::span<const Candidate> ranked, const Preferences& preferences) {
+  if (ranked.size() > 1 && (preferences.recalls_winners || !preferences.configs.empty())) {
+    const std::string key = tuning_key(problem);
+    const auto given = preferences.configs.find(key);
+    const std::optional<std::string> wanted = given != preferences.configs.end() ? given->second
+                                              : preferences.recalls_winners      ? recall_winner(key)
+                                                                                 : std::nullopt;
+    // A key is shared by clusters that only look alike, so what it names may not be legal here.
+    for (const Candidate& candidate : wanted ? ranked : ranked.first(0))
+      if (to_string(candidate.config) == *wanted) return candidate;
+  }
+  const Candidate* ruled = by_rule(problem, ranked, schedule_rule());
+  return ruled ? *ruled : ranked.front();
+}
+
+void remember_winner(const std::string& key, const std::string& config) { remember("winner " + key, config); }
+std::optional<std::string> recall_winner(const std::string& key) { return recall("winner " + key); }
+
+void set_schedule_rule(std::string rule) {
+  const std::lock_guard lock(current_rule().mutex);
+  current_rule().text = std::move(rule);
+}
+
+std::string schedule_rule() {
+  const std::lock_guard lock(current_rule().mutex);
+  return current_rule().text;
 }
 
 }  // namespace tfc::compiler

@@ -1,26 +1,49 @@
 #pragma once
 
-// A schedule decides which thread handles which elements of a cluster. The Evaluator says what an element is.
+// A schedule decides which thread handles which elements of a cluster. The Evaluator says what an element is. Each
+// family that suits the cluster gives its candidates, and the one with the best estimate is written.
 
-#include "compiler/cluster/cluster.h"
-#include "compiler/emit/launch.h"
+#include <map>
+
+#include "compiler/schedule/config.h"
 
 namespace tfc::compiler {
 
-/// One launch, or one and another that finishes its work.
-std::vector<Launch> schedule(const Context& context, const Cluster& cluster);
+struct Candidate {
+  Config config;
+  Usages usage;
+  Estimate estimate;
+};
 
-Launch schedule_pointwise(const Context& context, const Cluster& cluster);
-/// Nothing if no transposed view is worth tiles.
-std::optional<Launch> schedule_transpose(const Context& context, const Cluster& cluster);
-std::vector<Launch> schedule_reduction(const Context& context, const Cluster& cluster);
-Launch schedule_scan(const Context& context, const Cluster& cluster);
-Launch schedule_scatter(const Context& context, const Cluster& cluster);
-Launch schedule_cpu_product(const Context& context, const Cluster& cluster);
-Launch schedule_gpu_product(const Context& context, const Cluster& cluster);
-Launch schedule_foreach(const Context& context, const Cluster& cluster);
+/// Those that fit the device, best first. Only a cluster of several items can have none.
+std::vector<Candidate> rank_candidates(const Problem& problem);
+/// That of the best candidate, and infinite if there is none.
+double best_seconds(const Context& context, const Cluster& cluster);
 
-/// The operands of a foreach whose buffers this result may take.
-ir::Values member_donors(const ir::Graph& graph, const Cluster& cluster, ir::Value stored);
+/// Names a Problem in a way that holds in other programs and processes, and at sizes nearby.
+std::string tuning_key(const Problem& problem);
+
+/// For tools: the key, the Config, its estimate, and the Usage of each launch, with tabs between them.
+std::string describe_candidate(const std::string& key, const Candidate& candidate);
+
+/// What may overrule the estimate.
+struct Preferences {
+  /// A Config's text for some tuning keys.
+  std::map<std::string, std::string> configs{};
+  /// Whether the winners that tuning has left on disk count too.
+  bool recalls_winners = false;
+  /// Whether each Choice lists the other candidates too.
+  bool keeps_alternatives = false;
+};
+
+const Candidate& choose(const Problem& problem, std::span<const Candidate> ranked, const Preferences& preferences);
+void remember_winner(const std::string& key, const std::string& config);
+std::optional<std::string> recall_winner(const std::string& key);
+
+/// For tests and experiments, and at first the value of TFC_SCHEDULE. It has patterns for `matches`, separated by
+/// commas, and a cluster gets the best candidate that matches one. With "random N", it gets any, as the seed N decides.
+/// With the word "one_pass", dependent reductions are merged whatever their estimate.
+void set_schedule_rule(std::string rule);
+std::string schedule_rule();
 
 }  // namespace tfc::compiler

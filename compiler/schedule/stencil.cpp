@@ -9,7 +9,7 @@
 #include <map>
 #include <utility>
 
-#include "compiler/schedule/access_pattern.h"
+#include "compiler/cluster/access_pattern.h"
 #include "compiler/schedule/sweep.h"
 
 namespace tfc::compiler {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/access_pattern.h"
+#include "compiler/cluster/access_pattern.h"
 
 namespace tfc::compiler {
 
@@ -84,16 +84,9 @@ Points in_row(Evaluator& e, const Point& row, const Size& length, const Points& 
   return points;
 }
 
-namespace {
-
-void compute_and_store(Evaluator& e, const Cluster& cluster, const Points& points, Item::Level level, int phase) {
-  struct Store {
-    Value tensor;
-    Point at;
-    Value value;
-  };
-  // Every load comes before the first store, which may be to the same memory.
-  std::vector<Store> stores;
+std::vector<ItemStore> compute_items(Evaluator& e, const Cluster& cluster, const Points& points, Item::Level level,
+                                     int phase) {
+  std::vector<ItemStore> stores;
   for (const Item& item : cluster.items) {
     const Op op = e.graph[item.op].op;
     const bool is_reduced = op == Op::reduce && cluster.kind == Cluster::Kind::reduction;
@@ -108,32 +101,36 @@ void compute_and_store(Evaluator& e, const Cluster& cluster, const Points& point
     for (Value v : values_of(e.graph, item.op)) {
       const int64_t each =
           op == Op::tabulate ? product(tail(e.graph.shape(v), e.graph[item.op].sizes.size())).constant() : 1;
-      for (const Point& point : points) {
+      for (size_t i = 0; i < points.size(); ++i) {
         for (int64_t k = 0; k < each; ++k) {
-          const Point at{point.index * each + k, point.mask};
+          const Point at{points[i].index * each + k, points[i].mask};
           const Value value = e.at(v, at.index);
-          if (std::ranges::count(cluster.stores, v) > 0) stores.push_back({v, at, value});
+          if (std::ranges::count(cluster.stores, v) > 0) stores.push_back({v, at, value, i});
         }
       }
     }
   }
-  for (const Store& store : stores) {
-    const CallSite site(e.graph[store.tensor].where, CallSite::Override{});
-    e.store(e.tensor(store.tensor), store.at, store.value);
-  }
+  return stores;
 }
 
-}  // namespace
+void write(Evaluator& e, const ItemStore& store) {
+  const CallSite site(e.graph[store.tensor].where, CallSite::Override{});
+  e.store(e.tensor(store.tensor), store.at, store.value);
+}
 
 void emit_items(Evaluator& e, const Cluster& cluster, const Points& points, Item::Level level, int phase) {
+  // Every load comes before the first store, which may be to the same memory.
+  const auto compute_and_store = [&] {
+    for (const ItemStore& store : compute_items(e, cluster, points, level, phase)) write(e, store);
+  };
   // Idle threads would read a lone vector while its owner overwrites it, since its position carries no mask.
   const Value mask = points.empty() ? no_value : points[0].mask;
   const bool is_exposed = e.target.is_gpu && cluster.may_work_in_place && level == Item::Level::element &&
                           cluster.kind != Cluster::Kind::reduction && mask != no_value &&
                           points[0].index.is_constant() &&
                           std::ranges::count(points, mask, &Point::mask) == std::ssize(points);
-  if (!is_exposed) return compute_and_store(e, cluster, points, level, phase);
-  e.b.when(mask, [&] { e.confined([&] { compute_and_store(e, cluster, points, level, phase); }); });
+  if (!is_exposed) return compute_and_store();
+  e.b.when(mask, [&] { e.confined(compute_and_store); });
 }
 
 }  // namespace tfc::compiler

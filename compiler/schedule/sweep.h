@@ -34,6 +34,17 @@ void for_each(Evaluator& e, const ir::Size& count, FunctionRef<void(const ir::Si
 /// The positions of these columns in one row.
 Points in_row(Evaluator& e, const Point& row, const ir::Size& length, const Points& columns);
 
+struct ItemStore {
+  ir::Value tensor;
+  Point at;
+  ir::Value value;
+  size_t point;  ///< Which of the points it belongs to.
+};
+/// Computes and checks as `emit_items` does, and gives what is to be stored.
+std::vector<ItemStore> compute_items(Evaluator& e, const Cluster& cluster, const Points& points, Item::Level level,
+                                     int phase);
+void write(Evaluator& e, const ItemStore& store);
+
 /// Computes, checks and stores the cluster's items of one level and phase. Reductions are left to the caller, but what
 /// it has provided for them is stored with the rows.
 void emit_items(Evaluator& e, const Cluster& cluster, const Points& points, Item::Level level = Item::Level::element,

@@ -8,6 +8,7 @@
 
 #include "compiler/jit_program.h"
 #include "compiler/transform/nan_checks.h"
+#include "compiler/tuning.h"
 #include "frontend/dsl/promotion.h"
 #include "runtime/counters.h"
 #include "tfc/diagnose.h"
@@ -248,6 +249,10 @@ bool is_tracing() { return detail::Trace::current() != nullptr; }
 void set_deterministic(bool deterministic) { detail::deterministic_mode = deterministic; }
 void set_check_nan(bool check) { detail::nan_mode = check; }
 bool is_deterministic() { return detail::deterministic_mode; }
+
+void set_tuning(bool tuning) { compiler::set_tuning(tuning); }
+
+bool is_tuning() { return compiler::is_tuning(); }
 
 void Key::add(const Variable& variable) { add(variable.defined() ? detail::Access::cell(variable)->birth : 0); }
 

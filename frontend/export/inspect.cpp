@@ -4,6 +4,7 @@
 #include "compiler/compile.h"
 #include "compiler/ir/text.h"
 #include "compiler/kernel_cache.h"
+#include "compiler/tuning.h"
 #include "frontend/export/chooser.h"
 #include "frontend/export/plan_summary.h"
 #include "runtime/text_reader.h"
@@ -31,7 +32,7 @@ std::string kernel_text(const ir::Kernel& kernel, const std::string& form, const
 std::string compiled_text(const compiler::Program& program, const compiler::Facts& facts, const std::string& form,
                           const Target& target) {
   if (form == "fused") return describe_fusion(program, facts, target);
-  const compiler::Compiled compiled = compile(program, facts, target);
+  const compiler::Compiled compiled = compile(program, facts, target, {.recalls_winners = uses_tuning(program)});
   if (form == "plan") return to_string(compiled.plan);
   std::string text;
   for (const ir::Kernel& kernel : compiled.kernels)
@@ -84,10 +85,11 @@ std::string explain(const Entry& entry, const CompileOptions& options, Location 
   const TracedEntry traced = site.call(trace_entry, entry, target, options.sizes);
   const compiler::Facts facts = facts_for(traced.program, traced.symbols, largest_constant_for_users);
   const std::string sizes = likely_sizes_text(entry, options.sizes);
-  rt::Plan plan;
-  rt::with_ample_stack([&] { plan = compile(traced.program, facts, target).plan; });
+  compiler::Compiled compiled;
+  rt::with_ample_stack(
+      [&] { compiled = compile(traced.program, facts, target, {.recalls_winners = uses_tuning(traced.program)}); });
   return fmt::format("{} for {}{}{}\n{}", entry.name, target.architecture, sizes.empty() ? "" : ", with ", sizes,
-                     summarise(plan, example_inputs(traced)));
+                     summarise(compiled, example_inputs(traced)));
 }
 
 }  // namespace tfc

@@ -7,6 +7,7 @@
 #include "compiler/compile.h"
 #include "compiler/ir/text.h"
 #include "compiler/kernel_cache.h"
+#include "compiler/tuning.h"
 #include "frontend/export/c_header.h"
 #include "frontend/export/chooser.h"
 #include "runtime/files/disk.h"
@@ -70,7 +71,8 @@ class ImageBuilder {
     const std::vector<compiler::Facts> variants = variants_of(traced, settled, target_.is_gpu);
     function.chooser = chooser_for(entry.name, traced, variants);
     for (const compiler::Facts& facts : variants) {
-      compiler::Compiled compiled = compile(traced.program, facts, target_);
+      compiler::Compiled compiled =
+          compile(traced.program, facts, target_, {.recalls_winners = uses_tuning(traced.program)});
       const bool needs_alignment =
           target_.is_gpu && std::ranges::all_of(facts.layouts, &compiler::LayoutFact::is_aligned);
       function.variants.push_back({needs_alignment ? gpu_alignment : 1, {}, std::move(compiled.plan)});

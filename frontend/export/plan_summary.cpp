@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "frontend/report_text.h"
 #include "runtime/array.h"
 #include "runtime/fail.h"
@@ -18,15 +19,16 @@ using Known = std::optional<int64_t>;
 /// Follows a Plan's arithmetic without its data. A loop's body is walked once, as its first round.
 class Walk {
  public:
-  Walk(const rt::Plan& plan, const std::vector<ExampleInput>& inputs) : plan_(plan), registers_(plan.registers, 0) {
+  Walk(const compiler::Compiled& compiled, const std::vector<ExampleInput>& inputs)
+      : plan_(compiled.plan), choices_(compiled.choices), registers_(plan_.registers, 0) {
     for (size_t i = 0; i < inputs.size(); ++i) {
-      const rt::Port& port = plan.inputs[i];
+      const rt::Port& port = plan_.inputs[i];
       const std::vector<int64_t> strides = rt::contiguous_strides(inputs[i].shape);
       assign(port.place, inputs[i].number);
       for (size_t axis = 0; axis < port.shape.size(); ++axis) assign(port.shape[axis], inputs[i].shape[axis]);
       for (size_t axis = 0; axis < port.strides.size(); ++axis) assign(port.strides[axis], strides[axis]);
     }
-    walk(plan.steps);
+    walk(plan_.steps);
   }
 
   std::string text() const {
@@ -57,7 +59,7 @@ class Walk {
       case StepKind::own: return say(fmt::format("copies {}, unless that buffer is free to write", amount(t[1], "B")));
       case StepKind::read: assign(t[0], std::nullopt); [[fallthrough]];
       case StepKind::wait: return say("waits for the device");
-      case StepKind::launch: return launch(plan_.kernels[t[0].value], t[1]);
+      case StepKind::launch: return launch(t[0].value, t[1]);
       case StepKind::multiply:
         assign(t[0], 0);
         return say("cuBLASLt, where it is installed, does the next product in place of its kernel");
@@ -92,13 +94,30 @@ class Walk {
     return known ? quantity_text(static_cast<double>(*known), unit) : fmt::format("? {}", unit);
   }
 
-  void launch(const rt::KernelInfo& kernel, Term groups) {
+  void say_choice(size_t index) {
+    const compiler::Choice* choice = choices_[index].get();
+    if (!choice || choice->chosen.usage.empty()) return;
+    // The launches of one cluster have one estimate.
+    if (std::exchange(last_choice_, choice) == choice && choice->chosen.usage.size() > 1) {
+      last_choice_ = nullptr;
+      return;
+    }
+    const compiler::Estimate& estimate = choice->chosen.estimate;
+    say("  config    " + to_string(choice->chosen.config));
+    say(fmt::format("  estimate  {:.1f} us{}, limited by {}; processors in use: {:.0f}%", estimate.seconds * 1e6,
+                    choice->chosen.usage.size() > 1 ? " with the next kernel" : "", estimate.limit,
+                    100 * estimate.occupancy));
+  }
+
+  void launch(size_t index, Term groups) {
+    const rt::KernelInfo& kernel = plan_.kernels[index];
     if (value(groups).value_or(1) <= 0) return;
     say(fmt::format("kernel {}: {}", ++launches_, kernel.name));
     if (!kernel.lines.empty()) say("  lines     " + lines_text(kernel.lines));
     if (!kernel.region.empty()) say("  region    " + kernel.region);
     say(fmt::format("  schedule  {}; groups: {}", kernel.schedule,
                     value(groups) ? std::to_string(*value(groups)) : "?"));
+    say_choice(index);
     say(fmt::format("  work      {}, {}", amount(kernel.bytes, "B"), amount(kernel.flops, "FLOP")));
     for (const std::string& note : kernel.notes) say("  unfused   " + note);
     bytes_ += static_cast<double>(value(kernel.bytes).value_or(0));
@@ -107,6 +126,8 @@ class Walk {
   }
 
   const rt::Plan& plan_;
+  const std::vector<std::shared_ptr<const compiler::Choice>>& choices_;
+  const compiler::Choice* last_choice_ = nullptr;
   std::vector<Known> registers_;
   std::string text_;
   size_t depth_ = 0;
@@ -117,8 +138,8 @@ class Walk {
 
 }  // namespace
 
-std::string summarise(const rt::Plan& plan, const std::vector<ExampleInput>& inputs) {
-  return Walk(plan, inputs).text();
+std::string summarise(const compiler::Compiled& compiled, const std::vector<ExampleInput>& inputs) {
+  return Walk(compiled, inputs).text();
 }
 
 }  // namespace tfc::detail

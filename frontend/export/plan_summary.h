@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runtime/plan.h"
+#include "compiler/plan/compiled.h"
 
 namespace tfc::detail {
 
@@ -13,6 +13,6 @@ struct ExampleInput {
 };
 
 /// For people: what the Plan launches, copies and waits for with such contiguous inputs, as far as sizes decide that.
-std::string summarise(const rt::Plan& plan, const std::vector<ExampleInput>& inputs);
+std::string summarise(const compiler::Compiled& compiled, const std::vector<ExampleInput>& inputs);
 
 }  // namespace tfc::detail

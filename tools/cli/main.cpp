@@ -35,6 +35,7 @@ struct Settings {
   bool deterministic = false;
   bool check_nan = false;
   bool strict = false;
+  bool tune = false;
 
   void add_strict_to(CLI::App& app) { app.add_flag("--strict", strict, "Make warnings errors, as TFC_STRICT=1 does"); }
 
@@ -45,6 +46,7 @@ struct Settings {
         ->check(CLI::Range(1, 1024));
     app.add_flag("--deterministic", deterministic, "Make float scans and scatters on a GPU repeatable");
     app.add_flag("--check-nan", check_nan, "Stop at the first line that makes a NaN");
+    app.add_flag("--tune", tune, "Time a few schedules for each kernel on first use, and keep the fastest on disk");
     add_strict_to(app);
   }
 
@@ -53,6 +55,7 @@ struct Settings {
     if (threads > 0) set_thread_count(threads);
     set_deterministic(deterministic);
     set_check_nan(check_nan);
+    set_tuning(tune);
     if (strict) set_strict(true);
   }
 };
@@ -133,8 +136,10 @@ int run_command(int count, char** words) {
   const CLI::App* clear = cache->add_subcommand("clear", "Empty it");
   settings.add_to(app);
   settings.add_to(*run);
-  settings.add_strict_to(*compile);
-  settings.add_strict_to(*explain);
+  for (CLI::App* command : {compile, explain}) {
+    settings.add_strict_to(*command);
+    command->add_flag("--tuned", settings.tune, "Use the schedules that `run --tune` has found fastest");
+  }
   char** const mark = std::find(words, words + count, std::string_view("--"));
   try {
     app.parse(static_cast<int>(mark - words), words);

@@ -36,6 +36,11 @@ bool is_tracing();
 void set_deterministic(bool deterministic);
 bool is_deterministic();
 
+/// Makes a function's first call time a few schedules for each kernel, and keeps the fastest in the disk cache. Later
+/// calls, later processes and `compile` use those while tuning is on. Deterministic mode ignores it.
+void set_tuning(bool tuning);
+bool is_tuning();
+
 namespace detail {
 
 /// Checks traced or real tensors against their specs, and gives plain numbers the spec's dtype. Returns the named

@@ -59,6 +59,11 @@ const Binding system_functions[] = {
        set_deterministic(a[0].truth());
        return {};
      }},
+    {"set_tuning(on)", "Makes first calls time a few schedules for each kernel, and keep the fastest on disk.",
+     [](Args a) -> Value {
+       set_tuning(a[0].truth());
+       return {};
+     }},
     {"set_strict(on)", "Makes warnings errors.",
      [](Args a) -> Value {
        set_strict(a[0].truth());

@@ -1,0 +1,463 @@
+// Follows an element down through the values that have no buffer, as the Evaluator will. An index that cannot be
+// written in terms of the element's own gets a symbol, which has the bounds that proofs need, and a stand-in for
+// estimates.
+
+#include "compiler/cluster/survey.h"
+
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+
+#include "compiler/cluster/integer_structure.h"
+#include "compiler/ir/affine_view.h"
+#include "compiler/ir/builder.h"
+
+namespace tfc::compiler {
+namespace {
+
+using namespace ir;
+
+Size domain_of(const Graph& graph, Value op) {
+  const Node& node = graph[op];
+  switch (node.op) {
+    case Op::reduce:
+    case Op::scan: return graph.type(node.args[0]).numel();
+    case Op::scatter: return graph.type(node.args[1]).numel();
+    case Op::check: return product(common_shape(graph, node.args));
+    case Op::tabulate: return product(node.sizes);
+    default: return node.type.numel();
+  }
+}
+
+int64_t flops_of(const Graph& graph, const Node& node) {
+  if (!is_float(node.type.dtype) || node.op == Op::cast || node.op == Op::select ||
+      !is_float(graph.dtype(node.args[0])))
+    return 0;
+  return node.op == Op::fma ? 2 : std::min<int64_t>(info(node.op).cost, 1);
+}
+
+class Surveyor {
+ public:
+  Surveyor(const Context& context, Value own, const Size& domain)
+      : context_(context),
+        graph_(context.graph),
+        own_(own),
+        first_symbol_(static_cast<int>(graph_.symbols.size())),
+        found_{domain, domain == 1 ? 0 : Size::index(first_symbol_, domain)} {}
+
+  const Size& index() const { return found_.index; }
+
+  /// An index below `extent` that is a known function of the element's own.
+  Size exact_index(const Size& value, const Size& extent) { return new_index({value, true, false}, extent); }
+
+  void visit_own(const Size& position) {
+    const Node& node = graph_[own_];
+    switch (node.op) {
+      case Op::reduce:
+      case Op::scan: return visit_own_fold(position);
+      case Op::scatter: return visit_own_scatter(position);
+      case Op::contract:
+        for (Value x : node.args) visit_aside(x);
+        return;
+      case Op::check: return visit_check(node, position);
+      case Op::tabulate: return visit_cell(own_, position);
+      default: return visit(own_, position);
+    }
+  }
+
+  void visit(Value v, const Size& given) {
+    const Node& node = graph_[v];
+    const Size position = node.type.rank() == 0 ? 0 : given;
+    if (node.op == Op::constant || node.op == Op::size || context_.placement.on_host[v]) return;
+    if (std::ranges::count(node.type.shape, Size(0)) > 0 || !visited_.insert({v, position}).second) return;
+    if (context_.placement.loaded[v] && graph_.producer(v) != own_) return add_read(v, position);
+    if (is_elementwise(node.op) || node.op == Op::guard) {
+      found_.can_fail |= node.op == Op::guard;
+      add_work(v, position, info(node.op).cost, flops_of(graph_, node));
+      for (Value x : node.args) visit(x, position);
+      return;
+    }
+    // Views that do not cancel would double their position at each link.
+    constexpr int64_t heaviest_position = 256;
+    if (is_view(node.op))
+      return visit_view(v,
+                        position.weight() > heaviest_position ? within(position, node.type.numel(), false) : position);
+    switch (node.op) {
+      case Op::iota: return note_divisors(stand_in(position).value);
+      case Op::gather: return visit_gather(v, position);
+      case Op::scatter: return visit_inner_scatter(v, position);
+      case Op::result: return visit_result(v, position);
+      case Op::healthy: found_.needs_health = true; return;
+      default: return;  // What thread code gives has been visited with its region.
+    }
+  }
+
+  Survey finish() {
+    constexpr int64_t load_cost = 3, division_cost = 6;
+    double cost = division_cost * static_cast<double>(found_.divisors.size());
+    for (const Survey::Read& read : found_.reads) cost += load_cost * read.repeats;
+    for (const Survey::Work& work : found_.work) cost += work.instructions;
+    found_.cost = static_cast<int64_t>(std::min<double>(cost, INT32_MAX));
+    found_.instructions += load_cost * std::ssize(found_.reads) + division_cost * std::ssize(found_.divisors);
+    return std::move(found_);
+  }
+
+ private:
+  struct StandIn {
+    Size value;
+    bool is_exact, is_datum;
+  };
+  struct Element {
+    Value value;
+    Size position;
+    bool operator==(const Element&) const = default;
+  };
+  struct ElementHash {
+    size_t operator()(const Element& element) const { return hash_combine(element.position.hash(), element.value); }
+  };
+
+  // Indices.
+
+  int new_symbol(StandIn meaning) {
+    stand_ins_.push_back(std::move(meaning));
+    return first_symbol_ + static_cast<int>(stand_ins_.size());
+  }
+  Size new_index(StandIn meaning, const Size& extent) {
+    return extent == 1 ? 0 : Size::index(new_symbol(std::move(meaning)), extent);
+  }
+  Size any_index(const Size& extent) { return new_index({0, false, false}, extent); }
+
+  /// The index as it is wherever a mask finds it below `extent`.
+  Size within(const Size& index, const Size& extent, bool tries_proof = true) {
+    if (tries_proof && proves_within(index, extent)) return index;
+    StandIn meaning = stand_in(index);
+    meaning.is_exact = false;
+    return new_index(std::move(meaning), extent);
+  }
+
+  /// In terms of the element's own index.
+  StandIn stand_in(const Size& size) const {
+    StandIn result{size, true, false};
+    if (!size.any_symbol([&](int id) { return id > first_symbol_; })) return result;
+    result.value = rejoin(size.substitute([&](const Atom& symbol) -> std::optional<Size> {
+      if (symbol.id <= first_symbol_) return std::nullopt;
+      const StandIn& inner = stand_ins_[symbol.id - first_symbol_ - 1];
+      result.is_exact &= inner.is_exact;
+      result.is_datum |= inner.is_datum;
+      return inner.value;
+    }));
+    constexpr int64_t heaviest = 256;
+    if (result.value.weight() > heaviest) result = {index() * jump, false, result.is_datum};
+    return result;
+  }
+
+  Size integer_at(Value v, const Size& position, bool may_wrap = false) {
+    const auto counter = [&](Value x) {
+      const auto found = counters_.find(x);
+      return found == counters_.end() ? std::nullopt : std::optional(found->second);
+    };
+    const auto datum = [&](Value x, const Size& where, Range range) {
+      const auto [entry, is_new] = data_.try_emplace({x, where});
+      if (!is_new) return entry->second;
+      visit(x, where);
+      const bool is_per_cell = cell_ && is_in_thread(x);
+      const Size place = is_per_cell ? index() : stand_in(where).value;
+      return data_[{x, where}] = Size::symbol(new_symbol({place * jump, false, !context_.placement.on_host[x]}), range);
+    };
+    return integer_structure(context_, v, position, {counter, datum}, may_wrap);
+  }
+
+  void note_divisors(const Size& size) {
+    for (const Product& product : size.products()) {
+      for (const AtomRef& atom : product.atoms) {
+        if (atom->kind == Atom::Kind::symbol) continue;
+        note_divisors(atom->a);
+        note_divisors(atom->b);
+        if (atom->kind != Atom::Kind::div && atom->kind != Atom::Kind::mod) continue;
+        const Atom* inner = atom->a.as_atom();
+        const bool is_nested = inner && inner->kind == Atom::Kind::div && inner->a == index();
+        const Size whole = is_nested ? atom->b * inner->b : atom->b;
+        const bool is_fixed = !whole.any_symbol([&](int id) { return id >= first_symbol_; });
+        if ((is_nested || atom->a == index()) && is_fixed && std::ranges::count(found_.divisors, whole) == 0)
+          found_.divisors.push_back(whole);
+      }
+    }
+  }
+
+  // What is found.
+
+  void add_read(Value v, const Size& position) {
+    const StandIn place = stand_in(position);
+    note_divisors(place.value);
+    found_.reads.push_back({v, place.value, place.is_exact, place.is_datum, repeats_});
+  }
+
+  void add_work(Value v, const Size& position, int64_t instructions, int64_t flops = 0) {
+    if (instructions == 0) return;
+    const bool is_in_thread_code = cell_ && is_in_thread(v);
+    found_.work.push_back({v, stand_in(is_in_thread_code ? *cell_ : position).value,
+                           repeats_ * static_cast<double>(instructions), static_cast<int64_t>(repeats_) * flops});
+    found_.instructions += instructions;
+  }
+
+  void in_loop(double rounds, FunctionRef<void()> body) {
+    constexpr double most_repeats = 1 << 24;
+    const double outer = std::exchange(repeats_, std::min(repeats_ * rounds, most_repeats));
+    body();
+    repeats_ = outer;
+  }
+
+  // Ops.
+
+  /// An operand that is read in an order of its own. It counts only for what it reads, and whether it can fail.
+  void visit_aside(Value x) {
+    in_loop(0, [&] { visit(x, any_index(graph_.type(x).numel())); });
+  }
+
+  void visit_view(Value v, const Size& position) {
+    const Node& node = graph_[v];
+    if (node.op == Op::reshape) return visit(node.args[0], position);
+    if (is_affine_view(node.op)) {
+      const bool may_transpose = node.op == Op::transpose || node.op == Op::strided;
+      if (may_transpose && position == index() && node.type.numel() == found_.domain && contiguous_axis(graph_, v) >= 0)
+        found_.transposes.push_back(v);
+      return visit(node.args[0], affine_view(graph_, v).coalesced()(position));
+    }
+    constexpr int64_t test_cost = 2;
+    if (node.op == Op::pad) {
+      add_work(v, position, test_cost);
+      visit(node.args[1], 0);
+      return visit(node.args[0], unpadded(node, position));
+    }
+    const size_t axis = node.ints[0];
+    const AroundAxis around(position, node.type.shape, axis);
+    note_divisors(stand_in(around.index).value);
+    Size start = node.op == Op::roll ? node.sizes[0] : 0;
+    add_work(v, position, test_cost * std::ssize(node.args));
+    for (Value part : node.args) {
+      const Size& extent = graph_.shape(part)[axis];
+      const Size distance = around.index - start;
+      const bool is_elsewhere = proves_at_most(extent, distance) || proves_at_most(distance, -1);
+      if (node.op == Op::roll || !is_elsewhere) visit(part, around.with(within(distance, extent), extent));
+      start = start + extent;
+    }
+  }
+
+  Size unpadded(const Node& pad, Size position) {
+    const Sizes& own = graph_.shape(pad.args[0]);
+    Sizes shape = pad.type.shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (pad.sizes[axis] == 0 && pad.ints[axis] == 1 && own[axis] == shape[axis]) continue;
+      const AroundAxis around(position, shape, axis);
+      note_divisors(stand_in(around.index).value);
+      const int64_t step = std::abs(pad.ints[axis]);
+      const Size distance = (around.index - pad.sizes[axis]) * (pad.ints[axis] < 0 ? -1 : 1);
+      position = around.with(within(floor_div(distance, step), own[axis], step == 1), own[axis]);
+      shape[axis] = own[axis];
+    }
+    return position;
+  }
+
+  /// The block of the op's first operand that the indices from `first_index` on lead to.
+  Size locate(Value op, size_t first_index, const Size& pick) {
+    const Node& node = graph_[op];
+    const auto bounds = static_cast<Bounds>(node.ints[0]);
+    Size block = 0;
+    for (size_t axis = 0; first_index + axis < node.args.size(); ++axis) {
+      const Size& extent = graph_.shape(node.args[0])[axis];
+      Size given = integer_at(node.args[first_index + axis], pick, bounds == Bounds::trusted);
+      if (bounds != Bounds::trusted && proves_at_most(given, -1)) given = given + extent;
+      const bool is_tested = bounds != Bounds::trusted && !proves_within(given, extent);
+      found_.can_fail |= is_tested && (bounds == Bounds::error || bounds == Bounds::error_unless_zero);
+      constexpr int64_t test_cost = 6, address_cost = 2;
+      add_work(op, pick, is_tested ? test_cost : address_cost);
+      block = rejoin(block * extent + within(given, extent));
+    }
+    return block;
+  }
+
+  void visit_gather(Value v, const Size& position) {
+    const Node& node = graph_[v];
+    const Size size = product(tail(graph_.shape(node.args[0]), node.args.size() - 2));
+    const Sizes parts = unflatten(position, Sizes{product(common_shape(graph_, tail(node.args, 1))), size});
+    visit(node.args[1], parts[0]);
+    visit(node.args[0], rejoin(locate(v, 2, parts[0]) * size + parts[1]));
+  }
+
+  void visit_own_scatter(const Size& position) {
+    const Node& node = graph_[own_];
+    const Size size = product(tail(node.type.shape, node.args.size() - 3)), pick = floor_div(position, size);
+    visit(node.args[1], position);
+    visit(node.args[2], pick);
+    add_read(own_, locate(own_, 3, pick) * size + mod(position, size));
+  }
+
+  /// In thread code, each element tries every pick.
+  void visit_inner_scatter(Value v, const Size& position) {
+    const Node& node = graph_[v];
+    const Size picks = product(common_shape(graph_, tail(node.args, 2)));
+    visit(node.args[0], position);
+    in_loop(static_cast<double>(graph_.typical(picks)), [&] {
+      const Size pick = any_index(picks);
+      visit(node.args[1], any_index(graph_.type(node.args[1]).numel()));
+      visit(node.args[2], pick);
+      locate(v, 3, pick);
+    });
+  }
+
+  void visit_check(const Node& check, const Size& position) {
+    found_.can_fail = true;
+    for (Value x : check.args) visit(x, position);
+  }
+
+  void visit_result(Value v, const Size& position) {
+    const Value op = graph_.producer(v);
+    const Node& node = graph_[op];
+    if (node.op == Op::tabulate) {
+      const Size each = product(tail(graph_.shape(v), node.sizes.size()));
+      return visit_cell(op, floor_div(position, each));
+    }
+    if ((node.op != Op::reduce && node.op != Op::scan) || !visited_.insert({op, position}).second) return;
+    const Size length = graph_.shape(node.args[0]).back();
+    const Size row = node.op == Op::reduce ? position : floor_div(position, length);
+    visit_bounds(node, row);
+    const auto visit_term = [&](const Size& k) { visit_term_of(op, row * length + k); };
+    constexpr int64_t longest_unrolled = 16;
+    if (context_.placement.nested[op]) {
+      // Each lane takes the terms that match its own elements.
+      if (const StandIn place = stand_in(row); place.is_exact) found_.nested.emplace_back(op, place.value);
+      found_.nested_axis = length;
+      visit_term(any_index(length));
+    } else if (length.is_constant() && length.constant() <= longest_unrolled && !is_ranged(node)) {
+      for (int64_t k = 0; k < length.constant(); ++k) visit_term(k);
+    } else {
+      in_loop(typical_rounds, [&] { visit_term(any_index(length)); });
+    }
+  }
+
+  void visit_own_fold(const Size& position) {
+    const Node& node = graph_[own_];
+    const Size row = floor_div(position, graph_.shape(node.args[0]).back());
+    if (node.op == Op::reduce && is_ranged(node))
+      found_.range_start = stand_in(integer_at(node.args[node.args.size() - 2], row)).value;
+    visit_bounds(node, row);
+    found_.combiner_cost = visit_term_of(own_, position);
+  }
+
+  /// A fold's identities and range.
+  void visit_bounds(const Node& fold, const Size& row) {
+    for (Value x : tail(fold.args, fold.results)) visit(x, row);
+  }
+
+  /// Gives the combiner's cost.
+  int64_t visit_term_of(Value fold, const Size& term) {
+    const Node& node = graph_[fold];
+    for (Value x : head(node.args, node.results)) visit(x, term);
+    int64_t cost = node.regions.empty() ? 1 : 0;
+    int64_t flops = node.regions.empty() && is_float(graph_.dtype(node.args[0]));
+    graph_.for_each_inner(fold, [&](Value inner) {
+      cost += info(graph_[inner].op).cost;
+      flops += is_elementwise(graph_[inner].op) ? flops_of(graph_, graph_[inner]) : 0;
+      found_.can_fail |= graph_.can_fail(inner);
+    });
+    for (Value x : graph_.captures(fold)) visit(x, any_index(graph_.type(x).numel()));
+    add_work(fold, term, cost, flops);
+    return cost;
+  }
+
+  // Thread code.
+
+  bool is_in_thread(Value v) const {
+    for (RegionId r = graph_[v].parent; r > 0; r = graph_.regions[r].parent)
+      if (graph_.regions[r].kind == Region::Kind::thread) return true;
+    return false;
+  }
+
+  void visit_cell(Value tabulate, const Size& cell) {
+    if (!visited_.insert({tabulate, cell}).second) return;
+    const Region& body = graph_.region_of(tabulate);
+    const Sizes place = unflatten(cell, graph_[tabulate].sizes);
+    for (size_t axis = 0; axis < place.size(); ++axis) {
+      counters_[body.params[axis]] = place[axis];
+      note_divisors(stand_in(place[axis]).value);
+    }
+    const std::optional<Size> outer = std::exchange(cell_, cell);
+    visit_region(body);
+    cell_ = outer;
+  }
+
+  void visit_all(Value v) {
+    constexpr int64_t most_elements = 64;
+    const Size count = graph_.type(v).numel();
+    if (!count.is_constant() || count.constant() > most_elements) return visit(v, any_index(count));
+    for (int64_t k = 0; k < count.constant(); ++k) visit(v, k);
+  }
+
+  void visit_region(const Region& region) {
+    for (Value v : region.nodes) {
+      const Node& node = graph_[v];
+      const Size count = node.type.numel();
+      if (node.op == Op::check) {
+        visit_check(node, any_index(product(common_shape(graph_, node.args))));
+      } else if (node.op == Op::cond) {
+        visit(node.args[0], 0);
+        for (int side : {0, 1}) visit_region(graph_.region_of(v, side));
+      } else if (node.op == Op::loop) {
+        for (Value x : tail(node.args, 1)) visit_all(x);
+        counters_[graph_.region_of(v).params[0]] = any_index(integer_at(node.args[0], 0));
+        in_loop(typical_rounds, [&] { visit_region(graph_.region_of(v)); });
+      } else if (node.type.kind == Type::Kind::tensor && count.is_constant() && count.constant() <= 16) {
+        visit_all(v);  // In order, so that a long chain of ops needs no deep recursion.
+      }
+    }
+    for (Value v : region.results) visit_all(v);
+  }
+
+  /// How far a datum's stand-in moves from one place to the next: far enough to share no line with its neighbours.
+  static constexpr int64_t jump = 101;
+
+  const Context& context_;
+  const Graph& graph_;
+  Value own_;
+  int first_symbol_;  ///< The element's own index. Those after it have stand-ins.
+  Survey found_;
+  std::vector<StandIn> stand_ins_;
+  std::unordered_set<Element, ElementHash> visited_;
+  std::unordered_map<Element, Size, ElementHash> data_;
+  std::unordered_map<Value, Size> counters_;
+  std::optional<Size> cell_;  ///< Of the tabulate whose body is being visited.
+  double repeats_ = 1;
+};
+
+}  // namespace
+
+Survey survey(const Context& context, Value op) {
+  Surveyor surveyor(context, op, domain_of(context.graph, op));
+  surveyor.visit_own(surveyor.index());
+  return surveyor.finish();
+}
+
+Survey survey_operand(const Context& context, Value operand) {
+  Surveyor surveyor(context, no_value, context.graph.type(operand).numel());
+  surveyor.visit(operand, surveyor.index());
+  return surveyor.finish();
+}
+
+Survey survey_transposed(const Context& context, Value reduce) {
+  const Graph& graph = context.graph;
+  const Size length = graph.shape(graph[reduce].args[0]).back(), count = graph.type(Graph::result(reduce, 0)).numel();
+  Surveyor surveyor(context, reduce, domain_of(graph, reduce));
+  const Size row = surveyor.exact_index(floor_div(surveyor.index(), count), length);
+  const Size column = surveyor.exact_index(mod(surveyor.index(), count), count);
+  surveyor.visit_own(column * length + row);
+  return surveyor.finish();
+}
+
+int contiguous_axis(const Graph& graph, Value view) {
+  const AffineView runs = affine_view(graph, view).coalesced();
+  if (runs.shape.empty() || runs.strides.back() == 0 || runs.strides.back() == 1) return -1;
+  const auto found = std::ranges::find(runs.strides, Size(1));
+  return found == runs.strides.end() ? -1 : static_cast<int>(found - runs.strides.begin());
+}
+
+}  // namespace tfc::compiler

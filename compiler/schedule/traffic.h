@@ -1,0 +1,39 @@
+#pragma once
+
+// What a subgroup's accesses and arithmetic come to, once a schedule has said which elements its threads take. In rows
+// of 100 floats, with eight threads to a row that each take four neighbours in each of four rounds:
+//
+//   lanes  {4, 8}, {100, 4}      own  {1, 4}      loops  {32, 4}
+//
+// Then each round has one load of 16 bytes a thread, which touches four pieces of 128 bytes.
+
+#include "compiler/cluster/access_pattern.h"
+#include "compiler/schedule/estimate.h"
+
+namespace tfc::compiler {
+
+/// `count` of the cluster's elements, `step` apart in its order.
+struct Span {
+  double step, count;
+  /// Whether it runs on from the end of an axis into the next row. If not, what lies past that end is masked.
+  bool wraps = false;
+};
+
+struct Tiling {
+  std::vector<Span> lanes;    ///< Of a subgroup.
+  std::vector<Span> own;      ///< Of one thread in one round.
+  std::vector<Span> loops{};  ///< Innermost first.
+  /// The steps of the axes that the schedule counts along. Finding the place on any other takes a division.
+  std::vector<double> counted{};
+  /// Whether what a thread has loaded and computed stays in its registers from one pass to the next.
+  bool keeps_values = false;
+  /// Whether dense accesses go to a tile in group memory, which is copied in and out in whole vectors.
+  bool is_staged = false;
+  /// If any, the lanes that load what does not run along the innermost axis. It then changes hands in group memory.
+  std::vector<Span> transposing_lanes{};
+};
+
+/// Fills in all that follows from the elements: bytes, instructions, transactions, waits, registers and code.
+Usage traffic(const AccessPattern& pattern, const Target& target, const Tiling& tiling);
+
+}  // namespace tfc::compiler
