@@ -183,7 +183,7 @@ class LayoutLister {
     for (const int side : {8, 32, 128})
       if (side < 4 * typical || side == 8) sides.push_back(side);
     // A group as wide as a narrow matrix reads it without a gap, whatever the width.
-    if (vectors.is_constant() && typical <= 512 && std::ranges::count(sides, typical) == 0)
+    if (vectors.is_constant() && typical >= 1 && typical <= 512 && std::ranges::count(sides, typical) == 0)
       sides.push_back(static_cast<int>(typical));
     const bool shares_loads = rows_share_loads() && !is_ranged_;
     for (const int side : sides) {

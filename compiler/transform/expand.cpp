@@ -90,7 +90,7 @@ class Expander final : public Rewriter {
       case Op::contract:
         if (is_in_thread()) return bind(old, as_reduction((*this)(original.args[0]), (*this)(original.args[1])));
         return bind(old, product((*this)(original.args[0]), (*this)(original.args[1]), original.ints[0] != 0));
-      case Op::transpose: return is_in_thread() || !scan_in_place(old) ? copy(old) : void();
+      case Op::scan: return is_in_thread() || !scan_in_place(old) ? copy(old) : void();
       case Op::guard:
         if (graph_.constant((*this)(original.args[1])) == normalize(i32, -1))
           return bind(old, (*this)(original.args[0]));
@@ -101,6 +101,7 @@ class Expander final : public Rewriter {
       case Op::concat: return bind(old, concat((*this)(original.args), static_cast<int>(original.ints[0])));
       case Op::reduce:
         if (const Value only = of_one_element(old); only != no_value) return bind(Graph::result(old, 0), only);
+        if (const Value total = without_padding(old); total != no_value) return bind(Graph::result(old, 0), total);
         if (const Value ranged = as_ranged_reduction(b_, translate(old)); ranged != no_value)
           return bind(Graph::result(old, 0), ranged);
         return copy(old);
@@ -128,36 +129,58 @@ class Expander final : public Rewriter {
     return depth < 6 && std::ranges::any_of(node.args, [&](Value x) { return comes_transposed(x, depth + 1); });
   }
 
-  /// Any other user would need a second scan, which would add in another order and so give other bits.
-  bool is_only_used_transposed(Value scan, const std::vector<int64_t>& order) const {
-    const Region& region = source_.regions[source_[scan].parent];
-    const auto is_result = [&](Value x) { return x != scan && source_.producer(x) == scan; };
-    const auto uses_otherwise = [&](Value v) {
+  /// The transpose that soon moves the last axis of a scan's results elsewhere, after flips and elementwise work.
+  const Node* transpose_after(Value scan) const {
+    constexpr Value farthest = 64;
+    std::unordered_set<Value> followers{scan};
+    for (Value v = scan + 1; v < std::min(scan + farthest, source_.size()); ++v) {
       const Node& user = source_[v];
-      if (user.op == Op::transpose && user.ints == order) return false;
-      return std::ranges::any_of(joined(user.args, source_.captures(v)), is_result);
-    };
-    return std::ranges::none_of(region.results, is_result) && std::ranges::none_of(region.nodes, uses_otherwise);
+      if (std::ranges::none_of(user.args, [&](Value x) { return followers.contains(x); })) continue;
+      if (user.op == Op::transpose && user.ints.back() + 1 != user.type.rank()) return &user;
+      if (user.op == Op::result || user.op == Op::slice || is_elementwise(user.op)) followers.insert(v);
+    }
+    return nullptr;
   }
 
   /// A scan whose axis is moved to the end and back runs along that axis, and so stores its result in order.
-  bool scan_in_place(Value transpose) {
-    const Node& view = source_[transpose];
-    const Value op = source_.producer(view.args[0]);
-    const Node& scan = source_[op];
-    if (scan.op != Op::scan || scan.ints.size() > 1 || view.ints.back() + 1 == view.type.rank()) return false;
-    if (!comes_transposed(op) || !is_only_used_transposed(op, view.ints)) return false;
-    const auto [entry, is_new] = moved_scans_.try_emplace({op, view.ints});
-    if (is_new || !b_.is_open(graph_[entry->second[0]].parent)) {
-      Node node = translate(op);
-      for (int i = 0; i < scan.results; ++i) node.args[i] = b_.transpose(node.args[i], view.ints);
-      node.ints.push_back(std::ranges::find(view.ints, view.type.rank() - 1) - view.ints.begin());
-      for (RegionId region : scan.regions) node.regions.push_back(copy_region(region));
-      const std::vector<Type> types = b_.types(head(node.args, scan.results));
-      entry->second = b_.add(std::move(node), types);
-    }
-    bind(transpose, entry->second[view.args[0] - op - 1]);
+  bool scan_in_place(Value old) {
+    const Node& scan = source_[old];
+    const Node* back = scan.ints.size() == 1 && comes_transposed(old) ? transpose_after(old) : nullptr;
+    if (!back || back->type.rank() != source_.rank(scan.args[0])) return false;
+    std::vector<int64_t> forth(back->ints.size());
+    for (size_t axis = 0; axis < forth.size(); ++axis) forth[back->ints[axis]] = static_cast<int64_t>(axis);
+    Node node = translate(old);
+    for (int i = 0; i < scan.results; ++i) node.args[i] = b_.transpose(node.args[i], back->ints);
+    node.ints.push_back(forth.back());
+    for (RegionId region : scan.regions) node.regions.push_back(copy_region(region));
+    const std::vector<Type> types = b_.types(head(node.args, scan.results));
+    Values results = b_.add(std::move(node), types);
+    for (Value& result : results) result = b_.transpose(result, forth);
+    bind(source_.results(old), results);
     return true;
+  }
+
+  /// The sum of a row that is padded with zeros, as the gradient of a slice is, need not go through them.
+  Value without_padding(Value reduce) {
+    const Node& node = source_[reduce];
+    if (static_cast<Op>(node.ints[0]) != Op::add || node.args.size() != 2 || source_.constant(node.args[1]) != Bits{0})
+      return no_value;
+    Values steps;  // Ops that keep a zero, the outermost first.
+    Value x = (*this)(node.args[0]);
+    for (; graph_[x].op == Op::neg || graph_[x].op == Op::cast; x = graph_[x].args[0]) steps.push_back(x);
+    const Node pad = graph_[x];
+    if (pad.op != Op::pad || graph_.constant(pad.args[1]) != Bits{0} || pad.ints.back() != 1) return no_value;
+    Sizes rows = pad.type.shape;
+    rows.back() = graph_.shape(pad.args[0]).back();
+    const bool is_whole =
+        proves_at_most(0, pad.sizes.back()) && proves_at_most(pad.sizes.back() + rows.back(), pad.type.shape.back());
+    if (!is_whole || rows != graph_.shape(pad.args[0]) || rows == pad.type.shape) return no_value;
+    for (size_t axis = 0; axis + 1 < rows.size(); ++axis)
+      if (pad.sizes[axis] != 0 || pad.ints[axis] != 1) return no_value;
+    x = pad.args[0];
+    for (size_t i = steps.size(); i-- > 0;)
+      x = graph_[steps[i]].op == Op::neg ? b_.apply(Op::neg, x) : b_.cast(x, graph_.dtype(steps[i]));
+    return b_.reduce(Op::add, x);
   }
 
   /// A reduction over an axis of 1 is elementwise, and so can join the kernel that makes its operand.
@@ -286,7 +309,6 @@ class Expander final : public Rewriter {
   const Target& target_;
   bool is_copying_ = false;
   std::map<Value, int64_t> member_counts_;  ///< By the parameter that numbers the members.
-  std::map<std::pair<Value, std::vector<int64_t>>, Values> moved_scans_;
 };
 
 }  // namespace

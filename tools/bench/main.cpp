@@ -1,4 +1,4 @@
-// tfc-bench cpu|cuda [--profile] [--no-check] [WORKLOAD...]
+// tfc-bench cpu|cuda [--profile] [--no-check] [--tune] [WORKLOAD...]
 //
 // Prints one JSON line for each workload, measured as peers/peers.py measures. Results are checked after the first call
 // and after the last.
@@ -38,6 +38,7 @@ class EmptyCache {
 struct Options {
   bool profile = false;  ///< Adds a table of each workload's kernels to the standard error stream.
   bool check = true;     ///< The host's references take longer than a sweep over many settings can wait.
+  bool tune = false;
 };
 
 /// The line's fields for the first call: its time, the time of tfc's own passes for each kernel, the bytes of tensors
@@ -68,7 +69,9 @@ std::string measure(const Entry& entry, Options options) {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / count;
   };
 
+  set_tuning(options.tune);
   const std::string first_call = measure_first_call(idle_bytes, [&] { return seconds_per_call(1); });
+  set_tuning(false);
   if (options.check) workload.verify(calls);
   seconds_per_call(3);
   const int count = static_cast<int>(std::clamp(0.03 / seconds_per_call(1), 1.0, 500.0));
@@ -102,7 +105,7 @@ bool report(const Entry& entry, Options options) {
 }
 
 int usage() {
-  fmt::print(stderr, "usage: tfc-bench cpu|cuda [--profile] [--no-check] [WORKLOAD...]\nworkloads:");
+  fmt::print(stderr, "usage: tfc-bench cpu|cuda [--profile] [--no-check] [--tune] [WORKLOAD...]\nworkloads:");
   for (const Entry& entry : all_workloads()) fmt::print(stderr, " {}", entry.name);
   fmt::print(stderr, "\n");
   return 2;
@@ -116,7 +119,8 @@ int run(const std::vector<std::string>& arguments) {
   for (size_t i = 1; i < arguments.size(); ++i) {
     if (arguments[i] == "--profile") options.profile = true;
     if (arguments[i] == "--no-check") options.check = false;
-    if (arguments[i] == "--profile" || arguments[i] == "--no-check") continue;
+    if (arguments[i] == "--tune") options.tune = true;
+    if (arguments[i] == "--profile" || arguments[i] == "--no-check" || arguments[i] == "--tune") continue;
     const auto found = std::find_if(known.begin(), known.end(), [&](const Entry& e) { return e.name == arguments[i]; });
     if (found == known.end()) return usage();
     chosen.push_back(*found);
