@@ -29,13 +29,16 @@ Variation mixed(Variation a, Variation b) {
 
 }  // namespace
 
-Uniformity::Uniformity(const Kernel& kernel, Scope scope)
+Uniformity::Uniformity(const Kernel& kernel, Scope scope, Arguments arguments)
     : graph_(kernel.body),
       spans_subgroups_(scope == Scope::group && kernel.group_size > kernel.subgroup_size),
       values_(graph_.size()),
       visited_loops_(graph_.size()) {
   const bool has_one_thread = kernel.group_size == 1 || (scope == Scope::subgroup && kernel.subgroup_size == 1);
-  if (!has_one_thread) visit(graph_.root());
+  if (has_one_thread) return;
+  if (arguments == Arguments::varying)
+    for (Value param : graph_.root().params) values_[param] = Variation::varying();
+  visit(graph_.root());
 }
 
 bool Uniformity::diverges(Value op) const {

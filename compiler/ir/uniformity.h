@@ -31,7 +31,10 @@ class Uniformity {
  public:
   enum class Scope : uint8_t { group, subgroup };
 
-  Uniformity(const Kernel& kernel, Scope scope);
+  /// A launch gives all threads the same arguments, but the caller of a function may give each its own.
+  enum class Arguments : uint8_t { uniform, varying };
+
+  Uniformity(const Kernel& kernel, Scope scope, Arguments arguments = Arguments::uniform);
 
   const Variation& operator[](Value v) const { return values_[v]; }
   bool is_uniform(Value v) const { return values_[v].is_uniform(); }

@@ -1,5 +1,7 @@
 // A kernel's entry point, control flow and threads as CUDA C.
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -57,12 +59,26 @@ std::vector<bool> run_time_values(const ir::Graph& graph) {
   return at_run_time;
 }
 
+/// CUDA's other functions are a few instructions around one of the GPU's approximations.
+bool is_long_function(Op op) {
+  return op == Op::sin || op == Op::cos || op == Op::tan || op == Op::pow || op == Op::fmod;
+}
+
+std::string callee_name(math::Function function) {
+  return fmt::format("{}_{}", info(function.op).name, name_of(function.dtype));
+}
+
 class KernelWriter {
  public:
   explicit KernelWriter(const ir::Kernel& kernel)
-      : kernel_(kernel), graph_(kernel.body), out_(kernel.body), at_run_time_(run_time_values(kernel.body)) {}
+      : kernel_(kernel),
+        graph_(kernel.body),
+        out_(kernel.body),
+        at_run_time_(run_time_values(kernel.body)),
+        outlined_(math::functions_to_outline(kernel, is_long_function)) {}
 
   std::string write() {
+    for (const math::Function& function : outlined_) write_callee(function);
     const std::string occupancy =
         kernel_.groups_per_processor > 0 ? ", " + std::to_string(kernel_.groups_per_processor) : "";
     out_.line("extern \"C\" __global__ void __launch_bounds__({}{}) {}({}) {{", kernel_.group_size, occupancy,
@@ -75,6 +91,16 @@ class KernelWriter {
   }
 
  private:
+  void write_callee(math::Function function) {
+    const std::string_view type = name_of(function.dtype);
+    const bool is_binary = info(function.op).operands == 2;
+    const std::string parameters = is_binary ? fmt::format("{0} x, {0} y", type) : fmt::format("{} x", type);
+    const std::vector<std::string> operands = ir::head(std::vector<std::string>{"x", "y"}, is_binary ? 2 : 1);
+    out_.line("__device__ __noinline__ {} {}({}) {{", type, callee_name(function), parameters);
+    out_.line("return {};", elementwise(function.op, function.dtype, function.dtype, operands));
+    out_.line("}}");
+  }
+
   // __restrict__ lets buffers that are only read go through the read-only cache. On one that is written it would also
   // let the compiler move accesses across barriers.
   std::string parameters() {
@@ -109,6 +135,8 @@ class KernelWriter {
         if (!at_run_time_[node.args[i]]) x[i] = fmt::format("({} * gridDim.z)", x[i]);
     if (node.op == Op::rsqrt && is_never_subnormal(graph_, node.args[0]))
       return out_.define(v, fmt::format("rsqrt_of_normal({})", x[0]));
+    if (const math::Function function = math::Function::of(node); outlined_.contains(function))
+      return out_.define(v, fmt::format("{}({})", callee_name(function), fmt::join(x, ", ")));
     if (is_elementwise(node.op))
       return out_.define(v, elementwise(node.op, graph_.dtype(node.args.back()), node.type.dtype, x));
     switch (node.op) {
@@ -201,6 +229,7 @@ class KernelWriter {
   const ir::Graph& graph_;
   SourceWriter out_;
   std::vector<bool> at_run_time_;
+  std::set<math::Function> outlined_;
   int64_t group_bytes_ = 0;
 };
 

@@ -31,9 +31,11 @@ class Unit {
     const rt::PassTimer timer;
     if (kernel.subgroup_size > 32 || !llvm::isPowerOf2_32(kernel.subgroup_size))
       fail("a CPU's subgroups have 1, 2, 4, 8, 16 or 32 lanes, but this kernel asks for {}", kernel.subgroup_size);
-    ir::Kernel expanded = math::expand(kernel, [](const ir::Node&) { return true; });
+    const std::set<math::Function> outlined = math::functions_to_outline(kernel, math::is_library_function);
+    const auto is_inlined = [&](const ir::Node& node) { return !outlined.contains(math::Function::of(node)); };
+    ir::Kernel expanded = math::expand(kernel, is_inlined);
     if (std::ranges::any_of(kernel.body.nodes, math::is_library_function, &ir::Node::op)) interleave(expanded.body);
-    emit_module(expanded, features_of(machine_), entry, module_);
+    emit_module(expanded, outlined, features_of(machine_), entry, module_);
     for (const ir::Node& node : expanded.body.nodes) {
       unrolls_ |= node.op == ir::Op::loop && !node.ints.empty();
       has_locals_ |= node.op == ir::Op::local_buffer;

@@ -5,31 +5,42 @@
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
+#include <map>
 
 #include "compiler/backend/llvm/arithmetic.h"
 #include "compiler/backend/llvm/control_flow.h"
+#include "compiler/backend/llvm/interleave.h"
 #include "compiler/backend/llvm/llvm_backend.h"
 #include "compiler/backend/llvm/subgroups.h"
+#include "compiler/backend/math/expand.h"
 #include "runtime/fail.h"
 
 namespace tfc::cpu {
 namespace {
 
+using Arguments = ir::Uniformity::Arguments;
+using Callees = std::map<math::Function, llvm::Function*>;
+
+int lanes_of(const ir::Kernel& kernel) { return kernel.group_size == 1 ? 1 : kernel.subgroup_size; }
+
 class KernelEmitter {
  public:
   using Op = ir::Op;
 
-  KernelEmitter(const ir::Kernel& kernel, Features features, llvm::Function& function)
+  KernelEmitter(const ir::Kernel& kernel, Arguments arguments, Callees callees, Features features,
+                llvm::Function& function)
       : kernel_(kernel),
         graph_(kernel.body),
+        callees_(std::move(callees)),
         function_(function),
-        b_(function.getContext(), kernel.group_size == 1 ? 1 : kernel.subgroup_size, features),
-        values_(kernel, b_),
-        subgroups_(b_, function.getArg(3), (kernel.group_size + b_.width - 1) / b_.width,
+        b_(function.getContext(), lanes_of(kernel), features),
+        values_(kernel, arguments, b_),
+        subgroups_(b_, arguments == Arguments::uniform ? function.getArg(3) : nullptr,
+                   (kernel.group_size + b_.width - 1) / b_.width,
                    std::ranges::any_of(graph_.nodes, [](const ir::Node& node) { return node.op == Op::barrier; })) {}
 
   /// Gives the bytes of scratch memory that the kernel needs.
-  int64_t emit() {
+  int64_t emit_entry() {
     b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "entry", &function_));
     load_arguments();
     llvm::Value *first = function_.getArg(1), *end = function_.getArg(2);
@@ -40,6 +51,15 @@ class KernelEmitter {
     b_.CreateRetVoid();
     subgroups_.finish();
     return subgroups_.scratch_bytes();
+  }
+
+  /// Emits the root region as a function from its parameters to its one result.
+  void emit_callee() {
+    b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "entry", &function_));
+    const ir::Region& root = graph_.root();
+    for (size_t i = 0; i < root.params.size(); ++i) values_.set(root.params[i], function_.getArg(i));
+    emit_region(root);
+    b_.CreateRet(values_.vector(root.results[0]));
   }
 
  private:
@@ -74,6 +94,8 @@ class KernelEmitter {
   void emit_node(ir::Value v) {
     const ir::Node& node = graph_[v];
     const auto emit_inner = [&](const ir::Region& region) { emit_region(region); };
+    if (const auto callee = callees_.find(math::Function::of(node)); callee != callees_.end())
+      return emit_call(v, *callee->second);
     if (is_elementwise(node.op)) return emit_arithmetic(v);
     switch (node.op) {
       case Op::constant: {
@@ -117,6 +139,18 @@ class KernelEmitter {
     };
     if (values_.has_first(v)) values_.set_first(v, compute([&](ir::Value arg) { return values_.first(arg); }));
     if (values_.has_vector(v)) values_.set_vector(v, compute([&](ir::Value arg) { return values_.vector(arg); }));
+  }
+
+  void emit_call(ir::Value v, llvm::Function& callee) {
+    LlvmValues operands;
+    for (ir::Value arg : graph_[v].args) {
+      llvm::Value* operand = values_.vector(arg);
+      // The callee runs all lanes, and what an inactive one holds must not send it down a slow path.
+      if (!LaneBuilder::is_true(b_.active) && !values_.uniformity.is_uniform(v))
+        operand = b_.CreateSelect(b_.active, operand, llvm::ConstantFP::get(operand->getType(), 1));
+      operands.push_back(operand);
+    }
+    values_.set(v, b_.CreateCall(&callee, operands));
   }
 
   static int64_t bytes_of(const ir::Type& buffer) { return buffer.numel().constant() * size_of(buffer.dtype); }
@@ -174,6 +208,7 @@ class KernelEmitter {
 
   const ir::Kernel& kernel_;
   const ir::Graph& graph_;
+  Callees callees_;
   llvm::Function& function_;
   LaneBuilder b_;
   WidenedValues values_;
@@ -182,9 +217,29 @@ class KernelEmitter {
   int64_t stack_bytes_ = 0;
 };
 
+llvm::Function* add_callee(math::Function function, int lanes, Features features, llvm::Module& module) {
+  ir::Kernel code{.group_size = lanes, .subgroup_size = lanes, .body = math::body_of(function)};
+  interleave(code.body);
+  LaneBuilder b(module.getContext(), lanes, features);
+  llvm::Type* vector = b.vector_of(b.type_of(function.dtype));
+  llvm::FunctionType* type =
+      llvm::FunctionType::get(vector, std::vector(code.body.root().params.size(), vector), false);
+  const std::string name = fmt::format("tfc_{}_{}", info(function.op).name, name_of(function.dtype));
+  llvm::Function* callee = llvm::Function::Create(type, llvm::Function::InternalLinkage, name, module);
+  callee->setDoesNotThrow();
+  callee->setDoesNotAccessMemory();
+  callee->setWillReturn();
+  KernelEmitter(code, Arguments::varying, {}, features, *callee).emit_callee();
+  return callee;
+}
+
 }  // namespace
 
-void emit_module(const ir::Kernel& kernel, Features features, const std::string& entry, llvm::Module& module) {
+void emit_module(const ir::Kernel& kernel, const std::set<math::Function>& outlined, Features features,
+                 const std::string& entry, llvm::Module& module) {
+  Callees callees;
+  for (const math::Function& each : outlined) callees[each] = add_callee(each, lanes_of(kernel), features, module);
+
   llvm::IRBuilder<> b(module.getContext());
   llvm::Type *pointer = b.getPtrTy(), *number = b.getInt64Ty();
   llvm::Function* function =
@@ -195,7 +250,8 @@ void emit_module(const ir::Kernel& kernel, Features features, const std::string&
   function->addParamAttr(3, llvm::Attribute::NoAlias);
   function->addParamAttr(3, llvm::Attribute::getWithAlignment(module.getContext(), llvm::Align(64)));
 
-  const int64_t scratch_bytes = KernelEmitter(kernel, features, *function).emit();
+  const int64_t scratch_bytes =
+      KernelEmitter(kernel, Arguments::uniform, std::move(callees), features, *function).emit_entry();
   module.insertGlobalVariable(new llvm::GlobalVariable(number, true, llvm::GlobalValue::ExternalLinkage,
                                                        b.getInt64(scratch_bytes), entry + scratch_suffix));
 }

@@ -18,9 +18,9 @@ bool passes_on_local_buffer(const ir::Graph& graph) {
 
 }  // namespace
 
-WidenedValues::WidenedValues(const ir::Kernel& kernel, LaneBuilder& builder)
+WidenedValues::WidenedValues(const ir::Kernel& kernel, ir::Uniformity::Arguments arguments, LaneBuilder& builder)
     : graph(kernel.body),
-      uniformity(kernel, ir::Uniformity::Scope::subgroup),
+      uniformity(kernel, ir::Uniformity::Scope::subgroup, arguments),
       b_(builder),
       forms_(graph.size()),
       interleaves_(builder.width > 1 && !passes_on_local_buffer(graph)) {}

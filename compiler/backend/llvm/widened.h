@@ -11,7 +11,7 @@ namespace tfc::cpu {
 /// widened one is both that scalar, for addresses, and a vector. Any other is only a vector.
 class WidenedValues {
  public:
-  WidenedValues(const ir::Kernel& kernel, LaneBuilder& builder);
+  WidenedValues(const ir::Kernel& kernel, ir::Uniformity::Arguments arguments, LaneBuilder& builder);
 
   const ir::Graph& graph;
   const ir::Uniformity uniformity;

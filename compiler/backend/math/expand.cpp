@@ -78,4 +78,13 @@ ir::Kernel expand(const ir::Kernel& kernel, FunctionRef<bool(const ir::Node&)> w
   return expanded;
 }
 
+ir::Graph body_of(Function function) {
+  ir::Kernel call;
+  ir::Builder builder(call.body);
+  ir::Values operands;
+  for (int i = 0; i < info(function.op).operands; ++i) operands.push_back(builder.param({function.dtype}));
+  call.body.root().results = {builder.apply(function.op, operands)};
+  return expand(call, [](const ir::Node&) { return true; }).body;
+}
+
 }  // namespace tfc::math

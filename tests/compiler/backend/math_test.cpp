@@ -6,6 +6,7 @@
 #include <numbers>
 #include <random>
 
+#include "compiler/backend/cuda/cuda_backend.h"
 #include "tests/compiler/kernels.h"
 #include "tests/support/catch.h"
 
@@ -141,6 +142,58 @@ void check_bounds(int64_t count, bool prints) {
 TEST_CASE("the CPU's functions stay within their bounds") { check_bounds(1 << 13, false); }
 
 TEST_CASE("the errors of the CPU's functions", "[.errors]") { check_bounds(1 << 19, true); }
+
+/// Applies the op `uses` times, each to its own vector of arguments, with one lane inactive. In the first use all lanes
+/// have the same operands, and in the next two one operand is a constant.
+void use_often(KernelBuilder& b, Op op, const Columns& given, int uses) {
+  const DType dtype = given[0].dtype;
+  const ir::Value x = b.buffer(given[0]), y = b.buffer(given[1]), thread = b.id(Op::thread_id);
+  const ir::Value out = b.buffer(Column::zeros(dtype, std::ssize(given[0].bits)));
+  b.when(b.with(Op::ne, thread, 0), [&] {
+    for (int use = 0; use < uses; ++use) {
+      const ir::Value place = b.with(Op::add, b.times(thread, 127), use);
+      const ir::Value source = use == 0 ? b.number(2000) : place;
+      ir::Values operands{b.load(x, source), b.load(y, source)};
+      if (use == 1 || use == 2) operands[use - 1] = b.real(dtype, 0.3);
+      b.store(out, place, b.apply(op, ir::head(operands, info(op).operands)));
+    }
+  });
+}
+
+TEST_CASE("a kernel with many uses of a function calls one copy, which gives the bits of an inlined one") {
+  const auto [op, dtype] =
+      GENERATE(table<Op, DType>({{Op::sin, f32}, {Op::sin, f64}, {Op::exp, f32}, {Op::pow, f32}, {Op::fmod, f32}}));
+  const Columns given = arguments(op, dtype, 1 << 11);
+  constexpr int few = 4, many = 100;
+  for (const cpu::Processor& processor : runnable_processors()) {
+    CAPTURE(info(op).name, name_of(dtype), processor.name);
+    KernelBuilder inlining(processor.lanes, processor.lanes), calling(processor.lanes, processor.lanes);
+    use_often(inlining, op, given, few);
+    use_often(calling, op, given, many);
+    const std::string callee = fmt::format("@tfc_{}_", info(op).name);
+    CHECK_THAT(cpu::compile(inlining.kernel, processor, cpu::Output::llvm), !mentions(callee));
+    CHECK_THAT(cpu::compile(calling.kernel, processor, cpu::Output::llvm), mentions(callee));
+
+    Column called = calling.run_on_cpu(1, processor)[2];
+    for (size_t i = 0; i < called.bits.size(); ++i)
+      if (i % 127 >= few) called.bits[i] = 0;
+    CHECK(difference({called}, {inlining.run_on_cpu(1, processor)[2]}) == "");
+  }
+}
+
+TEST_CASE("a GPU's kernel calls only CUDA's long functions, and only if it has many uses") {
+  const auto source_of = [](Op op, int uses) {
+    KernelBuilder b(16, 16);
+    use_often(b, op, arguments(op, f32, 1 << 11), uses);
+    return cuda::emit_source(b.kernel);
+  };
+  CHECK_THAT(source_of(Op::sin, 32), !mentions("__noinline__"));
+  CHECK_THAT(source_of(Op::exp, 100), !mentions("__noinline__"));
+  const std::string source = source_of(Op::pow, 100);
+  CHECK_THAT(source, mentions("__noinline__ f32 pow_f32(f32 x, f32 y)"));
+  CHECK(source.find("powf(") == source.rfind("powf("));
+  if (cuda::has_nvrtc()) CHECK_NOTHROW(cuda::compile(source, 90));
+}
 
 TEST_CASE("results that a float holds exactly come out exactly") {
   struct Case {
