@@ -58,7 +58,7 @@ Loaded load_kernel(const ir::Kernel& kernel, std::string_view text, Device devic
   const Target& target = target_for(device);
   if (target.backend == Target::Backend::sim) {
     rt::live_counters.compiles += 1;
-    return sim::load(kernel);
+    return sim::load(kernel, target.group_memory);
   }
   if (target.backend == Target::Backend::llvm) {
     const cpu::Processor processor = processor_of(target);

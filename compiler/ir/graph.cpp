@@ -141,10 +141,14 @@ int Texts::intern(const std::string& text) {
   return places_[text] = static_cast<int>(texts_.size()) - 1;
 }
 
+int64_t group_bytes_of(const Node& node) {
+  if (node.op != Op::group_buffer) return 0;
+  return (node.type.numel().constant() * size_of(node.type.dtype) + 15) / 16 * 16;
+}
+
 int64_t Kernel::group_bytes() const {
   int64_t bytes = 0;
-  for (const Node& node : body.nodes)
-    if (node.op == Op::group_buffer) bytes += (node.type.numel().constant() * size_of(node.type.dtype) + 15) / 16 * 16;
+  for (const Node& node : body.nodes) bytes += group_bytes_of(node);
   return bytes;
 }
 

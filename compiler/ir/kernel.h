@@ -23,4 +23,7 @@ struct Kernel {
   int64_t group_bytes() const;
 };
 
+/// The node's share of `Kernel::group_bytes`.
+int64_t group_bytes_of(const Node& node);
+
 }  // namespace tfc::ir

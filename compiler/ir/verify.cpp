@@ -204,4 +204,15 @@ void verify(const Kernel& kernel) {
   Verifier(kernel.body, Level::kernel);
 }
 
+void check_group_memory(const Kernel& kernel, int64_t limit) {
+  int64_t used = 0;
+  for (const Node& node : kernel.body.nodes) {
+    used += group_bytes_of(node);
+    if (used > limit)
+      throw Error(fmt::format("kernel '{}' needs {} bytes of group memory, but a group has at most {} on this device",
+                              kernel.name, kernel.group_bytes(), limit),
+                  node.where ? node.where : CallSite::current());
+  }
+}
+
 }  // namespace tfc::ir

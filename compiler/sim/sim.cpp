@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "compiler/backend/cuda/cuda_backend.h"
+#include "compiler/ir/verify.h"
 #include "compiler/sim/launch.h"
 #include "runtime/fail.h"
 #include "runtime/memory_pool.h"
@@ -121,7 +122,8 @@ rt::Driver& driver() {
   return *only;
 }
 
-std::shared_ptr<rt::LoadedKernel> load(ir::Kernel kernel) {
+std::shared_ptr<rt::LoadedKernel> load(ir::Kernel kernel, int64_t group_memory) {
+  ir::check_group_memory(kernel, group_memory);
   if (setting("TFC_SIM_NVRTC") != 0 && cuda::has_nvrtc()) cuda::compile(cuda::emit_source(kernel), 90);
   return std::make_shared<Program>(std::move(kernel));
 }

@@ -11,6 +11,7 @@
 namespace tfc::sim {
 
 rt::Driver& driver();
-std::shared_ptr<rt::LoadedKernel> load(ir::Kernel kernel);
+/// Fails, as a GPU would, if the kernel needs more than `group_memory` bytes for each group.
+std::shared_ptr<rt::LoadedKernel> load(ir::Kernel kernel, int64_t group_memory);
 
 }  // namespace tfc::sim

@@ -6,6 +6,7 @@
 
 #include "compiler/ir/verify.h"
 #include "compiler/sim/sim.h"
+#include "compiler/target.h"
 #include "runtime/array.h"
 
 namespace tfc::test {
@@ -71,7 +72,7 @@ Value KernelBuilder::atomic(ir::Atomic what, Value buffer, Value index, Value va
 
 Columns KernelBuilder::run_on_sim(int64_t groups) const {
   verify(kernel);
-  return run(sim::driver(), *sim::load(kernel), groups, columns);
+  return run(sim::driver(), *sim::load(kernel, compiler::target_for(Device::Kind::sim).group_memory), groups, columns);
 }
 
 Columns KernelBuilder::run_on_cpu(int64_t groups, const cpu::Processor& processor) const {

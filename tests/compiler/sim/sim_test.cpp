@@ -34,6 +34,18 @@ TEST_CASE_METHOD(Fixture, "sim finds two groups that write one element") {
   CHECK_THROWS_WITH(b.run_on_sim(2), mentions("user.tfc:12") && mentions("race"));
 }
 
+TEST_CASE_METHOD(Fixture, "sim refuses a kernel that exceeds the group memory") {
+  b.scratch(Op::group_buffer, i32, 250);  // Rounded up to 1008 bytes.
+  {
+    const CallSite at({"user.tfc", 12});
+    b.scratch(Op::group_buffer, f64, 2);
+  }
+  b.scratch(Op::group_buffer, u8, 16);
+  CHECK_NOTHROW(sim::load(b.kernel, 1040));
+  CHECK_THROWS_WITH(sim::load(b.kernel, 1023),
+                    mentions("user.tfc:12") && mentions("needs 1040 bytes") && mentions("at most 1023"));
+}
+
 TEST_CASE_METHOD(Fixture, "sim finds a missing barrier") {
   const auto [distance, barrier, is_right] = GENERATE(table<int, Op, bool>({{1, Op::subgroup_barrier, true},
                                                                             {32, Op::barrier, true},
@@ -106,7 +118,7 @@ TEST_CASE_METHOD(Fixture, "sim finds a false claim that buffers are disjoint") {
   const rt::Storage both(sim::driver(), 256);
   sim::driver().zero(both.data(), 256);
   const std::vector<uint64_t> arguments(2, reinterpret_cast<uint64_t>(both.data()));
-  const auto run_in_place = [&] { sim::driver().launch(*sim::load(b.kernel), 1, 0, arguments); };
+  const auto run_in_place = [&] { sim::driver().launch(*sim::load(b.kernel, 0), 1, 0, arguments); };
   CHECK_NOTHROW(run_in_place());
   b.kernel.is_disjoint = true;
   CHECK(b.run_on_sim(1)[0][63] == 0);
