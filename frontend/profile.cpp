@@ -2,6 +2,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "frontend/profile_table.h"
 #include "frontend/report_text.h"
 #include "runtime/fail.h"
 #include "runtime/files/disk.h"
@@ -12,26 +13,6 @@ namespace tfc {
 namespace {
 
 using Kernel = rt::Timings::Kernel;
-
-std::string heading(std::string_view subject) {
-  return fmt::format("{:>9} {:>6} {:>9} {:>9} {:>8} {:>8}  {}\n", "time", "share", "launches", "each", "GB/s",
-                     "GFLOP/s", subject);
-}
-
-std::string row(const Kernel& sums, double total_seconds, std::string_view subject) {
-  const double seconds = std::max(sums.seconds, 1e-9);
-  return fmt::format("{:>9} {:>5.1f}% {:>9} {:>9} {:>8.1f} {:>8.1f}  {}\n", detail::quantity_text(sums.seconds, "s"),
-                     100 * seconds / std::max(total_seconds, seconds), sums.launches,
-                     detail::quantity_text(sums.seconds / static_cast<double>(sums.launches), "s"),
-                     sums.bytes / seconds / 1e9, sums.flops / seconds / 1e9, subject);
-}
-
-void add_to(Kernel& sums, const Kernel& part) {
-  sums.launches += part.launches;
-  sums.seconds += part.seconds;
-  sums.bytes += part.bytes;
-  sums.flops += part.flops;
-}
 
 std::string json_text(const std::string& text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
@@ -87,29 +68,7 @@ Profile::Profile(Location where) {
 
 Profile::~Profile() { rt::stop_timing(); }
 
-std::string Profile::report() const {
-  std::vector<Kernel> kernels = rt::timings().kernels;
-  if (kernels.empty()) return "No kernel was launched.\n";
-  std::ranges::sort(kernels, std::greater(), &Kernel::seconds);
-  Kernel total;
-  std::map<std::string, Kernel> regions;
-  for (const Kernel& kernel : kernels) {
-    add_to(total, kernel);
-    for (const std::string& region : rt::enclosing_regions(kernel.info.region)) add_to(regions[region], kernel);
-  }
-
-  std::string text = heading("kernel");
-  for (const Kernel& kernel : kernels) {
-    const rt::KernelInfo& info = kernel.info;
-    text += row(kernel, total.seconds,
-                fmt::format("{}  {}{}{}", info.name, detail::lines_text(info.lines), info.region.empty() ? "" : "  in ",
-                            info.region));
-  }
-  text += row(total, total.seconds, "(all)");
-  if (!regions.empty()) text += "\n" + heading("region");
-  for (const auto& [name, sums] : regions) text += row(sums, total.seconds, name);
-  return text;
-}
+std::string Profile::report() const { return detail::profile_table(rt::timings()); }
 
 void Profile::save_trace(const std::string& path, Location where) const {
   const CallSite at(where);

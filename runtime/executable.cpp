@@ -248,8 +248,9 @@ class Executable::Run {
       arguments_[i] = terms[i].kind != Term::Kind::token ? bits(terms[i]) : token_ ? token_ + kernel : 0;
     live_counters.launches.fetch_add(1, std::memory_order_relaxed);
     const KernelInfo& info = plan_.kernels[kernel];
-    observed({executable_.serial_, kernel, info, value(info.bytes), value(info.flops)}, [&] {
-      driver_.launch(*executable_.kernels_[kernel], groups, work, arguments_);
+    const std::shared_ptr<const LoadedKernel>& code = executable_.kernels_[kernel];
+    observed({executable_.serial_, kernel, info, value(info.bytes), value(info.flops), &code}, [&] {
+      driver_.launch(*code, groups, work, arguments_);
       return true;
     });
     if (!info.can_fail || driver_.defers_failures()) return;

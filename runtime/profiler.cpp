@@ -21,6 +21,8 @@ struct Recording {
   Timings timings;
   /// By plan, kernel, region and the place of the call.
   std::map<std::tuple<uint64_t, int64_t, std::string, uintptr_t, int>, int> places;
+  /// By device, code, and a product's bytes and FLOPs. Holding the code keeps its address from being used again.
+  std::map<std::tuple<std::string, std::shared_ptr<const LoadedKernel>, int64_t, int64_t>, int> codes;
 };
 
 std::atomic<bool> is_timing{false};
@@ -37,7 +39,14 @@ double seconds_between(Clock::time_point from, Clock::time_point to) {
   return std::chrono::duration<double>(to - from).count();
 }
 
-void record(const ObservedLaunch& launch, Clock::time_point start, double seconds) {
+int number_of_code(Device device, const ObservedLaunch& launch) {
+  auto& codes = recording().codes;
+  const int next = static_cast<int>(codes.size());
+  if (launch.code) return codes.try_emplace({device.name(), *launch.code, 0, 0}, next).first->second;
+  return codes.try_emplace({device.name(), nullptr, launch.bytes, launch.flops}, next).first->second;
+}
+
+void record(Device device, const ObservedLaunch& launch, Clock::time_point start, double seconds) {
   static std::atomic<int> threads{0};
   thread_local const int thread = threads++;
   const std::string& inner = launch.info.region;
@@ -52,8 +61,12 @@ void record(const ObservedLaunch& launch, Clock::time_point start, double second
       static_cast<int>(all.kernels.size()));
   Timings::Kernel& kernel =
       is_new ? all.kernels.emplace_back(Timings::Kernel{launch.info}) : all.kernels[place->second];
-  if (is_new) kernel.info.region = region;
-  if (is_new && call) kernel.info.lines = {call};
+  if (is_new) {
+    kernel.info.region = region;
+    if (call) kernel.info.lines = {call};
+    kernel.device = device;
+    kernel.code = number_of_code(device, launch);
+  }
   kernel.launches += 1;
   kernel.seconds += seconds;
   kernel.bytes += static_cast<double>(launch.bytes);
@@ -77,7 +90,11 @@ void start_timing() {
   recording() = {};
 }
 
-void stop_timing() { is_timing = false; }
+void stop_timing() {
+  const std::lock_guard lock(recording_mutex);
+  is_timing = false;
+  recording().codes.clear();
+}
 
 Timings timings() {
   const std::lock_guard lock(recording_mutex);
@@ -93,7 +110,7 @@ void observe(Driver& driver, const ObservedLaunch& launch, FunctionRef<bool()> r
   bool has_run = false;
   const Clock::time_point start = Clock::now();
   const double seconds = seconds_of(driver.device(), [&] { has_run = run(); });
-  if (has_run) record(launch, start, seconds);
+  if (has_run) record(driver.device(), launch, start, seconds);
 }
 
 HostRegion::HostRegion(const std::string& name) : outer_length_(host_region().size()) {

@@ -2,6 +2,7 @@
 
 // Times launches one by one, and shows regions and kernels to NVIDIA's tools as NVTX ranges.
 
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,6 +19,8 @@ struct Timings {
     KernelInfo info;
     int64_t launches = 0;
     double seconds = 0, bytes = 0, flops = 0;
+    Device device{};
+    int code = 0;  ///< The same for kernels that run the same code, and for a library's products of one size.
   };
   struct Launch {
     int kernel;
@@ -47,6 +50,7 @@ struct ObservedLaunch {
   int64_t kernel;
   const KernelInfo& info;
   int64_t bytes, flops;
+  const std::shared_ptr<const LoadedKernel>* code = nullptr;  ///< Null for a library's product.
 };
 /// `run` queues the work, or gives false if it has none.
 void observe(Driver& driver, const ObservedLaunch& launch, FunctionRef<bool()> run);

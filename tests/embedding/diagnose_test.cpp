@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "compiler/target.h"
+#include "frontend/profile_table.h"
 #include "tests/support/test.h"
 
 using namespace tfc;
@@ -84,4 +86,33 @@ TEST_CASE("a profile counts launches by kernel and by region") {
   });
   CHECK_THAT(profile.report(),
              mentions(" 7 ") && mentions("diagnose_test.cpp:") && mentions("  outer\n") && mentions("  outer/inner\n"));
+}
+
+TEST_CASE("a profile has one row for equal kernels") {
+  const test::DeviceScope cpu("cpu");
+  const Tensor x = ones({8, 64}), w = ones({64, 64});
+  const auto model = jit([](Tensor v, const Tensor& weights) {
+    for (int layer = 0; layer < 5; ++layer)
+      region("layer" + std::to_string(layer), [&] { v = tanh(matmul(v, weights)); });
+    return v;
+  });
+  const Profile profile;
+  model(x, w);
+  const std::string report = profile.report();
+  CHECK_THAT(report, mentions("  in layer0 and 4 more\n") && mentions("  layer4\n"));
+  CHECK(report.find("diagnose_test.cpp") == report.rfind("diagnose_test.cpp"));
+}
+
+TEST_CASE("a profile shows each kernel's share of the resource that limits it") {
+  const Device device = Device::Kind::sim;
+  const compiler::Machine& machine = compiler::target_for(device).machine;
+  const auto kernel = [&](const char* name, int code, double moving, double computing) {
+    return rt::Timings::Kernel{{name}, 3,   1.0, moving * machine.memory_rate, computing * machine.flop_rate,
+                               device, code};
+  };
+  const std::string table = detail::profile_table(
+      {{kernel("copy", 0, 0.8, 0.1), kernel("product", 1, 0.1, 0.25), kernel("copy", 0, 0.4, 0.1)}});
+  CHECK_THAT(table,
+             mentions(" 60% memory  copy") && mentions(" 25% peak    product") && mentions(" 48% memory  (all)"));
+  CHECK_THAT(table, mentions("66.7%         6 "));
 }
