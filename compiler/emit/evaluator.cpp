@@ -27,21 +27,35 @@ void Evaluator::confined(FunctionRef<void()> body) {
   floor_ = outer;
 }
 
-void Evaluator::provide(Value v, const Size& position, Value value) {
+void Evaluator::provide(Value v, const Size& given, Value value) {
+  // A point that is known to lie outside has the index of one inside, whose value it must not replace.
+  if (const Confinement confinement(*this, given); is_confined_to_none()) return;
+  const Size position = without_mask_symbols(given);
   const Frame frame = frame_of(v);
   const RegionId home = b.graph()[value].parent;
   if (b.depth_of(home) > std::max({frame.depth, depth_of(position), b.is_open(floor_) ? b.depth_of(floor_) : 1}))
     floor_ = home;
-  known_[{v, frame.instance, position}] = value;
+  known_[{v, frame.instance, position, confining_mask()}] = value;
 }
 
-Value Evaluator::at(Value v, const Size& position) {
+Value Evaluator::recalled(Value v, const Size& position) const {
+  const auto under = [&](Value mask) {
+    const auto found = known_.find({v, frame_of(v).instance, position, mask});
+    return found != known_.end() && b.is_open(b.graph()[found->second].parent) ? found->second : no_value;
+  };
+  const Value for_all = under(no_value);
+  return for_all != no_value || confining_mask() == no_value ? for_all : under(confining_mask());
+}
+
+Value Evaluator::at(Value v, const Size& given) {
   const Node& node = graph[v];
   if (node.op == Op::constant) return b.constant(node.type.dtype, node.ints[0]);
-  if (node.op == Op::reshape) return at(node.args[0], position);
-  const Key key{v, frame_of(v).instance, position};
-  if (const auto found = known_.find(key); found != known_.end() && b.is_open(b.graph()[found->second].parent))
-    return found->second;
+  if (node.op == Op::reshape) return at(node.args[0], given);
+  const Confinement confinement(*this, given);
+  const Size& position = confinement.position;
+  if (is_confined_to_none()) return b.constant(node.type.dtype, 0);
+  if (const Value known = recalled(v, position); known != no_value) return known;
+  const Key key{v, frame_of(v).instance, position, confining_mask()};
   if (std::ranges::count(node.type.shape, Size(0)) > 0) return b.constant(node.type.dtype, 0);
   Value value = no_value;
   hoisted(v, position, [&] {
@@ -62,7 +76,8 @@ Buffer Evaluator::tensor(Value v) {
 
 Value Evaluator::loaded(Value v, const Size& position) {
   if (const Value held = intercept ? (*intercept)(v, position) : no_value; held != no_value) return held;
-  // An axis of at most one element leaves no index in the position, and so no mask for when it has none.
+  // Along an axis of at most one element, the algebra finds that the index is 0. The load then leaves the loop over
+  // that axis, and happens even if the loop has no round.
   Value exists = no_value;
   for (const Size& size : graph.shape(v))
     if (size.range().max <= 1) exists = both(exists, less(0, size));
@@ -128,6 +143,7 @@ Value Evaluator::on_indices(const Node& node, const Size& position) {
 }
 
 Size Evaluator::integer_at(Value v, const Size& position, bool may_wrap) {
+  const Confinement confinement(*this, position);
   const auto counter = [&](Value x) {
     const auto found = indices_.find(x);
     return found == indices_.end() ? std::nullopt : std::optional(found->second);
@@ -140,7 +156,7 @@ Size Evaluator::integer_at(Value v, const Size& position, bool may_wrap) {
       b.outside(b.depth_of(b.graph()[value].parent), [&] { wide = b.cast(value, size_of(dtype) < 4 ? i32 : i64); });
     return symbol(wide, range, where);
   };
-  return integer_structure(context, v, position, {counter, datum}, may_wrap);
+  return integer_structure(context, v, confinement.position, {counter, datum}, may_wrap);
 }
 
 Value Evaluator::masked(Value mask, Value value, Value otherwise) {
@@ -166,6 +182,7 @@ Values Evaluator::select(Value condition, const Values& then, const Values& othe
 void Evaluator::check(Value op, const Point& at) {
   const Node& node = graph[op];
   const CallSite site(node.where, CallSite::Override{});
+  const Confinement confinement(*this, at.index);
   const Value fails = both(b.apply(Op::bit_not, operand(node.args[0], at.index)), at.mask);
   if (b.graph().constant(fails) == Bits{0}) return;
   const auto shown = [&](size_t i) {
@@ -210,6 +227,7 @@ std::pair<Size, Size> Evaluator::range(Value reduce, const Size& row) {
   const Node& node = graph[reduce];
   const Size length = graph.shape(node.args[0]).back();
   if (!is_ranged(node)) return {0, length};
+  const Confinement confinement(*this, row);
   const auto bound = [&](Value x) {
     Size size = integer_at(x, row);
     if (!proves_within(size, length + 1)) hoisted(reduce, row, [&] { size = trusted(size, length + 1).index; });

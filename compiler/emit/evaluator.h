@@ -68,6 +68,7 @@ class Evaluator : public KernelWriter {
     Value value;
     int instance;
     Size position;
+    Value mask;  ///< The confining one, outside which the value is not right.
     bool operator==(const Key&) const = default;
   };
   struct KeyHash {
@@ -82,6 +83,8 @@ class Evaluator : public KernelWriter {
   };
 
   Frame frame_of(Value v) const;
+  /// What was computed or provided for these threads, or no_value.
+  Value recalled(Value v, const Size& position) const;
   /// Runs `body` as far out as `v` and `index` allow.
   void hoisted(Value v, const Size& index, FunctionRef<void()> body);
   Value compute(Value v, const Size& position);

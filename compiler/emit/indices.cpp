@@ -35,7 +35,7 @@ int KernelWriter::new_symbol(Value value, Value mask, size_t depth, std::optiona
 }
 
 Size KernelWriter::index_here(const Size& size, const Size& extent) {
-  if (extent == 1) return 0;
+  if (extent == 1) return new_mask_symbol(b.truth(true));
   return Size::index(new_symbol(number(size, fitting_type(extent)), b.truth(true), b.depth()), extent);
 }
 
@@ -77,7 +77,9 @@ Size KernelWriter::thread() {
 Point KernelWriter::narrowed(const Size& index, const Size& extent, Value mask, bool is_tested) {
   if (proves_within(index, extent)) return {index, both(mask_of(index), mask)};
   if (is_tested && (proves_at_most(extent, index) || proves_at_most(index, -1))) return {0, b.truth(false)};
-  const Units units(index, extent);
+  // The masks that no index of its own carries must tell this narrowing from others of the same index.
+  if (has_mask_symbol(index) || confining_mask_ != no_value) mask = both(mask_of(index), mask);
+  const Units units(without_mask_symbols(index), extent);
   const auto scaled = [&](const Point& point) { return Point{point.index * units.unit + units.rest, point.mask}; };
   for (auto [entry, end] = narrowings_.equal_range(units.whole); entry != end; ++entry) {
     const Narrowing& known = entry->second;
@@ -108,14 +110,14 @@ Point KernelWriter::narrowed(const Size& index, const Size& extent, Value mask, 
 Size KernelWriter::wrapped(const Size& index, const Size& extent) {
   if (proves_at_most(0, index)) return index;
   if (proves_at_most(index, -1)) return index + extent;
-  const Units units(index, extent);
+  const Units units(without_mask_symbols(index), extent);
   const Size shifted = units.whole + units.count;
   const DType dtype = std::max(fitting_type(units.whole), fitting_type(shifted));
   const Value value = b.select(less(units.whole, 0), number(shifted, dtype), number(units.whole, dtype));
   const Range range{std::min<int64_t>(shifted.range().min, 0),
                     std::max(units.whole.range().max, units.count.range().max)};
   const Value mask = mask_of(index);
-  Size& whole = wrappings_[{units.whole.hash(), value}];
+  Size& whole = wrappings_[{units.whole.hash(), value, mask}];
   if (whole.is_constant() || !b.is_open(symbols_.at(whole.as_symbol().value_or(0)).region))
     whole = Size::symbol(new_symbol(value, mask, b.depth(), units.whole, units.count), range);
   return whole * units.unit + units.rest;
@@ -134,7 +136,7 @@ bool KernelWriter::has_index(const Size& size) const {
 }
 
 size_t KernelWriter::depth_of(const Size& size) const {
-  size_t depth = 1;
+  size_t depth = confining_depth_;
   size.any_symbol([&](int id) {
     if (const auto found = symbols_.find(id); found != symbols_.end()) depth = std::max(depth, found->second.depth);
     return false;
@@ -157,7 +159,7 @@ Value KernelWriter::both(Value x, Value y) {
 }
 
 Value KernelWriter::mask_of(const Size& size) {
-  Value mask = b.truth(true);
+  Value mask = both(confining_mask_, no_value);
   size.any_symbol([&](int id) {
     if (const auto found = symbols_.find(id); found != symbols_.end()) mask = both(mask, found->second.mask);
     return false;
@@ -183,6 +185,7 @@ Size KernelWriter::traced_back(const Size& size, const Size& origin, std::unorde
 }
 
 bool KernelWriter::varies_by_lane(const Size& size) {
+  if (has_mask_symbol(size)) return true;
   const int lane = next_symbol_++, subgroup = next_symbol_++;
   const Size own = thread(), apart = Size::index(subgroup, kernel().group_size) * lanes() + Size::index(lane, lanes());
   return traced_back(size, own)
@@ -231,6 +234,7 @@ Value KernelWriter::equal(const Size& x, const Size& y) {
 Value KernelWriter::number(const Size& size, DType dtype) {
   if (size.is_constant()) return b.integer(dtype, size.constant());
   if (!has_index(size)) return argument({Binding::Kind::size, no_value, size}, {dtype});
+  if (has_mask_symbol(size)) return number(without_mask_symbols(size), dtype);
   auto& numbers = numbers_[dtype == i64];
   if (const auto found = numbers.find(size); found != numbers.end() && b.is_open(b.graph()[found->second].parent))
     return found->second;

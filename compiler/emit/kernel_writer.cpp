@@ -65,7 +65,7 @@ Value KernelWriter::access(Op op, Type type, const Buffer& buffer, const Point& 
   // Wherever an access happens its position lies in the buffer, so 32-bit arithmetic may wrap on the way there.
   constexpr int64_t most_narrow = 1 << 30, largest_offset = 1 << 24;
   const int64_t offset = std::abs(at.index.constant()) < largest_offset ? at.index.constant() : 0;
-  const Size base = at.index - offset;
+  const Size base = without_mask_symbols(at.index) - offset;
   const Range length = buffer.length.range();
   const DType dtype = length.min >= 0 && length.max <= most_narrow ? i32 : fitting_type(base);
   const int64_t alignment =

@@ -3,8 +3,12 @@
 // Writes one kernel, with indices as symbolic sizes. Their algebra removes the divisions that views would cost, and
 // proves bounds. An index symbol stands for a value of the kernel. It knows the region that it was made in, so that
 // work can move out of loops, and the threads in which its bounds hold, so that a position carries its own mask.
+//
+// That holds for a constant index too. `bounded(thread, 1)` is not 0, which every thread could read, but a *mask
+// symbol*: its value is 0, and its mask is `thread < 1`. No arithmetic is written for it.
 
 #include <map>
+#include <tuple>
 #include <unordered_map>
 
 #include "compiler/emit/launch.h"
@@ -90,11 +94,11 @@ class KernelWriter {
   void bind(const Size& symbol, Value value);
   /// Tests `index` against its extent, unless that is provable.
   Point bounded(const Size& index, const Size& extent, Value mask = ir::no_value) {
-    return narrowed(index, extent, mask, true);
+    return carrying_mask(index, narrowed(index, extent, mask, true));
   }
   /// Takes `index` to be within its extent wherever the mask holds.
   Point trusted(const Size& index, const Size& extent, Value mask = ir::no_value) {
-    return narrowed(index, extent, mask, false);
+    return carrying_mask(index, narrowed(index, extent, mask, false));
   }
   /// Counts a negative index from the end.
   Size wrapped(const Size& index, const Size& extent);
@@ -125,6 +129,31 @@ class KernelWriter {
   /// more.
   std::optional<Size> unwrapped(const Size& size, const ir::Sizes& origins, const Size& lap) const;
 
+ protected:
+  /// The algebra drops a mask symbol wherever it would drop a 0, as in a broadcast. So while this lives, the mask
+  /// symbols of one position count as part of every other.
+  class Confinement {
+   public:
+    Confinement(KernelWriter& writer, const Size& given);
+    ~Confinement();
+    Confinement(const Confinement&) = delete;
+    Confinement& operator=(const Confinement&) = delete;
+
+    const Size position;  ///< The given one without its mask symbols.
+
+   private:
+    KernelWriter& writer_;
+    Value outer_mask_;
+    size_t outer_depth_;
+  };
+
+  /// The threads that the living Confinements leave, or no_value for all.
+  Value confining_mask() const { return confining_mask_; }
+  bool is_confined_to_none() const;
+  Size without_mask_symbols(const Size& size) const;
+  /// As `bounded` or `trusted`, but only an index that varies carries the mask.
+  Point narrowed(const Size& index, const Size& extent, Value mask, bool is_tested);
+
  private:
   struct IndexSymbol {
     Value value;
@@ -134,6 +163,7 @@ class KernelWriter {
     std::optional<Size> origin{};  ///< What it was made from, unless that is data.
     Size lap = 0;                  ///< What may have been added to that.
     Size found_at = 0;
+    bool is_mask = false;
   };
   struct Narrowing {
     Size extent;
@@ -144,7 +174,9 @@ class KernelWriter {
   };
 
   int new_symbol(Value value, Value mask, size_t depth, std::optional<Size> origin = {}, Size lap = 0);
-  Point narrowed(const Size& index, const Size& extent, Value mask, bool is_tested);
+  Size new_mask_symbol(Value mask);
+  Point carrying_mask(const Size& index, const Point& point);
+  bool has_mask_symbol(const Size& size) const;
   bool has_index(const Size& size) const;
   Size traced_back(const Size& size, const Size& origin, std::unordered_map<int, Size>& traced) const;
   static DType fitting_type(const Size& size);
@@ -158,7 +190,11 @@ class KernelWriter {
   std::unordered_map<Size, Value, ir::SizeHash> numbers_[2];
   std::unordered_multimap<Size, Narrowing, ir::SizeHash> narrowings_;  ///< By index.
   std::unordered_map<Value, Size> unknowns_;
-  std::map<std::pair<uint64_t, Value>, Size> wrappings_;  ///< By the index's hash and the wrapped value.
+  /// By the index's hash, the wrapped value and its mask.
+  std::map<std::tuple<uint64_t, Value, Value>, Size> wrappings_;
+  bool has_mask_symbols_ = false;  ///< Most kernels have none, and need not search their positions for them.
+  Value confining_mask_ = ir::no_value;
+  size_t confining_depth_ = 1;
   std::optional<Size> thread_;
 };
 

@@ -87,7 +87,9 @@ std::vector<Values> Evaluator::run(const Region& region, const std::vector<Value
   return results;
 }
 
-void Evaluator::tabulate(Value op, const Size& cell) {
+void Evaluator::tabulate(Value op, const Size& given) {
+  const Confinement confinement(*this, given);
+  const Size& cell = confinement.position;
   const Region& body = graph.region_of(op);
   const auto run_body = [&] {
     const Sizes index = unflatten(cell, graph[op].sizes);
@@ -112,7 +114,7 @@ Value Evaluator::tabulated(Value v, const Size& position) {
   const Size cell = floor_div(position, count);
   tabulate(op, cell);
   Values elements;
-  for (int64_t k = 0; k < count; ++k) elements.push_back(known_.at({v, frame_of(v).instance, cell * count + k}));
+  for (int64_t k = 0; k < count; ++k) elements.push_back(recalled(v, cell * count + k));
   return among(elements, mod(position, count));
 }
 

@@ -1,4 +1,5 @@
-// Elements of the ops that take them from other positions.
+// Elements of the ops that take them from other positions. An operand with one element along an axis is read by all
+// threads, whichever of them select it, so that the parts of a `stack` share what they have in common.
 
 #include <algorithm>
 
@@ -36,7 +37,8 @@ Value Evaluator::padded(Value v, const Size& position) {
     const int64_t step = std::abs(node.ints[axis]);
     const Size distance = (around.index - node.sizes[axis]) * (node.ints[axis] < 0 ? -1 : 1);
     Point point{0, no_value};
-    hoisted(v, distance, [&] { point = bounded(floor_div(distance, step), own[axis], equal(mod(distance, step), 0)); });
+    hoisted(v, distance,
+            [&] { point = narrowed(floor_div(distance, step), own[axis], equal(mod(distance, step), 0), true); });
     inside = both(inside, point.mask);
     if (b.graph().constant(inside) == Bits{0}) return at(node.args[1], 0);
     source = around.with(point.index, own[axis]);
@@ -54,7 +56,7 @@ Value Evaluator::concatenated(Value v, const Size& position) {
   for (Value part : node.args) {
     const Size& extent = graph.shape(part)[node.ints[0]];
     Point point{0, no_value};
-    hoisted(v, around.index, [&] { point = bounded(around.index - start, extent); });
+    hoisted(v, around.index, [&] { point = narrowed(around.index - start, extent, no_value, true); });
     start = start + extent;
     if (b.graph().constant(point.mask) == Bits{0}) continue;
     const Value element = at(part, around.with(point.index, extent));
@@ -70,9 +72,9 @@ Point Evaluator::locate(Value op, size_t first_index, const Size& pick, Value ma
   Point block{0, both(mask, mask_of(pick))};
   for (size_t axis = 0; first_index + axis < node.args.size(); ++axis) {
     const Size& extent = graph.shape(node.args[0])[axis];
-    const Size given = integer_at(node.args[first_index + axis], pick, bounds == Bounds::trusted);
-    const Point point = bounds == Bounds::trusted ? trusted(given, extent, block.mask)
-                                                  : bounded(wrapped(given, extent), extent, block.mask);
+    const bool is_tested = bounds != Bounds::trusted;
+    const Size given = integer_at(node.args[first_index + axis], pick, !is_tested);
+    const Point point = narrowed(is_tested ? wrapped(given, extent) : given, extent, block.mask, is_tested);
     if (point.mask != block.mask && (bounds == Bounds::error || bounds == Bounds::error_unless_zero)) {
       const Value fails = both(block.mask, b.apply(Op::bit_not, point.mask));
       fail(excused == no_value ? fails : both(fails, b.apply(Op::bit_not, excused)), b.integer(i32, node.ints[1]),
@@ -85,6 +87,7 @@ Point Evaluator::locate(Value op, size_t first_index, const Size& pick, Value ma
 
 Point Evaluator::block(Value op, const Size& pick, Value excused) {
   const size_t mask = graph[op].op == Op::gather ? 1 : 2;
+  const Confinement confinement(*this, pick);
   Point found{0, no_value};
   const auto find = [&] { found = locate(op, mask + 1, pick, operand(graph[op].args[mask], pick), excused); };
   excused == no_value ? hoisted(op, pick, find) : find();
