@@ -61,8 +61,6 @@ bool may_overwrite(const Graph& graph, const Cluster& cluster, Value stored, Val
     return false;
   const Size domain = cluster.rows * cluster.columns;
   if (graph.type(stored).numel() != domain || size_of(graph.dtype(stored)) != size_of(graph.dtype(read))) return false;
-  // Every thread of a larger group would read a lone element.
-  if (domain.range().max <= 1 && cluster.kind != pointwise) return false;
   bool is_read = false;
   for (const Item& item : cluster.items) {
     const bool is_last =

@@ -21,12 +21,6 @@ void Evaluator::hoisted(Value v, const Size& index, FunctionRef<void()> body) {
   b.outside(std::max({frame_of(v).depth, depth_of(index), b.is_open(floor_) ? b.depth_of(floor_) : 1}), body);
 }
 
-void Evaluator::confined(FunctionRef<void()> body) {
-  const RegionId outer = std::exchange(floor_, b.current());
-  body();
-  floor_ = outer;
-}
-
 void Evaluator::provide(Value v, const Size& given, Value value) {
   // A point that is known to lie outside has the index of one inside, whose value it must not replace.
   if (const Confinement confinement(*this, given); is_confined_to_none()) return;

@@ -25,9 +25,6 @@ class Evaluator : public KernelWriter {
   Size integer_at(Value v, const Size& position, bool may_wrap = false);
   /// Settles what `at` gives from here on, in this region.
   void provide(Value v, const Size& position, Value value);
-  /// Keeps what `body` computes within the open region. A position with no index of its own does not say which threads
-  /// may read it, so a branch must.
-  void confined(FunctionRef<void()> body);
   Buffer tensor(Value v);
   void check(Value op, const Point& at);
   /// Runs the body for one cell, and provides what it gives.

@@ -35,11 +35,6 @@ Configs pointwise_on_gpu(const Problem& problem) {
 
   Configs all;
   for (const int vector : vectors) {
-    // A lone vector's position has no index to carry a mask, so no thread may be idle beside it.
-    if (problem.cluster.columns == vector) {
-      all.push_back(Config::of(pointwise_family, PointwiseLayout{.vector = vector}));
-      continue;
-    }
     for (const int threads : {256, 128})
       for (const int unroll : powers_of_two(1, std::clamp(16 / vector, 1, 4)))
         all.push_back(Config::of(pointwise_family, PointwiseLayout{threads, vector, unroll}));

@@ -72,8 +72,7 @@ Value ProductTile::multiply_add(Value a, Value b, Value sum) {
 
 Point ProductTile::result(const Size& row, const Size& column) {
   const Point across = e_.bounded(first_column + column, sizes.n);
-  // Where one thread takes a whole row, the column has no index to carry its mask.
-  const Point down = e_.bounded(first_row + row, sizes.m, across.index.is_constant() ? across.mask : no_value);
+  const Point down = e_.bounded(first_row + row, sizes.m);
   return {(member_ * sizes.m + down.index) * sizes.n + across.index, e_.both(down.mask, across.mask)};
 }
 
@@ -82,14 +81,9 @@ Size ProductTile::start_of_row(const Size& row) {
 }
 
 void ProductTile::finish(const Points& points, const Values& sums) {
-  // A point that is known to lie outside has the position of one inside, whose sum it must not replace.
-  Points inside;
-  for (size_t i = 0; i < points.size(); ++i) {
-    if (points[i].mask != no_value && e_.b.graph().constant(points[i].mask) == Bits{0}) continue;
-    inside.push_back(points[i]);
+  for (size_t i = 0; i < points.size(); ++i)
     e_.provide(cluster_.op(), points[i].index, e_.b.cast(sums[i], e_.graph.dtype(cluster_.op())));
-  }
-  emit_items(e_, cluster_, inside);
+  emit_items(e_, cluster_, points);
 }
 
 }  // namespace tfc::compiler

@@ -146,16 +146,14 @@ class LayoutLister {
   }
 
   void across_on_gpu(int row_vector, int vector) {
-    const bool is_lone = cluster_.rows == row_vector;
     const double vectors = pattern_.visited_columns / vector;
-    const bool can_stage = cluster_.columns.is_constant() && pattern_.columns <= 2 * longest_unrolled_row && !is_lone &&
+    const bool can_stage = cluster_.columns.is_constant() && pattern_.columns <= 2 * longest_unrolled_row &&
                            row_vector == 1 && !is_ranged_ && StagedTile::bytes_per_element(pattern_) > 0;
-    for (const int threads_per_row :
-         powers_of_two(is_lone ? lanes_ : 1, std::clamp<double>(2 * vectors - 1, is_lone ? lanes_ : 1, 1024))) {
+    for (const int threads_per_row : powers_of_two(1, std::clamp<double>(2 * vectors - 1, 1, 1024))) {
       // Less than a subgroup would only crawl along a long row.
       if (threads_per_row < lanes_ && vectors > threads_per_row * longest_unrolled_row) continue;
       for (const int unroll : unrolls(threads_per_row, vector, {1, 2, 4, 8})) {
-        RowLayout layout{.threads = is_lone ? threads_per_row : std::max(threads_per_row, 128),
+        RowLayout layout{.threads = std::max(threads_per_row, 128),
                          .threads_per_row = threads_per_row,
                          .vector = vector,
                          .unroll = unroll,

@@ -163,8 +163,6 @@ Configs thread_scan_candidates(const Problem& problem) {
   const Cluster& cluster = problem.cluster;
   const AccessPattern& pattern = problem.pattern;
   const int lanes = problem.target.subgroup_size;
-  // A lone row's position has no index to carry a mask, so no thread may be idle beside it.
-  if (cluster.rows == 1) return {Config::of(thread_scan_family, ScanLayout{})};
   const bool is_short = cluster.columns.is_constant() && pattern.columns <= (problem.target.is_gpu ? 64 : 16);
   const int whole = static_cast<int>(is_short ? pattern.columns : 0);
   Configs all;
@@ -186,11 +184,10 @@ Configs thread_scan_candidates(const Problem& problem) {
 }
 
 Configs subgroup_scan_candidates(const Problem& problem) {
-  const bool is_one_subgroup = !problem.target.is_gpu || problem.cluster.rows == 1;
+  const int threads = problem.target.is_gpu ? 128 : problem.target.subgroup_size;
   Configs all;
   for (const int vector : scan_vectors(problem))
-    all.push_back(
-        Config::of(subgroup_scan_family, ScanLayout{is_one_subgroup ? problem.target.subgroup_size : 128, vector}));
+    all.push_back(Config::of(subgroup_scan_family, ScanLayout{threads, vector}));
   return all;
 }
 

@@ -88,7 +88,7 @@ Launches emit_strips(const Problem& problem, const Config& config) {
       Points points;
       for (int64_t k = 0; k < height * vector; ++k)
         points.push_back({(top + k / vector) * columns + index[2] * vector + k % vector, no_value});
-      e.confined([&] { emit_items(e, cluster, points); });
+      emit_items(e, cluster, points);
       return Values{};
     };
     const Size first = index[1] * strip;

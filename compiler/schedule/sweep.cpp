@@ -120,17 +120,7 @@ void write(Evaluator& e, const ItemStore& store) {
 
 void emit_items(Evaluator& e, const Cluster& cluster, const Points& points, Item::Level level, int phase) {
   // Every load comes before the first store, which may be to the same memory.
-  const auto compute_and_store = [&] {
-    for (const ItemStore& store : compute_items(e, cluster, points, level, phase)) write(e, store);
-  };
-  // Idle threads would read a lone vector while its owner overwrites it, since its position carries no mask.
-  const Value mask = points.empty() ? no_value : points[0].mask;
-  const bool is_exposed = e.target.is_gpu && cluster.may_work_in_place && level == Item::Level::element &&
-                          cluster.kind != Cluster::Kind::reduction && mask != no_value &&
-                          points[0].index.is_constant() &&
-                          std::ranges::count(points, mask, &Point::mask) == std::ssize(points);
-  if (!is_exposed) return compute_and_store();
-  e.b.when(mask, [&] { e.confined(compute_and_store); });
+  for (const ItemStore& store : compute_items(e, cluster, points, level, phase)) write(e, store);
 }
 
 }  // namespace tfc::compiler
