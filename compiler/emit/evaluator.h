@@ -25,9 +25,6 @@ class Evaluator : public KernelWriter {
   Size integer_at(Value v, const Size& position, bool may_wrap = false);
   /// Settles what `at` gives from here on, in this region.
   void provide(Value v, const Size& position, Value value);
-  /// Keeps what `body` computes within the open region. A position with no index of its own does not say which threads
-  /// may read it, so a branch must.
-  void confined(FunctionRef<void()> body);
   Buffer tensor(Value v);
   void check(Value op, const Point& at);
   /// Runs the body for one cell, and provides what it gives.
@@ -68,6 +65,7 @@ class Evaluator : public KernelWriter {
     Value value;
     int instance;
     Size position;
+    Value mask;  ///< The confining one, outside which the value is not right.
     bool operator==(const Key&) const = default;
   };
   struct KeyHash {
@@ -82,6 +80,8 @@ class Evaluator : public KernelWriter {
   };
 
   Frame frame_of(Value v) const;
+  /// What was computed or provided for these threads, or no_value.
+  Value recalled(Value v, const Size& position) const;
   /// Runs `body` as far out as `v` and `index` allow.
   void hoisted(Value v, const Size& index, FunctionRef<void()> body);
   Value compute(Value v, const Size& position);
