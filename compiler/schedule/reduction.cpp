@@ -281,6 +281,7 @@ class ReductionWriter {
     Values totals;
     for (size_t first = 0, last = 0; first < rows_.size(); first = last) {
       const auto range = e_.range(main, rows_[first].index);
+      last = first + 1;
       while (last < rows_.size() && e_.range(main, rows_[last].index) == range) ++last;
       const Value length = e_.b.select(e_.mask_of(range.second - range.first), e_.number(range.second - range.first),
                                        e_.b.constant(e_.b.dtype(e_.number(range.second - range.first)), 0));
