@@ -46,7 +46,7 @@ def library() -> dict[str, Any]:
 
 def main() -> None:
     jax.config.update("jax_default_matmul_precision", "highest")
-    sweep = library() | {"__name__": "sweep"}
+    sweep: dict[str, Any] = library() | {"__name__": "sweep"}
     exec((Path(__file__).parent.parent / "sweep.tfc").read_text(), sweep)
     sweep["check_results"] = lambda *_: None
     sweep["main"](sys.argv[1:])
