@@ -13,7 +13,7 @@ Context::Context(const Specialised& specialised, const Target& machine, Placemen
   for (size_t i = 0; i < program.parameters.size(); ++i) parameters_[graph.root().params[i]] = &program.parameters[i];
 }
 
-const Parameter* Context::parameter(Value v) const {
+const Parameter* Context::parameter(ir::Value v) const {
   const auto found = parameters_.find(v);
   return found == parameters_.end() ? nullptr : found->second;
 }
