@@ -54,6 +54,10 @@ inline Tensor product(const Shape& shape) {
   return count;
 }
 
+/// The integer as a size. One that comes from data is read from the device here, once, and what is computed from the
+/// result is arithmetic on sizes. Otherwise each shape that is computed from it would wait for a read of its own.
+inline Dim as_size(const Tensor& count) { return empty({count}).size(0); }
+
 /// `front`, followed by x's sizes from axis `from` on.
 inline Shape followed_by(Shape front, const Tensor& x, int from) {
   for (int axis = from; axis < x.rank(); ++axis) front.push_back(x.size(axis));

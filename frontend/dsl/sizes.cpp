@@ -53,7 +53,7 @@ Size named(const Size& size) {
   if (b.is_inside(ir::Region::Kind::member)) return size;
   Size name;
   b.outside(b.depth_of(b.graph().home_of(size)),
-            [&] { name = b.read_size(b.size(size), size.range(), b.graph().typical(size)); });
+            [&] { name = b.name_size(b.size(size), size.range(), b.graph().typical(size)); });
   return name;
 }
 
@@ -111,7 +111,11 @@ Size to_size(const Tensor& x) {
     return example ? fmt::format("a size cannot be negative, but got {}", *example) : "a size cannot be negative";
   });
   const auto example = example_of(size);
-  return example && *example >= 0 ? resolved(size) : max(size, 0);
+  if (example && *example >= 0) return resolved(size);
+  // The algebra cancels `(row * n + i) % n` where n is a symbol, but not where it is `max(n, 0)`. Kernels would then
+  // divide for each element, and lose their vector accesses.
+  const bool is_read_from_data = !example && size.as_symbol() && size.range().min < 0;
+  return is_read_from_data ? named(max(size, 0)) : max(size, 0);
 }
 
 Sizes to_sizes(std::span<const Tensor> shape) {
@@ -140,7 +144,7 @@ Size manageable(const Size& size) {
   if (size.is_constant()) return size;
   std::unordered_set<int>& unwieldy = Trace::current()->unwieldy_symbols;
   if (unwieldy.empty() && size.weight() <= ir::Builder::heaviest_unnamed_size) return size;
-  if (!example_of(size)) return named(size);
+  if (!example_of(size)) return size.weight() > ir::Builder::heaviest_unnamed_size ? named(size) : size;
   if (size.weight() > heaviest_undecided_size) size.any_symbol([&](int id) { return unwieldy.insert(id), false; });
   return size.any_symbol([&](int id) { return unwieldy.contains(id); }) ? decided(size) : size;
 }

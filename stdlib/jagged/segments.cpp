@@ -34,7 +34,7 @@ Segments Segments::checked(const Tensor& offsets, const Dim& total) {
   const Tensor wide = offsets.astype(i64);
   const Tensor position = arange(wide.size(0));
   const Tensor row = maximum(position - 1, 0);  // The one that ends here.
-  const Dim count = total.defined() ? total : Dim(maximum(wide[-1], 0));
+  const Dim count = as_size(total.defined() ? total : Dim(maximum(wide[-1], 0)));
   check(wide >= 0 || position > 0, "offsets start below 0: row 0 starts at {}", {wide});
   check(wide >= wide[row], "offsets fall: row {} ends at {}, before it starts", {row, wide});
   check(wide <= count, "offsets pass the end of the values: row {} ends at {}", {row, wide});

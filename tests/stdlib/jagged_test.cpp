@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "tests/support/test.h"
+#include "tfc/export.h"
 #include "tfc/random.h"
 
 namespace tfc::test {
@@ -15,6 +16,12 @@ Tensor real(const Jagged& x) { return x.values[slice(1, 6)]; }
 Tensor gradient_of(FunctionRef<Tensor(const Jagged&)> f) {
   const Jagged x = sample();
   return grad([&](const Tensor& values) { return f(x.with_values(values)); })(x.values);
+}
+
+int occurrences(const std::string& text, const std::string& part) {
+  int count = 0;
+  for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
+  return count;
 }
 
 }  // namespace
@@ -238,6 +245,26 @@ TEST_CASE("a padded tensor between two jagged ones is never made") {
   const Tensor result = round_trip(values, offsets);
   CHECK(counters().peak_bytes - before < (1 << 20));
   CHECK_CLOSE(result, std::tanh(1.0));
+}
+
+TEST_CASE("a sum whose total is data waits once, and then runs as one that is given its total") {
+  const std::string target = GENERATE("cpu", "cuda");
+  CAPTURE(target);
+  const auto pooled = [](const Tensor& dense, const Tensor& offsets, const Dim& total) {
+    return sum(Jagged(padded_to_jagged(dense, offsets, {.total = total}), offsets), {.axis = 1});
+  };
+  const auto read_total = [&](const Tensor& dense, const Tensor& offsets) { return pooled(dense, offsets, {}); };
+  const Spec dense = spec(f32, {4096, 256, 32}), offsets = spec(i64, {4097});
+  const Entry from_data = entry("from_data", read_total, {dense, offsets});
+  const Entry given = entry("given", pooled, {dense, offsets, Spec{i64, {}, "total"}});
+  const CompileOptions options{.target = target}, with_total{.target = target, .sizes = {{"total", 500000}}};
+
+  const std::string kernels = explain(from_data, options);
+  CHECK(occurrences(kernels, "waits for the device") == 1);
+  // One more kernel finds the total.
+  CHECK(occurrences(kernels, "  schedule ") <= occurrences(explain(given, with_total), "  schedule ") + 1);
+  // A remainder would mean that each element's position is taken apart again, so that loads are no longer vectors.
+  CHECK(occurrences(emit(from_data, "kernel", options), " rem(") == 0);
 }
 
 }  // namespace tfc::test
