@@ -18,6 +18,10 @@ class KeyOrder {
  public:
   explicit KeyOrder(DType key, bool descending = false, std::optional<int> max_bits = {});
 
+  DType key_type() const { return key_; }
+  bool descending() const { return descending_; }
+  /// Whether `max_bits` leaves some of a key's bits out.
+  bool ignores_bits() const;
   /// Codes are below 2^bits.
   int bits() const { return bits_; }
   /// u32 or u64.
@@ -34,9 +38,8 @@ class KeyOrder {
 Tensors onesweep_sort(Tensors columns, const Rows& rows, const KeyOrder& order, std::optional<int> digit_bits);
 /// Stable. For a CPU.
 Tensors bucket_sort(const Tensors& columns, const Rows& rows, const KeyOrder& order, std::optional<int> digit_bits);
-
-enum class Ties : uint8_t { any_order, by_value };
-Tensors bitonic_network(const Tensors& columns, const Rows& rows, const KeyOrder& order, Ties ties);
+/// Not stable.
+Tensors bitonic_network(const Tensors& columns, const Rows& rows, const KeyOrder& order);
 
 using Buffers = std::vector<Variable>;
 
@@ -52,6 +55,9 @@ Tensors entry(const Columns& columns, const Tensor& i) {
 }
 void set_entry(const Buffers& buffers, const Tensor& i, const Tensors& fields);
 
+/// A mask of that many bits.
+uint64_t low_bits(int count);
+uint64_t infinity_bits(DType dtype);
 /// How many bits an integer that is not negative needs, as i64.
 Tensor bit_length(const Tensor& x);
 

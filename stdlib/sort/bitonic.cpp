@@ -13,9 +13,8 @@ constexpr int tile_size = 1 << tile_bits;
 
 class Network {
  public:
-  Network(const Tensors& columns, const Rows& rows, const KeyOrder& order, Ties ties)
+  Network(const Tensors& columns, const Rows& rows, const KeyOrder& order)
       : order_(order),
-        ties_(ties),
         length_(rows.length),
         stages_(bit_length(maximum(rows.length, 1) - 1)),
         row_slots_(1 << stages_),
@@ -45,9 +44,7 @@ class Network {
   void put_in_order(const Buffers& buffers, const Tensor& low, const Tensor& high) const {
     const Tensors a = entry(buffers, low);
     const Tensors b = entry(buffers, high);
-    Tensor swap = order_.code(b[0]) < order_.code(a[0]);
-    if (ties_ == Ties::by_value) swap |= order_.code(b[0]) == order_.code(a[0]) && b[1] < a[1];
-    if_(swap, [&] {
+    if_(order_.code(b[0]) < order_.code(a[0]), [&] {
       set_entry(buffers, low, b);
       set_entry(buffers, high, a);
     });
@@ -90,7 +87,6 @@ class Network {
   }
 
   KeyOrder order_;
-  Ties ties_;
   Tensor length_;
   Tensor stages_;
   Tensor row_slots_;
@@ -100,8 +96,8 @@ class Network {
 
 }  // namespace
 
-Tensors bitonic_network(const Tensors& columns, const Rows& rows, const KeyOrder& order, Ties ties) {
-  return Network(columns, rows, order, ties).run();
+Tensors bitonic_network(const Tensors& columns, const Rows& rows, const KeyOrder& order) {
+  return Network(columns, rows, order).run();
 }
 
 }  // namespace tfc::lib

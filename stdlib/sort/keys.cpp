@@ -6,6 +6,8 @@ namespace {
 
 int width_of(DType key) { return key == bool_ ? 1 : 8 * size_of(key); }
 
+}  // namespace
+
 uint64_t low_bits(int count) { return count == 64 ? ~uint64_t{0} : (uint64_t{1} << count) - 1; }
 
 uint64_t infinity_bits(DType dtype) {
@@ -17,14 +19,14 @@ uint64_t infinity_bits(DType dtype) {
   }
 }
 
-}  // namespace
-
 KeyOrder::KeyOrder(DType key, bool descending, std::optional<int> max_bits)
     : key_(key), descending_(descending), bits_(max_bits.value_or(width_of(key))) {
   require(!max_bits || is_unsigned(key), "max_bits needs unsigned keys, but got {}", name_of(key));
   require(bits_ >= 1 && bits_ <= width_of(key), "max_bits must be from 1 to {} for keys of {}, but is {}",
           width_of(key), name_of(key), bits_);
 }
+
+bool KeyOrder::ignores_bits() const { return bits_ < width_of(key_); }
 
 Tensor KeyOrder::code(const Tensor& key) const {
   const int width = width_of(key_);
@@ -38,7 +40,7 @@ Tensor KeyOrder::code(const Tensor& key) const {
     result = where(magnitude > infinity_bits(key_), low_bits(width), ((magnitude ^ sign_mask) - sign_mask) + middle);
   } else if (has_sign) {
     result ^= middle;
-  } else if (bits_ < width) {
+  } else if (ignores_bits()) {
     result &= low_bits(bits_);
   }
   return descending_ ? result ^ low_bits(bits_) : result;

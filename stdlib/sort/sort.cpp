@@ -2,16 +2,15 @@
 
 #include "tfc/sort.h"
 
-#include "stdlib/sort/algorithms.h"
+#include <memory>
+
+#include "stdlib/sort/short_rows.h"
 #include "stdlib/support.h"
 
 namespace tfc {
 namespace {
 
 using namespace lib;
-
-/// On a GPU, rows up to this length would leave most of a radix sort's tile empty.
-constexpr int longest_short_row = 2048;
 
 using Algorithm = std::function<Tensors(const Tensors& columns, const Rows& rows)>;
 
@@ -21,17 +20,39 @@ Algorithm radix(const KeyOrder& order, std::optional<int> digit_bits) {
   };
 }
 
-/// The best stable algorithm for keys of this rank.
-Algorithm stable(const KeyOrder& order, int rank, std::optional<int> digit_bits = {}) {
-  Algorithm for_long_rows = radix(order, digit_bits);
-  if (rank == 1 || target().kind == Target::Kind::cpu) return for_long_rows;
+/// Keys that are alone are sorted as they are, if a word can hold them. Otherwise the sort finds their positions.
+bool needs_positions(const Tensors& columns, const KeyOrder& order) {
+  return columns.size() > 1 || order.ignores_bits();
+}
+
+std::unique_ptr<WordFormat> choose_format(const Tensors& columns, const KeyOrder& order) {
+  if (needs_positions(columns, order)) return std::make_unique<PositionWords>(order, sorted_position_bits);
+  if (is_float(order.key_type())) return std::make_unique<FloatWords>(order);
+  return std::make_unique<IntegerWords>(order);
+}
+
+/// This is no part of the sort's kernel, so a column that is never used, as argsort's keys are, costs nothing.
+Tensors permute_rows(Tensors columns, const Rows& rows, const Tensor& positions) {
+  const Shape shape{rows.count, rows.length};
+  for (Tensor& column : columns) {
+    const Tensor moved =
+        take_along_axis(reshape(column, shape), reshape(positions, shape), {.axis = 1, .mode = "drop"});
+    column = reshape(moved, column.shape());
+  }
+  return columns;
+}
+
+/// The best stable algorithm.
+Algorithm stable(const KeyOrder& order, std::optional<int> digit_bits = {}) {
   return [=](const Tensors& columns, const Rows& rows) {
+    const std::unique_ptr<WordFormat> format = choose_format(columns, order);
     const auto for_short_rows = [&] {
-      Tensors sorted = bitonic_network({columns[0], arange(columns[0].size(0))}, rows, order, Ties::by_value);
-      if (columns.size() == 1) return Tensors{sorted[0]};
-      return Tensors{sorted[0], take(columns[1], sorted[1])};
+      const auto sort_words = on_gpu() ? group_merge_sort : row_per_lane_sort;
+      const Tensor decoded = sort_words(columns[0], rows, *format);
+      return needs_positions(columns, order) ? permute_rows(columns, rows, decoded) : Tensors{decoded};
     };
-    return cond(rows.length <= longest_short_row, for_short_rows, [&] { return for_long_rows(columns, rows); });
+    const Tensor are_short = on_gpu() ? suit_group_merge(rows, *format) : suit_row_per_lane(rows);
+    return cond(are_short, for_short_rows, [&] { return radix(order, digit_bits)(columns, rows); });
   };
 }
 
@@ -88,14 +109,17 @@ Tensors radix_pairs(const Operand& keys, const Tensor& values, const RadixSortOp
     const int bits = options.bits_per_pass.value_or(1);
     require(bits >= 1 && bits <= 11, "radix_sort takes 1 to 11 bits a pass, but got {}", bits);
     const KeyOrder order(in[0].dtype(), false, options.max_bits);
-    return sort_pairs("radix_sort", stable(order, in[0].rank(), options.bits_per_pass), in[0], in[1]);
+    // Many short rows would leave a radix sort's tiles empty, so only a vector always gets the algorithm it asks for.
+    const Algorithm algorithm =
+        in[0].rank() == 1 ? radix(order, options.bits_per_pass) : stable(order, options.bits_per_pass);
+    return sort_pairs("radix_sort", algorithm, in[0], in[1]);
   });
 }
 
 Tensors bitonic_pairs(const Operand& keys, const Tensor& values) {
   return fused_many(Key("bitonic_sort"), keys.where, {keys, values}, [](const Tensors& in) {
     const Algorithm network = [order = KeyOrder(in[0].dtype())](const Tensors& columns, const Rows& rows) {
-      return bitonic_network(columns, rows, order, Ties::any_order);
+      return bitonic_network(columns, rows, order);
     };
     return sort_pairs("bitonic_sort", network, in[0], in[1]);
   });
@@ -106,7 +130,7 @@ Tensor along_axis(const char* name, const Operand& x, const SortOptions& options
                   FunctionRef<Tensor(const Algorithm&, const Tensor&)> body) {
   return fused(Key(name, options.axis, options.descending), x.where, {x}, [&](const Tensors& in) {
     const int axis = checked_axis(name, in[0], options.axis);
-    const Algorithm algorithm = stable(KeyOrder(in[0].dtype(), options.descending), in[0].rank());
+    const Algorithm algorithm = stable(KeyOrder(in[0].dtype(), options.descending));
     return moveaxis(body(algorithm, moveaxis(in[0], axis, -1)), -1, axis);
   });
 }
@@ -129,20 +153,6 @@ Tensor argsort(const Operand& x, const SortOptions& options) {
   return along_axis("argsort", x, options, [](const Algorithm& algorithm, const Tensor& keys) -> Tensor {
     return sort_rows(algorithm, {keys, broadcast_to(arange(keys.size(-1)), keys.shape())})[1];
   });
-}
-
-std::pair<Tensor, Tensor> topk(const Operand& x, const Dim& k, const TopkOptions& options) {
-  const Tensors both = fused_many(Key("topk", options.axis, options.largest), x.where, {x, k}, [&](const Tensors& in) {
-    const int axis = checked_axis("topk", in[0], options.axis);
-    const Dim length = in[0].size(axis);
-    check(in[1] >= 0 && in[1] <= length, "topk got k = {} for an axis of size {}", {in[1], length});
-    const Tensor order = argsort(in[0], {.axis = axis, .descending = options.largest});
-    std::vector<Index> first_k(axis, Index(slice()));
-    first_k.emplace_back(slice(0, in[1]));
-    const Tensor best = order[Indices(first_k)];
-    return Tensors{take_along_axis(in[0], best, {.axis = axis}), best};
-  });
-  return {both[0], both[1]};
 }
 
 Tensor unique(const Operand& x) {

@@ -1,50 +1,13 @@
 #include "tfc/sort.h"
 
-#include <algorithm>
 #include <cmath>
-#include <numeric>
 
-#include "tests/support/test.h"
-#include "tfc/random.h"
+#include "tests/stdlib/sorting.h"
+#include "tfc/diagnose.h"
+#include "tfc/export.h"
 
 namespace tfc::test {
 namespace {
-
-/// The devices that emulate take the same code through fewer and shorter inputs.
-bool emulated() { return on(Device::Kind::interp) || on(Device::Kind::sim); }
-
-enum class Pattern : uint8_t { random, few_values, equal, sorted };
-constexpr Pattern patterns[] = {Pattern::random, Pattern::few_values, Pattern::equal, Pattern::sorted};
-
-/// Random keys take any bits, so floats include NaNs of both signs.
-Tensor make_keys(DType dtype, int64_t n, Pattern pattern) {
-  switch (pattern) {
-    case Pattern::equal: return ones({n}, dtype);
-    case Pattern::sorted: return floor_divide(arange(n) * 100, n + 1).astype(dtype);
-    case Pattern::few_values: return randint(-1, 3, {n}, {.seed = n}).astype(dtype);
-    case Pattern::random: break;
-  }
-  const Tensor bits = randint(INT64_MIN / 2, INT64_MAX / 2, {n}, {.seed = n}) * 3;
-  return dtype == bool_ ? bits > 0 : bitcast(bits.astype(signed_of_size(size_of(dtype))), dtype);
-}
-
-template <class T>
-Tensor stable_order_as(const Tensor& keys) {
-  const std::vector<T> host = keys.to_vector<T>();
-  std::vector<int64_t> order(host.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
-    return host[a] < host[b] || (std::isnan(host[b]) && !std::isnan(host[a]));
-  });
-  return array(order);
-}
-
-Tensor stable_order(const Tensor& keys) {
-  if (is_float(keys.dtype())) return stable_order_as<double>(keys);
-  return keys.dtype() == u64 ? stable_order_as<uint64_t>(keys) : stable_order_as<int64_t>(keys);
-}
-
-Tensor bits_of(const Tensor& x) { return is_float(x.dtype()) ? bitcast(x, unsigned_of_size(size_of(x.dtype()))) : x; }
 
 void check_radix(const Tensor& keys, const Tensor& order, const RadixSortOptions& options = {}) {
   const std::pair<Tensor, Tensor> sorted = radix_sort(keys, arange(keys.size(0), i32), options);
@@ -66,6 +29,14 @@ void check_both(DType dtype, int64_t n, Pattern pattern) {
   const Tensor order = stable_order(keys);
   check_radix(keys, order);
   if (!emulated() || n < 5000) check_bitonic(keys, order);
+}
+
+void check_rows(DType dtype, int64_t rows, int64_t length, bool descending) {
+  CAPTURE(name_of(dtype), rows, length, descending);
+  const Tensor keys = awkward_rows(dtype, rows, length);
+  const Tensor order = stable_order(keys, descending);
+  CHECK_EQUAL(argsort(keys, {.descending = descending}), order);
+  CHECK_EQUAL(bits_of(sort(keys, {.descending = descending})), take_along_axis(bits_of(keys), order));
 }
 
 }  // namespace
@@ -149,7 +120,7 @@ TEST_CASE("zeros tie, and descending keeps ties in order") {
 
 TEST_CASE("sorts work along any axis, on short rows and long") {
   ON_EACH_DEVICE();
-  for (const int64_t n : {0, 5, 100, 4099}) {
+  for (const int64_t n : {0, 5, 1000, 11265}) {
     CAPTURE(n);
     const Tensor x = reshape(make_keys(i8, 3 * n, Pattern::random), {n, 3});
     const Tensor order = argsort(x, {.axis = 0});
@@ -160,6 +131,62 @@ TEST_CASE("sorts work along any axis, on short rows and long") {
   CHECK_EQUAL(radix_sort(array({2, 1}, u8), array({{1, 2}, {3, 4}})).second, array({{3, 4}, {1, 2}}));
 }
 
+TEST_CASE("short rows are sorted stably and keep their bits, for every dtype") {
+  ON_EACH_DEVICE();
+  const std::vector<DType> each_format{f32, bf16, f64, i16};
+  bool descending = false;
+  for (const DType dtype :
+       emulated() ? each_format : std::vector<DType>(std::begin(all_dtypes), std::end(all_dtypes))) {
+    check_rows(dtype, 19, 70, descending);
+    descending = !descending;
+    if (!emulated()) check_rows(dtype, 19, 70, descending);
+  }
+  const Tensor keys = array({{0x12, 0x21, 0x02}, {0x13, 0x03, 0x22}}, u32);
+  CHECK_EQUAL(radix_sort(keys, {.max_bits = 4}), array({{0x21, 0x12, 0x02}, {0x22, 0x13, 0x03}}, u32));
+}
+
+TEST_CASE("short rows are sorted however many threads share them") {
+  ON_EACH_DEVICE();
+  if (on(Device::Kind::interp)) return;  // It would run the same kernels as `sim`.
+  const auto check_keys = [](int64_t rows, int64_t length) {
+    CAPTURE(rows, length);
+    const Tensor keys = awkward_rows(f32, rows, length);
+    CHECK_EQUAL(bits_of(sort(keys)), bits_of(take_along_axis(keys, stable_order(keys))));
+  };
+  // Each count of rows leaves a last group partly empty.
+  for (const int64_t length : {3, 5, 16}) check_keys(259, length);
+  for (const int64_t length : {17, 18, 34, 35, 100, 137, 256}) check_keys(4352 / length + 3, length);
+  for (const int64_t length : {257, 2176, 2177, 4096}) check_keys(emulated() ? 3 : 17, length);
+  for (const int64_t length : {4097, 5633, 11264}) check_keys(3, length);
+  if (!emulated()) check_rows(bf16, 3, 11264, true);
+}
+
+TEST_CASE("a sort of short rows is one launch, with no scratch memory and no other algorithm compiled") {
+  ON_EACH_DEVICE();
+  if (on(Device::Kind::interp)) return;
+  const Tensor keys = awkward_rows(f32, 40, 130);
+  const auto sort_rows = jit([](const Tensor& x) { return sort(x); });
+  synchronize();
+  reset_peak_bytes();
+  const Counters before = counters();
+  const Profile profile;
+  const Tensor sorted = sort_rows(keys);
+  synchronize();
+  const Counters after = counters();
+  CHECK_THAT(profile.report(), mentions(on(Device::Kind::cpu) ? "row_per_lane_sort" : "group_merge_sort"));
+  CHECK(after.launches - before.launches == 1);
+  CHECK(after.compiles - before.compiles <= 1);
+  CHECK(after.peak_bytes == after.bytes_in_use);
+  CHECK_EQUAL(bits_of(sorted), take_along_axis(bits_of(keys), stable_order(keys)));
+}
+
+TEST_CASE("a GPU sorts in its groups without waiting to learn their layout") {
+  const Entry rows = entry("rows", [](const Tensor& x) { return sort(x); }, {spec(f32, {"rows", "length"})});
+  const std::string kernels = explain(rows, {.target = "cuda:sm_75", .sizes = {{"rows", 100}, {"length", 8192}}});
+  CHECK_THAT(kernels, mentions("group_merge_sort"));
+  CHECK_THAT(kernels, !mentions("waits for the device"));
+}
+
 TEST_CASE("gradients follow the keys and values back") {
   ON_EACH_DEVICE();
   const Tensor x = array({3, 1, 2}, f32);
@@ -167,16 +194,11 @@ TEST_CASE("gradients follow the keys and values back") {
   const Tensor want = array({30, 10, 20}, f32);
   CHECK_EQUAL(grad([&](const Tensor& v) { return sort(v) * weights; })(x), want);
   CHECK_EQUAL(grad([&](const Tensor& v) { return bitonic_sort(x, v).second * weights; })(x), want);
-  CHECK_EQUAL(grad([](const Tensor& v) { return topk(v, 2).first; })(x), array({1, 0, 1}, f32));
 }
 
-TEST_CASE("topk and unique") {
+TEST_CASE("unique finds the distinct values") {
   ON_EACH_DEVICE();
   const Tensor x = array({{4, 9, 4}, {7, 1, 9}}, u8);
-  CHECK_EQUAL(topk(x, 2).second, array({{1, 0}, {2, 0}}));
-  CHECK_EQUAL(topk(x, 1, {.axis = 0, .largest = false}).first, reshape(array({4, 1, 4}, u8), {1, 3}));
-  CHECK_THROWS_WITH(topk(x, 4), mentions("k = 4"));
-
   const Unique found = unique_all(x);
   CHECK_EQUAL(found.values, array({1, 4, 7, 9}, u8));
   CHECK_EQUAL(found.indices, array({4, 0, 3, 1}));

@@ -22,7 +22,7 @@ struct TopkOptions {
   int axis = -1;
   bool largest = true;
 };
-/// The best `k` values, best first, and their positions.
+/// The best `k` values, best first, and their positions: the first `k` that the stable sort would give.
 std::pair<Tensor, Tensor> topk(const Operand& x, const Dim& k, const TopkOptions& options = {});
 
 /// The distinct values, ascending, with all NaNs as one. Their number is read from the device.
