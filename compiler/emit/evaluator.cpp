@@ -68,8 +68,16 @@ Buffer Evaluator::tensor(Value v) {
           !parameter || parameter->is_aligned};
 }
 
+/// Cells that a thread takes together share neighbours, though each knows them by a position of its own.
+Value Evaluator::from_tile(Value v, const HeldTile& tile, const Size& position) {
+  const Point place = find_in_tile(*this, tile, position);
+  const auto [entry, is_new] = tile_loads_.try_emplace({v, frame_of(v).instance, place.index, confining_mask()});
+  if (is_new || !b.is_open(b.graph()[entry->second].parent)) entry->second = load(tile.buffer, place.index, place.mask);
+  return entry->second;
+}
+
 Value Evaluator::loaded(Value v, const Size& position) {
-  if (const Value held = intercept ? (*intercept)(v, position) : no_value; held != no_value) return held;
+  if (const auto held = tiles_.find(v); held != tiles_.end()) return from_tile(v, held->second, position);
   // Along an axis of at most one element, the algebra finds that the index is 0. The load then leaves the loop over
   // that axis, and happens even if the loop has no round.
   Value exists = no_value;

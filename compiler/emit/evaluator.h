@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "compiler/cluster/context.h"
+#include "compiler/emit/held_tile.h"
 #include "compiler/emit/kernel_writer.h"
 #include "compiler/ir/affine_view.h"
 
@@ -57,8 +58,8 @@ class Evaluator : public KernelWriter {
 
   /// Changes which realised ops the kernel computes itself.
   void own(const Values& ops) { own_ = {ops.begin(), ops.end()}; }
-  /// May stand in for a load; no_value lets it happen.
-  std::optional<FunctionRef<Value(Value, const Size&)>> intercept;
+  /// From here on the value is read from this tile, and not from its buffer.
+  void hold(Value v, HeldTile tile) { tiles_.insert_or_assign(v, std::move(tile)); }
 
  private:
   struct Key {
@@ -86,6 +87,7 @@ class Evaluator : public KernelWriter {
   void hoisted(Value v, const Size& index, FunctionRef<void()> body);
   Value compute(Value v, const Size& position);
   Value loaded(Value v, const Size& position);
+  Value from_tile(Value v, const HeldTile& tile, const Size& position);
   Value operand(Value x, const Size& position) { return at(x, graph.rank(x) == 0 ? 0 : position); }
   Value elementwise(Value v, const Size& position);
   Value on_indices(const ir::Node& node, const Size& position);
@@ -121,7 +123,9 @@ class Evaluator : public KernelWriter {
   std::unordered_map<Value, Values> elements_;  ///< Of values in thread code that are held as scalars.
   std::unordered_map<Value, Size> indices_;     ///< Of those that count something.
   std::unordered_map<Value, Buffer> buffers_;
-  Size groups_ = 1;  ///< Of a user's kernel.
+  std::unordered_map<Value, HeldTile> tiles_;
+  std::unordered_map<Key, Value, KeyHash> tile_loads_;  ///< By the position in the tile.
+  Size groups_ = 1;                                     ///< Of a user's kernel.
 };
 
 }  // namespace tfc::compiler

@@ -76,10 +76,6 @@ class KernelWriter {
 
   Size group(const Size& count);
   Size thread();
-  /// An index unlike any other, for a kernel that is written only to see what it does.
-  Size any_index(const Size& extent) {
-    return index(argument({Binding::Kind::size, next_symbol_}, {fitting_type(extent)}), extent);
-  }
   /// For a value that is in [0, extent) in every thread.
   Size index(Value value, const Size& extent);
   /// For a size that is in [0, extent) in every thread that reaches the open region.
