@@ -115,7 +115,10 @@ Compiled compile(const Program& program, const Facts& facts, const Target& targe
   dump(compiled);
   if (verifies) {
     rt::verify(compiled.plan);
-    for (const ir::Kernel& kernel : compiled.kernels) ir::verify(kernel);
+    for (const ir::Kernel& kernel : compiled.kernels) {
+      ir::verify(kernel);
+      ir::check_group_memory(kernel, target.group_memory);
+    }
   }
   return compiled;
 }

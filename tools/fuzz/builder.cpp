@@ -96,6 +96,8 @@ std::optional<int> ProgramBuilder::find_operand(char dtype, char shape, const Fa
 }
 
 DType ProgramBuilder::new_dtype(char letter, DType first) {
+  // The first operand may have been cast to a float that this program never draws.
+  if (std::tolower(letter) == 's') return first;
   for (;;) {
     const DType real = differentiates(program_.use) ? f64 : any_float();
     const DType dtype = random_.percent(65) ? real : random_.percent(80) ? random_.pick(integers) : bool_;
