@@ -15,7 +15,9 @@
 #include "compiler/transform/expand.h"
 #include "compiler/transform/guard_reads.h"
 #include "compiler/transform/multiply_add.h"
+#include "compiler/transform/narrow_places.h"
 #include "compiler/transform/protect_variables.h"
+#include "compiler/transform/segments.h"
 #include "compiler/transform/simplify.h"
 #include "compiler/transform/sink_transposes.h"
 #include "runtime/counters.h"
@@ -46,8 +48,10 @@ Specialised prepare(const Program& program, const Facts& facts, const Target& ta
   return result;
 }
 
-Specialised with_final_graph(Specialised program) {
+Specialised with_final_graph(Specialised program, const Target& target) {
   ir::Graph& graph = program.graph;
+  if (ir::has_segments(graph)) graph = ir::simplify(ir::lower_segments(graph, target));
+  if (ir::has_places_to_narrow(graph)) graph = ir::narrow_places(graph);
   graph = ir::fuse_multiply_adds(graph);
   if (has_op(graph, {ir::Op::transpose})) graph = ir::simplify(ir::sink_transposes(graph));
   if (verifies) ir::verify(graph);
@@ -57,7 +61,7 @@ Specialised with_final_graph(Specialised program) {
 /// One form of a program, as far as its clusters.
 struct Fused {
   Fused(Specialised prepared, const Target& target, bool deterministic, const Preferences& preferences)
-      : program(with_final_graph(std::move(prepared))),
+      : program(with_final_graph(std::move(prepared), target)),
         context(program, target, place(program, target), deterministic),
         scheduler(context, preferences),
         block(fuse(context, scheduler)) {}

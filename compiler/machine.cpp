@@ -8,22 +8,27 @@ constexpr Machine h100{.processors = 132,
                        .resident_threads = 2048,
                        .resident_groups = 32,
                        .register_bytes = 256 << 10,
-                       .cache_bytes = 25e6,
+                       .cache_bytes = 38e6,
+                       .first_cache_bytes = 96 << 10,
                        .sector_bytes = 32,
                        .line_bytes = 128,
                        .memory_rate = 3.05e12,
+                       .run_rate = 250e9,
                        .flop_rate = 67e12,
-                       .atomic_rate = 60e9,
-                       .cache_rate = 45e9,
-                       .instruction_rate = 6e9,
-                       .transaction_rate = 1.7e9,
-                       .jump_rate = 2e9,
-                       .group_rate = 12e6,
+                       .atomic_rate = 55e9,
+                       .cache_rate = 100e9,
+                       .instruction_rate = 8.5e9,
+                       .transaction_rate = 3.5e9,
+                       .jump_rate = 1.7e9,
+                       .group_rate = 14e6,
                        .launch_seconds = 2.5e-6,
-                       .memory_seconds = 550e-9,
-                       .step_seconds = 25e-9,
-                       .instruction_seconds = 2.5e-9,
-                       .fetch_seconds = 1e-9};
+                       .memory_seconds = 330e-9,
+                       .step_seconds = 24e-9,
+                       .instruction_seconds = 2.8e-9,
+                       .fetch_seconds = 1e-9,
+                       .overlap = 2.7,
+                       .turn_share = 0.5,
+                       .tail_share = 0.07};
 
 /// What sets a generation's usual card apart, from its data sheet.
 struct Card {
@@ -49,37 +54,50 @@ Machine cpu_machine(int lanes, int registers) {
           .resident_groups = 1,
           .register_bytes = 4.0 * lanes * registers,
           .cache_bytes = cores * 1e6,
+          .first_cache_bytes = 32 << 10,
           .sector_bytes = 64,
           .line_bytes = 64,
-          .memory_rate = cores * 15e9,
+          .memory_rate = cores * 22e9,
+          .run_rate = cores * 1e9,
           .flop_rate = cores * 3e9 * 4 * lanes,
           .atomic_rate = 1e9,
-          .cache_rate = 50e9,
-          .instruction_rate = 6e9,
+          .cache_rate = 55e9,
+          .instruction_rate = 7e9,
           .transaction_rate = 4e9,
-          .jump_rate = 0.25e9,
-          .group_rate = 50e6,
+          .jump_rate = 0.4e9,
+          .group_rate = 400e6,
           .launch_seconds = 0.3e-6,
-          .memory_seconds = 0.5e-9,
-          .step_seconds = 1e-9,
-          .instruction_seconds = 0.3e-9,
-          .fetch_seconds = 0.2e-9};
+          .memory_seconds = 0.2e-9,
+          .step_seconds = 0.5e-9,
+          .instruction_seconds = 0.04e-9,
+          .fetch_seconds = 0.2e-9,
+          .overlap = 2.5,
+          .turn_share = 0,
+          .tail_share = 0};
 }
 
 Machine gpu_machine(int architecture, int processors) {
   const Card* card = cards;
   for (const Card& newer : cards)
     if (newer.architecture <= architecture) card = &newer;
-  // Within a generation, the memory and the cache grow with the number of processors.
-  const double scale = processors > 0 ? static_cast<double>(processors) / card->processors : 1;
-  Machine machine = h100;
-  machine.processors = processors > 0 ? processors : card->processors;
+  Machine machine = with_processors(h100, card->processors);
   machine.resident_threads = card->resident_threads;
   machine.resident_groups = card->resident_groups;
-  machine.cache_bytes = card->cache_bytes * scale;
-  machine.memory_rate = card->memory_rate * scale;
-  machine.flop_rate = card->flop_rate * scale;
-  machine.atomic_rate *= machine.processors / h100.processors;
+  machine.cache_bytes = card->cache_bytes;
+  machine.memory_rate = card->memory_rate;
+  machine.flop_rate = card->flop_rate;
+  // Within a generation, the memory and the cache grow with the number of processors.
+  return processors > 0 ? with_processors(machine, processors) : machine;
+}
+
+Machine with_processors(Machine machine, double processors) {
+  const double scale = processors / machine.processors;
+  machine.processors = processors;
+  machine.cache_bytes *= scale;
+  machine.memory_rate *= scale;
+  machine.run_rate *= scale;
+  machine.flop_rate *= scale;
+  machine.atomic_rate *= scale;
   return machine;
 }
 
@@ -87,6 +105,7 @@ std::span<const MachineFigure> fitted_figures() {
   static constexpr MachineFigure figures[] = {
       {"cache_bytes", &Machine::cache_bytes},
       {"memory_rate", &Machine::memory_rate},
+      {"run_rate", &Machine::run_rate},
       {"atomic_rate", &Machine::atomic_rate},
       {"cache_rate", &Machine::cache_rate},
       {"instruction_rate", &Machine::instruction_rate},
@@ -98,6 +117,9 @@ std::span<const MachineFigure> fitted_figures() {
       {"step_seconds", &Machine::step_seconds},
       {"instruction_seconds", &Machine::instruction_seconds},
       {"fetch_seconds", &Machine::fetch_seconds},
+      {"overlap", &Machine::overlap},
+      {"turn_share", &Machine::turn_share},
+      {"tail_share", &Machine::tail_share},
   };
   return figures;
 }

@@ -13,13 +13,15 @@ struct Machine {
   double processors;
   double resident_threads;  ///< That one processor holds at once.
   double resident_groups;
-  double register_bytes;  ///< Of one processor.
-  double cache_bytes;     ///< That the processors together can keep, to read again.
-  double sector_bytes;    ///< The least that the cache hands to a processor.
-  double line_bytes;      ///< The most that one transaction serves.
+  double register_bytes;     ///< Of one processor.
+  double cache_bytes;        ///< That the processors together can keep, to read again.
+  double first_cache_bytes;  ///< Of one processor, as far as one buffer can count on it.
+  double sector_bytes;       ///< The least that the cache hands to a processor.
+  double line_bytes;         ///< The most that one transaction serves.
 
   // Rates of the whole device.
   double memory_rate;  ///< Bytes.
+  double run_rate;     ///< Separate stretches of memory begun. Each costs about as much as a few more sectors.
   double flop_rate;    ///< Of f32, with a fused multiply-add as two.
   double atomic_rate;  ///< Sectors updated.
 
@@ -36,10 +38,17 @@ struct Machine {
   double step_seconds;         ///< A shuffle, or a trip through group memory.
   double instruction_seconds;  ///< An instruction that needs the one before it.
   double fetch_seconds;        ///< Reading one instruction of a kernel for the first time.
+
+  // How well work overlaps.
+  double overlap;     ///< The norm by which the resources' times add up: 1 is their sum, and infinity their maximum.
+  double turn_share;  ///< Of a subgroup's own work, what it cannot do while it waits.
+  double tail_share;  ///< Of the last wave of groups, how long some processors are idle at its end.
 };
 
 /// The same for all CPUs with one width of vectors, so that no result depends on the machine's cores.
 Machine cpu_machine(int lanes, int registers);
+/// With another number of processors, whose rates and caches add up.
+Machine with_processors(Machine machine, double processors);
 /// `architecture` is 90 for sm_90. With `processors` at 0, that of the usual card.
 Machine gpu_machine(int architecture, int processors = 0);
 

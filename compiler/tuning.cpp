@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cmath>
 
 #include "compiler/kernel_cache.h"
@@ -74,28 +75,32 @@ class Tuner {
     }
     // All at once, so that every core has something to compile.
     const auto loaded = load_kernels(kernels, device_);
+    std::vector<std::unique_ptr<rt::Executable>> executables;
     size_t next = 0;
     for (Compiled& plan : plans) {
-      const size_t count = plan.choices.size();
-      const rt::Executable executable(std::move(plan.plan), ir::part(loaded, next, count), rt::driver_for(device_));
-      next += count;
-      record(plan, executable);
+      const auto own = ir::part(loaded, next, plan.choices.size());
+      executables.push_back(std::make_unique<rt::Executable>(std::move(plan.plan), own, rt::driver_for(device_)));
+      next += own.size();
     }
+    // The heats take turns, so that a device which is warming up or is busy for a while favours none.
+    // Short kernels need more turns, since the time to launch one varies by as much as they take.
+    constexpr int fewest_turns = 4, most_turns = 32;
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(150);
+    for (int turn = 0; turn < most_turns && (turn < fewest_turns || std::chrono::steady_clock::now() < deadline);
+         ++turn)
+      for (size_t heat = 0; heat < heats; ++heat) time_heat(heat, plans[heat], *executables[heat]);
+    rt::driver_for(device_).synchronize();
   }
 
-  void record(const Compiled& plan, const rt::Executable& executable) {
-    constexpr int runs = 4;
-    std::map<std::string, double> best;
-    for (int run = 0; run < runs; ++run) {
-      const std::vector<double> by_kernel = executable.time_kernels(arguments_);
-      std::map<std::string, double> by_key;
-      for (size_t i = 0; i < by_kernel.size(); ++i)
-        if (plan.choices[i]) by_key[plan.choices[i]->key] += by_kernel[i];
-      for (const auto& [key, seconds] : by_key) best[key] = run == 0 ? seconds : std::min(best[key], seconds);
+  void time_heat(size_t heat, const Compiled& plan, const rt::Executable& executable) {
+    const std::vector<double> by_kernel = executable.time_kernels(arguments_);
+    std::map<std::string, double> by_key;
+    for (size_t i = 0; i < by_kernel.size(); ++i)
+      if (plan.choices[i]) by_key[plan.choices[i]->key] += by_kernel[i];
+    for (auto& [key, contest] : contests_) {
+      contest.seconds.resize(contest.entrants.size(), INFINITY);
+      if (heat < contest.seconds.size()) contest.seconds[heat] = std::min(contest.seconds[heat], by_key[key]);
     }
-    rt::driver_for(device_).synchronize();
-    for (auto& [key, contest] : contests_)
-      if (contest.seconds.size() < contest.entrants.size()) contest.seconds.push_back(best[key]);
   }
 
   Preferences winners() const {

@@ -15,12 +15,7 @@ namespace {
 /// A CPU's figures are for a nominal number of cores, so they are scaled to the threads that run kernels here.
 compiler::Machine machine_of(Device device) {
   const compiler::Target& target = compiler::target_for(device);
-  compiler::Machine machine = target.machine;
-  if (target.is_gpu) return machine;
-  const double scale = std::min(thread_count(), target.cores) / machine.processors;
-  machine.memory_rate *= scale;
-  machine.flop_rate *= scale;
-  return machine;
+  return target.is_gpu ? target.machine : with_processors(target.machine, std::min(thread_count(), target.cores));
 }
 
 /// The totals of one row.

@@ -25,6 +25,15 @@ void* acquire(size_t bytes) {
   return block;
 }
 
+/// One core draws only part of the memory's rate, so the pool's threads share a large copy.
+void in_pieces(size_t bytes, FunctionRef<void(size_t first, size_t count)> work) {
+  constexpr size_t piece = size_t{512} << 10;
+  if (bytes == 0) return;
+  if (bytes < 2 * piece) return work(0, bytes);
+  parallel_for(static_cast<int64_t>((bytes + piece - 1) / piece),
+               [&](int64_t first, int64_t end) { work(first * piece, std::min(end * piece, bytes) - first * piece); });
+}
+
 /// Memory of one thread that only grows, and starts as zeros.
 class ThreadMemory {
  public:
@@ -61,9 +70,13 @@ class CpuDriver final : public Driver {
   void upload(void* to, const void* from, size_t bytes) override { copy(to, from, bytes); }
   void download(void* to, const void* from, size_t bytes) override { copy(to, from, bytes); }
   void copy(void* to, const void* from, size_t bytes) override {
-    if (bytes > 0) std::memcpy(to, from, bytes);
+    in_pieces(bytes, [&](size_t first, size_t count) {
+      std::memcpy(static_cast<char*>(to) + first, static_cast<const char*>(from) + first, count);
+    });
   }
-  void zero(void* to, size_t bytes) override { std::memset(to, 0, bytes); }
+  void zero(void* to, size_t bytes) override {
+    in_pieces(bytes, [&](size_t first, size_t count) { std::memset(static_cast<char*>(to) + first, 0, count); });
+  }
 
   void launch(const LoadedKernel& loaded, int64_t groups, int64_t work, std::span<const uint64_t> arguments) override {
     const auto& kernel = static_cast<const CpuKernel&>(loaded);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/op_views.h"
 #include "compiler/transform/batch.h"
 #include "runtime/fail.h"
 
@@ -10,14 +11,14 @@ namespace {
 
 void pull_custom(Backward& pass, Value op) {
   const Node& node = pass.graph[op];
-  const Values inputs = head(node.args, node.ints[1]), results = pass.graph.results(op);
+  const Values inputs = CustomOp(node).inputs(), results = pass.graph.results(op);
   Values seeds;
   for (size_t i = 0; i < results.size(); ++i) {
     seeds.push_back(pass.cotangent_or_zeros(results[i]));
     // The function saw its inputs through stop_gradient, so this reaches only what it captured.
     pass.give(node.args[inputs.size() + i], seeds.back());
   }
-  const Rule rule = pass.graph.rules[node.ints[0]];
+  const Rule rule = CustomOp(node).rule(pass.graph);
   const Values gradients = rule(pass.b, inputs, results, seeds);
   for (size_t i = 0; i < inputs.size(); ++i) pass.give(inputs[i], gradients[i]);
 }
@@ -128,7 +129,7 @@ void Backward::apply_rule(Value op) {
     case Op::foreach: return through(op, [&] { return expand_foreach(b, node); });
     case Op::launch:
       fail("the kernel \"{}\" has no gradient; give it one with `custom_grad`, or use `stop_gradient`",
-           graph.texts[node.ints[2]]);
+           LaunchOp(node).name(graph));
     default: fail("{} has no gradient", info(node.op).name);
   }
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "compiler/autodiff/backward.h"
+#include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
 #include "runtime/fail.h"
 
@@ -69,7 +70,7 @@ class LoopGradient {
  private:
   bool changes(int carry) const { return body_.results[carry + 1] != body_.params[carry + 1]; }
   bool is_counted() const {
-    return pass_.graph.constant(node_.args[1]) == Bits{1} && pass_.graph.constant(body_.results[0]) == Bits{1};
+    return pass_.graph.constant(LoopOp(node_).go()) == Bits{1} && pass_.graph.constant(body_.results[0]) == Bits{1};
   }
   Values run_body(Value i, const Values& state) {
     return Rewriter(pass_.graph, b_).inline_region(body_, joined({i}, head(state, node_.results)));
@@ -81,7 +82,7 @@ class LoopGradient {
     const auto round = [&](Value i, const Values& state) {
       return joined(run_body(i, state), {b_.apply(Op::add, i, b_.integer(b_.dtype(i), 1))});
     };
-    return b_.loop(limit, node_.args[1], joined(initial_, {zero}), round).back();
+    return b_.loop(limit, LoopOp(node_).go(), joined(initial_, {zero}), round).back();
   }
 
   Size tape_length(Value rounds) {

@@ -1,6 +1,7 @@
 // The gradients of reductions and scans.
 
 #include "compiler/autodiff/backward.h"
+#include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/transform/batch.h"
 
@@ -24,16 +25,15 @@ Value delayed(Builder& b, Value x, Value first) {
 
 /// `x` within the reduction's range, and `otherwise` outside.
 Value within_range(Builder& b, const Node& reduce, Value x, Value otherwise) {
-  if (reduce.args.size() == 2 * static_cast<size_t>(reduce.results)) return x;
+  if (!FoldOp(reduce).is_ranged()) return x;
   const Value rows = reduce.args[0], k = b.iota(b.shape(rows), last_axis(b, rows));
-  const Value begin = along_rows(b, reduce.args[reduce.args.size() - 2], rows),
-              end = along_rows(b, reduce.args.back(), rows);
+  const Value begin = along_rows(b, FoldOp(reduce).begin(), rows), end = along_rows(b, FoldOp(reduce).end(), rows);
   return b.select(b.apply(Op::bit_and, b.apply(Op::le, begin, k), b.apply(Op::lt, k, end)), x, otherwise);
 }
 
 Values reduce_by_scan(Builder& b, const Node& reduce) {
-  const Values identities = part(reduce.args, reduce.results, reduce.results);
-  Node scan{.op = Op::scan, .ints = reduce.ints};
+  const Values identities = FoldOp(reduce).identities();
+  Node scan{.op = Op::scan, .ints = {static_cast<int64_t>(FoldOp(reduce).combiner())}};
   for (int i = 0; i < reduce.results; ++i)
     scan.args.push_back(with_first(b, within_range(b, reduce, reduce.args[i], identities[i]), identities[i]));
   const std::vector<Type> types = b.types(scan.args);
@@ -86,7 +86,7 @@ Values linear_recurrence(Builder& b, const Values& slopes, const Values& offsets
 void pull_reduce(Backward& pass, Value op) {
   Builder& b = pass.b;
   const Node& node = pass.graph[op];
-  const auto combiner = static_cast<Op>(node.ints[0]);
+  const auto combiner = FoldOp(node).combiner();
   if (combiner != Op::add && combiner != Op::min && combiner != Op::max)
     return pass.through(op, [&] { return reduce_by_scan(b, node); });
   const Value x = node.args[0], y = Graph::result(op, 0), zero = b.real(b.dtype(x), 0);
@@ -103,14 +103,14 @@ void pull_scan(Backward& pass, Value op) {
   Builder& b = pass.b;
   const Node& node = pass.graph[op];
   const Values results = pass.graph.results(op);
-  const auto combiner = static_cast<Op>(node.ints[0]);
+  const auto combiner = FoldOp(node).combiner();
   if (combiner == Op::add)
     return pass.give(node.args[0], reversed(b, b.scan(Op::add, reversed(b, pass.cotangent(results[0])))));
 
   Values before, floats;
   DType widest = f32;
   for (int i = 0; i < node.results; ++i) {
-    before.push_back(delayed(b, results[i], node.args[node.results + i]));
+    before.push_back(delayed(b, results[i], FoldOp(node).identity(i)));
     if (is_float(b.dtype(results[i]))) floats.push_back(i);
     if (b.dtype(results[i]) == f64) widest = f64;
   }
@@ -120,7 +120,7 @@ void pull_scan(Backward& pass, Value op) {
   if (node.regions.empty()) {
     steps = {b.apply(combiner, before[0], node.args[0])};
   } else {
-    for (Batched y : batch(b, pass.graph.region_of(op), shape, joined(before, head(node.args, node.results))))
+    for (Batched y : batch(b, pass.graph.region_of(op), shape, joined(before, FoldOp(node).inputs())))
       steps.push_back(spread(b, y, shape));
   }
 

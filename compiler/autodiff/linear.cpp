@@ -1,6 +1,7 @@
 // The transposes of views, gathers, scatters and contractions.
 
 #include "compiler/autodiff/backward.h"
+#include "compiler/ir/op_views.h"
 
 namespace tfc::autodiff {
 namespace {
@@ -19,23 +20,22 @@ void pull_view(Backward& pass, Value op) {
     case Op::reshape: return pass.give(x, b.reshape(seed, b.shape(x)));
     case Op::broadcast: return pass.give(x, b.sum_to(seed, b.shape(x)));
     case Op::transpose: {
-      std::vector<int64_t> inverse(node.ints.size());
-      for (size_t axis = 0; axis < inverse.size(); ++axis) inverse[node.ints[axis]] = static_cast<int64_t>(axis);
+      const std::vector<int64_t> inverse = inverse_order(node);
       return pass.give(x, b.transpose(seed, inverse));
     }
     case Op::slice: return pass.give(x, b.add({Op::pad, b.type(x), {seed, zero_like(b, x)}, node.ints, node.sizes}));
     case Op::pad: {
       pass.give(x, b.add({Op::slice, b.type(x), {seed}, node.ints, node.sizes}));
-      if (!pass.wants(node.args[1])) return;
+      if (!pass.wants(WindowOp(node).fill())) return;
       const Values flags{b.broadcast(b.truth(true), b.shape(x)), b.truth(false)};
       const Value inside = b.add({Op::pad, {bool_, node.type.shape}, flags, node.ints, node.sizes});
-      return pass.give(node.args[1], b.select(inside, zero_like(b, x), seed));
+      return pass.give(WindowOp(node).fill(), b.select(inside, zero_like(b, x), seed));
     }
     case Op::roll:
       return pass.give(
-          x, b.add({Op::roll, node.type, {seed}, node.ints, {mod(-node.sizes[0], node.type.shape[node.ints[0]])}}));
+          x, b.add({Op::roll, node.type, {seed}, node.ints, {mod(-node.sizes[0], node.type.shape[axis_of(node)])}}));
     default: {
-      const auto axis = static_cast<int>(node.ints[0]);
+      const int axis = axis_of(node);
       Size start = 0;
       for (Value part : node.args) {
         if (pass.wants(part)) pass.give(part, b.slice(seed, axis, start, b.shape(part)[axis]));
@@ -49,29 +49,30 @@ void pull_gather(Backward& pass, Value op) {
   Builder& b = pass.b;
   const Node& node = pass.graph[op];
   const Value x = node.args[0];
-  const auto own_bounds = static_cast<Bounds>(node.ints[0]);
+  const auto own_bounds = bounds_of(node);
   const DType wide = accumulator_of(b.dtype(x));
   // Adding into what x has received so far keeps a loop's round from costing all of x.
   const Value total =
       b.scatter(b.cast(pass.cotangent_or_zeros(x), wide), b.cast(pass.cotangent(op), wide), tail(node.args, 2),
-                node.args[1], Atomic::add, common_shape(pass.graph, tail(node.args, 1)).empty(),
-                own_bounds == Bounds::error ? Bounds::error_unless_zero : own_bounds, node.ints[1]);
+                IndexedOp(node).mask(), Atomic::add, IndexedOp(node).pick_shape(pass.graph).empty(),
+                own_bounds == Bounds::error ? Bounds::error_unless_zero : own_bounds, check_of(node));
   pass.replace(x, b.cast(total, b.dtype(x)));
 }
 
 void pull_scatter(Backward& pass, Value op) {
   Builder& b = pass.b;
   const Node& node = pass.graph[op];
-  const Value x = node.args[0], updates = node.args[1], mask = node.args[2], seed = pass.cotangent(op);
+  const ScatterOp scatter(node);
+  const Value x = scatter.table(), updates = scatter.updates(), mask = scatter.mask(), seed = pass.cotangent(op);
   const Values indices = tail(node.args, 3);
-  const bool unique = node.ints[3] != 0;
-  const Bounds bounds = static_cast<Bounds>(node.ints[0]) == Bounds::trusted ? Bounds::trusted : Bounds::drop;
+  const bool unique = ScatterOp(node).is_unique();
+  const Bounds bounds = bounds_of(node) == Bounds::trusted ? Bounds::trusted : Bounds::drop;
   const auto read = [&](Value from) { return b.gather(from, indices, mask, bounds); };
   const auto write = [&](Value to, Value values, Atomic how) {
     return b.scatter(to, values, indices, mask, how, unique, bounds);
   };
   const Value zero = zero_like(b, x);
-  switch (static_cast<Atomic>(node.ints[2])) {
+  switch (ScatterOp(node).how()) {
     case Atomic::add: pass.give(x, seed); return pass.give(updates, read(seed));
     case Atomic::exchange: {
       if (pass.wants(x)) pass.give(x, write(seed, b.full(b.type(updates), 0), Atomic::exchange));
@@ -94,8 +95,8 @@ void pull_scatter(Backward& pass, Value op) {
 void pull_contract(Backward& pass, Value op) {
   Builder& b = pass.b;
   const Node& node = pass.graph[op];
-  const Value left = node.args[0], right = node.args[1], seed = pass.cotangent(op);
-  const bool allow_tf32 = node.ints[0] != 0;
+  const Value left = ContractOp(node).left(), right = ContractOp(node).right(), seed = pass.cotangent(op);
+  const bool allow_tf32 = ContractOp(node).allows_tf32();
   if (pass.wants(left)) pass.give(left, b.contract(seed, swap_last_axes(b, right), allow_tf32));
   if (pass.wants(right)) pass.give(right, b.contract(swap_last_axes(b, left), seed, allow_tf32));
 }

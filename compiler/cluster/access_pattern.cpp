@@ -1,4 +1,5 @@
 #include "compiler/cluster/access_pattern.h"
+#include "compiler/ir/op_views.h"
 
 #include <fmt/core.h>
 
@@ -24,7 +25,7 @@ Sizes own_boundaries(const Graph& graph, const Cluster& cluster) {
       const Size inner = elements_after_axis(graph, cluster.op());
       return {inner, inner * cluster.columns};
     }
-    case Cluster::Kind::scatter: return {product(tail(main.type.shape, main.args.size() - 3))};
+    case Cluster::Kind::scatter: return {IndexedOp(main).block_size(graph)};
     case Cluster::Kind::contraction:
     case Cluster::Kind::library_product: return {main.type.shape.back()};
     default: return {};
@@ -61,6 +62,7 @@ AccessPattern::AccessPattern(const Context& context, const Cluster& cluster) : g
   } else {
     std::erase_if(accesses, is_own);
   }
+  join_neighbours();
   add_work(surveys);
 
   for (const Item& item : cluster.items) {
@@ -139,7 +141,8 @@ void AccessPattern::add_reads(const Survey& survey, Phases phase) {
                               .phases = phase,
                               .is_store = false,
                               .is_indirect = read.is_indirect,
-                              .is_dense = survey.is_at_own_position(read, graph_)};
+                              .is_dense = survey.is_at_own_position(read, graph_),
+                              .transpose = read.transpose};
     const auto end = accesses.begin() + earlier;
     const auto same = std::find_if(accesses.begin(), end, [&](const MemoryAccess& other) {
       return other.buffer == access.buffer && other.offset == access.offset && other.strides == access.strides;
@@ -149,6 +152,23 @@ void AccessPattern::add_reads(const Survey& survey, Phases phase) {
     } else {
       accesses.push_back(access);
       code_ += access_code;
+    }
+  }
+}
+
+/// Reads that fill the gaps between each other's elements are one wide read.
+void AccessPattern::join_neighbours() {
+  for (size_t i = 0; i < accesses.size(); ++i) {
+    while (accesses[i].width < accesses[i].strides[0] && accesses[i].strides[0] <= longest_short_axis) {
+      const MemoryAccess first = accesses[i];
+      const auto next =
+          std::find_if(accesses.begin() + static_cast<ptrdiff_t>(i), accesses.end(), [&](const MemoryAccess& other) {
+            return other.buffer == first.buffer && other.offset == first.offset + first.width &&
+                   other.strides == first.strides && other.phases == first.phases && !other.is_indirect;
+          });
+      if (next == accesses.end()) break;
+      accesses.erase(next);
+      accesses[i].width += 1;
     }
   }
 }
@@ -211,11 +231,13 @@ void AccessPattern::add_row_item(const Cluster& cluster, const Item& item) {
 
 /// Ranges are taken to share out what there is to read, so each row that starts elsewhere reads new elements.
 void AccessPattern::follow_ranges(const Size& start) {
-  constexpr double fewest = 16;
-  double largest = 1;
-  for (const MemoryAccess& access : accesses) largest = std::max(largest, access.buffer_bytes / access.element_bytes);
-  visited_columns = std::ceil(std::clamp(largest / rows, std::min(columns, fewest), columns));
   const auto moves = strides_of(start);
+  // Ranges that start close to each other, such as sliding windows, overlap.
+  const double fewest = std::ranges::max(moves) > longest_short_axis ? 1 : 16;
+  double largest = 1;
+  for (const MemoryAccess& access : accesses)
+    if (access.strides[0] != 0) largest = std::max(largest, access.buffer_bytes / access.element_bytes);
+  visited_columns = std::ceil(std::clamp(largest / rows, std::min(columns, fewest), columns));
   for (size_t k = 0; k < axes.size(); ++k) {
     if (moves[k] == 0) continue;
     for (MemoryAccess& access : accesses) access.strides[k] += access.strides[0] * visited_columns;
@@ -254,7 +276,7 @@ std::string AccessPattern::signature() const {
   std::ranges::sort(parts);
   for (const std::string& part : parts) text += part;
   for (const Arithmetic& work : arithmetic)
-    text += fmt::format(" w{}@{},{}", work.axes, work.phases, work.instructions);
+    text += fmt::format(" w{}@{},{:.0f}", work.axes, work.phases, work.instructions);
   return text;
 }
 

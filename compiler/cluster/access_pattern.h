@@ -36,8 +36,10 @@ struct MemoryAccess {
   double repeats;
   Phases phases;
   bool is_store;
-  bool is_indirect;  ///< Data decide its position.
-  bool is_dense;     ///< It is at the element's own position.
+  bool is_indirect;                    ///< Data decide its position.
+  bool is_dense;                       ///< It is at the element's own position.
+  ir::Value transpose = ir::no_value;  ///< See Survey::Read.
+  int width = 1;                       ///< How many neighbours it takes, such as a pixel's three colours.
 };
 
 /// Arithmetic that varies along the same axes. Elements that differ only along others share it.
@@ -78,6 +80,7 @@ class AccessPattern {
   int64_t evaluate(const ir::Size& size, int64_t index) const;
   void find_axes(const ir::Sizes& boundaries, const ir::Size& domain);
   void add_reads(const Survey& survey, Phases phase);
+  void join_neighbours();
   void add_work(const std::vector<std::pair<const Survey*, Phases>>& surveys);
   void add_store(ir::Value v, Phases phase, double elements);
   void add_row_item(const Cluster& cluster, const Item& item);

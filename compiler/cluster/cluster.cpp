@@ -1,4 +1,5 @@
 #include "compiler/cluster/cluster.h"
+#include "compiler/ir/op_views.h"
 
 #include <fmt/core.h>
 
@@ -28,9 +29,7 @@ int64_t Cluster::cost() const {
   return total;
 }
 
-size_t scanned_axis(const Graph& graph, Value scan) {
-  return graph[scan].ints.size() > 1 ? graph[scan].ints[1] : graph.rank(graph[scan].args[0]) - 1;
-}
+size_t scanned_axis(const Graph& graph, Value scan) { return FoldOp(graph[scan]).scanned_axis(graph); }
 
 Size elements_after_axis(const Graph& graph, Value scan) {
   return product(tail(graph.shape(graph[scan].args[0]), scanned_axis(graph, scan) + 1));
@@ -46,7 +45,7 @@ Values reductions_of(const Graph& graph, const Cluster& cluster, int phase, Item
 
 bool has_range(const Graph& graph, const Cluster& cluster) {
   const Values folds = reductions_of(graph, cluster);
-  return !folds.empty() && is_ranged(graph[folds[0]]);
+  return !folds.empty() && FoldOp(graph[folds[0]]).is_ranged();
 }
 
 Values values_of(const Graph& graph, Value op) {

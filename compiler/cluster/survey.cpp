@@ -5,12 +5,16 @@
 #include "compiler/cluster/survey.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_set>
 #include <utility>
 
 #include "compiler/cluster/integer_structure.h"
+#include "compiler/cluster/op_cost.h"
 #include "compiler/ir/affine_view.h"
 #include "compiler/ir/builder.h"
+#include "compiler/ir/op_views.h"
+#include "runtime/scoped_change.h"
 
 namespace tfc::compiler {
 namespace {
@@ -22,7 +26,7 @@ Size domain_of(const Graph& graph, Value op) {
   switch (node.op) {
     case Op::reduce:
     case Op::scan: return graph.type(node.args[0]).numel();
-    case Op::scatter: return graph.type(node.args[1]).numel();
+    case Op::scatter: return graph.type(ScatterOp(node).updates()).numel();
     case Op::check: return product(common_shape(graph, node.args));
     case Op::tabulate: return product(node.sizes);
     default: return node.type.numel();
@@ -73,7 +77,7 @@ class Surveyor {
     if (context_.placement.loaded[v] && graph_.producer(v) != own_) return add_read(v, position);
     if (is_elementwise(node.op) || node.op == Op::guard) {
       found_.can_fail |= node.op == Op::guard;
-      add_work(v, position, info(node.op).cost, flops_of(graph_, node));
+      add_work(v, position, instructions_of(graph_, node, context_.target), flops_of(graph_, node));
       for (Value x : node.args) visit(x, position);
       return;
     }
@@ -151,6 +155,45 @@ class Surveyor {
     return result;
   }
 
+  /// Where in its data a value is read from. What is computed from a broadcast stays the same along the new axes too.
+  Size position_in_data(Value v, const Size& position, int depth = 0) const {
+    constexpr int deepest = 6;
+    const Node& node = graph_[v];
+    if (node.type.rank() == 0 || std::ranges::count(node.type.shape, Size(0)) > 0) return 0;
+    if (context_.placement.loaded[v] || depth == deepest) return position;
+    if (node.op == Op::reshape) return position_in_data(node.args[0], position, depth);
+    if (is_affine_view(node.op))
+      return position_in_data(node.args[0], affine_view(graph_, v).coalesced()(position), depth + 1);
+    if (!is_elementwise(node.op)) return position;
+    Size common = 0;
+    for (Value x : node.args) {
+      const Size own = position_in_data(x, position, depth + 1);
+      if (common != 0 && own != 0 && own != common) return position;
+      if (own != 0) common = own;
+    }
+    return common;
+  }
+
+  /// The value of an `arange` from which an index is computed. Such an index, as in resampling, stays near it.
+  std::optional<Size> counter_behind(Value v, const Size& position) const {
+    constexpr size_t most_visited = 32;
+    std::vector<Element> pending{{v, position}};
+    for (size_t next = 0; next < std::min(pending.size(), most_visited); ++next) {
+      const auto [x, where] = pending[next];
+      const Node& node = graph_[x];
+      if (node.type.rank() == 0 || context_.placement.loaded[x] || std::ranges::count(node.type.shape, Size(0)) > 0)
+        continue;
+      if (node.op == Op::iota) return where;
+      if (is_affine_view(node.op)) pending.push_back({node.args[0], affine_view(graph_, x).coalesced()(where)});
+      // A product or a remainder may be a hash.
+      const bool scrambles =
+          is_integer(node.type.dtype) && (node.op == Op::mul || node.op == Op::mod || node.op == Op::bit_xor);
+      if (!is_elementwise(node.op) || scrambles) continue;
+      for (Value operand : node.op == Op::select ? tail(node.args, 1) : node.args) pending.push_back({operand, where});
+    }
+    return std::nullopt;
+  }
+
   Size integer_at(Value v, const Size& position, bool may_wrap = false) {
     const auto counter = [&](Value x) {
       const auto found = counters_.find(x);
@@ -161,8 +204,10 @@ class Surveyor {
       if (!is_new) return entry->second;
       visit(x, where);
       const bool is_per_cell = cell_ && is_in_thread(x);
-      const Size place = is_per_cell ? index() : stand_in(where).value;
-      return data_[{x, where}] = Size::symbol(new_symbol({place * jump, false, !context_.placement.on_host[x]}), range);
+      const std::optional<Size> near = is_per_cell ? std::nullopt : counter_behind(x, where);
+      const Size place = is_per_cell ? index() : stand_in(near ? *near : position_in_data(x, where)).value;
+      const StandIn meaning{near ? place : place * jump, false, !context_.placement.on_host[x]};
+      return data_[{x, where}] = Size::symbol(new_symbol(meaning), range);
     };
     return integer_structure(context_, v, position, {counter, datum}, may_wrap);
   }
@@ -189,15 +234,15 @@ class Surveyor {
   void add_read(Value v, const Size& position) {
     const StandIn place = stand_in(position);
     note_divisors(place.value);
-    found_.reads.push_back({v, place.value, place.is_exact, place.is_datum, repeats_});
+    found_.reads.push_back({v, place.value, place.is_exact, place.is_datum, repeats_, transpose_});
   }
 
-  void add_work(Value v, const Size& position, int64_t instructions, int64_t flops = 0) {
+  void add_work(Value v, const Size& position, double instructions, int64_t flops = 0) {
     if (instructions == 0) return;
     const bool is_in_thread_code = cell_ && is_in_thread(v);
-    found_.work.push_back({v, stand_in(is_in_thread_code ? *cell_ : position).value,
-                           repeats_ * static_cast<double>(instructions), static_cast<int64_t>(repeats_) * flops});
-    found_.instructions += instructions;
+    found_.work.push_back({v, stand_in(is_in_thread_code ? *cell_ : position).value, repeats_ * instructions,
+                           static_cast<int64_t>(repeats_) * flops});
+    found_.instructions += std::lround(instructions);
   }
 
   void in_loop(double rounds, FunctionRef<void()> body) {
@@ -219,21 +264,23 @@ class Surveyor {
     if (node.op == Op::reshape) return visit(node.args[0], position);
     if (is_affine_view(node.op)) {
       const bool may_transpose = node.op == Op::transpose || node.op == Op::strided;
-      if (may_transpose && position == index() && node.type.numel() == found_.domain && contiguous_axis(graph_, v) >= 0)
-        found_.transposes.push_back(v);
+      const bool transposes = may_transpose && transpose_ == no_value && position == index() &&
+                              node.type.numel() == found_.domain && contiguous_axis(graph_, v) >= 0;
+      if (transposes) found_.transposes.push_back(v);
+      const ScopedChange above(transpose_, transposes ? v : transpose_);
       return visit(node.args[0], affine_view(graph_, v).coalesced()(position));
     }
-    constexpr int64_t test_cost = 2;
+    constexpr double test_cost = 2;
     if (node.op == Op::pad) {
       add_work(v, position, test_cost);
-      visit(node.args[1], 0);
+      visit(WindowOp(node).fill(), 0);
       return visit(node.args[0], unpadded(node, position));
     }
-    const size_t axis = node.ints[0];
+    const size_t axis = axis_of(node);
     const AroundAxis around(position, node.type.shape, axis);
     note_divisors(stand_in(around.index).value);
     Size start = node.op == Op::roll ? node.sizes[0] : 0;
-    add_work(v, position, test_cost * std::ssize(node.args));
+    add_work(v, position, test_cost * static_cast<double>(node.args.size()));
     for (Value part : node.args) {
       const Size& extent = graph_.shape(part)[axis];
       const Size distance = around.index - start;
@@ -247,29 +294,30 @@ class Surveyor {
     const Sizes& own = graph_.shape(pad.args[0]);
     Sizes shape = pad.type.shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (pad.sizes[axis] == 0 && pad.ints[axis] == 1 && own[axis] == shape[axis]) continue;
+      if (WindowOp(pad).start(axis) == 0 && WindowOp(pad).step(axis) == 1 && own[axis] == shape[axis]) continue;
       const AroundAxis around(position, shape, axis);
       note_divisors(stand_in(around.index).value);
-      const int64_t step = std::abs(pad.ints[axis]);
-      const Size distance = (around.index - pad.sizes[axis]) * (pad.ints[axis] < 0 ? -1 : 1);
+      const int64_t step = std::abs(WindowOp(pad).step(axis));
+      const Size distance = (around.index - WindowOp(pad).start(axis)) * (WindowOp(pad).step(axis) < 0 ? -1 : 1);
       position = around.with(within(floor_div(distance, step), own[axis], step == 1), own[axis]);
       shape[axis] = own[axis];
     }
     return position;
   }
 
-  /// The block of the op's first operand that the indices from `first_index` on lead to.
-  Size locate(Value op, size_t first_index, const Size& pick) {
-    const Node& node = graph_[op];
-    const auto bounds = static_cast<Bounds>(node.ints[0]);
+  /// The block of a gather's or scatter's table that one pick leads to.
+  Size locate(Value op, const Size& pick) {
+    const IndexedOp indexed(graph_[op]);
+    const Bounds bounds = indexed.bounds();
+    const Values indices = indexed.indices();
     Size block = 0;
-    for (size_t axis = 0; first_index + axis < node.args.size(); ++axis) {
-      const Size& extent = graph_.shape(node.args[0])[axis];
-      Size given = integer_at(node.args[first_index + axis], pick, bounds == Bounds::trusted);
+    for (size_t axis = 0; axis < indices.size(); ++axis) {
+      const Size& extent = graph_.shape(indexed.table())[axis];
+      Size given = integer_at(indices[axis], pick, bounds == Bounds::trusted);
       if (bounds != Bounds::trusted && proves_at_most(given, -1)) given = given + extent;
       const bool is_tested = bounds != Bounds::trusted && !proves_within(given, extent);
       found_.can_fail |= is_tested && (bounds == Bounds::error || bounds == Bounds::error_unless_zero);
-      constexpr int64_t test_cost = 6, address_cost = 2;
+      constexpr double test_cost = 12, address_cost = 3;
       add_work(op, pick, is_tested ? test_cost : address_cost);
       block = rejoin(block * extent + within(given, extent));
     }
@@ -277,31 +325,31 @@ class Surveyor {
   }
 
   void visit_gather(Value v, const Size& position) {
-    const Node& node = graph_[v];
-    const Size size = product(tail(graph_.shape(node.args[0]), node.args.size() - 2));
-    const Sizes parts = unflatten(position, Sizes{product(common_shape(graph_, tail(node.args, 1))), size});
-    visit(node.args[1], parts[0]);
-    visit(node.args[0], rejoin(locate(v, 2, parts[0]) * size + parts[1]));
+    const IndexedOp gather(graph_[v]);
+    const Size size = gather.block_size(graph_);
+    const Sizes parts = unflatten(position, Sizes{product(gather.pick_shape(graph_)), size});
+    visit(gather.mask(), parts[0]);
+    visit(gather.table(), rejoin(locate(v, parts[0]) * size + parts[1]));
   }
 
   void visit_own_scatter(const Size& position) {
-    const Node& node = graph_[own_];
-    const Size size = product(tail(node.type.shape, node.args.size() - 3)), pick = floor_div(position, size);
-    visit(node.args[1], position);
-    visit(node.args[2], pick);
-    add_read(own_, locate(own_, 3, pick) * size + mod(position, size));
+    const ScatterOp scatter(graph_[own_]);
+    const Size size = scatter.block_size(graph_), pick = floor_div(position, size);
+    visit(scatter.updates(), position);
+    visit(scatter.mask(), pick);
+    add_read(own_, locate(own_, pick) * size + mod(position, size));
   }
 
   /// In thread code, each element tries every pick.
   void visit_inner_scatter(Value v, const Size& position) {
-    const Node& node = graph_[v];
-    const Size picks = product(common_shape(graph_, tail(node.args, 2)));
-    visit(node.args[0], position);
+    const ScatterOp scatter(graph_[v]);
+    const Size picks = product(scatter.pick_shape(graph_));
+    visit(scatter.table(), position);
     in_loop(static_cast<double>(graph_.typical(picks)), [&] {
       const Size pick = any_index(picks);
-      visit(node.args[1], any_index(graph_.type(node.args[1]).numel()));
-      visit(node.args[2], pick);
-      locate(v, 3, pick);
+      visit(scatter.updates(), any_index(graph_.type(scatter.updates()).numel()));
+      visit(scatter.mask(), pick);
+      locate(v, pick);
     });
   }
 
@@ -328,7 +376,7 @@ class Surveyor {
       if (const StandIn place = stand_in(row); place.is_exact) found_.nested.emplace_back(op, place.value);
       found_.nested_axis = length;
       visit_term(any_index(length));
-    } else if (length.is_constant() && length.constant() <= longest_unrolled && !is_ranged(node)) {
+    } else if (length.is_constant() && length.constant() <= longest_unrolled && !FoldOp(node).is_ranged()) {
       for (int64_t k = 0; k < length.constant(); ++k) visit_term(k);
     } else {
       in_loop(typical_rounds, [&] { visit_term(any_index(length)); });
@@ -338,8 +386,8 @@ class Surveyor {
   void visit_own_fold(const Size& position) {
     const Node& node = graph_[own_];
     const Size row = floor_div(position, graph_.shape(node.args[0]).back());
-    if (node.op == Op::reduce && is_ranged(node))
-      found_.range_start = stand_in(integer_at(node.args[node.args.size() - 2], row)).value;
+    if (node.op == Op::reduce && FoldOp(node).is_ranged())
+      found_.range_start = stand_in(integer_at(FoldOp(node).begin(), row)).value;
     visit_bounds(node, row);
     found_.combiner_cost = visit_term_of(own_, position);
   }
@@ -350,19 +398,36 @@ class Surveyor {
   }
 
   /// Gives the combiner's cost.
-  int64_t visit_term_of(Value fold, const Size& term) {
+  double visit_term_of(Value fold, const Size& term) {
     const Node& node = graph_[fold];
-    for (Value x : head(node.args, node.results)) visit(x, term);
-    int64_t cost = node.regions.empty() ? 1 : 0;
-    int64_t flops = node.regions.empty() && is_float(graph_.dtype(node.args[0]));
+    for (Value x : FoldOp(node).inputs()) visit(x, term);
+    if (node.regions.empty()) {
+      add_work(fold, term, 1, is_float(graph_.dtype(FoldOp(node).input())));
+      return 1;
+    }
+    for (Value x : graph_.captures(fold)) visit(x, any_index(graph_.type(x).numel()));
+
+    // Rows share the steps that follow from inputs which they share, as all features do an online softmax's exp.
+    std::unordered_map<Value, Size> positions;
+    const Values& params = graph_.region_of(fold).params;
+    for (int i = 0; i < std::ssize(params); ++i)
+      positions[params[i]] = position_in_data(FoldOp(node).input(i % node.results), term);
+    double total = 0;
     graph_.for_each_inner(fold, [&](Value inner) {
-      cost += info(graph_[inner].op).cost;
-      flops += is_elementwise(graph_[inner].op) ? flops_of(graph_, graph_[inner]) : 0;
+      const Node& step = graph_[inner];
+      if (step.op == Op::param) return;
+      Size position = 0;
+      for (Value x : step.args)
+        if (const auto found = positions.find(x); found != positions.end() && found->second != 0)
+          position = position == 0 || position == found->second ? found->second : term;
+      positions[inner] = position;
+      const bool is_arithmetic = is_elementwise(step.op);
+      const double cost = is_arithmetic ? instructions_of(graph_, step, context_.target) : info(step.op).cost;
+      add_work(inner, position, cost, is_arithmetic ? flops_of(graph_, step) : 0);
+      total += cost;
       found_.can_fail |= graph_.can_fail(inner);
     });
-    for (Value x : graph_.captures(fold)) visit(x, any_index(graph_.type(x).numel()));
-    add_work(fold, term, cost, flops);
-    return cost;
+    return total;
   }
 
   // Thread code.
@@ -425,7 +490,8 @@ class Surveyor {
   std::unordered_set<Element, ElementHash> visited_;
   std::unordered_map<Element, Size, ElementHash> data_;
   std::unordered_map<Value, Size> counters_;
-  std::optional<Size> cell_;  ///< Of the tabulate whose body is being visited.
+  std::optional<Size> cell_;    ///< Of the tabulate whose body is being visited.
+  Value transpose_ = no_value;  ///< Of `transposes`, the one whose operand is being visited.
   double repeats_ = 1;
 };
 

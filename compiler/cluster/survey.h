@@ -19,6 +19,7 @@ struct Survey {
     bool is_exact;       ///< False if the position also depends on data, on a mask or on a loop's round.
     bool is_indirect;    ///< Whether it waits for another read.
     double repeats = 1;  ///< For each element, with a guess for the rounds of loops.
+    ir::Value transpose = ir::no_value;  ///< The one of `transposes` through which it is read, if any.
   };
   struct Work {
     ir::Value value;
@@ -39,7 +40,7 @@ struct Survey {
   std::optional<ir::Size> nested_axis{};  ///< Their length.
   int64_t cost = 0;                       ///< All instructions as they run, those of loads and indices too.
   int64_t instructions = 0;               ///< As they stand in the code.
-  int64_t combiner_cost = 0;              ///< Of a reduction or scan.
+  double combiner_cost = 0;               ///< Of a reduction or scan.
   bool can_fail = false;
   bool needs_health = false;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/cluster/integer_structure.h"
+#include "compiler/ir/op_views.h"
 #include "runtime/fail.h"
 
 namespace tfc::compiler {
@@ -192,25 +193,25 @@ void Evaluator::check(Value op, const Point& at) {
                                 : b.integer(i64, 0);
   };
   const Value first = shown(1);
-  fail(fails, b.integer(i32, node.ints[0]), first, shown(2));
+  fail(fails, b.integer(i32, check_of(node)), first, shown(2));
 }
 
 Values Evaluator::identities(Value fold) {
   Values values;
-  for (Value x : part(graph[fold].args, graph[fold].results, graph[fold].results)) values.push_back(at(x, 0));
+  for (Value x : FoldOp(graph[fold]).identities()) values.push_back(at(x, 0));
   return values;
 }
 
 Values Evaluator::inputs(Value fold, const Size& position) {
   Values values;
-  for (Value x : head(graph[fold].args, graph[fold].results)) values.push_back(at(x, position));
+  for (Value x : FoldOp(graph[fold]).inputs()) values.push_back(at(x, position));
   return values;
 }
 
 Values Evaluator::combine(Value fold, const Values& earlier, const Values& later) {
   const Node& node = graph[fold];
   if (node.regions.empty()) {
-    const auto op = static_cast<Op>(node.ints[0]);
+    const auto op = FoldOp(node).combiner();
     const DType dtype = b.dtype(earlier[0]);
     // Adding to a float 0 is not free: it turns -0 into 0.
     if (op != Op::add && b.graph().constant(earlier[0]) == identity_of(op, dtype)) return later;
@@ -228,15 +229,15 @@ Values Evaluator::combine(Value fold, const Values& earlier, const Values& later
 std::pair<Size, Size> Evaluator::range(Value reduce, const Size& row) {
   const Node& node = graph[reduce];
   const Size length = graph.shape(node.args[0]).back();
-  if (!is_ranged(node)) return {0, length};
+  if (!FoldOp(node).is_ranged()) return {0, length};
   const Confinement confinement(*this, row);
   const auto bound = [&](Value x) {
     Size size = integer_at(x, row);
     if (!proves_within(size, length + 1)) hoisted(reduce, row, [&] { size = trusted(size, length + 1).index; });
     return size;
   };
-  Size begin = bound(node.args[node.args.size() - 2]);
-  return {std::move(begin), bound(node.args.back())};
+  Size begin = bound(FoldOp(node).begin());
+  return {std::move(begin), bound(FoldOp(node).end())};
 }
 
 }  // namespace tfc::compiler

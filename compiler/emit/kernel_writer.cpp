@@ -6,6 +6,7 @@
 #include <bit>
 #include <numeric>
 
+#include "compiler/emit/hoist_loads.h"
 #include "compiler/emit/peephole.h"
 #include "compiler/transform/simplify.h"
 #include "runtime/driver.h"
@@ -24,6 +25,7 @@ KernelWriter::KernelWriter(const Graph& source, const Target& machine, int group
 
 Launch KernelWriter::finish(const Size& groups, std::string schedule) {
   kernel().body = simplify(kernel().body);
+  if (target.is_gpu) hoist_loads(kernel().body);
   kernel().body = peephole(kernel(), target);
   launch_.groups = groups;
   launch_.schedule = std::move(schedule);

@@ -96,6 +96,8 @@ class KernelWriter {
   Point trusted(const Size& index, const Size& extent, Value mask = ir::no_value) {
     return carrying_mask(index, narrowed(index, extent, mask, false));
   }
+  /// The same point, but nothing is loaded or checked for it where its mask is false, nor outside the open region.
+  Point confined(const Point& point);
   /// Counts a negative index from the end.
   Size wrapped(const Size& index, const Size& extent);
   /// `body` takes the round and the carries, and gives the next carries.

@@ -22,6 +22,10 @@ Point KernelWriter::carrying_mask(const Size& index, const Point& point) {
   return {point.index + new_mask_symbol(point.mask), point.mask};
 }
 
+Point KernelWriter::confined(const Point& point) {
+  return {point.index + new_mask_symbol(both(point.mask, no_value)), point.mask};
+}
+
 bool KernelWriter::has_mask_symbol(const Size& size) const {
   return has_mask_symbols_ && size.any_symbol([&](int id) { return is_index(id) && symbols_.at(id).is_mask; });
 }

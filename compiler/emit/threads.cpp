@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "compiler/emit/evaluator.h"
+#include "compiler/ir/op_views.h"
 #include "compiler/transform/expand.h"
 #include "runtime/fail.h"
 
@@ -187,13 +188,13 @@ void Evaluator::run_loop(Value v) {
   const Node& node = graph[v];
   const Region& body = graph.region_of(v);
   const Size limit = integer_at(node.args[0], 0);
-  const Value go = at(node.args[1], 0);
+  const Value go = at(LoopOp(node).go(), 0);
   const auto round = [&](Value i, const Values& carries) {
     count_with(body.params[0], index(i, limit));
     bind_elements(tail(body.params, 1), carries);
     return concatenated_lists(run(body, {}));
   };
-  const int unroll = node.ints.empty() ? 0 : static_cast<int>(node.ints[0]);
+  const int unroll = LoopOp(node).unroll();
   const Values initial = flat_elements(tail(node.args, 2));
   bind_elements(graph.results(v), b.loop(number(limit), go, initial, round, unroll));
 }
@@ -211,12 +212,12 @@ void Evaluator::run_access(Value v) {
   }
   const Buffer buffer = found->second;
   if (node.op == Op::read) {
-    elements_[v] = {load(buffer, place.index, place.mask, static_cast<Order>(node.ints[2]))};
+    elements_[v] = {load(buffer, place.index, place.mask, BufferOp(node).order())};
   } else if (node.op == Op::write) {
-    store(buffer, place, at(node.args[1], 0), static_cast<Order>(node.ints[2]));
+    store(buffer, place, at(BufferOp(node).value(), 0), BufferOp(node).order());
   } else {
-    const Value value = at(node.args[1], 0);
-    elements_[v] = {atomic(buffer, place, static_cast<Atomic>(node.ints[2]), value, at(node.args[2], 0))};
+    const Value value = at(BufferOp(node).value(), 0);
+    elements_[v] = {atomic(buffer, place, BufferOp(node).how(), value, at(BufferOp(node).expected(), 0))};
   }
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "compiler/emit/evaluator.h"
+#include "compiler/ir/op_views.h"
 #include "runtime/fail.h"
 
 namespace tfc::compiler {
@@ -18,8 +19,8 @@ Size Evaluator::through_view(Value view, const Size& position) {
 
 Value Evaluator::rolled(Value v, const Size& position) {
   const Node& node = graph[v];
-  const AroundAxis around(position, node.type.shape, node.ints[0]);
-  const Size& extent = node.type.shape[node.ints[0]];
+  const AroundAxis around(position, node.type.shape, axis_of(node));
+  const Size& extent = node.type.shape[axis_of(node)];
   Size index;
   hoisted(v, around.index, [&] { index = trusted(wrapped(around.index - node.sizes[0], extent), extent).index; });
   return at(node.args[0], around.with(index, extent));
@@ -32,29 +33,29 @@ Value Evaluator::padded(Value v, const Size& position) {
   Size source = position;
   Value inside = b.truth(true);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (node.sizes[axis] == 0 && node.ints[axis] == 1 && own[axis] == shape[axis]) continue;
+    if (WindowOp(node).start(axis) == 0 && WindowOp(node).step(axis) == 1 && own[axis] == shape[axis]) continue;
     const AroundAxis around(source, shape, axis);
-    const int64_t step = std::abs(node.ints[axis]);
-    const Size distance = (around.index - node.sizes[axis]) * (node.ints[axis] < 0 ? -1 : 1);
+    const int64_t step = std::abs(WindowOp(node).step(axis));
+    const Size distance = (around.index - WindowOp(node).start(axis)) * (WindowOp(node).step(axis) < 0 ? -1 : 1);
     Point point{0, no_value};
     hoisted(v, distance,
             [&] { point = narrowed(floor_div(distance, step), own[axis], equal(mod(distance, step), 0), true); });
     inside = both(inside, point.mask);
-    if (b.graph().constant(inside) == Bits{0}) return at(node.args[1], 0);
+    if (b.graph().constant(inside) == Bits{0}) return at(WindowOp(node).fill(), 0);
     source = around.with(point.index, own[axis]);
     shape[axis] = own[axis];
   }
   const Value value = at(node.args[0], source);
-  return masked(inside, value, at(node.args[1], 0));
+  return masked(inside, value, at(WindowOp(node).fill(), 0));
 }
 
 Value Evaluator::concatenated(Value v, const Size& position) {
   const Node& node = graph[v];
-  const AroundAxis around(position, node.type.shape, node.ints[0]);
+  const AroundAxis around(position, node.type.shape, axis_of(node));
   Value value = no_value;
   Size start = 0;
   for (Value part : node.args) {
-    const Size& extent = graph.shape(part)[node.ints[0]];
+    const Size& extent = graph.shape(part)[axis_of(node)];
     Point point{0, no_value};
     hoisted(v, around.index, [&] { point = narrowed(around.index - start, extent, no_value, true); });
     start = start + extent;
@@ -67,7 +68,7 @@ Value Evaluator::concatenated(Value v, const Size& position) {
 
 Point Evaluator::locate(Value op, size_t first_index, const Size& pick, Value mask, Value excused) {
   const Node& node = graph[op];
-  const auto bounds = static_cast<Bounds>(node.ints[0]);
+  const auto bounds = bounds_of(node);
   const CallSite site(node.where, CallSite::Override{});
   Point block{0, both(mask, mask_of(pick))};
   for (size_t axis = 0; first_index + axis < node.args.size(); ++axis) {
@@ -77,7 +78,7 @@ Point Evaluator::locate(Value op, size_t first_index, const Size& pick, Value ma
     const Point point = narrowed(is_tested ? wrapped(given, extent) : given, extent, block.mask, is_tested);
     if (point.mask != block.mask && (bounds == Bounds::error || bounds == Bounds::error_unless_zero)) {
       const Value fails = both(block.mask, b.apply(Op::bit_not, point.mask));
-      fail(excused == no_value ? fails : both(fails, b.apply(Op::bit_not, excused)), b.integer(i32, node.ints[1]),
+      fail(excused == no_value ? fails : both(fails, b.apply(Op::bit_not, excused)), b.integer(i32, check_of(node)),
            number(given), number(extent));
     }
     block = {rejoin(block.index * extent + point.index), point.mask};
@@ -96,7 +97,7 @@ Point Evaluator::block(Value op, const Size& pick, Value excused) {
 
 Size Evaluator::block_size(Value op) const {
   const Node& node = graph[op];
-  return product(tail(graph.shape(node.args[0]), node.args.size() - (node.op == Op::gather ? 2 : 3)));
+  return IndexedOp(node).block_size(graph);
 }
 
 Value Evaluator::gathered(Value v, const Size& position) {
@@ -112,11 +113,11 @@ Value Evaluator::gathered(Value v, const Size& position) {
 /// Only a thread's own small tensors get here, so trying every pick is cheap.
 Value Evaluator::scattered(Value v, const Size& position) {
   const Node& node = graph[v];
-  const auto how = static_cast<Atomic>(node.ints[2]);
+  const auto how = ScatterOp(node).how();
   const Size size = block_size(v), picks = product(common_shape(graph, tail(node.args, 2)));
   const auto apply = [&](const Size& pick, const Values& held) {
-    const Value update = at(node.args[1], pick * size + mod(position, size));
-    const bool excuses_zeros = static_cast<Bounds>(node.ints[0]) == Bounds::error_unless_zero;
+    const Value update = at(ScatterOp(node).updates(), pick * size + mod(position, size));
+    const bool excuses_zeros = bounds_of(node) == Bounds::error_unless_zero;
     const Point found =
         block(v, pick,
               excuses_zeros ? lower_elementwise(b, Op::eq, bool_, {update, b.constant(node.type.dtype, 0)}) : no_value);

@@ -4,6 +4,7 @@
 
 #include "compiler/fusion/placement.h"
 #include "compiler/ir/affine_view.h"
+#include "compiler/ir/op_views.h"
 
 namespace tfc::compiler {
 namespace {
@@ -59,7 +60,7 @@ Demand with_lanes(const Graph& graph, Value user, size_t which, const Demand& of
   if (of_user.spanned == no_value || shape.empty()) return unknown;
   if (axis < 0 || is_elementwise(node.op)) return along(of_user.spanned, axis);
   switch (node.op) {
-    case Op::transpose: return along(of_user.spanned, static_cast<int>(node.ints[axis]));
+    case Op::transpose: return along(of_user.spanned, static_cast<int>(axis_order(node)[axis]));
     case Op::reshape: {
       const std::optional<int> before = axis_before_reshape(shape, node.type.shape, axis);
       return before ? along(of_user.spanned, *before) : unknown;
@@ -73,7 +74,7 @@ Demand with_lanes(const Graph& graph, Value user, size_t which, const Demand& of
 }
 
 bool can_nest(const Graph& graph, Value reduce, const Demand& demand) {
-  return demand.spanned != no_value && demand.lane_axis < 0 && !is_ranged(graph[reduce]) &&
+  return demand.spanned != no_value && demand.lane_axis < 0 && !FoldOp(graph[reduce]).is_ranged() &&
          graph[demand.spanned].parent == graph[reduce].parent &&
          graph.shape(graph[reduce].args[0]).back() == spanned_length(graph, demand.spanned);
 }
@@ -81,8 +82,8 @@ bool can_nest(const Graph& graph, Value reduce, const Demand& demand) {
 /// Ranges whose starts are read from data are taken to be segments, which do not overlap.
 double visited_share(const Graph& graph, Value reduce) {
   const Node& node = graph[reduce];
-  if (!is_ranged(node)) return 1;
-  const Value starts = view_chain(graph, node.args[node.args.size() - 2]).source;
+  if (!FoldOp(node).is_ranged()) return 1;
+  const Value starts = view_chain(graph, FoldOp(node).begin()).source;
   if (!comes_from_data(graph, starts)) return 1;
   return 1 / static_cast<double>(std::max<int64_t>(graph.typical(graph.type(starts).numel()), 1));
 }

@@ -6,14 +6,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <unordered_set>
 #include <utility>
 
-#include <cmath>
 #include "compiler/fusion/joining.h"
 #include "compiler/fusion/placement.h"
 #include "compiler/ir/affine_view.h"
+#include "compiler/ir/op_views.h"
 
 namespace tfc::compiler {
 namespace {
@@ -166,9 +167,11 @@ class Fuser {
 
   Cluster user_kernel(Value v) {
     const Node& node = graph_[v];
-    Cluster cluster{
-        .kind = Kind::launch, .items = {{v}}, .can_fail = graph_.can_fail(v), .needs_health = node.ints.size() > 3};
-    for (Value x : tail(node.args, 1)) cluster.overwrites.push_back(storage_of(graph_, x));
+    Cluster cluster{.kind = Kind::launch,
+                    .items = {{v}},
+                    .can_fail = graph_.can_fail(v),
+                    .needs_health = LaunchOp(node).needs_health()};
+    for (Value x : LaunchOp(node).written()) cluster.overwrites.push_back(storage_of(graph_, x));
     // What it captures only to write is not read from the old buffer.
     const Values& written = graph_.region_of(v).results;
     std::unordered_set<Value> read;
@@ -177,7 +180,7 @@ class Fuser {
     });
     Values operands = inlined_operands(v, node.args.size());
     std::erase_if(operands, [&](Value x) { return !read.contains(x) && !defines_size(x); });
-    collect(cluster, joined(operands, {node.args[0]}));
+    collect(cluster, joined(operands, {LaunchOp(node).groups()}));
     return cluster;
   }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "compiler/fusion/placement.h"
+#include "compiler/ir/op_views.h"
 
 namespace tfc::compiler {
 namespace {
@@ -73,7 +74,7 @@ class HostValues {
     const Region& body = graph_.region_of(v);
     on_host[body.params[0]] = true;
     for (int i = 0; i < node.results; ++i)
-      on_host[body.params[i + 1]] = on_host[node.args[i + 2]] && (!seen_[v] || on_host[body.params[i + 1]]);
+      on_host[body.params[i + 1]] = on_host[LoopOp(node).initial(i)] && (!seen_[v] || on_host[body.params[i + 1]]);
     seen_[v] = true;
     for (bool changed = true; changed;) {
       visit(body);

@@ -1,4 +1,5 @@
 #include "compiler/fusion/joining.h"
+#include "compiler/ir/op_views.h"
 
 #include <algorithm>
 #include <utility>
@@ -20,8 +21,6 @@ bool is_too_large(const Cluster& cluster, const Cluster& single) {
          cluster.reads.size() + cluster.items.size() + single.reads.size() > most_buffers;
 }
 
-Values range_of(const Node& reduce) { return tail(reduce.args, size_t{2} * reduce.results); }
-
 /// The reduction that decides which elements of a row the cluster visits.
 const Node* reduction_in(const Graph& graph, const Cluster& cluster) {
   const auto found = std::ranges::find_if(
@@ -37,19 +36,19 @@ std::optional<Level> level_in(const Graph& graph, const Cluster& cluster, const 
     const Node& node = graph[single.op()];
     const bool has_rows =
         cluster.kind == Kind::reduction && cluster.rows == single.rows && cluster.columns == single.columns;
-    const bool fits =
-        main ? has_rows && range_of(*main) == range_of(node)
-             : (has_rows || (cluster.kind == Kind::pointwise && cluster.columns == domain)) && !is_ranged(node);
+    const bool fits = main ? has_rows && FoldOp(*main).range() == FoldOp(node).range()
+                           : (has_rows || (cluster.kind == Kind::pointwise && cluster.columns == domain)) &&
+                                 !FoldOp(node).is_ranged();
     return fits ? std::optional(Level::element) : std::nullopt;
   }
   if (main && domain == cluster.rows) return Level::row;
-  const bool has_elements = !main || !is_ranged(*main);
+  const bool has_elements = !main || !FoldOp(*main).is_ranged();
   return has_elements && domain == cluster.rows * cluster.columns ? std::optional(Level::element) : std::nullopt;
 }
 
 /// Whether it is a reduction down the columns of the cluster's elements.
 bool runs_down(const Graph& graph, const Cluster& cluster, const Cluster& single) {
-  if (single.kind != Kind::reduction || is_ranged(graph[single.op()]) || cluster.nested_axis() ||
+  if (single.kind != Kind::reduction || FoldOp(graph[single.op()]).is_ranged() || cluster.nested_axis() ||
       single.nested_axis() || single.columns.range().max <= 1 || single.rows.range().max <= 1)
     return false;
   if (cluster.kind == Kind::pointwise) return cluster.columns == single.rows * single.columns;

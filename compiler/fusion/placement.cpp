@@ -8,6 +8,7 @@
 
 #include "compiler/fusion/demand.h"
 #include "compiler/ir/affine_view.h"
+#include "compiler/ir/op_views.h"
 
 namespace tfc::compiler {
 namespace {
@@ -20,7 +21,8 @@ struct Prices {
     const Machine& machine = target.machine;
     const double instruction_rate = machine.processors * machine.instruction_rate * target.subgroup_size;
     // A kernel that waits for memory does half as much arithmetic meanwhile for next to nothing.
-    byte = instruction_rate / machine.memory_rate / 2;
+    // A CPU also reads each line that it is about to write.
+    byte = instruction_rate / machine.memory_rate / 2 * (target.is_gpu ? 1 : 1.5);
     launch = instruction_rate * machine.launch_seconds / (target.is_gpu ? 4 : 16);
     hidden_compute = 2.5 * byte;
     scalar_reuse = target.is_gpu ? 8 : 1024;
@@ -110,10 +112,10 @@ class Placer {
             pin_unless_on_host(graph_.region_of(v, side).results[i], Graph::result(v, i));
         return;
       case Op::loop:
-        for (Value control : {node.args[0], node.args[1], graph_.region_of(v).results[0]})
+        for (Value control : {LoopOp(node).limit(), LoopOp(node).go(), graph_.region_of(v).results[0]})
           pin_unless_on_host(control, control);
         for (int i = 0; i < node.results; ++i)
-          for (Value carry : {node.args[i + 2], graph_.region_of(v).results[i + 1]})
+          for (Value carry : {LoopOp(node).initial(i), graph_.region_of(v).results[i + 1]})
             pin_unless_on_host(carry, Graph::result(v, i));
         return;
       case Op::read_size: return pin_unless_on_host(node.args[0], node.args[0]);
@@ -171,8 +173,7 @@ class Placer {
                         !demands_[v].empty() && can_nest(graph_, v, demands_[v][0]);
     if (!can_be_inlined(v) && !result_.nested[v]) result_.realised[v] = true;
     // A kernel that updates a variable must not be the one to find a failure.
-    const bool can_fail =
-        node.op == Op::guard || (node.op == Op::gather && static_cast<Bounds>(node.ints[0]) == Bounds::error);
+    const bool can_fail = node.op == Op::guard || (node.op == Op::gather && bounds_of(node) == Bounds::error);
     if (feeds_update_[v] && can_fail) realise(v, "it can fail, and a variable's update depends on it");
     const bool is_passed_through =
         (only_moves(node.op) && !result_.reasons.contains(v)) || is_free(node.op) || result_.on_host[v];
@@ -200,7 +201,7 @@ class Placer {
     const Node& node = graph_[v];
     const auto is_healthy = [&](Value x) { return graph_[x].op == Op::healthy; };
     if (node.op != Op::scatter) return node.op == Op::select && is_healthy(node.args[0]);
-    const Value mask = node.args[2];
+    const Value mask = ScatterOp(node).mask();
     return is_healthy(mask) || std::ranges::any_of(graph_[mask].args, is_healthy);
   }
 
@@ -224,7 +225,7 @@ class Placer {
     const uint64_t here = hash_combine(v, which);
     const bool is_fold = node.op == Op::reduce || node.op == Op::scan;
     const double asked = is_fold || node.op == Op::check ? elements(node.args[0])
-                         : node.op == Op::scatter        ? elements(node.args[1])
+                         : node.op == Op::scatter        ? elements(ScatterOp(node).updates())
                                                          : elements(v);
     if (graph_.rank(x) == 0 && asked > 1) return moved(std::max(1.0, asked / prices_.scalar_reuse), 0);
     switch (node.op) {
@@ -237,8 +238,8 @@ class Placer {
       case Op::roll: return moved(asked / elements(x), here);
       // Each part of a stack is asked for the same element.
       case Op::concat:
-        if (graph_.shape(x)[node.ints[0]] == 1 && elements(v) <= longest_short_axis * elements(x) &&
-            node.ints[0] + 1 == node.type.rank())
+        if (graph_.shape(x)[axis_of(node)] == 1 && elements(v) <= longest_short_axis * elements(x) &&
+            axis_of(node) + 1 == node.type.rank())
           return moved(1, v);
         [[fallthrough]];
       // Threads outside a part compute it too, under a mask.
@@ -249,7 +250,7 @@ class Placer {
         return moved(asked > 2 * elements(x) ? asked / elements(x) : std::min(asked / elements(x), 1.0),
                      which == 0 || node.op != Op::gather ? here : v);
       // Without atomics, few threads share the work.
-      case Op::scatter: return moved((target_.is_gpu || node.ints[3] ? 1 : 2) * asked / elements(x), 0);
+      case Op::scatter: return moved((target_.is_gpu || ScatterOp(node).is_unique() ? 1 : 2) * asked / elements(x), 0);
       case Op::contract: {
         const Size other = which == 0 ? node.type.shape.back() : node.type.shape[node.type.rank() - 2];
         return moved(std::max(1.0, static_cast<double>(graph_.typical(other)) / prices_.tile), here);

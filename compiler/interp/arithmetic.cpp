@@ -1,6 +1,7 @@
 // Sums of floats are kept in a wider type and rounded once, so that they can judge any order of adding.
 
 #include "compiler/interp/ops.h"
+#include "compiler/ir/op_views.h"
 #include "runtime/interrupt.h"
 
 namespace tfc::interp {
@@ -12,7 +13,7 @@ using ir::Op;
 class Accumulator {
  public:
   Accumulator(const Call& call, Combiner region)
-      : call_(call), region_(region), op_(static_cast<Op>(call.node.ints[0])), count_(call.node.results) {}
+      : call_(call), region_(region), op_(ir::FoldOp(call.node).combiner()), count_(call.node.results) {}
 
   void restart() {
     totals_ = ir::part(call_.args, count_, count_);

@@ -1,6 +1,7 @@
 // The ops that can fail on their data.
 
 #include "compiler/interp/ops.h"
+#include "compiler/ir/op_views.h"
 #include "runtime/executable.h"
 #include "runtime/fail.h"
 
@@ -21,7 +22,7 @@ class Picks {
 
   /// Where the block starts, or nothing if it is dropped.
   std::optional<int64_t> start(int64_t pick, bool is_all_zero = false) const {
-    const auto bounds = static_cast<Bounds>(call_.node.ints[0]);
+    const auto bounds = ir::bounds_of(call_.node);
     int64_t position = 0;
     for (size_t axis = 0; first_index_ + axis < call_.args.size(); ++axis) {
       const Tensor& indices = call_.args[first_index_ + axis];
@@ -31,7 +32,7 @@ class Picks {
       if (index < 0 || index >= size) {
         if (bounds == Bounds::drop || (bounds == Bounds::error_unless_zero && is_all_zero)) return std::nullopt;
         if (bounds == Bounds::trusted) fail("index {} was trusted, but is out of range for size {}", given, size);
-        rt::raise(call_.checks[call_.node.ints[1]], {{given, size}});
+        rt::raise(call_.checks[ir::check_of(call_.node)], {{given, size}});
       }
       position = position * size + index;
     }
@@ -60,7 +61,7 @@ Tensor gather(const Call& call) {
 Tensor scatter(const Call& call) {
   const Tensor &updates = call.args[1], &mask = call.args[2];
   const DType dtype = updates.dtype();
-  const auto how = static_cast<ir::Atomic>(call.node.ints[2]);
+  const auto how = ir::ScatterOp(call.node).how();
   const Picks picks(call, 3);
   Tensor result = call.args[0].copy(call.shape);
   for (int64_t pick = 0, count = call.common_numel(2); pick < count; ++pick) {
@@ -83,6 +84,17 @@ Tensor read(const Call& call) {
   return call.new_result(position ? call.args[0][*position] : 0);
 }
 
+Tensor segment_ids(const Call& call) {
+  const Tensor& offsets = call.args[0];
+  Tensor result = call.new_result();
+  int64_t passed = 0;
+  for (int64_t i = 0; i < result.numel(); ++i) {
+    while (passed < offsets.numel() && offsets.integer(passed) <= i) ++passed;
+    result.set(i, passed - 1);
+  }
+  return result;
+}
+
 Tensor guard(const Call& call) {
   Tensor result = call.new_result();
   for (int64_t i = 0; i < result.numel(); ++i) {
@@ -99,7 +111,7 @@ void check(const Call& call) {
     std::vector<int64_t> values;
     for (const Tensor& value : ir::tail(call.args, 1))
       values.push_back(static_cast<int64_t>(convert(value.dtype(), i64, value[i])));
-    rt::raise(call.checks[call.node.ints[0]], values);
+    rt::raise(call.checks[ir::check_of(call.node)], values);
   }
 }
 

@@ -3,6 +3,7 @@
 #include "compiler/interp/interp.h"
 
 #include "compiler/interp/ops.h"
+#include "compiler/ir/op_views.h"
 #include "runtime/fail.h"
 #include "runtime/interrupt.h"
 
@@ -86,6 +87,7 @@ class Interpreter {
       }
       case Op::gather: return gather(call);
       case Op::scatter: return scatter(call);
+      case Op::segment_ids: return segment_ids(call);
       case Op::contract: return contract(call);
       case Op::ref: return call.args[0];
       case Op::read: return read(call);
@@ -102,7 +104,7 @@ class Interpreter {
       case Op::foreach: return run_foreach(v, call);
       case Op::reduce:
       case Op::scan: return accumulate(call, [&](const Tensors& both) { return run(graph_.region_of(v), both); });
-      case Op::custom: return ir::tail(call.args, call.node.ints[1]);
+      case Op::custom: return ir::tail(call.args, ir::CustomOp(call.node).input_count());
       case Op::read_size: symbol(call.node.sizes[0]) = call.args[0].integer(); return {};
       case Op::check: check(call); return {};
       case Op::read_ahead: return {};
@@ -150,7 +152,7 @@ class Interpreter {
   }
 
   Tensors run_foreach(Value v, const Call& call) {
-    const int64_t members = call.node.ints[0];
+    const int64_t members = ir::ForeachOp(call.node).members();
     Tensors results = new_results(v);
     for (int64_t member = 0; member < members; ++member) {
       Tensors params;

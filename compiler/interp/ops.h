@@ -26,6 +26,7 @@ Tensor view(const Call& call);
 // indexing.cpp
 Tensor gather(const Call& call);
 Tensor scatter(const Call& call);
+Tensor segment_ids(const Call& call);
 Tensor read(const Call& call);
 Tensor guard(const Call& call);
 void check(const Call& call);

@@ -1,4 +1,5 @@
 #include "compiler/ir/affine_view.h"
+#include "compiler/ir/op_views.h"
 
 #include <algorithm>
 
@@ -28,10 +29,10 @@ AffineView moved(const Node& node, const AffineView& inner) {
   AffineView view{node.type.shape, Sizes(node.type.rank(), 0), inner.offset};
   for (size_t axis = 0; axis < inner.shape.size(); ++axis) {
     if (node.op == Op::transpose) {
-      view.strides[axis] = inner.strides[node.ints[axis]];
+      view.strides[axis] = inner.strides[axis_order(node)[axis]];
     } else if (node.op == Op::slice) {
-      view.strides[axis] = inner.strides[axis] * node.ints[axis];
-      view.offset = view.offset + inner.strides[axis] * node.sizes[axis];
+      view.strides[axis] = inner.strides[axis] * WindowOp(node).step(axis);
+      view.offset = view.offset + inner.strides[axis] * WindowOp(node).start(axis);
     } else if (inner.shape[axis] != 1) {
       view.strides[axis] = inner.strides[axis];
     }

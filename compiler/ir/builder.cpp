@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/ir/op_views.h"
 #include "runtime/fail.h"
 
 namespace tfc::ir {
@@ -73,8 +74,7 @@ Value Builder::append(Node&& node, const std::vector<Type>& results) {
 RegionId Builder::home_of(const Node& node) const {
   if (open_.size() == 1 || has_trait(node.op, OpInfo::pinned) || !node.regions.empty()) return current();
   // A read or write that can fail must not run where the loop around it has no round.
-  if ((node.op == Op::gather || node.op == Op::scatter) && static_cast<Bounds>(node.ints[0]) != Bounds::drop)
-    return current();
+  if ((node.op == Op::gather || node.op == Op::scatter) && bounds_of(node) != Bounds::drop) return current();
   if (node.op == Op::constant) return open_[0];
 
   const auto defines_part = [&](RegionId region) {

@@ -1,5 +1,6 @@
 // A graph for Graphviz: a box for each op, and a frame around each region.
 
+#include "compiler/ir/op_views.h"
 #include "compiler/ir/text.h"
 #include "runtime/fail.h"
 
@@ -13,7 +14,7 @@ std::string label_of(const Graph& graph, Value v) {
   if (node.op == Op::constant) label = element_to_string(node.type.dtype, node.ints[0]);
   if (node.op == Op::size) label = to_string(node.sizes[0]);
   if ((node.op == Op::reduce || node.op == Op::scan) && node.regions.empty())
-    label.append(" ") += info(static_cast<Op>(node.ints[0])).name;
+    label.append(" ") += info(FoldOp(node).combiner()).name;
   for (Value value : graph.outputs(v)) label += "\\n" + to_string(graph.type(value));
   if (node.where) label += fmt::format("\\nline {}", node.where.line);
   return label;

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "compiler/ir/kernel.h"
+#include "compiler/ir/op_views.h"
 
 namespace tfc::ir {
 
@@ -123,7 +124,7 @@ bool Graph::can_fail(Value v) const {
       case Op::read:
       case Op::write:
       case Op::update: {
-        const auto bounds = static_cast<Bounds>(node.ints[0]);
+        const auto bounds = bounds_of(node);
         found |= bounds == Bounds::error || bounds == Bounds::error_unless_zero;
         break;
       }

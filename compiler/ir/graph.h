@@ -41,7 +41,7 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
-/// ops.def says what each op's operands and attributes mean.
+/// ops.def says what each op's operands and attributes mean, and op_views.h gives them names.
 struct Node {
   Op op;
   Type type{};
@@ -56,9 +56,6 @@ struct Node {
   /// Shared by all copies of one node, such as those by which a gradient runs a loop's body again. -1 if unknown.
   int origin = -1;
 };
-
-/// Whether a `reduce` has a begin and an end for each row.
-inline bool is_ranged(const Node& reduce) { return std::ssize(reduce.args) > int64_t{2} * reduce.results; }
 
 struct Region {
   enum class Kind : uint8_t {

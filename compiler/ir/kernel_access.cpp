@@ -20,6 +20,18 @@ Access::Access(const Graph& graph, Value v) {
   if (node.op == Op::atomic) atomic = static_cast<Atomic>(attribute(3));
 }
 
+bool loads_from_memory(const Graph& graph, Value v) {
+  if (graph[v].op != Op::load && graph[v].op != Op::load_wide) return false;
+  const Op buffer = graph[Access(graph, v).buffer].op;
+  return buffer != Op::group_buffer && buffer != Op::local_buffer;
+}
+
+bool has_slow_path(Op op) {
+  constexpr Op with_branches[] = {Op::div, Op::sqrt, Op::sin,   Op::cos,  Op::tan,
+                                  Op::pow, Op::fmod, Op::atan2, Op::hypot};
+  return std::ranges::count(with_branches, op) > 0;
+}
+
 std::vector<bool> written_buffers(const Kernel& kernel) {
   const Graph& graph = kernel.body;
   std::vector<bool> written(graph.size());

@@ -19,6 +19,11 @@ struct Access {
   Atomic atomic = Atomic::exchange;
 };
 
+/// Whether it is a load of one or several elements from the device's memory, and not from a group's or a thread's.
+bool loads_from_memory(const Graph& graph, Value v);
+/// Whether a GPU's code for the op has a branch for rare operands.
+bool has_slow_path(Op op);
+
 /// For each value, whether it is a buffer that the kernel may write.
 std::vector<bool> written_buffers(const Kernel& kernel);
 

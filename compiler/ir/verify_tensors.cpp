@@ -181,6 +181,9 @@ void check_tensor_op(const NodeChecker& c) {
       c.require(is_integer(c.operand(0).dtype) && c.operand(0).rank() == 0, "an integer scalar");
       return c.require(node.sizes.size() == 1 && node.sizes[0].as_symbol(), "a symbol");
     case Op::iota: return c.require(node.type.rank() == 1, "one axis");
+    case Op::segment_ids:
+      c.require(c.operand(0).rank() == 1 && c.operand(0).dtype == i64, "a vector of i64");
+      return c.require(node.type.rank() == 1 && node.type.dtype == i64, "a vector of i64 as its result");
     case Op::gather:
     case Op::scatter: return check_gather_or_scatter(c);
     case Op::reduce:

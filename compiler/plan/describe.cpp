@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include <set>
+#include "compiler/ir/op_views.h"
 #include "compiler/ir/text.h"
 #include "compiler/plan/lower.h"
 
@@ -14,7 +15,7 @@ using namespace ir;
 rt::KernelInfo describe(const Context& context, const Cluster& cluster, const Launch& launch) {
   const Graph& graph = context.graph;
   const Node& main = graph[cluster.op()];
-  rt::KernelInfo info{.name = cluster.kind == Cluster::Kind::launch ? graph.texts[main.ints[2]] : "",
+  rt::KernelInfo info{.name = cluster.kind == Cluster::Kind::launch ? LaunchOp(main).name(graph) : "",
                       .parameters = static_cast<int>(launch.arguments.size()),
                       .can_fail = std::ranges::count(launch.kernel.body.nodes, Op::fail, &Node::op) > 0,
                       .schedule = launch.schedule};
@@ -83,7 +84,7 @@ Size instructions(const Context& context, const Cluster& cluster) {
   if (main.op == Op::contract) return cluster.columns * graph.shape(main.args[0]).back() * 2;
   if (main.op == Op::launch || main.op == Op::foreach) return 0;
   // Ranges are taken to share the elements out between them.
-  if (main.op == Op::reduce && is_ranged(main)) return (cluster.rows + cluster.columns) * cluster.cost();
+  if (main.op == Op::reduce && FoldOp(main).is_ranged()) return (cluster.rows + cluster.columns) * cluster.cost();
   return cluster.rows * cluster.columns * cluster.cost();
 }
 

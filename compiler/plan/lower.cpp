@@ -5,6 +5,7 @@
 
 #include "compiler/fusion/placement.h"
 #include "compiler/ir/affine_view.h"
+#include "compiler/ir/op_views.h"
 #include "compiler/plan/plan_writer.h"
 #include "compiler/schedule/families.h"
 #include "compiler/schedule/stencil.h"
@@ -249,10 +250,10 @@ class Lowering {
     const size_t batch = node.type.shape.size() - 2;
     allocate(v);
     const Term done = w_.new_register();
-    std::vector<Term> terms =
-        joined({done, slot(v), Term::number(static_cast<int64_t>(node.type.dtype)), Term::number(node.ints[0])},
-               sizes({product(head(node.type.shape, batch)), node.type.shape[batch], node.type.shape.back(),
-                      graph_.shape(node.args[0]).back()}));
+    std::vector<Term> terms = joined({done, slot(v), Term::number(static_cast<int64_t>(node.type.dtype)),
+                                      Term::number(ContractOp(node).allows_tf32())},
+                                     sizes({product(head(node.type.shape, batch)), node.type.shape[batch],
+                                            node.type.shape.back(), graph_.shape(node.args[0]).back()}));
     for (Value x : node.args) {
       const Value source = library_operand(graph_, x);
       const AffineView view =
@@ -275,7 +276,7 @@ class Lowering {
       registers_[v] = w_.apply(node.op, node.type.dtype, operands);
       return;
     }
-    operands.insert(operands.begin() + 1, Term::number(node.ints[0]));
+    operands.insert(operands.begin() + 1, Term::number(check_of(node)));
     w_.step(StepKind::check, std::move(operands));
   }
 
@@ -328,7 +329,7 @@ class Lowering {
     };
     const std::vector<Term> carries = places_for(graph_.results(v));
     move(carries, tail(node.args, 2));
-    decide(node.args[1], Term::number(0));
+    decide(LoopOp(node).go(), Term::number(0));
 
     std::unordered_set<Value> captured;
     for (const Cluster& inner : cluster.blocks[0])
@@ -359,7 +360,7 @@ class Lowering {
                 w_.step(StepKind::set, {round, next_round()});
                 decide_many();
               })});
-      decide(node.args[1], round);
+      decide(LoopOp(node).go(), round);
     }
     w_.add({StepKind::repeat, {again}, w_.block([&] {
               take_carries();

@@ -1,4 +1,5 @@
 #include "compiler/schedule/column_totals.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -136,8 +137,8 @@ Launch ColumnTotals::finish(const Cluster& cluster) const {
   const Values own =
       sweep(e, {groups, 0, groups, rank, layout.threads_per_column, 1, layout.unroll}, folds.identities(), step);
   folds.provide(column.index, combine_apart(e, own, side_by_side, leads, folds));
-  for (int phase = 0; phase < cluster.phases(); ++phase)
-    emit_items(e, cluster, {{column.index, e.both(column.mask, leads)}}, Item::Level::column, phase);
+  const Point finished = e.confined({column.index, e.both(column.mask, leads)});
+  for (int phase = 0; phase < cluster.phases(); ++phase) emit_items(e, cluster, {finished}, Item::Level::column, phase);
   Launch launch = e.finish(tiles, "column totals");
   launch.bytes = 0;
   for (Value v : results) launch.bytes = *launch.bytes + (groups + 1) * columns * size_of(e.graph.dtype(v));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/op_views.h"
 #include "runtime/driver.h"
 
 namespace tfc::compiler {
@@ -10,7 +11,7 @@ using namespace ir;
 
 bool Folds::has_float_sum() const {
   return std::ranges::any_of(folds_, [&](Value fold) {
-    const auto op = static_cast<Op>(e_.graph[fold].ints[0]);
+    const auto op = FoldOp(e_.graph[fold]).combiner();
     return is_float(e_.graph.dtype(Graph::result(fold, 0))) && (op == Op::add || op == Op::param);
   });
 }

@@ -20,6 +20,7 @@ constexpr std::pair<const char*, double Usage::*> usage_fields[] = {
     {"working_set", &Usage::working_set},
     {"bytes", &Usage::bytes},
     {"reread_bytes", &Usage::reread_bytes},
+    {"runs", &Usage::runs},
     {"atomics", &Usage::atomics},
     {"code", &Usage::code},
     {"last_waits", &Usage::last_waits},
@@ -30,10 +31,11 @@ constexpr std::pair<const char*, double Usage::*> usage_fields[] = {
     {"jumps", &Usage::jumps},
     {"waits", &Usage::waits},
     {"steps", &Usage::steps},
+    {"barriers", &Usage::barriers},
 };
 
 /// A GPU's thread needs these for addresses, masks and counters, and can have no more than the second in all.
-constexpr double fixed_registers = 20, most_registers = 255;
+constexpr double fixed_registers = 26, most_registers = 255;
 
 double subgroups_of(const Usage& usage, const Target& target) {
   return std::ceil(usage.threads / target.subgroup_size);
@@ -56,41 +58,60 @@ double spill_factor(const Usage& usage, const Target& target) {
   return 1 + spilled * (target.is_gpu ? 16 : 1);
 }
 
+/// How many of a processor's subgroups can work while one waits. Those of a group that meets at a barrier in each
+/// round, or that has only one round, count as one.
+double independent_subgroups(const Usage& usage, const Target& target, double groups_at_once) {
+  const double in_step = std::min((usage.barriers + 1) / std::max(usage.waits, 1.0), 1.0);
+  return groups_at_once * (in_step + (1 - in_step) * subgroups_of(usage, target));
+}
+
+/// The bytes that come from memory, with those that the cache cannot keep between two passes.
+double memory_bytes(const Usage& usage, const Machine& machine, double resident) {
+  const double working_set = std::min(usage.groups, resident * machine.processors) * usage.working_set;
+  const double missed = std::clamp(working_set / machine.cache_bytes - 0.5, 0.0, 1.0);
+  return usage.bytes + missed * usage.reread_bytes;
+}
+
 Estimate estimate_launch(const Usage& usage, const Target& target) {
   const Machine& machine = target.machine;
   const double resident = resident_groups(usage, target);
   // The processor with the most groups ends last.
-  const double groups = std::ceil(usage.groups / machine.processors);
+  const double groups = std::max(std::ceil(usage.groups / machine.processors), 1.0);
   const double subgroups = groups * subgroups_of(usage, target);
   const double waves = std::ceil(groups / resident);
-
-  const double working_set = std::min(usage.groups, resident * machine.processors) * usage.working_set;
-  const double missed = std::clamp(working_set / machine.cache_bytes - 0.5, 0.0, 1.0);
-  const double bytes = usage.bytes + missed * usage.reread_bytes;
+  const double occupancy = std::min(usage.groups / machine.processors, 1.0);
   const double instructions = usage.instructions * spill_factor(usage, target);
+
+  // A CPU's core draws no more from memory when the others are idle.
+  const double share_of_memory = target.is_gpu ? 1 : std::max(occupancy, 1 / machine.processors);
+  const double memory =
+      memory_bytes(usage, machine, resident) / (machine.memory_rate * share_of_memory) + usage.runs / machine.run_rate;
+  const double arithmetic = subgroups * instructions / machine.instruction_rate;
+  const double transactions = subgroups * usage.transactions / machine.transaction_rate;
+
   constexpr double most_chains = 4;
   const double life_of_group = usage.waits * machine.memory_seconds + usage.steps * machine.step_seconds +
                                instructions * machine.instruction_seconds / std::min(usage.chains, most_chains);
-  // A CPU's core draws no more from memory when the others are idle.
-  const double share_of_memory = target.is_gpu ? 1 : std::min(usage.groups, machine.processors) / machine.processors;
+  const double unhidden = machine.turn_share * (memory + arithmetic + transactions) /
+                          independent_subgroups(usage, target, std::min(groups, resident));
 
   const std::pair<double, const char*> resources[] = {
-      {bytes / (machine.memory_rate * std::max(share_of_memory, 1 / machine.processors)), "memory"},
+      {memory, "memory"},
       {subgroups * (usage.cache_bytes / machine.cache_rate + usage.jumps / machine.jump_rate), "the cache"},
-      {subgroups * instructions / machine.instruction_rate, "arithmetic"},
-      {subgroups * usage.transactions / machine.transaction_rate, "loads and shuffles"},
+      {arithmetic, "arithmetic"},
+      {transactions, "loads and shuffles"},
       {usage.atomics / machine.atomic_rate, "atomics"},
       {groups / machine.group_rate, "starting groups"},
-      {waves * life_of_group, "latency"},
+      {waves * life_of_group + unhidden, "latency"},
   };
-  // Resources work side by side, but not perfectly: two that are equally busy take a quarter longer than one.
-  double cubes = 0;
-  for (const auto& [seconds, name] : resources) cubes += seconds * seconds * seconds;
+  // Resources work side by side, but not perfectly.
+  double powers = 0;
+  for (const auto& [seconds, name] : resources) powers += std::pow(seconds, machine.overlap);
+  const double working = std::pow(powers, 1 / machine.overlap) * (1 + machine.tail_share / waves);
   const double fixed =
       machine.launch_seconds + usage.code * machine.fetch_seconds + usage.last_waits * machine.memory_seconds;
   const auto& [longest, limit] = *std::ranges::max_element(resources, {}, &std::pair<double, const char*>::first);
-  return {fixed + std::cbrt(cubes), longest > fixed ? limit : "launch",
-          std::min(usage.groups / machine.processors, 1.0)};
+  return {fixed + working, longest > fixed ? limit : "launch", occupancy};
 }
 
 }  // namespace

@@ -27,6 +27,7 @@ struct Usage {
   // Of the whole launch.
   double bytes = 0;         ///< That must come from memory or go there.
   double reread_bytes = 0;  ///< That come from memory again, unless the cache holds all running groups' working sets.
+  double runs = 0;          ///< Separate stretches of memory that those lie in, as groups meet them.
   double atomics = 0;       ///< Sectors updated.
   double code = 0;          ///< Instructions as they stand in the kernel.
   double last_waits = 0;    ///< Loads, one after another, of a group that works on after all others have ended.
@@ -37,8 +38,9 @@ struct Usage {
   double transactions = 0;
   double cache_bytes = 0;
   double jumps = 0;
-  double waits = 0;  ///< For memory, one after another.
-  double steps = 0;  ///< Shuffles and trips through group memory, one after another.
+  double waits = 0;     ///< For memory, one after another.
+  double steps = 0;     ///< Shuffles and trips through group memory, one after another.
+  double barriers = 0;  ///< At which it waits for the others of its group.
 };
 
 struct Estimate {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "compiler/ir/op_views.h"
 #include "compiler/schedule/cooperation.h"
 #include "compiler/schedule/families.h"
 #include "runtime/driver.h"
@@ -19,7 +20,7 @@ Values first_results(const Graph& graph, Value op) {
   Value next = Graph::result(op, 0);
   for (Value v : graph.region_of(op).results) {
     firsts.push_back(next);
-    next += graph.rank(v) > 0 ? static_cast<Value>(graph[op].ints[0]) : 1;
+    next += graph.rank(v) > 0 ? static_cast<Value>(ForeachOp(graph[op]).members()) : 1;
   }
   return firsts;
 }
@@ -31,7 +32,7 @@ class ForeachWriter {
         op_(cluster.op()),
         node_(graph_[op_]),
         body_(graph_.region_of(op_)),
-        count_(node_.ints[0]),
+        count_(ForeachOp(node_).members()),
         threads_(context.target.is_gpu ? 256 : context.target.subgroup_size),
         e_(context, threads_) {
     int narrowest = 4;
@@ -181,7 +182,7 @@ Values member_donors(const Graph& graph, const Cluster& cluster, Value stored) {
   const size_t result = std::ranges::upper_bound(firsts, stored) - firsts.begin() - 1;
   Values donors;
   if (graph.rank(graph.region_of(cluster.op()).results[result]) == 0) return donors;
-  for (size_t i = stored - firsts[result]; i < node.args.size(); i += node.ints[0]) {
+  for (size_t i = stored - firsts[result]; i < node.args.size(); i += ForeachOp(node).members()) {
     // Another member, or the body by index, may read the same buffer.
     const Value read = storage_of(graph, node.args[i]);
     if (size_of(graph.dtype(read)) == size_of(graph.dtype(stored)) &&

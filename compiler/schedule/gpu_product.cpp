@@ -83,6 +83,7 @@ Usages gpu_tile_usage(const Problem& problem, const Config& config) {
   usage.chains = side;
   usage.waits += slices / 2 + 1;  // A slice is on its way while the one before is multiplied.
   usage.steps += 6 * slices + 4;
+  usage.barriers = 2 * slices;
   usage.registers = (3 * side * side + copied) * bytes / 4;
   usage.code += products + 2 * copied * operand_cost(problem);
   const double slices_bytes = ((tile.rows + tile.columns + 2.0 * side) * (tile.depth + 1.0 * side)) * bytes;

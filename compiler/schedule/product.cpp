@@ -1,6 +1,9 @@
 #include "compiler/schedule/product.h"
+
 #include <algorithm>
 #include <cmath>
+
+#include "compiler/ir/op_views.h"
 #include "compiler/schedule/traffic.h"
 
 namespace tfc::compiler {
@@ -58,11 +61,11 @@ Value ProductTile::element(Value matrix, const Size& row, const Size& column) {
 }
 
 Value ProductTile::left(const Size& row, const Size& depth) {
-  return element(e_.graph[cluster_.op()].args[0], first_row + row, depth);
+  return element(ContractOp(e_.graph[cluster_.op()]).left(), first_row + row, depth);
 }
 
 Value ProductTile::right(const Size& depth, const Size& column) {
-  return element(e_.graph[cluster_.op()].args[1], depth, first_column + column);
+  return element(ContractOp(e_.graph[cluster_.op()]).right(), depth, first_column + column);
 }
 
 Value ProductTile::multiply_add(Value a, Value b, Value sum) {

@@ -152,8 +152,20 @@ class ReductionWriter {
     const int64_t side_by_side = l_.rows_side_by_side();
     rank_ = is_across_ ? mod(e_.thread(), l_.threads_per_row) : floor_div(e_.thread(), side_by_side);
     const Size own = is_across_ ? floor_div(e_.thread(), l_.threads_per_row) : mod(e_.thread(), side_by_side);
+    const Size vectors = floor_div(run_, l_.row_vector), tile_length = l_.row_unroll * side_by_side;
+    // Masks are slow on a CPU. So a tile that would pass the end steps back, and finds some totals a second time.
+    const bool may_step_back =
+        !e_.target.is_gpu && !is_across_ && !cluster_.may_work_in_place && !cluster_.nested_axis();
+    const auto row_vector = [&](int u) {
+      const Size ahead = u * side_by_side;
+      if (may_step_back && vectors.range().min >= tile_length.constant())
+        return e_.trusted(min(tile * tile_length, vectors - tile_length) + ahead + own, vectors);
+      if (may_step_back && vectors.range().min >= side_by_side)
+        return e_.trusted(min(tile * tile_length + ahead, vectors - side_by_side) + own, vectors);
+      return e_.bounded(tile * tile_length + ahead + own, vectors);
+    };
     for (int u = 0; u < l_.row_unroll; ++u) {
-      const Point first = e_.bounded((tile * l_.row_unroll + u) * side_by_side + own, floor_div(run_, l_.row_vector));
+      const Point first = row_vector(u);
       for (int k = 0; k < l_.row_vector; ++k)
         rows_.push_back({run * run_ + first.index * l_.row_vector + k, first.mask});
     }
@@ -223,7 +235,9 @@ class ReductionWriter {
       Points points;
       by_row(found, [&](size_t row, const Values& own) {
         folds.provide(rows_[row].index, own);
-        points.push_back({rows_[row].index, e_.both(rows_[row].mask, leads)});
+        // Down the columns, the other threads' totals may be partial, and must not be used as indices.
+        const Point point{rows_[row].index, e_.both(rows_[row].mask, leads)};
+        points.push_back(is_across_ || l_.threads_per_row == 1 ? point : e_.confined(point));
         return Values{};
       });
       emit_items(e_, cluster_, points, Item::Level::row, phase);

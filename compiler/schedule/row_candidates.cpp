@@ -29,7 +29,7 @@ class LayoutLister {
         sums_columns_(std::ranges::count(cluster_.items, Item::Level::column, &Item::level) > 0) {}
 
   Configs across() {
-    if (is_nested_) return {};
+    if (is_nested_ || (!sums_columns_ && all_reads_lie_apart(0) && pattern_.rows >= lanes_)) return {};
     for (const int row_vector : sums_columns_ ? std::vector{1} : short_row_vectors(true))
       for (const int vector : column_vectors())
         is_gpu_ ? across_on_gpu(row_vector, vector) : across_on_cpu(row_vector, vector);
@@ -39,6 +39,7 @@ class LayoutLister {
   Configs down() {
     if (sums_columns_) return {};
     if (is_nested_) return around_nested(), std::move(found_);
+    if (reads_long_rows()) return {};
     for (const int in_runs : {1, 0}) {
       if (in_runs && !pattern_.row_run) continue;
       const Size run = in_runs ? *pattern_.row_run : cluster_.rows;
@@ -53,12 +54,33 @@ class LayoutLister {
 
   Configs batches() {
     if (is_gpu_ || is_nested_ || sums_columns_ || cluster_.phases() > 1 || cluster_.rows == 1) return {};
+    if (all_reads_lie_apart(0) && pattern_.rows >= lanes_) return {};
     for (const int unroll : unrolls(lanes_, 1, {1, 2, 4}))
       found_.push_back(Config::of(family_, RowLayout{.threads = lanes_, .threads_per_row = lanes_, .unroll = unroll}));
     return std::move(found_);
   }
 
  private:
+  /// Whether one step along the axis takes each access that covers the cluster's elements to another line.
+  bool all_reads_lie_apart(size_t axis) const {
+    bool has_any = false;
+    for (const MemoryAccess& access : pattern_.accesses) {
+      if (access.is_indirect || access.buffer_bytes < pattern_.rows * pattern_.columns * access.element_bytes / 2)
+        continue;
+      if (access.strides[axis] * access.element_bytes < problem_.target.machine.line_bytes) return false;
+      has_any = true;
+    }
+    return has_any;
+  }
+
+  /// Then threads that take neighbouring rows would each read lines of their own.
+  bool reads_long_rows() const {
+    const size_t row_axis = std::ranges::count(pattern_.axes, true, &Axis::is_reduced);
+    if (cluster_.rows == 1) return true;
+    return row_axis < pattern_.axes.size() && pattern_.columns > longest_unrolled_row &&
+           all_reads_lie_apart(row_axis) && !all_reads_lie_apart(0);
+  }
+
   /// The two widest accesses that a GPU has for runs of `length` neighbours.
   std::vector<int> widest_vectors(const Size& length, bool is_aligned) const {
     int narrowest = 8;
@@ -145,10 +167,21 @@ class LayoutLister {
     }
   }
 
+  /// A GPU's masks are free while it waits for memory, which it does unless a term takes some work.
+  void add_on_gpu(RowLayout layout) {
+    const bool has_many_rounds = pattern_.visited_columns >= 4.0 * static_cast<double>(layout.columns_of_round());
+    const bool is_light = cluster_.cost() <= 8 && !rows_share_loads();
+    layout.unmasked = has_many_rounds && !is_ranged_ && !is_light && (cluster_.phases() == 1 || layout.vector == 1);
+    add(layout);
+  }
+
   void across_on_gpu(int row_vector, int vector) {
     const double vectors = pattern_.visited_columns / vector;
     const bool can_stage = cluster_.columns.is_constant() && pattern_.columns <= 2 * longest_unrolled_row &&
                            row_vector == 1 && !is_ranged_ && StagedTile::bytes_per_element(pattern_) > 0;
+    // What all rows read, and is too long for the first cache, is loaded once for several of them.
+    const bool shares_long_loads = row_vector == 1 && !is_ranged_ && !sums_columns_ && rows_share_loads() &&
+                                   pattern_.columns * size_of(f32) > problem_.target.machine.first_cache_bytes;
     for (const int threads_per_row : powers_of_two(1, std::clamp<double>(2 * vectors - 1, 1, 1024))) {
       // Less than a subgroup would only crawl along a long row.
       if (threads_per_row < lanes_ && vectors > threads_per_row * longest_unrolled_row) continue;
@@ -158,7 +191,12 @@ class LayoutLister {
                          .vector = vector,
                          .unroll = unroll,
                          .row_vector = row_vector};
-        add(layout);
+        add_on_gpu(layout);
+        if (shares_long_loads && threads_per_row >= 128 && vector * unroll <= 8) {
+          RowLayout together = layout;
+          together.row_unroll = 4;
+          add_on_gpu(together);
+        }
         layout.staged = 1;
         if (can_stage && threads_per_row <= 8 && takes_one_round(problem_, layout)) add(layout);
       }
@@ -196,8 +234,7 @@ class LayoutLister {
           layout.unroll = unroll;
           for (const int row_unroll : shares_loads ? std::vector{1, 2, 4} : std::vector{1}) {
             layout.row_unroll = row_unroll;
-            layout.unmasked = shares_loads;
-            add(layout);
+            add_on_gpu(layout);
           }
         }
       }
@@ -208,7 +245,14 @@ class LayoutLister {
     layout.threads = lanes_;
     const bool rows_share_range = !is_ranged_ || layout.in_runs;
     const double most_rows = rows_share_range ? std::clamp(2 * pattern_.number(vectors) / lanes_, 1.0, 16.0) : 1;
-    for (const int row_unroll : powers_of_two(1, most_rows)) {
+    std::vector<int> row_unrolls = powers_of_two(1, most_rows);
+    if (vectors.is_constant() && most_rows > 1) {
+      // The fewest tiles that are equally full.
+      const double whole = std::ceil(pattern_.number(vectors) / lanes_);
+      const auto even = static_cast<int>(std::ceil(whole / std::ceil(whole / most_rows)));
+      if (std::ranges::count(row_unrolls, even) == 0) row_unrolls.push_back(even);
+    }
+    for (const int row_unroll : row_unrolls) {
       layout.row_unroll = row_unroll;
       for (const int unroll : is_ranged_ ? std::vector{1} : unrolls(1, 1, {1})) {
         layout.unroll = unroll;

@@ -33,7 +33,7 @@ Totals totals_of(const Problem& problem, Item::Level level) {
       totals.words += std::max(bytes / 4, 1);
       totals.bytes += bytes;
     }
-    totals.instructions += static_cast<double>(item.survey.combiner_cost);
+    totals.instructions += item.survey.combiner_cost;
     totals.phases |= Phases{1} << item.phase;
   }
   return totals;
@@ -62,11 +62,13 @@ class ReductionCounter {
     usage_.threads = l_.threads;
     usage_.working_set = usage_.bytes / (groups_ * tiles_in_turn_);
     usage_.registers += rows_of_thread_ * along_.words;
+    add_masks();
     add_combining();
     add_row_items();
     if (l_.staged) add_staging();
     if (l_.groups > 1 && down_.values == 0) add_split();
     if (const std::optional<Size> nested = problem_.cluster.nested_axis()) add_nested();
+    if (pattern_.visited_columns < pattern_.columns) add_ranges();
     if (down_.values == 0) return {usage_};
     add_column_totals();
     return {usage_, ColumnTotals::usage_of_finish(problem_.target, pattern_.columns, groups_, down_.bytes)};
@@ -103,6 +105,8 @@ class ReductionCounter {
                           {1.0 * l_.threads_per_row * l_.vector, 1.0 * l_.unroll},
                           {row, 1.0 * l_.row_vector},
                           {row * l_.row_vector * side, 1.0 * l_.row_unroll}},
+                  .tile = {{1, std::min(static_cast<double>(l_.columns_of_round()), pattern_.visited_columns)},
+                           {row, std::min(rows_of_group_, run_)}},
                   .counted = {row, row * run_},
                   .keeps_values = is_one_round,
                   .is_staged = l_.staged != 0};
@@ -112,6 +116,24 @@ class ReductionCounter {
     if (tiles_in_turn_ > 1)
       tiling.loops.push_back({row * (l_.runs_in_turn > 1 ? run_ : rows_of_group_), tiles_in_turn_});
     return tiling;
+  }
+
+  /// A term past the end of its row is replaced by the identity.
+  void add_masks() {
+    const Size round = l_.columns_of_round();
+    const bool is_exact = splits_ == 1 && divides(round, problem_.cluster.columns);
+    if (!is_gpu_ || is_exact || (takes_one_round(problem_, l_) && problem_.cluster.columns.is_constant())) return;
+    if (l_.unmasked) {
+      usage_.code += usage_.code / l_.unroll;
+      // What is left after the whole rounds goes one vector at a time.
+      const double left_over =
+          splits_ > 1 ? 0 : std::fmod(std::ceil(pattern_.visited_columns / l_.vector / l_.threads_per_row), l_.unroll);
+      usage_.waits += tiles_in_turn_ * problem_.cluster.phases() * std::max(left_over - 1, 0.0);
+      return;
+    }
+    constexpr double test_cost = 2, select_cost = 2;
+    const double each_vector = test_cost * problem_.cluster.phases() + select_cost * rows_of_thread_ * along_.words;
+    usage_.instructions += tiles_in_turn_ * rounds_ * l_.unroll * each_vector;
   }
 
   /// The threads of a row put their totals together, after each pass.
@@ -130,6 +152,7 @@ class ReductionCounter {
     usage_.instructions += times * (depth * each + (needs_memory ? 4 * along_.words + 4 * phases : 0));
     usage_.transactions += times * (depth + 2 * needs_memory) * along_.words;
     usage_.steps += tiles_in_turn_ * phases * (depth + 3 * needs_memory);
+    usage_.barriers += tiles_in_turn_ * phases * needs_memory;
     usage_.code += rows_of_thread_ * each * (is_across_ ? depth : 2);
     if (needs_memory) {
       const double places = is_across_ ? l_.threads / lanes_ : l_.threads + 8.0 * l_.rows_side_by_side();
@@ -146,8 +169,6 @@ class ReductionCounter {
     usage_.code += rows_of_thread_ * instructions;
     usage_.waits += pattern_.row_loads ? tiles_in_turn_ : 0;
     if (pattern_.row_bytes > 0 && is_gpu_) usage_.cache_bytes += times * problem_.target.machine.sector_bytes;
-    // Its bounds come first.
-    if (pattern_.visited_columns < pattern_.columns) usage_.waits += 1;
   }
 
   void add_staging() {
@@ -155,6 +176,7 @@ class ReductionCounter {
     usage_.group_bytes += rows_of_group_ * pattern_.columns * StagedTile::bytes_per_element(pattern_) +
                           16 * static_cast<double>(pattern_.accesses.size());
     usage_.steps += tiles_in_turn_ * 3 * barriers;
+    usage_.barriers += tiles_in_turn_ * barriers;
   }
 
   void add_split() {
@@ -166,6 +188,13 @@ class ReductionCounter {
     usage_.waits += is_gpu_ ? 2 : 100;
     usage_.steps += 6;
     usage_.last_waits = 1 + std::ceil(splits_ / l_.threads_per_row / 4) * (is_gpu_ ? 1 : 4 * rows_of_thread_);
+  }
+
+  /// A row's bounds come first. Rows differ in length, and the launch ends with one of the longest.
+  void add_ranges() {
+    constexpr double longest_to_mean = 2;
+    usage_.waits += 1;
+    usage_.last_waits += longest_to_mean * usage_.waits;
   }
 
   void add_nested() {
@@ -188,7 +217,9 @@ class ReductionCounter {
     }
     const double to_publish = std::ceil(pattern_.columns / l_.threads) * copies;
     usage_.instructions += to_publish * (down_.words + down_.instructions + 2);
-    usage_.steps += to_publish / 4 + (l_.threads_per_row > lanes_ ? 2 * tiles_in_turn_ : 0);
+    const double barriers = l_.threads_per_row > lanes_ ? tiles_in_turn_ : 0;
+    usage_.steps += to_publish / 4 + 2 * barriers;
+    usage_.barriers += barriers;
   }
 
   const Problem& problem_;

@@ -16,6 +16,11 @@ using namespace ir;
 
 Size inner_of(const Problem& problem) { return elements_after_axis(problem.graph, problem.cluster.op()); }
 
+/// Whether long rows lie side by side. Those that go along a single row would then fetch each line many times.
+bool suits_chunks(const Problem& problem) {
+  return inner_of(problem) != 1 && problem.cluster.rows != 1 && problem.cluster.columns.range().max > 16;
+}
+
 /// Rows must start on a whole vector.
 std::vector<int> scan_vectors(const Problem& problem) {
   const Cluster& cluster = problem.cluster;
@@ -38,7 +43,7 @@ class ScanCounter {
         rows_(pattern_.rows),
         columns_(pattern_.columns),
         inner_(std::max(pattern_.number(inner_of(problem)), 1.0)),
-        combine_(static_cast<double>(problem.cluster.items[0].survey.combiner_cost)) {
+        combine_(problem.cluster.items[0].survey.combiner_cost) {
     for (Value v : problem.graph.results(problem.cluster.op())) {
       bytes_ += size_of(problem.graph.dtype(v));
       words_ += std::max(size_of(problem.graph.dtype(v)) / 4, 1);
@@ -50,12 +55,14 @@ class ScanCounter {
     Tiling tiling{.lanes = across_rows(std::min(lanes_, run)),
                   .own = {{inner_, 1.0 * l_.depth}, {(inner_ == 1 ? columns_ : 1) * l_.threads, 1.0 * l_.width}},
                   .loops = {{inner_ * l_.depth, std::ceil(columns_ / l_.depth)}},
+                  .tile = joined(across_rows(std::min<double>(l_.threads, run)), {{inner_, 1.0 * l_.depth}}),
                   .is_staged = l_.staged != 0};
     Usage usage = counted(tiling, rows_ / run * std::ceil(run / (l_.threads * l_.width)));
     usage.chains = l_.width * std::min(l_.depth, 2);
     if (l_.staged) {
       usage.group_bytes = l_.threads * columns_ * StagedTile::bytes_per_element(pattern_) + 64;
       usage.steps = 6;
+      usage.barriers = 2;
     }
     return {usage};
   }
@@ -80,6 +87,7 @@ class ScanCounter {
     // A ticket, the earlier tiles' states, and a launch that clears them.
     usage.waits += 4;
     usage.steps += 20;
+    usage.barriers = 3;
     usage.instructions += 60 + l_.vector * l_.depth * combine_;
     usage.registers += l_.vector * l_.depth * (words_ - 1);
     usage.group_bytes = 2 * l_.threads / lanes_ * bytes_ + 32 * words_;
@@ -94,7 +102,8 @@ class ScanCounter {
     const double rounds = std::ceil(columns_ / chunks / round), side = std::min<double>(lanes_, l_.width);
     Tiling tiling{.lanes = across_rows(std::min(side, rows_)),
                   .own = {{inner_, 1.0 * l_.depth}},
-                  .loops = {{inner_ * round, rounds}}};
+                  .loops = {{inner_ * round, rounds}},
+                  .tile = joined(across_rows(std::min<double>(l_.width, rows_)), {{inner_, round}})};
     tiling.lanes.push_back({inner_ * l_.depth, std::min(lanes_ / side, threads_per_row)});
     Usage scan = counted(tiling, tiles * chunks);
 
@@ -103,13 +112,15 @@ class ScanCounter {
     double stored = 0;
     for (const MemoryAccess& access : pattern_.accesses) stored += access.is_store ? access.buffer_bytes : 0;
     const double share = 1 - stored / std::max(scan.bytes, 1.0);
-    for (double* amount : {&totals.bytes, &totals.cache_bytes, &totals.transactions, &totals.jumps}) *amount *= share;
+    for (double* amount : {&totals.bytes, &totals.runs, &totals.cache_bytes, &totals.transactions, &totals.jumps})
+      *amount *= share;
 
     if (threads_per_row > 1) {
       const double exchanges = rounds + 1;
       scan.instructions += exchanges * threads_per_row * (2 * words_ + combine_ + 2) + rounds * l_.depth * combine_;
       scan.transactions += exchanges * threads_per_row * words_;
       scan.steps += exchanges * (6 + threads_per_row / 2);
+      scan.barriers = 2 * exchanges;
       totals.group_bytes = scan.group_bytes = l_.threads * bytes_ + 16 * words_;
     }
     scan.waits += std::ceil(chunks / round);
@@ -168,7 +179,7 @@ Configs thread_scan_candidates(const Problem& problem) {
   Configs all;
   const auto add = [&](const ScanLayout& layout) { all.push_back(Config::of(thread_scan_family, layout)); };
   if (!problem.target.is_gpu) {
-    for (const int width : powers_of_two(1, std::clamp(pattern.number(inner_of(problem)) / lanes, 1.0, 8.0)))
+    for (const int width : powers_of_two(1, std::clamp(pattern.number(inner_of(problem)) / lanes, 1.0, 16.0)))
       add({.threads = lanes, .width = width});
     if (whole > 1) add({.threads = lanes, .depth = whole});
     return all;
@@ -184,6 +195,7 @@ Configs thread_scan_candidates(const Problem& problem) {
 }
 
 Configs subgroup_scan_candidates(const Problem& problem) {
+  if (suits_chunks(problem)) return {};
   const int threads = problem.target.is_gpu ? 128 : problem.target.subgroup_size;
   Configs all;
   for (const int vector : scan_vectors(problem))
@@ -192,6 +204,7 @@ Configs subgroup_scan_candidates(const Problem& problem) {
 }
 
 Configs tile_scan_candidates(const Problem& problem) {
+  if (suits_chunks(problem) && problem.target.is_gpu) return {};
   // With shorter rows it could only lose to a `subgroup_scan`.
   const int64_t longest = problem.cluster.columns.range().max;
   if (!problem.target.is_gpu)
@@ -209,7 +222,7 @@ Configs tile_scan_candidates(const Problem& problem) {
 Configs chunk_scan_candidates(const Problem& problem) {
   const Cluster& cluster = problem.cluster;
   const Target& target = problem.target;
-  if (cluster.rows == 1 || cluster.columns.range().max <= 16) return {};
+  if (!suits_chunks(problem)) return {};
   if (!target.is_gpu) {
     const ScanLayout layout{
         .threads = target.subgroup_size, .width = target.subgroup_size, .groups = target.processors};
@@ -226,7 +239,7 @@ Configs chunk_scan_candidates(const Problem& problem) {
       const int threads = width * std::clamp(most_threads / width, 1, 32);
       if (most_threads > 128 && threads <= std::max(128, width)) continue;
       const int full = static_cast<int>(target.machine.resident_threads) / threads * target.processors;
-      for (const int depth : {4, 8, 16})
+      for (const int depth : {4, 8})
         for (const int groups : {1, full / 2, full})
           all.push_back(Config::of(chunk_scan_family,
                                    ScanLayout{.threads = threads, .depth = depth, .width = width, .groups = groups}));

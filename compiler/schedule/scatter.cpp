@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/ir/op_views.h"
 #include "compiler/schedule/cooperation.h"
 #include "compiler/schedule/families.h"
 #include "compiler/schedule/sweep.h"
@@ -36,26 +37,27 @@ class ScatterWriter {
   ScatterWriter(const Context& context, const Cluster& cluster, int threads)
       : op_(cluster.op()),
         node_(context.graph[op_]),
-        how_(static_cast<Atomic>(node_.ints[2])),
+        scatter_(node_),
+        how_(scatter_.how()),
         threads_(threads),
         e_(context, threads),
         block_(e_.block_size(op_)) {}
 
   /// A thread for each update. Unless indices are unique, updates to one element may then come in any order.
   Launch all_at_once(int vector, int unroll, int64_t rounds) {
-    const Size count = e_.graph.type(node_.args[1]).numel();
+    const Size count = e_.graph.type(scatter_.updates()).numel();
     const int64_t tile = rounds * threads_ * vector * unroll;
     const Size groups = ceil_div(count, tile);
     sweep(e_, {count, e_.group(groups) * tile, tile, e_.thread(), threads_, vector, unroll}, [&](const Points& points) {
-      update(e_.tensor(op_), points, node_.ints[3] ? Contention::none : Contention::any_thread);
+      update(e_.tensor(op_), points, scatter_.is_unique() ? Contention::none : Contention::any_thread);
     });
-    return e_.finish(groups, node_.ints[3] ? "scatter: unique indices" : "scatter: atomics");
+    return e_.finish(groups, scatter_.is_unique() ? "scatter: unique indices" : "scatter: atomics");
   }
 
   /// Many updates of few elements would queue up for them, so each group first combines its own in group memory.
   Launch in_private_copies(int vector, int64_t fewest_rounds, int64_t most_groups) {
     const DType dtype = node_.type.dtype;
-    const Size count = e_.graph.type(node_.args[1]).numel(), length = node_.type.numel();
+    const Size count = e_.graph.type(scatter_.updates()).numel(), length = node_.type.numel();
     const int64_t round = int64_t{threads_} * vector;
     const Size groups = clamp(floor_div(count, fewest_rounds * round), 1, most_groups),
                share = ceil_div(count, groups * round) * round;
@@ -77,7 +79,7 @@ class ScatterWriter {
   /// element, parts of them go to copies, and the last part to finish combines those in order.
   Launch in_parts(int64_t most_parts) {
     const DType dtype = node_.type.dtype;
-    const Size count = e_.graph.type(node_.args[1]).numel(), length = node_.type.numel();
+    const Size count = e_.graph.type(scatter_.updates()).numel(), length = node_.type.numel();
     const Size affordable = floor_div(min(count, most_bytes_of_parts / size_of(dtype)), length + (1 << 14));
     const Size parts = how_ == Atomic::exchange || is_half(dtype) ? 1 : clamp(affordable, 1, most_parts);
     const Size share = ceil_div(count, parts * threads_) * threads_, own = e_.group(parts);
@@ -117,11 +119,16 @@ class ScatterWriter {
   /// Each group owns some of the destinations, and goes through all picks in order.
   Launch by_owners(int64_t owners) {
     const Size own = e_.group(owners);
-    for_each(e_, product(common_shape(e_.graph, tail(node_.args, 2))), [&](const Size& pick) {
+    // On a CPU, neighbouring blocks share an owner, so that two cores seldom write to one line.
+    constexpr int64_t stripe_bytes = 1 << 10;
+    const int64_t block_bytes = std::max<int64_t>(e_.graph.typical(block_), 1) * size_of(node_.type.dtype);
+    const int stripe = e_.target.is_gpu ? 1 : power_of_two(stripe_bytes / block_bytes, 1, stripe_bytes);
+    const auto owner_of = [&](const Size& block) { return mod(floor_div(block, stripe), owners); };
+    for_each(e_, product(scatter_.pick_shape(e_.graph)), [&](const Size& pick) {
       // A pick that is out of range goes to the first owner, which looks at its updates to see whether that is an
       // error.
       const Point found = e_.block(op_, pick, excuses_zeros() ? e_.b.truth(true) : no_value);
-      const Value owner = e_.b.select(found.mask, e_.number(mod(found.index, owners), i32), e_.b.integer(i32, 0));
+      const Value owner = e_.b.select(found.mask, e_.number(owner_of(found.index), i32), e_.b.integer(i32, 0));
       e_.b.when(e_.both(e_.b.apply(Op::eq, owner, e_.number(own, i32)), excuses_zeros() ? no_value : found.mask), [&] {
         sweep(e_, {block_, 0, block_, e_.thread(), threads_}, [&](const Points& columns) {
           update(e_.tensor(op_), in_row(e_, {pick, no_value}, block_, columns), Contention::none);
@@ -132,7 +139,7 @@ class ScatterWriter {
   }
 
  private:
-  bool excuses_zeros() const { return static_cast<Bounds>(node_.ints[0]) == Bounds::error_unless_zero; }
+  bool excuses_zeros() const { return scatter_.bounds() == Bounds::error_unless_zero; }
 
   /// Goes through the result with this group's threads.
   void each_element(FunctionRef<void(const Point&)> body) {
@@ -145,7 +152,7 @@ class ScatterWriter {
     const DType dtype = node_.type.dtype;
     std::vector<std::pair<Point, Value>> updates;
     for (const Point& point : points) {
-      const Value value = e_.at(node_.args[1], point.index);
+      const Value value = e_.at(scatter_.updates(), point.index);
       const Size pick = floor_div(point.index, block_);
       const Point found = e_.block(op_, pick, excuses_zeros() ? e_.b.truth(true) : no_value);
       if (excuses_zeros())
@@ -171,6 +178,7 @@ class ScatterWriter {
 
   Value op_;
   const Node& node_;
+  ScatterOp scatter_;
   Atomic how_;
   int threads_;
   Evaluator e_;
@@ -181,9 +189,9 @@ class ScatterWriter {
 struct Scatter {
   explicit Scatter(const Problem& problem)
       : node(problem.graph[problem.cluster.op()]),
-        how(static_cast<Atomic>(node.ints[2])),
-        is_unique(node.ints[3] != 0),
-        block(product(tail(node.type.shape, node.args.size() - 3))),
+        how(ScatterOp(node).how()),
+        is_unique(ScatterOp(node).is_unique()),
+        block(ScatterOp(node).block_size(problem.graph)),
         element_bytes(size_of(node.type.dtype)) {
     const bool order_matters = !is_unique && (is_float(node.type.dtype) || how == Atomic::exchange);
     // A CPU's results are always the same. Its owners all read every index, which only whole vectors pay for.

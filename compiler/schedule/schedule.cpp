@@ -39,10 +39,6 @@ constexpr double price_of_code = 0.02 / 1000;
 /// And none may be longer than this, unless even the shortest is about as long.
 constexpr double most_code = 3000;
 
-double score_of(const Candidate& candidate) {
-  return candidate.estimate.seconds * (1 + price_of_code * code_of(candidate));
-}
-
 std::vector<Candidate> fitting_candidates(const Problem& problem) {
   std::vector<Candidate> all;
   for (const Family* family : families_for(problem)) {
@@ -90,6 +86,10 @@ const Candidate* by_rule(const Problem& problem, std::span<const Candidate> rank
 }
 
 }  // namespace
+
+double score_of(const Candidate& candidate) {
+  return candidate.estimate.seconds * (1 + price_of_code * code_of(candidate));
+}
 
 std::vector<Candidate> rank_candidates(const Problem& problem) {
   std::vector<Candidate> all = fitting_candidates(problem);

@@ -15,6 +15,8 @@ struct Candidate {
   Estimate estimate;
 };
 
+/// What candidates are ranked by: the estimate, with a price on the time to compile.
+double score_of(const Candidate& candidate);
 /// Those that fit the device, best first. Only a cluster of several items can have none.
 std::vector<Candidate> rank_candidates(const Problem& problem);
 /// That of the best candidate, and infinite if there is none.

@@ -29,11 +29,7 @@ constexpr double loads_in_flight = 8;
 Target with_real_cores(Target target, const StencilLoop& loop) {
   const auto reduces = [](const StencilStage& stage) { return stage.cluster->kind == Cluster::Kind::reduction; };
   if (target.is_gpu || std::ranges::any_of(loop.stages, reduces)) return target;
-  Machine& machine = target.machine;
-  const double scale = target.cores / machine.processors;
-  machine.processors = target.cores;
-  machine.cache_bytes *= scale;
-  machine.memory_rate *= scale;
+  target.machine = with_processors(target.machine, target.cores);
   return target;
 }
 

@@ -6,6 +6,7 @@
 
 #include "compiler/emit/held_tile.h"
 #include "compiler/ir/affine_view.h"
+#include "compiler/ir/op_views.h"
 
 namespace tfc::compiler {
 namespace {
@@ -142,17 +143,18 @@ class ReachFinder {
   }
 
   void visit_roll(const Node& roll, Sizes index) {
-    const size_t axis = roll.ints[0];
+    const size_t axis = axis_of(roll);
     index[axis] = wrapped(index[axis] - roll.sizes[0], roll.type.shape[axis]);
     visit(roll.args[0], flatten(index, roll.type.shape));
   }
 
   void visit_pad(const Node& pad, Sizes index) {
-    visit(pad.args[1], 0);
+    visit(WindowOp(pad).fill(), 0);
     const Sizes& shape = graph_.shape(pad.args[0]);
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const Size distance = index[axis] - pad.sizes[axis];
-      const std::optional<Size> source = pad.ints[axis] == 1 ? within(distance, shape[axis]) : any_index(shape[axis]);
+      const std::optional<Size> source =
+          WindowOp(pad).step(axis) == 1 ? within(distance, shape[axis]) : any_index(shape[axis]);
       if (!source) return;
       if (*source != distance) add_work(test_cost);
       index[axis] = *source;
@@ -161,7 +163,7 @@ class ReachFinder {
   }
 
   void visit_concat(const Node& concat, Sizes index) {
-    const size_t axis = concat.ints[0];
+    const size_t axis = axis_of(concat);
     Size distance = index[axis];
     for (Value part : concat.args) {
       const Sizes& shape = graph_.shape(part);
@@ -176,7 +178,7 @@ class ReachFinder {
 
   void visit_gather(const Node& gather, const Size& position) {
     const Sizes& shape = graph_.shape(gather.args[0]);
-    const size_t indexed = gather.args.size() - 2;
+    const size_t indexed = IndexedOp(gather).indexed_axes();
     const Size block = product(tail(shape, indexed));
     for (Value x : tail(gather.args, 1)) visit(x, floor_div(position, block));
     add_work(test_cost * static_cast<double>(indexed));
@@ -189,7 +191,7 @@ class ReachFinder {
     for (Value x : tail(node.args, node.results)) visit(x, row);
     visit_anywhere(graph_.captures(reduce));
     const auto visit_term = [&](const Size& term) {
-      for (Value x : head(node.args, node.results)) visit(x, row * length + term);
+      for (Value x : FoldOp(node).inputs()) visit(x, row * length + term);
       add_work(1);
       add_inner_work(reduce, 1);
     };
@@ -248,7 +250,7 @@ class ReachFinder {
 bool is_counted_loop_of_plain_stages(const Graph& graph, const Cluster& loop) {
   const Node& node = graph[loop.op()];
   const bool is_counted =
-      graph.constant(node.args[1]) == Bits{1} && graph.constant(graph.region_of(loop.op()).results[0]) == Bits{1};
+      graph.constant(LoopOp(node).go()) == Bits{1} && graph.constant(graph.region_of(loop.op()).results[0]) == Bits{1};
   const auto is_plain = [](const Cluster& stage) {
     const bool reduces_components = stage.kind == Cluster::Kind::reduction && stage.columns.is_constant() &&
                                     stage.columns.constant() <= most_components;

@@ -59,6 +59,7 @@ Usages strip_usage(const Problem& problem, const Config& config) {
   Usage usage = traffic(pattern, problem.target,
                         {.lanes = {{vector, lanes_across}, {columns * layout.rows, lanes / lanes_across}},
                          .own = {{1, vector}, {columns, 1.0 * layout.rows}},
+                         .tile = {{1, std::min(columns, vector * layout.threads)}, {columns, 1.0 * layout.rows}},
                          .counted = {columns, columns * rows}});
   constexpr double division_cost = 8;
   usage.instructions += division_cost * (planes.count == 1 ? 1 : 2);

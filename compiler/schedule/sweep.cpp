@@ -35,7 +35,9 @@ Values sweep(Evaluator& e, const Sweep& loop, const Values& carries,
   };
 
   Values result;
-  if (e.target.is_gpu && !loop.is_compute_bound) {
+  // In a single round of a known length, all masks but the last are known to hold.
+  const bool is_one_known_round = is_whole && extent.is_constant() && extent.constant() <= round;
+  if (e.target.is_gpu ? !loop.is_compute_bound : is_one_known_round && !loop.may_repeat) {
     result = masked_rounds(begin, count, loop.unroll, carries);
   } else {
     // Masks are not free here, so whole rounds go without.
@@ -63,7 +65,7 @@ Values sweep(Evaluator& e, const Sweep& loop, const Values& carries,
   const Value is_here =
       is_whole ? e.b.truth(true) : e.both(e.less(loop.begin, last + 1), e.less(last, loop.begin + loop.count));
   const auto finish = [&](const Size& i, const Values& now) {
-    return body({e.bounded(last + i * loop.threads + loop.thread, loop.extent)}, now);
+    return body({e.confined(e.bounded(last + i * loop.threads + loop.thread, loop.extent))}, now);
   };
   return e.b.cond(
       is_here, [&] { return e.repeat(ceil_div(rest, loop.threads), result, finish); }, [&] { return result; });

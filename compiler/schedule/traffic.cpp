@@ -84,7 +84,9 @@ double alignment_of(double value, double most) {
 /// A position as a function of the cluster's index, with neighbouring axes joined where it runs straight through.
 class IndexMap {
  public:
-  IndexMap(const std::vector<Axis>& axes, const std::array<double, most_axes>& strides) {
+  /// `sees_nesting` says whether code that divides an index can tell that a span stays within one step of an axis.
+  IndexMap(const std::vector<Axis>& axes, const std::array<double, most_axes>& strides, bool sees_nesting)
+      : sees_nesting_(sees_nesting) {
     for (size_t k = 0; k < axes.size(); ++k) {
       Part* last = size_ > 0 ? &parts_[size_ - 1] : nullptr;
       if (last && strides[k] == last->stride * last->extent) {
@@ -119,7 +121,10 @@ class IndexMap {
       const Part& part = parts_[k];
       const double multiple = span.step / part.step, room = part.extent / multiple;
       const bool is_last = k + 1 == size_;
-      const auto nests = [&] { return std::fmod(std::max(room, span.count), std::min(room, span.count)) == 0; };
+      const auto nests = [&] {
+        if (!sees_nesting_) return room == span.count;
+        return std::fmod(std::max(room, span.count), std::min(room, span.count)) == 0;
+      };
       const bool is_off_axis = multiple != std::floor(multiple);
       found.is_irregular |= is_off_axis || (span.wraps && !is_last && (room != std::floor(room) || !nests()));
       const double count = is_last ? span.count : std::min(span.count, std::ceil(room));
@@ -130,6 +135,7 @@ class IndexMap {
     }
   }
 
+  bool sees_nesting_;
   std::array<Part, most_axes> parts_;
   size_t size_ = 0;
 };
@@ -144,8 +150,12 @@ class TrafficCounter {
 
   Usage count() {
     for (const MemoryAccess& access : pattern_.accesses) add_access(access);
-    for (const Arithmetic& work : pattern_.arithmetic)
-      add_arithmetic(work.axes, work.instructions * passes(work.phases));
+    double written = 1, unshared = 1;  // Of the instructions for a thread's elements.
+    for (const Arithmetic& work : pattern_.arithmetic) {
+      written += work.instructions * add_arithmetic(work.axes, work.instructions * passes(work.phases));
+      unshared += work.instructions * own_elements_;
+    }
+    const double code = own_elements_ * static_cast<double>(pattern_.code()) * std::max(written / unshared, 0.25);
     add_divisions();
     add_memory();
 
@@ -153,10 +163,22 @@ class TrafficCounter {
     constexpr double start_cost = 12, round_cost = 4;
     const double passes_made = passes(all_phases_ | 1);
     usage_.instructions += start_cost + (rounds_ > 1 ? round_cost * rounds_ * passes_made : 0);
-    usage_.waits = rounds_ * (std::popcount(loading_phases_) + std::popcount(indirect_phases_)) + loads_ahead_;
-    usage_.registers = own_elements_ + std::ranges::max(registers_by_phase_);
+    // What a later pass needs holds its register. Otherwise a thread has only so many loads under way at a time.
+    constexpr double most_under_way = 24;
+    const double words = std::ranges::max(registers_by_phase_);
+    const bool is_kept = tiling_.keeps_values && !std::has_single_bit(all_phases_);
+    const double batches = is_kept ? 1 : std::max(words / most_under_way, 1.0);
+    usage_.registers = is_kept ? words : target_.is_gpu ? std::min(words, 2 * most_under_way) / 2 : 0;
+    // The back end's compiler unrolls a short loop that stores nothing, and starts the loads of its rounds together.
+    constexpr double short_loop = 160, most_unrolled = 4;
+    const bool only_loads =
+        std::ranges::none_of(pattern_.accesses, &MemoryAccess::is_store) && tiling_.loops.size() == 1;
+    const double unrolled =
+        only_loads ? std::clamp(short_loop / code, 1.0, std::clamp(rounds_, 1.0, most_unrolled)) : 1;
+    usage_.waits = rounds_ / unrolled * batches * (std::popcount(loading_phases_) + std::popcount(indirect_phases_)) +
+                   loads_ahead_;
     usage_.chains = own_elements_;
-    usage_.code += own_elements_ * static_cast<double>(pattern_.code()) * std::sqrt(passes_made);
+    usage_.code += code * std::sqrt(passes_made);
     return usage_;
   }
 
@@ -173,7 +195,8 @@ class TrafficCounter {
     return rounds;
   }
 
-  void add_arithmetic(uint32_t axes, double instructions) {
+  /// Gives how many times a thread does it in one round.
+  double add_arithmetic(uint32_t axes, double instructions) {
     std::array<double, most_axes> strides{};
     double dense = 1;
     for (size_t k = 0; k < pattern_.axes.size(); ++k) {
@@ -181,9 +204,11 @@ class TrafficCounter {
       strides[k] = dense;
       dense *= pattern_.axes[k].extent;
     }
-    const IndexMap map(pattern_.axes, strides);
+    const IndexMap map(pattern_.axes, strides, target_.is_gpu);
     const Runs own = map.runs(tiling_.own);
-    usage_.instructions += instructions * (own.is_irregular ? own_elements_ : own.distinct()) * rounds_with_change(map);
+    const double copies = own.is_irregular ? own_elements_ : own.distinct();
+    usage_.instructions += instructions * copies * rounds_with_change(map);
+    return copies;
   }
 
   void add_divisions() {
@@ -191,26 +216,30 @@ class TrafficCounter {
       const Axis& axis = pattern_.axes[k];
       if (std::ranges::count(tiling_.counted, axis.step) > 0) continue;
       const bool is_shift = axis.unit.is_constant() && std::has_single_bit<uint64_t>(axis.unit.constant());
-      const double cost = is_shift ? 2 : axis.unit.is_constant() ? 5 : 8;
+      // A CPU has no division of vectors.
+      const double by_variable = target_.is_gpu ? 8 : 5.0 * target_.subgroup_size;
+      const double by_constant = target_.is_gpu ? 5 : 10;
+      const double cost = is_shift ? 2 : axis.unit.is_constant() ? by_constant : by_variable;
       add_arithmetic(~uint32_t{0} << k, cost * passes(all_phases_ | 1));
     }
   }
 
   void add_access(const MemoryAccess& access) {
-    const IndexMap map(pattern_.axes, access.strides);
-    const bool is_transposed = !tiling_.transposing_lanes.empty() && access.strides[0] > 1 && !access.is_indirect;
+    const IndexMap map(pattern_.axes, access.strides, target_.is_gpu);
+    const bool is_transposed = !tiling_.transposing_lanes.empty() && access.transpose != ir::no_value;
     const Runs lanes = map.runs(is_transposed ? tiling_.transposing_lanes : tiling_.lanes);
-    const Runs own = is_transposed ? Runs{} : map.runs(tiling_.own);
+    Runs own = is_transposed ? Runs{} : map.runs(tiling_.own);
+    own.add({1, 1.0 * access.width});
     const double rounds = rounds_with_change(map) * (is_transposed ? own_elements_ : 1);
     const double times = rounds * passes(access.phases) * access.repeats * unshared(access, own);
-    const double elements = own.is_irregular ? own_elements_ : own.distinct();
+    const double elements = own.is_irregular ? own_elements_ * access.width : own.distinct();
     if (is_transposed) {
       usage_.instructions += times * (target_.is_gpu ? 4 : 3 + 2 * std::log2(target_.subgroup_size));
       usage_.transactions += 2 * times;
     }
     all_phases_ |= access.phases;
     if (!access.is_store) note_load(access, elements, rounds);
-    if (tiling_.is_staged && access.is_dense) return add_staged(access, lanes, elements);
+    if (tiling_.is_staged && access.is_dense) return add_staged(access, lanes, elements, rounds);
 
     const double bytes = access.element_bytes;
     const double alignment = map.alignment(alignment_of(static_cast<double>(access.offset), machine_.line_bytes));
@@ -231,15 +260,15 @@ class TrafficCounter {
       usage_.instructions += times * elements * cost_on_cpu(access, lanes, own);
     }
 
-    // A GPU's first cache passes each store on, and keeps small buffers for good.
-    constexpr double first_cache_bytes = 32 << 10;
+    // The first cache keeps small buffers for good. A GPU's passes each store on.
     if (access.is_store && target_.is_gpu) {
       const double start = start_alignment(lanes, alignment, bytes, each_instruction);
       usage_.cache_bytes +=
           times * instructions * each_instruction.granules(machine_.sector_bytes, start) * machine_.sector_bytes;
       usage_.jumps += times * instructions * each_instruction.pieces;
-    } else if (access.buffer_bytes > first_cache_bytes && !shares_lines_with_earlier(access)) {
-      add_cache_traffic(access, map, lanes, own, times, alignment);
+    } else if (access.buffer_bytes > machine_.first_cache_bytes && !shares_lines_with_earlier(access)) {
+      if (target_.is_gpu) return add_cache_traffic(access, map, lanes, own, times, alignment);
+      add_streams(access, alignment);
     }
   }
 
@@ -280,7 +309,8 @@ class TrafficCounter {
     const Footprint touched = footprint_of(round, bytes, bytes, machine_.sector_bytes);
     const Runs loop = map.runs(std::span(tiling_.loops).first(std::min<size_t>(tiling_.loops.size(), 1)));
     const double advance = loop.begin() == loop.end() ? 0 : loop.begin()->stride * bytes;
-    if (advance > 0 && advance <= touched.piece_bytes + machine_.sector_bytes) {
+    constexpr double most_open_lines = 16;  // Of one subgroup, that stay in the first cache until its next round.
+    if (advance > 0 && advance <= touched.piece_bytes + machine_.sector_bytes && touched.pieces <= most_open_lines) {
       // Each round goes on where the last one ended.
       usage_.cache_bytes += times * touched.pieces * advance;
       usage_.jumps += times * touched.pieces / loop.distinct();
@@ -291,6 +321,31 @@ class TrafficCounter {
     usage_.jumps += times * touched.pieces;
   }
 
+  /// A CPU fetches ahead along a few streams, also from one group into the next. What a group touches often enough
+  /// stays in its first cache, so all its rounds count together.
+  void add_streams(const MemoryAccess& access, double alignment) {
+    constexpr double most_streams = 8;
+    const IndexMap map(pattern_.axes, access.strides, true);
+    Runs all = map.runs(tiling_.lanes);
+    all.add(map.runs(tiling_.own));
+    const double bytes = access.element_bytes, line = machine_.line_bytes;
+    double times = access.repeats;
+    for (const Span& loop : tiling_.loops) {
+      // So many lines at a regular distance may well push each other out of the cache before the next round.
+      constexpr double most_open_lines = 64;
+      const bool is_pushed_out = footprint_of(all, bytes, bytes, line).pieces > most_open_lines;
+      if (is_pushed_out) times *= loop.count;
+      if (!is_pushed_out) all.add(map.runs({&loop, 1}));
+    }
+    const Footprint touched = footprint_of(all, bytes, bytes, line);
+    const bool jumps = access.is_indirect || touched.pieces > most_streams;
+    const double own_bytes = jumps ? touched.granules(line, start_alignment(all, alignment, bytes, touched)) * line
+                                   : touched.pieces * touched.piece_bytes;
+    if (own_bytes > machine_.first_cache_bytes) times *= passes(access.phases);
+    usage_.cache_bytes += times * own_bytes;
+    usage_.jumps += jumps ? times * touched.pieces : 0;
+  }
+
   /// For one element in each lane.
   double cost_on_cpu(const MemoryAccess& access, const Runs& lanes, const Runs& own) const {
     const double vectors = std::max(access.element_bytes / 4.0, 1.0);
@@ -299,13 +354,15 @@ class TrafficCounter {
     const double stride = lanes.begin()->stride;
     if (is_strided && stride == 1) return vectors * (access.is_store ? 2 : 1);
     // Whole vectors are loaded and taken apart, where the lanes' own elements fill the gaps.
+    // That takes far more shuffles once a lane's elements reach past one vector.
     constexpr double widest = 16;
-    if (is_strided && stride <= widest && own.neighbours() > 1)
-      return vectors * (2 + stride * stride / own.neighbours());
-    return target_.subgroup_size * (access.is_store ? 4 : 2.5);
+    const double shuffles = (stride > target_.subgroup_size ? 2 : 1) * stride * stride / own.neighbours();
+    if (is_strided && stride <= widest && own.neighbours() > 1) return vectors * (2 + shuffles);
+    return target_.subgroup_size * (access.is_store ? 4 : 3);
   }
 
-  void add_staged(const MemoryAccess& access, const Runs& lanes, double elements) {
+  /// It is copied once for each tile, and then read from the copy in each pass.
+  void add_staged(const MemoryAccess& access, const Runs& lanes, double elements, double tiles) {
     constexpr double vector_bytes = 16, banks = 32, copy_cost = 8, access_cost = 1.5;
     const double vectors = elements * access.element_bytes / vector_bytes;
     const double bytes = vectors * vector_bytes * target_.subgroup_size;
@@ -313,10 +370,10 @@ class TrafficCounter {
     for (const Run& run : lanes)
       conflicts =
           std::max(conflicts, alignment_of(run.stride * access.element_bytes, 4 * banks) / 4 * run.count / banks);
-    usage_.instructions += vectors * copy_cost + elements * access_cost;
-    usage_.transactions += 2 * bytes / machine_.line_bytes + elements * conflicts;
-    usage_.cache_bytes += bytes;
-    usage_.jumps += vectors;
+    usage_.instructions += tiles * (vectors * copy_cost + elements * access_cost);
+    usage_.transactions += tiles * (2 * bytes / machine_.line_bytes + elements * conflicts);
+    usage_.cache_bytes += tiles * bytes;
+    usage_.jumps += tiles * vectors;
     usage_.code += vectors * copy_cost;
   }
 
@@ -349,12 +406,25 @@ class TrafficCounter {
         bytes += touched_bytes(*other);
         phases |= other->phases;
       }
-      if (!access->is_indirect || access->buffer_bytes < machine_.cache_bytes)
-        bytes = std::min(bytes, access->buffer_bytes);
+      const bool stays_near = !access->is_indirect || std::ranges::max(access->strides) <= pattern_.axes.back().step;
+      if (stays_near || access->buffer_bytes < machine_.cache_bytes) bytes = std::min(bytes, access->buffer_bytes);
       // An update of scattered elements must fetch them first.
       usage_.bytes += access->is_store && access->is_indirect ? 2 * bytes : bytes;
       usage_.reread_bytes += bytes * (passes(phases) - 1);
+      if (target_.is_gpu && !tiling_.tile.empty() && !access->is_indirect)
+        usage_.runs += bytes * runs_per_byte(*access);
     }
+  }
+
+  /// Where a run starts within a sector, a store must fetch that sector first.
+  double runs_per_byte(const MemoryAccess& access) const {
+    const IndexMap map(pattern_.axes, access.strides, true);
+    const double bytes = access.element_bytes, sector = machine_.sector_bytes;
+    const Runs runs = map.runs(tiling_.tile);
+    const Footprint touched = footprint_of(runs, bytes, bytes, sector);
+    if (touched.pieces == 1) return 0;
+    const bool is_aligned = start_alignment(runs, sector, bytes, touched) >= sector;
+    return (is_aligned ? 1 : access.is_store ? 4 : 2) / std::max(touched.piece_bytes, 2 * sector);
   }
 
   double touched_bytes(const MemoryAccess& access) const {

@@ -23,13 +23,15 @@ struct Tiling {
   std::vector<Span> lanes;    ///< Of a subgroup.
   std::vector<Span> own;      ///< Of one thread in one round.
   std::vector<Span> loops{};  ///< Innermost first.
+  /// What a GPU's whole group takes in one round, unless that is one run of the cluster's elements.
+  std::vector<Span> tile{};
   /// The steps of the axes that the schedule counts along. Finding the place on any other takes a division.
   std::vector<double> counted{};
   /// Whether what a thread has loaded and computed stays in its registers from one pass to the next.
   bool keeps_values = false;
   /// Whether dense accesses go to a tile in group memory, which is copied in and out in whole vectors.
   bool is_staged = false;
-  /// If any, the lanes that load what does not run along the innermost axis. It then changes hands in group memory.
+  /// If any, the lanes that load what is read through a transpose. It then changes hands in group memory.
   std::vector<Span> transposing_lanes{};
 };
 

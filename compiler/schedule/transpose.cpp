@@ -3,9 +3,9 @@
 // 128, and is read as one run of memory.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
-#include <bit>
 #include "compiler/ir/affine_view.h"
 #include "compiler/schedule/families.h"
 #include "compiler/schedule/sweep.h"
@@ -29,6 +29,9 @@ struct Transposed {
     constexpr size_t most_views = 4;
     for (const Item& item : problem.cluster.items) {
       for (Value view : item.survey.transposes) {
+        // A second transpose further down may have turned all reads back.
+        const auto is_strided = [&](const MemoryAccess& read) { return read.transpose == view && read.strides[0] > 1; };
+        if (std::ranges::none_of(problem.pattern.accesses, is_strided)) continue;
         const Sizes runs = affine_view(problem.graph, view).coalesced().shape;
         const int axis = contiguous_axis(problem.graph, view);
         const Sizes own{product(head(runs, axis)), runs[axis], product(part(runs, axis + 1, runs.size() - axis - 2)),
@@ -85,8 +88,10 @@ Usages transpose_usage(const Problem& problem, const Config& config) {
   const double row = length(2) * length(3), lanes = problem.target.subgroup_size;
   const double rows = std::min<double>(tile.rows, length(1)), columns = std::min<double>(tile.columns, length(3));
   const double across = std::min(lanes, columns), down = std::min(lanes, rows);
-  Tiling tiling{
-      .lanes = {{1, across}}, .counted = {length(3), row, row * length(1)}, .transposing_lanes = {{row, down}}};
+  Tiling tiling{.lanes = {{1, across}},
+                .tile = {{1, columns}, {row, rows}},
+                .counted = {length(3), row, row * length(1)},
+                .transposing_lanes = {{row, down}}};
   double cells = 0;
   if (is_gpu) {
     if (tile.columns < lanes) tiling.lanes.push_back({row, lanes / across});
@@ -109,6 +114,7 @@ Usages transpose_usage(const Problem& problem, const Config& config) {
   usage.chains = std::min<double>(cells, cells_at_once);
   usage.waits = std::ceil(usage.waits / usage.chains) + 1;
   usage.steps = 4;
+  usage.barriers = 1;
   usage.code *= is_gpu ? usage.chains : lanes * (1 + tile.unmasked);
   usage.registers += is_gpu ? usage.chains : 0;
   for (Value view : transposed.views)

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/transform/liveness.h"
 #include "compiler/transform/variance.h"
@@ -138,6 +139,7 @@ class Batcher final : public Rewriter {
     switch (node.op) {
       case Op::gather:
       case Op::scatter: return bind(old, indexed(old));
+      case Op::segment_ids: return bind(old, segment_ids(old));
       case Op::contract: return bind(old, contract(node, (*this)(node.args)));
       case Op::reduce:
       case Op::scan: return fold(old);
@@ -190,8 +192,8 @@ class Batcher final : public Rewriter {
 
   Value indexed(Value old) {
     const Node& original = source_[old];
-    const size_t mask = original.op == Op::gather ? 1 : 2;
-    const Sizes own = (*this)(common_shape(source_, std::span(original.args).subspan(mask)));
+    const size_t mask = IndexedOp(original).mask_place();
+    const Sizes own = (*this)(IndexedOp(original).pick_shape(source_));
     Node node = widened(old);
     for (size_t i = mask; i < node.args.size(); ++i) node.args[i] = operand(original.args[i], own);
     node.args[mask] = with_mask(node.args[mask], own);
@@ -204,6 +206,19 @@ class Batcher final : public Rewriter {
     return b_.add(std::move(node));
   }
 
+  /// The elements' segments, laid end to end, are those of one long vector.
+  Value segment_ids(Value old) {
+    const Value offsets = whole(source_[old].args[0]);
+    const Size elements = product(batch_), count = b_.shape(offsets).back(), length = (*this)(source_.shape(old)[0]);
+    const auto starts = [&](const Size& each, const Size& columns) {
+      return b_.apply(Op::mul, b_.iota({elements, columns}, 0), b_.size(each));
+    };
+    const Value shifted = b_.apply(Op::add, b_.reshape(offsets, {elements, count}), starts(length, count));
+    const Value all = b_.add({Op::segment_ids, {i64, {elements * length}}, {b_.reshape(shifted, {elements * count})}});
+    const Value own = b_.apply(Op::sub, b_.reshape(all, {elements, length}), starts(count, length));
+    return b_.reshape(own, joined(batch_, {length}));
+  }
+
   /// An element that skips a product has a cotangent of 0, but its operands may be NaN, and the gradient's own product
   /// would spread that. So where a gradient may follow, such operands are zeros.
   Value masked_contract(Value old) {
@@ -213,7 +228,8 @@ class Batcher final : public Rewriter {
       const Value given = (*this)(x), zeros = b_.full(b_.type(given), 0);
       operands.push_back(varies(x) ? choose(mask_, given, zeros) : b_.select(any(mask_), given, zeros));
     }
-    return varies(old) ? contract(node, operands) : b_.contract(operands[0], operands[1], node.ints[0] != 0);
+    return varies(old) ? contract(node, operands)
+                       : b_.contract(operands[0], operands[1], ContractOp(node).allows_tf32());
   }
 
   Value contract(const Node& node, const Values& operands) {
@@ -223,13 +239,13 @@ class Batcher final : public Rewriter {
     const auto tall = [&](Value rows, Value shared) {
       const Sizes& shape = b_.shape(rows);
       const Value stacked = b_.reshape(rows, {product(head(shape, shape.size() - 1)), shape.back()});
-      return b_.reshape(b_.contract(stacked, shared, node.ints[0] != 0), result);
+      return b_.reshape(b_.contract(stacked, shared, ContractOp(node).allows_tf32()), result);
     };
     if (source_.rank(b) == 2 && !varies(b)) return tall(operands[0], operands[1]);
     if (source_.rank(a) == 2 && !varies(a) && source_.shape(b).back() == 1)
       return tall(b_.move_axis(operands[1], axes_, axes_ + 1), b_.transpose(operands[0], {1, 0}));
     const Value left = spread(b_, {operands[0], varies(a)}, batch_);
-    return b_.contract(left, spread(b_, {operands[1], varies(b)}, batch_), node.ints[0] != 0);
+    return b_.contract(left, spread(b_, {operands[1], varies(b)}, batch_), ContractOp(node).allows_tf32());
   }
 
   void fold(Value old) {
@@ -324,11 +340,11 @@ class Batcher final : public Rewriter {
     const Node& node = source_[old];
     const Region& body = source_.region_of(old);
     const Values models = joined({body.results[0]}, source_.results(old));
-    const Value limit = (*this)(node.args[0]), go = (*this)(node.args[1]);
+    const Value limit = (*this)(LoopOp(node).limit()), go = (*this)(LoopOp(node).go());
     Values initial = (*this)(tail(node.args, 2));
     for (int i = 0; i < node.results; ++i)
       if (varies(models[i + 1])) initial[i] = whole(node.args[i + 2]);
-    if (!varies(node.args[0]) && !varies(node.args[1]) && !varies(body.results[0])) {
+    if (!varies(LoopOp(node).limit()) && !varies(LoopOp(node).go()) && !varies(body.results[0])) {
       const auto round = [&](Value i, const Values& carries) { return run(body, joined({i}, carries), mask_, models); };
       return bind(source_.results(old), b_.loop(limit, go, initial, round));
     }
@@ -387,7 +403,7 @@ class Batcher final : public Rewriter {
     Node node = translate(old);
     node.args = whole(source_[old].args);
     // A rule may make a NaN of the zero cotangent of an element that skipped it.
-    for (Value& input : std::span(node.args).first(mask_ == no_value ? 0 : node.ints[1]))
+    for (Value& input : std::span(node.args).first(mask_ == no_value ? 0 : CustomOp(node).input_count()))
       if (b_.keeps(input)) input = choose(mask_, input, b_.apply(Op::stop_gradient, input));
     std::vector<Rule>& rules = b_.graph().rules;
     rules.push_back(batched_rule(rules[node.ints[0]], batch_));
@@ -444,7 +460,7 @@ Values expand_tabulate(Builder& builder, const Region& region, const Sizes& shap
 
 Values expand_foreach(Builder& b, const Node& foreach) {
   const Region& body = b.graph().regions[foreach.regions[0]];
-  const size_t count = foreach.ints[0];
+  const size_t count = ForeachOp(foreach).members();
   std::vector<Values> by_result(body.results.size());
   for (size_t k = 0; k < count; ++k) {
     Values params;

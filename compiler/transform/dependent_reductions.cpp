@@ -2,31 +2,181 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
 
-#include "compiler/ir/affine_view.h"
+#include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
+#include "compiler/transform/row_terms.h"
 
 namespace tfc::ir {
 namespace {
 
-/// A value as the sum sees it: through these views, the outermost first.
-struct Seen {
-  Value value;
-  Values views{};
-
-  Seen operand(const Graph& graph, size_t which) const { return {graph[value].args[which], views}; }
-};
-
-/// A term as a product.
-struct Factor {
-  Seen seen;
-  bool divides;
-};
-
 /// `minuend - shift`, where the shift is the same along the row and comes from a reduction.
 struct Difference {
-  Seen minuend, shift;
+  Seen minuend;
+  Value shift;  ///< For each row.
+};
+
+/// For the results of reductions, the c of each that is `max(c)`, or of each that is `sum(exp(c - max(c)))`.
+using Statistics = std::unordered_map<Value, RowTerms::Elements>;
+
+/// Merges one sum with the reductions that its terms wait for.
+class SumMerger {
+ public:
+  SumMerger(Builder& builder, const Node& sum, std::optional<Segments> segments, const Statistics& maxima,
+            const Statistics& totals, int64_t longest_kept)
+      : b_(builder),
+        graph_(builder.graph()),
+        sum_(sum),
+        row_(builder, FoldOp(sum).input(), segments),
+        dtype_(builder.dtype(FoldOp(sum).input())),
+        maxima_(maxima),
+        totals_(totals),
+        longest_kept_(longest_kept) {}
+
+  /// no_value if the sum stays as it is.
+  Value merged() {
+    if (!row_.needs_reduction(row_.terms.value)) return no_value;
+    for (const Factor& factor : row_.factors()) {
+      const Value same = row_.per_row(factor.seen);
+      same == no_value ? inside_.push_back(factor) : outside_.push_back({b_.cast(same, dtype_), factor.divides});
+    }
+    Value total = sum_of_squares();
+    if (total == no_value) total = sum_of_exponentials();
+    if (total == no_value) return no_value;
+    for (const auto& [factor, divides] : outside_) total = b_.apply(divides ? Op::div : Op::mul, total, factor);
+    if (!row_.segments) return total;
+    return b_.select(b_.apply(Op::lt, FoldOp(sum_).begin(), FoldOp(sum_).end()), total, real(0));
+  }
+
+  /// Once `merged` has run, the c of a sum that is `sum(exp(c - max(c)))`.
+  std::optional<RowTerms::Elements> softmax_scores;
+
+ private:
+  struct RowFactor {
+    Value value;
+    bool divides;
+  };
+
+  Value real(double value) { return b_.real(dtype_, value); }
+  Value as_terms(const Seen& seen) { return b_.cast(row_.viewed(seen), dtype_); }
+
+  std::optional<Difference> as_difference(const Seen& whole) {
+    const Seen seen = row_.bare(whole);
+    if (graph_[seen.value].op != Op::sub) return std::nullopt;
+    const Seen minuend = seen.operand(graph_, 0), subtrahend = seen.operand(graph_, 1);
+    const Value shift = row_.needs_reduction(subtrahend.value) ? row_.per_row(subtrahend) : no_value;
+    if (shift == no_value || row_.per_row(minuend) != no_value) return std::nullopt;
+    return Difference{minuend, b_.cast(shift, dtype_)};
+  }
+
+  bool stays_in_registers(const Seen& minuend) {
+    const Size& length = graph_.shape(row_.terms.value).back();
+    return !row_.segments && length.range().max <= longest_kept_ && !row_.runs_across_memory(minuend);
+  }
+
+  /// Whether each row of `per_row` is that statistic of this row's `scores`.
+  bool is_among(const Statistics& known, Value per_row, const Seen& scores) {
+    const auto [source, rows] = view_chain(graph_, b_.broadcast(per_row, row_.result_shape));
+    const auto found = known.find(source);
+    return found != known.end() && RowTerms::are_same(row_.elements_of(scores), rows, found->second);
+  }
+
+  /// Each input is a scalar or has the shape of the terms.
+  Values reduce_tuples(const Values& inputs, const std::vector<double>& identities,
+                       FunctionRef<Values(const Values&, const Values&)> combine) {
+    Node node{.op = Op::reduce, .ints = sum_.ints};
+    node.ints[0] = static_cast<int64_t>(Op::param);
+    for (Value x : inputs) node.args.push_back(b_.broadcast(x, graph_.shape(FoldOp(sum_).input())));
+    for (const double identity : identities) node.args.push_back(real(identity));
+    node.args = joined(std::move(node.args), FoldOp(sum_).range());
+    b_.open(Region::Kind::thread);
+    Values params;
+    for (size_t i = 0; i < 2 * inputs.size(); ++i) params.push_back(b_.param({dtype_}));
+    node.regions = {b_.close(combine(head(params, inputs.size()), tail(params, inputs.size())))};
+    return b_.add(std::move(node), std::vector(inputs.size(), Type{dtype_, row_.result_shape}));
+  }
+
+  Value sum_of_squares() {
+    if (inside_.size() != 2 || inside_[0].divides || inside_[1].divides ||
+        row_.viewed(inside_[0].seen) != row_.viewed(inside_[1].seen))
+      return no_value;
+    const std::optional<Difference> deviation = as_difference(inside_[0].seen);
+    if (!deviation || stays_in_registers(deviation->minuend)) return no_value;
+    // Each part is its count, its mean, and the sum of its squares about that mean.
+    const auto combine = [&](const Values& a, const Values& b) {
+      const Value count = b_.apply(Op::add, a[0], b[0]), gap = b_.apply(Op::sub, b[1], a[1]);
+      const Value share = b_.apply(Op::div, b[0], b_.apply(Op::max, count, real(1)));
+      const Value step = b_.apply(Op::mul, gap, share);
+      // An empty part has no share and no count, so in this order a huge gap beside it cannot overflow.
+      const Value between = b_.apply(Op::mul, b_.apply(Op::mul, step, a[0]), gap);
+      return Values{count, b_.apply(Op::add, a[1], step), b_.apply(Op::add, b_.apply(Op::add, a[2], b[2]), between)};
+    };
+    const Values whole = reduce_tuples({real(1), as_terms(deviation->minuend), real(0)}, {0, 0, 0}, combine);
+    const Value offset = b_.apply(Op::sub, whole[1], deviation->shift);
+    const FoldOp sum(sum_);
+    const Value count =
+        row_.segments ? b_.apply(Op::sub, sum.end(), sum.begin()) : b_.size(graph_.shape(sum.input()).back());
+    return b_.apply(Op::add, whole[2], b_.apply(Op::mul, b_.apply(Op::mul, offset, offset), b_.cast(count, dtype_)));
+  }
+
+  /// Each part is its greatest exponent, and its sums as if that were 0.
+  Values combine_online(const Values& a, const Values& b) {
+    // Two infinities that are equal have no gap.
+    const Value gap = b_.apply(Op::abs, b_.apply(Op::sub, a[0], b[0]));
+    const Value scale = b_.select(b_.apply(Op::eq, a[0], b[0]), real(1), b_.apply(Op::exp, b_.apply(Op::neg, gap)));
+    const Value is_lower = b_.apply(Op::lt, a[0], b[0]);
+    Values combined{b_.apply(Op::max, a[0], b[0])};
+    for (size_t i = 1; i < a.size(); ++i) {
+      const Value lower = b_.select(is_lower, a[i], b[i]), upper = b_.select(is_lower, b[i], a[i]);
+      combined.push_back(b_.apply(Op::fma, {lower, scale, upper}));
+    }
+    return combined;
+  }
+
+  Value sum_of_exponentials() {
+    std::optional<Difference> exponent;
+    Value weight = real(1);
+    for (const Factor& factor : inside_) {
+      if (!exponent && !factor.divides && graph_[factor.seen.value].op == Op::exp) {
+        exponent = as_difference(factor.seen.operand(graph_, 0));
+        if (exponent) continue;
+      }
+      if (row_.needs_reduction(factor.seen.value)) return no_value;
+      weight = b_.apply(factor.divides ? Op::div : Op::mul, weight, as_terms(factor.seen));
+    }
+    if (!exponent) return no_value;
+    const Seen& scores = exponent->minuend;
+    const bool shifts_by_maximum = is_among(maxima_, exponent->shift, scores);
+    if (shifts_by_maximum && inside_.size() == 1 && outside_.empty()) softmax_scores = row_.elements_of(scores);
+    if (stays_in_registers(scores)) return no_value;
+
+    // This pass finds the softmax's own maximum and total on the way, so that nothing else has to read the scores.
+    const auto total = std::ranges::find_if(
+        outside_, [&](const RowFactor& factor) { return is_among(totals_, factor.value, scores); });
+    Values inputs{as_terms(scores), weight};
+    if (total != outside_.end()) inputs.push_back(real(1));
+    std::vector<double> identities(inputs.size(), 0);
+    identities[0] = -INFINITY;
+    const Values whole =
+        reduce_tuples(inputs, identities, [&](const Values& a, const Values& b) { return combine_online(a, b); });
+    const auto rescaled = [&](Value sum, Value shift) {
+      const Value gap = b_.apply(Op::sub, whole[0], shift);
+      // The gap from the maximum to itself is 0, or NaN if that is infinite, as the plain sum then is.
+      return shift == whole[0] ? b_.apply(Op::add, sum, gap) : b_.apply(Op::mul, sum, b_.apply(Op::exp, gap));
+    };
+    if (total != outside_.end()) total->value = rescaled(whole[2], whole[0]);
+    return rescaled(whole[1], shifts_by_maximum ? whole[0] : exponent->shift);
+  }
+
+  Builder& b_;
+  const Graph& graph_;
+  const Node& sum_;
+  RowTerms row_;
+  DType dtype_;
+  const Statistics &maxima_, &totals_;
+  int64_t longest_kept_;
+  std::vector<Factor> inside_;      ///< Those that vary along the row.
+  std::vector<RowFactor> outside_;  ///< The others.
 };
 
 class ReductionMerger final : public Rewriter {
@@ -38,206 +188,36 @@ class ReductionMerger final : public Rewriter {
 
  private:
   void rewrite(Value old) override {
-    const Node& node = source_[old];
-    const bool is_plain_sum =
-        node.op == Op::reduce && static_cast<Op>(node.ints[0]) == Op::add && node.args.size() == 2;
-    if (!is_plain_sum || b_.is_inside(Region::Kind::thread) || b_.is_inside(Region::Kind::member)) return copy(old);
-    const Value terms = (*this)(node.args[0]);
-    dtype_ = graph_.dtype(terms);
-    shape_ = graph_.shape(terms);
-    const bool starts_at_zero = source_.constant(node.args[1]) == Bits{0};
-    const Value total =
-        (dtype_ == f32 || dtype_ == f64) && starts_at_zero && shape_.back().range().min > 1 ? merged(terms) : no_value;
-    if (total == no_value) return copy(old);
+    copy(old);
+    if (source_[old].op != Op::reduce || b_.is_inside(Region::Kind::thread) || b_.is_inside(Region::Kind::member))
+      return;
+    const Value result = (*this)(Graph::result(old, 0));
+    const Node& node = graph_[graph_.producer(result)];
+    const FoldOp fold(node);
+    const DType dtype = graph_.dtype(result);
+    if (node.op != Op::reduce || (dtype != f32 && dtype != f64)) return;
+    if (fold.combiner() != Op::max && fold.combiner() != Op::add) return;
+    const std::optional<Segments> segments = Segments::of(graph_, node);
+    const bool has_whole_rows = !fold.is_ranged() && graph_.shape(fold.input()).back().range().min > 1;
+    if ((!segments && !has_whole_rows) || graph_.constant(fold.identity()) != identity_of(fold.combiner(), dtype))
+      return;
+
+    if (fold.combiner() == Op::max) {
+      RowTerms row(b_, fold.input(), segments);
+      maxima_.emplace(result, row.elements_of(row.terms));
+      return;
+    }
+    SumMerger merger(b_, node, segments, maxima_, totals_, longest_kept_);
+    const Value merged = merger.merged();
+    if (merger.softmax_scores) totals_.emplace(merged == no_value ? result : merged, *merger.softmax_scores);
+    if (merged == no_value) return;
     has_merged = true;
-    bind(Graph::result(old, 0), total);
-  }
-
-  Value merged(Value terms) {
-    std::vector<Factor> factors;
-    splits_ = 0;
-    split({terms}, false, factors);
-    std::vector<Factor> outside;
-    std::erase_if(factors, [&](const Factor& factor) {
-      if (!is_same_along_row(factor.seen)) return false;
-      outside.push_back(factor);
-      return true;
-    });
-    Value total = sum_of_squares(factors);
-    if (total == no_value) total = sum_of_exponentials(factors);
-    for (const Factor& factor : total == no_value ? std::vector<Factor>{} : outside)
-      total = b_.apply(factor.divides ? Op::div : Op::mul, total, of_row(factor.seen));
-    return total;
-  }
-
-  // Finding the structure.
-
-  /// Looks through views, and casts from one float to another.
-  Seen bare(Seen seen) const {
-    for (;; seen.value = graph_[seen.value].args[0]) {
-      const Node& node = graph_[seen.value];
-      if (is_affine_view(node.op) && graph_.rank(node.args[0]) > 0) {
-        seen.views.push_back(seen.value);
-      } else if (node.op != Op::cast || !is_float(graph_.dtype(node.args[0])) || !is_widening(node)) {
-        return seen;
-      }
-    }
-  }
-  bool is_widening(const Node& cast) const { return size_of(graph_.dtype(cast.args[0])) < size_of(cast.type.dtype); }
-
-  void split(const Seen& whole, bool divides, std::vector<Factor>& factors) {
-    constexpr size_t most_factors = 16, most_views = 16;
-    const Seen seen = bare(whole);
-    const Node& node = graph_[seen.value];
-    const bool is_narrowing = node.op == Op::cast && is_float(graph_.dtype(node.args[0]));
-    const bool is_product = node.op == Op::mul || node.op == Op::div;
-    if (++splits_ > 4 * most_factors || seen.views.size() > most_views || !(is_product || is_narrowing) ||
-        is_same_along_row(seen) || !needs_reduction(seen.value))
-      return factors.push_back({seen, divides});
-    split(seen.operand(graph_, 0), divides, factors);
-    if (is_product) split(seen.operand(graph_, 1), divides != (node.op == Op::div), factors);
-  }
-
-  /// With the shape of the terms, or as a scalar.
-  Value viewed(const Seen& seen) {
-    Value x = seen.value;
-    for (size_t i = seen.views.size(); i-- > 0 && graph_.rank(x) > 0;) {
-      const Node view = graph_[seen.views[i]];
-      x = b_.add({view.op, {graph_.dtype(x), view.type.shape}, {x}, view.ints, view.sizes});
-    }
-    return x;
-  }
-
-  bool is_same_along_row(const Seen& seen, int depth = 0) {
-    constexpr int deepest = 4;
-    const Value x = viewed(seen);
-    if (graph_.rank(x) == 0 || view_chain(graph_, x).view.strides.back() == 0) return true;
-    const Seen inner = bare(seen);
-    const Node node = graph_[inner.value];
-    if (!is_elementwise(node.op) || depth == deepest) return false;
-    for (size_t i = 0; i < node.args.size(); ++i)
-      if (!is_same_along_row(inner.operand(graph_, i), depth + 1)) return false;
-    return true;
-  }
-
-  /// The value for each row of something that is the same along it, in the sum's dtype.
-  Value of_row(const Seen& seen) { return b_.cast(first_in_row(seen), dtype_); }
-  Value first_in_row(const Seen& seen) {
-    const Value x = viewed(seen);
-    const int last = static_cast<int>(shape_.size()) - 1;
-    if (graph_.rank(x) == 0) return x;
-    return b_.reshape(b_.slice(x, last, 0, 1), head(shape_, last));
-  }
-  Value of_terms(const Seen& seen) { return b_.broadcast(b_.cast(viewed(seen), dtype_), shape_); }
-
-  /// Whether a reduction along an axis of the row's length is among the last few steps that lead to it.
-  bool needs_reduction(Value v) const {
-    constexpr size_t most_visited = 64;
-    std::unordered_set<Value> seen;
-    for (Values pending{v}; !pending.empty() && seen.size() < most_visited; pending.erase(pending.begin())) {
-      const Node& node = graph_[graph_.producer(pending.front())];
-      if (node.op == Op::reduce && graph_.shape(node.args[0]).back() == shape_.back()) return true;
-      if (!is_elementwise(node.op) && !is_view(node.op)) continue;
-      for (Value x : node.args)
-        if (seen.insert(x).second) pending.push_back(x);
-    }
-    return false;
-  }
-
-  std::optional<Difference> as_difference(const Seen& whole) {
-    const Seen seen = bare(whole);
-    if (graph_[seen.value].op != Op::sub) return std::nullopt;
-    const Difference found{seen.operand(graph_, 0), seen.operand(graph_, 1)};
-    const bool separates =
-        is_same_along_row(found.shift) && needs_reduction(found.shift.value) && !is_same_along_row(found.minuend);
-    return separates && !stays_in_registers(found.minuend) ? std::optional(found) : std::nullopt;
-  }
-
-  bool stays_in_registers(const Seen& minuend) {
-    return shape_.back().range().max <= longest_kept_ && !runs_across_memory(minuend, 0);
-  }
-  bool runs_across_memory(const Seen& whole, int depth) {
-    constexpr int deepest = 4;
-    const Seen seen = bare(whole);
-    const Node node = graph_[seen.value];
-    if (node.type.rank() == 0) return false;
-    if (!is_elementwise(node.op) || depth == deepest) {
-      const Size stride = view_chain(graph_, viewed(seen)).view.strides.back();
-      return stride != 0 && stride != 1;
-    }
-    for (size_t i = 0; i < node.args.size(); ++i)
-      if (runs_across_memory(seen.operand(graph_, i), depth + 1)) return true;
-    return false;
-  }
-
-  // The reductions over tuples.
-
-  Values reduce_tuples(const Values& inputs, const std::vector<double>& identities,
-                       FunctionRef<Values(const Values&, const Values&)> combine) {
-    Node node{.op = Op::reduce, .args = inputs, .ints = {static_cast<int64_t>(Op::param)}};
-    for (const double identity : identities) node.args.push_back(b_.real(dtype_, identity));
-    b_.open(Region::Kind::thread);
-    Values params;
-    for (size_t i = 0; i < 2 * inputs.size(); ++i) params.push_back(b_.param({dtype_}));
-    node.regions = {b_.close(combine(head(params, inputs.size()), tail(params, inputs.size())))};
-    return b_.add(std::move(node), std::vector(inputs.size(), Type{dtype_, head(shape_, shape_.size() - 1)}));
-  }
-
-  Value sum_of_squares(const std::vector<Factor>& factors) {
-    if (factors.size() != 2 || factors[0].divides || factors[1].divides ||
-        viewed(factors[0].seen) != viewed(factors[1].seen))
-      return no_value;
-    const std::optional<Difference> deviation = as_difference(factors[0].seen);
-    if (!deviation) return no_value;
-    // Each part is its count, its mean, and the sum of its squares about that mean.
-    const auto combine = [&](const Values& a, const Values& b) {
-      const Value count = b_.apply(Op::add, a[0], b[0]), gap = b_.apply(Op::sub, b[1], a[1]);
-      const Value share = b_.apply(Op::div, b[0], b_.apply(Op::max, count, b_.real(dtype_, 1)));
-      const Value step = b_.apply(Op::mul, gap, share);
-      // An empty part has no share and no count, so in this order a huge gap beside it cannot overflow.
-      const Value between = b_.apply(Op::mul, b_.apply(Op::mul, step, a[0]), gap);
-      return Values{count, b_.apply(Op::add, a[1], step), b_.apply(Op::add, b_.apply(Op::add, a[2], b[2]), between)};
-    };
-    const Type terms{dtype_, shape_};
-    const Values whole =
-        reduce_tuples({b_.full(terms, 1), of_terms(deviation->minuend), b_.full(terms, 0)}, {0, 0, 0}, combine);
-    const Value offset = b_.apply(Op::sub, whole[1], of_row(deviation->shift));
-    const Value count = b_.cast(b_.size(shape_.back()), dtype_);
-    return b_.apply(Op::add, whole[2], b_.apply(Op::mul, b_.apply(Op::mul, offset, offset), count));
-  }
-
-  Value sum_of_exponentials(const std::vector<Factor>& factors) {
-    std::optional<Difference> exponent;
-    Value weighted = b_.real(dtype_, 1);
-    for (const Factor& factor : factors) {
-      if (!exponent && !factor.divides && graph_[factor.seen.value].op == Op::exp) {
-        exponent = as_difference(factor.seen.operand(graph_, 0));
-        if (exponent) continue;
-      }
-      if (needs_reduction(factor.seen.value)) return no_value;
-      weighted = b_.apply(factor.divides ? Op::div : Op::mul, weighted, of_terms(factor.seen));
-    }
-    if (!exponent) return no_value;
-    // Each part is its greatest exponent, and its sum as if that were 0. Two infinities that are equal have no gap.
-    const auto combine = [&](const Values& a, const Values& b) {
-      const Value gap = b_.apply(Op::abs, b_.apply(Op::sub, a[0], b[0]));
-      const Value scale =
-          b_.select(b_.apply(Op::eq, a[0], b[0]), b_.real(dtype_, 1), b_.apply(Op::exp, b_.apply(Op::neg, gap)));
-      const Value is_lower = b_.apply(Op::lt, a[0], b[0]);
-      const Value lower = b_.select(is_lower, a[1], b[1]), upper = b_.select(is_lower, b[1], a[1]);
-      return Values{b_.apply(Op::max, a[0], b[0]), b_.apply(Op::fma, {lower, scale, upper})};
-    };
-    const Values whole =
-        reduce_tuples({of_terms(exponent->minuend), b_.broadcast(weighted, shape_)}, {-INFINITY, 0}, combine);
-    return b_.apply(Op::mul, whole[1], b_.apply(Op::exp, b_.apply(Op::sub, whole[0], of_row(exponent->shift))));
+    bind(Graph::result(old, 0), merged);
   }
 
   const Graph& graph_;
   int64_t longest_kept_;
-  // Of the sum that is being looked at.
-  DType dtype_ = f32;
-  Sizes shape_;
-  size_t splits_ = 0;
+  Statistics maxima_, totals_;
 };
 
 }  // namespace

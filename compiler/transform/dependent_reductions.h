@@ -10,7 +10,8 @@
 //   y = sum((x - r) * (x - r))      ->    y = squares + n * (mean - r)^2
 //
 // Both hold for any r and t that are the same along the row, whatever views, casts and factors lie between. An online
-// softmax keeps the greatest c so far, and scales its sum down whenever that grows.
+// softmax keeps the greatest c so far, and scales its sum down whenever that grows. If r and t are the maximum and the
+// total of that very softmax, the tuple yields them too. The rows may be segments, as in the pooling of jagged rows.
 
 #include <optional>
 
@@ -18,8 +19,8 @@
 
 namespace tfc::ir {
 
-/// Nothing if there is no such sum. Rows whose elements are neighbours, and at most `longest_kept`, are left alone:
-/// they stay in registers, where a second pass costs less than these combiners.
+/// Nothing if there is no such sum. Rows of their own whose elements are neighbours, and at most `longest_kept`, are
+/// left alone: they stay in registers, where a second pass costs less than these combiners.
 std::optional<Graph> merge_dependent_reductions(const Graph& graph, int64_t longest_kept);
 
 }  // namespace tfc::ir

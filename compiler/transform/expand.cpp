@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "compiler/ir/affine_view.h"
+#include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/transform/batch.h"
 #include "compiler/transform/ranges.h"
@@ -82,15 +83,17 @@ class Expander final : public Rewriter {
         return bind(source_.results(old),
                     expand_tabulate(b_, graph_.regions[with_region(old).regions[0]], (*this)(original.sizes)));
       case Op::foreach:
-        if (original.ints[0] > most_expanded_members && !is_in_thread() && runs_from_table(source_, old)) {
-          member_counts_[source_.region_of(old).params.back()] = original.ints[0];
+        if (ForeachOp(original).members() > most_expanded_members && !is_in_thread() && runs_from_table(source_, old)) {
+          member_counts_[source_.region_of(old).params.back()] = ForeachOp(original).members();
           return copy(old);
         }
         return bind(source_.results(old), expand_foreach(b_, with_region(old)));
       case Op::contract:
         if (is_in_thread()) return bind(old, as_reduction((*this)(original.args[0]), (*this)(original.args[1])));
-        return bind(old, product((*this)(original.args[0]), (*this)(original.args[1]), original.ints[0] != 0));
+        return bind(old,
+                    product((*this)(original.args[0]), (*this)(original.args[1]), ContractOp(original).allows_tf32()));
       case Op::scan: return is_in_thread() || !scan_in_place(old) ? copy(old) : void();
+      case Op::segment_ids: return is_in_thread() ? bind(old, counted_segment_ids(translate(old))) : copy(old);
       case Op::guard:
         if (graph_.constant((*this)(original.args[1])) == normalize(i32, -1))
           return bind(old, (*this)(original.args[0]));
@@ -98,7 +101,7 @@ class Expander final : public Rewriter {
       case Op::pow: return bind(old, power(translate(old)));
       case Op::sigmoid: return bind(old, sigmoid((*this)(original.args[0])));
       case Op::gather: return bind(old, b_.add(without_needless_check(old)));
-      case Op::concat: return bind(old, concat((*this)(original.args), static_cast<int>(original.ints[0])));
+      case Op::concat: return bind(old, concat((*this)(original.args), axis_of(original)));
       case Op::reduce:
         if (const Value only = of_one_element(old); only != no_value) return bind(Graph::result(old, 0), only);
         if (const Value total = without_padding(old); total != no_value) return bind(Graph::result(old, 0), total);
@@ -124,7 +127,7 @@ class Expander final : public Rewriter {
   /// Whether its last axis is likely not the one that is innermost in memory.
   bool comes_transposed(Value v, int depth = 0) const {
     const Node& node = source_[source_.producer(v)];
-    if (node.op == Op::transpose) return node.ints.back() + 1 != node.type.rank();
+    if (node.op == Op::transpose) return axis_order(node).back() + 1 != node.type.rank();
     if (node.op == Op::strided) return true;
     return depth < 6 && std::ranges::any_of(node.args, [&](Value x) { return comes_transposed(x, depth + 1); });
   }
@@ -136,7 +139,7 @@ class Expander final : public Rewriter {
     for (Value v = scan + 1; v < std::min(scan + farthest, source_.size()); ++v) {
       const Node& user = source_[v];
       if (std::ranges::none_of(user.args, [&](Value x) { return followers.contains(x); })) continue;
-      if (user.op == Op::transpose && user.ints.back() + 1 != user.type.rank()) return &user;
+      if (user.op == Op::transpose && axis_order(user).back() + 1 != user.type.rank()) return &user;
       if (user.op == Op::result || user.op == Op::slice || is_elementwise(user.op)) followers.insert(v);
     }
     return nullptr;
@@ -147,10 +150,9 @@ class Expander final : public Rewriter {
     const Node& scan = source_[old];
     const Node* back = scan.ints.size() == 1 && comes_transposed(old) ? transpose_after(old) : nullptr;
     if (!back || back->type.rank() != source_.rank(scan.args[0])) return false;
-    std::vector<int64_t> forth(back->ints.size());
-    for (size_t axis = 0; axis < forth.size(); ++axis) forth[back->ints[axis]] = static_cast<int64_t>(axis);
+    const std::vector<int64_t> forth = inverse_order(*back);
     Node node = translate(old);
-    for (int i = 0; i < scan.results; ++i) node.args[i] = b_.transpose(node.args[i], back->ints);
+    for (int i = 0; i < scan.results; ++i) node.args[i] = b_.transpose(node.args[i], axis_order(*back));
     node.ints.push_back(forth.back());
     for (RegionId region : scan.regions) node.regions.push_back(copy_region(region));
     const std::vector<Type> types = b_.types(head(node.args, scan.results));
@@ -163,20 +165,21 @@ class Expander final : public Rewriter {
   /// The sum of a row that is padded with zeros, as the gradient of a slice is, need not go through them.
   Value without_padding(Value reduce) {
     const Node& node = source_[reduce];
-    if (static_cast<Op>(node.ints[0]) != Op::add || node.args.size() != 2 || source_.constant(node.args[1]) != Bits{0})
+    if (FoldOp(node).combiner() != Op::add || FoldOp(node).is_ranged() ||
+        source_.constant(FoldOp(node).identity()) != Bits{0})
       return no_value;
     Values steps;  // Ops that keep a zero, the outermost first.
     Value x = (*this)(node.args[0]);
     for (; graph_[x].op == Op::neg || graph_[x].op == Op::cast; x = graph_[x].args[0]) steps.push_back(x);
     const Node pad = graph_[x];
-    if (pad.op != Op::pad || graph_.constant(pad.args[1]) != Bits{0} || pad.ints.back() != 1) return no_value;
+    if (pad.op != Op::pad || graph_.constant(WindowOp(pad).fill()) != Bits{0} || pad.ints.back() != 1) return no_value;
     Sizes rows = pad.type.shape;
     rows.back() = graph_.shape(pad.args[0]).back();
     const bool is_whole =
         proves_at_most(0, pad.sizes.back()) && proves_at_most(pad.sizes.back() + rows.back(), pad.type.shape.back());
     if (!is_whole || rows != graph_.shape(pad.args[0]) || rows == pad.type.shape) return no_value;
     for (size_t axis = 0; axis + 1 < rows.size(); ++axis)
-      if (pad.sizes[axis] != 0 || pad.ints[axis] != 1) return no_value;
+      if (WindowOp(pad).start(axis) != 0 || WindowOp(pad).step(axis) != 1) return no_value;
     x = pad.args[0];
     for (size_t i = steps.size(); i-- > 0;)
       x = graph_[steps[i]].op == Op::neg ? b_.apply(Op::neg, x) : b_.cast(x, graph_.dtype(steps[i]));
@@ -187,8 +190,8 @@ class Expander final : public Rewriter {
   Value of_one_element(Value reduce) {
     const Node& node = source_[reduce];
     const Value x = (*this)(node.args[0]);
-    if (!node.regions.empty() || node.args.size() != 2 || b_.shape(x).back() != 1) return no_value;
-    return b_.apply(static_cast<Op>(node.ints[0]), (*this)(node.args[1]),
+    if (!node.regions.empty() || FoldOp(node).is_ranged() || b_.shape(x).back() != 1) return no_value;
+    return b_.apply(FoldOp(node).combiner(), (*this)(FoldOp(node).identity()),
                     b_.reshape(x, head(b_.shape(x), b_.shape(x).size() - 1)));
   }
 
@@ -230,6 +233,13 @@ class Expander final : public Rewriter {
     }
     const Value square = b_.apply(Op::mul, x, x);
     return b_.cast(b_.apply(Op::mul, square, exponent == 3 ? x : square), dtype);
+  }
+
+  /// A thread has few offsets, and counts those that it has passed.
+  Value counted_segment_ids(const Node& ids) {
+    const Sizes pairs{ids.type.shape[0], b_.shape(ids.args[0])[0]};
+    const Value has_passed = b_.apply(Op::le, b_.broadcast(ids.args[0], pairs), b_.iota(pairs, 0));
+    return b_.apply(Op::sub, b_.reduce(Op::add, b_.cast(has_passed, i64)), b_.size(1));
   }
 
   Value sigmoid(Value x) {

@@ -5,13 +5,14 @@
 #include <map>
 
 #include "compiler/ir/affine_view.h"
+#include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
 
 namespace tfc::ir {
 namespace {
 
 bool is_checked_read(const Node& node) {
-  return (node.op == Op::gather || node.op == Op::read) && static_cast<Bounds>(node.ints[0]) == Bounds::error;
+  return (node.op == Op::gather || node.op == Op::read) && bounds_of(node) == Bounds::error;
 }
 
 bool only_moves(Op op) { return is_affine_view(op) || op == Op::roll; }
@@ -103,7 +104,7 @@ class ReadGuarder final : public Rewriter {
     const Failure failure = defers_own            ? of_read(node, failures)
                             : only_moves(node.op) ? of_view(node, failures[0].value_or(none()))
                                                   : of_elementwise(node, failures);
-    if (defers_own) node.ints[0] = static_cast<int64_t>(Bounds::drop);
+    if (defers_own) set_bounds(node, Bounds::drop);
     const Type type = node.type;
     const Value value = b_.add(std::move(node));
     unguarded_[old] = {value, failure};
@@ -147,11 +148,12 @@ class ReadGuarder final : public Rewriter {
 
   Failure of_read(const Node& node, std::vector<std::optional<Failure>> failures) {
     const size_t first_index = node.op == Op::gather ? 2 : 1;
-    const Value mask = node.op == Op::gather ? node.args[1] : b_.truth(true);
+    const Value mask = node.op == Op::gather ? IndexedOp(node).mask() : b_.truth(true);
     for (size_t i = first_index; i < failures.size(); ++i)
       if (failures[i]) failures[i] = choose(mask, failures[i], std::nullopt);
     const OutOfRange own = out_of_range(b_, b_.shape(node.args[0]), tail(node.args, first_index), mask);
-    failures.emplace_back(choose(own.fails, Failure{b_.integer(i32, node.ints[1]), own.index, own.size}, std::nullopt));
+    failures.emplace_back(
+        choose(own.fails, Failure{b_.integer(i32, check_of(node)), own.index, own.size}, std::nullopt));
     Failure failure = first_of(failures);
     for (Value& part : failure) {
       Sizes aligned = b_.shape(part);

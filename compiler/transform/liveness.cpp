@@ -1,4 +1,5 @@
 #include "compiler/transform/liveness.h"
+#include "compiler/ir/op_views.h"
 
 namespace tfc::ir {
 
@@ -33,7 +34,7 @@ void Liveness::follow(Value v) {
   for (RegionId region : node.regions) enter(graph_.regions[region]);
   if (node.op == Op::loop) {
     const Region& body = graph_.region_of(v);
-    for (Value needed : {node.args[0], node.args[1], body.results[0]}) mark(needed);
+    for (Value needed : {LoopOp(node).limit(), LoopOp(node).go(), body.results[0]}) mark(needed);
     return;
   }
   graph_.for_each_use(v, [&](Value use) { mark(use); });
@@ -45,10 +46,10 @@ void Liveness::follow(Value v) {
 
 void Liveness::follow_result(Value v, Value op, int which) {
   const Node& node = graph_[op];
-  if (node.op == Op::custom) return mark(node.args[node.ints[1] + which]);
+  if (node.op == Op::custom) return mark(node.args[CustomOp(node).input_count() + which]);
   graph_.for_each_use(v, [&](Value use) { mark(use); });
   if (node.op == Op::loop) {
-    mark(node.args[which + 2]);
+    mark(LoopOp(node).initial(which));
     mark(graph_.region_of(op).results[which + 1]);
   } else if (node.op == Op::cond || node.op == Op::tabulate) {
     for (RegionId region : node.regions) mark(graph_.regions[region].results[which]);

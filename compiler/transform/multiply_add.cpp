@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
 
 namespace tfc::ir {
@@ -39,7 +40,7 @@ class MultiplyAddFuser final : public Rewriter {
   }
 
   bool is_sum(const Node& node) const {
-    const bool reduces = node.op == Op::reduce && static_cast<Op>(node.ints[0]) == Op::add;
+    const bool reduces = node.op == Op::reduce && FoldOp(node).combiner() == Op::add;
     if (!reduces && node.op != Op::add && node.op != Op::sub) return false;
     const DType dtype = source_.dtype(node.args[0]);
     return dtype == f32 || dtype == f64;  // Halves are rounded after each op.

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "compiler/ir/affine_view.h"
+#include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/transform/guard_reads.h"
 
@@ -50,7 +51,7 @@ class Protector final : public Rewriter {
     for (next = storage_of(source_, next); next != old; next = storage_of(source_, next)) {
       const Value op = source_.producer(next);
       const Node& node = source_[op];
-      const bool is_scatter = node.op == Op::scatter && static_cast<Bounds>(node.ints[0]) != Bounds::error_unless_zero;
+      const bool is_scatter = node.op == Op::scatter && bounds_of(node) != Bounds::error_unless_zero;
       if (!is_scatter && node.op != Op::launch) return false;
       updates.push_back(op);
       next = node.args[is_scatter ? 0 : next - op];
@@ -65,7 +66,7 @@ class Protector final : public Rewriter {
     const Value op = source_.producer(next);
     const Node& node = source_[op];
     if (node.op != Op::foreach) return false;
-    const int64_t count = node.ints[0];
+    const int64_t count = ForeachOp(node).members();
     int64_t member = next - op - 1;
     const Values& results = source_.region_of(op).results;
     for (size_t result = 0; result < results.size(); ++result) {
@@ -96,10 +97,10 @@ class Protector final : public Rewriter {
   /// A gather or scatter that cannot fail, after a check of all its indices. They follow its operand `mask`.
   Node with_check_apart(Value old, size_t mask) {
     Node node = translate(old);
-    if (static_cast<Bounds>(node.ints[0]) != Bounds::error) return node;
+    if (bounds_of(node) != Bounds::error) return node;
     const OutOfRange bad = out_of_range(b_, b_.shape(node.args[0]), tail(node.args, mask + 1), node.args[mask]);
-    b_.add({Op::check, Type::nothing(), {b_.apply(Op::bit_not, bad.fails), bad.index, bad.size}, {node.ints[1]}});
-    node.ints[0] = static_cast<int64_t>(Bounds::drop);
+    b_.add({Op::check, Type::nothing(), {b_.apply(Op::bit_not, bad.fails), bad.index, bad.size}, {check_of(node)}});
+    set_bounds(node, Bounds::drop);
     return node;
   }
 

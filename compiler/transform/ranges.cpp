@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/affine_view.h"
+#include "compiler/ir/op_views.h"
 
 namespace tfc::ir {
 namespace {
@@ -92,26 +93,27 @@ class RangeFinder {
 
 Value as_ranged_reduction(Builder& b, const Node& reduce) {
   const Graph& graph = b.graph();
-  if (reduce.args.size() != 2 || static_cast<Op>(reduce.ints[0]) == Op::param) return no_value;
+  if (FoldOp(reduce).is_ranged() || FoldOp(reduce).combiner() == Op::param) return no_value;
   const Value rows = reduce.args[0];
   const Sizes& shape = graph.shape(rows);
-  if (graph.typical(shape.back()) < shortest_row || !graph.constant(reduce.args[1])) return no_value;
+  if (graph.typical(shape.back()) < shortest_row || !graph.constant(FoldOp(reduce).identity())) return no_value;
 
   Values path;
   Value masked = rows;
   for (; is_affine_view(graph[masked].op); masked = graph[masked].args[0]) path.push_back(masked);
   const Node& node = graph[masked];
-  const auto is_identity = [&](Value x) { return graph.constant(x) == graph.constant(reduce.args[1]); };
-  const Bits neutral = identity_of(static_cast<Op>(reduce.ints[0]), graph.dtype(rows));
-  if (node.op != Op::select || graph.constant(reduce.args[1]) != neutral) return no_value;
+  const auto is_identity = [&](Value x) { return graph.constant(x) == graph.constant(FoldOp(reduce).identity()); };
+  const Bits neutral = identity_of(FoldOp(reduce).combiner(), graph.dtype(rows));
+  if (node.op != Op::select || graph.constant(FoldOp(reduce).identity()) != neutral) return no_value;
   if (!is_identity(node.args[1]) && !is_identity(node.args[2])) return no_value;
 
   RangeFinder range(b, rows);
   const Value whole_begin = range.begin, whole_end = range.end;
   range.narrow(node.args[0], is_identity(node.args[2]), path);
   if (range.begin == whole_begin && range.end == whole_end) return no_value;
-  return b.add({.op = Op::reduce, .args = {rows, reduce.args[1], range.begin, range.end}, .ints = reduce.ints},
-               {{graph.dtype(rows), head(shape, shape.size() - 1)}})[0];
+  return b.add(
+      {.op = Op::reduce, .args = {rows, FoldOp(reduce).identity(), range.begin, range.end}, .ints = reduce.ints},
+      {{graph.dtype(rows), head(shape, shape.size() - 1)}})[0];
 }
 
 }  // namespace tfc::ir

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/transform/liveness.h"
 
@@ -13,7 +14,8 @@ namespace {
 /// Whether the loop hands carry `which` on as it got it.
 bool is_unchanged(const Graph& graph, Value loop, int which) {
   const Region& body = graph.region_of(loop);
-  return body.results[which + 1] == body.params[which + 1] || body.results[which + 1] == graph[loop].args[which + 2];
+  return body.results[which + 1] == body.params[which + 1] ||
+         body.results[which + 1] == LoopOp(graph[loop]).initial(which);
 }
 
 /// For each carry, the first one that is equal to it in every round. Those that start equal are assumed to stay so,
@@ -52,7 +54,7 @@ class Simplifier final : public Rewriter {
  private:
   void rewrite(Value old) override {
     const Node& node = source_[old];
-    if (node.op == Op::custom) return bind(source_.results(old), (*this)(tail(node.args, node.ints[1])));
+    if (node.op == Op::custom) return bind(source_.results(old), (*this)(CustomOp(node).outputs()));
     if (!live_[old]) return;
     if (!node.regions.empty() && source_.region_of(old).kind == Region::Kind::thread && node.op != Op::launch)
       return merge_or_rewrite(old);
@@ -160,10 +162,10 @@ class Simplifier final : public Rewriter {
       for (int carry : kept) next.push_back(all[carry + 1]);
       return next;
     };
-    const Value limit = (*this)(node.args[0]), go = (*this)(node.args[1]);
+    const Value limit = (*this)(LoopOp(node).limit()), go = (*this)(LoopOp(node).go());
     if (b_.graph().constant(limit) == Bits{1} && b_.graph().constant(go) == Bits{1})
       return bind(results, spread(tail(round(b_.constant(b_.dtype(limit), 0), initial), 1)));
-    bind(results, spread(b_.loop(limit, go, initial, round, node.ints.empty() ? 0 : static_cast<int>(node.ints[0]))));
+    bind(results, spread(b_.loop(limit, go, initial, round, LoopOp(node).unroll())));
   }
 
   Liveness live_;

@@ -1,9 +1,10 @@
 #include "compiler/transform/sink_transposes.h"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "compiler/ir/affine_view.h"
+#include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
 
 namespace tfc::ir {
@@ -23,18 +24,17 @@ class TransposeSinker final : public Rewriter {
     const Node transpose = graph_[storage_of(graph_, *leader)];
     if (!std::ranges::all_of(node.args, [&](Value x) { return can_follow(x, transpose); })) return copy(old);
 
-    std::vector<int64_t> inverse(transpose.ints.size());
-    for (size_t axis = 0; axis < inverse.size(); ++axis) inverse[transpose.ints[axis]] = static_cast<int64_t>(axis);
+    const std::vector<int64_t> inverse = inverse_order(transpose);
     for (Value& x : node.args)
       if (graph_.rank(x) > 0) x = b_.transpose(b_.reshape(x, transpose.type.shape), inverse);
     const Sizes shape = std::exchange(node.type.shape, graph_.shape(transpose.args[0]));
-    bind(old, b_.reshape(b_.transpose(b_.add(std::move(node)), transpose.ints), shape));
+    bind(old, b_.reshape(b_.transpose(b_.add(std::move(node)), axis_order(transpose)), shape));
   }
 
   /// Whether it is a transpose, perhaps reshaped, of something that is more than a broadcast.
   bool moves_last_axis(Value x) const {
     const Node& node = graph_[storage_of(graph_, x)];
-    return node.op == Op::transpose && node.ints.back() + 1 != node.type.rank() && !is_broadcast(node.args[0]);
+    return node.op == Op::transpose && axis_order(node).back() + 1 != node.type.rank() && !is_broadcast(node.args[0]);
   }
 
   /// Such a value is as cheap to read in one order as in another.
@@ -47,8 +47,8 @@ class TransposeSinker final : public Rewriter {
 
   bool can_follow(Value x, const Node& transpose) const {
     const Node& node = graph_[storage_of(graph_, x)];
-    const bool is_alike =
-        node.op == Op::transpose && node.ints == transpose.ints && node.type.shape == transpose.type.shape;
+    const bool is_alike = node.op == Op::transpose && axis_order(node) == axis_order(transpose) &&
+                          node.type.shape == transpose.type.shape;
     return graph_.rank(x) == 0 || is_alike || is_spread(x, 0);
   }
 

@@ -1,4 +1,5 @@
 #include "compiler/transform/variance.h"
+#include "compiler/ir/op_views.h"
 
 #include <algorithm>
 
@@ -42,9 +43,9 @@ struct Variance {
     const Region& body = graph.region_of(v);
     for (size_t known = 0; known != varying.size();) {
       known = varying.size();
-      const bool diverges = any_varies({node.args[0], node.args[1], body.results[0]});
+      const bool diverges = any_varies({LoopOp(node).limit(), LoopOp(node).go(), body.results[0]});
       for (int i = 0; i < node.results; ++i)
-        if (diverges || any_varies({node.args[i + 2], body.results[i + 1]}))
+        if (diverges || any_varies({LoopOp(node).initial(i), body.results[i + 1]}))
           varying.insert({body.params[i + 1], Graph::result(v, i)});
       visit(body, masked || diverges);
     }

@@ -4,6 +4,7 @@
 
 #include "frontend/dsl/gather.h"
 #include "frontend/dsl/promotion.h"
+#include "frontend/dsl/sizes.h"
 #include "frontend/dsl/view_primitives.h"
 #include "tfc/dsl.h"
 
@@ -94,6 +95,43 @@ Tensors reduce_in_order(ir::Node node, Rows rows, const Tensors& range) {
   return results;
 }
 
+/// Within the axis, so that offsets which break their promise lead to no access out of bounds.
+Tensor as_offsets(const char* name, const Tensor& offsets, const Dim& length) {
+  if (offsets.rank() != 1) fail("{} needs a vector of offsets, but got {}", name, describe(offsets));
+  require(1, Relation::at_most, sizes_of(offsets)[0],
+          [&] { return fmt::format("{} needs an offset more than there are segments, but got none", name); });
+  return clip(as_index(offsets), 0, length);
+}
+
+Tensors reduce_segments(Rows rows, TupleCombiner combine, const Tensor& given, bool commutative) {
+  ir::Builder& b = builder();
+  const Sizes own = sizes_of(rows.values[0]);
+  const Value offsets = value_of(as_offsets("reduce", given, to_dim(own.back())));
+  const Size count = b.shape(offsets)[0] - 1;
+  const Sizes shape = ir::joined({count}, ir::head(own, own.size() - 1));
+  Tensors range;
+  for (const int first : {0, 1}) {
+    const Value bound = b.slice(offsets, 0, first, count);
+    range.push_back(wrap(b.broadcast(b.reshape(bound, ir::joined({count}, Sizes(own.size() - 1, 1))), shape)));
+  }
+  // Halves are widened first, so that the compiler sees an input that is the same for all segments.
+  const DType dtype = rows.values[0].dtype();
+  ir::Node node = with_combiner(Op::reduce, rows.identities, combine);
+  if (node.regions.empty()) rows.values[0] = rows.values[0].astype(accumulator_of(dtype));
+  for (Tensor& x : rows.values) x = wrap(b.expand(value_of(settled(x)), 0, count));
+
+  Tensors results;
+  if (node.regions.empty() || commutative) {
+    node.ints.push_back(std::ssize(shape) - 1);
+    results = add_fold(std::move(node), rows, values_of(range));
+  } else {
+    results = reduce_in_order(std::move(node), rows, range);
+  }
+  results[0] = results[0].astype(dtype);
+  for (Tensor& x : results) x = moveaxis(x, 0, rows.axis);
+  return results;
+}
+
 Tensors traced_reduce(Rows rows, TupleCombiner combine, const Tensor& begin, const Tensor& end, bool commutative) {
   Tensors range;
   if (begin.defined() || end.defined()) {
@@ -152,12 +190,22 @@ Tensors reduce(const Tensors& x, const Tensors& identity, TupleCombiner combine,
                Location where) {
   const CallingSite site(where);
   const auto body = [&](const Tensors& in) {
-    return traced_reduce(
-        {"reduce", ir::part(in, 2, x.size()), ir::tail(in, 2 + x.size()), options.axis},
-        [&](const Tensors& a, const Tensors& b) { return site.call(combine, a, b); }, in[0], in[1],
-        options.commutative);
+    Rows rows("reduce", ir::part(in, 3, x.size()), ir::tail(in, 3 + x.size()), options.axis);
+    const auto combine_here = [&](const Tensors& a, const Tensors& b) { return site.call(combine, a, b); };
+    const Tensor &begin = in[0], &end = in[1], &offsets = in[2];
+    if (!offsets.defined()) return traced_reduce(std::move(rows), combine_here, begin, end, options.commutative);
+    if (begin.defined() || end.defined()) fail("reduce takes either offsets, or a begin and an end");
+    return reduce_segments(std::move(rows), combine_here, offsets, options.commutative);
   };
-  return traced_call(ir::joined(ir::joined({options.begin, options.end}, x), identity), body, where);
+  return traced_call(ir::joined(ir::joined({options.begin, options.end, options.offsets}, x), identity), body, where);
+}
+
+Tensor segment_ids(const Operand& offsets, const Dim& length) {
+  return fused("segment_ids", offsets.where, {offsets, length}, [](const Tensors& in) {
+    const Size count = to_size(in[1]);
+    return wrap(
+        builder().add({Op::segment_ids, {i64, {count}}, {value_of(as_offsets("segment_ids", in[0], to_dim(count)))}}));
+  });
 }
 
 Tensors scan(const Tensors& x, const Tensors& identity, TupleCombiner combine, const ScanOptions& options,

@@ -73,8 +73,10 @@ Tensor place_of_extreme(Op op, const char* name, const Operand& x, const ReduceO
     const Tensor values = stop_gradient(rows.astype(rows.dtype() == bool_ ? u8 : accumulator_of(rows.dtype())));
     const Tensor worst = wrap(builder().constant(values.dtype(), ir::identity_of(op, values.dtype())));
     const auto better = [&](const Tensors& a, const Tensors& b) {
-      const Tensor ties = (a[0] == b[0]) | (isnan(a[0]) & isnan(b[0]));
-      const Tensor wins = where(ties, a[1] < b[1], isnan(a[0]) | (op == Op::max ? a[0] > b[0] : a[0] < b[0]));
+      const auto is_as_good = [&](const Tensor& one, const Tensor& other) {
+        return isnan(one) | (op == Op::max ? one >= other : one <= other);
+      };
+      const Tensor wins = is_as_good(a[0], b[0]) & ((a[1] < b[1]) | !is_as_good(b[0], a[0]));
       return Tensors{where(wins, a[0], b[0]), where(wins, a[1], b[1])};
     };
     const Tensor places = wrap(builder().iota(sizes_of(values), values.rank() - 1));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "stdlib/jagged/weighting.h"
+#include "stdlib/jagged/segments.h"
 #include "stdlib/support.h"
 #include "tfc/jagged.h"
 #include "tfc/nn.h"
@@ -76,12 +76,6 @@ Tensor jagged_loss(const Jagged& x, const Tensor& y, const std::string& reductio
 }  // namespace
 
 Tensor sum(const Jagged& x, const ReduceOptions& options) {
-  if (const detail::Weighting* known = weighting_of(x); known && known->terms.defined() && !options.dtype)
-    return fused(Key("jagged softmax sum", options.axis, options.keepdims), x.site,
-                 {x.values, x.offsets, known->scores, known->terms}, [&](const Tensors& in) {
-                   const Tensor pooled = softmax_sum(segments_of(in[0], in[1]), widened(in[0]), in[2], in[3]);
-                   return sum(expand_dims(pooled, 1), dense_axes("jagged sum", x, options)).astype(x.dtype());
-                 });
   return reduction("jagged sum", x, options,
                    [&](const Tensor& values, const Segments& rows, const ReduceOptions& axes) {
                      const Tensor terms = as_summed(values, options.dtype);
@@ -116,13 +110,12 @@ Jagged softmax(const Jagged& x, AxisOption options) {
   const int axis = jagged_axis("softmax", x, options.axis);
   require(axis > 0, "softmax cannot run across the rows of a jagged tensor");
   if (axis > 1) return x.with_values(softmax(x.values, {.axis = axis - 1}));
-  const Tensor weights = on_rows(Key("jagged softmax"), x, [](const Tensor& values, const Segments& rows) {
+  return x.with_values(on_rows(Key("jagged softmax"), x, [](const Tensor& values, const Segments& rows) {
     const Tensor wide = widened(values);
-    const Tensor inside = leading(rows.inside(), wide.rank());
+    const Tensor inside = leading(rows.row() >= 0 && rows.row() < rows.rows(), wide.rank());
     const Tensor weight = exp(wide - stop_gradient(rows.spread(rows.max(wide))));
     return where(inside, weight / rows.spread(rows.sum(weight)), 0).astype(float_type({values}));
-  });
-  return with_weighting(x.with_values(weights), x.values);
+  }));
 }
 
 Jagged cumsum(const Jagged& x, const CumulativeOptions& options) {

@@ -1,6 +1,6 @@
 // Lines up the operands of elementwise functions, which then work on the values alone.
 
-#include "stdlib/jagged/weighting.h"
+#include "stdlib/jagged/segments.h"
 #include "stdlib/support.h"
 #include "tfc/jagged.h"
 
@@ -60,11 +60,7 @@ Jagged spread(const Operand& dense, const Jagged& x) {
 }
 
 Jagged detail::combine(Binary f, const Jagged& a, const Jagged& b) {
-  Jagged result = a.with_values(f(Operand(a.values, a.site), aligned_values(b, a)));
-  for (const auto& [weights, terms] : {std::pair{&a, &b}, {&b, &a}})
-    if (const Weighting* known = weighting_of(*weights); f == multiply && known && !known->terms.defined())
-      return with_weighting(result, known->scores, terms->values);
-  return result;
+  return a.with_values(f(Operand(a.values, a.site), aligned_values(b, a)));
 }
 
 Jagged where(const Jagged& condition, const Jagged& a, const Jagged& b) {
@@ -76,9 +72,7 @@ Jagged expand_dims(const Jagged& x, int axis) {
   const CallSite site(x.site);
   const int position = axis < 0 ? axis + x.rank() + 1 : axis;
   require(position >= 2 && position <= x.rank(), "a jagged tensor of rank {} takes no new axis at {}", x.rank(), axis);
-  const Jagged result = x.with_values(expand_dims(x.values, position - 1));
-  const detail::Weighting* known = weighting_of(x);
-  return known && !known->terms.defined() ? with_weighting(result, expand_dims(known->scores, position - 1)) : result;
+  return x.with_values(expand_dims(x.values, position - 1));
 }
 
 Jagged vecdot(const Jagged& a, const Jagged& b) {

@@ -5,27 +5,6 @@
 #include "stdlib/support.h"
 
 namespace tfc::lib {
-namespace {
-
-/// For each number below `count`, the last place in `sorted` that is not above it. Only some numbers search all of it,
-/// and those between them have few places left to choose from.
-Tensor last_not_above(const Tensor& sorted, const Dim& count) {
-  constexpr int spacing = 64;
-  const Tensor marks = searchsorted(sorted, arange(floor_divide(count, spacing) + 2) * spacing, {.side = "right"});
-  const auto at = [](const Tensor& x, const Tensor& i) { return take(x, i, {.mode = "drop"}); };
-  return tabulate({count}, [&](const Tensor& number) {
-    const Tensor mark = floor_divide(number, spacing);
-    const auto is_open = [](const Tensors& range) { return range[0] < range[1]; };
-    const auto halve = [&](const Tensors& range) {
-      const Tensor middle = (range[0] + range[1]) >> 1;
-      const Tensor lies_after = at(sorted, middle) <= number;
-      return Tensors{where(lies_after, middle + 1, range[0]), where(lies_after, range[1], middle)};
-    };
-    return while_loop(is_open, Tensors{at(marks, mark), at(marks, mark + 1)}, halve)[0] - 1;
-  });
-}
-
-}  // namespace
 
 Segments Segments::checked(const Tensor& offsets, const Dim& total) {
   require(offsets.rank() == 1 && (offsets.dtype() == i32 || offsets.dtype() == i64),
@@ -46,7 +25,7 @@ Segments segments_of(const Tensor& values, const Tensor& offsets) {
   return Segments::checked(offsets, values.size(0));
 }
 
-Tensor Segments::row() const { return last_not_above(offsets_, total_); }
+Tensor Segments::row() const { return segment_ids(offsets_, total_); }
 
 Tensor Segments::inside() const {
   const Tensor entry = arange(total_);
@@ -68,38 +47,8 @@ Tensor Segments::spread(const Tensor& per_row) const {
   return custom_grad(forward, backward, Tensors{per_row, offsets_})[0];
 }
 
-Tensors Segments::fold(const Tensors& values, const Tensors& identities, TupleCombiner combine) const {
-  const int rank = values[0].rank();
-  const auto over = [&](Tensors parts, const Tensor& begin, const Tensor& end) {
-    for (Tensor& x : parts) x = expand_dims(x, 0);
-    return reduce(parts, identities, combine,
-                  {.axis = 1, .begin = leading(begin, rank), .end = leading(end, rank), .commutative = true});
-  };
-  // Rows are cut wherever a block of entries starts, so that no piece of work is long, however uneven the rows are. A
-  // GPU's threads are slow one by one, so there the pieces' totals are cut into blocks again.
-  const std::vector<int64_t> blocks = on_gpu() ? std::vector<int64_t>{tuned("jagged_piece", rank == 1 ? 1024 : 128),
-                                                                      tuned("jagged_bundle", rank == 1 ? 256 : 64)}
-                                               : std::vector<int64_t>{rank == 1 ? 16384 : 2048};
-  Tensors parts = values;
-  Tensor bounds = offsets_;
-  Dim count = total_;
-  for (const int64_t block : blocks) {
-    const Tensor first_piece = arange(offsets_.size(0)) + floor_divide(bounds, block);
-    count = rows() + floor_divide(count, block);
-    const Tensor piece = arange(count);
-    const Tensor owner =
-        rank == 1 ? last_not_above(first_piece, count) : searchsorted(first_piece, piece, {.side = "right"}) - 1;
-    const Tensor start = (piece - owner) * block;
-    const auto bound = [&](const Tensor& row) { return take(bounds, clip(row, 0, rows()), {.mode = "drop"}); };
-    parts = over(parts, maximum(bound(owner), start), minimum(bound(owner + 1), start + block));
-    bounds = first_piece;
-  }
-  return over(parts, bounds[slice(0, -1)], bounds[slice(1)]);
-}
-
 Tensor Segments::fold(const Tensor& values, const Scalar& identity, Combiner combine) const {
-  return fold(Tensors{values}, {identity},
-              [&](const Tensors& a, const Tensors& b) { return Tensors{combine(a[0], b[0])}; })[0];
+  return reduce(values, identity, combine, {.axis = 0, .offsets = offsets_});
 }
 
 Tensor Segments::sum(const Tensor& values) const {

@@ -34,9 +34,6 @@ class Segments {
   Tensor max(const Tensor& values) const { return extreme(values, true); }
   Tensor min(const Tensor& values) const { return extreme(values, false); }
 
-  /// With a combiner whose operands may swap, and no gradient of its own.
-  Tensors fold(const Tensors& values, const Tensors& identities, TupleCombiner combine) const;
-
   Tensor running_sum(const Tensor& values, bool reverse) const;
 
  private:

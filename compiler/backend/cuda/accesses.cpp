@@ -149,9 +149,21 @@ class AccessWriter {
   std::string guard_;
 };
 
+/// A statement that is empty, but that the value must be ready for.
+void use_here(SourceWriter& out, Value x) {
+  const DType dtype = out.graph().dtype(x);
+  const bool is_long = size_of(dtype) == 8;
+  out.line(R"(asm volatile("" : : "{}"({}({})));)", is_long ? 'l' : 'r', is_long ? "u64" : "u32",
+           to_bits(dtype, out[x]));
+}
+
 }  // namespace
 
 void emit_access(SourceWriter& out, Value v) { AccessWriter(out, v).write(); }
+
+void keep_loads_here(SourceWriter& out, const ir::Values& loads) {
+  for (Value v : loads) use_here(out, out.graph().outputs(v)[0]);
+}
 
 void keep_stores_together(SourceWriter& out, std::span<const Value> nodes) {
   const ir::Graph& graph = out.graph();
@@ -163,10 +175,7 @@ void keep_stores_together(SourceWriter& out, std::span<const Value> nodes) {
     if (!is_wide_store(v)) return;
     const ir::Access next(graph, v);
     if (next.buffer != first.buffer || next.index != first.index) return;
-    const bool is_long = size_of(next.dtype) == 8;
-    for (Value x : std::span(graph[v].args).last(next.count))
-      out.line(R"(asm volatile("" : : "{}"({}({})));)", is_long ? 'l' : 'r', is_long ? "u64" : "u32",
-               to_bits(next.dtype, out[x]));
+    for (Value x : std::span(graph[v].args).last(next.count)) use_here(out, x);
   }
 }
 

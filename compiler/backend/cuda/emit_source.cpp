@@ -10,6 +10,7 @@
 #include "compiler/backend/cuda/source_writer.h"
 #include "compiler/backend/math/expand.h"
 #include "compiler/ir/kernel_access.h"
+#include "compiler/ir/op_views.h"
 #include "runtime/counters.h"
 #include "runtime/fail.h"
 
@@ -116,7 +117,12 @@ class KernelWriter {
   }
 
   void write_nodes(const ir::Region& region) {
+    ir::Values loads;  // From the device's memory, since the last branch.
     for (std::span<const Value> rest = region.nodes; !rest.empty();) {
+      const ir::Node& next = graph_[rest[0]];
+      if (ir::has_slow_path(next.op) && loads.size() > 1) keep_loads_here(out_, loads);
+      if (ir::has_slow_path(next.op) || !next.regions.empty()) loads.clear();
+      if (ir::loads_from_memory(graph_, rest[0])) loads.push_back(rest[0]);
       keep_stores_together(out_, rest);
       const bool is_wide = emit_wide_atomic(out_, rest);
       if (!is_wide) write_node(rest[0]);
@@ -213,7 +219,7 @@ class KernelWriter {
 
     const bool has_guard = !out_.always_holds(node.args[1]);
     if (has_guard) out_.line("if ({}) {{", out_[node.args[1]]);
-    if (!node.ints.empty() && node.ints[0] > 0) out_.line("#pragma unroll {}", node.ints[0]);
+    if (const int unroll = ir::LoopOp(node).unroll(); unroll > 0) out_.line("#pragma unroll {}", unroll);
     out_.line("for ({0} {1} = 0; {1} < {2}; ++{1}) {{", out_.type_of(body.params[0]), out_.name(body.params[0]),
               out_[node.args[0]]);
     // Copies, since the carries may trade places.

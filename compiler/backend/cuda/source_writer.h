@@ -56,6 +56,10 @@ class SourceWriter {
   int next_name_ = 0;
 };
 
+/// NVRTC moves each load down to its first use, also past a division whose branch then keeps it from starting early.
+/// This gives these loads a use here, which leaves no instruction.
+void keep_loads_here(SourceWriter& out, const ir::Values& loads);
+
 /// Writes a load, load_wide, store, atomic or prefetch.
 void emit_access(SourceWriter& out, ir::Value v);
 /// Where the nodes start with a thread's wide stores to neighbouring addresses, makes NVRTC compute all their values

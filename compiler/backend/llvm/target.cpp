@@ -3,6 +3,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/TargetParser/Host.h>
 
@@ -20,6 +21,11 @@ const llvm::Target& native_target() {
   static const llvm::Target* const target = [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
+    // An x86 orders instructions itself, so scheduling them a second time only costs a twentieth of the time to
+    // compile. This LLVM is tfc's own copy, and the option reaches no other.
+    const char* const options[] = {"tfc", "-disable-post-ra"};
+    if (llvm::Triple(llvm::sys::getProcessTriple()).isX86())
+      llvm::cl::ParseCommandLineOptions(std::size(options), options);
     std::string problem;
     const llvm::Target* found = llvm::TargetRegistry::lookupTarget(process_triple(), problem);
     if (!found) fail("LLVM cannot compile for this machine: {}", problem);

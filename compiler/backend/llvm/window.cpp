@@ -3,8 +3,25 @@
 #include <llvm/Analysis/VectorUtils.h>
 
 #include <algorithm>
+#include <bit>
 
 namespace tfc::cpu {
+namespace {
+
+/// If the mask is a constant that holds in its first lanes alone, how many those are, and else 0.
+int known_first_lanes(llvm::Value* mask) {
+  const auto* known = llvm::dyn_cast<llvm::Constant>(mask);
+  const auto* type = llvm::dyn_cast<llvm::FixedVectorType>(mask->getType());
+  int count = 0;
+  for (int lane = 0; known && type && lane < static_cast<int>(type->getNumElements()); ++lane) {
+    const llvm::Constant* bit = known->getAggregateElement(lane);
+    if (!bit || (!bit->isNullValue() && lane > count)) return 0;
+    count += !bit->isNullValue();
+  }
+  return count;
+}
+
+}  // namespace
 
 bool Window::is_dense(int64_t stride, int64_t count) {
   constexpr int64_t most_per_element = 4, longest_stride = 16;
@@ -47,6 +64,14 @@ llvm::Value* Window::opaque(llvm::Value* mask) {
 }
 
 LlvmValues Window::load(llvm::Value* mask) {
+  // Before AVX-512 narrow elements have no masked load, and take a branch each. Most masks turn out to be full.
+  if (b_.features.has_avx512 || alignment_ >= 4 || llvm::isa<llvm::Constant>(mask)) return read(mask);
+  llvm::Value* full = llvm::Constant::getAllOnesValue(mask->getType());
+  return b_.choose(
+      b_.any(b_.CreateNot(mask)), [&] { return read(mask); }, [&] { return read(full); }, LaneBuilder::Odds::unlikely);
+}
+
+LlvmValues Window::read(llvm::Value* mask) {
   // When all lanes read, the gaps lie in the buffer too. The last vector steps back so as not to pass its end.
   const bool is_whole = LaneBuilder::is_true(mask);
   const int last = (length_ - 1) / b_.width * b_.width, overlap = is_whole ? last + b_.width - length_ : 0;
@@ -82,12 +107,24 @@ void Window::store(const LlvmValues& neighbours, llvm::Value* mask) {
       [&] { return write(neighbours, full), LlvmValues{}; }, LaneBuilder::Odds::unlikely);
 }
 
+/// As plain stores of 4, 2 and 1 elements.
+void Window::write_first_lanes(llvm::Value* part, int start, int count) {
+  for (int done = 0; done < count;) {
+    const auto length = static_cast<int>(std::bit_floor<unsigned>(count - done));
+    llvm::Value* piece = b_.CreateShuffleVector(part, llvm::createSequentialMask(done, length, 0));
+    b_.CreateAlignedStore(piece, address(start + done), alignment_);
+    done += length;
+  }
+}
+
 void Window::write(const LlvmValues& neighbours, llvm::Value* mask) {
   llvm::Value* all = count_ == 1 ? neighbours[0] : llvm::concatenateVectors(b_, neighbours);
   for (int start = 0; start < length_; start += b_.width) {
     llvm::Value* part = stride_ == 1 ? all : b_.CreateShuffleVector(all, owners(start));
     if (llvm::Value* written = mask_at(start, mask); LaneBuilder::is_true(written)) {
       b_.CreateAlignedStore(part, address(start), alignment_);
+    } else if (const int count = b_.features.has_avx512 ? 0 : known_first_lanes(written); count > 0) {
+      write_first_lanes(part, start, count);
     } else {
       b_.CreateMaskedStore(b_.kept_whole(part), address(start), alignment_, opaque(written));
     }

@@ -18,7 +18,9 @@ class Window {
   void store(const LlvmValues& neighbours, llvm::Value* mask);
 
  private:
+  LlvmValues read(llvm::Value* mask);
   void write(const LlvmValues& neighbours, llvm::Value* mask);
+  void write_first_lanes(llvm::Value* part, int start, int count);
   /// Counts from the window's lowest address.
   int position(int lane, int neighbour) const { return lane * stride_ + neighbour - lowest_; }
   llvm::Value* address(int position) { return b_.CreateConstGEP1_64(element_, first_, int64_t{lowest_} + position); }

@@ -59,11 +59,19 @@ struct FoldOptions {
   Tensor end{};
   /// A promise that the combiner's operands may swap, which is faster. Known for +, *, minimum and maximum.
   bool commutative = false;
+  /// In place of begin and end, a vector that cuts the axis into the segments `offsets[r] : offsets[r + 1]`. The result
+  /// keeps the axis, with an entry for each. It is a promise that they ascend, and the work is then spread evenly,
+  /// however uneven the segments are.
+  Tensor offsets{};
 };
 /// `identity` is the result for an empty range, and must change nothing that it is combined with.
 Tensor reduce(const Operand& x, const Scalar& identity, Combiner combine, const FoldOptions& options = {});
 Tensors reduce(const Tensors& x, const Tensors& identity, TupleCombiner combine, const FoldOptions& options = {},
                Location where = Location::current());
+
+/// For each of `length` positions, the segment of the ascending `offsets` that it lies in: -1 before the first, and
+/// their number after the last.
+Tensor segment_ids(const Operand& offsets, const Dim& length);
 
 struct ScanOptions {
   int axis = -1;

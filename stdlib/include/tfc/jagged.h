@@ -37,7 +37,6 @@ struct Jagged;
 namespace detail {
 using Binary = Tensor (*)(const Operand&, const Operand&);
 Jagged combine(Binary f, const Jagged& a, const Jagged& b);
-struct Weighting;
 }  // namespace detail
 
 /// The dense tensor's value at each entry of `x`. Its shape broadcasts to [rows, 1, ...], or is that of the padded x,
@@ -49,8 +48,7 @@ Jagged spread(const Operand& dense, const Jagged& x);
 struct Jagged {
   Tensor values;
   Tensor offsets;
-  Location site{};                                       ///< Where it was made, which errors in its use name.
-  std::shared_ptr<const detail::Weighting> weighting{};  ///< For the library's own use.
+  Location site{};  ///< Where it was made, which errors in its use name.
 
   int rank() const { return values.rank() + 1; }
   DType dtype() const { return values.dtype(); }

@@ -1,0 +1,16 @@
+#pragma once
+
+// A reduction that carries its elements' places along, as `argmax` does, only compares and picks them. Where the row is
+// short enough, they do as well in 32 bits, which takes half the registers and instructions:
+//
+//   (m, i) = reduce((x, iota), better)     ->     (m, j) = reduce((x, i32(iota)), better)
+//                                                 i = i64(j)
+
+#include "compiler/ir/graph.h"
+
+namespace tfc::ir {
+
+bool has_places_to_narrow(const Graph& graph);
+Graph narrow_places(const Graph& graph);
+
+}  // namespace tfc::ir
