@@ -354,7 +354,10 @@ class Placer {
     // All pairs of something are far larger than what they are made of, so they are worth much repeated work.
     const bool is_virtual = size > 16 * cost.footprint && size > 1 << 20;
     const double memory = prices_.byte * size_of(graph_.dtype(graph_[v].results > 0 ? Graph::result(v, 0) : v));
-    const double computing = cost.instructions + cost.loads + (is_virtual ? 0 : prices_.byte * cost.bytes);
+    // Users in one kernel, as in a stencil, find in the cache what the first of them has read.
+    constexpr double uncached_share = 0.75;
+    const double reading = is_virtual ? 0 : uncached_share * prices_.byte * cost.bytes;
+    const double computing = cost.instructions + cost.loads + reading;
     if ((copies - 1) * computing > memory * (1 + copies) * (is_virtual ? 8 : 1))
       return "several users would each compute it";
     const double surplus = cost.instructions + 2 * std::max(cost.loads - 1, 0.0) -

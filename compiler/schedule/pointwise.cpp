@@ -45,12 +45,15 @@ Configs pointwise_on_gpu(const Problem& problem) {
 Configs pointwise_on_cpu(const Problem& problem) {
   const int lanes = problem.target.subgroup_size;
   const std::optional<Size> row = problem.pattern.inner_axis(problem.cluster.columns);
+  // Unrolling lets long chains of steps run side by side. Light work waits for memory, which prefers a steady stream.
+  constexpr int64_t light_work = 32;
+  const int most_unroll = problem.cluster.cost() <= light_work ? 2 : 4;
   Configs all;
   for (const int by_rows : {1, 0}) {
     if (by_rows && !row) continue;
     for (const int vector : joined({1}, problem.pattern.short_axes(1, 16))) {
       if (by_rows && (!divides(vector, *row) || *row == vector)) continue;
-      for (const int unroll : powers_of_two(1, vector == 1 ? 4 : 1))
+      for (const int unroll : powers_of_two(1, vector == 1 ? most_unroll : 1))
         all.push_back(Config::of(pointwise_family, PointwiseLayout{lanes, vector, unroll, by_rows}));
     }
   }

@@ -29,6 +29,9 @@ constexpr const char* scatter_knobs[] = {"threads", "vector", "unroll", "rounds"
 /// Of all a CPU's copies together.
 constexpr int64_t most_bytes_of_parts = 1 << 25;
 
+/// How far a CPU looks ahead among the picks, and how much of a block it then asks for.
+constexpr int64_t picks_ahead = 8, prefetched_bytes = 256;
+
 /// Who else may update the same element meanwhile.
 enum class Contention : uint8_t { none, own_lanes, any_thread };
 
@@ -125,6 +128,8 @@ class ScatterWriter {
     const int stripe = e_.target.is_gpu ? 1 : power_of_two(stripe_bytes / block_bytes, 1, stripe_bytes);
     const auto owner_of = [&](const Size& block) { return mod(floor_div(block, stripe), owners); };
     for_each(e_, product(scatter_.pick_shape(e_.graph)), [&](const Size& pick) {
+      if (!e_.target.is_gpu)
+        prefetch_block(pick + picks_ahead, [&](const Size& block) { return e_.equal(owner_of(block), own); });
       // A pick that is out of range goes to the first owner, which looks at its updates to see whether that is an
       // error.
       const Point found = e_.block(op_, pick, excuses_zeros() ? e_.b.truth(true) : no_value);
@@ -140,6 +145,20 @@ class ScatterWriter {
 
  private:
   bool excuses_zeros() const { return scatter_.bounds() == Bounds::error_unless_zero; }
+
+  /// A CPU cannot guess where a later pick leads, and would wait for memory at each.
+  void prefetch_block(const Size& later, FunctionRef<Value(const Size&)> is_own) {
+    const int64_t count = std::min<int64_t>(block_.range().min, prefetched_bytes / size_of(node_.type.dtype));
+    const Size picks = product(scatter_.pick_shape(e_.graph));
+    if (count < 1) return;
+    const Point pick = e_.trusted(min(later, picks - 1), picks);
+    const Point found = e_.block(op_, pick.index, e_.b.truth(true));
+    // Fetching another owner's block would take it from that one's cache, so the first block stands in for it.
+    const Value first = e_.number(found.index * block_, i64);
+    const Value place = e_.b.select(e_.both(found.mask, is_own(found.index)), first, e_.b.integer(i64, 0));
+    const Size length = node_.type.numel();
+    e_.prefetch(e_.tensor(op_), {e_.index(place, length), e_.less(0, length)}, count);
+  }
 
   /// Goes through the result with this group's threads.
   void each_element(FunctionRef<void(const Point&)> body) {
