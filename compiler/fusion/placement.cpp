@@ -388,8 +388,12 @@ bool suits_library(const Graph& graph, Value contract, const Target& target) {
   const int64_t m = graph.typical(shape[shape.size() - 2]), n = graph.typical(shape.back());
   const int64_t k = graph.typical(graph.shape(graph[contract].args[0]).back());
   const double products = static_cast<double>(graph.typical(product(shape))) * static_cast<double>(k);
-  return target.backend == Target::Backend::cuda && is_float(graph.dtype(contract)) && std::min({m, n, k}) >= 64 &&
-         products >= static_cast<double>(tuned("library_products", 1 << 27));
+  // Its operands and its epilogue then take launches of their own, which the arithmetic must outweigh.
+  constexpr double extra_launches = 1.6;
+  constexpr int64_t library_tile = 64;
+  const bool outweighs = 2 * products / target.machine.flop_rate >= extra_launches * target.machine.launch_seconds;
+  return target.backend == Target::Backend::cuda && is_float(graph.dtype(contract)) &&
+         std::min({m, n, k}) >= library_tile && outweighs;
 }
 
 Value library_operand(const Graph& graph, Value operand) {

@@ -1,6 +1,10 @@
 #pragma once
 
 // The first half of fusion: which values get a buffer, and which are computed anew wherever they are used.
+//
+//   a = x + 1                     inlined: it is cheaper to compute twice than to store
+//   b = erf(sin(a) * exp(a))      realised: each of its elements would be computed m times
+//   y = sum(b[:, None] * w[None] + a[:, None], axis=1)
 
 #include "compiler/cluster/context.h"
 

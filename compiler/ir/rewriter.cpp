@@ -56,7 +56,7 @@ void Rewriter::rewrite_graph() {
 
 Node Rewriter::translate(Value old) const {
   const Node& node = source_[old];
-  return {node.op, (*this)(node.type), (*this)(node.args), node.ints, (*this)(node.sizes)};
+  return {node.op, (*this)(node.type), (*this)(node.args), node.ints, (*this)(node.sizes), {}, node.results};
 }
 
 std::vector<Type> Rewriter::translate_types(const Values& old) const {

@@ -2,6 +2,9 @@
 
 // From clusters to a Plan: each buffer is allocated before the cluster that stores it and released after its last
 // reader.
+//
+//   reduction: reads x; stores s             allocate s;  launch 0 x s
+//   pointwise: reads x, s; stores y    ->    reuse y x;   launch 1 x s y;  release s
 
 #include "compiler/cluster/cluster.h"
 #include "compiler/emit/launch.h"

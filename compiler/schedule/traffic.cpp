@@ -189,7 +189,8 @@ class TrafficCounter {
   double rounds_with_change(const IndexMap& map) const {
     double rounds = rounds_;
     for (const Span& loop : tiling_.loops) {
-      if (map.runs({&loop, 1}).distinct() > 1) break;
+      const Runs runs = map.runs({&loop, 1});
+      if (runs.distinct() > 1 || runs.is_irregular) break;
       rounds /= loop.count;
     }
     return rounds;

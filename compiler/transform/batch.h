@@ -1,6 +1,10 @@
 #pragma once
 
-// Turns a program for one element into a program for many: `vmap`, and `tabulate` as plain ops.
+// Turns a program for one element into a program for many: `vmap`, and `tabulate` as plain ops. For a batch of 5:
+//
+//   |x: f32[3]|                           |x: f32[5, 3]|
+//   s: f32 = sum(x * w)           ->      s: f32[5] = sum(x * broadcast(w))
+//   y = cond(s > 0, log(s), 0)            y = select(s > 0, log(s), 0)
 
 #include "compiler/ir/builder.h"
 

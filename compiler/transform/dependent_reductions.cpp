@@ -120,16 +120,20 @@ class SumMerger {
   }
 
   /// Each part is its greatest exponent, and its sums as if that were 0.
-  Values combine_online(const Values& a, const Values& b) {
+  Values combine_online(const Values& a, const Values& b, bool is_weighted) {
     // Two infinities that are equal have no gap.
     const Value gap = b_.apply(Op::abs, b_.apply(Op::sub, a[0], b[0]));
     const Value scale = b_.select(b_.apply(Op::eq, a[0], b[0]), real(1), b_.apply(Op::exp, b_.apply(Op::neg, gap)));
     const Value is_lower = b_.apply(Op::lt, a[0], b[0]);
     Values combined{b_.apply(Op::max, a[0], b[0])};
-    for (size_t i = 1; i < a.size(); ++i) {
-      const Value lower = b_.select(is_lower, a[i], b[i]), upper = b_.select(is_lower, b[i], a[i]);
-      combined.push_back(b_.apply(Op::fma, {lower, scale, upper}));
+    if (a.size() == 2 && !is_weighted) {
+      const Value lower = b_.select(is_lower, a[1], b[1]), upper = b_.select(is_lower, b[1], a[1]);
+      return joined(combined, {b_.apply(Op::fma, {lower, scale, upper})});
     }
+    // Many sums may share one row of scores, and then they share these selects too.
+    const Value first_scale = b_.select(is_lower, scale, real(1)), second_scale = b_.select(is_lower, real(1), scale);
+    for (size_t i = 1; i < a.size(); ++i)
+      combined.push_back(b_.apply(Op::fma, {a[i], first_scale, b_.apply(Op::mul, b[i], second_scale)}));
     return combined;
   }
 
@@ -157,8 +161,8 @@ class SumMerger {
     if (total != outside_.end()) inputs.push_back(real(1));
     std::vector<double> identities(inputs.size(), 0);
     identities[0] = -INFINITY;
-    const Values whole =
-        reduce_tuples(inputs, identities, [&](const Values& a, const Values& b) { return combine_online(a, b); });
+    const Values whole = reduce_tuples(
+        inputs, identities, [&](const Values& a, const Values& b) { return combine_online(a, b, inside_.size() > 1); });
     const auto rescaled = [&](Value sum, Value shift) {
       const Value gap = b_.apply(Op::sub, whole[0], shift);
       // The gap from the maximum to itself is 0, or NaN if that is infinite, as the plain sum then is.

@@ -3,6 +3,10 @@
 // `where(i < n, x[i], 0)` is fine: a read is checked only where its side is selected. So a read that reaches a select
 // does not fail on the spot. Its failure travels beside its value, is selected with it, and is raised by a `guard` at
 // the first op that cannot pass it on.
+//
+//   v = gather(x, i), or fail                v = gather(x, i), or 0
+//   y = select(i < n, v, 0)          ->      failed = select(i < n, is_out_of_range(i), false)
+//                                            y = guard(select(i < n, v, 0), failed)
 
 #include "compiler/ir/graph.h"
 

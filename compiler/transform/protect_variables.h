@@ -2,6 +2,9 @@
 
 // A bad batch must not spoil a model, though variables are overwritten in place and a GPU reports failures late. So
 // every write to a variable is made to depend on `healthy`, which waits for the checks before it.
+//
+//   check(labels < classes)                  check(labels < classes)
+//   new_w = w - lr * g               ->      new_w = select(healthy, w - lr * g, w)
 
 #include "compiler/transform/specialise.h"
 

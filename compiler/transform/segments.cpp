@@ -38,6 +38,11 @@ class SegmentLowerer final : public Rewriter {
     return b_.apply(Op::min, b_.apply(Op::max, x, b_.size(0)), b_.size(most));
   }
 
+  /// Divisions by a symbol cancel in a kernel's indices, where those by a sum do not.
+  Size named(const Size& size) {
+    return size.is_constant() ? size : b_.name_size(b_.size(size), size.range(), graph_.typical(size));
+  }
+
   Value tabulate(const Size& count, FunctionRef<Value(Value)> cell) {
     b_.open(Region::Kind::thread);
     const Value number = b_.param({i64});
@@ -93,7 +98,7 @@ class SegmentLowerer final : public Rewriter {
       // Segment r has one piece, and one more for each block that starts within it.
       const Value first_piece =
           b_.apply(Op::add, b_.iota({rows + 1}, 0), b_.apply(Op::floor_div, bounds, b_.size(block)));
-      const Size pieces = rows + floor_div(length, block);
+      const Size pieces = named(rows + floor_div(length, block));
       const Value owner = last_not_above(first_piece, pieces);
       const Value start = b_.apply(Op::mul, b_.apply(Op::sub, b_.iota({pieces}, 0), owner), b_.size(block));
       const Value begin = b_.apply(Op::max, at(bounds, clamped(owner, rows)), start);

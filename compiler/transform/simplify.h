@@ -1,5 +1,13 @@
 #pragma once
 
+// Tidies up after the other passes:
+//
+//   a = x * 1                           b = exp(x)
+//   b = exp(a)                ->        y = b + b
+//   c = exp(x)
+//   unused = sin(c)
+//   y = b + c
+
 #include <unordered_map>
 
 #include "compiler/ir/graph.h"

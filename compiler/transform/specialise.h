@@ -1,6 +1,9 @@
 #pragma once
 
 // Writes facts into the graph, so that every later pass finds them in its sizes and needs no table of its own.
+//
+//   |x: f32[n, m]|     ->     |x: f32[n, 64]|, with n from 4097 to 65536
+//   y = x / m                 y = x / 64
 
 #include "compiler/facts.h"
 

@@ -20,7 +20,8 @@ Tensor in_wide_floats(const Key& key, const Operand& x, FunctionRef<Tensor(const
 Tensor gated(const Tensor& x, FunctionRef<Tensor(const Tensor&)> gate) {
   constexpr double flat_beyond = 1000;
   const Tensor bounded_below = where(x < -flat_beyond, -flat_beyond, x);
-  return bounded_below * gate(where(bounded_below > flat_beyond, flat_beyond, bounded_below));
+  // Above, the values need no bound, and this costs them nothing.
+  return bounded_below * gate(where(bounded_below > flat_beyond, stop_gradient(bounded_below), bounded_below));
 }
 
 /// Minus the largest along the axis, which keeps `exp` finite and changes no softmax. The axis may be empty.

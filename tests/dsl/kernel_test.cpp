@@ -136,9 +136,10 @@ TEST_CASE("kernels that cannot work are refused with their line") {
   const int line = __LINE__ - 3;
   CHECK_THROWS_WITH(run_group(64, i32, divergent), mentions("kernel_test.cpp:" + std::to_string(line)));
   CHECK_THROWS_WITH(kernel(1, 1 << 20, [](const Thread&) {}), mentions("a group has at most"));
-  CHECK_THROWS_WITH(kernel(1, 1, [](const Thread&) { group_buffer({1 << 24}, f32); }),
-                    mentions("kernel_test.cpp:" + std::to_string(__LINE__ - 1)) && mentions("group buffers can take") &&
-                        mentions("but need 67108864"));
+  const auto greedy = [] { kernel(1, 1, [](const Thread&) { group_buffer({1 << 24}, f32); }); };
+  const int greedy_line = __LINE__ - 1;
+  CHECK_THROWS_WITH(greedy(), mentions("kernel_test.cpp:" + std::to_string(greedy_line)) &&
+                                  mentions("group buffers can take") && mentions("but need 67108864"));
   Tensor plain = zeros({4});
   CHECK_THROWS_WITH(kernel(1, 4, [&](const Thread& t) { plain[t.thread] = 1; }), mentions("only variables"));
   CHECK_THROWS_WITH(barrier(), mentions("inside a kernel"));

@@ -8,3 +8,8 @@ add_test(NAME property.sim COMMAND tfc-fuzz --device sim --count 100 --elements 
 # On a CPU with fused multiply-adds, about one of these in five fails if a back end may contract products as it likes.
 add_test(NAME property.long.cpu COMMAND tfc-fuzz --long --device cpu --count 80 --no-shrink)
 add_test(NAME property.long.sim COMMAND tfc-fuzz --long --device sim --count 100 --elements 5000 --no-shrink)
+
+# Any candidate may win at some shape, so each must be right.
+add_test(NAME property.candidates.cpu COMMAND tfc-fuzz --long --device cpu --seed 1000 --count 60 --no-shrink)
+add_test(NAME property.candidates.sim COMMAND tfc-fuzz --long --device sim --seed 1000 --count 80 --elements 5000 --no-shrink)
+set_tests_properties(property.candidates.cpu property.candidates.sim PROPERTIES ENVIRONMENT "TFC_SCHEDULE=random 1 one_pass")

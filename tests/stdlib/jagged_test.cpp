@@ -146,7 +146,7 @@ TEST_CASE("scans, softmax and sorts stay within rows") {
   CHECK_EQUAL(real(argsort(x, {.descending = true})), array({0, 1, 1, 2, 0}));
 }
 
-TEST_CASE("a softmax and its weighted sum take one pass, and agree with the steps apart") {
+TEST_CASE("a softmax and its weighted sum agree with the steps apart") {
   ON_EACH_DEVICE();
   const Tensor offsets = array({1, 4, 4, 700, 2900, 2901});
   const auto pool = [](const Tensor& v, const Tensor& o, const Tensor& q) {
@@ -162,7 +162,7 @@ TEST_CASE("a softmax and its weighted sum take one pass, and agree with the step
   for (const int features : {3, 20, 128}) {
     CAPTURE(features);
     const Tensor v = randn({2903, features}), q = randn({5, features}) * 0.3;
-    CHECK_CLOSE(jit(pool)(v, offsets, q), jit(apart)(v, offsets, q), {1e-4, 1e-5});
+    CHECK_CLOSE(jit(pool)(v, offsets, q), apart(v, offsets, q), {1e-4, 1e-5});
     if (features > 20) continue;
     CHECK_CLOSE(grad([&](const Tensor& at) { return square(pool(v, offsets, at)); })(q),
                 grad([&](const Tensor& at) { return square(apart(v, offsets, at)); })(q), {1e-3, 1e-4});

@@ -131,9 +131,9 @@ def test_explain_shows_loops_and_waits(tfc):
     assert "in a loop:\n  " in text and "waits for the device" in text
 
 
-@pytest.mark.parametrize("batch, is_split", [(60000, True), (100000, False)])
-def test_a_reduction_is_split_only_if_each_tile_has_a_counter(tfc, batch, is_split):
-    Path("b.tfc").write_text(f"@jit\ndef f(x: f32[{batch}, 32, 64]):\n    s = sum(x, axis=1)\n    return s, s * 2\n")
+@pytest.mark.parametrize("batch, length, is_split", [(3, 640000, True), (60000, 32, False)])
+def test_a_reduction_is_split_only_if_its_rows_are_too_few_for_the_gpu(tfc, batch, length, is_split):
+    Path("b.tfc").write_text(f"@jit\ndef f(x: f32[{batch}, {length}, 64]):\n    return sum(x, axis=1)\n")
     assert ("split" in tfc.output("explain", "b.tfc", "--entry", "f", "--target", "cuda:sm_90")) == is_split
 
 

@@ -83,7 +83,8 @@ Value with_combiner(Args a, FunctionRef<Tensors(const Tensors&, const Tensors&, 
 }
 
 Value call_reduce(Args a) {
-  const FoldOptions options{a[3].small_integer(), a[4].optional_tensor(), a[5].optional_tensor(), a[6].truth()};
+  const FoldOptions options{a[3].small_integer(), a[4].optional_tensor(), a[5].optional_tensor(), a[6].truth(),
+                            a[7].optional_tensor()};
   return with_combiner(a, [&](const Tensors& x, const Tensors& identity, TupleCombiner combine) {
     return reduce(x, identity, combine, options);
   });
@@ -121,8 +122,9 @@ const Binding reductions_functions[] = {
      "Running sums along an axis, or the flattened tensor.", cumulative<cumsum>},
     {"cumprod(x, *, axis=None, dtype=None, reverse=False, exclusive=False)",
      "Running products along an axis, or the flattened tensor.", cumulative<cumprod>},
-    {"reduce(x, identity, combine, *, axis=-1, begin=None, end=None, commutative=False)",
-     "Folds an axis, or a range of it for each result, with an associative function. x and identity may be tuples.",
+    {"reduce(x, identity, combine, *, axis=-1, begin=None, end=None, commutative=False, offsets=None)",
+     "Folds an axis, or ranges of it, or the segments between ascending offsets, with an associative function. x and "
+     "identity may be tuples.",
      call_reduce},
     {"scan(x, identity, combine, *, axis=-1, reverse=False, begin=None)",
      "Running results of an associative function. x and identity may be tuples.", call_scan},

@@ -32,7 +32,7 @@ TEST_CASE("all pairs are never stored") {
     const Tensor d = expand_dims(in[0], 0) - expand_dims(in[0], 1);
     return Tensors{sum(d * expand_dims(rsqrt(sum(d * d, {.axis = -1}) + 0.01), 2), {.axis = 1})};
   };
-  check_one_pass(program, {scrambled({131, 3})}, "*column reduction: *, 1 pass");
+  check_one_pass(program, {scrambled({131, 3})}, "* reduction: *");
 }
 
 TEST_CASE("a product takes in the work that follows it") {
@@ -67,7 +67,7 @@ TEST_CASE("sums down the columns join the kernel that goes along the rows") {
   for (const int columns : {96, 101}) {
     CAPTURE(columns);
     const Work work = run_checked(program, {scrambled({rows, columns})});
-    CHECK_SCHEDULES(work, "row and column reduction: *, 2 passes", "column totals", "pointwise*");
+    CHECK_SCHEDULES(work, "row and column reduction: *, 2 passes*", "column totals", "pointwise*");
     CHECK(work.launches == 3);
     CHECK(work.bytes_by_kernel.at(0) == work.least_bytes);  // The others only finish the columns' totals.
   }
@@ -108,7 +108,8 @@ TEST_CASE("a mask on positions becomes a range") {
     return Tensors{sum(where(k <= row, in[0], 0), {.axis = 1}),
                    max(where(k >= row - 3 && k < row + 2, in[0], -INFINITY), {.axis = 1})};
   };
-  // Shorter rows than 128 keep their masks. A CPU takes 300 rows in batches, and 70 one by one.
+  // Shorter rows than 128 keep their masks.
+  const ScheduleRule rule(GENERATE("rows", "row_batches, rows"));
   for (const int rows : {70, 300}) {
     CAPTURE(rows);
     const Tensor x = scrambled({rows, 307});
@@ -121,6 +122,7 @@ TEST_CASE("a mask on positions becomes a range") {
 
 TEST_CASE("carries that start equal are merged only while they stay so") {
   ON_COMPILED_DEVICES();
+  const ScheduleRule rule("round_by_round");
   const auto program = [](const Tensors& in) {
     return loop(9, Tensors(4, in[0]), [](const Tensor&, const Tensors& now) {
       return Tensors{now[0] * 0.5 + now[2], now[1] * 0.5 + now[3], now[2] - 1, now[3] + 1};

@@ -12,26 +12,17 @@ TEST_CASE("many short rows are reduced in batches") {
     const Tensor rows = in[0][in[1]];
     return Tensors{sigmoid(sum(rows * rows, {.axis = 1})), argmax(rows, {.axis = 1}), rows + 1};
   };
+  const ScheduleRule rule("row_batches, rows");
   for (const int columns : {8, 17, 48, 131}) {
     CAPTURE(columns);
-    const Tensor table = scrambled({41, columns});
-    const Work work = run_checked(program, {table, arange(301) * 7 % 41});
-    const char* reduction = on_cpu_or_gpu("row reduction: * rows at a time", "row reduction: *, 1 pass");
-    if (columns < 131) {
-      CHECK_SCHEDULES(work, reduction);
-      CHECK(work.launches == 1);
-      CHECK(work.bytes == work.least_bytes);
-    } else {
-      // `rows + 1` is large enough for a kernel of its own, which reads the table and the indices again.
-      CHECK_SCHEDULES(work, reduction, "pointwise*");
-      CHECK(work.launches == 2);
-      CHECK(work.bytes == work.least_bytes + bytes_of({table, arange(301)}));
-    }
+    check_one_pass(program, {scrambled({41, columns}), arange(301) * 7 % 41},
+                   on_cpu_or_gpu("row reduction: * rows at a time", "row reduction: *, 1 pass*"));
   }
 }
 
 TEST_CASE("a row whose index is dropped reads as zeros, however long it is") {
   ON_COMPILED_DEVICES();
+  const ScheduleRule rule("rows");
   const auto program = [](const Tensors& in) {
     const Tensor rows = take(in[0], in[1], {.axis = 0, .mode = "drop"});
     return Tensors{sum(rows + 1, {.axis = 1})};
@@ -47,6 +38,7 @@ TEST_CASE("a row whose index is dropped reads as zeros, however long it is") {
 
 TEST_CASE("passes along a row share their maths functions") {
   ON_COMPILED_DEVICES();
+  const ScheduleRule rule("rows staged=0");
   const auto program = [](const Tensors& in) {
     const ReduceOptions along{.axis = 1, .keepdims = true};
     const Tensor wave = sin(in[0]), weight = exp(wave - max(wave, along));
@@ -59,6 +51,7 @@ TEST_CASE("passes along a row share their maths functions") {
 
 TEST_CASE("a small table stays in registers while vectors pass by") {
   ON_COMPILED_DEVICES();
+  const ScheduleRule rule("columns runs_in_turn=16");
   const auto program = [](const Tensors& in) {
     return Tensors{sqrt(sum(square(expand_dims(in[0], 1) - in[1]), {.axis = 2}))};
   };
@@ -70,6 +63,7 @@ TEST_CASE("a small table stays in registers while vectors pass by") {
 
 TEST_CASE("shifted and strided reads go in strips") {
   ON_COMPILED_DEVICES();
+  const ScheduleRule rule("strips rows=4, strips, pointwise by_rows=1");
   const auto neighbours = [](const Tensors& in) {
     const Tensor padded = pad(in[0], {{0, 0}, {1, 1}, {1, 1}});
     return Tensors{padded[{slice(), slice(2), slice(1, -1)}] - 2 * padded[{slice(), slice(0, -2), slice(2)}]};
@@ -78,8 +72,7 @@ TEST_CASE("shifted and strided reads go in strips") {
   const auto halved = [](const Tensors& in) {
     return Tensors{in[0][{slice(0, -1, 2), slice(0, -1, 2)}] + in[0][{slice(1, none, 2), slice(1, none, 2)}]};
   };
-  // A GPU takes strips only if there is work for all its processors.
-  const int rows = on(Device::Kind::cpu) ? 43 : 11 * target().processors - 1;
+  const int rows = 43;
   const char* schedule = on_cpu_or_gpu("pointwise: row by row", "pointwise: strips of * rows");
   check_one_pass(neighbours, {scrambled({3, rows, 37})}, schedule);
   check_one_pass(planes, {scrambled({rows, 37, 3})}, schedule);
@@ -106,6 +99,7 @@ TEST_CASE("threads beside a narrow product read nothing that it overwrites") {
 
 TEST_CASE("threads without work read nothing that others overwrite") {
   ON_COMPILED_DEVICES();
+  const ScheduleRule rule("strips rows=5, pointwise vector=4 unroll=1");
   const auto lone_vector = [](const Tensors& in) {
     const Tensor drawn = rand(in[0].shape(), {.seed = 7});
     const Variable v = variable(drawn);
@@ -114,7 +108,7 @@ TEST_CASE("threads without work read nothing that others overwrite") {
   };
   const auto lone_strip = [](const Tensors& in) {
     return loop(3, Tensors{in[0], in[0]},
-                [](const Tensor&, const Tensors& p) { return Tensors{p[1], p[0] + flip(p[1])}; });
+                [](const Tensor&, const Tensors& p) { return Tensors{p[1], p[0] + flip(p[1], {.axis = 1})}; });
   };
   const Work vector_work = run_checked(lone_vector, {scrambled({5})});
   if (on(Device::Kind::cpu)) {
@@ -125,8 +119,7 @@ TEST_CASE("threads without work read nothing that others overwrite") {
   }
   CHECK(vector_work.launches == std::ssize(vector_work.schedules));
 
-  // A GPU takes strips only if there is work for all its processors.
-  const Tensor x = scrambled({5, 256 * target().processors + 1});
+  const Tensor x = scrambled({5, 1025});
   const Work strip_work = run_checked(lone_strip, {x});
   CHECK_SCHEDULES(strip_work, on_cpu_or_gpu("pointwise*", "pointwise: strips of * rows"));
   CHECK(strip_work.launches == 3);
@@ -145,6 +138,7 @@ TEST_CASE("wide elements are not read where half of a mask is false") {
 
 TEST_CASE("a transpose has whole tiles and partial ones") {
   ON_COMPILED_DEVICES();
+  const ScheduleRule rule("transpose");
   const auto program = [](const Tensors& in) { return Tensors{in[0] + transpose(in[1])}; };
   check_one_pass(program, {scrambled({259, 301}), scrambled({301, 259})}, "transpose");
 }
@@ -152,14 +146,16 @@ TEST_CASE("a transpose has whole tiles and partial ones") {
 TEST_CASE("sums along both axes keep their operand's layout") {
   ON_COMPILED_DEVICES();
   const auto program = [](const Tensors& in) { return Tensors{cumsum(cumsum(in[0], {.axis = 1}), {.axis = 0})}; };
+  const ScheduleRule rule("subgroup_scan, thread_scan");
   const Work work = run_checked(program, {scrambled({67, 131})});
-  CHECK_SCHEDULES(work, "scan: a subgroup a row", "scan: a *");
+  CHECK_SCHEDULES(work, "scan: a subgroup a row", "scan: a thread a row");
   CHECK(work.launches == 2);
   CHECK(work.bytes == 2 * work.least_bytes);
 }
 
 TEST_CASE("a scan of many values at once goes through several tiles") {
   ON_COMPILED_DEVICES();
+  const ScheduleRule rule("tile_scan");
   const auto program = [](const Tensors& in) {
     const auto combine = [](const Tensors& a, const Tensors& b) {
       return Tensors{a[0] + b[0], maximum(a[1], b[1]), minimum(a[2], b[2]), a[3] * b[3], a[4] * b[3] + b[4]};

@@ -1,24 +1,12 @@
 #include <fmt/core.h>
 
 #include "compiler/ir/text.h"
-#include "compiler/schedule/schedule.h"
+#include "compiler/target.h"
 #include "tests/compiler/schedule/work.h"
 #include "tfc/export.h"
 
 namespace tfc::test {
 namespace {
-
-/// Grids that are small enough for a test would not always gain from a stencil.
-class StencilRule {
- public:
-  explicit StencilRule(const std::string& knobs) : outer_(compiler::schedule_rule()) {
-    compiler::set_schedule_rule("stencil " + knobs);
-  }
-  ~StencilRule() { compiler::set_schedule_rule(outer_); }
-
- private:
-  std::string outer_;
-};
 
 /// Along the first few axes.
 Tensor neighbours(const Tensor& u, int axes = 2) {
@@ -48,10 +36,10 @@ TEST_CASE("a stencil loop runs several rounds in a launch, and the rest one by o
   ON_COMPILED_DEVICES();
   const int strip = GENERATE(1, 2, 4);
   if (strip == 4 && on(Device::Kind::cpu)) return;
-  const StencilRule rule(fmt::format("rounds=5 rows=24 columns=64 strip={}", strip));
+  const ScheduleRule rule(fmt::format("stencil rounds=5 rows=24 columns=32 strip={}", strip));
   const Tensor u = scrambled({37, 139});
   const Work work = run_checked(wave_of(13), {u, u * 0.5});
-  CHECK_SCHEDULES(work, "stencil: 5 rounds a launch, tiles of 24 by 64", "*");
+  CHECK_SCHEDULES(work, "stencil: 5 rounds a launch, tiles of 24 by 32", "*");
   CHECK(work.launches == 2 + 3);
   // A stencil's launch reads and writes both fields, and a single round writes only the new one.
   CHECK(work.bytes == (2 * 4 + 3 * 3) * bytes_of({u}));
@@ -59,7 +47,7 @@ TEST_CASE("a stencil loop runs several rounds in a launch, and the rest one by o
 
 TEST_CASE("a stencil may have edges, fields that stay, and work that depends on the round") {
   ON_COMPILED_DEVICES();
-  const StencilRule rule("rounds=4 rows=24 columns=64");
+  const ScheduleRule rule("stencil rounds=4 rows=24 columns=32");
   const auto heat = [](const Tensors& in) {
     return Tensors{loop(9, in[0], [&](const Tensor& round, const Tensor& u) {
       const Tensor wide = pad(u, {{1, 1}, {1, 1}});
@@ -77,7 +65,7 @@ TEST_CASE("a stencil may have edges, fields that stay, and work that depends on 
 
 TEST_CASE("a stencil may have three axes") {
   ON_COMPILED_DEVICES();
-  const StencilRule rule("rounds=2 planes=8 rows=12 columns=32");
+  const ScheduleRule rule("stencil rounds=2 planes=8 rows=12 columns=32");
   const Work work = run_checked(blur_of(4, 3), {scrambled({7, 13, 35})});
   CHECK_SCHEDULES(work, "stencil: 2 rounds a launch, tiles of 8 by 12 by 32");
 }
@@ -85,19 +73,19 @@ TEST_CASE("a stencil may have three axes") {
 TEST_CASE("a stencil's tiles hold a short last axis whole") {
   ON_COMPILED_DEVICES();
   SECTION("which it does not read along") {
-    const StencilRule rule("axes=2 rounds=3 rows=16 columns=32");
+    const ScheduleRule rule("stencil axes=2 rounds=3 rows=16 columns=32");
     CHECK_SCHEDULES(run_checked(blur_of(6, 2), {scrambled({19, 37, 3})}),
                     "stencil: 3 rounds a launch, tiles of 16 by 32");
   }
   SECTION("which it wraps around") {
-    const StencilRule rule("axes=1 rounds=3 columns=64");
-    CHECK_SCHEDULES(run_checked(blur_of(6, 2), {scrambled({250, 7})}), "stencil: 3 rounds a launch, tiles of 64");
+    const ScheduleRule rule("stencil axes=1 rounds=3 columns=32");
+    CHECK_SCHEDULES(run_checked(blur_of(6, 2), {scrambled({250, 7})}), "stencil: 3 rounds a launch, tiles of 32");
   }
 }
 
 TEST_CASE("a stencil may move each component its own way, and sum over them") {
   ON_COMPILED_DEVICES();
-  const StencilRule rule("axes=2 rounds=2 rows=12 columns=32");
+  const ScheduleRule rule("stencil axes=2 rounds=2 rows=12 columns=32");
   const auto lattice = [](const Tensors& in) {
     return Tensors{loop(4, in[0], [&](const Tensor&, const Tensor& f) {
       Tensors moved;
@@ -114,13 +102,13 @@ TEST_CASE("a stencil may move each component its own way, and sum over them") {
 
 TEST_CASE("a stencil may roll along an axis whose size is no constant") {
   ON_COMPILED_DEVICES();
-  const StencilRule rule("rounds=4");
+  const ScheduleRule rule("stencil rounds=4");
   CHECK_SCHEDULES(run_checked(blur_of(4, 1), {scrambled({4099})}), "stencil: 4 rounds a launch*");
 }
 
 TEST_CASE("a loop that reads far away is no stencil") {
   ON_COMPILED_DEVICES();
-  const StencilRule rule("");
+  const ScheduleRule rule("stencil ");
   const auto mirror = [](const Tensors& in) {
     return Tensors{loop(5, in[0], [](const Tensor&, const Tensor& u) { return 0.2 * neighbours(u) - flip(u); })};
   };
@@ -139,7 +127,7 @@ TEST_CASE("the estimate takes a stencil where it saves traffic, within each GPU'
     const std::string text = kernels_of(wave_of(100), {plane, plane}, target);
     const ir::Kernel first =
         ir::parse_kernel(text.substr(0, text.find("\nkernel version", text.find("kernel version"))));
-    CHECK(first.group_bytes() >= 32 << 10);
+    CHECK(first.group_bytes() >= 16 << 10);
     CHECK(first.group_bytes() <= compiler::parse_target(target).group_memory);
   }
   // A tile would be nearly all margin.

@@ -5,10 +5,17 @@
 
 #include <algorithm>
 
+#include "compiler/schedule/schedule.h"
 #include "runtime/profiler.h"
 #include "tfc/diagnose.h"
 
 namespace tfc::test {
+
+ScheduleRule::ScheduleRule(std::string rule) : outer_(compiler::schedule_rule()) {
+  compiler::set_schedule_rule(std::move(rule));
+}
+
+ScheduleRule::~ScheduleRule() { compiler::set_schedule_rule(outer_); }
 
 Work work_of(FunctionRef<void()> call) {
   const Profile profile;

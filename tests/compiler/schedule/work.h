@@ -25,6 +25,19 @@ struct Work {
   int64_t least_bytes = 0;  ///< Of the inputs and the results. Only `run_checked` knows them.
 };
 
+/// While it lives, clusters get the best candidate that matches the rule, as `set_schedule_rule` describes. Inputs that
+/// are small enough for a test would not always gain from the schedule under test.
+class ScheduleRule {
+ public:
+  explicit ScheduleRule(std::string rule);
+  ~ScheduleRule();
+  ScheduleRule(const ScheduleRule&) = delete;
+  ScheduleRule& operator=(const ScheduleRule&) = delete;
+
+ private:
+  std::string outer_;
+};
+
 Work work_of(FunctionRef<void()> call);
 /// Also compares the program on the default device with `interp`.
 Work run_checked(const Program& program, const Tensors& inputs);

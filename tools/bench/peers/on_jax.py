@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs ../sweep.tfc as Python, compiled by JAX:  on_jax.py ELEMENTS SEED CASES_EACH [PROGRAM...]"""
+"""Runs a sweep as Python, compiled by JAX:  on_jax.py SWEEP.tfc ELEMENTS SEED CASES_EACH [PROGRAM...]"""
 
 import ctypes
 import os
@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 # As in peers.py: freed memory is kept, so that no call pays for page faults.
@@ -44,12 +45,20 @@ def library() -> dict[str, Any]:
     return names
 
 
+def load(path: Path) -> ModuleType:
+    """Runs a script as a module, which later scripts can import."""
+    module = sys.modules[path.stem] = ModuleType(path.stem)
+    vars(module).update(library())
+    exec(path.read_text(), vars(module))
+    return module
+
+
 def main() -> None:
     jax.config.update("jax_default_matmul_precision", "highest")
-    sweep: dict[str, Any] = library() | {"__name__": "sweep"}
-    exec((Path(__file__).parent.parent / "sweep.tfc").read_text(), sweep)
-    sweep["check_results"] = lambda *_: None
-    sweep["main"](sys.argv[1:])
+    sweep = load(Path(__file__).parent.parent / "sweep.tfc")
+    vars(sweep)["check_results"] = lambda *_: None
+    chosen = Path(sys.argv[1])
+    sweep.main(sys.argv[2:], (sweep if chosen.stem == "sweep" else load(chosen)).programs)
 
 
 if __name__ == "__main__":

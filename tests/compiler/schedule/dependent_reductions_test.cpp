@@ -1,0 +1,99 @@
+// Sums whose terms wait for another reduction along the same axis.
+
+#include <cmath>
+
+#include "tests/compiler/schedule/work.h"
+#include "tfc/export.h"
+#include "tfc/jagged.h"
+#include "tfc/nn.h"
+
+namespace tfc::test {
+
+TEST_CASE("a log-sum-exp and a variance down the columns read their input once") {
+  ON_COMPILED_DEVICES();
+  const ScheduleRule rule("one_pass");
+  const Tensor x = scrambled({403, 37}) * 30;
+  const auto log_sum_exp = [](const Tensors& in) {
+    const Tensor top = max(in[0], {.axis = 0});
+    return Tensors{top + log(sum(exp(in[0] - top), {.axis = 0}))};
+  };
+  check_one_pass(log_sum_exp, {x}, "* reduction: *, 1 pass");
+  check_one_pass([](const Tensors& in) { return Tensors{var(in[0], {.axis = 0})}; }, {x}, "* reduction: *, 1 pass");
+}
+
+TEST_CASE("one pass keeps a variance's digits beside a large mean") {
+  ON_COMPILED_DEVICES();
+  const ScheduleRule rule("one_pass");
+  const Tensor x = broadcast_to(expand_dims(arange(1000) % 2, 1).astype(f32) + 10000, {1000, 20}) + zeros({1000, 20});
+  CHECK_CLOSE(jit([](const Tensor& v) { return var(v, {.axis = 0}); })(x), full({20}, 0.25), {1e-3, 0});
+}
+
+TEST_CASE("one pass gives a softmax's infinities and NaNs as two do") {
+  ON_COMPILED_DEVICES();
+  const ScheduleRule rule("one_pass");
+  const double inf = INFINITY, nan = NAN;
+  const Tensor firsts = array({{-inf, -inf, inf, nan, 1e30}, {0.0, -inf, 0.0, 1.0, -1e30}}, f32);
+  const Tensor scores = concat({firsts, full({38, 5}, -inf)}, {.axis = 0});
+  const auto weighted = [](const Tensor& c) {
+    return sum(softmax(c, {.axis = 0}) * expand_dims(arange(40) + 2, 1), {.axis = 0});
+  };
+  CHECK_CLOSE(jit(weighted)(scores), array({3.0, nan, nan, nan, 2.0}, f32));
+}
+
+TEST_CASE("pooling finds its softmax's maximum and total in its own pass") {
+  ON_COMPILED_DEVICES();
+  const ScheduleRule rule("one_pass");
+  const auto program = [](const Tensors& in) {
+    const Tensor scores = sum(in[0] * expand_dims(in[1], 1), {.axis = 2});
+    return Tensors{sum(in[0] * expand_dims(softmax(scores), 2) * 3, {.axis = 1})};
+  };
+  check_one_pass(program, {scrambled({5, 43, 64}), scrambled({5, 64})}, "*column reduction: *, 1 pass");
+}
+
+TEST_CASE("another softmax's maximum or total is not taken for a sum's own") {
+  ON_COMPILED_DEVICES();
+  const ScheduleRule rule("one_pass");
+  const auto program = [](const Tensors& in) {
+    const ReduceOptions down{.axis = 0, .keepdims = true};
+    const Tensor own = exp(in[0] - max(in[0], down)), other = exp(in[1] - max(in[1], down));
+    const Tensor by_other_total = own / sum(other, down);
+    const Tensor by_mirrored_total = own / flip(sum(own, down), {.axis = 1});
+    const Tensor by_other_maximum = exp(in[0] - max(in[0].T(), down));
+    return Tensors{sum(by_other_total * in[1], down), sum(by_mirrored_total * in[1], down),
+                   sum(by_other_maximum, down)};
+  };
+  CHECK(run_checked(program, {scrambled({41, 41}), scrambled({41, 41}).T() * 3}).launches > 0);
+}
+
+TEST_CASE("jagged pooling reads its entries once, whatever factors lie between") {
+  const auto pooling = [](double factor) {
+    const auto program = [=](const Tensor& values, const Tensor& offsets, const Tensor& queries) {
+      const Jagged rows = jagged(values, offsets);
+      const Jagged weights = softmax(vecdot(rows, expand_dims(queries, 1)), {.axis = 1});
+      return sum(rows * expand_dims(weights * factor, 2), {.axis = 1});
+    };
+    return entry("pool", program, {spec(f32, {1 << 19, 128}), spec(i64, {4097}), spec(f32, {4096, 128})});
+  };
+  for (const char* target : {"cpu", "cuda"}) {
+    for (const double factor : {1.0, 0.5}) {
+      CAPTURE(target, factor);
+      const std::string kernels = explain(pooling(factor), {.target = target});
+      CHECK_THAT(kernels, !mentions("row reduction"));
+      const double megabytes = std::stod(kernels.substr(kernels.rfind("launches, ") + 10));
+      CHECK(megabytes < 1.25 * 268);
+    }
+  }
+}
+
+TEST_CASE("a variance within jagged rows takes one pass, and is 0 for an empty row") {
+  ON_COMPILED_DEVICES();
+  const ScheduleRule rule("one_pass");
+  const auto program = [](const Tensors& in) {
+    const Jagged rows = jagged(in[0], in[1]);
+    const Jagged deviation = rows - mean(rows, {.axis = 1, .keepdims = true});
+    return Tensors{sum(deviation * deviation, {.axis = 1})};
+  };
+  CHECK(run_checked(program, {scrambled({403, 5}) + 3, array({1, 4, 4, 300, 401})}).launches > 0);
+}
+
+}  // namespace tfc::test
