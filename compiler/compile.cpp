@@ -95,7 +95,7 @@ std::unique_ptr<Fused> fuse_best_form(const Program& program, const Facts& facts
 void dump(const Compiled& compiled) {
   if (dumps("plan")) fmt::print(stderr, "{}\n", to_string(compiled.plan));
   for (size_t i = 0; i < compiled.kernels.size(); ++i) {
-    if (dumps("kernel")) fmt::print(stderr, "{}\n", to_string(compiled.kernels[i], {.locations = false}));
+    if (dumps("kernel")) fmt::print(stderr, "{}\n", to_string(*compiled.kernels[i], {.locations = false}));
     const std::shared_ptr<const Choice>& choice = compiled.choices[i];
     if (!dumps("candidates") || !choice || (i > 0 && choice == compiled.choices[i - 1])) continue;
     for (const Candidate& candidate : choice->alternatives)
@@ -119,9 +119,9 @@ Compiled compile(const Program& program, const Facts& facts, const Target& targe
   dump(compiled);
   if (verifies) {
     rt::verify(compiled.plan);
-    for (const ir::Kernel& kernel : compiled.kernels) {
-      ir::verify(kernel);
-      ir::check_group_memory(kernel, target.group_memory);
+    for (const auto& kernel : compiled.kernels) {
+      ir::verify(*kernel);
+      ir::check_group_memory(*kernel, target.group_memory);
     }
   }
   return compiled;

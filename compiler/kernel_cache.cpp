@@ -79,15 +79,20 @@ cpu::Processor processor_of(const Target& target) {
 
 int gpu_architecture(const Target& target) { return std::stoi(target.architecture.substr(std::strlen("sm_"))); }
 
-std::vector<Loaded> load_kernels(std::span<const ir::Kernel> kernels, Device device) {
+std::vector<Loaded> load_kernels(const ir::SharedKernels& kernels, Device device) {
   static KernelCache& cache = *new KernelCache;
   // The simulator's messages name source lines, so there the same kernel from another line is another kernel.
   const ir::PrintOptions options{.locations = target_for(device).backend == Target::Backend::sim};
   std::unordered_map<std::string, Loaded> distinct;
   std::vector<std::pair<const std::string, Loaded>*> entries;
   std::vector<size_t> missing;
-  for (const ir::Kernel& kernel : kernels) {
-    const auto [entry, is_new] = distinct.try_emplace(device.name() + '\n' + to_string(kernel, options));
+  std::unordered_map<const ir::Kernel*, size_t> first_places;
+  for (const auto& kernel : kernels) {
+    if (const auto [first, is_first] = first_places.try_emplace(kernel.get(), entries.size()); !is_first) {
+      entries.push_back(entries[first->second]);
+      continue;
+    }
+    const auto [entry, is_new] = distinct.try_emplace(device.name() + '\n' + to_string(*kernel, options));
     if (is_new) entry->second = cache.find(entry->first);
     if (is_new && !entry->second) missing.push_back(entries.size());
     entries.push_back(&*entry);
@@ -97,7 +102,7 @@ std::vector<Loaded> load_kernels(std::span<const ir::Kernel> kernels, Device dev
     rt::parallel_for(std::ssize(missing), [&](int64_t first, int64_t end) {
       for (int64_t i = first; i < end; ++i) {
         auto& [key, loaded] = *entries[missing[i]];
-        loaded = load_kernel(kernels[missing[i]], std::string_view(key).substr(key.find('\n')), device);
+        loaded = load_kernel(*kernels[missing[i]], std::string_view(key).substr(key.find('\n')), device);
         cache.add(key, loaded);
       }
     });

@@ -19,6 +19,6 @@ cpu::Processor processor_of(const Target& target);
 int gpu_architecture(const Target& target);
 
 /// Builds, in parallel, those that neither this process nor the disk cache has met before.
-std::vector<std::shared_ptr<const rt::LoadedKernel>> load_kernels(std::span<const ir::Kernel> kernels, Device device);
+std::vector<std::shared_ptr<const rt::LoadedKernel>> load_kernels(const ir::SharedKernels& kernels, Device device);
 
 }  // namespace tfc::compiler

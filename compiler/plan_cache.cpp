@@ -1,5 +1,6 @@
 #include "compiler/plan_cache.h"
 
+#include <unordered_map>
 #include "compiler/cache.h"
 #include "compiler/ir/text.h"
 #include "runtime/fail.h"
@@ -25,10 +26,15 @@ std::string key_of(const Program& program, const Facts& facts, const Target& tar
   return key + to_string(program.graph);
 }
 
-/// The Plan and each kernel, each followed by a zero byte, which no text form holds.
+/// The Plan and each kernel, each followed by a zero byte, which no text form holds. A kernel that comes again is
+/// "=" and its first place.
 std::string to_text(const Compiled& compiled) {
   std::string text = to_string(compiled.plan) + '\0';
-  for (const ir::Kernel& kernel : compiled.kernels) text += to_string(kernel) + '\0';
+  std::unordered_map<const ir::Kernel*, size_t> first_places;
+  for (size_t i = 0; i < compiled.kernels.size(); ++i) {
+    const auto [first, is_first] = first_places.try_emplace(compiled.kernels[i].get(), i);
+    text += (is_first ? to_string(*compiled.kernels[i]) : fmt::format("={}", first->second)) + '\0';
+  }
   return text;
 }
 
@@ -39,7 +45,11 @@ Compiled from_text(std::string_view text) {
     return part;
   };
   Compiled compiled{rt::parse_plan(next())};
-  while (!text.empty()) compiled.kernels.push_back(ir::parse_kernel(next()));
+  while (!text.empty()) {
+    const std::string_view part = next();
+    compiled.kernels.push_back(part.starts_with('=') ? compiled.kernels.at(std::stoul(std::string(part.substr(1))))
+                                                     : std::make_shared<ir::Kernel>(ir::parse_kernel(part)));
+  }
   return compiled;
 }
 

@@ -65,7 +65,7 @@ class Tuner {
   /// In heat k, each kernel is its k-th entrant.
   void run_heats(size_t heats) {
     std::vector<Compiled> plans;
-    std::vector<ir::Kernel> kernels;
+    ir::SharedKernels kernels;
     for (size_t heat = 0; heat < heats; ++heat) {
       Preferences preferences{.recalls_winners = true, .keeps_alternatives = true};
       for (const auto& [key, contest] : contests_)

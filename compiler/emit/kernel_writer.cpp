@@ -16,9 +16,9 @@ namespace tfc::compiler {
 using namespace ir;
 
 KernelWriter::KernelWriter(const Graph& source, const Target& machine, int group_size)
-    : graph(source), target(machine), b(launch_.kernel.body), next_symbol_(static_cast<int>(source.symbols.size())) {
-  launch_.kernel.group_size = group_size;
-  launch_.kernel.subgroup_size =
+    : graph(source), target(machine), b(launch_.kernel->body), next_symbol_(static_cast<int>(source.symbols.size())) {
+  launch_.kernel->group_size = group_size;
+  launch_.kernel->subgroup_size =
       target.is_gpu ? target.subgroup_size
                     : std::min<int>(target.subgroup_size, static_cast<int>(std::bit_ceil<unsigned>(group_size)));
 }

@@ -48,8 +48,8 @@ class KernelWriter {
  public:
   ir::Builder b;
 
-  ir::Kernel& kernel() { return launch_.kernel; }
-  int lanes() const { return launch_.kernel.subgroup_size; }
+  ir::Kernel& kernel() { return *launch_.kernel; }
+  int lanes() const { return launch_.kernel->subgroup_size; }
   /// Cleans the kernel up. The writer is spent afterwards.
   Launch finish(const Size& groups, std::string schedule);
 

@@ -2,6 +2,7 @@
 
 // What a schedule makes of a cluster: a kernel, and what the Plan must hand to it.
 
+#include <memory>
 #include "compiler/ir/kernel.h"
 
 namespace tfc::compiler {
@@ -29,7 +30,8 @@ struct Binding {
 };
 
 struct Launch {
-  ir::Kernel kernel;
+  /// The launches of equal clusters share one.
+  std::shared_ptr<ir::Kernel> kernel = std::make_shared<ir::Kernel>();
   ir::Size groups;
   std::vector<Binding> arguments{};
   std::vector<Binding> table{};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include "compiler/ir/graph.h"
 
 namespace tfc::ir {
@@ -22,6 +23,9 @@ struct Kernel {
   /// Bytes of group memory, with each buffer aligned to 16.
   int64_t group_bytes() const;
 };
+
+/// One may stand in the list many times.
+using SharedKernels = std::vector<std::shared_ptr<const Kernel>>;
 
 /// The node's share of `Kernel::group_bytes`.
 int64_t group_bytes_of(const Node& node);

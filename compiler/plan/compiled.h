@@ -10,7 +10,7 @@ namespace tfc::compiler {
 
 struct Compiled {
   rt::Plan plan;
-  std::vector<ir::Kernel> kernels;  ///< One for each of the Plan's.
+  ir::SharedKernels kernels;  ///< One for each of the Plan's.
   /// How each was scheduled, or null. Those of one cluster share theirs. The disk cache does not keep them.
   std::vector<std::shared_ptr<const Choice>> choices{};
 };

@@ -17,7 +17,7 @@ rt::KernelInfo describe(const Context& context, const Cluster& cluster, const La
   const Node& main = graph[cluster.op()];
   rt::KernelInfo info{.name = cluster.kind == Cluster::Kind::launch ? LaunchOp(main).name(graph) : "",
                       .parameters = static_cast<int>(launch.arguments.size()),
-                      .can_fail = std::ranges::count(launch.kernel.body.nodes, Op::fail, &Node::op) > 0,
+                      .can_fail = std::ranges::count(launch.kernel->body.nodes, Op::fail, &Node::op) > 0,
                       .schedule = launch.schedule};
   if (info.name.empty()) info.name = launch.schedule.substr(0, launch.schedule.find_first_of(":,"));
   const auto add_line = [&](const Location& where) {
@@ -28,7 +28,7 @@ rt::KernelInfo describe(const Context& context, const Cluster& cluster, const La
     add_line(graph[item.op].where);
     if (info.region.empty() && graph[item.op].label >= 0) info.region = graph.texts[graph[item.op].label];
   }
-  for (const Node& node : launch.kernel.body.nodes)
+  for (const Node& node : launch.kernel->body.nodes)
     if (node.op != Op::param && node.op != Op::constant) add_line(node.where);
   for (Value v : cluster.stores) {
     std::vector<std::string> reasons;

@@ -226,11 +226,11 @@ class Lowering {
   }
 
   void launch(const Cluster& cluster, Launch made, bool is_disjoint, std::vector<Term>& temporary) {
-    made.kernel.is_disjoint = is_disjoint;
+    made.kernel->is_disjoint = is_disjoint;
     rt::KernelInfo info = describe(context_, cluster, made);
     info.bytes = w_.size(made.bytes ? *made.bytes : bytes_moved(context_, cluster));
     info.flops = w_.size(made.bytes ? 0 : flops(context_, cluster));
-    made.kernel.name = info.name;
+    made.kernel->name = info.name;
     // Nothing says how long a user's kernel runs, so it is taken to be worth every thread.
     const bool is_opaque = cluster.kind == Kind::launch;
     const Term groups = is_opaque ? scalar(graph_[cluster.op()].args[0]) : w_.size(made.groups);
@@ -376,7 +376,7 @@ class Lowering {
   const Graph& graph_;
   const std::vector<bool>& on_host_;
   PlanWriter w_;
-  std::vector<Kernel> kernels_;
+  SharedKernels kernels_;
   std::vector<std::shared_ptr<const Choice>> choices_;
   std::unordered_map<Value, Term> slots_, registers_;
   std::unordered_map<Value, Value> old_values_;  ///< From a variable's new value to its parameter.

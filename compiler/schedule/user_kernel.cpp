@@ -26,7 +26,7 @@ Launches emit_user_kernel(const Problem& problem, const Config&) {
   e.b.when(may_run, [&] { e.run(problem.graph.region_of(cluster.op()), {}); });
   Launch launch = e.finish(0, "user kernel");
 
-  check_barriers(launch.kernel);
+  check_barriers(*launch.kernel);
   return one_launch(std::move(launch));
 }
 

@@ -58,20 +58,32 @@ Split split(const Size& a, const Size& b) {
 
 /// a = factor * high + low, with low in [0, factor), where the factor divides b. So a / b = high / (b / factor).
 struct Digits {
-  int64_t factor;
+  Size factor;
   Size high;
   Size low;
 };
+
+/// With a symbol of b as the factor, as in (row * n + column) / (32 * n).
+std::optional<Digits> symbolic_digits(const Size& a, const Size& b) {
+  if (b.products().size() != 1 || b.constant() != 0) return std::nullopt;
+  for (const AtomRef& atom : b.products()[0].atoms) {
+    const Size factor(atom);
+    if (atom->kind != Kind::symbol || atom->range.min < 0 || factor == b || !a.has_symbol(atom->id)) continue;
+    const Split parts = split(a, factor);
+    if (parts.quotient != 0 && proves_within(parts.rest, factor)) return Digits{factor, parts.quotient, parts.rest};
+  }
+  return std::nullopt;
+}
 
 std::optional<Digits> digits(const Size& a, const Size& b) {
   std::optional<Digits> best;
   for (const Product& product : a.products()) {
     const int64_t factor = std::gcd(size_of(product).divisor(), b.divisor());
-    if (factor <= (best ? best->factor : 1)) continue;
+    if (factor <= (best ? best->factor.constant() : 1)) continue;
     const Split parts = split(a, factor);
     if (proves_within(parts.rest, factor)) best = {factor, parts.quotient, parts.rest};
   }
-  return best;
+  return best ? best : symbolic_digits(a, b);
 }
 
 /// Symbolic bounds of an atom, from above or below.

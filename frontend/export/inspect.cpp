@@ -35,8 +35,7 @@ std::string compiled_text(const compiler::Program& program, const compiler::Fact
   const compiler::Compiled compiled = compile(program, facts, target, {.recalls_winners = uses_tuning(program)});
   if (form == "plan") return to_string(compiled.plan);
   std::string text;
-  for (const ir::Kernel& kernel : compiled.kernels)
-    text += (text.empty() ? "" : "\n") + kernel_text(kernel, form, target);
+  for (const auto& kernel : compiled.kernels) text += (text.empty() ? "" : "\n") + kernel_text(*kernel, form, target);
   return text;
 }
 

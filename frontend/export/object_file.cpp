@@ -76,7 +76,7 @@ class ImageBuilder {
       const bool needs_alignment =
           target_.is_gpu && std::ranges::all_of(facts.layouts, &compiler::LayoutFact::is_aligned);
       function.variants.push_back({needs_alignment ? gpu_alignment : 1, {}, std::move(compiled.plan)});
-      for (ir::Kernel& kernel : compiled.kernels) function.variants.back().kernels.push_back(add(std::move(kernel)));
+      for (const auto& kernel : compiled.kernels) function.variants.back().kernels.push_back(add(*kernel));
     }
     manifest_.functions.push_back(std::move(function));
   }
@@ -116,7 +116,7 @@ class ImageBuilder {
     return place->second;
   }
 
-  int add(ir::Kernel kernel) {
+  int add(const ir::Kernel& kernel) {
     const auto [place, is_new] =
         kernels_.try_emplace(to_string(kernel, {.locations = false}), manifest_.kernels.size());
     if (!is_new) return place->second;
@@ -126,7 +126,7 @@ class ImageBuilder {
       record = {reserve(cubin.size()), std::ssize(cubin), kernel.group_size, kernel.group_bytes()};
       std::ranges::copy(cubin, data_.begin() + record.offset);
     } else {
-      cpu_kernels_.push_back(std::move(kernel));
+      cpu_kernels_.push_back(kernel);
     }
     return place->second;
   }

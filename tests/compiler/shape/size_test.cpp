@@ -11,6 +11,9 @@ TEST_CASE("a position comes apart without a division, though the length of its r
   const ir::Sizes parts = ir::unflatten((block * 128 + row) * n + column, ir::Sizes{1000, 128, n});
   CHECK((parts == ir::Sizes{block, row, column}));
   CHECK_FALSE(proves_within((row + 1) * n + column, n * 128));
+  // Only the row is divided here, and by a constant.
+  const ir::Sizes nested = ir::unflatten(block * n + column, ir::Sizes{125, 8, n});
+  CHECK((nested == ir::Sizes{floor_div(block, 8), mod(block, 8), column}));
 }
 
 TEST_CASE("what a slice leaves is never negative, and no proof rests on a constant that wraps") {
