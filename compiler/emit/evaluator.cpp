@@ -107,11 +107,12 @@ Value Evaluator::compute(Value v, const Size& position) {
     case Op::scatter: return scattered(v, position);
     case Op::result: return graph[node.args[0]].op == Op::tabulate ? tabulated(v, position) : folded(v, position);
     case Op::guard: {
-      const Value failed = operand(node.args[1], position);
+      const GuardOp guard(node);
+      const Value failed = operand(guard.failed(), position);
       const Value fails = both(b.apply(Op::le, b.integer(i32, 0), failed), mask_of(position));
       if (b.graph().constant(fails) != Bits{0})
-        fail(fails, failed, operand(node.args[2], position), operand(node.args[3], position));
-      return operand(node.args[0], position);
+        fail(fails, failed, operand(guard.index(), position), operand(guard.size(), position));
+      return operand(guard.value(), position);
     }
     case Op::healthy: return target.is_gpu ? b.apply(Op::eq, load(status(i64), 0), b.integer(i64, 0)) : b.truth(true);
     default: tfc::fail("{} cannot be computed inside a thread", info(node.op).name);

@@ -35,10 +35,11 @@ class Peephole final : public Rewriter {
       const Node& node = source_[v];
       const bool is_plain = (node.op == Op::load || node.op == Op::store) && Access(source_, v).order == Order::plain;
       if (is_plain && source_[node.args[0]].op != Op::local_buffer) {
-        const std::tuple key(node.args[0], node.args[1], node.args[2]);
+        const Access access(source_, v);
+        const std::tuple key(access.buffer, access.index, access.mask);
         join(node.op == Op::load ? stores : loads);
-        if (node.op == Op::store && (!stores.contains(key) || stores[key].contains(node.ints[0]))) join(stores);
-        (node.op == Op::load ? loads : stores)[key].emplace(node.ints[0], v);
+        if (node.op == Op::store && (!stores.contains(key) || stores[key].contains(access.offset))) join(stores);
+        (node.op == Op::load ? loads : stores)[key].emplace(access.offset, v);
       } else if (node.op != Op::fail && node.op != Op::shuffle && source_.has_effect(v)) {
         join(loads);
         join(stores);
@@ -118,7 +119,7 @@ class Peephole final : public Rewriter {
     if (run.empty()) return;
     Node node = translate(run[0]);
     if (node.op == Op::store) {
-      for (Value v : tail(run, 1)) node.args.push_back((*this)(source_[v].args[3]));
+      for (Value v : tail(run, 1)) node.args.push_back((*this)(Access(source_, v).value));
       b_.add(std::move(node));
       return;
     }

@@ -158,15 +158,17 @@ void Evaluator::run_node(Value v) {
     case Op::match: {
       const Value value = at(node.args[0], 0);
       elements_[v] = {target.is_gpu ? b.add({Op::match, node.type, {value}, node.ints})
-                                    : match_by_ballots(b, value, node.ints[0])};
+                                    : match_by_ballots(b, value, matched_bits(node))};
       return;
     }
-    case Op::read_ahead:
-      if (const Value x = storage_of(graph, node.args[0]); context.placement.loaded[x]) {
-        const Point first = bounded(integer_at(node.args[1], 0), graph.type(x).numel() - (node.ints[0] - 1));
-        prefetch(tensor(x), first, node.ints[0]);
-      }
+    case Op::read_ahead: {
+      const ReadAheadOp ahead(node);
+      const Value x = storage_of(graph, ahead.vector());
+      if (!context.placement.loaded[x]) return;
+      const Point first = bounded(integer_at(ahead.first(), 0), graph.type(x).numel() - (ahead.count() - 1));
+      prefetch(tensor(x), first, ahead.count());
       return;
+    }
     case Op::check:
       repeat(product(common_shape(graph, node.args)), {},
              [&](const Size& i, const Values&) { return check(v, {i, no_value}), Values{}; });

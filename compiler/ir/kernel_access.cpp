@@ -10,6 +10,8 @@ Access::Access(const Graph& graph, Value v) {
   buffer = node.args[0];
   index = node.args[1];
   mask = node.args[2];
+  if (node.op == Op::store || node.op == Op::atomic) value = node.args[3];
+  if (node.op == Op::atomic) expected = node.args[4];
   dtype = graph.dtype(buffer);
   offset = attribute(0);
   order = static_cast<Order>(attribute(1));

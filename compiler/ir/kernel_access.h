@@ -11,6 +11,8 @@ struct Access {
   Access(const Graph& graph, Value v);
 
   Value buffer, index, mask;
+  Value value = no_value;     ///< The first that a store writes, or an atomic's operand.
+  Value expected = no_value;  ///< Of an atomic.
   DType dtype;
   int64_t offset;
   Order order;

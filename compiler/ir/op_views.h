@@ -103,11 +103,31 @@ inline const std::vector<int64_t>& axis_order(const Node& transpose) { return tr
 /// The order that undoes it.
 std::vector<int64_t> inverse_order(const Node& transpose);
 
+struct GuardOp : OpView {
+  using OpView::OpView;
+  Value value() const { return node_.args[0]; }
+  /// The entry in Graph::checks that has failed, or -1.
+  Value failed() const { return node_.args[1]; }
+  Value index() const { return node_.args[2]; }
+  Value size() const { return node_.args[3]; }
+};
+
+struct ReadAheadOp : OpView {
+  using OpView::OpView;
+  Value vector() const { return node_.args[0]; }
+  Value first() const { return node_.args[1]; }
+  int64_t count() const { return node_.ints[0]; }
+};
+
+/// How many low bits of its operand a `match` compares.
+inline int64_t matched_bits(const Node& match) { return match.ints[0]; }
+
 struct LoopOp : OpView {
   using OpView::OpView;
   Value limit() const { return node_.args[0]; }
   Value go() const { return node_.args[1]; }
   Value initial(int carry) const { return node_.args[carry + 2]; }
+  Values initials() const { return tail(node_.args, 2); }
   /// 0 leaves it to the back end.
   int unroll() const { return node_.ints.empty() ? 0 : static_cast<int>(node_.ints[0]); }
 };

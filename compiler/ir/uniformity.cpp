@@ -1,4 +1,5 @@
 #include "compiler/ir/uniformity.h"
+#include "compiler/ir/op_views.h"
 
 #include <algorithm>
 
@@ -44,7 +45,7 @@ Uniformity::Uniformity(const Kernel& kernel, Scope scope, Arguments arguments)
 bool Uniformity::diverges(Value op) const {
   const Node& node = graph_[op];
   if (node.op == Op::cond) return !is_uniform(node.args[0]);
-  return !all_uniform({node.args[0], node.args[1], graph_.region_of(op).results[0]});
+  return !all_uniform({LoopOp(node).limit(), LoopOp(node).go(), graph_.region_of(op).results[0]});
 }
 
 bool Uniformity::all_uniform(const Values& values) const {

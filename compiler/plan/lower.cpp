@@ -233,7 +233,7 @@ class Lowering {
     made.kernel->name = info.name;
     // Nothing says how long a user's kernel runs, so it is taken to be worth every thread.
     const bool is_opaque = cluster.kind == Kind::launch;
-    const Term groups = is_opaque ? scalar(graph_[cluster.op()].args[0]) : w_.size(made.groups);
+    const Term groups = is_opaque ? scalar(LaunchOp(graph_[cluster.op()]).groups()) : w_.size(made.groups);
     const Term steps = w_.size(made.bytes ? 0 : instructions(context_, cluster));
     const Term work = is_opaque ? Term::number(INT64_MAX) : w_.apply(StepKind::max, info.bytes, steps);
     std::vector<Term> terms{Term::number(std::ssize(kernels_)), groups, work};
@@ -320,7 +320,7 @@ class Lowering {
     const Value v = cluster.op();
     const Node& node = graph_[v];
     const Region& body = graph_.region_of(v);
-    const Term limit = scalar(node.args[0]), round = registers_[body.params[0]] = w_.new_register(),
+    const Term limit = scalar(LoopOp(node).limit()), round = registers_[body.params[0]] = w_.new_register(),
                again = w_.new_register();
     const auto decide = [&](Value go, Term next_round) {
       w_.step(StepKind::set, {again, scalar(go)});
@@ -328,14 +328,14 @@ class Lowering {
       w_.step(StepKind::min, {again, again, w_.apply(Op::lt, bool_, {round, limit})});
     };
     const std::vector<Term> carries = places_for(graph_.results(v));
-    move(carries, tail(node.args, 2));
+    move(carries, LoopOp(node).initials());
     decide(LoopOp(node).go(), Term::number(0));
 
     std::unordered_set<Value> captured;
     for (const Cluster& inner : cluster.blocks[0])
       for (Value x : joined(inner.reads, inner.overwrites)) captured.insert(x);
     for (Value x : body.results) captured.insert(storage_of(graph_, x));
-    for (Value x : tail(node.args, 2))
+    for (Value x : LoopOp(node).initials())
       if (const Value initial = storage_of(graph_, x); !captured.contains(initial) && std::erase(dying, initial) > 0)
         release(initial);
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "compiler/ir/op_views.h"
 #include "compiler/sim/launch.h"
 #include "runtime/fail.h"
 
@@ -126,7 +127,7 @@ void Launch::execute_other(Subgroup& s, const Instruction& instruction) {
     case Op::match:
       require_all_lanes(s, instruction);
       return for_lanes(s.lanes, [&](int i) {
-        const Bits compared = (Bits{1} << instruction.node->ints[0]) - 1;
+        const Bits compared = (Bits{1} << ir::matched_bits(*instruction.node)) - 1;
         out()[i] = 0;
         for_lanes(s.lanes, [&](int j) { out()[i] |= Bits{((in(0)[i] ^ in(0)[j]) & compared) == 0} << j; });
       });

@@ -95,7 +95,7 @@ class Expander final : public Rewriter {
       case Op::scan: return is_in_thread() || !scan_in_place(old) ? copy(old) : void();
       case Op::segment_ids: return is_in_thread() ? bind(old, counted_segment_ids(translate(old))) : copy(old);
       case Op::guard:
-        if (graph_.constant((*this)(original.args[1])) == normalize(i32, -1))
+        if (graph_.constant((*this)(GuardOp(original).failed())) == normalize(i32, -1))
           return bind(old, (*this)(original.args[0]));
         return copy(old);
       case Op::pow: return bind(old, power(translate(old)));

@@ -106,7 +106,8 @@ class Protector final : public Rewriter {
 
   void protect_scatter(Value old) {
     Node node = with_check_apart(old, 2);
-    node.args[2] = b_.apply(Op::bit_and, node.args[2], healthy());
+    Value& mask = node.args[ScatterOp(node).mask_place()];
+    mask = b_.apply(Op::bit_and, mask, healthy());
     bind(old, b_.add(std::move(node)));
   }
 

@@ -102,16 +102,17 @@ class AccessWriter {
 
   /// The bits that replace the bits `old`.
   std::string updated(const std::string& old) const {
-    const std::string& value = out_[node_.args[3]];
+    const std::string& value = out_[access_.value];
     if (access_.atomic == Atomic::exchange) return to_bits(dtype_, value);
     if (access_.atomic == Atomic::compare_exchange)
-      return fmt::format("{0} == {1} ? {2} : {0}", old, to_bits(dtype_, out_[node_.args[4]]), to_bits(dtype_, value));
+      return fmt::format("{0} == {1} ? {2} : {0}", old, to_bits(dtype_, out_[access_.expected]),
+                         to_bits(dtype_, value));
     return to_bits(dtype_, elementwise(op_of(access_.atomic), dtype_, dtype_, {from_bits(dtype_, old), value}));
   }
 
   /// An expression that does the update and gives the old value.
   std::string atomic_call() const {
-    const std::string& value = out_[node_.args[3]];
+    const std::string& value = out_[access_.value];
     const std::string_view bits_type = name_of(unsigned_of_size(bytes_));
     const bool compares = access_.atomic == Atomic::min || access_.atomic == Atomic::max;
     if (bytes_ < 4 || (is_float(dtype_) && compares))
@@ -123,7 +124,7 @@ class AccessWriter {
     if (compares || (is_float(dtype_) && access_.atomic == Atomic::add))
       return fmt::format("atomic{}({}, {})", name, address(), value);
     const std::string expected =
-        access_.atomic == Atomic::compare_exchange ? to_bits(dtype_, out_[node_.args[4]]) + ", " : "";
+        access_.atomic == Atomic::compare_exchange ? to_bits(dtype_, out_[access_.expected]) + ", " : "";
     return from_bits(
         dtype_, fmt::format("atomic{}(({}*)({}), {}{})", name, bits_type, address(), expected, to_bits(dtype_, value)));
   }
@@ -189,7 +190,7 @@ bool emit_wide_atomic(SourceWriter& out, std::span<const Value> nodes) {
   for (int i = 0; i < 4; ++i) {
     if (graph[nodes[i]].op != Op::atomic) return false;
     const ir::Access next(graph, nodes[i]);
-    const Value term = graph[nodes[i]].args[3];
+    const Value term = ir::Access(graph, nodes[i]).value;
     if (next.atomic != Atomic::add || next.order != Order::relaxed || next.buffer != first.buffer ||
         next.index != first.index || next.mask != first.mask || next.offset != first.offset + i || term >= nodes[0])
       return false;

@@ -165,8 +165,9 @@ class KernelWriter {
       case Op::match:
         // Where the mask varies, ptxas runs out of predicates for the votes.
         if (kernel_.group_size % warp_size != 0)
-          return out_.define(v, fmt::format("__match_any_sync({}, {} << {})", lanes(), x[0], 32 - node.ints[0]));
-        return out_.define(v, fmt::format("matching_lanes<{}>({}, {})", node.ints[0], lanes(), x[0]));
+          return out_.define(v,
+                             fmt::format("__match_any_sync({}, {} << {})", lanes(), x[0], 32 - ir::matched_bits(node)));
+        return out_.define(v, fmt::format("matching_lanes<{}>({}, {})", ir::matched_bits(node), lanes(), x[0]));
       case Op::shuffle: return out_.define(v, fmt::format("__shfl_sync({}, {}, {})", lanes(), x[0], x[1]));
       case Op::load:
       case Op::load_wide:
@@ -217,8 +218,8 @@ class KernelWriter {
     for (size_t i = 0; i < carries.size(); ++i)
       out_.line("{} {} = {};", out_.type_of(carries[i]), out_.name(carries[i]), out_[node.args[2 + i]]);
 
-    const bool has_guard = !out_.always_holds(node.args[1]);
-    if (has_guard) out_.line("if ({}) {{", out_[node.args[1]]);
+    const bool has_guard = !out_.always_holds(ir::LoopOp(node).go());
+    if (has_guard) out_.line("if ({}) {{", out_[ir::LoopOp(node).go()]);
     if (const int unroll = ir::LoopOp(node).unroll(); unroll > 0) out_.line("#pragma unroll {}", unroll);
     out_.line("for ({0} {1} = 0; {1} < {2}; ++{1}) {{", out_.type_of(body.params[0]), out_.name(body.params[0]),
               out_[node.args[0]]);

@@ -5,6 +5,7 @@
 
 #include "compiler/backend/llvm/arithmetic.h"
 #include "compiler/backend/math/expand.h"
+#include "compiler/ir/op_views.h"
 
 namespace tfc::cpu {
 namespace {
@@ -40,12 +41,12 @@ class LoopEmitter {
 
   void emit(RegionEmitter emit_region) {
     llvm::Value* const outer = b_.active;
-    const ir::Values initial = ir::tail(node_.args, 2);
+    const ir::Values initial = ir::LoopOp(node_).initials();
     llvm::Value* zero = llvm::ConstantInt::get(b_.type_of(values_.graph.dtype(node_.args[0])), 0);
     LlvmValues state = values_.pack(initial, carries_);
     const size_t carried = state.size();
     if (diverges_) state = ir::joined(state, values_.pack(initial, results_));
-    state.push_back(goes_on(node_.args[1], zero));
+    state.push_back(goes_on(ir::LoopOp(node_).go(), zero));
 
     const auto rounds = [&] {
       llvm::BasicBlock *before = b_.GetInsertBlock(), *head = b_.enter_block("loop");
@@ -104,8 +105,8 @@ class LoopEmitter {
   void branch_back(llvm::Value* go, llvm::BasicBlock* head) {
     llvm::BasicBlock* after = b_.new_block("after");
     llvm::BranchInst* branch = b_.CreateCondBr(in_any_lane(go), head, after);
-    if (!node_.ints.empty() && node_.ints[0] > 1)
-      branch->setMetadata(llvm::LLVMContext::MD_loop, unroll_hint(b_, node_.ints[0]));
+    if (const int unroll = ir::LoopOp(node_).unroll(); unroll > 1)
+      branch->setMetadata(llvm::LLVMContext::MD_loop, unroll_hint(b_, unroll));
     b_.SetInsertPoint(after);
   }
 
