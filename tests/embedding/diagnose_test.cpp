@@ -92,8 +92,7 @@ TEST_CASE("a profile has one row for equal kernels") {
   const test::DeviceScope cpu("cpu");
   const Tensor x = ones({8, 64}), w = ones({64, 64});
   const auto model = jit([](Tensor v, const Tensor& weights) {
-    for (int layer = 0; layer < 5; ++layer)
-      region("layer" + std::to_string(layer), [&] { v = matmul(v, weights); });
+    for (int layer = 0; layer < 5; ++layer) region("layer" + std::to_string(layer), [&] { v = matmul(v, weights); });
     return v;
   });
   const Profile profile;
