@@ -10,7 +10,7 @@ from pathlib import Path
 COMPILER_LAYERS = [
     ["shape/"],
     ["ir/"],
-    ["program.h", "facts.h", "target.h"],
+    ["program.h", "facts.h", "machine.h", "target.h", "cache.h"],
     ["transform/"],
     ["autodiff/"],
     ["cluster/"],
