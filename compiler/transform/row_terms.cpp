@@ -185,8 +185,8 @@ bool RowTerms::needs_reduction(Value v) const {
 bool RowTerms::runs_across_memory(const Seen& whole, int depth) {
   const Seen seen = bare(whole);
   const Node& node = graph_[seen.value];
-  if (node.type.rank() == 0) return false;
   const AffineView view = view_chain(graph_, viewed(seen)).view;
+  if (view.shape.empty()) return false;
   for (size_t axis = 0; axis < result_shape.size() && depth == 0; ++axis)
     if (view.strides[axis] == 0 && view.shape[axis] != 1) return true;
   if (!is_elementwise(node.op) || depth == deepest_search) return view.strides.back() != 0 && view.strides.back() != 1;

@@ -21,6 +21,11 @@ TEST_CASE("a log-sum-exp and a variance down the columns read their input once")
   check_one_pass([](const Tensors& in) { return Tensors{var(in[0], {.axis = 0})}; }, {x}, "* reduction: *, 1 pass");
 }
 
+TEST_CASE("a variance's terms may hold one element of a vector") {
+  ON_COMPILED_DEVICES();
+  run_checked([](const Tensors& in) { return Tensors{var(in[0] * in[0] + in[0][1])}; }, {scrambled({3})});
+}
+
 TEST_CASE("one pass keeps a variance's digits beside a large mean") {
   ON_COMPILED_DEVICES();
   const ScheduleRule rule("one_pass");
