@@ -5,6 +5,7 @@
 #include "compiler/cluster/integer_structure.h"
 #include "compiler/ir/op_views.h"
 #include "runtime/fail.h"
+#include "runtime/scoped_change.h"
 
 namespace tfc::compiler {
 
@@ -42,6 +43,22 @@ Value Evaluator::recalled(Value v, const Size& position) const {
   return for_all != no_value || confining_mask() == no_value ? for_all : under(confining_mask());
 }
 
+// Fusion lets an op read a reduction, scan or product of its own kernel only at its own element, or in its own row. But
+// views that cancel may leave that position written in a way that the algebra cannot undo. The value must then not be
+// computed again: that would be slow, and its operands may have been overwritten.
+Value Evaluator::provided_for_request(Value v) const {
+  const Node& op = graph[graph.producer(v)];
+  const bool is_collective = op.op == Op::reduce || op.op == Op::scan || op.op == Op::contract;
+  if (!is_collective || !own_.contains(graph.producer(v)) || !request_ || request_->value == v) return no_value;
+  const Size &position = request_->position, count = graph.type(v).numel();
+  const Size asked = graph.type(request_->value).numel();
+  if (asked == count) return recalled(v, position);
+  if (op.op != Op::reduce || asked != graph.type(op.args[0]).numel()) return no_value;
+  const Value along_row = recalled(v, floor_div(position, graph.shape(op.args[0]).back()));
+  // The terms of a sum down the columns come in the transposed order.
+  return along_row != no_value ? along_row : recalled(v, mod(position, count));
+}
+
 Value Evaluator::at(Value v, const Size& given) {
   const Node& node = graph[v];
   if (node.op == Op::constant) return b.constant(node.type.dtype, node.ints[0]);
@@ -50,6 +67,8 @@ Value Evaluator::at(Value v, const Size& given) {
   const Size& position = confinement.position;
   if (is_confined_to_none()) return b.constant(node.type.dtype, 0);
   if (const Value known = recalled(v, position); known != no_value) return known;
+  if (const Value provided = provided_for_request(v); provided != no_value) return provided;
+  const ScopedChange asking(request_, std::optional(request_.value_or(Request{v, position})));
   const Key key{v, frame_of(v).instance, position, confining_mask()};
   if (std::ranges::count(node.type.shape, Size(0)) > 0) return b.constant(node.type.dtype, 0);
   Value value = no_value;

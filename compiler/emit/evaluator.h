@@ -83,6 +83,8 @@ class Evaluator : public KernelWriter {
   Frame frame_of(Value v) const;
   /// What was computed or provided for these threads, or no_value.
   Value recalled(Value v, const Size& position) const;
+  /// What the schedule has provided for the element that is being asked for, or no_value.
+  Value provided_for_request(Value v) const;
   /// Runs `body` as far out as `v` and `index` allow.
   void hoisted(Value v, const Size& index, FunctionRef<void()> body);
   Value compute(Value v, const Size& position);
@@ -114,7 +116,13 @@ class Evaluator : public KernelWriter {
   Values flat_elements(const Values& tensors);
   void bind_elements(const Values& tensors, const Values& flat);
 
+  struct Request {
+    Value value;
+    Size position;
+  };
+
   std::unordered_set<Value> own_;
+  std::optional<Request> request_;  ///< The outermost call of `at` that is under way.
   std::unordered_map<Key, Value, KeyHash> known_;
   std::unordered_map<ir::RegionId, Frame> frames_;
   int instances_ = 0;

@@ -21,6 +21,21 @@ TEST_CASE("a log-sum-exp and a variance down the columns read their input once")
   check_one_pass([](const Tensors& in) { return Tensors{var(in[0], {.axis = 0})}; }, {x}, "* reduction: *, 1 pass");
 }
 
+TEST_CASE("a row's sum that is read through views which cancel is not computed again") {
+  ON_COMPILED_DEVICES();
+  const auto program = [](const Tensors& in) {
+    const Tensor mixed = reshape(transpose(in[0]), in[0].shape());
+    const Tensor spread = mean(in[1] * mixed, {.axis = 1, .keepdims = true});
+    const Tensor y = loop(2, in[0], [&](const Tensor&, const Tensor& t) { return 0.3 * t + spread; });
+    return grad(sum(y * sin(reshape(arange(y.numel()), y.shape()).astype(f32))), in);
+  };
+  // The second call makes the length a symbol.
+  const auto compiled = jit(program);
+  compiled(Tensors{scrambled({2, 2}), scrambled({2, 2})});
+  const Tensors inputs{scrambled({2, 103}), -scrambled({2, 103})};
+  CHECK_CLOSE(compiled(inputs)[1], jit(program)(inputs)[1], {1e-5, 1e-6});
+}
+
 TEST_CASE("a variance's terms may hold one element of a vector") {
   ON_COMPILED_DEVICES();
   run_checked([](const Tensors& in) { return Tensors{var(in[0] * in[0] + in[0][1])}; }, {scrambled({3})});
