@@ -11,7 +11,9 @@
 #include "compiler/ir/text.h"
 #include "compiler/ir/verify.h"
 #include "compiler/plan/lower.h"
+#include "compiler/transform/channels_last.h"
 #include "compiler/transform/dependent_reductions.h"
+#include "compiler/transform/depth_order.h"
 #include "compiler/transform/expand.h"
 #include "compiler/transform/guard_reads.h"
 #include "compiler/transform/multiply_add.h"
@@ -44,7 +46,11 @@ Specialised prepare(const Program& program, const Facts& facts, const Target& ta
       target.is_gpu || reads_by_index || has_op(graph, {Op::scatter, Op::check, Op::guard, Op::loop, Op::launch});
   if (can_stop && std::ranges::any_of(result.parameters, [](const Parameter& p) { return p.new_value >= 0; }))
     graph = protect_variables(result);
-  graph = ir::simplify(expand(graph, target));
+  if (ir::has_batched_product(graph)) {
+    graph = ir::simplify(ir::put_channels_last(ir::simplify(graph), target));
+    if (!target.is_gpu) graph = ir::order_depths_as_stored(graph);
+  }
+  graph = ir::simplify(expand(graph));
   return result;
 }
 
@@ -88,8 +94,7 @@ std::unique_ptr<Fused> fuse_best_form(const Program& program, const Facts& facts
   auto plain = std::make_unique<Fused>(prepared, target, program.deterministic, preferences);
   prepared.graph = ir::simplify(*merged);
   auto one_pass = std::make_unique<Fused>(std::move(prepared), target, program.deterministic, preferences);
-  const bool is_forced = schedule_rule().find("one_pass") != std::string::npos;
-  return std::move(is_forced || one_pass->seconds() < plain->seconds() ? one_pass : plain);
+  return std::move(forces_one_pass() || one_pass->seconds() < plain->seconds() ? one_pass : plain);
 }
 
 void dump(const Compiled& compiled) {
@@ -125,6 +130,25 @@ Compiled compile(const Program& program, const Facts& facts, const Target& targe
     }
   }
   return compiled;
+}
+
+Compiled compile_around_flaws(const Program& program, const Facts& facts, const Target& target, Preferences preferences,
+                              FlawFinder find_flaws) {
+  constexpr int most_attempts = 4;
+  const auto is_product = [](const std::shared_ptr<const Choice>& choice) { return choice && choice->is_product; };
+  for (int attempt = 1;; ++attempt) {
+    Compiled compiled = compile(program, facts, target, preferences);
+    if (target.backend != Target::Backend::cuda || attempt == most_attempts ||
+        std::ranges::none_of(compiled.choices, is_product))
+      return compiled;
+    const std::vector<bool> is_flawed = find_flaws(compiled.kernels);
+    const size_t known = preferences.flawed.size();
+    for (size_t i = 0; i < is_flawed.size(); ++i)
+      if (const auto& choice = compiled.choices[i];
+          is_flawed[i] && is_product(choice) && choice->chosen.config.family->emit)
+        preferences.flawed.emplace(choice->key, to_string(choice->chosen.config));
+    if (preferences.flawed.size() == known) return compiled;
+  }
 }
 
 std::string describe_fusion(const Program& program, const Facts& facts, const Target& target) {

@@ -122,7 +122,7 @@ class JitProgram::Variants {
       const Target& target = target_for(device);
       const bool tunes = uses_tuning(program) && target.backend != Target::Backend::sim;
       Compiled compiled = tunes ? compile(program, facts, target, tune(program, facts, device, arguments))
-                                : compile_or_recall(program, facts, target);
+                                : compile_or_recall(program, facts, device);
       executable = std::make_unique<rt::Executable>(std::move(compiled.plan), load_kernels(compiled.kernels, device),
                                                     rt::driver_for(device));
     });

@@ -16,20 +16,23 @@
 namespace tfc::compiler {
 namespace {
 
-using Loaded = std::shared_ptr<const rt::LoadedKernel>;
+struct Loaded {
+  std::shared_ptr<const rt::LoadedKernel> kernel;
+  bool is_flawed = false;
+};
 
 class KernelCache {
  public:
   Loaded find(const std::string& key) {
     const std::lock_guard lock(mutex_);
     const auto found = kernels_.find(key);
-    return found == kernels_.end() ? nullptr : found->second;
+    return found == kernels_.end() ? Loaded{} : found->second;
   }
 
   void add(const std::string& key, Loaded kernel) {
     const std::lock_guard lock(mutex_);
     if (kernels_.size() >= next_sweep_) {
-      std::erase_if(kernels_, [](const auto& entry) { return entry.second.use_count() == 1; });
+      std::erase_if(kernels_, [](const auto& entry) { return entry.second.kernel.use_count() == 1; });
       next_sweep_ = kernels_.size() + most_unused;
     }
     kernels_.emplace(key, std::move(kernel));
@@ -58,28 +61,24 @@ Loaded load_kernel(const ir::Kernel& kernel, std::string_view text, Device devic
   const Target& target = target_for(device);
   if (target.backend == Target::Backend::sim) {
     rt::live_counters.compiles += 1;
-    return sim::load(kernel, target.group_memory);
+    return {sim::load(kernel, target.group_memory)};
   }
   if (target.backend == Target::Backend::llvm) {
     const cpu::Processor processor = processor_of(target);
-    return cpu::load(code_of(text, target, processor.features, [&] { return cpu::compile(kernel, processor); }));
+    return {cpu::load(code_of(text, target, processor.features, [&] { return cpu::compile(kernel, processor); }))};
   }
   const cuda::Toolchain toolchain(gpu_architecture(target), rt::cuda_driver_version());
-  const std::string image =
-      code_of(text, target, toolchain.description(), [&] { return toolchain.compile(cuda::emit_source(kernel)); });
-  return rt::load_cuda_kernel(device.index, image, cuda::entry_name, kernel.group_size, kernel.group_bytes());
+  // The first byte tells of a flaw.
+  const std::string stored = code_of(text, target, toolchain.description(), [&] {
+    const cuda::Code code = toolchain.compile(cuda::emit_source(kernel));
+    return (code.is_flawed ? '!' : ' ') + code.image;
+  });
+  return {rt::load_cuda_kernel(device.index, std::string_view(stored).substr(1), cuda::entry_name, kernel.group_size,
+                               kernel.group_bytes()),
+          stored[0] == '!'};
 }
 
-}  // namespace
-
-cpu::Processor processor_of(const Target& target) {
-  const cpu::Processor& host = cpu::host_processor();
-  return target.architecture == host.name ? host : cpu::find_processor(target.architecture);
-}
-
-int gpu_architecture(const Target& target) { return std::stoi(target.architecture.substr(std::strlen("sm_"))); }
-
-std::vector<Loaded> load_kernels(const ir::SharedKernels& kernels, Device device) {
+std::vector<Loaded> load_all(const ir::SharedKernels& kernels, Device device) {
   static KernelCache& cache = *new KernelCache;
   // The simulator's messages name source lines, so there the same kernel from another line is another kernel.
   const ir::PrintOptions options{.locations = target_for(device).backend == Target::Backend::sim};
@@ -94,7 +93,7 @@ std::vector<Loaded> load_kernels(const ir::SharedKernels& kernels, Device device
     }
     const auto [entry, is_new] = distinct.try_emplace(device.name() + '\n' + to_string(*kernel, options));
     if (is_new) entry->second = cache.find(entry->first);
-    if (is_new && !entry->second) missing.push_back(entries.size());
+    if (is_new && !entry->second.kernel) missing.push_back(entries.size());
     entries.push_back(&*entry);
   }
   rt::live_counters.planned_kernels += std::ssize(distinct);
@@ -110,6 +109,27 @@ std::vector<Loaded> load_kernels(const ir::SharedKernels& kernels, Device device
   loaded.reserve(entries.size());
   for (const auto* entry : entries) loaded.push_back(entry->second);
   return loaded;
+}
+
+}  // namespace
+
+cpu::Processor processor_of(const Target& target) {
+  const cpu::Processor& host = cpu::host_processor();
+  return target.architecture == host.name ? host : cpu::find_processor(target.architecture);
+}
+
+int gpu_architecture(const Target& target) { return std::stoi(target.architecture.substr(std::strlen("sm_"))); }
+
+std::vector<std::shared_ptr<const rt::LoadedKernel>> load_kernels(const ir::SharedKernels& kernels, Device device) {
+  std::vector<std::shared_ptr<const rt::LoadedKernel>> all;
+  for (Loaded& loaded : load_all(kernels, device)) all.push_back(std::move(loaded.kernel));
+  return all;
+}
+
+std::vector<bool> find_flaws(const ir::SharedKernels& kernels, Device device) {
+  std::vector<bool> all;
+  for (const Loaded& loaded : load_all(kernels, device)) all.push_back(loaded.is_flawed);
+  return all;
 }
 
 }  // namespace tfc::compiler

@@ -20,5 +20,7 @@ int gpu_architecture(const Target& target);
 
 /// Builds, in parallel, those that neither this process nor the disk cache has met before.
 std::vector<std::shared_ptr<const rt::LoadedKernel>> load_kernels(const ir::SharedKernels& kernels, Device device);
+/// Loads them too, and tells which have flawed code: see `cuda::Code`.
+std::vector<bool> find_flaws(const ir::SharedKernels& kernels, Device device);
 
 }  // namespace tfc::compiler

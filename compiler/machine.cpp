@@ -15,6 +15,8 @@ constexpr Machine h100{.processors = 132,
                        .memory_rate = 3.05e12,
                        .run_rate = 250e9,
                        .flop_rate = 67e12,
+                       .matrix_rate = 790e12,
+                       .warp_matrix_share = 0.62,
                        .atomic_rate = 55e9,
                        .cache_rate = 100e9,
                        .instruction_rate = 8.5e9,
@@ -33,15 +35,15 @@ constexpr Machine h100{.processors = 132,
 /// What sets a generation's usual card apart, from its data sheet.
 struct Card {
   int architecture, processors, resident_threads, resident_groups;
-  double cache_bytes, memory_rate, flop_rate;
+  double cache_bytes, memory_rate, flop_rate, matrix_rate, warp_matrix_share;
 };
 constexpr Card cards[] = {
-    {0, 40, 1024, 16, 4e6, 0.32e12, 8.1e12},                         // T4
-    {80, 108, 2048, 32, 20e6, 1.9e12, 19.5e12},                      // A100
-    {86, 72, 1536, 16, 6e6, 0.6e12, 31e12},                          // A10
-    {89, 142, 1536, 24, 96e6, 0.86e12, 91e12},                       // L40S
-    {90, 132, 2048, 32, h100.cache_bytes, h100.memory_rate, 67e12},  // H100
-    {120, 170, 1536, 24, 96e6, 1.8e12, 105e12},                      // RTX 5090
+    {0, 40, 1024, 16, 4e6, 0.32e12, 8.1e12, 50e12, 0.9},                                                       // T4
+    {80, 108, 2048, 32, 20e6, 1.9e12, 19.5e12, 290e12, 0.9},                                                   // A100
+    {86, 72, 1536, 16, 6e6, 0.6e12, 31e12, 110e12, 0.9},                                                       // A10
+    {89, 142, 1536, 24, 96e6, 0.86e12, 91e12, 300e12, 0.9},                                                    // L40S
+    {90, 132, 2048, 32, h100.cache_bytes, h100.memory_rate, 67e12, h100.matrix_rate, h100.warp_matrix_share},  // H100
+    {120, 170, 1536, 24, 96e6, 1.8e12, 105e12, 200e12, 0.9},  // RTX 5090
 };
 
 }  // namespace
@@ -58,8 +60,10 @@ Machine cpu_machine(int lanes, int registers) {
           .sector_bytes = 64,
           .line_bytes = 64,
           .memory_rate = cores * 22e9,
-          .run_rate = cores * 1e9,
+          .run_rate = cores * 2.5e8,
           .flop_rate = cores * 3e9 * 4 * lanes,
+          .matrix_rate = cores * 3e9 * 4 * lanes,
+          .warp_matrix_share = 1,
           .atomic_rate = 1e9,
           .cache_rate = 55e9,
           .instruction_rate = 7e9,
@@ -86,6 +90,8 @@ Machine gpu_machine(int architecture, int processors) {
   machine.cache_bytes = card->cache_bytes;
   machine.memory_rate = card->memory_rate;
   machine.flop_rate = card->flop_rate;
+  machine.matrix_rate = card->matrix_rate;
+  machine.warp_matrix_share = card->warp_matrix_share;
   // Within a generation, the memory and the cache grow with the number of processors.
   return processors > 0 ? with_processors(machine, processors) : machine;
 }
@@ -97,6 +103,7 @@ Machine with_processors(Machine machine, double processors) {
   machine.memory_rate *= scale;
   machine.run_rate *= scale;
   machine.flop_rate *= scale;
+  machine.matrix_rate *= scale;
   machine.atomic_rate *= scale;
   return machine;
 }
@@ -106,6 +113,7 @@ std::span<const MachineFigure> fitted_figures() {
       {"cache_bytes", &Machine::cache_bytes},
       {"memory_rate", &Machine::memory_rate},
       {"run_rate", &Machine::run_rate},
+      {"matrix_rate", &Machine::matrix_rate},
       {"atomic_rate", &Machine::atomic_rate},
       {"cache_rate", &Machine::cache_rate},
       {"instruction_rate", &Machine::instruction_rate},

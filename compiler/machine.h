@@ -20,10 +20,12 @@ struct Machine {
   double line_bytes;         ///< The most that one transaction serves.
 
   // Rates of the whole device.
-  double memory_rate;  ///< Bytes.
-  double run_rate;     ///< Separate stretches of memory begun. Each costs about as much as a few more sectors.
-  double flop_rate;    ///< Of f32, with a fused multiply-add as two.
-  double atomic_rate;  ///< Sectors updated.
+  double memory_rate;        ///< Bytes.
+  double run_rate;           ///< Separate stretches of memory begun. Each costs about as much as a few more sectors.
+  double flop_rate;          ///< Of f32, with a fused multiply-add as two.
+  double matrix_rate;        ///< The same of halves on tensor cores, as long as a product lasts.
+  double warp_matrix_share;  ///< Of that, what single subgroups reach.
+  double atomic_rate;        ///< Sectors updated.
 
   // Rates of one processor.
   double cache_rate;        ///< Bytes.

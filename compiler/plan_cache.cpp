@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include "compiler/cache.h"
 #include "compiler/ir/text.h"
+#include "compiler/kernel_cache.h"
 #include "runtime/fail.h"
 
 namespace tfc::compiler {
@@ -16,7 +17,7 @@ std::string key_of(const Program& program, const Facts& facts, const Target& tar
                   target.subgroup_size, target.processors, target.cores, target.group_memory, program.deterministic,
                   tuning ? tuning : "", schedule_rule(), to_string(facts));
   for (const Input& input : program.inputs) {
-    key += fmt::format("input {} {}", input.is_number, input.new_value);
+    key += fmt::format("input {} {} {}", input.is_number, input.new_value, input.is_constant);
     for (const int symbol : input.symbols) key += fmt::format(" {}", symbol);
   }
   for (const Guard& guard : program.guards)
@@ -55,11 +56,16 @@ Compiled from_text(std::string_view text) {
 
 }  // namespace
 
-Compiled compile_or_recall(const Program& program, const Facts& facts, const Target& target) {
-  if (!has_cache() || target.backend == Target::Backend::sim) return compile(program, facts, target);
+Compiled compile_or_recall(const Program& program, const Facts& facts, Device device) {
+  const Target& target = target_for(device);
+  const auto compile_anew = [&] {
+    return compile_around_flaws(program, facts, target, {},
+                                [&](const ir::SharedKernels& kernels) { return find_flaws(kernels, device); });
+  };
+  if (!has_cache() || target.backend == Target::Backend::sim) return compile_anew();
   std::optional<Compiled> fresh;
   const std::string text =
-      cached(key_of(program, facts, target), [&] { return to_text(fresh.emplace(compile(program, facts, target))); });
+      cached(key_of(program, facts, target), [&] { return to_text(fresh.emplace(compile_anew())); });
   return fresh ? std::move(*fresh) : from_text(text);
 }
 

@@ -24,7 +24,8 @@ struct Input {
   bool is_number = false;  ///< The host passes it by value.
   /// The symbol that each axis gives its size to, or for an integer number its value; `no_symbol` for a fixed size.
   std::vector<int> symbols{};
-  int new_value = -1;  ///< For a variable that is assigned, the result that it then holds.
+  int new_value = -1;        ///< For a variable that is assigned, the result that it then holds.
+  bool is_constant = false;  ///< Every call passes the same tensor, in memory that no one else can write.
 
   static constexpr int no_symbol = -1;
 };

@@ -24,6 +24,7 @@ Target cpu_target(const cpu::Processor& processor) {
           .processors = 64,
           .registers = processor.registers,
           .cores = rt::cpu_limit(),
+          .dot_fields = processor.dot_fields,
           .machine = cpu_machine(processor.lanes, processor.registers)};
 }
 
@@ -37,6 +38,9 @@ Target gpu_target(Target::Backend backend, int architecture, int processors, int
           .local_memory = 1 << 16,
           .processors = processors,
           .has_wide_atomics = architecture >= 90,
+          .matrix_units = architecture == 90   ? Target::MatrixUnits::warpgroups
+                          : architecture >= 80 ? Target::MatrixUnits::warps
+                                               : Target::MatrixUnits::none,
           .machine = gpu_machine(architecture, processors)};
 }
 
@@ -49,6 +53,11 @@ Target describe(Device device) {
 }
 
 }  // namespace
+
+Target with_real_cores(Target target) {
+  if (!target.is_gpu) target.machine = with_processors(target.machine, target.cores);
+  return target;
+}
 
 const Target& target_for(Device device) {
   static std::mutex mutex;

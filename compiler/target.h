@@ -4,13 +4,17 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "compiler/machine.h"
 #include "tfc/device.h"
+#include "tfc/dtype.h"
 
 namespace tfc::compiler {
 
 struct Target {
+  /// The tensor cores that generated code can use. Those for warpgroups come with those for warps.
+  enum class MatrixUnits : uint8_t { none, warps, warpgroups };
   enum class Backend : uint8_t { llvm, cuda, sim };
 
   Backend backend;
@@ -26,8 +30,13 @@ struct Target {
   int registers = 0;              ///< A CPU's vector registers.
   int cores = 0;                  ///< A CPU's. Only choices that change no result may depend on it.
   bool has_wide_atomics = false;  ///< Whether a GPU adds four neighbouring f32 in one instruction.
+  MatrixUnits matrix_units = MatrixUnits::none;
+  std::vector<DType> dot_fields{};  ///< The dtypes for which a CPU has a `dot`: see ir/ops.def.
   Machine machine{};
 };
+
+/// A CPU with the figures of the cores that it really has, for a choice that changes no result.
+Target with_real_cores(Target target);
 
 /// `interp` has the simulator's, which runs its kernels.
 const Target& target_for(Device device);

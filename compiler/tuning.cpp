@@ -21,8 +21,8 @@ struct Contest {
   std::vector<double> seconds;
 };
 
-/// The best few by the estimate. For fitting the machine's figures, `TFC_TUNE=other_candidates=N` adds a sample of the
-/// rest.
+/// The best few by the estimate, and the best of each family. For fitting the machine's figures,
+/// `TFC_TUNE=other_candidates=N` adds a sample of the rest.
 std::vector<Candidate> entrants_of(const std::vector<Candidate>& ranked) {
   const auto best = std::min<size_t>(tuned("best_candidates", 8), ranked.size());
   std::vector<Candidate> entrants = ir::head(ranked, best);
@@ -32,6 +32,13 @@ std::vector<Candidate> entrants_of(const std::vector<Candidate>& ranked) {
       ranked, [&](const Candidate& other) { return other.estimate.seconds <= slowest * ranked[0].estimate.seconds; });
   const size_t rest = std::max(hopeful, best) - best, others = std::min<size_t>(tuned("other_candidates", 0), rest);
   for (size_t i = 0; i < others; ++i) entrants.push_back(ranked[best + i * rest / others]);
+  // Estimates err most between families, so each has an entrant.
+  for (const Candidate& other : std::span(ranked).first(hopeful)) {
+    const auto is_of_its_family = [&](const Candidate& entrant) {
+      return entrant.config.family == other.config.family;
+    };
+    if (std::ranges::none_of(entrants, is_of_its_family)) entrants.push_back(other);
+  }
   return entrants;
 }
 

@@ -32,7 +32,10 @@ struct Sums {
     flops += kernel.flops;
     const compiler::Machine machine = machine_of(kernel.device);
     const double moving = kernel.bytes / machine.memory_rate;
-    const double computing = kernel.flops / machine.flop_rate;
+    // Only tensor cores can be faster than the other units' peak, which tells them apart also within cuBLASLt.
+    const bool has_tensor_cores = kernel.info.schedule.find(", by warp") != std::string::npos ||
+                                  kernel.flops > machine.flop_rate * kernel.seconds;
+    const double computing = kernel.flops / (has_tensor_cores ? machine.matrix_rate : machine.flop_rate);
     if (moving >= computing) {
       memory_seconds += moving;
     } else {

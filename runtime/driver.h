@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -41,6 +43,20 @@ struct MatrixProduct {
   void* c;
 };
 
+/// A strided tensor, from which a GPU copies boxes into group memory. A box is 128 bytes along the first axis, which is
+/// contiguous, and `lines` along the second. What lies outside the tensor comes as zeros.
+struct TensorMap {
+  static constexpr int most_axes = 5, most_lines = 256;
+  /// How many arguments of a kernel one takes.
+  static constexpr int words = 16;
+
+  const void* data;  ///< Aligned to 16 bytes.
+  int64_t element_bytes, lines, rank;
+  int64_t extents[most_axes];
+  int64_t strides[most_axes];  ///< In bytes. All but the first are multiples of 16.
+  int64_t unused[2]{};         ///< Makes it as large as a GPU's own form.
+};
+
 /// One device's memory and its one queue of work. Safe from many threads.
 class Driver {
  public:
@@ -69,6 +85,10 @@ class Driver {
                       std::span<const uint64_t> arguments) = 0;
   /// False if the device has no library for it, and a generated kernel must do.
   virtual bool multiply(const MatrixProduct&) { return false; }
+  /// The map in the form that this device's kernels take.
+  virtual std::array<uint64_t, TensorMap::words> encode(const TensorMap& map) {
+    return std::bit_cast<std::array<uint64_t, TensorMap::words>>(map);
+  }
 
   /// Brackets one run of a Plan with several launches, which a driver may hold back and replay as a whole.
   /// `plan` is a number that no other Plan has.

@@ -140,6 +140,9 @@ class Executable::Run {
       case StepKind::wait: return driver_.synchronize();
       case StepKind::launch: return launch(t[0].value, value(t[1]), value(t[2]), t.subspan(3));
       case StepKind::multiply: return multiply(t);
+      case StepKind::tensor_map: return tensor_map(t);
+      case StepKind::recall: return recall(t[0], t[1], t[2].value, t[3]);
+      case StepKind::keep: return keep(t[0], t[1].value, t[2]);
       case StepKind::branch: return execute(value(t[0]) != 0 ? step.body : step.otherwise);
       case StepKind::repeat:
         while (value(t[0]) != 0) {
@@ -235,6 +238,18 @@ class Executable::Run {
     driver_.upload(buffer(slot).data, entries.data(), entries.size() * sizeof(int64_t));
   }
 
+  void recall(Term found, Term slot, int64_t kernel, Term constant) {
+    const auto kept = executable_.kept_.recall(kernel, executable_.kernels_[kernel].get(), buffer(constant).data);
+    assign(found, kept != nullptr);
+    if (kept) place(slot, {kept, kept->data(), false});
+  }
+
+  void keep(Term slot, int64_t kernel, Term constant) {
+    const Buffer& source = buffer(constant);
+    buffer(slot).writable = false;
+    executable_.kept_.keep(kernel, {executable_.kernels_[kernel], source.storage, source.data, buffer(slot).storage});
+  }
+
   void read(Term reg, Term slot, DType dtype) {
     uint64_t element = 0;
     driver_.download(&element, buffer(slot).data, size_of(dtype));
@@ -269,10 +284,26 @@ class Executable::Run {
     static const KernelInfo info{.name = "matmul", .schedule = "cuBLASLt"};
     const int64_t bytes = batch * (m * k + k * n + m * n) * size_of(dtype);
     bool done = false;
-    observed({executable_.serial_, -1 - t[0].value, info, bytes, 2 * batch * m * n * k},
-             [&] { return done = driver_.multiply(product); });
+    const auto work = [&] { return done = driver_.multiply(product); };
+    if (stopwatch && t.size() > form_of(StepKind::multiply).terms.size()) {
+      stopwatch->at(t.back().value) += seconds_of(driver_.device(), work);
+    } else {
+      observed({executable_.serial_, -1 - t[0].value, info, bytes, 2 * batch * m * n * k}, work);
+    }
     live_counters.launches += done;
     assign(t[0], done);
+  }
+
+  void tensor_map(std::span<const Term> t) {
+    const std::span<const Term> axes = t.subspan(terms_before_axes);
+    TensorMap map{buffer(t[1]).data + value(t[2]), value(t[3]), value(t[4]), std::ssize(axes) / 2, {}, {}};
+    for (int64_t axis = 0; axis < map.rank; ++axis) {
+      map.extents[axis] = value(axes[2 * axis]);
+      map.strides[axis] = value(axes[2 * axis + 1]);
+      // No kernel copies from an empty tensor, and CUDA has no map for one.
+      if (map.extents[axis] <= 0) return;
+    }
+    std::ranges::copy(driver_.encode(map), registers_.begin() + t[0].value);
   }
 
   template <class Work>

@@ -7,6 +7,7 @@
 
 #include "runtime/array.h"
 #include "runtime/element.h"
+#include "runtime/kept_buffers.h"
 #include "runtime/plan.h"
 
 namespace tfc::rt {
@@ -57,6 +58,7 @@ class Executable final : public Callable {
   bool can_fail_on_device_ = false;
   mutable std::mutex mutex_;
   mutable std::vector<std::pair<Location, int64_t>> tokens_;
+  mutable KeptBuffers kept_;
 };
 
 /// Throws the check's error, with `values` in its message.

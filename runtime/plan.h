@@ -43,16 +43,22 @@ enum class StepKind : uint8_t {
   reuse,  ///< s, donor s, element bytes, sizes...: shares the donor's buffer if that is free to write, else allocates.
   own,    ///< s, bytes: replaces the buffer by a copy unless it is free to write.
   share,  ///< s, from s
-  release,   ///< s
-  zero,      ///< s, bytes
-  table,     ///< s, terms...: a new buffer of i64, with each slot as its address.
-  read,      ///< r, s, dtype: an integer or bool from the device, after waiting for it.
-  wait,      ///< Waits for the device, so that failed checks are raised.
-  launch,    ///< kernel index, groups, work, arguments...
-  multiply,  ///< r, c s, dtype, allow tf32, batch, m, n, k, then for a and b: s, offset and the strides of
-             ///< MatrixProduct. Sets r to 1 if the device's library did the product.
-  branch,    ///< condition: runs `body` if it is not 0, else `otherwise`.
-  repeat,    ///< r: runs `body` while r is not 0.
+  release,     ///< s
+  zero,        ///< s, bytes
+  table,       ///< s, terms...: a new buffer of i64, with each slot as its address.
+  read,        ///< r, s, dtype: an integer or bool from the device, after waiting for it.
+  wait,        ///< Waits for the device, so that failed checks are raised.
+  launch,      ///< kernel index, groups, work, arguments...
+  multiply,    ///< r, c s, dtype, allow tf32, batch, m, n, k, then for a and b: s, offset and the strides of
+               ///< MatrixProduct. Sets r to 1 if the device's library did the product. A last term may name the
+               ///< kernel that does it otherwise, to which tuning then counts the time.
+  tensor_map,  ///< r, s, offset in bytes, element bytes, lines, then each axis's extent and stride, as in TensorMap.
+               ///< Fills r and the 15 registers after it.
+  recall,      ///< r, s, kernel index, constant s. If `keep` has kept what that kernel made of that constant, in any
+               ///< call, s gets it, read-only, and r is 1. Otherwise r is 0.
+  keep,        ///< s, kernel index, constant s
+  branch,      ///< condition: runs `body` if it is not 0, else `otherwise`.
+  repeat,      ///< r: runs `body` while r is not 0.
 };
 
 struct Step {

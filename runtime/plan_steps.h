@@ -38,11 +38,17 @@ inline constexpr StepForm step_forms[] = {
     {"read", "rsd"},
     {"wait", ""},
     {"launch", "kvv", 'a'},
-    {"multiply", "rsdvvvvvsvvvvsvvvv"},
+    {"multiply", "rsdvvvvvsvvvvsvvvv", 'k'},
+    {"tensor_map", "rsvvvvvvv", 'v'},
+    {"recall", "rsks"},
+    {"keep", "sks"},
     {"branch", "v"},
     {"repeat", "r"},
 };
 static_assert(std::size(step_forms) == static_cast<size_t>(StepKind::repeat) + 1);
+
+/// Of a `tensor_map`.
+inline constexpr size_t terms_before_axes = 5;
 
 inline const StepForm& form_of(StepKind kind) { return step_forms[static_cast<int>(kind)]; }
 

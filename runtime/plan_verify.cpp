@@ -38,6 +38,13 @@ void verify_port(const Plan& plan, const Port& port, std::string_view role, size
     fail("invalid plan: {} {} has {} sizes and {} strides", role, index, port.shape.size(), port.strides.size());
 }
 
+void verify_tensor_map(const Plan& plan, const Step& step) {
+  const size_t for_axes = step.terms.size() - terms_before_axes;
+  if (for_axes % 2 != 0 || for_axes / 2 > TensorMap::most_axes ||
+      step.terms[0].value + TensorMap::words > plan.registers)
+    fail("invalid plan: 'tensor_map' needs 16 registers, and two terms for each of at most five axes");
+}
+
 void verify_steps(const Plan& plan, const std::vector<Step>& steps, int depth) {
   if (depth > most_plan_nesting) fail("invalid plan: steps nest more than {} deep", most_plan_nesting);
   for (const Step& step : steps) {
@@ -56,6 +63,7 @@ void verify_steps(const Plan& plan, const std::vector<Step>& steps, int depth) {
     }
     if (step.kind == StepKind::read && is_float(static_cast<DType>(step.terms[2].value)))
       fail("invalid plan: 'read' takes an integer or bool");
+    if (step.kind == StepKind::tensor_map) verify_tensor_map(plan, step);
     const bool is_branch = step.kind == StepKind::branch;
     if ((!is_branch && !step.otherwise.empty()) || (!is_branch && step.kind != StepKind::repeat && !step.body.empty()))
       fail("invalid plan: '{}' cannot hold those steps", form.name);

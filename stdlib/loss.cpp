@@ -26,17 +26,71 @@ Tensor elementwise_loss(const char* name, Location site, const Tensors& argument
   });
 }
 
-/// Each row's entry at its label. A masked sum, unlike a gather, stays in the row's kernel, and so does its gradient.
-Tensor at_labels(const Tensor& rows, const Tensor& labels) {
+void check_one_label_a_row(const Tensor& rows, const Tensor& labels) {
   require(is_integer(labels.dtype()) && labels.rank() == rows.rank() - 1,
           "cross_entropy needs an integer label for each row of {}, but got {}", describe(rows), describe(labels));
   for (int axis = 0; axis < labels.rank(); ++axis)
     check(labels.size(axis) == rows.size(axis), "cross_entropy got {} labels for {} rows of logits",
           {labels.size(axis), rows.size(axis)});
-  const Dim classes = rows.size(-1);
+}
+
+/// The logarithm of a softmax along the last axis is `shifted - log_total`.
+struct LogChances {
+  Tensor shifted;
+  Tensor log_total;
+};
+
+LogChances log_chances_of(const Tensor& logits) {
+  const Tensor shifted = logits - stop_gradient(max(logits, {.axis = -1, .keepdims = true}));
+  return {shifted, log(sum(exp(shifted), {.axis = -1}))};
+}
+
+/// `share * loss`, where no share of an infinite loss is none.
+Tensor share_of(const Tensor& share, const Tensor& loss) { return share * where(share == 0 && isinf(loss), 0, loss); }
+
+/// `smoothing` may be `none`, here and below.
+Tensor losses_for_probabilities(const LogChances& predicted, const Tensor& probabilities, const Tensor& smoothing) {
+  const Tensor& shifted = predicted.shifted;
+  Tensor chance = probabilities.astype(shifted.dtype());
+  if (smoothing.defined()) chance = (1 - smoothing) * chance + smoothing / shifted.size(-1);
+  const Tensor surprise = leading(predicted.log_total, shifted.rank()) - shifted;
+  return sum(share_of(chance, surprise), {.axis = -1});
+}
+
+Tensor losses_for_classes(const LogChances& predicted, const Tensor& label, const Tensor& smoothing) {
+  const Tensor& shifted = predicted.shifted;
+  // A masked sum, unlike a gather, stays in the row's kernel, and so does its gradient.
+  const Tensor is_label = arange(shifted.size(-1)) == leading(label, shifted.rank());
+  Tensor at_label = predicted.log_total - sum(where(is_label, shifted, 0), {.axis = -1});
+  if (!smoothing.defined()) return at_label;
+  const Tensor at_any_class = predicted.log_total - mean(shifted, {.axis = -1});
+  return share_of(1 - smoothing, at_label) + share_of(smoothing, at_any_class);
+}
+
+Tensor cross_entropy_with_classes(const LogChances& predicted, const Tensor& labels, const Tensor& ignore_index,
+                                  const Tensor& smoothing, const std::string& reduction) {
+  check_one_label_a_row(predicted.shifted, labels);
+  const Dim classes = predicted.shifted.size(-1);
   const Tensor label = labels.astype(i64);
-  check(label >= 0 && label < classes, "label {} is out of range for {} classes", {label, classes});
-  return sum(where(arange(classes) == leading(label, rows.rank()), rows, 0), {.axis = -1});
+  const Tensor in_range = label >= 0 && label < classes;
+  constexpr const char* out_of_range = "label {} is out of range for {} classes";
+  if (!ignore_index.defined()) {
+    check(in_range, out_of_range, {label, classes});
+    return reduced(losses_for_classes(predicted, label, smoothing), reduction);
+  }
+
+  require(is_integer(ignore_index.dtype()) && ignore_index.rank() == 0,
+          "cross_entropy needs one integer for ignore_index, but got {}", describe(ignore_index));
+  const Tensor is_ignored = label == ignore_index.astype(i64);
+  check(in_range || is_ignored, out_of_range, {label, classes});
+  const Tensor losses = where(is_ignored, 0, losses_for_classes(predicted, label, smoothing));
+  return reduction == "mean" ? sum(losses) / sum(!is_ignored) : reduced(losses, reduction);
+}
+
+/// `none` where the host knows that it is 0, which spares the program a sum over the classes.
+Tensor smoothing_if_any(const Scalar& label_smoothing) {
+  const bool is_zero = label_smoothing.defined() && label_smoothing.is_number() && label_smoothing.item<double>() == 0;
+  return is_zero ? none : label_smoothing;
 }
 
 void warn_of_broadcast_labels(const Tensor& logits, const Tensor& labels) {
@@ -80,23 +134,28 @@ Tensor bce_with_logits(const Operand& logits, const Tensor& targets, const LossO
   });
 }
 
-Tensor cross_entropy(const Operand& logits, const Tensor& labels, const LossOptions& options) {
+Tensor cross_entropy(const Operand& logits, const Tensor& labels, const CrossEntropyOptions& options) {
   const CallSite site(logits.where);
   warn_of_broadcast_labels(logits, labels);
-  return fused(Key("cross_entropy", options.reduction), logits.where, {logits, labels}, [&](const Tensors& in) {
+  const Tensors arguments{logits, labels, options.ignore_index, smoothing_if_any(options.label_smoothing)};
+  return fused(Key("cross_entropy", options.reduction), logits.where, arguments, [&](const Tensors& in) {
     require(in[0].rank() > 0, "cross_entropy needs an axis of classes, but got {}", describe(in[0]));
-    const Tensor x = widened(in[0]);
-    const Tensor shifted = x - stop_gradient(max(x, {.axis = -1, .keepdims = true}));
-    const Tensor log_total = log(sum(exp(shifted), {.axis = -1}));
-    Tensor losses;
-    if (is_float(in[1].dtype()) && in[1].rank() == x.rank()) {
-      const Tensor chance = in[1].astype(x.dtype());
-      const Tensor surprise = leading(log_total, x.rank()) - shifted;
-      losses = sum(chance * where(chance == 0 && isinf(surprise), 0, surprise), {.axis = -1});
-    } else {
-      losses = log_total - at_labels(shifted, in[1]);
+    const DType dtype = float_type({in[0]});
+    // This comes before the check of the labels, which can then join its kernel.
+    const LogChances predicted = log_chances_of(widened(in[0]));
+    const Tensor& ignore_index = in[2];
+    Tensor smoothing = in[3];
+    if (smoothing.defined()) {
+      require_number("cross_entropy", "label_smoothing", smoothing);
+      check(smoothing >= 0 && smoothing <= 1, "cross_entropy needs a label_smoothing from 0 to 1");
+      smoothing = smoothing.astype(accumulator_of(dtype));
     }
-    return reduced(losses, options.reduction).astype(float_type({in[0]}));
+    const bool has_probabilities = is_float(in[1].dtype()) && in[1].rank() == in[0].rank();
+    if (!has_probabilities)
+      return cross_entropy_with_classes(predicted, in[1], ignore_index, smoothing, options.reduction).astype(dtype);
+    require(!ignore_index.defined(), "cross_entropy takes ignore_index only with integer labels, but got {}",
+            describe(in[1]));
+    return reduced(losses_for_probabilities(predicted, in[1], smoothing), options.reduction).astype(dtype);
   });
 }
 

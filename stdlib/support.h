@@ -19,6 +19,10 @@ void require(bool holds, fmt::format_string<Args...> message, Args&&... args) {
   if (!holds) throw Error(fmt::format(message, std::forward<Args>(args)...));
 }
 
+inline void require_number(const char* function, const char* name, const Tensor& x) {
+  require(x.defined() && x.rank() == 0, "{} needs one number for {}, but got {}", function, name, describe(x));
+}
+
 /// The dtype of a function of analysis on these operands.
 inline DType float_type(const Tensors& operands) {
   const DType dtype = result_type(operands);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "compiler/autodiff/backward.h"
+#include "compiler/autodiff/invariant_products.h"
 #include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
 #include "runtime/fail.h"
@@ -41,7 +42,8 @@ class LoopGradient {
 
   void run() {
     const Value rounds = count_rounds();
-    const Values tapes = record(rounds), captures = wanted_captures(pass_, op_);
+    const Size length = tape_length(rounds);
+    const Values tapes = record(rounds, length), captures = wanted_captures(pass_, op_);
     Values floats, state;
     for (int i = 0; i < node_.results; ++i) {
       if (!is_float(b_.dtype(initial_[i]))) continue;
@@ -63,6 +65,9 @@ class LoopGradient {
       return pull_region(pass_, body_, params, seeds, inputs, captures, tail(carried, floats.size()));
     };
     state = b_.repeat(rounds, state, round);
+    // In a batch, a tape may be longer than a member's own loop.
+    if (!b_.is_inside(Region::Kind::member))
+      state = gather_invariant_products(b_, state, static_cast<int>(floats.size()), length);
     for (size_t k = 0; k < captures.size(); ++k) pass_.replace(captures[k], state[floats.size() + k]);
     for (size_t k = 0; k < floats.size(); ++k) pass_.give(initial_[floats[k]], state[k]);
   }
@@ -94,8 +99,7 @@ class LoopGradient {
     return b_.read_size(rounds, {0, Range::highest}, 64);
   }
 
-  Values record(Value rounds) {
-    const Size length = tape_length(rounds);
+  Values record(Value rounds, const Size& length) {
     Values state = initial_;
     for (Value v : initial_) state.push_back(b_.add({Op::empty, {b_.dtype(v), joined({length}, b_.shape(v))}}));
     const auto round = [&](Value i, const Values& carried) {

@@ -26,8 +26,7 @@ Sizes own_boundaries(const Graph& graph, const Cluster& cluster) {
       return {inner, inner * cluster.columns};
     }
     case Cluster::Kind::scatter: return {IndexedOp(main).block_size(graph)};
-    case Cluster::Kind::contraction:
-    case Cluster::Kind::library_product: return {main.type.shape.back()};
+    case Cluster::Kind::contraction: return {main.type.shape.back()};
     default: return {};
   }
 }
@@ -37,6 +36,7 @@ Sizes own_boundaries(const Graph& graph, const Cluster& cluster) {
 AccessPattern::AccessPattern(const Context& context, const Cluster& cluster) : graph_(context.graph) {
   rows = std::max(number(cluster.rows), 1.0);
   columns = visited_columns = std::max(number(cluster.columns), 1.0);
+  has_long_index = (cluster.rows * cluster.columns).range().max > INT32_MAX;
   std::vector<std::pair<const Survey*, Phases>> surveys;
   for (const Item& item : cluster.items) {
     add_row_item(cluster, item);
@@ -66,7 +66,7 @@ AccessPattern::AccessPattern(const Context& context, const Cluster& cluster) : g
   add_work(surveys);
 
   for (const Item& item : cluster.items) {
-    const bool is_reduced = graph_[item.op].op == Op::reduce && cluster.kind == Cluster::Kind::reduction;
+    const bool is_reduced = is_total(graph_, cluster, item);
     if (item.level != Item::Level::element || is_reduced || cluster.kind == Cluster::Kind::scatter) continue;
     for (Value v : values_of(graph_, item.op))
       if (std::ranges::count(cluster.stores, v) > 0)
@@ -77,14 +77,6 @@ AccessPattern::AccessPattern(const Context& context, const Cluster& cluster) : g
     follow_ranges(*survey->range_start);
     break;
   }
-}
-
-AccessPattern::AccessPattern(const Context& context, const Survey& survey)
-    : rows(1), graph_(context.graph), divisors_(survey.divisors) {
-  columns = visited_columns = std::max(number(survey.domain), 1.0);
-  find_axes({}, survey.domain);
-  add_reads(survey, 1);
-  add_work({{&survey, 1}});
 }
 
 int64_t AccessPattern::evaluate(const Size& size, int64_t index) const {
@@ -142,7 +134,8 @@ void AccessPattern::add_reads(const Survey& survey, Phases phase) {
                               .is_store = false,
                               .is_indirect = read.is_indirect,
                               .is_dense = survey.is_at_own_position(read, graph_),
-                              .transpose = read.transpose};
+                              .transpose = read.transpose,
+                              .is_picked = read.is_picked};
     const auto end = accesses.begin() + earlier;
     const auto same = std::find_if(accesses.begin(), end, [&](const MemoryAccess& other) {
       return other.buffer == access.buffer && other.offset == access.offset && other.strides == access.strides;
@@ -216,7 +209,7 @@ void AccessPattern::add_store(Value v, Phases phase, double elements) {
 }
 
 void AccessPattern::add_row_item(const Cluster& cluster, const Item& item) {
-  const bool is_reduced = graph_[item.op].op == Op::reduce && cluster.kind == Cluster::Kind::reduction;
+  const bool is_reduced = is_total(graph_, cluster, item);
   if (item.level == Item::Level::column || (item.level == Item::Level::element && !is_reduced)) return;
   for (Value v : values_of(graph_, item.op))
     if (std::ranges::count(cluster.stores, v) > 0) row_bytes += size_of(graph_.dtype(v));
@@ -278,22 +271,6 @@ std::string AccessPattern::signature() const {
   for (const Arithmetic& work : arithmetic)
     text += fmt::format(" w{}@{},{:.0f}", work.axes, work.phases, work.instructions);
   return text;
-}
-
-bool is_row_major(const Context& context, Value matrix) {
-  const Survey found = survey_operand(context, matrix);
-  const AccessPattern pattern(context, found);
-  const double width = pattern.number(context.graph.shape(matrix).back());
-  // Past this distance, neighbours share no sector.
-  constexpr double scattered = 8;
-  double across = 0, down = 0;
-  for (const MemoryAccess& access : pattern.accesses) {
-    size_t k = pattern.axes.size() - 1;
-    while (k > 0 && pattern.axes[k].step > width) --k;
-    across += std::min(access.strides[0], scattered);
-    down += std::min(access.strides[k] * width / pattern.axes[k].step, scattered);
-  }
-  return across <= down;
 }
 
 bool divides(const Size& part, const Size& whole) { return part != 0 && floor_div(whole, part) * part == whole; }

@@ -40,6 +40,7 @@ struct MemoryAccess {
   bool is_dense;                       ///< It is at the element's own position.
   ir::Value transpose = ir::no_value;  ///< See Survey::Read.
   int width = 1;                       ///< How many neighbours it takes, such as a pixel's three colours.
+  bool is_picked = false;              ///< See Survey::Read.
 };
 
 /// Arithmetic that varies along the same axes. Elements that differ only along others share it.
@@ -52,13 +53,13 @@ struct Arithmetic {
 class AccessPattern {
  public:
   AccessPattern(const Context& context, const Cluster& cluster);
-  AccessPattern(const Context& context, const Survey& survey);
 
   std::vector<Axis> axes;
   std::vector<MemoryAccess> accesses;
   std::vector<Arithmetic> arithmetic;
   double rows, columns;
   double visited_columns;  ///< Fewer than `columns` where rows have ranges.
+  bool has_long_index;     ///< Whether the elements may be too many to count in 32 bits.
   /// Where a reduction's rows make up several axes, the length of the innermost that is not short.
   std::optional<ir::Size> row_run;
   /// What happens once for each row: its instructions, its bytes, and whether it loads.
@@ -91,9 +92,6 @@ class AccessPattern {
   ir::Sizes divisors_;
   int64_t code_ = 0;
 };
-
-/// Whether neighbours along the last axis are cheaper to read together than along the one before.
-bool is_row_major(const Context& context, ir::Value matrix);
 
 bool divides(const ir::Size& part, const ir::Size& whole);
 /// The least power of two that is at least `value`, within the bounds.

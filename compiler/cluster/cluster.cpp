@@ -35,12 +35,23 @@ Size elements_after_axis(const Graph& graph, Value scan) {
   return product(tail(graph.shape(graph[scan].args[0]), scanned_axis(graph, scan) + 1));
 }
 
+bool is_total(const Graph& graph, const Cluster& cluster, const Item& item) {
+  return graph[item.op].op == Op::reduce &&
+         (cluster.kind == Cluster::Kind::reduction || cluster.kind == Cluster::Kind::contraction);
+}
+
 Values reductions_of(const Graph& graph, const Cluster& cluster, int phase, Item::Level level) {
   Values folds;
   for (const Item& item : cluster.items)
     if (graph[item.op].op == Op::reduce && item.level == level && (phase < 0 || item.phase == phase))
       folds.push_back(item.op);
   return folds;
+}
+
+Values products_of(const Graph& graph, const Cluster& cluster) {
+  Values products = cluster.ops();
+  std::erase_if(products, [&](Value op) { return graph[op].op != Op::contract; });
+  return products;
 }
 
 bool has_range(const Graph& graph, const Cluster& cluster) {
@@ -58,6 +69,8 @@ bool may_overwrite(const Graph& graph, const Cluster& cluster, Value stored, Val
   using enum Cluster::Kind;
   if (cluster.kind != pointwise && cluster.kind != reduction && cluster.kind != scan && cluster.kind != contraction)
     return false;
+  // The library stores a whole product before the other items read anything.
+  if (graph[stored].op == Op::contract) return false;
   const Size domain = cluster.rows * cluster.columns;
   if (graph.type(stored).numel() != domain || size_of(graph.dtype(stored)) != size_of(graph.dtype(read))) return false;
   bool is_read = false;
@@ -75,8 +88,8 @@ bool may_overwrite(const Graph& graph, const Cluster& cluster, Value stored, Val
 }
 
 void print(const Context& context, const Block& block, int indent, std::string& text) {
-  constexpr const char* names[] = {"host", "cond",    "loop",        "allocation",      "pointwise", "reduction",
-                                   "scan", "scatter", "contraction", "library_product", "launch",    "foreach"};
+  constexpr const char* names[] = {"host", "cond",    "loop",        "allocation", "pointwise", "reduction",
+                                   "scan", "scatter", "contraction", "launch",     "foreach"};
   const auto list = [](const char* title, const Values& values) {
     std::string line = values.empty() ? "" : title;
     for (Value v : values) line += fmt::format(" %{}", v);

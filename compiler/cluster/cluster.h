@@ -39,7 +39,6 @@ struct Cluster {
     scan,
     scatter,
     contraction,
-    library_product,
     launch,
     foreach,
   };
@@ -74,9 +73,13 @@ size_t scanned_axis(const ir::Graph& graph, ir::Value scan);
 /// How far apart the elements of a scanned row are.
 ir::Size elements_after_axis(const ir::Graph& graph, ir::Value scan);
 
+/// Whether it is a reduction that the cluster's threads share out, and not one that each runs for its own element.
+bool is_total(const ir::Graph& graph, const Cluster& cluster, const Item& item);
 /// The reductions along the rows, or down the columns, of one phase or of all for -1.
 ir::Values reductions_of(const ir::Graph& graph, const Cluster& cluster, int phase = -1,
                          Item::Level level = Item::Level::element);
+/// A contraction has one, or two with the same left operand.
+ir::Values products_of(const ir::Graph& graph, const Cluster& cluster);
 bool has_range(const ir::Graph& graph, const Cluster& cluster);
 
 /// The values that an op gives.

@@ -35,7 +35,8 @@ class ClusterKey::Writer {
     word(static_cast<int64_t>(node.type.dtype));
     sizes(node.type.shape);
     for (const bool flag : {bool{placement.loaded[v]}, bool{placement.on_host[v]}, bool{placement.nested[v]},
-                            parameter && !parameter->strides.empty(), parameter && !parameter->is_aligned})
+                            parameter && !parameter->strides.empty(), parameter && !parameter->is_aligned,
+                            parameter && parameter->is_constant})
       word(flag);
     const bool is_own = std::ranges::count(own_, graph_.producer(v)) > 0;
     const bool is_given =

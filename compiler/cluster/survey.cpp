@@ -234,7 +234,7 @@ class Surveyor {
   void add_read(Value v, const Size& position) {
     const StandIn place = stand_in(position);
     note_divisors(place.value);
-    found_.reads.push_back({v, place.value, place.is_exact, place.is_datum, repeats_, transpose_});
+    found_.reads.push_back({v, place.value, place.is_exact, place.is_datum, repeats_, transpose_, is_picked_});
   }
 
   void add_work(Value v, const Size& position, double instructions, int64_t flops = 0) {
@@ -329,7 +329,9 @@ class Surveyor {
     const Size size = gather.block_size(graph_);
     const Sizes parts = unflatten(position, Sizes{product(gather.pick_shape(graph_)), size});
     visit(gather.mask(), parts[0]);
-    visit(gather.table(), rejoin(locate(v, parts[0]) * size + parts[1]));
+    const Size block = locate(v, parts[0]);
+    const ScopedChange picking(is_picked_, size == 1);
+    visit(gather.table(), rejoin(block * size + parts[1]));
   }
 
   void visit_own_scatter(const Size& position) {
@@ -492,6 +494,7 @@ class Surveyor {
   std::unordered_map<Value, Size> counters_;
   std::optional<Size> cell_;    ///< Of the tabulate whose body is being visited.
   Value transpose_ = no_value;  ///< Of `transposes`, the one whose operand is being visited.
+  bool is_picked_ = false;      ///< Whether the table of a gather of single elements is being visited.
   double repeats_ = 1;
 };
 

@@ -20,6 +20,7 @@ struct Survey {
     bool is_indirect;    ///< Whether it waits for another read.
     double repeats = 1;  ///< For each element, with a guess for the rounds of loops.
     ir::Value transpose = ir::no_value;  ///< The one of `transposes` through which it is read, if any.
+    bool is_picked = false;              ///< Whether a gather picks it as a single element, and not in a block.
   };
   struct Work {
     ir::Value value;

@@ -59,6 +59,11 @@ Value Evaluator::provided_for_request(Value v) const {
   return along_row != no_value ? along_row : recalled(v, mod(position, count));
 }
 
+void Evaluator::for_element(Value v, const Size& position, FunctionRef<void()> body) {
+  const ScopedChange asking(request_, std::optional(Request{v, position}));
+  body();
+}
+
 Value Evaluator::at(Value v, const Size& given) {
   const Node& node = graph[v];
   if (node.op == Op::constant) return b.constant(node.type.dtype, node.ints[0]);

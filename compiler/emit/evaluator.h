@@ -26,6 +26,8 @@ class Evaluator : public KernelWriter {
   Size integer_at(Value v, const Size& position, bool may_wrap = false);
   /// Settles what `at` gives from here on, in this region.
   void provide(Value v, const Size& position, Value value);
+  /// While `body` runs, the kernel's own products are taken at this element of `v`, whatever views lead to them.
+  void for_element(Value v, const Size& position, FunctionRef<void()> body);
   Buffer tensor(Value v);
   void check(Value op, const Point& at);
   /// Runs the body for one cell, and provides what it gives.

@@ -51,6 +51,14 @@ Buffer KernelWriter::table(std::vector<Binding> entries) {
   return {argument({Binding::Kind::table}, Type::buffer(i64)), Size::symbol(0, {0, 1 << 30})};
 }
 
+Value KernelWriter::tensor_map(MapBinding map) {
+  const auto first = static_cast<Value>(launch_.maps.size()) * rt::TensorMap::words;
+  launch_.maps.push_back(std::move(map));
+  Values words;
+  for (int i = 0; i < rt::TensorMap::words; ++i) words.push_back(argument({Binding::Kind::map_word, first + i}, {u64}));
+  return words[0];
+}
+
 Buffer KernelWriter::status(DType dtype) {
   return {argument({Binding::Kind::status}, Type::buffer(dtype)),
           static_cast<int64_t>(rt::status_bytes) / size_of(dtype)};

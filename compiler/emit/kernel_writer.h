@@ -58,6 +58,8 @@ class KernelWriter {
   Value argument(const Binding& binding, const ir::Type& type);
   Buffer scratch(DType dtype, const Size& length, bool cleared = false);
   Buffer table(std::vector<Binding> entries);
+  /// Gives its first word.
+  Value tensor_map(MapBinding map);
   Buffer status(DType dtype);
   Value token() { return argument({Binding::Kind::token}, {i64}); }
   Buffer new_buffer(ir::Op op, DType dtype, int64_t length);

@@ -19,6 +19,7 @@ struct Binding {
     zeros,        ///< The same, cleared.
     inherited,    ///< Among the new buffers of the cluster's earlier launches, the one with the number `value`.
     table,        ///< A new buffer with Launch::table.
+    map_word,     ///< Of Launch::maps, each of which has 16, the word with the number `value`.
     status,
     token,
   };
@@ -29,15 +30,26 @@ struct Binding {
   bool operator==(const Binding&) const = default;
 };
 
+/// What the Plan makes an rt::TensorMap of. The offset and the strides are in bytes.
+struct MapBinding {
+  Binding source;
+  ir::Size offset;
+  int64_t element_bytes, lines;
+  ir::Sizes extents{}, strides{};
+};
+
 struct Launch {
   /// The launches of equal clusters share one.
   std::shared_ptr<ir::Kernel> kernel = std::make_shared<ir::Kernel>();
   ir::Size groups;
   std::vector<Binding> arguments{};
   std::vector<Binding> table{};
+  std::vector<MapBinding> maps{};
   std::string schedule{};
   /// What it moves, if that is not what its cluster reads and stores.
   std::optional<ir::Size> bytes{};
+  /// It reads one constant and fills one scratch buffer, which later calls use again.
+  bool runs_once = false;
 };
 
 }  // namespace tfc::compiler

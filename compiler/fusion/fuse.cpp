@@ -142,12 +142,7 @@ class Fuser {
         return computed(v, Kind::scan, product(joined(head(shape, axis), tail(shape, axis + 1))), shape[axis]);
       }
       case Op::scatter: return computed(v, Kind::scatter);
-      case Op::contract: {
-        if (!suits_library(graph_, v, context_.target)) return computed(v, Kind::contraction);
-        Cluster cluster = computed(v, Kind::library_product);
-        for (Value x : node.args) cluster.reads.push_back(storage_of(graph_, library_operand(graph_, x)));
-        return cluster;
-      }
+      case Op::contract: return computed(v, Kind::contraction);
       default: return computed(v, Kind::pointwise);
     }
   }
@@ -297,7 +292,9 @@ class Fuser {
     with_joined(graph_, cluster, single, offer.fit, [&] { return together = scheduler_.seconds(cluster), false; });
     if (std::isinf(together)) return "one kernel for both would not fit the group memory";
     offer.gain = apart - together;
-    if (offer.gain >= least_gain * alone) return offer;
+    if (cluster.kind == Kind::contraction && single.kind == Kind::reduction && forces_one_pass()) return offer;
+    // Two products in one kernel have less code than in two.
+    if (offer.gain >= (single.kind == Kind::contraction ? 0 : least_gain * alone)) return offer;
     return fmt::format("one kernel with its user would take {:.3g} us, and two take {:.3g}", together * 1e6,
                        apart * 1e6);
   }

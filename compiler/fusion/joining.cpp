@@ -1,8 +1,10 @@
 #include "compiler/fusion/joining.h"
-#include "compiler/ir/op_views.h"
 
 #include <algorithm>
 #include <utility>
+
+#include "compiler/ir/op_views.h"
+#include "compiler/schedule/product/operand_layout.h"
 
 namespace tfc::compiler {
 namespace {
@@ -67,6 +69,8 @@ Legality first_phase(const Graph& graph, const Cluster& cluster, const Size& row
         source->level == Level::row || (graph[source->op].op == Op::reduce && cluster.kind == Kind::reduction);
     const bool spreads = is_per_row && level != Level::row;
     if (source->level == Level::column) return "the totals of columns are whole only when this kernel has ended";
+    if (cluster.kind == Kind::contraction && is_total(graph, cluster, *source))
+      return "the totals of a product's rows are whole only when its kernel has ended";
     const auto is_at_hand = [&](const Survey::Read& read) {
       if (read.value != v) return true;
       if (!spreads) return survey.is_at_own_position(read, graph);
@@ -82,8 +86,18 @@ Legality first_phase(const Graph& graph, const Cluster& cluster, const Size& row
   return Fit{level, phase};
 }
 
-const char* reason_not_to_share_kernel(const Cluster& cluster, const Cluster& single) {
-  if (single.kind != Kind::pointwise && single.kind != Kind::reduction)
+/// Whether it is a second product of the cluster's left operand, as in a gated layer.
+bool pairs_with(const Context& context, const Cluster& cluster, const Cluster& single) {
+  const Graph& graph = context.graph;
+  if (single.kind != Kind::contraction || products_of(graph, cluster).size() != 1) return false;
+  const Node &first = graph[cluster.op()], &second = graph[single.op()];
+  const std::optional<MatrixFields> fields = matrix_fields(graph, cluster.op(), context.target);
+  return fields && fields == matrix_fields(graph, single.op(), context.target) && first.type == second.type &&
+         ContractOp(first).left() == ContractOp(second).left();
+}
+
+const char* reason_not_to_share_kernel(const Context& context, const Cluster& cluster, const Cluster& single) {
+  if (single.kind != Kind::pointwise && single.kind != Kind::reduction && !pairs_with(context, cluster, single))
     return "its user takes a kernel of another kind";
   if (cluster.kind != Kind::pointwise && cluster.kind != Kind::reduction && cluster.kind != Kind::scan &&
       cluster.kind != Kind::contraction)
@@ -95,6 +109,41 @@ const char* reason_not_to_share_kernel(const Cluster& cluster, const Cluster& si
   if ((cluster.can_fail && single.needs_health) || (cluster.needs_health && single.can_fail))
     return "a variable is written only after the checks before it";
   return is_too_large(cluster, single) ? "one kernel for both would be too large" : nullptr;
+}
+
+/// Whether a reduction's results go back to the elements of their rows, as those of a softmax do.
+bool is_spread_again(const Graph& graph, const Cluster& reduction) {
+  constexpr Value farthest = 1024;
+  Values derived = graph.results(reduction.op());
+  for (Value v = derived.back() + 1; v < std::min<Value>(graph.size(), reduction.op() + farthest); ++v) {
+    const auto is_derived = [&](Value x) { return std::ranges::binary_search(derived, x); };
+    if (graph.type(v).kind != Type::Kind::tensor || std::ranges::none_of(graph[v].args, is_derived)) continue;
+    if (graph.type(v).numel() == reduction.rows * reduction.columns) return true;
+    if (graph.type(v).numel() == reduction.rows) derived.push_back(v);
+  }
+  return false;
+}
+
+/// For a reduction along the rows of a product's result, or down its columns.
+Legality legality_in_epilogue(const Context& context, const Cluster& cluster, const Cluster& single) {
+  const Graph& graph = context.graph;
+  if (!matrix_fields(graph, cluster.op(), context.target)) return "only products on tensor cores take in reductions";
+  const Size& width = graph.shape(cluster.op()).back();
+  Legality found = "its user has other rows or columns";
+  if (FoldOp(graph[single.op()]).is_ranged() || single.nested_axis() ||
+      single.rows * single.columns != cluster.columns || single.rows.range().max <= 1 ||
+      single.columns.range().max <= 1)
+    return found;
+  if (single.columns == width) {
+    found = first_phase(graph, cluster, single.rows, width, single, single.items[0].survey, Level::element);
+    if (std::holds_alternative<Fit>(found))
+      return is_spread_again(graph, single) ? "the kernel that uses its user's totals reads the same rows" : found;
+  }
+  if (single.rows != width) return found;
+  Survey transposed = survey_transposed(context, single.op());
+  found = first_phase(graph, cluster, single.columns, width, single, transposed, Level::column);
+  if (Fit* fit = std::get_if<Fit>(&found)) fit->transposed = std::move(transposed);
+  return found;
 }
 
 bool reads_alike(const Graph& graph, const Cluster& cluster, const Survey& survey) {
@@ -113,7 +162,9 @@ bool reads_alike(const Graph& graph, const Cluster& cluster, const Survey& surve
 
 Legality legality_of_joining(const Context& context, const Cluster& cluster, const Cluster& single) {
   const Graph& graph = context.graph;
-  if (const char* reason = reason_not_to_share_kernel(cluster, single)) return reason;
+  if (const char* reason = reason_not_to_share_kernel(context, cluster, single)) return reason;
+  if (cluster.kind == Kind::contraction && single.kind == Kind::reduction)
+    return legality_in_epilogue(context, cluster, single);
   const Survey& survey = single.items[0].survey;
   const std::optional<Level> level = level_in(graph, cluster, single);
   Legality along = "its user has other rows or columns";
@@ -146,7 +197,7 @@ void with_joined(const Graph& graph, Cluster& cluster, const Cluster& single, co
   const Cluster before = cluster;
   cluster.items = std::move(items);
 
-  if (single.kind == Kind::reduction) {
+  if (single.kind == Kind::reduction && cluster.kind != Kind::contraction) {
     cluster.kind = Kind::reduction;
     cluster.rows = fit.level == Level::column ? single.columns : single.rows;
     cluster.columns = fit.level == Level::column ? single.rows : single.columns;

@@ -9,6 +9,7 @@
 #include "compiler/fusion/demand.h"
 #include "compiler/ir/affine_view.h"
 #include "compiler/ir/op_views.h"
+#include "compiler/schedule/product/operand_layout.h"
 
 namespace tfc::compiler {
 namespace {
@@ -60,6 +61,18 @@ bool is_host_region(const Graph& graph, RegionId region) {
     if (graph.regions[region].kind == Region::Kind::thread || graph.regions[region].kind == Region::Kind::member)
       return false;
   return true;
+}
+
+/// What must be stored for the operand to be a strided matrix in memory: the source of its views, or else itself.
+Value library_operand(const Graph& graph, Value operand) {
+  const auto [source, view] = view_chain(graph, operand);
+  const size_t batch = view.shape.size() - 2;
+  const auto spans = [&](size_t inner, size_t outer) {
+    return view.strides[inner] == 1 && proves_at_most(view.shape[inner], view.strides[outer]);
+  };
+  const bool is_matrix = AffineView{head(view.shape, batch), head(view.strides, batch)}.coalesced().shape.size() <= 1 &&
+                         (spans(batch, batch + 1) || spans(batch + 1, batch));
+  return is_matrix ? source : operand;
 }
 
 class Placer {
@@ -125,19 +138,63 @@ class Placer {
         for (Value x : tail(node.args, node.op == Op::launch)) pin(x);
         return;
       case Op::contract:
-        for (Value x : suits_library(graph_, v, target_) ? node.args : Values{}) pin(library_operand(graph_, x));
-        for (Value x : target_.is_gpu ? Values{} : node.args) lay_out_windows(x);
+        for (size_t which : {0, 1}) lay_out_operand(v, which);
         return;
       default: return;
     }
   }
 
-  /// A CPU packs a matrix in whole vectors, which it would have to gather from sliding windows.
-  void lay_out_windows(Value x) {
-    while (graph_[x].op == Op::reshape || graph_[x].op == Op::transpose) x = graph_[x].args[0];
-    if (graph_[x].op == Op::strided && elements(x) > elements(graph_[x].args[0]) &&
-        affine_view(graph_, x).coalesced().shape.size() > 2)
-      realise(x, "a product needs its windows side by side");
+  /// A product reads its operands in whole vectors, once for each tile.
+  void lay_out_operand(Value contract, size_t which) {
+    const Value operand = graph_[contract].args[which];
+    const double reads = of_operand(contract, which, {0, 1}).ratio * elements(operand);
+    Value x = operand;
+    while (graph_[x].op == Op::broadcast || graph_[x].op == Op::reshape) x = graph_[x].args[0];
+    if (const Value windows = windows_behind(graph_, x); windows != no_value)
+      return store_image(graph_[windows].args[0]);
+    for (Value view = x; is_affine_view(graph_[view].op); view = view_chain(graph_, view).source)
+      if (reads > 2 * elements(view) && is_scattered(view))
+        return realise(view, "a product would gather it again for each tile");
+    if (!target_.is_gpu || !is_float(graph_.dtype(contract)) || !outweighs_launches(contract)) return;
+    // Only with stored operands is the library a candidate, and only those come by tensor copies.
+    if (!matrix_fields(graph_, contract, target_)) {
+      if (target_.backend == Target::Backend::cuda) pin(library_operand(graph_, operand));
+      return;
+    }
+    constexpr double most_repeats = 2;
+    if (reads <= most_repeats * elements(operand)) return;
+    const DType exact = exact_dtype_of(graph_, operand);
+    while (is_affine_view(graph_[x].op) || graph_.dtype(x) != exact) x = graph_[x].args[0];
+    pin(x);
+  }
+
+  void store_image(Value image) {
+    image = storage_of(graph_, image);
+    // A GPU's copies fill in zeros for nothing, where a CPU would test every lane.
+    while (target_.is_gpu && graph_[image].op == Op::pad) image = storage_of(graph_, graph_[image].args[0]);
+    const auto [source, view] = view_chain(graph_, image);
+    const bool is_given_in_order = graph_[source].op == Op::param && view.strides.back() == 1;
+    if (!is_given_in_order) realise(graph_.producer(image), "a product reads its overlapping windows");
+  }
+
+  /// Whether a product has so much arithmetic that launches of their own for its operands hardly count.
+  bool outweighs_launches(Value contract) const {
+    const Sizes& shape = graph_.shape(contract);
+    const int64_t m = graph_.typical(shape[shape.size() - 2]), n = graph_.typical(shape.back());
+    const int64_t k = graph_.typical(graph_.shape(graph_[contract].args[0]).back());
+    constexpr double extra_launches = 1.6;
+    constexpr int64_t smallest_tile = 64;
+    const double seconds = 2 * elements(contract) * static_cast<double>(k) / target_.machine.flop_rate;
+    return std::min({m, n, k}) >= smallest_tile && seconds >= extra_launches * target_.machine.launch_seconds;
+  }
+
+  /// Whether no long run of its elements lies in order in memory.
+  bool is_scattered(Value view) const {
+    const AffineView runs = view_chain(graph_, view).view.coalesced();
+    const int64_t shortest_run = target_.is_gpu ? 16 : target_.subgroup_size;
+    for (size_t axis = 0; axis < runs.shape.size(); ++axis)
+      if (runs.strides[axis] == 1 && graph_.typical(runs.shape[axis]) >= shortest_run) return false;
+    return true;
   }
 
   bool can_be_inlined(Value v) const {
@@ -253,7 +310,9 @@ class Placer {
       case Op::scatter: return moved((target_.is_gpu || ScatterOp(node).is_unique() ? 1 : 2) * asked / elements(x), 0);
       case Op::contract: {
         const Size other = which == 0 ? node.type.shape.back() : node.type.shape[node.type.rank() - 2];
-        return moved(std::max(1.0, static_cast<double>(graph_.typical(other)) / prices_.tile), here);
+        constexpr double tile_of_tensor_cores = 128;
+        const double tile = matrix_fields(graph_, v, target_) ? tile_of_tensor_cores : prices_.tile;
+        return moved(std::max(1.0, static_cast<double>(graph_.typical(other)) / tile), here);
       }
       case Op::reduce:
         return {demand.path, demand.ratio * (which < size_t{1} * node.results ? visited_share(graph_, v) : 1),
@@ -382,29 +441,5 @@ class Placer {
 }  // namespace
 
 Placement place(const Specialised& program, const Target& target) { return Placer(program, target).run(); }
-
-bool suits_library(const Graph& graph, Value contract, const Target& target) {
-  const Sizes& shape = graph.shape(contract);
-  const int64_t m = graph.typical(shape[shape.size() - 2]), n = graph.typical(shape.back());
-  const int64_t k = graph.typical(graph.shape(graph[contract].args[0]).back());
-  const double products = static_cast<double>(graph.typical(product(shape))) * static_cast<double>(k);
-  // Its operands and its epilogue then take launches of their own, which the arithmetic must outweigh.
-  constexpr double extra_launches = 1.6;
-  constexpr int64_t library_tile = 64;
-  const bool outweighs = 2 * products / target.machine.flop_rate >= extra_launches * target.machine.launch_seconds;
-  return target.backend == Target::Backend::cuda && is_float(graph.dtype(contract)) &&
-         std::min({m, n, k}) >= library_tile && outweighs;
-}
-
-Value library_operand(const Graph& graph, Value operand) {
-  const auto [source, view] = view_chain(graph, operand);
-  const size_t batch = view.shape.size() - 2;
-  const auto spans = [&](size_t inner, size_t outer) {
-    return view.strides[inner] == 1 && proves_at_most(view.shape[inner], view.strides[outer]);
-  };
-  const bool is_matrix = AffineView{head(view.shape, batch), head(view.strides, batch)}.coalesced().shape.size() <= 1 &&
-                         (spans(batch, batch + 1) || spans(batch + 1, batch));
-  return is_matrix ? source : operand;
-}
 
 }  // namespace tfc::compiler

@@ -15,9 +15,4 @@ Placement place(const Specialised& program, const Target& target);
 /// Finds the integers and truth values that follow from sizes alone, through the host's loops too.
 std::vector<bool> host_values(const Specialised& program);
 
-/// Whether a product is worth handing to the device's library, which cannot fuse anything into it.
-bool suits_library(const ir::Graph& graph, ir::Value contract, const Target& target);
-/// The buffer from which the library reads an operand.
-ir::Value library_operand(const ir::Graph& graph, ir::Value operand);
-
 }  // namespace tfc::compiler

@@ -95,10 +95,11 @@ AffineView affine_view(const Graph& graph, Value view) {
   return moved(node, dense_view(graph.shape(node.args[0])));
 }
 
-ViewChain view_chain(const Graph& graph, Value v) {
+ViewChain view_chain(const Graph& graph, Value v, Op stop) {
   constexpr size_t longest = 16;
   Values views;
-  for (; is_affine_view(graph[v].op) && views.size() < longest; v = graph[v].args[0]) views.push_back(v);
+  for (; is_affine_view(graph[v].op) && graph[v].op != stop && views.size() < longest; v = graph[v].args[0])
+    views.push_back(v);
   ViewChain chain{v, dense_view(graph.shape(v))};
   for (size_t i = views.size(); i-- > 0;) {
     const Node& node = graph[views[i]];

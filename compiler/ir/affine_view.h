@@ -38,8 +38,8 @@ struct ViewChain {
   Value source;
   AffineView view;
 };
-/// Looks through views for as long as they add up to one.
-ViewChain view_chain(const Graph& graph, Value v);
+/// Looks through views for as long as they add up to one, but through none with the op `stop`.
+ViewChain view_chain(const Graph& graph, Value v, Op stop = Op::param);
 
 /// The value that holds v's elements in the same order: v without its reshapes.
 Value storage_of(const Graph& graph, Value v);

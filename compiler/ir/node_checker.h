@@ -43,5 +43,7 @@ struct NodeChecker {
 
 /// The rules of the ops that only a Graph holds.
 void check_tensor_op(const NodeChecker& checker);
+/// Those of the ops in tile_ops.h.
+void check_tile_op(const NodeChecker& checker);
 
 }  // namespace tfc::ir

@@ -122,6 +122,9 @@ struct ReadAheadOp : OpView {
 /// How many low bits of its operand a `match` compares.
 inline int64_t matched_bits(const Node& match) { return match.ints[0]; }
 
+/// The dtype of the fields in a `dot`'s first operand.
+inline DType field_dtype(const Node& dot) { return static_cast<DType>(dot.ints[0]); }
+
 struct LoopOp : OpView {
   using OpView::OpView;
   Value limit() const { return node_.args[0]; }

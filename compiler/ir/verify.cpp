@@ -6,6 +6,8 @@
 
 #include "compiler/ir/kernel_access.h"
 #include "compiler/ir/node_checker.h"
+#include "compiler/ir/op_views.h"
+#include "compiler/ir/tile_ops.h"
 #include "runtime/fail.h"
 
 namespace tfc::ir {
@@ -78,6 +80,7 @@ void check_access(const NodeChecker& c) {
 void check_types(const NodeChecker& c, Level level) {
   const Node& node = c.node;
   if (is_elementwise(node.op)) return check_elementwise(c, level);
+  if (is_tile_op(node.op)) return check_tile_op(c);
   switch (node.op) {
     case Op::constant:
       c.require_type({node.type.dtype});
@@ -116,6 +119,14 @@ void check_types(const NodeChecker& c, Level level) {
       c.require(node.ints.size() == 1 && node.ints[0] >= 1 && node.ints[0] <= 32, "a number of bits from 1 to 32");
       c.require_scalar(c.args[0], u32, "a value");
       return c.require_type({u32});
+    case Op::dot: {
+      c.require(
+          node.ints.size() == 1 && (field_dtype(node) == i16 || field_dtype(node) == u8 || field_dtype(node) == bf16),
+          "fields of i16, u8 or bf16");
+      const Type sum{field_dtype(node) == bf16 ? f32 : i32};
+      c.require_types(c.args, {{u32}, {u32}, sum}, "two words and a sum");
+      return c.require_type(sum);
+    }
     case Op::ballot: c.require_scalar(c.args[0], bool_, "a condition"); return c.require_type({u32});
     case Op::load:
     case Op::load_wide:

@@ -58,8 +58,9 @@ Size bytes_moved(const Context& context, const Cluster& cluster) {
 
 Size flops(const Context& context, const Cluster& cluster) {
   const Graph& graph = context.graph;
-  const Node& main = graph[cluster.op()];
-  Size total = main.op == Op::contract ? cluster.columns * graph.shape(main.args[0]).back() * 2 : 0;
+  Size total = 0;
+  for (Value product : products_of(graph, cluster))
+    total = total + cluster.columns * graph.shape(ContractOp(graph[product]).left()).back() * 2;
   // Ranges are taken to share the elements out between them.
   const bool has_ranges = cluster.kind == Cluster::Kind::reduction && has_range(graph, cluster);
   std::set<Value> counted;

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "compiler/fusion/placement.h"
 #include "compiler/ir/affine_view.h"
 #include "compiler/ir/op_views.h"
 #include "compiler/plan/plan_writer.h"
 #include "compiler/schedule/families.h"
+#include "compiler/schedule/product/library_product.h"
 #include "compiler/schedule/stencil.h"
 #include "compiler/transform/protect_variables.h"
+#include "runtime/driver.h"
 
 namespace tfc::compiler {
 namespace {
@@ -140,7 +141,6 @@ class Lowering {
       case Kind::cond: return lower_cond(cluster, dying);
       case Kind::loop: return lower_loop(cluster, dying);
       case Kind::allocation: return allocate(cluster.op());
-      case Kind::library_product: return lower_product(cluster);
       default: break;
     }
     for (size_t i = 0; i < cluster.overwrites.size(); ++i)
@@ -211,11 +211,30 @@ class Lowering {
     cluster.may_work_in_place = !is_disjoint;
     std::vector<Term> temporary;
     Scheduler::Scheduled scheduled = scheduler_.schedule(cluster);
-    for (Launch& made : scheduled.launches) {
-      launch(cluster, std::move(made), is_disjoint, temporary);
-      choices_.back() = scheduled.choice;
-    }
-    release_all(temporary);
+    const auto launch_all = [&] {
+      for (Launch& made : scheduled.launches) {
+        if (made.runs_once) {
+          launch_once(cluster, std::move(made), temporary);
+        } else {
+          launch(cluster, std::move(made), is_disjoint, temporary);
+        }
+      }
+      release_all(temporary);
+    };
+    const size_t first = choices_.size();
+    scheduled.prefers_library ? lower_library_product(cluster, launch_all) : launch_all();
+    std::fill(choices_.begin() + static_cast<ptrdiff_t>(first), choices_.end(), scheduled.choice);
+  }
+
+  void launch_once(const Cluster& cluster, Launch made, std::vector<Term>& temporary) {
+    const Term constant = slot(std::ranges::find(made.arguments, Binding::Kind::tensor, &Binding::kind)->value);
+    const Term kernel = Term::number(std::ssize(kernels_)), found = w_.new_register();
+    std::vector<rt::Step> first_call = w_.block([&] {
+      launch(cluster, std::move(made), true, temporary);
+      w_.step(StepKind::keep, {temporary.back(), kernel, constant});
+    });
+    w_.step(StepKind::recall, {found, temporary.back(), kernel, constant});
+    w_.add({StepKind::branch, {found}, {}, std::move(first_call)});
   }
 
   void release_all(const std::vector<Term>& temporary) {
@@ -237,34 +256,66 @@ class Lowering {
     const Term steps = w_.size(made.bytes ? 0 : instructions(context_, cluster));
     const Term work = is_opaque ? Term::number(INT64_MAX) : w_.apply(StepKind::max, info.bytes, steps);
     std::vector<Term> terms{Term::number(std::ssize(kernels_)), groups, work};
-    for (const Binding& binding : made.arguments) terms.push_back(term_for(binding, made, temporary));
+    std::vector<Term> map_words;
+    for (const MapBinding& map : made.maps)
+      map_words = joined(std::move(map_words), make_map(map, term_for(map.source, made, temporary)));
+    for (const Binding& binding : made.arguments)
+      terms.push_back(binding.kind == Binding::Kind::map_word ? map_words[binding.value]
+                                                              : term_for(binding, made, temporary));
     w_.step(StepKind::launch, std::move(terms));
     w_.plan.kernels.push_back(std::move(info));
     kernels_.push_back(std::move(made.kernel));
     choices_.emplace_back();
   }
 
-  void lower_product(const Cluster& cluster) {
+  /// Gives the registers of its words.
+  std::vector<Term> make_map(const MapBinding& map, Term source) {
+    std::vector<Term> words(rt::TensorMap::words);
+    for (Term& word : words) word = w_.new_register();
+    std::vector<Term> terms{words[0], source, w_.size(map.offset), Term::number(map.element_bytes),
+                            Term::number(map.lines)};
+    for (size_t axis = 0; axis < map.extents.size(); ++axis)
+      terms = joined(std::move(terms), sizes({map.extents[axis], map.strides[axis]}));
+    w_.step(StepKind::tensor_map, std::move(terms));
+    return words;
+  }
+
+  /// The cluster's stores have their buffers. `launch_generated` is for when the library declines.
+  void lower_library_product(const Cluster& cluster, FunctionRef<void()> launch_generated) {
     const Value v = cluster.op();
     const Node& node = graph_[v];
+    const Cluster rest = after_product(cluster);
+    const bool is_temporary = std::ranges::count(cluster.stores, v) == 0;
+    // The other items work in place where they can, unless a result has already taken an operand's buffer.
+    const auto sharer = std::ranges::find_if(rest.stores, [&](Value stored) {
+      return is_temporary && !cluster.may_work_in_place && std::ranges::count(donors_for(graph_, rest, stored), v) > 0;
+    });
+    if (sharer != rest.stores.end()) {
+      w_.step(StepKind::share, {slots_[v] = w_.new_slot(), slot(*sharer)});
+    } else if (is_temporary) {
+      allocate(v);
+    }
+
     const size_t batch = node.type.shape.size() - 2;
-    allocate(v);
     const Term done = w_.new_register();
     std::vector<Term> terms = joined({done, slot(v), Term::number(static_cast<int64_t>(node.type.dtype)),
                                       Term::number(ContractOp(node).allows_tf32())},
                                      sizes({product(head(node.type.shape, batch)), node.type.shape[batch],
                                             node.type.shape.back(), graph_.shape(node.args[0]).back()}));
-    for (Value x : node.args) {
-      const Value source = library_operand(graph_, x);
-      const AffineView view =
-          source == x ? AffineView{graph_.shape(x), dense_strides(graph_.shape(x))} : view_chain(graph_, x).view;
+    for (size_t which : {0, 1}) {
+      const auto [source, view] = operand_layout(context_, node.args[which], which == 0).stored.value();
       const Sizes outer = AffineView{head(view.shape, batch), head(view.strides, batch)}.coalesced().strides;
       terms.push_back(slot(source));
       terms =
           joined(terms, sizes({view.offset, outer.empty() ? 0 : outer[0], view.strides[batch], view.strides.back()}));
     }
+    terms.push_back(Term::number(std::ssize(kernels_)));
     w_.step(StepKind::multiply, std::move(terms));
-    w_.add({StepKind::branch, {done}, {}, w_.block([&] { launch(cluster, true); })});
+    rt::Step branch{StepKind::branch, {done}, {}, w_.block(launch_generated)};
+    if (!rest.items.empty())
+      branch.body = w_.block([&] { launch(rest, !cluster.may_work_in_place && sharer == rest.stores.end()); });
+    w_.add(std::move(branch));
+    if (is_temporary) release(v);
   }
 
   void lower_host(Value v) {

@@ -1,31 +1,10 @@
 #include "compiler/schedule/column_totals.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace tfc::compiler {
 
 using namespace ir;
-
-namespace {
-
-Values results_of(const Graph& graph, const Values& folds) {
-  Values all;
-  for (Value fold : folds) all = joined(std::move(all), graph.results(fold));
-  return all;
-}
-
-/// Of the kernel that finishes the totals.
-struct FinishLayout {
-  explicit FinishLayout(const Target& target)
-      : side_by_side(target.is_gpu ? 8 : target.subgroup_size),
-        threads_per_column(target.is_gpu ? 32 : 1),
-        unroll(target.is_gpu ? 8 : 1) {}
-
-  int side_by_side, threads_per_column, unroll;
-};
-
-}  // namespace
 
 ColumnTotals::ColumnTotals(Evaluator& evaluator, const Values& folds, Shape shape)
     : e_(evaluator), folds_(folds), shape_(std::move(shape)) {
@@ -99,50 +78,8 @@ void ColumnTotals::publish(const Size& group) {
   });
 }
 
-Usage ColumnTotals::usage_of_finish(const Target& target, double columns, double groups, double bytes_per_column) {
-  const FinishLayout layout(target);
-  const double loads = std::ceil(groups / layout.threads_per_column);
-  return {.groups = std::ceil(columns / layout.side_by_side),
-          .threads = 1.0 * layout.side_by_side * layout.threads_per_column,
-          .group_bytes = (layout.threads_per_column + 9) * layout.side_by_side * bytes_per_column,
-          .bytes = groups * columns * bytes_per_column,
-          .instructions = loads * bytes_per_column,
-          .waits = std::ceil(loads / layout.unroll),
-          .steps = steps_to_combine_apart(layout.threads_per_column)};
-}
-
 Launch ColumnTotals::finish(const Cluster& cluster) const {
-  const FinishLayout layout(e_.target);
-  const int side_by_side = layout.side_by_side;
-  const Size &columns = shape_.columns, &groups = shape_.groups;
-  Evaluator e(e_.context, side_by_side * layout.threads_per_column, folds_);
-  const Folds folds(e, folds_);
-  const Values results = results_of(e.graph, folds_);
-  const Size tiles = ceil_div(columns, side_by_side), rank = floor_div(e.thread(), side_by_side);
-  const Point column = e.bounded(e.group(tiles) * side_by_side + mod(e.thread(), side_by_side), columns);
-  const auto step = [&](const Points& parts, Values total) {
-    for (const Point& part : parts) {
-      Values loaded;
-      for (size_t i = 0; i < results.size(); ++i) {
-        const Value buffer =
-            e.argument({Binding::Kind::inherited, static_cast<Value>(i)}, Type::buffer(e.graph.dtype(results[i])));
-        loaded.push_back(
-            e.load({buffer, groups * columns}, part.index * columns + column.index, e.both(part.mask, column.mask)));
-      }
-      total = folds(total, e.select(part.mask, loaded, folds.identities()));
-    }
-    return total;
-  };
-  const Value leads = e.equal(rank, 0);
-  const Values own =
-      sweep(e, {groups, 0, groups, rank, layout.threads_per_column, 1, layout.unroll}, folds.identities(), step);
-  folds.provide(column.index, combine_apart(e, own, side_by_side, leads, folds));
-  const Point finished = e.confined({column.index, e.both(column.mask, leads)});
-  for (int phase = 0; phase < cluster.phases(); ++phase) emit_items(e, cluster, {finished}, Item::Level::column, phase);
-  Launch launch = e.finish(tiles, "column totals");
-  launch.bytes = 0;
-  for (Value v : results) launch.bytes = *launch.bytes + (groups + 1) * columns * size_of(e.graph.dtype(v));
-  return launch;
+  return combine_parts(e_.context, cluster, {folds_, Item::Level::column, shape_.columns, shape_.groups});
 }
 
 }  // namespace tfc::compiler

@@ -3,8 +3,7 @@
 // Reductions down the columns, inside a kernel that goes along the rows. A thread that has the same columns in every
 // row keeps their totals in registers. Otherwise they are in group memory.
 
-#include "compiler/schedule/cooperation.h"
-#include "compiler/schedule/estimate.h"
+#include "compiler/schedule/partial_totals.h"
 
 namespace tfc::compiler {
 
@@ -28,7 +27,6 @@ class ColumnTotals {
 
   /// The elements from one copy to the next.
   static int64_t pitch(const ir::Size& columns);
-  static Usage usage_of_finish(const Target& target, double columns, double groups, double bytes_per_column);
 
  private:
   Point place_in_group(const Point& column, ir::Value mask) const;

@@ -3,8 +3,18 @@
 #include <fmt/core.h>
 
 #include <sstream>
+#include "compiler/ir/op_views.h"
 
 namespace tfc::compiler {
+
+Problem::Problem(const Context& shared, const Cluster& scheduled, const Target& device)
+    : context(shared), graph(shared.graph), target(device), cluster(scheduled), pattern(shared, scheduled) {
+  for (ir::Value product : products_of(graph, cluster)) {
+    const ir::ContractOp op(graph[product]);
+    if (operands.empty()) operands.push_back(operand_layout(context, op.left(), true));
+    operands.push_back(operand_layout(context, op.right(), false));
+  }
+}
 
 std::string to_string(const Config& config) {
   std::string text = config.family->name;

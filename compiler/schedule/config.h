@@ -14,19 +14,20 @@
 #include "compiler/cluster/access_pattern.h"
 #include "compiler/emit/launch.h"
 #include "compiler/schedule/estimate.h"
+#include "compiler/schedule/product/operand_layout.h"
 
 namespace tfc::compiler {
 
 /// What a family is asked about.
 struct Problem {
-  Problem(const Context& shared, const Cluster& scheduled)
-      : context(shared), graph(shared.graph), target(shared.target), cluster(scheduled), pattern(shared, scheduled) {}
+  Problem(const Context& shared, const Cluster& scheduled, const Target& device);
 
   const Context& context;
   const ir::Graph& graph;
   const Target& target;
   const Cluster& cluster;
   AccessPattern pattern;
+  std::vector<OperandLayout> operands;  ///< A product's left one, and the right one of each product.
 };
 
 struct Family;

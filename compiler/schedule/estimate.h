@@ -33,6 +33,7 @@ struct Usage {
   double last_waits = 0;    ///< Loads, one after another, of a group that works on after all others have ended.
 
   // Of one subgroup, from its start to its end.
+  double matrix_flops = 0;  ///< What tensor cores could do at their peak in the time that it takes them.
   double instructions = 0;
   double chains = 1;  ///< How many of those are independent of each other at a time.
   double transactions = 0;

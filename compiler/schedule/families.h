@@ -10,7 +10,8 @@ extern const Family pointwise_family, strips_family, transpose_family;
 extern const Family rows_family, columns_family, row_batches_family;
 extern const Family thread_scan_family, subgroup_scan_family, tile_scan_family, chunk_scan_family;
 extern const Family scatter_family, private_scatter_family, ordered_scatter_family;
-extern const Family cpu_product_family, gpu_product_family;
+extern const Family cpu_product_family, gpu_product_family, warp_product_family, warpgroup_product_family;
+extern const Family library_product_family;
 extern const Family foreach_family, user_kernel_family;
 
 /// The operands of a foreach whose buffers this result may take.

@@ -71,7 +71,7 @@ class ReductionCounter {
     if (pattern_.visited_columns < pattern_.columns) add_ranges();
     if (down_.values == 0) return {usage_};
     add_column_totals();
-    return {usage_, ColumnTotals::usage_of_finish(problem_.target, pattern_.columns, groups_, down_.bytes)};
+    return {usage_, usage_of_combining(problem_.target, pattern_.columns, groups_, down_.bytes)};
   }
 
  private:
@@ -187,7 +187,9 @@ class ReductionCounter {
     usage_.bytes += 2 * groups_ * rows_of_group_ * along_.bytes;
     usage_.waits += is_gpu_ ? 2 : 100;
     usage_.steps += 6;
-    usage_.last_waits = 1 + std::ceil(splits_ / l_.threads_per_row / 4) * (is_gpu_ ? 1 : 4 * rows_of_thread_);
+    // The last group to end loads all parts of all its rows.
+    const double waits_of_four = is_gpu_ ? std::ceil(rows_of_thread_ / 2) : 4 * rows_of_thread_;
+    usage_.last_waits = 1 + std::ceil(splits_ / l_.threads_per_row / 4) * waits_of_four;
   }
 
   /// A row's bounds come first. Rows differ in length, and the launch ends with one of the longest.
@@ -210,6 +212,9 @@ class ReductionCounter {
     usage_.bytes += groups_ * pattern_.columns * down_.bytes;
     if (is_gpu_ && takes_one_round(problem_, l_)) {
       usage_.registers += own_columns * down_.words;
+      // A long row's terms are formed well before they are added, so ptxas needs far more than what is kept.
+      constexpr double comfortable = 96, more_for_each = 1.25;
+      usage_.registers += more_for_each * std::max(usage_.registers - comfortable, 0.0);
     } else {
       const double accesses = 2 * tiles_in_turn_ * rounds_ * own_columns * down_.words;
       usage_.instructions += accesses / (is_gpu_ ? l_.vector : 1);

@@ -10,6 +10,7 @@
 
 #include "compiler/cache.h"
 #include "compiler/schedule/families.h"
+#include "compiler/schedule/product/tile_totals.h"
 
 namespace tfc::compiler {
 namespace {
@@ -21,7 +22,9 @@ std::vector<const Family*> families_for(const Problem& problem) {
     case scan: return {&thread_scan_family, &subgroup_scan_family, &tile_scan_family, &chunk_scan_family};
     case scatter: return {&scatter_family, &private_scatter_family, &ordered_scatter_family};
     case contraction:
-    case library_product: return {problem.target.is_gpu ? &gpu_product_family : &cpu_product_family};
+      if (!problem.target.is_gpu) return {&cpu_product_family};
+      if (has_totals(problem)) return {&warp_product_family, &warpgroup_product_family};
+      return {&gpu_product_family, &warp_product_family, &warpgroup_product_family, &library_product_family};
     case launch: return {&user_kernel_family};
     case foreach: return {&foreach_family};
     default: return {&pointwise_family, &strips_family, &transpose_family};
@@ -34,8 +37,9 @@ double code_of(const Candidate& candidate) {
   return total;
 }
 
-/// A long kernel takes long to compile, so each thousand instructions must gain this share of the time.
-constexpr double price_of_code = 0.02 / 1000;
+/// A long kernel takes long to compile, so each thousand instructions must gain this share of the time. NVRTC spends
+/// most of its time on starting, and LLVM on the code.
+double price_of_code(const Target& target) { return (target.is_gpu ? 0.02 : 0.12) / 1000; }
 /// And none may be longer than this, unless even the shortest is about as long.
 constexpr double most_code = 3000;
 
@@ -49,6 +53,8 @@ std::vector<Candidate> fitting_candidates(const Problem& problem) {
       all.push_back({config, std::move(usage), estimated});
     }
   }
+  // A product has one copy of its loop in any candidate, and the library's, which has none, must not rule them out.
+  if (problem.cluster.kind == Cluster::Kind::contraction) return all;
   double shortest = INFINITY;
   for (const Candidate& candidate : all) shortest = std::min(shortest, code_of(candidate));
   std::erase_if(all,
@@ -87,15 +93,15 @@ const Candidate* by_rule(const Problem& problem, std::span<const Candidate> rank
 
 }  // namespace
 
-double score_of(const Candidate& candidate) {
-  return candidate.estimate.seconds * (1 + price_of_code * code_of(candidate));
+double score_of(const Candidate& candidate, const Target& target) {
+  return candidate.estimate.seconds * (1 + price_of_code(target) * code_of(candidate));
 }
 
 std::vector<Candidate> rank_candidates(const Problem& problem) {
   std::vector<Candidate> all = fitting_candidates(problem);
   // Among equals, the one that its family lists first.
   std::vector<std::pair<double, size_t>> order;
-  for (size_t i = 0; i < all.size(); ++i) order.emplace_back(score_of(all[i]), i);
+  for (size_t i = 0; i < all.size(); ++i) order.emplace_back(score_of(all[i], problem.target), i);
   std::ranges::sort(order);
   std::vector<Candidate> ranked;
   for (const auto& [score, i] : order) ranked.push_back(std::move(all[i]));
@@ -103,8 +109,9 @@ std::vector<Candidate> rank_candidates(const Problem& problem) {
 }
 
 double best_seconds(const Context& context, const Cluster& cluster) {
-  const std::vector<Candidate> all = fitting_candidates(Problem(context, cluster));
-  return all.empty() ? INFINITY : std::ranges::min_element(all, {}, score_of)->estimate.seconds;
+  const std::vector<Candidate> all = fitting_candidates(Problem(context, cluster, context.target));
+  const auto score = [&](const Candidate& candidate) { return score_of(candidate, context.target); };
+  return all.empty() ? INFINITY : std::ranges::min_element(all, {}, score)->estimate.seconds;
 }
 
 std::string tuning_key(const Problem& problem) {
@@ -112,8 +119,12 @@ std::string tuning_key(const Problem& problem) {
   const ir::Node& main = problem.graph[cluster.op()];
   const int64_t depth =
       main.op == ir::Op::contract ? problem.graph.typical(problem.graph.shape(main.args[0]).back()) : 1;
-  return fmt::format("{}/{} {}/{:.0f} {}", problem.target.architecture, problem.target.processors,
-                     static_cast<int>(cluster.kind), std::log2(static_cast<double>(depth + 1)),
+  std::string operands;
+  for (const OperandLayout& operand : problem.operands)
+    operands += fmt::format(" {}{:d}{:d}{:d}", name_of(operand.exact_dtype), operand.is_row_major,
+                            operand.stored.has_value(), operand.comes_in_chunks);
+  return fmt::format("{}/{} {}/{:.0f}{} {}", problem.target.architecture, problem.target.processors,
+                     static_cast<int>(cluster.kind), std::log2(static_cast<double>(depth + 1)), operands,
                      problem.pattern.signature());
 }
 
@@ -151,5 +162,7 @@ std::string schedule_rule() {
   const std::lock_guard lock(current_rule().mutex);
   return current_rule().text;
 }
+
+bool forces_one_pass() { return schedule_rule().find("one_pass") != std::string::npos; }
 
 }  // namespace tfc::compiler

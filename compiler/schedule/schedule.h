@@ -4,6 +4,7 @@
 // family that suits the cluster gives its candidates, and the one with the best estimate is written.
 
 #include <map>
+#include <set>
 
 #include "compiler/schedule/config.h"
 
@@ -16,7 +17,7 @@ struct Candidate {
 };
 
 /// What candidates are ranked by: the estimate, with a price on the time to compile.
-double score_of(const Candidate& candidate);
+double score_of(const Candidate& candidate, const Target& target);
 /// Those that fit the device, best first. Only a cluster of several items can have none.
 std::vector<Candidate> rank_candidates(const Problem& problem);
 /// That of the best candidate, and infinite if there is none.
@@ -36,6 +37,8 @@ struct Preferences {
   bool recalls_winners = false;
   /// Whether each Choice lists the other candidates too.
   bool keeps_alternatives = false;
+  /// Tuning keys, each with the text of a Config whose code has come out flawed.
+  std::set<std::pair<std::string, std::string>> flawed{};
 };
 
 const Candidate& choose(const Problem& problem, std::span<const Candidate> ranked, const Preferences& preferences);
@@ -44,8 +47,9 @@ std::optional<std::string> recall_winner(const std::string& key);
 
 /// For tests and experiments, and at first the value of TFC_SCHEDULE. It has patterns for `matches`, separated by
 /// commas, and a cluster gets the best candidate that matches one. With "random N", it gets any, as the seed N decides.
-/// With the word "one_pass", dependent reductions are merged whatever their estimate.
+/// With the word "one_pass", dependent reductions are merged, and products take in reductions, whatever the estimate.
 void set_schedule_rule(std::string rule);
 std::string schedule_rule();
+bool forces_one_pass();
 
 }  // namespace tfc::compiler

@@ -1,5 +1,7 @@
 #include "compiler/schedule/scheduler.h"
 
+#include <algorithm>
+
 #include "runtime/fail.h"
 
 namespace tfc::compiler {
@@ -9,11 +11,25 @@ namespace {
 void rebind(Launches& launches, const ir::Values& from, const ir::Values& to) {
   std::unordered_map<ir::Value, ir::Value> replacements;
   for (size_t i = 0; i < from.size(); ++i) replacements[from[i]] = to[i];
-  for (Launch& launch : launches)
-    for (std::vector<Binding>* bindings : {&launch.arguments, &launch.table})
-      for (Binding& binding : *bindings)
-        if (binding.kind == Binding::Kind::tensor || binding.kind == Binding::Kind::host_value)
-          binding.value = replacements.at(binding.value);
+  const auto replace = [&](Binding& binding) {
+    if (binding.kind == Binding::Kind::tensor || binding.kind == Binding::Kind::host_value)
+      binding.value = replacements.at(binding.value);
+  };
+  for (Launch& launch : launches) {
+    std::ranges::for_each(launch.arguments, replace);
+    std::ranges::for_each(launch.table, replace);
+    std::ranges::for_each(launch.maps, replace, &MapBinding::source);
+  }
+}
+
+/// A flaw costs a kernel less than half of its speed, so it loses only to a candidate that is at least that fast.
+void demote_flawed(std::vector<Candidate>& ranked, const std::string& key, const Preferences& preferences,
+                   const Target& target) {
+  constexpr double cost_of_a_flaw = 2;
+  if (preferences.flawed.empty()) return;
+  for (Candidate& candidate : ranked)
+    if (preferences.flawed.contains({key, to_string(candidate.config)})) candidate.estimate.seconds *= cost_of_a_flaw;
+  std::ranges::stable_sort(ranked, {}, [&](const Candidate& candidate) { return score_of(candidate, target); });
 }
 
 }  // namespace
@@ -31,17 +47,24 @@ Scheduler::Scheduled Scheduler::schedule(const Cluster& cluster) {
     rebind(copy.launches, equal->first.values(), key.values());
     return copy;
   }
-  const Problem problem(context_, cluster);
+  // All candidates for a CPU's product add in one order. Fusion has decided without the cores, and so changes no bit.
+  const Target target = cluster.kind == Cluster::Kind::contraction ? with_real_cores(context_.target) : context_.target;
+  const Problem problem(context_, cluster, target);
   std::vector<Candidate> ranked = rank_candidates(problem);
   if (ranked.empty())
     fail("no schedule for {} fits {}", ir::info(context_.graph[cluster.op()].op).name, context_.target.architecture);
-  Choice choice{.chosen = choose(problem, ranked, preferences_)};
-  if (preferences_.keeps_alternatives) {
-    choice.key = tuning_key(problem);
-    choice.alternatives = std::move(ranked);
-  }
-  const Config config = choice.chosen.config;
-  Scheduled made{config.family->emit(problem, config), std::make_shared<const Choice>(std::move(choice))};
+  const bool is_product = cluster.kind == Cluster::Kind::contraction;
+  const std::string name = is_product || preferences_.keeps_alternatives ? tuning_key(problem) : "";
+  if (is_product) demote_flawed(ranked, name, preferences_, target);
+  Choice choice{.key = name, .chosen = choose(problem, ranked, preferences_), .is_product = is_product};
+  const auto is_generated = [](const Candidate& candidate) { return candidate.config.family->emit != nullptr; };
+  const bool prefers_library = !is_generated(choice.chosen);
+  const Config config = (prefers_library ? *std::ranges::find_if(ranked, is_generated) : choice.chosen).config;
+  if (preferences_.keeps_alternatives) choice.alternatives = std::move(ranked);
+  Launches launches = config.family->emit(problem, config);
+  // After the library's call, the cluster's other items have a kernel of their own.
+  choice.kernels = launches.size() + (prefers_library && cluster.items.size() > 1);
+  Scheduled made{std::move(launches), std::make_shared<const Choice>(std::move(choice)), prefers_library};
   return scheduled_.emplace(std::move(key), std::move(made)).first->second;
 }
 

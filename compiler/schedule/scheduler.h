@@ -9,9 +9,11 @@ namespace tfc::compiler {
 
 /// How one cluster came to be scheduled as it is.
 struct Choice {
-  std::string key;  ///< See `tuning_key`. Only if the Preferences keep alternatives.
+  std::string key;  ///< See `tuning_key`. Only for a product, or if the Preferences keep alternatives.
   Candidate chosen;
-  std::vector<Candidate> alternatives{};  ///< All, best first. Likewise.
+  bool is_product = false;
+  size_t kernels = 1;                     ///< That the Plan has for the cluster.
+  std::vector<Candidate> alternatives{};  ///< All, best first, if the Preferences keep them.
 };
 
 class Scheduler {
@@ -22,8 +24,10 @@ class Scheduler {
   double seconds(const Cluster& cluster);
 
   struct Scheduled {
-    Launches launches;  ///< One, or one and another that finishes its work.
+    Launches launches;  ///< One, perhaps with others that prepare or finish its work.
     std::shared_ptr<const Choice> choice;
+    /// Whether the library comes first. The launches are then for a machine that lacks it.
+    bool prefers_library = false;
   };
   Scheduled schedule(const Cluster& cluster);
 

@@ -26,11 +26,9 @@ constexpr double loads_in_flight = 8;
 
 /// On a CPU a stencil may suit the cores that it really has, if no result depends on that. One does where a stage
 /// reduces: its own kernel may add in another order.
-Target with_real_cores(Target target, const StencilLoop& loop) {
+Target target_of_stencil(const Target& target, const StencilLoop& loop) {
   const auto reduces = [](const StencilStage& stage) { return stage.cluster->kind == Cluster::Kind::reduction; };
-  if (target.is_gpu || std::ranges::any_of(loop.stages, reduces)) return target;
-  target.machine = with_processors(target.machine, target.cores);
-  return target;
+  return std::ranges::any_of(loop.stages, reduces) ? target : with_real_cores(target);
 }
 
 /// 1, 2, 3, 4, 6, 8, 12 and so on, times `unit`. The last is the first that holds `enough`.
@@ -63,7 +61,7 @@ class StencilModel {
   StencilModel(const Context& context, const StencilLoop& loop)
       : graph_(context.graph),
         loop_(loop),
-        target_(with_real_cores(context.target, loop)),
+        target_(target_of_stencil(context.target, loop)),
         lanes_(target_.subgroup_size) {
     for (size_t axis = 0; axis < grid_.size(); ++axis) grid_[axis] = graph_.typical(loop.grid[axis]);
     cells_ = static_cast<double>(graph_.typical(product(loop.grid)));
@@ -271,7 +269,7 @@ class StencilModel {
 
   /// Unlike a cluster's own estimate, this knows that small fields stay in the cache from round to round.
   double seconds_alone(const Context& context, const Cluster& stage) const {
-    Usages launches = rank_candidates(Problem(context, stage)).at(0).usage;
+    Usages launches = rank_candidates(Problem(context, stage, context.target)).at(0).usage;
     for (Usage& launch : launches)
       if (stays_in_cache_) launch.bytes = launch.reread_bytes = 0;
     return estimate(launches, target_).seconds;

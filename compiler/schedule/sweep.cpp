@@ -91,7 +91,7 @@ std::vector<ItemStore> compute_items(Evaluator& e, const Cluster& cluster, const
   std::vector<ItemStore> stores;
   for (const Item& item : cluster.items) {
     const Op op = e.graph[item.op].op;
-    const bool is_reduced = op == Op::reduce && cluster.kind == Cluster::Kind::reduction;
+    const bool is_reduced = is_total(e.graph, cluster, item);
     if ((is_reduced && item.level == Item::Level::element ? Item::Level::row : item.level) != level ||
         item.phase != phase)
       continue;

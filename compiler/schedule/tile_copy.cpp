@@ -24,32 +24,50 @@ Values transposed(Evaluator& e, Values rows) {
   return rows;
 }
 
+/// Calls `body` on what each lane reads, and on where the first lane's element goes. Both count from the tile's start.
+void for_each_vector(Evaluator& e, const Size& count, int width, const std::optional<Runs>& runs,
+                     FunctionRef<void(const Size&, const Size&)> body) {
+  const int64_t lanes = e.lanes();
+  const Size lane = e.thread(), blocks = ceil_div(count, lanes * width);
+  if (!runs) {
+    for_each(e, blocks, [&](const Size& block) {
+      for (int k = 0; k < width; ++k) body((block * width + k) * lanes + lane, (block * width + k) * lanes);
+    });
+    return;
+  }
+  const Size& length = runs->length;
+  const Size end = runs->first + blocks * (lanes * width), first_run = floor_div(runs->first, length);
+  for_each(e, ceil_div(end, length) - first_run, [&](const Size& i) {
+    const Size start = (first_run + i) * length;
+    const Size from = e.index_here(max(runs->first - start, 0), length), to = min(end - start, length);
+    const Size run = e.bounded(first_run + i, floor_div(runs->extent, length)).index;
+    for_each(e, ceil_div(to - from, lanes), [&](const Size& j) {
+      const Size place = e.bounded(from + j * lanes + lane, length).index;
+      body(run * length + place - runs->first, start + from + j * lanes - runs->first);
+    });
+  });
+}
+
 }  // namespace
 
 void copy_tile(Evaluator& e, const TileCopy& tile, FunctionRef<Value(const Size&, const Size&)> read,
                FunctionRef<void(const Size&, const Size&, Value)> write) {
   const int64_t lanes = e.lanes();
-  const Size lane = e.thread(), blocks = ceil_div(tile.columns, lanes * tile.width);
-  if (tile.transposes) {
-    for_each(e, blocks * tile.width, [&](const Size& j) {
-      for_each(e, ceil_div(tile.rows, lanes), [&](const Size& i) {
-        Values vectors;
-        for (int k = 0; k < lanes; ++k) vectors.push_back(read(i * lanes + lane, j * lanes + k));
-        vectors = transposed(e, vectors);
-        for (int k = 0; k < lanes; ++k) write(i * lanes + k, j * lanes + lane, vectors[k]);
-      });
+  const Size lane = e.thread();
+  if (!tile.transposes) {
+    for_each(e, tile.rows, [&](const Size& row) {
+      for_each_vector(e, tile.columns, tile.width, tile.runs,
+                      [&](const Size& column, const Size& place) { write(row, place + lane, read(row, column)); });
     });
     return;
   }
-  const auto copy = [&](const Size& row, const Size& block) {
-    for (int k = 0; k < tile.width; ++k) {
-      const Size column = (block * tile.width + k) * lanes + lane;
-      write(row, column, read(row, column));
-    }
-  };
-  for_each(e, tile.columns_first ? blocks : tile.rows, [&](const Size& outer) {
-    for_each(e, tile.columns_first ? tile.rows : blocks,
-             [&](const Size& inner) { tile.columns_first ? copy(inner, outer) : copy(outer, inner); });
+  for_each(e, ceil_div(tile.columns, lanes * tile.width) * tile.width, [&](const Size& j) {
+    for_each_vector(e, tile.rows, 1, tile.runs, [&](const Size& row, const Size& place) {
+      Values vectors;
+      for (int k = 0; k < lanes; ++k) vectors.push_back(read(row, j * lanes + k));
+      vectors = transposed(e, vectors);
+      for (int k = 0; k < lanes; ++k) write(place + k, j * lanes + lane, vectors[k]);
+    });
   });
 }
 

@@ -103,6 +103,8 @@ class IndexMap {
     return found;
   }
 
+  bool runs_straight() const { return size_ == 1; }
+
   /// In elements: that which all the strides beyond the innermost have.
   double alignment(double most) const {
     for (size_t k = 1; k < size_; ++k) most = alignment_of(parts_[k].stride, most);
@@ -217,8 +219,9 @@ class TrafficCounter {
       const Axis& axis = pattern_.axes[k];
       if (std::ranges::count(tiling_.counted, axis.step) > 0) continue;
       const bool is_shift = axis.unit.is_constant() && std::has_single_bit<uint64_t>(axis.unit.constant());
-      // A CPU has no division of vectors.
-      const double by_variable = target_.is_gpu ? 8 : 5.0 * target_.subgroup_size;
+      // A CPU has no division of vectors. A GPU multiplies by a reciprocal, unless the index needs 64 bits.
+      const double on_gpu = pattern_.has_long_index ? 28 : 8;
+      const double by_variable = target_.is_gpu ? on_gpu : 5.0 * target_.subgroup_size;
       const double by_constant = target_.is_gpu ? 5 : 10;
       const double cost = is_shift ? 2 : axis.unit.is_constant() ? by_constant : by_variable;
       add_arithmetic(~uint32_t{0} << k, cost * passes(all_phases_ | 1));
@@ -244,10 +247,13 @@ class TrafficCounter {
 
     const double bytes = access.element_bytes;
     const double alignment = map.alignment(alignment_of(static_cast<double>(access.offset), machine_.line_bytes));
+    // Data move each element a little from the thread's own index, as in warping a picture.
+    const bool is_displaced = access.is_indirect && access.is_picked && map.runs_straight();
     Footprint each_instruction{};
     double instructions = elements;
     if (target_.is_gpu) {
-      double width = own.is_irregular ? 1 : alignment_of(own.neighbours(), std::min(16 / bytes, alignment));
+      double width =
+          own.is_irregular || is_displaced ? 1 : alignment_of(own.neighbours(), std::min(16 / bytes, alignment));
       for (const Run& run : lanes) width = alignment_of(run.stride, width);
       if (width * bytes < 4) width = 1;
       instructions /= width;
@@ -268,8 +274,10 @@ class TrafficCounter {
           times * instructions * each_instruction.granules(machine_.sector_bytes, start) * machine_.sector_bytes;
       usage_.jumps += times * instructions * each_instruction.pieces;
     } else if (access.buffer_bytes > machine_.first_cache_bytes && !shares_lines_with_earlier(access)) {
+      const bool is_gathered_apart = is_displaced || (access.is_indirect && pattern_.axes[0].is_reduced);
+      if (target_.is_gpu && is_gathered_apart) return add_gathered(each_instruction, times * instructions);
       if (target_.is_gpu) return add_cache_traffic(access, map, lanes, own, times, alignment);
-      add_streams(access, alignment);
+      add_streams(access, alignment, is_transposed);
     }
   }
 
@@ -302,6 +310,14 @@ class TrafficCounter {
     });
   }
 
+  /// For gathers of single elements, or of a row in several loads. They are under way together, so none finds its
+  /// line in the first cache.
+  void add_gathered(const Footprint& each, double instructions) {
+    const double sector = machine_.sector_bytes;
+    usage_.cache_bytes += instructions * each.granules(sector, alignment_of(each.piece_bytes, sector)) * sector;
+    usage_.jumps += instructions * each.pieces;
+  }
+
   void add_cache_traffic(const MemoryAccess& access, const IndexMap& map, const Runs& lanes, const Runs& own,
                          double times, double alignment) {
     const double bytes = access.element_bytes;
@@ -324,7 +340,7 @@ class TrafficCounter {
 
   /// A CPU fetches ahead along a few streams, also from one group into the next. What a group touches often enough
   /// stays in its first cache, so all its rounds count together.
-  void add_streams(const MemoryAccess& access, double alignment) {
+  void add_streams(const MemoryAccess& access, double alignment, bool is_transposed) {
     constexpr double most_streams = 8;
     const IndexMap map(pattern_.axes, access.strides, true);
     Runs all = map.runs(tiling_.lanes);
@@ -333,8 +349,9 @@ class TrafficCounter {
     double times = access.repeats;
     for (const Span& loop : tiling_.loops) {
       // So many lines at a regular distance may well push each other out of the cache before the next round.
+      // A transposing copy uses each line up at once.
       constexpr double most_open_lines = 64;
-      const bool is_pushed_out = footprint_of(all, bytes, bytes, line).pieces > most_open_lines;
+      const bool is_pushed_out = !is_transposed && footprint_of(all, bytes, bytes, line).pieces > most_open_lines;
       if (is_pushed_out) times *= loop.count;
       if (!is_pushed_out) all.add(map.runs({&loop, 1}));
     }
@@ -412,8 +429,9 @@ class TrafficCounter {
       // An update of scattered elements must fetch them first.
       usage_.bytes += access->is_store && access->is_indirect ? 2 * bytes : bytes;
       usage_.reread_bytes += bytes * (passes(phases) - 1);
-      if (target_.is_gpu && !tiling_.tile.empty() && !access->is_indirect)
-        usage_.runs += bytes * runs_per_byte(*access);
+      // A CPU's groups take turns along the same streams, unless they transpose.
+      const bool has_runs = target_.is_gpu ? !tiling_.tile.empty() : !tiling_.transposing_lanes.empty();
+      if (has_runs && !access->is_indirect) usage_.runs += bytes * runs_per_byte(*access);
     }
   }
 

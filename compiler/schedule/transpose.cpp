@@ -69,10 +69,15 @@ Configs transpose_candidates(const Problem& problem) {
       found.push_back(std::max(static_cast<int>(length.constant()), 1));
     return found;
   };
-  for (const int rows : sides(height))
-    for (const int columns : sides(width))
-      if (rows * columns >= 512 && rows * columns <= 8192)
+  for (const int rows : sides(height)) {
+    for (const int columns : sides(width)) {
+      // A slender tile reads or writes many short runs, which pays only where they are all that an axis has.
+      const int shorter = std::min(rows, columns);
+      const bool spans_axis = problem.pattern.number(rows < columns ? height : width) <= shorter;
+      if (rows * columns >= 512 && rows * columns <= 8192 && (spans_axis || std::max(rows, columns) <= 4 * shorter))
         all.push_back(Config::of(transpose_family, TransposeTile{256, rows, columns, 0}));
+    }
+  }
   return all;
 }
 

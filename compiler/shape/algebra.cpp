@@ -229,7 +229,8 @@ Size rejoin(const Size& size) {
       if (atom.kind != Kind::mod) continue;
       const Size joined =
           size - size_of(product) + without_atom(product, i) * (atom.a - atom.b * floor_div(atom.a, atom.b));
-      if (count_divisions(joined) < divisions) return rejoin(joined);
+      // Both must go. (x / n) * m + x % n is longer than x + (x / n) * (m - n), but only it can be divided by m.
+      if (count_divisions(joined) <= divisions - 2) return rejoin(joined);
     }
   }
   return size;

@@ -15,7 +15,8 @@ using ir::Order;
 
 const char* verb_of(const Instruction& instruction) {
   const Op op = instruction.node->op;
-  return op == Op::store ? "writes" : op == Op::atomic ? "updates" : "reads";
+  const bool writes = op == Op::store || op == Op::copy_async || op == Op::tensor_copy || op == Op::mbarrier_init;
+  return writes ? "writes" : op == Op::atomic ? "updates" : "reads";
 }
 
 Bits updated(const ir::Access& access, Bits old, Bits value, Bits expected) {
@@ -118,16 +119,28 @@ void Launch::report_race(const Instruction& instruction, ThreadId thread, const 
                                   verb_of(other), where ? fmt::format(" at {}:{}", where.file, where.line) : ""));
 }
 
+void Launch::require_order(const Instruction& instruction, const Touch& earlier, const Viewpoint& from) {
+  if (earlier.time == 0 || failure_.token != 0) return;
+  if (earlier.time == in_flight)
+    report(instruction, fmt::format("{} {} an element that {} is copying, and nothing has waited for that copy",
+                                    name_of_thread(from.thread), verb_of(instruction), name_of_thread(earlier.thread)));
+  if (!ordering_.happens_before(earlier.thread, earlier.time, from)) report_race(instruction, from.thread, earlier);
+}
+
+void Launch::note_read(Cell& cell, const Touch& read, const Viewpoint& from) {
+  const Touch& first = cell.reads[0];
+  const bool replaces_first = first.time == 0 || first.thread == from.thread || from.has_met(first.thread, first.time);
+  cell.reads[replaces_first ? 0 : 1] = read;
+}
+
 inline void Launch::check_races(History& history, int64_t offset, const Instruction& instruction,
                                 const Viewpoint& from) {
   const ir::Access& access = program_.accesses[instruction.target];
   const Op op = instruction.node->op;
-  const Touch touch{ordering_.now(), from.thread, static_cast<int32_t>(&instruction - program_.instructions.data()),
+  const Touch touch{ordering_.now(), from.thread, index_of(instruction),
                     op == Op::atomic || access.order != Order::plain};
   const auto check = [&](const Touch& earlier) {
-    if (earlier.time != 0 && !(earlier.is_atomic && touch.is_atomic) &&
-        !ordering_.happens_before(earlier.thread, earlier.time, from) && failure_.token == 0)
-      report_race(instruction, from.thread, earlier);
+    if (earlier.time != 0 && !(earlier.is_atomic && touch.is_atomic)) require_order(instruction, earlier, from);
     if (earlier.time != 0 && program_.kernel.is_disjoint &&
         are_two_parameters(program_.kernel.body, access.buffer,
                            program_.instructions[earlier.instruction].node->args[0]))
@@ -143,10 +156,7 @@ inline void Launch::check_races(History& history, int64_t offset, const Instruct
       for (const Touch& read : cell.reads) check(read);
       cell.write = touch;
     } else {
-      const Touch& first = cell.reads[0];
-      const bool replaces_first =
-          first.time == 0 || first.thread == from.thread || from.has_met(first.thread, first.time);
-      cell.reads[replaces_first ? 0 : 1] = touch;
+      note_read(cell, touch, from);
     }
   }
 }

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "compiler/ir/op_views.h"
+#include "compiler/ir/tile_ops.h"
 #include "compiler/sim/launch.h"
 #include "runtime/fail.h"
 
@@ -90,6 +91,10 @@ Launch::Stop Launch::execute(Subgroup& s, int accesses) {
         if (--accesses <= 0) return Stop::turn_over;
         break;
       case Code::other:
+        if (instruction.node->op == Op::mbarrier_wait && !passes_mbarrier(s, instruction)) {
+          --s.next;
+          return Stop::at_mbarrier;
+        }
         execute_other(s, instruction);
         if (instruction.node->op == Op::barrier) return Stop::at_barrier;
         break;
@@ -145,7 +150,14 @@ void Launch::execute_other(Subgroup& s, const Instruction& instruction) {
         std::byte* status = views_[in(0)[i]].data;
         if (read_element(i64, status) == 0) std::memcpy(status, failure, sizeof failure);
       });
-    default: report(instruction, fmt::format("a kernel cannot hold the op {}", info(node.op).name));
+    case Op::mbarrier_wait: return;
+    case Op::load_fragments:
+    case Op::mma:
+    case Op::warpgroup_mma:
+    case Op::set_registers: return execute_matrix_op(s, instruction);
+    default:
+      if (ir::is_tile_op(node.op)) return execute_copy_op(s, instruction);
+      report(instruction, fmt::format("a kernel cannot hold the op {}", info(node.op).name));
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <deque>
+#include <map>
 #include <random>
 #include <span>
 #include <string>
@@ -40,6 +41,26 @@ class Launch {
     void reset(int64_t bytes);
   };
 
+  /// One that is in flight.
+  struct Copy {
+    Scratch* to;
+    int64_t first, words;
+    ThreadId thread;
+    int64_t group;  ///< How many batches its subgroup had committed before it.
+  };
+
+  /// The copies that an mbarrier tracks count as written by a thread of its own, which only its waiters hear from.
+  static constexpr ThreadId first_copier = ~ThreadId{0} - 0xffff;
+
+  struct Mbarrier {
+    int64_t arrivals = 0, arrived = 0;
+    int64_t phase = 0;
+    Touch initialised{};
+    ThreadId copier = first_copier;
+    Knowledge completed = 0;  ///< What the ended phases have released.
+    std::vector<Copy> copies{};
+  };
+
   struct Group;
 
   struct Subgroup {
@@ -56,6 +77,10 @@ class Launch {
     std::vector<Lanes> registers;
     std::vector<Scratch> buffers;
     std::vector<const std::byte*> last_polled;  ///< For each access.
+    std::vector<Copy> copies;
+    int64_t committed_groups = 0;
+    Time fenced = 0;  ///< Of its last proxy fence.
+    Viewpoint seen_at_fence{};
   };
 
   struct Group {
@@ -68,9 +93,11 @@ class Launch {
     int barrier = 0;  ///< The instruction at which they wait.
     /// How often it has looked again at a word, since any thread last changed memory.
     int64_t idle_polls = 0;
+    std::map<std::pair<int, int64_t>, Mbarrier> mbarriers;  ///< By buffer and index.
+    std::vector<Subgroup*> blocked;                         ///< At an mbarrier.
   };
 
-  enum class Stop : uint8_t { turn_over, at_barrier, finished };
+  enum class Stop : uint8_t { turn_over, at_barrier, at_mbarrier, finished };
 
   /// The memory that a buffer's register stands for, in one subgroup.
   struct Extent {
@@ -112,6 +139,36 @@ class Launch {
   Viewpoint viewpoint(const Subgroup& subgroup, int lane) const;
   void check_races(History& history, int64_t offset, const Instruction& instruction, const Viewpoint& from);
   [[noreturn]] void report_race(const Instruction& instruction, ThreadId thread, const Touch& earlier) const;
+  void require_order(const Instruction& instruction, const Touch& earlier, const Viewpoint& from);
+  static void note_read(Cell& cell, const Touch& read, const Viewpoint& from);
+  int32_t index_of(const Instruction& instruction) const {
+    return static_cast<int32_t>(&instruction - program_.instructions.data());
+  }
+
+  // copies.cpp
+  void execute_copy_op(Subgroup& subgroup, const Instruction& instruction);
+  /// The buffer that the instruction's first operand names, which must have these words.
+  Scratch& group_words(Subgroup& subgroup, const Instruction& instruction, int lane, int64_t first, int64_t count,
+                       int64_t alignment);
+  Copy start_copy(Subgroup& subgroup, const Instruction& instruction, int lane, int64_t words, int64_t alignment);
+  void land(const Copy& copy, ThreadId by);
+  void read_device(const Instruction& instruction, const Block* block, const std::byte* from, int64_t bytes,
+                   std::byte* to) const;
+  void copy_async(Subgroup& subgroup, const Instruction& instruction);
+  void wait_copies(Subgroup& subgroup, const Instruction& instruction);
+  void tensor_copy(Subgroup& subgroup, const Instruction& instruction, int lane);
+  Mbarrier& mbarrier_at(Subgroup& subgroup, const Instruction& instruction, size_t operand, int lane);
+  void arrive_at(Subgroup& subgroup, Mbarrier& mbarrier, int lane);
+  bool passes_mbarrier(Subgroup& subgroup, const Instruction& instruction);
+
+  // matrices.cpp
+  void execute_matrix_op(Subgroup& subgroup, const Instruction& instruction);
+  Bits read_word(Subgroup& subgroup, const Instruction& instruction, const Viewpoint& from, Scratch& scratch,
+                 int64_t word);
+  void require_fence(const Subgroup& subgroup, const Instruction& instruction, const Touch& write);
+  void load_fragments(Subgroup& subgroup, const Instruction& instruction);
+  void mma(Subgroup& subgroup, const Instruction& instruction);
+  void warpgroup_mma(Subgroup& subgroup, const Instruction& instruction);
 
   const Program& program_;
   const int group_size_;
@@ -126,6 +183,7 @@ class Launch {
   std::unordered_map<const Block*, History> histories_;
   std::deque<Group> resident_;
   std::vector<Subgroup*> runnable_;
+  std::vector<Subgroup*> woken_;  ///< Since the running subgroup began its turn.
 };
 
 /// Calls `visit` with each lane in the mask.

@@ -30,6 +30,9 @@ class Heap {
   std::map<uint64_t, Block> blocks_;
 };
 
+/// The time of a write by a copy that nothing has waited for yet.
+inline constexpr Time in_flight = ~Time{0};
+
 /// One access by one thread.
 struct Touch {
   Time time = 0;  ///< 0 for none.

@@ -44,8 +44,8 @@ Launch::Launch(const Program& program, std::span<const uint64_t> arguments, Heap
 }
 
 void Launch::run(int64_t groups) {
-  if (groups > UINT32_MAX / group_size_)
-    fail("sim runs at most {} threads a launch, but got {} groups of {}", UINT32_MAX, groups, group_size_);
+  if (groups > first_copier / group_size_)
+    fail("sim runs at most {} threads a launch, but got {} groups of {}", first_copier, groups, group_size_);
   std::vector<uint32_t> waiting(groups);
   std::iota(waiting.begin(), waiting.end(), 0);
   std::shuffle(waiting.begin(), waiting.end(), random_);
@@ -63,20 +63,27 @@ void Launch::run(int64_t groups) {
     std::swap(runnable_[random_() % runnable_.size()], runnable_.back());
     Subgroup& subgroup = *runnable_.back();
     const Stop stop = execute(subgroup, 1 + static_cast<int>(random_() % longest_turn));
-    if (stop == Stop::turn_over) continue;
-    runnable_.pop_back();
+    if (stop != Stop::turn_over) runnable_.pop_back();
+    for (Subgroup* woken : std::exchange(woken_, {})) runnable_.push_back(woken);
+    if (stop == Stop::at_mbarrier) subgroup.group->blocked.push_back(&subgroup);
+    if (stop == Stop::turn_over || stop == Stop::at_mbarrier) continue;
     arrive(subgroup, stop);
     if (Group& group = *subgroup.group; group.finished == std::ssize(group.subgroups)) {
       note_progress();
       start_next(group);
     }
   }
+  for (const Group& group : resident_)
+    for (const Subgroup* stuck : group.blocked)
+      report(program_.instructions[stuck->next],
+             fmt::format("deadlock: {} waits for a phase that never ends", name_of_thread(stuck->first_thread)));
 }
 
 void Launch::start(Group& group, int64_t index) {
   const int width = program_.kernel.subgroup_size;
   group.index = index;
   group.synced = group.finished = group.waiting = 0;
+  group.mbarriers.clear();
   group.buffers.resize(program_.buffers.size());
   for (size_t i = 0; i < group.buffers.size(); ++i)
     if (const ir::Node& node = *program_.buffers[i]; node.op == ir::Op::group_buffer)
@@ -91,6 +98,8 @@ void Launch::start(Group& group, int64_t index) {
     subgroup.active = subgroup.lanes = ~Mask{0} >> (most_lanes - std::min(width, group_size_ - i * width));
     subgroup.synced = subgroup.next = 0;
     subgroup.knowledge = {};
+    subgroup.copies.clear();
+    subgroup.fenced = 0;
     subgroup.registers.resize(program_.registers);
     subgroup.buffers.resize(program_.buffers.size());
     subgroup.last_polled.assign(program_.accesses.size(), nullptr);
@@ -143,6 +152,7 @@ void Launch::note_poll(Subgroup& subgroup, const Instruction& instruction, const
 }
 
 std::string Launch::name_of_thread(ThreadId thread) const {
+  if (thread >= first_copier) return "a copy";
   return fmt::format("thread {} of group {}", thread % group_size_, thread / group_size_);
 }
 

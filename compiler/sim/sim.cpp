@@ -86,6 +86,13 @@ class SimDriver final : public rt::Driver {
     }
   }
 
+  std::array<uint64_t, rt::TensorMap::words> encode(const rt::TensorMap& map) override {
+    bool is_valid = reinterpret_cast<uintptr_t>(map.data) % 16 == 0 && map.strides[0] == map.element_bytes;
+    for (int64_t axis = 1; axis < map.rank; ++axis) is_valid &= map.strides[axis] >= 0 && map.strides[axis] % 16 == 0;
+    if (!is_valid) fail("a tensor map needs a contiguous first axis, and an address and strides of whole 16 bytes");
+    return Driver::encode(map);
+  }
+
   void* status() override { return status_; }
   void synchronize() override {
     const std::lock_guard lock(mutex_);

@@ -68,8 +68,7 @@ bool runs_from_table(const Graph& graph, Value op) {
 
 class Expander final : public Rewriter {
  public:
-  Expander(const Graph& source, Builder& builder, const Target& target)
-      : Rewriter(source, builder), graph_(builder.graph()), target_(target) {}
+  Expander(const Graph& source, Builder& builder) : Rewriter(source, builder), graph_(builder.graph()) {}
 
   bool has_expanded_regions = false;
 
@@ -259,29 +258,11 @@ class Expander final : public Rewriter {
   Value product(Value a, Value b, bool allow_tf32) {
     const int rank = graph_.rank(a);
     const Size depth = b_.shape(a).back();
-    const int64_t m = graph_.typical(b_.shape(a)[rank - 2]), n = graph_.typical(b_.shape(b).back()),
-                  k = graph_.typical(depth);
     const auto is_short = [](const Size& size) { return size.range().max <= 4; };
     if (b_.shape(a)[rank - 2] == 1 || b_.shape(b).back() == 1 || is_short(depth) ||
         (is_short(b_.shape(a)[rank - 2]) && is_short(b_.shape(b).back())))
       return as_reduction(a, b);
-
-    // A small result of a long sum is too few tiles for the machine, so parts of the sum become a batch.
-    const int64_t batch = graph_.typical(ir::product(head(b_.shape(a), rank - 2)));
-    const int64_t tile = target_.is_gpu ? 32 : 128,
-                  tiles = std::max<int64_t>(batch, 1) * (m / tile + 1) * (n / tile + 1);
-    const int64_t parts = std::min<int64_t>(k / 2048, (target_.is_gpu ? 2 * target_.processors : 32) / tiles);
-    if (parts < 4 || is_half(b_.dtype(a))) return b_.contract(a, b, allow_tf32);
-    const Size each = ceil_div(depth, parts * 16) * 16;
-    const auto in_parts = [&](Value x, int axis) {
-      Sizes shape = b_.shape(x);
-      shape[axis] = each;
-      shape.insert(shape.begin() + axis, parts);
-      const Value padded = b_.pad(x, b_.real(b_.dtype(x), 0), axis, 0, each * parts);
-      return b_.move_axis(b_.reshape(padded, shape), axis, 0);
-    };
-    const Value partial = b_.contract(in_parts(a, rank - 1), in_parts(b, rank - 2), allow_tf32);
-    return b_.reduce(Op::add, b_.move_axis(partial, 0, rank));
+    return b_.contract(a, b, allow_tf32);
   }
 
   Value concat(Values parts, int axis) {
@@ -298,10 +279,12 @@ class Expander final : public Rewriter {
   /// A stack of like views of one tensor, at even distances, is one view.
   Value as_window(const Values& parts, int axis) {
     if (parts.size() < 2 || b_.shape(parts[0])[axis] != 1) return no_value;
-    auto [source, window] = view_chain(graph_, parts[0]);
-    const Size distance = view_chain(graph_, parts[1]).view.offset - window.offset;
+    // The windows of a transposed image leave that transpose a value of its own, which a product wants stored.
+    const auto chain_of = [&](Value part) { return view_chain(graph_, part, Op::transpose); };
+    auto [source, window] = chain_of(parts[0]);
+    const Size distance = chain_of(parts[1]).view.offset - window.offset;
     for (size_t i = 1; i < parts.size(); ++i) {
-      const auto [other, view] = view_chain(graph_, parts[i]);
+      const auto [other, view] = chain_of(parts[i]);
       if (other != source || view.offset != window.offset + distance * static_cast<int64_t>(i)) return no_value;
       for (size_t a = 0; a < view.shape.size(); ++a)
         if (view.shape[a] != window.shape[a] || (view.shape[a] != 1 && view.strides[a] != window.strides[a]))
@@ -316,20 +299,18 @@ class Expander final : public Rewriter {
   }
 
   Graph& graph_;
-  const Target& target_;
   bool is_copying_ = false;
   std::map<Value, int64_t> member_counts_;  ///< By the parameter that numbers the members.
 };
 
 }  // namespace
 
-Graph expand(const Graph& graph, const Target& target) {
+Graph expand(const Graph& graph) {
   Graph expanded = with_tables_of(graph);
   Builder builder(expanded);
-  Expander expander(graph, builder, target);
-
+  Expander expander(graph, builder);
   expander.rewrite_graph();
-  return expander.has_expanded_regions ? expand(simplify(expanded), target) : expanded;
+  return expander.has_expanded_regions ? expand(simplify(expanded)) : expanded;
 }
 
 }  // namespace tfc::compiler

@@ -7,11 +7,10 @@
 //   y = contract(a [1, k], b [k, n])       ->     y = sum(broadcast(a) * transpose(b))
 
 #include "compiler/ir/graph.h"
-#include "compiler/target.h"
 
 namespace tfc::compiler {
 
-ir::Graph expand(const ir::Graph& graph, const Target& target);
+ir::Graph expand(const ir::Graph& graph);
 
 /// Inside a thread, a tensor that passes through control flow is this many scalars at most.
 inline constexpr int64_t most_thread_elements = 64;

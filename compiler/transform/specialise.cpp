@@ -58,7 +58,8 @@ Specialised specialise(const Program& program, const Facts& facts) {
     Parameter parameter{.is_number = input.is_number,
                         .is_plain = layout.is_plain(),
                         .is_aligned = layout.is_aligned,
-                        .new_value = input.new_value};
+                        .new_value = input.new_value,
+                        .is_constant = input.is_constant && layout.is_plain()};
     for (int id : input.symbols)
       parameter.sizes.push_back(id == Input::no_symbol ? 1 : rewriter(source.symbols[id].size));
     for (LayoutFact::Stride stride : layout.strides) parameter.strides.push_back(stride_for(b, stride, type.dtype));

@@ -18,7 +18,8 @@ struct Parameter {
   bool is_number = false;
   bool is_plain = true;  ///< Otherwise only a `strided` view uses it.
   bool is_aligned = true;
-  int new_value = -1;  ///< As in Input.
+  int new_value = -1;        ///< As in Input.
+  bool is_constant = false;  ///< Likewise.
 };
 
 struct Specialised {

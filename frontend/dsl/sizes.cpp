@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tfc/elementwise.h"
+#include "tfc/sizes.h"
 
 namespace tfc::detail {
 namespace {
@@ -225,3 +226,17 @@ std::string describe(const Tensors& tensors) {
 }
 
 }  // namespace tfc::detail
+
+namespace tfc {
+
+std::optional<int64_t> example_size(const Operand& x, int axis) {
+  const CallSite at(x.where);
+  return detail::example_of(detail::sizes_of(x)[detail::checked_axis("example_size", axis, x.rank())]);
+}
+
+void check_equal_sizes(const Dim& a, const Dim& b, FunctionRef<std::string()> message, Location where) {
+  const CallSite at(where);
+  detail::require(detail::to_integer(a, "a size"), detail::Relation::equal, detail::to_integer(b, "a size"), message);
+}
+
+}  // namespace tfc

@@ -56,7 +56,9 @@ Value Trace::symbolic_input(DType dtype, std::span<const int64_t> example, Sourc
 Value Trace::frozen_input(const Tensor& x) {
   const rt::Array& array = array_of(x);
   return add_input({array.dtype, {array.shape.begin(), array.shape.end()}},
-                   {.symbols = std::vector<int>(array.rank(), compiler::Input::no_symbol)}, {.frozen = x});
+                   {.symbols = std::vector<int>(array.rank(), compiler::Input::no_symbol),
+                    .is_constant = !array.storage->borrowed()},
+                   {.frozen = x});
 }
 
 Tensor Trace::tensor_argument(DType dtype, std::span<const int64_t> example) {

@@ -25,7 +25,7 @@ std::string kernel_text(const ir::Kernel& kernel, const std::string& form, const
                                         quote(kernel.name));
   if (form == "cuda") return title + cuda::emit_source(kernel);
   if (form == "ptx")
-    return title + cuda::compile(cuda::emit_source(kernel), gpu_architecture(target), cuda::Image::ptx);
+    return title + cuda::compile(cuda::emit_source(kernel), gpu_architecture(target), cuda::Image::ptx).image;
   return title + cpu::compile(kernel, processor_of(target), form == "llvm" ? cpu::Output::llvm : cpu::Output::assembly);
 }
 

@@ -72,7 +72,8 @@ class ImageBuilder {
     function.chooser = chooser_for(entry.name, traced, variants);
     for (const compiler::Facts& facts : variants) {
       compiler::Compiled compiled =
-          compile(traced.program, facts, target_, {.recalls_winners = uses_tuning(traced.program)});
+          compile_around_flaws(traced.program, facts, target_, {.recalls_winners = uses_tuning(traced.program)},
+                               [&](const ir::SharedKernels& kernels) { return find_flaws(kernels); });
       const bool needs_alignment =
           target_.is_gpu && std::ranges::all_of(facts.layouts, &compiler::LayoutFact::is_aligned);
       function.variants.push_back({needs_alignment ? gpu_alignment : 1, {}, std::move(compiled.plan)});
@@ -122,13 +123,25 @@ class ImageBuilder {
     if (!is_new) return place->second;
     Manifest::Kernel& record = manifest_.kernels.emplace_back();
     if (target_.is_gpu) {
-      const std::string cubin = cuda::compile(cuda::emit_source(kernel), manifest_.gpu_architecture);
+      const std::string& cubin = gpu_code(kernel).image;
       record = {reserve(cubin.size()), std::ssize(cubin), kernel.group_size, kernel.group_bytes()};
       std::ranges::copy(cubin, data_.begin() + record.offset);
     } else {
       cpu_kernels_.push_back(kernel);
     }
     return place->second;
+  }
+
+  const cuda::Code& gpu_code(const ir::Kernel& kernel) {
+    const auto [entry, is_new] = gpu_codes_.try_emplace(cuda::emit_source(kernel));
+    if (is_new) entry->second = cuda::compile(entry->first, manifest_.gpu_architecture);
+    return entry->second;
+  }
+
+  std::vector<bool> find_flaws(const ir::SharedKernels& kernels) {
+    std::vector<bool> all;
+    for (const auto& kernel : kernels) all.push_back(gpu_code(*kernel).is_flawed);
+    return all;
   }
 
   const compiler::Target& target_;
@@ -140,6 +153,7 @@ class ImageBuilder {
   std::vector<ir::Kernel> cpu_kernels_;
   std::map<const void*, int> stored_;
   std::map<std::string, int> kernels_;
+  std::map<std::string, cuda::Code> gpu_codes_;  ///< By source.
 };
 
 }  // namespace

@@ -62,7 +62,10 @@ class Walk {
       case StepKind::launch: return launch(t[0].value, t[1]);
       case StepKind::multiply:
         assign(t[0], 0);
-        return say("cuBLASLt, where it is installed, does the next product in place of its kernel");
+        return say("cuBLASLt, where it is installed, does the next product in place of its generated code");
+      case StepKind::recall:
+        assign(t[0], 0);
+        return say("only the first call runs the next kernel, and keeps its result");
       case StepKind::branch:
         if (const Known condition = value(t[0])) return walk(*condition != 0 ? step.body : step.otherwise);
         nested("if a condition on the data holds", step.body);
@@ -97,16 +100,18 @@ class Walk {
   void say_choice(size_t index) {
     const compiler::Choice* choice = choices_[index].get();
     if (!choice || choice->chosen.usage.empty()) return;
-    // The launches of one cluster have one estimate.
-    if (std::exchange(last_choice_, choice) == choice && choice->chosen.usage.size() > 1) {
-      last_choice_ = nullptr;
-      return;
-    }
+    // The launches of one cluster have one estimate, and equal clusters share their Choice.
+    size_t first = index;
+    while (first > 0 && choices_[first - 1].get() == choice) --first;
+    if ((index - first) % choice->kernels != 0) return;
+    const std::string others = !choice->chosen.config.family->emit ? " with cuBLASLt"
+                               : choice->kernels == 1              ? ""
+                               : choice->kernels == 2              ? " with the next kernel"
+                                                      : fmt::format(" with the next {} kernels", choice->kernels - 1);
     const compiler::Estimate& estimate = choice->chosen.estimate;
     say("  config    " + to_string(choice->chosen.config));
     say(fmt::format("  estimate  {:.1f} us{}, limited by {}; processors in use: {:.0f}%", estimate.seconds * 1e6,
-                    choice->chosen.usage.size() > 1 ? " with the next kernel" : "", estimate.limit,
-                    100 * estimate.occupancy));
+                    others, estimate.limit, 100 * estimate.occupancy));
   }
 
   void launch(size_t index, Term groups) {
@@ -127,7 +132,6 @@ class Walk {
 
   const rt::Plan& plan_;
   const std::vector<std::shared_ptr<const compiler::Choice>>& choices_;
-  const compiler::Choice* last_choice_ = nullptr;
   std::vector<Known> registers_;
   std::string text_;
   size_t depth_ = 0;

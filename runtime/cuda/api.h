@@ -32,6 +32,8 @@ inline constexpr unsigned event_without_timing = 2;
 inline constexpr int pointer_attribute_gpu = 9;
 inline constexpr int not_capturing = 0;
 inline constexpr int capture_mode_relaxed = 2;
+inline constexpr int swizzle_128_bytes = 3;
+inline constexpr int promote_128_bytes = 2;
 inline constexpr uintptr_t per_thread_stream = 2;
 
 /// CUDA_KERNEL_NODE_PARAMS_v2
@@ -89,6 +91,9 @@ struct Api {
   Status (*launch)(Function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y,
                    unsigned block_z, unsigned shared_bytes, Stream, void** parameters,
                    void** extra) = library["cuLaunchKernel"];
+  Status (*encode_tensor_map)(void* map, int type, unsigned rank, const void* data, const int64_t* extents,
+                              const int64_t* strides, const unsigned* box, const unsigned* steps, int interleave,
+                              int swizzle, int cache_promotion, int fill) = library["cuTensorMapEncodeTiled"];
 
   Status (*create_graph)(Graph*, unsigned flags) = library["cuGraphCreate"];
   Status (*destroy_graph)(Graph) = library["cuGraphDestroy"];

@@ -139,6 +139,20 @@ class CudaDriver final : public Driver {
     return blas_->multiply(product, stream_.get());
   }
 
+  std::array<uint64_t, TensorMap::words> encode(const TensorMap& map) override {
+    // A copy only moves bits, so the unsigned type of each width serves. CUDA numbers those 0, 1 and 2.
+    const int type = std::countr_zero(static_cast<unsigned>(map.element_bytes));
+    const unsigned box[] = {static_cast<unsigned>(128 / std::max<int64_t>(map.element_bytes, 1)),
+                            static_cast<unsigned>(map.lines), 1, 1, 1};
+    constexpr unsigned steps[] = {1, 1, 1, 1, 1};
+    alignas(64) std::array<uint64_t, TensorMap::words> encoded{};
+    const ContextScope scope(context_);
+    cu::check(api_.encode_tensor_map(encoded.data(), type, static_cast<unsigned>(map.rank), map.data, map.extents,
+                                     map.strides + 1, box, steps, 0, cu::swizzle_128_bytes, cu::promote_128_bytes, 0),
+              "describe a tensor for copies");
+    return encoded;
+  }
+
   void begin_run(uint64_t plan) override {
     if (!replays_) return;
     if (stream_.is_lent()) prepare_to_hold_launches();

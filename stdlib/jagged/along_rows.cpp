@@ -170,15 +170,24 @@ Tensor bce_with_logits(const Jagged& logits, const Jagged& targets, const LossOp
                      [](const Tensor& a, const Tensor& b) { return bce_with_logits(a, b, {"none"}); });
 }
 
-Tensor cross_entropy(const Jagged& logits, const Jagged& labels, const LossOptions& options) {
+Tensor cross_entropy(const Jagged& logits, const Jagged& labels, const CrossEntropyOptions& options) {
   // Labels may lack the logits' last axis, so only the rows are compared.
   const Tensor aligned = aligned_values(labels, logits.with_values(labels.values));
   // Entries outside all rows may hold anything, even a label that is out of range.
   const Tensor valid = fused(Key("jagged labels"), logits.site, {aligned, logits.offsets}, [](const Tensors& in) {
     return where(leading(segments_of(in[0], in[1]).inside(), in[0].rank()), in[0], zeros({}, in[0].dtype()));
   });
-  return jagged_loss(logits, valid, options.reduction,
-                     [](const Tensor& a, const Tensor& b) { return cross_entropy(a, b, {"none"}); });
+  const auto of_entries = [&](const Tensor& a, const Tensor& b) {
+    return cross_entropy(a, b, {"none", options.ignore_index, options.label_smoothing});
+  };
+  if (options.reduction != "mean" || !options.ignore_index.defined())
+    return jagged_loss(logits, valid, options.reduction, of_entries);
+
+  // As for any jagged mean, that of no entries is 0.
+  const CallSite site(logits.site);
+  const Tensor total = jagged_loss(logits.with_values(widened(logits.values)), valid, "sum", of_entries);
+  const Tensor counted = sum(logits.with_values(valid.astype(i64) != options.ignore_index));
+  return (total / maximum(counted, 1)).astype(float_type({logits.values}));
 }
 
 }  // namespace tfc

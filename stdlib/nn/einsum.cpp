@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
+#include "stdlib/nn/contraction_order.h"
 #include "stdlib/support.h"
 #include "tfc/nn.h"
+#include "tfc/sizes.h"
 
 namespace tfc {
 namespace {
@@ -14,6 +17,8 @@ using namespace lib;
 /// A letter for each axis. Those that "..." stands for get the characters 1, 2, 3..., counted from the right.
 using Labels = std::string;
 constexpr int most_unnamed_axes = 31;
+/// What a size counts as in the choice of an order, where nothing tells its value.
+constexpr int64_t assumed_size = 1024;
 
 struct Term {
   Tensor value;
@@ -79,27 +84,70 @@ Term diagonals(Term term) {
   return term;
 }
 
+std::string size_text(const Tensor& x, int axis) {
+  const std::optional<int64_t> size = example_size(x, axis);
+  return size ? std::to_string(*size) : "?";
+}
+
+/// Halves are widened, so that only the final result is rounded, and no order overflows where another does not.
+DType partial_type(DType dtype) { return is_half(dtype) ? f32 : dtype; }
+
+/// An operand's axis, as one of those that have a label.
+struct LabelUse {
+  size_t term;
+  int axis;
+};
+
+/// Checks that each label has one size. As in NumPy, an axis of size 1 broadcasts against any other, and is dropped
+/// here. Both come before any product, so that the order of those cannot decide what is an error.
+void unify_sizes(std::vector<Term>& terms, const Tensors& operands) {
+  std::map<char, LabelUse> full_size;  // The first use whose size is not 1, if there is one.
+  const auto is_one = [&](const LabelUse& use) { return example_size(terms[use.term].value, use.axis) == 1; };
+  for (size_t k = 0; k < terms.size(); ++k) {
+    for (int axis = 0; axis < terms[k].value.rank(); ++axis) {
+      const LabelUse use{k, axis};
+      LabelUse& known = full_size.try_emplace(terms[k].labels[axis], use).first->second;
+      if (is_one(known) && !is_one(use)) known = use;
+    }
+  }
+
+  std::vector<Term> unified = terms;
+  for (size_t k = 0; k < terms.size(); ++k) {
+    for (int axis = terms[k].value.rank() - 1; axis >= 0; --axis) {
+      const LabelUse& full = full_size.at(terms[k].labels[axis]);
+      const Tensor& other = terms[full.term].value;
+      if (is_one({k, axis}) && !is_one(full)) {
+        unified[k].value = squeeze(unified[k].value, {.axis = axis});
+        unified[k].labels.erase(axis, 1);
+        continue;
+      }
+      check_equal_sizes(other.size(full.axis), terms[k].value.size(axis), [&] {
+        return fmt::format("einsum got the sizes {} and {} for one label, in {} and {}", size_text(other, full.axis),
+                           size_text(terms[k].value, axis), describe(operands[full.term]), describe(operands[k]));
+      });
+    }
+  }
+  terms = std::move(unified);
+}
+
 /// Sums over the labels that are not `needed`.
 Term summed(const Term& term, const Labels& needed) {
   std::vector<int> axes;
   for (size_t axis = 0; axis < term.labels.size(); ++axis)
     if (!has(needed, term.labels[axis])) axes.push_back(static_cast<int>(axis));
   if (axes.empty()) return term;
-  const Tensor total = sum(term.value, {.axis = axes}).astype(term.value.dtype());
+  const DType dtype = partial_type(term.value.dtype());
+  const Tensor total = sum(term.value.astype(dtype), {.axis = axes}).astype(dtype);
   return {total, those_of(term.labels, [&](char label) { return has(needed, label); })};
 }
 
-Term contracted(const Term& left, const Term& right, const Labels& needed) {
+Term contracted(const Term& left, const Term& right, const Labels& needed, bool is_last) {
   const Term a = summed(left, needed + right.labels);
   const Term b = summed(right, needed + left.labels);
   const Labels batch = those_of(a.labels, [&](char label) { return has(b.labels, label) && has(needed, label); });
   const Labels inner = those_of(a.labels, [&](char label) { return !has(needed, label); });
   const Labels rows = those_of(a.labels, [&](char label) { return !has(b.labels, label); });
   const Labels columns = those_of(b.labels, [&](char label) { return !has(a.labels, label); });
-  for (const char label : inner) {
-    const Tensors both{sizes_of(a, {label})[0], sizes_of(b, {label})[0]};
-    check(both[0] == both[1], "einsum got the sizes {} and {} for one label", both);
-  }
 
   const auto as_matrices = [&](const Term& term, const Labels& down, const Labels& across) {
     Shape shape = sizes_of(term, batch);
@@ -109,7 +157,10 @@ Term contracted(const Term& left, const Term& right, const Labels& needed) {
   };
   const Tensor x = as_matrices(a, rows, inner);
   const Tensor y = as_matrices(b, inner, columns);
-  const Tensor z = inner.empty() ? x * y : matmul(x, y);
+  // A last product of halves rounds once by itself, and is faster in their own dtype.
+  const DType common = result_type({x, y});
+  const DType dtype = is_last ? common : partial_type(common);
+  const Tensor z = inner.empty() ? x.astype(dtype) * y.astype(dtype) : matmul(x, y, {.dtype = dtype});
   Shape shape = z.shape();
   shape.resize(batch.size());
   for (const Dim& size : sizes_of(a, rows)) shape.push_back(size);
@@ -153,27 +204,77 @@ Labels parse_result(const std::optional<std::string>& text, const std::vector<Te
   return result;
 }
 
+struct Equation {
+  std::vector<Term> terms;
+  Labels result;
+};
+
+Equation parse_equation(const std::string& subscripts, const Tensors& operands) {
+  const std::string text = those_of(subscripts, [](char c) { return c != ' '; });
+  const size_t arrow = text.find("->");
+  const std::vector<Term> terms = parse_terms(text.substr(0, arrow), operands);
+  const auto after_arrow = arrow == std::string::npos ? std::nullopt : std::optional(text.substr(arrow + 2));
+  return {terms, parse_result(after_arrow, terms)};
+}
+
+int64_t size_for_ordering(const Tensor& x, int axis) {
+  // A trace serves later calls too, and in deterministic mode their bits must not depend on which call came first.
+  if (is_deterministic() && !x.size(axis).is_number()) return assumed_size;
+  return example_size(x, axis).value_or(assumed_size);
+}
+
+std::vector<Contraction> cheapest_order(const std::string& subscripts, const Tensors& operands) {
+  if (operands.size() < 2) return {};
+  if (operands.size() == 2) return {{0, 1}};
+  const Equation equation = parse_equation(subscripts, operands);
+  std::vector<Labels> labels(operands.size());
+  std::map<char, double> sizes;
+  for (const char label : equation.result) sizes[label] = 1;
+  for (size_t k = 0; k < operands.size(); ++k) {
+    for (int axis = 0; axis < operands[k].rank(); ++axis) {
+      // A size of 1 costs nothing. An empty axis may be longer in a later call, so it does not make its products free.
+      const int64_t size = size_for_ordering(operands[k], axis);
+      if (size <= 1) continue;
+      const char label = equation.terms[k].labels[axis];
+      labels[k] += label;
+      sizes[label] = static_cast<double>(size);
+    }
+  }
+  return contraction_order(labels, equation.result, sizes);
+}
+
+/// The product of all terms. Those that a contraction has used give up their labels, so the rest say what is needed.
+Term contracted_in_order(std::vector<Term> terms, const std::vector<Contraction>& order, const Labels& result) {
+  for (const Contraction& step : order) {
+    const Term left = std::exchange(terms[step.left], {});
+    const Term right = std::exchange(terms[step.right], {});
+    Labels needed = result;
+    for (const Term& term : terms) needed += term.labels;
+    const bool is_last = &step == &order.back();
+    terms.push_back(contracted(left, right, needed, is_last));
+  }
+  return terms.back();
+}
+
 }  // namespace
 
 Tensor einsum(const std::string& subscripts, const Tensors& operands, Location where) {
-  return fused(Key("einsum", subscripts), where, operands, [&](const Tensors& in) {
-    const std::string text = those_of(subscripts, [](char c) { return c != ' '; });
-    const size_t arrow = text.find("->");
-    std::vector<Term> terms = parse_terms(text.substr(0, arrow), in);
-    const Labels result =
-        parse_result(arrow == std::string::npos ? std::nullopt : std::optional(text.substr(arrow + 2)), terms);
-
+  const CallSite site(where);
+  // The order is part of the key, so that outside `jit` each call gets the one for its own sizes.
+  const std::vector<Contraction> order = cheapest_order(subscripts, operands);
+  Key key("einsum", subscripts);
+  for (const Contraction& step : order) {
+    key.add(step.left);
+    key.add(step.right);
+  }
+  return fused(key, where, operands, [&](const Tensors& in) {
+    auto [terms, result] = parse_equation(subscripts, in);
     // Partial sums and products must not saturate or wrap in a narrower operand's dtype.
     const DType dtype = result_type(in);
-    for (Term& term : terms) term.value = term.value.astype(dtype);
-
-    Term total = diagonals(terms[0]);
-    for (size_t i = 1; i < terms.size(); ++i) {
-      Labels needed = result;
-      for (size_t later = i + 1; later < terms.size(); ++later) needed += terms[later].labels;
-      total = contracted(total, diagonals(terms[i]), needed);
-    }
-    return arranged(summed(total, result), result);
+    for (Term& term : terms) term = diagonals({term.value.astype(dtype), term.labels});
+    unify_sizes(terms, in);
+    const Term total = contracted_in_order(terms, order, result);
+    return arranged(summed(total, result), result).astype(dtype);
   });
 }
 

@@ -30,6 +30,49 @@ Tensor below_maximum(const char* function, const Tensor& x, int axis) {
   return x - expand_dims(reduce(stop_gradient(x), -infinity, maximum, {.axis = along}), along);
 }
 
+/// A reduction over several axes, seen as one over a last axis.
+struct Reduction {
+  Tensor rows;
+  Shape shape_with_ones;  ///< Of the result, if the reduced axes are kept.
+};
+
+Reduction reduction_over(const char* function, const Tensor& x, const Axes& axes) {
+  std::vector<bool> is_reduced(x.rank(), !axes.list);
+  for (const int listed : axes.list.value_or(std::vector<int>())) {
+    const int axis = checked_axis(function, x, listed);
+    require(!is_reduced[axis], "{} got axis {} twice", function, axis);
+    is_reduced[axis] = true;
+  }
+
+  std::vector<int> kept_axes;
+  std::vector<int> reduced_axes;
+  for (int axis = 0; axis < x.rank(); ++axis) (is_reduced[axis] ? reduced_axes : kept_axes).push_back(axis);
+
+  Shape shape_of_rows;
+  for (const int axis : kept_axes) shape_of_rows.push_back(x.size(axis));
+  Shape shape_with_ones = x.shape();
+  Tensor row_length = 1;
+  for (const int axis : reduced_axes) {
+    row_length *= x.size(axis);
+    shape_with_ones[axis] = 1;
+  }
+  shape_of_rows.emplace_back(row_length);
+
+  std::vector<int> order = kept_axes;
+  order.insert(order.end(), reduced_axes.begin(), reduced_axes.end());
+  return {reshape(transpose(x, order), shape_of_rows), shape_with_ones};
+}
+
+/// The rows at the padding index keep their values, and lose their gradient.
+Tensor without_gradient_at(const Tensor& padding_idx, const Tensor& indices, const Tensor& rows, const Dim& count) {
+  require(is_integer(padding_idx.dtype()) && padding_idx.rank() == 0,
+          "embedding needs one integer for padding_idx, but got {}", describe(padding_idx));
+  const Tensor given = padding_idx.astype(i64);
+  check(given >= -count && given < count, "padding_idx {} is out of range for a table of {} rows", {given, count});
+  const Tensor is_padding = indices.astype(i64) == where(given < 0, given + count, given);
+  return where(leading(is_padding, rows.rank()), stop_gradient(rows), rows);
+}
+
 }  // namespace
 
 Tensor relu(const Operand& x) {
@@ -67,15 +110,16 @@ Tensor log_softmax(const Operand& x, AxisOption options) {
   });
 }
 
-Tensor layer_norm(const Operand& x, const Tensor& weight, const Tensor& bias, const LayerNormOptions& options) {
-  return fused(Key("layer_norm"), x.where, {x, weight, bias, options.eps}, [](const Tensors& in) {
-    const ReduceOptions along_row{.axis = checked_axis("layer_norm", in[0], -1), .keepdims = true};
-    const Tensor wide = widened(in[0]);
-    const Tensor centred = wide - mean(wide, along_row);
-    Tensor y = centred * rsqrt(mean(square(centred), along_row) + in[3]);
-    if (in[1].defined()) y *= in[1];
-    if (in[2].defined()) y += in[2];
-    return y.astype(float_type({in[0]}));
+Tensor logsumexp(const Operand& x, const LogSumExpOptions& options) {
+  return in_wide_floats(Key("logsumexp", options.axis, options.keepdims), x, [&](const Tensor& v) {
+    const Reduction reduction = reduction_over("logsumexp", v, options.axis);
+    // Unlike `max`, this takes empty rows.
+    const Tensor largest = reduce(reduction.rows, -infinity, maximum);
+    const Tensor shift = stop_gradient(where(isinf(largest), 0, largest));
+    const Tensor finite_result = shift + log(sum(exp(reduction.rows - expand_dims(shift, -1)), {.axis = -1}));
+    // The values are right without these cases, but the gradients would be inf / inf and 0 / 0.
+    const Tensor result = where(largest == infinity, largest, where(largest == -infinity, -infinity, finite_result));
+    return options.keepdims ? reshape(result, reduction.shape_with_ones) : result;
   });
 }
 
@@ -87,11 +131,14 @@ Tensor linear(const Operand& x, const Tensor& weight, const Tensor& bias) {
   });
 }
 
-Tensor embedding(const Operand& indices, const Tensor& table) {
-  return fused(Key("embedding"), indices.where, {indices, table}, [](const Tensors& in) {
+Tensor embedding(const Operand& indices, const Tensor& table) { return embedding(indices, table, {}); }
+
+Tensor embedding(const Operand& indices, const Tensor& table, const EmbeddingOptions& options) {
+  return fused(Key("embedding"), indices.where, {indices, table, options.padding_idx}, [](const Tensors& in) {
     require(is_integer(in[0].dtype()), "embedding needs integer indices, but got {}", describe(in[0]));
     check(in[0] >= 0, "index {} is out of range for a table of {} rows", {in[0], in[1].size(0)});
-    return take(in[1], in[0]);
+    const Tensor rows = take(in[1], in[0]);
+    return in[2].defined() ? without_gradient_at(in[2], in[0], rows, in[1].size(0)) : rows;
   });
 }
 

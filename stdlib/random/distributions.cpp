@@ -92,6 +92,15 @@ Tensors normals(const Tensors& bits, DType dtype) {
   return results;
 }
 
+/// Standard Gumbel noise, which is always finite. Its upper tail decides how often a rare class is drawn, so that comes
+/// from the fractions near 0, where floats resolve all the bits.
+Tensor gumbel(const Tensor& bits, DType dtype) {
+  const double unit = std::ldexp(1.0, -8 * size_of(dtype));
+  const double below_one = 1 - std::ldexp(1.0, -significant_bits(dtype));
+  const Tensor fraction = minimum(fma(bits.astype(dtype), unit, unit / 2), below_one);
+  return -log(-log1p(-fraction));
+}
+
 using Distribution = Tensor (*)(const Shape&, const RandomOptions&, Location);
 
 Tensor drawn_like(const char* name, Distribution draw, const Operand& x, const RandomOptions& options) {
@@ -172,6 +181,24 @@ Tensor dropout(const Operand& x, const Scalar& p, const SeedOption& options) {
     check(chance >= 0 && chance <= 1, "dropout needs a probability from 0 to 1");
     const Tensor kept = rand(in[0].shape(), {.seed = in[2]}) >= chance;
     return where(kept, widened(in[0]) * (1.0 / (1.0 - chance)), 0).astype(float_type({in[0]}));
+  });
+}
+
+Tensor categorical(const Operand& logits, const SeedOption& options) {
+  return fused(Key("categorical"), logits.where, {logits, options.seed}, [](const Tensors& in) {
+    require(in[0].rank() > 0, "categorical needs an axis of classes, but got {}", describe(in[0]));
+    check(in[0].size(-1) > 0, "categorical needs at least one class");
+    const Tensor x = widened(stop_gradient(in[0]));
+    const Tensor largest = max(x, {.axis = -1, .keepdims = true});
+    const Tensor row = reshape(arange(largest.numel()), largest.shape());
+    check(largest > -infinity, "categorical cannot draw from row {}, which has a NaN or no logit above -inf", {row});
+    // Large logits would round the noise away. The comparison keeps inf - inf out.
+    const Tensor shifted = where(x == largest, 0, x - largest);
+
+    // The Gumbel-max trick: with this noise, each class is the largest with its own probability.
+    Tensors noise = random_bits(in[1], x.numel(), x.dtype());
+    for (Tensor& part : noise) part = gumbel(part, x.dtype());
+    return argmax(shifted + interleaved(noise, x.shape()), {.axis = -1});
   });
 }
 

@@ -12,14 +12,21 @@ constexpr int64_t format_version = 1;
 constexpr const char* version_entry = "tfc_checkpoint_version";
 constexpr std::string_view optimizer_prefix = "optimizer.";
 
+/// The parameters and buffers. They share a prefix, so a script's nest of variables can stand for a module with either.
+NamedVariables model_entries(const Parameters& parameters, const std::string& prefix) {
+  NamedVariables entries;
+  const auto add = [&](const std::string& name, const Variable& cell) {
+    require(entries.emplace(prefix + name, cell).second, "two parameters are named {}", name);
+  };
+  for (const auto& [name, parameter] : parameters.entries()) add(name, parameter);
+  for (const auto& [name, buffer] : parameters.buffers()) add(name, buffer);
+  return entries;
+}
+
 NamedVariables entries_of(const Parameters& parameters, const CheckpointOptions& options) {
   require(!is_tracing(), "checkpoints cannot be saved or loaded inside jit");
-  NamedVariables entries;
-  Device device = default_device();
-  for (const auto& [name, parameter] : parameters.entries()) {
-    require(entries.emplace("parameters." + name, parameter).second, "two parameters are named {}", name);
-    device = parameter.value().device();
-  }
+  NamedVariables entries = model_entries(parameters, "parameters.");
+  const Device device = entries.empty() ? default_device() : entries.begin()->second.value().device();
   entries["generator"] = generator_state(device);
   if (options.optimizer)
     for (const auto& [name, cell] : options.optimizer->state()) entries[std::string(optimizer_prefix) + name] = cell;
@@ -41,6 +48,16 @@ std::string differences(const NamedTensors& found, const NamedVariables& wanted)
   for (const auto& entry : found)
     if (!wanted.contains(entry.first)) lines += fmt::format("\n  extra: {}", entry.first);
   return lines;
+}
+
+/// Assigns every variable, or none. `source` names the file for the error.
+void assign_all(const NamedVariables& wanted, NamedTensors found, const std::string& source) {
+  const std::string problems = differences(found, wanted);
+  require(problems.empty(), "{} does not match, so nothing was loaded:{}", source, problems);
+
+  // Everything that can fail comes before the first assignment.
+  for (auto& [name, tensor] : found) tensor = tensor.to(wanted.at(name).value().device());
+  for (const auto& [name, tensor] : found) wanted.at(name).assign(tensor);
 }
 
 }  // namespace
@@ -66,12 +83,23 @@ void load_checkpoint(const std::string& path, const Parameters& parameters, cons
   std::erase_if(found, [&](const auto& entry) {
     return entry.first == version_entry || (!options.optimizer && entry.first.starts_with(optimizer_prefix));
   });
-  const std::string problems = differences(found, wanted);
-  require(problems.empty(), "the checkpoint {} does not match, so nothing was loaded:{}", path, problems);
+  assign_all(wanted, std::move(found), "the checkpoint " + path);
+}
 
-  // Everything that can fail comes before the first assignment.
-  for (auto& [name, tensor] : found) tensor = tensor.to(wanted.at(name).value().device());
-  for (const auto& [name, tensor] : found) wanted.at(name).assign(tensor);
+void load_weights(const std::string& path, const Parameters& parameters, Location where) {
+  const CallSite site(where);
+  require(!is_tracing(), "weights cannot be loaded inside jit");
+  const NamedVariables wanted = model_entries(parameters, "");
+  NamedTensors found = load_named(path);
+  require(!found.contains(version_entry), "{} is a checkpoint, so read it with load_checkpoint", path);
+  for (auto& [name, tensor] : found) {
+    if (!wanted.contains(name)) continue;
+    const Tensor present = wanted.at(name).value();
+    // A misshapen entry keeps its dtype, so that the error shows it as the file has it.
+    const bool converts = is_float(tensor.dtype()) && is_float(present.dtype()) && tensor.sizes() == present.sizes();
+    if (converts) tensor = tensor.astype(present.dtype());
+  }
+  assign_all(wanted, std::move(found), "the file " + path);
 }
 
 }  // namespace tfc

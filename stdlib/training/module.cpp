@@ -11,6 +11,20 @@ namespace tfc {
 
 using namespace lib;
 
+namespace {
+
+// A trace would freeze a bool of the host's, and a branch on a variable's value would make the host wait for the device
+// in each layer. But a variable's size that `static_value` has read is compared before each call, and picks the trace.
+constexpr int64_t length_in_evaluation = 1;
+constexpr int64_t length_in_training = 2;
+
+Tensor mode_marker(bool training) {
+  const std::array<bool, length_in_training> unread{};
+  return from_host(unread.data(), bool_, {training ? length_in_training : length_in_evaluation});
+}
+
+}  // namespace
+
 void Parameter::freeze(bool frozen) const {
   require(!is_tracing(), "a parameter cannot be frozen or thawed inside jit");
   freezing_->frozen = frozen;
@@ -23,6 +37,8 @@ void Parameter::mirror_frozen(const std::shared_ptr<Variable>& flags, int positi
   freezing_->mirrors.emplace_back(flags, position);
   if (frozen()) flags->set(position, true);
 }
+
+Module::Module() : mode_(variable(mode_marker(true))) {}
 
 void Module::claim(const std::string& name) {
   require(!name.empty() && name.find('.') == std::string::npos,
@@ -57,6 +73,12 @@ std::vector<Parameter> Module::parameter_array(const std::string& name, int coun
   return made;
 }
 
+Variable Module::buffer(const std::string& name, const Operand& initial) {
+  const CallSite site(initial.where);
+  claim(name);
+  return buffers_.emplace_back(name, variable(initial)).second;
+}
+
 Module& Module::adopt(const std::string& name, std::unique_ptr<Module> module) {
   claim(name);
   return *children_.emplace_back(name, std::move(module)).second;
@@ -68,6 +90,21 @@ std::vector<std::pair<std::string, Parameter>> Module::parameters() const {
     for (const auto& [path, inner] : part->parameters()) all.emplace_back(fmt::format("{}.{}", name, path), inner);
   return all;
 }
+
+std::vector<std::pair<std::string, Variable>> Module::buffers() const {
+  std::vector<std::pair<std::string, Variable>> all = buffers_;
+  for (const auto& [name, part] : children_)
+    for (const auto& [path, inner] : part->buffers()) all.emplace_back(fmt::format("{}.{}", name, path), inner);
+  return all;
+}
+
+void Module::set_training(bool training) const {
+  require(!is_tracing(), "set_training cannot be called inside jit; call it before the compiled function");
+  if (training != is_training()) mode_.assign(mode_marker(training).to(mode_.value().device()));
+  for (const auto& entry : children_) entry.second->set_training(training);
+}
+
+bool Module::is_training() const { return static_value(mode_.size(0)) == length_in_training; }
 
 void Module::freeze(bool frozen) const {
   for (const auto& entry : parameters()) entry.second.freeze(frozen);
@@ -95,8 +132,41 @@ Conv2d::Conv2d(int64_t channels, int64_t outputs, Extent2 size, const Conv2dOpti
 Embedding::Embedding(int64_t rows, int64_t features, DType dtype)
     : weight(parameter("weight", {rows, features}, {.dtype = dtype})) {}
 
+Embedding::Embedding(int64_t rows, int64_t features, const EmbeddingOptions& options, DType dtype)
+    : weight(parameter("weight", {rows, features}, {.dtype = dtype})), options_(options) {
+  if (options.padding_idx.defined()) weight.set(options.padding_idx, 0);
+}
+
 LayerNorm::LayerNorm(int64_t features, DType dtype)
     : weight(parameter("weight", {features}, {.dtype = dtype, .initial = 1})),
       bias(parameter("bias", {features}, {.dtype = dtype, .initial = 0})) {}
+
+RMSNorm::RMSNorm(int64_t features, RmsNormOptions options, DType dtype)
+    : weight(parameter("weight", {features}, {.dtype = dtype, .initial = 1})), options(std::move(options)) {}
+
+GroupNorm::GroupNorm(int num_groups, int64_t channels, GroupNormOptions options, DType dtype)
+    : weight(parameter("weight", {channels}, {.dtype = dtype, .initial = 1})),
+      bias(parameter("bias", {channels}, {.dtype = dtype, .initial = 0})),
+      num_groups(num_groups),
+      options(std::move(options)) {
+  require(num_groups >= 1 && channels % num_groups == 0, "GroupNorm cannot split {} channels into {} equal groups",
+          channels, num_groups);
+}
+
+BatchNorm::BatchNorm(int64_t channels, const BatchNormModuleOptions& options, DType dtype)
+    : weight(parameter("weight", {channels}, {.dtype = dtype, .initial = 1})),
+      bias(parameter("bias", {channels}, {.dtype = dtype, .initial = 0})),
+      running_mean(buffer("running_mean", zeros({channels}, accumulator_of(dtype)))),
+      running_var(buffer("running_var", ones({channels}, accumulator_of(dtype)))),
+      num_batches_tracked(buffer("num_batches_tracked", zeros({}, i64))),
+      options(options) {}
+
+Tensor BatchNorm::operator()(const Operand& x) const {
+  const CallSite site(x.where);
+  const bool training = is_training();
+  Tensor y = batch_norm(x, running_mean, running_var, weight, bias, {training, options.momentum, options.eps});
+  if (training) num_batches_tracked.assign(num_batches_tracked + 1);
+  return y;
+}
 
 }  // namespace tfc

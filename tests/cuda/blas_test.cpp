@@ -7,6 +7,7 @@ namespace {
 
 using stand_in::calls;
 
+/// Large enough in f32 for the library to be the best candidate.
 Tensor large_matrix() { return reshape(sin(arange(1 << 20, f32)), {1024, 1024}); }
 
 TEST_CASE_METHOD(OnStandIn, "a cuBLASLt that cannot start is not tried again, and costs no memory") {

@@ -13,7 +13,7 @@ from PIL import Image
 EXAMPLES = ROOT / "examples"
 LEAST_ACCURACY = {"fashion.tfc": 0.855, "fashion.cpp": 0.855, "fashion_conv.tfc": 0.875}
 PICTURES = ["mandelbrot.tfc", "nbody.tfc", "ray_march.tfc", "wave.tfc"]
-TESTED_APART = [*LEAST_ACCURACY, *PICTURES, "fit_pendulum.tfc", "gpt2.tfc"]
+TESTED_APART = [*LEAST_ACCURACY, *PICTURES, "fit_pendulum.tfc", "gpt2.tfc", "resnet.tfc"]
 ALL = {path.name for path in EXAMPLES.iterdir() if path.suffix in (".tfc", ".cpp")}
 
 

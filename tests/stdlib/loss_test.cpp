@@ -53,6 +53,26 @@ TEST_CASE("cross-entropies are exact for large logits") {
               array({-0.5, -1.0, 0.0}));
 }
 
+TEST_CASE("cross_entropy takes its own options, and those of any loss") {
+  const Tensor logits = zeros({3, 2});
+  const Tensor labels = array({0, 1, 1});
+  const LossOptions summed{"sum"};
+  Tensor (*const any_loss)(const Operand&, const Tensor&, const LossOptions&) = cross_entropy;
+  CHECK_CLOSE(cross_entropy(logits, labels, summed), 3 * std::log(2.0));
+  CHECK_CLOSE(any_loss(logits, labels, summed), 3 * std::log(2.0));
+  CHECK_CLOSE(cross_entropy(logits, labels, {"sum"}), 3 * std::log(2.0));
+  CHECK_CLOSE(cross_entropy(logits, labels, {.reduction = "sum", .ignore_index = 1}), std::log(2.0));
+}
+
+TEST_CASE("cross_entropy checks its labels in the kernel of its rows") {
+  const DeviceScope cpu("cpu");
+  const Tensor logits = zeros({200, 1000});
+  const Tensor labels = arange(200);
+  const int64_t before = counters().launches;
+  cross_entropy(logits, labels, {.reduction = "none"});
+  CHECK(counters().launches - before == 1);
+}
+
 TEST_CASE("a loss refuses bad input at the caller's line") {
   ON_EACH_DEVICE();
   CHECK_THROWS_WITH(mse_loss(ones({2}), ones({3})), mentions("loss_test.cpp"));

@@ -73,7 +73,8 @@ TEST_CASE("conv2d and its gradients agree with the definition") {
   };
   compare({3, 4, 3, 3}, {}, 5, 4);
   compare({6, 2, 2, 3}, {.stride = {2, 1}, .padding = {1, 2}, .dilation = 2, .groups = 2}, 4, 6);
-  CHECK_THROWS_WITH(conv2d(ones({1, 3, 4, 4}), ones({2, 2, 3, 3})), mentions("3 channels"));
+  CHECK_THROWS_WITH(conv2d(ones({1, 3, 4, 4}), ones({2, 2, 3, 3})),
+                    mentions("f32[1, 3, 4, 4]") && mentions("f32[2, 2, 3, 3]"));
   CHECK_THROWS_WITH(conv2d(ones({1, 2, 2, 4}), ones({2, 2, 3, 3})), mentions("does not fit"));
 }
 
@@ -83,6 +84,12 @@ TEST_CASE("pooling") {
   CHECK_EQUAL(max_pool2d(x, 2), reshape(array({0, -2}, f32), {1, 2}));
   CHECK_EQUAL(max_pool2d(x, 3, {.stride = 2, .padding = 1}), array({{0, -1, -3}, {-5, -6, -8}}, f32));
   CHECK_CLOSE(avg_pool2d(x, {3, 2}), reshape(array({-5.5, -7.5}), {1, 2}));
+}
+
+TEST_CASE("an empty image that is padded has an empty gradient") {
+  ON_EACH_DEVICE();
+  const auto padded = [](const Tensor& x) { return conv2d(x, ones({2, 2, 1, 1}), {}, {.padding = 1}); };
+  CHECK_EQUAL(grad(padded)(zeros({1, 2, 2, 0})), zeros({1, 2, 2, 0}));
 }
 
 TEST_CASE("windows take padded integer images, and refuse a dilation that does not fit") {

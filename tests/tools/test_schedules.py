@@ -99,7 +99,8 @@ def test_tuning_keeps_the_fastest_candidates_for_later_processes(tfc, monkeypatc
 def test_the_fit_finds_a_slower_memory(tfc):
     usage = (
         "groups=65536 threads=256 registers=4 group_bytes=0 working_set=0 bytes={} reread_bytes=0 runs=0 atomics=0 "
-        "code=50 last_waits=0 instructions=20 chains=4 transactions=1 cache_bytes=0 jumps=0 waits=1 steps=0 barriers=0"
+        "code=50 last_waits=0 matrix_flops=0 "
+        "instructions=20 chains=4 transactions=1 cache_bytes=0 jumps=0 waits=1 steps=0 barriers=0"
     )
     lines = [f"timed\tcopy {size}\tpointwise\t0\t{usage.format(size)}\t{size / 1e12}\n" for size in (1e9, 2e9, 4e9)]
     Path("timings.txt").write_text("".join(lines))

@@ -99,7 +99,7 @@ void report(const char* title, const Kernels& kernels, const Target& target) {
   for (const auto& [key, timings] : kernels) {
     for (const double error : errors_of(timings, target)) errors.push_back(std::abs(error));
     const auto score = [&](const Timing& timing) {
-      return score_of({{}, timing.usage, estimate(timing.usage, target)});
+      return score_of({{}, timing.usage, estimate(timing.usage, target)}, target);
     };
     const double chosen = std::ranges::min_element(timings, {}, score)->seconds;
     const double best = std::ranges::min_element(timings, {}, &Timing::seconds)->seconds;

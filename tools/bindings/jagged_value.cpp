@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "tfc/creation.h"
+
 namespace tfc::script {
 namespace {
 
@@ -22,6 +24,39 @@ Value on_values(const Builtin& function, Values arguments) {
   const Jagged x = jagged_of(arguments[0]);
   arguments[0] = x.values;
   return jagged_value(x.with_values(function.call_bound(arguments).tensor()));
+}
+
+/// The jagged tensor's values with zeros outside all rows, where they may hold anything.
+Tensor values_within_rows(const Jagged& x) {
+  const Tensor entry = arange(x.values.size(0));
+  Tensor inside = entry >= x.offsets[0] && entry < x.offsets[-1];
+  while (inside.rank() < x.values.rank()) inside = expand_dims(inside, -1);
+  return where(inside, x.values, zeros({}, x.dtype()));
+}
+
+/// Positions that broadcast to the values of x without their last axis. Any axes that they lack, such as that of the
+/// heads, come after the jagged one.
+Tensor entry_positions(const Value& positions, const Jagged& x) {
+  if (!positions.as<JaggedValue>()) {
+    if (positions.tensor().rank() == 0) return positions.tensor();
+    fail("rotary of a jagged tensor needs jagged positions or one number, but got {}", summary(positions));
+  }
+  const Jagged& given = jagged_of(positions);
+  Tensor values = aligned_values(given, x.with_values(given.values));
+  while (values.rank() < x.values.rank() - 1) values = expand_dims(values, -1);
+  return values;
+}
+
+/// For a function that works along the last axis of its first argument, which must not be the jagged axis.
+Value along_last_axis(const Builtin& function, Values arguments) {
+  const std::string_view name = function.name();
+  if (!arguments[0].as<JaggedValue>()) return function.call_bound(arguments);  // It names the jagged one as wrong.
+  const Jagged x = jagged_of(arguments[0]);
+  if (x.rank() < 3)
+    fail("{} of a jagged tensor needs an axis after the jagged one, but got values {}", name, describe(x.values));
+  if (name == "rotary") arguments[1] = entry_positions(arguments[1], x);
+  if (name == "categorical") arguments[0] = jagged_value(x.with_values(values_within_rows(x)));
+  return on_values(function, std::move(arguments));
 }
 
 /// If the axes at `position` all come after the jagged one, the function applies to the values.
@@ -60,7 +95,7 @@ Value loss(std::string_view name, const Values& a, const Jagged& first_jagged) {
   if (name == "mse_loss") result = mse_loss(x, y, options);
   if (name == "l1_loss") result = l1_loss(x, y, options);
   if (name == "huber_loss") result = huber_loss(x, y, {options.reduction, a[3].tensor()});
-  if (name == "cross_entropy") result = cross_entropy(x, y, options);
+  if (name == "cross_entropy") result = cross_entropy(x, y, {options.reduction, a[3].optional_tensor(), a[4].tensor()});
   if (name == "bce_with_logits") result = bce_with_logits(x, y, options);
   return options.reduction == "none" ? jagged_value(first_jagged.with_values(result)) : Value(result);
 }
@@ -120,8 +155,10 @@ std::optional<Value> JaggedValue::intercept(const Builtin& function, const Call&
   using Names = std::set<std::string_view>;
   static const Names per_entry{"dropout",   "embedding",  "full_like", "layer_norm",    "linear",
                                "ones_like", "randn_like", "rand_like", "stop_gradient", "zeros_like"};
-  static const Names with_axis{"all",         "any",  "argmax", "argmin", "argsort", "cumprod", "cumsum", "sum",
-                               "log_softmax", "mean", "norm",   "prod",   "softmax", "sort",    "std",    "var"};
+  static const Names with_axis{"all",    "any",     "argmax",      "argmin",    "argsort", "cumprod",
+                               "cumsum", "sum",     "log_softmax", "logsumexp", "mean",    "norm",
+                               "prod",   "softmax", "sort",        "std",       "var"};
+  static const Names with_last_axis{"categorical", "rms_norm", "rotary"};
   const std::string_view name = function.name();
   if (name == "multiply") {
     const Values factors = function.bind(call);
@@ -131,6 +168,7 @@ std::optional<Value> JaggedValue::intercept(const Builtin& function, const Call&
   if (function.group() == "losses") return loss(name, function.bind(call), rows);
   if (name == "min" || name == "max") return extreme(function, function.bind(call), rows);
   if (per_entry.contains(name)) return on_values(function, function.bind(call));
+  if (with_last_axis.contains(name)) return along_last_axis(function, function.bind(call));
   if (with_axis.contains(name)) return along_axis(function, function.bind(call));
   if (name != "matmul" && name != "vecdot" && name != "expand_dims") return {};
 

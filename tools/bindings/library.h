@@ -14,6 +14,7 @@ void add_losses(Library& library);
 void add_random(Library& library);
 void add_sorting(Library& library);
 void add_networks(Library& library);
+void add_convolutions(Library& library);
 void add_training(Library& library);
 void add_jagged(Library& library);
 void add_ragged(Library& library);

@@ -95,6 +95,12 @@ const Binding optim_functions[] = {
      on_checkpoint<save_checkpoint>},
     {"load_checkpoint(path, params, optimizer=None)",
      "Restores them, or lists what does not match and changes nothing.", on_checkpoint<load_checkpoint>},
+    {"load_weights(path, params)",
+     "Sets a nest of variables by their paths from a plain .safetensors or .npz file, or lists what does not match.",
+     [](Args a) -> Value {
+       load_weights(a[0].text(), parameters_of(a[1]));
+       return {};
+     }},
 };
 
 }  // namespace

@@ -26,6 +26,8 @@ const Binding random_functions[] = {
      [](Args a) -> Value { return randint(a[0].tensor(), a[1].tensor(), a[2].shape(), seed_and_dtype(a)); }},
     {"dropout(x, p, seed=None)", "Zeroes each element with probability p, and divides the others by 1 - p.",
      [](Args a) -> Value { return dropout(a[0].tensor(), a[1].tensor(), {a[2].optional_tensor()}); }},
+    {"categorical(logits, seed=None)", "For each row, a class drawn from softmax(logits) along the last axis.",
+     [](Args a) -> Value { return categorical(a[0].tensor(), {a[1].optional_tensor()}); }},
     {"shuffle(index, n, seed=None)", "Maps indices through a bijection of [0, n) that the seed picks.",
      [](Args a) -> Value { return shuffle(a[0].tensor(), a[1].tensor(), {a[2].optional_tensor()}); }},
     {"permutation(n, seed=None)", "The numbers below n in a random order.",

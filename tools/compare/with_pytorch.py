@@ -5,7 +5,9 @@ import argparse
 import subprocess
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,8 +27,18 @@ CLIPPINGS: dict[str, Callable[..., object]] = {
     "global_norm": lambda p: nn.utils.clip_grad_norm_(p, 0.1),
 }
 
+
+def rotate_half(x: torch.Tensor, positions: torch.Tensor, base: float) -> torch.Tensor:
+    """PyTorch has no rotary embedding, so this is the definition in its operations."""
+    size = x.shape[-1]
+    angles = positions[..., None] * base ** -(torch.arange(0, size, 2) / size)
+    turned = torch.complex(*x.chunk(2, -1)) * torch.polar(torch.ones_like(angles), angles)
+    return torch.cat([turned.real, turned.imag], -1)
+
+
 # tfc's expression of a, b and c, PyTorch's function of them, and their shapes.
-FUNCTIONS: list[tuple[str, Callable[..., torch.Tensor], list[tuple[int, ...]]]] = [
+Comparison = tuple[str, Callable[..., torch.Tensor], list[tuple[int, ...]]]
+FUNCTIONS: list[Comparison] = [
     ("conv2d(a, b, c, padding=1)", lambda *x: F.conv2d(*x, padding=1), [(3, 4, 9, 11), (5, 4, 3, 3), (5,)]),
     (
         "conv2d(a, b, c, (2, 3), (2, 0), (1, 2), 2)",
@@ -50,7 +62,44 @@ FUNCTIONS: list[tuple[str, Callable[..., torch.Tensor], list[tuple[int, ...]]]] 
     ("l1_loss(a, b) + huber_loss(a, b)", lambda *x: F.l1_loss(*x) + F.huber_loss(*x), [(7, 9), (7, 9)]),
     ("cross_entropy(a, softmax(b))", lambda a, b: F.cross_entropy(a, b.softmax(-1)), [(7, 9), (7, 9)]),
     ("bce_with_logits(a, b)", F.binary_cross_entropy_with_logits, [(7, 9), (7, 9)]),
+    (
+        "batch_norm(a, None, None, b, c, True)",
+        lambda a, b, c: F.batch_norm(a, None, None, b, c, True),
+        [(3, 4, 5, 6), (4,), (4,)],
+    ),
+    (
+        "batch_norm(a, arange(4.0), arange(1.0, 5), b, c)",
+        lambda a, b, c: F.batch_norm(a, torch.arange(4.0), torch.arange(1.0, 5), b, c),
+        [(7, 4), (4,), (4,)],
+    ),
+    ("group_norm(a, 3, b, c)", lambda a, b, c: F.group_norm(a, 3, b, c), [(2, 6, 5, 7), (6,), (6,)]),
+    ("rms_norm(a, b, 0.1)", lambda a, b: F.rms_norm(a, [65], b, 0.1), [(7, 65), (65,)]),
+    ("rms_norm(a / 3000, b)", lambda a, b: F.rms_norm(a / 3000, [65], b), [(7, 65), (65,)]),
+    ("rotary(a, arange(9)) * b", lambda a, b: rotate_half(a, torch.arange(9), 10000) * b, [(2, 3, 9, 16), (16,)]),
+    ("rotary(a, b, 50) * c", lambda a, b, c: rotate_half(a, b, 50) * c, [(9, 3, 8), (9, 1), (8,)]),
+    ("logsumexp(30 * a, (0, 2), True)", lambda a: (30 * a).logsumexp((0, 2), True), [(5, 3, 9)]),
+    (
+        "cross_entropy(a, arange(7) % 3, 'mean', 1, 0.2)",
+        lambda a: F.cross_entropy(a, torch.arange(7) % 3, ignore_index=1, label_smoothing=0.2),
+        [(7, 9)],
+    ),
+    (
+        "cross_entropy(a, exp(b), label_smoothing=0.2)",
+        lambda a, b: F.cross_entropy(a, b.exp(), label_smoothing=0.2),
+        [(7, 9), (7, 9)],
+    ),
+    ("embedding(arange(9) % 5, a, -2)", lambda a: F.embedding(torch.arange(9) % 5, a, -2), [(5, 3)]),
+    ("einsum('ij,kl,jk->il', a, b, c)", lambda *x: torch.einsum("ij,kl,jk->il", *x), [(9, 2), (8, 3), (2, 8)]),
 ]
+RESIZINGS: list[dict[str, Any]] = [
+    {"size": (13, 5)},
+    {"scale_factor": (3, 0.7)},
+    {"size": (13, 5), "mode": "bilinear"},
+    {"size": (4, 19), "mode": "bilinear", "align_corners": True},
+    {"scale_factor": (1.7, 0.5), "mode": "bilinear"},
+    {"scale_factor": 2, "mode": "bilinear", "align_corners": True},
+]
+FUNCTIONS += [(f"resize(a, **{how})", partial(F.interpolate, **how), [(2, 3, 7, 11)]) for how in RESIZINGS]
 
 
 def follow(run: str, recorded: Arrays, verdict: Verdict) -> None:
@@ -99,12 +148,52 @@ def compare_functions(options: argparse.Namespace, verdict: Verdict) -> None:
             verdict.compare(expression, got[key] / scale, theirs / scale)
 
 
+def compare_running_statistics(options: argparse.Namespace, verdict: Verdict) -> None:
+    code = """
+y["mean"], y["var"] = variable(zeros([3])), variable(ones([3]))
+train = lambda batch: batch_norm(batch, y["mean"], y["var"], training=True, momentum=0.3)
+for step, batch in zip([train, jit(train)] * 5, x["batches"]):
+    step(batch)
+"""
+    batches = 2 * torch.randn(10, 4, 3, 5) + 1
+    got = run_script(options, code, {"batches": batches.numpy()})
+    mean, var = torch.zeros(3), torch.ones(3)
+    for batch in batches:
+        F.batch_norm(batch, mean, var, training=True, momentum=0.3)
+    verdict.compare("batch_norm's running statistics", [got["mean"], got["var"]], torch.stack([mean, var]))
+
+
+def compare_nearest_pixels(options: argparse.Namespace, verdict: Verdict) -> None:
+    """Rounding decides which pixel is the nearest, so this tries every pair of sizes up to 100."""
+    code = """
+sizes = range(1, 101)
+rows = [resize(arange(old, f32)[None, None], new)[0, 0].tolist() for old in sizes for new in sizes]
+y["pixels"] = array([pixel for row in rows for pixel in row])
+"""
+    sizes = range(1, 101)
+    rows = [F.interpolate(torch.arange(float(old))[None, None], new)[0, 0] for old in sizes for new in sizes]
+    verdict.compare("resize's nearest pixels", run_script(options, code, {})["pixels"], torch.cat(rows))
+
+
+def compare_draws(options: argparse.Namespace, verdict: Verdict) -> None:
+    """The generators differ, so the error is how far a count lies beyond five standard deviations of its mean."""
+    logits, draws = 2 * torch.randn(50), 1_000_000
+    code = f"y['counts'] = bincount(categorical(broadcast_to(x['logits'], [{draws}, 50]), 0), length=50)"
+    counts = run_script(options, code, {"logits": logits.numpy()})["counts"]
+    binomial = torch.distributions.Binomial(draws, torch.distributions.Categorical(logits=logits).probs)
+    deviations = (torch.tensor(counts) - binomial.mean).abs() / binomial.stddev
+    verdict.compare("categorical", (deviations.max() - 5).clamp(min=0), 0)
+
+
 def main() -> None:
     options = command_line(__doc__).parse_args()
     torch.manual_seed(0)
     verdict = Verdict(1e-5)
     compare_optimizers(options, verdict)
     compare_functions(options, verdict)
+    compare_running_statistics(options, verdict)
+    compare_nearest_pixels(options, verdict)
+    compare_draws(options, verdict)
     verdict.exit()
 
 

@@ -16,9 +16,16 @@ std::string emit_source(const ir::Kernel& kernel);
 bool has_nvrtc();
 
 enum class Image : uint8_t { cubin, ptx };
+
+struct Code {
+  std::string image;
+  /// Whether ptxas kept values in memory for lack of registers, or made tensor cores wait for each other.
+  bool is_flawed = false;
+};
+
 /// Needs no GPU, and many threads may compile at once. `architecture` is 90 for sm_90. Fails, saying what is missing,
 /// where no NVRTC knows it.
-std::string compile(const std::string& source, int architecture, Image image = Image::cubin);
+Code compile(const std::string& source, int architecture, Image image = Image::cubin);
 
 class Nvrtc;
 
@@ -32,7 +39,7 @@ class Toolchain {
   /// "NVRTC 12.4 makes PTX for sm_90"
   std::string description() const;
   /// Many threads may compile at once.
-  std::string compile(const std::string& source) const;
+  Code compile(const std::string& source) const;
 
  private:
   const Nvrtc* nvrtc_ = nullptr;

@@ -11,6 +11,7 @@
 #include "compiler/backend/math/expand.h"
 #include "compiler/ir/kernel_access.h"
 #include "compiler/ir/op_views.h"
+#include "compiler/ir/tile_ops.h"
 #include "runtime/counters.h"
 #include "runtime/fail.h"
 
@@ -84,7 +85,9 @@ class KernelWriter {
         kernel_.groups_per_processor > 0 ? ", " + std::to_string(kernel_.groups_per_processor) : "";
     out_.line("extern \"C\" __global__ void __launch_bounds__({}{}) {}({}) {{", kernel_.group_size, occupancy,
               entry_name, parameters());
-    if (kernel_.group_bytes() > 0) out_.line("extern __shared__ __align__(16) u8 group_memory[];");
+    const bool has_tiles = std::ranges::any_of(graph_.nodes, ir::is_tile_op, &ir::Node::op);
+    if (kernel_.group_bytes() > 0)
+      out_.line("extern __shared__ __align__({}) u8 group_memory[];", has_tiles ? 4 * ir::swizzle_words : 16);
     out_.line("__builtin_assume(threadIdx.x < {});", kernel_.group_size);
     write_nodes(graph_.root());
     out_.line("}}");
@@ -108,10 +111,18 @@ class KernelWriter {
     const std::vector<bool> written = written_buffers(kernel_);
     const bool communicates = threads_communicate(graph_);
     std::string text;
+    std::set<Value> maps;
+    for (const ir::Node& node : graph_.nodes)
+      if (node.op == Op::tensor_copy) maps.insert(ir::TensorCopyOp(node).map());
     for (Value v : graph_.root().params) {
+      text += text.empty() ? "\n    " : ",\n    ";
+      // A launch points at each argument, and they lie side by side. So the first word of a map brings all of it.
+      if (maps.contains(v)) {
+        text += "const __grid_constant__ TensorMap " + out_.name(v);
+        continue;
+      }
       const bool is_exclusive = kernel_.is_disjoint && out_.is_buffer(v) && (!written[v] || !communicates);
-      text += fmt::format("{}\n    {}{} {}", text.empty() ? "" : ",", out_.type_of(v),
-                          is_exclusive ? " __restrict__" : "", out_.name(v));
+      text += fmt::format("{}{} {}", out_.type_of(v), is_exclusive ? " __restrict__" : "", out_.name(v));
     }
     return text;
   }
@@ -145,6 +156,7 @@ class KernelWriter {
       return out_.define(v, fmt::format("{}({})", callee_name(function), fmt::join(x, ", ")));
     if (is_elementwise(node.op))
       return out_.define(v, elementwise(node.op, graph_.dtype(node.args.back()), node.type.dtype, x));
+    if (ir::is_tile_op(node.op)) return emit_tile_op(out_, v);
     switch (node.op) {
       case Op::constant: return out_.alias(v, literal(node.type.dtype, node.ints[0]));
       case Op::result: return;

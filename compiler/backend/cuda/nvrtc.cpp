@@ -8,6 +8,16 @@
 #include "runtime/fail.h"
 
 namespace tfc::cuda {
+namespace {
+
+bool tells_of_flaw(std::string_view log) {
+  constexpr std::string_view spills = " bytes spill stores";
+  for (size_t at = log.find(spills); at != std::string_view::npos; at = log.find(spills, at + 1))
+    if (!log.substr(0, at).ends_with(" 0")) return true;
+  return log.find("Potential Performance Loss") != std::string_view::npos;
+}
+
+}  // namespace
 
 /// From nvrtc.h.
 struct Nvrtc::Api {
@@ -73,12 +83,15 @@ Nvrtc::~Nvrtc() = default;
 
 bool Nvrtc::knows(int architecture) const { return std::ranges::binary_search(architectures_, architecture); }
 
-std::string Nvrtc::compile(const std::string& source, int architecture, Image image) const {
+Code Nvrtc::compile(const std::string& source, int architecture, Image image) const {
   const Api& api = *api_;
-  const std::string target =
-      fmt::format("--gpu-architecture={}_{}", image == Image::cubin ? "sm" : "compute", architecture);
+  // Only a target with an "a" has the instructions that later architectures dropped.
+  const bool is_specific = source.find("wgmma.") != std::string::npos;
+  const std::string target = fmt::format("--gpu-architecture={}_{}{}", image == Image::cubin ? "sm" : "compute",
+                                         architecture, is_specific ? "a" : "");
   // The Graph has decided which products are fused with their sums.
   std::vector<const char*> options{target.c_str(), "--std=c++17", "--disable-warnings", "--fmad=false"};
+  if (image == Image::cubin) options.push_back("--ptxas-options=--verbose");
   if (version_ >= 12'040) options.push_back("--minimal");
   // tfc has a cache of its own, and NVRTC's would start the driver.
   if (version_ >= 12'090) options.push_back("--no-cache");
@@ -89,8 +102,8 @@ std::string Nvrtc::compile(const std::string& source, int architecture, Image im
   if (const int status = api.compile(program, static_cast<int>(options.size()), options.data()); status != 0)
     fail("NVRTC {} cannot compile a kernel for sm_{}: {}\n{}", version_text(version_), architecture,
          api.error_string(status), api.text_of(program, api.log_size, api.log));
-  if (image == Image::cubin) return api.bytes_of(program, api.cubin_size, api.cubin);
-  return api.text_of(program, api.ptx_size, api.ptx);
+  if (image == Image::ptx) return {api.text_of(program, api.ptx_size, api.ptx)};
+  return {api.bytes_of(program, api.cubin_size, api.cubin), tells_of_flaw(api.text_of(program, api.log_size, api.log))};
 }
 
 std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }

@@ -164,6 +164,19 @@ __device__ inline void prefetch(const void* from, u32 bytes) {
   for (u32 i = 0; i < bytes; i += 128) asm volatile("prefetch.global.L2 [%0];" : : "l"(first + i));
 }
 )cuda"},
+      {"group_address", R"cuda(
+__device__ inline u32 group_address(const void* at) { return u32(__cvta_generic_to_shared(at)); }
+)cuda"},
+      {"TensorMap", R"cuda(
+struct alignas(64) TensorMap { u64 words[16]; };
+)cuda"},
+      // In chunks of 16 bytes: the start, the distance between panels, and that between eight lines and the next eight.
+      // The top bits choose the swizzle.
+      {"tile_descriptor", R"cuda(
+__device__ inline u64 tile_descriptor(u32 tile, u32 chunks) {
+  return (tile / 16 % 16384 + chunks + (512 << 16)) | u64(64) << 32 | u64(1) << 62;
+}
+)cuda"},
       {"report_failure", R"cuda(
 __device__ __noinline__ void report_failure(void* status, i64 token, i64 check, i64 a, i64 b) {
   u64* const failure = (u64*)status;

@@ -68,4 +68,7 @@ void keep_stores_together(SourceWriter& out, std::span<const ir::Value> nodes);
 /// Writes the first four nodes as one if they are atomic sums that fill an aligned vector, and tells whether they were.
 bool emit_wide_atomic(SourceWriter& out, std::span<const ir::Value> nodes);
 
+/// Writes one of the ops in ir/tile_ops.h.
+void emit_tile_op(SourceWriter& out, ir::Value v);
+
 }  // namespace tfc::cuda

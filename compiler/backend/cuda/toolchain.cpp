@@ -97,7 +97,7 @@ bool has_nvrtc() {
   return installed().find([](const Nvrtc&) { return true; }) != nullptr;
 }
 
-std::string compile(const std::string& source, int architecture, Image image) {
+Code compile(const std::string& source, int architecture, Image image) {
   check_not_too_old(architecture);
   const Nvrtc* nvrtc = installed().find([&](const Nvrtc& candidate) { return candidate.knows(architecture); });
   if (!nvrtc) fail_for_lack_of_nvrtc(fmt::format("12 or later that knows sm_{}", architecture));
@@ -128,8 +128,6 @@ std::string Toolchain::description() const {
                      image_ == Image::cubin ? "machine code" : "PTX", architecture_);
 }
 
-std::string Toolchain::compile(const std::string& source) const {
-  return nvrtc_->compile(source, architecture_, image_);
-}
+Code Toolchain::compile(const std::string& source) const { return nvrtc_->compile(source, architecture_, image_); }
 
 }  // namespace tfc::cuda

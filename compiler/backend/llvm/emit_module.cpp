@@ -9,10 +9,12 @@
 
 #include "compiler/backend/llvm/arithmetic.h"
 #include "compiler/backend/llvm/control_flow.h"
+#include "compiler/backend/llvm/dot.h"
 #include "compiler/backend/llvm/interleave.h"
 #include "compiler/backend/llvm/llvm_backend.h"
 #include "compiler/backend/llvm/subgroups.h"
 #include "compiler/backend/math/expand.h"
+#include "compiler/ir/op_views.h"
 #include "runtime/fail.h"
 
 namespace tfc::cpu {
@@ -120,6 +122,10 @@ class KernelEmitter {
       }
       case Op::ballot: return values_.set(v, b_.CreateZExt(b_.bits_of(values_.mask(node.args[0])), b_.getInt32Ty()));
       case Op::shuffle: return values_.set(v, shuffle(node.args[0], node.args[1]));
+      case Op::dot: {
+        const auto operand = [&](int which) { return values_.vector(node.args[which]); };
+        return values_.set(v, emit_dot(b_, ir::field_dtype(node), operand(0), operand(1), operand(2)));
+      }
       case Op::load:
       case Op::load_wide:
       case Op::store:

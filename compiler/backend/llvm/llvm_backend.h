@@ -16,6 +16,8 @@ struct Processor {
   std::string features;  ///< As LLVM lists them.
   int lanes = 4;         ///< The f32 elements of one vector register.
   int registers = 16;
+  /// The dtypes for which it has a `dot` of that many lanes: see ir/ops.def.
+  std::vector<DType> dot_fields{};
 };
 
 /// This machine's, or the one that `TFC_CPU` names.

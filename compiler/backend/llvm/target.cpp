@@ -73,6 +73,14 @@ bool matters_to_kernels(const llvm::MCSubtargetInfo& subtarget, std::string_view
   return std::ranges::count(rt::cpu_features(), feature, &rt::CpuFeature::name) > 0;
 }
 
+std::vector<DType> dot_fields_of(const llvm::MCSubtargetInfo& subtarget, int lanes) {
+  std::vector<DType> fields;
+  if (has_feature(subtarget, lanes == 16 ? "avx512bw" : lanes == 8 ? "avx2" : "sse2")) fields.push_back(i16);
+  if (has_feature(subtarget, lanes == 16 ? "avx512vnni" : "avxvnni")) fields.push_back(u8);
+  if (has_feature(subtarget, "avx512bf16")) fields.push_back(bf16);
+  return fields;
+}
+
 Processor this_machine() {
   std::vector<std::string> features;
   for (const auto& feature : llvm::sys::getHostCPUFeatures())
@@ -108,6 +116,7 @@ Processor find_processor(const std::string& name) {
   if (is_x86) turn_off_unchecked_extensions(processor);
   processor.lanes = has_avx512 ? 16 : has_feature(*subtarget, "avx") ? 8 : 4;
   processor.registers = has_avx512 || !is_x86 ? 32 : 16;
+  processor.dot_fields = dot_fields_of(*subtarget, processor.lanes);
   return processor;
 }
 

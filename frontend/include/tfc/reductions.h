@@ -86,7 +86,7 @@ Tensors scan(const Tensors& x, const Tensors& identity, TupleCombiner combine, c
              Location where = Location::current());
 
 struct MatmulOptions {
-  bool allow_tf32 = false;  ///< Lets a GPU's tensor cores round f32 operands to 10 bits.
+  bool allow_tf32 = false;  ///< Lets a GPU's tensor cores keep only 10 bits of f32 operands.
   /// Of the result, and of the sums on the way: f32 from halves, or i32 from bytes, is not rounded in between.
   std::optional<DType> dtype{};
 };

@@ -132,7 +132,11 @@ Tensor mse_loss(const Jagged& x, const Jagged& y, const LossOptions& options = {
 Tensor l1_loss(const Jagged& x, const Jagged& y, const LossOptions& options = {});
 Tensor huber_loss(const Jagged& x, const Jagged& y, const HuberOptions& options = {});
 Tensor bce_with_logits(const Jagged& logits, const Jagged& targets, const LossOptions& options = {});
-Tensor cross_entropy(const Jagged& logits, const Jagged& labels, const LossOptions& options = {});
+Tensor cross_entropy(const Jagged& logits, const Jagged& labels, const CrossEntropyOptions& options = {});
+template <std::convertible_to<LossOptions> Options>
+Tensor cross_entropy(const Jagged& logits, const Jagged& labels, const Options& options) {
+  return cross_entropy(logits, labels, CrossEntropyOptions{.reduction = LossOptions(options).reduction});
+}
 
 /// [rows, *, k] times one matrix [k, n] or vector [k], or a matrix for each row, [rows, k, n].
 Jagged matmul(const Jagged& x, const Operand& matrix);

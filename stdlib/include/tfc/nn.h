@@ -2,6 +2,8 @@
 
 // The parts of neural networks, with PyTorch's layouts. Halves are computed in f32 and rounded once.
 
+#include "tfc/convolution.h"
+#include "tfc/variable.h"
 #include "tfc/views.h"
 
 namespace tfc {
@@ -18,6 +20,13 @@ Tensor gelu(const Operand& x, const GeluOptions& options = {});
 Tensor softmax(const Operand& x, AxisOption options = {-1});
 Tensor log_softmax(const Operand& x, AxisOption options = {-1});
 
+struct LogSumExpOptions {
+  Axes axis{};
+  bool keepdims = false;
+};
+/// log(sum(exp(x))), without overflow. It is -infinity over an empty axis.
+Tensor logsumexp(const Operand& x, const LogSumExpOptions& options = {});
+
 struct LayerNormOptions {
   Scalar eps = 1e-5;
 };
@@ -25,37 +34,69 @@ struct LayerNormOptions {
 Tensor layer_norm(const Operand& x, const Tensor& weight = {}, const Tensor& bias = {},
                   const LayerNormOptions& options = {});
 
+struct RmsNormOptions {
+  Scalar eps{};  ///< If left out, the machine epsilon of f32, or of f64 for an x of that.
+};
+/// Divides by the root mean square of the last axis. `weight` has that axis's size, or is `none`.
+Tensor rms_norm(const Operand& x, const Tensor& weight = {}, const RmsNormOptions& options = {});
+
+struct GroupNormOptions {
+  Scalar eps = 1e-5;
+};
+/// Normalizes each group of neighbouring channels in each sample of [batch, channels, ...]. `weight` and `bias` are
+/// [channels], or `none`.
+Tensor group_norm(const Operand& x, int num_groups, const Tensor& weight = {}, const Tensor& bias = {},
+                  const GroupNormOptions& options = {});
+
+/// A running mean or variance: a variable, a tensor where it is only read, or `none`.
+struct RunningStatistic {
+  RunningStatistic() = default;
+  RunningStatistic(Variable variable) : variable(std::move(variable)) {}
+  RunningStatistic(Tensor tensor) : tensor(std::move(tensor)) {}
+
+  Tensor value() const { return variable.defined() ? Tensor(variable) : tensor; }
+
+  Variable variable{};
+  Tensor tensor{};
+};
+
+struct BatchNormOptions {
+  bool training = false;
+  Scalar momentum = 0.1;  ///< The batch's share in the new running statistics.
+  Scalar eps = 1e-5;
+};
+/// Normalizes each channel of [batch, channels, ...] by the running statistics, or in training by the batch's own.
+/// Training also moves the running ones, unless they are `none`, towards the batch's mean and unbiased variance. No
+/// gradient passes through that update. All operands but x are [channels].
+Tensor batch_norm(const Operand& x, const RunningStatistic& running_mean, const RunningStatistic& running_var,
+                  const Tensor& weight = {}, const Tensor& bias = {}, const BatchNormOptions& options = {});
+
+struct RotaryOptions {
+  Scalar base = 10000.0;
+};
+/// Turns features i and i + d / 2 of [..., d] by the angle `position * base^(-2 i / d)`. The positions broadcast to the
+/// axes before the last: [length] serves [batch, heads, length, d].
+Tensor rotary(const Operand& x, const Tensor& positions, const RotaryOptions& options = {});
+
+/// Give `size` or `scale_factor`, with an entry for each axis after the channels, or one for all.
+struct ResizeOptions {
+  Shape size{};
+  std::vector<double> scale_factor{};  ///< The new sizes are rounded down. Each factor has a trace of its own.
+  std::string mode = "nearest";        ///< Or "bilinear", for [batch, channels, height, width].
+  bool align_corners = false;          ///< Lines up the centres of the corner pixels, and not their outer edges.
+};
+/// PyTorch's `interpolate`, of [batch, channels, ...].
+Tensor resize(const Operand& x, const ResizeOptions& options);
+
 /// `x @ weight.T + bias`, with a weight of [outputs, inputs].
 Tensor linear(const Operand& x, const Tensor& weight, const Tensor& bias = {});
+
+struct EmbeddingOptions {
+  Scalar padding_idx{};  ///< A row that is read like any other, but gets no gradient. If negative, from the end.
+};
+Tensor embedding(const Operand& indices, const Tensor& table, const EmbeddingOptions& options);
 /// The table's rows at these indices. A negative one is an error.
 Tensor embedding(const Operand& indices, const Tensor& table);
-
-/// One number for both axes of an image, or `{down, across}`.
-struct Extent2 {
-  Extent2(int both) : height(both), width(both) {}
-  Extent2(int height, int width) : height(height), width(width) {}
-
-  int height;
-  int width;
-};
-
-struct Conv2dOptions {
-  Extent2 stride = 1;
-  Extent2 padding = 0;
-  Extent2 dilation = 1;
-  int groups = 1;
-};
-/// x is [batch, channels, height, width], `weight` [outputs, channels / groups, height, width], and `bias` [outputs].
-/// The weight's height and width join the signature.
-Tensor conv2d(const Operand& x, const Tensor& weight, const Tensor& bias = {}, const Conv2dOptions& options = {});
-
-struct Pool2dOptions {
-  std::optional<Extent2> stride{};  ///< The window's size, if left out.
-  Extent2 padding = 0;              ///< It counts as the lowest value for a maximum, and as 0 for an average.
-};
-/// Over the last two axes.
-Tensor max_pool2d(const Operand& x, Extent2 size, const Pool2dOptions& options = {});
-Tensor avg_pool2d(const Operand& x, Extent2 size, const Pool2dOptions& options = {});
 
 struct AttentionOptions {
   /// Hides later keys. The last query lines up with the last key, as it does with a cache of earlier keys.
@@ -67,7 +108,8 @@ struct AttentionOptions {
 Tensor attention(const Operand& queries, const Tensor& keys, const Tensor& values,
                  const AttentionOptions& options = {});
 
-/// NumPy's. Operands are contracted from left to right.
+/// NumPy's. Operands are contracted in the order that is cheapest for their sizes: inside `jit`, for those of the call
+/// that is traced.
 Tensor einsum(const std::string& subscripts, const Tensors& operands, Location where = Location::current());
 
 }  // namespace tfc

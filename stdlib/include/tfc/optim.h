@@ -81,12 +81,18 @@ Optimizer rmsprop(const Parameters& parameters, const RmspropOptions& options = 
 struct CheckpointOptions {
   std::optional<Optimizer> optimizer{};
 };
-/// Writes the parameters, the optimizer's state and the random generator to a .safetensors or .npz file.
+/// Writes the parameters, modules' buffers, the optimizer's state and the random generator to a .safetensors or .npz
+/// file.
 void save_checkpoint(const std::string& path, const Parameters& parameters, const CheckpointOptions& options = {},
                      Location where = Location::current());
 /// If entries are missing, extra or misshapen, the error lists them all, and nothing changes. With no optimizer given,
 /// one in the file is ignored.
 void load_checkpoint(const std::string& path, const Parameters& parameters, const CheckpointOptions& options = {},
                      Location where = Location::current());
+
+/// Sets parameters and buffers from a plain .safetensors or .npz file, such as PyTorch's `state_dict`, whose names are
+/// theirs: "hidden.weight". Floats of another dtype are converted. If entries are missing, extra or misshapen, the
+/// error lists them all, and nothing changes.
+void load_weights(const std::string& path, const Parameters& parameters, Location where = Location::current());
 
 }  // namespace tfc

@@ -37,6 +37,10 @@ struct SeedOption {
 /// Zeroes each element with probability `p`, and divides the others by 1 - p.
 Tensor dropout(const Operand& x, const Scalar& p, const SeedOption& options = {});
 
+/// For each row, an i64 class drawn with the probabilities `softmax(logits)` along the last axis. A row with a NaN, or
+/// with no logit above -infinity, is an error.
+Tensor categorical(const Operand& logits, const SeedOption& options = {});
+
 /// Maps indices through a bijection of [0, n) that the seed picks, with no table.
 Tensor shuffle(const Operand& index, const Dim& n, const SeedOption& options = {});
 /// `shuffle(arange(n), n)`

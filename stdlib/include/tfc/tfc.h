@@ -16,4 +16,5 @@
 #include "tfc/ragged.h"
 #include "tfc/random.h"
 #include "tfc/script.h"
+#include "tfc/sizes.h"
 #include "tfc/sort.h"

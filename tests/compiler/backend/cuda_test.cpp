@@ -15,7 +15,7 @@ using ir::Value;
 void check_compiles(const KernelBuilder& b, int architecture = 90) {
   const std::string source = cuda::emit_source(b.kernel);
   CHECK_THAT(source, mentions(cuda::entry_name) && !mentions("#include"));
-  if (cuda::has_nvrtc()) CHECK(cuda::compile(source, architecture).starts_with("\177ELF"));
+  if (cuda::has_nvrtc()) CHECK(cuda::compile(source, architecture).image.starts_with("\177ELF"));
 }
 
 TEST_CASE("every op compiles for a GPU in every dtype") {
@@ -26,6 +26,22 @@ TEST_CASE("every op compiles for a GPU in every dtype") {
     check_compiles(b);
     if (dtype == f32) check_compiles(b, 75);
   }
+}
+
+TEST_CASE("a kernel that spills registers is known to be flawed") {
+  if (!cuda::has_nvrtc()) return;
+  // All values are loaded before the first is stored, and a group of 1024 threads leaves each 64 registers.
+  const auto is_flawed = [](int values) {
+    KernelBuilder b(1024, 32);
+    const Value i = b.id(Op::thread_id), buffer = b.buffer(Column::zeros(f32, 1));
+    ir::Values loaded;
+    for (int k = 0; k < values; ++k) loaded.push_back(b.load(buffer, i, {ir::no_value, int64_t{1024} * k}));
+    b.add({Op::barrier, ir::Type::nothing()});
+    for (int k = 0; k < values; ++k) b.store(buffer, i, {loaded[k]}, {ir::no_value, int64_t{1024} * k + 1});
+    return cuda::compile(cuda::emit_source(b.kernel), 90).is_flawed;
+  };
+  CHECK(!is_flawed(8));
+  CHECK(is_flawed(100));
 }
 
 TEST_CASE("every access compiles for a GPU in every dtype and memory") {

@@ -17,6 +17,7 @@ const char* large_product() { return on_cpu_or_gpu("contraction: *", "cuBLASLt")
 TEST_CASE("large products are right in every dtype and layout") {
   ON_COMPILED_DEVICES();
   if (on(Device::Kind::sim)) return;
+  const ScheduleRule rule("library");
   // Sums of these small whole numbers are exact in any order.
   const auto whole = [](const Shape& shape, DType dtype) { return round(scrambled(shape) * 2).astype(dtype); };
   const auto program = jit([](const Tensor& a, const Tensor& b, const Tensor& batch) {
@@ -38,6 +39,7 @@ TEST_CASE("large products are right in every dtype and layout") {
 TEST_CASE("a large f32 product keeps all digits, unless told otherwise") {
   ON_COMPILED_DEVICES();
   if (on(Device::Kind::sim)) return;
+  const ScheduleRule rule("library");
   const Tensor x = scrambled({640, 640}) + 0x1p-20, unit = eye(640);
   Tensor product;
   const Work work =

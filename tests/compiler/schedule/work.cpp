@@ -17,6 +17,12 @@ ScheduleRule::ScheduleRule(std::string rule) : outer_(compiler::schedule_rule())
 
 ScheduleRule::~ScheduleRule() { compiler::set_schedule_rule(outer_); }
 
+int64_t Work::launches_of(const std::string& pattern) const {
+  int64_t count = 0;
+  for (size_t i = 0; i < schedules.size(); ++i) count += matches(schedules[i], pattern) ? launches_by_kernel[i] : 0;
+  return count;
+}
+
 Work work_of(FunctionRef<void()> call) {
   const Profile profile;
   call();
@@ -24,6 +30,7 @@ Work work_of(FunctionRef<void()> call) {
   for (const rt::Timings::Kernel& kernel : rt::timings().kernels) {
     work.schedules.push_back(kernel.info.schedule);
     work.launches += kernel.launches;
+    work.launches_by_kernel.push_back(kernel.launches);
     work.bytes_by_kernel.push_back(static_cast<int64_t>(kernel.bytes));
     work.bytes += work.bytes_by_kernel.back();
   }

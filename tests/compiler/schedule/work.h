@@ -19,10 +19,13 @@ namespace tfc::test {
 /// What one call launched, as the profiler counts it.
 struct Work {
   std::vector<std::string> schedules;  ///< Of each kernel, in the order of their first launches.
-  std::vector<int64_t> bytes_by_kernel;
+  std::vector<int64_t> bytes_by_kernel, launches_by_kernel;
   int64_t launches = 0;
   int64_t bytes = 0;        ///< Of the buffers that each launch reads and writes.
   int64_t least_bytes = 0;  ///< Of the inputs and the results. Only `run_checked` knows them.
+
+  /// Of the kernels whose schedules match.
+  int64_t launches_of(const std::string& pattern) const;
 };
 
 /// While it lives, clusters get the best candidate that matches the rule, as `set_schedule_rule` describes. Inputs that

@@ -249,6 +249,11 @@ Status cuLaunchKernel(void*, unsigned, unsigned, unsigned, unsigned, unsigned, u
   return queue_work(__func__, stream);
 }
 
+Status cuTensorMapEncodeTiled(void*, int, unsigned, const void*, const void*, const void*, const void*, const void*,
+                              int, int, int, int) {
+  return current_context ? success : invalid_context;
+}
+
 Status cuGraphCreate(void** graph, unsigned) { return new_handle(__func__, graph); }
 Status cuGraphDestroy(void*) { return success; }
 Status cuGraphAddKernelNode_v2(void** node, void*, const void*, size_t, const void*) {

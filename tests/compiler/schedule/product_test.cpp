@@ -1,0 +1,350 @@
+// Each family of products, at sizes that leave partial tiles. The operands are small whole numbers, so every order of
+// summation gives the same bits.
+
+#include <fmt/core.h>
+
+#include "compiler/compile.h"
+#include "frontend/export/traced_entry.h"
+#include "tests/compiler/schedule/work.h"
+#include "tfc/export.h"
+#include "tfc/nn.h"
+#include "tfc/random.h"
+
+namespace tfc::test {
+namespace {
+
+Tensor whole_numbers(const Shape& shape, DType dtype) {
+  const Tensor numbers = floor(scrambled(shape) * 2 + 0.5);
+  return (dtype == u8 ? numbers * 60 + 120 : dtype == i8 ? numbers * 60 : numbers).astype(dtype);
+}
+
+/// `interp` would take too long, so the reference is a CPU, which is itself tested against `interp`.
+Work run_exactly(const Program& program, const Tensors& inputs) {
+  const auto compiled = jit(program);
+  Tensors results;
+  const Work work = work_of([&] { results = compiled(inputs); });
+  const DeviceScope on_cpu("cpu");
+  Tensors moved;
+  for (const Tensor& x : inputs) moved.push_back(x.to("cpu"));
+  const Tensors expected = jit(program)(moved);
+  for (size_t i = 0; i < results.size(); ++i) CHECK_EQUAL(results[i].to("cpu"), expected[i]);
+  return work;
+}
+
+bool has_schedule(const Work& work, const std::string& pattern) {
+  return std::ranges::any_of(work.schedules, [&](const std::string& schedule) { return matches(schedule, pattern); });
+}
+
+Tensor turned_if(bool turns, const Tensor& x) { return turns ? swapaxes(x, -1, -2) : x; }
+
+}  // namespace
+
+#define ON_TENSOR_CORES(family)                                              \
+  ON_COMPILED_DEVICES();                                                     \
+  if (on(Device::Kind::cpu)) return;                                         \
+  const std::string unit = GENERATE(as<std::string>(), "warp", "warpgroup"); \
+  const std::string family = unit + "_product";                              \
+  CAPTURE(unit)
+
+TEST_CASE("tensor cores sum the rows and columns of their result in the product's kernel") {
+  ON_TENSOR_CORES(family);
+  // Widths that give a thread 8 elements and 1, and a row that is shorter than a subgroup and one that is longer.
+  const auto [width, dtype] = GENERATE(table<int, DType>({{72, bf16}, {131, bf16}, {200, i8}}));
+  const int columns = GENERATE(64, 128);
+  CAPTURE(width, columns);
+  const auto program = [](const Tensors& in) {
+    const Tensor y = maximum(matmul(in[0], in[1], {.dtype = is_float(in[0].dtype()) ? f32 : i32}), -3);
+    return Tensors{sum(y, {.axis = 2}), argmax(y, {.axis = 2}), sum(y, {.axis = {0, 1}})};
+  };
+  const ScheduleRule rule(fmt::format("{} columns={}, one_pass", family, columns));
+  const Work work = run_exactly(program, {whole_numbers({2, 150, 48}, dtype), whole_numbers({2, 48, width}, dtype)});
+  CHECK(has_schedule(work, "row totals"));
+  CHECK(has_schedule(work, "column totals"));
+  CHECK(!has_schedule(work, "*reduction*"));
+}
+
+TEST_CASE("a convolution sums each channel over all its images, as batch norm does") {
+  ON_TENSOR_CORES(family);
+  const auto program = [](const Tensors& in) {
+    const Tensor y = conv2d(in[0], in[1], {}, {.padding = 1}).astype(f32);
+    const Tensor centred = y - sum(y, {.axis = {0, 2, 3}, .keepdims = true});
+    return Tensors{conv2d(sign(centred).astype(bf16), in[1], {}, {.padding = 1})};
+  };
+  const ScheduleRule rule(family + ", one_pass");
+  const Work work = run_exactly(program, {whole_numbers({2, 64, 12, 12}, bf16), whole_numbers({64, 64, 3, 3}, bf16)});
+  CHECK(has_schedule(work, "column totals"));
+}
+
+TEST_CASE("a softmax of a product keeps all its reductions in one kernel of its own") {
+  ON_COMPILED_DEVICES();
+  const auto program = jit([](const Tensor& a, const Tensor& b) { return softmax(matmul(a, b)); });
+  const Tensor a = whole_numbers({300, 64}, bf16), b = whole_numbers({64, 200}, bf16);
+  CHECK(!has_schedule(work_of([&] { program(a, b); }), "row totals"));
+}
+
+TEST_CASE("a matrix that a loop multiplies by gets its gradient from one product") {
+  ON_COMPILED_DEVICES();
+  static constexpr int rounds = 5;
+  const auto gradients = [](bool is_unrolled) -> Program {
+    return [is_unrolled](const Tensors& in) {
+      const auto round = [&](const Tensor& h) { return sin(matmul(h, in[1]) + matmul(h * h, in[2].T())) + in[2][0]; };
+      Tensor unrolled = in[0];
+      for (int i = 0; i < rounds && is_unrolled; ++i) unrolled = round(unrolled);
+      Variable h = variable(in[0]);
+      if (!is_unrolled) for_(rounds, [&](const Tensor&) { h.assign(round(h)); });
+      return grad(sum(is_unrolled ? unrolled : Tensor(h)), {in[1], in[2]});
+    };
+  };
+  const Tensors inputs{scrambled({24, 96}), scrambled({96, 96}) / 16, scrambled({96, 96}) / 24};
+  const Tensors expected = jit(gradients(true))(inputs);
+  Tensors got;
+  const Work work = work_of([&] { got = jit(gradients(false))(inputs); });
+  for (size_t i = 0; i < got.size(); ++i) CHECK_CLOSE(got[i], expected[i], {1e-4, 1e-4});
+  // Forward, computed again, and for the cotangent of h: two products each. Then one for each matrix.
+  CHECK(work.launches_of("contraction: tiles*") == 6 * rounds + 2);
+}
+
+TEST_CASE("a product whose kernel comes out flawed loses to the next candidate") {
+  const compiler::Target target = compiler::parse_target("cuda:sm_90");
+  const Entry square = entry("square", [](const Tensor& a) { return matmul(a, a); }, {spec(bf16, {4096, 4096})});
+  const detail::TracedEntry traced = detail::trace_entry(square, target, {});
+  const compiler::Facts facts = facts_for(traced.program, traced.symbols, 1 << 20);
+  const auto chosen_after = [&](int flaws) {
+    const auto find_flaws = [&](const ir::SharedKernels& kernels) { return std::vector(kernels.size(), flaws-- > 0); };
+    return to_string(compile_around_flaws(traced.program, facts, target, {}, find_flaws).choices.at(0)->chosen.config);
+  };
+  const compiler::Compiled plain = compile(traced.program, facts, target, {.keeps_alternatives = true});
+  const auto& ranked = plain.choices.at(0)->alternatives;
+  CHECK(chosen_after(0) == to_string(ranked.at(0).config));
+  CHECK(chosen_after(1) == to_string(ranked.at(1).config));
+}
+
+TEST_CASE("a CPU takes a filter that is larger than its windows in the order in which it is stored") {
+  const DeviceScope on_cpu("cpu");
+  const auto program = [](const Tensors& in) { return Tensors{conv2d(in[0], in[1], {}, {.padding = 1})}; };
+  run_checked(program, {whole_numbers({1, 24, 5, 5}, f32), whole_numbers({48, 24, 3, 3}, f32)});
+  const auto layer = [](const Tensor& x, const Tensor& w) { return conv2d(x, w, {}, {.padding = 1}); };
+  const Entry small = entry("small", layer, {spec(f32, {1, 24, 5, 5}), spec(f32, {48, 24, 3, 3})});
+  CHECK_THAT(emit(small, "fused"), mentions("25, 24, 3, 3] = transpose"));
+}
+
+TEST_CASE("a CPU packs constant weights in the first call, for all later ones") {
+  const DeviceScope on_cpu("cpu");
+  const auto [dtype, result] = GENERATE(table<DType, DType>({{f32, f32}, {bf16, f32}, {f64, f64}, {i8, i32}}));
+  const int depth = GENERATE(75, 4200);
+  CAPTURE(name_of(dtype), depth);
+  const auto layer = [sums = result](const Tensor& x, const Tensor& w) { return matmul(x, w.T(), {.dtype = sums}); };
+  const ScheduleRule rule("cpu_product keeps_vectors=1");
+  // The second weights may well come to lie where the first did.
+  for (const int sign : {1, -1}) {
+    const Tensor w = whole_numbers({83, depth}, dtype) * sign;
+    const auto with_constant = jit([&](const Tensor& x) { return layer(x, w); });
+    int64_t packings = 0;
+    for (const int rows : {40, 40, 200}) {
+      const Tensor x = whole_numbers({rows, depth}, dtype);
+      Tensor got;
+      packings += work_of([&] { got = with_constant(x); }).launches_of("packing*");
+      CHECK_EQUAL(got, jit(layer)(x, w));
+    }
+    CHECK(packings == 1);
+  }
+}
+
+TEST_CASE("weights that can change are packed at every call") {
+  const DeviceScope on_cpu("cpu");
+  const ScheduleRule rule("cpu_product keeps_vectors=1");
+  constexpr int side = 64;
+  std::vector<float> memory(size_t{side} * side);
+  const Tensor borrowed = borrow(memory.data(), f32, {side, side});
+  const Variable assigned = variable(zeros({side, side}));
+  const auto layers = jit([&](const Tensor& x) { return matmul(x, borrowed) + matmul(x, assigned); });
+  for (const int value : {1, 2}) {
+    std::ranges::fill(memory, value);
+    assigned.assign(full({side, side}, 10.0 * value));
+    CHECK_EQUAL(layers(ones({24, side})), full({24, side}, 11.0 * value * side));
+  }
+}
+
+TEST_CASE("a CPU's product agrees with interp in each layout and dtype") {
+  const DeviceScope on_cpu("cpu");
+  const auto [from, to] = GENERATE(table<DType, DType>({{f32, f32}, {f64, f64}, {bf16, f32}, {i8, i32}, {u8, i32}}));
+  const auto [knobs, turns_left, turns_right] =
+      GENERATE(table<std::string, bool, bool>({{"swaps=0 packs_broadcast=1 packs_vectors=1", true, true},
+                                               {"swaps=0", false, false},
+                                               {"swaps=1", false, true}}));
+  CAPTURE(name_of(from), knobs);
+  const ScheduleRule rule(knobs);
+  const auto program = [to, turns_left, turns_right](const Tensors& in) {
+    return Tensors{matmul(turned_if(turns_left, in[0]), turned_if(turns_right, in[1]), {.dtype = to})};
+  };
+  const Tensor a = turned_if(turns_left, whole_numbers({19, 263}, from));
+  const Tensor b = turned_if(turns_right, whole_numbers({263, 37}, from));
+  CHECK_SCHEDULES(run_checked(program, {a, b}),
+                  from == i8 || from == u8 ? "contraction: *, by dot products of *" : "contraction: *");
+}
+
+TEST_CASE("tensor cores multiply each dtype in each layout") {
+  ON_TENSOR_CORES(family);
+  const auto [from, to] = GENERATE(table<DType, DType>({{bf16, f32}, {f16, f32}, {i8, i32}, {f32, f32}}));
+  const auto [turns_left, turns_right] = GENERATE(table<bool, bool>({{false, false}, {true, true}}));
+  CAPTURE(name_of(from), turns_left);
+  const ScheduleRule rule(family + " parts=1");
+  const auto program = [to, turns_left, turns_right](const Tensors& in) {
+    return Tensors{
+        matmul(turned_if(turns_left, in[0]), turned_if(turns_right, in[1]), {.allow_tf32 = true, .dtype = to})};
+  };
+  const Tensor a = turned_if(turns_left, whole_numbers({80, 144}, from));
+  const Tensor b = turned_if(turns_right, whole_numbers({144, 112}, from));
+  const Work work = run_exactly(program, {a, b});
+  CHECK(matches(work.schedules.back(),
+                "contraction: tiles of *, by " + unit + "s on " + (from == f32 ? "tf32" : std::string(name_of(from)))));
+  // Only halves may lie either way, so one operand of any other dtype is turned first.
+  CHECK(work.launches == (is_half(from) ? 1 : 2));
+}
+
+TEST_CASE("tensor cores multiply bytes with a sign by bytes without") {
+  ON_TENSOR_CORES(family);
+  const ScheduleRule rule(family);
+  const auto program = [](const Tensors& in) { return Tensors{matmul(in[0], transpose(in[1]), {.dtype = i32})}; };
+  CHECK(has_schedule(run_exactly(program, {whole_numbers({40, 160}, u8), whole_numbers({72, 160}, i8)}), "* on u8*"));
+}
+
+TEST_CASE("each tile of the tensor cores goes round its ring, and through several tiles") {
+  ON_TENSOR_CORES(family);
+  const auto [rows, columns] =
+      GENERATE(table<int, int>({{64, 64}, {64, 256}, {128, 64}, {128, 128}, {128, 256}, {256, 64}, {256, 128}}));
+  const std::string tile = " rows=" + std::to_string(rows) + " columns=" + std::to_string(columns) + " parts=1";
+  const ScheduleRule rule(family + tile + (rows == columns ? " finishers=2, " : " finishers=1, ") + family + tile);
+  const auto program = [](const Tensors& in) { return Tensors{relu(matmul(in[0], in[1]) + in[2])}; };
+  const Work work = run_exactly(program, {whole_numbers({3 * rows + 9, 200}, bf16),
+                                          whole_numbers({200, columns + 8}, bf16), whole_numbers({columns + 8}, bf16)});
+  CHECK_SCHEDULES(work, "contraction: tiles of " + std::to_string(rows) + " by " + std::to_string(columns) + ", by " +
+                            unit + "s on bf16");
+}
+
+TEST_CASE("odd sizes and unaligned operands are packed, or pass through registers") {
+  ON_TENSOR_CORES(family);
+  const bool packs = GENERATE(false, true);
+  const ScheduleRule rule(family +
+                          (packs ? " parts=1 packs_left=1 packs_right=1" : " parts=1 packs_left=0 packs_right=0"));
+  const auto program = [](const Tensors& in) { return Tensors{matmul(in[0][{slice(), slice(1, none)}], in[1])}; };
+  const Work work = run_exactly(program, {whole_numbers({67, 132}, f16), whole_numbers({131, 77}, f16)});
+  CHECK(matches(work.schedules.back(), "*by " + unit + "s on f16"));
+  CHECK(work.launches == (packs ? 3 : 1));
+}
+
+TEST_CASE("a batch may be transposed or broadcast") {
+  ON_TENSOR_CORES(family);
+  const ScheduleRule rule(family + " parts=1");
+  const auto program = [](const Tensors& in) {
+    return Tensors{matmul(swapaxes(in[0], 1, 2), swapaxes(in[1], -1, -2))};
+  };
+  const Work work = run_exactly(program, {whole_numbers({2, 70, 3, 40}, bf16), whole_numbers({3, 72, 40}, bf16)});
+  CHECK_SCHEDULES(work, "*by " + unit + "s on bf16");
+}
+
+TEST_CASE("a small result of a long sum is split along the depth") {
+  ON_COMPILED_DEVICES();
+  const std::string family = GENERATE(as<std::string>(), "gpu_product", "warp_product", "warpgroup_product");
+  if (on(Device::Kind::cpu) && family != "gpu_product") return;
+  std::string rule_text;
+  for (const int parts : {2, 3, 4, 8, 9, 18}) rule_text += family + " parts=" + std::to_string(parts) + ", ";
+  const ScheduleRule rule(rule_text + family);
+  const auto program = [](const Tensors& in) { return Tensors{matmul(transpose(in[0]), in[1], {.dtype = f32}) * 2}; };
+  const Work work = run_exactly(program, {whole_numbers({4600, 24}, bf16), whole_numbers({4600, 40}, bf16)});
+  CHECK_SCHEDULES(work, "contraction: *, depth in * parts", "contraction: sum of its parts");
+}
+
+TEST_CASE("a gated layer's two products share one kernel and their left operand") {
+  ON_TENSOR_CORES(family);
+  const ScheduleRule rule(family + " parts=1");
+  const auto program = [](const Tensors& in) {
+    const Tensor gate = matmul(in[0], in[1]);
+    return Tensors{relu(gate) * matmul(in[0], in[2]), gate};
+  };
+  const Tensors inputs{whole_numbers({100, 72}, bf16), whole_numbers({72, 136}, bf16), -whole_numbers({72, 136}, bf16)};
+  const Work work = run_exactly(program, inputs);
+  CHECK_SCHEDULES(work, "contraction: tiles of * of two products, by " + unit + "s on bf16");
+  CHECK(work.bytes == bytes_of(inputs) + int64_t{2} * 100 * 136 * 2);
+}
+
+TEST_CASE("weights of eight and four bits are widened on their way to the tensor cores") {
+  ON_TENSOR_CORES(family);
+  const ScheduleRule rule(family + " parts=1 packs_right=0");
+  const auto of_bytes = [](const Tensors& in) { return Tensors{linear(in[0], in[1].astype(bf16) * 0.25)}; };
+  const auto of_nibbles = [](const Tensors& in) {
+    const Tensor pairs = stack({in[1] & 15, in[1] >> 4}, {.axis = -1});
+    return Tensors{linear(in[0], reshape(pairs, {in[1].size(0), -1}).astype(bf16) - 8)};
+  };
+  const Tensor x = whole_numbers({16, 128}, bf16);
+  CHECK(run_exactly(of_bytes, {x, whole_numbers({96, 128}, i8)}).launches == 1);
+  CHECK(run_exactly(of_nibbles, {x, whole_numbers({96, 64}, u8)}).launches == 1);
+}
+
+TEST_CASE("a product without depth is zeros") {
+  ON_TENSOR_CORES(family);
+  const ScheduleRule rule(family);
+  const auto first = jit([](const Tensor& a, const Tensor& b, const Tensor& depth) {
+    return matmul(a[{slice(), slice(none, depth)}], b[slice(none, depth)]) + 1;
+  });
+  const Tensor a = whole_numbers({70, 64}, bf16), b = whole_numbers({64, 72}, bf16);
+  CHECK_EQUAL(first(a, b, array(int64_t{0})), ones({70, 72}, bf16));
+  CHECK_EQUAL(first(a, b, array(int64_t{64})), matmul(a, b) + 1);
+}
+
+TEST_CASE("a thread without tensor cores keeps eight by eight sums") {
+  ON_COMPILED_DEVICES();
+  if (on(Device::Kind::cpu)) return;
+  const bool turns = GENERATE(false, true);
+  const ScheduleRule rule("gpu_product rows=128 columns=128 parts=1");
+  const auto program = [turns](const Tensors& in) {
+    return Tensors{matmul(turned_if(turns, in[0]), turned_if(turns, in[1]))};
+  };
+  const Work work = run_exactly(
+      program, {turned_if(turns, whole_numbers({131, 37}, f32)), turned_if(turns, whole_numbers({37, 140}, f32))});
+  CHECK_SCHEDULES(work, "contraction: tiles of 128 by 128");
+}
+
+TEST_CASE("a convolution and its gradients store no window") {
+  ON_COMPILED_DEVICES();
+  const std::string family = GENERATE(as<std::string>(), "gpu_product", "warp_product", "warpgroup_product");
+  if (on(Device::Kind::cpu) && family != "gpu_product") return;
+  const auto [channels, stride] = GENERATE(table<int, int>({{16, 1}, {3, 2}}));
+  CAPTURE(family, channels);
+  const ScheduleRule rule(family);
+  const auto program = [stride](const Tensors& in) {
+    const Tensor y = conv2d(in[0], in[1], {}, {.stride = stride, .padding = 2});
+    const Tensors gradients = grad(sum(y.astype(f32) * sign(stop_gradient(y))), in);
+    return Tensors{y, gradients[0], gradients[1]};
+  };
+  const Tensors inputs{whole_numbers({2, channels, 11, 12}, f16), whole_numbers({8, channels, 5, 5}, f16)};
+  const Work work = run_exactly(program, inputs);
+  const int64_t windows = 25 * bytes_of({inputs[0]}) / (int64_t{stride} * stride);
+  for (size_t i = 0; i < work.schedules.size(); ++i)
+    if (!matches(work.schedules[i], "contraction*")) CHECK(work.bytes_by_kernel[i] < windows);
+}
+
+TEST_CASE("the layers between two convolutions keep their channels last") {
+  ON_COMPILED_DEVICES();
+  const auto network = [](int layers) -> Program {
+    return [layers](const Tensors& in) {
+      Tensor x = conv2d(in[0], in[1], {}, {.padding = 1});
+      for (int i = 0; i < layers; ++i) x = conv2d(sign(x + 1), in[1], {}, {.padding = 1});
+      return Tensors{conv2d(max_pool2d(sign(x), 3, {.stride = 2, .padding = 1}), in[1], {}, {.padding = 1})};
+    };
+  };
+  const Tensors inputs{whole_numbers({2, 32, 24, 24}, f16), whole_numbers({32, 32, 3, 3}, f16)};
+  const ScheduleRule rule("warpgroup_product parts=1");
+  const Work shallow = run_exactly(network(1), inputs), deep = run_exactly(network(3), inputs);
+  // A CPU also writes each image with its padding.
+  CHECK(deep.launches - shallow.launches == (on(Device::Kind::cpu) ? 4 : 2));
+}
+
+TEST_CASE("a depthwise convolution is one stencil") {
+  ON_COMPILED_DEVICES();
+  const auto program = [](const Tensors& in) { return Tensors{conv2d(in[0], in[1], {}, {.padding = 1, .groups = 6})}; };
+  CHECK_SCHEDULES(run_checked(program, {whole_numbers({2, 6, 17, 40}, f32), whole_numbers({6, 1, 3, 3}, f32)}),
+                  "pointwise*");
+}
+
+}  // namespace tfc::test
