@@ -96,7 +96,8 @@ class ScanCounter {
   }
 
   Usages by_chunks() const {
-    const double threads_per_row = l_.threads / l_.width, round = threads_per_row * l_.depth;
+    const int whole_threads_per_row = l_.threads / l_.width;
+    const double threads_per_row = whole_threads_per_row, round = threads_per_row * l_.depth;
     const double tiles = std::ceil(rows_ / l_.width);
     const double chunks = std::clamp(std::floor(l_.groups / tiles), 1.0, std::ceil(columns_ / round));
     const double rounds = std::ceil(columns_ / chunks / round), side = std::min<double>(lanes_, l_.width);

@@ -97,15 +97,17 @@ double score_of(const Candidate& candidate, const Target& target) {
   return candidate.estimate.seconds * (1 + price_of_code(target) * code_of(candidate));
 }
 
-std::vector<Candidate> rank_candidates(const Problem& problem) {
-  std::vector<Candidate> all = fitting_candidates(problem);
-  // Among equals, the one that its family lists first.
+std::vector<Candidate> best_first(std::vector<Candidate> all, const Target& target) {
   std::vector<std::pair<double, size_t>> order;
-  for (size_t i = 0; i < all.size(); ++i) order.emplace_back(score_of(all[i], problem.target), i);
+  for (size_t i = 0; i < all.size(); ++i) order.emplace_back(score_of(all[i], target), i);
   std::ranges::sort(order);
   std::vector<Candidate> ranked;
   for (const auto& [score, i] : order) ranked.push_back(std::move(all[i]));
   return ranked;
+}
+
+std::vector<Candidate> rank_candidates(const Problem& problem) {
+  return best_first(fitting_candidates(problem), problem.target);
 }
 
 double best_seconds(const Context& context, const Cluster& cluster) {

@@ -18,6 +18,8 @@ struct Candidate {
 
 /// What candidates are ranked by: the estimate, with a price on the time to compile.
 double score_of(const Candidate& candidate, const Target& target);
+/// Equals keep their order.
+std::vector<Candidate> best_first(std::vector<Candidate> all, const Target& target);
 /// Those that fit the device, best first. Only a cluster of several items can have none.
 std::vector<Candidate> rank_candidates(const Problem& problem);
 /// That of the best candidate, and infinite if there is none.

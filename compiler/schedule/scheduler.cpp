@@ -29,7 +29,7 @@ void demote_flawed(std::vector<Candidate>& ranked, const std::string& key, const
   if (preferences.flawed.empty()) return;
   for (Candidate& candidate : ranked)
     if (preferences.flawed.contains({key, to_string(candidate.config)})) candidate.estimate.seconds *= cost_of_a_flaw;
-  std::ranges::stable_sort(ranked, {}, [&](const Candidate& candidate) { return score_of(candidate, target); });
+  ranked = best_first(std::move(ranked), target);
 }
 
 }  // namespace

@@ -34,8 +34,7 @@ std::optional<Depth> reordered_depth(const Graph& graph, Value operand, int64_t 
   Depth depth{tail(view.shape, first), std::vector<int64_t>(view.shape.size() - first)};
   if (graph[source].op != Op::param || product(depth.axes) != length) return std::nullopt;
   std::iota(depth.order.begin(), depth.order.end(), 0);
-  std::ranges::stable_sort(depth.order, std::greater(),
-                           [&](int64_t k) { return graph.typical(view.strides[first + k]); });
+  std::ranges::sort(depth.order, {}, [&](int64_t k) { return std::pair(-graph.typical(view.strides[first + k]), k); });
   return std::ranges::is_sorted(depth.order) ? std::nullopt : std::optional(depth);
 }
 
