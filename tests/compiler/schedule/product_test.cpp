@@ -63,15 +63,16 @@ TEST_CASE("tensor cores sum the rows and columns of their result in the product'
   CHECK(!has_schedule(work, "*reduction*"));
 }
 
-TEST_CASE("a convolution sums each channel over all its images, as batch norm does") {
+TEST_CASE("a convolution of one pixel sums each channel over all its images, as batch norm does") {
   ON_TENSOR_CORES(family);
   const auto program = [](const Tensors& in) {
-    const Tensor y = conv2d(in[0], in[1], {}, {.padding = 1}).astype(f32);
+    const Tensor y = conv2d(sign(conv2d(in[0], in[2], {}, {.padding = 1})), in[1]).astype(f32);
     const Tensor centred = y - sum(y, {.axis = {0, 2, 3}, .keepdims = true});
-    return Tensors{conv2d(sign(centred).astype(bf16), in[1], {}, {.padding = 1})};
+    return Tensors{conv2d(sign(centred).astype(bf16), in[2], {}, {.padding = 1})};
   };
   const ScheduleRule rule(family + ", one_pass");
-  const Work work = run_exactly(program, {whole_numbers({2, 64, 12, 12}, bf16), whole_numbers({64, 64, 3, 3}, bf16)});
+  const Work work = run_exactly(program, {whole_numbers({2, 64, 12, 12}, bf16), whole_numbers({64, 64, 1, 1}, bf16),
+                                          whole_numbers({64, 64, 3, 3}, bf16)});
   CHECK(has_schedule(work, "column totals"));
 }
 
