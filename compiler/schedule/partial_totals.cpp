@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/cluster/access_pattern.h"
+
 namespace tfc::compiler {
 
 using namespace ir;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "compiler/schedule/families.h"
 #include "compiler/schedule/row_layout.h"

@@ -4,6 +4,7 @@
 //   left word i    row g + 8 * (i % 2), word t + 4 * (i / 2) of the depth
 //   right word i   column g, word t + 4 * i of the depth
 
+#include <algorithm>
 #include <cstring>
 
 #include "compiler/ir/tile_ops.h"

@@ -1,5 +1,6 @@
 #include "stdlib/nn/convolver.h"
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 

@@ -1,5 +1,7 @@
 #include "compiler/schedule/product/matrix_operand.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
