@@ -6,8 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "compiler/fusion/fuse.h"
-#include "compiler/fusion/placement.h"
+#include "compiler/forms.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/verify.h"
 #include "compiler/plan/lower.h"
@@ -64,37 +63,27 @@ Specialised with_final_graph(Specialised program, const Target& target) {
   return program;
 }
 
-/// One form of a program, as far as its clusters.
-struct Fused {
-  Fused(Specialised prepared, const Target& target, bool deterministic, const Preferences& preferences)
-      : program(with_final_graph(std::move(prepared), target)),
-        context(program, target, place(program, target), deterministic),
-        scheduler(context, preferences),
-        block(fuse(context, scheduler)) {}
-
-  double seconds() { return estimated_seconds(block, scheduler); }
-  std::string text() const {
-    return to_string(context.graph, {.locations = false, .keeps_ids = true}) + '\n' + to_string(context, block);
-  }
-
-  Specialised program;
-  Context context;
-  Scheduler scheduler;
-  Block block;
-};
-
 /// With its dependent reductions merged or as they are, whichever has the better estimate.
-std::unique_ptr<Fused> fuse_best_form(const Program& program, const Facts& facts, const Target& target,
-                                      const Preferences& preferences) {
-  Specialised prepared = prepare(program, facts, target);
+std::unique_ptr<Form> with_best_reductions(Specialised prepared, const Target& target, bool deterministic,
+                                           const Preferences& preferences) {
+  const auto form_of = [&](Specialised program) {
+    return std::make_unique<Form>(with_final_graph(std::move(program), target), target, deterministic, preferences);
+  };
   constexpr int64_t longest_kept_row = 4096;
   const std::optional<ir::Graph> merged = ir::merge_dependent_reductions(prepared.graph, longest_kept_row);
-  if (!merged) return std::make_unique<Fused>(std::move(prepared), target, program.deterministic, preferences);
+  if (!merged) return form_of(std::move(prepared));
 
-  auto plain = std::make_unique<Fused>(prepared, target, program.deterministic, preferences);
+  std::unique_ptr<Form> plain = form_of(prepared);
   prepared.graph = ir::simplify(*merged);
-  auto one_pass = std::make_unique<Fused>(std::move(prepared), target, program.deterministic, preferences);
+  std::unique_ptr<Form> one_pass = form_of(std::move(prepared));
   return std::move(forces_one_pass() || one_pass->seconds() < plain->seconds() ? one_pass : plain);
+}
+
+std::unique_ptr<Form> best_form(const Program& program, const Facts& facts, const Target& target,
+                                const Preferences& preferences) {
+  Specialised prepared = prepare(program, facts, target);
+  std::unique_ptr<Form> form = with_best_reductions(std::move(prepared), target, program.deterministic, preferences);
+  return with_best_placement(std::move(form), preferences);
 }
 
 void dump(const Compiled& compiled) {
@@ -118,7 +107,7 @@ bool dumps(const char* form) {
 Compiled compile(const Program& program, const Facts& facts, const Target& target, Preferences preferences) {
   const rt::PassTimer timer;
   preferences.keeps_alternatives |= dumps("candidates");
-  const std::unique_ptr<Fused> fused = fuse_best_form(program, facts, target, preferences);
+  const std::unique_ptr<Form> fused = best_form(program, facts, target, preferences);
   if (dumps("fused")) fmt::print(stderr, "{}\n", fused->text());
   Compiled compiled = lower(fused->context, fused->block, fused->scheduler);
   dump(compiled);
@@ -152,7 +141,7 @@ Compiled compile_around_flaws(const Program& program, const Facts& facts, const 
 }
 
 std::string describe_fusion(const Program& program, const Facts& facts, const Target& target) {
-  return fuse_best_form(program, facts, target, {})->text();
+  return best_form(program, facts, target, {})->text();
 }
 
 }  // namespace tfc::compiler

@@ -11,6 +11,9 @@ namespace {
 /// The ends of the length classes. The last is the most that 32-bit indices are used for.
 constexpr int64_t class_ends[] = {16, 1 << 8, 1 << 12, 1 << 16, 1 << 20, 1 << 24, 1 << 28, 1 << 30, int64_t{1} << 60};
 
+/// Narrower products are not worth a variant for each alignment.
+constexpr int64_t shortest_aligned_width = 1 << 12;
+
 bool is_aligned(const rt::Array& array, bool is_gpu) {
   return !is_gpu || reinterpret_cast<uintptr_t>(array.data) % 16 == 0;
 }
@@ -30,7 +33,7 @@ std::string to_string(const Facts& facts) {
 }
 
 SizeClassifier::SizeClassifier(const Program& program)
-    : is_inner_(program.graph.symbols.size()), follows_calls_(!program.deterministic) {
+    : is_inner_(program.graph.symbols.size()), is_width_(is_inner_.size()), follows_calls_(!program.deterministic) {
   std::vector<bool> in_shape(is_inner_.size());
   for (const ir::Node& node : program.graph.nodes)
     for (const ir::Size& size : node.type.shape) size.any_symbol([&](int id) { return in_shape[id] = true, false; });
@@ -48,6 +51,10 @@ SizeClassifier::SizeClassifier(const Program& program)
   for (const ir::Node& node : program.graph.nodes)
     if (const auto symbol = node.type.rank() > 1 ? node.type.shape.back().as_symbol() : std::nullopt)
       if (is_number[*symbol]) is_inner_[*symbol] = true;
+  // In `x @ w.T`, the outer axis of w becomes the inner one of the result.
+  for (const ir::Node& node : program.graph.nodes)
+    if (const auto symbol = node.op == ir::Op::contract ? node.type.shape.back().as_symbol() : std::nullopt)
+      is_width_[*symbol] = true;
 }
 
 SizeFact SizeClassifier::classify(int symbol, int64_t value) const {
@@ -55,7 +62,8 @@ SizeFact SizeClassifier::classify(int symbol, int64_t value) const {
   if (is_inner_[symbol] && value <= longest_short_axis) return {{value, value}};
   const int64_t* end = std::ranges::lower_bound(class_ends, value);
   if (end == std::end(class_ends)) return {};
-  const int64_t divisor = !is_inner_[symbol] ? 1 : value % 16 == 0 ? 16 : value % 4 == 0 ? 4 : 1;
+  const bool aligns = is_inner_[symbol] || (is_width_[symbol] && value > shortest_aligned_width);
+  const int64_t divisor = !aligns ? 1 : value % 16 == 0 ? 16 : value % 4 == 0 ? 4 : 1;
   const int64_t least = end != class_ends ? end[-1] + 1 : is_inner_[symbol] ? longest_short_axis + 1 : 0;
   // Two leading bits are close enough, and let runs with like sizes share the disk cache.
   const int dropped = std::max(static_cast<int>(std::bit_width(static_cast<uint64_t>(value))) - 2, 0);

@@ -54,12 +54,13 @@ class SizeClassifier {
 
   /// The symbols that arguments give and shapes depend on. Others, such as a seed, get no facts.
   const std::vector<int>& symbols() const { return symbols_; }
-  /// The length class of a value, and for an inner axis what divides it.
+  /// The length class of a value, and for an inner axis or a wide product what divides it.
   SizeFact classify(int symbol, int64_t value) const;
 
  private:
   std::vector<int> symbols_;
   std::vector<bool> is_inner_;
+  std::vector<bool> is_width_;  ///< Of a product's result.
   /// In deterministic mode the order of a sum must not depend on which call met a class first.
   bool follows_calls_;
 };

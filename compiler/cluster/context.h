@@ -22,6 +22,13 @@ struct Placement {
   std::vector<bool> nested;
   /// Why a value that could have been inlined is not.
   std::unordered_map<ir::Value, const char*> reasons;
+
+  /// A value that costs about as much to store as to compute again, and the seconds that either takes.
+  struct CloseCall {
+    ir::Value value;
+    double seconds;
+  };
+  std::vector<CloseCall> close_calls{};
 };
 
 /// What every pass after placement looks at.

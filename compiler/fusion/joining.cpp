@@ -128,9 +128,6 @@ bool is_spread_again(const Graph& graph, const Cluster& reduction) {
 Legality legality_in_epilogue(const Context& context, const Cluster& cluster, const Cluster& single) {
   const Graph& graph = context.graph;
   if (!matrix_fields(graph, cluster.op(), context.target)) return "only products on tensor cores take in reductions";
-  const auto has_windows = [&](Value operand) { return windows_behind(graph, operand) != no_value; };
-  if (std::ranges::any_of(graph[cluster.op()].args, has_windows))
-    return "a product over overlapping windows takes in no reduction";
   const Size& width = graph.shape(cluster.op()).back();
   Legality found = "its user has other rows or columns";
   if (FoldOp(graph[single.op()]).is_ranged() || single.nested_axis() ||

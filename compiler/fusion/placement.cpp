@@ -20,7 +20,7 @@ using namespace ir;
 struct Prices {
   explicit Prices(const Target& target) {
     const Machine& machine = target.machine;
-    const double instruction_rate = machine.processors * machine.instruction_rate * target.subgroup_size;
+    instruction_rate = machine.processors * machine.instruction_rate * target.subgroup_size;
     // A kernel that waits for memory does half as much arithmetic meanwhile for next to nothing.
     // A CPU also reads each line that it is about to write.
     byte = instruction_rate / machine.memory_rate / 2 * (target.is_gpu ? 1 : 1.5);
@@ -31,12 +31,13 @@ struct Prices {
     hidden_scalar = target.is_gpu ? 24 : 100;
   }
 
-  double byte;            ///< Reading or writing it.
-  double launch;          ///< A whole extra kernel.
-  double hidden_compute;  ///< What a kernel that waits for memory computes for free.
-  double scalar_reuse;    ///< How many elements share one evaluation of a scalar.
-  double tile;            ///< How many products share one evaluation of a contraction's operand.
-  double hidden_scalar;   ///< What a scalar's evaluation may cost unnoticed.
+  double instruction_rate;  ///< Of the whole machine.
+  double byte;              ///< Reading or writing it.
+  double launch;            ///< A whole extra kernel.
+  double hidden_compute;    ///< What a kernel that waits for memory computes for free.
+  double scalar_reuse;      ///< How many elements share one evaluation of a scalar.
+  double tile;              ///< How many products share one evaluation of a contraction's operand.
+  double hidden_scalar;     ///< What a scalar's evaluation may cost unnoticed.
 };
 
 // Past these, an expression is cut whatever it costs, to bound a kernel's size, its arguments and the stack.
@@ -77,9 +78,10 @@ Value library_operand(const Graph& graph, Value operand) {
 
 class Placer {
  public:
-  Placer(const Specialised& program, const Target& target)
+  Placer(const Specialised& program, const Target& target, const Values& overruled)
       : graph_(program.graph),
         target_(target),
+        overruled_(overruled),
         prices_(target),
         result_{host_values(program), flags(), flags(), flags(), flags(), {}},
         demands_(graph_.size()),
@@ -395,7 +397,7 @@ class Placer {
     return cost;
   }
 
-  const char* reason_to_realise(Value v) const {
+  const char* reason_to_realise(Value v) {
     const Cost& cost = costs_[v];
     if (cost.depth > most_depth && graph_[v].op != Op::reshape) return "its expression is too deep";
     if (only_moves(graph_[v].op)) return nullptr;
@@ -417,18 +419,28 @@ class Placer {
     constexpr double uncached_share = 0.75;
     const double reading = is_virtual ? 0 : uncached_share * prices_.byte * cost.bytes;
     const double computing = cost.instructions + cost.loads + reading;
-    if ((copies - 1) * computing > memory * (1 + copies) * (is_virtual ? 8 : 1))
+    if (is_cheaper_stored(v, (copies - 1) * computing, memory * (1 + copies) * (is_virtual ? 8 : 1)))
       return "several users would each compute it";
     const double surplus = cost.instructions + 2 * std::max(cost.loads - 1, 0.0) -
                            (graph_.rank(v) == 0 ? prices_.hidden_scalar : prices_.hidden_compute);
     if (repeats > 0 && cost.instructions > most_repeated_instructions) return "costly work would be repeated";
-    if (repeats * surplus > 2 * memory + (is_certain ? prices_.launch / size : 0))
+    if (is_cheaper_stored(v, repeats * surplus, 2 * memory + (is_certain ? prices_.launch / size : 0)))
       return "costly work would be repeated";
     return nullptr;
   }
 
+  /// From the prices of one element.
+  bool is_cheaper_stored(Value v, double to_repeat, double to_store) {
+    // Prices know nothing of the kernels that the value would be part of, and so may be off by this factor.
+    constexpr double margin = 2;
+    if (to_repeat > margin * to_store || to_store > margin * to_repeat) return to_repeat > to_store;
+    result_.close_calls.push_back({v, std::max(to_repeat, to_store) * elements(v) / prices_.instruction_rate});
+    return (to_repeat > to_store) != (std::ranges::count(overruled_, v) > 0);
+  }
+
   const Graph& graph_;
   const Target& target_;
+  const Values& overruled_;
   Prices prices_;
   Placement result_;
   std::vector<Demands> demands_;
@@ -440,6 +452,8 @@ class Placer {
 
 }  // namespace
 
-Placement place(const Specialised& program, const Target& target) { return Placer(program, target).run(); }
+Placement place(const Specialised& program, const Target& target, const Values& overruled) {
+  return Placer(program, target, overruled).run();
+}
 
 }  // namespace tfc::compiler

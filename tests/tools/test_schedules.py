@@ -106,3 +106,20 @@ def test_the_fit_finds_a_slower_memory(tfc):
     Path("timings.txt").write_text("".join(lines))
     printed = run(tfc.build / "tfc-fit", "cuda:sm_90", "timings.txt")
     assert float(re.search(r"\.memory_rate = (.*),", printed)[1]) == pytest.approx(1e12, rel=0.15)
+
+
+def test_the_estimate_overrules_a_close_call_of_placement(tfc):
+    """By the price of its arithmetic alone, each row's scale would get a buffer, and the rest a second kernel."""
+    shutil.copy(ROOT / "tools/bench/sweep.tfc", ".")
+    Path("case.tfc").write_text(ENTRY.format(module="sweep", number=0, name="layer_norm", dtype="f32"))
+    text = tfc.output("explain", "case.tfc", "n0=1336", "m0=50257", "--target", "cuda:sm_90")
+    assert "kernel 1: " in text
+    assert "kernel 2: " not in text
+
+
+def test_a_wide_product_knows_that_its_rows_are_aligned(tfc):
+    Path("a.tfc").write_text(
+        "@jit\ndef f(x: bf16[4096, 768], w: bf16[n, 768]):\n    return grad(sum(square(x @ w.T)), [x, w])\n"
+    )
+    assert "packing" not in tfc.output("explain", "a.tfc", "n=50304", "--target", "cuda:sm_90")
+    assert "packing" in tfc.output("explain", "a.tfc", "n=50257", "--target", "cuda:sm_90")

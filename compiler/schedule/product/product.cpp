@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "compiler/schedule/cooperation.h"
 #include "compiler/schedule/traffic.h"
 
 namespace tfc::compiler {
@@ -34,12 +35,16 @@ double partial_bytes(const Problem& problem, int64_t parts) {
 
 /// How the launch that adds up the parts shares out its elements.
 struct AddingLayout {
-  explicit AddingLayout(const Target& target)
-      : threads(target.is_gpu ? 128 : target.subgroup_size), elements(target.is_gpu ? threads : 4096) {}
+  AddingLayout(const Target& target, int64_t parts)
+      : threads(target.is_gpu ? 128 : target.subgroup_size),
+        threads_per_element(target.is_gpu ? power_of_two(parts / fewest_each, 1, target.subgroup_size / 2) : 1),
+        elements(target.is_gpu ? threads / threads_per_element : 4096) {}
 
   int threads;
+  /// With many parts there are few elements, so neighbouring lanes each add every so manyth part of one.
+  int threads_per_element;
   int64_t elements;  ///< Of one group.
-  static constexpr int unroll = 32;
+  static constexpr int unroll = 32, fewest_each = 8;
 };
 
 }  // namespace
@@ -194,22 +199,33 @@ void PartialSums::store(const ProductTile& tile, const Size& product, const Poin
 
 Launch add_parts(const Problem& problem, int64_t parts, DType accumulator, int scratch) {
   const Cluster& cluster = problem.cluster;
-  const AddingLayout layout(problem.target);
+  const AddingLayout layout(problem.target, parts);
   const int64_t products = std::ssize(problem.operands) - 1;
   Evaluator e(problem.context, layout.threads, cluster.ops());
   const Size all = cluster.columns, groups = ceil_div(all, layout.elements);
   const Buffer partial{e.argument({Binding::Kind::inherited, scratch}, Type::buffer(accumulator)),
                        all * products * parts};
-  const Sweep own{all, e.group(groups) * layout.elements, layout.elements, e.thread(), layout.threads};
+  const int sharing = layout.threads_per_element;
+  const Size place = mod(e.thread(), sharing);
+  const Sweep own{all, e.group(groups) * layout.elements, layout.elements, floor_div(e.thread(), sharing),
+                  layout.threads / sharing};
   sweep(e, own, [&](const Points& at) {
-    const auto add_part = [&](const Size& part, Values totals) {
+    const auto add_part = [&](const Size& round, Values totals) {
+      const Point part = e.bounded(round * sharing + place, parts, at[0].mask);
       for (int64_t i = 0; i < products; ++i)
         totals[i] =
-            e.b.apply(Op::add, totals[i], e.load(partial, (part * products + i) * all + at[0].index, at[0].mask));
+            e.b.apply(Op::add, totals[i], e.load(partial, (part.index * products + i) * all + at[0].index, part.mask));
       return totals;
     };
     const Values zeros(products, e.b.constant(accumulator, 0));
-    finish_products(e, cluster, at, e.repeat(parts, zeros, add_part, problem.target.is_gpu ? AddingLayout::unroll : 0));
+    Values totals =
+        e.repeat(ceil_div(parts, sharing), zeros, add_part, problem.target.is_gpu ? AddingLayout::unroll : 0);
+    if (sharing == 1) return finish_products(e, cluster, at, totals);
+    const auto add = [&](const Values& own, const Values& other) {
+      return Values{e.b.apply(Op::add, own[0], other[0])};
+    };
+    for (Value& total : totals) total = combine_neighbours(e, {total}, sharing, add)[0];
+    finish_products(e, cluster, {e.confined({at[0].index, e.both(at[0].mask, e.equal(place, 0))})}, totals);
   });
   Launch launch = e.finish(groups, "contraction: sum of its parts");
   launch.bytes = all * products * (parts + 1) * size_of(accumulator);
@@ -217,9 +233,9 @@ Launch add_parts(const Problem& problem, int64_t parts, DType accumulator, int s
 }
 
 Usage add_parts_usage(const Problem& problem, int64_t parts) {
-  const AddingLayout layout(problem.target);
-  const double lanes = problem.target.subgroup_size, count = static_cast<double>(parts);
-  const double rounds = static_cast<double>(layout.elements) / layout.threads;
+  const AddingLayout layout(problem.target, parts);
+  const double lanes = problem.target.subgroup_size, count = static_cast<double>(parts) / layout.threads_per_element;
+  const double rounds = static_cast<double>(layout.elements * layout.threads_per_element) / layout.threads;
   Usage usage =
       traffic(problem.pattern, problem.target, {.lanes = {{1, lanes, true}}, .own = {}, .loops = {{lanes, rounds}}});
   usage.groups = std::ceil(problem.pattern.columns / static_cast<double>(layout.elements));

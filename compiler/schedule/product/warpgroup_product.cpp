@@ -203,16 +203,18 @@ class WarpgroupWriter {
     on_mbarrier(Op::mbarrier_arrive, which, leads_);
   }
 
+  /// The staged sums change hands only once a tile. NVIDIA's race checker follows that if every thread arrives.
+  void arrive_each(const Size& which) { on_mbarrier(Op::mbarrier_arrive, which, e_.b.truth(true)); }
+
   void initialise_mbarriers() {
-    const auto initialise = [&](const Size& first, int64_t count, int warps) {
-      on_mbarrier(Op::mbarrier_init, first + e_.thread(), e_.less(e_.thread(), count), {warps});
+    const auto initialise = [&](const Size& first, int64_t count, int arrivals) {
+      on_mbarrier(Op::mbarrier_init, first + e_.thread(), e_.less(e_.thread(), count), {arrivals});
     };
-    const int multiplying_warps = roles_.multipliers * warps_per_warpgroup;
     initialise(filled(0), stages_, roles_.only_maps ? 1 : warps_per_warpgroup);
-    initialise(emptied(0), stages_, multiplying_warps);
+    initialise(emptied(0), stages_, roles_.multipliers * warps_per_warpgroup);
     if (roles_.finishers > 0) {
-      initialise(filled(staging()), 1, multiplying_warps);
-      initialise(emptied(staging()), 1, roles_.finishers * warps_per_warpgroup);
+      initialise(filled(staging()), 1, roles_.multipliers * warpgroup_threads);
+      initialise(emptied(staging()), 1, roles_.finishers * warpgroup_threads);
     }
     effect(Op::proxy_fence);
     e_.barrier();
@@ -303,7 +305,7 @@ class WarpgroupWriter {
       } else {
         wait_until_emptied(staging_turn);
         product_.stage_sums(e_, staged_, pairs);
-        arrive(filled(staging()));
+        arrive_each(filled(staging()));
       }
       return head(after, 2);
     });
@@ -325,7 +327,7 @@ class WarpgroupWriter {
     for_each_tile({}, [&](const ProductTile& tile, const Turn& turn, const Values&) {
       wait_until_filled(turn);
       product_.finish_staged(e_, staged_, tile, thread, threads);
-      arrive(emptied(staging()));
+      arrive_each(emptied(staging()));
       return Values{};
     });
   }

@@ -256,6 +256,15 @@ TEST_CASE("a small result of a long sum is split along the depth") {
   CHECK_SCHEDULES(work, "contraction: *, depth in * parts", "contraction: sum of its parts");
 }
 
+TEST_CASE("several lanes share the many parts of one sum") {
+  ON_COMPILED_DEVICES();
+  if (on(Device::Kind::cpu)) return;
+  const auto program = [](const Tensors& in) { return Tensors{matmul(transpose(in[0]), in[0]) + in[1]}; };
+  const ScheduleRule rule("gpu_product rows=16 columns=16");
+  const Work work = run_exactly(program, {whole_numbers({8960, 7}, f32), whole_numbers({7, 7}, f32)});
+  CHECK_SCHEDULES(work, "contraction: *, depth in * parts", "contraction: sum of its parts");
+}
+
 TEST_CASE("a gated layer's two products share one kernel and their left operand") {
   ON_TENSOR_CORES(family);
   const ScheduleRule rule(family + " parts=1");
