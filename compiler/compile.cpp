@@ -10,6 +10,7 @@
 #include "compiler/ir/text.h"
 #include "compiler/ir/verify.h"
 #include "compiler/plan/lower.h"
+#include "compiler/transform/chain/chains.h"
 #include "compiler/transform/channels_last.h"
 #include "compiler/transform/dependent_reductions.h"
 #include "compiler/transform/depth_order.h"
@@ -45,12 +46,17 @@ Specialised prepare(const Program& program, const Facts& facts, const Target& ta
       target.is_gpu || reads_by_index || has_op(graph, {Op::scatter, Op::check, Op::guard, Op::loop, Op::launch});
   if (can_stop && std::ranges::any_of(result.parameters, [](const Parameter& p) { return p.new_value >= 0; }))
     graph = protect_variables(result);
+  return result;
+}
+
+Specialised with_plain_ops(Specialised program, const Target& target) {
+  ir::Graph& graph = program.graph;
   if (ir::has_batched_product(graph)) {
-    graph = ir::simplify(ir::put_channels_last(ir::simplify(graph), target));
+    graph = ir::simplify(ir::put_channels_last(graph, target));
     if (!target.is_gpu) graph = ir::order_depths_as_stored(graph);
   }
   graph = ir::simplify(expand(graph));
-  return result;
+  return program;
 }
 
 Specialised with_final_graph(Specialised program, const Target& target) {
@@ -79,9 +85,25 @@ std::unique_ptr<Form> with_best_reductions(Specialised prepared, const Target& t
   return std::move(forces_one_pass() || one_pass->seconds() < plain->seconds() ? one_pass : plain);
 }
 
+/// Each chain is made if the estimate of that part of the program gains by it.
+Specialised with_chains(Specialised program, const Target& target, bool deterministic) {
+  if (!has_op(program.graph, {ir::Op::contract})) return program;
+  const auto estimate = [&](const ir::Graph& part) {
+    Specialised own{part, std::vector<Parameter>(part.root().params.size())};
+    return with_best_reductions(with_plain_ops(std::move(own), target), target, deterministic, {})->seconds();
+  };
+  program.graph = ir::simplify(program.graph);
+  ir::Chained chained = ir::form_chains(program.graph, {target, estimate, forces_one_pass()});
+  if (chained.graph) program.graph = std::move(*chained.graph);
+  program.unchained = std::move(chained.refusals);
+  return program;
+}
+
 std::unique_ptr<Form> best_form(const Program& program, const Facts& facts, const Target& target,
                                 const Preferences& preferences) {
   Specialised prepared = prepare(program, facts, target);
+  prepared = with_chains(std::move(prepared), target, program.deterministic);
+  prepared = with_plain_ops(std::move(prepared), target);
   std::unique_ptr<Form> form = with_best_reductions(std::move(prepared), target, program.deterministic, preferences);
   return with_best_placement(std::move(form), preferences);
 }

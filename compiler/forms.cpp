@@ -15,7 +15,7 @@ Form::Form(Specialised final, const Target& target, bool deterministic, const Pr
       scheduler(context, preferences),
       block(fuse(context, scheduler)) {}
 
-double Form::seconds() { return estimated_seconds(block, scheduler); }
+double Form::seconds() { return estimated_seconds(context.graph, block, scheduler); }
 
 std::string Form::text() const {
   return to_string(context.graph, {.locations = false, .keeps_ids = true}) + '\n' + to_string(context, block);

@@ -27,6 +27,7 @@ Sizes own_boundaries(const Graph& graph, const Cluster& cluster) {
     }
     case Cluster::Kind::scatter: return {IndexedOp(main).block_size(graph)};
     case Cluster::Kind::contraction: return {main.type.shape.back()};
+    case Cluster::Kind::chain: return {cluster.columns};
     default: return {};
   }
 }
@@ -272,8 +273,6 @@ std::string AccessPattern::signature() const {
     text += fmt::format(" w{}@{},{:.0f}", work.axes, work.phases, work.instructions);
   return text;
 }
-
-bool divides(const Size& part, const Size& whole) { return part != 0 && floor_div(whole, part) * part == whole; }
 
 int power_of_two(int64_t value, int low, int high) {
   return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(value, low, high))));

@@ -93,7 +93,6 @@ class AccessPattern {
   int64_t code_ = 0;
 };
 
-bool divides(const ir::Size& part, const ir::Size& whole);
 /// The least power of two that is at least `value`, within the bounds.
 int power_of_two(int64_t value, int low, int high);
 

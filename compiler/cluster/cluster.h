@@ -39,6 +39,7 @@ struct Cluster {
     scan,
     scatter,
     contraction,
+    chain,  ///< Its columns are those of its first product, or 1.
     launch,
     foreach,
   };

@@ -13,6 +13,7 @@
 #include "compiler/cluster/op_cost.h"
 #include "compiler/ir/affine_view.h"
 #include "compiler/ir/builder.h"
+#include "compiler/ir/chain_op.h"
 #include "compiler/ir/op_views.h"
 #include "runtime/scoped_change.h"
 
@@ -29,6 +30,10 @@ Size domain_of(const Graph& graph, Value op) {
     case Op::scatter: return graph.type(ScatterOp(node).updates()).numel();
     case Op::check: return product(common_shape(graph, node.args));
     case Op::tabulate: return product(node.sizes);
+    case Op::chain: {
+      const Chain chain(node);
+      return graph.type(Graph::result(op, chain.products.empty() ? 0 : chain.first_product())).numel();
+    }
     default: return node.type.numel();
   }
 }
@@ -60,6 +65,7 @@ class Surveyor {
       case Op::reduce:
       case Op::scan: return visit_own_fold(position);
       case Op::scatter: return visit_own_scatter(position);
+      case Op::chain:
       case Op::contract:
         for (Value x : node.args) visit_aside(x);
         return;
@@ -91,6 +97,9 @@ class Surveyor {
       case Op::gather: return visit_gather(v, position);
       case Op::scatter: return visit_inner_scatter(v, position);
       case Op::result: return visit_result(v, position);
+      case Op::dots:
+        for (Value x : node.args) visit_aside(x);
+        return;
       case Op::healthy: found_.needs_health = true; return;
       default: return;  // What thread code gives has been visited with its region.
     }

@@ -50,8 +50,8 @@ struct Survey {
   }
 };
 
-/// Of an op as its own kernel computes it. A product's operands have no repeats. A scatter reads itself, where it
-/// updates.
+/// Of an op as its own kernel computes it. The operands of a product or a chain have no repeats. A scatter reads
+/// itself, where it updates.
 Survey survey(const Context& context, ir::Value op);
 /// Of an operand as its user sees it.
 Survey survey_operand(const Context& context, ir::Value operand);

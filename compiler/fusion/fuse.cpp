@@ -14,6 +14,7 @@
 #include "compiler/fusion/joining.h"
 #include "compiler/fusion/placement.h"
 #include "compiler/ir/affine_view.h"
+#include "compiler/ir/chain_op.h"
 #include "compiler/ir/op_views.h"
 
 namespace tfc::compiler {
@@ -143,6 +144,12 @@ class Fuser {
       }
       case Op::scatter: return computed(v, Kind::scatter);
       case Op::contract: return computed(v, Kind::contraction);
+      case Op::chain: {
+        const Chain chain(node);
+        const Sizes& shape = chain.pair_shape(graph_);
+        const Size width = chain.products.empty() ? 1 : graph_.shape(chain.products[0].values).back();
+        return computed(v, Kind::chain, product(head(shape, shape.size() - 1)), width);
+      }
       default: return computed(v, Kind::pointwise);
     }
   }
@@ -287,6 +294,8 @@ class Fuser {
     if (const char** reason = std::get_if<const char*>(&legality)) return *reason;
     if (leads_to(index, needs)) return "its user also waits for a kernel that comes after this one";
     Offer offer{index, std::move(std::get<Fit>(legality)), 0};
+    // Work on a chain's results is little beside its loop, and only inside its kernel are they spared a buffer of f32.
+    if (cluster.kind == Kind::chain) return offer.gain = INFINITY, offer;
     const double alone = scheduler_.seconds(single), apart = scheduler_.seconds(cluster) + alone;
     double together = 0;
     with_joined(graph_, cluster, single, offer.fit, [&] { return together = scheduler_.seconds(cluster), false; });
@@ -364,7 +373,8 @@ class Fuser {
     for (const Cluster& cluster : clusters_) read.insert(cluster.reads.begin(), cluster.reads.end());
     for (Cluster& cluster : clusters_) {
       const bool can_forward = cluster.kind == Kind::pointwise || cluster.kind == Kind::reduction ||
-                               cluster.kind == Kind::scan || cluster.kind == Kind::contraction;
+                               cluster.kind == Kind::scan || cluster.kind == Kind::contraction ||
+                               cluster.kind == Kind::chain;
       const bool is_control = cluster.kind == Kind::host || cluster.kind == Kind::cond || cluster.kind == Kind::loop;
       cluster.stores.clear();
       for (const Item& item : cluster.items)
@@ -419,17 +429,25 @@ class Fuser {
   int last_host_check_ = -1, last_check_ = -1;
 };
 
+double rounds_of(const Graph& graph, const Cluster& cluster) {
+  if (cluster.kind != Kind::loop) return 1;
+  const LoopOp loop(graph[cluster.op()]);
+  const std::optional<Size> limit = graph.as_size(loop.limit());
+  const bool runs_to_limit = limit && graph.constant(graph.region_of(cluster.op()).results[0]) == Bits{1};
+  return runs_to_limit ? static_cast<double>(std::max<int64_t>(graph.typical(*limit), 1)) : typical_rounds;
+}
+
 }  // namespace
 
 Block fuse(const Context& context, Scheduler& scheduler) { return Fuser(context, scheduler, 0).run(); }
 
-double estimated_seconds(const Block& block, Scheduler& scheduler) {
+double estimated_seconds(const Graph& graph, const Block& block, Scheduler& scheduler) {
   double total = 0;
   for (const Cluster& cluster : block) {
     const bool is_kernel = cluster.blocks.empty() && cluster.kind != Kind::host && cluster.kind != Kind::allocation;
     total += is_kernel ? scheduler.seconds(cluster) : 0;
     for (const Block& inner : cluster.blocks)
-      total += estimated_seconds(inner, scheduler) * (cluster.kind == Kind::loop ? typical_rounds : 1);
+      total += estimated_seconds(graph, inner, scheduler) * rounds_of(graph, cluster);
   }
   return total;
 }

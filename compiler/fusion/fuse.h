@@ -13,7 +13,7 @@ namespace tfc::compiler {
 
 Block fuse(const Context& context, Scheduler& scheduler);
 
-/// The estimates of its kernels together, with a guess for the rounds of each loop.
-double estimated_seconds(const Block& block, Scheduler& scheduler);
+/// The estimates of its kernels together, with a guess for the rounds of a loop that may end early.
+double estimated_seconds(const ir::Graph& graph, const Block& block, Scheduler& scheduler);
 
 }  // namespace tfc::compiler

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/ir/chain_op.h"
 #include "compiler/ir/op_views.h"
 #include "compiler/schedule/product/operand_layout.h"
 
@@ -100,7 +101,7 @@ const char* reason_not_to_share_kernel(const Context& context, const Cluster& cl
   if (single.kind != Kind::pointwise && single.kind != Kind::reduction && !pairs_with(context, cluster, single))
     return "its user takes a kernel of another kind";
   if (cluster.kind != Kind::pointwise && cluster.kind != Kind::reduction && cluster.kind != Kind::scan &&
-      cluster.kind != Kind::contraction)
+      cluster.kind != Kind::contraction && cluster.kind != Kind::chain)
     return "this kind of kernel takes in no work on its results";
   const auto nested = cluster.nested_axis(), other = single.nested_axis();
   const bool sums_columns = std::ranges::count(cluster.items, Level::column, &Item::level) > 0;
@@ -146,6 +147,32 @@ Legality legality_in_epilogue(const Context& context, const Cluster& cluster, co
   return found;
 }
 
+/// For work on a chain's results, once for each row or for each element of its first product.
+Legality legality_after_chain(const Graph& graph, const Cluster& cluster, const Cluster& single) {
+  const Survey& survey = single.items[0].survey;
+  const bool is_per_row = survey.domain == cluster.rows;
+  if (single.kind != Kind::pointwise || graph[single.op()].op == Op::tabulate)
+    return "its user takes a kernel of another kind";
+  if (!is_per_row && survey.domain != cluster.rows * cluster.columns) return "its user has other rows or columns";
+  const Values own = cluster.ops();
+  bool follows = false;
+  for (Value v : single.reads) {
+    if (std::ranges::count(own, graph.producer(v)) == 0) continue;
+    const auto is_at_hand = [&](const Survey::Read& read) {
+      const bool is_of_row = !is_per_row && read.is_exact && graph.type(v).numel() == cluster.rows &&
+                             read.position == (cluster.rows == 1 ? 0 : floor_div(survey.index, cluster.columns));
+      return read.value != v || is_of_row || survey.is_at_own_position(read, graph);
+    };
+    const bool is_product = graph[graph.producer(v)].op == Op::chain &&
+                            graph.rank(v) == graph.rank(Chain(graph[own[0]]).pair_operands()[0]);
+    if (std::ranges::count(survey.reads, v, &Survey::Read::value) == 0 ||
+        !std::ranges::all_of(survey.reads, is_at_hand) || (is_product && graph.type(v).numel() == cluster.rows))
+      return "its user needs elements that other threads compute";
+    follows = true;
+  }
+  return follows ? Legality(Fit{is_per_row ? Level::row : Level::element, 0}) : "it needs nothing from this kernel";
+}
+
 bool reads_alike(const Graph& graph, const Cluster& cluster, const Survey& survey) {
   for (const Survey::Read& read : survey.reads) {
     if (read.position.is_constant()) continue;
@@ -163,6 +190,7 @@ bool reads_alike(const Graph& graph, const Cluster& cluster, const Survey& surve
 Legality legality_of_joining(const Context& context, const Cluster& cluster, const Cluster& single) {
   const Graph& graph = context.graph;
   if (const char* reason = reason_not_to_share_kernel(context, cluster, single)) return reason;
+  if (cluster.kind == Kind::chain) return legality_after_chain(graph, cluster, single);
   if (cluster.kind == Kind::contraction && single.kind == Kind::reduction)
     return legality_in_epilogue(context, cluster, single);
   const Survey& survey = single.items[0].survey;

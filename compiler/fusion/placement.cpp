@@ -7,7 +7,9 @@
 #include <utility>
 
 #include "compiler/fusion/demand.h"
+#include "compiler/fusion/pair_values.h"
 #include "compiler/ir/affine_view.h"
+#include "compiler/ir/chain_op.h"
 #include "compiler/ir/op_views.h"
 #include "compiler/schedule/product/operand_layout.h"
 
@@ -52,6 +54,7 @@ struct Cost {
   double footprint = 0;  ///< The elements of the largest buffer that it reads.
   int depth = 0;
   bool has_nested = false;
+  bool follows_chain = false;  ///< Whether it is made from a chain's product, element by element.
 };
 
 bool only_moves(Op op) { return is_affine_view(op) || op == Op::roll; }
@@ -88,6 +91,7 @@ class Placer {
         users_(graph_.size()),
         costs_(graph_.size()),
         feeds_update_(flags()),
+        pairs_(graph_),
         on_plan_(graph_.regions.size()) {
     for (size_t region = 0; region < on_plan_.size(); ++region)
       on_plan_[region] = is_host_region(graph_, static_cast<RegionId>(region));
@@ -142,8 +146,28 @@ class Placer {
       case Op::contract:
         for (size_t which : {0, 1}) lay_out_operand(v, which);
         return;
+      case Op::dots:
+        if (outweighs_launch(node.args[0])) store_rows(node.args[0]);
+        return store_rows(node.args[1]);
+      case Op::chain:
+        for (const Chain::Product& product : Chain(node).products) store_rows(product.values);
+        return;
       default: return;
     }
+  }
+
+  /// A chain copies whole rows of its operands, and those of a streamed one for each tile.
+  void store_rows(Value operand) {
+    Value x = is_widening(graph_, operand) ? graph_[operand].args[0] : operand;
+    while (graph_[x].op == Op::broadcast || graph_[x].op == Op::reshape) x = graph_[x].args[0];
+    const auto [source, view] = view_chain(graph_, x);
+    if (source != x && view.strides.back() != 1 && outweighs_launch(x))
+      return realise(x, "a chain reads it row by row");
+    if (!is_free(graph_[source].op) && !result_.on_host[source]) pin(source);
+  }
+
+  bool outweighs_launch(Value v) const {
+    return elements(v) * size_of(graph_.dtype(v)) * prices_.byte > prices_.launch;
   }
 
   /// A product reads its operands in whole vectors, once for each tile.
@@ -206,7 +230,7 @@ class Placer {
       return length.is_constant() && length.constant() <= longest_short_axis;
     }
     return is_elementwise(node.op) || is_view(node.op) || node.op == Op::gather || node.op == Op::guard ||
-           is_free(node.op);
+           node.op == Op::dots || is_free(node.op);
   }
   static bool is_free(Op op) {
     return op == Op::constant || op == Op::size || op == Op::iota || op == Op::healthy || op == Op::empty;
@@ -241,7 +265,8 @@ class Placer {
     if (result_.on_host[v]) return;
 
     const Demand own{hash_combine(0, v), 1};
-    Demands demands = is_passed_through || !(result_.realised[v] || is_junction(v)) ? demands_[v] : Demands{own};
+    Demands demands =
+        is_passed_through || !(result_.realised[v] || (is_junction(v) && !pairs_.has(v))) ? demands_[v] : Demands{own};
     if (is_passed_through && result_.realised[v]) demands.push_back(own);
     const bool updates = (feeds_update_[v] && !result_.loaded[v]) || is_update(v);
     const auto use = [&](Value x, FunctionRef<Demand(Demand)> map) {
@@ -287,6 +312,13 @@ class Placer {
                          : node.op == Op::scatter        ? elements(ScatterOp(node).updates())
                                                          : elements(v);
     if (graph_.rank(x) == 0 && asked > 1) return moved(std::max(1.0, asked / prices_.scalar_reuse), 0);
+    // A chain computes a row's values once, and a column's once for each tile of rows.
+    constexpr double rows_of_a_chain = 64;
+    if (pairs_.has(v) && !pairs_.has(x) && graph_.rank(x) > 0 && (node.op == Op::broadcast || node.op == Op::dots)) {
+      const bool is_per_row = node.op == Op::dots ? which == 0 : graph_.shape(x).back() == 1;
+      const auto rows = static_cast<double>(graph_.typical(node.type.shape[node.type.rank() - 2]));
+      return {hash_combine(demand.path, is_per_row), is_per_row ? 1 : std::max(rows / rows_of_a_chain, 1.0)};
+    }
     switch (node.op) {
       case Op::broadcast:
         if (spreads_over_short_axis(v)) return demand;
@@ -351,7 +383,8 @@ class Placer {
     unnest(v);
     costs_[v] = {.loads = 1,
                  .bytes = 1.0 * size_of(graph_.dtype(graph_[v].results > 0 ? Graph::result(v, 0) : v)),
-                 .footprint = elements(v)};
+                 .footprint = elements(v),
+                 .follows_chain = node.op == Op::chain};
   }
 
   /// A value with a kernel of its own has no lanes to share the reductions inside it.
@@ -390,18 +423,26 @@ class Placer {
       const double share =
           copies / sharers * std::min(1.0, static_cast<double>(demands_[x].size()) / std::max(users_[x], 1));
       const double spread = node.op == Op::broadcast || graph_.rank(arg) == 0 ? elements(v) / elements(arg) : 1;
-      cost = {cost.instructions + share * part.instructions, cost.loads + share * part.loads,
-              cost.bytes + share * part.bytes / spread,      std::max(cost.footprint, part.footprint),
-              std::max(cost.depth, part.depth + 1),          cost.has_nested || part.has_nested};
+      cost = {cost.instructions + share * part.instructions,
+              cost.loads + share * part.loads,
+              cost.bytes + share * part.bytes / spread,
+              std::max(cost.footprint, part.footprint),
+              std::max(cost.depth, part.depth + 1),
+              cost.has_nested || part.has_nested,
+              cost.follows_chain || (part.follows_chain && is_elementwise(node.op))};
     }
     return cost;
   }
 
   const char* reason_to_realise(Value v) {
     const Cost& cost = costs_[v];
+    if (pairs_.has_dots(v)) return nullptr;
     if (cost.depth > most_depth && graph_[v].op != Op::reshape) return "its expression is too deep";
     if (only_moves(graph_[v].op)) return nullptr;
     if (cost.instructions > most_instructions || cost.loads > most_loads) return "its expression is too large";
+    if (pairs_.has(v)) return nullptr;
+    if (cost.follows_chain && graph_[v].op == Op::cast && is_half(graph_.dtype(v)))
+      return "a chain's sums would take twice its bytes";
     double copies = result_.realised[v], repeats = 0;
     bool is_certain = true;
     for (const Demand& demand : demands_[v]) {
@@ -447,6 +488,7 @@ class Placer {
   std::vector<int> users_;
   std::vector<Cost> costs_;
   std::vector<bool> feeds_update_;
+  PairValues pairs_;
   std::vector<bool> on_plan_;  ///< By region.
 };
 

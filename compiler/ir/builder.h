@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "compiler/ir/affine_view.h"
 #include "compiler/ir/node_table.h"
 
 namespace tfc::ir {
@@ -99,6 +100,10 @@ class Builder {
   Value expand(Value x, int axis, const Size& size);
   /// Adds leading axes as needed.
   Value broadcast(Value x, const Sizes& shape);
+  /// The elements of `source` that the view names, as a reshape if that will do.
+  Value strided(Value source, const AffineView& view);
+  /// What the node is to its operand, of another operand with that shape.
+  Value same_view(const Node& view, Value x);
   Value slice(Value x, int axis, const Size& start, const Size& count, int64_t step = 1);
   Value pad(Value x, Value fill, int axis, const Size& start, const Size& total, int64_t step = 1);
   Value concat(const Values& parts, int axis);

@@ -33,6 +33,7 @@ double evaluate_real(Op op, double a, double b, double c) {
     case Op::rsqrt: return 1 / std::sqrt(a);
     case Op::cbrt: return std::cbrt(a);
     case Op::exp: return std::exp(a);
+    case Op::rough_exp2:
     case Op::exp2: return std::exp2(a);
     case Op::expm1: return std::expm1(a);
     case Op::log: return std::log(a);
@@ -49,6 +50,8 @@ double evaluate_real(Op op, double a, double b, double c) {
     case Op::atan: return std::atan(a);
     case Op::sinh: return std::sinh(a);
     case Op::cosh: return std::cosh(a);
+    case Op::rough_reciprocal: return 1 / a;
+    case Op::rough_tanh:
     case Op::tanh: return std::tanh(a);
     case Op::asinh: return std::asinh(a);
     case Op::acosh: return std::acosh(a);
@@ -143,6 +146,8 @@ Bits evaluate(Op op, DType operand, DType result, Bits a, Bits b, Bits c) {
     case Op::select: return a ? b : c;
     case Op::cast: return convert(operand, result, a);
     case Op::bitcast: return normalize(result, a);
+    case Op::pack_bf16: return convert(f32, bf16, a) | convert(f32, bf16, b) << 16;
+    case Op::pack_f16: return convert(f32, f16, a) | convert(f32, f16, b) << 16;
     default: break;
   }
   return is_float(operand) ? evaluate_float(op, operand, a, b, c)

@@ -64,6 +64,7 @@ struct Region {
     loop,
     thread,  ///< Of a tabulate, launch or combiner.
     member,  ///< Of a foreach.
+    row,     ///< Of a map_rows.
   };
 
   Kind kind = Kind::root;

@@ -86,6 +86,23 @@ Value Builder::broadcast(Value x, const Sizes& to) {
   return to == shape(x) ? x : add({.op = Op::broadcast, .type = {dtype(x), to}, .args = {x}});
 }
 
+Value Builder::strided(Value source, const AffineView& view) {
+  if (graph_.rank(source) == 0) return source;
+  const AffineView runs = view.coalesced();
+  const bool is_in_order =
+      runs.strides.size() <= 1 && std::ranges::count(runs.strides, Size(1)) == std::ssize(runs.strides);
+  if (is_in_order && view.offset == 0 && product(view.shape) == type(source).numel())
+    return reshape(source, view.shape);
+  return add({.op = Op::strided,
+              .type = {dtype(source), view.shape},
+              .args = {source},
+              .sizes = joined(view.strides, {view.offset})});
+}
+
+Value Builder::same_view(const Node& view, Value x) {
+  return add({view.op, {dtype(x), view.type.shape}, {x}, view.ints, view.sizes});
+}
+
 Value Builder::slice(Value x, int axis, const Size& start, const Size& count, int64_t step) {
   if (start == 0 && step == 1 && count == shape(x)[axis]) return x;
   return add(window(Op::slice, type(x), {x}, axis, start, count, step));

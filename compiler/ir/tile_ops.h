@@ -8,6 +8,9 @@
 //   depth-major   a line for each row or column of the result, with 128 bytes of the depth
 //   otherwise     panels of 64 lines: a line for each step of the depth, with 64 rows or columns. Only for halves
 //
+// A chain's tiles have a line for each row of an operand. Where rows are longer than a line, further *panels* of as
+// many lines have the rest. Such a tile serves as either kind.
+//
 // Lines are *swizzled*: chunk c of 16 bytes in line l lies at chunk c ^ (l % 8). So eight threads can read one chunk of
 // eight lines, or all chunks of one line, from different banks.
 
@@ -19,7 +22,7 @@ inline constexpr int64_t line_words = 32, chunk_words = 4, panel_lines = 64;
 /// A tile starts on a multiple of this many words, where the swizzle repeats.
 inline constexpr int64_t swizzle_words = 8 * line_words;
 /// One matrix instruction takes a quarter of a line's depth.
-inline constexpr int64_t slices_per_line = 4;
+inline constexpr int64_t slices_per_line = 4, halves_per_slice = 16;
 inline constexpr int warpgroup_threads = 128;
 
 /// The place of a word of a buffer, given where it would be without the swizzle.
@@ -59,7 +62,7 @@ struct TensorCopyOp : TileOp {
   int64_t lines() const { return node.ints[0]; }
 };
 
-/// An mma or a warpgroup_mma.
+/// An op that multiplies on tensor cores.
 struct MatrixOp {
   explicit MatrixOp(const Node& op) : node(op) {}
   DType left_fields() const { return static_cast<DType>(node.ints[0]); }
@@ -81,6 +84,21 @@ struct WarpgroupMmaOp : MatrixOp {
   int64_t columns() const { return node.ints[4]; }
   /// Of 64 rows each.
   int64_t panels() const { return int64_t{2} * node.results / columns(); }
+};
+
+struct WarpgroupDotsOp : MatrixOp {
+  using MatrixOp::MatrixOp;
+  int64_t slices() const { return node.ints[2]; }
+  int64_t left_lines() const { return node.ints[3]; }
+  int64_t columns() const { return node.ints[4]; }
+};
+
+struct WarpgroupWeighOp : MatrixOp {
+  using MatrixOp::MatrixOp;
+  static constexpr size_t first_word = 2;
+  Values words() const { return part(node.args, first_word, first_sum() - first_word); }
+  int64_t depth() const { return 4 * static_cast<int64_t>(first_sum() - first_word); }
+  int64_t columns() const { return int64_t{2} * node.results; }
 };
 
 /// Whether it is one of the ops that this header is about.

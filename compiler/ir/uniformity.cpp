@@ -107,6 +107,8 @@ Variation Uniformity::of_node(Value v) const {
     case Op::load_fragments:
     case Op::mma:
     case Op::warpgroup_mma:
+    case Op::warpgroup_dots:
+    case Op::warpgroup_weigh:
     case Op::local_buffer:
     case Op::atomic: return Variation::varying();
     default: break;

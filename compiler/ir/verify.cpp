@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/chain_op.h"
 #include "compiler/ir/kernel_access.h"
 #include "compiler/ir/node_checker.h"
 #include "compiler/ir/op_views.h"
@@ -24,6 +25,7 @@ size_t regions_of(const Node& node) {
     case Op::launch: return 1;
     case Op::reduce:
     case Op::scan: return !node.ints.empty() && node.ints[0] == static_cast<int64_t>(Op::param);
+    case Op::chain: return has_combiner_region(node);
     default: return 0;
   }
 }

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "compiler/ir/chain_op.h"
 #include "compiler/ir/node_checker.h"
 
 namespace tfc::ir {
@@ -122,6 +123,33 @@ void check_contract(const NodeChecker& c) {
   c.require_type({c.node.type.dtype, joined(batch, {a.shape[a.rank() - 2], b.shape.back()})});
 }
 
+void check_dots(const NodeChecker& c) {
+  const Type &a = c.operand(0), &b = c.operand(1);
+  c.require(a.rank() >= 2 && a.rank() == b.rank() && is_float(a.dtype), "matrices of floats and of one rank");
+  const Sizes batch = head(a.shape, a.rank() - 2);
+  const Size &rows = a.shape[batch.size()], &columns = b.shape[batch.size()];
+  c.require_types({c.args[1]}, {{a.dtype, joined(batch, {columns, a.shape.back()})}}, "a second operand");
+  c.require_type({accumulator_of(a.dtype), joined(batch, {rows, columns})});
+}
+
+void check_chain(const NodeChecker& c) {
+  c.require(is_well_formed_chain(c.node), "two operands for each total and product");
+  const Chain chain(c.node);
+  const Sizes& shape = chain.pair_shape(c.graph);
+  c.require(shape.size() >= 2, "rows and columns");
+  for (Value x : chain.pair_operands()) c.require(agree(c.graph.shape(x), shape), "terms of one shape");
+  for (Value bound : {chain.begin, chain.end})
+    c.require_types({bound}, {{i64, c.graph.rank(bound) == 0 ? Sizes{} : head(shape, shape.size() - 1)}}, "a bound");
+  for (const Chain::Total& total : chain.totals)
+    c.require_scalar(total.identity, c.graph.dtype(total.terms), "an identity");
+  for (const Chain::Product& product : chain.products) {
+    const Sizes& values = c.graph.shape(product.values);
+    c.require(!values.empty() && agree(values, joined(head(shape, shape.size() - 2), {shape.back(), values.back()})),
+              "a row of values for each column");
+  }
+  c.require_results(chain.result_types(c.graph));
+}
+
 void check_tabulate(const NodeChecker& c) {
   c.require_types(c.region().params, std::vector(c.node.sizes.size(), Type{i64}), "parameters");
   std::vector<Type> results = c.types(c.region().results);
@@ -189,6 +217,8 @@ void check_tensor_op(const NodeChecker& c) {
     case Op::reduce:
     case Op::scan: return check_reduce_or_scan(c);
     case Op::contract: return check_contract(c);
+    case Op::dots: return check_dots(c);
+    case Op::chain: return check_chain(c);
     case Op::tabulate: return check_tabulate(c);
     case Op::foreach: return check_foreach(c);
     case Op::launch: return check_launch(c);

@@ -73,6 +73,35 @@ void check_warpgroup_mma(const NodeChecker& c) {
             "depth-major tiles, unless they hold halves");
 }
 
+void check_tile_of_halves(const NodeChecker& c) {
+  c.require_ints(2);
+  c.require_enum(0, std::size(all_dtypes) - 1);
+  c.require(is_half(MatrixOp(c.node).left_fields()) && c.node.ints[0] == c.node.ints[1], "halves");
+  require_place_in_group(c, 0, u32);
+  require_aligned_buffer(c);
+  c.require(c.node.results > 0 && c.node.results <= 128 && c.node.results % 4 == 0,
+            "a multiple of 8 columns, up to 256");
+  c.require_results(std::vector(c.node.results, Type{f32}));
+}
+
+void check_warpgroup_dots(const NodeChecker& c) {
+  const WarpgroupDotsOp dots(c.node);
+  check_tile_of_halves(c);
+  c.require_ints(5);
+  c.require_scalar(c.args[2], i32, "an index");
+  c.require(dots.slices() > 0 && dots.left_lines() % panel_lines == 0 && dots.columns() == int64_t{2} * c.node.results,
+            "a depth, whole panels, and a sum for each column");
+}
+
+void check_warpgroup_weigh(const NodeChecker& c) {
+  const WarpgroupWeighOp weigh(c.node);
+  c.require_operands(WarpgroupWeighOp::first_word + 4 + c.node.results);
+  check_tile_of_halves(c);
+  check_fields_and_sums(c);
+  c.require(weigh.depth() % halves_per_slice == 0, "four words for each slice");
+  c.require_types(weigh.words(), std::vector(weigh.words().size(), Type{u32}), "words");
+}
+
 }  // namespace
 
 void check_tile_op(const NodeChecker& c) {
@@ -97,6 +126,8 @@ void check_tile_op(const NodeChecker& c) {
       c.require_types(head(c.args, 6), std::vector(6, Type{u32}), "six words");
       return check_fields_and_sums(c);
     case Op::warpgroup_mma: return check_warpgroup_mma(c);
+    case Op::warpgroup_dots: return check_warpgroup_dots(c);
+    case Op::warpgroup_weigh: return check_warpgroup_weigh(c);
     case Op::set_registers:
       c.require(c.node.ints.size() == 2 && c.node.ints[0] >= 24 && c.node.ints[0] <= 256 && c.node.ints[0] % 8 == 0,
                 "a multiple of 8 from 24 to 256, and a direction");

@@ -41,6 +41,11 @@ rt::KernelInfo describe(const Context& context, const Cluster& cluster, const La
       info.notes.push_back(fmt::format("{} from line {} is stored: {}", to_string(graph.type(v)), graph[v].where.line,
                                        fmt::join(reasons, ", and ")));
   }
+  for (Value product : launch.bytes ? Values{} : products_of(graph, cluster))
+    if (const auto reason = context.program.unchained.find(graph[product].origin);
+        reason != context.program.unchained.end())
+      info.notes.push_back(fmt::format("{} from line {} is no part of a chain: {}", to_string(graph.type(product)),
+                                       graph[product].where.line, reason->second));
   return info;
 }
 
@@ -58,6 +63,7 @@ Size bytes_moved(const Context& context, const Cluster& cluster) {
 
 Size flops(const Context& context, const Cluster& cluster) {
   const Graph& graph = context.graph;
+  if (cluster.kind == Cluster::Kind::chain) return ChainLayout(context, cluster.op()).flops();
   Size total = 0;
   for (Value product : products_of(graph, cluster))
     total = total + cluster.columns * graph.shape(ContractOp(graph[product]).left()).back() * 2;
@@ -83,6 +89,7 @@ Size instructions(const Context& context, const Cluster& cluster) {
   const Graph& graph = context.graph;
   const Node& main = graph[cluster.op()];
   if (main.op == Op::contract) return cluster.columns * graph.shape(main.args[0]).back() * 2;
+  if (main.op == Op::chain) return flops(context, cluster);
   if (main.op == Op::launch || main.op == Op::foreach) return 0;
   // Ranges are taken to share the elements out between them.
   if (main.op == Op::reduce && FoldOp(main).is_ranged()) return (cluster.rows + cluster.columns) * cluster.cost();

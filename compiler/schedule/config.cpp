@@ -14,6 +14,7 @@ Problem::Problem(const Context& shared, const Cluster& scheduled, const Target& 
     if (operands.empty()) operands.push_back(operand_layout(context, op.left(), true));
     operands.push_back(operand_layout(context, op.right(), false));
   }
+  if (cluster.kind == Cluster::Kind::chain) chain.emplace(context, cluster.op());
 }
 
 std::string to_string(const Config& config) {

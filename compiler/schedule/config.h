@@ -13,6 +13,7 @@
 
 #include "compiler/cluster/access_pattern.h"
 #include "compiler/emit/launch.h"
+#include "compiler/schedule/chain/chain_layout.h"
 #include "compiler/schedule/estimate.h"
 #include "compiler/schedule/product/operand_layout.h"
 
@@ -28,6 +29,7 @@ struct Problem {
   const Cluster& cluster;
   AccessPattern pattern;
   std::vector<OperandLayout> operands;  ///< A product's left one, and the right one of each product.
+  std::optional<ChainLayout> chain;
 };
 
 struct Family;

@@ -12,6 +12,7 @@ extern const Family thread_scan_family, subgroup_scan_family, tile_scan_family, 
 extern const Family scatter_family, private_scatter_family, ordered_scatter_family;
 extern const Family cpu_product_family, gpu_product_family, warp_product_family, warpgroup_product_family;
 extern const Family library_product_family;
+extern const Family cpu_chain_family, gpu_chain_family, warp_chain_family, warpgroup_chain_family;
 extern const Family foreach_family, user_kernel_family;
 
 /// The operands of a foreach whose buffers this result may take.

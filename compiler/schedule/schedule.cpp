@@ -25,6 +25,9 @@ std::vector<const Family*> families_for(const Problem& problem) {
       if (!problem.target.is_gpu) return {&cpu_product_family};
       if (has_totals(problem)) return {&warp_product_family, &warpgroup_product_family};
       return {&gpu_product_family, &warp_product_family, &warpgroup_product_family, &library_product_family};
+    case chain:
+      if (!problem.target.is_gpu) return {&cpu_chain_family};
+      return {&gpu_chain_family, &warp_chain_family, &warpgroup_chain_family};
     case launch: return {&user_kernel_family};
     case foreach: return {&foreach_family};
     default: return {&pointwise_family, &strips_family, &transpose_family};
@@ -125,6 +128,10 @@ std::string tuning_key(const Problem& problem) {
   for (const OperandLayout& operand : problem.operands)
     operands += fmt::format(" {}{:d}{:d}{:d}", name_of(operand.exact_dtype), operand.is_row_major,
                             operand.stored.has_value(), operand.comes_in_chunks);
+  if (const std::optional<ChainLayout>& chain = problem.chain)
+    operands =
+        fmt::format(" {} {}/{}/{:.0f}/{:.0f}", name_of(chain->half.value_or(chain->accumulator)), chain->dots.size(),
+                    chain->values.size(), chain->instructions, std::log2(chain->steps(1, 1) + 1));
   return fmt::format("{}/{} {}/{:.0f}{} {}", problem.target.architecture, problem.target.processors,
                      static_cast<int>(cluster.kind), std::log2(static_cast<double>(depth + 1)), operands,
                      problem.pattern.signature());

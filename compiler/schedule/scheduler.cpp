@@ -53,7 +53,7 @@ Scheduler::Scheduled Scheduler::schedule(const Cluster& cluster) {
   std::vector<Candidate> ranked = rank_candidates(problem);
   if (ranked.empty())
     fail("no schedule for {} fits {}", ir::info(context_.graph[cluster.op()].op).name, context_.target.architecture);
-  const bool is_product = cluster.kind == Cluster::Kind::contraction;
+  const bool is_product = cluster.kind == Cluster::Kind::contraction || cluster.kind == Cluster::Kind::chain;
   const std::string name = is_product || preferences_.keeps_alternatives ? tuning_key(problem) : "";
   if (is_product) demote_flawed(ranked, name, preferences_, target);
   Choice choice{.key = name, .chosen = choose(problem, ranked, preferences_), .is_product = is_product};

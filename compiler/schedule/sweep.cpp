@@ -93,7 +93,7 @@ std::vector<ItemStore> compute_items(Evaluator& e, const Cluster& cluster, const
     const Op op = e.graph[item.op].op;
     const bool is_reduced = is_total(e.graph, cluster, item);
     if ((is_reduced && item.level == Item::Level::element ? Item::Level::row : item.level) != level ||
-        item.phase != phase)
+        item.phase != phase || op == Op::chain)
       continue;
     const CallSite site(e.graph[item.op].where, CallSite::Override{});
     for (const Point& point : points) {

@@ -46,7 +46,7 @@ std::vector<ItemStore> compute_items(Evaluator& e, const Cluster& cluster, const
 void write(Evaluator& e, const ItemStore& store);
 
 /// Computes, checks and stores the cluster's items of one level and phase. Reductions are left to the caller, but what
-/// it has provided for them is stored with the rows.
+/// it has provided for them is stored with the rows. A chain stores its own results.
 void emit_items(Evaluator& e, const Cluster& cluster, const Points& points, Item::Level level = Item::Level::element,
                 int phase = 0);
 

@@ -120,6 +120,7 @@ Size is_equal(const Size& a, const Size& b);
 /// True only if it holds for all values of the symbols.
 bool proves_at_most(const Size& a, const Size& b);
 bool proves_within(const Size& index, const Size& extent);
+inline bool divides(const Size& part, const Size& whole) { return part != 0 && floor_div(whole, part) * part == whole; }
 
 /// Turns (x / n) * n + x % n back into x.
 Size rejoin(const Size& size);

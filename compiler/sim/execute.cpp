@@ -154,6 +154,8 @@ void Launch::execute_other(Subgroup& s, const Instruction& instruction) {
     case Op::load_fragments:
     case Op::mma:
     case Op::warpgroup_mma:
+    case Op::warpgroup_dots:
+    case Op::warpgroup_weigh:
     case Op::set_registers: return execute_matrix_op(s, instruction);
     default:
       if (ir::is_tile_op(node.op)) return execute_copy_op(s, instruction);

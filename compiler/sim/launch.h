@@ -169,6 +169,11 @@ class Launch {
   void load_fragments(Subgroup& subgroup, const Instruction& instruction);
   void mma(Subgroup& subgroup, const Instruction& instruction);
   void warpgroup_mma(Subgroup& subgroup, const Instruction& instruction);
+  void warpgroup_dots(Subgroup& subgroup, const Instruction& instruction);
+  void warpgroup_weigh(Subgroup& subgroup, const Instruction& instruction);
+  /// The first `length` fields of each of `count` lines, in panels of `lines`, of the tile that an operand names.
+  std::vector<std::vector<double>> read_lines(Subgroup& subgroup, const Instruction& instruction, size_t operand,
+                                              int64_t lines, int64_t first, int64_t count, int64_t length);
 
   const Program& program_;
   const int group_size_;

@@ -57,7 +57,7 @@ Bits Launch::read_word(Subgroup& s, const Instruction& instruction, const Viewpo
                                     name_of_thread(from.thread), word));
   Cell& cell = scratch.history.at(4 * word);
   require_order(instruction, cell.write, from);
-  if (instruction.node->op == Op::warpgroup_mma) require_fence(s, instruction, cell.write);
+  if (instruction.node->op != Op::load_fragments) require_fence(s, instruction, cell.write);
   note_read(cell, {ordering_.now(), from.thread, index_of(instruction)}, from);
   return read_element(u32, scratch.data.data(), word);
 }
@@ -135,6 +135,54 @@ void Launch::warpgroup_mma(Subgroup& s, const Instruction& instruction) {
   }
 }
 
+Vectors Launch::read_lines(Subgroup& s, const Instruction& instruction, size_t operand, int64_t lines, int64_t first,
+                           int64_t count, int64_t length) {
+  const Lanes& indices = input(s, instruction, operand);
+  if (std::ranges::count(indices, indices[0]) != most_lanes) report(instruction, "the lanes name different tiles");
+  const auto start = static_cast<int64_t>(indices[0]);
+  const int64_t words = length / 2, last_panel = (words - 1) / ir::line_words;
+  Scratch& scratch =
+      group_words(s, instruction, 0, start, (last_panel * lines + first + count) * ir::line_words, ir::swizzle_words);
+  const Viewpoint from = viewpoint(s, 0);
+  Vectors vectors(count);
+  for (int64_t i = 0; i < count; ++i) {
+    for (int64_t word = 0; word < words; ++word) {
+      const int64_t line = word / ir::line_words * lines + first + i;
+      const int64_t place = ir::swizzled(start + line * ir::line_words + word % ir::line_words);
+      append_fields(vectors[i], ir::MatrixOp(*instruction.node).left_fields(),
+                    read_word(s, instruction, from, scratch, place));
+    }
+  }
+  return vectors;
+}
+
+void Launch::warpgroup_dots(Subgroup& s, const Instruction& instruction) {
+  const ir::WarpgroupDotsOp op(*instruction.node);
+  const int64_t depth = op.slices() * ir::halves_per_slice;
+  const Vectors rows = read_lines(s, instruction, 1, op.left_lines(), int64_t{16} * (s.index % 4), 16, depth);
+  const Vectors columns = read_lines(s, instruction, 2, op.columns(), 0, op.columns(), depth);
+  for (int i = 0; i < op.node.results; ++i)
+    for (int lane = 0; lane < most_lanes; ++lane)
+      s.registers[instruction.outputs[i]][lane] =
+          plus_product(f32, 0, rows[row_of_sum(lane, i)], columns[column_of_sum(lane, i)]);
+}
+
+void Launch::warpgroup_weigh(Subgroup& s, const Instruction& instruction) {
+  const ir::WarpgroupWeighOp op(*instruction.node);
+  Vectors rows(16), columns(op.columns());
+  for (const std::vector<double>& line : read_lines(s, instruction, 1, op.depth(), 0, op.depth(), op.columns()))
+    for (size_t column = 0; column < line.size(); ++column) columns[column].push_back(line[column]);
+  for (int64_t word = 0; word < op.depth() / 2; ++word)
+    for (int row = 0; row < 16; ++row)
+      append_fields(rows[row], op.left_fields(),
+                    input(s, instruction, op.first_word + word / 4 * 2 + row / 8)[row % 8 * 4 + word % 4]);
+  for (int i = 0; i < op.node.results; ++i)
+    for (int lane = 0; lane < most_lanes; ++lane)
+      s.registers[instruction.outputs[i]][lane] =
+          plus_product(f32, input(s, instruction, op.first_sum() + i)[lane], rows[row_of_sum(lane, i)],
+                       columns[column_of_sum(lane, i)]);
+}
+
 void Launch::execute_matrix_op(Subgroup& s, const Instruction& instruction) {
   require_all_lanes(s, instruction);
   const Op op = instruction.node->op;
@@ -145,6 +193,8 @@ void Launch::execute_matrix_op(Subgroup& s, const Instruction& instruction) {
   if (op == Op::load_fragments) load_fragments(s, instruction);
   if (op == Op::mma) mma(s, instruction);
   if (op == Op::warpgroup_mma) warpgroup_mma(s, instruction);
+  if (op == Op::warpgroup_dots) warpgroup_dots(s, instruction);
+  if (op == Op::warpgroup_weigh) warpgroup_weigh(s, instruction);
 }
 
 }  // namespace tfc::sim

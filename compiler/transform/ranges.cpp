@@ -45,10 +45,7 @@ class RangeFinder {
   static constexpr size_t longest_path = 8;
 
   Value viewed(Value x, const Values& path) {
-    for (size_t i = path.size(); i-- > 0 && graph_.rank(x) > 0;) {
-      const Node& view = graph_[path[i]];
-      x = b_.add({view.op, {graph_.dtype(x), view.type.shape}, {x}, view.ints, view.sizes});
-    }
+    for (size_t i = path.size(); i-- > 0 && graph_.rank(x) > 0;) x = b_.same_view(graph_[path[i]], x);
     return x;
   }
 

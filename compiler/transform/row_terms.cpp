@@ -61,24 +61,8 @@ Seen RowTerms::bare(Seen seen) const {
 
 Value RowTerms::viewed(const Seen& seen) {
   Value x = seen.value;
-  for (size_t i = seen.views.size(); i-- > 0 && graph_.rank(x) > 0;) {
-    const Node& view = graph_[seen.views[i]];
-    x = b_.add({view.op, {graph_.dtype(x), view.type.shape}, {x}, view.ints, view.sizes});
-  }
+  for (size_t i = seen.views.size(); i-- > 0 && graph_.rank(x) > 0;) x = b_.same_view(graph_[seen.views[i]], x);
   return x;
-}
-
-Value RowTerms::strided(Value source, const AffineView& view) {
-  if (graph_.rank(source) == 0) return source;
-  const AffineView runs = view.coalesced();
-  const bool is_in_order =
-      runs.strides.size() <= 1 && std::ranges::count(runs.strides, Size(1)) == std::ssize(runs.strides);
-  if (is_in_order && view.offset == 0 && product(view.shape) == graph_.type(source).numel())
-    return b_.reshape(source, view.shape);
-  return b_.add({.op = Op::strided,
-                 .type = {graph_.dtype(source), view.shape},
-                 .args = {source},
-                 .sizes = joined(view.strides, {view.offset})});
 }
 
 Value RowTerms::per_row(const Seen& seen, int depth) {
@@ -91,7 +75,7 @@ Value RowTerms::per_row(const Seen& seen, int depth) {
     if (found != no_value && graph_.rank(found) == 0) return found;
     if (found != no_value) return b_.reshape(b_.move_axis(found, static_cast<int>(last), segments->axis), result_shape);
   } else if (const auto [source, view] = view_chain(graph_, x); view.strides.back() == 0) {
-    return strided(source, {result_shape, head(view.strides, last), view.offset});
+    return b_.strided(source, {result_shape, head(view.strides, last), view.offset});
   }
 
   const Seen inner = bare(seen);
@@ -110,7 +94,7 @@ Value RowTerms::per_segment_of_view(Value x, size_t axis, int depth) {
   auto [source, view] = view_chain(graph_, x);
   if (view.shape[axis] != length_) return no_value;
   view.shape[axis] = result_shape[segments->axis];
-  if (view.strides[axis] == 0) return strided(source, view);
+  if (view.strides[axis] == 0) return b_.strided(source, view);
 
   // The entries must be the source's first axis, and no other axis may reach from one into the next.
   const Sizes& own = graph_.shape(source);
@@ -124,7 +108,7 @@ Value RowTerms::per_segment_of_view(Value x, size_t axis, int depth) {
   const bool follows_entries = own[0] == length_ && view.strides[axis] == entry && proves_at_most(0, view.offset) &&
                                proves_at_most(reach + 1, entry);
   const Value found = follows_entries ? per_segment(source, depth + 1) : no_value;
-  return found == no_value ? no_value : strided(found, view);
+  return found == no_value ? no_value : b_.strided(found, view);
 }
 
 /// Likewise along the first axis.

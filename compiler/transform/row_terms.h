@@ -67,7 +67,6 @@ class RowTerms {
   Value per_segment(Value v, int depth);
   Value per_segment_of_view(Value x, size_t axis, int depth);
   Value compared_ids(const Node& comparison);
-  Value strided(Value source, const AffineView& view);
 
   Builder& b_;
   const Graph& graph_;

@@ -5,6 +5,9 @@
 //   |x: f32[n, m]|     ->     |x: f32[n, 64]|, with n from 4097 to 65536
 //   y = x / m                 y = x / 64
 
+#include <map>
+#include <string>
+
 #include "compiler/facts.h"
 
 namespace tfc::compiler {
@@ -25,6 +28,8 @@ struct Parameter {
 struct Specialised {
   ir::Graph graph;
   std::vector<Parameter> parameters;
+  /// For `explain`: why a product is no part of a chain, by its node's origin.
+  std::map<int, std::string> unchained{};
 };
 
 Specialised specialise(const Program& program, const Facts& facts);

@@ -30,6 +30,14 @@ Tensor below_maximum(const char* function, const Tensor& x, int axis) {
   return x - expand_dims(reduce(stop_gradient(x), -infinity, maximum, {.axis = along}), along);
 }
 
+/// Along the last axis. A row that is all -inf gives zeros.
+Tensor softmax_or_zeros(const Tensor& scores) {
+  const Tensor top = expand_dims(reduce(stop_gradient(scores), -infinity, maximum), -1);
+  const Tensor weight = exp(scores - where(top == -infinity, 0, top));
+  const Tensor total = sum(weight, {.axis = -1, .keepdims = true});
+  return weight / where(total == 0, 1, total);
+}
+
 /// A reduction over several axes, seen as one over a last axis.
 struct Reduction {
   Tensor rows;
@@ -164,17 +172,12 @@ Tensor attention(const Operand& queries, const Tensor& keys, const Tensor& value
     Tensor scores =
         is_half(result_type({q, k})) ? matmul(q, across, {.dtype = wide}) * scale : matmul(q * scale, across);
 
-    Tensor sees_a_key;
     if (mask.defined()) scores = mask.dtype() == bool_ ? where(mask, scores, -infinity) : scores + mask;
     if (options.causal) {
       const Tensor last_seen = expand_dims(arange(q.size(-2)) + (k.size(-2) - q.size(-2)), 1);
       scores = where(arange(k.size(-2)) <= last_seen, scores, -infinity);
-      sees_a_key = last_seen >= 0;
     }
-    if (mask.defined()) sees_a_key = any(scores != -infinity, {.axis = -1, .keepdims = true});
-    const Tensor weights =
-        sees_a_key.defined() ? where(sees_a_key, softmax(where(sees_a_key, scores, 0)), 0) : softmax(scores);
-    return matmul(weights.astype(float_type({v})), v);
+    return matmul(softmax_or_zeros(widened(scores)).astype(float_type({v})), v);
   });
 }
 

@@ -68,6 +68,11 @@ std::string on_floats(Op op, DType dtype, const std::vector<std::string>& x) {
     case Op::neg: return '-' + x[0];
     case Op::abs: return call("fabs" + suffix, x);
     case Op::round: return call("rint" + suffix, x);
+    case Op::pack_bf16:
+    case Op::pack_f16:
+    case Op::rough_exp2:
+    case Op::rough_tanh:
+    case Op::rough_reciprocal: return call(info(op).name, x);
     case Op::min: return call("min_or_nan", x);
     case Op::max: return call("max_or_nan", x);
     default: return symbol_of(op) ? infix(op, x[0], x[1]) : call(std::string(info(op).name) + suffix, x);

@@ -39,6 +39,27 @@ __device__ inline f32 {0}_or_nan(f32 a, f32 b) {{
                                                       name)};
 }
 
+Helper approximation(const std::string& name, std::string_view instruction) {
+  return {name, fmt::format(R"cuda(
+__device__ inline f32 {}(f32 x) {{
+  asm("{}.f32 %0, %0;" : "+f"(x));
+  return x;
+}}
+)cuda",
+                            name, instruction)};
+}
+
+Helper packing(std::string_view half) {
+  return {fmt::format("pack_{}", half), fmt::format(R"cuda(
+__device__ inline u32 pack_{0}(f32 low, f32 high) {{
+  u32 pair;
+  asm("cvt.rn.{0}x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}}
+)cuda",
+                                                    half)};
+}
+
 /// A load and a store of `bits` bits for each order. PTX has no registers of 8 bits.
 void add_ordered_accesses(std::vector<Helper>& helpers, int bits) {
   const int held = bits == 8 ? 16 : bits;
@@ -94,12 +115,12 @@ __device__ inline bf16 to_bf16(f32 x) {
 #endif
 }
 )cuda"},
-      {"rsqrt_of_normal", R"cuda(
-__device__ inline f32 rsqrt_of_normal(f32 x) {
-  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-)cuda"},
+      packing("bf16"),
+      packing("f16"),
+      approximation("rsqrt_of_normal", "rsqrt.approx.ftz"),
+      approximation("rough_exp2", "ex2.approx.ftz"),
+      approximation("rough_tanh", "tanh.approx"),
+      approximation("rough_reciprocal", "rcp.approx.ftz"),
       // A vote for each bit is faster than match.any, but keeps the logic unit busy. Hence the assembly, which NVRTC
       // cannot rewrite into longer forms, and a complement by x * -1 - 1, with a -1 that it cannot know.
       {"matching_lanes", R"cuda(
@@ -173,8 +194,8 @@ struct alignas(64) TensorMap { u64 words[16]; };
       // In chunks of 16 bytes: the start, the distance between panels, and that between eight lines and the next eight.
       // The top bits choose the swizzle.
       {"tile_descriptor", R"cuda(
-__device__ inline u64 tile_descriptor(u32 tile, u32 chunks) {
-  return (tile / 16 % 16384 + chunks + (512 << 16)) | u64(64) << 32 | u64(1) << 62;
+__device__ inline u64 tile_descriptor(u32 tile, u32 chunks, u32 panel_chunks) {
+  return (tile / 16 % 16384 + chunks + (panel_chunks << 16)) | u64(64) << 32 | u64(1) << 62;
 }
 )cuda"},
       {"report_failure", R"cuda(

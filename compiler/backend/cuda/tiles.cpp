@@ -40,6 +40,8 @@ class TileOpWriter {
       case Op::load_fragments: return load_fragments();
       case Op::mma: return mma();
       case Op::warpgroup_mma: return warpgroup_mma();
+      case Op::warpgroup_dots: return warpgroup_dots();
+      case Op::warpgroup_weigh: return warpgroup_weigh();
       default:
         return statement(
             fmt::format("setmaxnreg.{}.sync.aligned.u32 {};", node_.ints[1] != 0 ? "inc" : "dec", node_.ints[0]));
@@ -126,7 +128,19 @@ class TileOpWriter {
               fragments, sums);
   }
 
+  /// Of the tile that lies so many words after `index`, and whose panels have so many lines.
+  std::string tile_descriptor(Value index, int64_t words, int64_t lines) const {
+    return long_word(fmt::format("tile_descriptor({}, {}, {})", group_address(node_.args[0], index),
+                                 words / ir::chunk_words, lines * ir::line_words / ir::chunk_words));
+  }
+
   /// One statement from the fence to the wait, so that no compiler can touch a sum while it is being added to.
+  void run_on_tensor_cores(const std::string& products, const Operands& inputs, const Operands& sums) {
+    statement("{ .reg .pred adds; setp.eq.u32 adds, 0, 0; wgmma.fence.sync.aligned; " + products +
+                  "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0; }",
+              inputs, sums);
+  }
+
   void warpgroup_mma() {
     const ir::WarpgroupMmaOp product(node_);
     const Operands sums = sums_in_place();
@@ -135,15 +149,14 @@ class TileOpWriter {
     const auto descriptor = [&](Value index, bool is_depth_major, int64_t panel, int64_t slice) {
       constexpr int64_t panel_words = ir::panel_lines * ir::line_words;
       const int64_t slice_words = (is_depth_major ? ir::line_words : panel_words) / ir::slices_per_line;
-      descriptors.push_back(long_word(fmt::format("tile_descriptor({}, {})", group_address(product.buffer(), index),
-                                                  (panel * panel_words + slice * slice_words) / ir::chunk_words)));
+      descriptors.push_back(tile_descriptor(index, panel * panel_words + slice * slice_words, ir::panel_lines));
       return sums.size() + descriptors.size() - 1;
     };
     std::string options = product.accumulator() == f32 ? ", 1, 1" : "";
     if (is_half(product.left_fields()))
       options += fmt::format(", {:d}, {:d}", !product.is_left_depth_major(), !product.is_right_depth_major());
 
-    std::string ptx = "{ .reg .pred adds; setp.eq.u32 adds, 0, 0; wgmma.fence.sync.aligned; ";
+    std::string ptx;
     // ptxas fits each instruction into the registers that a thread starts with, whatever it takes later.
     const int64_t width = product.columns() == 256 ? 128 : product.columns(), each = width / 2;
     for (int64_t slice = 0; slice < ir::slices_per_line; ++slice) {
@@ -157,7 +170,49 @@ class TileOpWriter {
                            placeholders(first, each), left, right, options);
       }
     }
-    statement(ptx + "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0; }", descriptors, sums);
+    run_on_tensor_cores(ptx, descriptors, sums);
+  }
+
+  /// "m64n128k16.f32.bf16.bf16 {%0, ...}", for all the results.
+  std::string shape_and_sums() const {
+    return fmt::format("m64n{0}k16.f32.{1}.{1} {{{2}}}", 2 * node_.results, ptx_type(ir::MatrixOp(node_).left_fields()),
+                       placeholders(0, node_.results));
+  }
+
+  void warpgroup_dots() {
+    const ir::WarpgroupDotsOp dots(node_);
+    Operands sums, descriptors;
+    for (Value result : out_.graph().results(v_)) {
+      out_.line("f32 {};", out_.name(result));
+      sums.push_back(fmt::format(R"("=f"({}))", out_[result]));
+    }
+    std::string ptx;
+    for (int64_t slice = 0; slice < dots.slices(); ++slice) {
+      const int64_t panel = slice / ir::slices_per_line,
+                    within = slice % ir::slices_per_line * (ir::line_words / ir::slices_per_line);
+      const size_t left = sums.size() + descriptors.size();
+      descriptors.push_back(tile_descriptor(node_.args[1], panel * dots.left_lines() * ir::line_words + within, 0));
+      descriptors.push_back(tile_descriptor(node_.args[2], panel * dots.columns() * ir::line_words + within, 0));
+      ptx += fmt::format("wgmma.mma_async.sync.aligned.{}, %{}, %{}, {}, 1, 1, 0, 0; ", shape_and_sums(), left,
+                         left + 1, slice == 0 ? "0" : "adds");
+    }
+    run_on_tensor_cores(ptx, descriptors, sums);
+  }
+
+  void warpgroup_weigh() {
+    const ir::WarpgroupWeighOp weigh(node_);
+    const Operands sums = sums_in_place();
+    const ir::Values words = weigh.words();
+    Operands inputs;
+    std::string ptx;
+    for (int64_t line = 0; line < weigh.depth(); line += ir::halves_per_slice) {
+      const auto first = static_cast<int64_t>(sums.size() + inputs.size());
+      for (Value x : ir::part(words, line / 4, 4)) inputs.push_back(word(out_[x]));
+      inputs.push_back(tile_descriptor(node_.args[1], line * ir::line_words, weigh.depth()));
+      ptx += fmt::format("wgmma.mma_async.sync.aligned.{}, {{{}}}, %{}, adds, 1, 1, 1; ", shape_and_sums(),
+                         placeholders(first, 4), first + 4);
+    }
+    run_on_tensor_cores(ptx, inputs, sums);
   }
 
   SourceWriter& out_;

@@ -188,11 +188,12 @@ void MatrixOperand::copy_by_threads(Evaluator& e, const Tile& tile, const Size& 
   for (int64_t line = 0; line < lines_; line += threads / chunks_per_line) {
     const Size place = tile.start + swizzled_chunk(e, own_line, own_chunk) + line * line_words;
     const int64_t in_panel = line % panel_lines;
+    Size index = tile.first_index + own_line + line;
+    if (tile.limit) index = e.trusted(index, extent_, e.less(index, *tile.limit)).index;
     const Values values =
-        is_depth_major()
-            ? chunk(e, tile.member, tile.first_index + own_line + line, tile.step * chunks_per_line + own_chunk)
-            : chunk(e, tile.member, tile.step * panel_lines + own_line + in_panel,
-                    floor_div(tile.first_index + (line - in_panel), chunk_words * per_word()) + own_chunk);
+        is_depth_major() ? chunk(e, tile.member, index, tile.step * chunks_per_line + own_chunk)
+                         : chunk(e, tile.member, tile.step * panel_lines + own_line + in_panel,
+                                 floor_div(tile.first_index + (line - in_panel), chunk_words * per_word()) + own_chunk);
     if (const std::optional<Access> from = as_chunk(e.b.graph(), values)) {
       e.b.add({Op::copy_async,
                Type::nothing(),

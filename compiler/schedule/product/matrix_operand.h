@@ -38,6 +38,8 @@ class MatrixOperand {
     Buffer ring;
     ir::Size start;
     ir::Size member, first_index, step;
+    /// Where threads copy a depth-major tile, the lines from this one on are not read.
+    std::optional<ir::Size> limit{};
   };
   void copy_by_threads(Evaluator& e, const Tile& tile, const ir::Size& thread, int threads) const;
   /// Where `mask` holds. The mbarrier tracks it.

@@ -78,12 +78,6 @@ class AxisFollower {
   int visits_ = 0;
 };
 
-bool is_widening(const Graph& graph, Value v) {
-  if (graph[v].op != Op::cast) return false;
-  const DType before = graph.dtype(graph[v].args[0]), after = graph.dtype(v);
-  return before != bool_ && is_float(before) == is_float(after) && promote(before, after) == after;
-}
-
 /// The matrix as one view of a buffer, if only views and widenings lie between the two.
 std::optional<ViewChain> as_stored(const Context& context, Value matrix) {
   const Graph& graph = context.graph;
@@ -133,11 +127,6 @@ bool comes_in_chunks(const Context& context, const OperandLayout& operand) {
 
 }  // namespace
 
-DType exact_dtype_of(const Graph& graph, Value v) {
-  while (is_affine_view(graph[v].op)) v = graph[v].args[0];
-  return graph.dtype(is_widening(graph, v) ? graph[v].args[0] : v);
-}
-
 Value windows_behind(const Graph& graph, Value x) {
   const auto elements = [&](Value v) { return graph.typical(graph.type(v).numel()); };
   for (; is_affine_view(graph[x].op); x = graph[x].args[0])
@@ -154,12 +143,14 @@ std::optional<MatrixFields> matrix_fields(const Graph& graph, Value contract, co
   return result == f32 && op.allows_tf32() ? std::optional(MatrixFields{f32, f32}) : std::nullopt;
 }
 
-OperandLayout operand_layout(const Context& context, Value matrix, bool is_left) {
+namespace {
+
+OperandLayout layout_of(const Context& context, Value matrix, bool is_left, bool is_by_rows) {
   const Graph& graph = context.graph;
   const int rank = graph.rank(matrix);
   const Size width = graph.shape(matrix).back(), height = graph.shape(matrix)[rank - 2];
   const AxisFollower across(context, matrix, {1, width}), down(context, matrix, {width, height});
-  const bool is_row_major = across.distance <= down.distance;
+  const bool is_row_major = is_by_rows || across.distance <= down.distance;
   const Size run = is_row_major ? across.run : down.run;
   const bool has_runs = run != (is_row_major ? width : height) && run.range().max > longest_short_axis;
   std::optional<ViewChain> stored = as_stored(context, matrix);
@@ -180,5 +171,13 @@ OperandLayout operand_layout(const Context& context, Value matrix, bool is_left)
       context.target.is_gpu && size_of(layout.exact_dtype) <= 4 && comes_in_chunks(context, layout);
   return layout;
 }
+
+}  // namespace
+
+OperandLayout operand_layout(const Context& context, Value matrix, bool is_left) {
+  return layout_of(context, matrix, is_left, false);
+}
+
+OperandLayout layout_by_rows(const Context& context, Value matrix) { return layout_of(context, matrix, true, true); }
 
 }  // namespace tfc::compiler

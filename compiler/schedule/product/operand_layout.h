@@ -5,6 +5,7 @@
 
 #include "compiler/cluster/context.h"
 #include "compiler/ir/affine_view.h"
+#include "compiler/ir/widening.h"
 
 namespace tfc::compiler {
 
@@ -27,8 +28,9 @@ struct OperandLayout {
 };
 
 OperandLayout operand_layout(const Context& context, ir::Value matrix, bool is_left);
+/// As a left operand that is read row by row, however it lies.
+OperandLayout layout_by_rows(const Context& context, ir::Value matrix);
 
-DType exact_dtype_of(const ir::Graph& graph, ir::Value v);
 /// The view under x that shows some elements several times, or no_value.
 ir::Value windows_behind(const ir::Graph& graph, ir::Value x);
 

@@ -1,0 +1,60 @@
+#pragma once
+
+// Which rows and columns one group of a chain takes.
+
+#include "compiler/schedule/config.h"
+#include "compiler/schedule/sweep.h"
+
+namespace tfc::compiler {
+
+struct ChainTiling {
+  int64_t rows, columns;
+  /// With several, as many groups share each tile of rows, and each takes a stretch of its columns.
+  int64_t parts;
+
+  /// Of one member. With segments, each starts a tile of its own, and some groups find no rows.
+  ir::Size row_tiles(const ChainLayout& layout) const;
+  ir::Size groups(const ChainLayout& layout) const { return layout.members * row_tiles(layout) * parts; }
+  /// "chain: tiles of 128 by 64", with `method` after the tiles.
+  std::string name(const ChainLayout& layout, std::string_view method) const;
+};
+
+/// 1, and the numbers of parts with which few rows fill so many places for groups.
+std::vector<int> chain_part_counts(const ChainLayout& layout, int64_t rows, int64_t columns, double places);
+
+class ChainTile {
+ public:
+  ChainTile(Evaluator& e, const ChainLayout& layout, const ChainTiling& tiling);
+
+  ir::Size member, part;
+  ir::Size first_row, row_limit;  ///< Of the member's rows, those from the first up to the limit are this segment's.
+  ir::Size column_limit;          ///< Likewise.
+  ir::Size steps;                 ///< How many tiles of columns it takes.
+  ir::Size last_end;              ///< The greatest end of a row's range.
+
+  /// The first column of a step. That may lie beyond the columns for a step that it does not take.
+  ir::Size start_of(const ir::Size& step) const;
+  /// A row of the tile, among the rows of all members.
+  Point row(const ir::Size& in_tile) const;
+  /// A column, which must lie in this segment.
+  Point column(const ir::Size& column) const;
+  /// The begin and end of a row of the tile, or of the last one if it lies beyond that.
+  std::pair<ir::Size, ir::Size> range(const ir::Size& in_tile) const;
+  /// An operand's element, or 0 outside this segment and the operand's rows.
+  ir::Value resident_element(size_t operand, const ir::Size& in_tile, const ir::Size& place) const;
+  ir::Value streamed_element(size_t operand, const ir::Size& column, const ir::Size& place) const;
+
+ private:
+  ir::Size find_tile();
+  void find_segment(const ir::Size& tile);
+  void find_columns();
+  ir::Value element(ir::Value operand, const Point& row, const ir::Size& place) const;
+
+  Evaluator& e_;
+  const ChainLayout& layout_;
+  ChainTiling tiling_;
+  ir::Size origin_ = 0;      ///< The segment's first column.
+  ir::Size first_step_ = 0;  ///< In tiles from there.
+};
+
+}  // namespace tfc::compiler

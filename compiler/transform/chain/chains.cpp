@@ -1,0 +1,232 @@
+#include "compiler/transform/chain/chains.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/ir/op_views.h"
+#include "compiler/ir/text.h"
+#include "compiler/transform/chain/excerpt.h"
+#include "compiler/transform/chain/merge.h"
+#include "compiler/transform/chain/pair_copy.h"
+#include "compiler/transform/chain/row_blocks.h"
+#include "compiler/transform/chain/sinks.h"
+#include "compiler/transform/simplify.h"
+
+namespace tfc::ir {
+namespace {
+
+/// Leaves out the pair values, and writes a chain for each sink.
+class ChainWriter final : public Rewriter {
+ public:
+  ChainWriter(const Graph& source, Builder& builder, std::vector<PairSpace> spaces, const compiler::Target& target)
+      : Rewriter(source, builder), spaces_(std::move(spaces)), target_(target), sink_writer_(builder) {
+    for (PairSpace& space : spaces_) {
+      for (const auto& [v, layout] : space.layouts) pair_ops_.insert(source.producer(v));
+      for (const PairSpace::Sink& sink : space.sinks) sinks_[sink.op] = {&space, &sink};
+    }
+  }
+
+ private:
+  void rewrite(Value old) override {
+    if (pair_ops_.contains(old)) return;
+    const auto found = sinks_.find(old);
+    if (found == sinks_.end()) return copy(old);
+    PairSpace& space = *found->second.first;
+    const PairSpace::Sink& sink = *found->second.second;
+    const bool on_tensor_cores = space.half && target_.matrix_units != compiler::Target::MatrixUnits::none;
+    if (sink.is_in_blocks) {
+      const bool is_in_one_row = b_.is_inside(Region::Kind::row);
+      const Value result = sink_in_row_blocks(source_, *this, b_, space, sink, on_tensor_cores, is_in_one_row);
+      return bind(source_.outputs(old)[0], result);
+    }
+    PairCopier copier(source_, *this, b_, space, sink.orientation, on_tensor_cores);
+    const bool has_product =
+        std::ranges::any_of(space.sinks, [&](const auto& any) { return source_[any.op].op == Op::contract; });
+    const SinkWriter::Setting setting{copier.shape_of(in_one_list(sink.orientation.groups())),
+                                      on_tensor_cores && has_product};
+    source_[old].op == Op::contract ? product(space, sink, copier, setting) : totals(space, sink, copier, setting);
+  }
+
+  /// The batch and rows, with the axes that the sink still has to reduce as the last.
+  Value with_rest_last(PairSpace& space, const PairSpace::Sink& sink, Value x, const Axes& more, const Axes& wanted) {
+    const Axes own = in_one_list({in_one_list(sink.orientation.batch), sink.orientation.rows, more});
+    return space.axes.arranged(b_, *this, x, own, {wanted, space.axes.common(own, sink.reduced)});
+  }
+
+  void product(PairSpace& space, const PairSpace::Sink& sink, PairCopier& copier, const SinkWriter::Setting& setting) {
+    const Node& node = source_[sink.op];
+    const auto [weights, values] = space.weights_and_values(source_, sink.op);
+    const bool is_left = weights == ContractOp(node).left();
+    const Axes layout = space.layouts.at(weights);
+    const Axes batch = space.axes.without(layout, joined(sink.reduced, sink.free));
+    const Axes width = space.axes.add({node.type.shape[node.type.rank() - (is_left ? 1 : 2)]});
+    const Axes of_values = in_one_list({batch, is_left ? sink.reduced : width, is_left ? width : sink.reduced});
+    const Axes of_result = in_one_list({batch, is_left ? sink.free : width, is_left ? width : sink.free});
+
+    const bool is_whole = space.axes.without(sink.reduced, sink.orientation.columns).empty();
+    const DType dtype = node.type.dtype;
+    const Value sums = sink_writer_.product(setting, copier.copy(weights, layout),
+                                            copier.operand(values, of_values, sink.orientation.columns, width),
+                                            is_whole ? dtype : accumulator_of(dtype));
+    const Value arranged = with_rest_last(space, sink, sums, width, of_result);
+    const Value result = is_whole ? arranged : b_.cast(b_.reduce(Op::add, arranged), dtype);
+    bind(sink.op, b_.reshape(result, (*this)(node.type.shape)));
+  }
+
+  void totals(PairSpace& space, const PairSpace::Sink& sink, PairCopier& copier, const SinkWriter::Setting& setting) {
+    const Node& node = source_[sink.op];
+    const FoldOp fold(node);
+    const Values inputs = fold.inputs();
+    const Axes layout = space.layouts.at(*std::ranges::find_if(inputs, [&](Value x) { return space.has(x); }));
+    Values terms;
+    for (Value x : inputs) terms.push_back(copier.copy(x, layout));
+
+    Values found;
+    if (node.regions.empty()) {
+      found = {sink_writer_.total(setting, terms[0], fold.combiner())};
+    } else {
+      for (size_t i = 0; i < terms.size(); ++i) terms[i] = b_.cast(terms[i], source_.dtype(inputs[i]));
+      found = sink_writer_.totals(setting, terms, (*this)(fold.identities()), copy_region(node.regions[0]));
+    }
+
+    // What is left of the reduction, which may be only its identity, has the same combiner.
+    Node rest = translate(sink.op);
+    std::vector<Type> types;
+    for (size_t i = 0; i < found.size(); ++i) {
+      const Value own = b_.cast(found[i], source_.dtype(inputs[i]));
+      found[i] = rest.args[i] = with_rest_last(space, sink, own, {}, space.axes.without(layout, sink.reduced));
+      types.push_back({b_.dtype(own), head(b_.shape(found[i]), 1)});
+    }
+    const bool is_neutral =
+        !node.regions.empty() || source_.constant(fold.identity()) == identity_of(fold.combiner(), types[0].dtype);
+    if (!is_neutral || b_.shape(found[0]).back() != 1) {
+      for (RegionId region : node.regions) rest.regions.push_back(copy_region(region));
+      found = b_.add(std::move(rest), types);
+    }
+    for (size_t i = 0; i < found.size(); ++i) {
+      const Value old = Graph::result(sink.op, static_cast<int>(i));
+      bind(old, b_.reshape(found[i], (*this)(source_.shape(old))));
+    }
+  }
+
+  std::vector<PairSpace> spaces_;
+  const compiler::Target& target_;
+  SinkWriter sink_writer_;
+  std::set<Value> pair_ops_;
+  std::map<Value, std::pair<PairSpace*, const PairSpace::Sink*>> sinks_;
+};
+
+Graph with_chains(const Graph& graph, std::vector<PairSpace> spaces, const compiler::Target& target) {
+  Graph chained = with_tables_of(graph);
+  Builder builder(chained);
+  ChainWriter(graph, builder, std::move(spaces), target).rewrite_graph();
+  return simplify(merge_chains(simplify(chained)));
+}
+
+/// Decides which spaces become chains.
+class SpaceChooser {
+ public:
+  SpaceChooser(const Graph& graph, const ChainPolicy& policy) : graph_(graph), policy_(policy) {}
+
+  std::vector<PairSpace> chosen;
+  std::map<int, std::string> refusals;
+
+  void run() {
+    // A small product that leads to a large one is its operand, and must not take it for a sink. So the largest go
+    // first.
+    std::vector<std::pair<int64_t, Value>> products;
+    for (Value v = 0; v < graph_.size(); ++v)
+      if (may_start_chain(v)) products.emplace_back(-elements(v), v);
+    std::ranges::sort(products);
+    if (!products.empty()) users_ = users_in(graph_);
+    for (const auto& [size, product] : products)
+      if (!taken_.contains(product) && !refused_.contains(product)) consider(product);
+  }
+
+ private:
+  int64_t elements(Value v) const { return graph_.typical(graph_.type(v).numel()); }
+
+  bool lies_in(Value v, Region::Kind kind) const {
+    for (RegionId region = graph_[v].parent; region > 0; region = graph_.regions[region].parent)
+      if (graph_.regions[region].kind == kind) return true;
+    return false;
+  }
+  /// In a jagged row, a chain is the only way to tensor cores.
+  bool is_eager_for(Value v) const { return policy_.is_eager || lies_in(v, Region::Kind::row); }
+  /// Whether a user would wonder why it is stored.
+  bool is_large(Value product) const {
+    return elements(product) >= 4 * (elements(graph_[product].args[0]) + elements(graph_[product].args[1]));
+  }
+
+  bool may_start_chain(Value v) const {
+    if (graph_[v].op != Op::contract || !is_float(graph_.dtype(v)) || elements(v) == 0 ||
+        lies_in(v, Region::Kind::thread) || lies_in(v, Region::Kind::member))
+      return false;
+    const Size& depth = graph_.shape(graph_[v].args[0]).back();
+    // A product of a few terms is elementwise work, which fuses as it is.
+    constexpr int64_t few = 4;
+    return depth.range().max > (lies_in(v, Region::Kind::row) ? 0 : few) &&
+           (depth.range().max <= longest_chained_row || is_large(v));
+  }
+
+  bool has_long_loops(const PairSpace& space) const {
+    constexpr int64_t shortest_loop = 32;
+    return std::ranges::all_of(space.sinks, [&](const PairSpace::Sink& sink) {
+      return graph_.typical(space.axes.extent(sink.orientation.columns)) >= shortest_loop;
+    });
+  }
+
+  void consider(Value product) {
+    PairSpace space = PairSpace::around(graph_, users_, product);
+    Values ops;
+    for (const auto& [v, layout] : space.layouts) ops.push_back(v);
+    for (const PairSpace::Sink& sink : space.sinks) ops.push_back(sink.op);
+    std::string reason = space.refusal;
+    if (reason.empty() && std::ranges::any_of(ops, [&](Value op) { return taken_.contains(op); }))
+      reason = "a larger chain of products needs it";
+    if (reason.empty() && !is_eager_for(product) && !has_long_loops(space)) reason = "it is summed along a short axis";
+    if (reason.empty()) reason = verdict_of_estimate(space, is_eager_for(product));
+    if (reason.empty()) {
+      taken_.insert(ops.begin(), ops.end());
+      return chosen.push_back(std::move(space));
+    }
+    for (const auto& [op, axes] : space.products) refused_.insert(op);
+    if (is_large(product) && !space.sinks.empty()) refusals[graph_[product].origin] = reason;
+  }
+
+  /// Empty if chains are the faster way.
+  std::string verdict_of_estimate(const PairSpace& space, bool is_eager) {
+    const Excerpt excerpt(graph_, users_, space);
+    const auto [verdict, is_new] = verdicts_.try_emplace({to_string(excerpt.graph, {.locations = false}), is_eager});
+    if (!is_new) return verdict->second;
+    PairSpace own = PairSpace::around(excerpt.graph, users_in(excerpt.graph), excerpt.product);
+    if (!own.refusal.empty()) return verdict->second = own.refusal;
+    const double chained = policy_.estimate(with_chains(excerpt.graph, {std::move(own)}, policy_.target));
+    if (std::isinf(chained)) return verdict->second = "the tiles of a chain of products would not fit the group memory";
+    if (is_eager) return "";
+    const double stored = policy_.estimate(excerpt.graph);
+    if (chained < stored) return "";
+    return verdict->second =
+               fmt::format("computing it again in chains of products would take {:.3g} us, and this takes {:.3g}",
+                           chained * 1e6, stored * 1e6);
+  }
+
+  const Graph& graph_;
+  const ChainPolicy& policy_;
+  std::vector<Values> users_;
+  std::set<Value> taken_, refused_;
+  std::map<std::pair<std::string, bool>, std::string> verdicts_;
+};
+
+}  // namespace
+
+Chained form_chains(const Graph& graph, const ChainPolicy& policy) {
+  SpaceChooser chooser(graph, policy);
+  chooser.run();
+  if (chooser.chosen.empty()) return {std::nullopt, std::move(chooser.refusals)};
+  return {with_chains(graph, std::move(chooser.chosen), policy.target), std::move(chooser.refusals)};
+}
+
+}  // namespace tfc::ir
