@@ -19,6 +19,7 @@
 #include "compiler/transform/multiply_add.h"
 #include "compiler/transform/narrow_places.h"
 #include "compiler/transform/protect_variables.h"
+#include "compiler/transform/rows/lower_rows.h"
 #include "compiler/transform/segments.h"
 #include "compiler/transform/simplify.h"
 #include "compiler/transform/sink_transposes.h"
@@ -51,6 +52,7 @@ Specialised prepare(const Program& program, const Facts& facts, const Target& ta
 
 Specialised with_plain_ops(Specialised program, const Target& target) {
   ir::Graph& graph = program.graph;
+  if (has_op(graph, {ir::Op::map_rows})) graph = ir::simplify(ir::lower_rows(ir::simplify(graph)));
   if (ir::has_batched_product(graph)) {
     graph = ir::simplify(ir::put_channels_last(graph, target));
     if (!target.is_gpu) graph = ir::order_depths_as_stored(graph);

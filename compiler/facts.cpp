@@ -13,6 +13,8 @@ constexpr int64_t class_ends[] = {16, 1 << 8, 1 << 12, 1 << 16, 1 << 20, 1 << 24
 
 /// Narrower products are not worth a variant for each alignment.
 constexpr int64_t shortest_aligned_width = 1 << 12;
+/// Up to here, the classes of a feature axis span a factor of 2.
+constexpr int64_t longest_feature = 1 << 12;
 
 bool is_aligned(const rt::Array& array, bool is_gpu) {
   return !is_gpu || reinterpret_cast<uintptr_t>(array.data) % 16 == 0;
@@ -33,7 +35,10 @@ std::string to_string(const Facts& facts) {
 }
 
 SizeClassifier::SizeClassifier(const Program& program)
-    : is_inner_(program.graph.symbols.size()), is_width_(is_inner_.size()), follows_calls_(!program.deterministic) {
+    : is_inner_(program.graph.symbols.size()),
+      is_width_(is_inner_.size()),
+      is_feature_(is_inner_.size()),
+      follows_calls_(!program.deterministic) {
   std::vector<bool> in_shape(is_inner_.size());
   for (const ir::Node& node : program.graph.nodes)
     for (const ir::Size& size : node.type.shape) size.any_symbol([&](int id) { return in_shape[id] = true, false; });
@@ -55,6 +60,12 @@ SizeClassifier::SizeClassifier(const Program& program)
   for (const ir::Node& node : program.graph.nodes)
     if (const auto symbol = node.op == ir::Op::contract ? node.type.shape.back().as_symbol() : std::nullopt)
       is_width_[*symbol] = true;
+  // A chain pads its operands' rows to the longest that their class allows.
+  const auto count = [&](ir::Op op) { return std::ranges::count(program.graph.nodes, op, &ir::Node::op); };
+  if (count(ir::Op::contract) == 0 || count(ir::Op::contract) + count(ir::Op::reduce) < 2) return;
+  for (ir::Value v : program.graph.root().params)
+    if (const auto symbol = program.graph.rank(v) > 1 ? program.graph.shape(v).back().as_symbol() : std::nullopt)
+      is_feature_[*symbol] = true;
 }
 
 SizeFact SizeClassifier::classify(int symbol, int64_t value) const {
@@ -64,10 +75,14 @@ SizeFact SizeClassifier::classify(int symbol, int64_t value) const {
   if (end == std::end(class_ends)) return {};
   const bool aligns = is_inner_[symbol] || (is_width_[symbol] && value > shortest_aligned_width);
   const int64_t divisor = !aligns ? 1 : value % 16 == 0 ? 16 : value % 4 == 0 ? 4 : 1;
-  const int64_t least = end != class_ends ? end[-1] + 1 : is_inner_[symbol] ? longest_short_axis + 1 : 0;
+  int64_t least = end != class_ends ? end[-1] + 1 : is_inner_[symbol] ? longest_short_axis + 1 : 0, most = *end;
+  if (is_feature_[symbol] && end != class_ends && value <= longest_feature) {
+    most = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value)));
+    least = most / 2 + 1;
+  }
   // Two leading bits are close enough, and let runs with like sizes share the disk cache.
   const int dropped = std::max(static_cast<int>(std::bit_width(static_cast<uint64_t>(value))) - 2, 0);
-  return {{least, *end}, divisor, follows_calls_ ? std::max(value >> dropped << dropped, least) : 0};
+  return {{least, most}, divisor, follows_calls_ ? std::max(value >> dropped << dropped, least) : 0};
 }
 
 bool has_plain_layout(const rt::Array& array, bool is_gpu) {

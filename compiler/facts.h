@@ -60,7 +60,8 @@ class SizeClassifier {
  private:
   std::vector<int> symbols_;
   std::vector<bool> is_inner_;
-  std::vector<bool> is_width_;  ///< Of a product's result.
+  std::vector<bool> is_width_;    ///< Of a product's result.
+  std::vector<bool> is_feature_;  ///< The last axis of a matrix, in a program that may have a chain of products.
   /// In deterministic mode the order of a sum must not depend on which call met a class first.
   bool follows_calls_;
 };

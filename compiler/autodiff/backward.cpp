@@ -124,6 +124,7 @@ void Backward::apply_rule(Value op) {
     case Op::scan: return pull_scan(*this, op);
     case Op::cond: return pull_cond(*this, op);
     case Op::loop: return pull_loop(*this, op);
+    case Op::map_rows: return pull_map_rows(*this, op);
     case Op::custom: return pull_custom(*this, op);
     case Op::tabulate: return through(op, [&] { return expand_tabulate(b, graph.region_of(op), node.sizes); });
     case Op::foreach: return through(op, [&] { return expand_foreach(b, node); });

@@ -54,5 +54,6 @@ void pull_reduce(Backward& pass, Value op);
 void pull_scan(Backward& pass, Value op);
 void pull_cond(Backward& pass, Value op);
 void pull_loop(Backward& pass, Value op);
+void pull_map_rows(Backward& pass, Value op);
 
 }  // namespace tfc::autodiff

@@ -1,8 +1,9 @@
-// The gradients of conditionals and loops. Both compute their body again, a loop from a tape of its carries. A tape
-// that the gradient never reads is dead code, so an accumulator has none.
+// The gradients of conditionals, loops and functions of rows. All compute their body again, a loop from a tape of its
+// carries. A tape that the gradient never reads is dead code, so an accumulator has none.
 
 #include <algorithm>
 
+#include <utility>
 #include "compiler/autodiff/backward.h"
 #include "compiler/autodiff/invariant_products.h"
 #include "compiler/ir/op_views.h"
@@ -135,6 +136,42 @@ void pull_cond(Backward& pass, Value op) {
   }
   totals = b.add(std::move(node), b.types(captures));
   for (size_t i = 0; i < captures.size(); ++i) pass.replace(captures[i], totals[i]);
+}
+
+/// Another map_rows, which also takes the rows of the cotangents.
+void pull_map_rows(Backward& pass, Value op) {
+  Builder& b = pass.b;
+  const Node& forward = pass.graph[op];
+  const MapRowsOp rows(forward);
+  const Region& body = pass.graph.region_of(op);
+  const Values operands = rows.operands(), captures = wanted_captures(pass, op);
+  Node node{.op = Op::map_rows,
+            .args = forward.args,
+            .ints = head(forward.ints, 1 + operands.size()),
+            .sizes = forward.sizes};
+
+  b.open(Region::Kind::member);
+  Values params, seeds, inputs, wanted;
+  for (Value v : head(body.params, operands.size())) params.push_back(b.param(b.type(v)));
+  for (int i = 0; i < forward.results; ++i) {
+    seeds.push_back(pass.cotangent(Graph::result(op, i)));
+    if (seeds[i] == no_value || rows.result_kind(i) == MapRowsOp::summed) continue;
+    node.args.push_back(std::exchange(seeds[i], b.param(b.type(body.results[i]))));
+    node.ints.push_back(rows.result_kind(i));
+  }
+  params.push_back(b.param({i64}));
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (!pass.wants(operands[i])) continue;
+    inputs.push_back(params[i]);
+    wanted.push_back(operands[i]);
+    node.ints.push_back(rows.operand_kind(i));
+  }
+  node.ints.resize(node.ints.size() + captures.size(), MapRowsOp::summed);
+  node.regions = {b.close(pull_region(pass, body, params, seeds, inputs, captures, Values(captures.size(), no_value)))};
+
+  wanted = joined(std::move(wanted), captures);
+  const Values gradients = b.add(std::move(node), b.types(wanted));
+  for (size_t i = 0; i < wanted.size(); ++i) pass.give(wanted[i], gradients[i]);
 }
 
 void pull_loop(Backward& pass, Value op) { LoopGradient(pass, op).run(); }

@@ -59,6 +59,14 @@ bool has_range(const Graph& graph, const Cluster& cluster) {
   return !folds.empty() && FoldOp(graph[folds[0]]).is_ranged();
 }
 
+Size row_in_order(const Sizes& pair_shape, int axes_after_rows, const Size& row) {
+  if (axes_after_rows == 0) return row;
+  const size_t batch = pair_shape.size() - 2, before = batch - axes_after_rows;
+  const Size inner = product(part(pair_shape, before, axes_after_rows));
+  const Sizes index = unflatten(row, Sizes{product(head(pair_shape, before)), inner, pair_shape[batch]});
+  return (index[0] * pair_shape[batch] + index[2]) * inner + index[1];
+}
+
 Values values_of(const Graph& graph, Value op) {
   return graph.type(op).kind == Type::Kind::tensor ? Values{op} : graph.results(op);
 }

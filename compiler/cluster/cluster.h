@@ -21,6 +21,8 @@ struct Item {
   Level level = Level::element;
   /// How many passes over the row come before it.
   int phase = 0;
+  /// After a chain, how many axes of the batch come after the rows in its own order, as in [batch, rows, heads, width].
+  int axes_after_rows = 0;
 };
 
 inline constexpr int most_phases = 8;
@@ -82,6 +84,9 @@ ir::Values reductions_of(const ir::Graph& graph, const Cluster& cluster, int pha
 /// A contraction has one, or two with the same left operand.
 ir::Values products_of(const ir::Graph& graph, const Cluster& cluster);
 bool has_range(const ir::Graph& graph, const Cluster& cluster);
+
+/// Where a chain's row stands in the order of an item with so many `axes_after_rows`.
+ir::Size row_in_order(const ir::Sizes& pair_shape, int axes_after_rows, const ir::Size& row);
 
 /// The values that an op gives.
 ir::Values values_of(const ir::Graph& graph, ir::Value op);

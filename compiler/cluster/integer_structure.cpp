@@ -62,7 +62,7 @@ class StructureFinder {
 
  private:
   std::optional<Size> structure(Value v, const Size& position, int depth, bool may_wrap) const {
-    constexpr int deepest = 10;
+    constexpr int deepest = 20;
     constexpr size_t most_terms = 16;
     const Node& node = graph_[v];
     if (node.op == Op::size) return node.sizes[0];

@@ -531,6 +531,14 @@ Survey survey_transposed(const Context& context, Value reduce) {
   return surveyor.finish();
 }
 
+Survey survey_swapped(const Context& context, Value op, const Sizes& shape) {
+  Surveyor surveyor(context, op, product(shape));
+  Sizes index = unflatten(surveyor.index(), shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis) index[axis] = surveyor.exact_index(index[axis], shape[axis]);
+  surveyor.visit_own(((index[0] * shape[2] + index[2]) * shape[1] + index[1]) * shape[3] + index[3]);
+  return surveyor.finish();
+}
+
 int contiguous_axis(const Graph& graph, Value view) {
   const AffineView runs = affine_view(graph, view).coalesced();
   if (runs.shape.empty() || runs.strides.back() == 0 || runs.strides.back() == 1) return -1;

@@ -58,6 +58,10 @@ Survey survey_operand(const Context& context, ir::Value operand);
 /// Of a reduction, with the index running through the transpose of its input.
 Survey survey_transposed(const Context& context, ir::Value reduce);
 
+/// Of an op whose elements are [outer, second, first, inner], with the index running through [outer, first, second,
+/// inner].
+Survey survey_swapped(const Context& context, ir::Value op, const ir::Sizes& outer_first_second_inner);
+
 /// The axis of a transpose or strided view along which its operand's elements are neighbours, or -1.
 int contiguous_axis(const ir::Graph& graph, ir::Value view);
 

@@ -48,12 +48,11 @@ Value Evaluator::recalled(Value v, const Size& position) const {
 // computed again: that would be slow, and its operands may have been overwritten.
 Value Evaluator::provided_for_request(Value v) const {
   const Node& op = graph[graph.producer(v)];
-  const bool is_collective = op.op == Op::reduce || op.op == Op::scan || op.op == Op::contract || op.op == Op::chain;
+  const bool is_collective = op.op == Op::reduce || op.op == Op::scan || op.op == Op::contract;
   if (!is_collective || !own_.contains(graph.producer(v)) || !request_ || request_->value == v) return no_value;
   const Size &position = request_->position, count = graph.type(v).numel();
   const Size asked = graph.type(request_->value).numel();
   if (asked == count) return recalled(v, position);
-  if (op.op == Op::chain) return recalled(v, floor_div(position, floor_div(asked, count)));
   if (op.op != Op::reduce || asked != graph.type(op.args[0]).numel()) return no_value;
   const Value along_row = recalled(v, floor_div(position, graph.shape(op.args[0]).back()));
   // The terms of a sum down the columns come in the transposed order.

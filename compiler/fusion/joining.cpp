@@ -147,30 +147,50 @@ Legality legality_in_epilogue(const Context& context, const Cluster& cluster, co
   return found;
 }
 
+/// Whether each element reads what the chain's kernel makes only where the kernel has it at hand.
+bool follows_chain(const Graph& graph, const Cluster& cluster, const Survey& survey, bool is_per_row) {
+  const Chain chain(graph[cluster.op()]);
+  const Size width = is_per_row ? 1 : cluster.columns;
+  const Size row = cluster.rows == 1 ? 0 : floor_div(survey.index, width);
+  return std::ranges::all_of(survey.reads, [&](const Survey::Read& read) {
+    const auto source = std::ranges::find(cluster.items, graph.producer(read.value), &Item::op);
+    if (source == cluster.items.end()) return true;
+    const bool is_of_row = source == cluster.items.begin()
+                               ? read.value < Graph::result(cluster.op(), chain.first_product())
+                               : source->level == Level::row;
+    const Size own_row = row_in_order(chain.pair_shape(graph), source->axes_after_rows, row);
+    const bool has_own_width = !is_per_row && graph.type(read.value).numel() == survey.domain;
+    return read.is_exact && (is_of_row || has_own_width) &&
+           read.position == rejoin(is_of_row ? own_row : own_row * width + mod(survey.index, width));
+  });
+}
+
 /// For work on a chain's results, once for each row or for each element of its first product.
-Legality legality_after_chain(const Graph& graph, const Cluster& cluster, const Cluster& single) {
-  const Survey& survey = single.items[0].survey;
-  const bool is_per_row = survey.domain == cluster.rows;
+Legality legality_after_chain(const Context& context, const Cluster& cluster, const Cluster& single) {
+  const Graph& graph = context.graph;
+  const Survey& own = single.items[0].survey;
+  const bool is_per_row = own.domain == cluster.rows;
   if (single.kind != Kind::pointwise || graph[single.op()].op == Op::tabulate)
     return "its user takes a kernel of another kind";
-  if (!is_per_row && survey.domain != cluster.rows * cluster.columns) return "its user has other rows or columns";
-  const Values own = cluster.ops();
-  bool follows = false;
-  for (Value v : single.reads) {
-    if (std::ranges::count(own, graph.producer(v)) == 0) continue;
-    const auto is_at_hand = [&](const Survey::Read& read) {
-      const bool is_of_row = !is_per_row && read.is_exact && graph.type(v).numel() == cluster.rows &&
-                             read.position == (cluster.rows == 1 ? 0 : floor_div(survey.index, cluster.columns));
-      return read.value != v || is_of_row || survey.is_at_own_position(read, graph);
+  if (!is_per_row && own.domain != cluster.rows * cluster.columns) return "its user has other rows or columns";
+  const auto is_made_here = [&](Value v) {
+    return std::ranges::count(cluster.items, graph.producer(v), &Item::op) > 0;
+  };
+  if (std::ranges::none_of(single.reads, is_made_here)) return "it needs nothing from this kernel";
+
+  const Sizes& shape = Chain(graph[cluster.op()]).pair_shape(graph);
+  const int batch = static_cast<int>(shape.size()) - 2;
+  for (int moved = 0; moved <= batch; ++moved) {
+    const Sizes axes{product(head(shape, batch - moved)), product(part(shape, batch - moved, moved)), shape[batch],
+                     is_per_row ? 1 : cluster.columns};
+    Survey survey = moved == 0 ? own : survey_swapped(context, single.op(), axes);
+    const auto is_seen = [&](Value v) {
+      return !is_made_here(v) || std::ranges::count(survey.reads, v, &Survey::Read::value) > 0;
     };
-    const bool is_product = graph[graph.producer(v)].op == Op::chain &&
-                            graph.rank(v) == graph.rank(Chain(graph[own[0]]).pair_operands()[0]);
-    if (std::ranges::count(survey.reads, v, &Survey::Read::value) == 0 ||
-        !std::ranges::all_of(survey.reads, is_at_hand) || (is_product && graph.type(v).numel() == cluster.rows))
-      return "its user needs elements that other threads compute";
-    follows = true;
+    if (std::ranges::all_of(single.reads, is_seen) && follows_chain(graph, cluster, survey, is_per_row))
+      return Fit{is_per_row ? Level::row : Level::element, 0, std::move(survey), moved};
   }
-  return follows ? Legality(Fit{is_per_row ? Level::row : Level::element, 0}) : "it needs nothing from this kernel";
+  return "its user needs elements that other threads compute";
 }
 
 bool reads_alike(const Graph& graph, const Cluster& cluster, const Survey& survey) {
@@ -190,7 +210,7 @@ bool reads_alike(const Graph& graph, const Cluster& cluster, const Survey& surve
 Legality legality_of_joining(const Context& context, const Cluster& cluster, const Cluster& single) {
   const Graph& graph = context.graph;
   if (const char* reason = reason_not_to_share_kernel(context, cluster, single)) return reason;
-  if (cluster.kind == Kind::chain) return legality_after_chain(graph, cluster, single);
+  if (cluster.kind == Kind::chain) return legality_after_chain(context, cluster, single);
   if (cluster.kind == Kind::contraction && single.kind == Kind::reduction)
     return legality_in_epilogue(context, cluster, single);
   const Survey& survey = single.items[0].survey;
@@ -237,7 +257,8 @@ void with_joined(const Graph& graph, Cluster& cluster, const Cluster& single, co
   cluster.stores = joined(std::move(cluster.stores), single.stores);
   cluster.can_fail |= single.can_fail;
   cluster.needs_health |= single.needs_health;
-  cluster.items.push_back({single.op(), fit.transposed.value_or(single.items[0].survey), fit.level, fit.phase});
+  cluster.items.push_back(
+      {single.op(), fit.transposed.value_or(single.items[0].survey), fit.level, fit.phase, fit.axes_after_rows});
   if (use()) return;
 
   items = std::move(cluster.items);

@@ -13,8 +13,9 @@ namespace tfc::compiler {
 struct Fit {
   Item::Level level;
   int phase;
-  /// For a reduction down the columns, its survey in the cluster's order.
+  /// For an op with another order, such as a reduction down the columns, its survey in the cluster's.
   std::optional<Survey> transposed{};
+  int axes_after_rows = 0;  ///< As in Item.
 };
 /// Or why it cannot, in words that follow "it is stored: ".
 using Legality = std::variant<Fit, const char*>;

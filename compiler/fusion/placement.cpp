@@ -190,8 +190,17 @@ class Placer {
     constexpr double most_repeats = 2;
     if (reads <= most_repeats * elements(operand)) return;
     const DType exact = exact_dtype_of(graph_, operand);
+    // Heads that are put side by side again are no matrix in memory. A chain can store them as one.
+    if (const Value heads = view_chain(graph_, operand).source;
+        graph_[heads].op == Op::transpose && is_after_chain(heads))
+      return realise(heads, "a product reads it as a matrix");
     while (is_affine_view(graph_[x].op) || graph_.dtype(x) != exact) x = graph_[x].args[0];
     pin(x);
+  }
+
+  bool is_after_chain(Value v) const {
+    while (is_affine_view(graph_[v].op) || is_elementwise(graph_[v].op)) v = graph_[v].args[0];
+    return graph_[graph_.producer(v)].op == Op::chain;
   }
 
   void store_image(Value image) {
@@ -429,7 +438,7 @@ class Placer {
               std::max(cost.footprint, part.footprint),
               std::max(cost.depth, part.depth + 1),
               cost.has_nested || part.has_nested,
-              cost.follows_chain || (part.follows_chain && is_elementwise(node.op))};
+              cost.follows_chain || (part.follows_chain && (is_elementwise(node.op) || is_affine_view(node.op)))};
     }
     return cost;
   }

@@ -102,6 +102,7 @@ class Interpreter {
       case Op::loop: return run_loop(v, call);
       case Op::tabulate: return run_tabulate(v, call);
       case Op::foreach: return run_foreach(v, call);
+      case Op::map_rows: return run_map_rows(v, call);
       case Op::reduce:
       case Op::scan: return accumulate(call, [&](const Tensors& both) { return run(graph_.region_of(v), both); });
       case Op::custom: return ir::tail(call.args, ir::CustomOp(call.node).input_count());
@@ -167,6 +168,36 @@ class Interpreter {
           next[member] = part;
           next += members;
         }
+      }
+    }
+    return results;
+  }
+
+  Tensors run_map_rows(Value v, const Call& call) {
+    const ir::MapRowsOp op(call.node);
+    Tensors results = new_results(v);
+    for (int64_t row = 0; row + 1 < call.args[0].numel(); ++row) {
+      rt::throw_if_interrupted();
+      const auto first_of = [&](int64_t kind, const Tensor& whole) {
+        const int64_t entry = kind == ir::MapRowsOp::dense ? row : call.args[kind].integer(row);
+        return whole.numel() == 0 ? 0 : whole.numel() / whole.shape()[0] * entry;
+      };
+      for (size_t group = 0; group < op.groups(); ++group)
+        symbol(op.lengths()[group]) = call.args[group].integer(row + 1) - call.args[group].integer(row);
+      Tensors params;
+      for (const Tensor& whole : ir::tail(call.args, op.groups())) {
+        const int64_t first = first_of(op.operand_kind(params.size()), whole);
+        Tensor own = Tensor::filled(whole.dtype(), evaluate(graph_.shape(graph_.region_of(v).params[params.size()])));
+        for (int64_t i = 0; i < own.numel(); ++i) own.set(i, whole[first + i]);
+        params.push_back(std::move(own));
+      }
+      const Tensors parts = run(graph_.region_of(v), ir::joined(params, {Tensor::scalar(i64, row)}));
+      for (size_t k = 0; k < parts.size(); ++k) {
+        const DType dtype = parts[k].dtype();
+        if (op.result_kind(k) != ir::MapRowsOp::summed)
+          results[k].set_all(first_of(op.result_kind(k), results[k]), parts[k]);
+        for (int64_t i = 0; i < parts[k].numel() && op.result_kind(k) == ir::MapRowsOp::summed; ++i)
+          results[k].set(i, ir::evaluate(Op::add, dtype, dtype, results[k][i], parts[k][i]));
       }
     }
     return results;

@@ -63,8 +63,7 @@ struct Region {
     branch,
     loop,
     thread,  ///< Of a tabulate, launch or combiner.
-    member,  ///< Of a foreach.
-    row,     ///< Of a map_rows.
+    member,  ///< Of a foreach or a map_rows.
   };
 
   Kind kind = Kind::root;

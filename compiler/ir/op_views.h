@@ -141,6 +141,19 @@ struct ForeachOp : OpView {
   int64_t members() const { return node_.ints[0]; }
 };
 
+struct MapRowsOp : OpView {
+  using OpView::OpView;
+  /// The kinds that name no offsets.
+  static constexpr int64_t dense = -1, summed = -2;
+  size_t groups() const { return node_.ints[0]; }
+  Values offsets() const { return head(node_.args, groups()); }
+  Values operands() const { return tail(node_.args, groups()); }
+  Sizes lengths() const { return head(node_.sizes, groups()); }
+  Sizes totals() const { return tail(node_.sizes, groups()); }
+  int64_t operand_kind(size_t which) const { return node_.ints[1 + which]; }
+  int64_t result_kind(size_t which) const { return node_.ints[1 + node_.args.size() - groups() + which]; }
+};
+
 struct LaunchOp : OpView {
   using OpView::OpView;
   Value groups() const { return node_.args[0]; }

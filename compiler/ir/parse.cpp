@@ -197,7 +197,7 @@ class Parser {
 
   static Region::Kind kind_of_region(Op op) {
     using enum Region::Kind;
-    return op == Op::cond ? branch : op == Op::loop ? loop : op == Op::foreach ? member : thread;
+    return op == Op::cond ? branch : op == Op::loop ? loop : op == Op::foreach || op == Op::map_rows ? member : thread;
   }
 
   void read_region(RegionId id, int depth) {

@@ -22,6 +22,7 @@ size_t regions_of(const Node& node) {
     case Op::loop:
     case Op::tabulate:
     case Op::foreach:
+    case Op::map_rows:
     case Op::launch: return 1;
     case Op::reduce:
     case Op::scan: return !node.ints.empty() && node.ints[0] == static_cast<int64_t>(Op::param);

@@ -6,6 +6,7 @@
 
 #include "compiler/ir/chain_op.h"
 #include "compiler/ir/node_checker.h"
+#include "compiler/ir/op_views.h"
 
 namespace tfc::ir {
 namespace {
@@ -175,6 +176,32 @@ void check_foreach(const NodeChecker& c) {
   c.require_results(results);
 }
 
+void check_map_rows(const NodeChecker& c) {
+  const MapRowsOp op(c.node);
+  c.require_enum(0, c.args.size());
+  c.require(op.groups() > 0 && c.node.sizes.size() == 2 * op.groups(), "offsets, each with a length and a total");
+  c.require(c.node.ints.size() == 1 + op.operands().size() + c.region().results.size(),
+            "a kind for each operand and result");
+  for (Value offsets : op.offsets())
+    c.require(c.graph.rank(offsets) == 1 && c.graph.dtype(offsets) == i64, "vectors of i64 as offsets");
+  for (const int64_t kind : tail(c.node.ints, 1))
+    c.require(kind >= MapRowsOp::summed && kind < c.node.ints[0], "kinds that exist");
+  const auto of_all_rows = [&](Type type, int64_t kind) {
+    if (kind == MapRowsOp::dense) type.shape.insert(type.shape.begin(), c.operand(0).shape[0] - 1);
+    if (kind < 0) return type;
+    c.require(type.rank() > 0 && type.shape[0] == op.lengths()[kind], "a row's length as the first size");
+    type.shape[0] = op.totals()[kind];
+    return type;
+  };
+  c.require(c.region().params.size() == op.operands().size() + 1, "a parameter for each operand, and one more");
+  std::vector<Type> operands, results;
+  for (Value v : head(c.region().params, op.operands().size()))
+    operands.push_back(of_all_rows(c.graph.type(v), op.operand_kind(operands.size())));
+  for (Value v : c.region().results) results.push_back(of_all_rows(c.graph.type(v), op.result_kind(results.size())));
+  c.require_types(op.operands(), operands, "operands");
+  c.require_results(results);
+}
+
 void check_launch(const NodeChecker& c) {
   c.require_operands(1);
   c.require_scalar(c.args[0], i64, "a number of groups");
@@ -221,6 +248,7 @@ void check_tensor_op(const NodeChecker& c) {
     case Op::chain: return check_chain(c);
     case Op::tabulate: return check_tabulate(c);
     case Op::foreach: return check_foreach(c);
+    case Op::map_rows: return check_map_rows(c);
     case Op::launch: return check_launch(c);
     case Op::ref: return c.require_type(Type::buffer(c.operand(0).dtype));
     case Op::read:

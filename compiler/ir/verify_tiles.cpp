@@ -126,6 +126,7 @@ void check_tile_op(const NodeChecker& c) {
       c.require_types(head(c.args, 6), std::vector(6, Type{u32}), "six words");
       return check_fields_and_sums(c);
     case Op::warpgroup_mma: return check_warpgroup_mma(c);
+    case Op::elect: return c.require_type({bool_});
     case Op::warpgroup_dots: return check_warpgroup_dots(c);
     case Op::warpgroup_weigh: return check_warpgroup_weigh(c);
     case Op::set_registers:

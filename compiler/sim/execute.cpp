@@ -128,6 +128,7 @@ void Launch::execute_other(Subgroup& s, const Instruction& instruction) {
       require_all_lanes(s, instruction);
       s.synced = ordering_.tick();
       return share_knowledge({&s, 1});
+    case Op::elect: require_all_lanes(s, instruction); return for_lanes(s.lanes, [&](int i) { out()[i] = i == 0; });
     case Op::ballot: require_all_lanes(s, instruction); return out().fill(mask_of(in(0)) & s.lanes);
     case Op::match:
       require_all_lanes(s, instruction);

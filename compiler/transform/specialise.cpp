@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/affine_view.h"
+#include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
 
 namespace tfc::compiler {
@@ -17,6 +18,17 @@ int64_t typical_of(const SizeFact& fact, const Range& range) {
 
 /// Stands for any size, where nothing is known.
 constexpr int64_t typical_unknown = 1024;
+
+/// Long rows have most of the work, so a typical one is longer than the average.
+void guess_row_lengths(Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    if (node.op != Op::map_rows) continue;
+    const MapRowsOp op(node);
+    const int64_t rows = std::max<int64_t>(graph.typical(graph.shape(node.args[0])[0]) - 1, 1);
+    for (size_t i = 0; i < op.groups(); ++i)
+      graph.symbols[op.lengths()[i].as_symbol().value_or(0)].typical = 2 * graph.typical(op.totals()[i]) / rows + 1;
+  }
+}
 
 Size stride_for(Builder& b, LayoutFact::Stride fact, DType dtype) {
   constexpr int64_t typical_stride = 256;
@@ -72,6 +84,7 @@ Specialised specialise(const Program& program, const Facts& facts) {
     result.parameters.push_back(std::move(parameter));
   }
   result.graph.root().results = rewriter.inline_region(source.root(), arguments);
+  guess_row_lengths(result.graph);
   return result;
 }
 

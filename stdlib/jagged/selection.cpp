@@ -59,6 +59,17 @@ Jagged slice_rows(const Jagged& x, const Operand& start, const Tensor& length, c
   return packed("slice_rows", x, start, length, options.total, choose);
 }
 
+Tensor entry_of_rows(const Jagged& x, const Operand& index) {
+  return fused(Key("entry_of_rows"), index.where, {x.values, x.offsets, index}, [](const Tensors& in) {
+    require(is_integer(in[2].dtype()) && in[2].rank() == 0, "an entry of each row needs one integer, but got {}",
+            describe(in[2]));
+    const Segments rows = segments_of(in[0], in[1]);
+    const Tensor wanted = in[2].astype(i64), place = where(wanted < 0, wanted + rows.lengths(), wanted);
+    check(place >= 0 && place < rows.lengths(), "row {} has no entry {}", {arange(rows.rows()), wanted});
+    return take(in[0], rows.starts() + place, {.axis = 0, .mode = "drop"});
+  });
+}
+
 Jagged mask_entries(const Jagged& x, const Jagged& keep) {
   const Tensors arguments{x.values, x.offsets, aligned_values(keep, x.with_values(keep.values))};
   const Tensors parts = fused_many(Key("mask_entries"), x.site, arguments, [](const Tensors& in) {

@@ -3,6 +3,7 @@
 
 #include "stdlib/support.h"
 #include "tfc/nn.h"
+#include "tfc/sizes.h"
 #include "tfc/warning.h"
 
 namespace tfc {
@@ -36,6 +37,25 @@ Tensor softmax_or_zeros(const Tensor& scores) {
   const Tensor weight = exp(scores - where(top == -infinity, 0, top));
   const Tensor total = sum(weight, {.axis = -1, .keepdims = true});
   return weight / where(total == 0, 1, total);
+}
+
+/// Whether each key head serves several query heads, which broadcasting alone would not allow. Both ways leave guards
+/// on the sizes, so a call with other heads is traced anew.
+bool has_fewer_heads(const Tensor& keys, const Tensor& queries) {
+  if (keys.rank() < 3 || queries.rank() < 3) return false;
+  const int64_t own = example_size(keys, -3).value_or(1), theirs = example_size(queries, -3).value_or(1);
+  if (own == 1 || theirs == 1 || own == theirs) return false;
+  require(own > 0 && theirs % own == 0,
+          "attention needs a number of key heads that divides that of the query heads, but got {} and {}", own, theirs);
+  return true;
+}
+
+/// [..., heads, n, d] as [..., groups, heads / groups, n, d].
+Tensor in_groups(const Tensor& x, const Dim& groups) {
+  Shape shape = x.shape();
+  shape.end()[-3] = floor_divide(x.size(-3), groups);
+  shape.insert(shape.end() - 3, groups);
+  return reshape(x, shape);
 }
 
 /// A reduction over several axes, seen as one over a last axis.
@@ -158,13 +178,19 @@ Tensor attention(const Operand& queries, const Tensor& keys, const Tensor& value
         "seen, write `mask != 0`");
   const Tensors arguments{queries, keys, values, options.mask, options.scale};
   return fused(Key("attention", options.causal), queries.where, arguments, [&](const Tensors& in) {
-    const Tensor& q = in[0];
-    const Tensor& k = in[1];
-    const Tensor& v = in[2];
-    const Tensor& mask = in[3];
+    Tensor q = in[0], k = in[1], v = in[2], mask = in[3];
     require(q.rank() >= 2 && k.rank() >= 2 && v.rank() >= 2,
             "attention needs [..., n, d], [..., m, d] and [..., m, e], but got {}, {} and {}", describe(q), describe(k),
             describe(v));
+    // Query heads that share a key head get an axis of their own, along which the keys broadcast.
+    const bool shares_keys = has_fewer_heads(k, q);
+    if (shares_keys) {
+      q = in_groups(q, k.size(-3));
+      if (mask.defined() && mask.rank() >= 3)
+        mask = example_size(mask, -3) == 1 ? expand_dims(mask, -3) : in_groups(mask, k.size(-3));
+      k = expand_dims(k, -3);
+      if (v.rank() >= 3) v = expand_dims(v, -3);
+    }
     const DType wide = accumulator_of(float_type({q, k}));
     const Tensor scale = in[4].defined() ? in[4].astype(wide) : rsqrt(q.size(-1).astype(wide));
     const Tensor across = swapaxes(k, -1, -2);
@@ -177,7 +203,12 @@ Tensor attention(const Operand& queries, const Tensor& keys, const Tensor& value
       const Tensor last_seen = expand_dims(arange(q.size(-2)) + (k.size(-2) - q.size(-2)), 1);
       scores = where(arange(k.size(-2)) <= last_seen, scores, -infinity);
     }
-    return matmul(softmax_or_zeros(widened(scores)).astype(float_type({v})), v);
+    const Tensor mixed = matmul(softmax_or_zeros(widened(scores)).astype(float_type({v})), v);
+    if (!shares_keys) return mixed;
+    Shape shape = mixed.shape();
+    shape.erase(shape.end() - 3);
+    shape.end()[-3] = in[0].size(-3);
+    return reshape(mixed, shape);
   });
 }
 

@@ -1,3 +1,4 @@
+#include "frontend/script/nest.h"
 #include "tools/bindings/jagged_value.h"
 #include "tools/bindings/library.h"
 
@@ -12,7 +13,39 @@ Tensors levels_of(const Value& offsets) {
 
 TotalOption total_of(Args a) { return {a.back().optional_tensor()}; }
 
+/// The nest with a jagged tensor in the place of each result that is one.
+Value with_jagged_leaves(const Value& nest, const std::vector<MappedRows>& results, size_t& next) {
+  if (nest.is_tensor()) {
+    const MappedRows& result = results[next++];
+    return result.is_jagged() ? jagged_value(result) : nest;
+  }
+  std::optional<Values> parts = nest.object() ? nest.object()->parts() : std::nullopt;
+  if (!parts) return nest;
+  for (Value& part : *parts) part = with_jagged_leaves(part, results, next);
+  return nest.object()->with_parts(std::move(*parts));
+}
+
+/// Dense arguments may be nests.
+Value map_rows_of(const Value& function, const Values& arguments) {
+  std::vector<MappedRows> leaves;
+  Values dense;
+  for (const Value& argument : arguments) {
+    dense.push_back(argument.as<JaggedValue>() ? Value(jagged_of(argument).values) : argument);
+    for (const Tensor& leaf : flatten(dense.back()))
+      leaves.push_back(argument.as<JaggedValue>() ? detail::as_rows(jagged_of(argument)) : MappedRows{leaf});
+  }
+  FlatCall flat(function, dense);
+  const std::vector<MappedRows> results = detail::map_rows(flat, leaves, CallSite::current());
+  Tensors values;
+  for (const MappedRows& result : results) values.push_back(result.values);
+  size_t next = 0;
+  return with_jagged_leaves(flat.result_with(values), results, next);
+}
+
 const Binding jagged_functions[] = {
+    {"map_rows(f, *arguments)",
+     "Calls f on each row of the jagged arguments, as a dense tensor, and on each slice of the dense ones.",
+     [](Args a) -> Value { return map_rows_of(a[0], a[1].items()); }},
     {"jagged(values, offsets)", "Rows of unequal length: row b is values[offsets[b]:offsets[b + 1]].",
      [](Args a) -> Value { return jagged_value(jagged(a[0].tensor(), a[1].tensor())); }},
     {"jagged_to_padded(values, offsets, max_len, pad=0)",

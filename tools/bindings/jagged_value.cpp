@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "frontend/script/containers.h"
 #include "tfc/creation.h"
 
 namespace tfc::script {
@@ -140,6 +141,16 @@ std::optional<Value> JaggedValue::attribute(std::string_view name) const {
 std::span<const Binding> JaggedValue::methods() const { return jagged_methods; }
 
 Value JaggedValue::item(const Value& index) const {
+  if (const Sequence* indices = index.as<Sequence>(); indices && indices->is_tuple()) {
+    const Values parts = index.items();
+    const SliceValue* all = parts.empty() ? nullptr : parts[0].as<SliceValue>();
+    if (parts.size() != 2 || !all || !all->start.is_none() || !all->stop.is_none() || !all->step.is_none() ||
+        parts[1].as<SliceValue>())
+      fail(
+          "a jagged tensor takes an index of rows, or [:, k] for entry k of each row; for more, use `slice_rows` or "
+          "`map_rows`");
+    return entry_of_rows(rows, parts[1].tensor());
+  }
   const Tensor row = index.tensor();
   if (row.rank() > 0) return jagged_value(row.dtype() == bool_ ? mask_rows(rows, row) : select_rows(rows, row));
   const Tensor starts = rows.offsets[slice(none, -1)];
@@ -170,6 +181,11 @@ std::optional<Value> JaggedValue::intercept(const Builtin& function, const Call&
   if (per_entry.contains(name)) return on_values(function, function.bind(call));
   if (with_last_axis.contains(name)) return along_last_axis(function, function.bind(call));
   if (with_axis.contains(name)) return along_axis(function, function.bind(call));
+  if (name == "attention") {
+    const Values a = function.bind(call);
+    const AttentionOptions options{a[3].truth(), a[4].optional_tensor(), a[5].optional_tensor()};
+    return jagged_value(attention(jagged_of(a[0]), jagged_of(a[1]), jagged_of(a[2]), options));
+  }
   if (name != "matmul" && name != "vecdot" && name != "expand_dims") return {};
 
   const Values a = function.bind(call);

@@ -188,6 +188,13 @@ __device__ inline void prefetch(const void* from, u32 bytes) {
       {"group_address", R"cuda(
 __device__ inline u32 group_address(const void* at) { return u32(__cvta_generic_to_shared(at)); }
 )cuda"},
+      {"is_elected", R"cuda(
+__device__ inline bool is_elected() {
+  u32 chosen;
+  asm volatile("{ .reg .pred p; elect.sync _|p, -1; selp.b32 %0, 1, 0, p; }" : "=r"(chosen));
+  return chosen;
+}
+)cuda"},
       {"TensorMap", R"cuda(
 struct alignas(64) TensorMap { u64 words[16]; };
 )cuda"},

@@ -36,6 +36,7 @@ class TileOpWriter {
       case Op::mbarrier_wait:
         return statement("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again; }",
                          {word(own_address()), word(fmt::format("u32({})", out_[node_.args[2]]))});
+      case Op::elect: return out_.define(v_, "is_elected()");
       case Op::proxy_fence: return statement("fence.proxy.async.shared::cta;");
       case Op::load_fragments: return load_fragments();
       case Op::mma: return mma();

@@ -46,11 +46,22 @@ void store_if_wanted(Evaluator& e, const Cluster& cluster, Value result, const P
   if (std::ranges::count(cluster.stores, result) > 0) e.store(e.tensor(result), at, value);
 }
 
+/// Calls `body` on the items that have their rows in one order, and on the row's place in that.
+void for_each_order(const Problem& problem, const Point& row, FunctionRef<void(const Cluster&, const Point&)> body) {
+  const Sizes& shape = problem.chain->chain.pair_shape(problem.graph);
+  for (int moved = 0; moved + 2 <= std::ssize(shape); ++moved) {
+    Cluster some = problem.cluster;
+    std::erase_if(some.items, [&](const Item& item) { return item.axes_after_rows != moved; });
+    if (!some.items.empty()) body(some, {row_in_order(shape, moved, row.index), row.mask});
+  }
+}
+
 void finish_row(Evaluator& e, const Problem& problem, const Point& row, const Values& found) {
   provide_row(e, *problem.chain, row, found);
   for (size_t i = 0; i < found.size(); ++i)
     store_if_wanted(e, problem.cluster, Graph::result(problem.chain->op, static_cast<int>(i)), row, found[i]);
-  emit_items(e, problem.cluster, {row}, Item::Level::row);
+  for_each_order(problem, row,
+                 [&](const Cluster& items, const Point& own) { emit_items(e, items, {own}, Item::Level::row); });
 }
 
 Value result_of_product(const ChainLayout& layout, size_t product) {
@@ -74,7 +85,9 @@ void finish_elements(Evaluator& e, const Problem& problem, const Point& row, con
     for (size_t i = 0; i < points.size(); ++i) e.provide(result, points[i].index, sums[product][i]);
     for (size_t i = 0; i < points.size(); ++i) store_if_wanted(e, problem.cluster, result, points[i], sums[product][i]);
   }
-  emit_items(e, problem.cluster, points_in(e, row, problem.cluster.columns, columns));
+  for_each_order(problem, row, [&](const Cluster& items, const Point& own) {
+    emit_items(e, items, points_in(e, own, items.columns, columns));
+  });
 }
 
 /// The place of an element of a result among those of all parts.

@@ -65,14 +65,19 @@ ChainRows::ChainRows(Evaluator& e, const ChainLayout& layout, const ChainTile& t
     rows_.push_back(tile.row(row));
     ranges_.push_back(tile.range(row));
   }
-}
-
-Value ChainRows::is_on_edge(const Size& start, int64_t count) const {
-  Size latest_begin = ranges_[0].first, earliest_end = ranges_[0].second;
+  auto [latest_begin, earliest_end] = ranges_[0];
   for (const auto& [begin, end] : ranges_) {
     latest_begin = max(latest_begin, begin);
     earliest_end = min(earliest_end, end);
   }
+  const auto named = [&](const Size& bound) {
+    return bound.weight() <= 1 ? bound : e.named(bound, layout.columns + 1);
+  };
+  common_range_ = {named(latest_begin), named(earliest_end)};
+}
+
+Value ChainRows::is_on_edge(const Size& start, int64_t count) const {
+  const auto& [latest_begin, earliest_end] = common_range_;
   const Value own = e_.b.apply(Op::bit_or, e_.less(start, latest_begin), e_.less(earliest_end, start + count));
   if (e_.b.graph().constant(own)) return own;
   return e_.b.apply(Op::ne, e_.b.add({Op::ballot, {u32}, {own}}), e_.b.integer(u32, 0));

@@ -69,6 +69,7 @@ class ChainRows {
   const ChainTile& tile_;
   Points rows_;
   std::vector<std::pair<ir::Size, ir::Size>> ranges_;
+  std::pair<ir::Size, ir::Size> common_range_;
 
   ir::Size start_;
   std::vector<Cell> cells_;

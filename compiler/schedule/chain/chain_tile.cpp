@@ -133,7 +133,6 @@ Point ChainTile::row(const Size& in_tile) const {
     own = layout_.chain.segments
               ? e_.trusted(first_row + in_tile, layout_.rows, e_.less(first_row + in_tile, row_limit))
               : e_.bounded(first_row + in_tile, layout_.rows);
-    if (layout_.chain.segments) own = e_.confined(own);
   });
   return {member * layout_.rows + own.index, own.mask};
 }
@@ -151,8 +150,10 @@ std::pair<Size, Size> ChainTile::range(const Size& in_tile) const {
       position =
           member * layout_.rows + e_.trusted(max(min(first_row + in_tile, row_limit - 1), 0), layout_.rows).index;
     const Size found = e_.integer_at(v, position);
-    return proves_within(found, layout_.columns + 1) && found.weight() < 4 ? found
-                                                                           : e_.named(found, layout_.columns + 1);
+    return proves_within(found, layout_.columns + 1) && found.weight() <= 1 &&
+                   (found.is_constant() || e_.graph.rank(v) == 0) && found.range().max < INT32_MAX
+               ? found
+               : e_.named(found, layout_.columns + 1);
   };
   Size begin = bound(chain.begin);
   return {std::move(begin), bound(chain.end)};

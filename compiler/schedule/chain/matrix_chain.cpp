@@ -224,7 +224,7 @@ class MatrixChainWriter {
     for (int64_t panel = 0; panel < way.panels && way.by_map == by_map; ++panel) {
       MatrixOperand::Tile tile{memory_, start + panel * way.lines * line_words, tile_.member, first_line, panel};
       if (layout_.chain.segments) tile.limit = limit;
-      by_map ? way.operand.copy_by_map(e_, tile, e_.equal(lane_, 0), mbarriers_, stage)
+      by_map ? way.operand.copy_by_map(e_, tile, e_.b.truth(true), mbarriers_, stage)
              : way.operand.copy_by_threads(e_, tile, e_.thread(), knobs_.threads());
     }
   }
@@ -240,8 +240,10 @@ class MatrixChainWriter {
     };
     e_.b.when(e_.less(step, tile_.steps), [&] {
       e_.b.when(has_maps_ && (step == 0 || streams_by_map()) ? e_.equal(subgroup_, 0) : e_.b.truth(false), [&] {
-        copy_all(true);
-        on_mbarrier(Op::mbarrier_arrive, stage, e_.equal(lane_, 0));
+        e_.b.when(e_.b.add({Op::elect, {bool_}}), [&] {
+          copy_all(true);
+          on_mbarrier(Op::mbarrier_arrive, stage, e_.b.truth(true));
+        });
       });
       copy_all(false);
     });

@@ -13,15 +13,39 @@
 #include "compiler/transform/chain/row_blocks.h"
 #include "compiler/transform/chain/sinks.h"
 #include "compiler/transform/simplify.h"
+#include "compiler/transform/variance.h"
 
 namespace tfc::ir {
 namespace {
+
+/// The regions in which a row's length is known, and what differs from row to row in them.
+struct JaggedRegions {
+  explicit JaggedRegions(const Graph& graph) {
+    for (Value v = 0; v < graph.size(); ++v) {
+      if (graph[v].op != Op::map_rows) continue;
+      regions.insert(graph[v].regions[0]);
+      varying.merge(varying_values(graph, graph.region_of(v)));
+    }
+  }
+
+  /// The innermost region around a node that is no branch or loop.
+  static RegionId frame_of(const Graph& graph, Value v) {
+    RegionId region = graph[v].parent;
+    while (graph.regions[region].kind == Region::Kind::branch || graph.regions[region].kind == Region::Kind::loop)
+      region = graph.regions[region].parent;
+    return region;
+  }
+  bool has(const Graph& graph, Value v) const { return regions.contains(frame_of(graph, v)); }
+
+  std::set<RegionId> regions;
+  std::unordered_set<Value> varying;
+};
 
 /// Leaves out the pair values, and writes a chain for each sink.
 class ChainWriter final : public Rewriter {
  public:
   ChainWriter(const Graph& source, Builder& builder, std::vector<PairSpace> spaces, const compiler::Target& target)
-      : Rewriter(source, builder), spaces_(std::move(spaces)), target_(target), sink_writer_(builder) {
+      : Rewriter(source, builder), spaces_(std::move(spaces)), target_(target), jagged_(source), sink_writer_(builder) {
     for (PairSpace& space : spaces_) {
       for (const auto& [v, layout] : space.layouts) pair_ops_.insert(source.producer(v));
       for (const PairSpace::Sink& sink : space.sinks) sinks_[sink.op] = {&space, &sink};
@@ -37,7 +61,7 @@ class ChainWriter final : public Rewriter {
     const PairSpace::Sink& sink = *found->second.second;
     const bool on_tensor_cores = space.half && target_.matrix_units != compiler::Target::MatrixUnits::none;
     if (sink.is_in_blocks) {
-      const bool is_in_one_row = b_.is_inside(Region::Kind::row);
+      const bool is_in_one_row = jagged_.has(source_, old);
       const Value result = sink_in_row_blocks(source_, *this, b_, space, sink, on_tensor_cores, is_in_one_row);
       return bind(source_.outputs(old)[0], result);
     }
@@ -113,6 +137,7 @@ class ChainWriter final : public Rewriter {
 
   std::vector<PairSpace> spaces_;
   const compiler::Target& target_;
+  JaggedRegions jagged_;
   SinkWriter sink_writer_;
   std::set<Value> pair_ops_;
   std::map<Value, std::pair<PairSpace*, const PairSpace::Sink*>> sinks_;
@@ -128,7 +153,7 @@ Graph with_chains(const Graph& graph, std::vector<PairSpace> spaces, const compi
 /// Decides which spaces become chains.
 class SpaceChooser {
  public:
-  SpaceChooser(const Graph& graph, const ChainPolicy& policy) : graph_(graph), policy_(policy) {}
+  SpaceChooser(const Graph& graph, const ChainPolicy& policy) : graph_(graph), policy_(policy), jagged_(graph) {}
 
   std::vector<PairSpace> chosen;
   std::map<int, std::string> refusals;
@@ -148,27 +173,24 @@ class SpaceChooser {
  private:
   int64_t elements(Value v) const { return graph_.typical(graph_.type(v).numel()); }
 
-  bool lies_in(Value v, Region::Kind kind) const {
-    for (RegionId region = graph_[v].parent; region > 0; region = graph_.regions[region].parent)
-      if (graph_.regions[region].kind == kind) return true;
-    return false;
-  }
   /// In a jagged row, a chain is the only way to tensor cores.
-  bool is_eager_for(Value v) const { return policy_.is_eager || lies_in(v, Region::Kind::row); }
+  bool is_eager_for(Value v) const { return policy_.is_eager || jagged_.has(graph_, v); }
   /// Whether a user would wonder why it is stored.
   bool is_large(Value product) const {
     return elements(product) >= 4 * (elements(graph_[product].args[0]) + elements(graph_[product].args[1]));
   }
 
   bool may_start_chain(Value v) const {
-    if (graph_[v].op != Op::contract || !is_float(graph_.dtype(v)) || elements(v) == 0 ||
-        lies_in(v, Region::Kind::thread) || lies_in(v, Region::Kind::member))
-      return false;
-    const Size& depth = graph_.shape(graph_[v].args[0]).back();
+    if (graph_[v].op != Op::contract || !is_float(graph_.dtype(v)) || elements(v) == 0) return false;
+    const Values& operands = graph_[v].args;
+    const int64_t depth = graph_.shape(operands[0]).back().range().max;
+    // A matrix that all rows share makes a tall product, with no pairs.
+    if (jagged_.has(graph_, v))
+      return depth <= longest_chained_row &&
+             std::ranges::all_of(operands, [&](Value x) { return jagged_.varying.contains(x); });
     // A product of a few terms is elementwise work, which fuses as it is.
     constexpr int64_t few = 4;
-    return depth.range().max > (lies_in(v, Region::Kind::row) ? 0 : few) &&
-           (depth.range().max <= longest_chained_row || is_large(v));
+    return JaggedRegions::frame_of(graph_, v) == 0 && depth > few && (depth <= longest_chained_row || is_large(v));
   }
 
   bool has_long_loops(const PairSpace& space) const {
@@ -215,6 +237,7 @@ class SpaceChooser {
 
   const Graph& graph_;
   const ChainPolicy& policy_;
+  JaggedRegions jagged_;
   std::vector<Values> users_;
   std::set<Value> taken_, refused_;
   std::map<std::pair<std::string, bool>, std::string> verdicts_;

@@ -97,6 +97,18 @@ class SupportFinder {
   std::map<std::pair<Value, Op>, Conditions> found_;
 };
 
+/// Whether it is a short sum of positions, sizes and small constants, and so far from the limits of its dtype.
+bool is_position(const Graph& graph, Value v, int depth = 0) {
+  constexpr int deepest = 8;
+  constexpr int64_t small = int64_t{1} << 40;
+  const Node& node = graph[v];
+  if (const auto known = graph.as_size(v)) return known->range().min > -small && known->range().max < small;
+  const bool is_sum = node.op == Op::add || node.op == Op::sub || node.op == Op::floor_div || is_affine_view(node.op);
+  return node.op == Op::iota ||
+         (is_sum && depth < deepest &&
+          std::ranges::all_of(node.args, [&](Value x) { return is_position(graph, x, depth + 1); }));
+}
+
 class IntervalSolver {
  public:
   /// From `first` to `last`, inclusive. A bound may be no_value, for none.
@@ -169,7 +181,7 @@ class IntervalSolver {
     const bool is_turned = is_per_row(graph_, node.args[0]);
     const Value varying = node.args[is_turned ? 1 : 0], fixed = node.args[is_turned ? 0 : 1];
     if (!is_per_row(graph_, fixed)) return unknown;
-    const Value bound = clamped(wide(fixed), -far, far);
+    const Value bound = is_position(graph_, fixed) ? wide(fixed) : clamped(wide(fixed), -far, far);
     if (node.op == Op::eq || node.op == Op::ne)
       return (node.op == Op::eq) == holds ? within(varying, {bound, bound}) : unknown;
     const int64_t gap = (node.op == Op::lt) == holds ? 1 : 0;

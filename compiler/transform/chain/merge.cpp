@@ -6,6 +6,7 @@
 #include "compiler/ir/chain_op.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/transform/chain/chains.h"
+#include "runtime/scoped_change.h"
 
 namespace tfc::ir {
 namespace {
@@ -21,22 +22,27 @@ class ChainMerger final : public Rewriter {
   using Rewriter::Rewriter;
 
  private:
+  using Waits = std::set<size_t>;
   /// Chains of the source that will be one. While it is open, more may join, and their users wait.
   struct Bundle {
     Values members;
     Values dots;
     Value exponents;  ///< A member that has any.
     int64_t width;
+    Waits waits{};
   };
-  using Waits = std::set<size_t>;
 
   void rewrite(Value old) override {
     if (is_flushing_) return copy(old);
     const Node& node = source_[old];
     Waits waits = waits_of(old);
     if (node.op == Op::chain && node.regions.empty()) {
-      close(waits);
-      waits_[old] = {bundle_for(old)};
+      const size_t bundle = bundle_for(old, waits);
+      bundles_[bundle].waits.merge(waits);
+      waits_[old] = {bundle};
+      // Chains that belong together are near each other.
+      constexpr size_t most_open = 6;
+      if (open_.size() > most_open) close({*open_.begin()});
     } else if (waits.empty() || has_its_place(old)) {
       close(waits);
       copy(old);
@@ -66,7 +72,13 @@ class ChainMerger final : public Rewriter {
     return all;
   }
 
-  size_t bundle_for(Value op) {
+  bool leads_to(size_t bundle, const Waits& waits) const {
+    return std::ranges::any_of(waits, [&](size_t other) {
+      return other == bundle || (open_.contains(other) && leads_to(bundle, bundles_[other].waits));
+    });
+  }
+
+  size_t bundle_for(Value op, const Waits& waits) {
     const Chain chain(source_[op]);
     const Values dots = ChainParts(source_, chain).dots;
     int64_t width = 0;
@@ -79,7 +91,7 @@ class ChainMerger final : public Rewriter {
                                     theirs.end == chain.end && theirs.pair_shape(source_) == chain.pair_shape(source_);
       const bool shares_dots = std::ranges::find_first_of(dots, bundle.dots) != dots.end();
       if (!has_same_columns || !shares_dots || !has_same_exponents(bundle, chain) ||
-          bundle.width + width > longest_chained_row)
+          bundle.width + width > longest_chained_row || leads_to(number, waits))
         continue;
       bundle.members.push_back(op);
       bundle.dots = joined(std::move(bundle.dots), dots);
@@ -98,20 +110,23 @@ class ChainMerger final : public Rewriter {
   }
 
   void close(const Waits& bundles) {
-    if (bundles.empty()) return;
     for (const size_t number : bundles) {
+      if (!open_.contains(number)) continue;
+      close(bundles_[number].waits);
       open_.erase(number);
       add_joint_chain(bundles_[number]);
+      copy_what_is_ready();
     }
+  }
+
+  void copy_what_is_ready() {
     Region ready;
     for (Value v : std::exchange(waiting_, {})) {
       const bool waits = std::ranges::any_of(waits_[v], [&](size_t bundle) { return open_.contains(bundle); });
-      (waits || source_[v].parent != source_[bundles_[*bundles.begin()].members[0]].parent ? waiting_ : ready.nodes)
-          .push_back(v);
+      (waits ? waiting_ : ready.nodes).push_back(v);
     }
-    is_flushing_ = true;
+    const ScopedChange flushing(is_flushing_, true);
     inline_region(ready, {});
-    is_flushing_ = false;
   }
 
   void add_joint_chain(const Bundle& bundle) {

@@ -5,8 +5,10 @@
 
 #include "tfc/elementwise.h"
 #include "tfc/loss.h"
+#include "tfc/nn.h"
 #include "tfc/reductions.h"
 #include "tfc/sort.h"
+#include "tfc/transforms.h"
 
 namespace tfc {
 
@@ -151,6 +153,49 @@ Jagged mask_rows(const Jagged& x, const Operand& keep, const TotalOption& option
 Jagged slice_rows(const Jagged& x, const Operand& start, const Tensor& length, const TotalOption& options = {});
 /// The entries where a [rows, *] tensor of bools holds.
 Jagged mask_entries(const Jagged& x, const Jagged& keep);
+
+/// A result of `map_rows`. It is jagged if the function gave a row's length as its first size, and otherwise dense,
+/// with a slice for each row. It converts to whichever it is.
+struct MappedRows {
+  Tensor values;
+  Tensor offsets{};  ///< Only if it is jagged.
+  Location site{};
+
+  bool is_jagged() const { return offsets.defined(); }
+  operator Jagged() const;
+  operator Tensor() const;
+};
+
+namespace detail {
+std::vector<MappedRows> map_rows(FlatFunction f, const std::vector<MappedRows>& arguments, Location where);
+inline MappedRows as_rows(const Jagged& x) { return {x.values, x.offsets, x.site}; }
+inline MappedRows as_rows(const Tensor& x) { return {x}; }
+inline MappedRows as_rows(const MappedRows& x) { return x; }
+}  // namespace detail
+
+/// Calls f on each row of the jagged arguments, as a dense tensor of that row's length, and on each slice of the dense
+/// ones. f gives a Tensor, or a list of them. Nothing is padded, and nothing passes from one row to another.
+template <class F, class... Args>
+auto map_rows(F f, const Args&... args) {
+  const std::vector<MappedRows> arguments{detail::as_rows(args)...};
+  const auto call = [&]<size_t... place>(const Tensors& rows, std::index_sequence<place...>) {
+    return f(rows[place]...);
+  };
+  using Result = decltype(call({}, std::index_sequence_for<Args...>()));
+  const auto flat = [&](const Tensors& rows) { return leaves_of(call(rows, std::index_sequence_for<Args...>())); };
+  std::vector<MappedRows> results = detail::map_rows(flat, arguments, arguments[0].site);
+  if constexpr (std::is_convertible_v<Result, Tensor>) {
+    return results[0];
+  } else {
+    return results;
+  }
+}
+
+/// Within each row, on [rows, *, heads, d] or [rows, *, d]. The keys may have other lengths than the queries.
+Jagged attention(const Jagged& queries, const Jagged& keys, const Jagged& values, const AttentionOptions& options = {});
+
+/// Each row's entry `index`, which counts from the row's end if it is negative. A row that lacks it is an error.
+Tensor entry_of_rows(const Jagged& x, const Operand& index);
 
 struct EmbeddingBagOptions {
   std::string mode = "sum";  ///< Or "mean".

@@ -104,7 +104,8 @@ struct AttentionOptions {
   Tensor mask{};   ///< Bools that say which keys each query sees, or numbers to add to the scores.
   Scalar scale{};  ///< 1 / sqrt(d), if left out.
 };
-/// For queries [..., n, d], keys [..., m, d] and values [..., m, e]. A query whose `mask` hides every key gives 0.
+/// For queries [..., n, d], keys [..., m, d] and values [..., m, e]. A query that sees no key gives 0.
+/// Keys and values may have fewer heads, on the axis before m: each then serves as many neighbouring query heads.
 Tensor attention(const Operand& queries, const Tensor& keys, const Tensor& values,
                  const AttentionOptions& options = {});
 
