@@ -16,6 +16,7 @@
 #include "compiler/transform/depth_order.h"
 #include "compiler/transform/expand.h"
 #include "compiler/transform/guard_reads.h"
+#include "compiler/transform/matrix_vector.h"
 #include "compiler/transform/multiply_add.h"
 #include "compiler/transform/narrow_places.h"
 #include "compiler/transform/protect_variables.h"
@@ -71,20 +72,25 @@ Specialised with_final_graph(Specialised program, const Target& target) {
   return program;
 }
 
-/// With its dependent reductions merged or as they are, whichever has the better estimate.
-std::unique_ptr<Form> with_best_reductions(Specialised prepared, const Target& target, bool deterministic,
+/// With each rewrite of its reductions that the estimate gains by.
+std::unique_ptr<Form> with_best_reductions(Specialised program, const Target& target, bool deterministic,
                                            const Preferences& preferences) {
-  const auto form_of = [&](Specialised program) {
-    return std::make_unique<Form>(with_final_graph(std::move(program), target), target, deterministic, preferences);
+  const auto form_of = [&](const Specialised& own) {
+    return std::make_unique<Form>(with_final_graph(own, target), target, deterministic, preferences);
+  };
+  std::unique_ptr<Form> best = form_of(program);
+  const auto consider = [&](const std::optional<ir::Graph>& rewritten) {
+    if (!rewritten) return;
+    Specialised other{ir::simplify(*rewritten), program.parameters, program.unchained};
+    std::unique_ptr<Form> form = form_of(other);
+    if (!forces_one_pass() && form->seconds() >= best->seconds()) return;
+    best = std::move(form);
+    program = std::move(other);
   };
   constexpr int64_t longest_kept_row = 4096;
-  const std::optional<ir::Graph> merged = ir::merge_dependent_reductions(prepared.graph, longest_kept_row);
-  if (!merged) return form_of(std::move(prepared));
-
-  std::unique_ptr<Form> plain = form_of(prepared);
-  prepared.graph = ir::simplify(*merged);
-  std::unique_ptr<Form> one_pass = form_of(std::move(prepared));
-  return std::move(forces_one_pass() || one_pass->seconds() < plain->seconds() ? one_pass : plain);
+  consider(ir::merge_dependent_reductions(program.graph, longest_kept_row));
+  consider(ir::join_norms_and_gates(program.graph));
+  return best;
 }
 
 /// Each chain is made if the estimate of that part of the program gains by it.

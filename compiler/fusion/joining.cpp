@@ -161,7 +161,7 @@ bool follows_chain(const Graph& graph, const Cluster& cluster, const Survey& sur
     const Size own_row = row_in_order(chain.pair_shape(graph), source->axes_after_rows, row);
     const bool has_own_width = !is_per_row && graph.type(read.value).numel() == survey.domain;
     return read.is_exact && (is_of_row || has_own_width) &&
-           read.position == rejoin(is_of_row ? own_row : own_row * width + mod(survey.index, width));
+           rejoin(read.position) == rejoin(is_of_row ? own_row : own_row * width + mod(survey.index, width));
   });
 }
 

@@ -54,7 +54,8 @@ struct Cost {
   double footprint = 0;  ///< The elements of the largest buffer that it reads.
   int depth = 0;
   bool has_nested = false;
-  bool follows_chain = false;  ///< Whether it is made from a chain's product, element by element.
+  /// The chain or reduce of whose results it is made, element by element. That op's kernel can store it for nothing.
+  Op follows = Op::param;
 };
 
 bool only_moves(Op op) { return is_affine_view(op) || op == Op::roll; }
@@ -91,6 +92,7 @@ class Placer {
         users_(graph_.size()),
         costs_(graph_.size()),
         feeds_update_(flags()),
+        is_shared_by_rows_(flags()),
         pairs_(graph_),
         on_plan_(graph_.regions.size()) {
     for (size_t region = 0; region < on_plan_.size(); ++region)
@@ -273,6 +275,10 @@ class Placer {
     if (node.op == Op::cond || node.op == Op::loop || node.op == Op::read_size) return;
     if (result_.on_host[v]) return;
 
+    if (is_affine_view(node.op) && graph_.rank(node.args[0]) > 0) {
+      const bool keeps_last_axis = node.op == Op::broadcast && graph_.shape(node.args[0]).back() != 1;
+      if (node.op == Op::broadcast ? keeps_last_axis : is_shared_by_rows_[v]) is_shared_by_rows_[node.args[0]] = true;
+    }
     const Demand own{hash_combine(0, v), 1};
     Demands demands =
         is_passed_through || !(result_.realised[v] || (is_junction(v) && !pairs_.has(v))) ? demands_[v] : Demands{own};
@@ -393,7 +399,7 @@ class Placer {
     costs_[v] = {.loads = 1,
                  .bytes = 1.0 * size_of(graph_.dtype(graph_[v].results > 0 ? Graph::result(v, 0) : v)),
                  .footprint = elements(v),
-                 .follows_chain = node.op == Op::chain};
+                 .follows = node.op == Op::chain || node.op == Op::reduce ? node.op : Op::param};
   }
 
   /// A value with a kernel of its own has no lanes to share the reductions inside it.
@@ -438,7 +444,8 @@ class Placer {
               std::max(cost.footprint, part.footprint),
               std::max(cost.depth, part.depth + 1),
               cost.has_nested || part.has_nested,
-              cost.follows_chain || (part.follows_chain && (is_elementwise(node.op) || is_affine_view(node.op)))};
+              cost.follows == Op::param && (is_elementwise(node.op) || is_affine_view(node.op)) ? part.follows
+                                                                                                : cost.follows};
     }
     return cost;
   }
@@ -450,7 +457,7 @@ class Placer {
     if (only_moves(graph_[v].op)) return nullptr;
     if (cost.instructions > most_instructions || cost.loads > most_loads) return "its expression is too large";
     if (pairs_.has(v)) return nullptr;
-    if (cost.follows_chain && graph_[v].op == Op::cast && is_half(graph_.dtype(v)))
+    if (cost.follows == Op::chain && graph_[v].op == Op::cast && is_half(graph_.dtype(v)))
       return "a chain's sums would take twice its bytes";
     double copies = result_.realised[v], repeats = 0;
     bool is_certain = true;
@@ -471,6 +478,8 @@ class Placer {
     const double computing = cost.instructions + cost.loads + reading;
     if (is_cheaper_stored(v, (copies - 1) * computing, memory * (1 + copies) * (is_virtual ? 8 : 1)))
       return "several users would each compute it";
+    if (cost.follows == Op::reduce && repeats > 0 && cost.loads > 1 && is_shared_by_rows_[v])
+      return "each row would load its parts again";
     const double surplus = cost.instructions + 2 * std::max(cost.loads - 1, 0.0) -
                            (graph_.rank(v) == 0 ? prices_.hidden_scalar : prices_.hidden_compute);
     if (repeats > 0 && cost.instructions > most_repeated_instructions) return "costly work would be repeated";
@@ -497,6 +506,8 @@ class Placer {
   std::vector<int> users_;
   std::vector<Cost> costs_;
   std::vector<bool> feeds_update_;
+  /// Whether a broadcast repeats all of it in each row, as it does a vector that a matrix multiplies.
+  std::vector<bool> is_shared_by_rows_;
   PairValues pairs_;
   std::vector<bool> on_plan_;  ///< By region.
 };

@@ -136,6 +136,16 @@ bool Graph::can_fail(Value v) const {
   return found;
 }
 
+std::vector<Values> users_in(const Graph& graph) {
+  std::vector<Values> users(graph.size());
+  for (Value v = 0; v < graph.size(); ++v)
+    for (Value x : graph[v].args)
+      if (users[x].empty() || users[x].back() != v) users[x].push_back(v);
+  for (const Region& region : graph.regions)
+    for (Value x : region.results) users[x].push_back(no_value);
+  return users;
+}
+
 int Texts::intern(const std::string& text) {
   if (const auto found = places_.find(text); found != places_.end()) return found->second;
   texts_.push_back(text);

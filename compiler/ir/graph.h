@@ -151,4 +151,7 @@ struct Graph {
   bool can_fail(Value v) const;
 };
 
+/// The nodes that have each value for an operand. A region's results count as used by `no_value`.
+std::vector<Values> users_in(const Graph& graph);
+
 }  // namespace tfc::ir

@@ -230,7 +230,7 @@ Size rejoin(const Size& size) {
       const Size joined =
           size - size_of(product) + without_atom(product, i) * (atom.a - atom.b * floor_div(atom.a, atom.b));
       // Both must go. (x / n) * m + x % n is longer than x + (x / n) * (m - n), but only it can be divided by m.
-      if (count_divisions(joined) <= divisions - 2) return rejoin(joined);
+      if (count_divisions(joined) <= divisions + count_divisions(atom.a) - 2) return rejoin(joined);
     }
   }
   return size;

@@ -265,16 +265,6 @@ std::string reason_against(const Graph& graph, PairSpace& space) {
 
 }  // namespace
 
-std::vector<Values> users_in(const Graph& graph) {
-  std::vector<Values> users(graph.size());
-  for (Value v = 0; v < graph.size(); ++v)
-    for (Value x : graph[v].args)
-      if (users[x].empty() || users[x].back() != v) users[x].push_back(v);
-  for (const Region& region : graph.regions)
-    for (Value x : region.results) users[x].push_back(no_value);
-  return users;
-}
-
 PairSpace PairSpace::around(const Graph& graph, const std::vector<Values>& users, Value contract) {
   PairSpace space;
   SpaceFinder(graph, users, space).flood(contract);

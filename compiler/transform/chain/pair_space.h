@@ -12,9 +12,6 @@
 
 namespace tfc::ir {
 
-/// Who uses each value. A region's results count as used by `no_value`.
-std::vector<Values> users_in(const Graph& graph);
-
 /// Which axes a chain takes for its batch, its rows and its columns.
 struct Orientation {
   AxisGroups batch;

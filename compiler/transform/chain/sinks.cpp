@@ -180,7 +180,8 @@ Value SinkWriter::sum(const Setting& setting, Value terms, Value values) {
   // Where a mask hides a whole row, or there are no columns, the sum is 0 whatever its factors are.
   const Value found = values == no_value ? b_.reshape(results.back(), per_row) : results.back();
   const Op multiply = summand.inside.masks.empty() ? Op::mul : Op::mul_zero;
-  const Value has_columns = b_.apply(Op::lt, b_.size(0), b_.size(setting.shape.back()));
+  const Value has_columns =
+      summand.outside.entries.empty() ? b_.truth(true) : b_.apply(Op::lt, b_.size(0), b_.size(setting.shape.back()));
   const Value factor =
       apply_compact(b_, Op::select, {has_columns, summand.outside.multiplied(b_, dtype), b_.real(dtype, 1)});
   return b_.broadcast(apply_compact(b_, multiply, {found, factor}), b_.shape(found));

@@ -1,0 +1,109 @@
+#include "compiler/transform/matrix_vector.h"
+
+#include <algorithm>
+
+#include "compiler/ir/op_views.h"
+#include "compiler/ir/rewriter.h"
+#include "compiler/transform/row_terms.h"
+
+namespace tfc::ir {
+namespace {
+
+bool is_plain_sum(const Graph& graph, const Node& node) {
+  return node.op == Op::reduce && FoldOp(node).combiner() == Op::add && !FoldOp(node).is_ranged() &&
+         is_float(graph.dtype(node.args[0])) && graph.constant(FoldOp(node).identity()) == Bits{0};
+}
+
+class NormAndGateJoiner final : public Rewriter {
+ public:
+  NormAndGateJoiner(const Graph& source, Builder& builder)
+      : Rewriter(source, builder), graph_(builder.graph()), users_(users_in(source)) {}
+
+  bool has_joined = false;
+
+ private:
+  void rewrite(Value old) override {
+    const Node& node = source_[old];
+    const bool is_on_host = !b_.is_inside(Region::Kind::thread) && !b_.is_inside(Region::Kind::member);
+    if (const Value part = is_on_host && node.op == Op::slice ? own_sum_for(old) : no_value; part != no_value) {
+      has_joined = true;
+      return bind(old, part);
+    }
+    if (!is_on_host || !is_plain_sum(source_, node)) return copy(old);
+    bind(Graph::result(old, 0), sum_with_norms((*this)(FoldOp(node).input())));
+  }
+
+  Value sum_with_norms(Value terms) {
+    const DType dtype = b_.dtype(terms);
+    RowTerms row(b_, terms, std::nullopt);
+    if (graph_.typical(product(row.result_shape)) <= 1 || !row.needs_reduction(terms)) return b_.reduce(Op::add, terms);
+    Value inside = b_.real(dtype, 1);
+    std::vector<std::pair<Value, Op>> norms;
+    for (const Factor& factor : row.factors()) {
+      const Op op = factor.divides ? Op::div : Op::mul;
+      const bool is_norm = graph_.type(factor.seen.value).numel() == 1 && row.needs_reduction(factor.seen.value);
+      if (is_norm) norms.emplace_back(factor.seen.value, op);
+      if (!is_norm) inside = b_.apply(op, inside, b_.cast(row.viewed(factor.seen), dtype));
+    }
+    if (norms.empty()) return b_.reduce(Op::add, terms);
+    has_joined = true;
+    Value total = b_.reduce(Op::add, b_.broadcast(inside, b_.shape(terms)));
+    for (const auto& [norm, op] : norms)
+      total = b_.apply(op, total, b_.cast(for_each_row(norm, b_.shape(terms)), dtype));
+    return total;
+  }
+
+  /// A single number, with the sums of the terms' length that it comes from found again by each row.
+  Value for_each_row(Value v, const Sizes& terms, int depth = 0) {
+    constexpr int deepest = 12;
+    Node node = graph_[graph_.producer(v)];
+    if (is_plain_sum(graph_, node) && graph_.type(node.args[0]).numel() == terms.back())
+      return b_.reduce(Op::add, b_.broadcast(b_.reshape(node.args[0], {terms.back()}), terms));
+    if (node.op == Op::reshape && depth < deepest) return for_each_row(node.args[0], terms, depth + 1);
+    if (!is_elementwise(node.op) || depth == deepest) return b_.reshape(v, {});
+    for (Value& x : node.args) x = for_each_row(x, terms, depth + 1);
+    return b_.add({node.op, {node.type.dtype, common_shape(graph_, node.args)}, node.args});
+  }
+
+  /// For one of two slices that cut a sum's results in half, and are all that uses those. Otherwise no_value.
+  Value own_sum_for(Value slice) {
+    Values steps;
+    Value whole = source_[slice].args[0];
+    const Values& halves = users_[whole];
+    const auto is_half_of_it = [&](Value user) {
+      if (user == no_value || source_[user].op != Op::slice) return false;
+      const AffineView view = affine_view(source_, user).coalesced();
+      return view.strides == Sizes{1} && 2 * view.shape[0] == source_.type(whole).numel();
+    };
+    if (halves.size() != 2 || !std::ranges::all_of(halves, is_half_of_it)) return no_value;
+    for (; source_[whole].op == Op::cast || source_[whole].op == Op::reshape; whole = source_[whole].args[0]) {
+      if (users_[source_[whole].args[0]].size() != 1) return no_value;
+      steps.insert(steps.begin(), whole);
+    }
+    const Node& sum = source_[source_.producer(whole)];
+    if (!is_plain_sum(source_, sum) || sum.parent != source_[slice].parent) return no_value;
+
+    const AffineView rows = affine_view(source_, slice).coalesced();
+    const Value terms = (*this)(FoldOp(sum).input());
+    const Value matrix = b_.reshape(terms, {(*this)(source_.type(whole).numel()), b_.shape(terms).back()});
+    Value part = sum_with_norms(b_.slice(matrix, 0, (*this)(rows.offset), (*this)(rows.shape[0])));
+    for (Value step : steps) part = b_.cast(part, source_.dtype(step));
+    return b_.reshape(part, (*this)(source_.shape(slice)));
+  }
+
+  const Graph& graph_;
+  std::vector<Values> users_;
+};
+
+}  // namespace
+
+std::optional<Graph> join_norms_and_gates(const Graph& graph) {
+  if (std::ranges::count(graph.nodes, Op::reduce, &Node::op) == 0) return std::nullopt;
+  Graph joined = with_tables_of(graph);
+  Builder builder(joined);
+  NormAndGateJoiner joiner(graph, builder);
+  joiner.rewrite_graph();
+  return joiner.has_joined ? std::optional(std::move(joined)) : std::nullopt;
+}
+
+}  // namespace tfc::ir
