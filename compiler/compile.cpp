@@ -101,7 +101,7 @@ Specialised with_chains(Specialised program, const Target& target, bool determin
     return with_best_reductions(with_plain_ops(std::move(own), target), target, deterministic, {})->seconds();
   };
   program.graph = ir::simplify(program.graph);
-  ir::Chained chained = ir::form_chains(program.graph, {target, estimate, forces_one_pass()});
+  ir::Chained chained = ir::form_chains(program.graph, {target, estimate, forces_chains()});
   if (chained.graph) program.graph = std::move(*chained.graph);
   program.unchained = std::move(chained.refusals);
   return program;

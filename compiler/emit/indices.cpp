@@ -188,7 +188,11 @@ bool KernelWriter::varies_by_lane(const Size& size) {
   if (has_mask_symbol(size)) return true;
   const int lane = next_symbol_++, subgroup = next_symbol_++;
   const Size own = thread(), apart = Size::index(subgroup, kernel().group_size) * lanes() + Size::index(lane, lanes());
-  return traced_back(size, own)
+  // An index of unknown origin stays a symbol. As a 0 it could hide a lane, as in `max(lane + index - 40, 0)`.
+  std::unordered_map<int, Size> traced;
+  for (const auto& [id, symbol] : symbols_)
+    if (!symbol.origin && symbol.found_at == 0) traced.emplace(id, Size::symbol(id, {0, INT32_MAX}));
+  return traced_back(size, own, traced)
       .substitute([&](const Atom& atom) { return own.as_symbol() == atom.id ? std::optional(apart) : std::nullopt; })
       .any_symbol([&](int id) { return id == lane; });
 }

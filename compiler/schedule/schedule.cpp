@@ -172,6 +172,7 @@ std::string schedule_rule() {
   return current_rule().text;
 }
 
+bool forces_chains() { return schedule_rule().find("chains") != std::string::npos; }
 bool forces_one_pass() { return schedule_rule().find("one_pass") != std::string::npos; }
 
 }  // namespace tfc::compiler

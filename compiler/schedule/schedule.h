@@ -50,8 +50,10 @@ std::optional<std::string> recall_winner(const std::string& key);
 /// For tests and experiments, and at first the value of TFC_SCHEDULE. It has patterns for `matches`, separated by
 /// commas, and a cluster gets the best candidate that matches one. With "random N", it gets any, as the seed N decides.
 /// With the word "one_pass", dependent reductions are merged, and products take in reductions, whatever the estimate.
+/// With the word "chains", every chain of products that can be made is.
 void set_schedule_rule(std::string rule);
 std::string schedule_rule();
 bool forces_one_pass();
+bool forces_chains();
 
 }  // namespace tfc::compiler

@@ -80,7 +80,7 @@ const Library& core_library() {
   static const Library library = [] {
     Library all;
     for (const auto add : {add_python, add_testing, add_creation, add_elementwise, add_views, add_indexing,
-                           add_reductions, add_transforms, add_control_flow, add_kernels, add_system})
+                           add_reductions, add_transforms, add_control_flow, add_kernels, add_files, add_system})
       add(all);
     return all;
   }();

@@ -33,14 +33,19 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-const Source& add_source(std::string_view name, std::string_view text) {
-  if (text.size() > most_source_bytes)
-    fail("'{}' is larger than the {} MiB that a script may be", name, most_source_bytes >> 20);
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) fail("'{}' is UTF-16; save it as UTF-8", name);
+std::string with_plain_lines(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   std::string clean;
   for (size_t i = 0; i < text.size(); ++i)
     if (!text.substr(i).starts_with("\r\n")) clean += text[i] == '\r' ? '\n' : text[i];
+  return clean;
+}
+
+const Source& add_source(std::string_view name, std::string_view text) {
+  if (text.size() > most_source_bytes)
+    fail("'{}' is larger than the {} MiB that a script may be", name, most_source_bytes >> 20);
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) fail("'{}' is UTF-16; save it as UTF-8", name);
+  std::string clean = with_plain_lines(text);
   if (!clean.ends_with('\n')) clean += '\n';
   const std::lock_guard lock(sources_mutex);
   return sources.emplace_front(Source{intern(name), std::move(clean)});

@@ -14,6 +14,9 @@ struct Source {
   std::string text;  ///< With no byte order mark, and lines that end in "\n".
 };
 
+/// Without a byte order mark, and with "\n" for each line end.
+std::string with_plain_lines(std::string_view text);
+
 /// Keeps the text for as long as the process lives, since compiled code can fail long after its script has ended.
 const Source& add_source(std::string_view name, std::string_view text);
 const Source& read_source(const std::string& path);

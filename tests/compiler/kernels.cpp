@@ -129,6 +129,7 @@ int64_t build_all_ops(KernelBuilder& b, DType dtype, FunctionRef<bool(Op)> wante
     const auto op = static_cast<Op>(code);
     const ir::OpInfo& row = info(op);
     if (op == ir::Op::summand) continue;  // It is gone before a back end sees the kernel.
+    if (op == Op::rough_exp2 || op == Op::rough_tanh || op == Op::rough_reciprocal) continue;  // Chains test them.
     if (row.levels == ir::Level::graph || row.gives == ir::OpInfo::Gives::given || !row.takes(dtype) || !wanted(op))
       continue;
     Value second = y;

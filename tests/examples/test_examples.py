@@ -14,6 +14,7 @@ EXAMPLES = ROOT / "examples"
 LEAST_ACCURACY = {"fashion.tfc": 0.855, "fashion.cpp": 0.855, "fashion_conv.tfc": 0.875}
 PICTURES = ["mandelbrot.tfc", "nbody.tfc", "ray_march.tfc", "wave.tfc"]
 TESTED_APART = [*LEAST_ACCURACY, *PICTURES, "fit_pendulum.tfc", "gpt2.tfc", "resnet.tfc"]
+TESTED_APART += ["hstu.cpp", "llama.tfc", "small_gpt.tfc"]
 ALL = {path.name for path in EXAMPLES.iterdir() if path.suffix in (".tfc", ".cpp")}
 
 
@@ -45,6 +46,16 @@ def test_a_picture_has_detail(tfc, name):
 def test_the_pendulum_is_recovered(tfc):
     assert numbers_in(output_of(tfc, "fit_pendulum.tfc")) == pytest.approx([1.3, 0.35], abs=0.02)
     assert "fit" in {element.text for element in ElementTree.parse("pendulum.svg").iter()}
+
+
+def test_the_recommender_looks_two_items_back(tfc):
+    assert numbers_in(output_of(tfc, "hstu.cpp"))[-1] > 0.7
+
+
+def test_the_small_gpt_learns_a_text_by_heart(tfc):
+    sentence = "Zwölf Boxkämpfer jagen Viktor quer über den großen Deich. "
+    Path("text.txt").write_text(sentence * 20, encoding="utf-8")
+    assert sentence * 3 in tfc.output("run", EXAMPLES / "small_gpt.tfc", "text.txt", 100)
 
 
 @pytest.mark.parametrize("name", sorted(ALL - set(TESTED_APART)))

@@ -13,3 +13,6 @@ add_test(NAME property.long.sim COMMAND tfc-fuzz --long --device sim --count 100
 add_test(NAME property.candidates.cpu COMMAND tfc-fuzz --long --device cpu --seed 1000 --count 60 --no-shrink)
 add_test(NAME property.candidates.sim COMMAND tfc-fuzz --long --device sim --seed 1000 --count 80 --elements 5000 --no-shrink)
 set_tests_properties(property.candidates.cpu property.candidates.sim PROPERTIES ENVIRONMENT "TFC_SCHEDULE=random 1 one_pass")
+add_test(NAME property.chains.cpu COMMAND tfc-fuzz --device cpu --groups chains --statements 2 --count 60 --elements 5000)
+add_test(NAME property.chains.sim COMMAND tfc-fuzz --device sim --groups chains --statements 2 --count 40 --elements 3000)
+set_tests_properties(property.chains.cpu property.chains.sim PROPERTIES ENVIRONMENT "TFC_SCHEDULE=random 2 chains")

@@ -1,22 +1,25 @@
 #!/usr/bin/env python3
-"""Compares examples/gpt2.tfc with transformers: the logits of a prompt, and 50 tokens of greedy decoding."""
+"""Compares examples/gpt2.tfc or llama.tfc with transformers: a prompt's logits, and 50 tokens of greedy decoding."""
 
 from pathlib import Path
 
 import numpy as np
 import torch
 from harness import Verdict, command_line, run_script
-from transformers import GPT2LMHeadModel
+from transformers import AutoModelForCausalLM
 
 PROMPT = [464, 1266, 835, 284, 2193, 257, 649, 3303, 318]
+MODELS = {
+    "gpt2": "from gpt2 import continuation, load_model\nnew_model = lambda: load_model(args[2])",
+    "llama": "from llama import continuation, load_model\nnew_model = lambda: load_model(args[2], 64, f32)",
+}
 SCRIPT = """
-from gpt2 import continuation, load_model
-model, prompt = load_model(args[2]), x["prompt"]
+model, prompt = new_model(), x["prompt"]
 start = time()
 y["logits"] = model(prompt)
 synchronize()
 print(f"first call, with compilation: {time() - start:.2f} s")
-model = load_model(args[2])
+model = new_model()
 start = time()
 y["tokens"] = array(continuation(model, prompt.tolist(), 50))
 print(f"50 tokens: {time() - start:.2f} s")
@@ -25,18 +28,21 @@ print(f"50 tokens: {time() - start:.2f} s")
 
 def main() -> None:
     parser = command_line(__doc__)
-    parser.add_argument("folder", type=Path, help="holds config.json and model.safetensors of distilbert/distilgpt2")
+    parser.add_argument("folder", type=Path, help="holds the model's config.json and model.safetensors")
     options = parser.parse_args()
-    got = run_script(options, SCRIPT, {"prompt": np.array(PROMPT)}, str(options.folder.resolve()))
+    model = AutoModelForCausalLM.from_pretrained(options.folder, dtype=torch.float32)
+    script = MODELS[model.config.model_type] + SCRIPT
+    got = run_script(options, script, {"prompt": np.array(PROMPT)}, str(options.folder.resolve()))
 
-    model = GPT2LMHeadModel.from_pretrained(options.folder)
     tokens = list(PROMPT)
     with torch.no_grad():
         for _ in range(50):
             logits = model(torch.tensor([tokens])).logits[0]
             tokens.append(int(logits[-1].argmax()))
     verdict = Verdict(1e-3)
-    verdict.compare("logits", got["logits"], logits[: len(PROMPT)])
+    # The Llama gives only those after the last token.
+    ours = np.atleast_2d(got["logits"])
+    verdict.compare("logits", ours, logits[len(PROMPT) - len(ours) : len(PROMPT)])
     verdict.compare("tokens", got["tokens"], tokens[len(PROMPT) :])
     verdict.exit()
 

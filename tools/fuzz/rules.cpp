@@ -128,6 +128,25 @@ constexpr Rule products[] = {
     {"fm", approximate, "avg_pool2d($a, {2|3}, stride={None|1|2}, padding={0|1})"},
 };
 
+/// Two products with work on the pairs between them. The queries are made from `$a`, and the keys and values from `$b`.
+#define PAIRS "$r_q, $r_k = sin($a), cos($b).mT\n$r_v = sin($r_k * 2)[..., :{1|3|16|40|1000}]\n$r_s = $r_q @ $r_k.mT / ($a.shape[-1] + 1)\n" \
+              "i, j = indices([$a.shape[-2], $b.shape[-1]])\n"
+constexpr Rule chains[] = {
+    {"Fm Sk", approximate, PAIRS "$r = softmax(where(~(~{@sees} & (j > 0)), {@score}, -inf), axis=-1).astype($a.dtype) @ $r_v", cubic},
+    {"Fm Sk", approximate, PAIRS "$r = softmax({@score}, axis={-1|-2}).astype($a.dtype) @ $r_v", cubic},
+    {"Fm Sk", approximate, PAIRS "$r = where({@sees}, {silu|tanh|square|exp}({@score}), 0).astype($a.dtype) @ $r_v / ($b.shape[-1] + 1)", cubic},
+    {"Fm Sk", approximate, PAIRS "$r = {logsumexp|mean}(where({@sees}, {@score}, -2), axis={-1|-2})", cubic},
+    {"Fm Sk", approximate, PAIRS "$r = max({@score}, axis={-1|-2})", cubic | no_gradient},
+    {"Fm Sk", approximate, PAIRS "$r = (softmax({@score}) - 0.5 * softmax(tanh($r_q) @ $r_k.mT / ($a.shape[-1] + 1))).astype($a.dtype) @ $r_v", cubic},
+    {"Fm Sk", approximate, PAIRS "$r = dropout(softmax({@score}), 0.25, seed=3).astype($a.dtype) @ $r_v", cubic},
+    {"Fm Sk", approximate, PAIRS "$r = attention($r_q, $r_k, $r_v, causal={True|False}, mask={@sees})", cubic},
+    {"F3", approximate, "attention(concat([sin($a), cos($a)]), cos($a)[:, {:|1:|::2}][:, :3], sin($a)[:, {1:|::2}][:, :3])", cubic},
+    {"F2 S= i1", approximate, "$r_o = cuts($a, $c)\n$r = attention(*[jagged(sin(t), $r_o) for t in ($a, $b, $a + $b)], causal={True|False}).values", cubic | no_vmap},
+    {"F2 S= i1", approximate, "def $r_f(q, k):\n    i, j = indices([len(q), len(k)])\n    return where({@sees}, silu(q @ k.mT / (q.shape[1] + 1)), 0) @ k / (len(k) + 1)\n"
+                              "$r = map_rows($r_f, *[jagged(sin(t), cuts($a, $c)) for t in ($a, $b)]).values", cubic | no_vmap},
+};
+#undef PAIRS
+
 constexpr Rule indexing[] = {
     {"a+ i*", none, "take($a, $b, axis={@axis}, {@mode})", cubic},
     {"a+ i*", none, "$a[wrapped($b, len($a)) {+ 0|- len($a)}]", cubic},
@@ -220,11 +239,19 @@ constexpr Rule library[] = {
 };
 // clang-format on
 
-constexpr RuleGroup groups[] = {
-    {"elementwise", 30, elementwise}, {"views", 20, views},         {"positions", 6, positions},
-    {"reductions", 15, reductions},   {"scans", 5, scans},          {"products", 6, products},
-    {"indexing", 9, indexing},        {"control", 8, control_flow}, {"transforms", 3, transforms},
-    {"kernels", 1, kernels},          {"jagged", 3, jagged},        {"library", 1, library}};
+constexpr RuleGroup groups[] = {{"elementwise", 30, elementwise},
+                                {"views", 20, views},
+                                {"positions", 6, positions},
+                                {"reductions", 15, reductions},
+                                {"scans", 5, scans},
+                                {"products", 6, products},
+                                {"indexing", 9, indexing},
+                                {"control", 8, control_flow},
+                                {"transforms", 3, transforms},
+                                {"kernels", 1, kernels},
+                                {"jagged", 3, jagged},
+                                {"library", 1, library},
+                                {"chains", 2, chains}};
 
 }  // namespace
 

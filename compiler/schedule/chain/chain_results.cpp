@@ -46,6 +46,19 @@ void store_if_wanted(Evaluator& e, const Cluster& cluster, Value result, const P
   if (std::ranges::count(cluster.stores, result) > 0) e.store(e.tensor(result), at, value);
 }
 
+/// The same row with a symbol for each of its axes, so that its position is recognised after they have been swapped
+/// and swapped back.
+Point with_named_axes(Evaluator& e, const Problem& problem, const Point& row) {
+  if (std::ranges::all_of(problem.cluster.items, [](const Item& item) { return item.axes_after_rows == 0; }))
+    return row;
+  const Sizes& pairs = problem.chain->chain.pair_shape(problem.graph);
+  const Sizes shape = head(pairs, pairs.size() - 1);
+  Sizes index = unflatten(row.index, shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    if (shape[axis] != 1) index[axis] = e.named(index[axis], shape[axis]);
+  return {flatten(index, shape), row.mask};
+}
+
 /// Calls `body` on the items that have their rows in one order, and on the row's place in that.
 void for_each_order(const Problem& problem, const Point& row, FunctionRef<void(const Cluster&, const Point&)> body) {
   const Sizes& shape = problem.chain->chain.pair_shape(problem.graph);
@@ -56,7 +69,8 @@ void for_each_order(const Problem& problem, const Point& row, FunctionRef<void(c
   }
 }
 
-void finish_row(Evaluator& e, const Problem& problem, const Point& row, const Values& found) {
+void finish_row(Evaluator& e, const Problem& problem, const Point& at, const Values& found) {
+  const Point row = with_named_axes(e, problem, at);
   provide_row(e, *problem.chain, row, found);
   for (size_t i = 0; i < found.size(); ++i)
     store_if_wanted(e, problem.cluster, Graph::result(problem.chain->op, static_cast<int>(i)), row, found[i]);
@@ -75,8 +89,9 @@ Points points_in(Evaluator& e, const Point& row, const Size& width, const Sizes&
 }
 
 /// `sums` has a list for each product.
-void finish_elements(Evaluator& e, const Problem& problem, const Point& row, const Sizes& columns, const Values& found,
+void finish_elements(Evaluator& e, const Problem& problem, const Point& at, const Sizes& columns, const Values& found,
                      const std::vector<Values>& sums) {
+  const Point row = with_named_axes(e, problem, at);
   const ChainLayout& layout = *problem.chain;
   provide_row(e, layout, row, found);
   for (size_t product = 0; product < sums.size(); ++product) {

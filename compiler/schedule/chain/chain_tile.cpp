@@ -88,7 +88,10 @@ void ChainTile::find_columns() {
   const Size& columns = layout_.columns;
   const Size lane = mod(e_.thread(), e_.lanes());
   auto [begin, end] = range(lane);
-  if (layout_.chain.segments || e_.varies_by_lane(begin) || e_.varies_by_lane(end)) {
+  const auto differs_by_row = [&](Value bound) {
+    return e_.graph.rank(bound) > 0 && layout_.rows != 1 && view_chain(e_.graph, bound).view.strides.back() != 0;
+  };
+  if (layout_.chain.segments || differs_by_row(layout_.chain.begin) || differs_by_row(layout_.chain.end)) {
     const DType dtype = columns.range().max < INT32_MAX / 2 ? i32 : i64;
     const auto hull = [&](const Values& a, const Values& b) {
       return Values{e_.b.apply(Op::min, a[0], b[0]), e_.b.apply(Op::max, a[1], b[1])};

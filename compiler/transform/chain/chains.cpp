@@ -215,7 +215,8 @@ class SpaceChooser {
       return chosen.push_back(std::move(space));
     }
     for (const auto& [op, axes] : space.products) refused_.insert(op);
-    if (is_large(product) && !space.sinks.empty()) refusals[graph_[product].origin] = reason;
+    if (is_large(product) && (!space.sinks.empty() || !space.is_needed_whole))
+      refusals[graph_[product].origin] = reason;
   }
 
   /// Empty if chains are the faster way.

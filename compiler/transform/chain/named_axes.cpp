@@ -54,9 +54,9 @@ std::optional<AxisGroups> NamedAxes::grouped(const Axes& layout, const Sizes& sh
       const int last = rest.back();
       const Size has = entries_[last].extent;
       rest.pop_back();
-      if (divides(has, missing)) {
+      if (has == missing || divides(has, missing)) {
         groups[axis].insert(groups[axis].begin(), last);
-        missing = floor_div(missing, has);
+        missing = has == missing ? 1 : floor_div(missing, has);
         continue;
       }
       if (!divides(missing, has)) return std::nullopt;

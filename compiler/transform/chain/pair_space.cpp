@@ -25,7 +25,7 @@ class SpaceFinder {
     // These bound a kernel's code, and the time that the search takes.
     constexpr size_t most_values = 400, most_products = 4;
     region_ = graph_[contract].parent;
-    add_product(contract, axes_.add(graph_.shape(contract)));
+    if (!add_product(contract, axes_.add(graph_.shape(contract)))) refuse("its axes cannot be told apart");
     while (!pending_.empty() && space_.refusal.empty()) {
       const Value v = pending_.back();
       pending_.pop_back();
@@ -86,8 +86,10 @@ class SpaceFinder {
   }
 
   void follow(Value v, Value user) {
-    if (user == no_value || graph_[user].parent != region_)
+    if (user == no_value || graph_[user].parent != region_) {
+      space_.is_needed_whole = true;
       return refuse("it is a result, or a loop or branch uses it");
+    }
     const Node& node = graph_[user];
     const Axes layout = space_.layouts.at(v);
     if (works_in_place(node.op)) {

@@ -51,6 +51,7 @@ struct PairSpace {
   std::optional<DType> half;
   /// Why it cannot be chained, in words that follow "it is stored: ".
   std::string refusal;
+  bool is_needed_whole = false;  ///< By the caller, or by a loop or branch.
 };
 
 }  // namespace tfc::ir

@@ -9,6 +9,7 @@ namespace tfc::script {
 void add_python(Library& library);
 void add_testing(Library& library);
 void add_system(Library& library);
+void add_files(Library& library);
 void add_creation(Library& library);
 void add_elementwise(Library& library);
 void add_views(Library& library);

@@ -8,6 +8,7 @@
 #include "frontend/script/bounds.h"
 #include "frontend/script/dict.h"
 #include "frontend/script/operators.h"
+#include "frontend/script/syntax/lexer.h"
 
 namespace tfc::script {
 namespace {
@@ -129,6 +130,23 @@ Value get_attribute(Args a) {
   return is_missing && !fallback.empty() ? fallback[0] : attribute_of(a[0], a[1].text());
 }
 
+Value call_ord(Args a) {
+  const std::string& bytes = a[0].text();
+  if (a[0].object()->length().integer() != 1) a[0].mismatch("one character");
+  int code = static_cast<uint8_t>(bytes[0]) & (bytes.size() == 1 ? 0xFF : 0x7F >> bytes.size());
+  for (const char next : std::string_view(bytes).substr(1)) code = code << 6 | (next & 0x3F);
+  return code;
+}
+
+Value call_chr(Args a) {
+  const int64_t code = a[0].integer();
+  const bool is_surrogate = code >= 0xD800 && code < 0xE000;
+  if (code < 0 || code > 0x10FFFF || is_surrogate) a[0].mismatch("the number of a Unicode character");
+  std::string text;
+  append_utf8(text, static_cast<uint32_t>(code));
+  return text;
+}
+
 const Binding python_functions[] = {
     {"print(*values, sep=None, end=\"\\n\", flush=True)", "Writes the values to the standard output.", print},
     {"len(x)", "The number of items, or the size of a tensor's first axis.",
@@ -141,6 +159,8 @@ const Binding python_functions[] = {
      [](Args a) -> Value { return format_value(a[0], a[1].text()); }},
     {"hex(x)", "An integer in base 16.", [](Args a) -> Value { return fmt::format("{:#x}", a[0].wide_integer()); }},
     {"bin(x)", "An integer in base 2.", [](Args a) -> Value { return fmt::format("{:#b}", a[0].wide_integer()); }},
+    {"ord(character)", "Its Unicode number.", call_ord},
+    {"chr(number)", "The character with this Unicode number.", call_chr},
     {"list(items=\"\")", "A new list of the items.", [](Args a) -> Value { return list_of(a[0].items()); }},
     {"tuple(items=\"\")", "A tuple of the items.", [](Args a) -> Value { return tuple_of(a[0].items()); }},
     {"dict(pairs=None, **entries)", "A new dict.", to_dict},

@@ -1,41 +1,12 @@
 #include "frontend/script/bindings/groups.h"
-#include "frontend/script/dict.h"
-#include "frontend/script/nest.h"
 #include "frontend/script/session.h"
-#include "tfc/files.h"
 #include "tfc/jit.h"
 #include "tfc/strict.h"
 
 namespace tfc::script {
 namespace {
 
-Value call_load(Args a) {
-  const std::optional<DType> dtype = a[1].optional_dtype();
-  if (!holds_named_tensors(a[0].text())) return dtype ? load(a[0].text(), *dtype) : load(a[0].text());
-  NamedTensors tensors = load_named(a[0].text());
-  for (auto& [name, tensor] : tensors) tensor = tensor.astype(dtype.value_or(tensor.dtype()));
-  return dict_of({tensors.begin(), tensors.end()});
-}
-
-Value call_save(Args a) {
-  if (a[1].as<Dict>() || (a[1].is_sequence() && holds_named_tensors(a[0].text()))) {
-    NamedTensors tensors;
-    each_with_path(a[1], [&](const std::string& path, const Value& leaf) {
-      if (!tensors.emplace(path, leaf.tensor()).second) fail("two tensors would both be saved as '{}'", path);
-    });
-    save(a[0].text(), tensors);
-  } else {
-    save(a[0].text(), a[1].tensor());
-  }
-  return {};
-}
-
 const Binding system_functions[] = {
-    {"load(path, dtype=None)",
-     "The tensor in a .npy, IDX, .csv, .tsv or .png file, or a dict of those in a .npz or .safetensors file.",
-     call_load},
-    {"save(path, x)",
-     "Writes a tensor, or a nest of them to .npz or .safetensors, in the format that the extension names.", call_save},
     {"default_device()", "The name of the device where new tensors go.",
      [](Args) -> Value { return default_device().name(); }},
     {"set_default_device(name)", "Sends new tensors to auto, cpu, cuda, cuda:N, interp or sim.",

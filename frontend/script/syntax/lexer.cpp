@@ -188,14 +188,14 @@ class Lexer {
   std::vector<std::string_view> indents_{""};
 };
 
+}  // namespace
+
 void append_utf8(std::string& out, uint32_t code) {
   const int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
   constexpr uint8_t leads[] = {0, 0xC0, 0xE0, 0xF0};
   out += static_cast<char>(leads[more] | code >> (6 * more));
   for (int i = more - 1; i >= 0; --i) out += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
 }
-
-}  // namespace
 
 std::vector<Token> tokenize(const char* file, std::string_view text) { return Lexer(text, {file, 1, 1}, true).run(); }
 
