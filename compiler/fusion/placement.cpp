@@ -56,6 +56,7 @@ struct Cost {
   bool has_nested = false;
   /// The chain or reduce of whose results it is made, element by element. That op's kernel can store it for nothing.
   Op follows = Op::param;
+  int element_bytes = 0;  ///< The most of any buffer that it reads, unless through a broadcast.
 };
 
 bool only_moves(Op op) { return is_affine_view(op) || op == Op::roll; }
@@ -90,6 +91,7 @@ class Placer {
         result_{host_values(program), flags(), flags(), flags(), flags(), {}},
         demands_(graph_.size()),
         users_(graph_.size()),
+        last_users_(graph_.size()),
         costs_(graph_.size()),
         feeds_update_(flags()),
         is_shared_by_rows_(flags()),
@@ -97,6 +99,8 @@ class Placer {
         on_plan_(graph_.regions.size()) {
     for (size_t region = 0; region < on_plan_.size(); ++region)
       on_plan_[region] = is_host_region(graph_, static_cast<RegionId>(region));
+    for (Value v = 0; v < graph_.size(); ++v)
+      if (graph_[v].op == Op::contract) products_.push_back(v);
   }
 
   Placement run() {
@@ -286,6 +290,7 @@ class Placer {
     const bool updates = (feeds_update_[v] && !result_.loaded[v]) || is_update(v);
     const auto use = [&](Value x, FunctionRef<Demand(Demand)> map) {
       users_[graph_.producer(x)] += 1;
+      last_users_[graph_.producer(x)] = std::max(last_users_[graph_.producer(x)], v);
       if (updates) feeds_update_[graph_.producer(x)] = true;
       for (const Demand& demand : demands) ask(x, across_loops(map(demand), v, x));
     };
@@ -400,6 +405,7 @@ class Placer {
                  .bytes = 1.0 * size_of(graph_.dtype(graph_[v].results > 0 ? Graph::result(v, 0) : v)),
                  .footprint = elements(v),
                  .follows = node.op == Op::chain || node.op == Op::reduce ? node.op : Op::param};
+    costs_[v].element_bytes = static_cast<int>(costs_[v].bytes);
   }
 
   /// A value with a kernel of its own has no lanes to share the reductions inside it.
@@ -438,14 +444,15 @@ class Placer {
       const double share =
           copies / sharers * std::min(1.0, static_cast<double>(demands_[x].size()) / std::max(users_[x], 1));
       const double spread = node.op == Op::broadcast || graph_.rank(arg) == 0 ? elements(v) / elements(arg) : 1;
-      cost = {cost.instructions + share * part.instructions,
-              cost.loads + share * part.loads,
-              cost.bytes + share * part.bytes / spread,
-              std::max(cost.footprint, part.footprint),
-              std::max(cost.depth, part.depth + 1),
-              cost.has_nested || part.has_nested,
-              cost.follows == Op::param && (is_elementwise(node.op) || is_affine_view(node.op)) ? part.follows
-                                                                                                : cost.follows};
+      cost.instructions += share * part.instructions;
+      cost.loads += share * part.loads;
+      cost.bytes += share * part.bytes / spread;
+      cost.footprint = std::max(cost.footprint, part.footprint);
+      cost.depth = std::max(cost.depth, part.depth + 1);
+      cost.has_nested |= part.has_nested;
+      if (cost.follows == Op::param && (is_elementwise(node.op) || is_affine_view(node.op)))
+        cost.follows = part.follows;
+      if (spread == 1) cost.element_bytes = std::max(cost.element_bytes, part.element_bytes);
     }
     return cost;
   }
@@ -476,7 +483,8 @@ class Placer {
     constexpr double uncached_share = 0.75;
     const double reading = is_virtual ? 0 : uncached_share * prices_.byte * cost.bytes;
     const double computing = cost.instructions + cost.loads + reading;
-    if (is_cheaper_stored(v, (copies - 1) * computing, memory * (1 + copies) * (is_virtual ? 8 : 1)))
+    const double reluctance = is_virtual ? 8 : widens_for_long(v) ? 2 : 1;
+    if (is_cheaper_stored(v, (copies - 1) * computing, memory * (1 + copies) * reluctance))
       return "several users would each compute it";
     if (cost.follows == Op::reduce && repeats > 0 && cost.loads > 1 && is_shared_by_rows_[v])
       return "each row would load its parts again";
@@ -486,6 +494,15 @@ class Placer {
     if (is_cheaper_stored(v, repeats * surplus, 2 * memory + (is_certain ? prices_.launch / size : 0)))
       return "costly work would be repeated";
     return nullptr;
+  }
+
+  /// Whether it has more bytes than what it is made of, and would hold them while products run, as an activation in f32
+  /// of a layer in halves would until the backward pass.
+  bool widens_for_long(Value v) const {
+    const auto next = std::ranges::upper_bound(products_, v);
+    const int made_of = costs_[v].element_bytes;
+    return graph_[v].results == 0 && made_of > 0 && made_of < size_of(graph_.dtype(v)) && next != products_.end() &&
+           *next < last_users_[v];
   }
 
   /// From the prices of one element.
@@ -504,6 +521,8 @@ class Placer {
   Placement result_;
   std::vector<Demands> demands_;
   std::vector<int> users_;
+  Values last_users_;
+  Values products_;  ///< In ascending order.
   std::vector<Cost> costs_;
   std::vector<bool> feeds_update_;
   /// Whether a broadcast repeats all of it in each row, as it does a vector that a matrix multiplies.

@@ -71,6 +71,7 @@ bool ProgramBuilder::add_statement(const Rule& rule) {
 }
 
 Generated ProgramBuilder::finish() {
+  if (program_.statements.empty()) program_.use = Use::plain;
   std::vector<bool> used(program_.statements.size());
   for (const Statement& statement : program_.statements)
     for (const int operand : statement.operands) used[operand] = true;

@@ -34,7 +34,7 @@ const std::map<std::string_view, std::string_view> common_choices = {
     {"edge", "({j|j|j + 3|2 * j|j // 16|abs(i - j)|i - j|j % 3} {<|<=|<=|>|>=|==} {i|i|i // 16|i - 5|1|7|40})"},
     {"sees", "{{@edge}|{@edge}|({@edge} & {@edge})|~({@edge} & {@edge})}"},
     {"score",
-     "{$r_s|$r_s * 3|2 * tanh($r_s)|$r_s - 0.01 * abs(i - j)|$r_s + mean($r_q, axis=-1, keepdims=True) * cos(j)|"
+     "{$r_s|$r_s * 3|2 * tanh($r_s)|$r_s - 0.01 * abs(i - j)|$r_s + mean($r_q, axis=-1, keepdims=True) * (j % 3)|"
      "$r_s + cos(i + j * mean($r_k))|$r_s * mean($r_k, axis=-1)|$r_s + take(flatten($r_k), abs(i - j), mode='clamp')}"},
     // Functions of t that keep its shape and dtype, and whose slope is at most about 1.
     {"pointwise", "{tanh(t)|sin(t)|t * 0.5 + 1|sigmoid(t) * cos(t)|t * rsqrt(t * t + 1)}"},

@@ -12,7 +12,9 @@ namespace tfc::compiler {
 using namespace ir;
 
 Size ChainTiling::row_tiles(const ChainLayout& layout) const {
-  return layout.chain.segments ? floor_div(layout.rows, rows) + layout.segments : ceil_div(layout.rows, rows);
+  if (!layout.chain.segments) return ceil_div(layout.rows, rows);
+  // Even an empty segment's group reads some row's range.
+  return floor_div(layout.rows, rows) + layout.segments * min(layout.rows, 1);
 }
 
 std::string ChainTiling::name(const ChainLayout& layout, std::string_view method) const {

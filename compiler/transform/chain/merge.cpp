@@ -42,7 +42,7 @@ class ChainMerger final : public Rewriter {
       waits_[old] = {bundle};
       // Chains that belong together are near each other.
       constexpr size_t most_open = 6;
-      if (open_.size() > most_open) close({*open_.begin()});
+      if (const Waits here = open_in(node.parent); here.size() > most_open) close({*here.begin()});
     } else if (waits.empty() || has_its_place(old)) {
       close(waits);
       copy(old);
@@ -50,11 +50,15 @@ class ChainMerger final : public Rewriter {
       waits_[old] = std::move(waits);
       waiting_.push_back(old);
     }
-    if (source_.producer(source_.regions[node.parent].nodes.back()) != old) return;
-    Waits of_region;
+    if (source_.producer(source_.regions[node.parent].nodes.back()) == old) close(open_in(node.parent));
+  }
+
+  /// Only those of the region that is being written can be closed.
+  Waits open_in(RegionId region) const {
+    Waits found;
     for (const size_t bundle : open_)
-      if (source_[bundles_[bundle].members[0]].parent == node.parent) of_region.insert(bundle);
-    close(of_region);
+      if (source_[bundles_[bundle].members[0]].parent == region) found.insert(bundle);
+    return found;
   }
 
   bool has_its_place(Value v) const {
