@@ -97,8 +97,15 @@ void pull_contract(Backward& pass, Value op) {
   const Node& node = pass.graph[op];
   const Value left = ContractOp(node).left(), right = ContractOp(node).right(), seed = pass.cotangent(op);
   const bool allow_tf32 = ContractOp(node).allows_tf32();
-  if (pass.wants(left)) pass.give(left, b.contract(seed, swap_last_axes(b, right), allow_tf32));
-  if (pass.wants(right)) pass.give(right, b.contract(swap_last_axes(b, left), seed, allow_tf32));
+  // A transposed matrix, such as a linear layer's weight, gets a transposed product, so that the two cancel.
+  const auto give_product = [&](Value operand, Value x, Value y) {
+    if (pass.graph[operand].op != Op::transpose || pass.graph.rank(operand) != 2)
+      return pass.give(operand, b.contract(x, y, allow_tf32));
+    const Value rows = swap_last_axes(b, y);
+    pass.give(operand, swap_last_axes(b, b.contract(rows, swap_last_axes(b, x), allow_tf32)));
+  };
+  if (pass.wants(left)) give_product(left, seed, swap_last_axes(b, right));
+  if (pass.wants(right)) give_product(right, swap_last_axes(b, left), seed);
 }
 
 }  // namespace tfc::autodiff

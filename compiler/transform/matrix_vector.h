@@ -3,8 +3,8 @@
 // A matrix times a vector takes only a few microseconds, so a launch of its own for the norm before it or the gate
 // after it costs much. Two rewrites let both join its kernel:
 //
-//   y = sum(w * (x * rsqrt(sum(x * x))), axis=1)     ->     y = sum(w * x, axis=1) * rsqrt(sum(broadcast(x * x),
-//   axis=1))
+//   r = rsqrt(sum(x * x))                            ->     r = rsqrt(sum(broadcast(x * x), axis=1))
+//   y = sum(w * (x * r), axis=1)                            y = sum(w * x, axis=1) * r
 //
 //   y = sum(w * x, axis=1)                           ->     z = silu(sum(w[:h] * x, axis=1)) * sum(w[h:] * x, axis=1)
 //   z = silu(y[:h]) * y[h:]

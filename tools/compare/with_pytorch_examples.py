@@ -48,7 +48,8 @@ def gpt_logits(w: Weights, tokens: torch.Tensor) -> torch.Tensor:
 
 def compare_gpt(options: argparse.Namespace, verdict: Verdict) -> None:
     text = np.fromfile(ROOT / "README.md", np.uint8)
-    starts = np.random.default_rng(0).integers(len(text) - 128, size=(20, 16))
+    # Training soon magnifies roundings: after 15 steps, PyTorch in f32 is 0.01 from itself in f64.
+    starts = np.random.default_rng(0).integers(len(text) - 128, size=(12, 16))
     got = run_script(options, TRAINING, {"text": text, "starts": starts})
     w = {name: torch.tensor(x, requires_grad=True) for name, x in got.items() if name != "losses"}
     optimizer = torch.optim.Adam(w.values(), lr=3e-3)
@@ -59,7 +60,7 @@ def compare_gpt(options: argparse.Namespace, verdict: Verdict) -> None:
         torch.autograd.backward(loss)
         torch.nn.utils.clip_grad_norm_(w.values(), 1.0)
         optimizer.step()
-        verdict.compare("small GPT: the losses of 20 steps", ours, loss.item())
+        verdict.compare("small GPT: the losses of 12 steps", ours, loss.item())
 
 
 def hstu_scores(w: Weights, history: torch.Tensor) -> torch.Tensor:

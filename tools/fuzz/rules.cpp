@@ -113,7 +113,7 @@ constexpr Rule products[] = {
     {"fm sk", sums, "{relu($a @ $b + 1)|$b.T @ $a.mT|$a @ $b[:, 0]}", quadratic},
     {"fm s=", sums, "{$a @ $b.mT|$a.mT @ $b|vecdot($a, $b)|einsum('...ij,...kj->...ki', $a, $b)}", quadratic},
     {"n1 n1", sums, "outer($a, $b)", quadratic},
-    {"Fm S=", approximate, "attention(sin($a), cos($b), $b, causal={True|False})", quadratic},
+    {"Fm S=", approximate, "attention(sin($a), cos($b), plain(sin($b)), causal={True|False})", quadratic},
     {"f3", sums, "conv2d($a[None], ramp([2, len($a), {1|2|3}, {1|3}], $a.dtype), stride={1|2}, padding={0|1|2}, dilation={1|2})"},
     {"f3", sums, "conv2d(stack([$a, -$a]), ramp([2 * len($a), 1, {1|3}, {2|3}], $a.dtype), stride={1|2}, padding={1|2}, groups=len($a))"},
     {"f3", sums, "conv2d(sign(conv2d(stack([$a, -$a]), ramp([8, len($a), 3, 3], $a.dtype), padding=1)), ramp([{4|16}, {8|8}, {1|3}, 2], $a.dtype), stride={1|2}, padding=1)"},
@@ -129,7 +129,8 @@ constexpr Rule products[] = {
 };
 
 /// Two products with work on the pairs between them. The queries are made from `$a`, and the keys and values from `$b`.
-#define PAIRS "$r_q, $r_k = sin($a), cos($b).mT\n$r_v = sin($r_k * 2)[..., :{1|3|16|40|1000}]\n$r_s = $r_q @ $r_k.mT / ($a.shape[-1] + 1)\n" \
+/// Those have no NaN, which a chain may skip where a mask hides it.
+#define PAIRS "$r_q, $r_k = sin($a), plain(cos($b)).mT\n$r_v = sin($r_k * 2)[..., :{1|3|16|40|1000}]\n$r_s = $r_q @ $r_k.mT / ($a.shape[-1] + 1)\n" \
               "i, j = indices([$a.shape[-2], $b.shape[-1]])\n"
 constexpr Rule chains[] = {
     {"Fm Sk", approximate, PAIRS "$r = softmax(where(~(~{@sees} & (j > 0)), {@score}, -inf), axis=-1).astype($a.dtype) @ $r_v", cubic},
@@ -140,10 +141,10 @@ constexpr Rule chains[] = {
     {"Fm Sk", approximate, PAIRS "$r = (softmax({@score}) - 0.5 * softmax(tanh($r_q) @ $r_k.mT / ($a.shape[-1] + 1))).astype($a.dtype) @ $r_v", cubic},
     {"Fm Sk", approximate, PAIRS "$r = dropout(softmax({@score}), 0.25, seed=3).astype($a.dtype) @ $r_v", cubic},
     {"Fm Sk", approximate, PAIRS "$r = attention($r_q, $r_k, $r_v, causal={True|False}, mask={@sees})", cubic},
-    {"F3", approximate, "attention(concat([sin($a), cos($a)]), cos($a)[:, {:|1:|::2}][:, :3], sin($a)[:, {1:|::2}][:, :3])", cubic},
-    {"F2 S= i1", approximate, "$r_o = cuts($a, $c)\n$r = attention(*[jagged(sin(t), $r_o) for t in ($a, $b, $a + $b)], causal={True|False}).values", cubic | no_vmap},
+    {"F3", approximate, "attention(concat([sin($a), cos($a)]), cos($a)[:, {:|1:|::2}][:, :3], plain(sin($a))[:, {1:|::2}][:, :3])", cubic},
+    {"F2 S= i1", approximate, "$r_o = cuts($a, $c)\n$r = attention(*[jagged(plain(sin(t)), $r_o) for t in ($a, $b, $a + $b)], causal={True|False}).values", cubic | no_vmap},
     {"F2 S= i1", approximate, "def $r_f(q, k):\n    i, j = indices([len(q), len(k)])\n    return where({@sees}, silu(q @ k.mT / (q.shape[1] + 1)), 0) @ k / (len(k) + 1)\n"
-                              "$r = map_rows($r_f, *[jagged(sin(t), cuts($a, $c)) for t in ($a, $b)]).values", cubic | no_vmap},
+                              "$r = map_rows($r_f, *[jagged(plain(sin(t)), cuts($a, $c)) for t in ($a, $b)]).values", cubic | no_vmap},
 };
 #undef PAIRS
 

@@ -63,6 +63,13 @@ TEST_CASE("tensor cores sum the rows and columns of their result in the product'
   CHECK(!has_schedule(work, "*reduction*"));
 }
 
+TEST_CASE("a linear layer's weight gets its gradient with no transpose") {
+  ON_COMPILED_DEVICES();
+  const auto program = [](const Tensors& in) { return Tensors{grad(sum(linear(in[0], in[1]) * in[2]), in[1])}; };
+  const Work work = run_checked(program, {scrambled({40, 70}), scrambled({130, 70}), scrambled({40, 130})});
+  CHECK_SCHEDULES(work, "contraction: *");
+}
+
 TEST_CASE("a convolution of one pixel sums each channel over all its images, as batch norm does") {
   ON_TENSOR_CORES(family);
   const auto program = [](const Tensors& in) {
