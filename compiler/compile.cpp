@@ -24,6 +24,9 @@
 #include "compiler/transform/segments.h"
 #include "compiler/transform/simplify.h"
 #include "compiler/transform/sink_transposes.h"
+#include "compiler/transform/threads/local_memory.h"
+#include "compiler/transform/threads/serial_loops.h"
+#include "compiler/transform/threads/thread_sums.h"
 #include "runtime/counters.h"
 
 namespace tfc::compiler {
@@ -51,14 +54,18 @@ Specialised prepare(const Program& program, const Facts& facts, const Target& ta
   return result;
 }
 
-Specialised with_plain_ops(Specialised program, const Target& target) {
+Specialised with_plain_ops(Specialised program, const Target& target, bool deterministic) {
   ir::Graph& graph = program.graph;
+  if (has_op(graph, {ir::Op::thread_sum}))
+    graph = ir::simplify(ir::lower_thread_sums(ir::simplify(graph), target, deterministic));
   if (has_op(graph, {ir::Op::map_rows})) graph = ir::simplify(ir::lower_rows(ir::simplify(graph)));
   if (ir::has_batched_product(graph)) {
     graph = ir::simplify(ir::put_channels_last(graph, target));
     if (!target.is_gpu) graph = ir::order_depths_as_stored(graph);
   }
   graph = ir::simplify(expand(graph));
+  if (const auto serial = ir::launch_serial_loops(graph)) graph = ir::simplify(*serial);
+  if (const auto held = ir::hold_in_local_memory(graph)) graph = ir::simplify(*held);
   return program;
 }
 
@@ -98,7 +105,8 @@ Specialised with_chains(Specialised program, const Target& target, bool determin
   if (!has_op(program.graph, {ir::Op::contract})) return program;
   const auto estimate = [&](const ir::Graph& part) {
     Specialised own{part, std::vector<Parameter>(part.root().params.size())};
-    return with_best_reductions(with_plain_ops(std::move(own), target), target, deterministic, {})->seconds();
+    return with_best_reductions(with_plain_ops(std::move(own), target, deterministic), target, deterministic, {})
+        ->seconds();
   };
   program.graph = ir::simplify(program.graph);
   ir::Chained chained = ir::form_chains(program.graph, {target, estimate, forces_chains()});
@@ -111,7 +119,7 @@ std::unique_ptr<Form> best_form(const Program& program, const Facts& facts, cons
                                 const Preferences& preferences) {
   Specialised prepared = prepare(program, facts, target);
   prepared = with_chains(std::move(prepared), target, program.deterministic);
-  prepared = with_plain_ops(std::move(prepared), target);
+  prepared = with_plain_ops(std::move(prepared), target, program.deterministic);
   std::unique_ptr<Form> form = with_best_reductions(std::move(prepared), target, program.deterministic, preferences);
   return with_best_placement(std::move(form), preferences);
 }

@@ -103,7 +103,11 @@ class Executable::Run {
   }
 
   void execute(const std::vector<Step>& steps) {
-    for (const Step& step : steps) execute(step);
+    for (size_t i = 0; i < steps.size(); ++i) {
+      const bool is_advised = i > 0 && steps[i].kind == StepKind::allocate && steps[i - 1].kind == StepKind::check &&
+                              steps[i - 1].terms[0] == Term::number(1);
+      is_advised ? allocate_or_raise(steps[i].terms, steps[i - 1].terms) : execute(steps[i]);
+    }
   }
 
  private:
@@ -201,6 +205,16 @@ class Executable::Run {
     }
     if (donor && is_free_to_write(*donor)) return share(slot, *donor);
     place(slot, fresh(bytes));
+  }
+
+  void allocate_or_raise(std::span<const Term> allocation, std::span<const Term> check) {
+    const size_t wanted = bytes(allocation.subspan(1));
+    try {
+      allocate(allocation[0], wanted, nullptr);
+    } catch (const Error& error) {
+      if (!std::string_view(error.message()).starts_with("out of memory")) throw;
+      raise(plan_.checks[check[1].value], values(check.subspan(2)));
+    }
   }
 
   void place(Term slot, Buffer contents) {

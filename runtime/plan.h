@@ -38,7 +38,8 @@ enum class StepKind : uint8_t {
   mod,       ///< r, a, b
   min,       ///< r, a, b
   max,       ///< r, a, b
-  check,     ///< holds, check index, values...: raises the check's error if `holds` is 0.
+  check,     ///< holds, check index, values...: raises the check's error if `holds` is 0. With the number 1 there,
+             ///< it is the error of the `allocate` after it, should that find no memory.
   allocate,  ///< s, element bytes, sizes...
   reuse,  ///< s, donor s, element bytes, sizes...: shares the donor's buffer if that is free to write, else allocates.
   own,    ///< s, bytes: replaces the buffer by a copy unless it is free to write.

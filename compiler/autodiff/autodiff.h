@@ -1,6 +1,6 @@
 #pragma once
 
-// Reverse mode. Its rules emit ordinary ops, so higher orders follow. The builder must keep floats apart.
+// Reverse and forward mode. Their rules emit ordinary ops, so higher orders follow. The builder must keep floats apart.
 
 #include "compiler/ir/builder.h"
 
@@ -16,5 +16,13 @@ enum class Leaves : uint8_t {
 /// taken as given, so that one input is not seen to depend on another.
 ir::Values vjp(ir::Builder& builder, const ir::Values& outputs, const ir::Values& seeds, const ir::Values& inputs,
                ir::Value first = 0, Leaves leaves = Leaves::pass_gradient);
+
+struct Pushed {
+  /// Equal to the given ones. After a loop they are those of its copy, which computes the tangents too.
+  ir::Values outputs;
+  ir::Values tangents;  ///< no_value stands for zero.
+};
+/// The tangents of `outputs`, given those of `inputs`.
+Pushed jvp(ir::Builder& builder, const ir::Values& outputs, const ir::Values& inputs, const ir::Values& tangents);
 
 }  // namespace tfc::autodiff

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "compiler/autodiff/custom_rules.h"
 #include "compiler/ir/op_views.h"
+#include "compiler/ir/rewriter.h"
 #include "compiler/transform/batch.h"
 #include "runtime/fail.h"
 
@@ -18,8 +20,7 @@ void pull_custom(Backward& pass, Value op) {
     // The function saw its inputs through stop_gradient, so this reaches only what it captured.
     pass.give(node.args[inputs.size() + i], seeds.back());
   }
-  const Rule rule = CustomOp(node).rule(pass.graph);
-  const Values gradients = rule(pass.b, inputs, results, seeds);
+  const Values gradients = cotangents_by_rule(pass.b, op, seeds);
   for (size_t i = 0; i < inputs.size(); ++i) pass.give(inputs[i], gradients[i]);
 }
 
@@ -31,9 +32,10 @@ Values vjp(Builder& builder, const Values& outputs, const Values& seeds, const V
 }
 
 Values Backward::run(const Values& outputs, const Values& seeds, const Values& inputs, Value first) {
-  if (inputs.empty()) return {};
   active_.insert(inputs.begin(), inputs.end());
-  Values ops = ops_behind(outputs, std::max(first, std::ranges::min(inputs)));
+  for (const auto& [v, buffer] : collectors) active_.insert(v);
+  if (active_.empty()) return {};
+  Values ops = ops_behind(outputs, std::max(first, std::ranges::min(active_)));
   std::erase_if(ops, [&](Value op) {
     if (wanted_uses(op).empty()) return true;
     for (Value v : graph.outputs(op))
@@ -57,6 +59,7 @@ Values Backward::run(const Values& outputs, const Values& seeds, const Values& i
 
 Values Backward::float_uses(Value op) const {
   if (graph[op].op == Op::stop_gradient || graph[op].op == Op::bitcast) return {};
+  if (const auto original = originals_.find(op); original != originals_.end()) return {original->second};
   if (graph[op].op == Op::leaf) return {graph[op].args[leaves == Leaves::end_gradient ? 1 : 0]};
   Values uses = joined(graph[op].args, graph.captures(op));
   std::erase_if(uses, [&](Value v) { return !is_float(graph.dtype(v)); });
@@ -69,6 +72,11 @@ Values Backward::wanted_uses(Value op) const {
   Values uses = float_uses(op);
   std::erase_if(uses, [&](Value v) { return !wants(v); });
   return uses;
+}
+
+Values Backward::kept_here(Values values) const {
+  std::erase_if(values, [&](Value v) { return !wants(v) || collectors.contains(v); });
+  return values;
 }
 
 Values Backward::ops_behind(const Values& outputs, Value first) const {
@@ -98,22 +106,24 @@ void Backward::give(Value v, Value contribution) {
   if (contribution == no_value || !wants(v)) return;
   if (graph.rank(v) == 0) contribution = b.sum_to(contribution, {});
   if (graph.rank(contribution) == 0) contribution = b.broadcast(contribution, graph.shape(v));
+  if (collectors.contains(v))
+    return b.put(collectors.at(v), contribution, {}, b.truth(true), Atomic::add, Sharing::all, Bounds::trusted);
   const Value known = cotangent(v);
   cotangents_[v] = known == no_value ? contribution : b.apply(Op::add, known, contribution);
 }
 
 void Backward::through(Value op, FunctionRef<Values()> equivalent) {
   const Value first = graph.size();
-  const Values outputs = equivalent(), inputs = wanted_uses(op);
+  const Values outputs = equivalent(), inputs = kept_here(wanted_uses(op));
   Values seeds;
   for (Value result : graph.results(op)) seeds.push_back(cotangent(result));
-  const Values gradients = vjp(b, outputs, seeds, inputs, first, leaves);
+  const Values gradients = nested().run(outputs, seeds, inputs, first);
   for (size_t i = 0; i < inputs.size(); ++i) give(inputs[i], gradients[i]);
 }
 
 void Backward::apply_rule(Value op) {
   const Node& node = graph[op];
-  if (node.op == Op::leaf) return give(float_uses(op)[0], cotangent(op));
+  if (node.op == Op::leaf || originals_.contains(op)) return give(float_uses(op)[0], cotangent(op));
   if (is_elementwise(node.op)) return pull_elementwise(*this, op);
   if (is_view(node.op)) return pull_view(*this, op);
   switch (node.op) {
@@ -126,7 +136,9 @@ void Backward::apply_rule(Value op) {
     case Op::loop: return pull_loop(*this, op);
     case Op::map_rows: return pull_map_rows(*this, op);
     case Op::custom: return pull_custom(*this, op);
-    case Op::tabulate: return through(op, [&] { return expand_tabulate(b, graph.region_of(op), node.sizes); });
+    case Op::tabulate: return pull_tabulate(*this, op);
+    case Op::thread_sum:
+      return through(op, [&] { return Rewriter(graph, b).inline_region(graph.region_of(op, 1), {}); });
     case Op::foreach: return through(op, [&] { return expand_foreach(b, node); });
     case Op::launch:
       fail("the kernel \"{}\" has no gradient; give it one with `custom_grad`, or use `stop_gradient`",

@@ -2,6 +2,7 @@
 
 // What the rules see of a backward pass.
 
+#include <map>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -11,9 +12,18 @@ namespace tfc::autodiff {
 
 using namespace ir;
 
+/// In the gradient of a thread's code, the buffer that collects the cotangent of each value from outside the thread.
+using Collectors = std::map<Value, Value>;
+
 class Backward {
  public:
-  Backward(Builder& builder, Leaves treatment) : b(builder), graph(builder.graph()), leaves(treatment) {}
+  Backward(Builder& builder, Leaves treatment, Collectors shared = {})
+      : b(builder), graph(builder.graph()), leaves(treatment), collectors(std::move(shared)) {}
+
+  /// A new pass for code that a rule of this one emits.
+  Backward nested() const { return {b, leaves, collectors}; }
+  /// Sends the cotangent of a value that comes from a tape to the op whose result was taped.
+  void stand_in(Value taped, Value original) { originals_[taped] = original; }
 
   Values run(const Values& outputs, const Values& seeds, const Values& inputs, Value first);
 
@@ -28,12 +38,15 @@ class Backward {
   void replace(Value v, Value total) { cotangents_[v] = total; }
   /// The operands and captures of an op that want a cotangent, each once.
   Values wanted_uses(Value op) const;
+  /// Those of the values that want a cotangent, and have no collector for it.
+  Values kept_here(Values values) const;
   /// Differentiates an op through other ops that compute the same results.
   void through(Value op, FunctionRef<Values()> equivalent);
 
   Builder& b;
   const Graph& graph;
   const Leaves leaves;
+  const Collectors collectors;
 
  private:
   Values float_uses(Value op) const;
@@ -41,7 +54,7 @@ class Backward {
   void apply_rule(Value op);
 
   std::unordered_set<Value> active_;
-  std::unordered_map<Value, Value> cotangents_;
+  std::unordered_map<Value, Value> cotangents_, originals_;
 };
 
 // Each gives cotangents to the uses of one kind of op, some of whose results have one.
@@ -55,5 +68,11 @@ void pull_scan(Backward& pass, Value op);
 void pull_cond(Backward& pass, Value op);
 void pull_loop(Backward& pass, Value op);
 void pull_map_rows(Backward& pass, Value op);
+void pull_tabulate(Backward& pass, Value op);
+
+/// For a copy of a region that starts at node `first`: the cotangents of `inputs`, with zeros where nothing flows.
+/// Those of `captures` come after, added to their `totals`.
+Values pull_copy(Backward& inner, Value first, const Values& outputs, const Values& seeds, const Values& inputs,
+                 const Values& captures, const Values& totals);
 
 }  // namespace tfc::autodiff

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "compiler/autodiff/backward.h"
+#include "compiler/autodiff/forward.h"
 
 namespace tfc::autodiff {
 namespace {
@@ -104,6 +105,7 @@ std::optional<Term> derivative(Op op, int which, Term a, Term b, Term y) {
   }
 }
 
+/// An elementwise op's derivative is diagonal, so a cotangent and a tangent are both only multiplied by it.
 Value contribution(Builder& b, Value op, int which, Value seed) {
   const Node& node = b.graph()[op];
   switch (node.op) {
@@ -131,6 +133,23 @@ void pull_elementwise(Backward& pass, Value op) {
   const Values& args = pass.graph[op].args;
   for (int which = 0; which < static_cast<int>(args.size()); ++which)
     if (pass.wants(args[which])) pass.give(args[which], contribution(pass.b, op, which, pass.cotangent(op)));
+}
+
+Value push_elementwise(Builder& b, Value op, const Values& tangents) {
+  const Node& node = b.graph()[op];
+  if (node.op == Op::cast) return b.cast(tangents[0], node.type.dtype);
+  if (node.op == Op::select) {
+    const auto side = [&](int which) {
+      return tangents[which] == no_value ? b.real(node.type.dtype, 0) : tangents[which];
+    };
+    return b.broadcast(b.select(node.args[0], side(1), side(2)), node.type.shape);
+  }
+  Value total = no_value;
+  for (int which = 0; which < std::ssize(tangents); ++which) {
+    const Value term = tangents[which] == no_value ? no_value : contribution(b, op, which, tangents[which]);
+    if (term != no_value) total = total == no_value ? term : b.apply(Op::add, total, term);
+  }
+  return total == no_value ? no_value : b.broadcast(total, node.type.shape);
 }
 
 }  // namespace tfc::autodiff

@@ -48,14 +48,27 @@ void pull_view(Backward& pass, Value op) {
 void pull_gather(Backward& pass, Value op) {
   Builder& b = pass.b;
   const Node& node = pass.graph[op];
-  const Value x = node.args[0];
+  Value x = node.args[0];
   const auto own_bounds = bounds_of(node);
-  const DType wide = accumulator_of(b.dtype(x));
-  // Adding into what x has received so far keeps a loop's round from costing all of x.
-  const Value total =
-      b.scatter(b.cast(pass.cotangent_or_zeros(x), wide), b.cast(pass.cotangent(op), wide), tail(node.args, 2),
-                IndexedOp(node).mask(), Atomic::add, IndexedOp(node).pick_shape(pass.graph).empty(),
-                own_bounds == Bounds::error ? Bounds::error_unless_zero : own_bounds, check_of(node));
+  const Bounds bounds = own_bounds == Bounds::error ? Bounds::error_unless_zero : own_bounds;
+  const Value seed = pass.cotangent(op), mask = IndexedOp(node).mask();
+  const bool picks_once = IndexedOp(node).pick_shape(pass.graph).empty();
+  Values indices = IndexedOp(node).indices();
+  if (pass.collectors.contains(x))
+    return b.put(pass.collectors.at(x), seed, indices, mask, Atomic::add, Sharing::all, bounds, check_of(node));
+
+  // Adding into what x has received so far keeps a loop's round from costing all of x. A column, `x[:, t]`, is a row
+  // of a transpose, whose cotangent would have to be added whole.
+  if (const Node& view = pass.graph[x]; view.op == Op::transpose && picks_once && b.is_inside(Region::Kind::loop) &&
+                                        pass.kept_here({view.args[0]}).size() == 1 && view.parent == node.parent) {
+    for (int axis = 0; axis < node.type.rank(); ++axis) indices.push_back(b.iota(node.type.shape, axis));
+    const Values turned = indices;
+    for (size_t axis = 0; axis < turned.size(); ++axis) indices[axis_order(view)[axis]] = turned[axis];
+    x = view.args[0];
+  }
+  const DType wide = picks_once ? b.dtype(x) : accumulator_of(b.dtype(x));
+  const Value total = b.scatter(b.cast(pass.cotangent_or_zeros(x), wide), b.cast(seed, wide), indices, mask,
+                                Atomic::add, picks_once, bounds, check_of(node));
   pass.replace(x, b.cast(total, b.dtype(x)));
 }
 
@@ -75,11 +88,13 @@ void pull_scatter(Backward& pass, Value op) {
   switch (ScatterOp(node).how()) {
     case Atomic::add: pass.give(x, seed); return pass.give(updates, read(seed));
     case Atomic::exchange: {
+      // The read comes first, so that the write can be in place.
+      const Value overwritten = read(seed);
       if (pass.wants(x)) pass.give(x, write(seed, b.full(b.type(updates), 0), Atomic::exchange));
-      if (unique) return pass.give(updates, read(seed));
+      if (unique) return pass.give(updates, overwritten);
       const Value order = b.reshape(b.iota({b.type(updates).numel()}, 0), b.shape(updates));
       const Value last = read(write(b.full({i64, b.shape(x)}, -1), order, Atomic::max));
-      return pass.give(updates, b.select(b.apply(Op::eq, last, order), read(seed), zero));
+      return pass.give(updates, b.select(b.apply(Op::eq, last, order), overwritten, zero));
     }
     default: {
       const Value kept = b.apply(Op::eq, x, op), won = b.apply(Op::eq, updates, read(op));

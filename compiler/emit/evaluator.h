@@ -118,12 +118,29 @@ class Evaluator : public KernelWriter {
   Values flat_elements(const Values& tensors);
   void bind_elements(const Values& tensors, const Values& flat);
 
+  // puts.cpp
+  /// A `put` of one element that other threads may add to as well.
+  struct SharedAdd {
+    Buffer buffer;
+    Point at;
+    Value value;
+    Value key;  ///< Lanes in which it is equal add to the same element.
+    ir::Order order;
+  };
+  void run_put(Value v);
+  void put_block(Value v, const Size& pick, const Size& first, int64_t count);
+  Value key_of(Value put, const Size& pick, const Point& found);
+  /// Makes the adds from that one on, after the lanes have pooled their values.
+  void add_pending(size_t first);
+
   struct Request {
     Value value;
     Size position;
   };
 
   std::unordered_set<Value> own_;
+  std::vector<SharedAdd>
+      pending_adds_;  ///< They wait for the end of their region, so that those with one key pool together.
   std::optional<Request> request_;  ///< The outermost call of `at` that is under way.
   std::unordered_map<Key, Value, KeyHash> known_;
   std::unordered_map<ir::RegionId, Frame> frames_;

@@ -5,7 +5,7 @@
 
 #include "compiler/emit/evaluator.h"
 #include "compiler/ir/op_views.h"
-#include "compiler/transform/expand.h"
+#include "compiler/transform/threads/in_place.h"
 #include "runtime/fail.h"
 
 namespace tfc::compiler {
@@ -31,7 +31,7 @@ int64_t count_of(const Graph& graph, Value v) {
   if (!count.is_constant() || count.constant() > most_thread_elements)
     throw Error(fmt::format("inside a thread, a tensor that a loop, a branch or a function gives needs a fixed size of "
                             "at most {} elements; use a local_buffer, or `static_size` for a short axis",
-                            most_thread_elements),
+                            most_local_elements),
                 graph[v].where);
   return count.constant();
 }
@@ -78,10 +78,12 @@ void Evaluator::count_with(Value param, const Size& index) {
 std::vector<Values> Evaluator::run(const Region& region, const std::vector<Values>& params) {
   enter(region, {});
   for (size_t i = 0; i < params.size(); ++i) elements_[region.params[i]] = params[i];
+  const size_t outer_adds = pending_adds_.size();
   for (Value v : region.nodes) {
     const CallSite site(graph[v].where, CallSite::Override{});
     run_node(v);
   }
+  add_pending(outer_adds);
   std::vector<Values> results;
   for (Value v : region.results)
     if (graph.type(v).kind == Type::Kind::tensor) results.push_back(elements_of(v));
@@ -134,6 +136,8 @@ void Evaluator::run_node(Value v) {
     case Op::read:
     case Op::write:
     case Op::update: return run_access(v);
+    case Op::put: return run_put(v);
+    case Op::contents: buffers_.insert_or_assign(v, buffers_.at(node.args[0])); return;
     case Op::group_id: return count_with(v, group(groups_));
     case Op::thread_id: return count_with(v, thread());
     case Op::lane_id:
@@ -174,6 +178,10 @@ void Evaluator::run_node(Value v) {
              [&](const Size& i, const Values&) { return check(v, {i, no_value}), Values{}; });
       return;
     default:
+      if (is_read_at_once(graph, v) && graph[node.args[0]].op == Op::contents) {
+        elements_.erase(v);
+        elements_[v] = elements_of(v);
+      }
       // In order, so that a long chain of ops needs no deep recursion.
       if (const Size count = node.type.numel();
           node.type.kind == Type::Kind::tensor && count.is_constant() && count.constant() <= 16)

@@ -92,6 +92,7 @@ class Placer {
         demands_(graph_.size()),
         users_(graph_.size()),
         last_users_(graph_.size()),
+        last_kernels_(graph_.size()),
         costs_(graph_.size()),
         feeds_update_(flags()),
         is_shared_by_rows_(flags()),
@@ -99,8 +100,10 @@ class Placer {
         on_plan_(graph_.regions.size()) {
     for (size_t region = 0; region < on_plan_.size(); ++region)
       on_plan_[region] = is_host_region(graph_, static_cast<RegionId>(region));
-    for (Value v = 0; v < graph_.size(); ++v)
+    for (Value v = 0; v < graph_.size(); ++v) {
       if (graph_[v].op == Op::contract) products_.push_back(v);
+      if (graph_[v].op == Op::scatter) overwriters_.emplace(storage_of(graph_, graph_[v].args[0]), v);
+    }
   }
 
   Placement run() {
@@ -273,6 +276,7 @@ class Placer {
     // A kernel that updates a variable must not be the one to find a failure.
     const bool can_fail = node.op == Op::guard || (node.op == Op::gather && bounds_of(node) == Bounds::error);
     if (feeds_update_[v] && can_fail) realise(v, "it can fail, and a variable's update depends on it");
+    if (would_outlive_table(v)) realise(v, "a scatter overwrites what it is read from");
     const bool is_passed_through =
         (only_moves(node.op) && !result_.reasons.contains(v)) || is_free(node.op) || result_.on_host[v];
     result_.loaded[v] = result_.realised[v] && !is_passed_through;
@@ -291,6 +295,8 @@ class Placer {
     const auto use = [&](Value x, FunctionRef<Demand(Demand)> map) {
       users_[graph_.producer(x)] += 1;
       last_users_[graph_.producer(x)] = std::max(last_users_[graph_.producer(x)], v);
+      last_kernels_[graph_.producer(x)] =
+          std::max(last_kernels_[graph_.producer(x)], result_.loaded[v] ? v : last_kernels_[v]);
       if (updates) feeds_update_[graph_.producer(x)] = true;
       for (const Demand& demand : demands) ask(x, across_loops(map(demand), v, x));
     };
@@ -299,6 +305,20 @@ class Placer {
       use(node.args[i],
           [&](const Demand& demand) { return with_lanes(graph_, v, i, demand, of_operand(v, i, demand)); });
     for (Value x : graph_.captures(v)) use(x, [&](Demand) { return Demand{own.path, many(v, x), false}; });
+  }
+
+  /// Whether inlining these few entries of a tensor would make a scatter into it copy all the others.
+  bool would_outlive_table(Value v) const {
+    const Node& node = graph_[v];
+    if (node.op != Op::gather && node.op != Op::slice) return false;
+    const Value table = view_chain(graph_, node.args[0]).source;
+    const auto scatter = overwriters_.find(table);
+    constexpr double largest_share = 0.25;
+    return scatter != overwriters_.end() && v < scatter->second && last_kernels_[v] >= scatter->second &&
+           elements(v) <= largest_share * elements(table) && (node.op == Op::gather || !leads_only_to_gathers(v));
+  }
+  bool leads_only_to_gathers(Value view) const {
+    return users_[view] == 1 && graph_[last_users_[view]].op == Op::gather && graph_[last_users_[view]].args[0] == view;
   }
 
   bool is_update(Value v) const {
@@ -522,7 +542,9 @@ class Placer {
   std::vector<Demands> demands_;
   std::vector<int> users_;
   Values last_users_;
-  Values products_;  ///< In ascending order.
+  Values last_kernels_;  ///< The last op with a kernel that would compute it, if it were inlined.
+  std::unordered_map<Value, Value> overwriters_;  ///< The first scatter into each buffer.
+  Values products_;                               ///< In ascending order.
   std::vector<Cost> costs_;
   std::vector<bool> feeds_update_;
   /// Whether a broadcast repeats all of it in each row, as it does a vector that a matrix multiplies.

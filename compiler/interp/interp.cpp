@@ -101,6 +101,7 @@ class Interpreter {
       case Op::cond: return run_cond(v, call);
       case Op::loop: return run_loop(v, call);
       case Op::tabulate: return run_tabulate(v, call);
+      case Op::thread_sum: return run(graph_.region_of(v, 1), {});
       case Op::foreach: return run_foreach(v, call);
       case Op::map_rows: return run_map_rows(v, call);
       case Op::reduce:

@@ -110,6 +110,10 @@ class Builder {
   Value gather(Value x, const Values& indices, Value mask, Bounds bounds, int64_t check = -1);
   Value scatter(Value x, Value updates, const Values& indices, Value mask, Atomic how, bool unique, Bounds bounds,
                 int64_t check = -1);
+  void put(Value buffer, Value updates, const Values& indices, Value mask, Atomic how, Sharing sharing, Bounds bounds,
+           int64_t check = -1);
+  /// Sets the whole buffer.
+  void put(Value buffer, Value x);
   /// Along the last axis, in x's own dtype.
   Value reduce(Op op, Value x);
   Value scan(Op op, Value x);

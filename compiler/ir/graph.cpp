@@ -101,8 +101,8 @@ Values Graph::captures(Value op) const {
 }
 
 bool Graph::has_effect(Value v) const {
-  // What a launch does is in its results, but for its checks.
-  const bool only_checks = nodes[v].op == Op::launch;
+  // What threads do is in their op's results, but for its checks.
+  const bool only_checks = nodes[v].op == Op::launch || nodes[v].op == Op::thread_sum || nodes[v].op == Op::tabulate;
   // An ordered load is how a thread waits for another, so it matters even where its value does not.
   const auto acts = [](const Node& node) {
     const bool is_load = node.op == Op::read || node.op == Op::load;
@@ -110,7 +110,11 @@ bool Graph::has_effect(Value v) const {
            (is_load && static_cast<Order>(node.ints[node.op == Op::read ? 2 : 1]) != Order::plain);
   };
   bool found = acts(nodes[v]);
-  for_each_inner(v, [&](Value inner) { found |= only_checks ? nodes[inner].op == Op::check : acts(nodes[inner]); });
+  for (RegionId region : nodes[v].regions)
+    for (Value inner : regions[region].nodes) found = found || has_effect(inner);
+  if (!found || !only_checks) return found;
+  found = false;
+  for_each_inner(v, [&](Value inner) { found |= nodes[inner].op == Op::check; });
   return found;
 }
 
@@ -121,6 +125,7 @@ bool Graph::can_fail(Value v) const {
     switch (node.op) {
       case Op::gather:
       case Op::scatter:
+      case Op::put:
       case Op::read:
       case Op::write:
       case Op::update: {

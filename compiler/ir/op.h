@@ -55,6 +55,9 @@ enum class Bounds : uint8_t {
   error_unless_zero,  ///< For a gradient's scatter, where the reads that `where` left out come back as zeros.
 };
 
+/// Who else may be adding to the elements of a `put`.
+enum class Sharing : uint8_t { none, subgroup, all };
+
 /// `relaxed` and stronger accesses are atomic across the device. `acquire_release` is for atomics.
 enum class Order : uint8_t { plain, relaxed, acquire, release, acquire_release };
 

@@ -39,6 +39,14 @@ struct ScatterOp : IndexedOp {
   bool is_unique() const { return node_.ints[3] != 0; }
 };
 
+/// Its table is a buffer.
+struct PutOp : IndexedOp {
+  using IndexedOp::IndexedOp;
+  Value updates() const { return node_.args[1]; }
+  Atomic how() const { return static_cast<Atomic>(node_.ints[2]); }
+  Sharing sharing() const { return static_cast<Sharing>(node_.ints[3]); }
+};
+
 /// A read, write or update in a user's kernel.
 struct BufferOp : OpView {
   using OpView::OpView;
@@ -170,6 +178,8 @@ struct CustomOp : OpView {
   Values inputs() const { return head(node_.args, input_count()); }
   Values outputs() const { return tail(node_.args, input_count()); }
   const Rule& rule(const Graph& graph) const { return graph.rules[node_.ints[0]]; }
+  /// Whether the rule goes from the inputs' tangents to the outputs', and not back from cotangents.
+  bool gives_tangents() const { return node_.ints.size() > 2; }
 };
 
 }  // namespace tfc::ir

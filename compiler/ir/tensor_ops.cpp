@@ -135,6 +135,18 @@ Value Builder::scatter(Value x, Value updates, const Values& indices, Value mask
               {static_cast<int64_t>(bounds), check, static_cast<int64_t>(how), unique}});
 }
 
+void Builder::put(Value buffer, Value updates, const Values& indices, Value mask, Atomic how, Sharing sharing,
+                  Bounds bounds, int64_t check) {
+  add({Op::put,
+       Type::nothing(),
+       joined({buffer, updates, mask}, indices),
+       {static_cast<int64_t>(bounds), check, static_cast<int64_t>(how), static_cast<int64_t>(sharing)}});
+}
+
+void Builder::put(Value buffer, Value x) {
+  put(buffer, x, {}, truth(true), Atomic::exchange, Sharing::none, Bounds::trusted);
+}
+
 Value Builder::reduce(Op op, Value x) {
   const Value identity = constant(dtype(x), identity_of(op, dtype(x)));
   return add({.op = Op::reduce, .args = {x, identity}, .ints = {static_cast<int64_t>(op)}},

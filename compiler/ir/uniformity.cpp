@@ -104,6 +104,7 @@ Variation Uniformity::of_node(Value v) const {
     case Op::ballot: return uniform_if(!spans_subgroups_ || is_uniform(node.args[0]));
     case Op::shuffle: return uniform_if(is_uniform(node.args[0]) || (!spans_subgroups_ && is_uniform(node.args[1])));
     case Op::match:
+    case Op::pool:
     case Op::elect:
     case Op::load_fragments:
     case Op::mma:

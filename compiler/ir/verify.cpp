@@ -18,7 +18,8 @@ bool belongs_to(Op op, Level level) { return (static_cast<int>(info(op).levels) 
 
 size_t regions_of(const Node& node) {
   switch (node.op) {
-    case Op::cond: return 2;
+    case Op::cond:
+    case Op::thread_sum: return 2;
     case Op::loop:
     case Op::tabulate:
     case Op::foreach:
@@ -130,6 +131,10 @@ void check_types(const NodeChecker& c, Level level) {
       c.require_types(c.args, {{u32}, {u32}, sum}, "two words and a sum");
       return c.require_type(sum);
     }
+    case Op::pool:
+      c.require_operands(2);
+      c.require(is_integer(c.operand(0).dtype), "an integer key");
+      return c.require_results(joined({Type{bool_}}, c.types(tail(c.args, 1))));
     case Op::ballot: c.require_scalar(c.args[0], bool_, "a condition"); return c.require_type({u32});
     case Op::load:
     case Op::load_wide:

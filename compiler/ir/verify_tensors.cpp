@@ -84,7 +84,8 @@ void check_gather_or_scatter(const NodeChecker& c) {
   c.require_enum(2, Atomic::bit_xor);
   c.require_ints(4);
   c.require_types({c.args[1]}, {picked}, "updates");
-  c.require_type(x);
+  c.require((x.kind == Type::Kind::buffer) == (c.node.op == Op::put), "a buffer only if it is a put");
+  c.require_type(c.node.op == Op::put ? Type::nothing() : x);
 }
 
 void check_reduce_or_scan(const NodeChecker& c) {
@@ -240,6 +241,7 @@ void check_tensor_op(const NodeChecker& c) {
       c.require(c.operand(0).rank() == 1 && c.operand(0).dtype == i64, "a vector of i64");
       return c.require(node.type.rank() == 1 && node.type.dtype == i64, "a vector of i64 as its result");
     case Op::gather:
+    case Op::put:
     case Op::scatter: return check_gather_or_scatter(c);
     case Op::reduce:
     case Op::scan: return check_reduce_or_scan(c);
@@ -247,6 +249,12 @@ void check_tensor_op(const NodeChecker& c) {
     case Op::dots: return check_dots(c);
     case Op::chain: return check_chain(c);
     case Op::tabulate: return check_tabulate(c);
+    case Op::thread_sum:
+      c.require(c.region().params.size() == node.sizes.size() + node.results, "an index for each axis, and buffers");
+      return c.require_results(c.types(c.region(1).results));
+    case Op::contents:
+      c.require(c.operand(0).kind == Type::Kind::buffer, "a buffer");
+      return c.require_type({c.operand(0).dtype, c.operand(0).shape});
     case Op::foreach: return check_foreach(c);
     case Op::map_rows: return check_map_rows(c);
     case Op::launch: return check_launch(c);

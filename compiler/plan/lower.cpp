@@ -140,7 +140,7 @@ class Lowering {
       case Kind::host: return lower_host(cluster.op());
       case Kind::cond: return lower_cond(cluster, dying);
       case Kind::loop: return lower_loop(cluster, dying);
-      case Kind::allocation: return allocate(cluster.op());
+      case Kind::allocation: return lower_empty(cluster.op());
       default: break;
     }
     for (size_t i = 0; i < cluster.overwrites.size(); ++i)
@@ -151,6 +151,13 @@ class Lowering {
       w_.step(StepKind::own, {slot(cluster.stores[i]), bytes(cluster.stores[i])});
     const bool reuses = cluster.overwrites.empty() && allocate_stores(cluster, dying);
     launch(cluster, !reuses);
+  }
+
+  void lower_empty(Value v) {
+    sizes(graph_.shape(v));  // So that no arithmetic comes between the two steps.
+    for (const int64_t advice : graph_[v].ints)
+      w_.step(StepKind::check, {Term::number(1), Term::number(advice), bytes(v)});
+    allocate(v);
   }
 
   void allocate(Value v, Value donor = no_value) {

@@ -137,6 +137,18 @@ void Launch::execute_other(Subgroup& s, const Instruction& instruction) {
         out()[i] = 0;
         for_lanes(s.lanes, [&](int j) { out()[i] |= Bits{((in(0)[i] ^ in(0)[j]) & compared) == 0} << j; });
       });
+    case Op::pool: {
+      int leader = -1;
+      return for_lanes(s.active, [&](int i) {
+        const bool leads = out()[i] = leader < 0 || in(0)[i] != in(0)[leader];
+        if (leads) leader = i;
+        for (size_t k = 1; k < node.args.size(); ++k) {
+          const DType dtype = program_.kernel.body.dtype(node.args[k]);
+          Bits& sum = s.registers[instruction.outputs[k]][leader];
+          sum = leads ? in(k)[i] : ir::evaluate(Op::add, dtype, dtype, sum, in(k)[i]);
+        }
+      });
+    }
     case Op::shuffle:
       require_all_lanes(s, instruction);
       return for_lanes(s.lanes, [&](int i) {

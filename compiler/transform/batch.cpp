@@ -149,6 +149,7 @@ class Batcher final : public Rewriter {
       case Op::tabulate: return tabulate(old);
       case Op::custom: return custom(old);
       case Op::foreach:
+      case Op::thread_sum:
       case Op::map_rows:
       case Op::launch:
         return bind(source_.results(old),

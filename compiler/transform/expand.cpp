@@ -11,6 +11,7 @@
 #include "compiler/transform/batch.h"
 #include "compiler/transform/ranges.h"
 #include "compiler/transform/simplify.h"
+#include "compiler/transform/threads/in_place.h"
 
 namespace tfc::compiler {
 namespace {
@@ -22,22 +23,21 @@ constexpr size_t most_parts = 8;
 /// So few members are better off with an update that joins the kernels that make their gradients.
 constexpr int64_t most_expanded_members = 4;
 
-bool fits_registers(const Type& type) {
-  return type.numel().is_constant() && type.numel().constant() <= most_thread_elements;
-}
-
-/// Whether a tabulate has control flow, which one thread can run on values that it can hold.
+/// Whether a tabulate is one thread's code for each element. As ops on whole tensors, control flow would become masks,
+/// and a long body would be cut into many kernels.
 bool runs_per_thread(const Graph& graph, Value op) {
-  bool has_control_flow = false;
-  bool fits = std::ranges::all_of(graph.region_of(op).results, [&](Value v) { return fits_registers(graph.type(v)); });
+  constexpr int64_t longest_fused = 300;
+  bool has_control_flow = false, is_all_small = true;
+  int64_t length = 0;
   graph.for_each_inner(op, [&](Value v) {
-    const Op inner = graph[v].op;
-    if (inner == Op::foreach || inner == Op::read_size) fits = false;
-    if (inner != Op::cond && inner != Op::loop) return;
-    has_control_flow = true;
-    for (Value result : graph.results(v)) fits &= fits_registers(graph.type(result));
+    has_control_flow |= graph[v].op == Op::cond || graph[v].op == Op::loop;
+    is_all_small &= has_at_most(graph.type(v), most_thread_elements);
+    length += is_elementwise(graph[v].op) || graph[v].op == Op::scatter ? graph.typical(graph.type(v).numel()) : 0;
   });
-  return has_control_flow && fits;
+  const auto fits_registers = [&](Value v) { return has_at_most(graph.type(v), most_thread_elements); };
+  return (has_control_flow || (is_all_small && length > longest_fused)) &&
+         fits_one_thread(graph, graph.region_of(op)) &&
+         std::ranges::all_of(graph.region_of(op).results, fits_registers);
 }
 
 /// Whether a foreach works element by element, apart from reductions of whole members to its scalar results.

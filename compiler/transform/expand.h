@@ -12,7 +12,4 @@ namespace tfc::compiler {
 
 ir::Graph expand(const ir::Graph& graph);
 
-/// Inside a thread, a tensor that passes through control flow is this many scalars at most.
-inline constexpr int64_t most_thread_elements = 64;
-
 }  // namespace tfc::compiler

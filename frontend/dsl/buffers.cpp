@@ -84,7 +84,16 @@ Tensor update(ir::Atomic atomic, const Variable& buffer, const Indices& index, c
   const DType dtype = buffer.dtype();
   if (const Op op = ir::op_of(atomic); !ir::info(op).takes(dtype))
     fail("atomic {} does not work on {}", ir::info(op).name, name_of(dtype));
-  return wrap(access(Op::update, buffer, index, {value, expected}, static_cast<int64_t>(atomic)));
+  const auto given = static_cast<int>(index.entries.size());
+  if (given >= buffer.rank())
+    return wrap(access(Op::update, buffer, index, {value, expected}, static_cast<int64_t>(atomic)));
+  const Shape shape = buffer.shape(), row(shape.begin() + given, shape.end());
+  const Tensor values = broadcast_to(stored_as("a kernel", value, dtype), row);
+  const Tensor all_expected = broadcast_to(stored_as("a kernel", expected, dtype), row);
+  Tensors old;
+  for (const Indices& entry : entries_of_row(buffer, index))
+    old.push_back(update(atomic, buffer, entry, values[std::ssize(old)], all_expected[std::ssize(old)]));
+  return stack(old);
 }
 
 Variable new_buffer(Op op, const std::vector<int64_t>& shape, DType dtype, Location where) {

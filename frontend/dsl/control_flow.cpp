@@ -167,6 +167,10 @@ void if_(const Operand& condition, FunctionRef<void()> then, FunctionRef<void()>
 
 void for_(const Operand& stop, FunctionRef<void(const Tensor&)> body) { for_({0, stop.where}, stop, 1, body); }
 
+void for_(const Operand& start, const Tensor& stop, FunctionRef<void(const Tensor&)> body) {
+  for_(start, stop, 1, body);
+}
+
 void for_(const Operand& start, const Tensor& stop, const Tensor& step, FunctionRef<void(const Tensor&)> body) {
   const CallingSite site(start.where);
   const Tensors bounds{start, stop, step};

@@ -26,10 +26,6 @@ enum class Caller : uint8_t {
   library,  ///< Its one trace serves calls from every line.
 };
 
-bool is_sole_owner(const rt::Array& array) {
-  return array.storage.use_count() == 1 && !array.storage->borrowed() && array.is_contiguous();
-}
-
 /// One trace, with what it captured.
 class Traced {
  public:

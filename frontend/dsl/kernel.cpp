@@ -101,6 +101,8 @@ void kernel(const Shape& groups, const std::vector<int>& size, FunctionRef<void(
   traced_call({groups.begin(), groups.end()}, launch, where);
 }
 
+bool is_in_thread() { return is_tracing() && builder().is_inside(ir::Region::Kind::thread); }
+
 Tensors tabulate_many(const Shape& shape, FlatFunction f, Location where) {
   const CallingSite site(where);
   const auto trace = [&](const Tensors& extents) {

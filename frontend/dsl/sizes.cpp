@@ -32,8 +32,7 @@ Size read_integer(Value v, int depth) {
     return node.op == Op::add ? x + y : node.op == Op::sub ? x - y : x * y;
   }
   for (ir::RegionId region = node.parent; region > 0; region = b.graph().regions[region].parent)
-    if (b.graph().regions[region].kind == ir::Region::Kind::thread)
-      fail("a size or slice bound cannot differ from thread to thread; index with `start + arange(count)` instead");
+    if (b.graph().regions[region].kind == ir::Region::Kind::thread) fail("a size cannot differ from thread to thread");
   return symbol_for(v, {}, typical_unknown_size);
 }
 

@@ -28,6 +28,10 @@ struct TensorState {
   Value value = ir::no_value;
 };
 
+inline bool is_sole_owner(const rt::Array& array) {
+  return array.storage.use_count() == 1 && !array.storage->borrowed() && array.is_contiguous();
+}
+
 /// A variable. One that outlives calls holds an array, and each trace that meets it makes a local cell to stand for it.
 struct Cell {
   /// Cells and scopes are numbered as they are made, so a cell is outside every open scope with a higher number.
@@ -35,6 +39,7 @@ struct Cell {
   rt::Array array{};
   bool is_lent = false;  ///< The array is the caller's memory, and every new value goes there.
   bool is_parameter = false;
+  std::shared_ptr<void> attachment{};
 
   uint64_t trace = 0;  ///< Of a local cell.
   Tensor value{};
@@ -53,6 +58,7 @@ struct Cell {
 uint64_t next_serial();
 
 struct Access {
+  static bool is_only_handle(const Tensor& x) { return x.state_.use().use_count() == 1; }
   /// Fails on an undefined tensor.
   static const TensorState& state(const Tensor& x);
   static Tensor tensor(TensorState state);

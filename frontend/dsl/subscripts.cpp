@@ -5,6 +5,7 @@
 
 #include "frontend/dsl/gather.h"
 #include "frontend/dsl/promotion.h"
+#include "frontend/dsl/thread_slices.h"
 #include "frontend/dsl/view_primitives.h"
 #include "tfc/dsl.h"
 
@@ -36,6 +37,7 @@ struct Selection {
   int64_t step = 1;
   bool drops = false;  ///< A window of one entry, whose axis goes.
   Tensor picks{};
+  Tensor own_start{};  ///< Of a window that differs from thread to thread.
 };
 
 /// The indices, resolved against a tensor's shape. New axes count as axes of size 1 that the tensor has.
@@ -56,6 +58,7 @@ class Subscript {
 
   Tensor read() const {
     Tensor y = shape_ == own_ ? x_ : reshape_view(x_, shape_);
+    if (has_own_windows()) return gather(y, indices(), {}, checked_bounds());
     Sizes kept;
     std::vector<int64_t> picked, others;
     Tensors picks;
@@ -90,43 +93,68 @@ class Subscript {
   }
 
   Tensor scatter(const Tensor& values) const {
-    Tensors picks;
-    for (const Selection& s : axes_)
-      if (s.picks.defined()) picks.push_back(s.picks);
-    const Sizes picked = broadcast_sizes("indexing", picks), shape = result_shape(picked);
-    size_t indexed = axes_.size();
-    while (indexed > 0 && is_whole(indexed - 1)) --indexed;
-    if (indexed == 0) return reshape_view(fitted(values, shape), own_);
-
-    const Sizes positions = ir::head(shape, shape.size() - (axes_.size() - indexed));
-    const Sizes after_picks(positions.size() - picked.size() - place_of_picks(), 1);
-    Tensors indices;
-    int windows = 0;
-    for (size_t axis = 0; axis < indexed; ++axis) {
-      const Selection& s = axes_[axis];
-      if (s.picks.defined()) {
-        indices.push_back(s.picks.rank() == 0 ? s.picks
-                                              : reshape_view(s.picks, ir::joined(sizes_of(s.picks), after_picks)));
-      } else if (s.drops) {
-        indices.push_back(to_dim(s.start));
-      } else {
-        const int along = windows + (windows < place_of_picks() ? 0 : static_cast<int>(picked.size()));
-        indices.push_back(to_dim(s.start) + wrap(builder().iota(positions, along)) * s.step);
-        ++windows;
-      }
-    }
-    const BoundsCheck bounds = picks.empty() ? BoundsCheck{ir::Bounds::trusted} : checked_bounds();
-    return reshape_view(scatter_values(reshape_view(x_, shape_), indices, {}, fitted(values, shape),
-                                       ir::Atomic::exchange, !has_arrays_, bounds),
-                        own_);
+    const Tensors at = indices();
+    const Tensor typed = fitted(values, result_shape(picked_shape()));
+    if (at.empty()) return reshape_view(typed, own_);
+    const BoundsCheck bounds = has_picks() ? checked_bounds() : BoundsCheck{ir::Bounds::trusted};
+    return reshape_view(
+        scatter_values(reshape_view(x_, shape_), at, {}, typed, ir::Atomic::exchange, !has_arrays_, bounds), own_);
   }
 
   bool has_picks() const {
-    return std::ranges::any_of(axes_, [](const Selection& s) { return s.picks.defined(); });
+    return has_own_windows() || std::ranges::any_of(axes_, [](const Selection& s) { return s.picks.defined(); });
   }
   bool starts_with_window() const { return axes_.empty() || !axes_[0].drops; }
 
  private:
+  bool has_own_windows() const {
+    return std::ranges::any_of(axes_, [](const Selection& s) { return s.own_start.defined(); });
+  }
+
+  Sizes picked_shape() const {
+    Tensors picks;
+    for (const Selection& s : axes_)
+      if (s.picks.defined()) picks.push_back(s.picks);
+    return broadcast_sizes("indexing", picks);
+  }
+
+  /// One for each axis up to the last that is not whole.
+  Tensors indices() const {
+    const Sizes picked = picked_shape(), shape = result_shape(picked);
+    size_t indexed = axes_.size();
+    while (indexed > 0 && is_whole(indexed - 1)) --indexed;
+    if (indexed == 0) return {};
+
+    const Sizes positions = ir::head(shape, shape.size() - (axes_.size() - indexed));
+    const Sizes after_picks(positions.size() - picked.size() - place_of_picks(), 1);
+    Tensors all;
+    int windows = 0;
+    for (const Selection& s : ir::head(axes_, indexed)) {
+      if (s.picks.defined()) {
+        all.push_back(s.picks.rank() == 0 ? s.picks
+                                          : reshape_view(s.picks, ir::joined(sizes_of(s.picks), after_picks)));
+      } else if (s.drops) {
+        all.push_back(to_dim(s.start));
+      } else {
+        const int along = windows + (windows < place_of_picks() ? 0 : static_cast<int>(picked.size()));
+        const Tensor start = s.own_start.defined() ? s.own_start : Tensor(to_dim(s.start));
+        all.push_back(start + wrap(builder().iota(positions, along)) * s.step);
+        ++windows;
+      }
+    }
+    return all;
+  }
+
+  /// It cannot be cut short at the ends, so all of it must be within the axis.
+  void add_own_slice(const Slice& slice) {
+    const Size span = max(distance_between(slice.start, slice.stop) * (slice.step > 0 ? 1 : -1), 0);
+    const Size count = floor_div(span - 1, std::abs(slice.step)) + 1;
+    const Tensor start = as_index(slice.start),
+                 lowest = slice.step > 0 ? start : start + to_dim(count - 1) * slice.step;
+    check(lowest >= 0, "a thread's slice must lie within its axis, but reaches {}", {lowest});
+    add_axis({.count = count, .step = slice.step, .own_start = start});
+  }
+
   void add(const Index& index, int unnamed) {
     if (index.kind == Kind::newaxis) {
       shape_.emplace_back(1);
@@ -165,6 +193,7 @@ class Subscript {
     const Size& length = own_[next_];
     const int64_t step = slice.step;
     if (step == 0 || step == INT64_MIN) fail("a slice's step cannot be {}", step);
+    if (differs_by_thread(slice.start) || differs_by_thread(slice.stop)) return add_own_slice(slice);
     const Size low = step > 0 ? 0 : -1, high = step > 0 ? length : length - 1;
     const auto position = [&](const Tensor& given) -> std::optional<Size> {
       if (!given.defined()) return {};
@@ -191,7 +220,8 @@ class Subscript {
 
   bool is_whole(size_t axis) const {
     const Selection& s = axes_[axis];
-    return !s.picks.defined() && !s.drops && s.start == 0 && s.step == 1 && s.count == shape_[axis];
+    return !s.picks.defined() && !s.own_start.defined() && !s.drops && s.start == 0 && s.step == 1 &&
+           s.count == shape_[axis];
   }
 
   /// How many windows come before the picks' axes in the result: those before them if they are neighbours, else none.
@@ -263,6 +293,27 @@ Tensor scatter_at(const Tensor& x, const Indices& indices, const Tensor& values)
   return filled.defined() ? filled : Subscript(x, indices).scatter(values);
 }
 
+/// A variable has the array meanwhile, since a write to one either happens whole or not at all.
+bool set_in_place(Tensor& x, const Indices& indices, const Tensor& values) {
+  if (is_tracing() || !Access::is_only_handle(x) || Access::state(x).kind != TensorState::Kind::array ||
+      !is_sole_owner(array_of(x)) || &values == &x || std::ranges::any_of(indices.entries, is_mask))
+    return false;
+  // With an operand on another device, the usual way has the better message.
+  if (!values.is_number() && values.device() != x.device()) return false;
+  const CallSite at(indices.where);
+  thread_local const Variable holder = Access::variable({.birth = next_serial()});
+  const Key key("set_in_place", holder, x.dtype(), x.rank(), x.device().name());
+  rt::Array& held = Access::cell(holder)->array;
+  held = std::exchange(Access::state(x).array, {});
+  const auto give_back = [&](rt::Array* array) { Access::state(x).array = std::exchange(*array, {}); };
+  const std::unique_ptr<rt::Array, decltype(give_back)> loan(&held, give_back);
+  with_traced_indices(key, indices, {values}, [&](const Indices& traced, const Tensors& in) {
+    holder.assign(scatter_at(holder.value(), traced, in[0]));
+    return Tensor();
+  });
+  return true;
+}
+
 }  // namespace detail
 
 using namespace detail;
@@ -302,12 +353,13 @@ IndexedTensor IndexedTensor::operator[](const Indices& indices) && {
 
 // NOLINTNEXTLINE(misc-unconventional-assign-operator): as in the header.
 void IndexedTensor::operator=(const Tensor& values) && {
-  const Tensor changed = with_set(*whole_, indices_, values);
   if (outer_) {
-    std::move(*outer_) = changed;
-  } else {
-    *whole_ = changed;
+    std::move(*outer_) = with_set(*whole_, indices_, values);
+    return;
   }
+  // What was read would keep the write from happening in place.
+  if (&values != this) Tensor::operator=({});
+  if (!set_in_place(*whole_, indices_, values)) *whole_ = with_set(*whole_, indices_, values);
 }
 
 }  // namespace tfc

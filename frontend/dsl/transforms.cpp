@@ -93,20 +93,29 @@ auto on_lists(FunctionRef<Tensor(const Tensor&)> f) {
   return [f](const Tensors& in) { return Tensors{f(in[0])}; };
 }
 
-ir::Rule to_rule(GradientRule rule, Location where) {
-  return [rule = std::move(rule), where](ir::Builder&, const Values& inputs, const Values& outputs,
-                                         const Values& seeds) {
-    const CallSite at(where, CallSite::Override{});
-    const Tensors given = wrap(inputs), gradients = rule(given, wrap(outputs), wrap(seeds));
-    if (gradients.size() != given.size())
-      fail("a gradient rule must give a cotangent for each of {} inputs, but gave {}", given.size(), gradients.size());
-    Values values(given.size(), ir::no_value);
-    for (size_t i = 0; i < given.size(); ++i)
-      if (gradients[i].defined() && is_float(given[i].dtype()))
-        values[i] = value_of(
-            broadcast_view("a gradient rule", converted(gradients[i], {given[i].dtype()}), sizes_of(given[i])));
-    return values;
-  };
+/// The derivatives of `ends` by `start`, one for each element of that. Forward mode starts at an argument, and reverse
+/// mode at a result.
+Values derivatives_from(Value start, const Values& ends, Mode mode) {
+  ir::Builder& b = builder();
+  const ir::Type type = b.type(start);
+  const Sizes count{type.numel()}, square{count[0], count[0]};
+  const Value basis = b.cast(b.apply(Op::eq, b.iota(square, 0), b.iota(square, 1)), type.dtype);
+  b.open(ir::Region::Kind::member);
+  const Value direction = b.param(type);
+  Values found = mode == Mode::forward ? autodiff::jvp(b, ends, {start}, {direction}).tangents
+                                       : autodiff::vjp(b, {start}, {direction}, ends);
+  for (size_t i = 0; i < ends.size(); ++i)
+    if (found[i] == ir::no_value) found[i] = b.full(b.type(ends[i]), 0);
+  const ir::Region& one = b.graph().regions[b.close(found)];
+  const std::vector<ir::Batched> all = ir::batch(b, one, count, {b.reshape(basis, ir::joined(count, type.shape))});
+  for (size_t i = 0; i < ends.size(); ++i) {
+    const Value stacked = ir::spread(b, all[i], count);
+    const Sizes own = b.shape(ends[i]);
+    found[i] = mode == Mode::forward
+                   ? b.reshape(b.move_axis(stacked, 0, static_cast<int>(own.size())), ir::joined(own, type.shape))
+                   : b.reshape(stacked, ir::joined(type.shape, own));
+  }
+  return found;
 }
 
 }  // namespace
@@ -120,6 +129,26 @@ Tensors value_and_grad(FlatFunction f, const Tensors& arguments, const std::vect
     const Tensors results = site.call(f, in);
     if (results.empty()) fail("a gradient needs a function with a result");
     return ir::joined(results, grad(results[0], inputs));
+  };
+  return traced_call(arguments, body, where);
+}
+
+Tensors jacobian(FlatFunction f, const Tensors& arguments, const std::vector<bool>& wanted, Mode mode, Location where) {
+  const CallingSite site(where);
+  const auto body = [&](Tensors in) {
+    Values inputs;
+    for (size_t i = 0; i < in.size(); ++i)
+      if (wanted[i]) inputs.push_back(value_of(in[i] = fresh(in[i])));
+    const Values outputs = values_of(fresh(wrap(settled_values(site.call(f, in)))));
+    const bool is_forward = mode == Mode::forward;
+    Values blocks(outputs.size() * inputs.size());
+    for (size_t i = 0; i < (is_forward ? inputs : outputs).size(); ++i) {
+      const Values found =
+          is_forward ? derivatives_from(inputs[i], outputs, mode) : derivatives_from(outputs[i], inputs, mode);
+      for (size_t k = 0; k < found.size(); ++k)
+        blocks[is_forward ? k * inputs.size() + i : i * inputs.size() + k] = found[k];
+    }
+    return wrap(blocks);
   };
   return traced_call(arguments, body, where);
 }
@@ -207,16 +236,26 @@ std::pair<Tensors, Tensors> vjp(FlatFunction f, const Tensors& x, const Tensors&
   });
 }
 
-/// The pullback is linear in its cotangent, and its own pullback is the derivative along a tangent.
 std::pair<Tensors, Tensors> jvp(FlatFunction f, const Tensors& x, const Tensors& tangents, Location where) {
   const CallingSite site(where);
   if (x.size() != tangents.size()) fail("there are {} tangents for {} inputs", tangents.size(), x.size());
   return paired(x, tangents, where, [&](const Tensors& inputs, const Tensors& directions) {
-    const Tensors y = site.call(f, inputs);
-    Tensors seeds;
-    for (const Tensor& result : y)
-      seeds.push_back(fresh(zeros_like(result, is_float(result.dtype()) ? result.dtype() : f32)));
-    return std::pair{y, pull_back(pull_back(y, seeds, inputs), directions, seeds)};
+    Tensors y = site.call(f, inputs), along;
+    Values given, outputs;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Tensor direction = directions[i].defined() ? directions[i] : Tensor(0);
+      given.push_back(
+          value_of(broadcast_view("a tangent", converted(direction, {inputs[i].dtype()}), sizes_of(inputs[i]))));
+    }
+    for (const Tensor& result : y) outputs.push_back(value_of(result));
+    const autodiff::Pushed pushed = autodiff::jvp(builder(), outputs, values_of(inputs), given);
+    for (size_t i = 0; i < y.size(); ++i) {
+      if (pushed.outputs[i] != outputs[i]) y[i] = wrap(pushed.outputs[i], y[i].is_weak());
+      along.push_back(pushed.tangents[i] != ir::no_value
+                          ? wrap(pushed.tangents[i], y[i].is_weak())
+                          : zeros_like(y[i], is_float(y[i].dtype()) ? settled(y[i]).dtype() : f32));
+    }
+    return std::pair{y, along};
   });
 }
 
@@ -228,20 +267,6 @@ std::pair<Tensor, Tensor> vjp(FunctionRef<Tensor(const Tensor&)> f, const Operan
 std::pair<Tensor, Tensor> jvp(FunctionRef<Tensor(const Tensor&)> f, const Operand& x, const Tensor& tangent) {
   const auto [y, pushed] = jvp(on_lists(f), Tensors{x}, {tangent}, x.where);
   return {y[0], pushed[0]};
-}
-
-Tensors custom_grad(FlatFunction f, GradientRule rule, const Tensors& inputs, Location where) {
-  const CallingSite site(where);
-  if (!is_tracing()) return site.call(f, inputs);
-  Tensors stopped;
-  for (const Tensor& x : inputs) stopped.push_back(stop_gradient(x));
-  const Values outputs = settled_values(site.call(f, stopped));
-  ir::Builder& b = builder();
-  b.graph().rules.push_back(to_rule(std::move(rule), CallSite::current()));
-  return wrap(b.add({.op = Op::custom,
-                     .args = ir::joined(values_of(inputs), outputs),
-                     .ints = {static_cast<int64_t>(b.graph().rules.size()) - 1, static_cast<int64_t>(inputs.size())}},
-                    b.types(outputs)));
 }
 
 }  // namespace tfc

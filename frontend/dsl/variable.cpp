@@ -54,6 +54,8 @@ Variable Access::variable(Cell cell) {
   return made;
 }
 
+std::shared_ptr<void>& attachment_of(const Variable& variable) { return Access::cell(variable)->attachment; }
+
 Variable local(const Tensor& initial, std::string name, bool fill_with_zeros) {
   Trace& trace = Trace::required("a traced name");
   return Access::variable({.birth = initial.defined() ? next_serial() : trace.scopes().birth_in_frame(),

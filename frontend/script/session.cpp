@@ -45,6 +45,8 @@ std::atomic<const Session*> handling_session{nullptr};
 
 }  // namespace
 
+const Session* Session::running() { return running_session; }
+
 void Session::send_warnings_to(const Value& handler) {
   if (!running_session) fail("a script can set a warning handler only while its top level runs");
   handling_session = handler.is_none() ? nullptr : running_session;

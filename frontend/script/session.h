@@ -21,6 +21,8 @@ class Session {
   Value run(const Source& source);
   /// Makes a script's function the warning handler, until its session ends. None restores the default.
   static void send_warnings_to(const Value& handler);
+  /// Null unless a script's top level is running on this thread.
+  static const Session* running();
   /// Runs a file among the main names, but for its functions: its `__name__` is the file's.
   void load(const std::string& path);
   /// A main name, or one of the library.

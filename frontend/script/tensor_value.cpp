@@ -5,6 +5,7 @@
 #include "frontend/script/binding.h"
 #include "frontend/script/bounds.h"
 #include "frontend/script/containers.h"
+#include "frontend/script/session.h"
 #include "tfc/elementwise.h"
 #include "tfc/warning.h"
 
@@ -148,6 +149,13 @@ void TensorLike::each(FunctionRef<bool(const Value&)> visit) const {
 Value TensorValue::item(const Value& index) const { return tensor_[indices_of(index)]; }
 
 Value VariableValue::item(const Value& index) const { return variable[indices_of(index)]; }
+
+std::optional<Value> VariableValue::attribute(std::string_view name) const {
+  // These two belong to the library of optimizers.
+  const Session* session = name == "freeze" || name == "unfreeze" ? Session::running() : nullptr;
+  const Value* function = session ? session->library().find(name) : nullptr;
+  return function ? function->as<Builtin>()->bound_to(variable) : TensorLike::attribute(name);
+}
 
 void VariableValue::set_item(const Value& index, const Value& value) {
   variable.set(indices_of(index), value.tensor());

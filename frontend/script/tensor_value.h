@@ -33,6 +33,9 @@ class TensorValue final : public TensorLike {
   Tensor tensor() const override { return tensor_; }
   std::string type_name() const override { return "tensor"; }
   Value item(const Value& index) const override;
+  bool set_in_place(const Indices& indices, const Tensor& values) {
+    return detail::set_in_place(tensor_, indices, values);
+  }
 
  private:
   Shape shape() const override { return tensor_.shape(); }
@@ -49,6 +52,7 @@ class VariableValue final : public TensorLike {
   std::string type_name() const override { return "variable"; }
   Value item(const Value& index) const override;
   void set_item(const Value& index, const Value& value) override;
+  std::optional<Value> attribute(std::string_view name) const override;
   void add_to_key(Key& key) const override { key.add(variable); }
 
   const Variable variable;

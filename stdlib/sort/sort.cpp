@@ -125,13 +125,30 @@ Tensors bitonic_pairs(const Operand& keys, const Tensor& values) {
   });
 }
 
-/// Runs `body` on x with the chosen axis last.
-Tensor along_axis(const char* name, const Operand& x, const SortOptions& options,
-                  FunctionRef<Tensor(const Algorithm&, const Tensor&)> body) {
+/// For a thread's few keys: each one's rank is the number of those that come before it, which needs no memory.
+Tensor positions_by_rank(const Tensor& keys, const KeyOrder& order) {
+  const Tensor codes = order.code(stop_gradient(keys)), places = arange(keys.size(-1));
+  const Tensor own = expand_dims(codes, -1), others = expand_dims(codes, -2);
+  const Tensor ranks = sum(where(places < expand_dims(places, 1), others <= own, others < own), {.axis = -1});
+  return sum(where(expand_dims(ranks, -2) == expand_dims(places, 1), places, 0), {.axis = -1});
+}
+
+enum class Sorted : bool { keys, positions };
+
+Tensor sorted_along_last_axis(const Tensor& keys, const KeyOrder& order, Sorted wanted) {
+  if (is_in_thread()) {
+    const Tensor positions = positions_by_rank(keys, order);
+    return wanted == Sorted::positions ? positions : take_along_axis(keys, positions, {.axis = -1, .mode = "drop"});
+  }
+  if (wanted == Sorted::keys) return differentiable_sort(stable(order), {keys})[0];
+  return sort_rows(stable(order), {keys, broadcast_to(arange(keys.size(-1)), keys.shape())})[1];
+}
+
+Tensor along_axis(const char* name, const Operand& x, const SortOptions& options, Sorted wanted) {
   return fused(Key(name, options.axis, options.descending), x.where, {x}, [&](const Tensors& in) {
     const int axis = checked_axis(name, in[0], options.axis);
-    const Algorithm algorithm = stable(KeyOrder(in[0].dtype(), options.descending));
-    return moveaxis(body(algorithm, moveaxis(in[0], axis, -1)), -1, axis);
+    const KeyOrder order(in[0].dtype(), options.descending);
+    return moveaxis(sorted_along_last_axis(moveaxis(in[0], axis, -1), order, wanted), -1, axis);
   });
 }
 
@@ -143,16 +160,10 @@ Tensor starts_run(const Tensor& sorted) {
 
 }  // namespace
 
-Tensor sort(const Operand& x, const SortOptions& options) {
-  return along_axis("sort", x, options, [](const Algorithm& algorithm, const Tensor& keys) -> Tensor {
-    return differentiable_sort(algorithm, {keys})[0];
-  });
-}
+Tensor sort(const Operand& x, const SortOptions& options) { return along_axis("sort", x, options, Sorted::keys); }
 
 Tensor argsort(const Operand& x, const SortOptions& options) {
-  return along_axis("argsort", x, options, [](const Algorithm& algorithm, const Tensor& keys) -> Tensor {
-    return sort_rows(algorithm, {keys, broadcast_to(arange(keys.size(-1)), keys.shape())})[1];
-  });
+  return along_axis("argsort", x, options, Sorted::positions);
 }
 
 Tensor unique(const Operand& x) {

@@ -152,7 +152,11 @@ std::pair<Tensor, Tensor> topk(const Operand& x, const Dim& k, const TopkOptions
     check(in[1] <= length, "topk got k = {} for an axis of size {}", {in[1], length});
     const Tensor keys = moveaxis(stop_gradient(in[0]), axis, -1);
     const KeyOrder order(keys.dtype(), options.largest);
-    const Tensor best = moveaxis(best_positions(keys, as_size(in[1]), order), -1, axis);
+    const Dim count = as_size(in[1]);
+    const Tensor positions = is_in_thread()
+                                 ? take(argsort(keys, {.descending = options.largest}), arange(count), {.axis = -1})
+                                 : best_positions(keys, count, order);
+    const Tensor best = moveaxis(positions, -1, axis);
     return Tensors{take_along_axis(in[0], best, {.axis = axis, .mode = "drop"}), best};
   });
   return {both[0], both[1]};

@@ -10,7 +10,15 @@ using namespace lib;
 
 constexpr int64_t format_version = 1;
 constexpr const char* version_entry = "tfc_checkpoint_version";
-constexpr std::string_view optimizer_prefix = "optimizer.";
+/// The first optimizer's entries start with "optimizer.", the second's with "optimizer2." and so on.
+constexpr std::string_view optimizer_prefix = "optimizer";
+
+std::vector<Optimizer> optimizers_of(const CheckpointOptions& options) {
+  std::vector<Optimizer> all;
+  if (options.optimizer) all.push_back(*options.optimizer);
+  for (const Optimizer& optimizer : options.optimizers) all.push_back(optimizer);
+  return all;
+}
 
 /// The parameters and buffers. They share a prefix, so a script's nest of variables can stand for a module with either.
 NamedVariables model_entries(const Parameters& parameters, const std::string& prefix) {
@@ -28,8 +36,12 @@ NamedVariables entries_of(const Parameters& parameters, const CheckpointOptions&
   NamedVariables entries = model_entries(parameters, "parameters.");
   const Device device = entries.empty() ? default_device() : entries.begin()->second.value().device();
   entries["generator"] = generator_state(device);
-  if (options.optimizer)
-    for (const auto& [name, cell] : options.optimizer->state()) entries[std::string(optimizer_prefix) + name] = cell;
+  int number = 0;
+  for (const Optimizer& optimizer : optimizers_of(options)) {
+    const std::string suffix = ++number == 1 ? "" : std::to_string(number);
+    for (const auto& [name, cell] : optimizer.state())
+      entries[fmt::format("{}{}.{}", optimizer_prefix, suffix, name)] = cell;
+  }
   return entries;
 }
 
@@ -81,7 +93,8 @@ void load_checkpoint(const std::string& path, const Parameters& parameters, cons
   require(version.item<int64_t>() == format_version, "{} is a checkpoint of version {}, but this tfc reads version {}",
           path, version.item<int64_t>(), format_version);
   std::erase_if(found, [&](const auto& entry) {
-    return entry.first == version_entry || (!options.optimizer && entry.first.starts_with(optimizer_prefix));
+    return entry.first == version_entry ||
+           (optimizers_of(options).empty() && entry.first.starts_with(optimizer_prefix));
   });
   assign_all(wanted, std::move(found), "the checkpoint " + path);
 }

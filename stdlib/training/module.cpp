@@ -25,6 +25,13 @@ Tensor mode_marker(bool training) {
 
 }  // namespace
 
+Parameter::Parameter(const Variable& variable) : Variable(variable), freezing_(std::make_shared<Freezing>()) {
+  if (!defined()) return;
+  std::shared_ptr<void>& shared = detail::attachment_of(variable);
+  if (!shared) shared = freezing_;
+  freezing_ = std::static_pointer_cast<Freezing>(shared);
+}
+
 void Parameter::freeze(bool frozen) const {
   require(!is_tracing(), "a parameter cannot be frozen or thawed inside jit");
   freezing_->frozen = frozen;

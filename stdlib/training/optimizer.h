@@ -14,6 +14,8 @@ struct Rule {
   std::function<Tensors(const Tensor& steps)> factors;
   /// Advances the slots, and gives the update before the learning rate.
   std::function<Tensor(const Tensor& gradient, Tensors& slots, const Tensors& factors)> update;
+  bool ignores_zeros = false;  ///< Whether a gradient of 0 changes nothing.
+  bool is_per_row = false;     ///< Whether its slots have one entry for each row of a matrix.
 };
 
 /// What all optimizers take.
@@ -23,7 +25,11 @@ struct Settings {
   std::string clip_by;
   double l1;
   double l2;
+  bool sparse;
 };
+
+/// The same gradient with each row only once, and as many entries. It needs no wait for a GPU.
+RowGradient with_rows_combined(const RowGradient& gradient, const Dim& table_length);
 
 Optimizer make_optimizer(const Parameters& parameters, Rule rule, Settings settings);
 

@@ -8,7 +8,7 @@ using namespace lib;
 
 template <class Options>
 Settings settings_of(const Options& options) {
-  return {options.lr, options.clip, options.clip_by, options.l1, options.l2};
+  return {options.lr, options.clip, options.clip_by, options.l1, options.l2, options.sparse};
 }
 
 void require_decay(const char* name, double value) {
@@ -47,7 +47,20 @@ Optimizer sgd(const Parameters& parameters, const SgdOptions& options, Location 
     return slots[0] = options.momentum * slots[0] + g;
   };
   const std::vector<std::string> slots(options.momentum > 0 ? 1 : 0, "momentum");
-  return make_optimizer(parameters, {slots, no_factors, update}, settings_of(options));
+  return make_optimizer(parameters, {slots, no_factors, update, slots.empty()}, settings_of(options));
+}
+
+Optimizer adagrad(const Parameters& parameters, const AdagradOptions& options, Location where) {
+  const CallSite site(where);
+  const auto update = [options](const Tensor& g, Tensors& slots, const Tensors&) {
+    Tensor squares = square(g);
+    while (squares.rank() > slots[0].rank()) squares = mean(squares, {.axis = -1});
+    slots[0] += squares;
+    // Without eps, an entry that has never had a gradient would get 0 / 0.
+    return tfc::where(g == 0, 0, g / (sqrt(leading(slots[0], g.rank())) + options.eps));
+  };
+  return make_optimizer(parameters, {std::vector<std::string>{"sum"}, no_factors, update, true, options.rowwise},
+                        settings_of(options));
 }
 
 Optimizer rmsprop(const Parameters& parameters, const RmspropOptions& options, Location where) {

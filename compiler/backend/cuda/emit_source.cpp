@@ -180,6 +180,7 @@ class KernelWriter {
           return out_.define(v,
                              fmt::format("__match_any_sync({}, {} << {})", lanes(), x[0], 32 - ir::matched_bits(node)));
         return out_.define(v, fmt::format("matching_lanes<{}>({}, {})", ir::matched_bits(node), lanes(), x[0]));
+      case Op::pool: return write_pool(v, x);
       case Op::shuffle: return out_.define(v, fmt::format("__shfl_sync({}, {}, {})", lanes(), x[0], x[1]));
       case Op::load:
       case Op::load_wide:
@@ -200,6 +201,16 @@ class KernelWriter {
     const int rest = kernel_.group_size % warp_size;
     if (rest == 0) return "~0u";
     return fmt::format("threadIdx.x < {} ? ~0u : {:#x}u", kernel_.group_size - rest, (1u << rest) - 1);
+  }
+
+  void write_pool(Value v, const std::vector<std::string>& operands) {
+    const ir::Values results = graph_.results(v);
+    std::string sums;
+    for (size_t i = 1; i < results.size(); ++i) {
+      out_.line("{} {} = {};", out_.type_of(results[i]), out_.name(results[i]), operands[i]);
+      sums += ", " + out_[results[i]];
+    }
+    out_.define(results[0], fmt::format("pool_in_runs({}{})", operands[0], sums));
   }
 
   void write_group_buffer(Value v) {

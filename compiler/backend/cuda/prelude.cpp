@@ -205,6 +205,26 @@ __device__ inline u64 tile_descriptor(u32 tile, u32 chunks, u32 panel_chunks) {
   return (tile / 16 % 16384 + chunks + (panel_chunks << 16)) | u64(64) << 32 | u64(1) << 62;
 }
 )cuda"},
+      // A pool is a run of neighbouring lanes. Each lane adds up the rest of its run, in steps that double.
+      {"pool_in_runs", R"cuda(
+template <class Key, class... Sums>
+__device__ inline bool pool_in_runs(Key key, Sums&... sums) {
+  const u32 lanes = __activemask(), lane = threadIdx.x % 32;
+  const bool leads = (__shfl_up_sync(lanes, key, 1) != key) | !(lanes << 1 >> lane & 1);
+  const u32 ends = (__ballot_sync(lanes, leads) | ~lanes) >> 1 | 1u << 31;
+  const int rest = __ffs(ends >> lane);
+#pragma unroll
+  for (int distance = 1; distance < 32; distance *= 2) {
+    if (!__any_sync(lanes, distance < rest)) break;
+    const auto add = [&](auto& sum) {
+      const auto later = __shfl_down_sync(lanes, sum, distance);
+      if (distance < rest) sum += later;
+    };
+    (add(sums), ...);
+  }
+  return leads;
+}
+)cuda"},
       {"report_failure", R"cuda(
 __device__ __noinline__ void report_failure(void* status, i64 token, i64 check, i64 a, i64 b) {
   u64* const failure = (u64*)status;

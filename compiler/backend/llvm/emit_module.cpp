@@ -122,6 +122,7 @@ class KernelEmitter {
       }
       case Op::ballot: return values_.set(v, b_.CreateZExt(b_.bits_of(values_.mask(node.args[0])), b_.getInt32Ty()));
       case Op::shuffle: return values_.set(v, shuffle(node.args[0], node.args[1]));
+      case Op::pool: return emit_pool(v);
       case Op::dot: {
         const auto operand = [&](int which) { return values_.vector(node.args[which]); };
         return values_.set(v, emit_dot(b_, ir::field_dtype(node), operand(0), operand(1), operand(2)));
@@ -191,6 +192,32 @@ class KernelEmitter {
     for (int lane = 0; lane < b_.width; ++lane)
       result = b_.CreateInsertElement(result, b_.in_lane(words, b_.CreateExtractElement(lanes, lane)), lane);
     return b_.CreateTruncOrBitCast(result, source->getType());
+  }
+
+  /// Lanes pool only if all their keys are equal.
+  void emit_pool(ir::Value v) {
+    const ir::Values& args = graph_[v].args;
+    llvm::Value *keys = values_.vector(args[0]), *first = b_.lowest_lane(b_.bits_of(b_.active));
+    llvm::Value* strays = b_.any(b_.both(b_.active, b_.CreateICmpNE(keys, b_.spread(b_.in_lane(keys, first)))));
+    const auto apart = [&] {
+      LlvmValues own{b_.spread(b_.getTrue())};
+      for (ir::Value x : ir::tail(args, 1)) own.push_back(values_.vector(x));
+      return own;
+    };
+    const auto pooled = [&] {
+      LlvmValues sums{b_.CreateICmpEQ(b_.ramp(b_.getInt32(0), 1), b_.spread(first))};
+      for (ir::Value x : ir::tail(args, 1)) {
+        llvm::Value* sum = b_.CreateSelect(b_.active, values_.vector(x), b_.zeros(b_.type_of(graph_.dtype(x))));
+        for (int distance = b_.width / 2; distance > 0; distance /= 2) {
+          std::vector<int> partners(b_.width);
+          for (int lane = 0; lane < b_.width; ++lane) partners[lane] = lane ^ distance;
+          sum = b_.CreateFAdd(sum, b_.CreateShuffleVector(sum, partners));
+        }
+        sums.push_back(sum);
+      }
+      return sums;
+    };
+    values_.unpack(graph_.results(v), b_.choose(strays, apart, pooled));
   }
 
   void emit_failure(const ir::Values& args) {

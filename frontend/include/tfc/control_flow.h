@@ -12,8 +12,9 @@ namespace tfc {
 void if_(const Operand& condition, FunctionRef<void()> then);
 void if_(const Operand& condition, FunctionRef<void()> then, FunctionRef<void()> otherwise);
 
-/// `body(i)` for i in range(stop), or range(start, stop, step).
+/// `body(i)` for i in range(stop), range(start, stop) or range(start, stop, step).
 void for_(const Operand& stop, FunctionRef<void(const Tensor&)> body);
+void for_(const Operand& start, const Tensor& stop, FunctionRef<void(const Tensor&)> body);
 void for_(const Operand& start, const Tensor& stop, const Tensor& step, FunctionRef<void(const Tensor&)> body);
 
 struct WhileOptions {
@@ -40,6 +41,9 @@ void region(const std::string& name, FunctionRef<void()> body);
 
 /// The tensor whose element at each index of `shape` is `f(index)`. If f gives tensors, their axes follow.
 Tensors tabulate_many(const Shape& shape, FlatFunction f, Location where = Location::current());
+
+/// Whether the body of a `tabulate`, a kernel or a combiner is being traced.
+bool is_in_thread();
 
 /// Applies one elementwise body to member k of every list, for all k, with launches and compile time that do not grow
 /// with their number. The members of one k have equal sizes, and the body sees them flattened, followed by k. It may

@@ -221,6 +221,11 @@ class IndexedTensor : public Tensor {
   Indices indices_;
 };
 
+namespace detail {
+/// Outside `jit`, writes those entries where they lie if nothing else refers to the tensor, and tells whether it did.
+bool set_in_place(Tensor& x, const Indices& indices, const Tensor& values);
+}  // namespace detail
+
 /// As NumPy prints it, or the type of a traced value.
 std::string to_string(const Tensor& x);
 std::ostream& operator<<(std::ostream& stream, const Tensor& x);

@@ -3,6 +3,8 @@
 // Gradients and other transforms of functions. Outside `jit`, what they return traces the function anew at each call,
 // and finds its kernels in the cache.
 
+#include <optional>
+
 #include "tfc/jit.h"
 
 namespace tfc {
@@ -16,6 +18,16 @@ void mark_as_parameter(const Variable& variable);
 /// Inside `jit`: for each parameter, the gradient of the sum of `y` for all of its values that `y` read, added up. Each
 /// is a leaf, so no gradient passes through an assignment to a parameter, whether one of these or another.
 Tensors leaf_grad(const Operand& y, const std::vector<Variable>& parameters);
+
+/// A gradient that is zero but for some rows: the sum of `values[k]` at each `rows[k]`. A row's number may repeat, and
+/// that of the table's length stands for none.
+struct RowGradient {
+  Tensor rows;
+  Tensor values;
+};
+/// Inside `jit`, for the gradient of a tensor of which only gathered rows were read. The dense gradient is then never
+/// computed, unless something else uses it.
+std::optional<RowGradient> as_row_gradient(const Operand& gradient);
 
 /// The same value, through which no gradient flows.
 Tensor stop_gradient(const Operand& x);
@@ -40,6 +52,13 @@ using GradientRule = std::function<Tensors(const Tensors& inputs, const Tensors&
 /// f(inputs), whose gradient `rule` gives.
 Tensors custom_grad(FlatFunction f, GradientRule rule, const Tensors& inputs, Location where = Location::current());
 
+/// Takes a function's inputs, its outputs and the inputs' tangents, and gives a tangent, or `none`, for each output. It
+/// must be linear in the tangents, and may capture what a GradientRule may.
+using TangentRule = std::function<Tensors(const Tensors& inputs, const Tensors& outputs, const Tensors& tangents)>;
+
+/// f(inputs), whose derivative `rule` gives in both modes.
+Tensors custom_jvp(FlatFunction f, TangentRule rule, const Tensors& inputs, Location where = Location::current());
+
 struct VmapOptions {
   /// For each argument, the axis to map over, or none to pass it whole. One entry serves all.
   std::vector<std::optional<int>> in_axes{0};
@@ -53,6 +72,9 @@ Tensors traced_call(const Tensors& arguments, FlatFunction body, Location where)
 
 /// The results of f, followed by the gradients of its first result for the arguments that are `wanted`.
 Tensors value_and_grad(FlatFunction f, const Tensors& arguments, const std::vector<bool>& wanted, Location where);
+enum class Mode : bool { forward, reverse };
+/// For each result of f, its derivative by each argument that is `wanted`, with the result's axes first.
+Tensors jacobian(FlatFunction f, const Tensors& arguments, const std::vector<bool>& wanted, Mode mode, Location where);
 /// Here `in_axes` has an entry for each tensor.
 Tensors vmap(FlatFunction f, const Tensors& arguments, const VmapOptions& options, Location where);
 Tensors checkpoint(FlatFunction f, const Tensors& arguments, Location where);
@@ -93,6 +115,18 @@ struct FlatCall {
 template <class F>
 concept Transformable = !std::is_convertible_v<F, Operand>;
 
+template <int Argnum, class F>
+auto jacobian_of(F f, Mode mode, Location where) {
+  return [f = std::move(f), mode, where](const auto&... args) -> Tensor {
+    FlatCall call(f, args...);
+    std::vector<bool> wanted;
+    for (int owner : call.owners) wanted.push_back(owner == Argnum);
+    const Tensors blocks = jacobian(call, leaves_of(call.arguments), wanted, mode, where);
+    if (blocks.size() != 1) throw Error("a Jacobian needs one tensor as the argument, and one as the result", where);
+    return blocks[0];
+  };
+}
+
 }  // namespace detail
 
 /// A function that gives f's result and its gradient for argument `Argnum`, which may be a nest. If the result is a
@@ -112,6 +146,21 @@ auto value_and_grad(F f, Location where = Location::current()) {
 template <int Argnum = 0, detail::Transformable F>
 auto grad(F f, Location where = Location::current()) {
   return [both = value_and_grad<Argnum>(std::move(f), where)](const auto&... args) { return both(args...).second; };
+}
+
+/// A function that gives the derivative of each element of f's result by each element of argument `Argnum`. It has the
+/// result's axes and then the argument's. Forward mode suits few inputs, and reverse mode few results.
+template <int Argnum = 0, class F>
+auto jacfwd(F f, Location where = Location::current()) {
+  return detail::jacobian_of<Argnum>(std::move(f), detail::Mode::forward, where);
+}
+template <int Argnum = 0, class F>
+auto jacrev(F f, Location where = Location::current()) {
+  return detail::jacobian_of<Argnum>(std::move(f), detail::Mode::reverse, where);
+}
+template <int Argnum = 0, class F>
+auto hessian(F f, Location where = Location::current()) {
+  return jacfwd<Argnum>(jacrev<Argnum>(std::move(f), where), where);
 }
 
 /// A function that applies f to each slice of its arguments, as one batched computation.
@@ -145,6 +194,16 @@ auto custom_grad(F f, GradientRule rule, Location where = Location::current()) {
   return [f = std::move(f), rule = std::move(rule), where](const auto&... args) {
     detail::FlatCall call(f, args...);
     const Tensors results = custom_grad(call, rule, leaves_of(call.arguments), where);
+    return with_leaves(call.result, results);
+  };
+}
+
+/// A function like f whose derivative `rule` gives.
+template <class F>
+auto custom_jvp(F f, TangentRule rule, Location where = Location::current()) {
+  return [f = std::move(f), rule = std::move(rule), where](const auto&... args) {
+    detail::FlatCall call(f, args...);
+    const Tensors results = custom_jvp(call, rule, leaves_of(call.arguments), where);
     return with_leaves(call.result, results);
   };
 }

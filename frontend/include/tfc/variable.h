@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tfc/tensor.h"
+#include "tfc/elementwise.h"
 
 namespace tfc {
 
@@ -68,5 +68,29 @@ class IndexedVariable : public Tensor {
   IndexedVariable* outer_ = nullptr;
   Indices indices_;
 };
+
+// `v += x`, `v[i] += x` and `x[i] += y`. None is atomic.
+#define TFC_UPDATE(assignment, name)                                                                               \
+  inline void operator assignment(const Variable& v, const Operand& x) { v.assign(name(Operand(v, x.where), x)); } \
+  inline void operator assignment(IndexedVariable&& entries, const Operand& x) {                                   \
+    const Tensor updated = name(Operand(entries, x.where), x);                                                     \
+    std::move(entries) = updated;                                                                                  \
+  }                                                                                                                \
+  inline void operator assignment(IndexedTensor&& entries, const Operand& x) {                                     \
+    const Tensor updated = name(Operand(entries, x.where), x);                                                     \
+    std::move(entries) = updated;                                                                                  \
+  }
+TFC_UPDATE(+=, add)
+TFC_UPDATE(-=, subtract)
+TFC_UPDATE(*=, multiply)
+TFC_UPDATE(/=, divide)
+TFC_UPDATE(&=, bitwise_and)
+TFC_UPDATE(|=, bitwise_or)
+#undef TFC_UPDATE
+
+namespace detail {
+/// What a library keeps with a variable, for all its copies.
+std::shared_ptr<void>& attachment_of(const Variable& variable);
+}  // namespace detail
 
 }  // namespace tfc

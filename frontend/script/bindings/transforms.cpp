@@ -3,6 +3,7 @@
 #include "frontend/script/bindings/groups.h"
 #include "frontend/script/containers.h"
 #include "frontend/script/eval/jit_function.h"
+#include "frontend/script/eval/kept_function.h"
 #include "frontend/script/nest.h"
 #include "tfc/transforms.h"
 
@@ -42,22 +43,66 @@ class Wrapper final : public Transformed {
   Values options_;
 };
 
-Value apply_value_and_grad(const Value& function, const Values& arguments, const Values& options) {
-  const Value& argnums = options[0];
-  std::vector<int64_t> chosen = argnums.integers();
-  for (int64_t& number : chosen) number = checked_position(number, std::ssize(arguments), "list of arguments");
-  FlatCall flat(function, arguments);
-  std::vector<bool> wanted;
-  for (const int owner : flat.owners()) wanted.push_back(std::ranges::count(chosen, owner) > 0);
-  const Tensors all = detail::value_and_grad(flat, flat.leaves(), wanted, CallSite::current());
+/// The arguments that `argnums` names.
+class Chosen {
+ public:
+  Chosen(const FlatCall& flat, const Value& argnums, size_t count)
+      : flat_(flat), argnums_(argnums), numbers_(argnums.integers()) {
+    for (int64_t& number : numbers_)
+      number = checked_position(number, static_cast<int64_t>(count), "list of arguments");
+    for (const int owner : flat.owners()) wanted.push_back(std::ranges::count(numbers_, owner) > 0);
+  }
 
-  Tensors spread = flat.leaves();
-  for (size_t i = 0, next = flat.result_count(); i < spread.size(); ++i)
-    if (wanted[i]) spread[i] = all[next++];
-  const Values per_argument = flat.arguments_with(spread).items();
-  Values gradients;
-  for (const int64_t number : chosen) gradients.push_back(per_argument[number]);
-  return tuple_of({flat.result_with(all), argnums.is_sequence() ? tuple_of(gradients) : gradients[0]});
+  std::vector<bool> wanted;  ///< For each leaf of the arguments.
+
+  /// In their form, from a tensor for each of their leaves.
+  Value with_leaves(std::span<const Tensor> leaves) const {
+    Tensors spread = flat_.leaves();
+    for (size_t i = 0, next = 0; i < spread.size(); ++i)
+      if (wanted[i]) spread[i] = leaves[next++];
+    const Values per_argument = flat_.arguments_with(spread).items();
+    Values own;
+    for (const int64_t number : numbers_) own.push_back(per_argument[number]);
+    return argnums_.is_sequence() ? tuple_of(own) : own[0];
+  }
+
+ private:
+  const FlatCall& flat_;
+  Value argnums_;
+  std::vector<int64_t> numbers_;
+};
+
+Value apply_value_and_grad(const Value& function, const Values& arguments, const Values& options) {
+  FlatCall flat(function, arguments);
+  const Chosen chosen(flat, options[0], arguments.size());
+  const Tensors all = detail::value_and_grad(flat, flat.leaves(), chosen.wanted, CallSite::current());
+  return tuple_of({flat.result_with(all), chosen.with_leaves(std::span(all).subspan(flat.result_count()))});
+}
+
+/// The nest with `replacement()` for each tensor.
+Value with_tensors_replaced(const Value& nest, FunctionRef<Value()> replacement) {
+  if (nest.is_tensor() || nest.is_number()) return replacement();
+  std::optional<Values> parts = nest.object() ? nest.object()->parts() : std::nullopt;
+  if (!parts) return nest;
+  for (Value& part : *parts) part = with_tensors_replaced(part, replacement);
+  return nest.object()->with_parts(std::move(*parts));
+}
+
+template <detail::Mode mode>
+Value apply_jacobian(const Value& function, const Values& arguments, const Values& options) {
+  FlatCall flat(function, arguments);
+  const Chosen chosen(flat, options[0], arguments.size());
+  const Tensors blocks = detail::jacobian(flat, flat.leaves(), chosen.wanted, mode, CallSite::current());
+  if (blocks.empty()) fail("a Jacobian needs a tensor among the chosen arguments, and one among the results");
+  const size_t each = blocks.size() / flat.result_count();
+  size_t next = 0;
+  return with_tensors_replaced(flat.result_with(blocks),
+                               [&] { return chosen.with_leaves(std::span(blocks).subspan(each * next++)); });
+}
+
+Value jacobian_of(const Value& function, const Value& argnums, detail::Mode mode) {
+  using enum detail::Mode;
+  return make<Wrapper>(function, mode == forward ? apply_jacobian<forward> : apply_jacobian<reverse>, Values{argnums});
 }
 
 Value apply_grad(const Value& function, const Values& arguments, const Values& options) {
@@ -78,24 +123,39 @@ Value apply_checkpoint(const Value& function, const Values& arguments, const Val
   return flat.result_with(detail::checkpoint(flat, flat.leaves(), CallSite::current()));
 }
 
-Value apply_custom_grad(const Value& function, const Values& arguments, const Values& options) {
+/// A cotangent or None for each argument, as one for each leaf.
+Tensors leaves_of_cotangents(const Value& given, const Values& arguments) {
+  const Values per_argument = given.is_sequence() ? given.items() : Values{given};
+  if (per_argument.size() != arguments.size())
+    fail("a gradient rule gives a cotangent or None for each of {} arguments, but gave {}", arguments.size(),
+         per_argument.size());
+  Tensors leaves;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Tensors part = per_argument[i].is_none() ? Tensors(flatten(arguments[i]).size()) : flatten(per_argument[i]);
+    leaves.insert(leaves.end(), part.begin(), part.end());
+  }
+  return leaves;
+}
+
+/// The traced values that the rule uses follow the arguments, as inputs for which it gives nothing.
+template <detail::Mode mode>
+Value apply_with_rule(const Value& function, const Values& arguments, const Values& options) {
   const auto flat = std::make_shared<FlatCall>(function, arguments);
-  const auto rule = [flat, script_rule = options[0]](const Tensors& in, const Tensors& out, const Tensors& cotangents) {
-    const Value inputs = flat->arguments_with(in);
-    const Value given = script_rule({inputs, flat->result_with(out), flat->result_with(cotangents)});
-    const Values per_argument = given.is_sequence() ? given.items() : Values{given}, each_input = inputs.items();
-    if (per_argument.size() != each_input.size())
-      fail("a gradient rule gives a cotangent or None for each of {} arguments, but gave {}", each_input.size(),
-           per_argument.size());
-    Tensors leaves;
-    for (size_t i = 0; i < each_input.size(); ++i) {
-      const Tensors part =
-          per_argument[i].is_none() ? Tensors(flatten(each_input[i]).size()) : flatten(per_argument[i]);
-      leaves.insert(leaves.end(), part.begin(), part.end());
-    }
+  if (!is_tracing()) return flat->result_with((*flat)(flat->leaves()));
+  Tensors inputs = flat->leaves();
+  const KeptFunction kept(options[0], inputs);
+  const auto rule = [flat, kept](const Tensors& in, const Tensors& out, const Tensors& vectors) {
+    const bool is_forward = mode == detail::Mode::forward;
+    const Value own = flat->arguments_with(in);
+    const Value given = kept.restored(in)(
+        {own, flat->result_with(out), is_forward ? flat->arguments_with(vectors) : flat->result_with(vectors)});
+    if (is_forward) return flatten(given);
+    Tensors leaves = leaves_of_cotangents(given, own.items());
+    leaves.resize(leaves.size() + in.size() - flat->leaves().size());
     return leaves;
   };
-  return flat->result_with(custom_grad(*flat, rule, flat->leaves()));
+  return flat->result_with(mode == detail::Mode::forward ? custom_jvp(*flat, rule, inputs)
+                                                         : custom_grad(*flat, rule, inputs));
 }
 
 Value call_grad(Args a) {
@@ -140,7 +200,18 @@ const Binding transforms_functions[] = {
      [](Args a) -> Value { return make<Wrapper>(a[0], apply_checkpoint); }},
     {"custom_grad(f, rule)",
      "A function like f, with rule(arguments, result, cotangent) giving each argument's cotangent.",
-     [](Args a) -> Value { return make<Wrapper>(a[0], apply_custom_grad, Values{a[1]}); }},
+     [](Args a) -> Value { return make<Wrapper>(a[0], apply_with_rule<detail::Mode::reverse>, Values{a[1]}); }},
+    {"custom_jvp(f, rule)",
+     "A function like f, with rule(arguments, result, tangents) giving the result's tangent, for both modes.",
+     [](Args a) -> Value { return make<Wrapper>(a[0], apply_with_rule<detail::Mode::forward>, Values{a[1]}); }},
+    {"jacfwd(f, argnums=0)", "A function that gives f's Jacobian by forward mode, with the result's axes first.",
+     [](Args a) -> Value { return jacobian_of(a[0], a[1], detail::Mode::forward); }},
+    {"jacrev(f, argnums=0)", "A function that gives f's Jacobian by reverse mode, with the result's axes first.",
+     [](Args a) -> Value { return jacobian_of(a[0], a[1], detail::Mode::reverse); }},
+    {"hessian(f, argnums=0)", "A function that gives f's second derivatives.",
+     [](Args a) -> Value {
+       return jacobian_of(jacobian_of(a[0], a[1], detail::Mode::reverse), a[1], detail::Mode::forward);
+     }},
     {"stop_gradient(x)", "The same nest, through which no gradient flows.",
      [](Args a) -> Value {
        Tensors leaves = flatten(a[0]);

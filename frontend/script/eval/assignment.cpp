@@ -5,6 +5,7 @@
 #include "frontend/script/bounds.h"
 #include "frontend/script/dict.h"
 #include "frontend/script/eval/evaluator.h"
+#include "frontend/script/eval/watch.h"
 #include "frontend/script/tensor_value.h"
 
 namespace tfc::script {
@@ -55,11 +56,13 @@ void Evaluator::store(const Place& place, const Value& value) {
   if (!place.object.as<TensorValue>())
     return place.object.expect<Object>("something to index").set_item(place.index, value);
 
-  const Tensor changed = with_set(place.object.tensor(), indices_of(place.index), value.tensor());
   const auto* name = place.outer->target.as<syntax::Name>();
   if (name && !scope_->find(name->symbol) && !declared_scope(name->symbol))
     fail("'{}' is a tensor of an outer scope, and tensors do not change; make it a variable", name->symbol);
-  store(*place.outer, changed);
+  // The name and `place` are then all that refer to the tensor.
+  const bool is_own = name && place.object.object().use_count() == 2 && !Watch::is_recording();
+  if (is_own && place.object.as<TensorValue>()->set_in_place(indices_of(place.index), value.tensor())) return;
+  store(*place.outer, with_set(place.object.tensor(), indices_of(place.index), value.tensor()));
 }
 
 void Evaluator::assign(const Expression& target, const Value& value) {
@@ -92,14 +95,16 @@ void Evaluator::unpack(const syntax::Sequence& targets, const Value& value) {
 
 void Evaluator::update(const syntax::Update& update) {
   const Place place = locate(*update.target);
-  const Value old = load(place), operand = evaluate(*update.value);
+  Value old = load(place), operand = evaluate(*update.value);
   Sequence* list = old.as<Sequence>();
   if (list && !list->is_tuple() && update.op == Operator::add) {
     list->insert(INT64_MAX, operand);
   } else if (old.as<VariableValue>()) {
     old.variable().assign(apply(update.op, old, operand).tensor());
   } else {
-    store(place, apply(update.op, old, operand));
+    // As views of a tensor, they would keep a write to it from happening in place.
+    const Value result = apply(update.op, std::exchange(old, {}), std::exchange(operand, {}));
+    store(place, result);
   }
 }
 

@@ -25,6 +25,21 @@ Value Closure::call_bound(Values arguments) const {
   });
 }
 
+std::map<Symbol, Value> Closure::outer_values() const {
+  std::map<Symbol, Value> values;
+  for (const Symbol name : code_.mentions) {
+    if (code_.locals.contains(name) || code_.globals.contains(name) || code_.nonlocals.contains(name)) continue;
+    if (const Value* value = scope_->try_read(name)) values.emplace(name, *value);
+  }
+  return values;
+}
+
+Value Closure::with_values(const std::map<Symbol, Value>& values) const {
+  const auto scope = std::make_shared<Scope>(scope_);
+  for (const auto& [name, value] : values) scope->declare(name).set(value);
+  return make<Closure>(program_, code_, scope, signature_, annotations_);
+}
+
 void Closure::conform_arguments(Values& arguments, Scope& scope) const {
   Tensors tensors;
   std::vector<std::optional<Spec>> specs;

@@ -22,6 +22,12 @@ class Closure final : public Object {
   /// With one value for each parameter.
   Value call_bound(Values arguments) const;
 
+  /// The names from around it that it mentions, and that have values now.
+  std::map<Symbol, Value> outer_values() const;
+  /// The same function, for which these names have these values.
+  Value with_values(const std::map<Symbol, Value>& values) const;
+  bool was_made_in_trace() const { return scope_->was_made_in_trace(); }
+
   std::string type_name() const override { return "function"; }
   std::string repr() const override { return fmt::format("<function {}>", signature_.name); }
   std::string help() const override;

@@ -53,7 +53,7 @@ void Parser::expect(std::string_view spelling) {
 
 Symbol Parser::name() {
   if (peek().kind != Token::Kind::name) expected("a name");
-  return intern(take().spelling);
+  return names_.emplace_back(intern(take().spelling));
 }
 
 void Parser::expected(std::string_view what) const {

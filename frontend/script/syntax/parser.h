@@ -96,7 +96,8 @@ class Parser {
   size_t next_ = 0;
   int depth_ = 0;
   FunctionCode* function_ = nullptr;
-  int open_blocks_ = 0;  ///< In this function.
+  std::vector<Symbol> names_;  ///< All so far, in order.
+  int open_blocks_ = 0;        ///< In this function.
   bool in_loop_ = false;
   Expressions callees_;  ///< Of every call so far.
 };

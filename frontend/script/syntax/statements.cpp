@@ -217,7 +217,9 @@ void Parser::definition(Block& into) {
 
   const std::tuple outer(function_, open_blocks_, in_loop_);
   std::tie(function_, open_blocks_, in_loop_) = std::tuple(&code, 0, false);
+  const auto names_before = std::ssize(names_);
   code.body = block();
+  code.mentions = {names_.begin() + names_before, names_.end()};
   std::tie(function_, open_blocks_, in_loop_) = outer;
 
   for (const Symbol bound : code.body.effects.bound)
@@ -259,7 +261,9 @@ const Expression* Parser::lambda() {
   take();
   auto& result = add<Jump>(peek().where);
   result.to = Jump::To::caller;
+  const auto names_before = std::ssize(names_);
   result.value = expression();
+  code.mentions = {names_.begin() + names_before, names_.end()};
   code.body.statements = {&result};
   node.code = &code;
   node.where = span(node.where);

@@ -88,6 +88,7 @@ struct FunctionCode : Node {
   Block body;
   Symbols locals;
   Symbols globals, nonlocals;  ///< As declared.
+  Symbols mentions;            ///< All names in its body.
   bool returns_early = false;
   std::string documentation;
 };

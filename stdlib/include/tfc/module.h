@@ -26,10 +26,11 @@ using NamedVariables = std::map<std::string, Variable>;
 class Parameter : public Variable {
  public:
   Parameter() = default;
-  explicit Parameter(const Variable& variable) : Variable(variable), freezing_(std::make_shared<Freezing>()) {}
+  explicit Parameter(const Variable& variable);
 
   /// Takes effect at once, also in steps that are already compiled.
   void freeze(bool frozen = true) const;
+  void unfreeze() const { freeze(false); }
   bool frozen() const { return freezing_->frozen; }
 
  private:
@@ -80,6 +81,7 @@ class Module {
   std::vector<std::pair<std::string, Variable>> buffers() const;
   /// All of `parameters()`.
   void freeze(bool frozen = true) const;
+  void unfreeze() const { freeze(false); }
 
   /// Switches it and its children between training, in which they start, and evaluation.
   void set_training(bool training) const;

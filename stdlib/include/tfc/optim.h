@@ -3,6 +3,10 @@
 // One step clips the gradient g, lets the optimizer's rule make an update u of it, and sets
 // `p = p - lr * (l1 * sign(p) + l2 * p) - u`. State is at least f32, and half-precision parameters keep an f32 master.
 // `clip_by` is "value", "norm" (of each tensor) or "global_norm".
+//
+// Where a step leaves the rows of a table alone that the loss did not gather, it costs only the others. That holds for
+// SGD without momentum and for Adagrad, if l1 and l2 are 0. `sparse` asks it of any optimizer: those rows and their
+// state stay.
 
 #include "tfc/module.h"
 
@@ -53,6 +57,7 @@ struct AdamOptions {
   std::string clip_by = "value";
   double l1 = 0;
   double l2 = 0;
+  bool sparse = false;
 };
 Optimizer adam(const Parameters& parameters, const AdamOptions& options = {}, Location where = Location::current());
 
@@ -63,6 +68,7 @@ struct SgdOptions {
   std::string clip_by = "value";
   double l1 = 0;
   double l2 = 0;
+  bool sparse = false;
 };
 Optimizer sgd(const Parameters& parameters, const SgdOptions& options = {}, Location where = Location::current());
 
@@ -74,12 +80,27 @@ struct RmspropOptions {
   std::string clip_by = "value";
   double l1 = 0;
   double l2 = 0;
+  bool sparse = false;
 };
 Optimizer rmsprop(const Parameters& parameters, const RmspropOptions& options = {},
                   Location where = Location::current());
 
+struct AdagradOptions {
+  double lr = 0.01;
+  double eps = 1e-10;
+  bool rowwise = false;  ///< Keeps one sum for each row, of the row's mean squared gradient.
+  std::optional<double> clip{};
+  std::string clip_by = "value";
+  double l1 = 0;
+  double l2 = 0;
+  bool sparse = false;
+};
+Optimizer adagrad(const Parameters& parameters, const AdagradOptions& options = {},
+                  Location where = Location::current());
+
 struct CheckpointOptions {
   std::optional<Optimizer> optimizer{};
+  std::vector<Optimizer> optimizers{};  ///< More of them, which load in the order in which they were saved.
 };
 /// Writes the parameters, modules' buffers, the optimizer's state and the random generator to a .safetensors or .npz
 /// file.

@@ -1,0 +1,20 @@
+#pragma once
+
+// The gradient of a `tabulate` with loops is a `thread_sum`: each thread goes back through its own rounds, and adds to
+// the cotangents of what it has read. That becomes one launch.
+//
+// On a GPU the threads add with atomics. On a CPU they are cut into a number of parts that follows from the sizes
+// alone. Each part adds to a copy of its own, and the copies are summed in order, so the bits are the same for any
+// number of cores.
+//
+// Where a thread cannot hold its values, or a GPU must repeat its bits, the op's other region takes its place.
+
+#include "compiler/ir/graph.h"
+#include "compiler/target.h"
+
+namespace tfc::ir {
+
+/// The graph must be simplified.
+Graph lower_thread_sums(const Graph& graph, const compiler::Target& target, bool deterministic);
+
+}  // namespace tfc::ir
