@@ -31,10 +31,13 @@ Value Checkpoints::next_stop(Value from, Value goal, Value top) const {
   const Value gap = b_.apply(Op::sub, goal, from),
               free = b_.apply(Op::sub, number(places_ - 1), b_.cast(top, counter_));
   // A step is about four times the gap over the free places. Shifts spare a CPU's lanes a division.
-  Value step = gap;
-  for (const auto [least_free, shift] : {std::pair(2, 1), {8, 2}, {24, 3}, {48, 4}})
-    step = b_.select(b_.apply(Op::le, number(least_free), free), b_.apply(Op::shr, gap, number(shift)), step);
-  return b_.apply(Op::add, from, b_.select(b_.apply(Op::le, gap, free), number(1), b_.apply(Op::max, step, number(1))));
+  const auto long_step = [&] {
+    Value step = gap;
+    for (const auto& [least_free, shift] : {std::pair(2, 1), {8, 2}, {24, 3}, {48, 4}})
+      step = b_.select(b_.apply(Op::le, number(least_free), free), b_.apply(Op::shr, gap, number(shift)), step);
+    return Values{b_.apply(Op::max, step, number(1))};
+  };
+  return b_.apply(Op::add, from, b_.cond(b_.apply(Op::lt, free, gap), long_step, [&] { return Values{number(1)}; })[0]);
 }
 
 Values Checkpoints::pop(Values& stack, Value goal, Round round) const {

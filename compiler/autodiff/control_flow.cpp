@@ -66,7 +66,22 @@ void pull_tabulate(Backward& pass, Value op) {
   Backward inner = pass.nested();
   const RegionId on_tensors = b.close(pull_copy(inner, first, expanded(), seeds, captures, {}, {}));
 
-  const Node sum{.op = Op::thread_sum, .sizes = pass.graph[op].sizes, .regions = {in_threads, on_tensors}};
+  // The forward pass finds every index that is out of range, so the threads need not look again.
+  Graph& graph = b.graph();
+  const auto drop_check = [&](Value v) {
+    const Op kind = graph[v].op;
+    if ((kind == Op::gather || kind == Op::scatter || kind == Op::put) && graph.can_fail(v))
+      set_bounds(graph.nodes[v], Bounds::drop);
+  };
+  for (Value v : graph.regions[in_threads].nodes) {
+    drop_check(v);
+    graph.for_each_inner(v, drop_check);
+  }
+  Values checked = graph.can_fail(op) ? graph.results(op) : Values{};
+  std::erase_if(checked, [&](Value result) { return pass.cotangent(result) == no_value; });
+
+  const Node sum{
+      .op = Op::thread_sum, .args = checked, .sizes = pass.graph[op].sizes, .regions = {in_threads, on_tensors}};
   const Values gradients = b.add(sum, b.types(captures));
   for (size_t i = 0; i < captures.size(); ++i) pass.give(captures[i], gradients[i]);
 }

@@ -178,7 +178,8 @@ void Evaluator::run_node(Value v) {
              [&](const Size& i, const Values&) { return check(v, {i, no_value}), Values{}; });
       return;
     default:
-      if (is_read_at_once(graph, v) && graph[node.args[0]].op == Op::contents) {
+      if (is_read_at_once(graph, v) && graph[node.args[0]].op == Op::contents &&
+          has_at_most(node.type, most_thread_elements)) {
         elements_.erase(v);
         elements_[v] = elements_of(v);
       }

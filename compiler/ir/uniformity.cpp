@@ -116,6 +116,10 @@ Variation Uniformity::of_node(Value v) const {
     default: break;
   }
   if (all_uniform(node.args)) return {};
+  // Lanes that tend to read one entry of a table of indices tend to go on together.
+  if (node.op == Op::load && is_integer(node.type.dtype) && size_of(node.type.dtype) >= 4 && is_uniform(node.args[0]) &&
+      values_[node.args[1]].kind == Kind::piecewise && values_[node.args[1]].stride == 0)
+    return values_[node.args[1]];
   const bool is_index = is_elementwise(node.op) && node.type.kind == Type::Kind::tensor &&
                         is_integer(node.type.dtype) && size_of(node.type.dtype) >= 4;
   return is_index ? of_arithmetic(node) : Variation::varying();

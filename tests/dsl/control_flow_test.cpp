@@ -2,6 +2,24 @@
 
 namespace tfc::test {
 
+TEST_CASE("variables and entries take compound assignments") {
+  ON_EACH_DEVICE();
+  const auto count = jit([](const Tensor& stop) -> Tensor {
+    const Variable bins = variable(zeros({3}, i64));
+    for_(2, stop, [&](const Tensor& i) { bins[i % 3] += i; });
+    bins *= 2;
+    return bins;
+  });
+  CHECK_EQUAL(count(7), array({18, 8, 14}));
+
+  Tensor x = array({1, 2, 3});
+  const Tensor before = x;
+  x[1] += 5;
+  x[1] -= x[0];
+  CHECK_EQUAL(x, array({1, 6, 3}));
+  CHECK_EQUAL(before, array({1, 2, 3}));
+}
+
 TEST_CASE("conditionals and loops over whole tensors follow their data") {
   ON_EACH_DEVICE();
   const auto choose = jit([](const Tensor& x) { return cond(sum(x) > 0, [&] { return x * 2; }, [&] { return -x; }); });

@@ -14,7 +14,7 @@ EXAMPLES = ROOT / "examples"
 LEAST_ACCURACY = {"fashion.tfc": 0.855, "fashion.cpp": 0.855, "fashion_conv.tfc": 0.875}
 PICTURES = ["mandelbrot.tfc", "nbody.tfc", "ray_march.tfc", "wave.tfc"]
 TESTED_APART = [*LEAST_ACCURACY, *PICTURES, "fit_pendulum.tfc", "gpt2.tfc", "resnet.tfc"]
-TESTED_APART += ["hstu.cpp", "llama.tfc", "small_gpt.tfc"]
+TESTED_APART += ["hstu.cpp", "llama.tfc", "small_gpt.tfc", "sph.cpp", "splats.tfc"]
 ALL = {path.name for path in EXAMPLES.iterdir() if path.suffix in (".tfc", ".cpp")}
 
 
@@ -46,6 +46,19 @@ def test_a_picture_has_detail(tfc, name):
 def test_the_pendulum_is_recovered(tfc):
     assert numbers_in(output_of(tfc, "fit_pendulum.tfc")) == pytest.approx([1.3, 0.35], abs=0.02)
     assert "fit" in {element.text for element in ElementTree.parse("pendulum.svg").iter()}
+
+
+def test_the_dam_breaks_and_gains_no_energy(tfc):
+    printed = numbers_in(output_of(tfc, "sph.cpp"))
+    fronts, energies = printed[::2], printed[1::2]
+    assert 30 < fronts[0] < 60 < fronts[-1]
+    assert energies == sorted(energies, reverse=True) and 10 < energies[-1] < energies[0] < 20.25
+
+
+def test_splats_fit_a_picture(tfc):
+    before, after = numbers_in(tfc.output("run", EXAMPLES / "splats.tfc", 30))
+    assert after > 30 and after > before + 8
+    assert Image.open("splats.png").size == (516, 192)
 
 
 def test_the_recommender_looks_two_items_back(tfc):

@@ -177,6 +177,26 @@ TEST_CASE("memory is flat over 100,000 steps, and a warm step asks the system fo
   CHECK(mallinfo2().uordblks < heap + 100'000);
 }
 
+TEST_CASE("a checkpoint holds several optimizers") {
+  const TemporaryFile file;
+  const auto trained = [](const Net& net) {
+    return std::vector{adam({net.hidden.weight}, {.lr = 0.1}), adagrad({net.hidden.bias}, {.lr = 0.1})};
+  };
+  const auto step = [](const Net& net, const std::vector<Optimizer>& optimizers) {
+    jit([&] { optimizers[0].step(sum(sin(net.hidden.weight))), optimizers[1].step(sum(cos(net.hidden.bias + 1))); })();
+  };
+  const Net net, resumed;
+  const auto first = trained(net), second = trained(resumed);
+  step(net, first);
+  save_checkpoint(file.path, net, {.optimizers = first});
+  CHECK_THROWS_WITH(load_checkpoint(file.path, resumed, {second[0]}), mentions("extra: optimizer2."));
+  load_checkpoint(file.path, resumed, {.optimizers = second});
+  step(net, first);
+  step(resumed, second);
+  CHECK_EQUAL(resumed.hidden.weight, net.hidden.weight);
+  CHECK_EQUAL(resumed.hidden.bias, net.hidden.bias);
+}
+
 TEST_CASE("a checkpoint resumes to the same bits, or changes nothing") {
   ON_EACH_DEVICE();
   const TemporaryFile file;

@@ -7,3 +7,8 @@ target_link_libraries(tfc-bench PRIVATE tfc)
 add_executable(tfc-fit fit.cpp)
 tfc_configure(tfc-fit)
 target_link_libraries(tfc-fit PRIVATE tfc)
+
+add_executable(tfc-against-c against_c.cpp)
+tfc_configure(tfc-against-c)
+target_compile_options(tfc-against-c PRIVATE -O3 -march=native)
+target_link_libraries(tfc-against-c PRIVATE tfc)

@@ -133,6 +133,32 @@ def compare_optimizers(options: argparse.Namespace, verdict: Verdict) -> None:
             follow(f"{rule}/{clipping}", recorded, verdict)
 
 
+def compare_sparse_steps(options: argparse.Namespace, verdict: Verdict) -> None:
+    rules: dict[str, Callable[..., torch.optim.Optimizer]] = {
+        "sgd(p, lr=0.1)": partial(torch.optim.SGD, lr=0.1),
+        "adagrad(p, lr=0.1)": partial(torch.optim.Adagrad, lr=0.1),
+        "adam(p, lr=0.01, sparse=True)": partial(torch.optim.SparseAdam, lr=0.01),
+    }
+    start, ids, targets = torch.randn(300, 5), torch.randint(300, (100, 40)), torch.randn(100, 40, 5)
+    for ours, theirs in rules.items():
+        code = f"""
+p = [variable(x["start"])]
+optimizer = {ours}
+step = jit(lambda ids, target: optimizer.step(sum((p[0][ids] - target) ** 2)))
+for ids, target in zip(x["ids"], x["targets"]):
+    step(ids, target)
+y["table"] = p[0]
+"""
+        got = run_script(options, code, {"start": start.numpy(), "ids": ids.numpy(), "targets": targets.numpy()})
+        table = start.clone().requires_grad_()
+        optimizer = theirs([table])
+        for batch, target in zip(ids, targets, strict=True):
+            optimizer.zero_grad()
+            (F.embedding(batch, table, sparse=True) - target).square().sum().backward()
+            optimizer.step()
+        verdict.compare(f"rows by {ours}", got["table"], table.detach())
+
+
 def compare_functions(options: argparse.Namespace, verdict: Verdict) -> None:
     for expression, peer, shapes in FUNCTIONS:
         x = {name: torch.randn(shape, requires_grad=True) for name, shape in zip("abc", shapes, strict=False)}
@@ -190,6 +216,7 @@ def main() -> None:
     torch.manual_seed(0)
     verdict = Verdict(1e-5)
     compare_optimizers(options, verdict)
+    compare_sparse_steps(options, verdict)
     compare_functions(options, verdict)
     compare_running_statistics(options, verdict)
     compare_nearest_pixels(options, verdict)

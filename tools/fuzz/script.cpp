@@ -73,6 +73,10 @@ def gradient(f):
     return lambda *xs: grad(as_function_of_reals(f, xs))(reals(xs))
 def loss(*xs):
     return weighed(program(*xs))
+def forward_slope(*xs):
+    return jvp(as_function_of_reals(loss, xs), reals(xs), [weights(x) for x in reals(xs)])[1]
+def with_slope(gradients, slope):
+    return gradients + [slope / (1 + sum([sum(abs(g)) for g in gradients]))]
 def check_slope(f, slope, xs):
     h = 1e-6
     below, here, above = [as_function_of_reals(f, xs)([x + k * h * weights(x) for x in reals(xs)]) for k in [-1, 0, 1]]
@@ -81,19 +85,19 @@ def check_slope(f, slope, xs):
         assert_close(slope, (above - below) / (2 * h), rtol=0, atol=float(2e-4 * scale))
 )";
 
-constexpr std::string_view gradient = R"(tested = jit(gradient(loss))
+constexpr std::string_view gradient = R"(by_reverse, by_forward = jit(gradient(loss)), jit(forward_slope)
+def tested(*xs):
+    return with_slope(by_reverse(*xs), by_forward(*xs))
 def expected(*xs):
     gradients = gradient(loss)(*xs)
-    check_slope(loss, weighed(gradients), xs)
-    return gradients
+    if is_smooth:
+        check_slope(loss, weighed(gradients), xs)
+    return with_slope(gradients, weighed(gradients))
 )";
-
-/// A long program has too many kinks for finite differences. PyTorch is its second opinion, in tools/compare.
-constexpr std::string_view gradient_alone = "tested, expected = jit(gradient(loss)), gradient(loss)\n";
 
 constexpr std::string_view tangent = R"(@jit
 def tested(*xs):
-    return [jvp(as_function_of_reals(loss, xs), reals(xs), [weights(x) for x in reals(xs)])[1]]
+    return [forward_slope(*xs)]
 def expected(*xs):
     return [weighed(gradient(loss)(*xs))]
 )";
@@ -121,8 +125,10 @@ std::string harness(const Program& program) {
     case Use::in_branch: return std::string(in_branch);
     case Use::in_loop: return std::string(in_loop);
     case Use::vmap: return std::string(batched);
-    case Use::gradient: return fmt::format("{}{}", losses, program.is_long ? gradient_alone : gradient);
-    case Use::second_gradient: return fmt::format("{}{}{}", losses, second_loss, gradient);
+    // A long program has too many kinks for finite differences. PyTorch is its second opinion, in tools/compare.
+    case Use::gradient:
+      return fmt::format("{}is_smooth = {}\n{}", losses, program.is_long ? "False" : "True", gradient);
+    case Use::second_gradient: return fmt::format("{}{}is_smooth = True\n{}", losses, second_loss, gradient);
     default: return fmt::format("{}{}", losses, tangent);
   }
 }

@@ -207,6 +207,10 @@ __device__ inline u64 tile_descriptor(u32 tile, u32 chunks, u32 panel_chunks) {
 )cuda"},
       // A pool is a run of neighbouring lanes. Each lane adds up the rest of its run, in steps that double.
       {"pool_in_runs", R"cuda(
+template <class T>
+__device__ inline void add_if(bool wanted, T& sum, T term) {
+  if (wanted) sum += term;
+}
 template <class Key, class... Sums>
 __device__ inline bool pool_in_runs(Key key, Sums&... sums) {
   const u32 lanes = __activemask(), lane = threadIdx.x % 32;
@@ -216,11 +220,7 @@ __device__ inline bool pool_in_runs(Key key, Sums&... sums) {
 #pragma unroll
   for (int distance = 1; distance < 32; distance *= 2) {
     if (!__any_sync(lanes, distance < rest)) break;
-    const auto add = [&](auto& sum) {
-      const auto later = __shfl_down_sync(lanes, sum, distance);
-      if (distance < rest) sum += later;
-    };
-    (add(sums), ...);
+    (add_if(distance < rest, sums, __shfl_down_sync(lanes, sums, distance)), ...);
   }
   return leads;
 }

@@ -80,8 +80,17 @@ class AccessEmitter {
   }
 
   LlvmValues interleaved() {
-    if (!values_.uniformity.is_uniform(access_.index)) return scattered();
-    Value* index = values_.first(access_.index);
+    if (values_.uniformity.is_uniform(access_.index)) return in_row(values_.first(access_.index));
+    // Lanes often have their stacks at one height.
+    Value *lanes = mask(), *each = values_.vector(access_.index);
+    each = b_.CreateSelect(lanes, each, b_.zeros(each->getType()->getScalarType()));
+    Value* last_lane = b_.getIntN(b_.width, uint64_t{1} << (b_.width - 1));
+    Value* first = b_.in_lane(each, b_.lowest_lane(b_.CreateOr(b_.bits_of(lanes), last_lane)));
+    Value* strays = b_.any(b_.both(lanes, b_.CreateICmpNE(each, b_.spread(first))));
+    return b_.choose(strays, [&] { return scattered(); }, [&] { return in_row(first); });
+  }
+
+  LlvmValues in_row(Value* index) {
     Value* row = b_.CreateGEP(b_.vector_of(element_), values_.first(access_.buffer), index);
     return each_neighbour([&](int64_t i) -> Value* {
       Window window(b_, element_, advance(row, (access_.offset + i) * b_.width), 1, 1);

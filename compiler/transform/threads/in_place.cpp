@@ -22,7 +22,7 @@ bool fits_one_thread(const Graph& graph, const Region& region) {
 }
 
 bool is_read_at_once(const Graph& graph, Value v) {
-  return (graph[v].op == Op::gather || graph[v].op == Op::slice) && has_at_most(graph.type(v), most_thread_elements);
+  return (graph[v].op == Op::gather || graph[v].op == Op::slice) && has_at_most(graph.type(v), most_local_elements);
 }
 
 Versions::Versions(const Graph& graph) : graph_(graph), uses_(graph.size()), owners_(graph.regions.size(), no_value) {

@@ -16,7 +16,7 @@ inline constexpr int64_t most_thread_elements = 64, most_local_elements = 2048;
 bool has_at_most(const Type& type, int64_t elements);
 /// Whether one thread can run the region.
 bool fits_one_thread(const Graph& graph, const Region& region);
-/// Whether it is a gather or slice that fits in registers, and so needs its operand no longer than it takes to run.
+/// Whether it is a gather or slice that a thread can hold, and so needs its operand no longer than it takes to run.
 bool is_read_at_once(const Graph& graph, Value v);
 
 /// Scatters, loops and branches each make a new *version* of a tensor from an old one.

@@ -100,6 +100,15 @@ class MemoryHolder final : public Rewriter {
         node.op == Op::put && PutOp(node).indexed_axes() == 0 && PutOp(node).how() == Atomic::exchange;
     if (sets_all) return fill((*this)(node.args[0]), node.args[1]);
     copy(old);
+    const bool outgrows_registers = !has_at_most(node.type, most_thread_elements);
+    if (is_read_at_once(source_, old) && held_.has(node.args[0]) && outgrows_registers) copy_out(old);
+  }
+
+  /// The tensor that it was read from may be written next.
+  void copy_out(Value read) {
+    const Value buffer = new_buffer(read);
+    fill(buffer, read);
+    hold(read, buffer);
   }
 
   Value new_buffer(Value like) {

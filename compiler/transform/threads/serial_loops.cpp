@@ -18,7 +18,8 @@ class SerialLauncher final : public Rewriter {
  private:
   void rewrite(Value old) override {
     const bool is_on_host = !b_.is_inside(Region::Kind::thread) && !b_.is_inside(Region::Kind::member);
-    source_[old].op == Op::loop&& is_on_host&& is_serial(old) ? launch(old) : copy(old);
+    if (is_on_host && source_[old].op == Op::loop && is_serial(old)) return launch(old);
+    copy(old);
   }
 
   bool is_small(Value v) const { return has_at_most(source_.type(v), most_thread_elements); }

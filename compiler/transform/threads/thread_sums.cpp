@@ -57,7 +57,14 @@ class ThreadSumLowerer final : public Rewriter {
     });
   }
 
+  /// A check that always holds keeps a value from being dead code.
+  void require_computed(Value x) {
+    const Value holds = b_.apply(Op::bit_or, b_.apply(Op::eq, x, x), b_.apply(Op::ne, x, x));
+    b_.add({Op::check, Type::nothing(), {holds}, {b_.new_check("a number is neither equal nor unequal to itself")}});
+  }
+
   Values launch(Value op) {
+    for (Value x : (*this)(source_[op].args)) require_computed(x);
     const Sizes shape = (*this)(source_[op].sizes);
     const std::vector<Type> types = translate_types(source_.results(op));
     const int group_size = target_.is_gpu ? 128 : target_.subgroup_size;

@@ -105,7 +105,7 @@ TEST_CASE("only one group of a split row reads the elements after its last vecto
     const auto is_large = [](const Tensors& now) { return any(now[0] > 1); };
     return while_loop(is_large, in, [](const Tensors& now) { return Tensors{now[0] >> 1}; });
   };
-  const Work work = run_checked(halved_until_small, {(arange(53) % 17).astype(i32)});
+  const Work work = run_checked(halved_until_small, {(arange(69) % 17).astype(i32)});
   CHECK(work.launches == 5);
 }
 

@@ -128,7 +128,7 @@ TEST_CASE("carries that start equal are merged only while they stay so") {
       return Tensors{now[0] * 0.5 + now[2], now[1] * 0.5 + now[3], now[2] - 1, now[3] + 1};
     });
   };
-  const Tensor x = scrambled({7});
+  const Tensor x = scrambled({70});
   const Work work = run_checked(program, {x});
   CHECK_SCHEDULES(work, "pointwise*");
   CHECK(work.launches == 9);
