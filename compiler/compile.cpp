@@ -25,6 +25,7 @@
 #include "compiler/transform/simplify.h"
 #include "compiler/transform/sink_transposes.h"
 #include "compiler/transform/threads/local_memory.h"
+#include "compiler/transform/threads/loop_bounds.h"
 #include "compiler/transform/threads/serial_loops.h"
 #include "compiler/transform/threads/thread_sums.h"
 #include "runtime/counters.h"
@@ -64,6 +65,7 @@ Specialised with_plain_ops(Specialised program, const Target& target, bool deter
     if (!target.is_gpu) graph = ir::order_depths_as_stored(graph);
   }
   graph = ir::simplify(expand(graph));
+  if (const auto versioned = ir::check_bounds_before_loops(graph)) graph = ir::simplify(*versioned);
   if (const auto serial = ir::launch_serial_loops(graph)) graph = ir::simplify(*serial);
   if (const auto held = ir::hold_in_local_memory(graph)) graph = ir::simplify(*held);
   return program;

@@ -116,13 +116,18 @@ Variation Uniformity::of_node(Value v) const {
     default: break;
   }
   if (all_uniform(node.args)) return {};
-  // Lanes that tend to read one entry of a table of indices tend to go on together.
-  if (node.op == Op::load && is_integer(node.type.dtype) && size_of(node.type.dtype) >= 4 && is_uniform(node.args[0]) &&
-      values_[node.args[1]].kind == Kind::piecewise && values_[node.args[1]].stride == 0)
-    return values_[node.args[1]];
-  const bool is_index = is_elementwise(node.op) && node.type.kind == Type::Kind::tensor &&
-                        is_integer(node.type.dtype) && size_of(node.type.dtype) >= 4;
-  return is_index ? of_arithmetic(node) : Variation::varying();
+  const bool is_index =
+      node.type.kind == Type::Kind::tensor && is_integer(node.type.dtype) && size_of(node.type.dtype) >= 4;
+  if (is_index && node.op == Op::load) return of_loaded_index(node);
+  return is_index && is_elementwise(node.op) ? of_arithmetic(node) : Variation::varying();
+}
+
+Variation Uniformity::of_loaded_index(const Node& load) const {
+  const Variation mostly_equal{Kind::piecewise, 0};
+  // What lanes keep for themselves is mostly the rounds of a loop, or the nodes of a walk, that they go through
+  // together.
+  if (graph_[load.args[0]].op == Op::local_buffer) return mostly_equal;
+  return is_uniform(load.args[0]) && values_[load.args[1]] == mostly_equal ? mostly_equal : Variation::varying();
 }
 
 Variation Uniformity::of_arithmetic(const Node& node) const {

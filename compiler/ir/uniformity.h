@@ -45,6 +45,7 @@ class Uniformity {
   void visit(const Region& region);
   void visit_loop(Value v);
   Variation of_node(Value v) const;
+  Variation of_loaded_index(const Node& load) const;
   Variation of_arithmetic(const Node& node) const;
   bool all_uniform(const Values& values) const;
 
