@@ -50,6 +50,12 @@ std::optional<Values> reads_of_carry(const Graph& graph, Value loop, int carry) 
                                                                                                  : std::nullopt;
 }
 
+/// Gathers of the same entries stay apart only so that each can report its own line. One tape serves them all.
+bool read_alike(const Graph& graph, Value a, Value b) {
+  return a == b || (graph[a].op == Op::gather && graph[b].op == Op::gather && graph[a].args == graph[b].args &&
+                    bounds_of(graph[a]) == bounds_of(graph[b]));
+}
+
 /// Copies a round's body, with what it once read in the place of its reads.
 class Replay final : public Rewriter {
  public:
@@ -187,8 +193,10 @@ class LoopGradient {
     const auto round = [&](Value done, const Values& carried) {
       const Value i = round_before(done);
       std::map<Value, Value> found;
-      for (size_t k = 0; k < taped.size(); ++k)
-        found[taped[k]] = b_.gather(tapes[k], {b_.cast(i, i64)}, b_.truth(true), Bounds::trusted);
+      for (Value v : taped) {
+        const auto first = std::ranges::find_if(taped, [&](Value other) { return read_alike(pass_.graph, v, other); });
+        found[v] = b_.gather(tapes[first - taped.begin()], {b_.cast(i, i64)}, b_.truth(true), Bounds::trusted);
+      }
       Values carries = initial_;
       for (int k = 0; k < node_.results; ++k)
         if (found.contains(body_.params[k + 1])) carries[k] = found[body_.params[k + 1]];

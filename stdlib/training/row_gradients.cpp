@@ -11,12 +11,18 @@ RowGradient with_rows_combined(const RowGradient& gradient, const Dim& table_len
   const auto sorted_as = [&](DType key) { return radix_sort(gradient.rows.astype(key), places).second; };
   const Tensor order = cond(table_length <= UINT32_MAX, [&] { return sorted_as(u32); }, [&] { return sorted_as(i64); });
   const Tensor sorted = take(gradient.rows, order, {.mode = "drop"});
-  const Tensor starts_run = places == 0 || sorted != roll(sorted, 1);
-  const Tensor offsets = scatter(full({count + 1}, count, i64), cumsum(starts_run) - 1, places,
-                                 {.mode = "drop", .mask = starts_run, .unique = true});
-  const Tensor firsts = take(offsets, places, {.mode = "drop"});
-  const Tensor sums = reduce(take(gradient.values, order, {.mode = "drop"}), 0, add, {.axis = 0, .offsets = offsets});
-  return {where(firsts < count, take(sorted, firsts, {.mode = "drop"}), table_length), sums};
+  const Tensor values = widened(take(gradient.values, order, {.mode = "drop"}));
+  const Tensor is_row = sorted < table_length;
+  const Tensor repeats = is_row && places > 0 && sorted == roll(sorted, 1);
+
+  // Most rows of a large table come once. So only the repeats are added up in memory, and then join their row's first.
+  const Tensor has_repeats = !repeats && roll(repeats, -1), slots = cumsum(has_repeats) - 1;
+  Shape shape = values.shape();
+  shape[0] = ceil_divide(count, 2);
+  const Tensor sums =
+      scatter(zeros(shape, values.dtype()), slots, values, {.op = "add", .mode = "drop", .mask = repeats});
+  return {where(repeats, table_length, sorted),
+          values + take(sums, where(has_repeats, slots, count), {.mode = "drop"})};
 }
 
 }  // namespace tfc::lib

@@ -34,6 +34,8 @@ Optimizer adam(const Parameters& parameters, const AdamOptions& options, Locatio
   const auto update = [options](const Tensor& g, Tensors& slots, const Tensors& unbias) {
     const Tensor& m = slots[0] = moving_average(slots[0], g, options.beta1);
     const Tensor& v = slots[1] = moving_average(slots[1], square(g), options.beta2);
+    // PyTorch's SparseAdam adds eps before it corrects the bias, and its Adam after.
+    if (options.sparse) return m * unbias[0] / (sqrt(unbias[1]) * (sqrt(v) + options.eps));
     return m * unbias[0] / (sqrt(v * unbias[1]) + options.eps);
   };
   return make_optimizer(parameters, {std::vector<std::string>{"m", "v"}, corrections, update}, settings_of(options));

@@ -58,6 +58,13 @@ def test_emits_each_form(tfc, form, mark):
     assert Path("out.txt").read_text() == done.stdout
 
 
+def test_a_loop_over_a_range_gets_a_copy_without_checks(tfc):
+    body = "loop(ends[i + 1] - ends[i], 0.0, lambda k, total: total + x[ends[i] + k])"
+    Path("b.tfc").write_text(f"@jit\ndef f(x: f32[n], ends: i64[9]):\n    return tabulate([8], lambda i: {body})\n")
+    reads = re.findall(r"f32 = gather\(.*\) <(\d)", tfc.output("compile", "b.tfc", "--emit", "fused"))
+    assert reads == ["0", "1"]
+
+
 def test_an_object_has_one_symbol_and_a_header_for_c_and_cpp(tfc):
     Path("2 models.tfc").write_text((tfc.root / "tests/embedding/model.tfc").read_text())
     tfc.output("compile", "2 models.tfc")
