@@ -86,7 +86,14 @@ class Forward final : public Rewriter {
     return with_tangents(inline_region(region, params));
   }
 
+  /// What is in the op's regions gets no tangents.
+  void copy_whole(Value old) {
+    const ScopedChange plainly(is_only_copying_, true);
+    copy(old);
+  }
+
   void rewrite(Value old) override {
+    if (is_only_copying_) return copy(old);
     const Node& node = source_[old];
     const Values uses = joined(node.args, source_.captures(old));
     const bool is_active = std::ranges::any_of(uses, [&](Value v) { return tangent((*this)(v)) != no_value; }) &&
@@ -97,7 +104,7 @@ class Forward final : public Rewriter {
     // Outside regions, a size keeps its symbol and a kernel runs once.
     const bool stays =
         node.op == Op::read_size || node.op == Op::launch || (node.op == Op::cond && !node.sizes.empty());
-    if (copies_all_ || (!stays && (*this)(uses) != uses)) copy(old);
+    if (copies_all_ || (!stays && (*this)(uses) != uses)) copy_whole(old);
     if (!is_active) return;
     const Values values = (*this)(source_.outputs(old)), tangents = push(source_.producer(values[0]));
     for (size_t i = 0; i < values.size(); ++i)
@@ -276,6 +283,7 @@ class Forward final : public Rewriter {
   }
 
   std::unordered_map<Value, Value> tangents_;
+  bool is_only_copying_ = false;
   bool copies_all_ = false;  ///< Otherwise an op is copied only if it uses a copy.
 };
 

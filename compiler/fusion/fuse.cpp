@@ -179,6 +179,8 @@ class Fuser {
     std::unordered_set<Value> read;
     graph_.for_each_inner(v, [&](Value inner) {
       if (std::ranges::count(written, inner) == 0) graph_.for_each_use(inner, [&](Value x) { read.insert(x); });
+      for (RegionId id : graph_[inner].regions)
+        read.insert(graph_.regions[id].results.begin(), graph_.regions[id].results.end());
     });
     Values operands = inlined_operands(v, node.args.size());
     std::erase_if(operands, [&](Value x) { return !read.contains(x) && !defines_size(x); });

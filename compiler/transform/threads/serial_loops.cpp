@@ -92,7 +92,10 @@ class SerialLauncher final : public Rewriter {
 
   void launch(Value old) {
     has_launched = true;
-    const Node node = translate(old);
+    Node node = translate(old);
+    // What goes into registers is read whole.
+    for (Value& x : node.args)
+      if (b_.graph()[x].op == Op::empty && has_at_most(b_.type(x), most_thread_elements)) x = b_.full(b_.type(x), 0);
     const LoopOp loop(node);
     const DType counter = b_.dtype(loop.limit());
     const Value limit = b_.cast(loop.limit(), i64), share = b_.size(1 << 20);
