@@ -206,6 +206,10 @@ class Fuser {
       for (int i = 0; i < std::ssize(region.results); ++i)
         take(cluster, region.results[i], is_loop && i == 0 ? region.results[0] : Graph::result(v, i - is_loop));
     }
+    // Another cond may define the sizes of its results.
+    Values sizes = inlined_operands(v, node.args.size());
+    std::erase_if(sizes, [&](Value x) { return !defines_size(x); });
+    collect(cluster, sizes);
     const auto is_inside = [&](Value x) { return std::ranges::count(node.regions, graph_[x].parent) > 0; };
     std::erase_if(cluster.reads, is_inside);
     std::erase_if(cluster.uses, is_inside);
