@@ -59,8 +59,10 @@ def test_emits_each_form(tfc, form, mark):
 
 
 def test_a_loop_over_a_range_gets_a_copy_without_checks(tfc):
-    body = "loop(ends[i + 1] - ends[i], 0.0, lambda k, total: total + x[ends[i] + k])"
-    Path("b.tfc").write_text(f"@jit\ndef f(x: f32[n], ends: i64[9]):\n    return tabulate([8], lambda i: {body})\n")
+    Path("b.tfc").write_text(
+        "def row(x, first, end):\n    return loop(end - first, 0.0, lambda k, total: total + x[first + k])\n"
+        "@jit\ndef f(x: f32[n], ends: i64[9]):\n    return tabulate([8], lambda i: row(x, ends[i], ends[i + 1]))\n"
+    )
     reads = re.findall(r"f32 = gather\(.*\) <(\d)", tfc.output("compile", "b.tfc", "--emit", "fused"))
     assert reads == ["0", "1"]
 
