@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "tfc/optim.h"
+#include "tfc/transforms.h"
 
 namespace tfc::lib {
 
