@@ -9,7 +9,7 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-foreach(folder runtime compiler frontend stdlib tools)
+foreach(folder runtime compiler frontend stdlib bindings tools)
   add_subdirectory(${folder})
 endforeach()
 

@@ -1,9 +1,3 @@
-# The bindings are part of the library, so that a C++ program can load scripts too.
-tfc_objects(tfc_binding_objects bindings/*.cpp)
-target_include_directories(tfc_binding_objects PRIVATE $<TARGET_PROPERTY:tfc,INTERFACE_INCLUDE_DIRECTORIES>)
-target_compile_options(tfc_binding_objects PRIVATE $<$<CONFIG:Release>:-Os>)
-target_sources(tfc PRIVATE $<TARGET_OBJECTS:tfc_binding_objects>)
-
 find_package(CLI11 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libedit REQUIRED IMPORTED_TARGET libedit)

@@ -39,6 +39,7 @@ MAY_USE = {
     "frontend/": ["frontend/", "compiler/", "runtime/"],
     "stdlib/include/": ["stdlib/include/", "frontend/include/", "runtime/include/"],
     "stdlib/": ["stdlib/", "frontend/include/", "runtime/include/"],
+    "bindings/": ["bindings/", "stdlib/include/", "frontend/script/", "frontend/include/", "runtime/"],
 }
 # Headers that only one folder may include, among those above.
 CONFINED = {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "frontend/script/bindings/groups.h"
 #include "frontend/script/signature.h"
 #include "runtime/per_thread.h"
 
@@ -14,7 +13,20 @@ namespace {
 const Signature& signature_of(const Binding& binding) {
   auto& known = rt::per_thread<std::unordered_map<const Binding*, Signature>>();
   const auto found = known.find(&binding);
-  return found != known.end() ? found->second : known[&binding] = Signature::parse(binding.signature);
+  if (found != known.end()) return found->second;
+  Signature parsed = Signature::parse(binding.signature);
+  const size_t type_count = binding.call.types().size();
+  if (type_count > 0 && type_count != parsed.parameters.size() + 1)
+    fail("the binding of {} names {} parameters, but its body has {}", parsed.name, parsed.parameters.size(),
+         type_count - 1);
+  return known[&binding] = std::move(parsed);
+}
+
+bool is_jagged_value(const Value& value) { return value.object() && value.object()->is_jagged(); }
+
+bool has_jagged_argument(const Call& call) {
+  return std::ranges::any_of(call.positional, is_jagged_value) ||
+         std::ranges::any_of(call.keywords, is_jagged_value, &std::pair<std::string, Value>::second);
 }
 
 }  // namespace
@@ -26,6 +38,15 @@ std::string_view Binding::name() const {
 
 bool Binding::is_named(std::string_view name) const {
   return std::strncmp(signature, name.data(), name.size()) == 0 && name == this->name();
+}
+
+std::string Binding::typed_signature() const {
+  Signature typed = signature_of(*this);
+  const std::span<const char* const> types = call.types();
+  for (size_t i = 0; i < typed.parameters.size(); ++i)
+    if (typed.parameters[i].type.empty()) typed.parameters[i].type = types.empty() ? "Any" : types[i];
+  if (typed.result_type.empty()) typed.result_type = types.empty() ? "Any" : types.back();
+  return typed.text();
 }
 
 Values Builtin::bind(const Call& call) const { return signature_of(binding_).bind(call, self_ ? &*self_ : nullptr); }
@@ -44,22 +65,28 @@ Value Builtin::call_bound(Args arguments) const {
 }
 
 Value Builtin::call(const Call& call) const {
-  if (!self_) {
-    for (const Value& argument : call.positional) {
-      if (!argument.object()) continue;
-      if (std::optional<Value> result = argument.object()->intercept(*this, call)) return std::move(*result);
-    }
-    if (signature_of(binding_).is_filled_by(call)) return call_bound(call.positional);
-  }
+  if (on_jagged_ && ((self_ && is_jagged_value(*self_)) || has_jagged_argument(call)))
+    return on_jagged_(*this, bind(call));
+  if (!self_ && signature_of(binding_).is_filled_by(call)) return call_bound(call.positional);
   return call_bound(bind(call));
+}
+
+size_t Builtin::position_of(std::string_view parameter) const {
+  const std::vector<Signature::Parameter>& all = signature_of(binding_).parameters;
+  return std::ranges::find(all, parameter, &Signature::Parameter::name) - all.begin();
+}
+
+std::optional<DType> Builtin::as_dtype() const {
+  if (name() == "float") return f64;
+  return name() == "int" ? std::optional(i64) : std::nullopt;
 }
 
 std::string Builtin::repr() const { return fmt::format("<function {}>", name()); }
 
-std::string Builtin::help() const { return fmt::format("{}\n    {}", binding_.signature, binding_.help); }
+std::string Builtin::help() const { return fmt::format("{}\n    {}", binding_.typed_signature(), binding_.help); }
 
-void Library::add(std::string_view group, std::span<const Binding> table) {
-  for (const Binding& binding : table) entries_[binding.name()] = make<Builtin>(binding, group);
+void Library::add(std::string_view group, std::span<const Binding> table, JaggedRule usual) {
+  for (const Binding& binding : table) entries_[binding.name()] = make<Builtin>(binding, group, std::nullopt, usual);
 }
 
 void Library::add_constant(std::string_view name, Value value) { entries_[name] = std::move(value); }
@@ -74,17 +101,6 @@ std::vector<std::string> Library::names() const {
   for (const auto& [name, value] : entries_) names.emplace_back(name);
   std::ranges::sort(names);
   return names;
-}
-
-const Library& core_library() {
-  static const Library library = [] {
-    Library all;
-    for (const auto add : {add_python, add_testing, add_creation, add_elementwise, add_views, add_indexing,
-                           add_reductions, add_transforms, add_control_flow, add_kernels, add_files, add_system})
-      add(all);
-    return all;
-  }();
-  return library;
 }
 
 }  // namespace tfc::script

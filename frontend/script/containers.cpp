@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "frontend/dsl/rebinding.h"
+#include "frontend/script/aliases/staleness.h"
 #include "frontend/script/bounds.h"
 #include "frontend/script/eval/watch.h"
-#include "frontend/script/staleness.h"
 #include "tfc/jit.h"
 
 namespace tfc::script {

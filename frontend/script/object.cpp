@@ -37,7 +37,8 @@ std::string Object::repr() const { return fmt::format("<{}>", type_name()); }
 std::string Object::help() const {
   std::string text = type_name();
   for (const std::string& name : attribute_names()) text += "\n  ." + name;
-  for (const Binding& method : methods()) text += fmt::format("\n  .{}\n      {}", method.signature, method.help);
+  for (const Binding& method : methods())
+    text += fmt::format("\n  .{}\n      {}", method.typed_signature(), method.help);
   return text;
 }
 
@@ -68,7 +69,5 @@ std::optional<Values> Object::parts() const { return {}; }
 Value Object::with_parts(Values) const { fail("a {} has no parts", type_name()); }
 
 void Object::add_to_key(Key& key) const { key.add(serial_); }
-
-std::optional<Value> Object::intercept(const Builtin&, const Call&) const { return {}; }
 
 }  // namespace tfc::script

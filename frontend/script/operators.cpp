@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "frontend/script/aliases/staleness.h"
 #include "frontend/script/binding.h"
 #include "frontend/script/bounds.h"
 #include "frontend/script/dict.h"
 #include "frontend/script/source.h"
-#include "frontend/script/staleness.h"
 #include "frontend/script/tensor_value.h"
 #include "runtime/interrupt.h"
 #include "tfc/elementwise.h"
@@ -221,7 +221,7 @@ Value call_library(std::string_view name, const Operands&... operands) {
   Call call;
   call.positional.reserve(sizeof...(operands));
   (call.positional.push_back(operands), ...);
-  return core_library().find(name)->object()->call(call);
+  return standard_library().find(name)->object()->call(call);
 }
 
 }  // namespace

@@ -22,28 +22,50 @@ Value parse_default(std::string_view text) {
   fail("a binding cannot have the default '{}'", text);
 }
 
+/// Reads "name", "name: Type=default", "*rest" and so on.
+Signature::Parameter parse_parameter(std::string_view entry, bool is_past_star) {
+  const size_t stars = entry.find_first_not_of('*'), equals = entry.find('=');
+  const std::string_view declaration = entry.substr(0, equals).substr(stars);
+  const size_t colon = declaration.find(": ");
+  Signature::Parameter parameter{std::string(declaration.substr(0, colon))};
+  if (is_past_star) parameter.kind = Kind::keyword_only;
+  if (stars > 0) parameter.kind = stars == 1 ? Kind::rest : Kind::keyword_rest;
+  if (colon != std::string::npos) parameter.type = declaration.substr(colon + 2);
+  if (equals != std::string::npos) parameter.fallback = parse_default(entry.substr(equals + 1));
+  return parameter;
+}
+
 }  // namespace
 
 Signature Signature::parse(std::string_view text) {
-  const size_t open = text.find('(');
+  const size_t open = text.find('('), close = text.rfind(')');
   Signature signature{std::string(text.substr(0, open)), {}};
-  Kind kind = Kind::plain;
-  for (size_t begin = open + 1; begin + 1 < text.size();) {
-    const size_t end = std::min(text.find(", ", begin), text.size() - 1);
+  if (const size_t arrow = text.find(" -> ", close); arrow != std::string::npos)
+    signature.result_type = text.substr(arrow + 4);
+  bool is_past_star = false;
+  for (size_t begin = open + 1; begin < close;) {
+    const size_t end = std::min(text.find(", ", begin), close);
     const std::string_view entry = text.substr(begin, end - begin);
     begin = end + 2;
-    if (entry.starts_with("**")) {
-      signature.parameters.push_back({std::string(entry.substr(2)), Kind::keyword_rest});
-    } else if (entry.starts_with('*')) {
-      if (entry.size() > 1) signature.parameters.push_back({std::string(entry.substr(1)), Kind::rest});
-      kind = Kind::keyword_only;
-    } else {
-      const size_t equals = entry.find('=');
-      signature.parameters.push_back({std::string(entry.substr(0, equals)), kind});
-      if (equals != std::string::npos) signature.parameters.back().fallback = parse_default(entry.substr(equals + 1));
-    }
+    if (entry != "*") signature.parameters.push_back(parse_parameter(entry, is_past_star));
+    is_past_star |= entry.starts_with('*');
   }
   return signature;
+}
+
+std::string Signature::text() const {
+  std::string list;
+  bool is_past_star = false;
+  for (const Parameter& parameter : parameters) {
+    if (!list.empty()) list += ", ";
+    if (parameter.kind == Kind::keyword_only && !is_past_star) list += "*, ";
+    is_past_star |= parameter.kind != Kind::plain;
+    list += parameter.kind == Kind::rest ? "*" : parameter.kind == Kind::keyword_rest ? "**" : "";
+    list += parameter.name == "self" ? "self" : fmt::format("{}: {}", parameter.name, parameter.type);
+    if (parameter.fallback)
+      list += " = " + (parameter.fallback->is(ellipsis_value()) ? "..." : parameter.fallback->repr());
+  }
+  return fmt::format("{}({}) -> {}", name, list, result_type);
 }
 
 bool Signature::is_filled_by(const Call& call) const {

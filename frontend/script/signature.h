@@ -12,10 +12,13 @@ struct Signature {
     std::string name;
     Kind kind = Kind::plain;
     std::optional<Value> fallback{};
+    std::string type{};  ///< Only a Binding spells one.
   };
 
   /// Reads a Binding's signature.
   static Signature parse(std::string_view text);
+  /// As Python writes one.
+  std::string text() const;
 
   /// One value for each parameter, by Python's rules. `self` comes before the call's own values.
   Values bind(const Call& call, const Value* self = nullptr) const;
@@ -24,6 +27,7 @@ struct Signature {
 
   std::string name;
   std::vector<Parameter> parameters;
+  std::string result_type{};
 };
 
 }  // namespace tfc::script

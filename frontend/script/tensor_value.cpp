@@ -25,27 +25,22 @@ Value spread(const Value& rest) {
 
 const Binding tensor_methods[] = {
     {"astype(self, dtype)", "The same values in another dtype.",
-     [](Args a) -> Value { return a[0].tensor().astype(a[1].dtype()); }},
+     [](const Tensor& self, DType dtype) { return self.astype(dtype); }},
     {"to(self, device)", "The same values on another device.",
-     [](Args a) -> Value { return a[0].tensor().to(Device(a[1].text())); }},
+     [](const Tensor& self, const std::string& device) { return self.to(Device(device)); }},
     {"item(self)", "The only element, as a host number.",
-     [](Args a) -> Value {
-       const Tensor x = a[0].tensor();
+     [](const Tensor& x) -> Value {
        if (is_float(x.dtype())) return x.item<double>();
        if (x.dtype() == bool_) return x.item<bool>();
        return x.dtype() == u64 ? Value(x.item<uint64_t>()) : Value(x.item<int64_t>());
      }},
-    {"tolist(self)", "The elements as host numbers in nested lists.",
-     [](Args a) -> Value { return to_host(a[0].tensor()); }},
-    {"reshape(self, *shape)", "The same elements in another shape.",
+    {"tolist(self)", "The elements as host numbers in nested lists.", to_host},
+    {"reshape(self, *shape: Integers) -> Tensor", "The same elements in another shape.",
      [](Args a) -> Value { return reshape(a[0].tensor(), spread(a[1]).shape()); }},
-    {"transpose(self, *axes)", "The axes in this order, or reversed.",
+    {"transpose(self, *axes: Integers) -> Tensor", "The axes in this order, or reversed.",
      [](Args a) -> Value { return transpose(a[0].tensor(), a[1].truth() ? spread(a[1]).axes() : Axes()); }},
     {"assign(self, value)", "Replaces what a variable holds.",
-     [](Args a) -> Value {
-       a[0].variable().assign(a[1].tensor());
-       return {};
-     }},
+     [](const Variable& self, const Tensor& value) { self.assign(value); }},
 };
 
 /// `x.max` or `x.min`. Like the functions of those names they are elementwise, where NumPy's take an axis.
@@ -122,7 +117,7 @@ std::optional<Value> TensorLike::attribute(std::string_view name) const {
     return count;
   }
   if (std::ranges::find(forwarded, name) == std::end(forwarded)) return {};
-  const Value method = core_library().find(name)->as<Builtin>()->bound_to(tensor());
+  const Value method = standard_library().find(name)->as<Builtin>()->bound_to(tensor());
   return name == "max" || name == "min" ? make<ExtremeMethod>(name, method) : method;
 }
 

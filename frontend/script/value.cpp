@@ -143,6 +143,7 @@ const std::string& Value::text() const { return expect<Text>("a string").text();
 DType Value::dtype() const {
   if (kind_ == Kind::dtype) return static_cast<DType>(bits());
   if (const std::optional<DType> named = is_text() ? parse_dtype(text()) : std::nullopt) return *named;
+  if (const std::optional<DType> meant = object() ? object_->as_dtype() : std::nullopt) return *meant;
   mismatch("a dtype");
 }
 

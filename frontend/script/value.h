@@ -190,9 +190,10 @@ class Object {
   /// Adds all that a trace may depend on, apart from the parts. By default that is the object's identity.
   virtual void add_to_key(Key& key) const;
 
-  /// Lets an object among the arguments take over a library function, as a jagged tensor does `sum`. Operators count as
-  /// their functions: `a * b` is `multiply(a, b)`. Empty leaves the call alone.
-  virtual std::optional<Value> intercept(const Builtin& function, const Call& call) const;
+  /// Whether library functions follow their jagged rules for it.
+  virtual bool is_jagged() const { return false; }
+  /// The dtype that it stands for, as `float` does for f64.
+  virtual std::optional<DType> as_dtype() const { return {}; }
 
   /// How many references to `scope` would go if this object did.
   virtual int references_to(const Scope& /*scope*/) const { return 0; }

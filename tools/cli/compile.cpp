@@ -4,6 +4,7 @@
 #include <list>
 #include <set>
 
+#include "frontend/script/binding.h"
 #include "frontend/script/dict.h"
 #include "frontend/script/eval/jit_function.h"
 #include "frontend/script/nest.h"
@@ -12,7 +13,6 @@
 #include "runtime/files/disk.h"
 #include "tfc/export.h"
 #include "tfc/random.h"
-#include "tools/bindings/library.h"
 #include "tools/cli/commands.h"
 
 namespace tfc::cli {
@@ -146,7 +146,7 @@ void write_depfile(const Session& session, const CompileRequest& request) {
 }  // namespace
 
 void compile_script(const CompileRequest& request) {
-  Session session(full_library());
+  Session session(standard_library());
   session.load(request.file);
   write_output(session, request);
   // Last, since a function may import a script while it is traced.

@@ -2,13 +2,13 @@
 #include <csignal>
 
 #include "frontend/report_text.h"
+#include "frontend/script/binding.h"
 #include "frontend/script/eval/scope.h"
 #include "frontend/script/session.h"
 #include "frontend/script/source.h"
 #include "frontend/script/syntax/lexer.h"
 #include "runtime/interrupt.h"
 #include "tfc/diagnose.h"
-#include "tools/bindings/library.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/line_reader.h"
 
@@ -127,7 +127,7 @@ class Repl {
     } else if (name == "help") {
       fmt::print("{}\n", command_help);
     } else if (name == "time") {
-      fmt::print("{}\n", detail::quantity_text((*full_library().find("timeit"))({function()}).real(), "s"));
+      fmt::print("{}\n", detail::quantity_text((*standard_library().find("timeit"))({function()}).real(), "s"));
     } else if (name == "profile") {
       const Value call = function();
       const Profile profile{Location()};
@@ -155,7 +155,7 @@ class Repl {
     return names;
   }
 
-  Session session_{full_library()};
+  Session session_{standard_library()};
   LineReader reader_{[this](const std::string& word) { return complete(word); }};
   std::string pending_;
   std::string still_open_;  ///< What `pending_` leaves open.

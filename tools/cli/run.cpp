@@ -4,11 +4,11 @@
 
 #include "compiler/backend/cuda/cuda_backend.h"
 #include "compiler/cache.h"
+#include "frontend/script/binding.h"
 #include "frontend/script/session.h"
 #include "frontend/script/source.h"
 #include "runtime/cuda/cuda_driver.h"
 #include "tfc/diagnose.h"
-#include "tools/bindings/library.h"
 #include "tools/cli/commands.h"
 
 namespace tfc::cli {
@@ -26,7 +26,7 @@ std::string toolchain_status(const rt::GpuProperties& gpu) {
 }  // namespace
 
 void run_script(const RunOptions& options) {
-  script::Session session(script::full_library(), options.arguments);
+  script::Session session(script::standard_library(), options.arguments);
   std::optional<Profile> profile;
   if (options.profile) profile.emplace(Location());
   session.run(options.code ? script::add_source("<code>", *options.code) : script::read_source(options.file));

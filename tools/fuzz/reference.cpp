@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "frontend/script/binding.h"
 #include "frontend/script/source.h"
-#include "tools/bindings/library.h"
 #include "tools/fuzz/program.h"
 
 namespace tfc::fuzz {
@@ -73,7 +73,7 @@ Reference::Reference(const Program& program, int64_t most_elements)
     : use_(program.use),
       calls_(program.calls),
       most_elements_(most_elements),
-      sessions_{script::Session(script::full_library()), script::Session(script::full_library())} {
+      sessions_{script::Session(script::standard_library()), script::Session(script::standard_library())} {
   static const script::Source& helpers = script::add_source("<helpers>", script_helpers());
   for (int call = 0; call < call_count; ++call) {
     sessions_[call].run(helpers);

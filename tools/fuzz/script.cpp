@@ -2,9 +2,9 @@
 
 #include <fmt/ranges.h>
 
+#include "frontend/script/binding.h"
 #include "frontend/script/source.h"
 #include "tfc/jit.h"
-#include "tools/bindings/library.h"
 #include "tools/fuzz/program.h"
 
 namespace tfc::fuzz {
@@ -201,7 +201,7 @@ std::optional<std::string> run_script(const std::string& text) {
   const Device device = default_device();
   std::optional<std::string> failure;
   try {
-    script::Session(script::full_library()).run(script::add_source("<program>", text));
+    script::Session(script::standard_library()).run(script::add_source("<program>", text));
   } catch (const Error& error) {
     failure = script::show_error(error);
   }

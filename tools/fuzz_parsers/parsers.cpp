@@ -5,12 +5,12 @@
 #include <csignal>
 
 #include "compiler/ir/text.h"
+#include "frontend/script/binding.h"
 #include "frontend/script/session.h"
 #include "frontend/script/source.h"
 #include "frontend/script/syntax/tree.h"
 #include "runtime/files/formats.h"
 #include "runtime/interrupt.h"
-#include "tools/bindings/library.h"
 
 namespace {
 
@@ -32,7 +32,7 @@ void round_trip(const std::string& text) {
 void evaluate(const std::string& text) {
   static const script::Binding nothing[] = {
       {"nothing(*rest, **named)", "", [](script::Args) -> script::Value { return {}; }}};
-  script::Library library = script::full_library();
+  script::Library library = script::standard_library();
   for (const char* name : {"print", "help", "load", "save", "plot", "save_checkpoint", "load_checkpoint",
                            "set_default_device", "set_thread_count"})
     library.add_constant(name, script::make<script::Builtin>(nothing[0], "system"));

@@ -3,8 +3,8 @@
 // Names hold host values, and the IR learns of them only where traced paths meet: after an `if`, at the top of a loop,
 // at the target of a jump. Each path hands over its tensors through the DSL's locals.
 
+#include "frontend/script/aliases/staleness.h"
 #include "frontend/script/eval/scope.h"
-#include "frontend/script/staleness.h"
 
 namespace tfc::script {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "frontend/script/aliases/staleness.h"
 #include "frontend/script/eval/watch.h"
 #include "frontend/script/session.h"
 #include "frontend/script/source.h"
-#include "frontend/script/staleness.h"
 
 namespace tfc::script {
 

@@ -1,0 +1,149 @@
+#include "tfc/files.h"
+
+#include <nlohmann/json.hpp>
+
+#include "bindings/groups.h"
+#include "frontend/script/bounds.h"
+#include "frontend/script/dict.h"
+#include "frontend/script/nest.h"
+#include "frontend/script/source.h"
+#include "runtime/files/disk.h"
+#include "tfc/creation.h"
+
+namespace tfc::script {
+namespace {
+
+using Json = nlohmann::json;
+
+Value call_load(const std::string& path, std::optional<DType> wanted) {
+  const std::optional<DType> dtype = wanted;
+  if (!holds_named_tensors(path)) return dtype ? load(path, *dtype) : load(path);
+  NamedTensors tensors = load_named(path);
+  for (auto& [name, tensor] : tensors) tensor = tensor.astype(dtype.value_or(tensor.dtype()));
+  return dict_of({tensors.begin(), tensors.end()});
+}
+
+void call_save(const std::string& file, const Value& x) {
+  if (x.as<Dict>() || (x.is_sequence() && holds_named_tensors(file))) {
+    NamedTensors tensors;
+    each_with_path(x, [&](const std::string& path, const Value& leaf) {
+      if (!tensors.emplace(path, leaf.tensor()).second) fail("two tensors would both be saved as '{}'", path);
+    });
+    save(file, tensors);
+  } else {
+    save(file, x.tensor());
+  }
+}
+
+/// Gives what `use` makes of the file's bytes, with the file's name in its errors.
+Value with_file(const std::string& path, size_t most_bytes, FunctionRef<Value(const std::string&)> use) {
+  try {
+    const std::string bytes = files::read_file(path, most_bytes);
+    if (bytes.size() > most_bytes) fail("it is larger than the {} MiB that text may be", most_bytes >> 20);
+    return use(bytes);
+  } catch (const Error& error) {
+    fail("cannot read '{}': {}", path, error.message());
+  } catch (const Json::exception& error) {
+    // The library's messages begin with a code in brackets.
+    const std::string_view message = error.what();
+    fail("cannot read '{}': {}", path, message.substr(message.find("] ") + 2));
+  }
+}
+
+Value call_read_bytes(const std::string& path) {
+  return with_file(path, SIZE_MAX,
+                   [](const std::string& bytes) -> Value { return from_host(bytes.data(), u8, {std::ssize(bytes)}); });
+}
+
+Value call_read_text(const std::string& path) {
+  return with_file(path, most_text_bytes, [](const std::string& bytes) -> Value {
+    std::ignore = Json(bytes).dump();  // It fails on what is not UTF-8.
+    return with_plain_lines(bytes);
+  });
+}
+
+Value call_decode(const Tensor& encoded) {
+  const std::vector<uint8_t> bytes = encoded.astype(u8).to_vector<uint8_t>();
+  const Json text = std::string(bytes.begin(), bytes.end());
+  return Json::parse(text.dump(-1, ' ', false, Json::error_handler_t::replace)).get<std::string>();
+}
+
+/// Makes values as the parser meets them, so that dicts keep their order and limits are met early.
+class NestBuilder final : public Json::json_sax_t {
+ public:
+  Value result;
+
+  bool null() override { return add({}); }
+  bool boolean(bool truth) override { return add(truth); }
+  bool number_integer(int64_t number) override { return add(number); }
+  bool number_unsigned(uint64_t number) override { return add(number); }
+  bool number_float(double number, const std::string& spelling) override {
+    if (spelling.find_first_not_of("-0123456789") == std::string::npos)
+      fail("the integer {} has more than 64 bits", spelling);
+    return add(number);
+  }
+  bool string(std::string& text) override { return add(std::move(text)); }
+  bool binary(Json::binary_t&) override { return false; }
+  bool key(std::string& name) override {
+    key_ = std::move(name);
+    return true;
+  }
+  bool start_object(size_t) override { return open(make<Dict>()); }
+  bool start_array(size_t) override { return open(list_of({})); }
+  bool end_object() override { return close(); }
+  bool end_array() override { return close(); }
+  bool parse_error(size_t, const std::string&, const Json::exception& error) override { throw error; }
+
+ private:
+  bool add(const Value& value) {
+    if (open_.empty()) {
+      result = value;
+    } else if (Dict* dict = open_.back().as<Dict>()) {
+      if (dict->contains(key_)) fail("an object has the key {} twice", key_.repr());
+      dict->set_item(key_, value);
+    } else {
+      open_.back().as<Sequence>()->append(value);
+    }
+    return true;
+  }
+  bool open(const Value& container) {
+    if (open_.size() == most_value_depth) fail("it nests more than {} deep", most_value_depth);
+    add(container);
+    open_.push_back(container);
+    return true;
+  }
+  bool close() {
+    open_.pop_back();
+    return true;
+  }
+
+  Values open_;
+  Value key_;
+};
+
+Value call_read_json(const std::string& path) {
+  return with_file(path, most_text_bytes, [](const std::string& bytes) {
+    NestBuilder builder;
+    Json::sax_parse(bytes, &builder);
+    return builder.result;
+  });
+}
+
+const Binding file_functions[] = {
+    {"load(path, dtype=None)",
+     "The tensor in a .npy, IDX, .csv, .tsv or .png file, or a dict of those in a .npz or .safetensors file.",
+     call_load},
+    {"save(path, x: Nest)",
+     "Writes a tensor, or a nest of them to .npz or .safetensors, in the format that the extension names.", call_save},
+    {"read_text(path) -> str", "The text of a UTF-8 file, with a line feed for each line end.", call_read_text},
+    {"read_bytes(path) -> Tensor", "The bytes of a file, as a vector of u8.", call_read_bytes},
+    {"read_json(path)", "The dicts, lists, strings and numbers of a JSON file.", call_read_json},
+    {"decode(bytes) -> str", "The text that these UTF-8 bytes spell, with a replacement mark where they spell none.",
+     call_decode},
+};
+
+}  // namespace
+
+void add_files(Library& library) { library.add("files", file_functions); }
+
+}  // namespace tfc::script

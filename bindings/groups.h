@@ -1,0 +1,35 @@
+#pragma once
+
+// The table of bindings has a row for each public function: its typed parameters, defaults, help, and rule for jagged
+// arguments. Scripts, Python, `help`, Python's type stubs and docs/reference.md all read it. Each file of this folder
+// holds the rows of one subject, and may use the script language's values and the public library.
+
+#include "frontend/script/binding.h"
+
+namespace tfc::script {
+
+void add_control_flow(Library& library);
+void add_convolutions(Library& library);
+void add_creation(Library& library);
+void add_display(Library& library);
+void add_elementwise(Library& library);
+void add_files(Library& library);
+void add_indexing(Library& library);
+void add_jagged(Library& library);
+void add_kernels(Library& library);
+void add_losses(Library& library);
+void add_networks(Library& library);
+void add_ragged(Library& library);
+void add_random(Library& library);
+void add_reductions(Library& library);
+void add_sorting(Library& library);
+void add_system(Library& library);
+void add_testing(Library& library);
+void add_training(Library& library);
+void add_transforms(Library& library);
+void add_views(Library& library);
+
+/// `variable`, of a tensor or of a ragged batch.
+Value variable_of(const Value& initial);
+
+}  // namespace tfc::script

@@ -1,0 +1,33 @@
+#pragma once
+
+// The usual rules for a jagged argument, which rows name in their last column, and the parts for rules of their own.
+
+#include "bindings/jagged_value.h"
+
+namespace tfc::script {
+
+/// The function maps elements one by one, so its operands are lined up with the jagged one's entries.
+Value each_element(const Builtin& dense, Values arguments);
+/// The function treats each entry of its first argument by itself.
+Value each_entry(const Builtin& dense, Values arguments);
+/// The function works along the last axis of its first argument, which must not be the jagged one.
+Value along_last_axis(const Builtin& dense, Values arguments);
+/// The function works along its parameter `axis`, which must come after the jagged one.
+Value along_later_axes(const Builtin& dense, Values arguments);
+
+/// The result of `along_later_axes`, or nothing if the axes include the rows or the jagged one.
+std::optional<Value> try_later_axes(const Builtin& dense, Values arguments);
+
+/// `along_later_axes` where that applies, and otherwise `within_rows`, which has the parameters of the row's body.
+template <auto within_rows>
+Value along_any_axes(const Builtin& dense, Values arguments) {
+  if (std::optional<Value> result = try_later_axes(dense, arguments)) return *result;
+  return Body(within_rows)(arguments);
+}
+
+/// The first among the arguments, or among those that a `*rest` holds.
+const Jagged& first_jagged(Args arguments);
+/// Another operand, lined up with the entries of `x`.
+Jagged lined_up(const Value& operand, const Jagged& x);
+
+}  // namespace tfc::script

@@ -1,0 +1,47 @@
+#include "tfc/sort.h"
+
+#include "bindings/groups.h"
+#include "bindings/jagged_rules.h"
+
+namespace tfc::script {
+namespace {
+
+Value keys_or_both(const std::pair<Tensor, Tensor>& sorted) {
+  return sorted.second.defined() ? tuple_of({sorted.first, sorted.second}) : Value(sorted.first);
+}
+
+Jagged sort_rows(const Jagged& x, int axis, bool descending) { return tfc::sort(x, {axis, descending}); }
+Jagged argsort_rows(const Jagged& x, int axis, bool descending) { return argsort(x, {axis, descending}); }
+
+const Binding sort_functions[] = {
+    {"sort(x, axis=-1, descending=False)", "A stable sort along an axis, in which NaN is the largest value.",
+     [](const Tensor& x, int axis, bool descending) { return tfc::sort(x, {axis, descending}); },
+     along_any_axes<sort_rows>},
+    {"argsort(x, axis=-1, descending=False)", "The positions that sort x stably.",
+     [](const Tensor& x, int axis, bool descending) { return argsort(x, {axis, descending}); },
+     along_any_axes<argsort_rows>},
+    {"topk(x, k, axis=-1, largest=True) -> tuple[Tensor, Tensor]",
+     "The best k values, best first, and their positions.",
+     [](const Tensor& x, const Tensor& k, int axis, bool largest) {
+       return keys_or_both(topk(x, k, {axis, largest}));
+     }},
+    {"unique(x)", "The distinct values, ascending.", unary<unique>},
+    {"unique_all(x)",
+     "The distinct values, where each first occurs, each element's place among them, and their counts.",
+     [](const Tensor& x) { return tuple_of(values_of(leaves_of(unique_all(x)))); }},
+    {"radix_sort(keys, values=None, bits_per_pass=None, max_bits=None)",
+     "A stable sort. Gives keys, or (keys, values).",
+     [](const Tensor& keys, const OptionalTensor& values, std::optional<int> bits_per_pass,
+        std::optional<int> max_bits) {
+       const RadixSortOptions options{bits_per_pass, max_bits};
+       return keys_or_both(radix_sort(keys, values, options));
+     }},
+    {"bitonic_sort(keys, values=None)", "A sorting network, which is not stable. Gives keys, or (keys, values).",
+     [](const Tensor& keys, const OptionalTensor& values) { return keys_or_both(bitonic_sort(keys, values)); }},
+};
+
+}  // namespace
+
+void add_sorting(Library& library) { library.add("sorting", sort_functions); }
+
+}  // namespace tfc::script

@@ -1,0 +1,160 @@
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+#include "bindings/groups.h"
+#include "frontend/script/bounds.h"
+#include "frontend/script/dict.h"
+#include "frontend/script/nest.h"
+#include "frontend/script/tensor_value.h"
+#include "runtime/interrupt.h"
+#include "tfc/jit.h"
+
+namespace tfc::script {
+namespace {
+
+struct Tolerance {
+  double relative = 0, absolute = 0;
+};
+
+/// A few roundings' worth, for each dtype.
+Tolerance usual_tolerance(DType dtype) {
+  if (dtype == f16) return {1e-3, 1e-5};
+  if (dtype == bf16) return {1.6e-2, 1e-5};
+  if (dtype == f32) return {1e-5, 1e-6};
+  return dtype == f64 ? Tolerance{1e-9, 1e-12} : Tolerance{};
+}
+
+std::string position_text(int64_t flat, const std::vector<int64_t>& shape) {
+  std::string text;
+  for (auto size = shape.rbegin(); size != shape.rend(); flat /= *size++)
+    text = fmt::format("{}{}{}", flat % *size, text.empty() ? "" : ", ", text);
+  return shape.empty() ? "" : fmt::format(" at [{}]", text);
+}
+
+template <class T>
+void compare_elements(const Tensor& got, const Tensor& want, FunctionRef<bool(T, T)> agree) {
+  const std::vector<T> ours = got.to_vector<T>(), theirs = want.to_vector<T>();
+  const auto wanted = [&](size_t i) { return theirs[want.rank() == 0 ? 0 : i]; };
+  const auto shown = [&](T x) {
+    return got.dtype() == f32 ? fmt::format("{}", static_cast<float>(x)) : fmt::format("{}", x);
+  };
+  int64_t first = 0, wrong = 0;
+  for (int64_t i = std::ssize(ours) - 1; i >= 0; --i) {
+    if (agree(ours[i], wanted(i))) continue;
+    first = i;
+    ++wrong;
+  }
+  if (wrong == 0) return;
+  fail("got {}{}, but wanted {}{}", shown(ours[first]), position_text(first, got.sizes()), shown(wanted(first)),
+       ours.size() > 1 ? fmt::format("; {} of {} elements differ", wrong, ours.size()) : "");
+}
+
+void compare_tensors(const Value& got_value, const Value& want_value, const Value& relative, const Value& absolute) {
+  const Tensor got = got_value.tensor();
+  if (got.is_traced() || want_value.is_traced()) fail("traced values cannot be compared on the host; use assert");
+  const DType dtype =
+      got.is_weak() && (is_float(got.dtype()) || want_value.kind() == Value::Kind::real) ? f64 : got.dtype();
+  const Tensor want = want_value.is_tensor() ? want_value.tensor() : array(literal_of(want_value), dtype);
+  if (!want_value.is_number() && got.sizes() != want.sizes())
+    fail("got {}, but wanted {}", describe(got), describe(want));
+
+  const Tolerance usual = usual_tolerance(got.is_weak() && is_float(dtype) ? f32 : dtype);
+  const double rtol = relative.is_none() ? usual.relative : relative.real(),
+               atol = absolute.is_none() ? usual.absolute : absolute.real();
+  const Tensor cast = want.dtype() == dtype ? want : want.astype(dtype);
+  if (!is_float(dtype) && rtol == 0 && atol == 0) {
+    if (dtype == u64) return compare_elements<uint64_t>(got, cast, std::equal_to<>());
+    return compare_elements<int64_t>(got, cast, std::equal_to<>());
+  }
+  compare_elements<double>(got, cast, [&](double a, double b) {
+    if (!std::isfinite(a) || !std::isfinite(b)) return a == b || (std::isnan(a) && std::isnan(b));
+    return std::abs(a - b) <= atol + rtol * std::abs(b);
+  });
+}
+
+void compare(const Value& got, const Value& want, const Value& relative, const Value& absolute) {
+  if (got.is_tensor() || got.is_number()) return compare_tensors(got, want, relative, absolute);
+  const ValueDepth depth;
+  if (!got.is_sequence() && !got.as<Dict>()) {
+    if (!got.is(want)) fail("got {}, but wanted {}", got.repr(), want.repr());
+    return;
+  }
+  const Values ours = got.items(), theirs = want.items();
+  if (ours.size() != theirs.size()) fail("got {} items, but wanted {}", ours.size(), theirs.size());
+  for (size_t i = 0; i < ours.size(); ++i) {
+    const auto part = [&](const Value& nest, const Value& item) {
+      return got.is_sequence() ? item : nest.object()->item(ours[i]);
+    };
+    compare(part(got, ours[i]), part(want, theirs[i]), relative, absolute);
+  }
+}
+
+Value assert_fails(const Value& f, const std::string& text) {
+  if (!f.is_callable()) f.mismatch("a function");
+  const std::string& wanted = text;
+  try {
+    f(Values());
+    synchronize();
+  } catch (const Error& error) {
+    if (std::string_view(error.message()).find(wanted) != std::string::npos) return error.what();
+    fail("wanted an error that mentions '{}', but got: {}", wanted, error.what());
+  }
+  fail("wanted an error{}, but there was none", wanted.empty() ? "" : fmt::format(" that mentions '{}'", wanted));
+}
+
+double seconds_now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+Value timeit(const Value& f, double seconds) {
+  const auto time_once = [&] {
+    rt::throw_if_interrupted();
+    const double start = seconds_now();
+    const Value result = f(Values());
+    synchronize();
+    each_leaf(result, [](const Value& leaf) {
+      if (leaf.is_tensor() && leaf.tensor().device() != default_device()) synchronize(leaf.tensor().device());
+    });
+    return seconds_now() - start;
+  };
+  if (is_tracing()) fail("timeit cannot run inside jit");
+  time_once();  // This one compiles.
+  std::vector<double> times;
+  for (const double end = seconds_now() + seconds;
+       times.size() < 3 || (seconds_now() < end && times.size() < most_items);)
+    times.push_back(time_once());
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+Value call_counters() {
+  const Counters now = counters();
+  return dict_of({{"traces", now.traces},
+                  {"compiles", now.compiles},
+                  {"launches", now.launches},
+                  {"system_allocations", now.system_allocations},
+                  {"bytes_in_use", now.bytes_in_use},
+                  {"peak_bytes", now.peak_bytes}});
+}
+
+const Binding testing_functions[] = {
+    {"assert_close(got: Nest, want: Nest, rtol: float | None=None, atol: float | None=None)",
+     "Fails unless shapes agree and |got - want| <= atol + rtol * |want|. NaN equals NaN.",
+     [](const Value& got, const Value& want, const Value& rtol, const Value& atol) { compare(got, want, rtol, atol); }},
+    {"assert_equal(got: Nest, want: Nest)", "Fails unless shapes and values agree. NaN equals NaN.",
+     [](const Value& got, const Value& want) { compare(got, want, 0, 0); }},
+    {"assert_fails(f: Function, text=\"\") -> str",
+     "Fails unless f() ends in an error that mentions the text. Gives the whole message.", assert_fails},
+    {"counters() -> dict[str, int]", "This process's traces, compiles, launches and memory so far, as a dict.",
+     call_counters},
+    {"timeit(f: Function, seconds=0.2) -> float",
+     "The median seconds of f(), waiting for the device, over about this much time.", timeit},
+    {"time()", "Seconds on a steady clock.", []() { return seconds_now(); }},
+};
+
+}  // namespace
+
+void add_testing(Library& library) { library.add("testing", testing_functions); }
+
+}  // namespace tfc::script
