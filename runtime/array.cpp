@@ -29,6 +29,10 @@ Storage::Storage(Driver& driver, void* data, std::function<void()> on_release)
 Storage::~Storage() {
   if (!borrowed_) driver_.release(data_, bytes_);
   if (!on_release_) return;
+  if (is_live_) {
+    driver_.after_queued_work(std::move(on_release_));
+    return;
+  }
   // The owner may free or overwrite the memory at once, which the device's queue would know nothing of.
   driver_.finish_work();
   on_release_();

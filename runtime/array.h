@@ -27,11 +27,17 @@ class Storage {
   std::byte* data() const { return data_; }
   bool borrowed() const { return borrowed_; }
 
+  /// Borrowed memory that its owner goes on writing between calls, as that of a NumPy array. Results, variables and
+  /// traces never keep it, but take a copy. Its owner is in no hurry for it, so the destructor does not wait.
+  bool is_live() const { return is_live_; }
+  void mark_as_live() { is_live_ = true; }
+
  private:
   Driver& driver_;
   std::byte* data_;
   size_t bytes_ = 0;
   bool borrowed_ = false;
+  bool is_live_ = false;
   std::function<void()> on_release_;
 };
 
@@ -56,6 +62,8 @@ struct Array {
   void download(void* to) const;
   /// A contiguous copy, by way of the host unless this one is contiguous and on that device already.
   Array copy_to(Driver& to) const;
+  /// Itself, or a copy if its memory is live.
+  Array lasting() const { return storage && storage->is_live() ? copy_to(driver()) : *this; }
 };
 
 std::vector<int64_t> contiguous_strides(std::span<const int64_t> shape);

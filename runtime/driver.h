@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 
+#include <functional>
 #include "tfc/device.h"
 #include "tfc/dtype.h"
 
@@ -101,6 +102,8 @@ class Driver {
   virtual void synchronize() = 0;
   /// Waits until no queued work can use a caller's memory any more. A failed check is left for `synchronize`.
   virtual void finish_work() noexcept {}
+  /// Calls `release` at some time after that, and does not wait for it.
+  virtual void after_queued_work(std::function<void()> release) noexcept { release(); }
 };
 
 /// Starts the device at first use. Drivers live as long as the process.

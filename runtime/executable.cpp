@@ -9,6 +9,7 @@
 
 #include "runtime/counters.h"
 #include "runtime/fail.h"
+#include "runtime/hosted_call.h"
 #include "runtime/interrupt.h"
 #include "runtime/plan_steps.h"
 #include "runtime/profiler.h"
@@ -91,6 +92,13 @@ class Executable::Run {
     for (const Argument& other : all)
       if (&other != &home && other.array && overlap(*home.array, *other.array)) return;
     homes_.emplace_back(origin_of(plan_, plan_.outputs[home.result].place), home.array);
+  }
+
+  /// Has the results, and under capture all buffers, allocated by the host of the call.
+  void use_memory_of(const HostedCall& host) {
+    host_ = &host;
+    for (const Port& port : plan_.outputs)
+      if (port.place.kind == Term::Kind::slot) hosted_results_.emplace_back(origin_of(plan_, port.place), port.dtype);
   }
 
   Result collect(const Port& port) {
@@ -191,8 +199,13 @@ class Executable::Run {
 
   bool is_free_to_write(Term slot) { return buffer(slot).writable && buffer(slot).slots == 1; }
 
+  bool is_captured() const { return host_ && host_->is_captured(); }
+
   Buffer fresh(size_t bytes) {
-    auto storage = std::make_shared<Storage>(driver_, bytes);
+    return whole_of(is_captured() ? host_->allocate(u8, bytes) : std::make_shared<Storage>(driver_, bytes));
+  }
+
+  static Buffer whole_of(std::shared_ptr<Storage> storage) {
     std::byte* data = storage->data();
     return {std::move(storage), data, true};
   }
@@ -203,6 +216,8 @@ class Executable::Run {
       if (wanted_for == slot && home->bytes() == bytes && std::ranges::none_of(buffers_, is_there))
         return place(slot, {home->storage, home->data, true});
     }
+    for (const auto& [wanted_for, dtype] : hosted_results_)
+      if (wanted_for == slot) return place(slot, whole_of(host_->allocate(dtype, bytes)));
     if (donor && is_free_to_write(*donor)) return share(slot, *donor);
     place(slot, fresh(bytes));
   }
@@ -259,6 +274,7 @@ class Executable::Run {
   }
 
   void keep(Term slot, int64_t kernel, Term constant) {
+    if (is_captured()) return;  // Its kernel has not run.
     const Buffer& source = buffer(constant);
     buffer(slot).writable = false;
     executable_.kept_.keep(kernel, {executable_.kernels_[kernel], source.storage, source.data, buffer(slot).storage});
@@ -344,6 +360,8 @@ class Executable::Run {
   std::pmr::vector<int> unused_buffers_;
   std::pmr::vector<uint64_t> arguments_;
   std::pmr::vector<std::pair<Term, const Array*>> homes_;
+  const HostedCall* host_ = nullptr;
+  std::vector<std::pair<Term, DType>> hosted_results_;
 };
 
 Executable::Executable(Plan plan, std::vector<std::shared_ptr<const LoadedKernel>> kernels, Driver& driver)
@@ -359,6 +377,9 @@ std::vector<Result> Executable::run(std::span<const Argument> arguments) const {
     if (i < plan_.inputs.size()) run.bind(plan_.inputs[i], arguments[i]);
     if (arguments[i].result >= 0) run.offer_home(arguments[i], arguments);
   }
+
+  if (const HostedCall* host = HostedCall::current(); host && host->device() == driver_.device())
+    run.use_memory_of(*host);
 
   const bool replayable = kernels_.size() > 1 && !is_observed();
   if (replayable) driver_.begin_run(serial_);

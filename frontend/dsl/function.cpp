@@ -26,6 +26,33 @@ enum class Caller : uint8_t {
   library,  ///< Its one trace serves calls from every line.
 };
 
+/// Holds the variables of a call: those that it assigns for itself alone. Every call takes them in the order of their
+/// addresses, so that no two wait for each other.
+class CellLocks {
+ public:
+  struct Use {
+    std::weak_ptr<Cell> cell;
+    size_t input;
+    bool is_assigned;
+  };
+
+  /// `cells` gets each at its input. One that is gone stays null.
+  CellLocks(std::span<const Use> uses, std::span<std::shared_ptr<Cell>> cells) : uses_(uses), cells_(cells) {
+    for (const Use& use : uses_) {
+      const auto& cell = cells_[use.input] = use.cell.lock();
+      if (cell) use.is_assigned ? cell->mutex.lock() : cell->mutex.lock_shared();
+    }
+  }
+  ~CellLocks() {
+    for (const Use& use : uses_)
+      if (const auto& cell = cells_[use.input]) use.is_assigned ? cell->mutex.unlock() : cell->mutex.unlock_shared();
+  }
+
+ private:
+  std::span<const Use> uses_;
+  std::span<std::shared_ptr<Cell>> cells_;
+};
+
 /// One trace, with what it captured.
 class Traced {
  public:
@@ -57,16 +84,19 @@ class Traced {
       for (rt::Check& check : program.graph.checks) check.where = {};
       for (ir::Node& node : program.graph.nodes) node.where = {};
     }
-    for (const Trace::Source& source : trace.sources()) {
-      if (source.frozen.defined() || source.variable) captures_.push_back({source.frozen, source.variable});
+    for (size_t i = 0; i < trace.sources().size(); ++i) {
+      const Trace::Source& source = trace.sources()[i];
+      if (source.frozen.defined() || source.variable) captures_.push_back(source.frozen);
+      if (source.variable) variables_.push_back({source.variable, i, program.inputs[i].new_value >= 0});
     }
+    std::ranges::sort(variables_, std::owner_less<>(), &CellLocks::Use::cell);
     program_ = std::make_unique<compiler::JitProgram>(
         std::move(program), trace.device(),
         caller == Caller::user ? largest_constant_for_users : largest_constant_for_library);
   }
 
   bool is_stale() const {
-    return std::ranges::any_of(captures_, [](const Capture& c) { return !c.frozen.defined() && c.variable.expired(); });
+    return std::ranges::any_of(variables_, [](const CellLocks::Use& use) { return use.cell.expired(); });
   }
 
   /// Gives nothing if the call does not fit this trace.
@@ -83,12 +113,13 @@ class Traced {
                                         : rt::Argument{&state.array, 0, is_donated_once(x, given)});
     }
     std::pmr::vector<std::shared_ptr<Cell>> cells(program.inputs.size(), &memory);
-    for (const Capture& capture : captures_) {
-      if (capture.frozen.defined()) {
-        arguments.push_back({&array_of(capture.frozen)});
+    const CellLocks locks(variables_, cells);
+    for (const Tensor& frozen : captures_) {
+      if (frozen.defined()) {
+        arguments.push_back({&array_of(frozen)});
         continue;
       }
-      const auto& cell = cells[arguments.size()] = capture.variable.lock();
+      const auto& cell = cells[arguments.size()];
       if (!cell) return std::nullopt;
       const int new_value = program.inputs[arguments.size()].new_value;
       arguments.push_back({&cell->array, 0, new_value >= 0 && (cell->is_lent || is_sole_owner(cell->array)),
@@ -111,6 +142,8 @@ class Traced {
 
     std::vector<rt::Result> computed = program_->run(arguments, symbols);
     rt::deliver(arguments, computed);
+    for (rt::Result& result : computed)
+      if (result.array.storage && result.array.storage->is_live()) result.array = result.array.lasting();
     for (size_t i = 0; i < cells.size(); ++i)
       if (const int result = program.inputs[i].new_value; result >= 0)
         cells[i]->array = std::move(computed[result].array);
@@ -126,10 +159,6 @@ class Traced {
   }
 
  private:
-  struct Capture {
-    Tensor frozen;
-    std::weak_ptr<Cell> variable;  ///< A cache must not keep a model alive.
-  };
   /// One of the three, or none for an undefined result.
   struct Output {
     int result = -1;
@@ -142,7 +171,8 @@ class Traced {
            std::ranges::count_if(all, [&](const Tensor& other) { return x.is(other); }) == 1;
   }
 
-  std::vector<Capture> captures_;
+  Tensors captures_;  ///< For each input after the arguments, its frozen tensor, or none for a variable.
+  std::vector<CellLocks::Use> variables_;  ///< Held weakly, since a cache must not keep a model alive.
   std::vector<Output> outputs_;
   std::shared_ptr<const void> structure_;
   std::unique_ptr<compiler::JitProgram> program_;

@@ -2,6 +2,7 @@
 
 // What stands behind the public handles.
 
+#include <shared_mutex>
 #include "compiler/ir/builder.h"
 #include "runtime/array.h"
 #include "runtime/fail.h"
@@ -32,12 +33,19 @@ inline bool is_sole_owner(const rt::Array& array) {
   return array.storage.use_count() == 1 && !array.storage->borrowed() && array.is_contiguous();
 }
 
+/// A mutex that lets its owner be moved into place. Nothing is locked by then.
+struct CellMutex : std::shared_mutex {
+  CellMutex() = default;
+  CellMutex(const CellMutex&) : std::shared_mutex() {}
+};
+
 /// A variable. One that outlives calls holds an array, and each trace that meets it makes a local cell to stand for it.
 struct Cell {
   /// Cells and scopes are numbered as they are made, so a cell is outside every open scope with a higher number.
   uint64_t birth;
   rt::Array array{};
-  bool is_lent = false;  ///< The array is the caller's memory, and every new value goes there.
+  mutable CellMutex mutex{};  ///< Guards the array. A call holds it while it runs, since it may write in place.
+  bool is_lent = false;       ///< The array is the caller's memory, and every new value goes there.
   bool is_parameter = false;
   std::shared_ptr<void> attachment{};
 

@@ -54,6 +54,10 @@ Value Trace::symbolic_input(DType dtype, std::span<const int64_t> example, Sourc
 }
 
 Value Trace::frozen_input(const Tensor& x) {
+  if (array_of(x).storage->is_live()) {
+    live_captures_.push_back(x);
+    return frozen_input(make_tensor(array_of(x).lasting()));
+  }
   const rt::Array& array = array_of(x);
   return add_input({array.dtype, {array.shape.begin(), array.shape.end()}},
                    {.symbols = std::vector<int>(array.rank(), compiler::Input::no_symbol),
@@ -87,6 +91,7 @@ const std::shared_ptr<Cell>& Trace::local_cell(const std::shared_ptr<Cell>& cell
   if (cell->trace == serial_) return cell;
   if (cell->trace != 0) fail("a variable is used outside the compiled function that made it");
   if (const auto found = local_cells_.find(cell.get()); found != local_cells_.end()) return found->second;
+  const std::shared_lock lock(cell->mutex);
   adopt_device(cell->array.driver().device());
   const Value held = symbolic_input(cell->array.dtype, cell->array.shape, {.variable = cell});
   return local_cells_[cell.get()] = std::make_shared<Cell>(Cell{.birth = 0,

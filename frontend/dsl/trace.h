@@ -93,6 +93,7 @@ class Trace {
   GuardSet guards_;
   std::vector<Source> sources_;
   std::unordered_map<const TensorState*, Value> frozen_;
+  Tensors live_captures_;  ///< Sources hold their copies, so this keeps their addresses from serving other tensors.
   std::unordered_map<const Cell*, std::shared_ptr<Cell>> local_cells_;
   std::unordered_map<int, int64_t> examples_;
   std::unordered_map<int, Size> replacements_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <mutex>
 #include "frontend/dsl/buffers.h"
 #include "frontend/dsl/parameters.h"
 #include "frontend/dsl/promotion.h"
@@ -24,11 +25,17 @@ bool is_eager(const Variable& variable) { return !is_tracing() && Access::cell(v
 
 ir::Type type_of(const Variable& variable) {
   if (is_eager(variable)) {
+    const std::shared_lock lock(Access::cell(variable)->mutex);
     const rt::Array& array = Access::cell(variable)->array;
     return {array.dtype, {array.shape.begin(), array.shape.end()}};
   }
   const Cell& cell = *local_of(variable);
   return cell.buffer != ir::no_value ? builder().type(cell.buffer) : ir::Type{cell.value.dtype(), sizes_of(cell.value)};
+}
+
+Device device_of(const Cell& cell) {
+  const std::shared_lock lock(cell.mutex);
+  return cell.array.driver().device();
 }
 
 Indices no_indices(Location where) { return {std::vector<Index>(), where}; }
@@ -71,13 +78,17 @@ using namespace detail;
 
 Variable variable(const Operand& initial) {
   const CallSite at(initial.where);
-  if (!is_tracing()) return Access::variable({.birth = next_serial(), .array = array_of(contiguous(initial))});
+  if (!is_tracing())
+    return Access::variable({.birth = next_serial(), .array = array_of(contiguous(initial)).lasting()});
   return Access::variable({.birth = next_serial(), .trace = Trace::current()->serial(), .value = settled(initial)});
 }
 
 Tensor Variable::value(Location where) const {
   const CallSite at(where);
-  if (is_eager(*this)) return make_tensor(cell_->is_lent ? cell_->array.copy_to(cell_->array.driver()) : cell_->array);
+  if (is_eager(*this)) {
+    const std::shared_lock lock(cell_->mutex);
+    return make_tensor(cell_->is_lent ? cell_->array.copy_to(cell_->array.driver()) : cell_->array);
+  }
   const Scopes::CellRef& cell = local_of(*this);
   if (is_buffer(*this) && (cell->buffer != ir::no_value || rank() == 0)) return read_buffer(*this, no_indices(where));
   if (cell->buffer != ir::no_value) fail("a buffer is used outside the kernel that made it");
@@ -98,15 +109,18 @@ void Variable::assign(const Operand& value) const {
     cell->was_read = false;
     return Trace::current()->scopes().write(cell, next);
   }
-  const Device device = cell_->array.driver().device();
+  const Device device = device_of(*cell_.use());
   const Tensor next = value.is_weak() ? fitted(value, type_of(*this)).to(device) : fitted(value, type_of(*this));
   if (next.device() != device)
     fail("a variable on {} cannot hold a tensor on {}; move it with `to`", device.name(), next.device().name());
   if (!cell_->is_lent) {
-    cell_->array = array_of(next);
+    rt::Array kept = array_of(next).lasting();
+    const std::lock_guard lock(cell_->mutex);
+    cell_->array = std::move(kept);
     return;
   }
   rt::Result packed[] = {{array_of(contiguous(next))}};
+  const std::lock_guard lock(cell_->mutex);
   rt::deliver({{{.array = &cell_->array, .result = 0}}}, packed);
 }
 

@@ -49,7 +49,11 @@ std::string Binding::typed_signature() const {
   return typed.text();
 }
 
-Values Builtin::bind(const Call& call) const { return signature_of(binding_).bind(call, self_ ? &*self_ : nullptr); }
+Values Builtin::bind(const Call& call) const try {
+  return signature_of(binding_).bind(call, self_ ? &*self_ : nullptr);
+} catch (const Error& error) {
+  throw WrongArguments(error.message(), error.where());
+}
 
 Value Builtin::call_bound(Args arguments) const {
   try {
@@ -57,10 +61,10 @@ Value Builtin::call_bound(Args arguments) const {
   } catch (const Mismatch& mismatch) {
     for (size_t i = 0; i < arguments.size(); ++i) {
       if (mismatch.value != &arguments[i]) continue;
-      fail("{} needs {} for '{}', but got {}", name(), mismatch.wanted, signature_of(binding_).parameters[i].name,
-           summary(arguments[i]));
+      throw WrongArguments(fmt::format("{} needs {} for '{}', but got {}", name(), mismatch.wanted,
+                                       signature_of(binding_).parameters[i].name, summary(arguments[i])));
     }
-    throw Error(mismatch.message(), mismatch.where());
+    throw WrongArguments(mismatch.message(), mismatch.where());
   }
 }
 

@@ -68,11 +68,17 @@ void each_leaf(const Value& nest, FunctionRef<void(const Value&)> visit) {
 void each_with_path(const Value& nest, FunctionRef<void(const std::string&, const Value&)> visit,
                     const std::string& path) {
   const Dict* dict = nest.as<Dict>();
-  if (!dict && !nest.is_sequence()) return visit(path, nest);
+  const std::vector<std::string> fields = nest.object() ? nest.object()->part_names() : std::vector<std::string>();
+  if (!dict && !nest.is_sequence() && fields.empty()) return visit(path, nest);
   const ValueDepth depth;
   const std::string prefix = path.empty() ? "" : path + ".";
   if (dict) {
     for (const auto& [key, part] : dict->entries()) each_with_path(part, visit, prefix + key.str());
+  } else if (!fields.empty()) {
+    // Beside its tensors a record may hold settings, which are no part of them.
+    const Values parts = parts_of(nest).value_or(Values());
+    for (size_t i = 0; i < parts.size(); ++i)
+      if (parts[i].is_tensor() || parts_of(parts[i])) each_with_path(parts[i], visit, prefix + fields[i]);
   } else {
     int position = 0;
     for (const Value& part : nest.items()) each_with_path(part, visit, prefix + std::to_string(position++));

@@ -20,7 +20,9 @@ Call Call::with_values(const Values& values) const {
 }
 
 Mismatch::Mismatch(const Value& value, std::string wanted)
-    : Error(fmt::format("expected {}, but got {}", wanted, summary(value))), value(&value), wanted(std::move(wanted)) {}
+    : WrongArguments(fmt::format("expected {}, but got {}", wanted, summary(value))),
+      value(&value),
+      wanted(std::move(wanted)) {}
 
 std::string summary(const Value& value) {
   if (value.is_traced() && value.tensor().is_weak()) return "a traced number";
@@ -69,5 +71,7 @@ std::optional<Values> Object::parts() const { return {}; }
 Value Object::with_parts(Values) const { fail("a {} has no parts", type_name()); }
 
 void Object::add_to_key(Key& key) const { key.add(serial_); }
+
+std::optional<Value> Object::operate(Operator, const Value&, const Value&) const { return {}; }
 
 }  // namespace tfc::script

@@ -239,6 +239,10 @@ Value apply(Operator op, const Value& a, const Value& b) {
     return a.is(b) == (op == Operator::is);
   }
   if (op == Operator::in || op == Operator::not_in) return contains(b, a) == (op == Operator::in);
+  for (const Value* operand : {&a, &b}) {
+    if (!operand->object()) continue;
+    if (std::optional<Value> result = operand->object()->operate(op, a, b)) return std::move(*result);
+  }
   const bool is_equality = op == Operator::equal || op == Operator::not_equal;
   if (!is_host(a) || !is_host(b)) {
     // `[0] * n` repeats, also where n is traced.
@@ -281,6 +285,11 @@ Value attribute_of(const Value& value, std::string_view name) {
   }
   if (value.kind() == Value::Kind::dtype && name == "itemsize") return size_of(value.dtype());
   fail("{} has no attribute '{}'{}", value.type_name(), name, suggestion(name, attribute_names(holder)));
+}
+
+Value python_attribute_of(const Value& value, std::string_view name) {
+  if (!value.is_tensor() || (name != "max" && name != "min")) return attribute_of(value, name);
+  return standard_library().find(name == "max" ? "amax" : "amin")->as<Builtin>()->bound_to(value);
 }
 
 std::vector<std::string> attribute_names(const Value& value) {

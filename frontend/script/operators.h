@@ -48,6 +48,8 @@ bool are_equal(const Value& a, const Value& b);
 
 /// `value.name`
 Value attribute_of(const Value& value, std::string_view name);
+/// The same in a Python program, where the methods `max` and `min` of a tensor take an axis.
+Value python_attribute_of(const Value& value, std::string_view name);
 std::vector<std::string> attribute_names(const Value& value);
 
 /// `format(value, specification)`

@@ -32,6 +32,9 @@ class Session {
   /// The scripts that have been imported so far, directly or through others.
   std::vector<std::string> imported_paths() const;
 
+  /// Whether its code comes from a Python program, where `x.max(0)` reduces as NumPy's does.
+  bool is_python = false;
+
   const Library& library() const { return library_; }
   Scope& main_scope() const { return *main_; }
   /// Runs `name`.tfc from the folder of `importer`, unless it has run already.

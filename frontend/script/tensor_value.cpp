@@ -5,7 +5,6 @@
 #include "frontend/script/binding.h"
 #include "frontend/script/bounds.h"
 #include "frontend/script/containers.h"
-#include "frontend/script/session.h"
 #include "tfc/elementwise.h"
 #include "tfc/warning.h"
 
@@ -146,10 +145,8 @@ Value TensorValue::item(const Value& index) const { return tensor_[indices_of(in
 Value VariableValue::item(const Value& index) const { return variable[indices_of(index)]; }
 
 std::optional<Value> VariableValue::attribute(std::string_view name) const {
-  // These two belong to the library of optimizers.
-  const Session* session = name == "freeze" || name == "unfreeze" ? Session::running() : nullptr;
-  const Value* function = session ? session->library().find(name) : nullptr;
-  return function ? function->as<Builtin>()->bound_to(variable) : TensorLike::attribute(name);
+  if (name == "freeze" || name == "unfreeze") return standard_library().find(name)->as<Builtin>()->bound_to(variable);
+  return TensorLike::attribute(name);
 }
 
 void VariableValue::set_item(const Value& index, const Value& value) {

@@ -131,8 +131,14 @@ class Value {
   };
 };
 
+/// Arguments that do not fit a function: what Python calls a TypeError.
+class WrongArguments : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A value of the wrong type. A library function that was given `value` rewords it with the parameter's name.
-class Mismatch : public Error {
+class Mismatch : public WrongArguments {
  public:
   Mismatch(const Value& value, std::string wanted);
 
@@ -150,6 +156,7 @@ struct Call {
 };
 
 class Builtin;
+enum class Operator : uint8_t;
 class Scope;
 
 /// A type of script value. What a subclass does not override is an error for it.
@@ -190,6 +197,11 @@ class Object {
   /// Adds all that a trace may depend on, apart from the parts. By default that is the object's identity.
   virtual void add_to_key(Key& key) const;
 
+  /// Names for its parts, if it is a record. They then name the variables in it, as a dict's keys do.
+  virtual std::vector<std::string> part_names() const { return {}; }
+
+  /// `a op b`, where it is one of the two. Empty leaves that to the library, as `multiply(a, b)` for `a * b`.
+  virtual std::optional<Value> operate(Operator op, const Value& a, const Value& b) const;
   /// Whether library functions follow their jagged rules for it.
   virtual bool is_jagged() const { return false; }
   /// The dtype that it stands for, as `float` does for f64.

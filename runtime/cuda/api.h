@@ -71,7 +71,7 @@ struct Api {
   Status (*create_event)(Event*, unsigned flags) = library["cuEventCreate"];
   Status (*record_event)(Event, Stream) = library["cuEventRecord"];
   Status (*wait_for_event)(Event) = library["cuEventSynchronize"];
-
+  Status (*query_event)(Event) = library["cuEventQuery"];
   Status (*queue_after_event)(Stream, Event, unsigned flags) = library["cuStreamWaitEvent"];
   Status (*milliseconds_between)(float*, Event start, Event end) = library["cuEventElapsedTime"];
 

@@ -12,10 +12,12 @@
 
 #include "runtime/cuda/blas.h"
 #include "runtime/cuda/launch_queue.h"
+#include "runtime/cuda/pending_releases.h"
 #include "runtime/cuda/thread_state.h"
 #include "runtime/cuda/upload_ring.h"
 #include "runtime/cuda/work_stream.h"
 #include "runtime/fail.h"
+#include "runtime/hosted_call.h"
 #include "runtime/memory_pool.h"
 #include "runtime/threads.h"
 
@@ -91,6 +93,7 @@ class CudaDriver final : public Driver {
   void upload(void* to, const void* from, size_t bytes) override {
     if (bytes == 0) return;
     const Turn turn(*this);
+    if (stream_.is_use_captured()) return upload_at_each_replay(to, from, bytes);
     const bool staged = bytes <= most_staged_bytes;
     cu::check(api_.upload(to, staged ? uploads_.stage(from, bytes, stream_.get()) : from, bytes, stream_.get()),
               "copy to the GPU");
@@ -99,6 +102,7 @@ class CudaDriver final : public Driver {
 
   void download(void* to, const void* from, size_t bytes) override {
     const Turn turn(*this);
+    refuse_captured_wait();
     const bool staged = bytes <= most_staged_bytes;
     if (bytes > 0) cu::check(api_.download(staged ? downloaded_ : to, from, bytes, stream_.get()), "copy from the GPU");
     wait_and_raise();
@@ -122,7 +126,7 @@ class CudaDriver final : public Driver {
     if (groups > INT_MAX) fail("a GPU launches at most {} groups, but this kernel needs {}", INT_MAX, groups);
     const GpuFunction& function = static_cast<const CudaKernel&>(loaded).function;
     const std::lock_guard lock(mutex_);
-    may_have_failed_ = may_have_failed_ || std::ranges::count(arguments, reinterpret_cast<uint64_t>(status_)) > 0;
+    if (std::ranges::count(arguments, reinterpret_cast<uint64_t>(status_)) > 0) may_have_failed_ = is_post_due_ = true;
     if (running_plan == 0) {
       const StreamUse use(*this);
       return launches_.launch(function, static_cast<unsigned>(groups), arguments);
@@ -154,7 +158,8 @@ class CudaDriver final : public Driver {
   }
 
   void begin_run(uint64_t plan) override {
-    if (!replays_) return;
+    const HostedCall* host = HostedCall::current();
+    if (!replays_ || (host && host->is_captured())) return;
     if (stream_.is_lent()) prepare_to_hold_launches();
     running_plan = plan;
   }
@@ -165,8 +170,26 @@ class CudaDriver final : public Driver {
 
   void* status() override { return status_; }
   void synchronize() override {
-    const Turn turn(*this);
-    wait_and_raise();
+    {
+      const Turn turn(*this);
+      refuse_captured_wait();
+      wait_and_raise();
+    }
+    run_due_releases();
+  }
+
+  void after_queued_work(std::function<void()> release) noexcept override {
+    try {
+      {
+        const Turn turn(*this);
+        if (stream_.is_use_captured()) return;  // The graph may read the memory at any later time.
+        releases_.add(release, stream_.get());
+      }
+      run_due_releases();
+    } catch (const Error&) {
+      finish_work();
+      release();
+    }
   }
 
   // It fails only once CUDA has shut down or the GPU has faulted, and then no work runs any more.
@@ -186,6 +209,35 @@ class CudaDriver final : public Driver {
   }
 
   void join_stream() { const Turn turn(*this); }
+
+  void order_stream(cu::Stream other) {
+    const Turn turn(*this);
+    stream_.precede(other);
+  }
+
+  cu::Stream stream() {
+    const std::lock_guard lock(mutex_);
+    return stream_.get();
+  }
+
+  bool begin_hosted_work(cu::Stream host_stream) {
+    if (stream() != host_stream) change_stream([&](WorkStream& work) { work.lend(nullptr, host_stream); });
+    const std::lock_guard lock(mutex_);
+    const ContextScope scope(context_);
+    if (stream_.is_capturing()) return has_been_captured_ = true;
+    if (std::atomic_ref(posted_->token) == 0) return false;
+    const StreamUse use(*this);
+    wait_and_raise();
+    return false;
+  }
+
+  /// A host never waits through tfc, so the status is sent to where its next op sees it without waiting.
+  void post_status() {
+    const std::lock_guard lock(mutex_);
+    if (!std::exchange(is_post_due_, false)) return;
+    const StreamUse use(*this);
+    cu::check(api_.download(posted_, status_, sizeof(Failure), stream_.get()), "read the status buffer");
+  }
 
   void release_after_all_streams(std::shared_ptr<const void> memory) {
     // Declared before the lock, since what it lets go of calls this driver.
@@ -257,10 +309,30 @@ class CudaDriver final : public Driver {
     if (stream_.is_per_thread()) flush();
   }
 
+  void upload_at_each_replay(void* to, const void* from, size_t bytes) {
+    const RelaxedCaptureScope relaxed;
+    const void* lasting = std::memcpy(cu::new_pinned_memory(bytes), from, bytes);
+    cu::check(api_.upload(to, lasting, bytes, stream_.get()), "copy to the GPU");
+  }
+
+  void refuse_captured_wait() const {
+    if (stream_.is_use_captured())
+      fail("a CUDA graph cannot hold this function, since data decide a size, branch or loop between its kernels");
+  }
+
+  void run_due_releases() {
+    std::unique_lock lock(mutex_);
+    const ContextScope scope(context_);
+    const std::vector<PendingReleases::Release> due = releases_.take_due();
+    lock.unlock();
+    for (const PendingReleases::Release& release : due) release();
+  }
+
   void wait_and_raise() {
-    if (!std::exchange(may_have_failed_, false)) return stream_.wait();
+    if (!std::exchange(may_have_failed_, false) && !has_been_captured_) return stream_.wait();
     cu::check(api_.download(failure_, status_, sizeof(Failure), stream_.get()), "read the status buffer");
     stream_.wait();
+    posted_->token = 0;
     if (failure_->token == 0) return;
     cu::check(api_.fill(status_, 0, status_bytes, stream_.get()), "clear the status buffer");
     raise_deferred(*failure_);
@@ -298,7 +370,11 @@ class CudaDriver final : public Driver {
   UploadRing uploads_;
   std::byte* downloaded_ = cu::new_pinned_memory(most_staged_bytes);
   Failure* failure_ = reinterpret_cast<Failure*>(cu::new_pinned_memory(sizeof(Failure)));
+  Failure* posted_ = new (cu::new_pinned_memory(sizeof(Failure))) Failure{};
   bool may_have_failed_ = false;
+  bool is_post_due_ = false;
+  bool has_been_captured_ = false;  ///< A host's graph may then fail a check at any time.
+  PendingReleases releases_;
   std::optional<Blas> blas_;
   std::vector<std::shared_ptr<const void>> awaiting_all_streams_;
 };
@@ -347,6 +423,18 @@ void release_after_all_streams(int index, std::shared_ptr<const void> memory) no
 }
 
 void join_cuda_stream(int index) { started_driver(index).join_stream(); }
+
+void order_cuda_stream(int index, void* stream) { started_driver(index).order_stream(static_cast<cu::Stream>(stream)); }
+
+void* cuda_stream(int index) { return started_driver(index).stream(); }
+
+bool begin_hosted_work(int index, void* stream) {
+  return started_driver(index).begin_hosted_work(static_cast<cu::Stream>(stream));
+}
+
+void end_hosted_work(int index) noexcept try { started_driver(index).post_status(); } catch (const Error&) {
+  return;
+}
 
 double gpu_seconds(int index, FunctionRef<void()> queue) { return started_driver(index).seconds_of(queue); }
 

@@ -22,6 +22,16 @@ void use_cuda_stream(int index, std::optional<void*> stream, const void* lender 
 void take_back_cuda_stream(int index, const void* lender) noexcept;
 /// Makes work that this thread puts on the stream in use come after all that tfc has queued.
 void join_cuda_stream(int index);
+/// The same for any stream of the caller's.
+void order_cuda_stream(int index, void* stream);
+/// The stream that carries the work now.
+void* cuda_stream(int index);
+
+/// These two surround a HostedCall. The first queues all later work on the host's stream, and tells whether that is
+/// being captured.
+bool begin_hosted_work(int index, void* stream);
+void end_hosted_work(int index) noexcept;
+
 /// Lets go of `memory` once the work on all of the GPU's streams is done, and waits for that. CUDA allows no such wait
 /// while a stream is being captured, so then `memory` is kept until a later call.
 void release_after_all_streams(int index, std::shared_ptr<const void> memory) noexcept;

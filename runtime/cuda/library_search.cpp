@@ -2,6 +2,7 @@
 
 #include <glob.h>
 
+#include <dlfcn.h>
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
@@ -53,6 +54,15 @@ Paths other_toolkit_folders() {
   return folders;
 }
 
+/// The site-packages that tfc's own wheel was installed into, if this code comes from one.
+Paths own_package_folders() {
+  Dl_info own{};
+  if (!dladdr(reinterpret_cast<const void*>(&own_package_folders), &own) || own.dli_fname[0] != '/') return {};
+  const std::string path = own.dli_fname;
+  const size_t package = path.rfind("-packages/tfc/");
+  return package == std::string::npos ? Paths() : Paths{path.substr(0, package) + "-packages"};
+}
+
 /// Wheels for CUDA 12 have a folder each, such as nvidia/cuda_nvrtc/lib. Those for CUDA 13 share nvidia/cu13/lib.
 Paths wheel_folders() {
   Paths prefixes = folders_in("VIRTUAL_ENV");
@@ -61,6 +71,7 @@ Paths wheel_folders() {
     if (programs.ends_with("/bin")) prefixes.push_back(programs.substr(0, programs.rfind('/')));
 
   Paths folders;
+  for (const std::string& packages : own_package_folders()) add_matches(folders, packages, "/nvidia/*/lib");
   for (const std::string& packages : folders_in("PYTHONPATH")) add_matches(folders, packages, "/nvidia/*/lib");
   for (const std::string& prefix : prefixes) add_matches(folders, prefix, "/lib*/python3*/*-packages/nvidia/*/lib");
   return folders;

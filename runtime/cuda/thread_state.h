@@ -27,7 +27,7 @@ class ContextScope {
 };
 
 /// While the host program captures any stream into a graph, CUDA by default fails a call that allocates or waits, and
-/// the capture with it. tfc's work is never part of a capture, so it makes such calls in this scope, which allows them.
+/// the capture with it. No graph needs to hold those of tfc, so it makes such calls in this scope, which allows them.
 class RelaxedCaptureScope {
  public:
   RelaxedCaptureScope() { cu::check(cu::api().exchange_capture_mode(&mode_), "use the GPU from this thread"); }

@@ -4,6 +4,7 @@
 
 #include "runtime/cuda/thread_state.h"
 #include "runtime/fail.h"
+#include "runtime/hosted_call.h"
 
 namespace tfc::rt {
 namespace {
@@ -58,8 +59,18 @@ void WorkStream::wait_for_own_work() const {
   cu::check(cu::api().wait_for_event(tail_), "finish its queued work");
 }
 
+void WorkStream::precede(cu::Stream other) {
+  if (other == stream_) return;
+  cu::check(cu::api().record_event(tail_, stream_), "record an event");
+  cu::check(cu::api().queue_after_event(other, tail_, 0), "use the caller's stream");
+}
+
 void WorkStream::begin_lent_use() {
-  refuse_capture();
+  // The tail stays out of a graph, which may run at any later time. Its host orders it with the work before.
+  const HostedCall* host = HostedCall::current();
+  is_use_captured_ = host && host->is_captured();
+  if (is_use_captured_) return;
+  if (!host) refuse_capture();
   catch_up();
 }
 

@@ -11,6 +11,7 @@
 #include <optional>
 #include <vector>
 
+#include <utility>
 #include "runtime/cuda/api.h"
 
 namespace tfc::rt {
@@ -28,13 +29,15 @@ class WorkStream {
   /// Whether the caller is recording the stream's work into a graph, in place of running it.
   bool is_capturing() const;
   void refuse_capture() const;
+  /// Whether the present use goes into the graph of a HostedCall.
+  bool is_use_captured() const { return is_use_captured_; }
 
-  /// These two surround every use of the stream. The first fails if the stream is being captured.
+  /// These two surround every use of the stream. The first fails if the stream is being captured, but in a HostedCall.
   void begin_use() {
     if (is_lent()) begin_lent_use();
   }
   void end_use() noexcept {
-    if (is_lent()) cu::api().record_event(tail_, stream_);
+    if (is_lent() && !std::exchange(is_use_captured_, false)) cu::api().record_event(tail_, stream_);
   }
 
   /// Puts `stream`, or with none the driver's own, in force in place of `lender`'s earlier choice.
@@ -42,6 +45,8 @@ class WorkStream {
   /// Forgets `lender`'s stream. The latest of the other choices is then in force.
   void take_back(const void* lender);
 
+  /// Makes later work on another stream come after all of tfc's. It is a use of the stream.
+  void precede(cu::Stream other);
   /// Waits for all work on the stream, the caller's too. It is a use of the stream.
   void wait() const;
   /// Waits for tfc's work, and leaves a caller's stream alone.
@@ -63,6 +68,7 @@ class WorkStream {
   std::vector<Loan> loans_;  ///< The last one is in force.
   cu::Event tail_ = cu::new_event(cu::event_without_timing);
   bool is_behind_tail_ = true;  ///< Whether work on `stream_` already comes after `tail_`.
+  bool is_use_captured_ = false;
 };
 
 }  // namespace tfc::rt

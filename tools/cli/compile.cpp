@@ -1,18 +1,15 @@
 // `tfc compile` and `tfc explain`: a script's annotated functions as Entries.
 
 #include <filesystem>
-#include <list>
-#include <set>
 
+#include "bindings/state.h"
 #include "frontend/script/binding.h"
-#include "frontend/script/dict.h"
 #include "frontend/script/eval/jit_function.h"
 #include "frontend/script/nest.h"
 #include "frontend/script/session.h"
 #include "runtime/cuda/cuda_driver.h"
 #include "runtime/files/disk.h"
 #include "tfc/export.h"
-#include "tfc/random.h"
 #include "tools/cli/commands.h"
 
 namespace tfc::cli {
@@ -71,47 +68,18 @@ std::vector<Entry> entries_of(const Session& session, const CompileRequest& requ
   return entries;
 }
 
-/// Names variables by their paths. An optimizer's come from its `state`.
-class StateFinder {
- public:
-  explicit StateFinder(const Session& session) {
-    // Nearer ones first, so that a variable keeps the shortest of its names.
-    for (const std::string& name : session.own_names()) waiting_.emplace_back(name, session.get(name));
-    waiting_.emplace_back("generator", generator_state());
-    for (; !waiting_.empty(); waiting_.pop_front()) visit(waiting_.front().first, waiting_.front().second);
-  }
-
-  std::map<std::string, Variable> state;
-
- private:
-  void visit(const std::string& path, const Value& value) {
-    if (!value.object() || !seen_.try_emplace(value.object().get(), value).second) return;
-    if (value.type_name() == "variable") {
-      if (variables_.insert(value.variable().identity()).second) state.try_emplace(path, value.variable());
-    } else if (const Dict* dict = value.as<Dict>()) {
-      for (const auto& [key, part] : dict->entries()) waiting_.emplace_back(path + "." + key.str(), part);
-    } else if (const Sequence* list = value.as<Sequence>()) {
-      for (size_t i = 0; i < list->items().size(); ++i)
-        if (list->items()[i].object()) waiting_.emplace_back(fmt::format("{}.{}", path, i), list->items()[i]);
-    } else if (value.type_name() == "module") {
-      for (const std::string& name : attribute_names(value))
-        waiting_.emplace_back(path + "." + name, attribute_of(value, name));
-    } else if (value.type_name() == "optimizer") {
-      waiting_.emplace_back(path, attribute_of(value, "state"));
-    }
-  }
-
-  std::list<std::pair<std::string, Value>> waiting_;
-  std::map<const Object*, Value> seen_;
-  std::set<const void*> variables_;
-};
+std::map<std::string, Variable> state_of(const Session& session) {
+  NamedValues roots;
+  for (const std::string& name : session.own_names()) roots.emplace_back(name, session.get(name));
+  return named_variables(std::move(roots));
+}
 
 std::string default_target(const std::string& form) { return form == "cuda" || form == "ptx" ? "cuda" : "cpu"; }
 
 void write_output(const Session& session, const CompileRequest& request) {
   const std::vector<Entry> entries = entries_of(session, request);
   const CompileOptions options{request.target.empty() ? default_target(request.form) : request.target, request.sizes,
-                               StateFinder(session).state};
+                               state_of(session)};
   if (request.form == "object") {
     const std::string usual = std::filesystem::path(request.file).filename().replace_extension(".o");
     return save_compiled(request.output.empty() ? usual : request.output, entries, options, {});

@@ -5,6 +5,7 @@
 #include "frontend/script/dict.h"
 #include "frontend/script/eval/closure.h"
 #include "frontend/script/eval/evaluator.h"
+#include "frontend/script/session.h"
 #include "runtime/interrupt.h"
 #include "tfc/control_flow.h"
 #include "tfc/elementwise.h"
@@ -47,7 +48,9 @@ Value Evaluator::evaluate(const Expression& expression) {
     }
     case Kind::attribute: {
       const auto& attribute = as<syntax::Attribute>(expression);
-      return attribute_of(evaluate(*attribute.object), attribute.name);
+      const Value object = evaluate(*attribute.object);
+      return scope_->session().is_python ? python_attribute_of(object, attribute.name)
+                                         : attribute_of(object, attribute.name);
     }
     case Kind::subscript: {
       const auto& subscript = as<syntax::Subscript>(expression);

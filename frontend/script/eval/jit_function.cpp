@@ -16,10 +16,7 @@ int Transformed::references_to(const Scope& scope) const {
 
 Value JitFunction::call(const Call& call) const {
   if (is_tracing()) return function_(call);
-  if (watch_.is_stale()) {
-    traces_.clear();
-    watch_ = {};
-  }
+  if (watch_.reset_if_stale()) traces_.clear();
 
   // A script's function takes its defaults as arguments too, so it matters not whether a call spells them out.
   const Closure* own = closure();

@@ -29,12 +29,25 @@ bool Watch::is_stale() const {
 }
 
 void Watch::record(FunctionRef<void()> trace) {
+  Watch reads;
   {
-    const ScopedChange is_this(recording, this);
-    start_ = next_serial();
+    const ScopedChange is_this(recording, &reads);
+    reads.start_ = next_serial();
     trace();
   }
+  const std::lock_guard lock(mutex_);
+  for (auto& [slot, name] : reads.names_) names_[slot] = std::move(name);
+  containers_read_.merge(reads.containers_read_);
   settle();
+}
+
+bool Watch::reset_if_stale() {
+  const std::lock_guard lock(mutex_);
+  if (!is_stale()) return false;
+  names_.clear();
+  versions_.clear();
+  containers_read_.clear();
+  return true;
 }
 
 bool Watch::is_recording() { return recording != nullptr; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include "frontend/script/eval/scope.h"
 
 namespace tfc::script {
@@ -9,8 +10,9 @@ class Mutable;
 /// What a function read from outside itself while it was traced, so that `jit` can tell when a trace has gone stale.
 class Watch {
  public:
-  /// Whether a name has been rebound since, or a list or dict that it held or that was read has changed.
-  bool is_stale() const;
+  /// Whether a name has been rebound since, or a list or dict that it held or that was read has changed. If so, it
+  /// starts afresh.
+  bool reset_if_stale();
   /// Runs `trace`, and adds what it reads.
   void record(FunctionRef<void()> trace);
 
@@ -29,9 +31,11 @@ class Watch {
     bool matches(const Slot& slot) const;
   };
 
+  bool is_stale() const;
   void settle();
   void note_contents(const Value& value);
 
+  std::mutex mutex_;  ///< Threads may call one function at once.
   std::map<const Slot*, Name> names_;
   std::map<Serial, std::pair<std::weak_ptr<const Mutable>, uint64_t>> versions_;  ///< By serial.
   std::map<Serial, std::weak_ptr<const Mutable>> containers_read_;

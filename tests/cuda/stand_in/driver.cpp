@@ -11,6 +11,7 @@
 #include <cstring>
 #include <utility>
 
+#include <algorithm>
 #include "tests/cuda/stand_in/machine.h"
 
 using namespace stand_in;
@@ -165,6 +166,13 @@ Status cuEventSynchronize(Event* event) {
   call.is_unsafe_during_capture();
   machine().finish(event->frontier);
   return call.status();
+}
+
+Status cuEventQuery(Event* event) {
+  Call call(__func__);
+  call.is_unsafe_during_capture();
+  const bool is_done = std::ranges::all_of(event->frontier, [](Work work) { return machine().work[work].is_finished; });
+  return is_done ? call.status() : not_ready;
 }
 
 Status cuEventElapsedTime(float* milliseconds, Event*, Event*) { return answer(milliseconds, 1.0F); }

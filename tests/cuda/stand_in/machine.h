@@ -21,6 +21,7 @@ enum Status : int {
   no_binary_for_gpu = 209,
   unsupported_ptx_version = 222,
   invalid_handle = 400,
+  not_ready = 600,
   unsupported_during_capture = 900,
 };
 
