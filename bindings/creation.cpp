@@ -17,7 +17,11 @@ Tensor like(const Tensor& x, std::optional<DType> dtype) {
   return F(x, dtype);
 }
 
-Tensor to_array(const Value& values, std::optional<DType> dtype) { return array(literal_of(values), dtype); }
+Tensor to_array(const Value& values, std::optional<DType> dtype) {
+  const Tensor given = values.is_tensor() ? values.tensor() : Tensor();
+  if (given.defined() && !given.is_weak()) return given.astype(dtype.value_or(given.dtype()));
+  return array(literal_of(values), dtype);
+}
 
 Value call_arange(const Value& start, const Value& stop, const Value& step, const Value& given_dtype) {
   // As in C++, a dtype may follow any number of bounds.

@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 file(RELATIVE_PATH library_from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(tfc_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${library_from_program}")
+set_target_properties(tfc_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${library_from_program};$ORIGIN/../lib")
 install(TARGETS tfc tfc_runtime tfc_cli EXPORT tfcTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY runtime/include/ frontend/include/ stdlib/include/ TYPE INCLUDE)
 install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)

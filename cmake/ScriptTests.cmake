@@ -22,6 +22,6 @@ function(tfc_python_tests group)
     string(REPLACE "test_" "${group}." name ${name})
     add_test(NAME ${name} COMMAND Python3::Interpreter -B -m pytest ${module})
     set_tests_properties(${name} PROPERTIES LABELS python ENVIRONMENT
-                         "TFC_BUILD_DIR=${PROJECT_BINARY_DIR};CC=${CMAKE_C_COMPILER};CXX=${CMAKE_CXX_COMPILER}")
+                         "TFC_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python;CC=${CMAKE_C_COMPILER};CXX=${CMAKE_CXX_COMPILER}")
   endforeach()
 endfunction()

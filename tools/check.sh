@@ -12,7 +12,8 @@ on_files() {
 }
 
 step_build() {
-  configure -DPython3_EXECUTABLE="$PWD/.venv/bin/python"
+  local python=$PWD/.venv/bin/python
+  configure -DTFC_BUILD_PYTHON=ON -DPython_EXECUTABLE="$python" -DPython3_EXECUTABLE="$python"
   cmake --build build --parallel "$(nproc)"
 }
 
@@ -44,7 +45,7 @@ for step in "${steps[@]}"; do
   declare -F "step_$step" >/dev/null || { echo "usage: $0 [build|lint|test|tidy|alone]..." >&2 && exit 2; }
 done
 
-install_build_packages g++ clang-format-19 clang-tidy-19 shellcheck python3-venv git locales dpkg-dev file
+install_build_packages g++ clang-format-19 clang-tidy-19 shellcheck python3-venv python3-dev git locales dpkg-dev file
 [[ -x .venv/bin/pip ]] || python3 -m venv .venv
 .venv/bin/pip install --quiet --disable-pip-version-check --requirement tools/requirements.txt
 

@@ -75,7 +75,7 @@ Size decided(const Size& size) {
 Sizes sizes_of(const Tensor& x) {
   const TensorState& state = Access::state(x);
   if (state.kind != TensorState::Kind::traced) return {state.array.shape.begin(), state.array.shape.end()};
-  const Trace& trace = Trace::required("a traced value");
+  const Trace& trace = Trace::of_traced_value();
   const Sizes& own = trace.type_of(state).shape;
   Sizes sizes;
   sizes.reserve(own.size());

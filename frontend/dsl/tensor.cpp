@@ -61,7 +61,7 @@ DType Tensor::dtype() const { return Access::state(*this).dtype; }
 
 int Tensor::rank() const {
   const TensorState& state = Access::state(*this);
-  return is_traced() ? Trace::required("a traced value").type_of(state).rank() : state.array.rank();
+  return is_traced() ? Trace::of_traced_value().type_of(state).rank() : state.array.rank();
 }
 
 Device Tensor::device() const {

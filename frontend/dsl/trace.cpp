@@ -11,6 +11,9 @@ namespace {
 
 constexpr ir::Range any_size{0, int64_t{1} << 60};
 
+constexpr const char* escaped_value =
+    "a traced value is used outside the compiled function that made it; return it, or assign it to a variable";
+
 constexpr int most_nodes = 1'000'000;
 constexpr size_t most_nesting = 200;
 
@@ -29,6 +32,11 @@ Trace*& Trace::current() {
 
 Trace& Trace::required(std::string_view what) {
   if (!current()) fail("{} can only be used inside a compiled function", what);
+  return *current();
+}
+
+Trace& Trace::of_traced_value() {
+  if (!current()) fail("{}", escaped_value);
   return *current();
 }
 
@@ -102,7 +110,7 @@ const std::shared_ptr<Cell>& Trace::local_cell(const std::shared_ptr<Cell>& cell
 }
 
 const ir::Type& Trace::type_of(const TensorState& state) const {
-  if (state.trace != serial_) fail("a traced value is used outside the compiled function that made it");
+  if (state.trace != serial_) fail("{}", escaped_value);
   return program_.graph.type(state.value);
 }
 

@@ -37,6 +37,8 @@ class Trace {
   static Trace*& current();
   /// Fails, naming `what`, outside a trace.
   static Trace& required(std::string_view what);
+  /// The same, for a use of a traced value.
+  static Trace& of_traced_value();
 
   ir::Builder& builder() { return builder_; }
   Scopes& scopes() { return scopes_; }

@@ -10,8 +10,9 @@
 namespace tfc::script {
 
 struct Source {
-  const char* name;  ///< As `Location::file` has it.
-  std::string text;  ///< With no byte order mark, and lines that end in "\n".
+  const char* name;        ///< As `Location::file` has it.
+  std::string text;        ///< With no byte order mark, and lines that end in "\n".
+  bool is_python = false;  ///< Python has parsed it too, so whatever is not ASCII outside strings is part of a name.
 };
 
 /// Without a byte order mark, and with "\n" for each line end.

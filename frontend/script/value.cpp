@@ -35,6 +35,15 @@ void dispose(std::shared_ptr<Object> object) {
   postponed = nullptr;
 }
 
+/// Also by NumPy's name, such as "float32".
+std::optional<DType> dtype_named(std::string_view name) {
+  constexpr std::pair<std::string_view, const char*> stems[] = {
+      {"float", "f"}, {"bfloat", "bf"}, {"int", "i"}, {"uint", "u"}};
+  for (const auto& [stem, letters] : stems)
+    if (name.starts_with(stem)) return parse_dtype(letters + std::string(name.substr(stem.size())));
+  return parse_dtype(name);
+}
+
 }  // namespace
 
 const std::shared_ptr<Object> Value::no_object;
@@ -142,7 +151,7 @@ const std::string& Value::text() const { return expect<Text>("a string").text();
 
 DType Value::dtype() const {
   if (kind_ == Kind::dtype) return static_cast<DType>(bits());
-  if (const std::optional<DType> named = is_text() ? parse_dtype(text()) : std::nullopt) return *named;
+  if (const std::optional<DType> named = is_text() ? dtype_named(text()) : std::nullopt) return *named;
   if (const std::optional<DType> meant = object() ? object_->as_dtype() : std::nullopt) return *meant;
   mismatch("a dtype");
 }

@@ -43,7 +43,11 @@ class Lexer {
     return std::move(tokens_);
   }
 
+  bool has_unicode_names = false;
+
  private:
+  bool starts_name(char c) const { return is_letter(c) || (has_unicode_names && (c & 0x80) != 0); }
+
   char peek(size_t ahead = 0) const { return next_ + ahead < text_.size() ? text_[next_ + ahead] : '\0'; }
   std::string_view rest() const { return text_.substr(next_); }
 
@@ -108,7 +112,7 @@ class Lexer {
       return advance();
     }
     if (is_digit(c) || (c == '.' && is_digit(peek(1)))) return scan_number();
-    if (is_letter(c)) return scan_word();
+    if (starts_name(c)) return scan_word();
     if (c == '"' || c == '\'') return scan_text("");
     scan_symbol();
   }
@@ -125,7 +129,7 @@ class Lexer {
 
   void scan_word() {
     size_t length = 1;
-    while (is_letter(peek(length)) || is_digit(peek(length))) ++length;
+    while (starts_name(peek(length)) || is_digit(peek(length))) ++length;
     const std::string_view word = rest().substr(0, length);
     const bool is_prefix = word == "f" || word == "r" || word == "rf" || word == "fr";
     if (is_prefix && (peek(length) == '"' || peek(length) == '\'')) return scan_text(word);
@@ -197,7 +201,11 @@ void append_utf8(std::string& out, uint32_t code) {
   for (int i = more - 1; i >= 0; --i) out += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
 }
 
-std::vector<Token> tokenize(const char* file, std::string_view text) { return Lexer(text, {file, 1, 1}, true).run(); }
+std::vector<Token> tokenize(const char* file, std::string_view text, bool has_unicode_names) {
+  Lexer lexer(text, {file, 1, 1}, true);
+  lexer.has_unicode_names = has_unicode_names;
+  return lexer.run();
+}
 
 std::vector<Token> tokenize_expression(std::string_view text, Location start) {
   return Lexer(text, start, false).run();

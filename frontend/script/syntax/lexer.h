@@ -23,7 +23,7 @@ class UnfinishedInput : public Error {
 };
 
 /// The tokens of whole lines, with indentation turned into `indent` and `dedent`.
-std::vector<Token> tokenize(const char* file, std::string_view text);
+std::vector<Token> tokenize(const char* file, std::string_view text, bool has_unicode_names = false);
 /// The tokens of an expression inside an f-string, which begins at `start`.
 std::vector<Token> tokenize_expression(std::string_view text, Location start);
 

@@ -15,7 +15,7 @@ void Effects::include(const Effects& inner) {
 
 std::shared_ptr<const Program> parse(const Source& source) {
   auto program = std::make_shared<Program>();
-  program->body = syntax::Parser(tokenize(source.name, source.text), *program).file();
+  program->body = syntax::Parser(tokenize(source.name, source.text, source.is_python), *program).file();
   return program;
 }
 

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "python/src/boundary.h"
+
+namespace tfc::python {
+
+/// The base of what `tfc.jit` returns. A warm call runs no Python code. The subclass has two methods: `_trace` runs
+/// the function for a new trace, and `_inline` runs it inside another function's.
+struct Compiled {
+  explicit Compiled(nb::handle self);
+
+  /// It needs no GIL.
+  Value operator()(const script::Call& call) const;
+
+  // These refer to the Python object without owning it, so that Python's collector sees every ring through it.
+  Value jitted, inlined;
+};
+
+}  // namespace tfc::python

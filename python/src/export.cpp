@@ -1,0 +1,86 @@
+// Checking arguments against annotations, and compiling ahead of time.
+
+#include "tfc/export.h"
+
+#include <nanobind/stl/string.h>
+
+#include "bindings/state.h"
+#include "frontend/script/dict.h"
+#include "frontend/script/nest.h"
+#include "python/src/convert.h"
+
+namespace tfc::python {
+namespace {
+
+using namespace script;
+
+/// From (name, dtype, sizes).
+Spec spec_of(const Value& described) {
+  const Values parts = described.items();
+  Spec spec{parts.at(1).dtype(), {}, parts.at(0).text()};
+  for (const Value& size : parts.at(2).items())
+    spec.shape.push_back(size.is_text() ? Spec::Size(size.text()) : Spec::Size(size.integer()));
+  return spec;
+}
+
+nb::object conformed(nb::handle arguments, nb::handle described) {
+  const Value given = to_value(arguments);
+  std::vector<std::optional<Spec>> specs;
+  for (const Value& spec : to_value(described).items()) specs.emplace_back(spec_of(spec));
+  return to_python(in_tfc([&] {
+    Tensors tensors = given.tensors();
+    detail::conform(tensors, specs);
+    return tensors;
+  }));
+}
+
+/// From (name, specs, function of those arguments, file, line).
+Entry entry_of(const Value& described) {
+  const Values parts = described.items();
+  Entry entry{.name = parts.at(0).text(), .where = {intern(parts.at(3).text()), parts.at(4).small_integer()}};
+  for (const Value& spec : parts[1].items()) entry.arguments.push_back(spec_of(spec));
+  entry.body = [function = parts[2]](const Tensors& traced) {
+    return flatten(function(values_of(traced)), all_leaves);
+  };
+  return entry;
+}
+
+/// `roots` is a dict of the values whose variables get names.
+CompileOptions options_of(const std::string& target, const Value& sizes, const Value& roots) {
+  CompileOptions options{target};
+  for (const auto& [name, size] : sizes.expect<Dict>("a dict of sizes").entries())
+    options.sizes[name.text()] = size.integer();
+  NamedValues named;
+  for (const auto& [name, value] : roots.expect<Dict>("a dict").entries()) named.emplace_back(name.text(), value);
+  options.state = named_variables(std::move(named));
+  return options;
+}
+
+void save_entries(const std::string& path, nb::handle entries, const std::string& target, nb::handle sizes,
+                  nb::handle roots) {
+  const Values given{to_value(entries), to_value(sizes), to_value(roots)};
+  in_tfc([&] {
+    std::vector<Entry> all;
+    for (const Value& entry : given[0].items()) all.push_back(entry_of(entry));
+    save_compiled(path, all, options_of(target, given[1], given[2]), {});
+  });
+}
+
+std::string emit_entry(nb::handle entry, const std::string& form, const std::string& target, nb::handle sizes,
+                       nb::handle roots) {
+  const Values given{to_value(entry), to_value(sizes), to_value(roots)};
+  return in_tfc([&] {
+    const CompileOptions options = options_of(target, given[1], given[2]);
+    return form == "explain" ? explain(entry_of(given[0]), options, {}) : emit(entry_of(given[0]), form, options, {});
+  });
+}
+
+}  // namespace
+
+void bind_export(nb::module_& module) {
+  module.def("conform", conformed);
+  module.def("save_compiled", save_entries);
+  module.def("emit", emit_entry);
+}
+
+}  // namespace tfc::python

@@ -1,0 +1,174 @@
+"""`jit` and `script`."""
+
+import enum
+import functools
+import types
+from collections.abc import Callable, Iterable
+from typing import Any, ParamSpec, TypeVar, cast, overload
+
+from tfc import _core, _foreign, _library, _nests
+from tfc._nests import Static
+from tfc._signatures import annotations_of, signature_of, spec_of, static
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Jitted(_core.Compiled):
+    """A function that is traced at its first call, and compiled."""
+
+    def __init__(self, function: Callable[..., Any], body: Callable[..., Any]) -> None:
+        """`body` is what runs in place of `function`."""
+        super().__init__()
+        functools.update_wrapper(self, function, updated=())
+        self._body = body
+        self._signature = signature_of(function)
+        specs = (spec_of(name, annotation) for name, annotation in annotations_of(function).items())
+        self._specs = [spec for spec in specs if spec]
+
+    def __repr__(self) -> str:
+        return f"<compiled {getattr(self, '__qualname__', 'function')}>"
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        kind: type = type(instance)
+        return types.MethodType(self, Static(instance) if _nests.field_names(kind) is None else instance)
+
+    def __reduce__(self) -> str:
+        # As for a plain function, by its name.
+        return str(getattr(self, "__qualname__", ""))
+
+    def __deepcopy__(self, memo: Any) -> "Jitted":
+        return self
+
+    def _trace(self, /, *arguments: Any, **keywords: Any) -> Any:
+        for leaf in _nests.leaves((arguments, keywords)):
+            _check_argument(leaf)
+        result = self._inline(*arguments, **keywords)
+        for leaf in _nests.leaves(result):
+            _check_result(leaf)
+        return result
+
+    def _inline(self, /, *arguments: Any, **keywords: Any) -> Any:
+        arguments = tuple(map(_nests.unwrapped, arguments))
+        keywords = {name: _nests.unwrapped(value) for name, value in keywords.items()}
+        if not self._specs:
+            return self._body(*arguments, **keywords)
+        bound = self._signature.bind(*arguments, **keywords)
+        bound.apply_defaults()
+        specs = [spec for spec in self._specs if bound.arguments[spec[0]] is not None]
+        conformed = _core.conform([bound.arguments[name] for name, *_ in specs], specs)
+        for (name, *_), tensor in zip(specs, conformed):
+            if not isinstance(bound.arguments[name], _core.Variable):
+                bound.arguments[name] = tensor
+        return self._body(*bound.args, **bound.kwargs)
+
+
+class _JittedWithStatics(Jitted):
+    def __init__(self, function: Callable[..., Any], body: Callable[..., Any], statics: set[int | str]) -> None:
+        """`statics` has both the positions and the names of those parameters."""
+        super().__init__(function, body)
+        self._statics = statics
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        arguments = tuple(_as_static(value) if i in self._statics else value for i, value in enumerate(arguments))
+        keywords = {name: _as_static(value) if name in self._statics else value for name, value in keywords.items()}
+        return super().__call__(*arguments, **keywords)
+
+
+_PLAIN = (type(None), bool, int, float, str, slice, type(...), enum.Enum, _core.Object, _core.DType, Static)
+
+
+def _is_plain(leaf: Any) -> bool:
+    return isinstance(leaf, _PLAIN) or callable(leaf) or _foreign.dtype_of(leaf) is not None
+
+
+def _check_argument(leaf: Any) -> None:
+    # Its attributes would be frozen in the trace, and a later change to them would go unseen.
+    if not _is_plain(leaf):
+        advice = "make it a dataclass, or annotate the parameter with tfc.static"
+        _core.fail(f"a compiled function cannot trace a {type(leaf).__name__}; {advice}", "ArgumentError")
+
+
+def _check_result(leaf: Any) -> None:
+    if not _is_plain(leaf) and _foreign.converted(leaf) is leaf:
+        advice = "return tensors in tuples, lists, dicts or dataclasses"
+        _core.fail(f"a compiled function cannot return a {type(leaf).__name__}; {advice}", "ArgumentError")
+
+
+def _as_static(value: Any) -> Static:
+    for leaf in () if _library.is_tracing() else _nests.leaves(value):
+        if isinstance(_foreign.converted(leaf), _core.Tensor):
+            _core.fail("a static argument cannot hold a tensor; pass that as a plain argument", "ArgumentError")
+    return value if isinstance(value, Static) else Static(value)
+
+
+def _static_parameters(
+    function: Callable[..., Any], numbers: int | Iterable[int], names: str | Iterable[str]
+) -> set[int | str]:
+    parameters = list(signature_of(function).parameters.values())
+    plain = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    kinds = {p.kind.name for p in parameters}
+    positions = {n + len(plain) if n < 0 else n for n in ([numbers] if isinstance(numbers, int) else numbers)}
+    named = {names} if isinstance(names, str) else set(names)
+    named |= {name for name, annotation in annotations_of(function).items() if annotation is static}
+
+    unknown: set[int | str] = set()
+    if "VAR_POSITIONAL" not in kinds:
+        unknown |= positions - set(range(len(plain)))
+    if "VAR_KEYWORD" not in kinds:
+        unknown |= named - {p.name for p in parameters}
+    if unknown:
+        _core.fail(f"the function has no parameter {unknown.pop()!r} to make static", "ArgumentError")
+    both = [(i, name) for i, name in enumerate(plain) if i in positions or name in named]
+    return {*positions, *named, *(i for i, _ in both), *(name for _, name in both)}
+
+
+def _compiled(
+    function: Callable[..., Any], body: Callable[..., Any], numbers: int | Iterable[int], names: str | Iterable[str]
+) -> Jitted:
+    statics = _static_parameters(function, numbers, names)
+    return _JittedWithStatics(function, body, statics) if statics else Jitted(function, body)
+
+
+@overload
+def jit(
+    f: Callable[P, R], *, static_argnums: int | Iterable[int] = (), static_argnames: str | Iterable[str] = ()
+) -> Callable[P, R]: ...
+@overload
+def jit(
+    *, static_argnums: int | Iterable[int] = (), static_argnames: str | Iterable[str] = ()
+) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
+def jit(f: Any = None, *, static_argnums: Any = (), static_argnames: Any = ()) -> Any:
+    """A function like f that is traced at its first call, and compiled. One trace serves all sizes.
+
+    Tensors and numbers among the arguments are traced, in any nest of tuples, lists, dicts and dataclasses. Strings,
+    bools, functions and static arguments belong to the signature. Variables that f uses are read and assigned at each
+    call, and all else that it captures is frozen.
+    """
+    if f is None:
+        return functools.partial(jit, static_argnums=static_argnums, static_argnames=static_argnames)
+    if not callable(f):
+        _core.fail(f"jit needs a function, but got a {type(f).__name__}", "ArgumentError")
+    return _compiled(f, f, static_argnums, static_argnames)
+
+
+@overload
+def script(
+    f: Callable[P, R], *, static_argnums: int | Iterable[int] = (), static_argnames: str | Iterable[str] = ()
+) -> Callable[P, R]: ...
+@overload
+def script(
+    *, static_argnums: int | Iterable[int] = (), static_argnames: str | Iterable[str] = ()
+) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
+def script(f: Any = None, *, static_argnums: Any = (), static_argnames: Any = ()) -> Any:
+    """Like `jit`, but `if`, `while`, `for` and `with tfc.kernel(...)` also take traced values.
+
+    The script evaluator runs the function's source, with the functions that are defined inside it.
+    """
+    from tfc._source import evaluated
+
+    if f is None:
+        return functools.partial(script, static_argnums=static_argnums, static_argnames=static_argnames)
+    return _compiled(f, evaluated(cast(types.FunctionType, f)), static_argnums, static_argnames)
