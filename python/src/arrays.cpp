@@ -21,14 +21,18 @@ std::optional<DType> dtype_of_buffer(const Py_buffer& view) {
   if (format.size() == 2 && (format[0] == '@' || format[0] == '=' || format[0] == '<')) format.remove_prefix(1);
   if (format == "q") format = "l";
   if (format == "Q") format = "L";
+  if (format.size() != 1) return {};
   for (const DType dtype : all_dtypes)
-    if (format == buffer_formats[static_cast<int>(dtype)] && view.itemsize == size_of(dtype)) return dtype;
+    if (format[0] == buffer_formats[static_cast<int>(dtype)][0] && view.itemsize == size_of(dtype)) return dtype;
   return {};
 }
 
-Tensor as_live(const Tensor& borrowed) {
-  detail::array_of(borrowed).storage->mark_as_live();
-  return borrowed;
+void give_buffer_back(Py_buffer* view) {
+  if (view->obj && nb::is_alive()) {
+    const nb::gil_scoped_acquire gil;
+    PyBuffer_Release(view);
+  }
+  delete view;
 }
 
 /// What a consumer of the buffer protocol holds. While it does, tfc leaves the memory as it is.
@@ -156,30 +160,35 @@ const PyType_Slot buffer_slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(ge
                                     {}};
 
 std::optional<Tensor> tensor_of_buffer(nb::handle object) {
-  const std::shared_ptr<Py_buffer> view(new Py_buffer{}, [](Py_buffer* held) {
-    if (held->obj && nb::is_alive()) {
-      const nb::gil_scoped_acquire gil;
-      PyBuffer_Release(held);
-    }
-    delete held;
-  });
+  std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> view(new Py_buffer{}, give_buffer_back);
   if (PyObject_GetBuffer(object.ptr(), view.get(), PyBUF_RECORDS_RO) != 0) {
     PyErr_Clear();
     return {};
   }
   const std::optional<DType> dtype = dtype_of_buffer(*view);
   if (!dtype || reinterpret_cast<uintptr_t>(view->buf) % view->itemsize != 0) return {};
-  BorrowOptions options{.on_release = [view] {}};
+  rt::Array array{
+      .data = static_cast<std::byte*>(view->buf), .dtype = *dtype, .shape = {view->shape, view->shape + view->ndim}};
+  rt::checked_bytes(array.dtype, array.shape);
+  array.strides = rt::contiguous_strides(array.shape);
   for (int axis = 0; view->strides && axis < view->ndim; ++axis) {
     if (view->strides[axis] % view->itemsize != 0) return {};
-    options.strides.push_back(view->strides[axis] / view->itemsize);
+    array.strides[axis] = view->strides[axis] / view->itemsize;
   }
-  return as_live(borrow(view->buf, *dtype, {view->shape, view->shape + view->ndim}, std::move(options)));
+  const auto release = [held = view.get()] { give_buffer_back(held); };
+  array.storage = std::make_shared<rt::Storage>(rt::driver_for(Device()), array.data, release);
+  std::ignore = view.release();
+  array.storage->mark_as_live();
+  return detail::make_tensor(std::move(array));
 }
 
 void bind_arrays(nb::module_& module) {
   module.def("from_buffer", [](nb::handle object) { return to_python(tensor_of_buffer(object).value_or(Tensor())); });
-  module.def("from_capsule", [](nb::handle capsule) { return to_python(as_live(take_capsule(capsule))); });
+  module.def("from_capsule", [](nb::handle capsule) {
+    const Tensor borrowed = take_capsule(capsule);
+    detail::array_of(borrowed).storage->mark_as_live();
+    return to_python(borrowed);
+  });
   module.def("to_capsule", to_capsule, nb::arg("x"), nb::arg("is_versioned"), nb::arg("stream").none());
   module.def("to_bytes", to_bytes);
   module.def("from_bytes", from_bytes);

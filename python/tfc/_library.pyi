@@ -839,8 +839,8 @@ def sum(x: TensorLike, *, axis: Integers | None = None, keepdims: builtins.bool 
 def swapaxes(x: TensorLike, a: Integer, b: Integer) -> Tensor:
     'Exchanges two axes.'
 
-def synchronize() -> None:
-    'Waits for the default device, and raises the error of any check that failed on it.'
+def synchronize(device: str | None = None) -> None:
+    'Waits for a device, by default the default one, and raises the error of any check that failed on it.'
 
 def tabulate(shape: Integers, f: Function) -> Any:
     'The tensor whose element at each index is f(i, j, ...). f may give a nest.'

@@ -99,9 +99,9 @@ class _Op:
         _ops.define(f"{self.name}({declarations}) -> ({', '.join(['Tensor'] * result_count)})")
         self.overload = getattr(torch.ops.tfc, self.name).default
         statics = [i for i, parameter in enumerate(parameters) if parameter.type == _STATIC_INTEGER]
-        kernel = functools.partial(_core.run_torch_op, jit(self.traced, static_argnums=statics))
-        _ops.impl(self.name, kernel, "CPU")
-        _ops.impl(self.name, kernel, "CUDA")
+        self.kernel = functools.partial(_core.run_torch_op, jit(self.traced, static_argnums=statics))
+        _ops.impl(self.name, self.kernel, "CPU")
+        _ops.impl(self.name, self.kernel, "CUDA")
         _ops.impl(self.name, self.autograd_kernel(), "Autograd", with_keyset=True)
         torch.library.register_fake(self.overload, self.fake, lib=_ops)
 
@@ -144,12 +144,21 @@ class _Op:
         return made[0] if len(made) == 1 else tuple(made)
 
     def autograd_kernel(self) -> Callable[..., Any]:
-        """What torch.library.register_autograd makes, but for schemas that ops of tfc lack, at a third of its cost."""
+        """Does what torch.library.register_autograd would, whose generality costs more than a small kernel takes."""
         op = self
         redispatch = self.overload.redispatch
         below_autograd = torch._C._after_autograd_keyset
 
+        backends = (torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA)
+        goes_straight_to_kernel: dict[int, bool] = {}
+
         def run(keys: Any, *arguments: Any) -> Any:
+            # With no mode or subclass between, the dispatcher would only convert the arguments twice more.
+            bits = keys.raw_repr()
+            if bits not in goes_straight_to_kernel:
+                goes_straight_to_kernel[bits] = (keys & below_autograd).highestPriorityTypeId() in backends
+            if goes_straight_to_kernel[bits]:
+                return op.kernel(*arguments)
             with torch._C._AutoDispatchBelowAutograd():
                 return redispatch(keys & below_autograd, *arguments)
 

@@ -1,11 +1,13 @@
 """Runs the code in the README and the docs. A page's blocks run in order, in one folder.
 
 A block whose language is followed by "fragment" is left out, and one with "file=NAME" is saved under that name for
-later blocks. Of shell blocks, those that start with `tfc` run.
+later blocks. A "python" block is a script, and a page's "py" blocks are one Python program. Of shell blocks,
+ those that start with `tfc` run.
 """
 
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,7 +36,7 @@ def run_cpp(tfc, program):
 def test_code_runs(tfc, page, monkeypatch):
     monkeypatch.setenv("PATH", f"{tfc.build}:{os.environ['PATH']}")
     Path("examples").symlink_to(ROOT / "examples")
-    cpp = []
+    cpp, python = [], []
     for language, note, body in BLOCK.findall(page.read_text()):
         if note.startswith("file="):
             Path(note.removeprefix("file=")).write_text(body)
@@ -42,12 +44,17 @@ def test_code_runs(tfc, page, monkeypatch):
             continue
         elif language == "python":
             run(tfc.path, "run", "-e", body)
+        elif language == "py":
+            python.append(body)
         elif language == "sh" and body.startswith("tfc "):
             run("bash", "-ec", body)
         elif language == "cpp" and "int main(" in body:
             run_cpp(tfc, body)
         elif language == "cpp":
             cpp.append(body)
+    if python:
+        Path("page.py").write_text("\n".join(python))
+        run(sys.executable, "page.py")
     if cpp:
         run_cpp(tfc, as_one_program(cpp))
 
