@@ -162,26 +162,34 @@ class _Op:
             with torch._C._AutoDispatchBelowAutograd():
                 return redispatch(keys & below_autograd, *arguments)
 
+        tensors = [i for i, parameter in enumerate(self.parameters) if parameter.type.startswith("Tensor")]
+        others = [i for i in range(len(self.parameters)) if i not in tensors]
+
         def forward(context: Any, keys: Any, *arguments: Any) -> Any:
-            context.others = [None if isinstance(value, torch.Tensor) else value for value in arguments]
-            context.save_for_backward(*[value if isinstance(value, torch.Tensor) else None for value in arguments])
+            if others or len(arguments) < len(tensors):
+                all_arguments = op.filled(arguments)
+                context.others = [all_arguments[i] for i in others]
+                context.save_for_backward(*[all_arguments[i] for i in tensors])
+            else:
+                context.save_for_backward(*arguments)
             context.set_materialize_grads(False)
             return run(keys, *arguments)
 
         def backward(context: Any, *cotangents: Any) -> tuple[Any, ...]:
-            arguments = [
-                other if saved is None else saved for saved, other in zip(context.saved_tensors, context.others)
-            ]
+            saved = dict(zip(tensors + others, [*context.saved_tensors, *(context.others if others else ())]))
+            arguments = [saved[i] for i in range(len(saved))]
             return None, *op.gradients(arguments, context.needs_input_grad[1:], cotangents)
 
         methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
         recorded: Any = type(self.name, (torch.autograd.Function,), methods)
+        # The class's own `apply` adds only the support for torch.func, and as much time as the kernel's launch.
+        record = super(torch.autograd.Function, recorded).apply
 
         def kernel(keys: Any, *arguments: Any) -> Any:
             needs_gradient = torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)
             # Forward mode must get to PyTorch's refusal, or it would take the derivative to be zero.
             if needs_gradient or torch.autograd.forward_ad._current_level >= 0:
-                return recorded.apply(keys, *arguments)
+                return (recorded.apply if torch._C._are_functorch_transforms_active() else record)(keys, *arguments)
             return run(keys, *arguments)
 
         return kernel
@@ -189,12 +197,12 @@ class _Op:
     def gradients(self, arguments: list[Any], needed: Sequence[bool], cotangents: Sequence[Any]) -> list[Any]:
         wanted = tuple(i for i, is_needed in enumerate(needed) if is_needed)
         used = tuple(i for i, cotangent in enumerate(cotangents) if cotangent is not None)
-        gradients: list[Any] = [None] * len(arguments)
+        gradients: list[Any] = [None] * len(needed)
         if not used:
             return gradients
         if (wanted, used) not in self.backward_ops:
             self.backward_ops[wanted, used] = self.backward_op(wanted, used)
-        results = self.backward_ops[wanted, used].overload(*self.filled(arguments), *(cotangents[i] for i in used))
+        results = self.backward_ops[wanted, used].overload(*arguments, *(cotangents[i] for i in used))
         for i, gradient in zip(wanted, [results] if len(wanted) == 1 else results):
             gradients[i] = gradient
         return gradients
