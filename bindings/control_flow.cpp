@@ -19,8 +19,9 @@ class Region final : public Object {
   std::string name_;
 };
 
-/// The leaves of `value`, which must be a nest like `model`.
-Tensors leaves_like(const Value& model, const Value& value, std::string_view what) {
+/// The leaves of `given`, which must be a nest like `model`.
+Tensors leaves_like(const Value& model, const Value& given, std::string_view what) {
+  const Value value = in_order_of(model, given);
   if (form_of(model, all_leaves) != form_of(value, all_leaves))
     fail("{} must have one form, but got {} and {}", what, summary(model), summary(value));
   return flatten(value, all_leaves);

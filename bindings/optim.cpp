@@ -9,7 +9,8 @@ namespace {
 
 class OptimizerValue final : public Object {
  public:
-  explicit OptimizerValue(Optimizer optimizer) : optimizer(std::move(optimizer)) {}
+  OptimizerValue(const Value& params, Optimizer optimizer)
+      : params(unflatten(params, {}, {})), optimizer(std::move(optimizer)) {}
 
   std::string type_name() const override { return "optimizer"; }
   std::vector<std::string> attribute_names() const override { return {"lr", "state"}; }
@@ -28,14 +29,18 @@ class OptimizerValue final : public Object {
     optimizer.lr = value.tensor();
   }
 
+  const Value params;  ///< A copy of their nest, as it was given.
   const Optimizer optimizer;
 };
 
 const Optimizer& optimizer_of(const Value& value) { return value.expect<OptimizerValue>("an optimizer").optimizer; }
 
 const Binding optimizer_methods[] = {
-    {"apply(self, gradients: Nest)", "Takes a step with a nest of gradients, in the order of the parameters.",
-     [](const Value& self, const Value& gradients) { optimizer_of(self).apply(script::flatten(gradients)); }},
+    {"apply(self, gradients: Nest)", "Takes a step with a nest of gradients, in the form of the parameters.",
+     [](const Value& self, const Value& gradients) {
+       const OptimizerValue& own = self.expect<OptimizerValue>("an optimizer");
+       own.optimizer.apply(script::flatten(in_order_of(own.params, gradients)));
+     }},
     {"step(self, loss)", "Inside jit: takes a step down the gradient of the loss, and returns that.",
      [](const Value& self, const Tensor& loss) { return optimizer_of(self).step(loss); }},
 };
@@ -84,28 +89,28 @@ const Binding optim_functions[] = {
      R"(Adam, for a nest of variables. clip_by may also be "norm" or "global_norm".)",
      [](Args a) -> Value {
        const AdamOptions options{a[1].real(), a[2].real(), a[3].real(), a[4].real()};
-       return make<OptimizerValue>(adam(parameters_of(a[0]), with_common(options, a)));
+       return make<OptimizerValue>(a[0], adam(parameters_of(a[0]), with_common(options, a)));
      }},
     {"sgd(params: Nest, lr: float=1e-3, momentum: float=0, clip: float | None=None, clip_by: str=\"value\", l1: "
      "float=0, l2: float=0, sparse: bool=False) -> Optimizer",
      "Gradient descent, for a nest of variables.",
      [](Args a) -> Value {
        const SgdOptions options{a[1].real(), a[2].real()};
-       return make<OptimizerValue>(sgd(parameters_of(a[0]), with_common(options, a)));
+       return make<OptimizerValue>(a[0], sgd(parameters_of(a[0]), with_common(options, a)));
      }},
     {"rmsprop(params: Nest, lr: float=1e-3, decay: float=0.9, eps: float=1e-8, clip: float | None=None, clip_by: "
      "str=\"value\", l1: float=0, l2: float=0, sparse: bool=False) -> Optimizer",
      "RMSProp, for a nest of variables.",
      [](Args a) -> Value {
        const RmspropOptions options{a[1].real(), a[2].real(), a[3].real()};
-       return make<OptimizerValue>(rmsprop(parameters_of(a[0]), with_common(options, a)));
+       return make<OptimizerValue>(a[0], rmsprop(parameters_of(a[0]), with_common(options, a)));
      }},
     {"adagrad(params: Nest, lr: float=0.01, eps: float=1e-10, rowwise: bool=False, clip: float | None=None, clip_by: "
      "str=\"value\", l1: float=0, l2: float=0, sparse: bool=False) -> Optimizer",
      "Adagrad, for a nest of variables. With rowwise, it keeps one number for each row.",
      [](Args a) -> Value {
        const AdagradOptions options{a[1].real(), a[2].real(), a[3].truth()};
-       return make<OptimizerValue>(adagrad(parameters_of(a[0]), with_common(options, a)));
+       return make<OptimizerValue>(a[0], adagrad(parameters_of(a[0]), with_common(options, a)));
      }},
     {"freeze(params: Nest)",
      "Makes optimizers leave a nest of variables alone, also in steps that are already compiled.", call_freeze<true>},

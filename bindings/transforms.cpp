@@ -110,12 +110,23 @@ Value apply_grad(const Value& function, const Values& arguments, const Values& o
   return apply_value_and_grad(function, arguments, options).items()[1];
 }
 
+/// Appends an axis for each leaf of the nest. `axes` is one for all of them, or a nest of the same form.
+void add_axes(const Value& nest, const Value& axes, std::vector<std::optional<int>>& per_leaf) {
+  if (!axes.object() || axes.is_tensor())
+    return per_leaf.resize(per_leaf.size() + flatten(nest).size(), axes.optional_integer());
+  const std::optional<Values> own = in_order_of(nest, axes).object()->parts();
+  const std::optional<Values> parts = nest.object() ? nest.object()->parts() : std::nullopt;
+  if (!own || !parts || own->size() != parts->size())
+    fail("vmap has the in_axes {} for {}, which has another form", axes.repr(), summary(nest));
+  for (size_t i = 0; i < parts->size(); ++i) add_axes((*parts)[i], (*own)[i], per_leaf);
+}
+
 Value apply_vmap(const Value& function, const Values& arguments, const Values& options) {
   const Values axes = options[0].is_sequence() ? options[0].items() : Values(arguments.size(), options[0]);
   if (axes.size() != arguments.size()) fail("vmap has {} in_axes, but got {} arguments", axes.size(), arguments.size());
   FlatCall flat(function, arguments);
   VmapOptions per_leaf{{}, options[1].small_integer()};
-  for (const int owner : flat.owners()) per_leaf.in_axes.push_back(axes[owner].optional_integer());
+  for (size_t i = 0; i < axes.size(); ++i) add_axes(arguments[i], axes[i], per_leaf.in_axes);
   return flat.result_with(detail::vmap(flat, flat.leaves(), per_leaf, CallSite::current()));
 }
 
@@ -132,7 +143,8 @@ Tensors leaves_of_cotangents(const Value& given, const Values& arguments) {
          per_argument.size());
   Tensors leaves;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const Tensors part = per_argument[i].is_none() ? Tensors(flatten(arguments[i]).size()) : flatten(per_argument[i]);
+    const Tensors part = per_argument[i].is_none() ? Tensors(flatten(arguments[i]).size())
+                                                   : flatten(in_order_of(arguments[i], per_argument[i]));
     leaves.insert(leaves.end(), part.begin(), part.end());
   }
   return leaves;
@@ -150,7 +162,7 @@ Value apply_with_rule(const Value& function, const Values& arguments, const Valu
     const Value own = flat->arguments_with(in);
     const Value given = kept.restored(in)(
         {own, flat->result_with(out), is_forward ? flat->arguments_with(vectors) : flat->result_with(vectors)});
-    if (is_forward) return flatten(given);
+    if (is_forward) return flatten(in_order_of(flat->result_with(out), given));
     Tensors leaves = leaves_of_cotangents(given, own.items());
     leaves.resize(leaves.size() + in.size() - flat->leaves().size());
     return leaves;
@@ -174,13 +186,20 @@ FlatCall flat_call(const Value& function, const Value& x) {
 
 Value call_vjp(const Value& f, const Value& x, const Value& cotangent) {
   FlatCall flat = flat_call(f, x);
-  const auto [results, cotangents] = vjp(flat, flat.leaves(), flatten(cotangent));
+  // The cotangent's dicts may have another order than the result's, which is known only once f has run.
+  const auto in_cotangents_order = [&](const Tensors& leaves) {
+    const Tensors own = flat(leaves);
+    return flatten(in_order_of(cotangent, flat.result_with(own)));
+  };
+  const auto [reordered, cotangents] = vjp(in_cotangents_order, flat.leaves(), flatten(cotangent));
+  const Value form = flat.result_with(reordered);
+  const Tensors results = flatten(in_order_of(form, unflatten(in_order_of(cotangent, form), reordered)));
   return tuple_of({flat.result_with(results), unflatten(x, cotangents)});
 }
 
 Value call_jvp(const Value& f, const Value& x, const Value& tangent) {
   FlatCall flat = flat_call(f, x);
-  const auto [results, tangents] = jvp(flat, flat.leaves(), flatten(tangent));
+  const auto [results, tangents] = jvp(flat, flat.leaves(), flatten(in_order_of(x, tangent)));
   return tuple_of({flat.result_with(results), flat.result_with(tangents)});
 }
 
@@ -196,7 +215,7 @@ const Binding transforms_functions[] = {
      "f(x), and the cotangent of x for this one of f(x). A tuple x holds several arguments.", call_vjp},
     {"jvp(f: Function, x: Nest, tangent: Nest) -> tuple[Any, Any]",
      "f(x), and its derivative along the tangent. A tuple x holds several arguments.", call_jvp},
-    {"vmap(f: Function, in_axes: int | Sequence[int | None] | None=0, out_axis: int=0) -> Function",
+    {"vmap(f: Function, in_axes: Nest=0, out_axis: int=0) -> Function",
      "A function that applies f to each slice of its arguments; an axis of None passes one whole.",
      [](const Value& f, const Value& in_axes, const Value& out_axis) {
        return make<Wrapper>(f, apply_vmap, Values{in_axes, out_axis});

@@ -22,8 +22,7 @@ Values pull_region(Backward inner, const Region& region, const Values& params, c
 bool has_gradient_in_threads(const Backward& pass, Value tabulate) {
   bool has_loop = false;
   pass.graph.for_each_inner(tabulate, [&](Value v) { has_loop |= pass.graph[v].op == Op::loop; });
-  return has_loop && !pass.graph[tabulate].sizes.empty() && !pass.b.is_inside(Region::Kind::thread) &&
-         !pass.b.is_inside(Region::Kind::member);
+  return has_loop && !pass.graph[tabulate].sizes.empty() && pass.b.is_on_host();
 }
 
 RegionId gradient_of_one_thread(const Backward& pass, Value op, const Values& captures) {

@@ -154,7 +154,7 @@ class LoopGradient {
 
   Size tape_length() {
     // Where each thread or element of a batch has its own number of rounds, only the limit can be a size.
-    const bool is_one_of_many = b_.is_inside(Region::Kind::thread) || b_.is_inside(Region::Kind::member);
+    const bool is_one_of_many = !b_.is_on_host();
     const std::optional<Size> most = limit();
     return most && is_one_of_many ? max(*most, 0) : b_.read_size(rounds_, {0, Range::highest}, 64);
   }

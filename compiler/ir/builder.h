@@ -57,6 +57,8 @@ class Builder {
   bool is_open(RegionId region) const;
   /// Whether the current region, or one around it, is of this kind.
   bool is_inside(Region::Kind kind) const;
+  /// Whether the current region runs once on the host, and not for each thread or member.
+  bool is_on_host() const { return !is_inside(Region::Kind::thread) && !is_inside(Region::Kind::member); }
   Value param(Type type) { return param(current(), std::move(type)); }
   Value param(RegionId region, Type type);
 

@@ -193,8 +193,7 @@ class ReductionMerger final : public Rewriter {
  private:
   void rewrite(Value old) override {
     copy(old);
-    if (source_[old].op != Op::reduce || b_.is_inside(Region::Kind::thread) || b_.is_inside(Region::Kind::member))
-      return;
+    if (source_[old].op != Op::reduce || !b_.is_on_host()) return;
     const Value result = (*this)(Graph::result(old, 0));
     const Node& node = graph_[graph_.producer(result)];
     const FoldOp fold(node);

@@ -24,12 +24,11 @@ class NormAndGateJoiner final : public Rewriter {
  private:
   void rewrite(Value old) override {
     const Node& node = source_[old];
-    const bool is_on_host = !b_.is_inside(Region::Kind::thread) && !b_.is_inside(Region::Kind::member);
-    if (const Value part = is_on_host && node.op == Op::slice ? own_sum_for(old) : no_value; part != no_value) {
+    if (const Value part = b_.is_on_host() && node.op == Op::slice ? own_sum_for(old) : no_value; part != no_value) {
       has_joined = true;
       return bind(old, part);
     }
-    if (!is_on_host || !is_plain_sum(source_, node)) return copy(old);
+    if (!b_.is_on_host() || !is_plain_sum(source_, node)) return copy(old);
     bind(Graph::result(old, 0), sum_with_norms((*this)(FoldOp(node).input())));
   }
 

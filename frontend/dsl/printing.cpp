@@ -139,7 +139,7 @@ std::string scalar_text(const Tensor& x) {
 std::string to_string(const Tensor& x) {
   const detail::StandardFloatMode mode;
   if (!x.defined()) return "None";
-  if (x.is_traced()) return "<traced " + describe(x) + ">";
+  if (x.is_traced()) return x.is_weak() ? "<" + describe(x) + ", traced>" : "<traced " + describe(x) + ">";
   if (x.rank() == 0) return scalar_text(x);
   return array_of(x).numel() == 0 ? "[]" : Printer(array_of(x)).run();
 }

@@ -80,6 +80,7 @@ Value Text::item(const Value& index) const {
 Mutable::Mutable() : was_made_in_trace_(is_tracing()) {}
 
 void Mutable::begin_change(ItemKey item, const Value& stored) {
+  if (refusal_) fail("this {} cannot be changed here: {}", type_name(), refusal_);
   if (TracedRegion::began_after(serial()))
     fail("a {} from outside a traced branch or loop cannot be changed inside it in this way; use a variable",
          type_name());

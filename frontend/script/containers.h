@@ -43,6 +43,8 @@ class Mutable : public Object, public std::enable_shared_from_this<Mutable> {
   Mutable();
   uint64_t version() const { return version_; }
   bool was_made_in_trace() const { return was_made_in_trace_; }
+  /// For a copy whose original would miss a change. `advice` lives as long as the process.
+  void refuse_changes(const char* advice) { refusal_ = advice; }
 
  protected:
   /// Fails under traced control flow that began after the object was made, since the host cannot follow its paths.
@@ -53,6 +55,7 @@ class Mutable : public Object, public std::enable_shared_from_this<Mutable> {
  private:
   uint64_t version_ = 0;
   bool was_made_in_trace_;
+  const char* refusal_ = nullptr;
 };
 
 /// Runs `body`, and gives the least serial of the lists and dicts that it changed.

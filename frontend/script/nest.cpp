@@ -1,8 +1,10 @@
 #include "frontend/script/nest.h"
 
+#include <algorithm>
 #include "frontend/script/bounds.h"
 #include "frontend/script/dict.h"
 #include "frontend/script/tensor_value.h"
+#include "tfc/warning.h"
 
 namespace tfc::script {
 namespace {
@@ -56,6 +58,26 @@ Tensors flatten(const Value& nest, LeafKinds kinds) {
 
 Value unflatten(const Value& nest, std::span<const Tensor> leaves, LeafKinds kinds) {
   return take_leaves(nest, leaves, kinds);
+}
+
+Value in_order_of(const Value& model, const Value& nest) {
+  const std::optional<Values> models = parts_of(model);
+  std::optional<Values> parts = parts_of(nest);
+  if (!models || !parts) return nest;
+  const Dict *wanted = model.as<Dict>(), *given = nest.as<Dict>();
+  const Values keys = wanted && given ? model.items() : Values();
+  const size_t shared = std::ranges::count_if(keys, [&](const Value& key) { return given->contains(key); });
+  if (shared != keys.size() || (shared > 0 && shared != parts->size())) {
+    const std::string message = fmt::format("expected a dict with the keys {}, but got one with {}",
+                                            list_of(keys).repr(), list_of(nest.items()).repr());
+    if (shared > 0) throw Error(message);
+    warn(message + "; its entries are taken in their order");
+  }
+  if (models->size() != parts->size()) return nest;
+  const ValueDepth depth;
+  for (size_t i = 0; i < parts->size(); ++i)
+    (*parts)[i] = in_order_of((*models)[i], shared > 0 ? given->item(keys[i]) : (*parts)[i]);
+  return (shared > 0 ? model : nest).object()->with_parts(std::move(*parts));
 }
 
 void each_leaf(const Value& nest, FunctionRef<void(const Value&)> visit) {

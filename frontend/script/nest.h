@@ -25,6 +25,9 @@ Tensors flatten(const Value& nest, LeafKinds kinds = value_leaves);
 /// The same form with other leaves. It takes as many as it needs from the front.
 Value unflatten(const Value& nest, std::span<const Tensor> leaves, LeafKinds kinds = value_leaves);
 
+/// `nest` with the entries of its dicts in the order that `model` has them, so that their leaves pair up by key.
+Value in_order_of(const Value& model, const Value& nest);
+
 /// Visits, in order, everything in the nest that has no parts.
 void each_leaf(const Value& nest, FunctionRef<void(const Value&)> visit);
 

@@ -110,7 +110,8 @@ bool Value::is_callable() const { return object() ? object_->is_callable() : kin
 
 bool Value::is(const Value& other) const {
   if (is_text() && other.is_text()) return text() == other.text();
-  return kind_ == other.kind_ && (kind_ == Kind::object ? object_ == other.object_ : words_ == other.words_);
+  return kind_ == other.kind_ &&
+         (kind_ == Kind::object ? object_->identity() == other.object_->identity() : words_ == other.words_);
 }
 
 bool Value::truth() const {

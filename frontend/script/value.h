@@ -211,6 +211,8 @@ class Object {
   virtual int references_to(const Scope& /*scope*/) const { return 0; }
 
   Serial serial() const { return serial_; }
+  /// What `is` compares. Several objects may stand for one of a host's.
+  virtual const void* identity() const { return this; }
 
  private:
   Serial serial_;

@@ -29,7 +29,7 @@ std::optional<DType> dtype_of_buffer(const Py_buffer& view) {
 
 void give_buffer_back(Py_buffer* view) {
   if (view->obj && nb::is_alive()) {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     PyBuffer_Release(view);
   }
   delete view;

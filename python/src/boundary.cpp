@@ -1,5 +1,6 @@
 #include "python/src/boundary.h"
 
+#include <cxxabi.h>
 #include <frameobject.h>
 #include <nanobind/stl/string.h>
 #include <unistd.h>
@@ -13,6 +14,16 @@ namespace tfc::python {
 namespace {
 
 std::string package_folder;
+
+/// Once the interpreter is exiting, it ends a daemon thread that asks for the GIL by unwinding its stack, which aborts
+/// the process at the first destructor or handler. Such a thread sleeps here until the process is gone.
+[[gnu::noinline]] void sleeping_at_exit(FunctionRef<void()> uses_gil) {
+  try {
+    uses_gil();
+  } catch (const abi::__forced_unwind&) {
+    for (;;) pause();
+  }
+}
 
 /// As `Location::file` has it, or null for a file of the package. The GIL guards the cache.
 const char* user_file(PyObject* name) {
@@ -46,7 +57,7 @@ void poll_for_interrupt() {
   constexpr auto interval = std::chrono::milliseconds(50);
   thread_local Clock::time_point next;
   if (Clock::now() < next) return;
-  const nb::gil_scoped_acquire gil;
+  const WithGil gil;
   next = Clock::now() + interval;
   if (!PyOS_InterruptOccurred()) return;
   if (nb::cast<bool>(helper("_errors", "has_default_interrupt_handler")())) {
@@ -54,19 +65,6 @@ void poll_for_interrupt() {
     throw nb::python_error();
   }
   PyErr_SetInterrupt();
-}
-
-/// Once the interpreter is exiting, it ends a daemon thread that asks for the GIL by unwinding its stack, which aborts
-/// the process at the first destructor or handler. Such a thread sleeps here until the process is gone.
-[[gnu::noinline]] void take_gil_back(PyThreadState* thread) {
-  struct Sleeper {
-    bool is_unwinding = true;
-    ~Sleeper() {
-      while (is_unwinding) pause();
-    }
-  } sleeper;
-  PyEval_RestoreThread(thread);
-  sleeper.is_unwinding = false;
 }
 
 /// Code that the evaluator runs has no frames of Python's, so its line is added to a traceback by hand.
@@ -93,22 +91,24 @@ UserLine::UserLine() : line_(user_location(), CallSite::Override()) {}
 
 WithoutGil::WithoutGil() : poll_(poll_for_interrupt), thread_(PyEval_SaveThread()) {}
 
-WithoutGil::~WithoutGil() { take_gil_back(thread_); }
+WithoutGil::~WithoutGil() { sleeping_at_exit([&] { PyEval_RestoreThread(thread_); }); }
+
+WithGil::WithGil() { sleeping_at_exit([&] { state_ = PyGILState_Ensure(); }); }
 
 SharedObject shared(nb::handle object) {
   return {object.inc_ref().ptr(), [](PyObject* held) {
             if (!nb::is_alive()) return;
-            const nb::gil_scoped_acquire gil;
+            const WithGil gil;
             Py_DECREF(held);
           }};
 }
 
 void in_python(FunctionRef<void()> work) {
-  const nb::gil_scoped_acquire gil;
+  const WithGil gil;
   const Location caller = CallSite::current();
   try {
     try {
-      work();
+      sleeping_at_exit(work);
     } catch (const nb::python_error& raised) {
       if (is_in_script(caller)) helper("_errors", "raise_at")(raised.value(), caller.file, caller.line);
       throw;

@@ -41,6 +41,18 @@ class WithoutGil {
   PyThreadState* thread_;
 };
 
+/// While it lives, this thread has the GIL.
+class WithGil {
+ public:
+  WithGil();
+  ~WithGil() { PyGILState_Release(state_); }
+  WithGil(const WithGil&) = delete;
+  WithGil& operator=(const WithGil&) = delete;
+
+ private:
+  PyGILState_STATE state_{};
+};
+
 /// Runs tfc's own code, which may compile or wait, at the user's line.
 template <class F>
 auto in_tfc(F work) {

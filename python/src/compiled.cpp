@@ -51,12 +51,17 @@ Compiled::Compiled(nb::handle self)
     : jitted(script::make<script::JitFunction>(script::make<OwnerMethod>(self, "_trace"))),
       inlined(script::make<OwnerMethod>(self, "_inline")) {}
 
-Value Compiled::operator()(const script::Call& call) const { return is_tracing() ? inlined(call) : jitted(call); }
+Value Compiled::operator()(const script::Call& call) const {
+  if (is_tracing()) return inlined(call);
+  if (has_dead_trace && has_dead_trace.exchange(false)) jitted.as<script::JitFunction>()->forget_traces();
+  return jitted(call);
+}
 
 void bind_compiled(nb::module_& module) {
   static const PyType_Slot callable[] = {{Py_tp_call, reinterpret_cast<void*>(call_compiled)}, {}};
   nb::class_<Compiled>(module, "Compiled", nb::type_slots(callable))
-      .def("__init__", [](nb::pointer_and_handle<Compiled> self) { new (self.p) Compiled(self.h); });
+      .def("__init__", [](nb::pointer_and_handle<Compiled> self) { new (self.p) Compiled(self.h); })
+      .def("_note_dead_trace", [](const Compiled& self) { self.has_dead_trace = true; });
 }
 
 }  // namespace tfc::python

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include "python/src/boundary.h"
 
 namespace tfc::python {
@@ -14,6 +15,8 @@ struct Compiled {
 
   // These refer to the Python object without owning it, so that Python's collector sees every ring through it.
   Value jitted, inlined;
+  /// Set once an object that a trace was made for is gone. The next call drops the traces, with what they froze.
+  mutable std::atomic<bool> has_dead_trace = false;
 };
 
 }  // namespace tfc::python

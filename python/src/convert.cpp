@@ -111,6 +111,8 @@ Value Converter::other_to_value(nb::handle object) {
   static const nb::handle field_names = helper("_nests", "field_names").release();
   static const nb::handle field_values = helper("_nests", "field_values").release();
   static const nb::handle converted = helper("_foreign", "converted").release();
+  for (PyTypeObject* type : {&PyLong_Type, &PyFloat_Type, &PyList_Type, &PyTuple_Type, &PyDict_Type, &PySlice_Type})
+    if (object.ptr() == reinterpret_cast<PyObject*>(type)) return *standard_library().find(type->tp_name);
   if (!field_names(object.type()).is_none())
     return make<Record>(object.type(), items_to_values(field_values(object)), shared(object));
   const nb::object plain = converted(object);
@@ -199,6 +201,11 @@ void Converter::write_back_to_script() {
     dict.clear();
     for (const auto& [key, part] : changed.as<Dict>()->entries()) dict.set_item(key, part);
   }
+}
+
+void Converter::refuse_changes(const char* advice) {
+  for (const Pair& pair : pairs_)
+    if (!pair.contents.is_valid()) pair.script.as<Mutable>()->refuse_changes(advice);
 }
 
 Tensor tensor_of(nb::handle object) {

@@ -27,6 +27,8 @@ class Converter {
   // Lists and dicts cross as copies. After a call, these give the originals what the callee did to the copies.
   void write_back_to_python();
   void write_back_to_script();
+  /// Where there is no call to end, this makes a change to the script's copies an error.
+  void refuse_changes(const char* advice);
 
  private:
   /// A list or dict on both sides.

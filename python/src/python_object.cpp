@@ -35,6 +35,8 @@ Value PythonObject::through(const char* module, const char* function, const Valu
     arguments.append(python(converter));
     for (const Value& other : others) arguments.append(converter.to_python(other));
     result = converter.to_value(nb::module_::import_(module).attr(function)(*arguments));
+    converter.refuse_changes(
+        "it belongs to an object of Python's; pass it as an argument and return it, or use a variable");
   });
   return result;
 }

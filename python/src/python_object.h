@@ -12,6 +12,7 @@ class PythonObject : public script::Object {
   /// It needs the GIL.
   virtual nb::object python(Converter&) const { return nb::borrow(object_.get()); }
 
+  const void* identity() const override { return object_ ? static_cast<const void*>(object_.get()) : this; }
   std::string type_name() const override;
   std::string repr() const override;
   bool truth() const override;

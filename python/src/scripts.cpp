@@ -4,10 +4,12 @@
 
 #include <mutex>
 
+#include <algorithm>
 #include "frontend/script/eval/evaluator.h"
 #include "frontend/script/session.h"
 #include "frontend/script/source.h"
 #include "python/src/convert.h"
+#include "python/src/python_object.h"
 
 namespace tfc::python {
 namespace {
@@ -26,6 +28,22 @@ Session& python_session() {
   return session;
 }
 
+/// The script's `zip` keeps its lists' own items, but takes all of each argument first. An iterator needs Python's.
+class Zip final : public Object {
+ public:
+  std::string type_name() const override { return "function"; }
+  bool is_callable() const override { return true; }
+
+  Value call(const Call& call) const override {
+    const auto is_pythons = [](const Value& x) { return x.as<PythonObject>() != nullptr; };
+    const bool is_plain = call.keywords.empty() && std::ranges::none_of(call.positional, is_pythons);
+    return (is_plain ? *standard_library().find("zip") : pythons_)(call);
+  }
+
+ private:
+  Value pythons_ = make<PythonObject>(nb::builtins()["zip"]);
+};
+
 /// The source of one Python function, which the evaluator runs in place of Python.
 class ScriptFunction {
  public:
@@ -42,6 +60,7 @@ class ScriptFunction {
     scope->clear();
 
     Converter converter;
+    scope->declare(intern("zip")).set(make<Zip>());
     for (const auto [name, value] : outer) scope->declare(intern(nb::str(name).c_str())).set(converter.to_value(value));
     const Call call = converter.to_call(arguments, {});
     const Value result = in_tfc([&] { return function(call); });

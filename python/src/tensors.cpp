@@ -62,10 +62,18 @@ nb::object only_element(nb::handle self) {
   }));
 }
 
+/// Whether only the interpreter's stack, and the caller of this, refer to it.
+bool is_temporary(nb::handle object) {
+  // From 3.14 on, the stack may hold a named object without counting.
+  return PY_VERSION_HEX < 0x030E0000 && Py_REFCNT(object.ptr()) == 2;
+}
+
 void set_item(TensorHandle& self, nb::handle index, nb::handle given) {
   const UserLine line;
   if (is_tracing() && !self.was_made_in_trace)
     fail("this tensor is from outside the compiled function, which cannot change it; make it a tfc.variable");
+  if (is_temporary(nb::find(self)))
+    fail("this tensor has no name, so assigning to its items would change nothing; write x[i, j] = y for x[i][j] = y");
   const Value at = to_value(index);
   const Tensor values = tensor_of(given);
   failing_as("IndexingError", [&] {

@@ -102,7 +102,7 @@ class TorchCall {
   }
 
   std::shared_ptr<rt::Storage> allocate(DType dtype, int64_t count) {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     // An empty tensor would have no address.
     const nb::object tensor =
         torch().empty(std::max<int64_t>(count, 1), nb::arg("dtype") = torch().dtypes[static_cast<int>(dtype)],

@@ -38,10 +38,12 @@ from tfc._functions import grad as grad
 from tfc._functions import hessian as hessian
 from tfc._functions import jacfwd as jacfwd
 from tfc._functions import jacrev as jacrev
+from tfc._functions import jvp as jvp
 from tfc._functions import load_script as load_script
 from tfc._functions import set_warning_handler as set_warning_handler
 from tfc._functions import torch_op as torch_op
 from tfc._functions import value_and_grad as value_and_grad
+from tfc._functions import vjp as vjp
 from tfc._functions import vmap as vmap
 from tfc._jit import jit as jit
 from tfc._jit import script as script

@@ -90,8 +90,9 @@ def from_dlpack(x: Any) -> _core.Tensor:
     kind, index = x.__dlpack_device__()
     if _is_from(x, "torch", "Tensor"):
         torch = sys.modules["torch"]
-        if x.requires_grad and torch.is_grad_enabled():
-            advice = "pass x.detach(), or make the function an op with tfc.torch_op"
+        # An op is traced with gradients off, and must not freeze a parameter that it captures.
+        if x.requires_grad and (torch.is_grad_enabled() or _library.is_tracing()):
+            advice = "pass x.detach(), or make it an argument of a tfc.torch_op"
             _core.fail(f"PyTorch's gradient would not pass through this call; {advice}", "ArgumentError")
         x = x.detach().resolve_neg()
         if kind == _CUDA:

@@ -5,17 +5,24 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from tfc import _core, _errors, _library
+from tfc import _checks, _core, _errors, _library
 from tfc._core import Tensor
-from tfc._types import DTypeLike, Function, Integers, TensorLike
+from tfc._types import DTypeLike, Function, Integers, Nest, TensorLike
 
 
-def _transformed(transform: Callable[..., Any], f: Function, *options: Any) -> Function:
-    """A plain Python function, which has f's name, serves as a method, and lets the collector see what it holds."""
+def _transformed(transform: Callable[..., Any], f: Function, *options: Any, chosen: Any = ()) -> Function:
+    """A plain Python function, which has f's name, serves as a method, and lets the collector see what it holds.
+
+    `chosen` has the positions of the arguments that the transform works on, or is a function that tells them.
+    """
     transform(f, *options)  # Wrong options fail here, and not at the first call.
+    positions = [chosen] if isinstance(chosen, int) else chosen
 
     @functools.wraps(f, updated=())
     def function(*arguments: Any, **keywords: Any) -> Any:
+        for i, argument in enumerate(arguments):
+            if positions(i) if callable(positions) else {i, i - len(arguments)} & {*positions}:
+                _checks.check_transformed(argument)
         return transform(f, *options)(*arguments, **keywords)
 
     return function
@@ -26,32 +33,51 @@ def grad(f: Any, argnums: Any = 0) -> Any:
 
     Inside a compiled function, `grad(y, x)` is the gradient of `sum(y)` for a nest `x`.
     """
-    return _transformed(_library.grad, f, argnums) if callable(f) else _library.grad(f, argnums)
+    if callable(f):
+        return _transformed(_library.grad, f, argnums, chosen=argnums)
+    _checks.check_transformed(argnums)
+    return _library.grad(f, argnums)
+
+
+def vjp(f: Function, x: Nest, cotangent: Nest) -> tuple[Any, Any]:
+    """f(x), and the cotangent of x for this one of f(x). A tuple x holds several arguments."""
+    _checks.check_transformed(x)
+    return _library.vjp(f, x, cotangent)
+
+
+def jvp(f: Function, x: Nest, tangent: Nest) -> tuple[Any, Any]:
+    """f(x), and its derivative along the tangent. A tuple x holds several arguments."""
+    _checks.check_transformed(x)
+    return _library.jvp(f, x, tangent)
 
 
 def value_and_grad(f: Function, argnums: Integers = 0) -> Function:
     """A function that gives f's result, and the gradient of its first tensor."""
-    return _transformed(_library.value_and_grad, f, argnums)
+    return _transformed(_library.value_and_grad, f, argnums, chosen=argnums)
 
 
 def jacfwd(f: Function, argnums: Integers = 0) -> Function:
     """A function that gives f's Jacobian by forward mode, with the result's axes first."""
-    return _transformed(_library.jacfwd, f, argnums)
+    return _transformed(_library.jacfwd, f, argnums, chosen=argnums)
 
 
 def jacrev(f: Function, argnums: Integers = 0) -> Function:
     """A function that gives f's Jacobian by reverse mode, with the result's axes first."""
-    return _transformed(_library.jacrev, f, argnums)
+    return _transformed(_library.jacrev, f, argnums, chosen=argnums)
 
 
 def hessian(f: Function, argnums: Integers = 0) -> Function:
     """A function that gives f's second derivatives."""
-    return _transformed(_library.hessian, f, argnums)
+    return _transformed(_library.hessian, f, argnums, chosen=argnums)
 
 
-def vmap(f: Function, in_axes: int | Iterable[int | None] | None = 0, out_axis: int = 0) -> Function:
+def vmap(f: Function, in_axes: Nest = 0, out_axis: int = 0) -> Function:
     """A function that applies f to each slice of its arguments. An axis of None passes one whole."""
-    return _transformed(_library.vmap, f, in_axes, out_axis)
+
+    def is_mapped(position: int) -> bool:
+        return in_axes[position : position + 1] not in ([None], (None,)) if isinstance(in_axes, list | tuple) else True
+
+    return _transformed(_library.vmap, f, in_axes, out_axis, chosen=is_mapped)
 
 
 def checkpoint(f: Function) -> Function:
@@ -95,7 +121,7 @@ def set_warning_handler(handler: _errors.WarningHandler | None) -> None:
         _core.set_warning_handler(lambda text, filename, line: handler(text))
 
 
-def torch_op(f: Function, *, name: str | None = None, results: int | None = None) -> Any:
+def torch_op(f: Function | None = None, *, name: str | None = None, results: int | None = None) -> Any:
     """Registers f as a PyTorch op with its gradient, and gives the op.
 
     A parameter is a tensor, unless its annotation or default is an int, float, bool or str. For several results,
@@ -103,4 +129,4 @@ def torch_op(f: Function, *, name: str | None = None, results: int | None = None
     """
     from tfc._torch import make_op
 
-    return make_op(f, name, results)
+    return functools.partial(torch_op, name=name, results=results) if f is None else make_op(f, name, results)

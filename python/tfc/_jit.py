@@ -1,12 +1,13 @@
 """`jit` and `script`."""
 
-import enum
+import copy
 import functools
 import types
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar, cast, overload
 
-from tfc import _core, _foreign, _library, _nests
+from tfc import _checks, _core, _library, _nests
 from tfc._nests import Static
 from tfc._signatures import annotations_of, signature_of, spec_of, static
 
@@ -21,6 +22,7 @@ class Jitted(_core.Compiled):
         """`body` is what runs in place of `function`."""
         super().__init__()
         functools.update_wrapper(self, function, updated=())
+        self._function = function
         self._body = body
         self._signature = signature_of(function)
         specs = (spec_of(name, annotation) for name, annotation in annotations_of(function).items())
@@ -33,21 +35,31 @@ class Jitted(_core.Compiled):
         if instance is None:
             return self
         kind: type = type(instance)
-        return types.MethodType(self, Static(instance) if _nests.field_names(kind) is None else instance)
+        return types.MethodType(self, _nests.Self(instance) if _nests.field_names(kind) is None else instance)
 
     def __reduce__(self) -> str:
         # As for a plain function, by its name.
         return str(getattr(self, "__qualname__", ""))
 
-    def __deepcopy__(self, memo: Any) -> "Jitted":
-        return self
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        # A function is its own copy, but a copy of a model needs its own method.
+        function = copy.deepcopy(self._function, memo)
+        return self if function is self._function else self._remake(function)
+
+    def _remake(self, function: Callable[..., Any]) -> "Jitted":
+        return Jitted(function, function)
 
     def _trace(self, /, *arguments: Any, **keywords: Any) -> Any:
-        for leaf in _nests.leaves((arguments, keywords)):
-            _check_argument(leaf)
+        given = (arguments, keywords)
+        _checks.check_arguments(given)
+        for leaf in map(_nests.unwrapped, _nests.leaves(given)):
+            owner = getattr(leaf, "__self__", leaf) if isinstance(leaf, types.MethodType) else leaf
+            if type(owner).__weakrefoffset__ and not isinstance(owner, _core.Object):
+                weakref.finalize(owner, _note_dead_trace, weakref.ref(self))
+        fields = _checks.fields_in(given)
         result = self._inline(*arguments, **keywords)
-        for leaf in _nests.leaves(result):
-            _check_result(leaf)
+        _checks.check_results(result)
+        _checks.check_unchanged(fields, result)
         return result
 
     def _inline(self, /, *arguments: Any, **keywords: Any) -> Any:
@@ -71,37 +83,24 @@ class _JittedWithStatics(Jitted):
         super().__init__(function, body)
         self._statics = statics
 
+    def _remake(self, function: Callable[..., Any]) -> Jitted:
+        return _JittedWithStatics(function, function, self._statics)
+
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         arguments = tuple(_as_static(value) if i in self._statics else value for i, value in enumerate(arguments))
         keywords = {name: _as_static(value) if name in self._statics else value for name, value in keywords.items()}
         return super().__call__(*arguments, **keywords)
 
 
-_PLAIN = (type(None), bool, int, float, str, slice, type(...), enum.Enum, _core.Object, _core.DType, Static)
-
-
-def _is_plain(leaf: Any) -> bool:
-    return isinstance(leaf, _PLAIN) or callable(leaf) or _foreign.dtype_of(leaf) is not None
-
-
-def _check_argument(leaf: Any) -> None:
-    # Its attributes would be frozen in the trace, and a later change to them would go unseen.
-    if not _is_plain(leaf):
-        advice = "make it a dataclass, or annotate the parameter with tfc.static"
-        _core.fail(f"a compiled function cannot trace a {type(leaf).__name__}; {advice}", "ArgumentError")
-
-
-def _check_result(leaf: Any) -> None:
-    if not _is_plain(leaf) and _foreign.converted(leaf) is leaf:
-        advice = "return tensors in tuples, lists, dicts or dataclasses"
-        _core.fail(f"a compiled function cannot return a {type(leaf).__name__}; {advice}", "ArgumentError")
-
-
 def _as_static(value: Any) -> Static:
-    for leaf in () if _library.is_tracing() else _nests.leaves(value):
-        if isinstance(_foreign.converted(leaf), _core.Tensor):
-            _core.fail("a static argument cannot hold a tensor; pass that as a plain argument", "ArgumentError")
+    if not _library.is_tracing():
+        _checks.check_static(value)
     return value if isinstance(value, Static) else Static(value)
+
+
+def _note_dead_trace(function: "weakref.ref[Jitted]") -> None:
+    if alive := function():
+        alive._note_dead_trace()
 
 
 def _static_parameters(

@@ -4,8 +4,8 @@ from tfc._core import library_names
 
 # The package has forms of its own for these.
 REPLACED = frozenset(
-    "array checkpoint custom_grad custom_jvp donate grad help hessian jacfwd jacrev jit max min range "
-    "set_warning_handler value_and_grad vmap".split()
+    "array checkpoint custom_grad custom_jvp donate grad help hessian jacfwd jacrev jit jvp max min range "
+    "set_warning_handler value_and_grad vjp vmap".split()
 )
 
 _names = library_names()

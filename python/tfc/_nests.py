@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import types
 import weakref
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
@@ -15,6 +16,10 @@ class Static:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+
+
+class Self(Static):
+    """The object of a method. It has traces of its own, even if it equals another."""
 
 
 def unwrapped(value: Any) -> Any:
@@ -41,7 +46,7 @@ def field_values(record: Any) -> list[Any]:
     static = _static_fields(kind)
     names = field_names(kind) or ()
     others = getattr(record, "__dict__", {}).keys() - names
-    lost = sorted(name for name in others if not hasattr(kind, name))
+    lost = sorted(name for name in others if not isinstance(getattr(kind, name, None), functools.cached_property))
     if lost:
         raise TypeError(f"{kind.__name__} passes through tfc as its fields do, so '{lost[0]}' must be a field too")
     return [Static(getattr(record, name)) if name in static else getattr(record, name) for name in names]
@@ -76,14 +81,24 @@ def leaves(nest: Any) -> Iterator[Any]:
 
 
 _serials = itertools.count()
-_by_identity: "weakref.WeakKeyDictionary[Any, int]" = weakref.WeakKeyDictionary()
+_by_address: dict[int, int] = {}
 _by_value: dict[Hashable, tuple[int, Any]] = {}
+
+
+def _serial_of(value: Any) -> Hashable:
+    """Stands for this very object, and if it can, without keeping it alive."""
+    if not type(value).__weakrefoffset__:
+        return "kept", _by_value.setdefault(id(value), (next(_serials), value))[0]
+    if id(value) not in _by_address:
+        _by_address[id(value)] = next(_serials)
+        weakref.finalize(value, _by_address.pop, id(value), None)
+    return _by_address[id(value)]
 
 
 def _identity_of(value: Any) -> Hashable:
     """Equal only for values that trace alike, unlike 1 and 1.0, or 0.0 and -0.0."""
-    from tfc._core import Object
-
+    if isinstance(value, Self):
+        return _serial_of(value.value)
     value = unwrapped(value)
     kind: type = type(value)
     if isinstance(value, float):
@@ -92,9 +107,11 @@ def _identity_of(value: Any) -> Hashable:
         return kind, tuple((_identity_of(key), _identity_of(part)) for key, part in parts)
     if isinstance(value, set):
         return kind, frozenset(map(_identity_of, value))
-    if kind.__hash__ is object.__hash__ and kind.__weakrefoffset__ and not isinstance(value, Object):
-        return _by_identity.setdefault(value, next(_serials))
-    return (kind, value) if isinstance(value, Hashable) else (kind, id(value))
+    if isinstance(value, types.MethodType):
+        return _identity_of(value.__func__), _serial_of(value.__self__)
+    if kind.__hash__ is object.__hash__:
+        return _serial_of(value)
+    return (kind, value) if isinstance(value, Hashable) else _serial_of(value)
 
 
 def static_key(value: Any) -> int:
@@ -102,8 +119,7 @@ def static_key(value: Any) -> int:
     identity = _identity_of(value)
     if isinstance(identity, int):
         return identity
-    # The value is kept, since an identity may hold its address.
-    return _by_value.setdefault(identity, (next(_serials), value))[0]
+    return _by_value.setdefault(identity, (next(_serials), None))[0]
 
 
 def next_item(iterator: Iterator[Any]) -> tuple[Any] | None:

@@ -1,5 +1,6 @@
 """Python's protocols for the extension module's classes: printing, pickling, arrays and introspection."""
 
+import contextlib
 import functools
 import importlib
 import operator
@@ -22,6 +23,12 @@ def _extends(base: type) -> Any:
 
 def _restore_tensor(data: bytes, dtype: DType, shape: tuple[int, ...], device: str) -> Tensor:
     return _core.from_bytes(data, dtype, shape, device)
+
+
+def _as_numpy(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_as_numpy, value))
+    return value.numpy() if isinstance(value, Tensor) else value
 
 
 @_extends(Tensor)
@@ -71,6 +78,8 @@ class _TensorProtocols:
         import numpy
 
         if self.is_traced:
+            with contextlib.suppress(TypeError):  # A size has a value.
+                return numpy.asarray(operator.index(self), dtype)
             advice = "use tfc's functions on it, or return it"
             _core.fail(f"NumPy needs the data of {self}, which has none yet; {advice}", "ArgumentError")
         if copy is False and self.device.startswith("cuda"):
@@ -79,6 +88,10 @@ class _TensorProtocols:
         if self.dtype is _library.bf16:
             host = host.astype(_library.f32)
         return numpy.array(memoryview(host), dtype, copy=True) if copy else numpy.asarray(memoryview(host), dtype)
+
+    def __array_function__(self: Any, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
+        # Otherwise `numpy.sum(x)` would call the method `x.sum`, with keywords that only NumPy has.
+        return function(*_as_numpy(arguments), **{name: _as_numpy(value) for name, value in keywords.items()})
 
     def numpy(self: Any) -> Any:
         """A read-only NumPy array, which on the CPU shares the memory. bf16 becomes float32."""
@@ -140,6 +153,12 @@ class _JaggedProtocols:
         return _library.jagged, (self.values, self.offsets)
 
 
+@_extends(_core.Optimizer)
+class _OptimizerProtocols:
+    def __reduce__(self: Any) -> Any:
+        raise TypeError("an optimizer cannot be pickled or copied; use tfc.save_checkpoint and tfc.load_checkpoint")
+
+
 class Spec:
     """An annotation such as `f32["n", 3]`: a dtype, and for each axis a size or a name for one."""
 
@@ -162,6 +181,12 @@ class _DTypeProtocols:
 
     def __reduce__(self: Any) -> tuple[Any, ...]:
         return _named, (self.name,)
+
+    def __eq__(self: Any, other: Any) -> bool:
+        return self is (other if isinstance(other, DType) else _foreign.dtype_of(other))
+
+    def __ne__(self: Any, other: Any) -> bool:
+        return not self == other
 
     def __getitem__(self: Any, sizes: Any) -> Spec:
         return Spec(self, sizes if isinstance(sizes, tuple) else (sizes,))

@@ -3,6 +3,7 @@
 import collections
 import functools
 import inspect
+import math
 import operator
 import re
 import typing
@@ -42,12 +43,23 @@ class _Parameter(typing.NamedTuple):
         return f"{self.type} {self.name}" + ("" if self.default is inspect.Parameter.empty else f"={self.default!r}")
 
 
+def _fits_schema(default: Any) -> bool:
+    return type(default) in _SCHEMA_TYPES and (not isinstance(default, float) or math.isfinite(default))
+
+
 def _parameters_of(function: Function) -> list[_Parameter]:
     parameters = []
     for name, annotation in annotations_of(function).items():
         parameter = signature_of(function).parameters[name]
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             _core.fail(f"an op has a fixed list of parameters, so it cannot take '{parameter}'", "ArgumentError")
+        if type(None) in typing.get_args(annotation):
+            annotation = typing.get_args(annotation)[0]
+        if parameter.default not in (parameter.empty, None) and not _fits_schema(parameter.default):
+            _core.fail(
+                f"an op's default must be None, a finite number, a bool or a str, but got '{parameter}'",
+                "ArgumentError",
+            )
         is_number = isinstance(annotation, type) and annotation in _SCHEMA_TYPES
         kind = _SCHEMA_TYPES.get(annotation if is_number else type(parameter.default), "Tensor")
         if isinstance(annotation, _core.DType):
@@ -183,7 +195,7 @@ class _Op:
         methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
         recorded: Any = type(self.name, (torch.autograd.Function,), methods)
         # The class's own `apply` adds only the support for torch.func, and as much time as the kernel's launch.
-        record = super(torch.autograd.Function, recorded).apply
+        record = super(torch.autograd.Function, recorded).apply  # type: ignore[misc]
 
         def kernel(keys: Any, *arguments: Any) -> Any:
             needs_gradient = torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)

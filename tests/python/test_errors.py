@@ -1,5 +1,6 @@
 """Bad input is an exception that says what to write, and the interpreter goes on."""
 
+import dataclasses
 import inspect
 import subprocess
 import sys
@@ -22,6 +23,25 @@ def escaped():
 def assigns_outer_tensor():
     outer = tfc.zeros(3)
     tfc.jit(lambda x: outer.__setitem__(0, x[0]))(X)
+
+
+class Opaque:
+    def __call__(self):
+        pass
+
+
+@dataclasses.dataclass
+class Mutable:
+    x: object
+
+    @tfc.jit
+    def bump(self):
+        self.x = self.x + 1
+
+
+def assigns_to_a_temporary():
+    x = tfc.zeros([2, 2])
+    x[0][1] = 5
 
 
 def holds_itself():
@@ -54,6 +74,10 @@ def holds_itself():
         (lambda: tfc.jit(lambda x: float(x[0]))(X), TypeError, "astype"),
         (lambda: tfc.jit(lambda x: np.sin(x))(X), TypeError, "use tfc's functions"),
         (lambda: tfc.kernel(1, 1).__enter__(), tfc.Error, "@tfc.script"),
+        (lambda: tfc.jit(lambda x: 0)(Opaque()), TypeError, "make it a dataclass"),
+        (lambda: tfc.grad(lambda m: 0.0)({"m": Opaque()}), TypeError, "cannot reach the tensors in a Opaque"),
+        (lambda: Mutable(X).bump(), TypeError, "make the field a variable"),
+        (assigns_to_a_temporary, tfc.Error, "no name"),
         (assigns_outer_tensor, tfc.Error, "make it a tfc.variable"),
     ],
 )

@@ -1,6 +1,7 @@
 """`@tfc.script` and `load_script`."""
 
 import dataclasses
+import itertools
 import math
 import traceback
 
@@ -97,6 +98,18 @@ def test_changes_to_lists_cross_both_ways():
     assert (f(tfc.array(2)).item(), log) == (6, [2])
 
 
+def test_identity_and_iterators_are_pythons():
+    mark = object()
+
+    @tfc.script
+    def f(x, activation):
+        same = mark
+        assert same is mark and activation is math.sin and int is int
+        return [x * i + k for i, k in zip(itertools.count(), [10, 20])]
+
+    assert [y.item() for y in f(tfc.array(1), math.sin)] == [10, 21]
+
+
 def test_errors_show_the_line_that_the_evaluator_ran():
     def helper(x):
         raise KeyError("inner")
@@ -126,13 +139,16 @@ def test_an_assertion_is_checked_when_the_function_runs():
 
 def test_what_would_be_lost_is_refused():
     class Counter:
-        count = 0
+        count, seen = 0, []
 
     counter, total = Counter(), 0
 
     def changes_an_object(x):
         if x > 0:
             counter.count = 1
+
+    def changes_a_list_of_an_object(x):
+        counter.seen.append(1)
 
     def changes_a_record(x):
         Point(x, x).x = 1
@@ -146,6 +162,7 @@ def test_what_would_be_lost_is_refused():
 
     for f, text in [
         (changes_an_object, "cannot change a Counter"),
+        (changes_a_list_of_an_object, "belongs to an object"),
         (changes_a_record, "dataclasses.replace"),
         (assigns_an_outer_name, "use a tfc.variable"),
         (raises, "no 'raise'"),

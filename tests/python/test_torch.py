@@ -76,6 +76,8 @@ def test_what_would_give_a_wrong_gradient_is_refused(device):
     x = leaf(3, device=device)
     with pytest.raises(tfc.Error, match="give random functions a seed"):
         tfc.torch_op(lambda x: tfc.dropout(x, 0.5))(x)
+    with pytest.raises(tfc.Error, match="make it an argument"):
+        tfc.torch_op(lambda y: y * x)(x)
     with pytest.raises(tfc.Error, match="results=2"):
         tfc.torch_op(lambda x: (x, x))(x)
     with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError):

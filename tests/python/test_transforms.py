@@ -1,5 +1,6 @@
 """`jit`, `grad` and the other transforms, on Python's nests."""
 
+import copy
 import dataclasses
 import enum
 import gc
@@ -138,3 +139,52 @@ def test_a_donated_tensor_is_overwritten():
     assert y.numpy().ctypes.data == address
     with pytest.raises(tfc.Error, match="after it was donated"):
         x + 1
+
+
+def test_dicts_pair_up_by_key():
+    x, other_order = {"a": tfc.array(1.0), "b": tfc.array(2.0)}, {"b": 1.0, "a": 0.0}
+
+    def values(nest):
+        return {key: value.item() for key, value in nest.items()}
+
+    def scaled(d):
+        return {"a": 2 * d["a"], "b": 3 * d["b"]}
+
+    assert values(tfc.jvp(scaled, x, other_order)[1]) == {"a": 0, "b": 3}
+    assert list(map(values, tfc.vjp(scaled, x, other_order))) == [{"a": 2, "b": 6}, {"a": 0, "b": 3}]
+    ruled = tfc.custom_grad(lambda d: d["a"], lambda arguments, y, cotangent: [{"b": cotangent, "a": 0 * cotangent}])
+    assert values(tfc.grad(ruled)(x)) == {"a": 0, "b": 1}
+    assert values(tfc.loop(2, x, lambda i, d: {"b": d["b"] + 1, "a": d["a"]})) == {"a": 1, "b": 4}
+    mapped = tfc.vmap(lambda d: d["a"] + d["b"], in_axes=({"b": None, "a": 0},))
+    assert mapped({"a": np.ones(2), "b": 2.0}).tolist() == [3, 3]
+    params = {key: tfc.variable(value) for key, value in x.items()}
+    tfc.sgd(params, lr=1).apply({key: tfc.array(value) for key, value in other_order.items()})
+    assert values(params) == {"a": 1, "b": 1}
+    with pytest.raises(tfc.Error, match="keys"):
+        tfc.jvp(scaled, x, {"a": 1.0, "c": 1.0})
+
+
+def test_each_object_has_its_own_traces():
+    class Model(dict):
+        def __init__(self, value):
+            self.weight = tfc.variable(tfc.array(value))
+            self.bound = tfc.jit(self.plain)
+
+        def plain(self):
+            return self.weight + 0
+
+        compiled = tfc.jit(plain)
+
+    first, second = Model(1), Model(2)
+    assert (first.compiled().item(), second.compiled().item()) == (1, 2)
+    third = copy.deepcopy(first)
+    third.weight += 5
+    assert (first.bound().item(), third.bound().item()) == (1, 6)
+
+
+def test_traces_for_functions_that_are_gone_are_freed():
+    apply = tfc.jit(lambda f, x: f(x))
+    before = tfc.counters()["bytes_in_use"]
+    for _ in range(10):
+        apply(lambda x, table=np.ones(1 << 17): x + table, 1.0)  # noqa: B008
+    assert tfc.counters()["bytes_in_use"] - before < 3 << 20

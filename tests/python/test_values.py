@@ -44,6 +44,8 @@ def test_a_tensor_serves_as_a_python_value():
     assert [row.tolist() for row in x] == M.tolist()
     assert tfc.array(2**64 - 1, tfc.u64).item() == 2**64 - 1
     assert repr(x) == "Tensor([[0. 1. 2.]\n        [3. 4. 5.]], dtype=f32)"
+    assert x.dtype == np.float32 and x.dtype != np.float64 and np.sum(x, axis=0).tolist() == [3, 5, 7]
+    assert tfc.jit(lambda x: x / np.sqrt(x.shape[0] + 2))(x)[1, 1].item() == 2
     assert "shape=(0, 3)" in repr(x[:0])
     assert [tfc.zeros(1, kind).dtype for kind in (float, int, bool, np.uint8)] == [tfc.f64, tfc.i64, tfc.bool, tfc.u8]
 

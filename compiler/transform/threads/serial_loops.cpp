@@ -17,8 +17,7 @@ class SerialLauncher final : public Rewriter {
 
  private:
   void rewrite(Value old) override {
-    const bool is_on_host = !b_.is_inside(Region::Kind::thread) && !b_.is_inside(Region::Kind::member);
-    if (is_on_host && source_[old].op == Op::loop && is_serial(old)) return launch(old);
+    if (b_.is_on_host() && source_[old].op == Op::loop && is_serial(old)) return launch(old);
     copy(old);
   }
 

@@ -28,6 +28,7 @@ class JitFunction final : public Transformed {
   /// Null if it wraps something other than a `def` or `lambda`.
   const Closure* closure() const { return function_.as<Closure>(); }
   Value call(const Call& call) const override;
+  void forget_traces() const { traces_.clear(); }
 
  private:
   detail::Function traces_;
