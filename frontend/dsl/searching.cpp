@@ -5,8 +5,20 @@
 #include "tfc/dsl.h"
 
 namespace tfc {
+namespace {
 
 using namespace detail;
+
+Tensor in_order_of(const Tensor& sorter, const Tensor& vector) {
+  const auto message = [&] {
+    return "searchsorted needs a sorter with an integer for each entry, but got " + describe({vector, sorter});
+  };
+  if (sorter.rank() != 1 || !is_integer(sorter.dtype())) throw Error(message());
+  require(sizes_of(sorter)[0], Relation::equal, sizes_of(vector)[0], message);
+  return take(vector, sorter);
+}
+
+}  // namespace
 
 Tensors nonzero(const Operand& x) {
   return fused_many("nonzero", x.where, {x}, [](const Tensors& in) {
@@ -23,16 +35,17 @@ Tensors nonzero(const Operand& x) {
 }
 
 Tensor searchsorted(const Operand& sorted, const Tensor& values, const SearchOptions& options) {
-  return fused({"searchsorted", options.side}, sorted.where, {sorted, values}, [&](const Tensors& in) {
+  return fused({"searchsorted", options.side}, sorted.where, {sorted, values, options.sorter}, [&](const Tensors& in) {
     if (options.side != "left" && options.side != "right")
       fail("the side must be left or right, but got \"{}\"", options.side);
     if (in[0].rank() != 1) fail("searchsorted needs a vector, but got {}", describe(in[0]));
     const auto below = [](const Tensor& a, const Tensor& b) { return (a < b) | (isnan(b) & !isnan(a)); };
-    const Dim length = in[0].size(0);
+    const Tensor ascending = in[2].defined() ? in_order_of(in[2], in[0]) : in[0];
+    const Dim length = ascending.size(0);
     const auto search = [&](const Tensors& index) {
       const Tensor wanted = index.empty() ? in[1] : gather(in[1], index, {}, {ir::Bounds::trusted});
       const auto lies_after = [&](const Tensor& position, const Tensor& exists) {
-        const Tensor entry = gather(in[0], {position}, exists, {ir::Bounds::trusted});
+        const Tensor entry = gather(ascending, {position}, exists, {ir::Bounds::trusted});
         return exists & (options.side == "left" ? below(entry, wanted) : !below(wanted, entry));
       };
       // The range halves whatever is found, so all threads take the same steps.

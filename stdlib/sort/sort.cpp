@@ -152,38 +152,12 @@ Tensor along_axis(const char* name, const Operand& x, const SortOptions& options
   });
 }
 
-/// Whether each of the sorted keys differs from the one before it.
-Tensor starts_run(const Tensor& sorted) {
-  const Tensor codes = KeyOrder(sorted.dtype()).code(stop_gradient(sorted));
-  return arange(sorted.size(0)) == 0 || codes != roll(codes, 1);
-}
-
 }  // namespace
 
 Tensor sort(const Operand& x, const SortOptions& options) { return along_axis("sort", x, options, Sorted::keys); }
 
 Tensor argsort(const Operand& x, const SortOptions& options) {
   return along_axis("argsort", x, options, Sorted::positions);
-}
-
-Tensor unique(const Operand& x) {
-  return fused(Key("unique"), x.where, {x}, [](const Tensors& in) {
-    const Tensor sorted = sort(flatten(in[0]));
-    return take(sorted, nonzero(starts_run(sorted))[0]);
-  });
-}
-
-Unique unique_all(const Operand& x) {
-  return with_leaves(Unique{}, fused_many(Key("unique_all"), x.where, {x}, [](const Tensors& in) {
-                       const Tensor flat = flatten(in[0]);
-                       const Tensor order = argsort(flat);
-                       const Tensor is_first = starts_run(take(flat, order));
-                       const Tensor firsts = nonzero(is_first)[0];
-                       const Tensor inverse = scatter(zeros_like(order), order, cumsum(is_first) - 1, {.unique = true});
-                       const Tensor counts = diff(concat({firsts, full({1}, flat.size(0), i64)}));
-                       const Tensor first_seen = take(order, firsts);
-                       return Tensors{take(flat, first_seen), first_seen, reshape(inverse, in[0].shape()), counts};
-                     }));
 }
 
 Tensor radix_sort(const Operand& keys, const RadixSortOptions& options) { return radix_pairs(keys, none, options)[0]; }

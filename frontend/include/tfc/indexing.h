@@ -38,6 +38,7 @@ Tensors nonzero(const Operand& x);
 
 struct SearchOptions {
   std::string side = "left";  ///< Or "right".
+  Tensor sorter{};  ///< For a vector that does not ascend: the positions that sort it, as `argsort` gives them.
 };
 /// Where each value would go in the ascending vector `sorted`. NaN counts as the largest.
 Tensor searchsorted(const Operand& sorted, const Tensor& values, const SearchOptions& options = {});

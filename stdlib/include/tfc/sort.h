@@ -44,6 +44,20 @@ struct Unique {
 };
 Unique unique_all(const Operand& x);
 
+struct UniqueOptions {
+  bool equal_nan = true;  ///< Otherwise each NaN is a value of its own.
+};
+/// `unique_all`, with a choice about NaN.
+Unique unique_with(const Operand& x, UniqueOptions options);
+
+// In these three, as in NumPy and the Array API standard, each NaN is a value of its own.
+
+Tensor unique_values(const Operand& x);
+/// The distinct values, and how often each occurs.
+std::pair<Tensor, Tensor> unique_counts(const Operand& x);
+/// The distinct values, and for each element of x the position of its value.
+std::pair<Tensor, Tensor> unique_inverse(const Operand& x);
+
 // The algorithms by name. They sort along the keys' last axis. `values` have the keys' shape, and may have more axes.
 
 struct RadixSortOptions {
