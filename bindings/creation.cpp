@@ -2,7 +2,9 @@
 #include "bindings/groups.h"
 #include "bindings/jagged_rules.h"
 #include "frontend/script/tensor_value.h"
+#include "tfc/arranging.h"
 #include "tfc/jit.h"
+#include "tfc/matrices.h"
 
 namespace tfc::script {
 namespace {
@@ -60,6 +62,10 @@ const Binding creation_functions[] = {
        return eye(rows, {columns, k, dtype});
      }},
     {"eye_like(x)", "The identity in the last two axes of x.", unary<eye_like>},
+    {"identity(n, dtype=f32)", "The same as eye(n).", [](const Tensor& n, DType dtype) { return identity(n, dtype); }},
+    {"meshgrid(*vectors: TensorLike, indexing=\"xy\")",
+     "Each vector, broadcast to the grid that they span. With \"ij\", vector k runs along axis k.",
+     [](const Tensors& vectors, const std::string& indexing) { return meshgrid(vectors, {indexing}); }},
     {"indices(*shape: Integers) -> tuple[Tensor, ...]", "For each axis, every element's position along it.",
      [](const Value& shape) {
        const Values sizes = shape.items();

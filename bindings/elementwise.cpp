@@ -4,6 +4,8 @@
 #include "bindings/jagged_rules.h"
 #include "frontend/script/operators.h"
 #include "tfc/elementwise.h"
+#include "tfc/indexing.h"
+#include "tfc/numeric.h"
 
 namespace tfc::script {
 namespace {
@@ -38,11 +40,26 @@ Value jagged_product(const Builtin&, Values factors) {
   return jagged_value(lined_up(factors[0], x) * lined_up(factors[1], x));
 }
 
+Value call_where(const Tensor& condition, const OptionalTensor& a, const OptionalTensor& b) {
+  if (a.defined() != b.defined()) fail("where needs both a and b, or neither");
+  if (a.defined()) return where(condition, a, b);
+  return tuple_of(values_of(nonzero(condition)));
+}
+
+Value jagged_where(const Builtin& dense, Values arguments) {
+  if (arguments[1].is_none()) fail("where needs both a and b for a jagged tensor");
+  return each_element(dense, std::move(arguments));
+}
+
 const Binding elementwise_functions[] = {
     {"abs(x: TensorLike) -> Tensor", "The absolute value.", call_abs},
     {"round(x: TensorLike, digits: int | None=None) -> Tensor", "Rounds, with halves going to the even neighbour.",
      call_round},
     {"negative(x)", "-x", unary<negative>},
+    {"positive(x)", "+x", unary<positive>},
+    {"real(x)", "x itself, since every dtype is real.", unary<real>},
+    {"imag(x)", "Zeros, since every dtype is real.", unary<imag>},
+    {"conj(x)", "x itself, since every dtype is real.", unary<conj>},
     {"sign(x)", "-1, 0 or 1.", unary<sign>},
     {"square(x)", "x * x", unary<square>},
     {"reciprocal(x)", "1 / x", unary<reciprocal>},
@@ -74,6 +91,14 @@ const Binding elementwise_functions[] = {
     {"asinh(x)", "The inverse hyperbolic sine.", unary<asinh>},
     {"acosh(x)", "The inverse hyperbolic cosine.", unary<acosh>},
     {"atanh(x)", "The inverse hyperbolic tangent.", unary<atanh>},
+    {"arcsin(x)", "The same as asin.", unary<arcsin>},
+    {"arccos(x)", "The same as acos.", unary<arccos>},
+    {"arctan(x)", "The same as atan.", unary<arctan>},
+    {"arcsinh(x)", "The same as asinh.", unary<arcsinh>},
+    {"arccosh(x)", "The same as acosh.", unary<arccosh>},
+    {"arctanh(x)", "The same as atanh.", unary<arctanh>},
+    {"degrees(x)", "From radians to degrees.", unary<degrees>},
+    {"radians(x)", "From degrees to radians.", unary<radians>},
     {"erf(x)", "The error function.", unary<erf>},
     {"sigmoid(x)", "1 / (1 + exp(-x))", unary<sigmoid>},
     {"isnan(x)", "Whether x is NaN.", unary<isnan>},
@@ -92,11 +117,14 @@ const Binding elementwise_functions[] = {
     {"floor_divide(a, b)", "a // b", binary<floor_divide>},
     {"ceil_divide(a, b)", "Integer division that rounds up.", binary<ceil_divide>},
     {"remainder(a, b)", "a % b, with the sign of b.", binary<remainder>},
+    {"mod(a, b)", "The same as remainder.", binary<tfc::mod>},
     {"fmod(a, b)", "The remainder with the sign of a.", binary<fmod>},
     {"pow(a, b)", "a ** b", binary<pow>},
+    {"power(a, b)", "The same as pow.", binary<power>},
     {"minimum(a, b)", "The smaller, or NaN.", binary<minimum>},
     {"maximum(a, b)", "The larger, or NaN.", binary<maximum>},
     {"atan2(a, b)", "The angle of the point (b, a).", binary<atan2>},
+    {"arctan2(a, b)", "The same as atan2.", binary<arctan2>},
     {"hypot(a, b)", "sqrt(a * a + b * b), without overflow.", binary<hypot>},
     {"copysign(a, b)", "The size of a with the sign of b.", binary<copysign>},
     {"nextafter(a, b)", "The next float after a towards b.", binary<nextafter>},
@@ -116,12 +144,23 @@ const Binding elementwise_functions[] = {
     {"bitwise_xor(a, b)", "a ^ b", binary<bitwise_xor>},
     {"bitwise_left_shift(a, b)", "a << b", binary<bitwise_left_shift>},
     {"bitwise_right_shift(a, b)", "a >> b", binary<bitwise_right_shift>},
-    {"where(condition, a, b)", "a where the condition holds, and b elsewhere.", ternary<where>},
+    {"where(condition, a=None, b=None)",
+     "a where the condition holds, and b elsewhere. Without them, nonzero(condition).", call_where, jagged_where},
     {"fma(a, b, c)", "a * b + c, rounded once.", ternary<fma>},
     {"lerp(a, b, t)", "a at t = 0, and b at t = 1.", ternary<lerp>},
     {"smoothstep(low, high, x)", "Rises smoothly from 0 at low to 1 at high.", ternary<smoothstep>},
     {"clip(x, min=None, max=None)", "x, kept within the bounds.",
      [](const Tensor& x, const OptionalTensor& min, const OptionalTensor& max) { return clip(x, min, max); }},
+    {"nan_to_num(x, *, nan=0, posinf=None, neginf=None)",
+     "Replaces NaN, and the infinities: by default with the dtype's finite limits.",
+     [](const Tensor& x, const Tensor& nan, const OptionalTensor& posinf, const OptionalTensor& neginf) {
+       return nan_to_num(x, {nan, posinf, neginf});
+     },
+     each_entry},
+    {"isclose(a, b, rtol=1e-05, atol=1e-08, equal_nan=False)", "Where abs(a - b) <= atol + rtol * abs(b).",
+     [](const Tensor& a, const Tensor& b, const Tensor& rtol, const Tensor& atol, bool equal_nan) {
+       return isclose(a, b, {rtol, atol, equal_nan});
+     }},
     {"astype(x, dtype)", "The same values in another dtype.",
      [](const Tensor& x, DType dtype) { return x.astype(dtype); }},
     {"bitcast(x, dtype)", "The same bits as another dtype of the same size.",

@@ -1,6 +1,8 @@
 #include "tfc/indexing.h"
 #include "bindings/groups.h"
+#include "bindings/jagged_rules.h"
 #include "frontend/script/containers.h"
+#include "tfc/numeric.h"
 
 namespace tfc::script {
 namespace {
@@ -33,10 +35,17 @@ const Binding indexing_functions[] = {
         bool unique) { return scatter(x, index_list(index), values, {op, mode, mask, unique}); }},
     {"nonzero(x) -> tuple[Tensor, ...]", "For each axis, the positions of the elements that are not zero.",
      [](const Tensor& x) { return tuple_of(values_of(nonzero(x))); }},
-    {"searchsorted(sorted, values, side=\"left\")", "Where each value would go in an ascending vector.",
-     [](const Tensor& sorted, const Tensor& values, const std::string& side) {
-       return searchsorted(sorted, values, {side});
+    {"searchsorted(sorted, values, side=\"left\", sorter=None)",
+     "Where each value would go in a vector that ascends, or that the positions in sorter make ascend.",
+     [](const Tensor& sorted, const Tensor& values, const std::string& side, const OptionalTensor& sorter) {
+       return searchsorted(sorted, values, {side, sorter});
      }},
+    {"interp(x, xp, fp, left=None, right=None)",
+     "At each x, the function that runs straight between the points (xp, fp). xp must ascend.",
+     [](const Tensor& x, const Tensor& xp, const Tensor& fp, const OptionalTensor& left, const OptionalTensor& right) {
+       return interp(x, xp, fp, {left, right});
+     },
+     each_entry},
     {"bincount(x, weights=None, minlength=0, length=None)", "How often each integer occurs.",
      [](const Tensor& x, const OptionalTensor& weights, const Tensor& minlength, const OptionalTensor& length) {
        return bincount(x, {weights, minlength, length});

@@ -1,42 +1,10 @@
 #include "bindings/groups.h"
+#include "bindings/record.h"
 #include "frontend/script/tensor_value.h"
 #include "tfc/kernel.h"
 
 namespace tfc::script {
 namespace {
-
-/// Named values that cannot be changed.
-class Record final : public Object {
- public:
-  using Fields = std::vector<std::pair<std::string, Value>>;
-
-  Record(std::string type, Fields fields) : type_(std::move(type)), fields_(std::move(fields)) {}
-
-  std::string type_name() const override { return type_; }
-
-  std::string repr() const override {
-    std::string text;
-    for (const auto& [name, value] : fields_)
-      text += fmt::format("{}{}={}", text.empty() ? "" : ", ", name, value.repr());
-    return fmt::format("{}({})", type_, text);
-  }
-
-  std::optional<Value> attribute(std::string_view wanted) const override {
-    for (const auto& [name, value] : fields_)
-      if (name == wanted) return value;
-    return {};
-  }
-
-  std::vector<std::string> attribute_names() const override {
-    std::vector<std::string> names;
-    for (const auto& [name, value] : fields_) names.push_back(name);
-    return names;
-  }
-
- private:
-  std::string type_;
-  Fields fields_;
-};
 
 class Launch final : public Object {
  public:

@@ -4,6 +4,8 @@
 #include "bindings/jagged_rules.h"
 #include "frontend/script/operators.h"
 #include "tfc/elementwise.h"
+#include "tfc/matrices.h"
+#include "tfc/numeric.h"
 #include "tfc/reductions.h"
 
 namespace tfc::script {
@@ -62,8 +64,9 @@ Value extreme(const Value& x, const Value& others, const Value& axis, bool keepd
 }
 
 template <Tensor (*F)(const Operand&, const VarianceOptions&)>
-Tensor spread(const Tensor& x, const Axes& axis, bool keepdims, double correction) {
-  return F(x, {axis, keepdims, correction});
+Tensor spread(const Tensor& x, const Axes& axis, bool keepdims, double correction, double ddof) {
+  if (correction != 0 && ddof != 0) fail("ddof and correction mean the same, so give only one of them");
+  return F(x, {axis, keepdims, correction + ddof});
 }
 
 template <Tensor (*F)(const Operand&, const CumulativeOptions&)>
@@ -135,17 +138,19 @@ Value jagged_matmul(const Builtin&, Values a) { return jagged_value(matmul(jagge
 
 Value jagged_vecdot(const Builtin&, Values a) {
   const Jagged& x = first_jagged(a);
+  const int axis = a[2].small_integer();
+  if (axis != -1 && axis != x.rank() - 1) fail("vecdot of a jagged tensor needs its last axis, but got axis {}", axis);
   return jagged_value(vecdot(lined_up(a[0], x), lined_up(a[1], x)));
 }
 
 const Binding reductions_functions[] = {
-    {"sum(x: TensorLike, *, axis: Integers | None=None, keepdims: bool=False, dtype: DTypeLike | None=None) -> Tensor",
+    {"sum(x: TensorLike, axis: Integers | None=None, *, keepdims: bool=False, dtype: DTypeLike | None=None) -> Tensor",
      "The sum over these axes, or all; or of a list's items.", folded<sum, Operator::add, 0>,
      along_any_axes<reduced_rows<sum>>},
-    {"prod(x: TensorLike, *, axis: Integers | None=None, keepdims: bool=False, dtype: DTypeLike | None=None) -> Tensor",
+    {"prod(x: TensorLike, axis: Integers | None=None, *, keepdims: bool=False, dtype: DTypeLike | None=None) -> Tensor",
      "The product over these axes, or all; or of a list's items.", folded<prod, Operator::multiply, 1>,
      along_later_axes},
-    {"mean(x: TensorLike, *, axis: Integers | None=None, keepdims: bool=False, dtype: DTypeLike | None=None) -> Tensor",
+    {"mean(x: TensorLike, axis: Integers | None=None, *, keepdims: bool=False, dtype: DTypeLike | None=None) -> Tensor",
      "The mean over these axes, or all.", reduced<mean>, along_any_axes<reduced_rows<mean>>},
     {"min(x, *others, axis=None, keepdims=False, key=None)",
      "The smallest over these axes, of a list, or elementwise of several.", extreme<min, minimum, Operator::less>,
@@ -157,23 +162,30 @@ const Binding reductions_functions[] = {
      extreme_along<min>, along_any_axes<extreme_of_rows<min>>},
     {"amax(x, axis=None, keepdims=False)", "The largest over these axes, or all. In Python it is also max.",
      extreme_along<max>, along_any_axes<extreme_of_rows<max>>},
-    {"argmin(x: TensorLike, *, axis: Integers | None=None, keepdims: bool=False) -> Tensor",
+    {"argmin(x: TensorLike, axis: Integers | None=None, *, keepdims: bool=False) -> Tensor",
      "The position of the first smallest element, or first NaN.", reduced<argmin>, along_later_axes},
-    {"argmax(x: TensorLike, *, axis: Integers | None=None, keepdims: bool=False) -> Tensor",
+    {"argmax(x: TensorLike, axis: Integers | None=None, *, keepdims: bool=False) -> Tensor",
      "The position of the first largest element, or first NaN.", reduced<argmax>, along_later_axes},
-    {"any(x: TensorLike, *, axis: Integers | None=None, keepdims: bool=False) -> Tensor",
+    {"any(x: TensorLike, axis: Integers | None=None, *, keepdims: bool=False) -> Tensor",
      "Whether some element is true.", quantified<any, true>, along_later_axes},
-    {"all(x: TensorLike, *, axis: Integers | None=None, keepdims: bool=False) -> Tensor",
+    {"all(x: TensorLike, axis: Integers | None=None, *, keepdims: bool=False) -> Tensor",
      "Whether every element is true.", quantified<all, false>, along_later_axes},
-    {"var(x, *, axis=None, keepdims=False, correction=0)", "The variance; a correction of 1 gives the sample variance.",
-     spread<var>, along_later_axes},
-    {"std(x, *, axis=None, keepdims=False, correction=0)", "The standard deviation.", spread<stddev>, along_later_axes},
+    {"allclose(a, b, rtol=1e-05, atol=1e-08, equal_nan=False)", "Whether isclose holds everywhere.",
+     [](const Tensor& a, const Tensor& b, const Tensor& rtol, const Tensor& atol, bool equal_nan) {
+       return allclose(a, b, {rtol, atol, equal_nan});
+     }},
+    {"array_equal(a, b, equal_nan=False)", "Whether the shapes and all elements are equal.",
+     [](const Tensor& a, const Tensor& b, bool equal_nan) { return array_equal(a, b, {equal_nan}); }},
+    {"var(x, axis=None, *, keepdims=False, correction=0, ddof=0)",
+     "The variance; a correction, or ddof, of 1 gives the sample variance.", spread<var>, along_later_axes},
+    {"std(x, axis=None, *, keepdims=False, correction=0, ddof=0)", "The standard deviation.", spread<stddev>,
+     along_later_axes},
     {"norm(x, *, axis=None, keepdims=False, ord=2)", "The vector norm over these axes, or all.",
      [](const Tensor& x, const Axes& axis, bool keepdims, double ord) { return norm(x, {axis, keepdims, ord}); },
      along_later_axes},
-    {"cumsum(x, *, axis=None, dtype=None, reverse=False, exclusive=False)",
+    {"cumsum(x, axis=None, *, dtype=None, reverse=False, exclusive=False)",
      "Running sums along an axis, or the flattened tensor.", cumulative<cumsum>, along_any_axes<cumsum_rows>},
-    {"cumprod(x, *, axis=None, dtype=None, reverse=False, exclusive=False)",
+    {"cumprod(x, axis=None, *, dtype=None, reverse=False, exclusive=False)",
      "Running products along an axis, or the flattened tensor.", cumulative<cumprod>, along_later_axes},
     {"reduce(x, identity, combine: Function, *, axis: int=-1, begin: TensorLike | None=None, end: TensorLike | "
      "None=None, commutative: bool=False, offsets: TensorLike | None=None)",
@@ -188,9 +200,8 @@ const Binding reductions_functions[] = {
      },
      jagged_matmul},
     {"outer(a, b)", "The products of all pairs of elements.", binary<outer>},
-    {"vecdot(a, b)", "The dot product along the last axis.", binary<vecdot>, jagged_vecdot},
-    {"result_type(*operands: TensorLike)", "The dtype that an elementwise op on all of these has.",
-     [](const Tensors& operands) { return result_type(operands); }},
+    {"vecdot(a, b, *, axis=-1)", "The dot product along an axis.",
+     [](const Tensor& a, const Tensor& b, int axis) { return vecdot_along(a, b, axis); }, jagged_vecdot},
 };
 
 }  // namespace

@@ -10,15 +10,20 @@ Value keys_or_both(const std::pair<Tensor, Tensor>& sorted) {
   return sorted.second.defined() ? tuple_of({sorted.first, sorted.second}) : Value(sorted.first);
 }
 
-Jagged sort_rows(const Jagged& x, int axis, bool descending) { return tfc::sort(x, {axis, descending}); }
-Jagged argsort_rows(const Jagged& x, int axis, bool descending) { return argsort(x, {axis, descending}); }
+Jagged sort_rows(const Jagged& x, int axis, bool descending, bool /*stable*/) {
+  return tfc::sort(x, {axis, descending});
+}
+Jagged argsort_rows(const Jagged& x, int axis, bool descending, bool /*stable*/) {
+  return argsort(x, {axis, descending});
+}
 
 const Binding sort_functions[] = {
-    {"sort(x, axis=-1, descending=False)", "A stable sort along an axis, in which NaN is the largest value.",
-     [](const Tensor& x, int axis, bool descending) { return tfc::sort(x, {axis, descending}); },
+    {"sort(x, axis=-1, descending=False, *, stable=True)",
+     "Sorts along an axis, with NaN as the largest value. It is always stable.",
+     [](const Tensor& x, int axis, bool descending, bool /*stable*/) { return tfc::sort(x, {axis, descending}); },
      along_any_axes<sort_rows>},
-    {"argsort(x, axis=-1, descending=False)", "The positions that sort x stably.",
-     [](const Tensor& x, int axis, bool descending) { return argsort(x, {axis, descending}); },
+    {"argsort(x, axis=-1, descending=False, *, stable=True)", "The positions that sort x. It is always stable.",
+     [](const Tensor& x, int axis, bool descending, bool /*stable*/) { return argsort(x, {axis, descending}); },
      along_any_axes<argsort_rows>},
     {"topk(x, k, axis=-1, largest=True) -> tuple[Tensor, Tensor]",
      "The best k values, best first, and their positions.",
@@ -26,9 +31,14 @@ const Binding sort_functions[] = {
        return keys_or_both(topk(x, k, {axis, largest}));
      }},
     {"unique(x)", "The distinct values, ascending.", unary<unique>},
-    {"unique_all(x)",
+    {"unique_all(x, *, equal_nan=True) -> tuple[Tensor, Tensor, Tensor, Tensor]",
      "The distinct values, where each first occurs, each element's place among them, and their counts.",
-     [](const Tensor& x) { return tuple_of(values_of(leaves_of(unique_all(x)))); }},
+     [](const Tensor& x, bool equal_nan) { return tuple_of(values_of(leaves_of(unique_with(x, {equal_nan})))); }},
+    {"unique_values(x)", "The distinct values, ascending, with each NaN as one of its own.", unary<unique_values>},
+    {"unique_counts(x) -> tuple[Tensor, Tensor]", "unique_values, and how often each occurs.",
+     [](const Tensor& x) { return keys_or_both(unique_counts(x)); }},
+    {"unique_inverse(x) -> tuple[Tensor, Tensor]", "unique_values, and each element's place among them.",
+     [](const Tensor& x) { return keys_or_both(unique_inverse(x)); }},
     {"radix_sort(keys, values=None, bits_per_pass=None, max_bits=None)",
      "A stable sort. Gives keys, or (keys, values).",
      [](const Tensor& keys, const OptionalTensor& values, std::optional<int> bits_per_pass,

@@ -33,6 +33,7 @@ TFC_BOUND_TYPE(int, "Integer", "int", value.small_integer());
 TFC_BOUND_TYPE(int64_t, "Integer", "int", value.integer());
 TFC_BOUND_TYPE(std::optional<int>, "Integer | None", "", value.optional_integer());
 TFC_BOUND_TYPE(std::vector<int64_t>, "Integers", "", value.integers());
+TFC_BOUND_TYPE(std::vector<int>, "Integers", "", value.small_integers());
 TFC_BOUND_TYPE(double, "float", "float", value.real());
 TFC_BOUND_TYPE(std::string, "str", "str", value.text());
 TFC_BOUND_TYPE(DType, "DTypeLike", "DType", value.dtype());

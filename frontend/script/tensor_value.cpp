@@ -12,9 +12,10 @@ namespace tfc::script {
 namespace {
 
 /// Library functions that can also be written `x.name(...)`.
-constexpr std::string_view forwarded[] = {"abs",    "all",     "any", "argmax", "argmin",   "clip", "cumprod",
-                                          "cumsum", "flatten", "max", "mean",   "min",      "prod", "repeat",
-                                          "round",  "squeeze", "std", "sum",    "swapaxes", "take", "var"};
+constexpr std::string_view forwarded[] = {"abs",     "all",     "any",     "argmax",   "argmin", "argsort", "clip",
+                                          "conj",    "cumprod", "cumsum",  "diagonal", "dot",    "flatten", "max",
+                                          "mean",    "min",     "nonzero", "prod",     "ravel",  "repeat",  "round",
+                                          "squeeze", "std",     "sum",     "swapaxes", "take",   "trace",   "var"};
 
 /// `f(2, 3)` and `f([2, 3])` mean the same.
 Value spread(const Value& rest) {

@@ -194,12 +194,13 @@ std::vector<int64_t> Value::integers() const {
   return numbers;
 }
 
-Axes Value::axes() const {
-  if (is_none()) return {};
-  std::vector<int> axes;
-  for (const int64_t axis : integers()) axes.push_back(Value(axis).small_integer());
-  return axes;
+std::vector<int> Value::small_integers() const {
+  std::vector<int> numbers;
+  for (const int64_t number : integers()) numbers.push_back(Value(number).small_integer());
+  return numbers;
 }
+
+Axes Value::axes() const { return is_none() ? Axes() : Axes(small_integers()); }
 
 Values Value::items() const {
   if (const Sequence* sequence = as<Sequence>()) return sequence->items();

@@ -100,6 +100,7 @@ class Value {
   Shape shape() const;
   /// One integer, or a sequence of them.
   std::vector<int64_t> integers() const;
+  std::vector<int> small_integers() const;
   /// None, one axis, or a sequence of them.
   Axes axes() const;
   /// All that iterating gives.

@@ -40,7 +40,7 @@ FAULTS = [
     ("zeors([2])", "1:1", "did you mean 'zeros'?"),
     ("ones([2]).shpae", "1:11", "did you mean 'shape'?"),
     ("sum(ones([2]), axes=0)", "1:1", "did you mean 'axis'?"),
-    ("sum(ones([2]), 0)", "1:1", "'axis' goes by keyword"),
+    ("sum(ones([2]), 0, True)", "1:1", "'keepdims' goes by keyword"),
     ("zeros([2], 'x')", "1:1", "zeros needs a dtype for 'dtype', but got 'x'"),
     ("{'alpha': 1}['alpah']", "1:13", "did you mean 'alpha'?"),
     ("def f(a): pass\nf()", "2:1", "f needs a value for 'a'"),
