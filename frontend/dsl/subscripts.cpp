@@ -17,10 +17,22 @@ using Kind = Index::Kind;
 
 bool is_mask(const Index& index) { return index.kind == Kind::tensor && index.tensor.dtype() == bool_; }
 
-void require_mask_fits(const Tensor& x, const Tensor& mask, size_t first_axis) {
-  require_shape(sizes_of(mask), ir::part(sizes_of(x), first_axis, mask.rank()), [&] {
+/// Whether a mask has no entries along an axis where the tensor has some. As in NumPy, it then selects nothing.
+bool is_emptier(const Size& own, const Size& covered) {
+  // The examples come first, so that no other trace gets a guard.
+  return example_of(own) == 0 && example_of(covered) != 0 && decide(own, Relation::equal, 0) == true;
+}
+
+/// Fails unless the mask fits. Tells whether it has the very shape of the axes that it covers.
+bool require_mask_fits(const Tensor& x, const Tensor& mask, size_t first_axis) {
+  const Sizes covered = ir::part(sizes_of(x), first_axis, mask.rank());
+  Sizes compared = sizes_of(mask);
+  for (size_t axis = 0; axis < compared.size(); ++axis)
+    if (is_emptier(compared[axis], covered[axis])) compared[axis] = covered[axis];
+  require_shape(compared, covered, [&] {
     return fmt::format("a mask needs the shape of the axes that it covers, but got {}", describe({x, mask}));
   });
+  return compared == sizes_of(mask);
 }
 
 /// How many entries `[start:stop]` takes off the ends, if it is as many at any length, as with `[1:-2]`.
@@ -48,7 +60,7 @@ class Subscript {
     for (const Index& index : indices.entries) {
       used += is_mask(index) ? index.tensor.rank() : index.kind == Kind::tensor || index.kind == Kind::slice;
       ellipses += index.kind == Kind::ellipsis;
-      has_arrays_ |= index.kind == Kind::tensor && index.tensor.rank() > 0;
+      has_arrays_ |= is_mask(index) || (index.kind == Kind::tensor && index.tensor.rank() > 0);
     }
     if (used > x.rank()) fail("{} has {} axes, but got {} indices", tfc::describe(x), x.rank(), used);
     if (ellipses > 1) fail("indices can have only one ellipsis");
@@ -164,8 +176,7 @@ class Subscript {
     } else if (index.kind == Kind::slice) {
       add_slice(index.slice);
     } else if (is_mask(index)) {
-      require_mask_fits(x_, index.tensor, next_);
-      for (const Tensor& positions : nonzero(index.tensor)) add_axis({.picks = positions});
+      add_mask(index.tensor);
     } else {
       add_position(index.tensor);
     }
@@ -177,6 +188,17 @@ class Subscript {
   }
 
   void add_whole() { add_axis({.count = own_[next_]}); }
+
+  void add_mask(const Tensor& mask) {
+    if (mask.rank() == 0) {
+      // It covers no axis, and adds one that has an entry if it is true.
+      shape_.emplace_back(1);
+      axes_.push_back({.picks = nonzero(flatten(mask))[0]});
+      return;
+    }
+    require_mask_fits(x_, mask, next_);
+    for (const Tensor& positions : nonzero(mask)) add_axis({.picks = positions});
+  }
 
   void add_position(const Tensor& index) {
     const Size& length = own_[next_];
@@ -263,7 +285,7 @@ Tensor filled_under_mask(const Tensor& x, const Indices& indices, const Tensor& 
   if (indices.entries.size() != 1 || !is_mask(indices.entries[0])) return {};
   const Tensor& mask = indices.entries[0].tensor;
   if (mask.rank() > x.rank() || values.rank() > x.rank() - mask.rank()) return {};
-  require_mask_fits(x, mask, 0);
+  if (!require_mask_fits(x, mask, 0)) return {};
   return where(reshape_view(mask, ir::joined(sizes_of(mask), Sizes(x.rank() - mask.rank(), 1))),
                broadcast_view("an assignment", stored_as("an assignment", values, x.dtype()), sizes_of(x)), x);
 }
