@@ -153,6 +153,12 @@ nb::object owned(nb::handle self, bool always_copies) {
   }));
 }
 
+bool shares_memory(nb::handle a, nb::handle b) {
+  const Tensor first = tensor_of(a);
+  const Tensor second = tensor_of(b);
+  return in_tfc([&] { return detail::array_of(first).storage == detail::array_of(second).storage; });
+}
+
 }  // namespace
 
 const PyType_Slot buffer_slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(get_buffer)},
@@ -193,6 +199,7 @@ void bind_arrays(nb::module_& module) {
   module.def("to_bytes", to_bytes);
   module.def("from_bytes", from_bytes);
   module.def("owned", owned);
+  module.def("shares_memory", shares_memory);
   module.def("cuda_stream",
              [](int index) { return reinterpret_cast<uintptr_t>(in_tfc([&] { return rt::cuda_stream(index); })); });
   module.def("use_cuda_stream", [](int index, uintptr_t stream) {

@@ -7,7 +7,7 @@ from typing import Any
 from tfc._core import DType, Jagged, Optimizer, Ragged, Tensor, Variable
 from tfc._types import DTypeLike, Function, Integer, Integers, Nest, TensorLike
 
-__all__ = ['abs', 'acos', 'acosh', 'adagrad', 'adam', 'add', 'all', 'amax', 'amin', 'aml_decode', 'aml_update', 'any', 'arange', 'argmax', 'argmin', 'argsort', 'asarray', 'asin', 'asinh', 'assert_close', 'assert_equal', 'assert_fails', 'astype', 'atan', 'atan2', 'atanh', 'atomic_add', 'atomic_and', 'atomic_cas', 'atomic_exchange', 'atomic_max', 'atomic_min', 'atomic_or', 'atomic_xor', 'attention', 'avg_pool2d', 'barrier', 'batch_norm', 'bce_with_logits', 'bf16', 'bincount', 'bitcast', 'bitonic_sort', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'bool', 'broadcast_arrays', 'broadcast_to', 'categorical', 'cbrt', 'ceil', 'ceil_divide', 'check', 'clip', 'clz', 'concat', 'concatenate', 'cond', 'conv1d', 'conv2d', 'conv3d', 'conv_transpose2d', 'copysign', 'cos', 'cosh', 'cospi', 'counters', 'cross_entropy', 'cumprod', 'cumsum', 'decode', 'default_device', 'diff', 'divide', 'dropout', 'e', 'einsum', 'embedding', 'embedding_bag', 'empty', 'empty_like', 'equal', 'erf', 'exp', 'exp2', 'expand_dims', 'expm1', 'eye', 'eye_like', 'f16', 'f32', 'f64', 'flatten', 'flip', 'floor', 'floor_divide', 'fma', 'fmod', 'foreach', 'fract', 'freeze', 'full', 'full_like', 'gelu', 'greater', 'greater_equal', 'group_buffer', 'group_norm', 'huber_loss', 'hypot', 'i16', 'i32', 'i64', 'i8', 'indices', 'inf', 'inverse_offsets', 'is_tracing', 'isfinite', 'isinf', 'isnan', 'jagged', 'jagged_jagged_bmm', 'jagged_to_padded', 'jvp', 'kernel', 'l1_loss', 'layer_norm', 'lerp', 'less', 'less_equal', 'linear', 'linspace', 'load', 'load_acquire', 'load_checkpoint', 'load_relaxed', 'load_weights', 'load_wide', 'local_buffer', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'loop', 'manual_seed', 'map_rows', 'mask_entries', 'mask_rows', 'masked_gather', 'matmul', 'max_pool2d', 'maximum', 'mean', 'merge_dim', 'minimum', 'moveaxis', 'mse_loss', 'mulhi', 'multiply', 'nan', 'negative', 'newaxis', 'nextafter', 'nonzero', 'norm', 'not_equal', 'offsets_from_lengths', 'ones', 'ones_like', 'outer', 'pad', 'padded_to_jagged', 'pcg', 'permutation', 'philox', 'pi', 'plot', 'popcount', 'pow', 'prefetch', 'prod', 'progress', 'radix_sort', 'ragged', 'ragged_map', 'ragged_row_sums', 'rand', 'rand_like', 'randint', 'randn', 'randn2', 'randn_like', 'read_bytes', 'read_json', 'read_text', 'reciprocal', 'reduce', 'region', 'relu', 'remainder', 'repeat', 'reshape', 'resize', 'result_type', 'reverse_bits', 'rms_norm', 'rmsprop', 'roll', 'rotary', 'round', 'rsqrt', 'save', 'save_checkpoint', 'scan', 'scatter', 'searchsorted', 'select_rows', 'set_default_device', 'set_deterministic', 'set_strict', 'set_thread_count', 'set_tuning', 'sgd', 'shuffle', 'sigmoid', 'sign', 'signbit', 'silu', 'sin', 'sinh', 'sinpi', 'slice_rows', 'smoothstep', 'softmax', 'sort', 'split', 'split_dim', 'sqrt', 'square', 'squeeze', 'stack', 'static_size', 'static_value', 'std', 'stop_gradient', 'store_relaxed', 'store_release', 'store_wide', 'subgroup_ballot', 'subgroup_barrier', 'subgroup_match', 'subgroup_reduce', 'subgroup_scan', 'subgroup_shuffle', 'subtract', 'sum', 'swapaxes', 'synchronize', 'tabulate', 'take', 'take_along_axis', 'tan', 'tanh', 'target', 'thread_count', 'tile', 'time', 'timeit', 'topk', 'transpose', 'tril', 'triu', 'trunc', 'u16', 'u32', 'u64', 'u8', 'unfreeze', 'unique', 'unique_all', 'unroll', 'unstack', 'var', 'variable', 'vecdot', 'vjp', 'where', 'while_loop', 'zeros', 'zeros_like']
+__all__ = ['abs', 'acos', 'acosh', 'adagrad', 'adam', 'add', 'all', 'allclose', 'amax', 'amin', 'aml_decode', 'aml_update', 'any', 'arange', 'arccos', 'arccosh', 'arcsin', 'arcsinh', 'arctan', 'arctan2', 'arctanh', 'argmax', 'argmin', 'argsort', 'array_equal', 'asarray', 'asin', 'asinh', 'assert_close', 'assert_equal', 'assert_fails', 'astype', 'atan', 'atan2', 'atanh', 'atomic_add', 'atomic_and', 'atomic_cas', 'atomic_exchange', 'atomic_max', 'atomic_min', 'atomic_or', 'atomic_xor', 'attention', 'avg_pool2d', 'barrier', 'batch_norm', 'bce_with_logits', 'bf16', 'bincount', 'bitcast', 'bitonic_sort', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'bool', 'broadcast_arrays', 'broadcast_to', 'can_cast', 'categorical', 'cbrt', 'ceil', 'ceil_divide', 'check', 'clip', 'clz', 'column_stack', 'concat', 'concatenate', 'cond', 'conj', 'conv1d', 'conv2d', 'conv3d', 'conv_transpose2d', 'copysign', 'cos', 'cosh', 'cospi', 'count_nonzero', 'counters', 'cross', 'cross_entropy', 'cumprod', 'cumsum', 'cumulative_prod', 'cumulative_sum', 'decode', 'default_device', 'degrees', 'diag', 'diagonal', 'diff', 'divide', 'dot', 'dropout', 'e', 'einsum', 'embedding', 'embedding_bag', 'empty', 'empty_like', 'equal', 'erf', 'exp', 'exp2', 'expand_dims', 'expm1', 'eye', 'eye_like', 'f16', 'f32', 'f64', 'finfo', 'flatten', 'flip', 'floor', 'floor_divide', 'fma', 'fmod', 'foreach', 'fract', 'freeze', 'full', 'full_like', 'gelu', 'greater', 'greater_equal', 'group_buffer', 'group_norm', 'hstack', 'huber_loss', 'hypot', 'i16', 'i32', 'i64', 'i8', 'identity', 'iinfo', 'imag', 'indices', 'inf', 'interp', 'inverse_offsets', 'is_tracing', 'isclose', 'isdtype', 'isfinite', 'isinf', 'isnan', 'jagged', 'jagged_jagged_bmm', 'jagged_to_padded', 'jvp', 'kernel', 'l1_loss', 'layer_norm', 'lerp', 'less', 'less_equal', 'linear', 'linspace', 'load', 'load_acquire', 'load_checkpoint', 'load_relaxed', 'load_weights', 'load_wide', 'local_buffer', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'loop', 'manual_seed', 'map_rows', 'mask_entries', 'mask_rows', 'masked_gather', 'matmul', 'matrix_transpose', 'max_pool2d', 'maximum', 'mean', 'median', 'merge_dim', 'meshgrid', 'minimum', 'mod', 'moveaxis', 'mse_loss', 'mulhi', 'multiply', 'nan', 'nan_to_num', 'negative', 'newaxis', 'nextafter', 'nonzero', 'norm', 'not_equal', 'offsets_from_lengths', 'ones', 'ones_like', 'outer', 'pad', 'padded_to_jagged', 'pcg', 'percentile', 'permutation', 'permute_dims', 'philox', 'pi', 'plot', 'popcount', 'positive', 'pow', 'power', 'prefetch', 'prod', 'progress', 'quantile', 'radians', 'radix_sort', 'ragged', 'ragged_map', 'ragged_row_sums', 'rand', 'rand_like', 'randint', 'randn', 'randn2', 'randn_like', 'ravel', 'read_bytes', 'read_json', 'read_text', 'real', 'reciprocal', 'reduce', 'region', 'relu', 'remainder', 'repeat', 'reshape', 'resize', 'result_type', 'reverse_bits', 'rms_norm', 'rmsprop', 'roll', 'rotary', 'round', 'rsqrt', 'save', 'save_checkpoint', 'scan', 'scatter', 'searchsorted', 'select_rows', 'set_default_device', 'set_deterministic', 'set_strict', 'set_thread_count', 'set_tuning', 'sgd', 'shuffle', 'sigmoid', 'sign', 'signbit', 'silu', 'sin', 'sinh', 'sinpi', 'slice_rows', 'smoothstep', 'softmax', 'sort', 'split', 'split_dim', 'sqrt', 'square', 'squeeze', 'stack', 'static_size', 'static_value', 'std', 'stop_gradient', 'store_relaxed', 'store_release', 'store_wide', 'subgroup_ballot', 'subgroup_barrier', 'subgroup_match', 'subgroup_reduce', 'subgroup_scan', 'subgroup_shuffle', 'subtract', 'sum', 'swapaxes', 'synchronize', 'tabulate', 'take', 'take_along_axis', 'tan', 'tanh', 'target', 'tensordot', 'thread_count', 'tile', 'time', 'timeit', 'topk', 'trace', 'transpose', 'tril', 'triu', 'trunc', 'u16', 'u32', 'u64', 'u8', 'unfreeze', 'unique', 'unique_all', 'unique_counts', 'unique_inverse', 'unique_values', 'unroll', 'unstack', 'var', 'variable', 'vecdot', 'vjp', 'vstack', 'where', 'while_loop', 'zeros', 'zeros_like']
 REPLACED: frozenset[str]
 
 bf16: DType
@@ -47,8 +47,11 @@ def adam(params: Nest, lr: float = 0.001, beta1: float = 0.9, beta2: float = 0.9
 def add(a: TensorLike, b: TensorLike) -> Tensor:
     'a + b'
 
-def all(x: TensorLike, *, axis: Integers | None = None, keepdims: builtins.bool = False) -> Tensor:
+def all(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
     'Whether every element is true.'
+
+def allclose(a: TensorLike, b: TensorLike, rtol: TensorLike = 1e-05, atol: TensorLike = 1e-08, equal_nan: builtins.bool = False) -> Tensor:
+    'Whether isclose holds everywhere.'
 
 def amax(x: TensorLike, axis: Integers | None = None, keepdims: builtins.bool = False) -> Tensor:
     'The largest over these axes, or all. In Python it is also max.'
@@ -62,23 +65,47 @@ def aml_decode(base: Ragged, pre: Ragged) -> Ragged:
 def aml_update(decoders: Ragged, error: Ragged, decoded: Ragged, alpha: TensorLike) -> Ragged:
     'error[1] * decoders + alpha[k] * error[0] * outer(error[2:], decoded) for each rule k.'
 
-def any(x: TensorLike, *, axis: Integers | None = None, keepdims: builtins.bool = False) -> Tensor:
+def any(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
     'Whether some element is true.'
 
 def arange(start: TensorLike, stop: Any = None, step: Any = None, dtype: Any = None) -> Tensor:
     'Evenly stepped values from start, or 0, up to stop.'
 
-def argmax(x: TensorLike, *, axis: Integers | None = None, keepdims: builtins.bool = False) -> Tensor:
+def arccos(x: TensorLike) -> Tensor:
+    'The same as acos.'
+
+def arccosh(x: TensorLike) -> Tensor:
+    'The same as acosh.'
+
+def arcsin(x: TensorLike) -> Tensor:
+    'The same as asin.'
+
+def arcsinh(x: TensorLike) -> Tensor:
+    'The same as asinh.'
+
+def arctan(x: TensorLike) -> Tensor:
+    'The same as atan.'
+
+def arctan2(a: TensorLike, b: TensorLike) -> Tensor:
+    'The same as atan2.'
+
+def arctanh(x: TensorLike) -> Tensor:
+    'The same as atanh.'
+
+def argmax(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
     'The position of the first largest element, or first NaN.'
 
-def argmin(x: TensorLike, *, axis: Integers | None = None, keepdims: builtins.bool = False) -> Tensor:
+def argmin(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
     'The position of the first smallest element, or first NaN.'
 
-def argsort(x: TensorLike, axis: Integer = -1, descending: builtins.bool = False) -> Tensor:
-    'The positions that sort x stably.'
+def argsort(x: TensorLike, axis: Integer = -1, descending: builtins.bool = False, *, stable: builtins.bool = True) -> Tensor:
+    'The positions that sort x. It is always stable.'
 
 def array(values: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     'A tensor of a number or nested lists: f32 if any is a float, else i64 or bool.'
+
+def array_equal(a: TensorLike, b: TensorLike, equal_nan: builtins.bool = False) -> Tensor:
+    'Whether the shapes and all elements are equal.'
 
 def asarray(values: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     'The same as array.'
@@ -182,6 +209,9 @@ def broadcast_arrays(*tensors: TensorLike) -> list[Tensor]:
 def broadcast_to(x: TensorLike, shape: Integers) -> Tensor:
     'Repeats x to fill a shape.'
 
+def can_cast(source: DTypeLike | Tensor, to: DTypeLike) -> builtins.bool:
+    'Whether a dtype holds every value of another.'
+
 def categorical(logits: TensorLike, seed: TensorLike | None = None) -> Tensor:
     'For each row, a class drawn from softmax(logits) along the last axis.'
 
@@ -206,14 +236,20 @@ def clip(x: TensorLike, min: TensorLike | None = None, max: TensorLike | None = 
 def clz(x: TensorLike) -> Tensor:
     'The number of leading zero bits.'
 
-def concat(parts: Sequence[TensorLike], axis: Integer = 0) -> Tensor:
-    'Joins tensors along an axis.'
+def column_stack(parts: Sequence[TensorLike]) -> Tensor:
+    'Joins tensors along axis 1, with vectors as columns.'
 
-def concatenate(parts: Sequence[TensorLike], axis: Integer = 0) -> Tensor:
+def concat(parts: Sequence[TensorLike], axis: Integer | None = 0) -> Tensor:
+    'Joins tensors along an axis, or with None their elements.'
+
+def concatenate(parts: Sequence[TensorLike], axis: Integer | None = 0) -> Tensor:
     'The same as concat.'
 
 def cond(condition: TensorLike, then: Function, otherwise: Function) -> Any:
     'then() or otherwise().'
+
+def conj(x: TensorLike) -> Tensor:
+    'x itself, since every dtype is real.'
 
 def conv1d(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None, stride: Integers = 1, padding: Integers = 0, dilation: Integers = 1, groups: Integer = 1) -> Tensor:
     'Of [batch, channels, length] with [outputs, channels / groups, size].'
@@ -239,17 +275,29 @@ def cosh(x: TensorLike) -> Tensor:
 def cospi(x: TensorLike) -> Tensor:
     'cos(pi * x)'
 
+def count_nonzero(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
+    'How many elements are not zero, over these axes or all.'
+
 def counters() -> dict[str, int]:
     "This process's traces, compiles, launches and memory so far, as a dict."
+
+def cross(a: TensorLike, b: TensorLike, *, axis: Integer = -1) -> Tensor:
+    'The cross product of vectors of three entries.'
 
 def cross_entropy(logits: TensorLike, labels: TensorLike, reduction: str = 'mean', ignore_index: TensorLike | None = None, label_smoothing: TensorLike = 0.0) -> Tensor:
     'Of the softmax along the last axis, with an integer class for each row, or probabilities.'
 
-def cumprod(x: TensorLike, *, axis: Integer | None = None, dtype: DTypeLike | None = None, reverse: builtins.bool = False, exclusive: builtins.bool = False) -> Tensor:
+def cumprod(x: TensorLike, axis: Integer | None = None, *, dtype: DTypeLike | None = None, reverse: builtins.bool = False, exclusive: builtins.bool = False) -> Tensor:
     'Running products along an axis, or the flattened tensor.'
 
-def cumsum(x: TensorLike, *, axis: Integer | None = None, dtype: DTypeLike | None = None, reverse: builtins.bool = False, exclusive: builtins.bool = False) -> Tensor:
+def cumsum(x: TensorLike, axis: Integer | None = None, *, dtype: DTypeLike | None = None, reverse: builtins.bool = False, exclusive: builtins.bool = False) -> Tensor:
     'Running sums along an axis, or the flattened tensor.'
+
+def cumulative_prod(x: TensorLike, axis: Integer | None = None, *, dtype: DTypeLike | None = None, include_initial: builtins.bool = False) -> Tensor:
+    'Running products, which may start with 1. Only a vector needs no axis.'
+
+def cumulative_sum(x: TensorLike, axis: Integer | None = None, *, dtype: DTypeLike | None = None, include_initial: builtins.bool = False) -> Tensor:
+    'Running sums, which may start with 0. Only a vector needs no axis.'
 
 def custom_grad(f: Function, rule: Function) -> Function:
     "A function like f, with rule(arguments, result, cotangent) giving each argument's cotangent."
@@ -263,14 +311,26 @@ def decode(bytes: TensorLike) -> str:
 def default_device() -> str:
     'The name of the device where new tensors go.'
 
-def diff(x: TensorLike, *, axis: Integer = -1) -> Tensor:
-    'The differences of neighbours.'
+def degrees(x: TensorLike) -> Tensor:
+    'From radians to degrees.'
+
+def diag(x: TensorLike, k: Integer = 0) -> Tensor:
+    'Diagonal k of a matrix, or the square matrix with a vector there.'
+
+def diagonal(x: TensorLike, offset: Integer = 0, axis1: Integer = 0, axis2: Integer = 1) -> Tensor:
+    'The entries [i, i + offset] of two axes, as a last axis.'
+
+def diff(x: TensorLike, n: Integer = 1, axis: Integer = -1, prepend: TensorLike | None = None, append: TensorLike | None = None) -> Tensor:
+    'The differences of neighbours, n times over.'
 
 def divide(a: TensorLike, b: TensorLike) -> Tensor:
     'a / b, a float also for integers.'
 
 def donate(x: TensorLike) -> Tensor:
     'Lets the next compiled function that takes the result overwrite its memory.'
+
+def dot(a: TensorLike, b: TensorLike) -> Tensor:
+    "Sums products over a's last axis and b's last but one, or its only one."
 
 def dropout(x: TensorLike, p: TensorLike, seed: TensorLike | None = None) -> Tensor:
     'Zeroes each element with probability p, and divides the others by 1 - p.'
@@ -313,6 +373,9 @@ def eye(rows: TensorLike, columns: TensorLike | None = None, k: Integer = 0, dty
 
 def eye_like(x: TensorLike) -> Tensor:
     'The identity in the last two axes of x.'
+
+def finfo(dtype: DTypeLike | Tensor) -> Any:
+    "A float dtype's bits, eps, max, min and smallest_normal."
 
 def flatten(x: TensorLike) -> Tensor:
     'The elements as a vector.'
@@ -371,20 +434,41 @@ def help(*subjects: Any) -> None:
 def hessian(f: Function, argnums: Integers = 0) -> Function:
     "A function that gives f's second derivatives."
 
+def hstack(parts: Sequence[TensorLike]) -> Tensor:
+    'Joins tensors along axis 1, or vectors end to end.'
+
 def huber_loss(x: TensorLike, y: TensorLike, reduction: str = 'mean', delta: TensorLike = 1.0) -> Tensor:
     'Quadratic in the error up to delta, and linear beyond.'
 
 def hypot(a: TensorLike, b: TensorLike) -> Tensor:
     'sqrt(a * a + b * b), without overflow.'
 
+def identity(n: TensorLike, dtype: DTypeLike = f32) -> Tensor:
+    'The same as eye(n).'
+
+def iinfo(dtype: DTypeLike | Tensor) -> Any:
+    "An integer dtype's bits, max and min."
+
+def imag(x: TensorLike) -> Tensor:
+    'Zeros, since every dtype is real.'
+
 def indices(*shape: Integers) -> tuple[Tensor, ...]:
     "For each axis, every element's position along it."
+
+def interp(x: TensorLike, xp: TensorLike, fp: TensorLike, left: TensorLike | None = None, right: TensorLike | None = None) -> Tensor:
+    'At each x, the function that runs straight between the points (xp, fp). xp must ascend.'
 
 def inverse_offsets(offsets: TensorLike, total: TensorLike | None = None) -> Tensor:
     "Each entry's row."
 
 def is_tracing() -> builtins.bool:
     'Whether this runs inside jit.'
+
+def isclose(a: TensorLike, b: TensorLike, rtol: TensorLike = 1e-05, atol: TensorLike = 1e-08, equal_nan: builtins.bool = False) -> Tensor:
+    'Where abs(a - b) <= atol + rtol * abs(b).'
+
+def isdtype(dtype: DTypeLike, kind: DTypeLike | Sequence[DTypeLike]) -> builtins.bool:
+    'Whether a dtype is one of these, or of a kind such as "integral", "real floating" or "numeric".'
 
 def isfinite(x: TensorLike) -> Tensor:
     'Whether x is neither infinite nor NaN.'
@@ -515,6 +599,9 @@ def masked_gather(x: TensorLike, index: TensorLike, mask: TensorLike, fill: Tens
 def matmul(a: TensorLike, b: TensorLike, *, allow_tf32: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
     'a @ b, perhaps in a wider dtype. Leading axes broadcast.'
 
+def matrix_transpose(x: TensorLike) -> Tensor:
+    'Exchanges the last two axes.'
+
 def max(x: Any, *others: Any, axis: Any = None, keepdims: builtins.bool = False, key: Any = None) -> Any:
     'The largest over these axes, of a list, or elementwise of several.'
 
@@ -524,11 +611,17 @@ def max_pool2d(x: TensorLike, size: Integers, stride: Integers | None = None, pa
 def maximum(a: TensorLike, b: TensorLike) -> Tensor:
     'The larger, or NaN.'
 
-def mean(x: TensorLike, *, axis: Integers | None = None, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
+def mean(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
     'The mean over these axes, or all.'
+
+def median(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
+    'The middle element, or the mean of the middle two.'
 
 def merge_dim(x: TensorLike, axis: Integer = 1, size: TensorLike | None = None) -> Tensor:
     'Joins an axis with the one before it, and crops the result to size.'
+
+def meshgrid(*vectors: TensorLike, indexing: str = 'xy') -> list[Tensor]:
+    'Each vector, broadcast to the grid that they span. With "ij", vector k runs along axis k.'
 
 def min(x: Any, *others: Any, axis: Any = None, keepdims: builtins.bool = False, key: Any = None) -> Any:
     'The smallest over these axes, of a list, or elementwise of several.'
@@ -536,8 +629,11 @@ def min(x: Any, *others: Any, axis: Any = None, keepdims: builtins.bool = False,
 def minimum(a: TensorLike, b: TensorLike) -> Tensor:
     'The smaller, or NaN.'
 
-def moveaxis(x: TensorLike, source: Integer, destination: Integer) -> Tensor:
-    'Moves one axis.'
+def mod(a: TensorLike, b: TensorLike) -> Tensor:
+    'The same as remainder.'
+
+def moveaxis(x: TensorLike, source: Integers, destination: Integers) -> Tensor:
+    'Moves one axis, or several.'
 
 def mse_loss(x: TensorLike, y: TensorLike, reduction: str = 'mean') -> Tensor:
     'The squared error. The reduction may also be "sum" or "none".'
@@ -547,6 +643,9 @@ def mulhi(a: TensorLike, b: TensorLike) -> Tensor:
 
 def multiply(a: TensorLike, b: TensorLike) -> Tensor:
     'a * b'
+
+def nan_to_num(x: TensorLike, *, nan: TensorLike = 0, posinf: TensorLike | None = None, neginf: TensorLike | None = None) -> Tensor:
+    "Replaces NaN, and the infinities: by default with the dtype's finite limits."
 
 def negative(x: TensorLike) -> Tensor:
     '-x'
@@ -584,8 +683,14 @@ def padded_to_jagged(dense: TensorLike, offsets: TensorLike, total: TensorLike |
 def pcg(x: TensorLike) -> Tensor:
     'The PCG hash of each u32.'
 
+def percentile(x: TensorLike, q: TensorLike, axis: Integers | None = None, *, method: str = 'linear', keepdims: builtins.bool = False) -> Tensor:
+    'quantile, with q from 0 to 100.'
+
 def permutation(n: TensorLike, seed: TensorLike | None = None) -> Tensor:
     'The numbers below n in a random order.'
+
+def permute_dims(x: TensorLike, axes: Integers) -> Tensor:
+    'The axes in this order.'
 
 def philox(counter: TensorLike, key: TensorLike) -> Tensor:
     'The Philox4x32-10 block for u32[..., 4] and u32[..., 2].'
@@ -596,17 +701,29 @@ def plot(path: str, y: Any, x: Any = None, *, title: str = '', x_label: str = ''
 def popcount(x: TensorLike) -> Tensor:
     'The number of bits that are set.'
 
+def positive(x: TensorLike) -> Tensor:
+    '+x'
+
 def pow(a: TensorLike, b: TensorLike) -> Tensor:
     'a ** b'
+
+def power(a: TensorLike, b: TensorLike) -> Tensor:
+    'The same as pow.'
 
 def prefetch(x: TensorLike, first: TensorLike, count: Integer) -> None:
     'A hint that these elements of a vector will be read soon.'
 
-def prod(x: TensorLike, *, axis: Integers | None = None, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
+def prod(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
     "The product over these axes, or all; or of a list's items."
 
 def progress(items: Iterable[Any], label: str = '') -> Iterable[Any]:
     'The same items, with a bar on a terminal while a loop goes through them.'
+
+def quantile(x: TensorLike, q: TensorLike, axis: Integers | None = None, *, method: str = 'linear', keepdims: builtins.bool = False) -> Tensor:
+    'The value below which the share q of the elements lies. Other methods: lower, higher, nearest, midpoint.'
+
+def radians(x: TensorLike) -> Tensor:
+    'From degrees to radians.'
 
 def radix_sort(keys: TensorLike, values: TensorLike | None = None, bits_per_pass: Integer | None = None, max_bits: Integer | None = None) -> Any:
     'A stable sort. Gives keys, or (keys, values).'
@@ -641,6 +758,9 @@ def randn_like(x: TensorLike, seed: TensorLike | None = None, dtype: DTypeLike |
 def range(start: Integer, stop: Integer | None = None, step: Integer | None = None) -> Iterable[Any]:
     'Integers from start, or 0, up to stop. With a traced bound, a loop in the IR.'
 
+def ravel(x: TensorLike) -> Tensor:
+    'The same as flatten.'
+
 def read_bytes(path: str) -> Tensor:
     'The bytes of a file, as a vector of u8.'
 
@@ -649,6 +769,9 @@ def read_json(path: str) -> Any:
 
 def read_text(path: str) -> str:
     'The text of a UTF-8 file, with a line feed for each line end.'
+
+def real(x: TensorLike) -> Tensor:
+    'x itself, since every dtype is real.'
 
 def reciprocal(x: TensorLike) -> Tensor:
     '1 / x'
@@ -665,8 +788,8 @@ def relu(x: TensorLike) -> Tensor:
 def remainder(a: TensorLike, b: TensorLike) -> Tensor:
     'a % b, with the sign of b.'
 
-def repeat(x: TensorLike, times: TensorLike, axis: Integer = 0) -> Tensor:
-    'Repeats each slice along an axis.'
+def repeat(x: TensorLike, times: TensorLike, axis: Integer | None = 0) -> Tensor:
+    'Repeats each slice along an axis, or with None each element. times is one count, or one for each.'
 
 def reshape(x: TensorLike, shape: Integers) -> Tensor:
     'The same elements in another shape. One size may be -1.'
@@ -674,7 +797,7 @@ def reshape(x: TensorLike, shape: Integers) -> Tensor:
 def resize(x: TensorLike, size: Integers | None = None, scale_factor: float | Sequence[float] | None = None, mode: str = 'nearest', align_corners: builtins.bool = False) -> Tensor:
     'Resamples the axes after the channels of [batch, channels, ...]. The mode may also be "bilinear".'
 
-def result_type(*operands: TensorLike) -> DType:
+def result_type(*operands: TensorLike | DTypeLike) -> DType:
     'The dtype that an elementwise op on all of these has.'
 
 def reverse_bits(x: TensorLike) -> Tensor:
@@ -686,8 +809,8 @@ def rms_norm(x: TensorLike, weight: TensorLike | None = None, eps: TensorLike | 
 def rmsprop(params: Nest, lr: float = 0.001, decay: float = 0.9, eps: float = 1e-08, clip: float | None = None, clip_by: str = 'value', l1: float = 0, l2: float = 0, sparse: builtins.bool = False) -> Optimizer:
     'RMSProp, for a nest of variables.'
 
-def roll(x: TensorLike, shift: TensorLike, axis: Integer | None = None) -> Tensor:
-    'Shifts the elements round along an axis, or through the flattened tensor.'
+def roll(x: TensorLike, shift: Integers, axis: Integers | None = None) -> Tensor:
+    'Shifts the elements round along these axes, or through the flattened tensor.'
 
 def rotary(x: TensorLike, positions: TensorLike, base: TensorLike = 10000) -> Tensor:
     'Turns features i and i + d / 2 of [..., d] by position * base ** (-2 * i / d). Positions broadcast to [...].'
@@ -710,8 +833,8 @@ def scan(x: Any, identity: Any, combine: Function, *, axis: int = -1, reverse: b
 def scatter(x: TensorLike, index: TensorLike, values: TensorLike, op: str = 'set', mode: str = 'error', mask: TensorLike | None = None, unique: builtins.bool = False) -> Tensor:
     'A copy of x with x[index] combined with values. Other ops: add, min, max.'
 
-def searchsorted(sorted: TensorLike, values: TensorLike, side: str = 'left') -> Tensor:
-    'Where each value would go in an ascending vector.'
+def searchsorted(sorted: TensorLike, values: TensorLike, side: str = 'left', sorter: TensorLike | None = None) -> Tensor:
+    'Where each value would go in a vector that ascends, or that the positions in sorter make ascend.'
 
 def select_rows(x: Jagged, index: TensorLike, total: TensorLike | None = None) -> Jagged:
     'The rows of a jagged tensor at these positions.'
@@ -770,8 +893,8 @@ def smoothstep(low: TensorLike, high: TensorLike, x: TensorLike) -> Tensor:
 def softmax(x: TensorLike, axis: Integer = -1) -> Tensor:
     'exp(x), scaled to a sum of 1 along the axis.'
 
-def sort(x: TensorLike, axis: Integer = -1, descending: builtins.bool = False) -> Tensor:
-    'A stable sort along an axis, in which NaN is the largest value.'
+def sort(x: TensorLike, axis: Integer = -1, descending: builtins.bool = False, *, stable: builtins.bool = True) -> Tensor:
+    'Sorts along an axis, with NaN as the largest value. It is always stable.'
 
 def split(x: TensorLike, parts: Integer, axis: Integer = 0) -> list[Tensor]:
     'Cuts an axis into equal parts.'
@@ -797,7 +920,7 @@ def static_size(x: TensorLike, axis: Integer) -> int:
 def static_value(size: Integer) -> int:
     'The same for an integer argument, or any expression of sizes.'
 
-def std(x: TensorLike, *, axis: Integers | None = None, keepdims: builtins.bool = False, correction: float = 0) -> Tensor:
+def std(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False, correction: float = 0, ddof: float = 0) -> Tensor:
     'The standard deviation.'
 
 def stop_gradient(x: Nest) -> Any:
@@ -833,7 +956,7 @@ def subgroup_shuffle(value: TensorLike, lane: TensorLike) -> Tensor:
 def subtract(a: TensorLike, b: TensorLike) -> Tensor:
     'a - b'
 
-def sum(x: TensorLike, *, axis: Integers | None = None, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
+def sum(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
     "The sum over these axes, or all; or of a list's items."
 
 def swapaxes(x: TensorLike, a: Integer, b: Integer) -> Tensor:
@@ -860,6 +983,9 @@ def tanh(x: TensorLike) -> Tensor:
 def target() -> Any:
     'What the code will run on: kind, subgroup_size, max_group_size, group_memory and processors.'
 
+def tensordot(a: TensorLike, b: TensorLike, axes: Integer | Sequence[Integers] = 2) -> Tensor:
+    "Sums products over so many of a's last and b's first axes, or over a pair of lists of axes."
+
 def thread_count() -> int:
     'The threads that CPU kernels use.'
 
@@ -874,6 +1000,9 @@ def timeit(f: Function, seconds: float = 0.2) -> float:
 
 def topk(x: TensorLike, k: TensorLike, axis: Integer = -1, largest: builtins.bool = True) -> tuple[Tensor, Tensor]:
     'The best k values, best first, and their positions.'
+
+def trace(x: TensorLike, offset: Integer = 0, axis1: Integer = 0, axis2: Integer = 1, dtype: DTypeLike | None = None) -> Tensor:
+    'The sum of a diagonal.'
 
 def transpose(x: TensorLike, axes: Integers | None = None) -> Tensor:
     'The axes in this order, or reversed.'
@@ -893,8 +1022,17 @@ def unfreeze(params: Nest) -> None:
 def unique(x: TensorLike) -> Tensor:
     'The distinct values, ascending.'
 
-def unique_all(x: TensorLike) -> Any:
+def unique_all(x: TensorLike, *, equal_nan: builtins.bool = True) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     "The distinct values, where each first occurs, each element's place among them, and their counts."
+
+def unique_counts(x: TensorLike) -> tuple[Tensor, Tensor]:
+    'unique_values, and how often each occurs.'
+
+def unique_inverse(x: TensorLike) -> tuple[Tensor, Tensor]:
+    "unique_values, and each element's place among them."
+
+def unique_values(x: TensorLike) -> Tensor:
+    'The distinct values, ascending, with each NaN as one of its own.'
 
 def unroll(count: Integer) -> Iterable[int]:
     'A range that the host runs through while tracing, also where count is a size.'
@@ -905,14 +1043,14 @@ def unstack(x: TensorLike, axis: Integer = 0) -> list[Tensor]:
 def value_and_grad(f: Function, argnums: Integers = 0) -> Function:
     "A function that gives f's result and the gradient of its first tensor."
 
-def var(x: TensorLike, *, axis: Integers | None = None, keepdims: builtins.bool = False, correction: float = 0) -> Tensor:
-    'The variance; a correction of 1 gives the sample variance.'
+def var(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False, correction: float = 0, ddof: float = 0) -> Tensor:
+    'The variance; a correction, or ddof, of 1 gives the sample variance.'
 
 def variable(initial: TensorLike) -> Variable:
     'A cell that compiled functions capture, read and assign in place.'
 
-def vecdot(a: TensorLike, b: TensorLike) -> Tensor:
-    'The dot product along the last axis.'
+def vecdot(a: TensorLike, b: TensorLike, *, axis: Integer = -1) -> Tensor:
+    'The dot product along an axis.'
 
 def vjp(f: Function, x: Nest, cotangent: Nest) -> tuple[Any, Any]:
     'f(x), and the cotangent of x for this one of f(x). A tuple x holds several arguments.'
@@ -920,8 +1058,11 @@ def vjp(f: Function, x: Nest, cotangent: Nest) -> tuple[Any, Any]:
 def vmap(f: Function, in_axes: int | Sequence[int | None] | None = 0, out_axis: int = 0) -> Function:
     'A function that applies f to each slice of its arguments; an axis of None passes one whole.'
 
-def where(condition: TensorLike, a: TensorLike, b: TensorLike) -> Tensor:
-    'a where the condition holds, and b elsewhere.'
+def vstack(parts: Sequence[TensorLike]) -> Tensor:
+    'Joins tensors along axis 0, with vectors as rows.'
+
+def where(condition: TensorLike, a: TensorLike | None = None, b: TensorLike | None = None) -> Any:
+    'a where the condition holds, and b elsewhere. Without them, nonzero(condition).'
 
 def while_loop(condition: Function, carry: Nest, body: Function, max_steps: TensorLike | None = None) -> Any:
     'carry = body(carry) while condition(carry), for at most max_steps rounds.'
@@ -935,47 +1076,59 @@ def zeros_like(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
 class TensorMethods:
     def abs(self) -> Tensor:
         'The absolute value.'
-    def all(self, *, axis: Integers | None = None, keepdims: builtins.bool = False) -> Tensor:
+    def all(self, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
         'Whether every element is true.'
-    def any(self, *, axis: Integers | None = None, keepdims: builtins.bool = False) -> Tensor:
+    def any(self, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
         'Whether some element is true.'
-    def argmax(self, *, axis: Integers | None = None, keepdims: builtins.bool = False) -> Tensor:
+    def argmax(self, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
         'The position of the first largest element, or first NaN.'
-    def argmin(self, *, axis: Integers | None = None, keepdims: builtins.bool = False) -> Tensor:
+    def argmin(self, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
         'The position of the first smallest element, or first NaN.'
+    def argsort(self, axis: Integer = -1, descending: builtins.bool = False, *, stable: builtins.bool = True) -> Tensor:
+        'The positions that sort x. It is always stable.'
     def assign(self, value: TensorLike) -> None:
         'Replaces what a variable holds.'
     def astype(self, dtype: DTypeLike) -> Tensor:
         'The same values in another dtype.'
     def clip(self, min: TensorLike | None = None, max: TensorLike | None = None) -> Tensor:
         'x, kept within the bounds.'
-    def cumprod(self, *, axis: Integer | None = None, dtype: DTypeLike | None = None, reverse: builtins.bool = False, exclusive: builtins.bool = False) -> Tensor:
+    def conj(self) -> Tensor:
+        'x itself, since every dtype is real.'
+    def cumprod(self, axis: Integer | None = None, *, dtype: DTypeLike | None = None, reverse: builtins.bool = False, exclusive: builtins.bool = False) -> Tensor:
         'Running products along an axis, or the flattened tensor.'
-    def cumsum(self, *, axis: Integer | None = None, dtype: DTypeLike | None = None, reverse: builtins.bool = False, exclusive: builtins.bool = False) -> Tensor:
+    def cumsum(self, axis: Integer | None = None, *, dtype: DTypeLike | None = None, reverse: builtins.bool = False, exclusive: builtins.bool = False) -> Tensor:
         'Running sums along an axis, or the flattened tensor.'
+    def diagonal(self, offset: Integer = 0, axis1: Integer = 0, axis2: Integer = 1) -> Tensor:
+        'The entries [i, i + offset] of two axes, as a last axis.'
+    def dot(self, b: TensorLike) -> Tensor:
+        "Sums products over a's last axis and b's last but one, or its only one."
     def flatten(self) -> Tensor:
         'The elements as a vector.'
     def item(self) -> Any:
         'The only element, as a host number.'
     def max(self, axis: Integers | None = None, keepdims: builtins.bool = False) -> Tensor:
         'The largest over these axes, or all. In Python it is also max.'
-    def mean(self, *, axis: Integers | None = None, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
+    def mean(self, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
         'The mean over these axes, or all.'
     def min(self, axis: Integers | None = None, keepdims: builtins.bool = False) -> Tensor:
         'The smallest over these axes, or all. In Python it is also min.'
-    def prod(self, *, axis: Integers | None = None, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
+    def nonzero(self) -> tuple[Tensor, ...]:
+        'For each axis, the positions of the elements that are not zero.'
+    def prod(self, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
         "The product over these axes, or all; or of a list's items."
-    def repeat(self, times: TensorLike, axis: Integer = 0) -> Tensor:
-        'Repeats each slice along an axis.'
+    def ravel(self) -> Tensor:
+        'The same as flatten.'
+    def repeat(self, times: TensorLike, axis: Integer | None = 0) -> Tensor:
+        'Repeats each slice along an axis, or with None each element. times is one count, or one for each.'
     def reshape(self, *shape: Integers) -> Tensor:
         'The same elements in another shape.'
     def round(self, digits: int | None = None) -> Tensor:
         'Rounds, with halves going to the even neighbour.'
     def squeeze(self, axis: Integers | None = None) -> Tensor:
         'Drops these axes, or all, of size 1.'
-    def std(self, *, axis: Integers | None = None, keepdims: builtins.bool = False, correction: float = 0) -> Tensor:
+    def std(self, axis: Integers | None = None, *, keepdims: builtins.bool = False, correction: float = 0, ddof: float = 0) -> Tensor:
         'The standard deviation.'
-    def sum(self, *, axis: Integers | None = None, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
+    def sum(self, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
         "The sum over these axes, or all; or of a list's items."
     def swapaxes(self, a: Integer, b: Integer) -> Tensor:
         'Exchanges two axes.'
@@ -985,10 +1138,12 @@ class TensorMethods:
         'The same values on another device.'
     def tolist(self) -> Any:
         'The elements as host numbers in nested lists.'
+    def trace(self, offset: Integer = 0, axis1: Integer = 0, axis2: Integer = 1, dtype: DTypeLike | None = None) -> Tensor:
+        'The sum of a diagonal.'
     def transpose(self, *axes: Integers) -> Tensor:
         'The axes in this order, or reversed.'
-    def var(self, *, axis: Integers | None = None, keepdims: builtins.bool = False, correction: float = 0) -> Tensor:
-        'The variance; a correction of 1 gives the sample variance.'
+    def var(self, axis: Integers | None = None, *, keepdims: builtins.bool = False, correction: float = 0, ddof: float = 0) -> Tensor:
+        'The variance; a correction, or ddof, of 1 gives the sample variance.'
 
 class JaggedMethods:
     def astype(self, dtype: DTypeLike) -> Jagged:
