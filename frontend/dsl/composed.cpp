@@ -72,7 +72,8 @@ Tensor sign(const Operand& x) {
   return pointwise("sign", x.where, {x}, [](const Tensors& in) {
     const Tensor& v = in[0];
     if (v.dtype() == bool_) return v;
-    return where(v > 0, like(v, 1), where(v < 0, like(v, -1), stop_gradient(v)));
+    // What is left is NaN or a zero, and both zeros give +0.
+    return where(v > 0, like(v, 1), where(v < 0, like(v, -1), abs(stop_gradient(v))));
   });
 }
 

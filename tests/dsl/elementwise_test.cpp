@@ -91,6 +91,7 @@ TEST_CASE("NaN, infinities and signed zeros pass through") {
   CHECK_EQUAL(minimum(1, x), array({NAN, -INFINITY, 0, 1}, f32));
   CHECK_EQUAL(clip(x, -1, 2), array({NAN, -1, 0, 2}, f32));
   CHECK_EQUAL(sign(x), array({NAN, -1, 0, 1}, f32));
+  CHECK_EQUAL(signbit(sign(array({-0.0, 0.0}, f32))), false);
   CHECK_EQUAL(round(x), array({NAN, -INFINITY, 0, 2}, f32));
   CHECK_EQUAL(signbit(x)[slice(1)], array({true, true, false}));
   CHECK_EQUAL(isfinite(x), array({false, false, true, true}));
