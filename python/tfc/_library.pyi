@@ -1061,8 +1061,8 @@ def vmap(f: Function, in_axes: int | Sequence[int | None] | None = 0, out_axis: 
 def vstack(parts: Sequence[TensorLike]) -> Tensor:
     'Joins tensors along axis 0, with vectors as rows.'
 
-def where(condition: TensorLike, a: TensorLike | None = None, b: TensorLike | None = None) -> Any:
-    'a where the condition holds, and b elsewhere. Without them, nonzero(condition).'
+def where(condition: TensorLike, a: TensorLike | None = None, b: TensorLike | None = None) -> Tensor:
+    'a where the condition holds, and b elsewhere. Without them, the tuple nonzero(condition).'
 
 def while_loop(condition: Function, carry: Nest, body: Function, max_steps: TensorLike | None = None) -> Any:
     'carry = body(carry) while condition(carry), for at most max_steps rounds.'
