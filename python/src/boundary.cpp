@@ -91,9 +91,13 @@ UserLine::UserLine() : line_(user_location(), CallSite::Override()) {}
 
 WithoutGil::WithoutGil() : poll_(poll_for_interrupt), thread_(PyEval_SaveThread()) {}
 
-WithoutGil::~WithoutGil() { sleeping_at_exit([&] { PyEval_RestoreThread(thread_); }); }
+WithoutGil::~WithoutGil() {
+  sleeping_at_exit([&] { PyEval_RestoreThread(thread_); });
+}
 
-WithGil::WithGil() { sleeping_at_exit([&] { state_ = PyGILState_Ensure(); }); }
+WithGil::WithGil() {
+  sleeping_at_exit([&] { state_ = PyGILState_Ensure(); });
+}
 
 SharedObject shared(nb::handle object) {
   return {object.inc_ref().ptr(), [](PyObject* held) {
