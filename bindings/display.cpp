@@ -98,7 +98,8 @@ std::string list_of_names() {
   std::map<std::string_view, std::vector<std::string>> groups;
   for (const std::string& name : standard_library().names()) {
     const Builtin* function = standard_library().find(name)->as<Builtin>();
-    groups[function ? function->group() : "constants"].push_back(name);
+    const bool is_namespace = standard_library().find(name)->as<Namespace>() != nullptr;
+    groups[function ? function->group() : is_namespace ? "namespaces" : "constants"].push_back(name);
   }
   std::string text;
   for (const auto& [group, names] : groups) {

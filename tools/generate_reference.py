@@ -43,6 +43,11 @@ def library_rows() -> list[Row]:
     return [value._row for value in _core.library_names().values() if isinstance(value, _core.Builtin)]
 
 
+def namespace_rows() -> dict[str, list[Row]]:
+    spaces = {name: value for name, value in _core.library_names().items() if isinstance(value, dict)}
+    return {name: [function._row for function in functions.values()] for name, functions in spaces.items()}
+
+
 def method_rows() -> dict[str, list[Row]]:
     """For each class, its own methods, and the library's functions that are methods too."""
     vector = tfc.zeros(1)
@@ -71,8 +76,11 @@ def stub_of(row: Row, indent: str = "") -> str:
 
 def stubs() -> str:
     parts = [STUB_HEAD, f"__all__ = {_library.__all__!r}\nREPLACED: frozenset[str]\n"]
-    constants = {name: value for name, value in _core.library_names().items() if not isinstance(value, _core.Builtin)}
+    constants = {
+        name: value for name, value in _core.library_names().items() if not isinstance(value, _core.Builtin | dict)
+    }
     parts.append("".join(f"{name}: {'None' if c is None else type(c).__name__}\n" for name, c in constants.items()))
+    parts.append("".join(f"from tfc import {name} as {name}\n" for name in namespace_rows()))
     parts += map(stub_of, library_rows())
     for kind, rows in method_rows().items():
         parts.append(f"class {kind}Methods:\n" + "".join(stub_of(row, "    ") for row in rows))
@@ -83,6 +91,10 @@ def page() -> str:
     groups = collections.defaultdict(list)
     for row in library_rows():
         groups[row[1].capitalize()].append(row)
+    for space, rows in namespace_rows().items():
+        groups[space.capitalize()] += [
+            (name, group, f"{space}.{signature}", text) for name, group, signature, text in rows
+        ]
     sections = dict(sorted(groups.items())) | {f"Methods of {kind}": rows for kind, rows in method_rows().items()}
     text = PAGE_HEAD
     for title, rows in sections.items():
@@ -94,7 +106,10 @@ def page() -> str:
 
 
 def generated_files() -> dict[Path, str]:
-    return {ROOT / "python/tfc/_library.pyi": stubs(), ROOT / "docs/reference.md": page()}
+    files = {ROOT / "python/tfc/_library.pyi": stubs(), ROOT / "docs/reference.md": page()}
+    for name, rows in namespace_rows().items():
+        files[ROOT / f"python/tfc/{name}.pyi"] = "\n".join([STUB_HEAD, *map(stub_of, rows)])
+    return files
 
 
 if __name__ == "__main__":

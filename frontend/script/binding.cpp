@@ -93,6 +93,23 @@ void Library::add(std::string_view group, std::span<const Binding> table, Jagged
   for (const Binding& binding : table) entries_[binding.name()] = make<Builtin>(binding, group, std::nullopt, usual);
 }
 
+void Library::add_namespace(std::string_view name, std::span<const Binding> table) {
+  const Value& space = entries_.try_emplace(name, make<Namespace>(name)).first->second;
+  space.as<Namespace>()->members.add(name, table);
+}
+
+std::optional<Value> Namespace::attribute(std::string_view name) const {
+  const Value* found = members.find(name);
+  return found ? std::optional(*found) : std::nullopt;
+}
+
+std::string Namespace::help() const {
+  std::string text(name_);
+  for (const std::string& name : members.names())
+    text += fmt::format("\n  {}.{}", name_, members.find(name)->object()->help());
+  return text;
+}
+
 void Library::add_constant(std::string_view name, Value value) { entries_[name] = std::move(value); }
 
 const Value* Library::find(std::string_view name) const {

@@ -90,6 +90,8 @@ class Library {
   /// The group's name and the table must outlive the library. A later name replaces an earlier one. `usual` serves the
   /// rows that have no jagged rule of their own.
   void add(std::string_view group, std::span<const Binding> table, JaggedRule usual = nullptr);
+  /// Adds rows whose names have a prefix, as in `linalg.solve`. Several tables may share one.
+  void add_namespace(std::string_view name, std::span<const Binding> table);
   void add_constant(std::string_view name, Value value);
 
   const Value* find(std::string_view name) const;
@@ -98,6 +100,22 @@ class Library {
 
  private:
   std::unordered_map<std::string_view, Value> entries_;
+};
+
+/// `linalg`, `fft` and so on.
+class Namespace final : public Object {
+ public:
+  explicit Namespace(std::string_view name) : name_(name) {}
+
+  std::string type_name() const override { return fmt::format("the namespace {}", name_); }
+  std::string help() const override;
+  std::optional<Value> attribute(std::string_view name) const override;
+  std::vector<std::string> attribute_names() const override { return members.names(); }
+
+  Library members;
+
+ private:
+  std::string_view name_;
 };
 
 /// Python's builtins and the whole table of bindings/, which defines it.

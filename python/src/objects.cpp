@@ -138,11 +138,15 @@ nb::object row_of_function(const FunctionHandle& self) {
   return builtin ? nb::object(row_of(builtin->binding(), builtin->group())) : nb::none();
 }
 
-/// Python has its own `len`, `print` and so on.
-nb::dict library_names() {
+/// Python has its own `len`, `print` and so on. A namespace becomes a dict.
+nb::dict names_in(const Library& library) {
   nb::dict names;
-  for (const std::string& name : standard_library().names()) {
-    const Value& value = *standard_library().find(name);
+  for (const std::string& name : library.names()) {
+    const Value& value = *library.find(name);
+    if (const Namespace* space = value.as<Namespace>()) {
+      names[name.c_str()] = names_in(space->members);
+      continue;
+    }
     const Builtin* builtin = value.as<Builtin>();
     if (!builtin || builtin->group() != "python") names[name.c_str()] = to_python(value);
   }
@@ -200,7 +204,7 @@ void bind_objects(nb::module_& module) {
       .def_prop_ro("_row", row_of_function)
       .def_prop_ro("_help", [](const FunctionHandle& self) { return self.value.object()->help(); });
 
-  module.def("library_names", library_names);
+  module.def("library_names", [] { return names_in(standard_library()); });
   module.def("set_warning_handler", set_python_warning_handler);
 }
 

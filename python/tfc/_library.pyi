@@ -29,6 +29,7 @@ u32: DType
 u64: DType
 u8: DType
 
+
 def abs(x: TensorLike) -> Tensor:
     'The absolute value.'
 

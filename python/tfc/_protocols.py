@@ -171,7 +171,7 @@ class Spec:
 
 
 def _named(name: str) -> Any:
-    return getattr(_library, name)
+    return operator.attrgetter(name)(_library)
 
 
 @_extends(DType)
@@ -224,7 +224,8 @@ class _BuiltinProtocols:
         return _signature_of(self._row[2] if self._row else "f(*arguments, **keywords)")
 
     def __reduce__(self: Any) -> tuple[Any, ...]:
-        name = self.__name__
-        if vars(_library).get(name, _library) is not self:
-            raise TypeError(f"cannot pickle {self}, which is no function of the library")
-        return _named, (name,)
+        for name in (self.__name__, f"{self._row[1]}.{self.__name__}") if self._row else ():
+            with contextlib.suppress(AttributeError):
+                if _named(name) is self:
+                    return _named, (name,)
+        raise TypeError(f"cannot pickle {self}, which is no function of the library")
