@@ -3,6 +3,7 @@
 #include "bindings/groups.h"
 #include "bindings/jagged_rules.h"
 #include "frontend/script/operators.h"
+#include "tfc/complex.h"
 #include "tfc/elementwise.h"
 #include "tfc/indexing.h"
 #include "tfc/numeric.h"
@@ -57,9 +58,11 @@ const Binding elementwise_functions[] = {
      call_round},
     {"negative(x)", "-x", unary<negative>},
     {"positive(x)", "+x", unary<positive>},
-    {"real(x)", "x itself, since every dtype is real.", unary<real>},
-    {"imag(x)", "Zeros, since every dtype is real.", unary<imag>},
-    {"conj(x)", "x itself, since every dtype is real.", unary<conj>},
+    {"complex(real, imag=0)", "real + imag * 1j. As a dtype, it is c128.", binary<make_complex>},
+    {"real(x)", "The real part.", unary<real>},
+    {"imag(x)", "The imaginary part.", unary<imag>},
+    {"angle(x)", "The angle of a complex number, from -pi to pi.", unary<angle>},
+    {"conj(x)", "The complex conjugate.", unary<conj>},
     {"sign(x)", "-1, 0 or 1.", unary<sign>},
     {"square(x)", "x * x", unary<square>},
     {"reciprocal(x)", "1 / x", unary<reciprocal>},

@@ -2,6 +2,7 @@
 #include <chrono>
 #include <cmath>
 
+#include <complex>
 #include "bindings/groups.h"
 #include "frontend/script/bounds.h"
 #include "frontend/script/dict.h"
@@ -37,7 +38,11 @@ void compare_elements(const Tensor& got, const Tensor& want, FunctionRef<bool(T,
   const std::vector<T> ours = got.to_vector<T>(), theirs = want.to_vector<T>();
   const auto wanted = [&](size_t i) { return theirs[want.rank() == 0 ? 0 : i]; };
   const auto shown = [&](T x) {
-    return got.dtype() == f32 ? fmt::format("{}", static_cast<float>(x)) : fmt::format("{}", x);
+    if constexpr (ComplexNumber<T>) {
+      return to_string(Tensor(x));
+    } else {
+      return got.dtype() == f32 ? fmt::format("{}", static_cast<float>(x)) : fmt::format("{}", x);
+    }
   };
   int64_t first = 0, wrong = 0;
   for (int64_t i = std::ssize(ours) - 1; i >= 0; --i) {
@@ -50,9 +55,25 @@ void compare_elements(const Tensor& got, const Tensor& want, FunctionRef<bool(T,
        ours.size() > 1 ? fmt::format("; {} of {} elements differ", wrong, ours.size()) : "");
 }
 
+void compare_complex(const Tensor& got, const Value& want_value, const Value& relative, const Value& absolute) {
+  using Complex = std::complex<double>;
+  const Tensor want = array(literal_of(want_value), got.dtype());
+  const bool is_one_number = want_value.is_number() || (want_value.is_tensor() && want_value.tensor().is_number());
+  if (!is_one_number && got.sizes() != want.sizes()) fail("got {}, but wanted {}", describe(got), describe(want));
+  const Tolerance usual = usual_tolerance(got.is_weak() ? f32 : real_of(got.dtype()));
+  const double rtol = relative.is_none() ? usual.relative : relative.real();
+  const double atol = absolute.is_none() ? usual.absolute : absolute.real();
+  const auto is_same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+  compare_elements<Complex>(got, want, [&](Complex a, Complex b) {
+    if (is_same(a.real(), b.real()) && is_same(a.imag(), b.imag())) return true;
+    return std::isfinite(std::abs(b)) && std::abs(a - b) <= atol + rtol * std::abs(b);
+  });
+}
+
 void compare_tensors(const Value& got_value, const Value& want_value, const Value& relative, const Value& absolute) {
   const Tensor got = got_value.tensor();
   if (got.is_traced() || want_value.is_traced()) fail("traced values cannot be compared on the host; use assert");
+  if (is_complex(got.dtype())) return compare_complex(got, want_value, relative, absolute);
   const DType dtype =
       got.is_weak() && (is_float(got.dtype()) || want_value.kind() == Value::Kind::real) ? f64 : got.dtype();
   const Tensor want = want_value.is_tensor() ? want_value.tensor() : array(literal_of(want_value), dtype);

@@ -30,11 +30,18 @@ struct Input {
   static constexpr int no_symbol = -1;
 };
 
+/// A parameter or result that its caller knows as complex. The graph has it as `rt::with_real_dtype` gives it.
+struct ComplexPort {
+  size_t place;
+  DType dtype;
+};
+
 struct Program {
   ir::Graph graph;
   std::vector<Input> inputs;
   std::vector<Guard> guards;
   bool deterministic = false;
+  std::vector<ComplexPort> complex_inputs{}, complex_results{};
 };
 
 }  // namespace tfc::compiler

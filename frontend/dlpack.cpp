@@ -16,7 +16,7 @@ namespace tfc {
 namespace {
 
 enum class DeviceType : int32_t { cpu = 1, cuda = 2, cuda_host = 3, cuda_managed = 13 };
-enum class TypeCode : uint8_t { integer = 0, natural = 1, real = 2, bfloat = 4, boolean = 6 };
+enum class TypeCode : uint8_t { integer = 0, natural = 1, real = 2, bfloat = 4, complex = 5, boolean = 6 };
 constexpr uint32_t major_version = 1;
 constexpr uint64_t read_only_flag = 1, copied_flag = 2;
 
@@ -51,6 +51,7 @@ struct Versioned {
 };
 
 TypeCode code_of(DType dtype) {
+  if (is_complex(dtype)) return TypeCode::complex;
   if (is_float(dtype)) return dtype == bf16 ? TypeCode::bfloat : TypeCode::real;
   return dtype == bool_ ? TypeCode::boolean : is_signed(dtype) ? TypeCode::integer : TypeCode::natural;
 }
@@ -134,10 +135,10 @@ Tensor imported(Managed* managed, Location where) {
     if (managed->major != major_version) fail("tfc reads DLPack 1.x, but got {}.{}", managed->major, managed->minor);
   }
   const Description& tensor = managed->tensor;
-  const DType* dtype = std::ranges::find_if(all_dtypes, [&](DType candidate) {
+  const DType* dtype = std::ranges::find_if(dtypes_with_complex, [&](DType candidate) {
     return code_of(candidate) == tensor.code && 8 * size_of(candidate) == tensor.bits && tensor.lanes == 1;
   });
-  if (dtype == std::end(all_dtypes))
+  if (dtype == std::end(dtypes_with_complex))
     fail("tfc has no dtype for DLPack's type code {} with {} bits and {} lanes", static_cast<int>(tensor.code),
          tensor.bits, tensor.lanes);
   if (tensor.rank < 0 || tensor.rank > rt::most_axes)

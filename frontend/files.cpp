@@ -13,6 +13,7 @@
 #include "runtime/files/disk.h"
 #include "runtime/files/formats.h"
 #include "tfc/creation.h"
+#include "tfc/elementwise.h"
 #include "tfc/function_ref.h"
 #include "tfc/warning.h"
 
@@ -57,7 +58,7 @@ Tensor to_tensor(const HostArray& array) { return from_host(array.data.view().da
 
 HostArray to_array(const Tensor& x) {
   if (x.is_traced()) fail("a traced value has no data yet; save it outside jit");
-  const DType dtype = x.is_weak() && is_float(x.dtype()) ? f32 : x.dtype();
+  const DType dtype = result_type({x});
   std::string data(rt::checked_bytes(dtype, x.sizes()), '\0');
   x.read(dtype, data.data(), std::ssize(data) / size_of(dtype));
   return {dtype, x.sizes(), std::move(data)};

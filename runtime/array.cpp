@@ -91,6 +91,25 @@ Array Array::copy_to(Driver& to) const {
   return copy;
 }
 
+Array with_real_dtype(Array array) {
+  if (array.dtype == c64) array.dtype = u64;
+  if (array.dtype != c128) return array;
+  array.dtype = f64;
+  for (int64_t& stride : array.strides) stride *= 2;
+  array.shape.push_back(2);
+  array.strides.push_back(1);
+  return array;
+}
+
+Array with_complex_dtype(Array array, DType dtype) {
+  array.dtype = dtype;
+  if (dtype != c128) return array;
+  array.shape.pop_back();
+  array.strides.pop_back();
+  for (int64_t& stride : array.strides) stride /= 2;
+  return array;
+}
+
 std::vector<int64_t> contiguous_strides(std::span<const int64_t> shape) {
   std::vector<int64_t> strides(shape.size(), 1);
   for (size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];

@@ -66,6 +66,11 @@ struct Array {
   Array lasting() const { return storage && storage->is_live() ? copy_to(driver()) : *this; }
 };
 
+/// The same memory as compiled code sees it: a c64 is a u64, and a c128 two f64 along a new last axis.
+Array with_real_dtype(Array array);
+/// The reverse.
+Array with_complex_dtype(Array array, DType dtype);
+
 std::vector<int64_t> contiguous_strides(std::span<const int64_t> shape);
 
 /// Fails on a negative size, too many axes, or a size in bytes that overflows.

@@ -56,6 +56,7 @@ Bits normalize(DType dtype, uint64_t bits) {
 }
 
 double to_double(DType dtype, Bits bits) {
+  dtype = real_of(dtype);
   if (dtype == f32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
   if (dtype == f64) return std::bit_cast<double>(bits);
   if (is_half(dtype)) return half_to_double(format_of(dtype), bits);
@@ -63,6 +64,7 @@ double to_double(DType dtype, Bits bits) {
 }
 
 Bits from_double(DType dtype, double value) {
+  dtype = real_of(dtype);
   if (dtype == f64) return std::bit_cast<Bits>(value);
   if (dtype == f32) return std::bit_cast<uint32_t>(static_cast<float>(value));
   if (is_half(dtype)) return half_from_double(format_of(dtype), value);
@@ -77,6 +79,8 @@ Bits from_double(DType dtype, double value) {
 }
 
 Bits convert(DType from, DType to, Bits bits) {
+  from = real_of(from);
+  to = real_of(to);
   if (from == to) return bits;
   if (is_float(from)) return from_double(to, to_double(from, bits));
   if (to == bool_) return bits != 0;

@@ -9,7 +9,8 @@
 
 namespace tfc {
 
-/// Signed integers are sign-extended. Everything else, floats included, is its own bits, zero-extended.
+/// Signed integers are sign-extended. Everything else, floats included, is its own bits, zero-extended. A complex
+/// constant is a real number, and has the bits of that.
 using Bits = uint64_t;
 
 /// Drops what does not fit `dtype`, so that integers wrap.

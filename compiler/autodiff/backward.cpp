@@ -39,7 +39,7 @@ Values Backward::run(const Values& outputs, const Values& seeds, const Values& i
   std::erase_if(ops, [&](Value op) {
     if (wanted_uses(op).empty()) return true;
     for (Value v : graph.outputs(op))
-      if (is_float(graph.dtype(v))) active_.insert(v);
+      if (is_inexact(graph.dtype(v))) active_.insert(v);
     return false;
   });
   for (size_t i = 0; i < outputs.size(); ++i) give(outputs[i], seeds[i]);
@@ -62,7 +62,7 @@ Values Backward::float_uses(Value op) const {
   if (const auto original = originals_.find(op); original != originals_.end()) return {original->second};
   if (graph[op].op == Op::leaf) return {graph[op].args[leaves == Leaves::end_gradient ? 1 : 0]};
   Values uses = joined(graph[op].args, graph.captures(op));
-  std::erase_if(uses, [&](Value v) { return !is_float(graph.dtype(v)); });
+  std::erase_if(uses, [&](Value v) { return !is_inexact(graph.dtype(v)); });
   std::ranges::sort(uses);
   uses.erase(std::unique(uses.begin(), uses.end()), uses.end());
   return uses;

@@ -49,7 +49,7 @@ Values call_as_linear(Builder& b, const Rule& rule, const Values& inputs, const 
 
 /// Numbers of about 1 in no regular pattern, so that no solver finds them easier than others.
 Value ordinary_vector(Builder& b, const Type& type, int64_t salt) {
-  if (!is_float(type.dtype)) return b.full(type, 0);
+  if (!is_inexact(type.dtype)) return b.full(type, 0);
   const auto with = [&](Op op, Value x, int64_t number) { return b.apply(op, x, b.integer(i64, number)); };
   const Value place = with(Op::add, b.reshape(b.iota({type.numel()}, 0), type.shape), 1 + 1009 * salt);
   const Value mixed = with(Op::mod, with(Op::mul, b.apply(Op::mul, place, place), 40503), 65521);
@@ -63,19 +63,19 @@ Values call_transposed(Builder& b, const Rule& rule, const Values& inputs, const
   Values points, floats;
   for (Value v : domain) {
     points.push_back(ordinary_vector(b, b.type(v), std::ssize(points)));
-    if (is_float(b.dtype(v))) floats.push_back(points.back());
+    if (is_inexact(b.dtype(v))) floats.push_back(points.back());
   }
   const Value first = b.graph().size();
   const Values images = rule(b, inputs, outputs, points);
   Values ends, seeds;
   for (size_t i = 0; i < images.size(); ++i) {
-    if (images[i] == no_value || !is_float(b.dtype(images[i]))) continue;
+    if (images[i] == no_value || !is_inexact(b.dtype(images[i]))) continue;
     ends.push_back(images[i]);
     seeds.push_back(vectors[i]);
   }
   const Values pulled = vjp(b, ends, seeds, floats, first);
   Values results;
-  for (size_t next = 0; Value v : domain) results.push_back(is_float(b.dtype(v)) ? pulled[next++] : no_value);
+  for (size_t next = 0; Value v : domain) results.push_back(is_inexact(b.dtype(v)) ? pulled[next++] : no_value);
   return results;
 }
 

@@ -105,6 +105,15 @@ std::optional<Term> derivative(Op op, int which, Term a, Term b, Term y) {
   }
 }
 
+Value part_of(Builder& b, Op part, Value z) { return b.add({part, {real_of(b.dtype(z)), b.shape(z)}, {z}}); }
+
+/// The complex value that has `x` for that part, and 0 for the other.
+Value complex_with(Builder& b, Op part, Value x) {
+  const Value zero = b.real(b.dtype(x), 0);
+  const Values parts = part == Op::real_part ? Values{x, zero} : Values{zero, x};
+  return b.add({Op::make_complex, {complex_of(b.dtype(x)), b.shape(x)}, parts});
+}
+
 /// An elementwise op's derivative is diagonal, so a cotangent and a tangent are both only multiplied by it.
 Value contribution(Builder& b, Value op, int which, Value seed) {
   const Node& node = b.graph()[op];
@@ -114,6 +123,9 @@ Value contribution(Builder& b, Value op, int which, Value seed) {
     case Op::neg: return b.apply(Op::neg, seed);
     case Op::sub: return which == 0 ? seed : b.apply(Op::neg, seed);
     case Op::cast: return b.cast(seed, b.dtype(node.args[0]));
+    case Op::make_complex: return part_of(b, which == 0 ? Op::real_part : Op::imag_part, seed);
+    case Op::real_part:
+    case Op::imag_part: return complex_with(b, node.op, seed);
     case Op::select: {
       const Value zero = b.real(b.dtype(seed), 0);
       return b.select(node.args[0], which == 1 ? seed : zero, which == 1 ? zero : seed);
@@ -138,12 +150,15 @@ void pull_elementwise(Backward& pass, Value op) {
 Value push_elementwise(Builder& b, Value op, const Values& tangents) {
   const Node& node = b.graph()[op];
   if (node.op == Op::cast) return b.cast(tangents[0], node.type.dtype);
-  if (node.op == Op::select) {
-    const auto side = [&](int which) {
-      return tangents[which] == no_value ? b.real(node.type.dtype, 0) : tangents[which];
-    };
-    return b.broadcast(b.select(node.args[0], side(1), side(2)), node.type.shape);
+  if (node.op == Op::real_part || node.op == Op::imag_part) return part_of(b, node.op, tangents[0]);
+  const auto side = [&](int which) {
+    return tangents[which] == no_value ? b.real(b.dtype(node.args[which]), 0) : tangents[which];
+  };
+  if (node.op == Op::make_complex) {
+    const Values parts{side(0), side(1)};
+    return b.broadcast(b.add({node.op, {node.type.dtype, common_shape(b.graph(), parts)}, parts}), node.type.shape);
   }
+  if (node.op == Op::select) return b.broadcast(b.select(node.args[0], side(1), side(2)), node.type.shape);
   Value total = no_value;
   for (int which = 0; which < std::ssize(tangents); ++which) {
     const Value term = tangents[which] == no_value ? no_value : contribution(b, op, which, tangents[which]);

@@ -111,7 +111,7 @@ void pull_scan(Backward& pass, Value op) {
   DType widest = f32;
   for (int i = 0; i < node.results; ++i) {
     before.push_back(delayed(b, results[i], FoldOp(node).identity(i)));
-    if (is_float(b.dtype(results[i]))) floats.push_back(i);
+    if (is_inexact(b.dtype(results[i]))) floats.push_back(i);
     if (b.dtype(results[i]) == f64) widest = f64;
   }
   const Value first = pass.graph.size();

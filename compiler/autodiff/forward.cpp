@@ -52,7 +52,7 @@ class Forward final : public Rewriter {
     return values;
   }
   Values floats_among(Values values) const {
-    std::erase_if(values, [&](Value v) { return !is_float(b_.dtype(v)); });
+    std::erase_if(values, [&](Value v) { return !is_inexact(b_.dtype(v)); });
     return values;
   }
   /// The values, and then the tangents of the floats among them.
@@ -67,7 +67,7 @@ class Forward final : public Rewriter {
   }
   std::vector<Type> with_tangent_types(std::vector<Type> types) const {
     for (const Type& type : std::vector(types))
-      if (is_float(type.dtype)) types.push_back(type);
+      if (is_inexact(type.dtype)) types.push_back(type);
     return types;
   }
   Values params_with_tangents(const Values& old) {
@@ -108,7 +108,7 @@ class Forward final : public Rewriter {
     if (!is_active) return;
     const Values values = (*this)(source_.outputs(old)), tangents = push(source_.producer(values[0]));
     for (size_t i = 0; i < values.size(); ++i)
-      if (is_float(b_.dtype(values[i]))) tangents_[values[i]] = tangents[i];
+      if (is_inexact(b_.dtype(values[i]))) tangents_[values[i]] = tangents[i];
   }
 
   /// The tangents of an op's outputs.
@@ -149,7 +149,7 @@ class Forward final : public Rewriter {
   /// For an op that is linear in all its floats together.
   Value same_op_on_tangents(Node node) {
     for (Value& x : node.args)
-      if (is_float(b_.dtype(x))) x = tangent_or_zeros(x);
+      if (is_inexact(b_.dtype(x))) x = tangent_or_zeros(x);
     return b_.add(std::move(node));
   }
 
@@ -263,7 +263,7 @@ class Forward final : public Rewriter {
     for (const Values& values : {MapRowsOp(node).operands(), source_.results(map_rows)}) {
       kinds = joined(std::move(kinds), part(node.ints, first, values.size()));
       for (size_t i = 0; i < values.size(); ++i)
-        if (is_float(source_.dtype(values[i]))) kinds.push_back(node.ints[first + i]);
+        if (is_inexact(source_.dtype(values[i]))) kinds.push_back(node.ints[first + i]);
       first += values.size();
     }
     return kinds;

@@ -67,7 +67,7 @@ class Replay final : public Rewriter {
     copy(old);
     if (!taped_.contains(old)) return;
     const Value read = b_.apply(Op::copy, taped_[old]);
-    if (is_float(b_.dtype(read))) pass_.stand_in(read, (*this)(old));
+    if (is_inexact(b_.dtype(read))) pass_.stand_in(read, (*this)(old));
     bind(old, read);
   }
 
@@ -87,7 +87,7 @@ class LoopGradient {
         captures_(pass.kept_here(pass.graph.captures(op))),
         rounds_(count_rounds()) {
     for (int i = 0; i < node_.results; ++i)
-      if (is_float(b_.dtype(initial_[i]))) floats_.push_back(i);
+      if (is_inexact(b_.dtype(initial_[i]))) floats_.push_back(i);
   }
 
   void run() {

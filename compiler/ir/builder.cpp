@@ -27,7 +27,7 @@ bool is_same_node(const Node& a, const Node& b) {
 }  // namespace
 
 Value Builder::add(Node node) {
-  if (!options_.keep_floats || !is_float(node.type.dtype))
+  if (!options_.keep_floats || !is_inexact(node.type.dtype))
     if (const Value simpler = fold(*this, node); simpler != no_value) return simpler;
   return append(std::move(node), {});
 }
@@ -42,7 +42,7 @@ Values Builder::add(Node node, const std::vector<Type>& results) {
 Value Builder::append(Node&& node, const std::vector<Type>& results) {
   const DType dtype = results.empty() ? node.type.dtype : results[0].dtype;
   const bool mergeable =
-      node.regions.empty() && !has_trait(node.op, OpInfo::unique) && !(options_.keep_floats && is_float(dtype));
+      node.regions.empty() && !has_trait(node.op, OpInfo::unique) && !(options_.keep_floats && is_inexact(dtype));
   const Value id = graph_.size();
   if (mergeable) {
     const Value equal = known_.find_or_add(hash_of(node), id, [&](Value other) {

@@ -27,7 +27,7 @@ class Builder {
 
   std::vector<Type> types(const Values& values) const { return graph_.types(values); }
   /// Whether the value must stay a node of its own.
-  bool keeps(Value v) const { return options_.keep_floats && is_float(dtype(v)); }
+  bool keeps(Value v) const { return options_.keep_floats && is_inexact(dtype(v)); }
 
   /// The profiling region that new nodes belong to.
   int label = -1;

@@ -52,6 +52,7 @@ class Folder {
 
   Value elementwise() {
     if (node_.op == Op::copy || node_.op == Op::stop_gradient || node_.op == Op::leaf) return args_[0];
+    if (is_complex(node_.type.dtype) || is_complex(graph_.dtype(args_.back()))) return no_value;
     // One value may be computed in several places, and only some of those know its operands: `exp(arange(4.0))[2]`.
     if (graph_.level == Level::kernel && is_float(node_.type.dtype) && !is_exact_everywhere(node_.op)) return no_value;
     if (node_.type.rank() > 0) {

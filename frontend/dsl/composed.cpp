@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "frontend/dsl/promotion.h"
+#include "tfc/complex.h"
 #include "tfc/creation.h"
 #include "tfc/elementwise.h"
 #include "tfc/transforms.h"
@@ -18,8 +19,10 @@ using Body = FunctionRef<Tensor(const Tensors&)>;
 Tensor in_floats(const char* name, Location where, const Tensors& operands, Body body) {
   return pointwise(name, where, operands, [&](Tensors in) {
     ElementType type = promoted(name, in);
-    if (!is_float(type.dtype)) type.dtype = type.weak ? f64 : f32;
-    for (Tensor& x : in) x = x.is_weak() ? converted(x, {f64, true}) : converted(x, {accumulator_of(type.dtype)});
+    if (!is_inexact(type.dtype)) type.dtype = type.weak ? f64 : f32;
+    for (Tensor& x : in)
+      x = converted(x, x.is_weak() ? ElementType{is_complex(x.dtype()) ? c128 : f64, true}
+                                   : ElementType{accumulator_of(type.dtype)});
     return converted(body(in), type);
   });
 }
@@ -57,7 +60,7 @@ Tensor integer_power(const Tensor& base, const Tensor& exponent) {
 /// Products and roots, for the exponents that formulas are written with.
 Tensor plain_power(const Tensor& x, double exponent) {
   if (exponent == 0) return x.is_weak() ? like(x, 1) : ones_like(x);
-  if (!is_float(x.dtype())) return power_by_squaring(x, static_cast<uint64_t>(exponent));
+  if (!is_inexact(x.dtype())) return power_by_squaring(x, static_cast<uint64_t>(exponent));
   return in_floats("pow", {}, {x}, [&](const Tensors& in) {
     const auto whole = static_cast<uint64_t>(std::abs(exponent));
     if (exponent != std::floor(exponent))
@@ -72,6 +75,7 @@ Tensor sign(const Operand& x) {
   return pointwise("sign", x.where, {x}, [](const Tensors& in) {
     const Tensor& v = in[0];
     if (v.dtype() == bool_) return v;
+    if (is_complex(v.dtype())) return where(v == 0, like(v, 0), where(isnan(v), like(v, NAN) * NAN, v / abs(v)));
     // What is left is NaN or a zero, and both zeros give +0.
     return where(v > 0, like(v, 1), where(v < 0, like(v, -1), abs(stop_gradient(v))));
   });
@@ -91,11 +95,15 @@ Tensor sigmoid(const Operand& x) {
 Tensor isnan(const Operand& x) { return not_equal(x, x); }
 
 Tensor isinf(const Operand& x) {
-  return pointwise("isinf", x.where, {x}, [](const Tensors& in) { return abs(in[0]) == INFINITY; });
+  return pointwise("isinf", x.where, {x}, [](const Tensors& in) {
+    return is_complex(in[0].dtype()) ? isinf(real(in[0])) | isinf(imag(in[0])) : abs(in[0]) == INFINITY;
+  });
 }
 
 Tensor isfinite(const Operand& x) {
-  return pointwise("isfinite", x.where, {x}, [](const Tensors& in) { return abs(in[0]) < INFINITY; });
+  return pointwise("isfinite", x.where, {x}, [](const Tensors& in) {
+    return is_complex(in[0].dtype()) ? isfinite(real(in[0])) & isfinite(imag(in[0])) : abs(in[0]) < INFINITY;
+  });
 }
 
 Tensor signbit(const Operand& x) {
@@ -150,14 +158,14 @@ Tensor ceil_divide(const Operand& a, const Operand& b) {
 
 Tensor pow(const Operand& a, const Operand& b) {
   const CallSite at(a.where);
-  const double exponent = b.is_number() ? b.item<double>() : NAN;
-  const bool is_plain = is_float(promoted("pow", {a, b}).dtype)
+  const double exponent = b.is_number() && !is_complex(b.dtype()) ? b.item<double>() : NAN;
+  const bool is_plain = is_inexact(promoted("pow", {a, b}).dtype)
                             ? std::abs(exponent) <= (exponent == std::floor(exponent) ? 4 : 1.5) &&
                                   2 * exponent == std::floor(2 * exponent)
                             : exponent >= 0 && exponent <= 64;
   return in_common_type({"pow", is_plain ? exponent : NAN}, "pow", a, b, [&](const Tensors& in) {
     if (is_plain) return plain_power(in[0], exponent);
-    return is_float(in[0].dtype()) ? apply(Op::pow, "pow", in) : integer_power(in[0], in[1]);
+    return is_inexact(in[0].dtype()) ? apply(Op::pow, "pow", in) : integer_power(in[0], in[1]);
   });
 }
 
@@ -200,7 +208,7 @@ Tensor clip(const Operand& x, const Tensor& low, const Tensor& high) {
 
 Tensor lerp(const Operand& a, const Operand& b, const Operand& t) {
   return in_floats("lerp", a.where, {a, b, t}, [](const Tensors& in) {
-    const Tensor span = in[1] - in[0], near_a = in[2] < 0.5;
+    const Tensor span = in[1] - in[0], near_a = real(in[2]) < 0.5;
     return where(near_a, in[0], in[1]) + where(near_a, in[2], in[2] - 1) * span;
   });
 }

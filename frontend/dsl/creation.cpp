@@ -2,8 +2,10 @@
 
 #include <cmath>
 
+#include <algorithm>
 #include "frontend/dsl/promotion.h"
 #include "frontend/dsl/view_primitives.h"
+#include "tfc/complex.h"
 #include "tfc/elementwise.h"
 
 namespace tfc {
@@ -34,6 +36,7 @@ std::vector<int64_t> collect(const Literal& literal, Tensors& leaves, int depth)
 }
 
 Bits literal_bits(const Tensor& number, DType dtype) {
+  if (is_complex(number.dtype())) return Access::state(converted(number, {dtype, true})).number;
   const Bits given = Access::state(number).number, bits = convert(number.dtype(), dtype, given);
   if (is_integer(number.dtype()) && is_integer(dtype) &&
       (bits != given || to_double(dtype, bits) != to_double(number.dtype(), given)))
@@ -100,6 +103,11 @@ Tensor linspace(const Operand& start, const Scalar& stop, const Dim& count, Lins
                [&](const Tensors& in) {
                  if (in[0].rank() + in[1].rank() != 0)
                    fail("linspace needs scalars, but got {}", describe({in[0], in[1]}));
+                 if (is_complex(options.dtype)) {
+                   const LinspaceOptions of_parts{options.endpoint, real_of(options.dtype)};
+                   const Tensor real_parts = linspace(real(in[0]), real(in[1]), in[2], of_parts);
+                   return make_complex(real_parts, linspace(imag(in[0]), imag(in[1]), in[2], of_parts));
+                 }
                  const Tensor first = in[0].astype(f64), last = in[1].astype(f64), i = iota({to_size(in[2])}, 0);
                  const Tensor steps = maximum(in[2] - (options.endpoint ? 1 : 0), 1);
                  // Rounded before it is added, as in NumPy: a fused sum could fall just short of a whole number.
@@ -160,17 +168,23 @@ Tensor array(const Literal& values, std::optional<DType> given, Location where) 
     for (Tensor& x : leaves) x = x.astype(dtype);
     return reshape_view(stack(leaves), ir::joined(Sizes(shape.begin(), shape.end()), sizes_of(leaves[0])));
   }
+  if (is_tracing() && shape.empty() && is_complex(dtype)) return converted(leaves[0], {dtype});
   if (is_tracing() && shape.empty()) return wrap(builder().constant(dtype, literal_bits(leaves[0], dtype)));
   std::vector<std::byte> bytes(leaves.size() * size_of(dtype));
-  for (size_t i = 0; i < leaves.size(); ++i)
-    write_element(dtype, bytes.data(), static_cast<int64_t>(i), literal_bits(leaves[i], dtype));
+  for (int64_t i = 0; i < std::ssize(leaves); ++i) {
+    if (is_complex(dtype)) {
+      leaves[i].read(dtype, &bytes[i * size_of(dtype)], 1);
+    } else {
+      write_element(dtype, bytes.data(), i, literal_bits(leaves[i], dtype));
+    }
+  }
   return from_host(bytes.data(), dtype, shape);
 }
 
 Tensor borrow(const void* data, DType dtype, std::vector<int64_t> shape, BorrowOptions options, Location where) {
   const CallSite at(where);
   if (rt::checked_bytes(dtype, shape) > 0 && !data) fail("borrow got a null pointer");
-  if (reinterpret_cast<uintptr_t>(data) % size_of(dtype) != 0)
+  if (reinterpret_cast<uintptr_t>(data) % std::min(size_of(dtype), 8) != 0)
     fail("borrow got a pointer that is not aligned for {}", name_of(dtype));
   if (options.strides.empty()) options.strides = rt::contiguous_strides(shape);
   if (options.strides.size() != shape.size())

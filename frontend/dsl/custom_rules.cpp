@@ -23,7 +23,7 @@ ir::Rule to_rule(GradientRule rule, Mode mode, Location where) {
     const char* name = is_forward ? "a tangent rule" : "a gradient rule";
     Values values(models.size(), ir::no_value);
     for (size_t i = 0; i < models.size(); ++i)
-      if (given[i].defined() && is_float(models[i].dtype()))
+      if (given[i].defined() && is_inexact(models[i].dtype()))
         values[i] = value_of(broadcast_view(name, converted(given[i], {models[i].dtype()}), sizes_of(models[i])));
     return values;
   };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "frontend/dsl/complex_math.h"
 #include "frontend/dsl/promotion.h"
 
 namespace tfc {
@@ -12,6 +13,7 @@ namespace {
 using namespace detail;
 
 Tensor apply_as(ElementType type, Op op, const char* name, const Tensors& operands) {
+  if (is_complex(type.dtype)) return complex_op(op, name, operands, type);
   if (std::ranges::all_of(operands, [&](const Tensor& x) { return element_type(x) == type; }))
     return apply(op, name, operands);
   Tensors same = operands;
@@ -54,14 +56,14 @@ Tensor plain(Op op, const char* name, const Tensors& operands, Location where) {
 Tensor on_floats(Op op, const char* name, const Tensors& operands, Location where) {
   return pointwise(name, where, operands, [&](const Tensors& in) {
     ElementType type = promoted(name, in);
-    if (!is_float(type.dtype)) type.dtype = type.weak ? f64 : f32;
+    if (!is_inexact(type.dtype)) type.dtype = type.weak ? f64 : f32;
     return apply_as(type, op, name, in);
   });
 }
 
 Tensor rounded(Op op, const char* name, const Operand& x) {
   const CallSite at(x.where);
-  return is_float(x.dtype()) ? plain(op, name, {x}, x.where) : Tensor(x);
+  return is_inexact(x.dtype()) ? plain(op, name, {x}, x.where) : Tensor(x);
 }
 
 Tensor compare(Op op, const char* name, const Tensor& a, const Tensor& b, Location where) {
@@ -190,6 +192,8 @@ Tensor logical_xor(const Operand& a, const Operand& b) {
 Tensor bitcast(const Operand& x, DType dtype) {
   return fused({"bitcast", dtype}, x.where, {x}, [&](const Tensors& in) {
     const Tensor from = in[0].is_weak() && size_of(dtype) == 8 ? in[0] : settled(in[0]);
+    if (is_complex(from.dtype()) || is_complex(dtype))
+      fail("bitcast takes no complex numbers; use real, imag and complex");
     if (size_of(from.dtype()) != size_of(dtype) || (dtype == bool_ && from.dtype() != bool_))
       fail("bitcast needs a number type of the same size, but got {} and {}", describe(from), name_of(dtype));
     return from.dtype() == bool_ ? converted(from, {dtype}) : wrap(builder().bitcast(value_of(from), dtype));

@@ -184,10 +184,44 @@ auto on_tuples(Combiner combine) {
   return [combine](const Tensors& a, const Tensors& b) { return Tensors{combine(a[0], b[0])}; };
 }
 
+bool has_complex(const Tensors& x) {
+  return std::ranges::any_of(x, [](const Tensor& input) { return is_complex(input.dtype()); });
+}
+
+/// The derivative of a fold is built from those of its combiner by each real input, so a complex one becomes two.
+Tensors fold_parts(const Tensors& x, const Tensors& identity, TupleCombiner combine, Location where,
+                   FunctionRef<Tensors(const Tensors&, const Tensors&, TupleCombiner)> fold) {
+  const CallSite at(where);
+  const auto split = [&](const Tensors& wholes) {
+    if (wholes.size() != x.size()) fail("a fold of {} inputs got {} values for them", x.size(), wholes.size());
+    Tensors parts;
+    for (size_t i = 0; i < x.size(); ++i) {
+      parts.push_back(is_complex(x[i].dtype()) ? real(wholes[i]) : wholes[i]);
+      if (is_complex(x[i].dtype())) parts.push_back(imag(wholes[i]));
+    }
+    return parts;
+  };
+  const auto whole = [&](const Tensors& parts) {
+    Tensors wholes;
+    for (auto next = parts.begin(); const Tensor& input : x) {
+      wholes.push_back(is_complex(input.dtype()) ? make_complex(next[0], next[1]) : next[0]);
+      next += is_complex(input.dtype()) ? 2 : 1;
+    }
+    return wholes;
+  };
+  const auto on_parts = [&](const Tensors& a, const Tensors& b) { return split(combine(whole(a), whole(b))); };
+  return whole(fold(split(x), split(identity), on_parts));
+}
+
 }  // namespace
 
 Tensors reduce(const Tensors& x, const Tensors& identity, TupleCombiner combine, const FoldOptions& options,
                Location where) {
+  if (has_complex(x))
+    return fold_parts(x, identity, combine, where,
+                      [&](const Tensors& parts, const Tensors& starts, TupleCombiner on_parts) {
+                        return reduce(parts, starts, on_parts, options, where);
+                      });
   const CallingSite site(where);
   const auto body = [&](const Tensors& in) {
     Rows rows("reduce", ir::part(in, 3, x.size()), ir::tail(in, 3 + x.size()), options.axis);
@@ -210,6 +244,11 @@ Tensor segment_ids(const Operand& offsets, const Dim& length) {
 
 Tensors scan(const Tensors& x, const Tensors& identity, TupleCombiner combine, const ScanOptions& options,
              Location where) {
+  if (has_complex(x))
+    return fold_parts(x, identity, combine, where,
+                      [&](const Tensors& parts, const Tensors& starts, TupleCombiner on_parts) {
+                        return scan(parts, starts, on_parts, options, where);
+                      });
   const CallingSite site(where);
   const auto body = [&](const Tensors& in) {
     return traced_scan(

@@ -111,6 +111,7 @@ class Traced {
       const TensorState& state = Access::state(x);
       arguments.push_back(x.is_number() ? rt::Argument{.number = state.number}
                                         : rt::Argument{&state.array, 0, is_donated_once(x, given)});
+      if (x.is_number() && is_complex(state.dtype)) arguments.push_back({.number = state.imaginary});
     }
     std::pmr::vector<std::shared_ptr<Cell>> cells(program.inputs.size(), &memory);
     const CellLocks locks(variables_, cells);
@@ -126,6 +127,12 @@ class Traced {
                            cell->is_lent ? new_value : -1});
     }
 
+    std::vector<rt::Array> real_forms(program.complex_inputs.size());
+    for (size_t i = 0; i < real_forms.size(); ++i) {
+      const rt::Array*& array = arguments[program.complex_inputs[i].place].array;
+      array = &(real_forms[i] = rt::with_real_dtype(*array));
+    }
+
     std::pmr::vector<int64_t> symbols(program.graph.symbols.size(), &memory);
     const auto value = [&](const Size& size) { return size.evaluate([&](int id) { return symbols[id]; }); };
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -133,7 +140,8 @@ class Traced {
       for (size_t axis = 0; axis < program.inputs[i].symbols.size(); ++axis) {
         const int symbol = program.inputs[i].symbols[axis];
         const int64_t size = array ? array->shape[axis] : static_cast<int64_t>(arguments[i].number);
-        if (cells[i] && (symbol == compiler::Input::no_symbol) != (size == 1)) return std::nullopt;
+        if (cells[i] && axis < cells[i]->array.rank() && (symbol == compiler::Input::no_symbol) != (size == 1))
+          return std::nullopt;
         if (symbol != compiler::Input::no_symbol) symbols[symbol] = size;
       }
     }
@@ -142,6 +150,8 @@ class Traced {
 
     std::vector<rt::Result> computed = program_->run(arguments, symbols);
     rt::deliver(arguments, computed);
+    for (const auto& [place, dtype] : program.complex_results)
+      computed[place].array = rt::with_complex_dtype(std::move(computed[place].array), dtype);
     for (rt::Result& result : computed)
       if (result.array.storage && result.array.storage->is_live()) result.array = result.array.lasting();
     for (size_t i = 0; i < cells.size(); ++i)

@@ -9,7 +9,19 @@ namespace {
 
 using namespace detail;
 
+Tensor multiply_matrices(const Tensor& a, const Tensor& b, bool allow_tf32, FunctionRef<std::string()> operands);
+
+/// Four real products, or two if one side is real. Three would do, but lose the digits of a small imaginary part.
+Tensor multiply_complex(const Tensor& a, const Tensor& b, bool allow_tf32, FunctionRef<std::string()> operands) {
+  const auto times = [&](const Tensor& x, const Tensor& y) { return multiply_matrices(x, y, allow_tf32, operands); };
+  if (!is_complex(a.dtype())) return make_complex(times(a, real(b)), times(a, imag(b)));
+  if (!is_complex(b.dtype())) return make_complex(times(real(a), b), times(imag(a), b));
+  const Tensor real_part = times(real(a), real(b)) - times(imag(a), imag(b));
+  return make_complex(real_part, times(real(a), imag(b)) + times(imag(a), real(b)));
+}
+
 Tensor multiply_matrices(const Tensor& a, const Tensor& b, bool allow_tf32, FunctionRef<std::string()> operands) {
+  if (is_complex(a.dtype()) || is_complex(b.dtype())) return multiply_complex(a, b, allow_tf32, operands);
   const Sizes left = sizes_of(a), right = sizes_of(b);
   if (right.size() == 2 && left.size() > 2) {
     // One tall product, whose gradient for b needs no sum over a batch.
@@ -42,7 +54,10 @@ Tensor matmul(const Operand& a, const Operand& b, MatmulOptions options) {
     const Tensor right = in[1].rank() == 1 ? expand_dims(in[1], 1) : in[1];
     require(sizes_of(left).back(), Relation::equal, sizes_of(right)[right.rank() - 2],
             [&] { return "matmul needs equal inner sizes, but got " + operands(); });
-    Tensor product = multiply_matrices(left.astype(computed), right.astype(computed), allow_tf32, operands);
+    const auto widened = [&](const Tensor& x) {
+      return x.astype(is_complex(x.dtype()) || !is_complex(common) ? computed : real_of(computed));
+    };
+    Tensor product = multiply_matrices(widened(left), widened(right), allow_tf32, operands);
     if (in[0].rank() == 1) product = squeeze(product, {-2});
     return (in[1].rank() == 1 ? squeeze(product, {-1}) : product).astype(dtype);
   });
@@ -61,7 +76,7 @@ Tensor vecdot(const Operand& a, const Operand& b) {
     if (in[0].rank() == 0 || in[1].rank() == 0) throw Error(message());
     require(sizes_of(in[0]).back(), Relation::equal, sizes_of(in[1]).back(), message);
     const DType dtype = promoted("vecdot", in).dtype, wide = accumulator_of(dtype);
-    return sum(in[0].astype(wide) * in[1].astype(wide), {.axis = -1, .dtype = wide}).astype(dtype);
+    return sum(conj(in[0].astype(wide)) * in[1].astype(wide), {.axis = -1, .dtype = wide}).astype(dtype);
   });
 }
 

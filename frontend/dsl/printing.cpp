@@ -24,6 +24,12 @@ constexpr int64_t edge = 3;
 constexpr int most_decimals = 8;
 constexpr size_t line_width = 75;
 
+/// "1.5-2.j". Blanks after the imaginary part, which line the cells up, stay last.
+std::string complex_text(const std::string& real, std::string imaginary) {
+  imaginary.insert(imaginary.find_last_not_of(' ') + 1, "j");
+  return real + (imaginary.starts_with('-') ? "" : "+") + imaginary;
+}
+
 class Printer {
  public:
   explicit Printer(const rt::Array& array)
@@ -43,19 +49,30 @@ class Printer {
   int64_t after(int axis, int64_t i) const { return is_cut(axis) && i == edge - 1 ? array_.shape[axis] - edge : i + 1; }
 
   void collect(int axis, int64_t offset) {
-    if (axis == array_.rank()) return shown_.push_back(read_element(array_.dtype, bytes_.data(), offset));
+    if (axis == array_.rank()) {
+      const int parts = is_complex(array_.dtype) ? 2 : 1;
+      for (int k = 0; k < parts; ++k)
+        shown_.push_back(read_element(real_of(array_.dtype), bytes_.data(), parts * offset + k));
+      return;
+    }
     for (int64_t i = 0; i < array_.shape[axis]; i = after(axis, i)) collect(axis + 1, offset + i * strides_[axis]);
   }
 
   void format_cells() {
-    if (is_float(array_.dtype)) {
+    if (is_inexact(array_.dtype)) {
       format_floats();
+      if (is_complex(array_.dtype)) join_parts();
     } else {
       for (Bits bits : shown_)
         cells_.push_back(array_.dtype != bool_ ? element_to_string(array_.dtype, bits) : bits ? " True" : "False");
     }
     const size_t width = std::ranges::max(cells_, {}, &std::string::size).size();
     for (std::string& cell : cells_) cell.insert(0, width - cell.size(), ' ');
+  }
+
+  void join_parts() {
+    for (size_t i = 0; i < cells_.size() / 2; ++i) cells_[i] = complex_text(cells_[2 * i], cells_[2 * i + 1]);
+    cells_.resize(cells_.size() / 2);
   }
 
   /// All cells get one notation, and as many decimals as the one that needs most.
@@ -127,6 +144,14 @@ class Printer {
 };
 
 std::string scalar_text(const Tensor& x) {
+  if (is_complex(x.dtype())) {
+    Bits parts[2] = {};
+    x.read(x.dtype(), parts, 1);
+    const auto part = [&](int k) {
+      return element_to_string(real_of(x.dtype()), read_element(real_of(x.dtype()), parts, k));
+    };
+    return "(" + complex_text(part(0), part(1)) + ")";
+  }
   Bits element = 0;
   x.read(x.dtype(), &element, 1);
   if (x.dtype() == bool_) return element ? "True" : "False";

@@ -2,18 +2,21 @@
 
 #include <algorithm>
 
+#include "frontend/dsl/complex_math.h"
 #include "frontend/dsl/view_primitives.h"
+#include "tfc/complex.h"
 
 namespace tfc::detail {
 namespace {
 
-int category(DType dtype) { return dtype == bool_ ? 0 : is_integer(dtype) ? 1 : 2; }
+int category(DType dtype) { return dtype == bool_ ? 0 : is_integer(dtype) ? 1 : is_float(dtype) ? 2 : 3; }
 
 }  // namespace
 
 std::optional<ElementType> join(ElementType a, ElementType b) {
   if (a.weak && b.weak) return a.dtype > b.dtype ? a : b;
   if (a.weak) std::swap(a, b);
+  if (b.weak && is_complex(b.dtype)) return ElementType{complex_of(a.dtype)};
   if (b.weak) return category(a.dtype) >= category(b.dtype) ? a : ElementType{settled(b)};
   const auto dtype = promote(a.dtype, b.dtype);
   return dtype ? std::optional(ElementType{*dtype}) : std::nullopt;
@@ -34,10 +37,21 @@ ElementType promoted(std::string_view name, const Tensors& operands) {
   return type;
 }
 
-DType settled(ElementType type) { return type.weak && type.dtype == f64 ? f32 : type.dtype; }
+DType settled(ElementType type) {
+  if (!type.weak || !is_inexact(type.dtype)) return type.dtype;
+  return is_complex(type.dtype) ? c64 : f32;
+}
 
 Tensor converted(const Tensor& x, ElementType type) {
   if (element_type(x) == type) return x;
+  if (is_complex(type.dtype)) {
+    const ElementType part{real_of(type.dtype), type.weak};
+    const Tensor imaginary = is_complex(x.dtype()) ? imag(x) : Tensor(0);
+    return make_complex(converted(real(x), part), converted(imaginary, part));
+  }
+  if (is_complex(x.dtype()) && type.dtype == bool_) return converted(x != 0, type);
+  if (is_complex(x.dtype()))
+    fail("{} would lose its imaginary part as {}; use real, imag or abs", tfc::describe(x), name_of(type.dtype));
   if (!x.is_number()) return wrap(builder().cast(value_of(x), type.dtype), type.weak);
   const Bits bits = convert(x.dtype(), type.dtype, Access::state(x).number);
   return type.weak ? make_number(type.dtype, bits) : wrap(builder().constant(type.dtype, bits));
@@ -50,7 +64,7 @@ Values settled_values(const Tensors& tensors) {
 }
 
 Tensor stored_as(std::string_view name, const Tensor& value, DType dtype) {
-  if (is_float(value.dtype()) && !is_float(dtype))
+  if (is_float(value.dtype()) && !is_inexact(dtype))
     fail("{} cannot store {} in a tensor of {} without losing its fraction; convert it with `astype`", name,
          tfc::describe(value), name_of(dtype));
   return converted(value, {dtype});
@@ -59,6 +73,8 @@ Tensor stored_as(std::string_view name, const Tensor& value, DType dtype) {
 Tensor apply(Op op, std::string_view name, const Tensors& operands) {
   const ir::OpInfo& info = ir::info(op);
   const DType dtype = operands.back().dtype();
+  if (is_complex(dtype) && op != Op::select)
+    return complex_op(op, std::string(name).c_str(), operands, element_type(operands.back()));
   if (!info.takes(dtype)) {
     using Accepts = ir::OpInfo::Accepts;
     const char* wanted = info.accepts == Accepts::numbers    ? "numbers"
@@ -68,11 +84,16 @@ Tensor apply(Op op, std::string_view name, const Tensors& operands) {
     fail("{} needs {}, but got {}", name, wanted, describe(operands));
   }
   if (std::ranges::all_of(operands, &Tensor::is_number)) {
+    if (op == Op::select) return operands[Access::state(operands[0]).number ? 1 : 2];
     Bits bits[3] = {};
     for (size_t i = 0; i < operands.size(); ++i) bits[i] = Access::state(operands[i]).number;
     const DType result = info.gives == ir::OpInfo::Gives::truth ? bool_ : dtype;
     return make_number(result, ir::evaluate(op, dtype, result, bits[0], bits[1], bits[2]));
   }
+  return wrap(builder().apply(op, broadcast_operands(name, operands)), std::ranges::all_of(operands, &Tensor::is_weak));
+}
+
+Values broadcast_operands(std::string_view name, const Tensors& operands) {
   Values args = values_of(operands);
   const ir::Graph& graph = builder().graph();
   const Sizes& first = ir::common_shape(graph, args);
@@ -81,7 +102,7 @@ Tensor apply(Op op, std::string_view name, const Tensors& operands) {
     for (size_t i = 0; i < args.size(); ++i)
       if (graph.rank(args[i]) > 0) args[i] = value_of(broadcast_view(name, operands[i], shape));
   }
-  return wrap(builder().apply(op, std::move(args)), std::ranges::all_of(operands, &Tensor::is_weak));
+  return args;
 }
 
 Tensor pointwise(const Key& key, Location where, const Tensors& operands, FunctionRef<Tensor(const Tensors&)> body) {

@@ -29,6 +29,8 @@ Tensor stored_as(std::string_view name, const Tensor& value, DType dtype);
 
 /// An elementwise op on operands of one dtype, which broadcast. Numbers give a number.
 Tensor apply(Op op, std::string_view name, const Tensors& operands);
+/// Each is a scalar, or has the shape that they broadcast to.
+Values broadcast_operands(std::string_view name, const Tensors& operands);
 /// Like `fused`, for an elementwise function, which the host works out by itself when it has only numbers.
 Tensor pointwise(const Key& key, Location where, const Tensors& operands, FunctionRef<Tensor(const Tensors&)> body);
 

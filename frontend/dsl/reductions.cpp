@@ -36,7 +36,7 @@ Tensor over_axes(const char* name, const Operand& x, const ReduceOptions& option
 }
 
 DType total_type(DType dtype, std::optional<DType> given) {
-  return given ? *given : is_float(dtype) ? dtype : is_unsigned(dtype) ? u64 : i64;
+  return given ? *given : is_inexact(dtype) ? dtype : is_unsigned(dtype) ? u64 : i64;
 }
 
 Op combiner_for(Op op, DType dtype) {
@@ -45,6 +45,7 @@ Op combiner_for(Op op, DType dtype) {
 
 /// In the accumulator's type.
 Tensor fold(Op op, const Tensor& rows) {
+  if (is_complex(rows.dtype()) && op == Op::mul) return reduce(rows, 1, multiply, {.commutative = true});
   return wrap(builder().reduce(combiner_for(op, rows.dtype()), value_of(rows.astype(accumulator_of(rows.dtype())))));
 }
 
@@ -55,21 +56,23 @@ Tensor total(Op op, const char* name, const Operand& x, const ReduceOptions& opt
   });
 }
 
-void require_elements(const char* name, const Tensor& x, const Tensor& rows) {
+void require_ordered_elements(const char* name, const Tensor& x, const Tensor& rows) {
+  if (is_complex(rows.dtype()))
+    fail("{} takes no complex numbers, but got {}; use real, imag or abs", name, describe(x));
   require(1, Relation::at_most, sizes_of(rows).back(),
           [&] { return fmt::format("{} needs at least one element, but got {}", name, describe(x)); });
 }
 
 Tensor extreme(Op op, const char* name, const Operand& x, const ReduceOptions& options) {
   return over_axes(name, x, options, [&](const Tensor& rows) {
-    require_elements(name, x, rows);
+    require_ordered_elements(name, x, rows);
     return fold(op, rows).astype(rows.dtype());
   });
 }
 
 Tensor place_of_extreme(Op op, const char* name, const Operand& x, const ReduceOptions& options) {
   return over_axes({name, options.dtype}, name, x, options.axis, options.keepdims, [&](const Tensor& rows) {
-    require_elements(name, x, rows);
+    require_ordered_elements(name, x, rows);
     const Tensor values = stop_gradient(rows.astype(rows.dtype() == bool_ ? u8 : accumulator_of(rows.dtype())));
     const Tensor worst = wrap(builder().constant(values.dtype(), ir::identity_of(op, values.dtype())));
     const auto better = [&](const Tensors& a, const Tensors& b) {
@@ -85,16 +88,18 @@ Tensor place_of_extreme(Op op, const char* name, const Operand& x, const ReduceO
   });
 }
 
-DType float_type(DType dtype) { return is_float(dtype) ? dtype : f32; }
+DType float_type(DType dtype) { return is_inexact(dtype) ? dtype : f32; }
 Tensor widened(const Tensor& rows) { return rows.astype(accumulator_of(float_type(rows.dtype()))); }
 
 /// The gradient of a root is infinite at 0, where that of a norm is 0.
 Tensor root_of(const Tensor& total, double degree) { return where(total == 0, 0, pow(total, 1 / degree)); }
 
+Tensor squared_modulus(const Tensor& x) { return is_complex(x.dtype()) ? square(real(x)) + square(imag(x)) : x * x; }
+
 Tensor variance(const Tensor& rows, double correction) {
   const Tensor values = widened(rows), count = rows.size(-1);
   const Tensor deviation = values - expand_dims(fold(Op::add, values) / count, -1);
-  return fold(Op::add, deviation * deviation) / (correction == 0 ? count : maximum(count - correction, 0));
+  return fold(Op::add, squared_modulus(deviation)) / (correction == 0 ? count : maximum(count - correction, 0));
 }
 
 Tensor cumulative(Op op, const char* name, const Operand& x, const CumulativeOptions& options) {
@@ -110,7 +115,9 @@ Tensor cumulative(Op op, const char* name, const Operand& x, const CumulativeOpt
                  if (const Size length = b.shape(rows).back(); options.exclusive)
                    rows = b.slice(b.pad(rows, b.constant(wide, ir::identity_of(combiner, wide)), last, 1, length + 1),
                                   last, 0, length);
-                 return moveaxis(directed(wrap(b.scan(combiner, rows)).astype(dtype)), last, axis);
+                 const bool is_built_in = !is_complex(dtype) || op == Op::add;
+                 const Tensor running = is_built_in ? wrap(b.scan(combiner, rows)) : scan(wrap(rows), 1, multiply);
+                 return moveaxis(directed(running.astype(dtype)), last, axis);
                });
 }
 
@@ -147,13 +154,13 @@ Tensor mean(const Operand& x, const ReduceOptions& options) {
 
 Tensor var(const Operand& x, const VarianceOptions& options) {
   return over_axes({"var", options.correction}, "var", x, options.axis, options.keepdims, [&](const Tensor& rows) {
-    return variance(rows, options.correction).astype(float_type(rows.dtype()));
+    return variance(rows, options.correction).astype(real_of(float_type(rows.dtype())));
   });
 }
 
 Tensor stddev(const Operand& x, const VarianceOptions& options) {
   return over_axes({"std", options.correction}, "std", x, options.axis, options.keepdims, [&](const Tensor& rows) {
-    return root_of(variance(rows, options.correction), 2).astype(float_type(rows.dtype()));
+    return root_of(variance(rows, options.correction), 2).astype(real_of(float_type(rows.dtype())));
   });
 }
 
@@ -162,11 +169,11 @@ Tensor norm(const Operand& x, const NormOptions& options) {
     const double ord = options.ord;
     if (!(ord >= 0)) fail("norm needs an order of 0 or more, but got {}", ord);
     const Tensor values = widened(rows);
-    const Tensor result = ord == 0 ? fold(Op::add, (values != 0).astype(values.dtype()))
+    const Tensor result = ord == 0 ? fold(Op::add, (values != 0).astype(real_of(values.dtype())))
                           : std::isinf(ord)
                               ? reduce(abs(values), 0, maximum)
-                              : root_of(fold(Op::add, ord == 2 ? values * values : pow(abs(values), ord)), ord);
-    return result.astype(float_type(rows.dtype()));
+                              : root_of(fold(Op::add, ord == 2 ? squared_modulus(values) : pow(abs(values), ord)), ord);
+    return result.astype(real_of(float_type(rows.dtype())));
   });
 }
 

@@ -24,6 +24,7 @@ struct TensorState {
   bool weak = false;
   bool donated = false;
   Bits number = 0;
+  Bits imaginary = 0;         ///< Of a complex number, whose `number` is its real part.
   mutable rt::Array array{};  ///< A call that takes a donated tensor empties it.
   uint64_t trace = 0;
   Value value = ir::no_value;
@@ -78,6 +79,8 @@ struct Access {
 };
 
 Tensor make_number(DType dtype, Bits bits);
+/// From the bits of two f64.
+Tensor make_complex_number(Bits real, Bits imaginary);
 Tensor make_tensor(rt::Array array);
 /// The data of a tensor that is neither traced nor a number.
 const rt::Array& array_of(const Tensor& x);

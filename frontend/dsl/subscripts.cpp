@@ -29,10 +29,11 @@ bool require_mask_fits(const Tensor& x, const Tensor& mask, size_t first_axis) {
   Sizes compared = sizes_of(mask);
   for (size_t axis = 0; axis < compared.size(); ++axis)
     if (is_emptier(compared[axis], covered[axis])) compared[axis] = covered[axis];
+  const bool is_whole = compared == sizes_of(mask);
   require_shape(compared, covered, [&] {
     return fmt::format("a mask needs the shape of the axes that it covers, but got {}", describe({x, mask}));
   });
-  return compared == sizes_of(mask);
+  return is_whole;
 }
 
 /// How many entries `[start:stop]` takes off the ends, if it is as many at any length, as with `[1:-2]`.

@@ -30,6 +30,11 @@ Tensor make_number(DType dtype, Bits bits) {
   return Access::tensor({.kind = TensorState::Kind::number, .dtype = dtype, .weak = true, .number = bits});
 }
 
+Tensor make_complex_number(Bits real, Bits imaginary) {
+  return Access::tensor(
+      {.kind = TensorState::Kind::number, .dtype = c128, .weak = true, .number = real, .imaginary = imaginary});
+}
+
 Tensor make_tensor(rt::Array array) {
   return Access::tensor({.kind = TensorState::Kind::array, .dtype = array.dtype, .array = std::move(array)});
 }
@@ -48,6 +53,10 @@ using namespace detail;
 
 void Tensor::set_number(DType dtype, uint64_t bits) { *this = make_number(dtype, bits); }
 void Tensor::set_number(double value) { set_number(f64, std::bit_cast<Bits>(value)); }
+
+void Tensor::set_number(double real, double imaginary) {
+  *this = make_complex_number(std::bit_cast<Bits>(real), std::bit_cast<Bits>(imaginary));
+}
 
 void Tensor::set_number(float value) {
   const StandardFloatMode mode;  // Flush-to-zero would lose a subnormal number as it is widened.
@@ -113,12 +122,24 @@ void Tensor::read(DType as, void* to, int64_t wanted, Location where) const {
   const CallSite at(where);
   if (count(where) != wanted)
     fail("expected a tensor of {} element{}, but got {}", wanted, wanted == 1 ? "" : "s", describe(*this));
-  if (is_number()) return write_element(as, to, 0, convert(dtype(), as, state_->number));
-  if (as == dtype()) return array_of(*this).download(to);
-  std::vector<std::byte> bytes(array_of(*this).bytes());
-  array_of(*this).download(bytes.data());
-  for (int64_t i = 0; i < wanted; ++i)
-    write_element(as, to, i, convert(dtype(), as, read_element(dtype(), bytes.data(), i)));
+  if (is_complex(dtype()) && !is_complex(as))
+    fail("{} cannot be read as {}; take its real part, or its abs", describe(*this), name_of(as));
+  if (as == dtype() && !is_number()) return array_of(*this).download(to);
+  std::vector<std::byte> bytes(wanted * size_of(dtype()));
+  const DType from = real_of(dtype()), part = real_of(as);
+  if (is_number()) {
+    write_element(from, bytes.data(), 0, state_->number);
+    if (is_complex(dtype())) write_element(from, bytes.data(), 1, state_->imaginary);
+  } else {
+    array_of(*this).download(bytes.data());
+  }
+  const int own_parts = is_complex(dtype()) ? 2 : 1, wanted_parts = is_complex(as) ? 2 : 1;
+  for (int64_t i = 0; i < wanted; ++i) {
+    for (int k = 0; k < wanted_parts; ++k) {
+      const Bits bits = k < own_parts ? read_element(from, bytes.data(), i * own_parts + k) : 0;
+      write_element(part, to, i * wanted_parts + k, convert(from, part, bits));
+    }
+  }
 }
 
 Tensor donate(Tensor x) {
@@ -131,6 +152,7 @@ Tensor donate(Tensor x) {
 
 std::string describe(const Tensor& x) {
   if (!x.defined()) return "none";
+  if (x.is_weak() && is_complex(x.dtype())) return "a complex number";
   if (x.is_weak()) return x.dtype() == bool_ ? "a bool" : is_float(x.dtype()) ? "a float" : "an integer";
   return std::string(name_of(x.dtype())) + detail::describe(sizes_of(x));
 }

@@ -5,6 +5,8 @@
 
 #include "compiler/ir/rewriter.h"
 #include "compiler/transform/simplify.h"
+#include "compiler/transform/split_complex.h"
+#include "tfc/complex.h"
 
 namespace tfc::detail {
 namespace {
@@ -79,6 +81,10 @@ Tensor Trace::tensor_argument(DType dtype, std::span<const int64_t> example) {
 
 Tensor Trace::argument(const Tensor& example) {
   if (!example.is_number()) return tensor_argument(example.dtype(), array_of(example).shape);
+  if (is_complex(example.dtype())) {
+    const Tensor real_part = argument(0.0);
+    return make_complex(real_part, argument(0.0));
+  }
   if (example.dtype() != i64) return wrap(add_input({example.dtype()}, {.is_number = true}, {}), true);
   const Size symbol = new_symbol({}, static_cast<int64_t>(Access::state(example).number));
   add_input({i64}, {.is_number = true, .symbols = {symbol.as_symbol().value_or(0)}}, {});
@@ -116,6 +122,9 @@ const ir::Type& Trace::type_of(const TensorState& state) const {
 
 Value Trace::value_of(const Tensor& x) {
   const TensorState& state = Access::state(x);
+  if (state.kind == TensorState::Kind::number && is_complex(state.dtype))
+    return builder_.add(
+        {Op::make_complex, {c128}, {builder_.constant(f64, state.number), builder_.constant(f64, state.imaginary)}});
   if (state.kind == TensorState::Kind::number) return builder_.constant(state.dtype, state.number);
   if (state.kind == TensorState::Kind::array) {
     if (const auto found = frozen_.find(&state); found != frozen_.end()) return found->second;
@@ -135,7 +144,8 @@ Tensor Trace::wrap(Value value, bool weak) {
   const ir::Node& node = program_.graph[value];
   if (node.type.rank() > rt::most_axes)
     fail("a tensor has at most {} axes, but got {}", rt::most_axes, node.type.rank());
-  if (weak && node.op == Op::constant) return make_number(node.type.dtype, node.ints[0]);
+  if (weak && node.op == Op::constant && !is_complex(node.type.dtype))
+    return make_number(node.type.dtype, node.ints[0]);
   return Access::tensor(
       {.kind = TensorState::Kind::traced, .dtype = node.type.dtype, .weak = weak, .trace = serial_, .value = value});
 }
@@ -194,6 +204,7 @@ compiler::Program Trace::finish(Values results) {
   graph.root().results = std::move(results);
   compiler::Program done{ir::simplify(graph, replacements_), program_.inputs, guards_.all(), program_.deterministic};
   done.graph.rules.clear();
+  ir::split_complex(done);
   return done;
 }
 

@@ -18,7 +18,7 @@ namespace {
 
 /// A node of its own, so that a gradient for it leaves out other uses of the same value.
 Tensor fresh(const Tensor& x) {
-  if (!is_float(x.dtype())) fail("a gradient needs floats, but got {}", tfc::describe(x));
+  if (!is_inexact(x.dtype())) fail("a gradient needs floats, but got {}", tfc::describe(x));
   return wrap(builder().apply(Op::copy, value_of(x)), x.is_weak());
 }
 
@@ -32,12 +32,12 @@ Tensors pull_back(const Tensors& y, const Tensors& cotangents, const Tensors& x)
   if (y.size() != cotangents.size()) fail("there are {} cotangents for {} results", cotangents.size(), y.size());
   Values outputs, seeds;
   for (size_t i = 0; i < y.size(); ++i) {
-    if (!y[i].defined() || !cotangents[i].defined() || !is_float(y[i].dtype())) continue;
+    if (!y[i].defined() || !cotangents[i].defined() || !is_inexact(y[i].dtype())) continue;
     outputs.push_back(value_of(y[i]));
     seeds.push_back(value_of(broadcast_view("a cotangent", converted(cotangents[i], {y[i].dtype()}), sizes_of(y[i]))));
   }
   for (const Tensor& input : x) {
-    if (!is_float(input.dtype())) fail("a gradient needs floats, but got {}", tfc::describe(input));
+    if (!is_inexact(input.dtype())) fail("a gradient needs floats, but got {}", tfc::describe(input));
     if (input.is_number()) fail("a plain number is folded into its uses, so it has no gradient; make it a tensor");
   }
   const Values inputs = values_of(x), found = autodiff::vjp(builder(), outputs, seeds, inputs);
@@ -98,6 +98,9 @@ auto on_lists(FunctionRef<Tensor(const Tensor&)> f) {
 Values derivatives_from(Value start, const Values& ends, Mode mode) {
   ir::Builder& b = builder();
   const ir::Type type = b.type(start);
+  if (is_complex(type.dtype))
+    fail("{} needs real {}, but got {}; split them with real and imag", mode == Mode::forward ? "jacfwd" : "jacrev",
+         mode == Mode::forward ? "arguments" : "results", name_of(type.dtype));
   const Sizes count{type.numel()}, square{count[0], count[0]};
   const Value basis = b.cast(b.apply(Op::eq, b.iota(square, 0), b.iota(square, 1)), type.dtype);
   b.open(ir::Region::Kind::member);
@@ -216,6 +219,8 @@ Tensor grad(const Operand& y, const Tensor& x) { return grad(y, Tensors{x})[0]; 
 Tensors grad(const Operand& y, const Tensors& xs) {
   const CallSite at(y.where);
   if (!is_tracing()) fail("grad(y, x) needs traced values, so use it inside `jit`; outside, use grad(f)(x)");
+  if (is_complex(y.dtype()))
+    fail("a gradient needs a real result, but got {}; take its real part or its abs, or use vjp", describe(y));
   if (!is_float(y.dtype())) fail("a gradient needs a float result, but got {}", describe(y));
   Tensors gradients = pull_back({y}, {1}, xs);
   warn_of_unused(y, xs);
@@ -224,7 +229,7 @@ Tensors grad(const Operand& y, const Tensors& xs) {
 
 Tensor stop_gradient(const Operand& x) {
   const CallSite at(x.where);
-  if (!is_tracing() || x.is_number() || !is_float(x.dtype())) return x;
+  if (!is_tracing() || x.is_number() || !is_inexact(x.dtype())) return x;
   return wrap(builder().apply(Op::stop_gradient, value_of(x)), x.is_weak());
 }
 
@@ -253,7 +258,7 @@ std::pair<Tensors, Tensors> jvp(FlatFunction f, const Tensors& x, const Tensors&
       if (pushed.outputs[i] != outputs[i]) y[i] = wrap(pushed.outputs[i], y[i].is_weak());
       along.push_back(pushed.tangents[i] != ir::no_value
                           ? wrap(pushed.tangents[i], y[i].is_weak())
-                          : zeros_like(y[i], is_float(y[i].dtype()) ? settled(y[i]).dtype() : f32));
+                          : zeros_like(y[i], is_inexact(y[i].dtype()) ? settled(y[i]).dtype() : f32));
     }
     return std::pair{y, along};
   });

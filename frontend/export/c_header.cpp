@@ -56,7 +56,9 @@ std::string upper_case(std::string_view text) {
   return upper;
 }
 
+/// C and C++ spell complex types differently, and both lay them out as pairs of their parts.
 std::string c_type(DType dtype) {
+  dtype = real_of(dtype);
   if (dtype == bool_ || dtype == f32 || dtype == f64)
     return dtype == bool_ ? "bool" : dtype == f32 ? "float" : "double";
   return fmt::format("{}int{}_t", is_signed(dtype) ? "" : "u", 8 * size_of(dtype));
@@ -121,7 +123,12 @@ class Wrapper {
 
   void add_result(int index) {
     const ir::Graph& graph = traced_.program.graph;
-    const ir::Type& type = graph.type(graph.root().results[index]);
+    ir::Type type = graph.type(graph.root().results[index]);
+    for (const auto& [place, dtype] : traced_.program.complex_results) {
+      if (place != index) continue;
+      type.dtype = dtype;
+      if (dtype == c128) type.shape.pop_back();
+    }
     const std::string name =
         names_.take_parameter(function_.results == 1 ? "result" : fmt::format("result{}", index + 1));
     std::vector<std::string> sizes;

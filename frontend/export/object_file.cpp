@@ -31,6 +31,21 @@ Manifest::Parameter parameter_of(const Entry& entry, size_t index) {
   return parameter;
 }
 
+/// An object's tensors are contiguous, so its Plans can take and give complex ones as they are.
+void declare_complex_ports(Manifest::Function& function, const compiler::Program& program) {
+  const auto declare = [](std::vector<rt::Port>& ports, const std::vector<compiler::ComplexPort>& complex) {
+    for (const auto& [place, dtype] : complex) {
+      ports[place].dtype = dtype;
+      if (dtype == c128) ports[place].shape.pop_back();
+    }
+  };
+  declare(function.chooser.inputs, program.complex_inputs);
+  for (Manifest::Variant& variant : function.variants) {
+    declare(variant.plan.inputs, program.complex_inputs);
+    declare(variant.plan.outputs, program.complex_results);
+  }
+}
+
 /// A trace that took a named size for a host integer holds for that value alone, which nobody chose.
 void check_sizes_stay_open(const Entry& entry, const TracedEntry& traced, const CompileOptions& options) {
   for (const compiler::Guard& guard : traced.program.guards) {
@@ -79,6 +94,8 @@ class ImageBuilder {
       function.variants.push_back({needs_alignment ? gpu_alignment : 1, {}, std::move(compiled.plan)});
       for (const auto& kernel : compiled.kernels) function.variants.back().kernels.push_back(add(*kernel));
     }
+    declare_complex_ports(function, traced.program);
+    has_complex_ |= !traced.program.complex_inputs.empty() || !traced.program.complex_results.empty();
     manifest_.functions.push_back(std::move(function));
   }
 
@@ -86,8 +103,9 @@ class ImageBuilder {
 
   std::string object(const std::string& symbol) {
     // An object with no CPU kernels holds only data, so the processor makes no difference.
-    return compile_image({symbol, to_string(manifest_), std::move(data_), std::move(cpu_kernels_)},
-                         target_.is_gpu ? cpu::host_processor() : processor_of(target_));
+    return compile_image(
+        {symbol, to_string(manifest_), std::move(data_), std::move(cpu_kernels_), has_complex_ ? 2 : 1},
+        target_.is_gpu ? cpu::host_processor() : processor_of(target_));
   }
 
  private:
@@ -148,6 +166,7 @@ class ImageBuilder {
   const std::vector<TracedEntry>& traces_;
   std::map<const void*, std::string> state_names_;
   int unnamed_ = 0;
+  bool has_complex_ = false;
   Manifest manifest_;
   std::string data_;
   std::vector<ir::Kernel> cpu_kernels_;

@@ -107,6 +107,9 @@ TracedEntry trace_entry(const Entry& entry, const compiler::Target& target, cons
     std::vector<int64_t>& example = examples.emplace_back();
     for (const auto& [fixed, name] : spec.shape) example.push_back(name.empty() ? fixed : sizes[name]);
     rt::checked_bytes(spec.dtype, example);
+    if (spec.shape.empty() && is_complex(spec.dtype))
+      fail("a compiled function takes no complex number, as '{}' is; pass its two parts, or a {}[1]",
+           argument_name(entry, i), name_of(spec.dtype));
     if (spec.shape.empty()) example.push_back(sizes[size_name_of_number(entry, i)]);
     arguments.push_back(spec.shape.empty() ? trace.argument(example_number(spec, example[0]))
                                            : trace.tensor_argument(spec.dtype, example));

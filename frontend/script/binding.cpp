@@ -82,6 +82,7 @@ size_t Builtin::position_of(std::string_view parameter) const {
 
 std::optional<DType> Builtin::as_dtype() const {
   if (name() == "float") return f64;
+  if (name() == "complex") return c128;
   return name() == "int" ? std::optional(i64) : std::nullopt;
 }
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include <complex>
 #include "frontend/script/binding.h"
 #include "frontend/script/bounds.h"
 #include "frontend/script/containers.h"
+#include "tfc/complex.h"
 #include "tfc/elementwise.h"
 #include "tfc/warning.h"
 
@@ -30,6 +32,7 @@ const Binding tensor_methods[] = {
      [](const Tensor& self, const std::string& device) { return self.to(Device(device)); }},
     {"item(self)", "The only element, as a host number.",
      [](const Tensor& x) -> Value {
+       if (is_complex(x.dtype())) return Tensor(x.item<std::complex<double>>());
        if (is_float(x.dtype())) return x.item<double>();
        if (x.dtype() == bool_) return x.item<bool>();
        return x.dtype() == u64 ? Value(x.item<uint64_t>()) : Value(x.item<int64_t>());
@@ -97,7 +100,7 @@ bool TensorLike::truth() const {
   if (x.is_traced()) fail("the host needs to know here whether {} is true, but it is traced", describe(x));
   for (const int64_t size : x.sizes())
     if (size != 1) fail("{} is neither true nor false; use any or all", describe(x));
-  return x.item<double>() != 0;
+  return x.item<std::complex<double>>() != 0.0;
 }
 
 std::optional<Value> TensorLike::attribute(std::string_view name) const {
@@ -106,6 +109,8 @@ std::optional<Value> TensorLike::attribute(std::string_view name) const {
   if (name == "T") return tensor().T();
   if (name == "mT") return swapaxes(tensor(), -1, -2);
   if (name == "device") return tensor().device().name();
+  if (name == "real") return real(tensor());
+  if (name == "imag") return imag(tensor());
   if (name == "value") return tensor();
   if (name == "shape") {
     const Shape sizes = shape();
@@ -122,7 +127,7 @@ std::optional<Value> TensorLike::attribute(std::string_view name) const {
 }
 
 std::vector<std::string> TensorLike::attribute_names() const {
-  std::vector<std::string> names = {"dtype", "ndim", "T", "mT", "device", "value", "shape", "size"};
+  std::vector<std::string> names = {"dtype", "ndim", "T", "mT", "device", "real", "imag", "value", "shape", "size"};
   names.insert(names.end(), std::begin(forwarded), std::end(forwarded));
   return names;
 }
@@ -178,10 +183,11 @@ Value to_host(const Tensor& tensor) {
   Integer count = 1;
   for (const int64_t size : shape) check_item_count(count *= size);
   const DType dtype = tensor.dtype();
-  const Values elements = is_float(dtype)  ? host_elements<double>(tensor)
-                          : dtype == bool_ ? host_elements<bool>(tensor)
-                          : dtype == u64   ? host_elements<uint64_t>(tensor)
-                                           : host_elements<int64_t>(tensor);
+  const Values elements = is_complex(dtype) ? host_elements<std::complex<double>>(tensor)
+                          : is_float(dtype) ? host_elements<double>(tensor)
+                          : dtype == bool_  ? host_elements<bool>(tensor)
+                          : dtype == u64    ? host_elements<uint64_t>(tensor)
+                                            : host_elements<int64_t>(tensor);
   auto next = elements.begin();
   return nested(shape, next);
 }

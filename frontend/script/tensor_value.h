@@ -31,7 +31,8 @@ class TensorValue final : public TensorLike {
   explicit TensorValue(Tensor tensor) : tensor_(std::move(tensor)) {}
 
   Tensor tensor() const override { return tensor_; }
-  std::string type_name() const override { return "tensor"; }
+  bool is_number() const { return tensor_.is_number(); }
+  std::string type_name() const override { return is_number() ? "complex" : "tensor"; }
   Value item(const Value& index) const override;
   bool set_in_place(const Indices& indices, const Tensor& values) {
     return detail::set_in_place(tensor_, indices, values);

@@ -39,6 +39,7 @@ void dispose(std::shared_ptr<Object> object) {
 std::optional<DType> dtype_named(std::string_view name) {
   constexpr std::pair<std::string_view, const char*> stems[] = {
       {"float", "f"}, {"bfloat", "bf"}, {"int", "i"}, {"uint", "u"}};
+  if (name.starts_with("complex")) return parse_dtype("c" + std::string(name.substr(7)));
   for (const auto& [stem, letters] : stems)
     if (name.starts_with(stem)) return parse_dtype(letters + std::string(name.substr(stem.size())));
   return parse_dtype(name);
@@ -53,9 +54,9 @@ Value::Value(std::string text) : Value(std::make_shared<Text>(std::move(text))) 
 Value::Value(const char* text) : Value(std::string(text)) {}
 
 Value::Value(const Tensor& tensor)
-    : Value(!tensor.defined()    ? Value()
-            : tensor.is_number() ? to_host(tensor)
-                                 : make<TensorValue>(tensor)) {}
+    : Value(!tensor.defined()                                   ? Value()
+            : tensor.is_number() && !is_complex(tensor.dtype()) ? to_host(tensor)
+                                                                : make<TensorValue>(tensor)) {}
 
 Value::Value(const Variable& variable) : Value(std::make_shared<VariableValue>(variable)) {}
 

@@ -35,7 +35,8 @@ class Value {
   Value(DType dtype) : Value(Kind::dtype, static_cast<int>(dtype)) {}
   Value(std::string text);
   Value(const char* text);
-  /// An undefined tensor becomes None, and a plain number that the host knows becomes a host number.
+  /// An undefined tensor becomes None, and a plain number that the host knows becomes a host number. A complex one
+  /// stays a tensor, which the library computes with.
   Value(const Tensor& tensor);
   Value(const Variable& variable);
   /// A list.

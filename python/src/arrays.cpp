@@ -14,16 +14,15 @@ namespace tfc::python {
 namespace {
 
 /// The `struct` module's code for each dtype. It has none for bf16.
-constexpr const char* buffer_formats[] = {"?", "b", "h", "i", "l", "B", "H", "I", "L", "e", "", "f", "d"};
+constexpr const char* buffer_formats[] = {"?", "b", "h", "i", "l", "B", "H", "I", "L", "e", "", "f", "d", "Zf", "Zd"};
 
 std::optional<DType> dtype_of_buffer(const Py_buffer& view) {
   std::string_view format = view.format;
-  if (format.size() == 2 && (format[0] == '@' || format[0] == '=' || format[0] == '<')) format.remove_prefix(1);
+  if (format.size() >= 2 && (format[0] == '@' || format[0] == '=' || format[0] == '<')) format.remove_prefix(1);
   if (format == "q") format = "l";
   if (format == "Q") format = "L";
-  if (format.size() != 1) return {};
-  for (const DType dtype : all_dtypes)
-    if (format[0] == buffer_formats[static_cast<int>(dtype)][0] && view.itemsize == size_of(dtype)) return dtype;
+  for (const DType dtype : dtypes_with_complex)
+    if (view.itemsize == size_of(dtype) && format == buffer_formats[static_cast<int>(dtype)]) return dtype;
   return {};
 }
 

@@ -1,11 +1,13 @@
 #include "python/src/convert.h"
 
+#include <complex>
 #include "bindings/jagged_value.h"
 #include "frontend/script/bounds.h"
 #include "frontend/script/dict.h"
 #include "frontend/script/tensor_value.h"
 #include "python/src/handles.h"
 #include "python/src/python_object.h"
+#include "tfc/complex.h"
 #include "tfc/jit.h"
 
 namespace tfc::python {
@@ -67,6 +69,7 @@ Value Converter::to_value(nb::handle object) {
   if (PyBool_Check(raw)) return raw == Py_True;
   if (PyLong_CheckExact(raw)) return integer_value(object);
   if (PyFloat_Check(raw)) return PyFloat_AS_DOUBLE(raw);
+  if (PyComplex_Check(raw)) return make_complex(PyComplex_RealAsDouble(raw), PyComplex_ImagAsDouble(raw));
   if (PyUnicode_CheckExact(raw)) return text_value(object);
   if (PyTuple_CheckExact(raw)) return tuple_of(items_to_values(object));
   if (PyList_Check(raw) || PyDict_Check(raw)) return container_to_value(object);
@@ -139,7 +142,11 @@ nb::object Converter::to_python(const Value& value) {
     case Value::Kind::dtype: return nb::borrow(dtype_object(value.dtype()));
     case Value::Kind::object: break;
   }
-  if (value.as<TensorValue>()) return nb::cast(TensorHandle{{value}, is_tracing()});
+  if (const TensorValue* held = value.as<TensorValue>()) {
+    if (!held->is_number()) return nb::cast(TensorHandle{{value}, is_tracing()});
+    const auto number = held->tensor().item<std::complex<double>>();
+    return nb::steal(PyComplex_FromDoubles(number.real(), number.imag()));
+  }
   if (value.is_text()) return nb::str(value.text().data(), value.text().size());
   if (value.is_sequence() || value.as<Dict>()) return container_to_python(value);
   if (value.as<EllipsisValue>()) return nb::ellipsis();

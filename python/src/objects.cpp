@@ -16,7 +16,7 @@ namespace {
 
 using namespace script;
 
-PyObject* dtype_objects[std::size(all_dtypes)];
+PyObject* dtype_objects[std::size(dtypes_with_complex)];
 
 /// Gives Python what `use` makes of the handle's value and other arguments.
 template <class Use, class... Objects>
@@ -125,7 +125,7 @@ void bind_dtypes(nb::module_& module) {
       .def("__call__", [](nb::handle self, nb::handle x) {
         return with_values([](const Value& dtype, const Value& given) { return dtype({given}); }, self, x);
       });
-  for (const DType dtype : all_dtypes)
+  for (const DType dtype : dtypes_with_complex)
     dtype_objects[static_cast<int>(dtype)] = nb::cast(DTypeHandle{dtype}).release().ptr();
 }
 

@@ -20,14 +20,14 @@ nb::handle interned(const char* name) { return PyUnicode_InternFromString(name);
 /// What the kernels use of PyTorch. Looking a name up by its C string would cost more than using it.
 struct Torch {
   Torch() {
-    for (const DType dtype : all_dtypes)
+    for (const DType dtype : dtypes_with_complex)
       dtypes[static_cast<int>(dtype)] = helper("_torch", "torch_dtype")(dtype_object(dtype)).release();
   }
 
   nb::handle tensor_type = nb::object(nb::module_::import_("torch").attr("Tensor")).release();
   nb::handle empty = nb::object(nb::module_::import_("torch").attr("empty")).release();
   nb::handle current_stream = helper("_torch", "current_stream").release();
-  nb::handle dtypes[std::size(all_dtypes)];
+  nb::handle dtypes[std::size(dtypes_with_complex)];
   nb::handle data_ptr = interned("data_ptr"), dtype = interned("dtype"), shape = interned("shape"),
              stride = interned("stride"), device = interned("device"), get_device = interned("get_device"),
              resize = interned("resize_");
@@ -97,7 +97,7 @@ class TorchCall {
     }
     auto storage = std::make_shared<rt::Storage>(driver, address_of(tensor), nullptr);
     std::byte* data = storage->data();
-    return detail::make_tensor({std::move(storage), data, all_dtypes[known - torch().dtypes],
+    return detail::make_tensor({std::move(storage), data, dtypes_with_complex[known - torch().dtypes],
                                 integers_in(tensor.attr(torch().shape)), integers_in(tensor.attr(torch().stride)())});
   }
 

@@ -59,5 +59,6 @@ min = _library.amin
 int8, int16, int32, int64 = _library.i8, _library.i16, _library.i32, _library.i64
 uint8, uint16, uint32, uint64 = _library.u8, _library.u16, _library.u32, _library.u64
 float16, bfloat16, float32, float64 = _library.f16, _library.bf16, _library.f32, _library.f64
+complex64, complex128 = _library.c64, _library.c128
 
 set_warning_handler(None)

@@ -7,7 +7,20 @@ from typing import Any
 
 from tfc import _core, _foreign, _nests
 
-_PLAIN = (type(None), bool, int, float, str, slice, type(...), enum.Enum, _core.Object, _core.DType, _nests.Static)
+_PLAIN = (
+    type(None),
+    bool,
+    int,
+    float,
+    complex,
+    str,
+    slice,
+    type(...),
+    enum.Enum,
+    _core.Object,
+    _core.DType,
+    _nests.Static,
+)
 
 
 def _is_plain(leaf: Any) -> bool:

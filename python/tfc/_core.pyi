@@ -73,6 +73,8 @@ class Tensor(Object, _Operators, TensorMethods):
     is_traced: bool
     T: Tensor
     mT: Tensor
+    real: Tensor
+    imag: Tensor
     value: Tensor
     def __getitem__(self, index: Any) -> Tensor: ...
     def __iter__(self) -> Iterator[Tensor]: ...

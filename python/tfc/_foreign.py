@@ -25,6 +25,8 @@ LONG_NAMES = {
     "bfloat16": _library.bf16,
     "float32": _library.f32,
     "float64": _library.f64,
+    "complex64": _library.c64,
+    "complex128": _library.c128,
 }
 
 
@@ -36,6 +38,8 @@ def dtype_of(value: Any) -> _core.DType | None:
     """The dtype that a type of Python's, or a dtype of NumPy, JAX or PyTorch, stands for."""
     if value is float or value is int or value is bool:
         return {float: _library.f64, int: _library.i64, bool: _library.bool}[value]
+    if value is complex:
+        return _library.c128
     name = value.__name__ if isinstance(value, type) else str(value)
     return LONG_NAMES.get(name.removeprefix("torch."))
 
@@ -65,7 +69,8 @@ def converted(value: Any) -> Any:
 
 def _plain_number(scalar: Any) -> Any:
     # A long double has no plainer form, and would stay what it is.
-    return float(scalar) if scalar.dtype.kind == "f" else scalar.item()
+    kind = scalar.dtype.kind
+    return float(scalar) if kind == "f" else complex(scalar) if kind == "c" else scalar.item()
 
 
 def _from_numpy(x: Any) -> _core.Tensor:
@@ -94,7 +99,7 @@ def from_dlpack(x: Any) -> _core.Tensor:
         if x.requires_grad and (torch.is_grad_enabled() or _library.is_tracing()):
             advice = "pass x.detach(), or make it an argument of a tfc.torch_op"
             _core.fail(f"PyTorch's gradient would not pass through this call; {advice}", "ArgumentError")
-        x = x.detach().resolve_neg()
+        x = x.detach().resolve_neg().resolve_conj()
         if kind == _CUDA:
             # On PyTorch's stream, tfc's reads also come before what PyTorch writes next.
             _core.use_cuda_stream(index, torch.cuda.current_stream(index).cuda_stream)

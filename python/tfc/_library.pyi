@@ -7,11 +7,13 @@ from typing import Any
 from tfc._core import DType, Jagged, Optimizer, Ragged, Tensor, Variable
 from tfc._types import DTypeLike, Function, Integer, Integers, Nest, TensorLike
 
-__all__ = ['abs', 'acos', 'acosh', 'adagrad', 'adam', 'add', 'all', 'allclose', 'amax', 'amin', 'aml_decode', 'aml_update', 'any', 'arange', 'arccos', 'arccosh', 'arcsin', 'arcsinh', 'arctan', 'arctan2', 'arctanh', 'argmax', 'argmin', 'argsort', 'array_equal', 'asarray', 'asin', 'asinh', 'assert_close', 'assert_equal', 'assert_fails', 'astype', 'atan', 'atan2', 'atanh', 'atomic_add', 'atomic_and', 'atomic_cas', 'atomic_exchange', 'atomic_max', 'atomic_min', 'atomic_or', 'atomic_xor', 'attention', 'avg_pool2d', 'barrier', 'batch_norm', 'bce_with_logits', 'bf16', 'bincount', 'bitcast', 'bitonic_sort', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'bool', 'broadcast_arrays', 'broadcast_to', 'can_cast', 'categorical', 'cbrt', 'ceil', 'ceil_divide', 'check', 'clip', 'clz', 'column_stack', 'concat', 'concatenate', 'cond', 'conj', 'conv1d', 'conv2d', 'conv3d', 'conv_transpose2d', 'copysign', 'cos', 'cosh', 'cospi', 'count_nonzero', 'counters', 'cross', 'cross_entropy', 'cumprod', 'cumsum', 'cumulative_prod', 'cumulative_sum', 'decode', 'default_device', 'degrees', 'diag', 'diagonal', 'diff', 'divide', 'dot', 'dropout', 'e', 'einsum', 'embedding', 'embedding_bag', 'empty', 'empty_like', 'equal', 'erf', 'exp', 'exp2', 'expand_dims', 'expm1', 'eye', 'eye_like', 'f16', 'f32', 'f64', 'finfo', 'flatten', 'flip', 'floor', 'floor_divide', 'fma', 'fmod', 'foreach', 'fract', 'freeze', 'full', 'full_like', 'gelu', 'greater', 'greater_equal', 'group_buffer', 'group_norm', 'hstack', 'huber_loss', 'hypot', 'i16', 'i32', 'i64', 'i8', 'identity', 'iinfo', 'imag', 'indices', 'inf', 'interp', 'inverse_offsets', 'is_tracing', 'isclose', 'isdtype', 'isfinite', 'isinf', 'isnan', 'jagged', 'jagged_jagged_bmm', 'jagged_to_padded', 'kernel', 'l1_loss', 'layer_norm', 'lerp', 'less', 'less_equal', 'linear', 'linspace', 'load', 'load_acquire', 'load_checkpoint', 'load_relaxed', 'load_weights', 'load_wide', 'local_buffer', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'loop', 'manual_seed', 'map_rows', 'mask_entries', 'mask_rows', 'masked_gather', 'matmul', 'matrix_transpose', 'max_pool2d', 'maximum', 'mean', 'median', 'merge_dim', 'meshgrid', 'minimum', 'mod', 'moveaxis', 'mse_loss', 'mulhi', 'multiply', 'nan', 'nan_to_num', 'negative', 'newaxis', 'nextafter', 'nonzero', 'norm', 'not_equal', 'offsets_from_lengths', 'ones', 'ones_like', 'outer', 'pad', 'padded_to_jagged', 'pcg', 'percentile', 'permutation', 'permute_dims', 'philox', 'pi', 'plot', 'popcount', 'positive', 'pow', 'power', 'prefetch', 'prod', 'progress', 'quantile', 'radians', 'radix_sort', 'ragged', 'ragged_map', 'ragged_row_sums', 'rand', 'rand_like', 'randint', 'randn', 'randn2', 'randn_like', 'ravel', 'read_bytes', 'read_json', 'read_text', 'real', 'reciprocal', 'reduce', 'region', 'relu', 'remainder', 'repeat', 'reshape', 'resize', 'result_type', 'reverse_bits', 'rms_norm', 'rmsprop', 'roll', 'rotary', 'round', 'rsqrt', 'save', 'save_checkpoint', 'scan', 'scatter', 'searchsorted', 'select_rows', 'set_default_device', 'set_deterministic', 'set_strict', 'set_thread_count', 'set_tuning', 'sgd', 'shuffle', 'sigmoid', 'sign', 'signbit', 'silu', 'sin', 'sinh', 'sinpi', 'slice_rows', 'smoothstep', 'softmax', 'sort', 'split', 'split_dim', 'sqrt', 'square', 'squeeze', 'stack', 'static_size', 'static_value', 'std', 'stop_gradient', 'store_relaxed', 'store_release', 'store_wide', 'subgroup_ballot', 'subgroup_barrier', 'subgroup_match', 'subgroup_reduce', 'subgroup_scan', 'subgroup_shuffle', 'subtract', 'sum', 'swapaxes', 'synchronize', 'tabulate', 'take', 'take_along_axis', 'tan', 'tanh', 'target', 'tensordot', 'thread_count', 'tile', 'time', 'timeit', 'topk', 'trace', 'transpose', 'tril', 'triu', 'trunc', 'u16', 'u32', 'u64', 'u8', 'unfreeze', 'unique', 'unique_all', 'unique_counts', 'unique_inverse', 'unique_values', 'unroll', 'unstack', 'var', 'variable', 'vecdot', 'vstack', 'where', 'while_loop', 'zeros', 'zeros_like']
+__all__ = ['abs', 'acos', 'acosh', 'adagrad', 'adam', 'add', 'all', 'allclose', 'amax', 'amin', 'aml_decode', 'aml_update', 'angle', 'any', 'arange', 'arccos', 'arccosh', 'arcsin', 'arcsinh', 'arctan', 'arctan2', 'arctanh', 'argmax', 'argmin', 'argsort', 'array_equal', 'asarray', 'asin', 'asinh', 'assert_close', 'assert_equal', 'assert_fails', 'astype', 'atan', 'atan2', 'atanh', 'atomic_add', 'atomic_and', 'atomic_cas', 'atomic_exchange', 'atomic_max', 'atomic_min', 'atomic_or', 'atomic_xor', 'attention', 'avg_pool2d', 'barrier', 'batch_norm', 'bce_with_logits', 'bf16', 'bincount', 'bitcast', 'bitonic_sort', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'bool', 'broadcast_arrays', 'broadcast_to', 'c128', 'c64', 'can_cast', 'categorical', 'cbrt', 'ceil', 'ceil_divide', 'check', 'clip', 'clz', 'column_stack', 'complex', 'concat', 'concatenate', 'cond', 'conj', 'conv1d', 'conv2d', 'conv3d', 'conv_transpose2d', 'copysign', 'cos', 'cosh', 'cospi', 'count_nonzero', 'counters', 'cross', 'cross_entropy', 'cumprod', 'cumsum', 'cumulative_prod', 'cumulative_sum', 'decode', 'default_device', 'degrees', 'diag', 'diagonal', 'diff', 'divide', 'dot', 'dropout', 'e', 'einsum', 'embedding', 'embedding_bag', 'empty', 'empty_like', 'equal', 'erf', 'exp', 'exp2', 'expand_dims', 'expm1', 'eye', 'eye_like', 'f16', 'f32', 'f64', 'finfo', 'flatten', 'flip', 'floor', 'floor_divide', 'fma', 'fmod', 'foreach', 'fract', 'freeze', 'full', 'full_like', 'gelu', 'greater', 'greater_equal', 'group_buffer', 'group_norm', 'hstack', 'huber_loss', 'hypot', 'i16', 'i32', 'i64', 'i8', 'identity', 'iinfo', 'imag', 'indices', 'inf', 'interp', 'inverse_offsets', 'is_tracing', 'isclose', 'isdtype', 'isfinite', 'isinf', 'isnan', 'jagged', 'jagged_jagged_bmm', 'jagged_to_padded', 'kernel', 'l1_loss', 'layer_norm', 'lerp', 'less', 'less_equal', 'linear', 'linspace', 'load', 'load_acquire', 'load_checkpoint', 'load_relaxed', 'load_weights', 'load_wide', 'local_buffer', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'loop', 'manual_seed', 'map_rows', 'mask_entries', 'mask_rows', 'masked_gather', 'matmul', 'matrix_transpose', 'max_pool2d', 'maximum', 'mean', 'median', 'merge_dim', 'meshgrid', 'minimum', 'mod', 'moveaxis', 'mse_loss', 'mulhi', 'multiply', 'nan', 'nan_to_num', 'negative', 'newaxis', 'nextafter', 'nonzero', 'norm', 'not_equal', 'offsets_from_lengths', 'ones', 'ones_like', 'outer', 'pad', 'padded_to_jagged', 'pcg', 'percentile', 'permutation', 'permute_dims', 'philox', 'pi', 'plot', 'popcount', 'positive', 'pow', 'power', 'prefetch', 'prod', 'progress', 'quantile', 'radians', 'radix_sort', 'ragged', 'ragged_map', 'ragged_row_sums', 'rand', 'rand_like', 'randint', 'randn', 'randn2', 'randn_like', 'ravel', 'read_bytes', 'read_json', 'read_text', 'real', 'reciprocal', 'reduce', 'region', 'relu', 'remainder', 'repeat', 'reshape', 'resize', 'result_type', 'reverse_bits', 'rms_norm', 'rmsprop', 'roll', 'rotary', 'round', 'rsqrt', 'save', 'save_checkpoint', 'scan', 'scatter', 'searchsorted', 'select_rows', 'set_default_device', 'set_deterministic', 'set_strict', 'set_thread_count', 'set_tuning', 'sgd', 'shuffle', 'sigmoid', 'sign', 'signbit', 'silu', 'sin', 'sinh', 'sinpi', 'slice_rows', 'smoothstep', 'softmax', 'sort', 'split', 'split_dim', 'sqrt', 'square', 'squeeze', 'stack', 'static_size', 'static_value', 'std', 'stop_gradient', 'store_relaxed', 'store_release', 'store_wide', 'subgroup_ballot', 'subgroup_barrier', 'subgroup_match', 'subgroup_reduce', 'subgroup_scan', 'subgroup_shuffle', 'subtract', 'sum', 'swapaxes', 'synchronize', 'tabulate', 'take', 'take_along_axis', 'tan', 'tanh', 'target', 'tensordot', 'thread_count', 'tile', 'time', 'timeit', 'topk', 'trace', 'transpose', 'tril', 'triu', 'trunc', 'u16', 'u32', 'u64', 'u8', 'unfreeze', 'unique', 'unique_all', 'unique_counts', 'unique_inverse', 'unique_values', 'unroll', 'unstack', 'var', 'variable', 'vecdot', 'vstack', 'where', 'while_loop', 'zeros', 'zeros_like']
 REPLACED: frozenset[str]
 
 bf16: DType
 bool: DType
+c128: DType
+c64: DType
 e: float
 f16: DType
 f32: DType
@@ -65,6 +67,9 @@ def aml_decode(base: Ragged, pre: Ragged) -> Ragged:
 
 def aml_update(decoders: Ragged, error: Ragged, decoded: Ragged, alpha: TensorLike) -> Ragged:
     'error[1] * decoders + alpha[k] * error[0] * outer(error[2:], decoded) for each rule k.'
+
+def angle(x: TensorLike) -> Tensor:
+    'The angle of a complex number, from -pi to pi.'
 
 def any(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
     'Whether some element is true.'
@@ -240,6 +245,9 @@ def clz(x: TensorLike) -> Tensor:
 def column_stack(parts: Sequence[TensorLike]) -> Tensor:
     'Joins tensors along axis 1, with vectors as columns.'
 
+def complex(real: TensorLike, imag: TensorLike = 0) -> Tensor:
+    'real + imag * 1j. As a dtype, it is c128.'
+
 def concat(parts: Sequence[TensorLike], axis: Integer | None = 0) -> Tensor:
     'Joins tensors along an axis, or with None their elements.'
 
@@ -250,7 +258,7 @@ def cond(condition: TensorLike, then: Function, otherwise: Function) -> Any:
     'then() or otherwise().'
 
 def conj(x: TensorLike) -> Tensor:
-    'x itself, since every dtype is real.'
+    'The complex conjugate.'
 
 def conv1d(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None, stride: Integers = 1, padding: Integers = 0, dilation: Integers = 1, groups: Integer = 1) -> Tensor:
     'Of [batch, channels, length] with [outputs, channels / groups, size].'
@@ -451,7 +459,7 @@ def iinfo(dtype: DTypeLike | Tensor) -> Any:
     "An integer dtype's bits, max and min."
 
 def imag(x: TensorLike) -> Tensor:
-    'Zeros, since every dtype is real.'
+    'The imaginary part.'
 
 def indices(*shape: Integers) -> tuple[Tensor, ...]:
     "For each axis, every element's position along it."
@@ -772,7 +780,7 @@ def read_text(path: str) -> str:
     'The text of a UTF-8 file, with a line feed for each line end.'
 
 def real(x: TensorLike) -> Tensor:
-    'x itself, since every dtype is real.'
+    'The real part.'
 
 def reciprocal(x: TensorLike) -> Tensor:
     '1 / x'
@@ -1094,7 +1102,7 @@ class TensorMethods:
     def clip(self, min: TensorLike | None = None, max: TensorLike | None = None) -> Tensor:
         'x, kept within the bounds.'
     def conj(self) -> Tensor:
-        'x itself, since every dtype is real.'
+        'The complex conjugate.'
     def cumprod(self, axis: Integer | None = None, *, dtype: DTypeLike | None = None, reverse: builtins.bool = False, exclusive: builtins.bool = False) -> Tensor:
         'Running products along an axis, or the flattened tensor.'
     def cumsum(self, axis: Integer | None = None, *, dtype: DTypeLike | None = None, reverse: builtins.bool = False, exclusive: builtins.bool = False) -> Tensor:

@@ -60,7 +60,7 @@ class _TensorProtocols:
         return _library.round(self, digits)
 
     def __complex__(self: Any) -> complex:
-        return complex(float(self))
+        return complex(self.item())
 
     def __divmod__(self: Any, other: Any) -> tuple[Tensor, Tensor]:
         return self // other, self % other

@@ -10,7 +10,7 @@ class ForeignArray(Protocol):
     def __dlpack_device__(self) -> Any: ...
 
 
-TensorLike: TypeAlias = Tensor | Jagged | ForeignArray | float | Sequence[Any]
+TensorLike: TypeAlias = Tensor | Jagged | ForeignArray | complex | Sequence[Any]
 # Inside a compiled function, a size is a traced value.
 Integer: TypeAlias = int | Tensor
 Integers: TypeAlias = Integer | Sequence[Integer]

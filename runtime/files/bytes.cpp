@@ -30,7 +30,7 @@ std::string swap_bytes(std::string_view data, int element_size) {
 
 HostArray array_at(const Bytes& file, size_t offset, DType dtype, std::vector<int64_t> shape, bool big_endian) {
   Bytes data = file.part(offset, rt::checked_bytes(dtype, shape), rt::describe(dtype, shape));
-  if (big_endian && size_of(dtype) > 1) data = swap_bytes(data.view(), size_of(dtype));
+  if (big_endian && size_of(dtype) > 1) data = swap_bytes(data.view(), size_of(real_of(dtype)));
   if (dtype == bool_) {
     std::string truths(data.view());
     for (char& truth : truths) truth = truth ? 1 : 0;

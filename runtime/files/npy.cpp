@@ -16,10 +16,11 @@ constexpr std::string_view magic = "\x93NUMPY";
 /// "f4". NumPy has no bf16.
 std::string numpy_code(DType dtype) {
   return fmt::format("{}{}",
-                     dtype == bool_     ? 'b'
-                     : is_float(dtype)  ? 'f'
-                     : is_signed(dtype) ? 'i'
-                                        : 'u',
+                     dtype == bool_      ? 'b'
+                     : is_complex(dtype) ? 'c'
+                     : is_float(dtype)   ? 'f'
+                     : is_signed(dtype)  ? 'i'
+                                         : 'u',
                      size_of(dtype));
 }
 
@@ -38,7 +39,7 @@ std::string_view value_of(std::string_view header, std::string_view key) {
 }
 
 DType dtype_named(std::string_view code) {
-  for (const DType dtype : all_dtypes)
+  for (const DType dtype : dtypes_with_complex)
     if (dtype != bf16 && numpy_code(dtype) == code) return dtype;
   if (code.starts_with('O')) fail("it holds pickled Python objects, and tfc reads only numbers");
   const char* kind = code.starts_with('c')                            ? "complex numbers"

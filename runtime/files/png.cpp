@@ -83,6 +83,7 @@ HostArray read_png(const Bytes& file) {
 }
 
 std::string write_png(const HostArray& image) {
+  if (is_complex(image.dtype)) fail("a picture cannot hold {}; take its real part, or its abs", name_of(image.dtype));
   const std::vector<int64_t>& shape = image.shape;
   const int64_t channels = shape.size() == 3 ? shape[2] : shape.size() == 2;
   if (channels < 1 || channels > 4 || image.data.size() == 0 || std::max(shape[0], shape[1]) > PNG_USER_WIDTH_MAX)

@@ -73,8 +73,8 @@ std::vector<int64_t> whole_numbers(const Json& list) {
 
 HostArray read_entry(const Json& entry, const Bytes& data) {
   const std::string code = entry.at("dtype");
-  const DType* dtype = std::ranges::find(all_dtypes, code, code_of);
-  if (dtype == std::end(all_dtypes)) fail("tfc has no dtype for {:.20}", code);
+  const DType* dtype = std::ranges::find(dtypes_with_complex, code, code_of);
+  if (dtype == std::end(dtypes_with_complex) || *dtype == c128) fail("tfc has no dtype for {:.20}", code);
   const std::vector<int64_t> range = whole_numbers(entry.at("data_offsets"));
   if (range.size() != 2) fail("its data_offsets are not a pair");
   HostArray array = array_at(data, range[0], *dtype, whole_numbers(entry.at("shape")), false);
@@ -143,6 +143,8 @@ std::string write_safetensors(const HostArrays& arrays) {
   // With the widest elements first, every tensor is aligned.
   std::vector<std::string_view> parts;
   size_t end = 0;
+  for (const auto& [name, array] : arrays)
+    if (array.dtype == c128) fail("safetensors has no c128, which '{}' is; convert it to c64, or use .npz", name);
   for (const int size : {8, 4, 2, 1}) {
     for (const auto& [name, array] : arrays) {
       if (size_of(array.dtype) != size) continue;

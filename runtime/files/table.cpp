@@ -196,6 +196,8 @@ Warning split_decimals(const Body& body, std::span<const Number> numbers) {
 }  // namespace
 
 Table read_table(const Bytes& file, std::optional<DType> dtype) {
+  if (dtype && is_complex(*dtype))
+    fail("a table cannot hold {}; load its parts, and join them with complex", name_of(*dtype));
   const std::string text = as_bytes(file.view());
   const Rows rows = rows_of(text);
   if (rows.filled.empty()) fail("it is empty");
@@ -212,6 +214,7 @@ Table read_table(const Bytes& file, std::optional<DType> dtype) {
 }
 
 std::string write_table(const HostArray& array, char separator) {
+  if (is_complex(array.dtype)) fail("a table cannot hold {}; use .npy, or save its parts", name_of(array.dtype));
   if (array.shape.size() > 2) fail("a table has at most two axes, but got {}", rt::describe(array.dtype, array.shape));
   const int64_t width = array.shape.size() == 2 ? array.shape[1] : 1;
   std::string out;

@@ -27,7 +27,7 @@ struct tfc_model {
 namespace tfc::rt {
 namespace {
 
-static_assert(TFC_MOST_AXES == most_axes && TFC_F64 == static_cast<int>(f64) + 1);
+static_assert(TFC_MOST_AXES == most_axes && TFC_C128 == static_cast<int>(c128) + 1);
 
 std::string& last_error() { return per_thread<std::string, struct LastError>(); }
 
@@ -57,12 +57,12 @@ T* required(T* pointer, std::string_view what) {
 
 Array array_of(const tfc_tensor& tensor, Driver& driver, std::string_view what) {
   try {
-    if (tensor.dtype <= TFC_NO_DTYPE || tensor.dtype > TFC_F64) fail("it has no dtype");
+    if (tensor.dtype <= TFC_NO_DTYPE || tensor.dtype > TFC_C128) fail("it has no dtype");
     if (tensor.rank < 0 || tensor.rank > most_axes) fail("its rank is {}", tensor.rank);
     const auto dtype = static_cast<DType>(tensor.dtype - 1);
     std::vector<int64_t> shape(tensor.shape, tensor.shape + tensor.rank);
     if (checked_bytes(dtype, shape) > 0 && !tensor.data) fail("its data is a null pointer");
-    if (reinterpret_cast<uintptr_t>(tensor.data) % size_of(dtype) != 0) fail("its data is not aligned");
+    if (reinterpret_cast<uintptr_t>(tensor.data) % std::min(size_of(dtype), 8) != 0) fail("its data is not aligned");
     return lent_array(driver, tensor.data, dtype, std::move(shape));
   } catch (const Error& error) {
     refuse("bad tensor for {}: {}", what, error.message());

@@ -23,7 +23,8 @@ struct tfc_image {
 
 namespace tfc::rt {
 
-inline constexpr int64_t image_version = 1;
+/// The latest. Version 2 adds complex dtypes, so an object without them still has version 1.
+inline constexpr int64_t image_version = 2;
 inline constexpr size_t data_alignment = 64;
 
 struct Manifest {

@@ -11,9 +11,9 @@ namespace tfc::rt {
 namespace {
 
 Manifest manifest_of(const tfc_image& image) {
-  if (image.version != image_version)
+  if (image.version < 1 || image.version > image_version)
     throw Refusal(TFC_UNSUPPORTED_VERSION, fmt::format("the object file's format is version {}, and this runtime reads "
-                                                       "version {}; link with a later runtime",
+                                                       "up to version {}; link with a later runtime",
                                                        image.version, image_version));
   try {
     return parse_manifest(image.manifest);

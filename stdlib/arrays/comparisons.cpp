@@ -11,6 +11,7 @@ using namespace lib;
 /// A float in which the difference neither wraps, as that of integers would, nor loses a tolerance, as a half would.
 DType type_for_difference(const Tensor& a, const Tensor& b) {
   const DType common = result_type({a, b});
+  if (is_complex(common)) return a.is_weak() && b.is_weak() ? c128 : common;
   if (!is_float(common) || (a.is_weak() && b.is_weak())) return f64;
   return accumulator_of(common);
 }

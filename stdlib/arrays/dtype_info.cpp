@@ -19,6 +19,7 @@ int fraction_bits(DType dtype) {
 
 FloatInfo finfo(DType dtype, Location where) {
   const CallSite at(where);
+  dtype = real_of(dtype);
   require(is_float(dtype), "finfo needs a float dtype, but got {}", name_of(dtype));
   const int bits = 8 * size_of(dtype);
   const int exponent_bits = bits - 1 - fraction_bits(dtype);
@@ -44,7 +45,7 @@ bool isdtype(DType dtype, std::string_view kind, Location where) {
   if (kind == "unsigned integer") return is_unsigned(dtype);
   if (kind == "integral") return is_integer(dtype);
   if (kind == "real floating") return is_float(dtype);
-  if (kind == "complex floating") return false;
+  if (kind == "complex floating") return is_complex(dtype);
   if (kind == "numeric") return dtype != bool_;
   const CallSite at(where);
   throw Error(
@@ -55,7 +56,7 @@ bool isdtype(DType dtype, std::string_view kind, Location where) {
 
 bool can_cast(DType from, DType to) {
   // Promotion takes an integer to any float, however few of its digits that keeps.
-  if (is_integer(from) && is_float(to)) return to == f64 || size_of(to) > size_of(from);
+  if (is_integer(from) && is_inexact(to)) return real_of(to) == f64 || size_of(real_of(to)) > size_of(from);
   return promote(from, to) == to;
 }
 

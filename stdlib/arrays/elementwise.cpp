@@ -11,14 +11,16 @@ namespace tfc {
 using namespace lib;
 
 Tensor positive(const Operand& x) { return x; }
-Tensor real(const Operand& x) { return x; }
-Tensor conj(const Operand& x) { return x; }
-Tensor imag(const Operand& x) { return zeros_like(x); }
 
 Tensor degrees(const Operand& x) { return x * (180 / std::numbers::pi); }
 Tensor radians(const Operand& x) { return x * (std::numbers::pi / 180); }
 
 Tensor nan_to_num(const Operand& x, const NanToNumOptions& options) {
+  if (is_complex(x.dtype()))
+    return fused(Key("nan_to_num"), x.where, {x, options.nan, options.posinf, options.neginf}, [](const Tensors& in) {
+      const NanToNumOptions own{in[1], in[2], in[3]};
+      return make_complex(nan_to_num(real(in[0]), own), nan_to_num(imag(in[0]), own));
+    });
   if (!is_float(x.dtype())) return x;
   return fused(Key("nan_to_num"), x.where, {x, options.nan, options.posinf, options.neginf}, [](const Tensors& in) {
     const DType dtype = result_type({in[0]});

@@ -126,6 +126,11 @@ Tensor randn(const Shape& shape, const RandomOptions& options, Location where) {
   return fused(Key("randn", shape.size(), options.dtype), where, with_sizes({options.seed}, shape),
                [&](const Tensors& in) {
                  const Shape sizes = sizes_after(in, 1);
+                 if (options.dtype && is_complex(*options.dtype)) {
+                   // The variance is 1 in all, as in PyTorch.
+                   const auto [x, y] = randn2(sizes, {in[0], real_of(*options.dtype)});
+                   return make_complex(x, y) * std::sqrt(0.5);
+                 }
                  const DType dtype = float_option("randn", options);
                  return interleaved(normals(random_bits(in[0], product(sizes), dtype), dtype), sizes);
                });

@@ -144,9 +144,19 @@ Tensor sorted_along_last_axis(const Tensor& keys, const KeyOrder& order, Sorted 
   return sort_rows(stable(order), {keys, broadcast_to(arange(keys.size(-1)), keys.shape())})[1];
 }
 
+/// As in NumPy, by real parts, and where those tie by imaginary parts.
+Tensor sorted_by_parts(const Tensor& z, const SortOptions& options, Sorted wanted) {
+  const TakeOptions along{.axis = options.axis, .mode = "drop"};
+  const Tensor by_imaginary = argsort(imag(z), options);
+  const Tensor by_real = argsort(take_along_axis(real(z), by_imaginary, along), options);
+  const Tensor positions = take_along_axis(by_imaginary, by_real, along);
+  return wanted == Sorted::positions ? positions : take_along_axis(z, positions, along);
+}
+
 Tensor along_axis(const char* name, const Operand& x, const SortOptions& options, Sorted wanted) {
   return fused(Key(name, options.axis, options.descending), x.where, {x}, [&](const Tensors& in) {
     const int axis = checked_axis(name, in[0], options.axis);
+    if (is_complex(in[0].dtype())) return sorted_by_parts(in[0], options, wanted);
     const KeyOrder order(in[0].dtype(), options.descending);
     return moveaxis(sorted_along_last_axis(moveaxis(in[0], axis, -1), order, wanted), -1, axis);
   });

@@ -11,6 +11,7 @@ using namespace lib;
 
 /// Whether each of the sorted keys differs from the one before it.
 Tensor starts_run(const Tensor& sorted, UniqueOptions options) {
+  if (is_complex(sorted.dtype())) return starts_run(real(sorted), options) || starts_run(imag(sorted), options);
   const Tensor codes = KeyOrder(sorted.dtype()).code(stop_gradient(sorted));
   const Tensor differs = arange(sorted.size(0)) == 0 || codes != roll(codes, 1);
   return options.equal_nan ? differs : differs || isnan(sorted);

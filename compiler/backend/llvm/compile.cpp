@@ -58,7 +58,7 @@ class Unit {
     }
     llvm::ArrayType* table_type = llvm::ArrayType::get(llvm::PointerType::get(context_, 0), table.size());
     llvm::Constant* fields =
-        llvm::ConstantStruct::getAnon({llvm::ConstantInt::get(llvm::Type::getInt64Ty(context_), rt::image_version),
+        llvm::ConstantStruct::getAnon({llvm::ConstantInt::get(llvm::Type::getInt64Ty(context_), image.version),
                                        global(llvm::ConstantDataArray::getString(context_, image.manifest)),
                                        global(llvm::ConstantDataArray::getString(context_, image.data)),
                                        global(llvm::ConstantArray::get(table_type, table))});

@@ -45,6 +45,7 @@ struct Image {
   std::string manifest{};
   std::string data{};
   std::vector<ir::Kernel> kernels{};
+  int64_t version = 1;
 };
 /// An object for a program's own linker, which defines the image's symbol alone.
 std::string compile_image(const Image& image, const Processor& processor);

@@ -56,27 +56,27 @@ std::array<Tensor, sizeof...(Sizes)> indices(const Sizes&... sizes) {
 /// Copies row-major host data to the default device.
 Tensor from_host(const void* data, DType dtype, std::vector<int64_t> shape, Location where = Location::current());
 
-template <Number T>
+template <Element T>
 Tensor array(const std::vector<T>& values, std::vector<int64_t> shape, Location where = Location::current());
 
 namespace detail {
 Tensor array_from(const void* data, DType from, size_t count, std::vector<int64_t> shape, DType to, Location where);
 }
 
-template <Number T>
+template <Element T>
 Tensor array(const std::vector<T>& values, std::vector<int64_t> shape, Location where) {
   return detail::array_from(values.data(), dtype_of<T>(), values.size(), std::move(shape), dtype_of<T>(), where);
 }
 
 /// A vector of T's own dtype.
-template <Number T>
+template <Element T>
 Tensor array(const std::vector<T>& values, Location where = Location::current()) {
   return array(values, {static_cast<int64_t>(values.size())}, where);
 }
 
 /// A number, or braces of them to any depth.
 struct Literal {
-  template <Number T>
+  template <Element T>
   Literal(T number) : number(number) {}
   Literal(Tensor number) : number(std::move(number)) {}
   Literal(std::initializer_list<Literal> items) : items(items) {}

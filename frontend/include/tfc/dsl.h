@@ -2,6 +2,7 @@
 
 // The language that the standard library is written in. Programs include <tfc/tfc.h>, which adds that library.
 
+#include "tfc/complex.h"
 #include "tfc/control_flow.h"
 #include "tfc/creation.h"
 #include "tfc/elementwise.h"

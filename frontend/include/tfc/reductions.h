@@ -94,7 +94,7 @@ struct MatmulOptions {
 Tensor matmul(const Operand& a, const Operand& b, MatmulOptions options = {});
 /// Of the flattened operands.
 Tensor outer(const Operand& a, const Operand& b);
-/// Along the last axis.
+/// Along the last axis, with the conjugate of `a`.
 Tensor vecdot(const Operand& a, const Operand& b);
 
 }  // namespace tfc

@@ -30,6 +30,9 @@ struct Access;
 
 template <class T>
 concept Number = std::is_arithmetic_v<T>;
+/// What a tensor's elements can be read as.
+template <class T>
+concept Element = Number<T> || ComplexNumber<T>;
 
 /// A value: data outside `jit`, a node of the trace inside. Copies are cheap, and nothing changes one.
 ///
@@ -56,6 +59,11 @@ class Tensor {
     } else {
       set_number(std::is_unsigned_v<T> && static_cast<int64_t>(number) < 0 ? u64 : i64, static_cast<uint64_t>(number));
     }
+  }
+
+  template <ComplexNumber T>
+  Tensor(const T& number) {
+    set_number(static_cast<double>(number.real()), static_cast<double>(number.imag()));
   }
 
   bool defined() const { return static_cast<bool>(state_); }
@@ -87,14 +95,14 @@ class Tensor {
   IndexedTensor operator[](const Indices& indices) &;
 
   /// The only element, converted. These wait for the device.
-  template <Number T>
+  template <Element T>
   T item(Location where = Location::current()) const {
     T value;
     read(dtype_of<T>(), &value, 1, where);
     return value;
   }
   /// The elements in row-major order, converted.
-  template <Number T>
+  template <Element T>
   std::vector<T> to_vector(Location where = Location::current()) const {
     std::vector<std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>> values(count(where));
     read(dtype_of<T>(), values.data(), static_cast<int64_t>(values.size()), where);
@@ -113,6 +121,7 @@ class Tensor {
   void set_number(DType dtype, uint64_t bits);
   void set_number(float value);
   void set_number(double value);
+  void set_number(double real, double imaginary);
   int64_t count(Location where) const;
 
   detail::Handle<const detail::TensorState> state_;
@@ -139,7 +148,7 @@ using Scalar = Tensor;
 class Operand : public Tensor {
  public:
   Operand(Tensor tensor, Location where = Location::current()) : Tensor(std::move(tensor)), where(where) {}
-  template <Number T>
+  template <Element T>
   Operand(T number, Location where = Location::current()) : Tensor(number), where(where) {}
   Operand(const Variable& variable, Location where = Location::current());
 

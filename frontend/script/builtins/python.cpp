@@ -214,7 +214,7 @@ Values sorted_items(const Values& items, const Value& key, bool reverse) {
 
 void add_python(Library& library) {
   library.add("python", python_functions);
-  for (const DType dtype : all_dtypes) library.add_constant(name_of(dtype), dtype);
+  for (const DType dtype : dtypes_with_complex) library.add_constant(name_of(dtype), dtype);
   library.add_constant("pi", std::numbers::pi);
   library.add_constant("e", std::numbers::e);
   library.add_constant("inf", static_cast<double>(INFINITY));

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "frontend/script/bounds.h"
+#include "tfc/complex.h"
 
 namespace tfc::script {
 namespace {
@@ -214,6 +215,11 @@ std::vector<Token> tokenize_expression(std::string_view text, Location start) {
 Value number_of(const Token& token) {
   std::string digits(token.spelling);
   std::erase(digits, '_');
+  if ((digits.back() | 32) == 'j') {
+    double imaginary = 0;
+    const char* letter = &digits.back();
+    if (std::from_chars(digits.data(), letter, imaginary).ptr == letter) return make_complex(0.0, imaginary);
+  }
   const char marker = digits[0] == '0' ? static_cast<char>(digits[1] | 32) : ' ';
   const int base = marker == 'x' ? 16 : marker == 'o' ? 8 : marker == 'b' ? 2 : 10;
   const char *begin = digits.data() + (base == 10 ? 0 : 2), *end = digits.data() + digits.size();

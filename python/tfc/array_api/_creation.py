@@ -35,7 +35,7 @@ def asarray(obj: Any, /, *, dtype: DType | None = None, device: str | None = Non
         return _converted(obj, dtype, device, copy)
     if hasattr(obj, "__array_interface__") and hasattr(obj, "__array__"):
         return _converted(_from_numpy(obj, copy), dtype, device, copy)
-    if not isinstance(obj, int | float | list | tuple | range):
+    if not isinstance(obj, int | float | complex | list | tuple | range):
         return _converted(tfc.asarray(obj), dtype, device, copy)
     if copy is False:
         raise ValueError(f"a Python {type(obj).__name__} cannot become an array without a copy")
@@ -66,8 +66,8 @@ def arange(
 
 
 def linspace(
-    start: float,
-    stop: float,
+    start: complex,
+    stop: complex,
     /,
     num: int,
     *,
@@ -76,7 +76,8 @@ def linspace(
     endpoint: bool = True,
 ) -> Tensor:
     """Evenly spaced values from start to stop."""
-    return placed(tfc.linspace(start, stop, num, endpoint=endpoint, dtype=dtype or tfc.f32), device)
+    dtype = dtype or tfc.result_type(start, stop, 1.0)
+    return placed(tfc.linspace(start, stop, num, endpoint=endpoint, dtype=dtype), device)
 
 
 def eye(
@@ -102,7 +103,7 @@ def ones(shape: Shape, *, dtype: DType | None = None, device: str | None = None)
     return placed(tfc.ones(shape, dtype or tfc.f32), device)
 
 
-def full(shape: Shape, fill_value: float, *, dtype: DType | None = None, device: str | None = None) -> Tensor:
+def full(shape: Shape, fill_value: complex, *, dtype: DType | None = None, device: str | None = None) -> Tensor:
     """An array of one value."""
     return placed(tfc.full(shape, fill_value, dtype), device)
 

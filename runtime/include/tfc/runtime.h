@@ -40,6 +40,8 @@ typedef enum tfc_dtype {
   TFC_BF16,
   TFC_F32,
   TFC_F64,
+  TFC_C64,   ///< Pairs of float: the real part, and then the imaginary one.
+  TFC_C128,  ///< Pairs of double.
 } tfc_dtype;
 
 enum { TFC_MOST_AXES = 32 };

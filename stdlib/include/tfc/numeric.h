@@ -2,6 +2,7 @@
 
 // NumPy's functions of numbers, made from those of elementwise.h.
 
+#include "tfc/complex.h"
 #include "tfc/elementwise.h"
 
 namespace tfc {
@@ -17,12 +18,8 @@ inline Tensor arcsinh(const Operand& x) { return asinh(x); }
 inline Tensor arccosh(const Operand& x) { return acosh(x); }
 inline Tensor arctanh(const Operand& x) { return atanh(x); }
 
-/// Each of these is x itself, since every dtype is real.
+/// x itself.
 Tensor positive(const Operand& x);
-Tensor real(const Operand& x);
-Tensor conj(const Operand& x);
-/// Zeros.
-Tensor imag(const Operand& x);
 
 /// From radians, and to them.
 Tensor degrees(const Operand& x);
