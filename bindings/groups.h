@@ -14,6 +14,7 @@ void add_creation(Library& library);
 void add_display(Library& library);
 void add_dtypes(Library& library);
 void add_elementwise(Library& library);
+void add_fft(Library& library);
 void add_files(Library& library);
 void add_indexing(Library& library);
 void add_jagged(Library& library);

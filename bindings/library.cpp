@@ -13,6 +13,7 @@ const Library& standard_library() {
     add_display(all);
     add_dtypes(all);
     add_elementwise(all);
+    add_fft(all);
     add_files(all);
     add_indexing(all);
     add_jagged(all);

@@ -18,6 +18,8 @@ std::vector<std::pair<Dim, Dim>> widths_of(const Value& given) {
   return widths;
 }
 
+Tensor call_concat_staged(const Tensors& parts, int axis) { return concat_staged(parts, {axis}); }
+
 Tensor call_concat(const Tensors& parts, std::optional<int> axis) {
   return axis ? concat(parts, {*axis}) : concat_flattened(parts);
 }
@@ -75,6 +77,8 @@ const Binding views_functions[] = {
        return pad(x, widths_of(widths), {mode, value});
      }},
     {"concat(parts, axis=0)", "Joins tensors along an axis, or with None their elements.", call_concat},
+    {"concat_staged(parts, axis=0)", "concat of equal shapes, whose rows stay in group memory for the next such stage.",
+     call_concat_staged},
     {"concatenate(parts, axis=0)", "The same as concat.", call_concat},
     {"stack(parts, axis=0)", "Joins tensors along a new axis.",
      [](const Tensors& parts, int axis) { return stack(parts, {axis}); }},

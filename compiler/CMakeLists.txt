@@ -1,5 +1,5 @@
 tfc_objects(tfc_compiler_objects *.cpp shape/*.cpp ir/*.cpp transform/*.cpp transform/chain/*.cpp transform/rows/*.cpp
-            transform/threads/*.cpp autodiff/*.cpp cluster/*.cpp emit/*.cpp
+            transform/stages/*.cpp transform/threads/*.cpp autodiff/*.cpp cluster/*.cpp emit/*.cpp
             schedule/*.cpp schedule/product/*.cpp schedule/chain/*.cpp fusion/*.cpp plan/*.cpp interp/*.cpp sim/*.cpp
             backend/cuda/*.cpp backend/llvm/*.cpp backend/math/*.cpp)
 target_link_libraries(tfc_compiler_objects PUBLIC tfc_runtime_objects)

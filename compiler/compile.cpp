@@ -24,6 +24,7 @@
 #include "compiler/transform/segments.h"
 #include "compiler/transform/simplify.h"
 #include "compiler/transform/sink_transposes.h"
+#include "compiler/transform/stages/stages.h"
 #include "compiler/transform/threads/local_memory.h"
 #include "compiler/transform/threads/loop_bounds.h"
 #include "compiler/transform/threads/serial_loops.h"
@@ -64,6 +65,7 @@ Specialised with_plain_ops(Specialised program, const Target& target, bool deter
     graph = ir::simplify(ir::put_channels_last(graph, target));
     if (!target.is_gpu) graph = ir::order_depths_as_stored(graph);
   }
+  if (const auto staged = ir::launch_stages(graph, target)) graph = ir::simplify(*staged);
   graph = ir::simplify(expand(graph));
   if (const auto versioned = ir::check_bounds_before_loops(graph)) graph = ir::simplify(*versioned);
   if (const auto serial = ir::launch_serial_loops(graph)) graph = ir::simplify(*serial);

@@ -64,6 +64,8 @@ inline void set_bounds(Node& node, Bounds bounds) { node.ints[0] = static_cast<i
 /// The entry in Graph::checks that one of those raises, or that a `check` does.
 inline int64_t check_of(const Node& node) { return node.ints[node.op == Op::check ? 0 : 1]; }
 
+inline bool is_stage(const Node& node) { return node.op == Op::concat && node.ints.size() > 1; }
+
 /// A reduce or a scan.
 struct FoldOp : OpView {
   using OpView::OpView;

@@ -66,6 +66,11 @@ class ComplexSplitter final : public Rewriter {
   Value packed(const Values& parts) {
     if (parts.size() == 1) return parts[0];
     if (b_.dtype(parts[0]) == f32) {
+      // Packing before a reshape lets the kernel that makes the parts do it.
+      const Node &real = b_.graph()[parts[0]], &imaginary = b_.graph()[parts[1]];
+      if (real.op == Op::reshape && imaginary.op == Op::reshape &&
+          b_.shape(real.args[0]) == b_.shape(imaginary.args[0]))
+        return b_.reshape(packed({real.args[0], imaginary.args[0]}), real.type.shape);
       const auto word = [&](Value part) { return b_.cast(b_.bitcast(part, u32), u64); };
       const Value high = b_.apply(Op::shl, word(parts[1]), b_.integer(u64, 32));
       return b_.apply(Op::bit_or, word(parts[0]), high);

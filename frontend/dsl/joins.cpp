@@ -86,6 +86,23 @@ Tensor concat(const Tensors& parts, AxisOption options, Location where) {
   });
 }
 
+Tensor concat_staged(const Tensors& parts, AxisOption options, Location where) {
+  return fused({"concat_staged", options.axis}, where, parts, [&](const Tensors& in) {
+    if (in.size() < 2) fail("concat_staged needs at least two tensors");
+    const int axis = checked_axis("concat_staged", options.axis, in[0].rank());
+    const DType dtype = settled(promoted("concat_staged", in));
+    Sizes shape = sizes_of(in[0]);
+    shape[axis] = static_size(in[0], axis) * std::ssize(in);
+    Values values;
+    for (const Tensor& x : in) {
+      require_shape(sizes_of(x), sizes_of(in[0]),
+                    [&] { return fmt::format("concat_staged needs equal shapes, but got {}", describe({in[0], x})); });
+      values.push_back(value_of(converted(x, {dtype})));
+    }
+    return wrap(builder().add({.op = ir::Op::concat, .type = {dtype, shape}, .args = values, .ints = {axis, 1}}));
+  });
+}
+
 Tensor stack(const Tensors& parts, AxisOption options, Location where) {
   return fused({"stack", options.axis}, where, parts, [&](const Tensors& in) {
     if (in.empty()) fail("stack needs at least one tensor");

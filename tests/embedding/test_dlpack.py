@@ -35,7 +35,7 @@ class Transposed:
 
 
 @pytest.mark.parametrize("versioned", [True, False])
-@pytest.mark.parametrize("dtype", ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"])
+@pytest.mark.parametrize("dtype", ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"])
 def test_a_strided_array_makes_the_trip_without_a_copy(tfc, dtype, versioned):
     given = np.arange(24).reshape(4, 6).astype(dtype)[1:, 1::2]
     references = sys.getrefcount(given)
@@ -86,7 +86,7 @@ def test_pytorch_may_drop_a_gpu_tensor_that_its_stream_has_yet_to_read(tfc):
 
 
 def test_a_refused_array_is_handed_back(tfc):
-    given = np.zeros(3, complex)
+    given = np.zeros([1] * 60)  # More axes than a tensor has.
     references = sys.getrefcount(given)
     assert Transposed(tfc, given, True).pointer is None
     assert sys.getrefcount(given) == references

@@ -46,7 +46,7 @@ def test_npy_of_awkward_shapes(tfc, shape):
     [
         (np.array([{}]), "pickled"),
         (np.zeros(1, "i4,f4"), "structured"),
-        (np.array([1j]), "complex"),
+        (np.array([1j], np.clongdouble), "complex"),
         (np.array(["a"]), "strings"),
     ],
 )

@@ -4,36 +4,13 @@
 
 #include "compiler/ir/op_views.h"
 #include "compiler/transform/chain/compact.h"
+#include "compiler/transform/size_ops.h"
 
 namespace tfc::ir {
 namespace {
 
 /// Symbols from here on stand for indices, and are in no graph.
 constexpr int first_index_symbol = 1 << 28;
-
-/// A size as ops on compact tensors. `tensor_of` gives no_value for a symbol that stays a size.
-Value as_tensor(Builder& b, const Size& size, FunctionRef<Value(int)> tensor_of) {
-  const auto has_tensor = [&](const Size& part) {
-    return part.any_symbol([&](int id) { return tensor_of(id) != no_value; });
-  };
-  if (!has_tensor(size)) return b.size(size);
-  Value total = b.size(size.constant());
-  for (const Product& product : size.products()) {
-    Value term = b.size(product.coefficient);
-    for (const AtomRef& atom : product.atoms) {
-      constexpr Op ops[] = {Op::param, Op::floor_div, Op::mod, Op::min, Op::max};
-      Value factor = !has_tensor(Size(atom))            ? b.size(Size(atom))
-                     : atom->kind == Atom::Kind::symbol ? tensor_of(atom->id)
-                                                        : no_value;
-      if (factor == no_value)
-        factor = apply_compact(b, ops[static_cast<int>(atom->kind)],
-                               {as_tensor(b, atom->a, tensor_of), as_tensor(b, atom->b, tensor_of)});
-      term = apply_compact(b, Op::mul, {term, factor});
-    }
-    total = apply_compact(b, Op::add, {total, term});
-  }
-  return total;
-}
 
 }  // namespace
 

@@ -51,6 +51,10 @@ struct PadOptions {
 Tensor pad(const Operand& x, const std::vector<std::pair<Dim, Dim>>& widths, const PadOptions& options = {});
 
 Tensor concat(const Tensors& parts, AxisOption options = {}, Location where = Location::current());
+/// The same for two or more parts of one shape, with a schedule: one thread computes an element of every part, so they
+/// can share work, and each row along the axis stays in group memory for the next such stage. A run of them is one
+/// kernel, with the elementwise work and the views of rows between and after them. The axis's size must be static.
+Tensor concat_staged(const Tensors& parts, AxisOption options = {}, Location where = Location::current());
 Tensor stack(const Tensors& parts, AxisOption options = {}, Location where = Location::current());
 /// The slices along an axis, whose size joins the signature.
 Tensors unstack(const Operand& x, AxisOption options = {});

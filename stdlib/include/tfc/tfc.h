@@ -8,6 +8,7 @@
 #include "tfc/dsl.h"
 #include "tfc/dtype_info.h"
 #include "tfc/export.h"
+#include "tfc/fft.h"
 #include "tfc/files.h"
 #include "tfc/interop.h"
 #include "tfc/jagged.h"

@@ -1,0 +1,228 @@
+#include "compiler/transform/stages/stage_layout.h"
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "compiler/ir/op_views.h"
+
+namespace tfc::ir {
+namespace {
+
+/// A GPU's group of this size hides its own barriers poorly below, and has too few registers for each thread above.
+constexpr int64_t usual_threads = 256, most_threads = 512;
+/// A thread of an in-place stage holds at most this many results of each value in registers.
+constexpr int64_t most_held = 32;
+constexpr int banks = 32;
+
+bool is_staged(const StageRun& run, Value v) {
+  return std::ranges::any_of(run.stages, [&](const Stage& stage) { return std::ranges::count(stage, v) > 0; });
+}
+
+/// The stages' values that these are computed from. `is_elementwise_only` is cleared if a view lies between.
+Values stages_behind(const Graph& graph, const StageRun& run, Values pending, bool* is_elementwise_only = nullptr) {
+  std::set<Value> seen;
+  Values found;
+  while (!pending.empty()) {
+    const Value v = pending.back();
+    pending.pop_back();
+    if (!run.members.contains(v) || !seen.insert(v).second) continue;
+    if (is_staged(run, v)) {
+      found.push_back(v);
+      continue;
+    }
+    if (is_elementwise_only && !is_elementwise(graph[v].op)) *is_elementwise_only = false;
+    pending = joined(std::move(pending), graph[v].args);
+  }
+  return found;
+}
+
+Values parts_of(const Graph& graph, const Stage& stage) {
+  Values parts;
+  for (const Value v : stage) parts = joined(std::move(parts), graph[v].args);
+  return parts;
+}
+
+std::vector<StageStep> steps_of(const Graph& graph, const StageRun& run) {
+  std::vector<StageStep> steps;
+  for (const Stage& stage : run.stages) {
+    const Values parts = parts_of(graph, stage);
+    steps.push_back({stage, true, graph.shape(parts[0]), run.members.at(stage[0]), stages_behind(graph, run, parts)});
+  }
+  const size_t last_stage = steps.size() - 1;
+  for (const Value exit : run.exits) {
+    bool is_direct = true;
+    const Values reads = stages_behind(graph, run, {exit}, &is_direct);
+    const Stage& last = run.stages.back();
+    if (is_direct && std::ranges::all_of(reads, [&](Value v) { return std::ranges::count(last, v) > 0; })) {
+      steps[last_stage].direct_exits.push_back(exit);
+      continue;
+    }
+    const RowAxes& axes = run.members.at(exit);
+    if (steps.back().is_stage || steps.back().shape != graph.shape(exit) || steps.back().axes != axes)
+      steps.push_back({{}, false, graph.shape(exit), axes});
+    steps.back().values.push_back(exit);
+    steps.back().reads = joined(steps.back().reads, reads);
+  }
+  return steps;
+}
+
+int64_t row_length(const Sizes& shape, const RowAxes& axes) {
+  int64_t length = 1;
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    if (axes[axis] == within_row) length *= shape[axis].constant();
+  return length;
+}
+
+bool is_read_from(std::span<const StageStep> steps, Value v) {
+  return std::ranges::any_of(steps, [&](const StageStep& step) { return std::ranges::count(step.reads, v) > 0; });
+}
+
+/// Whether neighbours in memory belong to different rows, as in a matrix's columns. The two parts of a c128 count as
+/// one.
+bool has_rows_side_by_side(const Graph& graph, const StageStep& step) {
+  const Sizes& shape = graph.shape(step.values[0]);
+  int64_t after = 1;
+  for (size_t axis = shape.size(); axis-- > 0 && after <= 2; after *= shape[axis].constant())
+    if (step.axes[axis] != within_row) return true;
+  return false;
+}
+
+/// Gives each value that is read later a buffer, which may be one whose last reader has finished.
+void assign_buffers(const Graph& graph, StageLayout& layout) {
+  layout.buffers.clear();
+  std::vector<Value> tenants;
+  for (size_t i = 0; i < layout.steps.size() && layout.steps[i].is_stage; ++i) {
+    const StageStep& step = layout.steps[i];
+    const std::span<const StageStep> later = std::span(layout.steps).subspan(i + 1);
+    const std::span<const StageStep> readers = step.is_in_place ? later : std::span(layout.steps).subspan(i);
+    for (const Value v : step.values) {
+      if (!is_read_from(later, v)) continue;
+      size_t buffer = 0;
+      while (buffer < tenants.size() &&
+             (graph.dtype(tenants[buffer]) != graph.dtype(v) || is_read_from(readers, tenants[buffer])))
+        ++buffer;
+      if (buffer == tenants.size()) {
+        tenants.emplace_back();
+        layout.buffers.push_back(Type::buffer(graph.dtype(v), {0}));
+      }
+      tenants[buffer] = v;
+      StagePlace& place = layout.places[v];
+      place.buffer = static_cast<int>(buffer);
+      Size& length = layout.buffers[buffer].shape[0];
+      length = max(length, place.padded(product(layout.in_tile(graph.shape(v), step.axes)) - 1) + 1);
+    }
+  }
+}
+
+int64_t bytes_of(const std::vector<Type>& buffers) {
+  int64_t bytes = 0;
+  for (const Type& buffer : buffers) bytes += buffer.numel().constant() * size_of(buffer.dtype);
+  return bytes;
+}
+
+/// The position in `stage` that the step's item reads first.
+int64_t first_read(const Graph& graph, const StageRun& run, const StageLayout& layout, const StageStep& step,
+                   Value stage, int64_t item) {
+  const Sizes index = unflatten(item, layout.in_tile(step.shape, step.axes));
+  std::vector<Element> pending;
+  for (const Value v : step.is_stage ? parts_of(graph, step.values) : step.values) pending.push_back({v, index});
+  std::set<Value> seen;
+  while (!pending.empty()) {
+    const Element element = pending.back();
+    pending.pop_back();
+    const auto member = run.members.find(element.value);
+    if (member == run.members.end() || !seen.insert(element.value).second) continue;
+    if (element.value == stage)
+      return flatten(element.index, layout.in_tile(graph.shape(stage), member->second)).constant();
+    if (is_staged(run, element.value)) continue;
+    const std::vector<Element> sources = sources_of(graph, element, member->second);
+    pending.insert(pending.end(), sources.rbegin(), sources.rend());
+  }
+  return 0;
+}
+
+/// How many turns a subgroup's accesses at these positions take. Lanes at one address share a turn.
+int bank_turns(const std::set<int64_t>& positions, const StagePlace& place, int element_bytes) {
+  std::vector<int> users(banks * 4 / std::max(element_bytes, 4));
+  for (const int64_t position : positions) ++users[place.padded(position).constant() % users.size()];
+  return std::ranges::max(users);
+}
+
+/// The least padding with which the value's first reader meets the fewest bank conflicts. Writes are to neighbouring
+/// positions, so a period that is a multiple of the banks' number gives them none.
+StagePlace padding_for(const Graph& graph, const StageRun& run, const StageLayout& layout, Value v) {
+  const auto reader =
+      std::ranges::find_if(layout.steps, [&](const StageStep& step) { return is_read_from({&step, 1}, v); });
+  std::set<int64_t> positions;
+  for (int64_t item = 0; item < std::min<int64_t>(banks, layout.items(*reader)); ++item)
+    positions.insert(first_read(graph, run, layout, *reader, v, item));
+  const int bytes = size_of(graph.dtype(v));
+  StagePlace best;
+  for (int64_t share = 256; share >= 8; share /= 2) {
+    for (int64_t gap = 1; gap < banks; gap *= 2) {
+      const StagePlace place{.period = gap * share, .gap = gap};
+      if (place.period >= banks && bank_turns(positions, place, bytes) < bank_turns(positions, best, bytes))
+        best = place;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+int64_t row_bytes(const Graph& graph, const StageRun& run) {
+  // A stage and all that it or a later one reads are held at once. Any of them may yet turn out to be an exit.
+  const std::vector<StageStep> steps = steps_of(graph, run);
+  int64_t most = 0;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    int64_t bytes = 0;
+    for (size_t earlier = 0; earlier <= i; ++earlier)
+      for (const Value v : steps[earlier].values)
+        if (earlier == i || is_read_from(std::span(steps).subspan(i), v) || !is_read_from(steps, v))
+          bytes += row_length(graph.shape(v), steps[earlier].axes) * size_of(graph.dtype(v));
+    most = std::max(most, bytes);
+  }
+  return most;
+}
+
+Sizes StageLayout::in_tile(Sizes shape, const RowAxes& axes) const {
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    if (axes[axis] != within_row) shape[axis] = axes[axis] == last_row_axis ? tile : 1;
+  return shape;
+}
+
+StageLayout::StageLayout(const Graph& graph, const StageRun& run, const compiler::Target& target)
+    : last_row_axis(static_cast<int>(run.rows.size()) - 1), steps(steps_of(graph, run)) {
+  int64_t fewest_items = INT64_MAX;
+  for (const StageStep& step : steps)
+    if (step.is_stage) fewest_items = std::min(fewest_items, row_length(step.shape, step.axes));
+  const int64_t wanted_items =
+      target.is_gpu ? compiler::tuned("stage_threads", usual_threads) : 4 * target.subgroup_size;
+  tile = static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(wanted_items / fewest_items, 1)));
+  // Rows that lie side by side come a whole cache line at a time.
+  if (std::ranges::any_of(steps, [&](const StageStep& step) { return has_rows_side_by_side(graph, step); }))
+    tile = std::max(tile, compiler::tuned("stage_columns", 16));
+  const int64_t rows = run.rows.empty() ? 1 : graph.typical(run.rows.back());
+  tile = std::min(tile, static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(rows, 1))));
+
+  for (;; tile /= 2) {
+    const int64_t subgroups =
+        (std::min(fewest_items * tile, most_threads) + target.subgroup_size - 1) / target.subgroup_size;
+    // A CPU runs a group's subgroups one after another, so one of them with a loop does the same with no barriers.
+    threads = static_cast<int>(target.is_gpu ? subgroups : 1) * target.subgroup_size;
+    for (StageStep& step : steps) {
+      const int64_t rounds = (items(step) + threads - 1) / threads;
+      const int64_t held = rounds * std::ssize(graph[step.values[0]].args);
+      step.is_in_place = target.is_gpu && step.is_stage && !step.reads.empty() && held <= most_held;
+    }
+    places.clear();
+    assign_buffers(graph, *this);
+    for (auto& [value, place] : places) place = target.is_gpu ? padding_for(graph, run, *this, value) : StagePlace();
+    assign_buffers(graph, *this);
+    // Two groups on a multiprocessor let one compute while the other waits for memory.
+    if (tile == 1 || bytes_of(buffers) <= target.group_memory / (target.is_gpu ? 2 : 1)) break;
+  }
+}
+
+}  // namespace tfc::ir

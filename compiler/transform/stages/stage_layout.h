@@ -1,0 +1,47 @@
+#pragma once
+
+// The choices for a run's kernel: how many rows a group has, its threads, and where the stages lie in its memory.
+
+#include "compiler/transform/stages/stage_run.h"
+
+namespace tfc::ir {
+
+/// The work between two barriers: a stage, or the writing of exits that have one shape.
+struct StageStep {
+  Values values;
+  bool is_stage;
+  /// A thread takes one element of this shape at a time: that of a stage's parts, or that of the exits.
+  Sizes shape;
+  RowAxes axes;
+  /// The stages' values that it reads.
+  Values reads{};
+  /// For the last stage, the exits that are elementwise in it, and so go straight from its registers to memory.
+  Values direct_exits{};
+  /// Whether it reads all that it needs and waits, before it overwrites that.
+  bool is_in_place = false;
+};
+
+/// Where a stage's value is kept. Gaps spread the elements that neighbouring threads read over the memory's banks.
+struct StagePlace {
+  int buffer = 0;
+  int64_t period = 1, gap = 0;
+
+  Size padded(const Size& position) const { return position + gap * floor_div(position, period); }
+};
+
+struct StageLayout {
+  StageLayout(const Graph& graph, const StageRun& run, const compiler::Target& target);
+
+  /// A shape as one group has it: the tile in place of the last axis of rows, and 1 for the other such axes.
+  Sizes in_tile(Sizes shape, const RowAxes& axes) const;
+  int64_t items(const StageStep& step) const { return product(in_tile(step.shape, step.axes)).constant(); }
+
+  int last_row_axis;
+  int64_t tile = 1;
+  int threads = 0;
+  std::vector<StageStep> steps;
+  std::map<Value, StagePlace> places;
+  std::vector<Type> buffers;
+};
+
+}  // namespace tfc::ir

@@ -1,0 +1,53 @@
+#pragma once
+
+// The transforms hold complex tensors as their two parts, so that a product by i or by 1 costs nothing.
+
+#include <complex>
+
+#include "tfc/dsl.h"
+
+namespace tfc::lib::fourier {
+
+struct Planes {
+  Tensor re, im;
+
+  static Planes of(const Tensor& z) { return {real(z), imag(z)}; }
+  Tensor whole() const { return make_complex(re, im); }
+  Planes conjugate() const { return {re, -im}; }
+  Planes times_i() const { return {-im, re}; }
+  /// i times the conjugate. A transform between two of these runs in the other direction.
+  Planes swapped() const { return {im, re}; }
+  Planes map(FunctionRef<Tensor(const Tensor&)> f) const { return {f(re), f(im)}; }
+};
+
+inline Planes operator+(const Planes& a, const Planes& b) { return {a.re + b.re, a.im + b.im}; }
+inline Planes operator-(const Planes& a, const Planes& b) { return {a.re - b.re, a.im - b.im}; }
+inline Planes operator*(const Planes& a, double factor) { return {a.re * factor, a.im * factor}; }
+inline Planes operator*(const Planes& a, const Planes& b) {
+  return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+}
+
+/// exp(-2 pi i * turns / whole), which is exact at each quarter turn.
+std::complex<double> root_of_unity(int64_t turns, int64_t whole);
+
+/// Constants that broadcast against `model`, along its axes from `axis` on.
+Planes constants_like(const Tensor& model, int axis, const std::vector<std::complex<double>>& values);
+
+/// `x[start:stop:step]` along an axis.
+Tensor sliced(const Tensor& x, int axis, const Slice& range);
+/// With these sizes in place of `count` axes from `axis` on.
+Tensor with_axes(const Tensor& x, int axis, int count, const Shape& sizes);
+/// Cut, or filled with zeros, to a length.
+Tensor resized(const Tensor& x, int axis, int64_t length);
+
+/// The forward transform of a few values, which are tensors of one shape.
+std::vector<Planes> butterfly(const std::vector<Planes>& x);
+/// The forward transform along an axis, without scaling.
+Planes transform(const Planes& x, int axis);
+
+/// The first n / 2 + 1 frequencies of a real signal.
+Planes transform_real(const Tensor& x, int axis);
+/// The real signal of length n whose backward transform has those, without scaling.
+Tensor transform_to_real(const Planes& x, int axis, int64_t n);
+
+}  // namespace tfc::lib::fourier
