@@ -92,13 +92,14 @@ Tensor concat_staged(const Tensors& parts, AxisOption options, Location where) {
     const int axis = checked_axis("concat_staged", options.axis, in[0].rank());
     const DType dtype = settled(promoted("concat_staged", in));
     Sizes shape = sizes_of(in[0]);
-    shape[axis] = static_size(in[0], axis) * std::ssize(in);
+    shape[axis] = static_size(in[0], axis);
     Values values;
     for (const Tensor& x : in) {
       require_shape(sizes_of(x), sizes_of(in[0]),
                     [&] { return fmt::format("concat_staged needs equal shapes, but got {}", describe({in[0], x})); });
-      values.push_back(value_of(converted(x, {dtype})));
+      values.push_back(builder().reshape(value_of(converted(x, {dtype})), shape));
     }
+    shape[axis] = shape[axis] * std::ssize(in);
     return wrap(builder().add({.op = ir::Op::concat, .type = {dtype, shape}, .args = values, .ints = {axis, 1}}));
   });
 }

@@ -10,7 +10,7 @@ using Values = std::vector<Planes>;
 /// x * root_of_unity(turns, whole), with no product at a quarter turn.
 Planes rotated(Planes x, int64_t turns, int64_t whole) {
   const std::complex<double> root = root_of_unity(turns, whole);
-  if (4 * turns % whole != 0) return {x.re * root.real() - x.im * root.imag(), x.re * root.imag() + x.im * root.real()};
+  if (4 * turns % whole != 0) return multiply_add(x, root.real(), {x.im * -root.imag(), x.re * root.imag()});
   if (root.imag() == 0) return root.real() > 0 ? x : x * -1.0;
   return root.imag() > 0 ? x.times_i() : Planes{x.im, -x.re};
 }
@@ -28,8 +28,8 @@ Values of_odd_prime(const Values& x) {
     Planes even = x[0], odd = differences[0] * root_of_unity(k, n).imag();
     for (int64_t j = 1; 2 * j < n; ++j) {
       const std::complex<double> root = root_of_unity(j * k, n);
-      even = even + sums[j - 1] * root.real();
-      if (j > 1) odd = odd + differences[j - 1] * root.imag();
+      even = multiply_add(sums[j - 1], root.real(), even);
+      if (j > 1) odd = multiply_add(differences[j - 1], root.imag(), odd);
     }
     y[k] = {even.re - odd.im, even.im + odd.re};
     y[n - k] = {even.re + odd.im, even.im - odd.re};

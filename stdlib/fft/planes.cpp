@@ -20,12 +20,6 @@ Planes constants_like(const Tensor& model, int axis, const std::vector<std::comp
   return Planes::of(array(std::vector<std::complex<float>>(values.begin(), values.end()), shape));
 }
 
-Tensor sliced(const Tensor& x, int axis, const Slice& range) {
-  std::vector<Index> entries(axis, slice());
-  entries.emplace_back(range);
-  return x[Indices(entries)];
-}
-
 Tensor with_axes(const Tensor& x, int axis, int count, const Shape& sizes) {
   Shape shape = x.shape();
   shape.erase(shape.begin() + axis, shape.begin() + axis + count);

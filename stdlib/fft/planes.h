@@ -4,6 +4,7 @@
 
 #include <complex>
 
+#include "stdlib/nn/windows.h"
 #include "tfc/dsl.h"
 
 namespace tfc::lib::fourier {
@@ -24,7 +25,11 @@ inline Planes operator+(const Planes& a, const Planes& b) { return {a.re + b.re,
 inline Planes operator-(const Planes& a, const Planes& b) { return {a.re - b.re, a.im - b.im}; }
 inline Planes operator*(const Planes& a, double factor) { return {a.re * factor, a.im * factor}; }
 inline Planes operator*(const Planes& a, const Planes& b) {
-  return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+  return {fma(a.re, b.re, -(a.im * b.im)), fma(a.re, b.im, a.im * b.re)};
+}
+/// a * factor + b
+inline Planes multiply_add(const Planes& a, double factor, const Planes& b) {
+  return {fma(a.re, factor, b.re), fma(a.im, factor, b.im)};
 }
 
 /// exp(-2 pi i * turns / whole), which is exact at each quarter turn.
@@ -33,8 +38,6 @@ std::complex<double> root_of_unity(int64_t turns, int64_t whole);
 /// Constants that broadcast against `model`, along its axes from `axis` on.
 Planes constants_like(const Tensor& model, int axis, const std::vector<std::complex<double>>& values);
 
-/// `x[start:stop:step]` along an axis.
-Tensor sliced(const Tensor& x, int axis, const Slice& range);
 /// With these sizes in place of `count` axes from `axis` on.
 Tensor with_axes(const Tensor& x, int axis, int count, const Shape& sizes);
 /// Cut, or filled with zeros, to a length.

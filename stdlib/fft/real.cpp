@@ -30,7 +30,7 @@ Planes transform_real(const Tensor& x, int axis) {
   const Planes z =
       paired.map([&](const Tensor& part) { return concat({part, sliced(part, axis, slice(0, 1))}, {axis}); });
   const Planes other = mirrored(z, axis);
-  return (z + other) * 0.5 + (z - other) * odd_twiddles(x, axis, n, half + 1, 0.5);
+  return multiply_add(z + other, 0.5, (z - other) * odd_twiddles(x, axis, n, half + 1, 0.5));
 }
 
 Tensor transform_to_real(const Planes& given, int axis, int64_t n) {

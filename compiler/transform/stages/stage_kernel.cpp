@@ -19,7 +19,8 @@ class StageWriter {
   Values launch() {
     Values outputs, refs;
     for (const Value exit : run_.exits) outputs.push_back(b_.add({Op::empty, copies_(graph_.type(exit))}));
-    Sizes grid = copies_(run_.rows);
+    const Sizes rows = copies_(run_.rows);
+    Sizes grid = layout_.wraps ? Sizes{product(rows)} : rows;
     if (!grid.empty()) grid.back() = ceil_div(grid.back(), layout_.tile);
 
     b_.open(Region::Kind::thread);
@@ -95,10 +96,12 @@ class StageWriter {
     row_ = corner_;
     is_inside_ = b_.truth(true);
     if (row_.empty()) return index;
-    const Size extent = copies_(run_.rows.back());
+    const Sizes rows = copies_(run_.rows);
+    const Size extent = layout_.wraps ? product(rows) : rows.back();
     row_.back() =
         row_.back() * layout_.tile + index[std::ranges::find(step.axes, layout_.last_row_axis) - step.axes.begin()];
     if (!divides(layout_.tile, extent)) is_inside_ = is_below(row_.back(), extent);
+    if (layout_.wraps) row_ = unflatten(row_.back(), rows);
     return index;
   }
 

@@ -203,7 +203,9 @@ StageLayout::StageLayout(const Graph& graph, const StageRun& run, const compiler
   // Rows that lie side by side come a whole cache line at a time.
   if (std::ranges::any_of(steps, [&](const StageStep& step) { return has_rows_side_by_side(graph, step); }))
     tile = std::max(tile, compiler::tuned("stage_columns", 16));
-  const int64_t rows = run.rows.empty() ? 1 : graph.typical(run.rows.back());
+  // A CPU would then gather its lanes, which costs more than the ones that it leaves idle.
+  wraps = target.is_gpu && run.rows.size() > 1 && !divides(tile, run.rows.back()) && compiler::tuned("stage_wraps", 1);
+  const int64_t rows = run.rows.empty() ? 1 : graph.typical(wraps ? product(run.rows) : run.rows.back());
   tile = std::min(tile, static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(rows, 1))));
 
   for (;; tile /= 2) {

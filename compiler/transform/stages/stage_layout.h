@@ -38,6 +38,8 @@ struct StageLayout {
 
   int last_row_axis;
   int64_t tile = 1;
+  /// Whether a tile runs on from the end of the last axis of rows into the next place on the others.
+  bool wraps = false;
   int threads = 0;
   std::vector<StageStep> steps;
   std::map<Value, StagePlace> places;
