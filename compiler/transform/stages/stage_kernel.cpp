@@ -92,7 +92,7 @@ class StageWriter {
   Sizes begin_item(const StageStep& step, const Size& item) {
     known_.clear();
     known_outside_.clear();
-    const Sizes index = unflatten(item, layout_.in_tile(step.shape, step.axes));
+    const Sizes index = layout_.index_of(item, step.shape, step.axes);
     row_ = corner_;
     is_inside_ = b_.truth(true);
     if (row_.empty()) return index;
@@ -152,8 +152,8 @@ class StageWriter {
   Value buffer_of(const Element& staged) const { return buffers_[layout_.places.at(staged.value).buffer]; }
 
   Size position_of(const Element& staged) const {
-    const Sizes shape = layout_.in_tile(graph_.shape(staged.value), run_.members.at(staged.value));
-    return layout_.places.at(staged.value).padded(flatten(staged.index, shape));
+    const Size position = layout_.position_of(staged.index, graph_.shape(staged.value), run_.members.at(staged.value));
+    return layout_.places.at(staged.value).padded(position);
   }
 
   /// From an index within the tile.

@@ -10,7 +10,7 @@ namespace tfc::ir {
 namespace {
 
 /// A GPU's group of this size hides its own barriers poorly below, and has too few registers for each thread above.
-constexpr int64_t usual_threads = 256, most_threads = 512;
+constexpr int64_t usual_threads = 128, most_threads = 512;
 /// A thread of an in-place stage holds at most this many results of each value in registers.
 constexpr int64_t most_held = 32;
 constexpr int banks = 32;
@@ -88,6 +88,11 @@ bool has_rows_side_by_side(const Graph& graph, const StageStep& step) {
   return false;
 }
 
+bool has_row_axes_together(const RowAxes& axes) {
+  const auto first = std::ranges::find_if(axes, [](int axis) { return axis != within_row; });
+  return std::all_of(std::find(first, axes.end(), within_row), axes.end(), [](int axis) { return axis == within_row; });
+}
+
 /// Gives each value that is read later a buffer, which may be one whose last reader has finished.
 void assign_buffers(const Graph& graph, StageLayout& layout) {
   layout.buffers.clear();
@@ -124,7 +129,7 @@ int64_t bytes_of(const std::vector<Type>& buffers) {
 /// The position in `stage` that the step's item reads first.
 int64_t first_read(const Graph& graph, const StageRun& run, const StageLayout& layout, const StageStep& step,
                    Value stage, int64_t item) {
-  const Sizes index = unflatten(item, layout.in_tile(step.shape, step.axes));
+  const Sizes index = layout.index_of(item, step.shape, step.axes);
   std::vector<Element> pending;
   for (const Value v : step.is_stage ? parts_of(graph, step.values) : step.values) pending.push_back({v, index});
   std::set<Value> seen;
@@ -133,8 +138,7 @@ int64_t first_read(const Graph& graph, const StageRun& run, const StageLayout& l
     pending.pop_back();
     const auto member = run.members.find(element.value);
     if (member == run.members.end() || !seen.insert(element.value).second) continue;
-    if (element.value == stage)
-      return flatten(element.index, layout.in_tile(graph.shape(stage), member->second)).constant();
+    if (element.value == stage) return layout.position_of(element.index, graph.shape(stage), member->second).constant();
     if (is_staged(run, element.value)) continue;
     const std::vector<Element> sources = sources_of(graph, element, member->second);
     pending.insert(pending.end(), sources.rbegin(), sources.rend());
@@ -192,6 +196,25 @@ Sizes StageLayout::in_tile(Sizes shape, const RowAxes& axes) const {
   return shape;
 }
 
+Size StageLayout::position_of(const Sizes& index, const Sizes& shape, const RowAxes& axes) const {
+  if (!has_rows_in_lanes) return flatten(index, in_tile(shape, axes));
+  const size_t tiled = std::ranges::find(axes, last_row_axis) - axes.begin();
+  Sizes in_row = index, row_shape = in_tile(shape, axes);
+  in_row[tiled] = 0;
+  row_shape[tiled] = 1;
+  return flatten(in_row, row_shape) * tile + index[tiled];
+}
+
+Sizes StageLayout::index_of(const Size& position, const Sizes& shape, const RowAxes& axes) const {
+  if (!has_rows_in_lanes) return unflatten(position, in_tile(shape, axes));
+  const size_t tiled = std::ranges::find(axes, last_row_axis) - axes.begin();
+  Sizes row_shape = in_tile(shape, axes);
+  row_shape[tiled] = 1;
+  Sizes index = unflatten(floor_div(position, tile), row_shape);
+  index[tiled] = mod(position, tile);
+  return index;
+}
+
 StageLayout::StageLayout(const Graph& graph, const StageRun& run, const compiler::Target& target)
     : last_row_axis(static_cast<int>(run.rows.size()) - 1), steps(steps_of(graph, run)) {
   int64_t fewest_items = INT64_MAX;
@@ -202,10 +225,19 @@ StageLayout::StageLayout(const Graph& graph, const StageRun& run, const compiler
   tile = static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(wanted_items / fewest_items, 1)));
   // Rows that lie side by side come a whole cache line at a time.
   if (std::ranges::any_of(steps, [&](const StageStep& step) { return has_rows_side_by_side(graph, step); }))
-    tile = std::max(tile, compiler::tuned("stage_columns", 16));
-  // A CPU would then gather its lanes, which costs more than the ones that it leaves idle.
-  wraps = target.is_gpu && run.rows.size() > 1 && !divides(tile, run.rows.back()) && compiler::tuned("stage_wraps", 1);
-  const int64_t rows = run.rows.empty() ? 1 : graph.typical(wraps ? product(run.rows) : run.rows.back());
+    tile = std::max(tile, compiler::tuned("stage_columns", target.subgroup_size));
+  // A CPU's lanes along a row would need a gather for each read, unless every stage fills whole vectors.
+  const auto fills_lanes = [&](const StageStep& step) {
+    return !step.is_stage || row_length(step.shape, step.axes) % target.subgroup_size == 0;
+  };
+  const int64_t all_rows = graph.typical(product(run.rows));
+  has_rows_in_lanes = !target.is_gpu && all_rows >= target.subgroup_size &&
+                      compiler::tuned("stage_rows_in_lanes", !std::ranges::all_of(steps, fills_lanes));
+  if (has_rows_in_lanes) tile = target.subgroup_size;
+  // With a row's own axis between them, a CPU would gather its lanes, which costs more than the ones left idle.
+  wraps =
+      run.rows.size() > 1 && !divides(tile, run.rows.back()) && (target.is_gpu || has_row_axes_together(steps[0].axes));
+  const int64_t rows = wraps || run.rows.empty() ? all_rows : graph.typical(run.rows.back());
   tile = std::min(tile, static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(rows, 1))));
 
   for (;; tile /= 2) {

@@ -34,12 +34,17 @@ struct StageLayout {
 
   /// A shape as one group has it: the tile in place of the last axis of rows, and 1 for the other such axes.
   Sizes in_tile(Sizes shape, const RowAxes& axes) const;
+  /// From an index within the tile to its place in the order of threads and of group memory, and back.
+  Size position_of(const Sizes& index, const Sizes& shape, const RowAxes& axes) const;
+  Sizes index_of(const Size& position, const Sizes& shape, const RowAxes& axes) const;
   int64_t items(const StageStep& step) const { return product(in_tile(step.shape, step.axes)).constant(); }
 
   int last_row_axis;
   int64_t tile = 1;
   /// Whether a tile runs on from the end of the last axis of rows into the next place on the others.
   bool wraps = false;
+  /// Whether neighbouring threads take the same element of neighbouring rows.
+  bool has_rows_in_lanes = false;
   int threads = 0;
   std::vector<StageStep> steps;
   std::map<Value, StagePlace> places;
