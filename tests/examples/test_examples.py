@@ -12,7 +12,7 @@ from PIL import Image
 
 EXAMPLES = ROOT / "examples"
 LEAST_ACCURACY = {"fashion.tfc": 0.855, "fashion.cpp": 0.855, "fashion_conv.tfc": 0.875}
-PICTURES = ["mandelbrot.tfc", "nbody.tfc", "ray_march.tfc", "wave.tfc"]
+PICTURES = ["mandelbrot.tfc", "nbody.tfc", "ray_march.tfc", "spectral_fluid.tfc", "wave.tfc"]
 TESTED_APART = [*LEAST_ACCURACY, *PICTURES, "fit_pendulum.tfc", "gpt2.tfc", "resnet.tfc"]
 TESTED_APART += ["hstu.cpp", "llama.tfc", "small_gpt.tfc", "sph.cpp", "splats.tfc"]
 ALL = {path.name for path in EXAMPLES.iterdir() if path.suffix in (".tfc", ".cpp")}
@@ -41,6 +41,9 @@ def test_a_picture_has_detail(tfc, name):
     if name == "nbody.tfc":
         energy_before, energy_after = numbers_in(printed)
         assert energy_after == pytest.approx(energy_before, rel=1e-3)
+    if name == "spectral_fluid.tfc":
+        energy_before, energy_after = numbers_in(printed)
+        assert 0.98 * energy_before < energy_after < energy_before
 
 
 def test_the_pendulum_is_recovered(tfc):
