@@ -10,6 +10,9 @@
 namespace tfc::ir {
 namespace {
 
+/// Symbols from here on stand for a thread's integers, and are in no graph.
+constexpr int first_thread_symbol = 1 << 28;
+
 class StageWriter {
  public:
   StageWriter(const Graph& graph, const StageRun& run, const compiler::Target& target, const Rewriter& copies,
@@ -44,10 +47,9 @@ class StageWriter {
  private:
   /// A symbol for an integer that is below `extent`.
   Size named(Value integer, const Size& extent) {
-    const Range range{0, std::max<int64_t>(extent.range().max - 1, 0)};
-    const Size symbol = b_.new_symbol(range, b_.graph().typical(extent) / 2);
-    integers_[symbol.as_symbol().value_or(0)] = b_.cast(integer, i64);
-    return symbol;
+    const int id = first_thread_symbol + static_cast<int>(integers_.size());
+    integers_[id] = b_.cast(integer, i64);
+    return Size::index(id, extent);
   }
 
   /// Only the host can define a symbol, so a size that has the thread's own becomes arithmetic.
@@ -100,7 +102,12 @@ class StageWriter {
     const Size extent = layout_.wraps ? product(rows) : rows.back();
     row_.back() =
         row_.back() * layout_.tile + index[std::ranges::find(step.axes, layout_.last_row_axis) - step.axes.begin()];
-    if (!divides(layout_.tile, extent)) is_inside_ = is_below(row_.back(), extent);
+    if (!divides(layout_.tile, extent)) {
+      is_inside_ = is_below(row_.back(), extent);
+      // Positions simplify only if the row counts as in range. Each access that depends on it is masked.
+      row_.back() = named(number(row_.back()), extent);
+      masked_symbol_ = row_.back().as_symbol();
+    }
     if (layout_.wraps) row_ = unflatten(row_.back(), rows);
     return index;
   }
@@ -219,8 +226,10 @@ class StageWriter {
       for (const Value x : node.args) operands.push_back(from_outside(x, position));
       value = b_.add({node.op, {node.type.dtype}, operands, node.ints});
     } else {
-      const Value flat = b_.reshape(copies_(v), {copies_(node.type.numel())});
-      value = b_.gather(flat, {number(position)}, is_inside_, Bounds::trusted);
+      const Size count = copies_(node.type.numel());
+      // What all rows share, such as a twiddle, is read the same way past the last of them.
+      const Value mask = masked_symbol_ && position.has_symbol(*masked_symbol_) ? is_inside_ : b_.truth(true);
+      value = b_.gather(b_.reshape(copies_(v), {count}), {number(position)}, mask, Bounds::trusted);
     }
     known_outside_[v].emplace_back(position, value);
     return value;
@@ -259,7 +268,8 @@ class StageWriter {
 
   // Of the present item.
   Sizes row_;
-  Value is_inside_ = no_value;  ///< The last tile may reach past the rows.
+  Value is_inside_ = no_value;        ///< The last tile may reach past the rows.
+  std::optional<int> masked_symbol_;  ///< The row's number, if so.
   std::map<Value, std::vector<std::pair<Sizes, Value>>> known_;
   std::map<Value, std::vector<std::pair<Size, Value>>> known_outside_;
 };
