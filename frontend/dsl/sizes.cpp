@@ -47,15 +47,16 @@ void check_when_run(const Size& a, Relation relation, const Size& b, const std::
 }
 
 /// The name is defined as far out as its parts are, so that it holds wherever they do.
-Size named(const Size& size) {
+Size named(const Size& size, const Size& likely) {
   ir::Builder& b = builder();
   // The sizes of a foreach's members differ from one to the next, and no node defines them.
   if (b.is_inside(ir::Region::Kind::member)) return size;
   Size name;
   b.outside(b.depth_of(b.graph().home_of(size)),
-            [&] { name = b.name_size(b.size(size), size.range(), b.graph().typical(size)); });
+            [&] { name = b.name_size(b.size(size), size.range(), b.graph().typical(likely)); });
   return name;
 }
+Size named(const Size& size) { return named(size, size); }
 
 /// Guards choose a side of each min and max. Where divisions still leave too much, they fix the symbols too.
 Size decided(const Size& size) {
@@ -147,6 +148,10 @@ Size manageable(const Size& size) {
   if (!example_of(size)) return size.weight() > ir::Builder::heaviest_unnamed_size ? named(size) : size;
   if (size.weight() > heaviest_undecided_size) size.any_symbol([&](int id) { return unwieldy.insert(id), false; });
   return size.any_symbol([&](int id) { return unwieldy.contains(id); }) ? decided(size) : size;
+}
+
+Size named_length(const Size& length, const Size& likely) {
+  return example_of(length) || length.as_symbol() ? length : named(length, likely);
 }
 
 void require(const Size& a, Relation relation, const Size& b, FunctionRef<std::string()> message) {

@@ -25,6 +25,9 @@ std::optional<bool> decide(const Size& a, Relation relation, const Size& b);
 /// would double at each link. Past a point, guards decide their mins and maxes, or a symbol stands for what data
 /// decide.
 Size manageable(const Size& size);
+/// The length of a slice whose bounds depend on data, as a symbol. The algebra cancels `(row * n + i) / n` only where n
+/// is one, and kernels would otherwise divide for each element. `likely` guides the choice of schedules.
+Size named_length(const Size& length, const Size& likely);
 /// Fails with the message unless the relation holds: now, or if it depends on data, when the program runs.
 void require(const Size& a, Relation relation, const Size& b, FunctionRef<std::string()> message);
 void require_shape(const Sizes& a, const Sizes& b, FunctionRef<std::string()> message);

@@ -236,8 +236,15 @@ class Subscript {
     const Size start = bound(from, step > 0 ? low : high), stop = bound(to, step > 0 ? high : low);
     // All that only trims the ends has one form, in which the algebra adds up the trimmings of a chain.
     const auto trimmed = step > 0 ? entries_trimmed(from, to) : std::nullopt;
-    const Size span =
-        manageable(trimmed ? length - min(length, *trimmed) : max(step > 0 ? stop - start : start - stop, 0));
+    Size span = trimmed ? length - min(length, *trimmed) : max(step > 0 ? stop - start : start - stop, 0);
+    if ((from && !example_of(*from)) || (to && !example_of(*to))) {
+      // Bounds that move with a loop's counter are often a fixed distance apart. Others cut off about half.
+      const Size distance = from && to && step > 0 ? *to - *from : Size(0);
+      const bool is_window = distance.is_constant() && distance.constant() > 0;
+      span = is_window ? named_length(min(span, distance), min(length, distance))
+                       : named_length(span, ceil_div(length, 2));
+    }
+    span = manageable(span);
     add_axis({manageable(start), std::abs(step) == 1 ? span : floor_div(span - 1, std::abs(step)) + 1, step});
   }
 
