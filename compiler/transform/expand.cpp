@@ -24,18 +24,21 @@ constexpr size_t most_parts = 8;
 constexpr int64_t most_expanded_members = 4;
 
 /// Whether a tabulate is one thread's code for each element. As ops on whole tensors, control flow would become masks,
-/// and a long body would be cut into many kernels.
+/// and a long body would be cut into many kernels. So would one that computes the entries of a matrix one by one and
+/// stacks them, since each thread of the stack's kernel would need the work of all.
 bool runs_per_thread(const Graph& graph, Value op) {
-  constexpr int64_t longest_fused = 300;
+  constexpr int64_t longest_fused = 300, fewest_entries = 4, least_work_per_entry = 2;
   bool has_control_flow = false, is_all_small = true;
-  int64_t length = 0;
+  int64_t length = 0, stacked = 0;
   graph.for_each_inner(op, [&](Value v) {
     has_control_flow |= graph[v].op == Op::cond || graph[v].op == Op::loop;
     is_all_small &= has_at_most(graph.type(v), most_thread_elements);
     length += is_elementwise(graph[v].op) || graph[v].op == Op::scatter ? graph.typical(graph.type(v).numel()) : 0;
+    if (graph[v].op == Op::concat) stacked = std::max<int64_t>(stacked, std::ssize(graph[v].args));
   });
+  const bool stacks_shared_work = stacked >= fewest_entries && length > least_work_per_entry * stacked;
   const auto fits_registers = [&](Value v) { return has_at_most(graph.type(v), most_thread_elements); };
-  return (has_control_flow || (is_all_small && length > longest_fused)) &&
+  return (has_control_flow || (is_all_small && (length > longest_fused || stacks_shared_work))) &&
          fits_one_thread(graph, graph.region_of(op)) &&
          std::ranges::all_of(graph.region_of(op).results, fits_registers);
 }

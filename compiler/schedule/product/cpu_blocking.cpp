@@ -62,6 +62,16 @@ double packing_cost(const ProductSide& side, bool transposes, const CpuProduct& 
   return (cost * std::ceil(run / lanes) + finding_a_run) * lanes / run;
 }
 
+/// Whether its rows lie a multiple of half a page apart. A panel of it then falls into one or two sets of the first
+/// cache, and each pass over that panel loads it from farther away.
+bool has_aliased_rows(const ProductSide& side) {
+  constexpr int64_t aliased_bytes = 2048;
+  if (!side.layout.stored) return false;
+  const Sizes& strides = side.layout.stored->view.strides;
+  const Size pitch = strides[strides.size() - (side.layout.is_row_major ? 2 : 1)] * size_of(side.layout.exact_dtype);
+  return pitch != 0 && divides(aliased_bytes, pitch);
+}
+
 /// Of one group, for one step along the depth.
 struct StepUsage {
   double instructions, loads;
@@ -71,11 +81,12 @@ StepUsage step_usage(const Problem& problem, const CpuProduct& product, const Bl
   // Two units each start a multiply-add at every cycle, and each takes four. Fewer sums leave them idle.
   constexpr double busy_sums = 8;
   // An operand that is read where it lies has rows that compete for the cache's sets.
-  constexpr double unpacked_broadcast = 0.05, unpacked_vector = 0.75, kept_vector = 0.1;
+  constexpr double unpacked_broadcast = 0.05, unpacked_vector = 0.75, aliased_vector = 4, kept_vector = 0.1;
   const double lanes = problem.target.subgroup_size;
   const double height = blocking.register_rows, vectors = blocking.register_vectors;
   const double panels = blocking.rows / height * blocking.columns / (vectors * lanes);
   const ProductSide &broadcast = product.broadcast_side(blocking), &vector = product.vector_side(blocking);
+  const double vector_in_place = has_aliased_rows(vector) ? aliased_vector : unpacked_vector;
 
   double instructions = panels * std::max(height * vectors, busy_sums);
   instructions += blocking.packs_broadcast
@@ -83,7 +94,7 @@ StepUsage step_usage(const Problem& problem, const CpuProduct& product, const Bl
                       : panels * height * unpacked_broadcast;
   instructions += blocking.packs_vectors
                       ? blocking.columns / lanes * packing_cost(vector, vector.runs_along_depth(), product, problem)
-                      : panels * vectors * (blocking.keeps_vectors ? kept_vector : unpacked_vector);
+                      : panels * vectors * (blocking.keeps_vectors ? kept_vector : vector_in_place);
   return {instructions, panels * (height + vectors)};
 }
 

@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <regex>
+
 #include "compiler/ir/text.h"
 #include "compiler/schedule/estimate.h"
 #include "runtime/counters.h"
@@ -144,6 +146,30 @@ TEST_CASE("a GPU's thread starts all its loads before it divides") {
                     source = emit(ratio, "cuda", {.target = "cuda"});
   CHECK(kernel.rfind("= load(") < kernel.find("= div("));
   CHECK(source.rfind("asm volatile") < source.find(" / "));
+}
+
+TEST_CASE("the length of a slice between bounds that data decide is a symbol") {
+  const auto corner = [](const Tensors& in) { return Tensors{2 * in[0][{slice(), slice(in[1][0], in[1][1])}]}; };
+  const std::string text = emit({"f", {spec(f32, {64, 64}), spec(i64, {2})}, corner}, "fused");
+  // The algebra cancels a division only by a symbol.
+  CHECK(std::regex_search(text, std::regex(R"(f32\[64, s\d+\] = slice)")));
+}
+
+TEST_CASE("a CPU's product packs an operand whose rows would share a set of the cache") {
+  const auto product = [](const Tensors& in) { return Tensors{matmul(in[0], in[1])}; };
+  const std::string text = explain({"f", {spec(f32, {32, 2048}), spec(f32, {2048, 2048})}, product});
+  CHECK(text.find("packs_vectors=1") != std::string::npos);
+}
+
+TEST_CASE("a tabulate that stacks entries with shared work is one kernel") {
+  const auto running_roots = [](const Tensors& in) {
+    return Tensors{tabulate({in[0].size(0)}, [&](const Tensor& i) {
+      Tensors entries{in[0][{i, 0}]};
+      for (int k = 1; k < 32; ++k) entries.push_back(sqrt(entries.back() * entries.back() + in[0][{i, k}]));
+      return stack(entries);
+    })};
+  };
+  CHECK(run_checked(running_roots, {ones({1000, 32})}).launches == 1);
 }
 
 TEST_CASE("argmax carries its places in 32 bits only where they fit") {
