@@ -6,6 +6,7 @@
 
 #include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
+#include "compiler/transform/batch_launch.h"
 #include "compiler/transform/liveness.h"
 #include "compiler/transform/variance.h"
 #include "runtime/fail.h"
@@ -148,10 +149,13 @@ class Batcher final : public Rewriter {
       case Op::loop: return loop(old);
       case Op::tabulate: return tabulate(old);
       case Op::custom: return custom(old);
+      case Op::launch:
+        if (mask_ == no_value && can_batch_launch(source_, old, varying_))
+          return bind(source_.results(old), batch_launch(*this, old, batch_, varying_));
+        [[fallthrough]];
       case Op::foreach:
       case Op::thread_sum:
       case Op::map_rows:
-      case Op::launch:
         return bind(source_.results(old),
                     one_by_one({.nodes = {old}, .results = source_.results(old)}, inputs_of(old)));
       case Op::read_size:
