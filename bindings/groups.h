@@ -19,6 +19,7 @@ void add_files(Library& library);
 void add_indexing(Library& library);
 void add_jagged(Library& library);
 void add_kernels(Library& library);
+void add_linalg(Library& library);
 void add_losses(Library& library);
 void add_matrices(Library& library);
 void add_networks(Library& library);
@@ -33,6 +34,8 @@ void add_training(Library& library);
 void add_transforms(Library& library);
 void add_views(Library& library);
 
+/// `tensordot`, whose axes are a count or a pair of lists.
+Tensor call_tensordot(const Tensor& a, const Tensor& b, const Value& axes);
 /// `variable`, of a tensor or of a ragged batch.
 Value variable_of(const Value& initial);
 

@@ -18,6 +18,7 @@ const Library& standard_library() {
     add_indexing(all);
     add_jagged(all);
     add_kernels(all);
+    add_linalg(all);
     add_losses(all);
     add_matrices(all);
     add_networks(all);

@@ -3,7 +3,6 @@
 #include "bindings/groups.h"
 
 namespace tfc::script {
-namespace {
 
 Tensor call_tensordot(const Tensor& a, const Tensor& b, const Value& axes) {
   if (!axes.is_sequence()) return tensordot(a, b, axes.small_integer());
@@ -11,6 +10,8 @@ Tensor call_tensordot(const Tensor& a, const Tensor& b, const Value& axes) {
   if (sides.size() != 2) axes.mismatch("a count, or a pair with the axes of each operand");
   return tensordot(a, b, sides[0].small_integers(), sides[1].small_integers());
 }
+
+namespace {
 
 const Binding matrix_functions[] = {
     {"diag(x, k=0)", "Diagonal k of a matrix, or the square matrix with a vector there.",

@@ -12,6 +12,7 @@
 #include "tfc/files.h"
 #include "tfc/interop.h"
 #include "tfc/jagged.h"
+#include "tfc/linalg.h"
 #include "tfc/loss.h"
 #include "tfc/matrices.h"
 #include "tfc/module.h"
