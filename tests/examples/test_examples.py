@@ -14,7 +14,7 @@ EXAMPLES = ROOT / "examples"
 LEAST_ACCURACY = {"fashion.tfc": 0.855, "fashion.cpp": 0.855, "fashion_conv.tfc": 0.875}
 PICTURES = ["mandelbrot.tfc", "nbody.tfc", "ray_march.tfc", "spectral_fluid.tfc", "wave.tfc"]
 TESTED_APART = [*LEAST_ACCURACY, *PICTURES, "fit_pendulum.tfc", "gpt2.tfc", "resnet.tfc"]
-TESTED_APART += ["hstu.cpp", "llama.tfc", "small_gpt.tfc", "sph.cpp", "splats.tfc"]
+TESTED_APART += ["elastic.tfc", "hstu.cpp", "llama.tfc", "small_gpt.tfc", "sph.cpp", "splats.tfc"]
 ALL = {path.name for path in EXAMPLES.iterdir() if path.suffix in (".tfc", ".cpp")}
 
 
@@ -56,6 +56,12 @@ def test_the_dam_breaks_and_gains_no_energy(tfc):
     fronts, energies = printed[::2], printed[1::2]
     assert 30 < fronts[0] < 60 < fronts[-1]
     assert energies == sorted(energies, reverse=True) and 10 < energies[-1] < energies[0] < 20.25
+
+
+def test_the_elastic_block_reaches_its_target(tfc):
+    before, after = numbers_in(tfc.output("run", EXAMPLES / "elastic.tfc", 20))
+    assert before > 0.3 and after < 0.02
+    assert Image.open("elastic.png").size == (516, 192)
 
 
 def test_splats_fit_a_picture(tfc):
