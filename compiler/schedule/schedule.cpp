@@ -18,7 +18,10 @@ namespace {
 std::vector<const Family*> families_for(const Problem& problem) {
   using enum Cluster::Kind;
   switch (problem.cluster.kind) {
-    case reduction: return {&rows_family, &columns_family, &row_batches_family};
+    case reduction:
+      // The estimate cannot see how uneven the segments are, so it would not know what the others risk.
+      if (reduces_segments(problem.graph, problem.cluster)) return {&segments_family};
+      return {&rows_family, &columns_family, &row_batches_family};
     case scan: return {&thread_scan_family, &subgroup_scan_family, &tile_scan_family, &chunk_scan_family};
     case scatter: return {&scatter_family, &private_scatter_family, &ordered_scatter_family};
     case contraction:

@@ -1,6 +1,9 @@
 #include "compiler/transform/segments.h"
 
 #include <algorithm>
+#include <span>
+#include <utility>
+#include <vector>
 
 #include "compiler/ir/affine_view.h"
 #include "compiler/ir/op_views.h"
@@ -29,7 +32,18 @@ class SegmentLowerer final : public Rewriter {
     const bool may_cut = node.op == Op::reduce && !b_.is_inside(Region::Kind::thread);
     const std::optional<Segments> segments = may_cut ? Segments::of(source_, node) : std::nullopt;
     if (!segments) return copy(old);
-    reduce_in_pieces(old, {(*this)(segments->offsets), segments->axis});
+    const Segments own{(*this)(segments->offsets), segments->axis};
+    const Values inputs = (*this)(FoldOp(node).inputs());
+    const Size length = graph_.shape(inputs[0]).back();
+    const Size rows = graph_.shape(own.offsets)[0] - 1;
+    const bool has_lone_entries = product(graph_.shape(inputs[0])) == rows * length;
+    const std::vector<int64_t> blocks = block_lengths(has_lone_entries);
+    const bool are_mostly_short = graph_.typical(length) / std::max<int64_t>(graph_.typical(rows), 1) <= blocks[0] / 4;
+    if (!are_mostly_short) return reduce_in_pieces(old, own, blocks);
+    const Cutting cutting{old, own, has_lone_entries};
+    // A subgroup is quick enough with the pieces of single entries, which spares two launches.
+    const size_t levels = has_lone_entries ? 1 : blocks.size();
+    bind(source_.results(old), cut_long_ones(cutting, inputs, own.offsets, std::span(blocks).first(levels)));
   }
 
   Value at(Value vector, Value index) { return b_.gather(vector, {index}, b_.truth(true), Bounds::trusted); }
@@ -86,14 +100,91 @@ class SegmentLowerer final : public Rewriter {
     return has_lone_entries ? std::vector<int64_t>{1024, 256} : std::vector<int64_t>{128, 64};
   }
 
-  void reduce_in_pieces(Value old, const Segments& segments) {
+  /// What all levels of one reduction have in common.
+  struct Cutting {
+    Value old;
+    const Segments& segments;
+    bool has_lone_entries;
+  };
+
+  /// For each block of entries, the bounds of the segment that its first entry lies in, if that is longer than a block.
+  /// Any other block gets an empty range at its start. There is one block more than the entries fill.
+  std::pair<Value, Value> long_segments(Value offsets, Value starts, int64_t block) {
+    const Size rows = graph_.shape(offsets)[0] - 1;
+    // The search does not depend on the entries, so it leaves any loop that the offsets come from outside of.
+    const size_t depth = std::max(b_.depth_of(graph_[offsets].parent), b_.depth_of(graph_[starts].parent));
+    Value next = no_value;
+    b_.outside(depth, [&] {
+      next = tabulate(graph_.shape(starts)[0], [&](Value number) {
+        return first_above(offsets, b_.apply(Op::mul, number, b_.size(block)), b_.size(0), b_.size(rows + 1));
+      });
+    });
+    const auto bound = [&](Value row) { return b_.gather(offsets, {clamped(row, rows)}, b_.truth(true), Bounds::drop); };
+    const Value begin = bound(plus(next, -1)), end = bound(next);
+    const Value is_long = b_.apply(Op::lt, plus(begin, block), end);
+    return {b_.select(is_long, begin, starts), b_.select(is_long, end, starts)};
+  }
+
+  /// Only segments that are longer than `blocks[0]` take the way through pieces.
+  Values cut_long_ones(const Cutting& cutting, const Values& inputs, Value offsets, std::span<const int64_t> blocks) {
+    const auto reduce = [&](const Values& entries, Value begin, Value end) {
+      return reduce_ranges(cutting.old, cutting.segments, entries, begin, end, cutting.has_lone_entries);
+    };
+    const Size rows = graph_.shape(offsets)[0] - 1, length = graph_.shape(inputs[0]).back();
+    const Value begin = b_.slice(offsets, 0, 0, rows), end = b_.slice(offsets, 0, 1, rows);
+    if (blocks.empty() || length.range().max <= blocks[0]) return reduce(inputs, begin, end);
+
+    const int64_t block = blocks[0];
+    const auto blocks_before = [&](Value entry) {
+      return b_.apply(Op::floor_div, plus(entry, block - 1), b_.size(block));
+    };
+    const Size count = ceil_div(length, block);
+    const Value numbers = b_.iota({count + 1}, 0);
+    const Value starts = b_.apply(Op::mul, numbers, b_.size(block));
+    const auto [long_begin, long_end] = long_segments(offsets, starts, block);
+    // A segment's first piece also takes the entries before its first block.
+    const Value is_first = b_.apply(Op::lt, starts, plus(long_begin, block));
+    const Value from = b_.select(is_first, long_begin, starts);
+    const Value to = b_.apply(Op::min, long_end, plus(starts, block));
+    Values pieces = reduce(inputs, b_.slice(clamped(from, length), 0, 0, count), b_.slice(clamped(to, length), 0, 0, count));
+    for (Value& x : pieces) x = as_entries(x, cutting.segments.axis);
+
+    // The pieces are entries in their turn. A segment's first block gets all of them, and its other blocks get none.
+    const Value piece_offsets = clamped(b_.select(is_first, numbers, blocks_before(long_end)), count);
+    const Values long_totals = cut_long_ones(cutting, pieces, piece_offsets, blocks.subspan(1));
+
+    const Value is_long = b_.apply(Op::lt, plus(begin, block), end);
+    Values totals = reduce(inputs, begin, b_.select(is_long, begin, end));
+    for (size_t i = 0; i < totals.size(); ++i)
+      totals[i] = replaced(totals[i], is_long, long_totals[i], blocks_before(begin), cutting.segments.axis);
+    return totals;
+  }
+
+  /// x, but with `others[place]` along the axis where the vector `condition` holds.
+  Value replaced(Value x, Value condition, Value others, Value place, int axis) {
+    const Value picked = b_.gather(b_.move_axis(others, axis, 0), {place}, condition, Bounds::drop);
+    return b_.select(along(condition, axis, graph_.shape(x)), b_.move_axis(picked, 0, axis), x);
+  }
+
+  Value along(Value vector, int axis, const Sizes& shape) {
+    Sizes own(shape.size(), 1);
+    own[axis] = shape[axis];
+    return b_.broadcast(b_.reshape(vector, own), shape);
+  }
+
+  /// The totals of one level, as the input of the next.
+  Value as_entries(Value totals, int axis) {
+    return b_.expand(b_.move_axis(totals, axis, graph_.rank(totals) - 1), axis, 1);
+  }
+
+  void reduce_in_pieces(Value old, const Segments& segments, const std::vector<int64_t>& blocks) {
     const Sizes shape = (*this)(source_.shape(Graph::result(old, 0)));
     const Size& rows = shape[segments.axis];
     Values inputs = (*this)(FoldOp(source_[old]).inputs());
     Size length = graph_.shape(inputs[0]).back();
     int64_t longest = length.range().max;
     Value bounds = segments.offsets;
-    for (const int64_t block : block_lengths(product(shape) == rows)) {
+    for (const int64_t block : blocks) {
       if (longest <= block) break;
       // Segment r has one piece, and one more for each block that starts within it.
       const Value first_piece =
@@ -104,7 +195,7 @@ class SegmentLowerer final : public Rewriter {
       const Value begin = b_.apply(Op::max, at(bounds, clamped(owner, rows)), start);
       const Value end = b_.apply(Op::min, at(bounds, clamped(plus(owner, 1), rows)), plus(start, block));
       inputs = reduce_ranges(old, segments, inputs, clamped(begin, length), clamped(end, length));
-      for (Value& x : inputs) x = b_.expand(b_.move_axis(x, segments.axis, graph_.rank(x) - 1), segments.axis, 1);
+      for (Value& x : inputs) x = as_entries(x, segments.axis);
       bounds = first_piece;
       length = pieces;
       longest = longest / block + 2;
@@ -113,11 +204,13 @@ class SegmentLowerer final : public Rewriter {
     bind(source_.results(old), reduce_ranges(old, segments, inputs, begin, b_.slice(bounds, 0, 1, rows)));
   }
 
-  /// As `old` does, but with these inputs and vectors of bounds.
-  Values reduce_ranges(Value old, const Segments& segments, const Values& inputs, Value begin, Value end) {
+  /// As `old` does, but with these inputs and vectors of bounds. A reduce that `keeps_axis` gets the schedule for
+  /// segments.
+  Values reduce_ranges(Value old, const Segments& segments, const Values& inputs, Value begin, Value end,
+                       bool keeps_axis = false) {
     const Node& original = source_[old];
     const Size count = graph_.shape(begin)[0];
-    Node node{.op = Op::reduce, .ints = head(original.ints, 1)};
+    Node node{.op = Op::reduce, .ints = head(original.ints, keeps_axis ? 2 : 1)};
     std::vector<Type> types;
     for (Value x : inputs) {
       node.args.push_back(segments.with_count(b_, x, count));
@@ -125,9 +218,7 @@ class SegmentLowerer final : public Rewriter {
       types.back().shape.pop_back();
     }
     node.args = joined(std::move(node.args), (*this)(FoldOp(original).identities()));
-    Sizes along(types[0].rank(), 1);
-    along[segments.axis] = count;
-    for (Value bound : {begin, end}) node.args.push_back(b_.broadcast(b_.reshape(bound, along), types[0].shape));
+    for (Value bound : {begin, end}) node.args.push_back(along(bound, segments.axis, types[0].shape));
     for (RegionId combiner : original.regions) node.regions.push_back(copy_region(combiner));
     return b_.add(std::move(node), types);
   }

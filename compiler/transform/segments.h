@@ -7,6 +7,13 @@
 //   y = reduce(x, ranges 0:3, 3:10)     ->     p = reduce(x, ranges 0:3, 3:4, 4:8, 8:10)
 //                                              y = reduce(p, ranges 0:1, 1:4)
 //
+// Where most segments are short, that would cost more than the reduction. Then only those that are longer than a block
+// are cut, and the others are reduced once, with the work on their results:
+//
+//                                              p = reduce(x, ranges 0:0, 3:8, 8:10)       a piece for each block
+//                                              t = reduce(p, ranges 0:1, 1:3, 3:3)
+//                                              y = select(is_long, t[first block], reduce(x, ranges 0:3, 3:3))
+//
 // `segment_ids` becomes a search of the offsets.
 
 #include <optional>
