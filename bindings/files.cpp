@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "bindings/groups.h"
+#include "bindings/sparse_value.h"
 #include "frontend/script/bounds.h"
 #include "frontend/script/dict.h"
 #include "frontend/script/nest.h"
@@ -17,6 +18,11 @@ using Json = nlohmann::json;
 
 Value call_load(const std::string& path, std::optional<DType> wanted) {
   const std::optional<DType> dtype = wanted;
+  if (is_matrix_market(path)) {
+    const MatrixFile file = load_matrix_market(path, dtype);
+    if (!file.is_sparse()) return file.values;
+    return sparse_value(sparse::from_entries(file.rows, file.columns, file.values, file.shape));
+  }
   if (!holds_named_tensors(path)) return dtype ? load(path, *dtype) : load(path);
   NamedTensors tensors = load_named(path);
   for (auto& [name, tensor] : tensors) tensor = tensor.astype(dtype.value_or(tensor.dtype()));
@@ -131,7 +137,8 @@ Value call_read_json(const std::string& path) {
 
 const Binding file_functions[] = {
     {"load(path, dtype=None)",
-     "The tensor in a .npy, IDX, .csv, .tsv or .png file, or a dict of those in a .npz or .safetensors file.",
+     "The tensor in a .npy, IDX, .csv, .tsv or .png file, a dict of those in a .npz or .safetensors file, or the "
+     "sparse or dense matrix in a .mtx file.",
      call_load},
     {"save(path, x: Nest)",
      "Writes a tensor, or a nest of them to .npz or .safetensors, in the format that the extension names.", call_save},

@@ -26,6 +26,7 @@ void add_ragged(Library& library);
 void add_random(Library& library);
 void add_reductions(Library& library);
 void add_sorting(Library& library);
+void add_sparse(Library& library);
 void add_statistics(Library& library);
 void add_system(Library& library);
 void add_testing(Library& library);

@@ -25,6 +25,7 @@ const Library& standard_library() {
     add_random(all);
     add_reductions(all);
     add_sorting(all);
+    add_sparse(all);
     add_statistics(all);
     add_system(all);
     add_testing(all);

@@ -2,6 +2,7 @@
 
 #include "bindings/groups.h"
 #include "bindings/jagged_rules.h"
+#include "bindings/sparse_value.h"
 #include "frontend/script/containers.h"
 #include "frontend/script/eval/jit_function.h"
 #include "frontend/script/eval/kept_function.h"
@@ -44,14 +45,29 @@ class Wrapper final : public Transformed {
   Values options_;
 };
 
+/// Says for each leaf whether it is part of a sparse matrix's pattern, which that matrix's gradient shares.
+void mark_patterns(const Value& nest, std::vector<bool>& marks) {
+  const std::optional<Values> parts = nest.object() ? nest.object()->parts() : std::nullopt;
+  if (nest.as<SparseValue>()) {
+    marks.push_back(false);
+    marks.resize(marks.size() + flatten(nest).size() - 1, true);
+  } else if (parts) {
+    for (const Value& part : *parts) mark_patterns(part, marks);
+  } else {
+    marks.resize(marks.size() + flatten(nest).size(), false);
+  }
+}
+
 /// The arguments that `argnums` names.
 class Chosen {
  public:
-  Chosen(const FlatCall& flat, const Value& argnums, size_t count)
+  Chosen(const FlatCall& flat, const Value& argnums, const Values& arguments)
       : flat_(flat), argnums_(argnums), numbers_(argnums.integers()) {
-    for (int64_t& number : numbers_)
-      number = checked_position(number, static_cast<int64_t>(count), "list of arguments");
-    for (const int owner : flat.owners()) wanted.push_back(std::ranges::count(numbers_, owner) > 0);
+    for (int64_t& number : numbers_) number = checked_position(number, std::ssize(arguments), "list of arguments");
+    std::vector<bool> is_pattern;
+    for (const Value& argument : arguments) mark_patterns(argument, is_pattern);
+    for (const int owner : flat.owners())
+      wanted.push_back(std::ranges::count(numbers_, owner) > 0 && !is_pattern[wanted.size()]);
   }
 
   std::vector<bool> wanted;  ///< For each leaf of the arguments.
@@ -75,7 +91,7 @@ class Chosen {
 
 Value apply_value_and_grad(const Value& function, const Values& arguments, const Values& options) {
   FlatCall flat(function, arguments);
-  const Chosen chosen(flat, options[0], arguments.size());
+  const Chosen chosen(flat, options[0], arguments);
   const Tensors all = detail::value_and_grad(flat, flat.leaves(), chosen.wanted, CallSite::current());
   return tuple_of({flat.result_with(all), chosen.with_leaves(std::span(all).subspan(flat.result_count()))});
 }
@@ -92,7 +108,7 @@ Value with_tensors_replaced(const Value& nest, FunctionRef<Value()> replacement)
 template <detail::Mode mode>
 Value apply_jacobian(const Value& function, const Values& arguments, const Values& options) {
   FlatCall flat(function, arguments);
-  const Chosen chosen(flat, options[0], arguments.size());
+  const Chosen chosen(flat, options[0], arguments);
   const Tensors blocks = detail::jacobian(flat, flat.leaves(), chosen.wanted, mode, CallSite::current());
   if (blocks.empty()) fail("a Jacobian needs a tensor among the chosen arguments, and one among the results");
   const size_t each = blocks.size() / flat.result_count();

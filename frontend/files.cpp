@@ -68,7 +68,7 @@ HostArray read_one(const Bytes& file, const std::string& extension) {
   if (extension == ".npy") return read_npy(file);
   if (extension == ".png") return read_png(file);
   if (is_idx(file)) return read_idx(file);
-  fail("it is not an IDX file, nor named .npy, .npz, .safetensors, .csv, .tsv or .png");
+  fail("it is not an IDX file, nor named .npy, .npz, .safetensors, .csv, .tsv, .mtx or .png");
 }
 
 std::string write_one(const HostArray& array, const std::string& extension) {
@@ -102,7 +102,36 @@ Tensor load_as_table(const std::string& path, std::optional<DType> dtype, Locati
   return tensor;
 }
 
+Tensor values_in(const MatrixMarket& matrix, std::optional<DType> dtype) {
+  const Tensor stored = to_tensor(matrix.values);
+  if (matrix.imaginary) fail("it holds complex numbers");
+  return stored.astype(dtype.value_or(is_float(stored.dtype()) ? f32 : i64));
+}
+
+Tensor load_dense_matrix(const std::string& path, std::optional<DType> dtype, Location where) {
+  const MatrixFile file = load_matrix_market(path, dtype, where);
+  if (file.is_sparse()) on_file("load", path, where, [] { fail("it holds a sparse matrix; use sparse::load"); });
+  return file.values;
+}
+
 }  // namespace
+
+bool is_matrix_market(const std::string& path) { return inner_extension(path) == ".mtx"; }
+
+MatrixFile load_matrix_market(const std::string& path, std::optional<DType> dtype, Location where) {
+  MatrixFile file;
+  on_file("load", path, where, [&] {
+    const MatrixMarket matrix = read_matrix_market(contents_of(path));
+    file = {{matrix.height, matrix.width}, values_in(matrix, dtype)};
+    if (matrix.places) {
+      file.rows = to_tensor(matrix.places->first);
+      file.columns = to_tensor(matrix.places->second);
+    } else {
+      file.values = file.values.T();
+    }
+  });
+  return file;
+}
 
 bool holds_named_tensors(const std::string& path) {
   return inner_extension(path) == ".npz" || inner_extension(path) == ".safetensors";
@@ -110,11 +139,13 @@ bool holds_named_tensors(const std::string& path) {
 
 Tensor load(const std::string& path, Location where) {
   if (is_table(inner_extension(path))) return load_as_table(path, std::nullopt, where);
+  if (is_matrix_market(path)) return load_dense_matrix(path, std::nullopt, where);
   return load_as_stored(path, where);
 }
 
 Tensor load(const std::string& path, DType dtype, Location where) {
   if (is_table(inner_extension(path))) return load_as_table(path, dtype, where);
+  if (is_matrix_market(path)) return load_dense_matrix(path, dtype, where);
   return load_as_stored(path, where).astype(dtype, where);
 }
 

@@ -21,7 +21,7 @@ import builtins
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tfc._core import DType, Jagged, Optimizer, Ragged, Tensor, Variable
+from tfc._core import DType, Jagged, Optimizer, Ragged, SparseMatrix, Tensor, Variable
 from tfc._types import DTypeLike, Function, Integer, Integers, Nest, TensorLike
 '''
 
@@ -54,6 +54,7 @@ def method_rows() -> dict[str, list[Row]]:
     examples: dict[str, _core.Object] = {
         "Tensor": vector,
         "Jagged": tfc.jagged(vector, [0, 1]),
+        "SparseMatrix": tfc.sparse.csr(vector, [0], [0, 1], [1, 1]),
         "Ragged": tfc.ragged([vector]),
         "Optimizer": tfc.sgd([tfc.variable(vector)]),
     }

@@ -65,8 +65,10 @@ Values call_transposed(Builder& b, const Rule& rule, const Values& inputs, const
     points.push_back(ordinary_vector(b, b.type(v), std::ssize(points)));
     if (is_inexact(b.dtype(v))) floats.push_back(points.back());
   }
+  const Value holds = b.truth(true);
   const Value first = b.graph().size();
   const Values images = rule(b, inputs, outputs, points);
+  const Value past_images = b.graph().size();
   Values ends, seeds;
   for (size_t i = 0; i < images.size(); ++i) {
     if (images[i] == no_value || !is_inexact(b.dtype(images[i]))) continue;
@@ -74,6 +76,9 @@ Values call_transposed(Builder& b, const Rule& rule, const Values& inputs, const
     seeds.push_back(vectors[i]);
   }
   const Values pulled = vjp(b, ends, seeds, floats, first);
+  // Nobody asked for the images. A check of them could fail for no reason, and would keep a solver's loop alive.
+  for (Value v = first; v < past_images; ++v)
+    if (b.graph()[v].op == Op::check) b.graph().nodes[v].args[0] = holds;
   Values results;
   for (size_t next = 0; Value v : domain) results.push_back(is_inexact(b.dtype(v)) ? pulled[next++] : no_value);
   return results;

@@ -119,7 +119,9 @@ class SegmentLowerer final : public Rewriter {
         return first_above(offsets, b_.apply(Op::mul, number, b_.size(block)), b_.size(0), b_.size(rows + 1));
       });
     });
-    const auto bound = [&](Value row) { return b_.gather(offsets, {clamped(row, rows)}, b_.truth(true), Bounds::drop); };
+    const auto bound = [&](Value row) {
+      return b_.gather(offsets, {clamped(row, rows)}, b_.truth(true), Bounds::drop);
+    };
     const Value begin = bound(plus(next, -1)), end = bound(next);
     const Value is_long = b_.apply(Op::lt, plus(begin, block), end);
     return {b_.select(is_long, begin, starts), b_.select(is_long, end, starts)};
@@ -146,7 +148,8 @@ class SegmentLowerer final : public Rewriter {
     const Value is_first = b_.apply(Op::lt, starts, plus(long_begin, block));
     const Value from = b_.select(is_first, long_begin, starts);
     const Value to = b_.apply(Op::min, long_end, plus(starts, block));
-    Values pieces = reduce(inputs, b_.slice(clamped(from, length), 0, 0, count), b_.slice(clamped(to, length), 0, 0, count));
+    Values pieces =
+        reduce(inputs, b_.slice(clamped(from, length), 0, 0, count), b_.slice(clamped(to, length), 0, 0, count));
     for (Value& x : pieces) x = as_entries(x, cutting.segments.axis);
 
     // The pieces are entries in their turn. A segment's first block gets all of them, and its other blocks get none.

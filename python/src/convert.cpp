@@ -2,6 +2,7 @@
 
 #include <complex>
 #include "bindings/jagged_value.h"
+#include "bindings/sparse_value.h"
 #include "frontend/script/bounds.h"
 #include "frontend/script/dict.h"
 #include "frontend/script/tensor_value.h"
@@ -39,6 +40,7 @@ Value text_value(nb::handle text) {
 nb::object handle_of(const Value& value) {
   if (value.as<VariableValue>()) return nb::cast(VariableHandle{{{value}}});
   if (value.as<JaggedValue>()) return nb::cast(JaggedHandle{{value}});
+  if (value.as<SparseValue>()) return nb::cast(SparseHandle{{value}});
   if (value.is_callable()) return nb::cast(FunctionHandle{{value}});
   const std::string type = value.type_name();
   if (type == "optimizer") return nb::cast(OptimizerHandle{{value}});

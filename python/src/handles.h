@@ -17,6 +17,7 @@ struct TensorHandle : Handle {
 };
 struct VariableHandle : TensorHandle {};
 struct JaggedHandle : Handle {};
+struct SparseHandle : Handle {};
 struct RaggedHandle : Handle {};
 struct OptimizerHandle : Handle {};
 struct FunctionHandle : Handle {};

@@ -193,6 +193,7 @@ void bind_objects(nb::module_& module) {
   bind_object(module);
   bind_dtypes(module);
   add_operators(nb::class_<JaggedHandle, Handle>(module, "Jagged", "Rows of unequal length. See `jagged`."));
+  add_operators(nb::class_<SparseHandle, Handle>(module, "SparseMatrix", "Compressed rows. See `sparse.csr`."));
   nb::class_<RaggedHandle, Handle>(module, "Ragged", "Vectors or matrices of unequal shapes. See `ragged`.");
   nb::class_<OptimizerHandle, Handle>(module, "Optimizer", "Steps variables down a gradient. See `adam`.");
   // Assigning `__name__` to the class would rename the class.

@@ -16,6 +16,7 @@ from tfc._core import Jagged as Jagged
 from tfc._core import Object as Object
 from tfc._core import Optimizer as Optimizer
 from tfc._core import Ragged as Ragged
+from tfc._core import SparseMatrix as SparseMatrix
 from tfc._core import Tensor as Tensor
 from tfc._core import Variable as Variable
 from tfc._errors import ArgumentError as ArgumentError

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, TypeVar
 
-from tfc._library import JaggedMethods, OptimizerMethods, RaggedMethods, TensorMethods
+from tfc._library import JaggedMethods, OptimizerMethods, RaggedMethods, SparseMatrixMethods, TensorMethods
 from tfc._types import TensorLike
 
 _Result = TypeVar("_Result", bound=_Operators)
@@ -105,6 +105,25 @@ class Jagged(Object, _Operators, JaggedMethods):
     lengths: Tensor
     dtype: DType
     ndim: int
+
+class SparseMatrix(Object, SparseMatrixMethods):
+    """Compressed rows."""
+
+    values: Tensor
+    columns: Tensor
+    offsets: Tensor
+    shape: tuple[int, int]
+    dtype: DType
+    ndim: int
+    T: SparseMatrix
+    def __matmul__(self, other: TensorLike) -> Tensor: ...
+    def __rmatmul__(self, other: TensorLike) -> Tensor: ...
+    def __mul__(self, other: TensorLike) -> SparseMatrix: ...
+    def __rmul__(self, other: TensorLike) -> SparseMatrix: ...
+    def __truediv__(self, other: TensorLike) -> SparseMatrix: ...
+    def __add__(self, other: SparseMatrix) -> SparseMatrix: ...
+    def __sub__(self, other: SparseMatrix) -> SparseMatrix: ...
+    def __neg__(self) -> SparseMatrix: ...
 
 class Ragged(Object, RaggedMethods):
     """Vectors or matrices of unequal shapes."""

@@ -153,6 +153,16 @@ class _JaggedProtocols:
         return _library.jagged, (self.values, self.offsets)
 
 
+@_extends(_core.SparseMatrix)
+class _SparseProtocols:
+    def __neg__(self: Any) -> Any:
+        return self * -1
+
+    def __reduce__(self: Any) -> tuple[Any, ...]:
+        rows = self.to_csr()
+        return _library.sparse.csr, (rows.values, rows.columns, rows.offsets, rows.shape)
+
+
 @_extends(_core.Optimizer)
 class _OptimizerProtocols:
     def __reduce__(self: Any) -> Any:

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tfc/dtype.h"
@@ -69,6 +70,16 @@ struct Table {
 /// cell is an integer, and otherwise f32.
 Table read_table(const Bytes& file, std::optional<DType> dtype = std::nullopt);
 std::string write_table(const HostArray& array, char separator);
+
+struct MatrixMarket {
+  int64_t height, width;
+  /// Of f64 or i64, with both halves of a symmetric matrix. A vector, or for a dense file [width, height].
+  HostArray values{};
+  std::optional<HostArray> imaginary{};
+  /// The i32 rows and columns of the values, counted from 0, unless the file is dense.
+  std::optional<std::pair<HostArray, HostArray>> places{};
+};
+MatrixMarket read_matrix_market(const Bytes& file);
 
 HostArray read_png(const Bytes& file);
 std::string write_png(const HostArray& image);

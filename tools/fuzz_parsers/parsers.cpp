@@ -55,6 +55,7 @@ const std::map<std::string, void (*)(const std::string&)> parsers = {
     {"safetensors", [](const std::string& bytes) { files::read_safetensors(bytes); }},
     {"png", [](const std::string& bytes) { files::read_png(bytes); }},
     {"csv", [](const std::string& bytes) { files::read_table(bytes); }},
+    {"mtx", [](const std::string& bytes) { files::read_matrix_market(bytes); }},
     {"idx",
      [](const std::string& bytes) {
        const files::Bytes file = files::is_gzipped(bytes) ? files::gunzip(bytes) : bytes;

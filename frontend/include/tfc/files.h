@@ -6,11 +6,14 @@
 //   .npz, .safetensors     named tensors
 //   .csv, .tsv             a table of numbers: a matrix of f32, or of i64 if every cell is an integer
 //   .png                   u8 or u16 pixels, [height, width] or [height, width, channels]; floats are saved from [0, 1]
+//   .mtx                   a Matrix Market matrix, for loading only; `sparse::load` reads a sparse one
 //   IDX, as MNIST has it   one tensor, for loading only, and known by its contents
 //
 // A file that is gzipped loads as what it holds.
 
 #include <map>
+#include <optional>
+#include <string>
 
 #include "tfc/tensor.h"
 
@@ -23,6 +26,19 @@ Tensor load(const std::string& path, Location where = Location::current());
 /// With f64, a table keeps all its digits.
 Tensor load(const std::string& path, DType dtype, Location where = Location::current());
 NamedTensors load_named(const std::string& path, Location where = Location::current());
+
+/// What a Matrix Market file lists, with both halves of a symmetric matrix.
+struct MatrixFile {
+  Shape shape;
+  Tensor values;  ///< A vector, or the whole matrix if the file is dense.
+  Tensor rows{};  ///< This and `columns` count from 0.
+  Tensor columns{};
+
+  bool is_sparse() const { return rows.defined(); }
+};
+MatrixFile load_matrix_market(const std::string& path, std::optional<DType> dtype = {},
+                              Location where = Location::current());
+bool is_matrix_market(const std::string& path);
 
 /// Whether the extension is that of a format for `load_named`.
 bool holds_named_tensors(const std::string& path);

@@ -59,6 +59,17 @@ using TangentRule = std::function<Tensors(const Tensors& inputs, const Tensors& 
 /// f(inputs), whose derivative `rule` gives in both modes.
 Tensors custom_jvp(FlatFunction f, TangentRule rule, const Tensors& inputs, Location where = Location::current());
 
+/// A traced function, and apart from it the tensors that it captured. A rule can call one, with captures that it got as
+/// inputs, and can differentiate it for those.
+struct TracedFunction {
+  using Call = std::function<Tensors(const Tensors& captures, const Tensors& arguments)>;
+  Tensors captures{};
+  Call call{};
+};
+/// Inside `jit`, traces f once, for arguments with the dtypes and shapes of `examples`. It may read variables, but not
+/// assign them. The result serves the current trace only.
+TracedFunction trace_function(FlatFunction f, const Tensors& examples, Location where = Location::current());
+
 struct VmapOptions {
   /// For each argument, the axis to map over, or none to pass it whole. One entry serves all.
   std::vector<std::optional<int>> in_axes{0};
