@@ -12,6 +12,7 @@
 #include "runtime/fail.h"
 #include "runtime/files/disk.h"
 #include "runtime/files/formats.h"
+#include "tfc/complex.h"
 #include "tfc/creation.h"
 #include "tfc/elementwise.h"
 #include "tfc/function_ref.h"
@@ -104,8 +105,9 @@ Tensor load_as_table(const std::string& path, std::optional<DType> dtype, Locati
 
 Tensor values_in(const MatrixMarket& matrix, std::optional<DType> dtype) {
   const Tensor stored = to_tensor(matrix.values);
-  if (matrix.imaginary) fail("it holds complex numbers");
-  return stored.astype(dtype.value_or(is_float(stored.dtype()) ? f32 : i64));
+  if (!matrix.imaginary) return stored.astype(dtype.value_or(is_float(stored.dtype()) ? default_float() : i64));
+  if (dtype && !is_complex(*dtype)) fail("it holds complex numbers, which need c64 or c128, not {}", name_of(*dtype));
+  return make_complex(stored, to_tensor(*matrix.imaginary)).astype(dtype.value_or(complex_of(default_float())));
 }
 
 Tensor load_dense_matrix(const std::string& path, std::optional<DType> dtype, Location where) {

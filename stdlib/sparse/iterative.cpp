@@ -106,7 +106,7 @@ struct IterativeSolver {
     std::vector<size_t> places;
     Tensors parameters;
     for (size_t i = 0; i < in.of_matrix.size(); ++i) {
-      if (!is_float(in.of_matrix[i].dtype())) continue;
+      if (!is_inexact(in.of_matrix[i].dtype())) continue;
       places.push_back(i);
       parameters.push_back(in.of_matrix[i]);
     }
@@ -165,7 +165,8 @@ Tensor solve_iteratively(KrylovMethod method, const LinearMap& a, const Operand&
               name, describe(max_steps));
       check(max_steps >= 0, fmt::format("{} needs max_steps of at least 0, but got {{}}", name), {max_steps});
     }
-    const DType dtype = float_type({given_b, matrix.function ? given_b : matrix_entries(matrix)});
+    const DType common = result_type({given_b, matrix.function ? given_b : matrix_entries(matrix)});
+    const DType dtype = is_inexact(common) ? common : default_float();
     const Tensor wide_b = given_b.astype(accumulator_of(dtype));
 
     const TracedFunction product = traced_map(name, "matrix", matrix, wide_b);

@@ -10,8 +10,10 @@
 namespace tfc::lib {
 namespace {
 
-Tensor inner_product(const Tensor& a, const Tensor& b) { return sum(a * b); }
-Tensor real_product(const Tensor& a, const Tensor& b) { return inner_product(a, b); }
+Tensor inner_product(const Tensor& a, const Tensor& b) { return sum(conj(a) * b); }
+Tensor real_product(const Tensor& a, const Tensor& b) {
+  return sum(is_complex(a.dtype()) ? real(a) * real(b) + imag(a) * imag(b) : a * b);
+}
 Tensor squared_length(const Tensor& x) { return real_product(x, x); }
 
 /// What both methods carry from round to round.

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "stdlib/jagged/segments.h"
+#include "stdlib/sparse/row_sums.h"
 #include "stdlib/support.h"
 #include "tfc/files.h"
 #include "tfc/sizes.h"
@@ -59,10 +60,9 @@ Tensors compress(const Tensor& rows, const Tensor& columns, const Tensor& values
   const Tensor firsts = nonzero(arange(count) == 0 || sorted != roll(sorted, 1))[0];
   const Tensor distinct = take(sorted, firsts);
 
-  const Tensor terms = take(values.dtype() == bool_ ? values.astype(i64) : values, order);
-  const Tensor sums = reduce(terms, 0, tfc::add, {.offsets = concat({firsts, full({1}, count, i64)})});
+  const Tensor sums = sums_of_segments(take(values, order), concat({firsts, full({1}, count, i64)}));
   const Tensor offsets = searchsorted(distinct, arange(height + 1) * width);
-  return {sums.astype(values.dtype()), (distinct % maximum(width, 1)).astype(i32), offsets.astype(i32),
+  return {sums, (distinct % maximum(width, 1)).astype(i32), offsets.astype(i32),
           width_of(width)};
 }
 
@@ -144,10 +144,8 @@ Matrix Matrix::with_values(const Operand& others) const {
 
 Tensor Matrix::diagonal() const {
   return fused_on("sparse diagonal", site, *this, [](const Matrix& a) {
-    const Tensor terms = a.values.astype(a.dtype() == bool_ ? i64 : a.dtype());
-    const Tensor kept = where(a.columns == rows_of_entries(a), terms, 0);
-    const Tensor sums = reduce(kept, 0, tfc::add, {.offsets = a.offsets});
-    return sums[slice(none, a.width.size(0))].astype(a.dtype());
+    const Tensor kept = where(a.columns == rows_of_entries(a), a.values, zeros({}, a.dtype()));
+    return Tensor(sums_of_segments(kept, a.offsets)[slice(none, a.width.size(0))]);
   })[0];
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "stdlib/sparse/row_sums.h"
 #include "stdlib/support.h"
 #include "tfc/sizes.h"
 #include "tfc/sparse.h"
@@ -25,7 +26,7 @@ Tensor along_first_axis(const Matrix& a, const Tensor& x) {
   const Tensor factors = leading(a.values.astype(wide), x.rank());
   if (!a.is_transposed) {
     const Tensor terms = factors * take(x, unsigned_columns(a), {.mode = "drop"}).astype(wide);
-    return reduce(terms, 0, tfc::add, {.axis = 0, .offsets = a.offsets}).astype(dtype);
+    return sums_of_segments(terms, a.offsets).astype(dtype);
   }
   const Tensor terms = factors * take(x, segment_ids(a.offsets, a.values.size(0)), {.mode = "drop"}).astype(wide);
   const Tensor totals = zeros(followed_by({a.width.size(0)}, x, 1), wide);
