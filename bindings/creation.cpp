@@ -10,8 +10,8 @@ namespace tfc::script {
 namespace {
 
 template <Tensor (*F)(const Shape&, DType, Location)>
-Tensor of_shape(const Shape& shape, DType dtype) {
-  return F(shape, dtype, CallSite::current());
+Tensor of_shape(const Shape& shape, std::optional<DType> dtype) {
+  return F(shape, dtype.value_or(default_float()), CallSite::current());
 }
 
 template <Tensor (*F)(const Operand&, std::optional<DType>)>
@@ -38,11 +38,11 @@ Value call_arange(const Value& start, const Value& stop, const Value& step, cons
 
 const Binding creation_functions[] = {
     {"array(values: TensorLike, dtype=None)",
-     "A tensor of a number or nested lists: f32 if any is a float, else i64 or bool.", to_array},
+     "A tensor of a number or nested lists: the default float if any is a float, else i64 or bool.", to_array},
     {"asarray(values: TensorLike, dtype=None)", "The same as array.", to_array},
-    {"zeros(shape, dtype=f32)", "A tensor of zeros.", of_shape<zeros>},
-    {"ones(shape, dtype=f32)", "A tensor of ones.", of_shape<ones>},
-    {"empty(shape, dtype=f32)", "Unwritten memory, for a variable that a kernel fills.", of_shape<empty>},
+    {"zeros(shape, dtype=None)", "A tensor of zeros.", of_shape<zeros>},
+    {"ones(shape, dtype=None)", "A tensor of ones.", of_shape<ones>},
+    {"empty(shape, dtype=None)", "Unwritten memory, for a variable that a kernel fills.", of_shape<empty>},
     {"full(shape, value, dtype=None)", "A tensor of one value.",
      [](const Shape& shape, const Tensor& value, std::optional<DType> dtype) { return full(shape, value, dtype); }},
     {"zeros_like(x, dtype=None)", "Zeros in the shape of x.", like<zeros_like>, each_entry},
@@ -53,16 +53,17 @@ const Binding creation_functions[] = {
      each_entry},
     {"arange(start: TensorLike, stop=None, step=None, dtype=None) -> Tensor",
      "Evenly stepped values from start, or 0, up to stop.", call_arange},
-    {"linspace(start, stop, num=50, *, endpoint=True, dtype=f32)", "Evenly spaced values from start to stop.",
-     [](const Tensor& start, const Tensor& stop, const Tensor& num, bool endpoint, DType dtype) {
-       return linspace(start, stop, num, {endpoint, dtype});
+    {"linspace(start, stop, num=50, *, endpoint=True, dtype=None)", "Evenly spaced values from start to stop.",
+     [](const Tensor& start, const Tensor& stop, const Tensor& num, bool endpoint, std::optional<DType> dtype) {
+       return linspace(start, stop, num, {endpoint, dtype.value_or(default_float())});
      }},
-    {"eye(rows, columns=None, k=0, dtype=f32)", "Ones on diagonal k, and zeros elsewhere.",
-     [](const Tensor& rows, const OptionalTensor& columns, int64_t k, DType dtype) {
-       return eye(rows, {columns, k, dtype});
+    {"eye(rows, columns=None, k=0, dtype=None)", "Ones on diagonal k, and zeros elsewhere.",
+     [](const Tensor& rows, const OptionalTensor& columns, int64_t k, std::optional<DType> dtype) {
+       return eye(rows, {columns, k, dtype.value_or(default_float())});
      }},
     {"eye_like(x)", "The identity in the last two axes of x.", unary<eye_like>},
-    {"identity(n, dtype=f32)", "The same as eye(n).", [](const Tensor& n, DType dtype) { return identity(n, dtype); }},
+    {"identity(n, dtype=None)", "The same as eye(n).",
+     [](const Tensor& n, std::optional<DType> dtype) { return identity(n, dtype.value_or(default_float())); }},
     {"meshgrid(*vectors: TensorLike, indexing=\"xy\")",
      "Each vector, broadcast to the grid that they span. With \"ij\", vector k runs along axis k.",
      [](const Tensors& vectors, const std::string& indexing) { return meshgrid(vectors, {indexing}); }},

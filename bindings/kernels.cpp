@@ -42,8 +42,8 @@ Value call_target() {
 }
 
 template <Variable (*F)(const std::vector<int64_t>&, DType, Location)>
-Variable buffer(const std::vector<int64_t>& shape, DType dtype) {
-  return F(shape, dtype, CallSite::current());
+Variable buffer(const std::vector<int64_t>& shape, std::optional<DType> dtype) {
+  return F(shape, dtype.value_or(default_float()), CallSite::current());
 }
 
 template <void (*F)(Location)>
@@ -78,8 +78,8 @@ const Binding kernels_functions[] = {
      [](Args a) -> Value { return make<Launch>(a); }},
     {"target()", "What the code will run on: kind, subgroup_size, max_group_size, group_memory and processors.",
      call_target},
-    {"group_buffer(shape, dtype=f32)", "Unwritten memory that the group shares.", buffer<group_buffer>},
-    {"local_buffer(shape, dtype=f32)", "Unwritten memory of the thread's own.", buffer<local_buffer>},
+    {"group_buffer(shape, dtype=None)", "Unwritten memory that the group shares.", buffer<group_buffer>},
+    {"local_buffer(shape, dtype=None)", "Unwritten memory of the thread's own.", buffer<local_buffer>},
     {"barrier()", "Waits for every thread of the group, and makes their writes visible.", wait<barrier>},
     {"subgroup_barrier()", "Waits for every lane of the subgroup, and makes their writes visible.",
      wait<subgroup_barrier>},

@@ -60,7 +60,7 @@ void compare_complex(const Tensor& got, const Value& want_value, const Value& re
   const Tensor want = array(literal_of(want_value), got.dtype());
   const bool is_one_number = want_value.is_number() || (want_value.is_tensor() && want_value.tensor().is_number());
   if (!is_one_number && got.sizes() != want.sizes()) fail("got {}, but wanted {}", describe(got), describe(want));
-  const Tolerance usual = usual_tolerance(got.is_weak() ? f32 : real_of(got.dtype()));
+  const Tolerance usual = usual_tolerance(got.is_weak() ? default_float() : real_of(got.dtype()));
   const double rtol = relative.is_none() ? usual.relative : relative.real();
   const double atol = absolute.is_none() ? usual.absolute : absolute.real();
   const auto is_same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
@@ -80,7 +80,7 @@ void compare_tensors(const Value& got_value, const Value& want_value, const Valu
   if (!want_value.is_number() && got.sizes() != want.sizes())
     fail("got {}, but wanted {}", describe(got), describe(want));
 
-  const Tolerance usual = usual_tolerance(got.is_weak() && is_float(dtype) ? f32 : dtype);
+  const Tolerance usual = usual_tolerance(got.is_weak() && is_float(dtype) ? default_float() : dtype);
   const double rtol = relative.is_none() ? usual.relative : relative.real(),
                atol = absolute.is_none() ? usual.absolute : absolute.real();
   const Tensor cast = want.dtype() == dtype ? want : want.astype(dtype);

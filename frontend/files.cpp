@@ -93,7 +93,7 @@ Tensor load_as_table(const std::string& path, std::optional<DType> dtype, Locati
   Tensor tensor;
   std::vector<std::string> warnings;
   on_file("load", path, where, [&] {
-    const Table table = read_table(contents_of(path), dtype);
+    const Table table = read_table(contents_of(path), dtype, default_float());
     tensor = to_tensor(table.array);
     warnings = table.warnings;
   });

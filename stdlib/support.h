@@ -26,7 +26,7 @@ inline void require_number(const char* function, const char* name, const Tensor&
 /// The dtype of a function of analysis on these operands.
 inline DType float_type(const Tensors& operands) {
   const DType dtype = result_type(operands);
-  return is_float(dtype) ? dtype : f32;
+  return is_float(dtype) ? dtype : default_float();
 }
 
 /// x as a float of at least 32 bits.

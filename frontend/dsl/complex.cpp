@@ -24,6 +24,7 @@ Tensor make_complex(const Operand& real, const Operand& imag) {
   return pointwise("complex", real.where, {real, imag}, [](const Tensors& in) {
     ElementType type = promoted("complex", in);
     if (is_complex(type.dtype)) fail("complex needs real parts, but got {}", describe(in));
+    if (!is_float(type.dtype)) type.dtype = default_float();
     type.dtype = type.weak || type.dtype == f64 ? f64 : f32;
     const Tensors parts{converted(in[0], type), converted(in[1], type)};
     if (parts[0].is_number() && parts[1].is_number())

@@ -19,7 +19,7 @@ using Body = FunctionRef<Tensor(const Tensors&)>;
 Tensor in_floats(const char* name, Location where, const Tensors& operands, Body body) {
   return pointwise(name, where, operands, [&](Tensors in) {
     ElementType type = promoted(name, in);
-    if (!is_inexact(type.dtype)) type.dtype = type.weak ? f64 : f32;
+    if (!is_inexact(type.dtype)) type.dtype = type.weak ? f64 : default_float();
     for (Tensor& x : in)
       x = converted(x, x.is_weak() ? ElementType{is_complex(x.dtype()) ? c128 : f64, true}
                                    : ElementType{accumulator_of(type.dtype)});

@@ -163,7 +163,7 @@ Tensor array(const Literal& values, std::optional<DType> given, Location where) 
   const CallSite at(where);
   Tensors leaves;
   const std::vector<int64_t> shape = collect(values, leaves, 0);
-  const DType dtype = given ? *given : leaves.empty() ? f32 : settled(promoted("array", leaves));
+  const DType dtype = given ? *given : leaves.empty() ? default_float() : settled(promoted("array", leaves));
   if (!std::all_of(leaves.begin(), leaves.end(), [](const Tensor& x) { return x.is_number(); })) {
     for (Tensor& x : leaves) x = x.astype(dtype);
     return reshape_view(stack(leaves), ir::joined(Sizes(shape.begin(), shape.end()), sizes_of(leaves[0])));

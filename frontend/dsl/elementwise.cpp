@@ -56,7 +56,7 @@ Tensor plain(Op op, const char* name, const Tensors& operands, Location where) {
 Tensor on_floats(Op op, const char* name, const Tensors& operands, Location where) {
   return pointwise(name, where, operands, [&](const Tensors& in) {
     ElementType type = promoted(name, in);
-    if (!is_inexact(type.dtype)) type.dtype = type.weak ? f64 : f32;
+    if (!is_inexact(type.dtype)) type.dtype = type.weak ? f64 : default_float();
     return apply_as(type, op, name, in);
   });
 }

@@ -19,6 +19,7 @@ namespace detail {
 namespace {
 
 std::atomic<bool> deterministic_mode{false}, nan_mode{false};
+std::atomic<DType> float_by_default{f32};
 
 enum class Caller : uint8_t {
   user,
@@ -251,8 +252,8 @@ Results Function::call(const Key& key, const Tensors& arguments, Body body, Loca
   Key signature = key;
   const std::optional<Device> given = describe_arguments(arguments, signature);
   const Device device = given ? *given : default_device();
-  signature.add(device.index << 8 | static_cast<int>(device.kind) << 2 | static_cast<int>(nan_mode) << 1 |
-                static_cast<int>(is_deterministic()));
+  signature.add(device.index << 8 | static_cast<int>(default_float() == f64) << 7 | static_cast<int>(device.kind) << 2 |
+                static_cast<int>(nan_mode) << 1 | static_cast<int>(is_deterministic()));
 
   if (const State::Traces known = state_->find(signature.bytes()))
     for (const auto& traced : *known)
@@ -285,6 +286,15 @@ bool is_tracing() { return detail::Trace::current() != nullptr; }
 void set_deterministic(bool deterministic) { detail::deterministic_mode = deterministic; }
 void set_check_nan(bool check) { detail::nan_mode = check; }
 bool is_deterministic() { return detail::deterministic_mode; }
+
+DType default_float() { return detail::float_by_default; }
+
+void set_default_float(DType dtype, Location where) {
+  const CallSite site(where);
+  if (dtype != f32 && dtype != f64) fail("the default float is f32 or f64, but got {}", name_of(dtype));
+  if (is_tracing()) fail("the default float is part of a trace's signature, so set it outside `jit`");
+  detail::float_by_default = dtype;
+}
 
 void set_tuning(bool tuning) { compiler::set_tuning(tuning); }
 

@@ -39,7 +39,7 @@ ElementType promoted(std::string_view name, const Tensors& operands) {
 
 DType settled(ElementType type) {
   if (!type.weak || !is_inexact(type.dtype)) return type.dtype;
-  return is_complex(type.dtype) ? c64 : f32;
+  return is_complex(type.dtype) ? complex_of(default_float()) : default_float();
 }
 
 Tensor converted(const Tensor& x, ElementType type) {

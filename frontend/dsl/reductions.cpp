@@ -88,7 +88,7 @@ Tensor place_of_extreme(Op op, const char* name, const Operand& x, const ReduceO
   });
 }
 
-DType float_type(DType dtype) { return is_inexact(dtype) ? dtype : f32; }
+DType float_type(DType dtype) { return is_inexact(dtype) ? dtype : default_float(); }
 Tensor widened(const Tensor& rows) { return rows.astype(accumulator_of(float_type(rows.dtype()))); }
 
 /// The gradient of a root is infinite at 0, where that of a norm is 0.

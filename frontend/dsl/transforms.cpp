@@ -258,7 +258,7 @@ std::pair<Tensors, Tensors> jvp(FlatFunction f, const Tensors& x, const Tensors&
       if (pushed.outputs[i] != outputs[i]) y[i] = wrap(pushed.outputs[i], y[i].is_weak());
       along.push_back(pushed.tangents[i] != ir::no_value
                           ? wrap(pushed.tangents[i], y[i].is_weak())
-                          : zeros_like(y[i], is_inexact(y[i].dtype()) ? settled(y[i]).dtype() : f32));
+                          : zeros_like(y[i], is_inexact(y[i].dtype()) ? settled(y[i]).dtype() : default_float()));
     }
     return std::pair{y, along};
   });

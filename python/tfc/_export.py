@@ -11,15 +11,17 @@ from tfc import _core, _library, _nests
 from tfc._signatures import annotations_of, signature_of, spec_of
 from tfc._types import Function
 
-_NUMBER_TYPES = {int: _library.i64, float: _library.f32}
+
+def _dtype_of_number(kind: Any) -> Any:
+    return _library.i64 if kind is int else _library.default_float()
 
 
 def _entry(name: str, function: Function) -> tuple[Any, ...]:
     specs = []
     for parameter, annotation in annotations_of(function).items():
         has_default = signature_of(function).parameters[parameter].default is not inspect.Parameter.empty
-        is_number = not has_default and isinstance(annotation, type) and annotation in _NUMBER_TYPES
-        if spec := spec_of(parameter, _NUMBER_TYPES[annotation] if is_number else annotation):
+        is_number = not has_default and isinstance(annotation, type) and annotation in (int, float)
+        if spec := spec_of(parameter, _dtype_of_number(annotation) if is_number else annotation):
             specs.append(spec)
         elif not has_default:
             advice = f"""as in '{parameter}: tfc.f32["n", 3]', or a default"""

@@ -67,8 +67,8 @@ struct Table {
   std::vector<std::string> warnings{};  ///< Each names a way in which the file may have been misread, and the remedy.
 };
 /// Finds the separator itself, and passes over a title, a header and empty rows. Without a dtype, it gives i64 if every
-/// cell is an integer, and otherwise f32.
-Table read_table(const Bytes& file, std::optional<DType> dtype = std::nullopt);
+/// cell is an integer, and otherwise `usual_float`.
+Table read_table(const Bytes& file, std::optional<DType> dtype = std::nullopt, DType usual_float = f32);
 std::string write_table(const HostArray& array, char separator);
 
 struct MatrixMarket {

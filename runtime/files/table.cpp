@@ -195,17 +195,17 @@ Warning split_decimals(const Body& body, std::span<const Number> numbers) {
 
 }  // namespace
 
-Table read_table(const Bytes& file, std::optional<DType> dtype) {
+Table read_table(const Bytes& file, std::optional<DType> dtype, DType usual_float) {
   if (dtype && is_complex(*dtype))
     fail("a table cannot hold {}; load its parts, and join them with complex", name_of(*dtype));
   const std::string text = as_bytes(file.view());
   const Rows rows = rows_of(text);
   if (rows.filled.empty()) fail("it is empty");
   const Body body = find_body(rows.filled);
-  if (body.rows.empty()) return {converted(body, {}, dtype.value_or(f32))};
+  if (body.rows.empty()) return {converted(body, {}, dtype.value_or(usual_float))};
 
   const std::vector<Number> numbers = read_numbers(body);
-  Table table{converted(body, numbers, dtype.value_or(are_all_i64(numbers) ? i64 : f32))};
+  Table table{converted(body, numbers, dtype.value_or(are_all_i64(numbers) ? i64 : usual_float))};
   for (const Warning& warning :
        {changed_integer(body, numbers, table.array), dropped_row(body, rows.blank), skipped_values(body, rows.filled),
         numbered_columns(body, numbers), split_decimals(body, numbers)})

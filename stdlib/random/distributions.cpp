@@ -22,7 +22,7 @@ int significant_bits(DType dtype) {
 }
 
 DType float_option(const char* function, const RandomOptions& options) {
-  const DType dtype = options.dtype.value_or(f32);
+  const DType dtype = options.dtype.value_or(default_float());
   require(is_float(dtype), "{} draws floats, but was asked for {}", function, name_of(dtype));
   return dtype;
 }

@@ -62,8 +62,7 @@ Tensors compress(const Tensor& rows, const Tensor& columns, const Tensor& values
 
   const Tensor sums = sums_of_segments(take(values, order), concat({firsts, full({1}, count, i64)}));
   const Tensor offsets = searchsorted(distinct, arange(height + 1) * width);
-  return {sums, (distinct % maximum(width, 1)).astype(i32), offsets.astype(i32),
-          width_of(width)};
+  return {sums, (distinct % maximum(width, 1)).astype(i32), offsets.astype(i32), width_of(width)};
 }
 
 Matrix matrix_of(const Tensors& fields, Location site) {

@@ -7,11 +7,11 @@
 
 namespace tfc {
 
-Tensor zeros(const Shape& shape, DType dtype = f32, Location where = Location::current());
-Tensor ones(const Shape& shape, DType dtype = f32, Location where = Location::current());
+Tensor zeros(const Shape& shape, DType dtype = default_float(), Location where = Location::current());
+Tensor ones(const Shape& shape, DType dtype = default_float(), Location where = Location::current());
 /// Unwritten memory: for a variable that a kernel fills.
-Tensor empty(const Shape& shape, DType dtype = f32, Location where = Location::current());
-/// The dtype defaults to that of `value`: f32, i64 or bool for a plain number.
+Tensor empty(const Shape& shape, DType dtype = default_float(), Location where = Location::current());
+/// The dtype defaults to that of `value`: the default float, i64 or bool for a plain number.
 Tensor full(const Shape& shape, const Operand& value, std::optional<DType> dtype = {});
 
 Tensor zeros_like(const Operand& x, std::optional<DType> dtype = {});
@@ -19,14 +19,14 @@ Tensor ones_like(const Operand& x, std::optional<DType> dtype = {});
 Tensor empty_like(const Operand& x, std::optional<DType> dtype = {});
 Tensor full_like(const Operand& x, const Scalar& value, std::optional<DType> dtype = {});
 
-/// i64, or f32 if a bound or the step is a float.
+/// i64, or the default float if a bound or the step is a float.
 Tensor arange(const Operand& stop, std::optional<DType> dtype = {});
 Tensor arange(const Operand& start, const Scalar& stop, std::optional<DType> dtype = {});
 Tensor arange(const Operand& start, const Scalar& stop, const Scalar& step, std::optional<DType> dtype = {});
 
 struct LinspaceOptions {
   bool endpoint = true;
-  DType dtype = f32;
+  DType dtype = default_float();
 };
 /// With an integer dtype it rounds down, as NumPy's does.
 Tensor linspace(const Operand& start, const Scalar& stop, const Dim& count, LinspaceOptions options = {});
@@ -34,7 +34,7 @@ Tensor linspace(const Operand& start, const Scalar& stop, const Dim& count, Lins
 struct EyeOptions {
   Dim columns{};  ///< As many as rows, if left out.
   int64_t k = 0;  ///< Which diagonal; positive is above the main one.
-  DType dtype = f32;
+  DType dtype = default_float();
 };
 Tensor eye(const Operand& rows, const EyeOptions& options = {});
 /// The identity in the last two axes.
@@ -86,8 +86,8 @@ struct Literal {
   std::vector<Literal> items{};
 };
 
-/// `array({{1, 2}, {3, 4}}, f32)`. The dtype defaults to f32 if any number is a float, else to i64 or bool. Entries may
-/// be tensors too, which are stacked.
+/// `array({{1, 2}, {3, 4}}, f32)`. Without a dtype it has the default float if any number is a float, else i64 or bool.
+/// Entries may be tensors too, which are stacked.
 Tensor array(const Literal& values, std::optional<DType> dtype = {}, Location where = Location::current());
 
 struct BorrowOptions {

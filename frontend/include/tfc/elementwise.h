@@ -1,6 +1,6 @@
 #pragma once
 
-// NumPy's elementwise functions. All of them broadcast and promote. Those of analysis turn integers into f32.
+// NumPy's elementwise functions. All of them broadcast and promote. Those of analysis turn integers into floats.
 
 #include "tfc/tensor.h"
 
@@ -137,7 +137,7 @@ inline Tensor& operator&=(Tensor& a, const Operand& b) { return a = Operand(a, b
 inline Tensor& operator|=(Tensor& a, const Operand& b) { return a = Operand(a, b.where) | b; }
 inline Tensor& operator^=(Tensor& a, const Operand& b) { return a = Operand(a, b.where) ^ b; }
 
-/// The dtype that an elementwise op on all of these has, with plain numbers settled to f32, i64 or bool.
+/// The dtype that an elementwise op on all of these has, with plain numbers settled to the default float, i64 or bool.
 DType result_type(const Tensors& operands, Location where = Location::current());
 
 }  // namespace tfc

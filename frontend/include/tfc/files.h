@@ -4,7 +4,7 @@
 //
 //   .npy                   one tensor
 //   .npz, .safetensors     named tensors
-//   .csv, .tsv             a table of numbers: a matrix of f32, or of i64 if every cell is an integer
+//   .csv, .tsv             a table of numbers: a matrix of the default float, or of i64 if every cell is an integer
 //   .png                   u8 or u16 pixels, [height, width] or [height, width, channels]; floats are saved from [0, 1]
 //   .mtx                   a Matrix Market matrix, for loading only; `sparse::load` reads a sparse one
 //   IDX, as MNIST has it   one tensor, for loading only, and known by its contents

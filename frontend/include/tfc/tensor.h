@@ -34,6 +34,11 @@ concept Number = std::is_arithmetic_v<T>;
 template <class T>
 concept Element = Number<T> || ComplexNumber<T>;
 
+/// f32, or f64 once that is set: what plain floats settle to, what functions of analysis make of integers, and what
+/// `zeros`, `randn` and their like give. It holds for the whole process, and is part of every trace's signature.
+DType default_float();
+void set_default_float(DType dtype, Location where = Location::current());
+
 /// A value: data outside `jit`, a node of the trace inside. Copies are cheap, and nothing changes one.
 ///
 /// A plain number is a Tensor too. It is "weak": it keeps 64 bits until it meets a tensor, and then takes that type.

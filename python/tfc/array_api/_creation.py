@@ -85,22 +85,22 @@ def eye(
 ) -> Tensor:
     """Ones on diagonal k, and zeros elsewhere."""
     diagonal = max(-_PAST_ANY_SIZE, min(k, _PAST_ANY_SIZE))  # Python's integers have no bound, and tfc's have.
-    return placed(tfc.eye(n_rows, n_cols, diagonal, dtype or tfc.f32), device)
+    return placed(tfc.eye(n_rows, n_cols, diagonal, dtype), device)
 
 
 def empty(shape: Shape, *, dtype: DType | None = None, device: str | None = None) -> Tensor:
     """Unwritten memory."""
-    return placed(tfc.empty(shape, dtype or tfc.f32), device)
+    return placed(tfc.empty(shape, dtype), device)
 
 
 def zeros(shape: Shape, *, dtype: DType | None = None, device: str | None = None) -> Tensor:
     """An array of zeros."""
-    return placed(tfc.zeros(shape, dtype or tfc.f32), device)
+    return placed(tfc.zeros(shape, dtype), device)
 
 
 def ones(shape: Shape, *, dtype: DType | None = None, device: str | None = None) -> Tensor:
     """An array of ones."""
-    return placed(tfc.ones(shape, dtype or tfc.f32), device)
+    return placed(tfc.ones(shape, dtype), device)
 
 
 def full(shape: Shape, fill_value: complex, *, dtype: DType | None = None, device: str | None = None) -> Tensor:

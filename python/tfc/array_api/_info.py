@@ -26,7 +26,9 @@ class NamespaceInfo:
         return list(dict.fromkeys(["cpu", *gpus(), self.default_device()]))
 
     def default_dtypes(self, *, device: str | None = None) -> dict[str, DType]:
-        return {"real floating": tfc.f32, "complex floating": tfc.c64, "integral": tfc.i64, "indexing": tfc.i64}
+        real = tfc.default_float()
+        of_complex = tfc.c128 if real is tfc.f64 else tfc.c64
+        return {"real floating": real, "complex floating": of_complex, "integral": tfc.i64, "indexing": tfc.i64}
 
     def dtypes(self, *, device: str | None = None, kind: str | tuple[str, ...] | None = None) -> dict[str, DType]:
         return {name: dtype for name, dtype in _STANDARD_DTYPES.items() if kind is None or tfc.isdtype(dtype, kind)}

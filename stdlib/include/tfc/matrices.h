@@ -11,7 +11,7 @@
 namespace tfc {
 
 /// `eye(n)`
-Tensor identity(const Operand& n, DType dtype = f32);
+Tensor identity(const Operand& n, DType dtype = default_float());
 
 struct DiagonalOptions {
   int64_t offset = 0;  ///< Positive is above the main diagonal.

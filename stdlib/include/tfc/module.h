@@ -47,7 +47,7 @@ class Parameter : public Variable {
 };
 
 struct ParameterOptions {
-  DType dtype = f32;
+  DType dtype = default_float();
   /// It starts uniform within ±scale, which by default is sqrt(6 / the sum of its sizes).
   std::optional<double> scale{};
   Tensor initial{};  ///< Or with this value, which broadcasts.
@@ -104,7 +104,7 @@ class Module {
 };
 
 struct Linear : Module {
-  Linear(int64_t inputs, int64_t outputs, DType dtype = f32);
+  Linear(int64_t inputs, int64_t outputs, DType dtype = default_float());
   Tensor operator()(const Operand& x) const { return linear(x, weight, bias); }
 
   Parameter weight;
@@ -112,7 +112,8 @@ struct Linear : Module {
 };
 
 struct Conv2d : Module {
-  Conv2d(int64_t channels, int64_t outputs, Extent2 size, const Conv2dOptions& options = {}, DType dtype = f32);
+  Conv2d(int64_t channels, int64_t outputs, Extent2 size, const Conv2dOptions& options = {},
+         DType dtype = default_float());
   Tensor operator()(const Operand& x) const { return conv2d(x, weight, bias, options); }
 
   Parameter weight;
@@ -121,9 +122,9 @@ struct Conv2d : Module {
 };
 
 struct Embedding : Module {
-  Embedding(int64_t rows, int64_t features, DType dtype = f32);
+  Embedding(int64_t rows, int64_t features, DType dtype = default_float());
   /// The row at `padding_idx` starts as zeros.
-  Embedding(int64_t rows, int64_t features, const EmbeddingOptions& options, DType dtype = f32);
+  Embedding(int64_t rows, int64_t features, const EmbeddingOptions& options, DType dtype = default_float());
   Tensor operator()(const Operand& indices) const { return embedding(indices, weight, options_); }
 
   Parameter weight;
@@ -133,7 +134,7 @@ struct Embedding : Module {
 };
 
 struct LayerNorm : Module {
-  explicit LayerNorm(int64_t features, DType dtype = f32);
+  explicit LayerNorm(int64_t features, DType dtype = default_float());
   Tensor operator()(const Operand& x) const { return layer_norm(x, weight, bias); }
 
   Parameter weight;
@@ -141,7 +142,7 @@ struct LayerNorm : Module {
 };
 
 struct RMSNorm : Module {
-  explicit RMSNorm(int64_t features, RmsNormOptions options = {}, DType dtype = f32);
+  explicit RMSNorm(int64_t features, RmsNormOptions options = {}, DType dtype = default_float());
   Tensor operator()(const Operand& x) const { return rms_norm(x, weight, options); }
 
   Parameter weight;
@@ -149,7 +150,7 @@ struct RMSNorm : Module {
 };
 
 struct GroupNorm : Module {
-  GroupNorm(int num_groups, int64_t channels, GroupNormOptions options = {}, DType dtype = f32);
+  GroupNorm(int num_groups, int64_t channels, GroupNormOptions options = {}, DType dtype = default_float());
   Tensor operator()(const Operand& x) const { return group_norm(x, num_groups, weight, bias, options); }
 
   Parameter weight;
@@ -166,7 +167,7 @@ struct BatchNormModuleOptions {
 /// For [batch, channels, ...] of any rank. Its parts have PyTorch's names, so that its files load. The running
 /// statistics are at least f32, since a half would round their small steps away.
 struct BatchNorm : Module {
-  explicit BatchNorm(int64_t channels, const BatchNormModuleOptions& options = {}, DType dtype = f32);
+  explicit BatchNorm(int64_t channels, const BatchNormModuleOptions& options = {}, DType dtype = default_float());
   Tensor operator()(const Operand& x) const;
 
   Parameter weight;

@@ -12,7 +12,7 @@ namespace tfc {
 
 struct RandomOptions {
   Scalar seed{};
-  /// By default f32, x's own for the `_like` forms, and i64 for `randint`.
+  /// By default `default_float()`, x's own for the `_like` forms, and i64 for `randint`.
   std::optional<DType> dtype{};
 };
 
