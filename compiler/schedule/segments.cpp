@@ -21,14 +21,13 @@ namespace {
 using namespace ir;
 
 struct SegmentLayout {
-  int threads = 1;  ///< Of a group. With one, a CPU runs plain scalar loops.
+  int threads = 1;  ///< Of a group.
   int threads_per_row = 1;
   int unroll = 1;
   /// Whether a CPU first computes the terms of all its segments, in whole vectors, and keeps them in group memory.
   int staged = 0;
 
-  bool is_scalar() const { return threads == 1; }
-  int64_t rows_of_group() const { return is_scalar() ? 64 : threads / threads_per_row; }
+  int64_t rows_of_group() const { return threads / threads_per_row; }
   /// Past this many entries, a segment would keep its neighbours' threads waiting for too long.
   int64_t longest_own() const { return staged ? threads : int64_t{4} * threads_per_row * unroll; }
 };
@@ -49,10 +48,6 @@ class SegmentWriter {
   Launch write() {
     const Size groups = ceil_div(cluster_.rows, l_.rows_of_group());
     const Size first_row = e_.group(groups) * l_.rows_of_group();
-    if (l_.is_scalar()) {
-      write_scalar(first_row);
-      return e_.finish(groups, "segment reduction: one entry at a time, over ranges");
-    }
     const Point row = e_.bounded(first_row + floor_div(e_.thread(), l_.threads_per_row), cluster_.rows);
     const Entries own = entries_of(row);
     const Values totals = l_.staged ? staged_totals(own) : direct_totals(own);
@@ -99,19 +94,6 @@ class SegmentWriter {
 
   Values subgroup_share(const Entries& entries) {
     return total_of(entries, lane(), e_.lanes(), e_.target.is_gpu ? 4 : 1);
-  }
-
-  void write_scalar(const Size& first_row) {
-    for_each(e_, min(cluster_.rows - first_row, l_.rows_of_group()), [&](const Size& i) {
-      const Point row = e_.trusted(first_row + i, cluster_.rows);
-      const Entries own = entries_of(row);
-      const Size begin = as_size(own.begin);
-      const auto add_term = [&](const Size& k, const Values& totals) {
-        return folds_(totals, folds_.inputs({e_.trusted(begin + k, cluster_.columns)}));
-      };
-      folds_.provide(row.index, e_.repeat(as_size(own.count), folds_.identities(), add_term));
-      emit_items(e_, cluster_, {row}, Item::Level::row);
-    });
   }
 
   Values direct_totals(const Entries& own) {
@@ -219,9 +201,7 @@ class SegmentWriter {
 
 Configs segment_candidates(const Problem& problem) {
   const int lanes = problem.target.subgroup_size;
-  if (!problem.target.is_gpu)
-    return {Config::of(segments_family, SegmentLayout{}),
-            Config::of(segments_family, SegmentLayout{.threads = lanes, .staged = 1})};
+  if (!problem.target.is_gpu) return {Config::of(segments_family, SegmentLayout{.threads = lanes, .staged = 1})};
   Configs all;
   for (const int threads_per_row : powers_of_two(1, lanes))
     for (const int unroll : {2, 4, 8})
@@ -233,8 +213,6 @@ Configs segment_candidates(const Problem& problem) {
 Tiling segment_tiling(const Problem& problem, const SegmentLayout& layout) {
   const double lanes = problem.target.subgroup_size;
   const double row = problem.pattern.columns, length = problem.pattern.visited_columns;
-  if (layout.is_scalar())
-    return {.lanes = {{1, 1}}, .own = {{1, 1}}, .loops = {{1, length}, {row, 1.0 * layout.rows_of_group()}}};
   if (layout.staged) return {.lanes = {{1, lanes}}, .own = {{1, 1}}, .loops = {{lanes, length}}};
   const double threads = layout.threads_per_row, round = threads * layout.unroll;
   return {.lanes = {{1, std::min(threads, length)}, {row, lanes / threads, true}},
@@ -254,10 +232,8 @@ Usages segment_usage(const Problem& problem, const Config& config) {
   usage.working_set = usage.bytes / usage.groups;
 
   constexpr double bounds_cost = 12, combining_cost = 4;
-  const double each_row = bounds_cost + pattern.row_instructions;
   const double steps = layout.staged ? 2 * lanes : std::log2(layout.threads_per_row);
-  usage.instructions += each_row * (layout.is_scalar() ? static_cast<double>(layout.rows_of_group()) : 1);
-  usage.instructions += steps * combining_cost;
+  usage.instructions += bounds_cost + pattern.row_instructions + steps * combining_cost;
   usage.waits += 1 + pattern.row_loads;
   if (problem.target.is_gpu) usage.steps += steps;
   return {usage};

@@ -157,7 +157,9 @@ class SegmentLowerer final : public Rewriter {
     const Values long_totals = cut_long_ones(cutting, pieces, piece_offsets, blocks.subspan(1));
 
     const Value is_long = b_.apply(Op::lt, plus(begin, block), end);
-    Values totals = reduce(inputs, begin, b_.select(is_long, begin, end));
+    // This is not written with `is_long`, which placement would store for its two users, though they share a kernel.
+    const Value is_short = b_.apply(Op::le, b_.apply(Op::sub, end, begin), b_.size(block));
+    Values totals = reduce(inputs, begin, b_.select(is_short, end, begin));
     for (size_t i = 0; i < totals.size(); ++i)
       totals[i] = replaced(totals[i], is_long, long_totals[i], blocks_before(begin), cutting.segments.axis);
     return totals;

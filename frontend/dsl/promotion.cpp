@@ -16,7 +16,7 @@ int category(DType dtype) { return dtype == bool_ ? 0 : is_integer(dtype) ? 1 : 
 std::optional<ElementType> join(ElementType a, ElementType b) {
   if (a.weak && b.weak) return a.dtype > b.dtype ? a : b;
   if (a.weak) std::swap(a, b);
-  if (b.weak && is_complex(b.dtype)) return ElementType{complex_of(a.dtype)};
+  if (b.weak && is_complex(b.dtype)) return ElementType{complex_of(is_inexact(a.dtype) ? a.dtype : default_float())};
   if (b.weak) return category(a.dtype) >= category(b.dtype) ? a : ElementType{settled(b)};
   const auto dtype = promote(a.dtype, b.dtype);
   return dtype ? std::optional(ElementType{*dtype}) : std::nullopt;

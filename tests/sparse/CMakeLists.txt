@@ -1,0 +1,1 @@
+tfc_script_tests(sparse cpu sim cuda)
