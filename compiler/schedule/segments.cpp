@@ -202,9 +202,11 @@ class SegmentWriter {
 Configs segment_candidates(const Problem& problem) {
   const int lanes = problem.target.subgroup_size;
   if (!problem.target.is_gpu) return {Config::of(segments_family, SegmentLayout{.threads = lanes, .staged = 1})};
+  // A round takes a segment of the mean length, so that few segments wait for the whole subgroup.
   Configs all;
   for (const int threads_per_row : powers_of_two(1, lanes))
     for (const int unroll : {2, 4, 8})
+      if (threads_per_row == lanes || threads_per_row * unroll >= problem.pattern.visited_columns)
       all.push_back(Config::of(segments_family, SegmentLayout{256, threads_per_row, unroll}));
   return all;
 }
