@@ -207,7 +207,7 @@ Configs segment_candidates(const Problem& problem) {
   for (const int threads_per_row : powers_of_two(1, lanes))
     for (const int unroll : {2, 4, 8})
       if (threads_per_row == lanes || threads_per_row * unroll >= problem.pattern.visited_columns)
-      all.push_back(Config::of(segments_family, SegmentLayout{256, threads_per_row, unroll}));
+        all.push_back(Config::of(segments_family, SegmentLayout{256, threads_per_row, unroll}));
   return all;
 }
 

@@ -27,23 +27,74 @@ class SegmentLowerer final : public Rewriter {
  private:
   void rewrite(Value old) override {
     const Node& node = source_[old];
-    if (node.op == Op::segment_ids)
-      return bind(old, last_not_above((*this)(node.args[0]), (*this)(node.type.shape[0])));
+    if (node.op == Op::segment_ids) return bind(old, segment_ids((*this)(node.args[0]), (*this)(node.type.shape[0])));
     const bool may_cut = node.op == Op::reduce && !b_.is_inside(Region::Kind::thread);
     const std::optional<Segments> segments = may_cut ? Segments::of(source_, node) : std::nullopt;
-    if (!segments) return copy(old);
-    const Segments own{(*this)(segments->offsets), segments->axis};
-    const Values inputs = (*this)(FoldOp(node).inputs());
-    const Size length = graph_.shape(inputs[0]).back();
-    const Size rows = graph_.shape(own.offsets)[0] - 1;
-    const bool has_lone_entries = product(graph_.shape(inputs[0])) == rows * length;
-    const std::vector<int64_t> blocks = block_lengths(has_lone_entries);
-    const bool are_mostly_short = graph_.typical(length) / std::max<int64_t>(graph_.typical(rows), 1) <= blocks[0] / 4;
-    if (!are_mostly_short) return reduce_in_pieces(old, own, blocks);
-    const Cutting cutting{old, own, has_lone_entries};
-    // A subgroup is quick enough with the pieces of single entries, which spares two launches.
-    const size_t levels = has_lone_entries ? 1 : blocks.size();
-    bind(source_.results(old), cut_long_ones(cutting, inputs, own.offsets, std::span(blocks).first(levels)));
+    if (!segments) return may_cut && FoldOp(node).segment_axis(source_) ? copy_as_ranges(old) : copy(old);
+    reduce_segments(old, {(*this)(segments->offsets), segments->axis});
+  }
+
+  void reduce_segments(Value old, const Segments& segments) {
+    const Values inputs = (*this)(FoldOp(source_[old]).inputs());
+    Sizes entry_shape = (*this)(source_.shape(Graph::result(old, 0)));
+    entry_shape.erase(entry_shape.begin() + segments.axis);
+    const Size width = product(entry_shape);
+    const int64_t mean = mean_length(segments.offsets, graph_.shape(inputs[0]).back());
+
+    constexpr int64_t widest_by_components = 4;
+    const bool is_narrow = width.is_constant() && width.constant() >= 1 && width.constant() <= widest_by_components;
+    if (is_narrow && mean <= block_lengths(true)[0] / 4)
+      return bind(source_.results(old), by_components(old, segments, inputs, entry_shape));
+    const std::vector<int64_t> blocks = block_lengths(width == 1);
+    if (mean > blocks[0] / 4) return reduce_in_pieces(old, segments, blocks);
+    bind(source_.results(old), cut_long_ones({old, segments, false}, inputs, segments.offsets, blocks));
+  }
+
+  int64_t mean_length(Value offsets, const Size& length) const {
+    return graph_.typical(length) / std::max<int64_t>(graph_.typical(graph_.shape(offsets)[0]) - 1, 1);
+  }
+
+  /// Entries such as points in space become a reduction of single entries for each component. Those share a kernel.
+  Values by_components(Value old, const Segments& segments, const Values& inputs, const Sizes& entry_shape) {
+    const Size rows = graph_.shape(segments.offsets)[0] - 1, length = graph_.shape(inputs[0]).back();
+    const int64_t width = product(entry_shape).constant();
+    const Segments along_first{segments.offsets, 0};
+    // A subgroup is quick enough with the pieces of single entries, so one level of them will do.
+    const int64_t block = block_lengths(true)[0];
+    std::vector<Values> components(inputs.size());
+    for (int64_t k = 0; k < width; ++k) {
+      Values lone;
+      for (Value x : inputs)
+        lone.push_back(b_.slice(b_.reshape(segments.with_count(b_, x, 1), {width, length}), 0, k, 1));
+      const Values totals = cut_long_ones({old, along_first, true}, lone, segments.offsets, std::span(&block, 1));
+      for (size_t i = 0; i < totals.size(); ++i) components[i].push_back(b_.reshape(totals[i], {rows, 1}));
+    }
+    Values results;
+    for (const Values& parts : components) {
+      const Value whole = b_.reshape(width == 1 ? parts[0] : b_.concat(parts, 1), joined({rows}, entry_shape));
+      results.push_back(b_.move_axis(whole, 0, segments.axis));
+    }
+    return results;
+  }
+
+  /// Where segments are short, a CPU is faster to mark where each starts, and count the marks, than to search.
+  Value segment_ids(Value offsets, const Size& length) {
+    constexpr int64_t longest_counted = 64;
+    const bool fits_32_bits = graph_.shape(offsets)[0].range().max <= INT32_MAX;
+    if (target_.is_gpu || !b_.is_on_host() || !fits_32_bits || mean_length(offsets, length) > longest_counted)
+      return last_not_above(offsets, length);
+    const Value ones = b_.full({i32, graph_.shape(offsets)}, 1);
+    const Value marks =
+        b_.scatter(b_.full({i32, {length}}, 0), ones, {offsets}, b_.truth(true), Atomic::add, false, Bounds::drop);
+    return plus(b_.cast(b_.scan(Op::add, marks), i64), -1);
+  }
+
+  /// Its rows do not share their inputs, as the schedule for segments would assume.
+  void copy_as_ranges(Value old) {
+    Node node = translate(old);
+    node.ints.resize(1);
+    for (RegionId combiner : source_[old].regions) node.regions.push_back(copy_region(combiner));
+    bind(source_.results(old), b_.add(std::move(node), translate_types(source_.results(old))));
   }
 
   Value at(Value vector, Value index) { return b_.gather(vector, {index}, b_.truth(true), Bounds::trusted); }
@@ -215,7 +266,8 @@ class SegmentLowerer final : public Rewriter {
                        bool keeps_axis = false) {
     const Node& original = source_[old];
     const Size count = graph_.shape(begin)[0];
-    Node node{.op = Op::reduce, .ints = head(original.ints, keeps_axis ? 2 : 1)};
+    Node node{.op = Op::reduce, .ints = head(original.ints, 1)};
+    if (keeps_axis) node.ints.push_back(0);
     std::vector<Type> types;
     for (Value x : inputs) {
       node.args.push_back(segments.with_count(b_, x, count));

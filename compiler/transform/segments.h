@@ -14,7 +14,7 @@
 //                                              t = reduce(p, ranges 0:1, 1:3, 3:3)
 //                                              y = select(is_long, t[first block], reduce(x, ranges 0:3, 3:3))
 //
-// `segment_ids` becomes a search of the offsets.
+// `segment_ids` becomes a search of the offsets, or a running count of them.
 
 #include <optional>
 

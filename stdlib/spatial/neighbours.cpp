@@ -65,7 +65,7 @@ class GridAxis {
 };
 
 /// Any two cells near each other have different keys. The factors are 2^64 over the powers of the root of
-/// x^4 = x + 1, whose multiples spread a block of cells evenly.
+/// x^4 = x + 1, whose multiples spread evenly.
 Tensor key_of_cell(const Tensors& cell) {
   constexpr uint64_t factors[] = {0xD1B54A32D192ED03, 0xABC98388FB8FAC03, 0x8CB92BA72F3D8DD7};
   Tensor key = zeros({}, u64);
@@ -80,11 +80,12 @@ class HashedGrid {
     Tensors cell;
     for (int axis = 0; axis < std::ssize(axes_); ++axis) cell.push_back(axes_[axis].cell_of(points[{slice(), axis}]));
     const Tensor keys = key_of_cell(cell);
-    const Tensor buckets = bucket_of(keys);
+    const Tensor buckets = bucket_of(cell);
     order_ = radix_sort(buckets, arange(count_, i32)).second;
     points_ = take(points, order_);
     keys_ = take(keys, order_);
-    const Tensor sizes = scatter(zeros({buckets_ + 1}, i32), buckets + 1, 1, {.op = "add", .mode = "drop"});
+    const Tensor sizes =
+        scatter(zeros({buckets_ + most_cells_of_block}, i32), buckets + 1, 1, {.op = "add", .mode = "drop"});
     starts_ = cumsum(sizes, {.dtype = i32});
 
     // Distances are scaled by a power of two, which is exact, so that their squares neither overflow nor vanish.
@@ -106,30 +107,47 @@ class HashedGrid {
     kernel(ceil_divide(count_, threads), threads, run, {.name = name, .unchecked = true});
   }
 
-  /// In a thread, runs `visit(index)` for each neighbour of the point at this place.
-  void for_each_neighbour(const Tensor& place, FunctionRef<void(const Tensor&)> visit) const {
+  /// In a thread, runs `visit(index, is_neighbour)` for each point in the cells around the one at this place.
+  void for_each_candidate(const Tensor& place, FunctionRef<void(const Tensor&, const Tensor&)> visit) const {
     Tensors point, home;
-    int around = 1;
     for (int axis = 0; axis < std::ssize(axes_); ++axis) {
       point.push_back(points_[{place, axis}]);
       home.push_back(axes_[axis].cell_of(point.back()));
-      around *= 3;
     }
-    for_(around, [&](const Tensor& which) {
-      Tensors cell;
-      for (int axis = 0, stride = 1; axis < std::ssize(axes_); ++axis, stride *= 3)
-        cell.push_back(axes_[axis].beside(home[axis], floor_divide(which, stride) % 3 - 1));
+    for_each_cell_around(home, 0, [&](const Tensors& cell) {
       const Tensor key = key_of_cell(cell);
-      const Tensor bucket = bucket_of(key);
+      const Tensor bucket = bucket_of(cell);
       for_(starts_[bucket], starts_[bucket + 1], [&](const Tensor& other) {
         // A bucket may hold other cells too, whose points must not be met twice.
-        if_(is_near(point, other) && keys_[other] == key && other != place, [&] { visit(order_[other]); });
+        visit(order_[other], is_near(point, other) & (keys_[other] == key) & (other != place));
       });
     });
   }
 
  private:
-  Tensor bucket_of(const Tensor& key) const { return mulhi((key >> 32).astype(u32), buckets_.astype(u32)); }
+  /// A block has 2^3 cells along each axis.
+  static constexpr int block_bits = 3, most_cells_of_block = 1 << (3 * block_bits);
+
+  /// Only whole blocks are hashed, so that cells near each other mostly have their points near each other in memory.
+  Tensor bucket_of(const Tensors& cell) const {
+    Tensors block;
+    Tensor within = 0;
+    for (const Tensor& coordinate : cell) {
+      block.push_back(coordinate >> block_bits);
+      within = (within << block_bits) + (coordinate & ((1 << block_bits) - 1));
+    }
+    return mulhi((key_of_cell(block) >> 32).astype(u32), buckets_.astype(u32)) + within.astype(u32);
+  }
+
+  /// Those that differ from `cell` by at most 1 along each axis from `axis` on.
+  void for_each_cell_around(const Tensors& cell, size_t axis, FunctionRef<void(const Tensors&)> body) const {
+    if (axis == axes_.size()) return body(cell);
+    for_(-1, 2, [&](const Tensor& step) {
+      Tensors next = cell;
+      next[axis] = axes_[axis].beside(cell[axis], step);
+      for_each_cell_around(next, axis + 1, body);
+    });
+  }
 
   Tensor is_near(const Tensors& point, const Tensor& other) const {
     Tensor total = 0;
@@ -179,7 +197,8 @@ Tensors find_neighbours(const Tensors& in) {
   const Variable lengths = variable(empty({count}, i64));
   grid.for_each_point("count_neighbours", [&](const Tensor& place, const Tensor& index) {
     const Variable found = variable(zeros({}, i64));
-    if_(is_valid, [&] { grid.for_each_neighbour(place, [&](const Tensor&) { found.assign(found + 1); }); });
+    const auto add_one = [&](const Tensor&, const Tensor& is_neighbour) { found.assign(found + is_neighbour); };
+    if_(is_valid, [&] { grid.for_each_candidate(place, add_one); });
     lengths[index] = found;
   });
 
@@ -188,11 +207,12 @@ Tensors find_neighbours(const Tensors& in) {
   grid.for_each_point("list_neighbours", [&](const Tensor& place, const Tensor& index) {
     const Variable next = variable(offsets[index]);
     const Tensor end = offsets[index + 1];
-    const auto append = [&](const Tensor& other) {
-      if_(next < end, [&] { indices[Tensor(next)] = other.astype(i64); });
-      next.assign(next + 1);
+    // Which candidates are neighbours is hard to predict, so a CPU writes each, and the next overwrites a wrong one.
+    const auto append = [&](const Tensor& other, const Tensor& is_neighbour) {
+      if_(on_gpu() ? is_neighbour & (next < end) : next < end, [&] { indices[Tensor(next)] = other.astype(i64); });
+      next.assign(next + is_neighbour);
     };
-    if_(next < end, [&] { grid.for_each_neighbour(place, append); });
+    if_(next < end, [&] { grid.for_each_candidate(place, append); });
   });
   return {indices, offsets};
 }

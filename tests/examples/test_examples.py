@@ -12,7 +12,7 @@ from PIL import Image
 
 EXAMPLES = ROOT / "examples"
 LEAST_ACCURACY = {"fashion.tfc": 0.855, "fashion.cpp": 0.855, "fashion_conv.tfc": 0.875}
-PICTURES = ["mandelbrot.tfc", "nbody.tfc", "ray_march.tfc", "spectral_fluid.tfc", "wave.tfc"]
+PICTURES = ["cloth.tfc", "mandelbrot.tfc", "nbody.tfc", "ray_march.tfc", "spectral_fluid.tfc", "wave.tfc"]
 TESTED_APART = [*LEAST_ACCURACY, *PICTURES, "fit_pendulum.tfc", "gpt2.tfc", "resnet.tfc"]
 TESTED_APART += ["hstu.cpp", "llama.tfc", "small_gpt.tfc", "sph.cpp", "splats.tfc"]
 ALL = {path.name for path in EXAMPLES.iterdir() if path.suffix in (".tfc", ".cpp")}
@@ -44,6 +44,9 @@ def test_a_picture_has_detail(tfc, name):
     if name == "spectral_fluid.tfc":
         energy_before, energy_after = numbers_in(printed)
         assert 0.98 * energy_before < energy_after < energy_before
+    if name == "cloth.tfc":
+        top, stretch = numbers_in(printed)
+        assert top == pytest.approx(0.23, abs=0.005) and 0 < stretch < 15
 
 
 def test_the_pendulum_is_recovered(tfc):

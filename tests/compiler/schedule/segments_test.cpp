@@ -27,6 +27,8 @@ TEST_CASE("each slice of a batch, and each thread, may have offsets of its own")
   CHECK_EQUAL(vmap([](const Tensor& own) { return segment_ids(own, 4); })(offsets), ids);
   CHECK_EQUAL(vmap([](const Tensor& own) { return reduce(arange(4), 0, add, {.offsets = own}); })(offsets),
               array({{0, 6}, {0, 2}}));
+  const auto own_sums = [](const Tensor& x, const Tensor& own) { return reduce(x, 0, add, {.offsets = own}); };
+  CHECK_EQUAL(vmap(own_sums)(reshape(arange(8), {2, 4}), offsets), array({{0, 6}, {0, 6}}));
   const auto in_thread = [&](const Tensor& row) {
     return loop(row + 1, zeros({4}, i64), [&](const Tensor&, const Tensor&) { return segment_ids(offsets[row], 4); });
   };
@@ -44,6 +46,21 @@ TEST_CASE("a long segment is reduced in pieces") {
                                   [](const std::string& name) { return matches(name, "*over ranges"); }) >= 2);
     }
   }
+}
+
+TEST_CASE("among short segments, only the long ones are cut") {
+  ON_COMPILED_DEVICES();
+  const auto program = [](const Tensors& in) {
+    return Tensors{2 * reduce(in[0], 0, add, {.axis = 0, .offsets = in[1]}) + 1};
+  };
+  const int longest = on(Device::Kind::cpu) ? 40000 : 3000;
+  const Tensor row = arange(301);
+  const Tensor offsets = cumsum(where(row == 77, longest, where(row % 50 == 9, 70, row % 5)));
+  const Tensor x = (scrambled({offsets[-1] + 3}) * 9).astype(i32);
+  const Work work = run_checked(program, {x, offsets});
+  // The search, the pieces and their totals are small. The segments themselves take one launch, with the work on them.
+  REQUIRE(work.schedules.size() == 4);
+  CHECK(matches(work.schedules.back(), "segment reduction*"));
 }
 
 }  // namespace tfc::test
