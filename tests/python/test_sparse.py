@@ -8,8 +8,9 @@ import scipy.io
 import scipy.sparse
 import scipy.sparse.linalg
 import scipy.spatial
-import tfc
 import torch
+
+import tfc
 
 random = np.random.default_rng(0)
 
