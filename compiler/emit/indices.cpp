@@ -25,6 +25,13 @@ struct Units {
   Size whole, count;
 };
 
+/// For comparing two sizes, or choosing between them. That cannot overflow, so unlike `fitting_type` this leaves no
+/// room at the ends, and indices that were loaded as i32 stay so.
+DType type_to_compare(const Size& x, const Size& y) {
+  const auto is_narrow = [](const Range& range) { return range.min >= INT32_MIN && range.max <= INT32_MAX; };
+  return is_narrow(x.range()) && is_narrow(y.range()) ? i32 : i64;
+}
+
 }  // namespace
 
 int KernelWriter::new_symbol(Value value, Value mask, size_t depth, std::optional<Size> origin, Size lap) {
@@ -92,8 +99,7 @@ Point KernelWriter::narrowed(const Size& index, const Size& extent, Value mask, 
     inside = both(inside, both(less(-1, units.whole), less(units.whole, units.count)));
   } else if (is_tested) {
     // A negative index is a huge one without its sign.
-    const DType dtype = std::max(fitting_type(units.whole), fitting_type(units.count)),
-                bits = unsigned_of_size(size_of(dtype));
+    const DType dtype = type_to_compare(units.whole, units.count), bits = unsigned_of_size(size_of(dtype));
     const Size count = units.count.range().min >= 0 ? units.count : max(units.count, 0);
     inside =
         both(inside, b.apply(Op::lt, b.cast(number(units.whole, dtype), bits), b.cast(number(count, dtype), bits)));
@@ -112,7 +118,9 @@ Size KernelWriter::wrapped(const Size& index, const Size& extent) {
   if (proves_at_most(index, -1)) return index + extent;
   const Units units(without_mask_symbols(index), extent);
   const Size shifted = units.whole + units.count;
-  const DType dtype = std::max(fitting_type(units.whole), fitting_type(shifted));
+  // Only a negative index is shifted, which brings it nearer to 0.
+  const bool has_length = units.count.range().min >= 0;
+  const DType dtype = type_to_compare(units.whole, has_length ? units.count : shifted);
   const Value value = b.select(less(units.whole, 0), number(shifted, dtype), number(units.whole, dtype));
   const Range range{std::min<int64_t>(shifted.range().min, 0),
                     std::max(units.whole.range().max, units.count.range().max)};
@@ -225,7 +233,7 @@ DType KernelWriter::fitting_type(const Size& size) {
 Value KernelWriter::less(const Size& low, const Size& high) {
   if (proves_at_most(low + 1, high)) return b.truth(true);
   if (proves_at_most(high, low)) return b.truth(false);
-  const DType dtype = std::max(fitting_type(low), fitting_type(high));
+  const DType dtype = type_to_compare(low, high);
   return b.apply(Op::lt, number(low, dtype), number(high, dtype));
 }
 
@@ -280,10 +288,10 @@ Value KernelWriter::number(const Size& size, DType dtype) {
 
 Value KernelWriter::of_atom(const Atom& atom) {
   if (atom.kind == Atom::Kind::symbol) return symbols_.at(atom.id).value;
-  const DType dtype = std::max(fitting_type(atom.a), fitting_type(atom.b));
+  const bool chooses = atom.kind == Atom::Kind::min || atom.kind == Atom::Kind::max;
+  const DType dtype = chooses ? type_to_compare(atom.a, atom.b) : std::max(fitting_type(atom.a), fitting_type(atom.b));
   const Value x = number(atom.a, dtype), y = number(atom.b, dtype);
-  if (atom.kind == Atom::Kind::min || atom.kind == Atom::Kind::max)
-    return b.apply(atom.kind == Atom::Kind::min ? Op::min : Op::max, x, y);
+  if (chooses) return b.apply(atom.kind == Atom::Kind::min ? Op::min : Op::max, x, y);
   const bool is_div = atom.kind == Atom::Kind::div;
   if (atom.b.is_constant() && atom.b.constant() > 0 && std::has_single_bit<uint64_t>(atom.b.constant()))
     return is_div ? b.apply(Op::shr, x, b.integer(dtype, std::countr_zero<uint64_t>(atom.b.constant())))

@@ -233,7 +233,8 @@ Usages segment_usage(const Problem& problem, const Config& config) {
   usage.groups = std::ceil(pattern.rows / static_cast<double>(layout.rows_of_group()));
   usage.working_set = usage.bytes / usage.groups;
 
-  constexpr double bounds_cost = 12, combining_cost = 4;
+  // On an H200, the time of short segments grows with the threads that each gets, which all work out its bounds.
+  constexpr double bounds_cost = 100, combining_cost = 4;
   const double steps = layout.staged ? 2 * lanes : std::log2(layout.threads_per_row);
   usage.instructions += bounds_cost + pattern.row_instructions + steps * combining_cost;
   usage.waits += 1 + pattern.row_loads;

@@ -108,11 +108,15 @@ class SegmentLowerer final : public Rewriter {
     return size.is_constant() ? size : b_.name_size(b_.size(size), size.range(), graph_.typical(size));
   }
 
-  Value tabulate(const Size& count, FunctionRef<Value(Value)> cell) {
+  Values tabulate_all(const Size& count, FunctionRef<Values(Value)> cell) {
     b_.open(Region::Kind::thread);
-    const Value number = b_.param({i64});
-    const RegionId body = b_.close({cell(number)});
-    return b_.add({.op = Op::tabulate, .sizes = {count}, .regions = {body}}, {{i64, {count}}})[0];
+    const Values results = cell(b_.param({i64}));
+    const RegionId body = b_.close(results);
+    const std::vector<Type> types(results.size(), {i64, {count}});
+    return b_.add({.op = Op::tabulate, .sizes = {count}, .regions = {body}}, types);
+  }
+  Value tabulate(const Size& count, FunctionRef<Value(Value)> cell) {
+    return tabulate_all(count, [&](Value number) { return Values{cell(number)}; })[0];
   }
 
   /// The first place from `low` on whose entry is above `wanted`, or else `high`.
@@ -164,18 +168,16 @@ class SegmentLowerer final : public Rewriter {
     const Size rows = graph_.shape(offsets)[0] - 1;
     // The search does not depend on the entries, so it leaves any loop that the offsets come from outside of.
     const size_t depth = std::max(b_.depth_of(graph_[offsets].parent), b_.depth_of(graph_[starts].parent));
-    Value next = no_value;
-    b_.outside(depth, [&] {
-      next = tabulate(graph_.shape(starts)[0], [&](Value number) {
-        return first_above(offsets, b_.apply(Op::mul, number, b_.size(block)), b_.size(0), b_.size(rows + 1));
-      });
-    });
-    const auto bound = [&](Value row) {
-      return b_.gather(offsets, {clamped(row, rows)}, b_.truth(true), Bounds::drop);
+    const auto find = [&](Value number) {
+      const Value start = b_.apply(Op::mul, number, b_.size(block));
+      const Value next = first_above(offsets, start, b_.size(0), b_.size(rows + 1));
+      const Value begin = at(offsets, clamped(plus(next, -1), rows)), end = at(offsets, clamped(next, rows));
+      const Value is_long = b_.apply(Op::lt, plus(begin, block), end);
+      return Values{b_.select(is_long, begin, start), b_.select(is_long, end, start)};
     };
-    const Value begin = bound(plus(next, -1)), end = bound(next);
-    const Value is_long = b_.apply(Op::lt, plus(begin, block), end);
-    return {b_.select(is_long, begin, starts), b_.select(is_long, end, starts)};
+    Values bounds;
+    b_.outside(depth, [&] { bounds = tabulate_all(graph_.shape(starts)[0], find); });
+    return {bounds[0], bounds[1]};
   }
 
   /// Only segments that are longer than `blocks[0]` take the way through pieces.
@@ -210,7 +212,9 @@ class SegmentLowerer final : public Rewriter {
     const Value is_long = b_.apply(Op::lt, plus(begin, block), end);
     // This is not written with `is_long`, which placement would store for its two users, though they share a kernel.
     const Value is_short = b_.apply(Op::le, b_.apply(Op::sub, end, begin), b_.size(block));
-    Values totals = reduce(inputs, begin, b_.select(is_short, end, begin));
+    const DType narrowest = length.range().max < INT32_MAX ? i32 : i64;
+    const Value own_end = b_.select(is_short, b_.cast(end, narrowest), b_.cast(begin, narrowest));
+    Values totals = reduce(inputs, begin, b_.cast(own_end, i64));
     for (size_t i = 0; i < totals.size(); ++i)
       totals[i] = replaced(totals[i], is_long, long_totals[i], blocks_before(begin), cutting.segments.axis);
     return totals;

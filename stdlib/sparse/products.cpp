@@ -16,21 +16,18 @@ namespace {
 
 using namespace lib;
 
-/// Without a sign, an index needs no test for counting from the end.
-Tensor unsigned_columns(const Matrix& a) { return a.columns.dtype() == i32 ? a.columns.astype(u32) : a.columns; }
-
 /// Sums over the first axis of x, whose other axes follow the matrix's rows in the result.
 Tensor along_first_axis(const Matrix& a, const Tensor& x) {
   const DType dtype = result_type({a.values, x});
   const DType wide = dtype == bool_ ? i64 : accumulator_of(dtype);
   const Tensor factors = leading(a.values.astype(wide), x.rank());
   if (!a.is_transposed) {
-    const Tensor terms = factors * take(x, unsigned_columns(a), {.mode = "drop"}).astype(wide);
+    const Tensor terms = factors * take(x, a.columns, {.mode = "drop"}).astype(wide);
     return sums_of_segments(terms, a.offsets).astype(dtype);
   }
   const Tensor terms = factors * take(x, segment_ids(a.offsets, a.values.size(0)), {.mode = "drop"}).astype(wide);
   const Tensor totals = zeros(followed_by({a.width.size(0)}, x, 1), wide);
-  return scatter(totals, unsigned_columns(a), terms, {.op = "add", .mode = "drop"}).astype(dtype);
+  return scatter(totals, a.columns, terms, {.op = "add", .mode = "drop"}).astype(dtype);
 }
 
 Tensor product_with(const Matrix& matrix, const Operand& dense, bool is_on_left) {
