@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/ir/op_views.h"
 #include "compiler/schedule/cooperation.h"
 #include "compiler/schedule/families.h"
 #include "compiler/schedule/traffic.h"
