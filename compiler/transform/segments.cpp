@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,21 @@ bool is_along_segments(const AffineView& bound, int axis, int64_t first) {
   for (int k = 0; k < std::ssize(bound.shape); ++k)
     if (bound.shape[k] != 1 && bound.strides[k] != (k == axis ? 1 : 0)) return false;
   return bound.offset == first;
+}
+
+/// Whether the entries are made from a reduction, such as a dot product of each. That can run inside the kernel of one
+/// user, but would be stored for two.
+bool has_inner_reduction(const Graph& graph, Values pending) {
+  std::unordered_set<Value> seen;
+  while (!pending.empty()) {
+    const Node& node = graph[graph.producer(pending.back())];
+    pending.pop_back();
+    if (node.op == Op::reduce) return true;
+    if (!is_elementwise(node.op) && !is_affine_view(node.op)) continue;
+    for (Value x : node.args)
+      if (graph.rank(x) > 0 && seen.insert(x).second) pending.push_back(x);
+  }
+  return false;
 }
 
 class SegmentLowerer final : public Rewriter {
@@ -46,7 +62,7 @@ class SegmentLowerer final : public Rewriter {
     if (is_narrow && mean <= block_lengths(true)[0] / 4)
       return bind(source_.results(old), by_components(old, segments, inputs, entry_shape));
     const std::vector<int64_t> blocks = block_lengths(width == 1);
-    if (mean > blocks[0] / 4) return reduce_in_pieces(old, segments, blocks);
+    if (mean > blocks[0] / 4 || has_inner_reduction(graph_, inputs)) return reduce_in_pieces(old, segments, blocks);
     bind(source_.results(old), cut_long_ones({old, segments, false}, inputs, segments.offsets, blocks));
   }
 
