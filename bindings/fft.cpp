@@ -23,8 +23,8 @@ Tensor along_two_axes(const Tensor& x, const Value& lengths, const Axes& axes, c
 }
 
 template <Tensor (*F)(const Operand&, const fft::FrequencyOptions&)>
-Tensor sample_frequencies(const Tensor& n, const Tensor& d, DType dtype) {
-  return F(n, {d, dtype});
+Tensor sample_frequencies(const Tensor& n, const Tensor& d, std::optional<DType> dtype) {
+  return F(n, {d, dtype.value_or(default_float())});
 }
 
 const Binding fft_functions[] = {
@@ -54,10 +54,10 @@ const Binding fft_functions[] = {
      "irfft along these axes, or all, with the lengths s.", along_many_axes<fft::irfftn>},
     {"irfft2(x, s: Integers | None=None, axes=None, norm=\"backward\")", "irfftn, by default along the last two axes.",
      along_two_axes<fft::irfftn>},
-    {"fftfreq(n: Integer, d=1.0, *, dtype=f32)", "The frequency of each element that fft gives, for samples d apart.",
+    {"fftfreq(n: Integer, d=1.0, *, dtype=None)", "The frequency of each element that fft gives, for samples d apart.",
      sample_frequencies<fft::fftfreq>},
-    {"rfftfreq(n: Integer, d=1.0, *, dtype=f32)", "The frequency of each element that rfft gives, for samples d apart.",
-     sample_frequencies<fft::rfftfreq>},
+    {"rfftfreq(n: Integer, d=1.0, *, dtype=None)",
+     "The frequency of each element that rfft gives, for samples d apart.", sample_frequencies<fft::rfftfreq>},
     {"fftshift(x, axes=None)", "Moves frequency 0 to the middle of these axes, or of all.",
      [](const Tensor& x, const Axes& axes) { return fft::fftshift(x, axes); }},
     {"ifftshift(x, axes=None)", "The inverse of fftshift.",

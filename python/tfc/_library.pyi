@@ -4,10 +4,369 @@ import builtins
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tfc._core import DType, Jagged, Optimizer, Ragged, Tensor, Variable
+from tfc._core import DType, Jagged, Optimizer, Ragged, SparseMatrix, Tensor, Variable
 from tfc._types import DTypeLike, Function, Integer, Integers, Nest, TensorLike
 
-__all__ = ['abs', 'acos', 'acosh', 'adagrad', 'adam', 'add', 'all', 'allclose', 'amax', 'amin', 'aml_decode', 'aml_update', 'angle', 'any', 'arange', 'arccos', 'arccosh', 'arcsin', 'arcsinh', 'arctan', 'arctan2', 'arctanh', 'argmax', 'argmin', 'argsort', 'array_equal', 'asarray', 'asin', 'asinh', 'assert_close', 'assert_equal', 'assert_fails', 'astype', 'atan', 'atan2', 'atanh', 'atomic_add', 'atomic_and', 'atomic_cas', 'atomic_exchange', 'atomic_max', 'atomic_min', 'atomic_or', 'atomic_xor', 'attention', 'avg_pool2d', 'barrier', 'batch_norm', 'bce_with_logits', 'bf16', 'bincount', 'bitcast', 'bitonic_sort', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'bool', 'broadcast_arrays', 'broadcast_to', 'c128', 'c64', 'can_cast', 'categorical', 'cbrt', 'ceil', 'ceil_divide', 'check', 'clip', 'clz', 'column_stack', 'complex', 'concat', 'concat_staged', 'concatenate', 'cond', 'conj', 'conv1d', 'conv2d', 'conv3d', 'conv_transpose2d', 'copysign', 'cos', 'cosh', 'cospi', 'count_nonzero', 'counters', 'cross', 'cross_entropy', 'cumprod', 'cumsum', 'cumulative_prod', 'cumulative_sum', 'decode', 'default_device', 'degrees', 'diag', 'diagonal', 'diff', 'divide', 'dot', 'dropout', 'e', 'einsum', 'embedding', 'embedding_bag', 'empty', 'empty_like', 'equal', 'erf', 'exp', 'exp2', 'expand_dims', 'expm1', 'eye', 'eye_like', 'f16', 'f32', 'f64', 'fft', 'finfo', 'flatten', 'flip', 'floor', 'floor_divide', 'fma', 'fmod', 'foreach', 'fract', 'freeze', 'full', 'full_like', 'gelu', 'greater', 'greater_equal', 'group_buffer', 'group_norm', 'hstack', 'huber_loss', 'hypot', 'i16', 'i32', 'i64', 'i8', 'identity', 'iinfo', 'imag', 'indices', 'inf', 'interp', 'inverse_offsets', 'is_tracing', 'isclose', 'isdtype', 'isfinite', 'isinf', 'isnan', 'jagged', 'jagged_jagged_bmm', 'jagged_to_padded', 'kernel', 'l1_loss', 'layer_norm', 'lerp', 'less', 'less_equal', 'linear', 'linspace', 'load', 'load_acquire', 'load_checkpoint', 'load_relaxed', 'load_weights', 'load_wide', 'local_buffer', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'loop', 'manual_seed', 'map_rows', 'mask_entries', 'mask_rows', 'masked_gather', 'matmul', 'matrix_transpose', 'max_pool2d', 'maximum', 'mean', 'median', 'merge_dim', 'meshgrid', 'minimum', 'mod', 'moveaxis', 'mse_loss', 'mulhi', 'multiply', 'nan', 'nan_to_num', 'negative', 'newaxis', 'nextafter', 'nonzero', 'norm', 'not_equal', 'offsets_from_lengths', 'ones', 'ones_like', 'outer', 'pad', 'padded_to_jagged', 'pcg', 'percentile', 'permutation', 'permute_dims', 'philox', 'pi', 'plot', 'popcount', 'positive', 'pow', 'power', 'prefetch', 'prod', 'progress', 'quantile', 'radians', 'radix_sort', 'ragged', 'ragged_map', 'ragged_row_sums', 'rand', 'rand_like', 'randint', 'randn', 'randn2', 'randn_like', 'ravel', 'read_bytes', 'read_json', 'read_text', 'real', 'reciprocal', 'reduce', 'region', 'relu', 'remainder', 'repeat', 'reshape', 'resize', 'result_type', 'reverse_bits', 'rms_norm', 'rmsprop', 'roll', 'rotary', 'round', 'rsqrt', 'save', 'save_checkpoint', 'scan', 'scatter', 'searchsorted', 'select_rows', 'set_default_device', 'set_deterministic', 'set_strict', 'set_thread_count', 'set_tuning', 'sgd', 'shuffle', 'sigmoid', 'sign', 'signbit', 'silu', 'sin', 'sinh', 'sinpi', 'slice_rows', 'smoothstep', 'softmax', 'sort', 'split', 'split_dim', 'sqrt', 'square', 'squeeze', 'stack', 'static_size', 'static_value', 'std', 'stop_gradient', 'store_relaxed', 'store_release', 'store_wide', 'subgroup_ballot', 'subgroup_barrier', 'subgroup_match', 'subgroup_reduce', 'subgroup_scan', 'subgroup_shuffle', 'subtract', 'sum', 'swapaxes', 'synchronize', 'tabulate', 'take', 'take_along_axis', 'tan', 'tanh', 'target', 'tensordot', 'thread_count', 'tile', 'time', 'timeit', 'topk', 'trace', 'transpose', 'tril', 'triu', 'trunc', 'u16', 'u32', 'u64', 'u8', 'unfreeze', 'unique', 'unique_all', 'unique_counts', 'unique_inverse', 'unique_values', 'unroll', 'unstack', 'var', 'variable', 'vecdot', 'vstack', 'where', 'while_loop', 'zeros', 'zeros_like']
+__all__ = [
+    "abs",
+    "acos",
+    "acosh",
+    "adagrad",
+    "adam",
+    "add",
+    "all",
+    "allclose",
+    "amax",
+    "amin",
+    "aml_decode",
+    "aml_update",
+    "angle",
+    "any",
+    "arange",
+    "arccos",
+    "arccosh",
+    "arcsin",
+    "arcsinh",
+    "arctan",
+    "arctan2",
+    "arctanh",
+    "argmax",
+    "argmin",
+    "argsort",
+    "array_equal",
+    "asarray",
+    "asin",
+    "asinh",
+    "assert_close",
+    "assert_equal",
+    "assert_fails",
+    "astype",
+    "atan",
+    "atan2",
+    "atanh",
+    "atomic_add",
+    "atomic_and",
+    "atomic_cas",
+    "atomic_exchange",
+    "atomic_max",
+    "atomic_min",
+    "atomic_or",
+    "atomic_xor",
+    "attention",
+    "avg_pool2d",
+    "barrier",
+    "batch_norm",
+    "bce_with_logits",
+    "bf16",
+    "bincount",
+    "bitcast",
+    "bitonic_sort",
+    "bitwise_and",
+    "bitwise_invert",
+    "bitwise_left_shift",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "bool",
+    "broadcast_arrays",
+    "broadcast_to",
+    "c128",
+    "c64",
+    "can_cast",
+    "categorical",
+    "cbrt",
+    "ceil",
+    "ceil_divide",
+    "check",
+    "clip",
+    "clz",
+    "column_stack",
+    "complex",
+    "concat",
+    "concat_staged",
+    "concatenate",
+    "cond",
+    "conj",
+    "conv1d",
+    "conv2d",
+    "conv3d",
+    "conv_transpose2d",
+    "copysign",
+    "cos",
+    "cosh",
+    "cospi",
+    "count_nonzero",
+    "counters",
+    "cross",
+    "cross_entropy",
+    "cumprod",
+    "cumsum",
+    "cumulative_prod",
+    "cumulative_sum",
+    "decode",
+    "default_device",
+    "default_float",
+    "degrees",
+    "diag",
+    "diagonal",
+    "diff",
+    "divide",
+    "dot",
+    "dropout",
+    "e",
+    "einsum",
+    "embedding",
+    "embedding_bag",
+    "empty",
+    "empty_like",
+    "equal",
+    "erf",
+    "exp",
+    "exp2",
+    "expand_dims",
+    "expm1",
+    "eye",
+    "eye_like",
+    "f16",
+    "f32",
+    "f64",
+    "fft",
+    "finfo",
+    "flatten",
+    "flip",
+    "floor",
+    "floor_divide",
+    "fma",
+    "fmod",
+    "foreach",
+    "fract",
+    "freeze",
+    "full",
+    "full_like",
+    "gelu",
+    "greater",
+    "greater_equal",
+    "group_buffer",
+    "group_norm",
+    "hstack",
+    "huber_loss",
+    "hypot",
+    "i16",
+    "i32",
+    "i64",
+    "i8",
+    "identity",
+    "iinfo",
+    "imag",
+    "indices",
+    "inf",
+    "interp",
+    "inverse_offsets",
+    "is_tracing",
+    "isclose",
+    "isdtype",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "jagged",
+    "jagged_jagged_bmm",
+    "jagged_to_padded",
+    "kernel",
+    "l1_loss",
+    "layer_norm",
+    "lerp",
+    "less",
+    "less_equal",
+    "linalg",
+    "linear",
+    "linspace",
+    "load",
+    "load_acquire",
+    "load_checkpoint",
+    "load_relaxed",
+    "load_weights",
+    "load_wide",
+    "local_buffer",
+    "log",
+    "log10",
+    "log1p",
+    "log2",
+    "log_softmax",
+    "logaddexp",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "logsumexp",
+    "loop",
+    "manual_seed",
+    "map_rows",
+    "mask_entries",
+    "mask_rows",
+    "masked_gather",
+    "matmul",
+    "matrix_transpose",
+    "max_pool2d",
+    "maximum",
+    "mean",
+    "median",
+    "merge_dim",
+    "meshgrid",
+    "minimum",
+    "mod",
+    "moveaxis",
+    "mse_loss",
+    "mulhi",
+    "multiply",
+    "nan",
+    "nan_to_num",
+    "negative",
+    "newaxis",
+    "nextafter",
+    "nonzero",
+    "norm",
+    "not_equal",
+    "offsets_from_lengths",
+    "ones",
+    "ones_like",
+    "outer",
+    "pad",
+    "padded_to_jagged",
+    "pcg",
+    "percentile",
+    "permutation",
+    "permute_dims",
+    "philox",
+    "pi",
+    "plot",
+    "popcount",
+    "positive",
+    "pow",
+    "power",
+    "prefetch",
+    "prod",
+    "progress",
+    "quantile",
+    "radians",
+    "radix_sort",
+    "ragged",
+    "ragged_map",
+    "ragged_row_sums",
+    "rand",
+    "rand_like",
+    "randint",
+    "randn",
+    "randn2",
+    "randn_like",
+    "ravel",
+    "read_bytes",
+    "read_json",
+    "read_text",
+    "real",
+    "reciprocal",
+    "reduce",
+    "region",
+    "relu",
+    "remainder",
+    "repeat",
+    "reshape",
+    "resize",
+    "result_type",
+    "reverse_bits",
+    "rms_norm",
+    "rmsprop",
+    "roll",
+    "rotary",
+    "round",
+    "rsqrt",
+    "save",
+    "save_checkpoint",
+    "scan",
+    "scatter",
+    "searchsorted",
+    "select_rows",
+    "set_default_device",
+    "set_default_float",
+    "set_deterministic",
+    "set_strict",
+    "set_thread_count",
+    "set_tuning",
+    "sgd",
+    "shuffle",
+    "sigmoid",
+    "sign",
+    "signbit",
+    "silu",
+    "sin",
+    "sinh",
+    "sinpi",
+    "slice_rows",
+    "smoothstep",
+    "softmax",
+    "sort",
+    "sparse",
+    "spatial",
+    "split",
+    "split_dim",
+    "sqrt",
+    "square",
+    "squeeze",
+    "stack",
+    "static_size",
+    "static_value",
+    "std",
+    "stop_gradient",
+    "store_relaxed",
+    "store_release",
+    "store_wide",
+    "subgroup_ballot",
+    "subgroup_barrier",
+    "subgroup_match",
+    "subgroup_reduce",
+    "subgroup_scan",
+    "subgroup_shuffle",
+    "subtract",
+    "sum",
+    "swapaxes",
+    "synchronize",
+    "tabulate",
+    "take",
+    "take_along_axis",
+    "tan",
+    "tanh",
+    "target",
+    "tensordot",
+    "thread_count",
+    "tile",
+    "time",
+    "timeit",
+    "topk",
+    "trace",
+    "transpose",
+    "tril",
+    "triu",
+    "trunc",
+    "u16",
+    "u32",
+    "u64",
+    "u8",
+    "unfreeze",
+    "unique",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
+    "unroll",
+    "unstack",
+    "var",
+    "variable",
+    "vecdot",
+    "vstack",
+    "where",
+    "while_loop",
+    "zeros",
+    "zeros_like",
+]
 REPLACED: frozenset[str]
 
 bf16: DType
@@ -32,285 +391,397 @@ u64: DType
 u8: DType
 
 from tfc import fft as fft
+from tfc import linalg as linalg
+from tfc import sparse as sparse
+from tfc import spatial as spatial
 
 def abs(x: TensorLike) -> Tensor:
-    'The absolute value.'
+    "The absolute value."
 
 def acos(x: TensorLike) -> Tensor:
-    'The inverse cosine.'
+    "The inverse cosine."
 
 def acosh(x: TensorLike) -> Tensor:
-    'The inverse hyperbolic cosine.'
+    "The inverse hyperbolic cosine."
 
-def adagrad(params: Nest, lr: float = 0.01, eps: float = 1e-10, rowwise: builtins.bool = False, clip: float | None = None, clip_by: str = 'value', l1: float = 0, l2: float = 0, sparse: builtins.bool = False) -> Optimizer:
-    'Adagrad, for a nest of variables. With rowwise, it keeps one number for each row.'
+def adagrad(
+    params: Nest,
+    lr: float = 0.01,
+    eps: float = 1e-10,
+    rowwise: builtins.bool = False,
+    clip: float | None = None,
+    clip_by: str = "value",
+    l1: float = 0,
+    l2: float = 0,
+    sparse: builtins.bool = False,
+) -> Optimizer:
+    "Adagrad, for a nest of variables. With rowwise, it keeps one number for each row."
 
-def adam(params: Nest, lr: float = 0.001, beta1: float = 0.9, beta2: float = 0.999, eps: float = 1e-08, clip: float | None = None, clip_by: str = 'value', l1: float = 0, l2: float = 0, sparse: builtins.bool = False) -> Optimizer:
+def adam(
+    params: Nest,
+    lr: float = 0.001,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    eps: float = 1e-08,
+    clip: float | None = None,
+    clip_by: str = "value",
+    l1: float = 0,
+    l2: float = 0,
+    sparse: builtins.bool = False,
+) -> Optimizer:
     'Adam, for a nest of variables. clip_by may also be "norm" or "global_norm".'
 
 def add(a: TensorLike, b: TensorLike) -> Tensor:
-    'a + b'
+    "a + b"
 
 def all(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
-    'Whether every element is true.'
+    "Whether every element is true."
 
-def allclose(a: TensorLike, b: TensorLike, rtol: TensorLike = 1e-05, atol: TensorLike = 1e-08, equal_nan: builtins.bool = False) -> Tensor:
-    'Whether isclose holds everywhere.'
+def allclose(
+    a: TensorLike, b: TensorLike, rtol: TensorLike = 1e-05, atol: TensorLike = 1e-08, equal_nan: builtins.bool = False
+) -> Tensor:
+    "Whether isclose holds everywhere."
 
 def amax(x: TensorLike, axis: Integers | None = None, keepdims: builtins.bool = False) -> Tensor:
-    'The largest over these axes, or all. In Python it is also max.'
+    "The largest over these axes, or all. In Python it is also max."
 
 def amin(x: TensorLike, axis: Integers | None = None, keepdims: builtins.bool = False) -> Tensor:
-    'The smallest over these axes, or all. In Python it is also min.'
+    "The smallest over these axes, or all. In Python it is also min."
 
 def aml_decode(base: Ragged, pre: Ragged) -> Ragged:
-    'base @ pre for each rule.'
+    "base @ pre for each rule."
 
 def aml_update(decoders: Ragged, error: Ragged, decoded: Ragged, alpha: TensorLike) -> Ragged:
-    'error[1] * decoders + alpha[k] * error[0] * outer(error[2:], decoded) for each rule k.'
+    "error[1] * decoders + alpha[k] * error[0] * outer(error[2:], decoded) for each rule k."
 
 def angle(x: TensorLike) -> Tensor:
-    'The angle of a complex number, from -pi to pi.'
+    "The angle of a complex number, from -pi to pi."
 
 def any(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
-    'Whether some element is true.'
+    "Whether some element is true."
 
 def arange(start: TensorLike, stop: Any = None, step: Any = None, dtype: Any = None) -> Tensor:
-    'Evenly stepped values from start, or 0, up to stop.'
+    "Evenly stepped values from start, or 0, up to stop."
 
 def arccos(x: TensorLike) -> Tensor:
-    'The same as acos.'
+    "The same as acos."
 
 def arccosh(x: TensorLike) -> Tensor:
-    'The same as acosh.'
+    "The same as acosh."
 
 def arcsin(x: TensorLike) -> Tensor:
-    'The same as asin.'
+    "The same as asin."
 
 def arcsinh(x: TensorLike) -> Tensor:
-    'The same as asinh.'
+    "The same as asinh."
 
 def arctan(x: TensorLike) -> Tensor:
-    'The same as atan.'
+    "The same as atan."
 
 def arctan2(a: TensorLike, b: TensorLike) -> Tensor:
-    'The same as atan2.'
+    "The same as atan2."
 
 def arctanh(x: TensorLike) -> Tensor:
-    'The same as atanh.'
+    "The same as atanh."
 
 def argmax(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
-    'The position of the first largest element, or first NaN.'
+    "The position of the first largest element, or first NaN."
 
 def argmin(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
-    'The position of the first smallest element, or first NaN.'
+    "The position of the first smallest element, or first NaN."
 
-def argsort(x: TensorLike, axis: Integer = -1, descending: builtins.bool = False, *, stable: builtins.bool = True) -> Tensor:
-    'The positions that sort x. It is always stable.'
+def argsort(
+    x: TensorLike, axis: Integer = -1, descending: builtins.bool = False, *, stable: builtins.bool = True
+) -> Tensor:
+    "The positions that sort x. It is always stable."
 
 def array(values: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
-    'A tensor of a number or nested lists: f32 if any is a float, else i64 or bool.'
+    "A tensor of a number or nested lists: the default float if any is a float, else i64 or bool."
 
 def array_equal(a: TensorLike, b: TensorLike, equal_nan: builtins.bool = False) -> Tensor:
-    'Whether the shapes and all elements are equal.'
+    "Whether the shapes and all elements are equal."
 
 def asarray(values: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
-    'The same as array.'
+    "The same as array."
 
 def asin(x: TensorLike) -> Tensor:
-    'The inverse sine.'
+    "The inverse sine."
 
 def asinh(x: TensorLike) -> Tensor:
-    'The inverse hyperbolic sine.'
+    "The inverse hyperbolic sine."
 
 def assert_close(got: Nest, want: Nest, rtol: float | None = None, atol: float | None = None) -> None:
-    'Fails unless shapes agree and |got - want| <= atol + rtol * |want|. NaN equals NaN.'
+    "Fails unless shapes agree and |got - want| <= atol + rtol * |want|. NaN equals NaN."
 
 def assert_equal(got: Nest, want: Nest) -> None:
-    'Fails unless shapes and values agree. NaN equals NaN.'
+    "Fails unless shapes and values agree. NaN equals NaN."
 
-def assert_fails(f: Function, text: str = '') -> str:
-    'Fails unless f() ends in an error that mentions the text. Gives the whole message.'
+def assert_fails(f: Function, text: str = "") -> str:
+    "Fails unless f() ends in an error that mentions the text. Gives the whole message."
 
 def astype(x: TensorLike, dtype: DTypeLike) -> Tensor:
-    'The same values in another dtype.'
+    "The same values in another dtype."
 
 def atan(x: TensorLike) -> Tensor:
-    'The inverse tangent.'
+    "The inverse tangent."
 
 def atan2(a: TensorLike, b: TensorLike) -> Tensor:
-    'The angle of the point (b, a).'
+    "The angle of the point (b, a)."
 
 def atanh(x: TensorLike) -> Tensor:
-    'The inverse hyperbolic tangent.'
+    "The inverse hyperbolic tangent."
 
 def atomic_add(buffer: Variable, index: Any, value: TensorLike) -> Tensor:
-    'Adds to an element, and gives its old value.'
+    "Adds to an element, and gives its old value."
 
 def atomic_and(buffer: Variable, index: Any, value: TensorLike) -> Tensor:
-    'Clears bits, and gives the old value.'
+    "Clears bits, and gives the old value."
 
 def atomic_cas(buffer: Variable, index: Any, expected: TensorLike, value: TensorLike) -> Tensor:
-    'Writes an element if it has the expected bits, and gives its old value.'
+    "Writes an element if it has the expected bits, and gives its old value."
 
 def atomic_exchange(buffer: Variable, index: Any, value: TensorLike) -> Tensor:
-    'Writes an element, and gives its old value.'
+    "Writes an element, and gives its old value."
 
 def atomic_max(buffer: Variable, index: Any, value: TensorLike) -> Tensor:
-    'Keeps the larger, and gives the old value.'
+    "Keeps the larger, and gives the old value."
 
 def atomic_min(buffer: Variable, index: Any, value: TensorLike) -> Tensor:
-    'Keeps the smaller, and gives the old value.'
+    "Keeps the smaller, and gives the old value."
 
 def atomic_or(buffer: Variable, index: Any, value: TensorLike) -> Tensor:
-    'Sets bits, and gives the old value.'
+    "Sets bits, and gives the old value."
 
 def atomic_xor(buffer: Variable, index: Any, value: TensorLike) -> Tensor:
-    'Flips bits, and gives the old value.'
+    "Flips bits, and gives the old value."
 
-def attention(queries: TensorLike, keys: TensorLike, values: TensorLike, *, causal: builtins.bool = False, mask: TensorLike | None = None, scale: TensorLike | None = None) -> Tensor:
-    'softmax(queries @ keys.T * scale) @ values, over the last two axes.'
+def attention(
+    queries: TensorLike,
+    keys: TensorLike,
+    values: TensorLike,
+    *,
+    causal: builtins.bool = False,
+    mask: TensorLike | None = None,
+    scale: TensorLike | None = None,
+) -> Tensor:
+    "softmax(queries @ keys.T * scale) @ values, over the last two axes."
 
 def avg_pool2d(x: TensorLike, size: Integers, stride: Integers | None = None, padding: Integers = 0) -> Tensor:
-    'The mean of each window over the last two axes.'
+    "The mean of each window over the last two axes."
 
 def barrier() -> None:
-    'Waits for every thread of the group, and makes their writes visible.'
+    "Waits for every thread of the group, and makes their writes visible."
 
-def batch_norm(x: TensorLike, running_mean: TensorLike | None, running_var: TensorLike | None, weight: TensorLike | None = None, bias: TensorLike | None = None, training: builtins.bool = False, momentum: TensorLike = 0.1, eps: TensorLike = 1e-05) -> Tensor:
-    'Normalizes each channel of [batch, channels, ...]. Training uses the batch, and updates the running variables.'
+def batch_norm(
+    x: TensorLike,
+    running_mean: TensorLike | None,
+    running_var: TensorLike | None,
+    weight: TensorLike | None = None,
+    bias: TensorLike | None = None,
+    training: builtins.bool = False,
+    momentum: TensorLike = 0.1,
+    eps: TensorLike = 1e-05,
+) -> Tensor:
+    "Normalizes each channel of [batch, channels, ...]. Training uses the batch, and updates the running variables."
 
-def bce_with_logits(logits: TensorLike, targets: TensorLike, reduction: str = 'mean') -> Tensor:
-    'The cross-entropy of sigmoid(logits) with the targets.'
+def bce_with_logits(logits: TensorLike, targets: TensorLike, reduction: str = "mean") -> Tensor:
+    "The cross-entropy of sigmoid(logits) with the targets."
 
-def bincount(x: TensorLike, weights: TensorLike | None = None, minlength: TensorLike = 0, length: TensorLike | None = None) -> Tensor:
-    'How often each integer occurs.'
+def bincount(
+    x: TensorLike, weights: TensorLike | None = None, minlength: TensorLike = 0, length: TensorLike | None = None
+) -> Tensor:
+    "How often each integer occurs."
 
 def bitcast(x: TensorLike, dtype: DTypeLike) -> Tensor:
-    'The same bits as another dtype of the same size.'
+    "The same bits as another dtype of the same size."
 
 def bitonic_sort(keys: TensorLike, values: TensorLike | None = None) -> Any:
-    'A sorting network, which is not stable. Gives keys, or (keys, values).'
+    "A sorting network, which is not stable. Gives keys, or (keys, values)."
 
 def bitwise_and(a: TensorLike, b: TensorLike) -> Tensor:
-    'a & b'
+    "a & b"
 
 def bitwise_invert(x: TensorLike) -> Tensor:
-    '~x'
+    "~x"
 
 def bitwise_left_shift(a: TensorLike, b: TensorLike) -> Tensor:
-    'a << b'
+    "a << b"
 
 def bitwise_or(a: TensorLike, b: TensorLike) -> Tensor:
-    'a | b'
+    "a | b"
 
 def bitwise_right_shift(a: TensorLike, b: TensorLike) -> Tensor:
-    'a >> b'
+    "a >> b"
 
 def bitwise_xor(a: TensorLike, b: TensorLike) -> Tensor:
-    'a ^ b'
+    "a ^ b"
 
 def broadcast_arrays(*tensors: TensorLike) -> list[Tensor]:
-    'The tensors, broadcast against each other.'
+    "The tensors, broadcast against each other."
 
 def broadcast_to(x: TensorLike, shape: Integers) -> Tensor:
-    'Repeats x to fill a shape.'
+    "Repeats x to fill a shape."
 
 def can_cast(source: DTypeLike | Tensor, to: DTypeLike) -> builtins.bool:
-    'Whether a dtype holds every value of another.'
+    "Whether a dtype holds every value of another."
 
 def categorical(logits: TensorLike, seed: TensorLike | None = None) -> Tensor:
-    'For each row, a class drawn from softmax(logits) along the last axis.'
+    "For each row, a class drawn from softmax(logits) along the last axis."
 
 def cbrt(x: TensorLike) -> Tensor:
-    'The cube root.'
+    "The cube root."
 
 def ceil(x: TensorLike) -> Tensor:
-    'Rounds up.'
+    "Rounds up."
 
 def ceil_divide(a: TensorLike, b: TensorLike) -> Tensor:
-    'Integer division that rounds up.'
+    "Integer division that rounds up."
 
 def check(condition: TensorLike, message: str, *values: TensorLike) -> None:
-    'Fails when the program runs if any element is false. Each {} takes one of two integers.'
+    "Fails when the program runs if any element is false. Each {} takes one of two integers."
 
 def checkpoint(f: Function) -> Function:
     "A function like f whose gradient computes f's intermediate values again."
 
 def clip(x: TensorLike, min: TensorLike | None = None, max: TensorLike | None = None) -> Tensor:
-    'x, kept within the bounds.'
+    "x, kept within the bounds."
 
 def clz(x: TensorLike) -> Tensor:
-    'The number of leading zero bits.'
+    "The number of leading zero bits."
 
 def column_stack(parts: Sequence[TensorLike]) -> Tensor:
-    'Joins tensors along axis 1, with vectors as columns.'
+    "Joins tensors along axis 1, with vectors as columns."
 
 def complex(real: TensorLike, imag: TensorLike = 0) -> Tensor:
-    'real + imag * 1j. As a dtype, it is c128.'
+    "real + imag * 1j. As a dtype, it is c128."
 
 def concat(parts: Sequence[TensorLike], axis: Integer | None = 0) -> Tensor:
-    'Joins tensors along an axis, or with None their elements.'
+    "Joins tensors along an axis, or with None their elements."
 
 def concat_staged(parts: Sequence[TensorLike], axis: Integer = 0) -> Tensor:
-    'concat of equal shapes, whose rows stay in group memory for the next such stage.'
+    "concat of equal shapes, whose rows stay in group memory for the next such stage."
 
 def concatenate(parts: Sequence[TensorLike], axis: Integer | None = 0) -> Tensor:
-    'The same as concat.'
+    "The same as concat."
 
 def cond(condition: TensorLike, then: Function, otherwise: Function) -> Any:
-    'then() or otherwise().'
+    "then() or otherwise()."
 
 def conj(x: TensorLike) -> Tensor:
-    'The complex conjugate.'
+    "The complex conjugate."
 
-def conv1d(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None, stride: Integers = 1, padding: Integers = 0, dilation: Integers = 1, groups: Integer = 1) -> Tensor:
-    'Of [batch, channels, length] with [outputs, channels / groups, size].'
+def conv1d(
+    x: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None = None,
+    stride: Integers = 1,
+    padding: Integers = 0,
+    dilation: Integers = 1,
+    groups: Integer = 1,
+) -> Tensor:
+    "Of [batch, channels, length] with [outputs, channels / groups, size]."
 
-def conv2d(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None, stride: Integers = 1, padding: Integers = 0, dilation: Integers = 1, groups: Integer = 1) -> Tensor:
-    'Of [batch, channels, height, width] with [outputs, channels / groups, height, width].'
+def conv2d(
+    x: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None = None,
+    stride: Integers = 1,
+    padding: Integers = 0,
+    dilation: Integers = 1,
+    groups: Integer = 1,
+) -> Tensor:
+    "Of [batch, channels, height, width] with [outputs, channels / groups, height, width]."
 
-def conv3d(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None, stride: Integers = 1, padding: Integers = 0, dilation: Integers = 1, groups: Integer = 1) -> Tensor:
-    'As conv2d, with a depth before each height.'
+def conv3d(
+    x: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None = None,
+    stride: Integers = 1,
+    padding: Integers = 0,
+    dilation: Integers = 1,
+    groups: Integer = 1,
+) -> Tensor:
+    "As conv2d, with a depth before each height."
 
-def conv_transpose2d(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None, stride: Integers = 1, padding: Integers = 0, output_padding: Integers = 0, groups: Integer = 1, dilation: Integers = 1) -> Tensor:
-    'The gradient of conv2d for its images, with a weight of [channels, outputs / groups, height, width].'
+def conv_transpose2d(
+    x: TensorLike,
+    weight: TensorLike,
+    bias: TensorLike | None = None,
+    stride: Integers = 1,
+    padding: Integers = 0,
+    output_padding: Integers = 0,
+    groups: Integer = 1,
+    dilation: Integers = 1,
+) -> Tensor:
+    "The gradient of conv2d for its images, with a weight of [channels, outputs / groups, height, width]."
 
 def copysign(a: TensorLike, b: TensorLike) -> Tensor:
-    'The size of a with the sign of b.'
+    "The size of a with the sign of b."
 
 def cos(x: TensorLike) -> Tensor:
-    'The cosine.'
+    "The cosine."
 
 def cosh(x: TensorLike) -> Tensor:
-    'The hyperbolic cosine.'
+    "The hyperbolic cosine."
 
 def cospi(x: TensorLike) -> Tensor:
-    'cos(pi * x)'
+    "cos(pi * x)"
 
 def count_nonzero(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
-    'How many elements are not zero, over these axes or all.'
+    "How many elements are not zero, over these axes or all."
 
 def counters() -> dict[str, int]:
     "This process's traces, compiles, launches and memory so far, as a dict."
 
 def cross(a: TensorLike, b: TensorLike, *, axis: Integer = -1) -> Tensor:
-    'The cross product of vectors of three entries.'
+    "The cross product of vectors of three entries."
 
-def cross_entropy(logits: TensorLike, labels: TensorLike, reduction: str = 'mean', ignore_index: TensorLike | None = None, label_smoothing: TensorLike = 0.0) -> Tensor:
-    'Of the softmax along the last axis, with an integer class for each row, or probabilities.'
+def cross_entropy(
+    logits: TensorLike,
+    labels: TensorLike,
+    reduction: str = "mean",
+    ignore_index: TensorLike | None = None,
+    label_smoothing: TensorLike = 0.0,
+) -> Tensor:
+    "Of the softmax along the last axis, with an integer class for each row, or probabilities."
 
-def cumprod(x: TensorLike, axis: Integer | None = None, *, dtype: DTypeLike | None = None, reverse: builtins.bool = False, exclusive: builtins.bool = False) -> Tensor:
-    'Running products along an axis, or the flattened tensor.'
+def cumprod(
+    x: TensorLike,
+    axis: Integer | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    reverse: builtins.bool = False,
+    exclusive: builtins.bool = False,
+) -> Tensor:
+    "Running products along an axis, or the flattened tensor."
 
-def cumsum(x: TensorLike, axis: Integer | None = None, *, dtype: DTypeLike | None = None, reverse: builtins.bool = False, exclusive: builtins.bool = False) -> Tensor:
-    'Running sums along an axis, or the flattened tensor.'
+def cumsum(
+    x: TensorLike,
+    axis: Integer | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    reverse: builtins.bool = False,
+    exclusive: builtins.bool = False,
+) -> Tensor:
+    "Running sums along an axis, or the flattened tensor."
 
-def cumulative_prod(x: TensorLike, axis: Integer | None = None, *, dtype: DTypeLike | None = None, include_initial: builtins.bool = False) -> Tensor:
-    'Running products, which may start with 1. Only a vector needs no axis.'
+def cumulative_prod(
+    x: TensorLike,
+    axis: Integer | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    include_initial: builtins.bool = False,
+) -> Tensor:
+    "Running products, which may start with 1. Only a vector needs no axis."
 
-def cumulative_sum(x: TensorLike, axis: Integer | None = None, *, dtype: DTypeLike | None = None, include_initial: builtins.bool = False) -> Tensor:
-    'Running sums, which may start with 0. Only a vector needs no axis.'
+def cumulative_sum(
+    x: TensorLike,
+    axis: Integer | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    include_initial: builtins.bool = False,
+) -> Tensor:
+    "Running sums, which may start with 0. Only a vector needs no axis."
 
 def custom_grad(f: Function, rule: Function) -> Function:
     "A function like f, with rule(arguments, result, cotangent) giving each argument's cotangent."
@@ -319,34 +790,43 @@ def custom_jvp(f: Function, rule: Function) -> Function:
     "A function like f, with rule(arguments, result, tangents) giving the result's tangent, for both modes."
 
 def decode(bytes: TensorLike) -> str:
-    'The text that these UTF-8 bytes spell, with a replacement mark where they spell none.'
+    "The text that these UTF-8 bytes spell, with a replacement mark where they spell none."
 
 def default_device() -> str:
-    'The name of the device where new tensors go.'
+    "The name of the device where new tensors go."
+
+def default_float() -> DType:
+    "The dtype that plain floats settle to, and that zeros, randn and their like give."
 
 def degrees(x: TensorLike) -> Tensor:
-    'From radians to degrees.'
+    "From radians to degrees."
 
 def diag(x: TensorLike, k: Integer = 0) -> Tensor:
-    'Diagonal k of a matrix, or the square matrix with a vector there.'
+    "Diagonal k of a matrix, or the square matrix with a vector there."
 
 def diagonal(x: TensorLike, offset: Integer = 0, axis1: Integer = 0, axis2: Integer = 1) -> Tensor:
-    'The entries [i, i + offset] of two axes, as a last axis.'
+    "The entries [i, i + offset] of two axes, as a last axis."
 
-def diff(x: TensorLike, n: Integer = 1, axis: Integer = -1, prepend: TensorLike | None = None, append: TensorLike | None = None) -> Tensor:
-    'The differences of neighbours, n times over.'
+def diff(
+    x: TensorLike,
+    n: Integer = 1,
+    axis: Integer = -1,
+    prepend: TensorLike | None = None,
+    append: TensorLike | None = None,
+) -> Tensor:
+    "The differences of neighbours, n times over."
 
 def divide(a: TensorLike, b: TensorLike) -> Tensor:
-    'a / b, a float also for integers.'
+    "a / b, a float also for integers."
 
 def donate(x: TensorLike) -> Tensor:
-    'Lets the next compiled function that takes the result overwrite its memory.'
+    "Lets the next compiled function that takes the result overwrite its memory."
 
 def dot(a: TensorLike, b: TensorLike) -> Tensor:
     "Sums products over a's last axis and b's last but one, or its only one."
 
 def dropout(x: TensorLike, p: TensorLike, seed: TensorLike | None = None) -> Tensor:
-    'Zeroes each element with probability p, and divides the others by 1 - p.'
+    "Zeroes each element with probability p, and divides the others by 1 - p."
 
 def einsum(subscripts: str, *operands: TensorLike) -> Tensor:
     'Sums of products, as in einsum("ij,jk->ik", a, b).'
@@ -354,143 +834,155 @@ def einsum(subscripts: str, *operands: TensorLike) -> Tensor:
 def embedding(indices: TensorLike, table: TensorLike, padding_idx: TensorLike | None = None) -> Tensor:
     "The table's rows at these indices. The row at padding_idx gets no gradient."
 
-def embedding_bag(table: TensorLike, indices: TensorLike, offsets: TensorLike, mode: str = 'sum', weights: TensorLike | None = None) -> Tensor:
+def embedding_bag(
+    table: TensorLike, indices: TensorLike, offsets: TensorLike, mode: str = "sum", weights: TensorLike | None = None
+) -> Tensor:
     'For each row of indices, the "sum" or "mean" of those rows of the table.'
 
-def empty(shape: Integers, dtype: DTypeLike = f32) -> Tensor:
-    'Unwritten memory, for a variable that a kernel fills.'
+def empty(shape: Integers, dtype: DTypeLike | None = None) -> Tensor:
+    "Unwritten memory, for a variable that a kernel fills."
 
 def empty_like(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
-    'Unwritten memory in the shape of x.'
+    "Unwritten memory in the shape of x."
 
 def equal(a: TensorLike, b: TensorLike) -> Tensor:
-    'a == b'
+    "a == b"
 
 def erf(x: TensorLike) -> Tensor:
-    'The error function.'
+    "The error function."
 
 def exp(x: TensorLike) -> Tensor:
-    'e to the power x.'
+    "e to the power x."
 
 def exp2(x: TensorLike) -> Tensor:
-    '2 to the power x'
+    "2 to the power x"
 
 def expand_dims(x: TensorLike, axis: Integer = 0) -> Tensor:
-    'Adds an axis of size 1.'
+    "Adds an axis of size 1."
 
 def expm1(x: TensorLike) -> Tensor:
-    'exp(x) - 1, exact near 0.'
+    "exp(x) - 1, exact near 0."
 
-def eye(rows: TensorLike, columns: TensorLike | None = None, k: Integer = 0, dtype: DTypeLike = f32) -> Tensor:
-    'Ones on diagonal k, and zeros elsewhere.'
+def eye(rows: TensorLike, columns: TensorLike | None = None, k: Integer = 0, dtype: DTypeLike | None = None) -> Tensor:
+    "Ones on diagonal k, and zeros elsewhere."
 
 def eye_like(x: TensorLike) -> Tensor:
-    'The identity in the last two axes of x.'
+    "The identity in the last two axes of x."
 
 def finfo(dtype: DTypeLike | Tensor) -> Any:
     "A float dtype's bits, eps, max, min and smallest_normal."
 
 def flatten(x: TensorLike) -> Tensor:
-    'The elements as a vector.'
+    "The elements as a vector."
 
 def flip(x: TensorLike, axis: Integers | None = None) -> Tensor:
-    'Reverses these axes, or all.'
+    "Reverses these axes, or all."
 
 def floor(x: TensorLike) -> Tensor:
-    'Rounds down.'
+    "Rounds down."
 
 def floor_divide(a: TensorLike, b: TensorLike) -> Tensor:
-    'a // b'
+    "a // b"
 
 def fma(a: TensorLike, b: TensorLike, c: TensorLike) -> Tensor:
-    'a * b + c, rounded once.'
+    "a * b + c, rounded once."
 
 def fmod(a: TensorLike, b: TensorLike) -> Tensor:
-    'The remainder with the sign of a.'
+    "The remainder with the sign of a."
 
 def foreach(lists: Sequence[Sequence[TensorLike]], body: Function) -> Any:
-    'Applies body(a, b, ..., k) to member k of every list, flattened, for all k at once.'
+    "Applies body(a, b, ..., k) to member k of every list, flattened, for all k at once."
 
 def fract(x: TensorLike) -> Tensor:
-    'x - floor(x)'
+    "x - floor(x)"
 
 def freeze(params: Nest) -> None:
-    'Makes optimizers leave a nest of variables alone, also in steps that are already compiled.'
+    "Makes optimizers leave a nest of variables alone, also in steps that are already compiled."
 
 def full(shape: Integers, value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
-    'A tensor of one value.'
+    "A tensor of one value."
 
 def full_like(x: TensorLike, value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
-    'One value in the shape of x.'
+    "One value in the shape of x."
 
-def gelu(x: TensorLike, approximate: str = 'none') -> Tensor:
+def gelu(x: TensorLike, approximate: str = "none") -> Tensor:
     'x times the normal distribution function of x, or its "tanh" approximation.'
 
 def grad(f: Any, argnums: Any = 0) -> Any:
     "A function that gives f's gradient. Inside jit, grad(y, x) is that of sum(y) for a nest x."
 
 def greater(a: TensorLike, b: TensorLike) -> Tensor:
-    'a > b'
+    "a > b"
 
 def greater_equal(a: TensorLike, b: TensorLike) -> Tensor:
-    'a >= b'
+    "a >= b"
 
-def group_buffer(shape: Integers, dtype: DTypeLike = f32) -> Variable:
-    'Unwritten memory that the group shares.'
+def group_buffer(shape: Integers, dtype: DTypeLike | None = None) -> Variable:
+    "Unwritten memory that the group shares."
 
-def group_norm(x: TensorLike, num_groups: Integer, weight: TensorLike | None = None, bias: TensorLike | None = None, eps: TensorLike = 1e-05) -> Tensor:
-    'Mean 0 and variance 1 in each group of channels of each sample of [batch, channels, ...], scaled and shifted.'
+def group_norm(
+    x: TensorLike,
+    num_groups: Integer,
+    weight: TensorLike | None = None,
+    bias: TensorLike | None = None,
+    eps: TensorLike = 1e-05,
+) -> Tensor:
+    "Mean 0 and variance 1 in each group of channels of each sample of [batch, channels, ...], scaled and shifted."
 
 def help(*subjects: Any) -> None:
-    'Explains a function or a value, or lists all names.'
+    "Explains a function or a value, or lists all names."
 
 def hessian(f: Function, argnums: Integers = 0) -> Function:
     "A function that gives f's second derivatives."
 
 def hstack(parts: Sequence[TensorLike]) -> Tensor:
-    'Joins tensors along axis 1, or vectors end to end.'
+    "Joins tensors along axis 1, or vectors end to end."
 
-def huber_loss(x: TensorLike, y: TensorLike, reduction: str = 'mean', delta: TensorLike = 1.0) -> Tensor:
-    'Quadratic in the error up to delta, and linear beyond.'
+def huber_loss(x: TensorLike, y: TensorLike, reduction: str = "mean", delta: TensorLike = 1.0) -> Tensor:
+    "Quadratic in the error up to delta, and linear beyond."
 
 def hypot(a: TensorLike, b: TensorLike) -> Tensor:
-    'sqrt(a * a + b * b), without overflow.'
+    "sqrt(a * a + b * b), without overflow."
 
-def identity(n: TensorLike, dtype: DTypeLike = f32) -> Tensor:
-    'The same as eye(n).'
+def identity(n: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
+    "The same as eye(n)."
 
 def iinfo(dtype: DTypeLike | Tensor) -> Any:
     "An integer dtype's bits, max and min."
 
 def imag(x: TensorLike) -> Tensor:
-    'The imaginary part.'
+    "The imaginary part."
 
 def indices(*shape: Integers) -> tuple[Tensor, ...]:
     "For each axis, every element's position along it."
 
-def interp(x: TensorLike, xp: TensorLike, fp: TensorLike, left: TensorLike | None = None, right: TensorLike | None = None) -> Tensor:
-    'At each x, the function that runs straight between the points (xp, fp). xp must ascend.'
+def interp(
+    x: TensorLike, xp: TensorLike, fp: TensorLike, left: TensorLike | None = None, right: TensorLike | None = None
+) -> Tensor:
+    "At each x, the function that runs straight between the points (xp, fp). xp must ascend."
 
 def inverse_offsets(offsets: TensorLike, total: TensorLike | None = None) -> Tensor:
     "Each entry's row."
 
 def is_tracing() -> builtins.bool:
-    'Whether this runs inside jit.'
+    "Whether this runs inside jit."
 
-def isclose(a: TensorLike, b: TensorLike, rtol: TensorLike = 1e-05, atol: TensorLike = 1e-08, equal_nan: builtins.bool = False) -> Tensor:
-    'Where abs(a - b) <= atol + rtol * abs(b).'
+def isclose(
+    a: TensorLike, b: TensorLike, rtol: TensorLike = 1e-05, atol: TensorLike = 1e-08, equal_nan: builtins.bool = False
+) -> Tensor:
+    "Where abs(a - b) <= atol + rtol * abs(b)."
 
 def isdtype(dtype: DTypeLike, kind: DTypeLike | Sequence[DTypeLike]) -> builtins.bool:
     'Whether a dtype is one of these, or of a kind such as "integral", "real floating" or "numeric".'
 
 def isfinite(x: TensorLike) -> Tensor:
-    'Whether x is neither infinite nor NaN.'
+    "Whether x is neither infinite nor NaN."
 
 def isinf(x: TensorLike) -> Tensor:
-    'Whether x is infinite.'
+    "Whether x is infinite."
 
 def isnan(x: TensorLike) -> Tensor:
-    'Whether x is NaN.'
+    "Whether x is NaN."
 
 def jacfwd(f: Function, argnums: Integers = 0) -> Function:
     "A function that gives f's Jacobian by forward mode, with the result's axes first."
@@ -499,679 +991,852 @@ def jacrev(f: Function, argnums: Integers = 0) -> Function:
     "A function that gives f's Jacobian by reverse mode, with the result's axes first."
 
 def jagged(values: TensorLike, offsets: TensorLike) -> Jagged:
-    'Rows of unequal length: row b is values[offsets[b]:offsets[b + 1]].'
+    "Rows of unequal length: row b is values[offsets[b]:offsets[b + 1]]."
 
 def jagged_jagged_bmm(a: Jagged, b: Jagged) -> Tensor:
-    'For each row, a.T @ b.'
+    "For each row, a.T @ b."
 
 def jagged_to_padded(values: TensorLike, offsets: TensorLike, max_len: Integers, pad: TensorLike = 0) -> Tensor:
-    'Cuts or fills each row to max_len. Lists of offsets and lengths give several levels.'
+    "Cuts or fills each row to max_len. Lists of offsets and lengths give several levels."
 
 def jit(f: Function) -> Function:
-    'A function like f that is traced at its first call, and compiled.'
+    "A function like f that is traced at its first call, and compiled."
 
 def jvp(f: Function, x: Nest, tangent: Nest) -> tuple[Any, Any]:
-    'f(x), and its derivative along the tangent. A tuple x holds several arguments.'
+    "f(x), and its derivative along the tangent. A tuple x holds several arguments."
 
-def kernel(groups: Integers, size: Integers, *, name: str = 'kernel', unchecked: builtins.bool = False, groups_per_processor: int = 0) -> Any:
-    'For `with ... as t`: runs the block once a thread, with t.group, t.thread, t.lane and t.subgroup.'
+def kernel(
+    groups: Integers,
+    size: Integers,
+    *,
+    name: str = "kernel",
+    unchecked: builtins.bool = False,
+    groups_per_processor: int = 0,
+) -> Any:
+    "For `with ... as t`: runs the block once a thread, with t.group, t.thread, t.lane and t.subgroup."
 
-def l1_loss(x: TensorLike, y: TensorLike, reduction: str = 'mean') -> Tensor:
-    'The absolute error.'
+def l1_loss(x: TensorLike, y: TensorLike, reduction: str = "mean") -> Tensor:
+    "The absolute error."
 
-def layer_norm(x: TensorLike, weight: TensorLike | None = None, bias: TensorLike | None = None, eps: TensorLike = 1e-05) -> Tensor:
-    'Mean 0 and variance 1 along the last axis, scaled and shifted.'
+def layer_norm(
+    x: TensorLike, weight: TensorLike | None = None, bias: TensorLike | None = None, eps: TensorLike = 1e-05
+) -> Tensor:
+    "Mean 0 and variance 1 along the last axis, scaled and shifted."
 
 def lerp(a: TensorLike, b: TensorLike, t: TensorLike) -> Tensor:
-    'a at t = 0, and b at t = 1.'
+    "a at t = 0, and b at t = 1."
 
 def less(a: TensorLike, b: TensorLike) -> Tensor:
-    'a < b'
+    "a < b"
 
 def less_equal(a: TensorLike, b: TensorLike) -> Tensor:
-    'a <= b'
+    "a <= b"
 
 def linear(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None) -> Tensor:
-    'x @ weight.T + bias'
+    "x @ weight.T + bias"
 
-def linspace(start: TensorLike, stop: TensorLike, num: TensorLike = 50, *, endpoint: builtins.bool = True, dtype: DTypeLike = f32) -> Tensor:
-    'Evenly spaced values from start to stop.'
+def linspace(
+    start: TensorLike,
+    stop: TensorLike,
+    num: TensorLike = 50,
+    *,
+    endpoint: builtins.bool = True,
+    dtype: DTypeLike | None = None,
+) -> Tensor:
+    "Evenly spaced values from start to stop."
 
 def load(path: str, dtype: DTypeLike | None = None) -> Any:
-    'The tensor in a .npy, IDX, .csv, .tsv or .png file, or a dict of those in a .npz or .safetensors file.'
+    "The tensor in a .npy, IDX, .csv, .tsv or .png file, a dict of those in a .npz or .safetensors file, or the sparse or dense matrix in a .mtx file."
 
 def load_acquire(buffer: Variable, index: Any) -> Tensor:
-    'A load that also sees all that the writer of a store_release saw.'
+    "A load that also sees all that the writer of a store_release saw."
 
 def load_checkpoint(path: str, params: Nest, optimizer: Optimizer | Sequence[Optimizer] | None = None) -> None:
-    'Restores them, or lists what does not match and changes nothing.'
+    "Restores them, or lists what does not match and changes nothing."
 
 def load_relaxed(buffer: Variable, index: Any) -> Tensor:
-    'A load that may race with store_relaxed, and orders nothing else.'
+    "A load that may race with store_relaxed, and orders nothing else."
 
 def load_weights(path: str, params: Nest) -> None:
-    'Sets a nest of variables by their paths from a plain .safetensors or .npz file, or lists what does not match.'
+    "Sets a nest of variables by their paths from a plain .safetensors or .npz file, or lists what does not match."
 
 def load_wide(x: TensorLike, chunk: TensorLike, count: Integer) -> list[Tensor]:
-    'Elements [chunk * count, (chunk + 1) * count) of a vector, in accesses of up to 16 bytes.'
+    "Elements [chunk * count, (chunk + 1) * count) of a vector, in accesses of up to 16 bytes."
 
-def local_buffer(shape: Integers, dtype: DTypeLike = f32) -> Variable:
+def local_buffer(shape: Integers, dtype: DTypeLike | None = None) -> Variable:
     "Unwritten memory of the thread's own."
 
 def log(x: TensorLike) -> Tensor:
-    'The natural logarithm.'
+    "The natural logarithm."
 
 def log10(x: TensorLike) -> Tensor:
-    'The logarithm to base 10.'
+    "The logarithm to base 10."
 
 def log1p(x: TensorLike) -> Tensor:
-    'log(1 + x), exact near 0.'
+    "log(1 + x), exact near 0."
 
 def log2(x: TensorLike) -> Tensor:
-    'The logarithm to base 2.'
+    "The logarithm to base 2."
 
 def log_softmax(x: TensorLike, axis: Integer = -1) -> Tensor:
-    'log(softmax(x)), without overflow.'
+    "log(softmax(x)), without overflow."
 
 def logaddexp(a: TensorLike, b: TensorLike) -> Tensor:
-    'log(exp(a) + exp(b)), without overflow.'
+    "log(exp(a) + exp(b)), without overflow."
 
 def logical_and(a: TensorLike, b: TensorLike) -> Tensor:
-    'Whether both are true.'
+    "Whether both are true."
 
 def logical_not(x: TensorLike) -> Tensor:
-    'Whether x is zero.'
+    "Whether x is zero."
 
 def logical_or(a: TensorLike, b: TensorLike) -> Tensor:
-    'Whether either is true.'
+    "Whether either is true."
 
 def logical_xor(a: TensorLike, b: TensorLike) -> Tensor:
-    'Whether exactly one is true.'
+    "Whether exactly one is true."
 
 def logsumexp(x: TensorLike, axis: Integers | None = None, keepdims: builtins.bool = False) -> Tensor:
-    'log(sum(exp(x))), without overflow.'
+    "log(sum(exp(x))), without overflow."
 
 def loop(start: Integer, stop: Any = None, step: Any = None) -> Any:
-    'A range that stays a loop inside jit. Also loop(count, carry, lambda i, carry: ...).'
+    "A range that stays a loop inside jit. Also loop(count, carry, lambda i, carry: ...)."
 
 def manual_seed(seed: int) -> None:
-    'Restarts the generator that draws without a seed use.'
+    "Restarts the generator that draws without a seed use."
 
 def map_rows(f: Function, *arguments: Any) -> Any:
-    'Calls f on each row of the jagged arguments, as a dense tensor, and on each slice of the dense ones.'
+    "Calls f on each row of the jagged arguments, as a dense tensor, and on each slice of the dense ones."
 
 def mask_entries(x: Jagged, keep: Jagged) -> Jagged:
-    'The entries where a jagged tensor of bools holds.'
+    "The entries where a jagged tensor of bools holds."
 
 def mask_rows(x: Jagged, keep: TensorLike, total: TensorLike | None = None) -> Jagged:
-    'The rows of a jagged tensor where a vector of bools holds.'
+    "The rows of a jagged tensor where a vector of bools holds."
 
 def masked_gather(x: TensorLike, index: TensorLike, mask: TensorLike, fill: TensorLike = 0) -> Tensor:
-    'x[index] where the mask holds, and fill elsewhere, where nothing is read.'
+    "x[index] where the mask holds, and fill elsewhere, where nothing is read."
 
-def matmul(a: TensorLike, b: TensorLike, *, allow_tf32: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
-    'a @ b, perhaps in a wider dtype. Leading axes broadcast.'
+def matmul(
+    a: TensorLike, b: TensorLike, *, allow_tf32: builtins.bool = False, dtype: DTypeLike | None = None
+) -> Tensor:
+    "a @ b, perhaps in a wider dtype. Leading axes broadcast."
 
 def matrix_transpose(x: TensorLike) -> Tensor:
-    'Exchanges the last two axes.'
+    "Exchanges the last two axes."
 
 def max(x: Any, *others: Any, axis: Any = None, keepdims: builtins.bool = False, key: Any = None) -> Any:
-    'The largest over these axes, of a list, or elementwise of several.'
+    "The largest over these axes, of a list, or elementwise of several."
 
 def max_pool2d(x: TensorLike, size: Integers, stride: Integers | None = None, padding: Integers = 0) -> Tensor:
-    'The largest of each window over the last two axes.'
+    "The largest of each window over the last two axes."
 
 def maximum(a: TensorLike, b: TensorLike) -> Tensor:
-    'The larger, or NaN.'
+    "The larger, or NaN."
 
-def mean(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
-    'The mean over these axes, or all.'
+def mean(
+    x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None
+) -> Tensor:
+    "The mean over these axes, or all."
 
 def median(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
-    'The middle element, or the mean of the middle two.'
+    "The middle element, or the mean of the middle two."
 
 def merge_dim(x: TensorLike, axis: Integer = 1, size: TensorLike | None = None) -> Tensor:
-    'Joins an axis with the one before it, and crops the result to size.'
+    "Joins an axis with the one before it, and crops the result to size."
 
-def meshgrid(*vectors: TensorLike, indexing: str = 'xy') -> list[Tensor]:
+def meshgrid(*vectors: TensorLike, indexing: str = "xy") -> list[Tensor]:
     'Each vector, broadcast to the grid that they span. With "ij", vector k runs along axis k.'
 
 def min(x: Any, *others: Any, axis: Any = None, keepdims: builtins.bool = False, key: Any = None) -> Any:
-    'The smallest over these axes, of a list, or elementwise of several.'
+    "The smallest over these axes, of a list, or elementwise of several."
 
 def minimum(a: TensorLike, b: TensorLike) -> Tensor:
-    'The smaller, or NaN.'
+    "The smaller, or NaN."
 
 def mod(a: TensorLike, b: TensorLike) -> Tensor:
-    'The same as remainder.'
+    "The same as remainder."
 
 def moveaxis(x: TensorLike, source: Integers, destination: Integers) -> Tensor:
-    'Moves one axis, or several.'
+    "Moves one axis, or several."
 
-def mse_loss(x: TensorLike, y: TensorLike, reduction: str = 'mean') -> Tensor:
+def mse_loss(x: TensorLike, y: TensorLike, reduction: str = "mean") -> Tensor:
     'The squared error. The reduction may also be "sum" or "none".'
 
 def mulhi(a: TensorLike, b: TensorLike) -> Tensor:
-    'The upper half of the double-width product.'
+    "The upper half of the double-width product."
 
 def multiply(a: TensorLike, b: TensorLike) -> Tensor:
-    'a * b'
+    "a * b"
 
-def nan_to_num(x: TensorLike, *, nan: TensorLike = 0, posinf: TensorLike | None = None, neginf: TensorLike | None = None) -> Tensor:
+def nan_to_num(
+    x: TensorLike, *, nan: TensorLike = 0, posinf: TensorLike | None = None, neginf: TensorLike | None = None
+) -> Tensor:
     "Replaces NaN, and the infinities: by default with the dtype's finite limits."
 
 def negative(x: TensorLike) -> Tensor:
-    '-x'
+    "-x"
 
 def nextafter(a: TensorLike, b: TensorLike) -> Tensor:
-    'The next float after a towards b.'
+    "The next float after a towards b."
 
 def nonzero(x: TensorLike) -> tuple[Tensor, ...]:
-    'For each axis, the positions of the elements that are not zero.'
+    "For each axis, the positions of the elements that are not zero."
 
 def norm(x: TensorLike, *, axis: Integers | None = None, keepdims: builtins.bool = False, ord: float = 2) -> Tensor:
-    'The vector norm over these axes, or all.'
+    "The vector norm over these axes, or all."
 
 def not_equal(a: TensorLike, b: TensorLike) -> Tensor:
-    'a != b'
+    "a != b"
 
 def offsets_from_lengths(lengths: TensorLike) -> Tensor:
-    '0, and then the running sums.'
+    "0, and then the running sums."
 
-def ones(shape: Integers, dtype: DTypeLike = f32) -> Tensor:
-    'A tensor of ones.'
+def ones(shape: Integers, dtype: DTypeLike | None = None) -> Tensor:
+    "A tensor of ones."
 
 def ones_like(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
-    'Ones in the shape of x.'
+    "Ones in the shape of x."
 
 def outer(a: TensorLike, b: TensorLike) -> Tensor:
-    'The products of all pairs of elements.'
+    "The products of all pairs of elements."
 
-def pad(x: TensorLike, widths: Any, mode: str = 'constant', value: TensorLike = 0) -> Tensor:
-    'Adds elements before and after each axis. Other modes: edge, wrap, reflect, symmetric.'
+def pad(x: TensorLike, widths: Any, mode: str = "constant", value: TensorLike = 0) -> Tensor:
+    "Adds elements before and after each axis. Other modes: edge, wrap, reflect, symmetric."
 
 def padded_to_jagged(dense: TensorLike, offsets: TensorLike, total: TensorLike | None = None) -> Tensor:
-    'The values of the rows, with 0 past the padded length.'
+    "The values of the rows, with 0 past the padded length."
 
 def pcg(x: TensorLike) -> Tensor:
-    'The PCG hash of each u32.'
+    "The PCG hash of each u32."
 
-def percentile(x: TensorLike, q: TensorLike, axis: Integers | None = None, *, method: str = 'linear', keepdims: builtins.bool = False) -> Tensor:
-    'quantile, with q from 0 to 100.'
+def percentile(
+    x: TensorLike,
+    q: TensorLike,
+    axis: Integers | None = None,
+    *,
+    method: str = "linear",
+    keepdims: builtins.bool = False,
+) -> Tensor:
+    "quantile, with q from 0 to 100."
 
 def permutation(n: TensorLike, seed: TensorLike | None = None) -> Tensor:
-    'The numbers below n in a random order.'
+    "The numbers below n in a random order."
 
 def permute_dims(x: TensorLike, axes: Integers) -> Tensor:
-    'The axes in this order.'
+    "The axes in this order."
 
 def philox(counter: TensorLike, key: TensorLike) -> Tensor:
-    'The Philox4x32-10 block for u32[..., 4] and u32[..., 2].'
+    "The Philox4x32-10 block for u32[..., 4] and u32[..., 2]."
 
-def plot(path: str, y: Any, x: Any = None, *, title: str = '', x_label: str = '', y_label: str = '', log_y: builtins.bool = False) -> None:
-    'Draws lines to an SVG file. y is a vector, a list of vectors, or a dict that names them.'
+def plot(
+    path: str,
+    y: Any,
+    x: Any = None,
+    *,
+    title: str = "",
+    x_label: str = "",
+    y_label: str = "",
+    log_y: builtins.bool = False,
+) -> None:
+    "Draws lines to an SVG file. y is a vector, a list of vectors, or a dict that names them."
 
 def popcount(x: TensorLike) -> Tensor:
-    'The number of bits that are set.'
+    "The number of bits that are set."
 
 def positive(x: TensorLike) -> Tensor:
-    '+x'
+    "+x"
 
 def pow(a: TensorLike, b: TensorLike) -> Tensor:
-    'a ** b'
+    "a ** b"
 
 def power(a: TensorLike, b: TensorLike) -> Tensor:
-    'The same as pow.'
+    "The same as pow."
 
 def prefetch(x: TensorLike, first: TensorLike, count: Integer) -> None:
-    'A hint that these elements of a vector will be read soon.'
+    "A hint that these elements of a vector will be read soon."
 
-def prod(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
+def prod(
+    x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None
+) -> Tensor:
     "The product over these axes, or all; or of a list's items."
 
-def progress(items: Iterable[Any], label: str = '') -> Iterable[Any]:
-    'The same items, with a bar on a terminal while a loop goes through them.'
+def progress(items: Iterable[Any], label: str = "") -> Iterable[Any]:
+    "The same items, with a bar on a terminal while a loop goes through them."
 
-def quantile(x: TensorLike, q: TensorLike, axis: Integers | None = None, *, method: str = 'linear', keepdims: builtins.bool = False) -> Tensor:
-    'The value below which the share q of the elements lies. Other methods: lower, higher, nearest, midpoint.'
+def quantile(
+    x: TensorLike,
+    q: TensorLike,
+    axis: Integers | None = None,
+    *,
+    method: str = "linear",
+    keepdims: builtins.bool = False,
+) -> Tensor:
+    "The value below which the share q of the elements lies. Other methods: lower, higher, nearest, midpoint."
 
 def radians(x: TensorLike) -> Tensor:
-    'From degrees to radians.'
+    "From degrees to radians."
 
-def radix_sort(keys: TensorLike, values: TensorLike | None = None, bits_per_pass: Integer | None = None, max_bits: Integer | None = None) -> Any:
-    'A stable sort. Gives keys, or (keys, values).'
+def radix_sort(
+    keys: TensorLike,
+    values: TensorLike | None = None,
+    bits_per_pass: Integer | None = None,
+    max_bits: Integer | None = None,
+) -> Any:
+    "A stable sort. Gives keys, or (keys, values)."
 
-def ragged(members: TensorLike, starts: TensorLike | None = None, shapes: TensorLike | None = None, strides: TensorLike | None = None) -> Ragged:
-    'Vectors or matrices of unequal shapes: a list of them, or a buffer and tables that say where they lie.'
+def ragged(
+    members: TensorLike,
+    starts: TensorLike | None = None,
+    shapes: TensorLike | None = None,
+    strides: TensorLike | None = None,
+) -> Ragged:
+    "Vectors or matrices of unequal shapes: a list of them, or a buffer and tables that say where they lie."
 
 def ragged_map(batch: Ragged, f: Function) -> Ragged:
-    'f(k, i, j, element) for each element of each member k, in one launch. A vector is row 0.'
+    "f(k, i, j, element) for each element of each member k, in one launch. A vector is row 0."
 
 def ragged_row_sums(batch: Ragged, f: Function) -> Ragged:
-    'For each member k and row i, the sum over j of f(k, i, j, element), in one launch.'
+    "For each member k and row i, the sum over j of f(k, i, j, element), in one launch."
 
 def rand(shape: Integers, seed: TensorLike | None = None, dtype: DTypeLike | None = None) -> Tensor:
-    'Uniform in [0, 1). With no seed, each call draws anew.'
+    "Uniform in [0, 1). With no seed, each call draws anew."
 
 def rand_like(x: TensorLike, seed: TensorLike | None = None, dtype: DTypeLike | None = None) -> Tensor:
-    'Uniform in [0, 1), with the shape of x.'
+    "Uniform in [0, 1), with the shape of x."
 
-def randint(low: TensorLike, high: TensorLike, shape: Integers, seed: TensorLike | None = None, dtype: DTypeLike | None = None) -> Tensor:
-    'Uniform integers in [low, high).'
+def randint(
+    low: TensorLike, high: TensorLike, shape: Integers, seed: TensorLike | None = None, dtype: DTypeLike | None = None
+) -> Tensor:
+    "Uniform integers in [low, high)."
 
 def randn(shape: Integers, seed: TensorLike | None = None, dtype: DTypeLike | None = None) -> Tensor:
-    'Standard normal. With no seed, each call draws anew.'
+    "Standard normal. With no seed, each call draws anew."
 
 def randn2(shape: Integers, seed: TensorLike | None = None, dtype: DTypeLike | None = None) -> tuple[Tensor, Tensor]:
     "Two independent standard normal tensors: Box-Muller's pair."
 
 def randn_like(x: TensorLike, seed: TensorLike | None = None, dtype: DTypeLike | None = None) -> Tensor:
-    'Standard normal, with the shape of x.'
+    "Standard normal, with the shape of x."
 
 def range(start: Integer, stop: Integer | None = None, step: Integer | None = None) -> Iterable[Any]:
-    'Integers from start, or 0, up to stop. With a traced bound, a loop in the IR.'
+    "Integers from start, or 0, up to stop. With a traced bound, a loop in the IR."
 
 def ravel(x: TensorLike) -> Tensor:
-    'The same as flatten.'
+    "The same as flatten."
 
 def read_bytes(path: str) -> Tensor:
-    'The bytes of a file, as a vector of u8.'
+    "The bytes of a file, as a vector of u8."
 
 def read_json(path: str) -> Any:
-    'The dicts, lists, strings and numbers of a JSON file.'
+    "The dicts, lists, strings and numbers of a JSON file."
 
 def read_text(path: str) -> str:
-    'The text of a UTF-8 file, with a line feed for each line end.'
+    "The text of a UTF-8 file, with a line feed for each line end."
 
 def real(x: TensorLike) -> Tensor:
-    'The real part.'
+    "The real part."
 
 def reciprocal(x: TensorLike) -> Tensor:
-    '1 / x'
+    "1 / x"
 
-def reduce(x: Any, identity: Any, combine: Function, *, axis: int = -1, begin: TensorLike | None = None, end: TensorLike | None = None, commutative: builtins.bool = False, offsets: TensorLike | None = None) -> Any:
-    'Folds an axis, or ranges of it, or the segments between ascending offsets, with an associative function. x and identity may be tuples.'
+def reduce(
+    x: Any,
+    identity: Any,
+    combine: Function,
+    *,
+    axis: int = -1,
+    begin: TensorLike | None = None,
+    end: TensorLike | None = None,
+    commutative: builtins.bool = False,
+    offsets: TensorLike | None = None,
+) -> Any:
+    "Folds an axis, or ranges of it, or the segments between ascending offsets, with an associative function. x and identity may be tuples."
 
 def region(name: str) -> Any:
-    'For `with`: names the kernels inside, for the profiler.'
+    "For `with`: names the kernels inside, for the profiler."
 
 def relu(x: TensorLike) -> Tensor:
-    'x where it is positive, and 0 elsewhere.'
+    "x where it is positive, and 0 elsewhere."
 
 def remainder(a: TensorLike, b: TensorLike) -> Tensor:
-    'a % b, with the sign of b.'
+    "a % b, with the sign of b."
 
 def repeat(x: TensorLike, times: TensorLike, axis: Integer | None = 0) -> Tensor:
-    'Repeats each slice along an axis, or with None each element. times is one count, or one for each.'
+    "Repeats each slice along an axis, or with None each element. times is one count, or one for each."
 
 def reshape(x: TensorLike, shape: Integers) -> Tensor:
-    'The same elements in another shape. One size may be -1.'
+    "The same elements in another shape. One size may be -1."
 
-def resize(x: TensorLike, size: Integers | None = None, scale_factor: float | Sequence[float] | None = None, mode: str = 'nearest', align_corners: builtins.bool = False) -> Tensor:
+def resize(
+    x: TensorLike,
+    size: Integers | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: builtins.bool = False,
+) -> Tensor:
     'Resamples the axes after the channels of [batch, channels, ...]. The mode may also be "bilinear".'
 
 def result_type(*operands: TensorLike | DTypeLike) -> DType:
-    'The dtype that an elementwise op on all of these has.'
+    "The dtype that an elementwise op on all of these has."
 
 def reverse_bits(x: TensorLike) -> Tensor:
-    'The bits in reverse order.'
+    "The bits in reverse order."
 
 def rms_norm(x: TensorLike, weight: TensorLike | None = None, eps: TensorLike | None = None) -> Tensor:
-    'x over the root mean square of its last axis, scaled. eps defaults to the machine epsilon of f32, or of f64.'
+    "x over the root mean square of its last axis, scaled. eps defaults to the machine epsilon of f32, or of f64."
 
-def rmsprop(params: Nest, lr: float = 0.001, decay: float = 0.9, eps: float = 1e-08, clip: float | None = None, clip_by: str = 'value', l1: float = 0, l2: float = 0, sparse: builtins.bool = False) -> Optimizer:
-    'RMSProp, for a nest of variables.'
+def rmsprop(
+    params: Nest,
+    lr: float = 0.001,
+    decay: float = 0.9,
+    eps: float = 1e-08,
+    clip: float | None = None,
+    clip_by: str = "value",
+    l1: float = 0,
+    l2: float = 0,
+    sparse: builtins.bool = False,
+) -> Optimizer:
+    "RMSProp, for a nest of variables."
 
 def roll(x: TensorLike, shift: Integers, axis: Integers | None = None) -> Tensor:
-    'Shifts the elements round along these axes, or through the flattened tensor.'
+    "Shifts the elements round along these axes, or through the flattened tensor."
 
 def rotary(x: TensorLike, positions: TensorLike, base: TensorLike = 10000) -> Tensor:
-    'Turns features i and i + d / 2 of [..., d] by position * base ** (-2 * i / d). Positions broadcast to [...].'
+    "Turns features i and i + d / 2 of [..., d] by position * base ** (-2 * i / d). Positions broadcast to [...]."
 
 def round(x: TensorLike, digits: int | None = None) -> Tensor:
-    'Rounds, with halves going to the even neighbour.'
+    "Rounds, with halves going to the even neighbour."
 
 def rsqrt(x: TensorLike) -> Tensor:
-    '1 / sqrt(x)'
+    "1 / sqrt(x)"
 
 def save(path: str, x: Nest) -> None:
-    'Writes a tensor, or a nest of them to .npz or .safetensors, in the format that the extension names.'
+    "Writes a tensor, or a nest of them to .npz or .safetensors, in the format that the extension names."
 
 def save_checkpoint(path: str, params: Nest, optimizer: Optimizer | Sequence[Optimizer] | None = None) -> None:
-    'Writes a nest of variables, the state of an optimizer or a list of them, and the random generator to a .safetensors or .npz file.'
+    "Writes a nest of variables, the state of an optimizer or a list of them, and the random generator to a .safetensors or .npz file."
 
-def scan(x: Any, identity: Any, combine: Function, *, axis: int = -1, reverse: builtins.bool = False, begin: TensorLike | None = None) -> Any:
-    'Running results of an associative function. x and identity may be tuples.'
+def scan(
+    x: Any,
+    identity: Any,
+    combine: Function,
+    *,
+    axis: int = -1,
+    reverse: builtins.bool = False,
+    begin: TensorLike | None = None,
+) -> Any:
+    "Running results of an associative function. x and identity may be tuples."
 
-def scatter(x: TensorLike, index: TensorLike, values: TensorLike, op: str = 'set', mode: str = 'error', mask: TensorLike | None = None, unique: builtins.bool = False) -> Tensor:
-    'A copy of x with x[index] combined with values. Other ops: add, min, max.'
+def scatter(
+    x: TensorLike,
+    index: TensorLike,
+    values: TensorLike,
+    op: str = "set",
+    mode: str = "error",
+    mask: TensorLike | None = None,
+    unique: builtins.bool = False,
+) -> Tensor:
+    "A copy of x with x[index] combined with values. Other ops: add, min, max."
 
-def searchsorted(sorted: TensorLike, values: TensorLike, side: str = 'left', sorter: TensorLike | None = None) -> Tensor:
-    'Where each value would go in a vector that ascends, or that the positions in sorter make ascend.'
+def searchsorted(
+    sorted: TensorLike, values: TensorLike, side: str = "left", sorter: TensorLike | None = None
+) -> Tensor:
+    "Where each value would go in a vector that ascends, or that the positions in sorter make ascend."
 
 def select_rows(x: Jagged, index: TensorLike, total: TensorLike | None = None) -> Jagged:
-    'The rows of a jagged tensor at these positions.'
+    "The rows of a jagged tensor at these positions."
 
 def set_default_device(name: str) -> None:
-    'Sends new tensors to auto, cpu, cuda, cuda:N, interp or sim.'
+    "Sends new tensors to auto, cpu, cuda, cuda:N, interp or sim."
+
+def set_default_float(dtype: DTypeLike) -> None:
+    "Makes f32 or f64 the default float. Compiled functions are traced anew for each."
 
 def set_deterministic(on: builtins.bool) -> None:
-    'Makes float scans and scatters on a GPU repeatable.'
+    "Makes float scans and scatters on a GPU repeatable."
 
 def set_strict(on: builtins.bool) -> None:
-    'Makes warnings errors.'
+    "Makes warnings errors."
 
 def set_thread_count(count: Integer) -> None:
-    'Sets the threads that CPU kernels use.'
+    "Sets the threads that CPU kernels use."
 
 def set_tuning(on: builtins.bool) -> None:
-    'Makes first calls time a few schedules for each kernel, and keep the fastest on disk.'
+    "Makes first calls time a few schedules for each kernel, and keep the fastest on disk."
 
 def set_warning_handler(handler: Function | None) -> None:
-    'Sends the text of each warning to a function, or with None to the error stream.'
+    "Sends the text of each warning to a function, or with None to the error stream."
 
-def sgd(params: Nest, lr: float = 0.001, momentum: float = 0, clip: float | None = None, clip_by: str = 'value', l1: float = 0, l2: float = 0, sparse: builtins.bool = False) -> Optimizer:
-    'Gradient descent, for a nest of variables.'
+def sgd(
+    params: Nest,
+    lr: float = 0.001,
+    momentum: float = 0,
+    clip: float | None = None,
+    clip_by: str = "value",
+    l1: float = 0,
+    l2: float = 0,
+    sparse: builtins.bool = False,
+) -> Optimizer:
+    "Gradient descent, for a nest of variables."
 
 def shuffle(index: TensorLike, n: TensorLike, seed: TensorLike | None = None) -> Tensor:
-    'Maps indices through a bijection of [0, n) that the seed picks.'
+    "Maps indices through a bijection of [0, n) that the seed picks."
 
 def sigmoid(x: TensorLike) -> Tensor:
-    '1 / (1 + exp(-x))'
+    "1 / (1 + exp(-x))"
 
 def sign(x: TensorLike) -> Tensor:
-    '-1, 0 or 1.'
+    "-1, 0 or 1."
 
 def signbit(x: TensorLike) -> Tensor:
-    'Whether the sign bit is set.'
+    "Whether the sign bit is set."
 
 def silu(x: TensorLike) -> Tensor:
-    'x * sigmoid(x)'
+    "x * sigmoid(x)"
 
 def sin(x: TensorLike) -> Tensor:
-    'The sine.'
+    "The sine."
 
 def sinh(x: TensorLike) -> Tensor:
-    'The hyperbolic sine.'
+    "The hyperbolic sine."
 
 def sinpi(x: TensorLike) -> Tensor:
-    'sin(pi * x)'
+    "sin(pi * x)"
 
 def slice_rows(x: Jagged, start: TensorLike, length: TensorLike, total: TensorLike | None = None) -> Jagged:
-    'Up to length entries of each row, from start on.'
+    "Up to length entries of each row, from start on."
 
 def smoothstep(low: TensorLike, high: TensorLike, x: TensorLike) -> Tensor:
-    'Rises smoothly from 0 at low to 1 at high.'
+    "Rises smoothly from 0 at low to 1 at high."
 
 def softmax(x: TensorLike, axis: Integer = -1) -> Tensor:
-    'exp(x), scaled to a sum of 1 along the axis.'
+    "exp(x), scaled to a sum of 1 along the axis."
 
-def sort(x: TensorLike, axis: Integer = -1, descending: builtins.bool = False, *, stable: builtins.bool = True) -> Tensor:
-    'Sorts along an axis, with NaN as the largest value. It is always stable.'
+def sort(
+    x: TensorLike, axis: Integer = -1, descending: builtins.bool = False, *, stable: builtins.bool = True
+) -> Tensor:
+    "Sorts along an axis, with NaN as the largest value. It is always stable."
 
 def split(x: TensorLike, parts: Integer, axis: Integer = 0) -> list[Tensor]:
-    'Cuts an axis into equal parts.'
+    "Cuts an axis into equal parts."
 
 def split_dim(x: TensorLike, size: TensorLike, axis: Integer = 0) -> Tensor:
-    'Turns an axis into [ceil(n / size), size], and pads its end with 0.'
+    "Turns an axis into [ceil(n / size), size], and pads its end with 0."
 
 def sqrt(x: TensorLike) -> Tensor:
-    'The square root.'
+    "The square root."
 
 def square(x: TensorLike) -> Tensor:
-    'x * x'
+    "x * x"
 
 def squeeze(x: TensorLike, axis: Integers | None = None) -> Tensor:
-    'Drops these axes, or all, of size 1.'
+    "Drops these axes, or all, of size 1."
 
 def stack(parts: Sequence[TensorLike], axis: Integer = 0) -> Tensor:
-    'Joins tensors along a new axis.'
+    "Joins tensors along a new axis."
 
 def static_size(x: TensorLike, axis: Integer) -> int:
-    'A size as a host integer. Inside jit, another size traces the function again.'
+    "A size as a host integer. Inside jit, another size traces the function again."
 
 def static_value(size: Integer) -> int:
-    'The same for an integer argument, or any expression of sizes.'
+    "The same for an integer argument, or any expression of sizes."
 
-def std(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False, correction: float = 0, ddof: float = 0) -> Tensor:
-    'The standard deviation.'
+def std(
+    x: TensorLike,
+    axis: Integers | None = None,
+    *,
+    keepdims: builtins.bool = False,
+    correction: float = 0,
+    ddof: float = 0,
+) -> Tensor:
+    "The standard deviation."
 
 def stop_gradient(x: Nest) -> Any:
-    'The same nest, through which no gradient flows.'
+    "The same nest, through which no gradient flows."
 
 def store_relaxed(buffer: Variable, index: Any, value: TensorLike) -> None:
-    'A store that may race with load_relaxed, and orders nothing else.'
+    "A store that may race with load_relaxed, and orders nothing else."
 
 def store_release(buffer: Variable, index: Any, value: TensorLike) -> None:
     "A store that publishes the thread's earlier writes."
 
 def store_wide(buffer: Variable, chunk: TensorLike, values: Sequence[TensorLike]) -> None:
-    'Writes a list of neighbouring elements in accesses of up to 16 bytes.'
+    "Writes a list of neighbouring elements in accesses of up to 16 bytes."
 
 def subgroup_ballot(condition: TensorLike) -> Tensor:
-    'A u32 with a bit for each lane where the condition holds.'
+    "A u32 with a bit for each lane where the condition holds."
 
 def subgroup_barrier() -> None:
-    'Waits for every lane of the subgroup, and makes their writes visible.'
+    "Waits for every lane of the subgroup, and makes their writes visible."
 
 def subgroup_match(value: TensorLike, bits: Integer = 0) -> Tensor:
-    'A mask of the lanes whose value has the same low bits, by default all of them.'
+    "A mask of the lanes whose value has the same low bits, by default all of them."
 
-def subgroup_reduce(value: TensorLike, op: str = 'add') -> Tensor:
-    'Combines all lanes. Other ops: mul, min, max, and, or, xor.'
+def subgroup_reduce(value: TensorLike, op: str = "add") -> Tensor:
+    "Combines all lanes. Other ops: mul, min, max, and, or, xor."
 
-def subgroup_scan(value: TensorLike, op: str = 'add') -> Tensor:
-    'Combines the lanes up to and including this one.'
+def subgroup_scan(value: TensorLike, op: str = "add") -> Tensor:
+    "Combines the lanes up to and including this one."
 
 def subgroup_shuffle(value: TensorLike, lane: TensorLike) -> Tensor:
-    'The value of another lane.'
+    "The value of another lane."
 
 def subtract(a: TensorLike, b: TensorLike) -> Tensor:
-    'a - b'
+    "a - b"
 
-def sum(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
+def sum(
+    x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None
+) -> Tensor:
     "The sum over these axes, or all; or of a list's items."
 
 def swapaxes(x: TensorLike, a: Integer, b: Integer) -> Tensor:
-    'Exchanges two axes.'
+    "Exchanges two axes."
 
 def synchronize(device: str | None = None) -> None:
-    'Waits for a device, by default the default one, and raises the error of any check that failed on it.'
+    "Waits for a device, by default the default one, and raises the error of any check that failed on it."
 
 def tabulate(shape: Integers, f: Function) -> Any:
-    'The tensor whose element at each index is f(i, j, ...). f may give a nest.'
+    "The tensor whose element at each index is f(i, j, ...). f may give a nest."
 
-def take(x: TensorLike, index: TensorLike, axis: Integer = 0, mode: str = 'error') -> Tensor:
-    'The slices of x at these positions. Other modes: clamp, wrap, drop.'
+def take(x: TensorLike, index: TensorLike, axis: Integer = 0, mode: str = "error") -> Tensor:
+    "The slices of x at these positions. Other modes: clamp, wrap, drop."
 
-def take_along_axis(x: TensorLike, index: TensorLike, axis: Integer = -1, mode: str = 'error') -> Tensor:
-    'Picks along an axis, for each position in the others.'
+def take_along_axis(x: TensorLike, index: TensorLike, axis: Integer = -1, mode: str = "error") -> Tensor:
+    "Picks along an axis, for each position in the others."
 
 def tan(x: TensorLike) -> Tensor:
-    'The tangent.'
+    "The tangent."
 
 def tanh(x: TensorLike) -> Tensor:
-    'The hyperbolic tangent.'
+    "The hyperbolic tangent."
 
 def target() -> Any:
-    'What the code will run on: kind, subgroup_size, max_group_size, group_memory and processors.'
+    "What the code will run on: kind, subgroup_size, max_group_size, group_memory and processors."
 
 def tensordot(a: TensorLike, b: TensorLike, axes: Integer | Sequence[Integers] = 2) -> Tensor:
     "Sums products over so many of a's last and b's first axes, or over a pair of lists of axes."
 
 def thread_count() -> int:
-    'The threads that CPU kernels use.'
+    "The threads that CPU kernels use."
 
 def tile(x: TensorLike, repetitions: Integers) -> Tensor:
-    'Repeats the whole of x along each axis.'
+    "Repeats the whole of x along each axis."
 
 def time() -> float:
-    'Seconds on a steady clock.'
+    "Seconds on a steady clock."
 
 def timeit(f: Function, seconds: float = 0.2) -> float:
-    'The median seconds of f(), waiting for the device, over about this much time.'
+    "The median seconds of f(), waiting for the device, over about this much time."
 
 def topk(x: TensorLike, k: TensorLike, axis: Integer = -1, largest: builtins.bool = True) -> tuple[Tensor, Tensor]:
-    'The best k values, best first, and their positions.'
+    "The best k values, best first, and their positions."
 
-def trace(x: TensorLike, offset: Integer = 0, axis1: Integer = 0, axis2: Integer = 1, dtype: DTypeLike | None = None) -> Tensor:
-    'The sum of a diagonal.'
+def trace(
+    x: TensorLike, offset: Integer = 0, axis1: Integer = 0, axis2: Integer = 1, dtype: DTypeLike | None = None
+) -> Tensor:
+    "The sum of a diagonal."
 
 def transpose(x: TensorLike, axes: Integers | None = None) -> Tensor:
-    'The axes in this order, or reversed.'
+    "The axes in this order, or reversed."
 
 def tril(x: TensorLike, k: TensorLike = 0) -> Tensor:
-    'Zeros above diagonal k of the last two axes.'
+    "Zeros above diagonal k of the last two axes."
 
 def triu(x: TensorLike, k: TensorLike = 0) -> Tensor:
-    'Zeros below diagonal k of the last two axes.'
+    "Zeros below diagonal k of the last two axes."
 
 def trunc(x: TensorLike) -> Tensor:
-    'Rounds towards zero.'
+    "Rounds towards zero."
 
 def unfreeze(params: Nest) -> None:
-    'Undoes freeze.'
+    "Undoes freeze."
 
 def unique(x: TensorLike) -> Tensor:
-    'The distinct values, ascending.'
+    "The distinct values, ascending."
 
 def unique_all(x: TensorLike, *, equal_nan: builtins.bool = True) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     "The distinct values, where each first occurs, each element's place among them, and their counts."
 
 def unique_counts(x: TensorLike) -> tuple[Tensor, Tensor]:
-    'unique_values, and how often each occurs.'
+    "unique_values, and how often each occurs."
 
 def unique_inverse(x: TensorLike) -> tuple[Tensor, Tensor]:
     "unique_values, and each element's place among them."
 
 def unique_values(x: TensorLike) -> Tensor:
-    'The distinct values, ascending, with each NaN as one of its own.'
+    "The distinct values, ascending, with each NaN as one of its own."
 
 def unroll(count: Integer) -> Iterable[int]:
-    'A range that the host runs through while tracing, also where count is a size.'
+    "A range that the host runs through while tracing, also where count is a size."
 
 def unstack(x: TensorLike, axis: Integer = 0) -> list[Tensor]:
-    'The slices along an axis.'
+    "The slices along an axis."
 
 def value_and_grad(f: Function, argnums: Integers = 0) -> Function:
     "A function that gives f's result and the gradient of its first tensor."
 
-def var(x: TensorLike, axis: Integers | None = None, *, keepdims: builtins.bool = False, correction: float = 0, ddof: float = 0) -> Tensor:
-    'The variance; a correction, or ddof, of 1 gives the sample variance.'
+def var(
+    x: TensorLike,
+    axis: Integers | None = None,
+    *,
+    keepdims: builtins.bool = False,
+    correction: float = 0,
+    ddof: float = 0,
+) -> Tensor:
+    "The variance; a correction, or ddof, of 1 gives the sample variance."
 
 def variable(initial: TensorLike) -> Variable:
-    'A cell that compiled functions capture, read and assign in place.'
+    "A cell that compiled functions capture, read and assign in place."
 
 def vecdot(a: TensorLike, b: TensorLike, *, axis: Integer = -1) -> Tensor:
-    'The dot product along an axis.'
+    "The dot product along an axis."
 
 def vjp(f: Function, x: Nest, cotangent: Nest) -> tuple[Any, Any]:
-    'f(x), and the cotangent of x for this one of f(x). A tuple x holds several arguments.'
+    "f(x), and the cotangent of x for this one of f(x). A tuple x holds several arguments."
 
 def vmap(f: Function, in_axes: Nest = 0, out_axis: int = 0) -> Function:
-    'A function that applies f to each slice of its arguments; an axis of None passes one whole.'
+    "A function that applies f to each slice of its arguments; an axis of None passes one whole."
 
 def vstack(parts: Sequence[TensorLike]) -> Tensor:
-    'Joins tensors along axis 0, with vectors as rows.'
+    "Joins tensors along axis 0, with vectors as rows."
 
 def where(condition: TensorLike, a: TensorLike | None = None, b: TensorLike | None = None) -> Tensor:
-    'a where the condition holds, and b elsewhere. Without them, the tuple nonzero(condition).'
+    "a where the condition holds, and b elsewhere. Without them, the tuple nonzero(condition)."
 
 def while_loop(condition: Function, carry: Nest, body: Function, max_steps: TensorLike | None = None) -> Any:
-    'carry = body(carry) while condition(carry), for at most max_steps rounds.'
+    "carry = body(carry) while condition(carry), for at most max_steps rounds."
 
-def zeros(shape: Integers, dtype: DTypeLike = f32) -> Tensor:
-    'A tensor of zeros.'
+def zeros(shape: Integers, dtype: DTypeLike | None = None) -> Tensor:
+    "A tensor of zeros."
 
 def zeros_like(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
-    'Zeros in the shape of x.'
+    "Zeros in the shape of x."
 
 class TensorMethods:
     def abs(self) -> Tensor:
-        'The absolute value.'
+        "The absolute value."
     def all(self, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
-        'Whether every element is true.'
+        "Whether every element is true."
     def any(self, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
-        'Whether some element is true.'
+        "Whether some element is true."
     def argmax(self, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
-        'The position of the first largest element, or first NaN.'
+        "The position of the first largest element, or first NaN."
     def argmin(self, axis: Integers | None = None, *, keepdims: builtins.bool = False) -> Tensor:
-        'The position of the first smallest element, or first NaN.'
+        "The position of the first smallest element, or first NaN."
     def argsort(self, axis: Integer = -1, descending: builtins.bool = False, *, stable: builtins.bool = True) -> Tensor:
-        'The positions that sort x. It is always stable.'
+        "The positions that sort x. It is always stable."
     def assign(self, value: TensorLike) -> None:
-        'Replaces what a variable holds.'
+        "Replaces what a variable holds."
     def astype(self, dtype: DTypeLike) -> Tensor:
-        'The same values in another dtype.'
+        "The same values in another dtype."
     def clip(self, min: TensorLike | None = None, max: TensorLike | None = None) -> Tensor:
-        'x, kept within the bounds.'
+        "x, kept within the bounds."
     def conj(self) -> Tensor:
-        'The complex conjugate.'
-    def cumprod(self, axis: Integer | None = None, *, dtype: DTypeLike | None = None, reverse: builtins.bool = False, exclusive: builtins.bool = False) -> Tensor:
-        'Running products along an axis, or the flattened tensor.'
-    def cumsum(self, axis: Integer | None = None, *, dtype: DTypeLike | None = None, reverse: builtins.bool = False, exclusive: builtins.bool = False) -> Tensor:
-        'Running sums along an axis, or the flattened tensor.'
+        "The complex conjugate."
+    def cumprod(
+        self,
+        axis: Integer | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+        reverse: builtins.bool = False,
+        exclusive: builtins.bool = False,
+    ) -> Tensor:
+        "Running products along an axis, or the flattened tensor."
+    def cumsum(
+        self,
+        axis: Integer | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+        reverse: builtins.bool = False,
+        exclusive: builtins.bool = False,
+    ) -> Tensor:
+        "Running sums along an axis, or the flattened tensor."
     def diagonal(self, offset: Integer = 0, axis1: Integer = 0, axis2: Integer = 1) -> Tensor:
-        'The entries [i, i + offset] of two axes, as a last axis.'
+        "The entries [i, i + offset] of two axes, as a last axis."
     def dot(self, b: TensorLike) -> Tensor:
         "Sums products over a's last axis and b's last but one, or its only one."
     def flatten(self) -> Tensor:
-        'The elements as a vector.'
+        "The elements as a vector."
     def item(self) -> Any:
-        'The only element, as a host number.'
+        "The only element, as a host number."
     def max(self, axis: Integers | None = None, keepdims: builtins.bool = False) -> Tensor:
-        'The largest over these axes, or all. In Python it is also max.'
-    def mean(self, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
-        'The mean over these axes, or all.'
+        "The largest over these axes, or all. In Python it is also max."
+    def mean(
+        self, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None
+    ) -> Tensor:
+        "The mean over these axes, or all."
     def min(self, axis: Integers | None = None, keepdims: builtins.bool = False) -> Tensor:
-        'The smallest over these axes, or all. In Python it is also min.'
+        "The smallest over these axes, or all. In Python it is also min."
     def nonzero(self) -> tuple[Tensor, ...]:
-        'For each axis, the positions of the elements that are not zero.'
-    def prod(self, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
+        "For each axis, the positions of the elements that are not zero."
+    def prod(
+        self, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None
+    ) -> Tensor:
         "The product over these axes, or all; or of a list's items."
     def ravel(self) -> Tensor:
-        'The same as flatten.'
+        "The same as flatten."
     def repeat(self, times: TensorLike, axis: Integer | None = 0) -> Tensor:
-        'Repeats each slice along an axis, or with None each element. times is one count, or one for each.'
+        "Repeats each slice along an axis, or with None each element. times is one count, or one for each."
     def reshape(self, *shape: Integers) -> Tensor:
-        'The same elements in another shape.'
+        "The same elements in another shape."
     def round(self, digits: int | None = None) -> Tensor:
-        'Rounds, with halves going to the even neighbour.'
+        "Rounds, with halves going to the even neighbour."
     def squeeze(self, axis: Integers | None = None) -> Tensor:
-        'Drops these axes, or all, of size 1.'
-    def std(self, axis: Integers | None = None, *, keepdims: builtins.bool = False, correction: float = 0, ddof: float = 0) -> Tensor:
-        'The standard deviation.'
-    def sum(self, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None) -> Tensor:
+        "Drops these axes, or all, of size 1."
+    def std(
+        self, axis: Integers | None = None, *, keepdims: builtins.bool = False, correction: float = 0, ddof: float = 0
+    ) -> Tensor:
+        "The standard deviation."
+    def sum(
+        self, axis: Integers | None = None, *, keepdims: builtins.bool = False, dtype: DTypeLike | None = None
+    ) -> Tensor:
         "The sum over these axes, or all; or of a list's items."
     def swapaxes(self, a: Integer, b: Integer) -> Tensor:
-        'Exchanges two axes.'
-    def take(self, index: TensorLike, axis: Integer = 0, mode: str = 'error') -> Tensor:
-        'The slices of x at these positions. Other modes: clamp, wrap, drop.'
+        "Exchanges two axes."
+    def take(self, index: TensorLike, axis: Integer = 0, mode: str = "error") -> Tensor:
+        "The slices of x at these positions. Other modes: clamp, wrap, drop."
     def to(self, device: str) -> Tensor:
-        'The same values on another device.'
+        "The same values on another device."
     def tolist(self) -> Any:
-        'The elements as host numbers in nested lists.'
-    def trace(self, offset: Integer = 0, axis1: Integer = 0, axis2: Integer = 1, dtype: DTypeLike | None = None) -> Tensor:
-        'The sum of a diagonal.'
+        "The elements as host numbers in nested lists."
+    def trace(
+        self, offset: Integer = 0, axis1: Integer = 0, axis2: Integer = 1, dtype: DTypeLike | None = None
+    ) -> Tensor:
+        "The sum of a diagonal."
     def transpose(self, *axes: Integers) -> Tensor:
-        'The axes in this order, or reversed.'
-    def var(self, axis: Integers | None = None, *, keepdims: builtins.bool = False, correction: float = 0, ddof: float = 0) -> Tensor:
-        'The variance; a correction, or ddof, of 1 gives the sample variance.'
+        "The axes in this order, or reversed."
+    def var(
+        self, axis: Integers | None = None, *, keepdims: builtins.bool = False, correction: float = 0, ddof: float = 0
+    ) -> Tensor:
+        "The variance; a correction, or ddof, of 1 gives the sample variance."
 
 class JaggedMethods:
     def astype(self, dtype: DTypeLike) -> Jagged:
-        'The same values in another dtype.'
+        "The same values in another dtype."
     def with_values(self, values: TensorLike) -> Jagged:
-        'The same rows with other values.'
+        "The same rows with other values."
+
+class SparseMatrixMethods:
+    def astype(self, dtype: DTypeLike) -> SparseMatrix:
+        "The same values in another dtype."
+    def diagonal(self) -> Tensor:
+        "The main diagonal, as a vector."
+    def to_csr(self) -> SparseMatrix:
+        "The same matrix, stored by its own rows. A transpose is not, which makes its products slower."
+    def to_dense(self) -> Tensor:
+        "The matrix as a tensor."
+    def with_values(self, values: TensorLike) -> SparseMatrix:
+        "The same pattern with other values."
 
 class RaggedMethods:
     def assign(self, values: Any) -> None:
         "Writes another batch of the same shapes into this one's variable."
     def at(self, k: TensorLike, i: TensorLike, j: Any = None) -> Tensor:
-        'One element of member k, for use inside a mapped function.'
+        "One element of member k, for use inside a mapped function."
 
 class OptimizerMethods:
     def apply(self, gradients: Nest) -> None:
-        'Takes a step with a nest of gradients, in the form of the parameters.'
+        "Takes a step with a nest of gradients, in the form of the parameters."
     def step(self, loss: TensorLike) -> Tensor:
-        'Inside jit: takes a step down the gradient of the loss, and returns that.'
+        "Inside jit: takes a step down the gradient of the loss, and returns that."

@@ -7,8 +7,24 @@ from typing import Any
 from tfc._core import DType, Jagged, Optimizer, Ragged, SparseMatrix, Tensor, Variable
 from tfc._types import DTypeLike, Function, Integer, Integers, Nest, TensorLike
 
-def bicgstab(a: Any, b: TensorLike, x0: TensorLike | None = None, rtol: TensorLike = 1e-05, max_steps: TensorLike | None = None, precondition: Any = None, check: builtins.bool = True) -> Tensor:
-    'Solves a @ x == b by BiCGSTAB, for any square matrix, sparse matrix or function.'
+def bicgstab(
+    a: Any,
+    b: TensorLike,
+    x0: TensorLike | None = None,
+    rtol: TensorLike = 1e-05,
+    max_steps: TensorLike | None = None,
+    precondition: Any = None,
+    check: builtins.bool = True,
+) -> Tensor:
+    "Solves a @ x == b by BiCGSTAB, for any square matrix, sparse matrix or function."
 
-def cg(a: Any, b: TensorLike, x0: TensorLike | None = None, rtol: TensorLike = 1e-05, max_steps: TensorLike | None = None, precondition: Any = None, check: builtins.bool = True) -> Tensor:
-    'Solves a @ x == b by conjugate gradients, for a positive definite matrix, sparse matrix or function.'
+def cg(
+    a: Any,
+    b: TensorLike,
+    x0: TensorLike | None = None,
+    rtol: TensorLike = 1e-05,
+    max_steps: TensorLike | None = None,
+    precondition: Any = None,
+    check: builtins.bool = True,
+) -> Tensor:
+    "Solves a @ x == b by conjugate gradients, for a positive definite matrix, sparse matrix or function."

@@ -92,7 +92,7 @@ Tensor transformed(const char* name, const Operand& given, Kind kind, Direction 
     // The real axis is halved first or restored last. So an inverse starts along the axis that its transform ended
     // with, and those two passes share a kernel.
     if (direction == Direction::forward && kind != Kind::to_real) std::ranges::reverse(passes);
-    const DType dtype = complex_of(result_type({in[0]}));
+    const DType dtype = result_type({in[0], make_complex(0, 0)});
     Tensor x = in[0].astype(kind == Kind::from_real ? real_of(dtype) : dtype);
     double count = 1;
     for (const Pass& pass : passes) {

@@ -1,7 +1,8 @@
 #pragma once
 
-// Discrete Fourier transforms of any length, with NumPy's conventions. f64 and c128 stay that precise, and every other
-// dtype is computed as f32. A transformed axis's length belongs to the signature; other sizes stay symbolic.
+// Discrete Fourier transforms of any length, with NumPy's conventions. f64 and c128 stay that precise, integers take
+// the default float, and the rest is computed as f32. A transformed axis's length belongs to the signature; other sizes
+// stay symbolic.
 
 #include "tfc/views.h"
 
@@ -38,7 +39,7 @@ Tensor irfftn(const Operand& x, const ManyOptions& options = {});
 
 struct FrequencyOptions {
   Scalar d = 1.0;  ///< The spacing of the samples.
-  DType dtype = f32;
+  DType dtype = default_float();
 };
 /// The frequency of each element of `fft`'s result, in cycles for each unit of `d`.
 Tensor fftfreq(const Operand& n, const FrequencyOptions& options = {});
