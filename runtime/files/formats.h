@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tfc/dtype.h"
@@ -66,9 +67,19 @@ struct Table {
   std::vector<std::string> warnings{};  ///< Each names a way in which the file may have been misread, and the remedy.
 };
 /// Finds the separator itself, and passes over a title, a header and empty rows. Without a dtype, it gives i64 if every
-/// cell is an integer, and otherwise f32.
-Table read_table(const Bytes& file, std::optional<DType> dtype = std::nullopt);
+/// cell is an integer, and otherwise `usual_float`.
+Table read_table(const Bytes& file, std::optional<DType> dtype = std::nullopt, DType usual_float = f32);
 std::string write_table(const HostArray& array, char separator);
+
+struct MatrixMarket {
+  int64_t height, width;
+  /// Of f64 or i64, with both halves of a symmetric matrix. A vector, or for a dense file [width, height].
+  HostArray values{};
+  std::optional<HostArray> imaginary{};
+  /// The i32 rows and columns of the values, counted from 0, unless the file is dense.
+  std::optional<std::pair<HostArray, HostArray>> places{};
+};
+MatrixMarket read_matrix_market(const Bytes& file);
 
 HostArray read_png(const Bytes& file);
 std::string write_png(const HostArray& image);
