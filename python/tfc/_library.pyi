@@ -4,10 +4,10 @@ import builtins
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tfc._core import DType, Jagged, Optimizer, Ragged, Tensor, Variable
+from tfc._core import DType, Jagged, Optimizer, Ragged, SparseMatrix, Tensor, Variable
 from tfc._types import DTypeLike, Function, Integer, Integers, Nest, TensorLike
 
-__all__ = ['abs', 'acos', 'acosh', 'adagrad', 'adam', 'add', 'all', 'allclose', 'amax', 'amin', 'aml_decode', 'aml_update', 'angle', 'any', 'arange', 'arccos', 'arccosh', 'arcsin', 'arcsinh', 'arctan', 'arctan2', 'arctanh', 'argmax', 'argmin', 'argsort', 'array_equal', 'asarray', 'asin', 'asinh', 'assert_close', 'assert_equal', 'assert_fails', 'astype', 'atan', 'atan2', 'atanh', 'atomic_add', 'atomic_and', 'atomic_cas', 'atomic_exchange', 'atomic_max', 'atomic_min', 'atomic_or', 'atomic_xor', 'attention', 'avg_pool2d', 'barrier', 'batch_norm', 'bce_with_logits', 'bf16', 'bincount', 'bitcast', 'bitonic_sort', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'bool', 'broadcast_arrays', 'broadcast_to', 'c128', 'c64', 'can_cast', 'categorical', 'cbrt', 'ceil', 'ceil_divide', 'check', 'clip', 'clz', 'column_stack', 'complex', 'concat', 'concat_staged', 'concatenate', 'cond', 'conj', 'conv1d', 'conv2d', 'conv3d', 'conv_transpose2d', 'copysign', 'cos', 'cosh', 'cospi', 'count_nonzero', 'counters', 'cross', 'cross_entropy', 'cumprod', 'cumsum', 'cumulative_prod', 'cumulative_sum', 'decode', 'default_device', 'degrees', 'diag', 'diagonal', 'diff', 'divide', 'dot', 'dropout', 'e', 'einsum', 'embedding', 'embedding_bag', 'empty', 'empty_like', 'equal', 'erf', 'exp', 'exp2', 'expand_dims', 'expm1', 'eye', 'eye_like', 'f16', 'f32', 'f64', 'fft', 'finfo', 'flatten', 'flip', 'floor', 'floor_divide', 'fma', 'fmod', 'foreach', 'fract', 'freeze', 'full', 'full_like', 'gelu', 'greater', 'greater_equal', 'group_buffer', 'group_norm', 'hstack', 'huber_loss', 'hypot', 'i16', 'i32', 'i64', 'i8', 'identity', 'iinfo', 'imag', 'indices', 'inf', 'interp', 'inverse_offsets', 'is_tracing', 'isclose', 'isdtype', 'isfinite', 'isinf', 'isnan', 'jagged', 'jagged_jagged_bmm', 'jagged_to_padded', 'kernel', 'l1_loss', 'layer_norm', 'lerp', 'less', 'less_equal', 'linalg', 'linear', 'linspace', 'load', 'load_acquire', 'load_checkpoint', 'load_relaxed', 'load_weights', 'load_wide', 'local_buffer', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'loop', 'manual_seed', 'map_rows', 'mask_entries', 'mask_rows', 'masked_gather', 'matmul', 'matrix_transpose', 'max_pool2d', 'maximum', 'mean', 'median', 'merge_dim', 'meshgrid', 'minimum', 'mod', 'moveaxis', 'mse_loss', 'mulhi', 'multiply', 'nan', 'nan_to_num', 'negative', 'newaxis', 'nextafter', 'nonzero', 'norm', 'not_equal', 'offsets_from_lengths', 'ones', 'ones_like', 'outer', 'pad', 'padded_to_jagged', 'pcg', 'percentile', 'permutation', 'permute_dims', 'philox', 'pi', 'plot', 'popcount', 'positive', 'pow', 'power', 'prefetch', 'prod', 'progress', 'quantile', 'radians', 'radix_sort', 'ragged', 'ragged_map', 'ragged_row_sums', 'rand', 'rand_like', 'randint', 'randn', 'randn2', 'randn_like', 'ravel', 'read_bytes', 'read_json', 'read_text', 'real', 'reciprocal', 'reduce', 'region', 'relu', 'remainder', 'repeat', 'reshape', 'resize', 'result_type', 'reverse_bits', 'rms_norm', 'rmsprop', 'roll', 'rotary', 'round', 'rsqrt', 'save', 'save_checkpoint', 'scan', 'scatter', 'searchsorted', 'select_rows', 'set_default_device', 'set_deterministic', 'set_strict', 'set_thread_count', 'set_tuning', 'sgd', 'shuffle', 'sigmoid', 'sign', 'signbit', 'silu', 'sin', 'sinh', 'sinpi', 'slice_rows', 'smoothstep', 'softmax', 'sort', 'split', 'split_dim', 'sqrt', 'square', 'squeeze', 'stack', 'static_size', 'static_value', 'std', 'stop_gradient', 'store_relaxed', 'store_release', 'store_wide', 'subgroup_ballot', 'subgroup_barrier', 'subgroup_match', 'subgroup_reduce', 'subgroup_scan', 'subgroup_shuffle', 'subtract', 'sum', 'swapaxes', 'synchronize', 'tabulate', 'take', 'take_along_axis', 'tan', 'tanh', 'target', 'tensordot', 'thread_count', 'tile', 'time', 'timeit', 'topk', 'trace', 'transpose', 'tril', 'triu', 'trunc', 'u16', 'u32', 'u64', 'u8', 'unfreeze', 'unique', 'unique_all', 'unique_counts', 'unique_inverse', 'unique_values', 'unroll', 'unstack', 'var', 'variable', 'vecdot', 'vstack', 'where', 'while_loop', 'zeros', 'zeros_like']
+__all__ = ['abs', 'acos', 'acosh', 'adagrad', 'adam', 'add', 'all', 'allclose', 'amax', 'amin', 'aml_decode', 'aml_update', 'angle', 'any', 'arange', 'arccos', 'arccosh', 'arcsin', 'arcsinh', 'arctan', 'arctan2', 'arctanh', 'argmax', 'argmin', 'argsort', 'array_equal', 'asarray', 'asin', 'asinh', 'assert_close', 'assert_equal', 'assert_fails', 'astype', 'atan', 'atan2', 'atanh', 'atomic_add', 'atomic_and', 'atomic_cas', 'atomic_exchange', 'atomic_max', 'atomic_min', 'atomic_or', 'atomic_xor', 'attention', 'avg_pool2d', 'barrier', 'batch_norm', 'bce_with_logits', 'bf16', 'bincount', 'bitcast', 'bitonic_sort', 'bitwise_and', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_or', 'bitwise_right_shift', 'bitwise_xor', 'bool', 'broadcast_arrays', 'broadcast_to', 'c128', 'c64', 'can_cast', 'categorical', 'cbrt', 'ceil', 'ceil_divide', 'check', 'clip', 'clz', 'column_stack', 'complex', 'concat', 'concat_staged', 'concatenate', 'cond', 'conj', 'conv1d', 'conv2d', 'conv3d', 'conv_transpose2d', 'copysign', 'cos', 'cosh', 'cospi', 'count_nonzero', 'counters', 'cross', 'cross_entropy', 'cumprod', 'cumsum', 'cumulative_prod', 'cumulative_sum', 'decode', 'default_device', 'default_float', 'degrees', 'diag', 'diagonal', 'diff', 'divide', 'dot', 'dropout', 'e', 'einsum', 'embedding', 'embedding_bag', 'empty', 'empty_like', 'equal', 'erf', 'exp', 'exp2', 'expand_dims', 'expm1', 'eye', 'eye_like', 'f16', 'f32', 'f64', 'fft', 'finfo', 'flatten', 'flip', 'floor', 'floor_divide', 'fma', 'fmod', 'foreach', 'fract', 'freeze', 'full', 'full_like', 'gelu', 'greater', 'greater_equal', 'group_buffer', 'group_norm', 'hstack', 'huber_loss', 'hypot', 'i16', 'i32', 'i64', 'i8', 'identity', 'iinfo', 'imag', 'indices', 'inf', 'interp', 'inverse_offsets', 'is_tracing', 'isclose', 'isdtype', 'isfinite', 'isinf', 'isnan', 'jagged', 'jagged_jagged_bmm', 'jagged_to_padded', 'kernel', 'l1_loss', 'layer_norm', 'lerp', 'less', 'less_equal', 'linalg', 'linear', 'linspace', 'load', 'load_acquire', 'load_checkpoint', 'load_relaxed', 'load_weights', 'load_wide', 'local_buffer', 'log', 'log10', 'log1p', 'log2', 'log_softmax', 'logaddexp', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'logsumexp', 'loop', 'manual_seed', 'map_rows', 'mask_entries', 'mask_rows', 'masked_gather', 'matmul', 'matrix_transpose', 'max_pool2d', 'maximum', 'mean', 'median', 'merge_dim', 'meshgrid', 'minimum', 'mod', 'moveaxis', 'mse_loss', 'mulhi', 'multiply', 'nan', 'nan_to_num', 'negative', 'newaxis', 'nextafter', 'nonzero', 'norm', 'not_equal', 'offsets_from_lengths', 'ones', 'ones_like', 'outer', 'pad', 'padded_to_jagged', 'pcg', 'percentile', 'permutation', 'permute_dims', 'philox', 'pi', 'plot', 'popcount', 'positive', 'pow', 'power', 'prefetch', 'prod', 'progress', 'quantile', 'radians', 'radix_sort', 'ragged', 'ragged_map', 'ragged_row_sums', 'rand', 'rand_like', 'randint', 'randn', 'randn2', 'randn_like', 'ravel', 'read_bytes', 'read_json', 'read_text', 'real', 'reciprocal', 'reduce', 'region', 'relu', 'remainder', 'repeat', 'reshape', 'resize', 'result_type', 'reverse_bits', 'rms_norm', 'rmsprop', 'roll', 'rotary', 'round', 'rsqrt', 'save', 'save_checkpoint', 'scan', 'scatter', 'searchsorted', 'select_rows', 'set_default_device', 'set_default_float', 'set_deterministic', 'set_strict', 'set_thread_count', 'set_tuning', 'sgd', 'shuffle', 'sigmoid', 'sign', 'signbit', 'silu', 'sin', 'sinh', 'sinpi', 'slice_rows', 'smoothstep', 'softmax', 'sort', 'sparse', 'spatial', 'split', 'split_dim', 'sqrt', 'square', 'squeeze', 'stack', 'static_size', 'static_value', 'std', 'stop_gradient', 'store_relaxed', 'store_release', 'store_wide', 'subgroup_ballot', 'subgroup_barrier', 'subgroup_match', 'subgroup_reduce', 'subgroup_scan', 'subgroup_shuffle', 'subtract', 'sum', 'swapaxes', 'synchronize', 'tabulate', 'take', 'take_along_axis', 'tan', 'tanh', 'target', 'tensordot', 'thread_count', 'tile', 'time', 'timeit', 'topk', 'trace', 'transpose', 'tril', 'triu', 'trunc', 'u16', 'u32', 'u64', 'u8', 'unfreeze', 'unique', 'unique_all', 'unique_counts', 'unique_inverse', 'unique_values', 'unroll', 'unstack', 'var', 'variable', 'vecdot', 'vstack', 'where', 'while_loop', 'zeros', 'zeros_like']
 REPLACED: frozenset[str]
 
 bf16: DType
@@ -33,6 +33,8 @@ u8: DType
 
 from tfc import fft as fft
 from tfc import linalg as linalg
+from tfc import sparse as sparse
+from tfc import spatial as spatial
 
 def abs(x: TensorLike) -> Tensor:
     'The absolute value.'
@@ -110,7 +112,7 @@ def argsort(x: TensorLike, axis: Integer = -1, descending: builtins.bool = False
     'The positions that sort x. It is always stable.'
 
 def array(values: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
-    'A tensor of a number or nested lists: f32 if any is a float, else i64 or bool.'
+    'A tensor of a number or nested lists: the default float if any is a float, else i64 or bool.'
 
 def array_equal(a: TensorLike, b: TensorLike, equal_nan: builtins.bool = False) -> Tensor:
     'Whether the shapes and all elements are equal.'
@@ -325,6 +327,9 @@ def decode(bytes: TensorLike) -> str:
 def default_device() -> str:
     'The name of the device where new tensors go.'
 
+def default_float() -> DType:
+    'The dtype that plain floats settle to, and that zeros, randn and their like give.'
+
 def degrees(x: TensorLike) -> Tensor:
     'From radians to degrees.'
 
@@ -358,7 +363,7 @@ def embedding(indices: TensorLike, table: TensorLike, padding_idx: TensorLike | 
 def embedding_bag(table: TensorLike, indices: TensorLike, offsets: TensorLike, mode: str = 'sum', weights: TensorLike | None = None) -> Tensor:
     'For each row of indices, the "sum" or "mean" of those rows of the table.'
 
-def empty(shape: Integers, dtype: DTypeLike = f32) -> Tensor:
+def empty(shape: Integers, dtype: DTypeLike | None = None) -> Tensor:
     'Unwritten memory, for a variable that a kernel fills.'
 
 def empty_like(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
@@ -382,7 +387,7 @@ def expand_dims(x: TensorLike, axis: Integer = 0) -> Tensor:
 def expm1(x: TensorLike) -> Tensor:
     'exp(x) - 1, exact near 0.'
 
-def eye(rows: TensorLike, columns: TensorLike | None = None, k: Integer = 0, dtype: DTypeLike = f32) -> Tensor:
+def eye(rows: TensorLike, columns: TensorLike | None = None, k: Integer = 0, dtype: DTypeLike | None = None) -> Tensor:
     'Ones on diagonal k, and zeros elsewhere.'
 
 def eye_like(x: TensorLike) -> Tensor:
@@ -436,7 +441,7 @@ def greater(a: TensorLike, b: TensorLike) -> Tensor:
 def greater_equal(a: TensorLike, b: TensorLike) -> Tensor:
     'a >= b'
 
-def group_buffer(shape: Integers, dtype: DTypeLike = f32) -> Variable:
+def group_buffer(shape: Integers, dtype: DTypeLike | None = None) -> Variable:
     'Unwritten memory that the group shares.'
 
 def group_norm(x: TensorLike, num_groups: Integer, weight: TensorLike | None = None, bias: TensorLike | None = None, eps: TensorLike = 1e-05) -> Tensor:
@@ -457,7 +462,7 @@ def huber_loss(x: TensorLike, y: TensorLike, reduction: str = 'mean', delta: Ten
 def hypot(a: TensorLike, b: TensorLike) -> Tensor:
     'sqrt(a * a + b * b), without overflow.'
 
-def identity(n: TensorLike, dtype: DTypeLike = f32) -> Tensor:
+def identity(n: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     'The same as eye(n).'
 
 def iinfo(dtype: DTypeLike | Tensor) -> Any:
@@ -535,11 +540,11 @@ def less_equal(a: TensorLike, b: TensorLike) -> Tensor:
 def linear(x: TensorLike, weight: TensorLike, bias: TensorLike | None = None) -> Tensor:
     'x @ weight.T + bias'
 
-def linspace(start: TensorLike, stop: TensorLike, num: TensorLike = 50, *, endpoint: builtins.bool = True, dtype: DTypeLike = f32) -> Tensor:
+def linspace(start: TensorLike, stop: TensorLike, num: TensorLike = 50, *, endpoint: builtins.bool = True, dtype: DTypeLike | None = None) -> Tensor:
     'Evenly spaced values from start to stop.'
 
 def load(path: str, dtype: DTypeLike | None = None) -> Any:
-    'The tensor in a .npy, IDX, .csv, .tsv or .png file, or a dict of those in a .npz or .safetensors file.'
+    'The tensor in a .npy, IDX, .csv, .tsv or .png file, a dict of those in a .npz or .safetensors file, or the sparse or dense matrix in a .mtx file.'
 
 def load_acquire(buffer: Variable, index: Any) -> Tensor:
     'A load that also sees all that the writer of a store_release saw.'
@@ -556,7 +561,7 @@ def load_weights(path: str, params: Nest) -> None:
 def load_wide(x: TensorLike, chunk: TensorLike, count: Integer) -> list[Tensor]:
     'Elements [chunk * count, (chunk + 1) * count) of a vector, in accesses of up to 16 bytes.'
 
-def local_buffer(shape: Integers, dtype: DTypeLike = f32) -> Variable:
+def local_buffer(shape: Integers, dtype: DTypeLike | None = None) -> Variable:
     "Unwritten memory of the thread's own."
 
 def log(x: TensorLike) -> Tensor:
@@ -679,7 +684,7 @@ def not_equal(a: TensorLike, b: TensorLike) -> Tensor:
 def offsets_from_lengths(lengths: TensorLike) -> Tensor:
     '0, and then the running sums.'
 
-def ones(shape: Integers, dtype: DTypeLike = f32) -> Tensor:
+def ones(shape: Integers, dtype: DTypeLike | None = None) -> Tensor:
     'A tensor of ones.'
 
 def ones_like(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
@@ -855,6 +860,9 @@ def select_rows(x: Jagged, index: TensorLike, total: TensorLike | None = None) -
 
 def set_default_device(name: str) -> None:
     'Sends new tensors to auto, cpu, cuda, cuda:N, interp or sim.'
+
+def set_default_float(dtype: DTypeLike) -> None:
+    'Makes f32 or f64 the default float. Compiled functions are traced anew for each.'
 
 def set_deterministic(on: builtins.bool) -> None:
     'Makes float scans and scatters on a GPU repeatable.'
@@ -1081,7 +1089,7 @@ def where(condition: TensorLike, a: TensorLike | None = None, b: TensorLike | No
 def while_loop(condition: Function, carry: Nest, body: Function, max_steps: TensorLike | None = None) -> Any:
     'carry = body(carry) while condition(carry), for at most max_steps rounds.'
 
-def zeros(shape: Integers, dtype: DTypeLike = f32) -> Tensor:
+def zeros(shape: Integers, dtype: DTypeLike | None = None) -> Tensor:
     'A tensor of zeros.'
 
 def zeros_like(x: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
@@ -1164,6 +1172,18 @@ class JaggedMethods:
         'The same values in another dtype.'
     def with_values(self, values: TensorLike) -> Jagged:
         'The same rows with other values.'
+
+class SparseMatrixMethods:
+    def astype(self, dtype: DTypeLike) -> SparseMatrix:
+        'The same values in another dtype.'
+    def diagonal(self) -> Tensor:
+        'The main diagonal, as a vector.'
+    def to_csr(self) -> SparseMatrix:
+        'The same matrix, stored by its own rows. A transpose is not, which makes its products slower.'
+    def to_dense(self) -> Tensor:
+        'The matrix as a tensor.'
+    def with_values(self, values: TensorLike) -> SparseMatrix:
+        'The same pattern with other values.'
 
 class RaggedMethods:
     def assign(self, values: Any) -> None:

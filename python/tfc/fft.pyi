@@ -7,56 +7,56 @@ from typing import Any
 from tfc._core import DType, Jagged, Optimizer, Ragged, SparseMatrix, Tensor, Variable
 from tfc._types import DTypeLike, Function, Integer, Integers, Nest, TensorLike
 
-def fft(x: TensorLike, n: Integer | None = None, axis: Integer = -1, norm: str = "backward") -> Tensor:
-    "The discrete Fourier transform along an axis, which is first cut or filled to n."
+def fft(x: TensorLike, n: Integer | None = None, axis: Integer = -1, norm: str = 'backward') -> Tensor:
+    'The discrete Fourier transform along an axis, which is first cut or filled to n.'
 
-def fft2(x: TensorLike, s: Integers | None = None, axes: Integers | None = None, norm: str = "backward") -> Tensor:
-    "fftn, by default along the last two axes."
+def fft2(x: TensorLike, s: Integers | None = None, axes: Integers | None = None, norm: str = 'backward') -> Tensor:
+    'fftn, by default along the last two axes.'
 
 def fftfreq(n: Integer, d: TensorLike = 1.0, *, dtype: DTypeLike | None = None) -> Tensor:
-    "The frequency of each element that fft gives, for samples d apart."
+    'The frequency of each element that fft gives, for samples d apart.'
 
-def fftn(x: TensorLike, s: Integers | None = None, axes: Integers | None = None, norm: str = "backward") -> Tensor:
-    "fft along these axes, or all, with the lengths s."
+def fftn(x: TensorLike, s: Integers | None = None, axes: Integers | None = None, norm: str = 'backward') -> Tensor:
+    'fft along these axes, or all, with the lengths s.'
 
 def fftshift(x: TensorLike, axes: Integers | None = None) -> Tensor:
-    "Moves frequency 0 to the middle of these axes, or of all."
+    'Moves frequency 0 to the middle of these axes, or of all.'
 
-def hfft(x: TensorLike, n: Integer | None = None, axis: Integer = -1, norm: str = "backward") -> Tensor:
-    "The real transform of a Hermitian signal, from its first half."
+def hfft(x: TensorLike, n: Integer | None = None, axis: Integer = -1, norm: str = 'backward') -> Tensor:
+    'The real transform of a Hermitian signal, from its first half.'
 
-def ifft(x: TensorLike, n: Integer | None = None, axis: Integer = -1, norm: str = "backward") -> Tensor:
-    "The inverse of fft."
+def ifft(x: TensorLike, n: Integer | None = None, axis: Integer = -1, norm: str = 'backward') -> Tensor:
+    'The inverse of fft.'
 
-def ifft2(x: TensorLike, s: Integers | None = None, axes: Integers | None = None, norm: str = "backward") -> Tensor:
-    "ifftn, by default along the last two axes."
+def ifft2(x: TensorLike, s: Integers | None = None, axes: Integers | None = None, norm: str = 'backward') -> Tensor:
+    'ifftn, by default along the last two axes.'
 
-def ifftn(x: TensorLike, s: Integers | None = None, axes: Integers | None = None, norm: str = "backward") -> Tensor:
-    "ifft along these axes, or all, with the lengths s."
+def ifftn(x: TensorLike, s: Integers | None = None, axes: Integers | None = None, norm: str = 'backward') -> Tensor:
+    'ifft along these axes, or all, with the lengths s.'
 
 def ifftshift(x: TensorLike, axes: Integers | None = None) -> Tensor:
-    "The inverse of fftshift."
+    'The inverse of fftshift.'
 
-def ihfft(x: TensorLike, n: Integer | None = None, axis: Integer = -1, norm: str = "backward") -> Tensor:
-    "The inverse of hfft."
+def ihfft(x: TensorLike, n: Integer | None = None, axis: Integer = -1, norm: str = 'backward') -> Tensor:
+    'The inverse of hfft.'
 
-def irfft(x: TensorLike, n: Integer | None = None, axis: Integer = -1, norm: str = "backward") -> Tensor:
-    "The inverse of rfft. n is even unless it is given."
+def irfft(x: TensorLike, n: Integer | None = None, axis: Integer = -1, norm: str = 'backward') -> Tensor:
+    'The inverse of rfft. n is even unless it is given.'
 
-def irfft2(x: TensorLike, s: Integers | None = None, axes: Integers | None = None, norm: str = "backward") -> Tensor:
-    "irfftn, by default along the last two axes."
+def irfft2(x: TensorLike, s: Integers | None = None, axes: Integers | None = None, norm: str = 'backward') -> Tensor:
+    'irfftn, by default along the last two axes.'
 
-def irfftn(x: TensorLike, s: Integers | None = None, axes: Integers | None = None, norm: str = "backward") -> Tensor:
-    "irfft along these axes, or all, with the lengths s."
+def irfftn(x: TensorLike, s: Integers | None = None, axes: Integers | None = None, norm: str = 'backward') -> Tensor:
+    'irfft along these axes, or all, with the lengths s.'
 
-def rfft(x: TensorLike, n: Integer | None = None, axis: Integer = -1, norm: str = "backward") -> Tensor:
-    "The first n // 2 + 1 frequencies of a real signal."
+def rfft(x: TensorLike, n: Integer | None = None, axis: Integer = -1, norm: str = 'backward') -> Tensor:
+    'The first n // 2 + 1 frequencies of a real signal.'
 
-def rfft2(x: TensorLike, s: Integers | None = None, axes: Integers | None = None, norm: str = "backward") -> Tensor:
-    "rfftn, by default along the last two axes."
+def rfft2(x: TensorLike, s: Integers | None = None, axes: Integers | None = None, norm: str = 'backward') -> Tensor:
+    'rfftn, by default along the last two axes.'
 
 def rfftfreq(n: Integer, d: TensorLike = 1.0, *, dtype: DTypeLike | None = None) -> Tensor:
-    "The frequency of each element that rfft gives, for samples d apart."
+    'The frequency of each element that rfft gives, for samples d apart.'
 
-def rfftn(x: TensorLike, s: Integers | None = None, axes: Integers | None = None, norm: str = "backward") -> Tensor:
-    "rfft along these axes, or all, with the lengths s."
+def rfftn(x: TensorLike, s: Integers | None = None, axes: Integers | None = None, norm: str = 'backward') -> Tensor:
+    'rfft along these axes, or all, with the lengths s.'

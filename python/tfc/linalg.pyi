@@ -4,8 +4,14 @@ import builtins
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tfc._core import DType, Jagged, Optimizer, Ragged, Tensor, Variable
+from tfc._core import DType, Jagged, Optimizer, Ragged, SparseMatrix, Tensor, Variable
 from tfc._types import DTypeLike, Function, Integer, Integers, Nest, TensorLike
+
+def bicgstab(a: Any, b: TensorLike, x0: TensorLike | None = None, rtol: TensorLike = 1e-05, max_steps: TensorLike | None = None, precondition: Any = None, check: builtins.bool = True) -> Tensor:
+    'Solves a @ x == b by BiCGSTAB, for any square matrix, sparse matrix or function.'
+
+def cg(a: Any, b: TensorLike, x0: TensorLike | None = None, rtol: TensorLike = 1e-05, max_steps: TensorLike | None = None, precondition: Any = None, check: builtins.bool = True) -> Tensor:
+    'Solves a @ x == b by conjugate gradients, for a positive definite matrix, sparse matrix or function.'
 
 def cholesky(a: TensorLike, *, upper: builtins.bool = False, check: builtins.bool = True) -> Tensor:
     'The triangle L of a == L @ conj(L.mT), or its adjoint. An indefinite a is an error, or without check gives NaN.'

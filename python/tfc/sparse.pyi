@@ -8,7 +8,7 @@ from tfc._core import DType, Jagged, Optimizer, Ragged, SparseMatrix, Tensor, Va
 from tfc._types import DTypeLike, Function, Integer, Integers, Nest, TensorLike
 
 def csr(values: TensorLike, columns: TensorLike, offsets: TensorLike, shape: Integers) -> SparseMatrix:
-    "A sparse matrix whose row r has the values and columns at offsets[r]:offsets[r + 1]."
+    'A sparse matrix whose row r has the values and columns at offsets[r]:offsets[r + 1].'
 
 def from_entries(rows: TensorLike, columns: TensorLike, values: TensorLike, shape: Integers) -> SparseMatrix:
-    "A sparse matrix from entries in any order. Repeats add up."
+    'A sparse matrix from entries in any order. Repeats add up.'

@@ -8,4 +8,4 @@ from tfc._core import DType, Jagged, Optimizer, Ragged, SparseMatrix, Tensor, Va
 from tfc._types import DTypeLike, Function, Integer, Integers, Nest, TensorLike
 
 def neighbours(points: TensorLike, radius: TensorLike, box: TensorLike | None = None) -> Jagged:
-    "For each point, the indices of the others within radius, as a jagged tensor. A box makes space periodic."
+    'For each point, the indices of the others within radius, as a jagged tensor. A box makes space periodic.'

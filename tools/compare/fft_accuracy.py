@@ -16,7 +16,7 @@ import tfc
 LENGTHS = [16, 360, 1009, 4096, 10007, 1 << 20]
 
 
-def worst_error(transform: Callable[[Any], Any], length: int, dtype: type) -> float:
+def worst_error(transform: Callable[[Any], Any], length: int, dtype: Any) -> float:
     random = np.random.default_rng(length)
     shape = (max(4096 // length, 1), length)
     errors = []
