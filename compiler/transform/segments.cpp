@@ -62,8 +62,15 @@ class SegmentLowerer final : public Rewriter {
     if (is_narrow && mean <= block_lengths(true)[0] / 4)
       return bind(source_.results(old), by_components(old, segments, inputs, entry_shape));
     const std::vector<int64_t> blocks = block_lengths(width == 1);
-    if (mean > blocks[0] / 4 || has_inner_reduction(graph_, inputs)) return reduce_in_pieces(old, segments, blocks);
+    // Setting long segments apart takes more launches, which only pay if most are known to be short.
+    const bool are_short = mean <= blocks[0] / 4 && !is_data(graph_.shape(inputs[0]).back());
+    if (!are_short || has_inner_reduction(graph_, inputs)) return reduce_in_pieces(old, segments, blocks);
     bind(source_.results(old), cut_long_ones({old, segments, false}, inputs, segments.offsets, blocks));
+  }
+
+  /// The typical value of such a size is only a guess.
+  bool is_data(const Size& size) const {
+    return size.any_symbol([&](int id) { return graph_.symbols[id].definition != no_value; });
   }
 
   int64_t mean_length(Value offsets, const Size& length) const {
@@ -97,7 +104,8 @@ class SegmentLowerer final : public Rewriter {
   Value segment_ids(Value offsets, const Size& length) {
     constexpr int64_t longest_counted = 64;
     const bool fits_32_bits = graph_.shape(offsets)[0].range().max <= INT32_MAX;
-    if (target_.is_gpu || !b_.is_on_host() || !fits_32_bits || mean_length(offsets, length) > longest_counted)
+    if (target_.is_gpu || !b_.is_on_host() || !fits_32_bits || is_data(length) ||
+        mean_length(offsets, length) > longest_counted)
       return last_not_above(offsets, length);
     const Value ones = b_.full({i32, graph_.shape(offsets)}, 1);
     const Value marks =
