@@ -194,8 +194,8 @@ void bind_objects(nb::module_& module) {
   bind_dtypes(module);
   add_operators(nb::class_<JaggedHandle, Handle>(module, "Jagged", "Rows of unequal length. See `jagged`."));
   add_operators(nb::class_<SparseHandle, Handle>(module, "SparseMatrix", "Compressed rows. See `sparse.csr`."));
-  nb::class_<RaggedHandle, Handle>(module, "Ragged", "Vectors or matrices of unequal shapes. See `ragged`.");
-  nb::class_<OptimizerHandle, Handle>(module, "Optimizer", "Steps variables down a gradient. See `adam`.");
+  nb::class_<RaggedHandle, Handle>(module, "Ragged").doc() = "Vectors or matrices of unequal shapes. See `ragged`.";
+  nb::class_<OptimizerHandle, Handle>(module, "Optimizer").doc() = "Steps variables down a gradient. See `adam`.";
   // Assigning `__name__` to the class would rename the class.
   static PyGetSetDef names[] = {
       {"__name__", [](PyObject* self, void*) { return PyObject_GetAttrString(self, "_name"); }}, {}};
