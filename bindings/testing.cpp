@@ -152,6 +152,7 @@ Value timeit(const Value& f, double seconds) {
 Value call_counters() {
   const Counters now = counters();
   return dict_of({{"traces", now.traces},
+                  {"plans", now.plans},
                   {"compiles", now.compiles},
                   {"launches", now.launches},
                   {"system_allocations", now.system_allocations},
@@ -167,8 +168,10 @@ const Binding testing_functions[] = {
      [](const Value& got, const Value& want) { compare(got, want, 0, 0); }},
     {"assert_fails(f: Function, text=\"\") -> str",
      "Fails unless f() ends in an error that mentions the text. Gives the whole message.", assert_fails},
-    {"counters() -> dict[str, int]", "This process's traces, compiles, launches and memory so far, as a dict.",
+    {"counters() -> dict[str, int]", "This process's traces, plans, compiles, launches and memory so far, as a dict.",
      call_counters},
+    {"trim_memory()", "Gives the system the memory that is pooled for later calls, and returns its bytes.",
+     []() { return trim_memory(); }},
     {"timeit(f: Function, seconds=0.2) -> float",
      "The median seconds of f(), waiting for the device, over about this much time.", timeit},
     {"time()", "Seconds on a steady clock.", []() { return seconds_now(); }},

@@ -101,6 +101,12 @@ LayoutFact layout_of(const rt::Array& array, bool is_gpu) {
   return layout;
 }
 
+bool LayoutFact::admits(const rt::Array& array, bool is_gpu) const {
+  if (is_plain()) return has_plain_layout(array, is_gpu);
+  const bool takes_any = !is_aligned && std::ranges::count(strides, Stride::any) == array.rank();
+  return takes_any || *this == layout_of(array, is_gpu);
+}
+
 Facts dense_facts(const Program& program) {
   return {std::vector<SizeFact>(program.graph.symbols.size()), std::vector<LayoutFact>(program.inputs.size())};
 }

@@ -21,6 +21,7 @@ struct SizeFact {
 
   bool is_constant() const { return range.min == range.max; }
   bool is_known() const { return range.min != ir::Range::lowest; }
+  bool admits(int64_t value) const { return range.min <= value && value <= range.max && value % divisor == 0; }
   bool operator==(const SizeFact& other) const {
     return range.min == other.range.min && range.max == other.range.max && divisor == other.divisor;
   }
@@ -34,6 +35,7 @@ struct LayoutFact {
   bool is_aligned = true;  ///< To 16 bytes, which matters only on a GPU.
 
   bool is_plain() const { return strides.empty() && is_aligned; }
+  bool admits(const rt::Array& array, bool is_gpu) const;
   bool operator==(const LayoutFact&) const = default;
 };
 

@@ -11,6 +11,8 @@
 #include "compiler/transform/guard_reads.h"
 #include "compiler/transform/simplify.h"
 #include "compiler/tuning.h"
+#include "runtime/counters.h"
+#include "runtime/interrupt.h"
 #include "runtime/threads.h"
 
 namespace tfc::compiler {
@@ -37,7 +39,16 @@ class JitProgram::Variants {
 
   std::vector<rt::Result> run(std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) {
     if (device_.kind == Device::Kind::interp) return interpret(arguments, symbols);
-    return variant_for(arguments, symbols).executable->run(arguments);
+    return executable_for(arguments, symbols).run(arguments);
+  }
+
+  void prepare(const std::vector<Facts>& variants, std::span<const rt::Argument> constants) {
+    if (interpreted_) return;
+    for (const Facts& facts : variants) {
+      rt::throw_if_interrupted();
+      prepared_.emplace_back(facts, build(facts, std::nullopt));
+      if (device_.kind == Device::Kind::cpu) prepared_.back().second->make_kept_buffers(constants);
+    }
   }
 
   const Program program;
@@ -66,7 +77,7 @@ class JitProgram::Variants {
     std::vector<rt::Argument> moved(arguments.begin(), arguments.end());
     for (size_t i = 0; i < moved.size(); ++i)
       if (moved[i].array) moved[i].array = &(copies[i] = moved[i].array->copy_to(simulator));
-    results = variant_for(moved, symbols).executable->run(moved);
+    results = executable_for(moved, symbols).run(moved);
     simulator.synchronize();
     for (rt::Result& result : results) result.array = result.array.copy_to(rt::driver_for(device_));
     return results;
@@ -111,21 +122,48 @@ class JitProgram::Variants {
     return facts;
   }
 
+  /// Tuning times candidates on the `arguments`. Without any, it takes the winners of earlier runs.
+  std::unique_ptr<rt::Executable> build(const Facts& facts,
+                                        std::optional<std::span<const rt::Argument>> arguments) const {
+    rt::live_counters.plans += 1;
+    const Device device = device_.kind == Device::Kind::interp ? Device::Kind::sim : device_;
+    std::unique_ptr<rt::Executable> executable;
+    rt::with_ample_stack([&] {
+      const Target& target = target_for(device);
+      Compiled compiled;
+      if (!uses_tuning(program) || target.backend == Target::Backend::sim) {
+        compiled = compile_or_recall(program, facts, device);
+      } else if (arguments) {
+        compiled = compile(program, facts, target, tune(program, facts, device, *arguments));
+      } else {
+        compiled = compile(program, facts, target, {.recalls_winners = true});
+      }
+      executable = std::make_unique<rt::Executable>(std::move(compiled.plan), load_kernels(compiled.kernels, device),
+                                                    rt::driver_for(device));
+    });
+    return executable;
+  }
+
+  bool admits(const Facts& facts, std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) const {
+    for (const int symbol : classifier_.symbols())
+      if (!facts.sizes[symbol].admits(symbols[symbol])) return false;
+    for (size_t i = 0; i < arguments.size(); ++i)
+      if (arguments[i].array && !facts.layouts[i].admits(*arguments[i].array, is_gpu_)) return false;
+    return true;
+  }
+
+  const rt::Executable& executable_for(std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) {
+    for (const auto& [facts, executable] : prepared_)
+      if (admits(facts, arguments, symbols)) return *executable;
+    return *variant_for(arguments, symbols).executable;
+  }
+
   const Variant& variant_for(std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) {
     if (const Variant* known = find(arguments, symbols)) return *known;
     const std::lock_guard lock(mutex_);
     if (const Variant* known = find(arguments, symbols)) return *known;
-    const Device device = device_.kind == Device::Kind::interp ? Device::Kind::sim : device_;
     Facts facts = facts_of(arguments, symbols);
-    std::unique_ptr<rt::Executable> executable;
-    rt::with_ample_stack([&] {
-      const Target& target = target_for(device);
-      const bool tunes = uses_tuning(program) && target.backend != Target::Backend::sim;
-      Compiled compiled = tunes ? compile(program, facts, target, tune(program, facts, device, arguments))
-                                : compile_or_recall(program, facts, device);
-      executable = std::make_unique<rt::Executable>(std::move(compiled.plan), load_kernels(compiled.kernels, device),
-                                                    rt::driver_for(device));
-    });
+    std::unique_ptr<rt::Executable> executable = build(facts, arguments);
     const Variant* variant = new Variant{std::move(facts), count_ >= most_variants, count_ >= 2 * most_variants,
                                          std::move(executable), newest_};
     ++count_;
@@ -137,6 +175,7 @@ class JitProgram::Variants {
   int64_t largest_constant_;
   SizeClassifier classifier_;
   std::optional<ir::Graph> interpreted_;
+  std::vector<std::pair<Facts, std::unique_ptr<rt::Executable>>> prepared_;
   /// A list that only grows at its head, so that calls can read it without a lock.
   std::atomic<const Variant*> newest_ = nullptr;
   std::mutex mutex_;
@@ -155,6 +194,10 @@ const Program& JitProgram::program() const { return variants_->program; }
 std::vector<rt::Result> JitProgram::run(std::span<const rt::Argument> arguments,
                                         std::span<const int64_t> symbols) const {
   return variants_->run(arguments, symbols);
+}
+
+void JitProgram::prepare(const std::vector<Facts>& variants, std::span<const rt::Argument> constants) const {
+  variants_->prepare(variants, constants);
 }
 
 }  // namespace tfc::compiler

@@ -3,7 +3,7 @@
 #include <memory>
 #include <span>
 
-#include "compiler/program.h"
+#include "compiler/facts.h"
 #include "runtime/executable.h"
 
 namespace tfc::compiler {
@@ -19,6 +19,10 @@ class JitProgram {
   const Program& program() const;
   /// `symbols` has the values that the arguments give to the program's symbols.
   std::vector<rt::Result> run(std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) const;
+
+  /// Compiles these variants, and makes what they keep of the `constants`, which are the arguments that have arrays.
+  /// From then on a call runs the first whose facts it meets. Use it before any call.
+  void prepare(const std::vector<Facts>& variants, std::span<const rt::Argument> constants) const;
 
  private:
   class Variants;

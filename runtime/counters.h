@@ -8,7 +8,7 @@ namespace tfc::rt {
 
 /// What `tfc::counters()` reports.
 struct LiveCounters {
-  std::atomic<int64_t> traces, compiles, launches, system_allocations, bytes_in_use, peak_bytes;
+  std::atomic<int64_t> traces, plans, compiles, launches, system_allocations, bytes_in_use, peak_bytes;
   /// For the benchmark: the distinct kernels of all Plans, and the time that the PassTimers have seen.
   std::atomic<int64_t> planned_kernels, pass_nanoseconds;
 };

@@ -118,6 +118,21 @@ class Executable::Run {
     }
   }
 
+  /// Runs only each `recall` with the branch after it, and the arithmetic that they may depend on.
+  void make_kept_buffers(const std::vector<Step>& steps) {
+    for (size_t i = 0; i < steps.size(); ++i) {
+      if (steps[i].kind <= StepKind::max) {
+        execute(steps[i]);
+      } else if (steps[i].kind == StepKind::recall && slots_[steps[i].terms[3].value] != none) {
+        execute(steps[i]);
+        execute(steps.at(++i));
+      } else {
+        make_kept_buffers(steps[i].body);
+        make_kept_buffers(steps[i].otherwise);
+      }
+    }
+  }
+
  private:
   static constexpr int none = -1;
 
@@ -404,6 +419,13 @@ std::vector<double> Executable::time_kernels(std::span<const Argument> arguments
   for (size_t i = 0; i < plan_.inputs.size(); ++i) run.bind(plan_.inputs[i], arguments[i]);
   run.execute(plan_.steps);
   return seconds;
+}
+
+void Executable::make_kept_buffers(std::span<const Argument> constants) const {
+  Run run(*this);
+  for (size_t i = 0; i < plan_.inputs.size(); ++i)
+    if (constants[i].array) run.bind(plan_.inputs[i], constants[i]);
+  run.make_kept_buffers(plan_.steps);
 }
 
 int64_t Executable::token_for(Location call) const {

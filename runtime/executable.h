@@ -44,6 +44,9 @@ class Executable final : public Callable {
   /// Runs it, waiting for each launch, and gives the seconds of each kernel. The results are dropped.
   std::vector<double> time_kernels(std::span<const Argument> arguments) const;
 
+  /// Does now what the first call would do for `keep`. Only the arguments that are constants need arrays.
+  void make_kept_buffers(std::span<const Argument> constants) const;
+
  private:
   class Run;
 

@@ -8,6 +8,7 @@ namespace {
 struct AllEntries {
   std::mutex mutex;
   std::map<std::pair<const LoadedKernel*, const std::byte*>, std::weak_ptr<const KeptBuffers::Entry>> by_origin;
+  size_t next_sweep = 0;
 };
 
 AllEntries& all_entries() {
@@ -34,7 +35,10 @@ void KeptBuffers::keep(int64_t launch, Entry entry) {
   AllEntries& all = all_entries();
   const std::scoped_lock lock(mutex_, all.mutex);
   by_launch_[launch] = kept;
-  std::erase_if(all.by_origin, [](const auto& other) { return other.second.expired(); });
+  if (all.by_origin.size() >= all.next_sweep) {
+    std::erase_if(all.by_origin, [](const auto& other) { return other.second.expired(); });
+    all.next_sweep = 2 * all.by_origin.size() + 16;
+  }
   all.by_origin[{kept->kernel.get(), kept->data}] = kept;
 }
 

@@ -3,11 +3,14 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <bit>
 #include <chrono>
 #include <condition_variable>
 #include <cstdlib>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "runtime/fail.h"
@@ -24,22 +27,25 @@ constexpr int64_t ranges_per_thread = 16;
 
 std::atomic<int> chosen_thread_count{0};
 
+/// Each caller posts its job in a slot and works on it. Workers spread evenly over the jobs that have ranges left, and
+/// choose again whenever one comes or goes.
 class ThreadPool {
  public:
   void run(int64_t count, int threads, FunctionRef<void(int64_t, int64_t)> body) {
-    if (taken_.exchange(true, std::memory_order_acquire)) return body(0, count);
-    start_workers(threads - 1);
+    const std::optional<int> number = take_slot();
+    if (!number) return body(0, count);
+    Slot& slot = slots_[*number];
+    const uint64_t bit = uint64_t{1} << *number;
     Job job{body, count, std::max<int64_t>(1, count / (ranges_per_thread * threads)), threads - 1};
-    job_ = &job;
-    ++generation_;
-    if (sleepers_ > 0) {
-      const std::lock_guard lock(mutex_);
-      wake_.notify_all();
+    slot.job = &job;
+    open_ |= bit;
+    call_workers(threads - 1);
+    while (job.run_one_range()) {
     }
-    work_on(job);
-    job_ = nullptr;
-    while (visitors_ > 0) std::this_thread::yield();
-    taken_.store(false, std::memory_order_release);
+    open_ &= ~bit;
+    slot.job = nullptr;
+    while (slot.visitors > 0) std::this_thread::yield();
+    taken_ &= ~bit;
     if (job.error) std::rethrow_exception(job.error);
   }
 
@@ -48,24 +54,55 @@ class ThreadPool {
     FunctionRef<void(int64_t, int64_t)> body;
     int64_t count;
     int64_t step;
-    int workers;
+    int most_workers;
     std::atomic<int64_t> next{0};
     std::atomic<bool> failed{false};
     std::exception_ptr error{};
+
+    /// False if none was left.
+    bool run_one_range() {
+      const int64_t first = next.fetch_add(step);
+      if (first >= count) return false;
+      try {
+        body(first, std::min(first + step, count));
+      } catch (...) {
+        if (!failed.exchange(true)) error = std::current_exception();
+        next = count;
+      }
+      return true;
+    }
   };
 
-  static void work_on(Job& job) {
-    try {
-      for (int64_t first = 0; (first = job.next.fetch_add(job.step)) < job.count;)
-        job.body(first, std::min(first + job.step, job.count));
-    } catch (...) {
-      if (!job.failed.exchange(true)) job.error = std::current_exception();
-    }
+  /// The caller withdraws its job and then waits for visitors to leave, so a job that a visitor sees stays alive.
+  struct alignas(64) Slot {
+    std::atomic<Job*> job{nullptr};
+    std::atomic<int> visitors{0};
+  };
+
+  std::optional<int> take_slot() {
+    for (uint64_t taken = taken_; taken != UINT64_MAX;)
+      if (const int free = std::countr_one(taken); taken_.compare_exchange_weak(taken, taken | uint64_t{1} << free))
+        return free;
+    return std::nullopt;
+  }
+
+  /// Each caller keeps a core busy too.
+  int cores_for_workers() const { return chosen_thread_count - std::popcount(taken_.load()); }
+
+  void call_workers(int count) {
+    if (cores_for_workers() <= 0) return;
+    if (workers_ < count) start_workers(count);
+    ++generation_;
+    if (sleepers_ == 0) return;
+    const std::lock_guard lock(mutex_);
+    wake_.notify_all();
   }
 
   void start_workers(int count) {
+    const std::lock_guard lock(mutex_);
     // Fewer threads give the same result.
-    while (workers_ < count && rt::start_background_thread([this, number = workers_] { serve(number); })) ++workers_;
+    while (workers_ < count && rt::start_background_thread([this, number = workers_.load()] { serve(number); }))
+      ++workers_;
   }
 
   void await_generation_after(uint64_t seen) {
@@ -80,23 +117,37 @@ class ThreadPool {
     --sleepers_;
   }
 
-  void serve(int number) {
+  /// Works on this worker's share of the `open` jobs, while just those are open. False if it has no share.
+  bool help(int worker, uint64_t open) {
+    const int jobs = std::popcount(open);
+    uint64_t later = open;
+    for (int skipped = 0; skipped < worker % jobs; ++skipped) later &= later - 1;
+    const int number = std::countr_zero(later);
+
+    Slot& slot = slots_[number];
+    ++slot.visitors;
+    Job* job = slot.job;
+    const bool is_needed = !job || worker / jobs < job->most_workers;
+    while (job && is_needed && open_ == open)
+      if (!job->run_one_range()) open_ &= ~(uint64_t{1} << number);
+    --slot.visitors;
+    return is_needed;
+  }
+
+  void serve(int worker) {
     for (uint64_t seen = 0;;) {
       await_generation_after(seen);
       seen = generation_;
-      // The caller withdraws its job and then waits for visitors to leave, so a job seen here stays alive.
-      ++visitors_;
-      if (Job* job = job_; job && number < job->workers) work_on(*job);
-      --visitors_;
+      for (uint64_t open = open_; open != 0 && worker < cores_for_workers() && help(worker, open);) open = open_;
     }
   }
 
-  std::atomic<bool> taken_{false};
-  std::atomic<Job*> job_{nullptr};
+  std::array<Slot, 64> slots_;
+  /// With a bit for each slot: those that callers hold, and those whose jobs may have ranges left.
+  std::atomic<uint64_t> taken_{0}, open_{0};
   std::atomic<uint64_t> generation_{0};
-  std::atomic<int> visitors_{0};
   std::atomic<int> sleepers_{0};
-  int workers_ = 0;
+  std::atomic<int> workers_{0};
   std::mutex mutex_;
   std::condition_variable wake_;
 };

@@ -19,6 +19,13 @@ constexpr const char* escaped_value =
 constexpr int most_nodes = 1'000'000;
 constexpr size_t most_nesting = 200;
 
+/// A length of 1 broadcasts, so it is fixed.
+std::vector<Trace::Axis> axes_of(const rt::Array& array) {
+  std::vector<Trace::Axis> axes;
+  for (const int64_t length : array.shape) axes.push_back({.length = length, .has_symbol = length != 1});
+  return axes;
+}
+
 }  // namespace
 
 Trace::Trace(Device device, bool pinned) : outer_(std::exchange(current(), this)), device_(device), pinned_(pinned) {
@@ -42,9 +49,11 @@ Trace& Trace::of_traced_value() {
   return *current();
 }
 
-Size Trace::new_symbol(ir::Range range, int64_t example) {
-  examples_[static_cast<int>(program_.graph.symbols.size())] = example;
-  return builder_.new_symbol(range, example);
+Size Trace::new_symbol(ir::Range range, const Axis& example) {
+  const int id = static_cast<int>(program_.graph.symbols.size());
+  examples_[id] = example.length;
+  if (!example.name.empty()) symbol_names_[id] = example.name;
+  return builder_.new_symbol(range, example.length);
 }
 
 Value Trace::add_input(ir::Type type, compiler::Input input, Source source) {
@@ -53,11 +62,11 @@ Value Trace::add_input(ir::Type type, compiler::Input input, Source source) {
   return builder_.param(0, std::move(type));
 }
 
-Value Trace::symbolic_input(DType dtype, std::span<const int64_t> example, Source source) {
+Value Trace::symbolic_input(DType dtype, std::span<const Axis> axes, Source source) {
   ir::Type type{dtype};
   compiler::Input input;
-  for (int64_t size : example) {
-    type.shape.push_back(size == 1 ? Size(1) : new_symbol(any_size, size));
+  for (const Axis& axis : axes) {
+    type.shape.push_back(axis.has_symbol ? new_symbol(any_size, axis) : Size(axis.length));
     input.symbols.push_back(type.shape.back().as_symbol().value_or(compiler::Input::no_symbol));
   }
   return add_input(std::move(type), std::move(input), std::move(source));
@@ -75,18 +84,22 @@ Value Trace::frozen_input(const Tensor& x) {
                    {.frozen = x});
 }
 
-Tensor Trace::tensor_argument(DType dtype, std::span<const int64_t> example) {
-  return wrap(symbolic_input(dtype, example, {}), false);
+Tensor Trace::tensor_argument(DType dtype, std::span<const Axis> axes) {
+  return wrap(symbolic_input(dtype, axes, {}), false);
 }
 
 Tensor Trace::argument(const Tensor& example) {
-  if (!example.is_number()) return tensor_argument(example.dtype(), array_of(example).shape);
+  if (!example.is_number()) return tensor_argument(example.dtype(), axes_of(array_of(example)));
   if (is_complex(example.dtype())) {
     const Tensor real_part = argument(0.0);
     return make_complex(real_part, argument(0.0));
   }
   if (example.dtype() != i64) return wrap(add_input({example.dtype()}, {.is_number = true}, {}), true);
-  const Size symbol = new_symbol({}, static_cast<int64_t>(Access::state(example).number));
+  return integer_argument({static_cast<int64_t>(Access::state(example).number)});
+}
+
+Tensor Trace::integer_argument(const Axis& example) {
+  const Size symbol = new_symbol({}, example);
   add_input({i64}, {.is_number = true, .symbols = {symbol.as_symbol().value_or(0)}}, {});
   return wrap(builder_.size(symbol), true);
 }
@@ -107,7 +120,9 @@ const std::shared_ptr<Cell>& Trace::local_cell(const std::shared_ptr<Cell>& cell
   if (const auto found = local_cells_.find(cell.get()); found != local_cells_.end()) return found->second;
   const std::shared_lock lock(cell->mutex);
   adopt_device(cell->array.driver().device());
-  const Value held = symbolic_input(cell->array.dtype, cell->array.shape, {.variable = cell});
+  const auto assumed = assumed_axes_.find(cell.get());
+  const std::vector<Axis> axes = assumed == assumed_axes_.end() ? axes_of(cell->array) : assumed->second;
+  const Value held = symbolic_input(cell->array.dtype, axes, {.variable = cell});
   return local_cells_[cell.get()] = std::make_shared<Cell>(Cell{.birth = 0,
                                                                 .is_parameter = cell->is_parameter,
                                                                 .trace = serial_,

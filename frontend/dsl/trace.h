@@ -28,6 +28,13 @@ class Trace {
     std::shared_ptr<Cell> variable{};
   };
 
+  /// An axis of an input, or an integer argument.
+  struct Axis {
+    int64_t length;          ///< In the call that is being traced.
+    std::string name{};      ///< The user's, if it has one.
+    bool has_symbol = true;  ///< Otherwise the trace holds for this length alone.
+  };
+
   /// Unless the device is `pinned`, the first tensor that the function captures decides it.
   Trace(Device device, bool pinned);
   ~Trace();
@@ -53,7 +60,12 @@ class Trace {
 
   /// A parameter for a number or an array like this one.
   Tensor argument(const Tensor& example);
-  Tensor tensor_argument(DType dtype, std::span<const int64_t> example);
+  Tensor tensor_argument(DType dtype, std::span<const Axis> axes);
+  Tensor integer_argument(const Axis& example);
+  /// Traces as if the variable had these axes. It must not have been used yet.
+  void assume_axes(const Cell& variable, std::vector<Axis> axes) { assumed_axes_[&variable] = std::move(axes); }
+  /// Those of the Axes that had names.
+  const std::map<int, std::string>& symbol_names() const { return symbol_names_; }
   /// Host data, which moves to the function's device when the trace is done.
   Tensor embed(rt::Array data);
   /// The local cell that stands for a variable in this trace.
@@ -78,9 +90,9 @@ class Trace {
   compiler::Program finish(Values results);
 
  private:
-  Size new_symbol(ir::Range range, int64_t example);
+  Size new_symbol(ir::Range range, const Axis& example);
   Value add_input(ir::Type type, compiler::Input input, Source source);
-  Value symbolic_input(DType dtype, std::span<const int64_t> example, Source source);
+  Value symbolic_input(DType dtype, std::span<const Axis> axes, Source source);
   Value frozen_input(const Tensor& x);
   bool replace(const Size& symbol, const Size& replacement);
 
@@ -97,7 +109,9 @@ class Trace {
   std::unordered_map<const TensorState*, Value> frozen_;
   Tensors live_captures_;  ///< Sources hold their copies, so this keeps their addresses from serving other tensors.
   std::unordered_map<const Cell*, std::shared_ptr<Cell>> local_cells_;
+  std::unordered_map<const Cell*, std::vector<Axis>> assumed_axes_;
   std::unordered_map<int, int64_t> examples_;
+  std::map<int, std::string> symbol_names_;
   std::unordered_map<int, Size> replacements_;
 };
 

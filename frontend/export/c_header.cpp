@@ -81,15 +81,15 @@ std::string array_of_tensors(std::string_view declaration, const std::string& li
 
 class Wrapper {
  public:
-  Wrapper(const Manifest& manifest, const Manifest::Function& function, const TracedEntry& traced)
-      : manifest_(manifest), function_(function), traced_(traced) {
+  Wrapper(const Manifest& manifest, const Manifest::Function& function, const TracedEntry& entry)
+      : manifest_(manifest), function_(function), entry_(entry), traced_(entry.parts.front().trace) {
     for (const Manifest::Parameter& parameter : function.parameters)
       for (const auto& [name, size] : parameter.axes)
         if (!name.empty() && !sizes_.contains(name))
           parameters_.push_back("int64_t " + (sizes_[name] = names_.take_parameter(name)));
     for (const Manifest::Parameter& parameter : function.parameters) add_argument(parameter);
     for (int i = 0; i < function.results; ++i) add_result(i);
-    for (const compiler::Guard& guard : traced.program.guards) add_condition(guard);
+    for (const compiler::Guard& guard : traced_.program.guards) add_condition(guard);
   }
 
   std::string text(const std::string& name) const {
@@ -111,7 +111,7 @@ class Wrapper {
     for (const auto& [size_name, size] : parameter.axes)
       sizes.push_back(size_name.empty() ? std::to_string(size) : sizes_.at(size_name));
     if (sizes.empty()) {
-      // As TracedEntry::names has it.
+      // As SizedTrace::names has it.
       sizes_[parameter.name + (sizes_.contains(parameter.name) ? "'" : "")] = "(int64_t)" + name;
       parameters_.push_back(fmt::format("{} {}", c_type(parameter.dtype), name));
     } else {
@@ -132,7 +132,8 @@ class Wrapper {
     const std::string name =
         names_.take_parameter(function_.results == 1 ? "result" : fmt::format("result{}", index + 1));
     std::vector<std::string> sizes;
-    for (const Size& size : type.shape) sizes.push_back(expression(size).value_or("?"));
+    for (int axis = 0; axis < std::ssize(type.shape); ++axis)
+      sizes.push_back(all_traces_agree(index, axis) ? expression(type.shape[axis]).value_or("?") : "?");
     if (std::ranges::count(sizes, "?") == 0) {
       parameters_.push_back(fmt::format("{}* {}", c_type(type.dtype), name));
       comment_ += fmt::format("// Writes {}: {}[{}]\n", name, name_of(type.dtype), joined(sizes));
@@ -145,13 +146,33 @@ class Wrapper {
     copies_ += fmt::format("  *{} = results[{}];\n", name, index);
   }
 
-  /// Those that only repeat the annotations, or concern the state, are left out.
+  /// Whether the first trace's formula for a result's length holds for the others too, around where they were traced.
+  bool all_traces_agree(int result, int axis) const {
+    const auto length = [&](const SizedTrace& trace, const NamedSizes& sizes) {
+      const ir::Graph& graph = trace.program.graph;
+      return value_at(trace, graph.shape(graph.root().results[result])[axis], sizes);
+    };
+    for (const Coverage::Part& part : entry_.parts) {
+      for (const auto& [name, value] : part.traced_at) {
+        for (const int64_t nearby : {value - 1, value, value + 1}) {
+          NamedSizes sizes = part.traced_at;
+          sizes[name] = std::max<int64_t>(nearby, 0);
+          if (serves(part.trace, sizes) && length(part.trace, sizes) != length(traced_, sizes)) return false;
+        }
+      }
+    }
+    return true;
+  }
+
+  /// Those that only repeat the annotations, concern the state or lead to another trace are left out.
   void add_condition(compiler::Guard guard) {
+    for (const Coverage::Part& part : entry_.parts)
+      if (!holds_at(traced_, guard, part.traced_at)) return;
     guard.a = with_state_sizes(guard.a);
     guard.b = with_state_sizes(guard.b);
-    const std::string text = guard_text(traced_, guard);
+    const std::string text = traced_.text(guard);
     if (!(guard.a - guard.b).is_constant() && text.find('?') == std::string::npos &&
-        size_text(traced_, guard.a) != size_text(traced_, guard.b))
+        traced_.text(guard.a) != traced_.text(guard.b))
       comment_ += fmt::format("// Needs {}\n", text);
   }
 
@@ -163,7 +184,9 @@ class Wrapper {
       text += (text.empty() ? "" : " + ") + (coefficient == 1 ? "" : fmt::format("{} * ", coefficient));
       for (const ir::AtomRef& atom : atoms) {
         if (atom->kind != ir::Atom::Kind::symbol || !traced_.names.contains(atom->id)) return std::nullopt;
-        text += (&atom == atoms.data() ? "" : " * ") + sizes_.at(traced_.names.at(atom->id));
+        const auto spelled = sizes_.find(traced_.names.at(atom->id));
+        if (spelled == sizes_.end()) return std::nullopt;
+        text += (&atom == atoms.data() ? "" : " * ") + spelled->second;
       }
     }
     if (text.empty()) return std::to_string(size.constant());
@@ -189,7 +212,8 @@ class Wrapper {
 
   const Manifest& manifest_;
   const Manifest::Function& function_;
-  const TracedEntry& traced_;
+  const TracedEntry& entry_;
+  const SizedTrace& traced_;  ///< Its first.
   Names names_;
   std::map<std::string, std::string> sizes_;  ///< As C writes them.
   std::vector<std::string> parameters_{"tfc_model* model"};
@@ -223,6 +247,13 @@ static inline tfc_status {prefix}_open(const tfc_options* options, tfc_model** m
 #endif
 )";
 
+constexpr const char* weights_layout = R"(
+// The same with the weights from this file, in place of {path}.
+static inline tfc_status {prefix}_open_with_weights(const char* weights, const tfc_options* options, tfc_model** model) {{
+  return tfc_open_with_weights(&{prefix}_image, weights, options, model);
+}}
+)";
+
 }  // namespace
 
 std::string c_name(std::string_view text) {
@@ -242,9 +273,16 @@ std::string c_header(const std::string& prefix, const Manifest& manifest, const 
   }
   Names names;
   for (const char* own : {"_image", "_open"}) names.take(prefix + own);
-  for (size_t i = 0; i < traces.size(); ++i) {
-    const Manifest::Function& function = manifest.functions[i];
-    wrappers += "\n" + Wrapper(manifest, function, traces[i]).text(names.take(prefix + "_" + function.name));
+  if (!manifest.weights.empty()) {
+    wrappers = fmt::format(fmt::runtime(weights_layout), fmt::arg("prefix", prefix),
+                           fmt::arg("path", quote(manifest.weights)));
+    names.take(prefix + "_open_with_weights");
+  }
+  size_t first = 0;
+  for (const TracedEntry& entry : traces) {
+    const Manifest::Function& function = manifest.functions[first];
+    wrappers += "\n" + Wrapper(manifest, function, entry).text(names.take(prefix + "_" + function.name));
+    first += entry.parts.size();
   }
   return fmt::format(fmt::runtime(layout), fmt::arg("processor", manifest.processor), fmt::arg("state", state),
                      fmt::arg("prefix", prefix), fmt::arg("wrappers", wrappers));

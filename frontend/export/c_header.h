@@ -10,7 +10,7 @@ namespace tfc::detail {
 /// The text with '_' for all that cannot stand in a C name.
 std::string c_name(std::string_view text);
 
-/// `traces` has one for each of the manifest's functions. The image's symbol is `prefix` + "_image".
+/// The manifest has a function for each part of each of the `traces`. The image's symbol is `prefix` + "_image".
 std::string c_header(const std::string& prefix, const rt::Manifest& manifest, const std::vector<TracedEntry>& traces);
 
 }  // namespace tfc::detail

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "frontend/jit/range_variants.h"
+
 namespace tfc::detail {
 namespace {
 
@@ -14,7 +16,7 @@ using rt::Term;
 /// Register n holds symbol n.
 class ChooserBuilder {
  public:
-  explicit ChooserBuilder(const TracedEntry& traced) {
+  explicit ChooserBuilder(const SizedTrace& traced) {
     plan.registers = static_cast<int>(traced.symbols.size());
     const ir::Graph& graph = traced.program.graph;
     for (size_t i = 0; i < traced.program.inputs.size(); ++i) {
@@ -74,33 +76,20 @@ class ChooserBuilder {
 
 }  // namespace
 
-std::vector<bool> settled_symbols(const TracedEntry& traced, FunctionRef<bool(const Cell&)> resizable) {
-  std::vector<bool> settled(traced.symbols.size());
-  for (size_t i = 0; i < traced.sources.size(); ++i) {
-    if (!traced.sources[i].variable || resizable(*traced.sources[i].variable)) continue;
-    for (const int symbol : traced.program.inputs[i].symbols)
-      if (symbol != Input::no_symbol) settled[symbol] = true;
+std::vector<Facts> variants_of(const TracedEntry& entry, const Coverage::Part& part,
+                               FunctionRef<bool(const Cell&)> resizable, bool is_gpu) {
+  const SizedTrace& traced = part.trace;
+  const Facts general = settled_facts(traced, traced.settled_symbols(resizable));
+  Facts likely = facts_for(traced.program, traced.symbols, -1);
+  for (int symbol = 0; symbol < std::ssize(likely.sizes); ++symbol) {
+    // Code for a range must serve all of it, whatever the sizes that nobody has named a value for.
+    const auto name = traced.names.find(symbol);
+    const bool is_guessed = name == traced.names.end() || !entry.likely.contains(name->second);
+    if (general.sizes[symbol].is_constant() || (!entry.ranges.empty() && is_guessed))
+      likely.sizes[symbol] = general.sizes[symbol];
   }
-  for (bool changed = true; std::exchange(changed, false);) {
-    for (const Guard& guard : traced.program.guards) {
-      if (guard.relation != Guard::Relation::equal || !guard.holds) continue;
-      for (const auto& [one, other] : {std::pair(guard.a, guard.b), std::pair(guard.b, guard.a)}) {
-        const std::optional<int> symbol = one.as_symbol();
-        if (!symbol || settled[*symbol] || other.any_symbol([&](int id) { return !settled[id]; })) continue;
-        settled[*symbol] = true;
-        changed = true;
-      }
-    }
-  }
-  return settled;
-}
-
-std::vector<Facts> variants_of(const TracedEntry& traced, const std::vector<bool>& settled, bool is_gpu) {
-  std::vector<Facts> variants{facts_for(traced.program, traced.symbols, -1), dense_facts(traced.program)};
-  const compiler::SizeClassifier classifier(traced.program);
-  for (const int symbol : classifier.symbols())
-    for (Facts& facts : variants)
-      if (settled[symbol]) facts.sizes[symbol] = {{traced.symbols[symbol], traced.symbols[symbol]}};
+  std::vector<Facts> variants = range_variants(part, entry.ranges, likely);
+  variants.push_back(general);
   if (is_gpu) {
     variants.push_back(variants.back());
     for (size_t i = 0; i < traced.sources.size(); ++i) {
@@ -112,13 +101,13 @@ std::vector<Facts> variants_of(const TracedEntry& traced, const std::vector<bool
   return variants;
 }
 
-rt::Plan chooser_for(const std::string& name, const TracedEntry& traced, const std::vector<Facts>& variants) {
+rt::Plan chooser_for(const std::string& name, const SizedTrace& traced, const std::vector<Facts>& variants) {
   ChooserBuilder b(traced);
   for (const Guard& guard : traced.program.guards) {
     const bool is_equality = guard.relation == Guard::Relation::equal;
     const Term x = b.value(guard.a), y = b.value(guard.b), holds = is_equality ? b.is_equal(x, y) : b.is_at_most(x, y);
     b.require(guard.holds ? holds : b.is_zero(holds),
-              fmt::format("{} was compiled for sizes where {}", name, guard_text(traced, guard)));
+              fmt::format("{} was compiled for sizes where {}", name, traced.text(guard)));
   }
   for (size_t i = 0; i < traced.sources.size(); ++i) {
     const std::vector<int>& symbols = traced.program.inputs[i].symbols;

@@ -8,12 +8,12 @@
 
 namespace tfc::detail {
 
-/// For each symbol, whether it stays as traced: the variables that are not `resizable` decide it.
-std::vector<bool> settled_symbols(const TracedEntry& traced, FunctionRef<bool(const Cell&)> resizable);
-/// One for sizes near the likely ones, and then those for any size. Tensors are contiguous.
-std::vector<compiler::Facts> variants_of(const TracedEntry& traced, const std::vector<bool>& settled, bool is_gpu);
+/// Those for the ranges, or else one for sizes near the likely ones, and then those for any size. Tensors are
+/// contiguous. The sizes of variables that are not `resizable` are constants.
+std::vector<compiler::Facts> variants_of(const TracedEntry& entry, const Coverage::Part& part,
+                                         FunctionRef<bool(const Cell&)> resizable, bool is_gpu);
 
 /// Takes the function's inputs, fails unless its guards hold, and gives for each variant whether its facts do.
-rt::Plan chooser_for(const std::string& name, const TracedEntry& traced, const std::vector<compiler::Facts>& variants);
+rt::Plan chooser_for(const std::string& name, const SizedTrace& traced, const std::vector<compiler::Facts>& variants);
 
 }  // namespace tfc::detail

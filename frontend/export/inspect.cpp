@@ -1,5 +1,7 @@
 // An Entry as text: `emit` and `explain`.
 
+#include <algorithm>
+
 #include "compiler/backend/cuda/cuda_backend.h"
 #include "compiler/compile.h"
 #include "compiler/ir/text.h"
@@ -47,7 +49,7 @@ void check_form(const std::string& form, const Target& target) {
   if (for_gpu != target.is_gpu) fail("{} needs a {} target", form, for_gpu ? "cuda" : "cpu");
 }
 
-std::vector<ExampleInput> example_inputs(const TracedEntry& traced) {
+std::vector<ExampleInput> example_inputs(const SizedTrace& traced) {
   const auto value = [&](const Size& size) { return size.evaluate([&](int id) { return traced.symbols[id]; }); };
   const ir::Graph& graph = traced.program.graph;
   std::vector<ExampleInput> inputs(traced.sources.size());
@@ -65,13 +67,17 @@ std::string emit(const Entry& entry, const std::string& form, const CompileOptio
   const CallingSite site(where);
   const Target target = compiler::parse_target(options.target);
   check_form(form, target);
-  check_size_names({&entry, 1}, options.sizes);
-  const TracedEntry traced = site.call(trace_entry, entry, target, options.sizes);
+  check_size_names({&entry, 1}, options);
+  const TracedEntry traces = site.call(trace_entry, entry, target, options);
+  const SizedTrace& traced = traces.parts.front().trace;
   if (form == "graph") return to_string(traced.program.graph);
   if (form == "dot") return to_dot(traced.program.graph);
 
-  const std::vector<bool> settled = settled_symbols(traced, [&](const Cell& cell) { return resizes(traced, cell); });
-  const compiler::Facts facts = variants_of(traced, settled, target.is_gpu).front();
+  const auto resizes = [&](const Cell& cell) { return traced.resizes(cell); };
+  const std::vector<compiler::Facts> variants = variants_of(traces, traces.parts.front(), resizes, target.is_gpu);
+  const compiler::Facts& facts = *std::ranges::find_if(variants, [&](const compiler::Facts& candidate) {
+    return std::ranges::equal(candidate.sizes, traced.symbols, &compiler::SizeFact::admits);
+  });
   std::string text;
   rt::with_ample_stack([&] { text = compiled_text(traced.program, facts, form, target); });
   return text;
@@ -80,10 +86,11 @@ std::string emit(const Entry& entry, const std::string& form, const CompileOptio
 std::string explain(const Entry& entry, const CompileOptions& options, Location where) {
   const CallingSite site(where);
   const Target target = compiler::parse_target(options.target);
-  check_size_names({&entry, 1}, options.sizes);
-  const TracedEntry traced = site.call(trace_entry, entry, target, options.sizes);
+  check_size_names({&entry, 1}, options);
+  const TracedEntry traces = site.call(trace_entry, entry, target, options);
+  const SizedTrace& traced = traces.parts.front().trace;
   const compiler::Facts facts = facts_for(traced.program, traced.symbols, largest_constant_for_users);
-  const std::string sizes = likely_sizes_text(entry, options.sizes);
+  const std::string sizes = sizes_text(traces.parts.front().traced_at);
   compiler::Compiled compiled;
   rt::with_ample_stack(
       [&] { compiled = compile(traced.program, facts, target, {.recalls_winners = uses_tuning(traced.program)}); });

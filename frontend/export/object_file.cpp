@@ -25,7 +25,7 @@ constexpr int gpu_alignment = 16;
 Manifest::Parameter parameter_of(const Entry& entry, size_t index) {
   const Spec& spec = entry.arguments[index];
   // C has no half-precision numbers.
-  Manifest::Parameter parameter{argument_name(entry, index),
+  Manifest::Parameter parameter{argument_name(spec, index),
                                 spec.shape.empty() ? accumulator_of(spec.dtype) : spec.dtype};
   for (const auto& [fixed, name] : spec.shape) parameter.axes.push_back({name, fixed});
   return parameter;
@@ -47,12 +47,13 @@ void declare_complex_ports(Manifest::Function& function, const compiler::Program
 }
 
 /// A trace that took a named size for a host integer holds for that value alone, which nobody chose.
-void check_sizes_stay_open(const Entry& entry, const TracedEntry& traced, const CompileOptions& options) {
+void check_sizes_stay_open(const Entry& entry, const TracedEntry& traces, const CompileOptions& options) {
+  const SizedTrace& traced = traces.parts.front().trace;
   for (const compiler::Guard& guard : traced.program.guards) {
     if (guard.relation != compiler::Guard::Relation::equal || !guard.holds) continue;
     if (!guard.a.is_constant() && !guard.b.is_constant()) continue;
     for (const auto& [symbol, name] : traced.names)
-      if ((guard.a - guard.b).has_symbol(symbol) && !options.sizes.contains(name))
+      if ((guard.a - guard.b).has_symbol(symbol) && !options.sizes.contains(name) && !traces.ranges.contains(name))
         throw Error(fmt::format("{} needs the value of '{}' while it is traced, so give it one", entry.name, name),
                     entry.where);
   }
@@ -73,8 +74,9 @@ class ImageBuilder {
       if (!target.is_gpu && may_use(processor_of(target), feature.name)) manifest_.features.emplace_back(feature.name);
   }
 
-  void add(const Entry& entry, const TracedEntry& traced) {
-    Manifest::Function function{.name = entry.name, .results = traced.results};
+  void add(const Entry& entry, const TracedEntry& traces, const Coverage::Part& part) {
+    const SizedTrace& traced = part.trace;
+    Manifest::Function function{.name = entry.name, .results = traces.results};
     for (size_t i = 0; i < traced.sources.size(); ++i) {
       if (i < entry.arguments.size()) {
         function.parameters.push_back(parameter_of(entry, i));
@@ -82,8 +84,8 @@ class ImageBuilder {
         function.captures.push_back({store(traced.sources[i]), traced.program.inputs[i].new_value});
       }
     }
-    const std::vector<bool> settled = settled_symbols(traced, [&](const Cell& cell) { return is_resizable(cell); });
-    const std::vector<compiler::Facts> variants = variants_of(traced, settled, target_.is_gpu);
+    const auto resizable = [&](const Cell& cell) { return is_resizable(cell); };
+    const std::vector<compiler::Facts> variants = variants_of(traces, part, resizable, target_.is_gpu);
     function.chooser = chooser_for(entry.name, traced, variants);
     for (const compiler::Facts& facts : variants) {
       compiler::Compiled compiled =
@@ -95,7 +97,8 @@ class ImageBuilder {
       for (const auto& kernel : compiled.kernels) function.variants.back().kernels.push_back(add(*kernel));
     }
     declare_complex_ports(function, traced.program);
-    has_complex_ |= !traced.program.complex_inputs.empty() || !traced.program.complex_results.empty();
+    if (!traced.program.complex_inputs.empty() || !traced.program.complex_results.empty()) require_version(2);
+    if (traces.parts.size() > 1) require_version(3);
     manifest_.functions.push_back(std::move(function));
   }
 
@@ -103,14 +106,18 @@ class ImageBuilder {
 
   std::string object(const std::string& symbol) {
     // An object with no CPU kernels holds only data, so the processor makes no difference.
-    return compile_image(
-        {symbol, to_string(manifest_), std::move(data_), std::move(cpu_kernels_), has_complex_ ? 2 : 1},
-        target_.is_gpu ? cpu::host_processor() : processor_of(target_));
+    return compile_image({symbol, to_string(manifest_), std::move(data_), std::move(cpu_kernels_), version_},
+                         target_.is_gpu ? cpu::host_processor() : processor_of(target_));
   }
 
  private:
+  void require_version(int version) { version_ = std::max(version_, version); }
+
   bool is_resizable(const Cell& cell) const {
-    return std::ranges::any_of(traces_, [&](const TracedEntry& traced) { return resizes(traced, cell); });
+    for (const TracedEntry& entry : traces_)
+      for (const Coverage::Part& part : entry.parts)
+        if (part.trace.resizes(cell)) return true;
+    return false;
   }
 
   int64_t reserve(size_t bytes) {
@@ -166,7 +173,7 @@ class ImageBuilder {
   const std::vector<TracedEntry>& traces_;
   std::map<const void*, std::string> state_names_;
   int unnamed_ = 0;
-  bool has_complex_ = false;
+  int version_ = 1;
   Manifest manifest_;
   std::string data_;
   std::vector<ir::Kernel> cpu_kernels_;
@@ -186,21 +193,20 @@ void save_compiled(const std::string& path, const std::vector<Entry>& entries, c
   if (prefix == "tfc")
     fail("the functions of '{}' would have the names of the runtime's own; choose another name", path);
   const compiler::Target target = compiler::parse_target(options.target);
-  check_size_names(entries, options.sizes);
-  for (const auto& [name, size] : options.sizes)
-    if (size == 1) fail("a likely size cannot be 1, which would broadcast, but '{}' is", name);
+  check_size_names(entries, options);
 
   std::vector<TracedEntry> traces;
   for (const Entry& entry : entries) {
     if (c_name(entry.name) != entry.name)
       fail("a compiled function needs a name that C allows, but got '{}'", entry.name);
     if (std::ranges::count(entries, entry.name, &Entry::name) > 1) fail("two functions are named '{}'", entry.name);
-    check_sizes_stay_open(entry, traces.emplace_back(site.call(trace_entry, entry, target, options.sizes)), options);
+    check_sizes_stay_open(entry, traces.emplace_back(site.call(trace_entry, entry, target, options)), options);
   }
   ImageBuilder image(target, options, traces);
   std::string object;
   rt::with_ample_stack([&] {
-    for (size_t i = 0; i < entries.size(); ++i) image.add(entries[i], traces[i]);
+    for (size_t i = 0; i < entries.size(); ++i)
+      for (const Coverage::Part& part : traces[i].parts) image.add(entries[i], traces[i], part);
     object = image.object(prefix + "_image");
   });
 

@@ -1,5 +1,6 @@
 #include "python/src/compiled.h"
 
+#include "frontend/script/dict.h"
 #include "frontend/script/eval/jit_function.h"
 #include "python/src/handles.h"
 #include "python/src/python_object.h"
@@ -34,6 +35,13 @@ PyObject* call_compiled(PyObject* self, PyObject* positional, PyObject* keywords
     if (!nb::inst_ready(self)) fail("this function was never initialised; make one with tfc.jit");
     const UserLine line;
     Converter converter;
+    nb::tuple rearranged;
+    if (keywords && PyDict_Size(keywords) > 0 && nb::inst_ptr<Compiled>(self)->is_prepared) {
+      rearranged =
+          nb::cast<nb::tuple>(nb::handle(self).attr("_by_position")(nb::handle(positional), nb::handle(keywords)));
+      positional = rearranged[0].ptr();
+      keywords = rearranged[1].ptr();
+    }
     const script::Call call = converter.to_call(positional, keywords);
     Value result;
     {
@@ -45,7 +53,41 @@ PyObject* call_compiled(PyObject* self, PyObject* positional, PyObject* keywords
   });
 }
 
+/// `declared` has for each of the call's values its spec or None, and whether it is an example.
+void prepare_compiled(const Compiled& self, nb::handle positional, nb::handle keywords, nb::handle declared,
+                      nb::handle sizes) {
+  Converter converter;
+  const script::Call call = converter.to_call(positional.ptr(), keywords.ptr());
+  const Values given{to_value(declared), to_value(sizes)};
+  in_tfc([&] {
+    std::vector<script::JitFunction::Declared> arguments;
+    for (const Value& pair : given[0].items()) {
+      const Values parts = pair.items();
+      arguments.push_back(
+          {parts.at(0).is_none() ? std::nullopt : std::optional(spec_of(parts[0])), parts.at(1).truth()});
+    }
+    SizeRanges ranges;
+    for (const auto& [name, range] : given[1].expect<script::Dict>("a dict of sizes").entries())
+      ranges[name.text()] = script::size_range(name.text(), range);
+    self.drop_dead_traces();
+    self.jitted.as<script::JitFunction>()->prepare(call, arguments, ranges);
+  });
+  self.is_prepared = true;
+}
+
 }  // namespace
+
+Spec spec_of(const Value& described) {
+  const Values parts = described.items();
+  Spec spec{parts.at(1).dtype(), {}, parts.at(0).text()};
+  for (const Value& size : parts.at(2).items())
+    spec.shape.push_back(size.is_text() ? Spec::Size(size.text()) : Spec::Size(size.integer()));
+  return spec;
+}
+
+void Compiled::drop_dead_traces() const {
+  if (has_dead_trace && has_dead_trace.exchange(false)) jitted.as<script::JitFunction>()->forget_traces();
+}
 
 Compiled::Compiled(nb::handle self)
     : jitted(script::make<script::JitFunction>(script::make<OwnerMethod>(self, "_trace"))),
@@ -53,7 +95,7 @@ Compiled::Compiled(nb::handle self)
 
 Value Compiled::operator()(const script::Call& call) const {
   if (is_tracing()) return inlined(call);
-  if (has_dead_trace && has_dead_trace.exchange(false)) jitted.as<script::JitFunction>()->forget_traces();
+  drop_dead_traces();
   return jitted(call);
 }
 
@@ -61,6 +103,7 @@ void bind_compiled(nb::module_& module) {
   static const PyType_Slot callable[] = {{Py_tp_call, reinterpret_cast<void*>(call_compiled)}, {}};
   nb::class_<Compiled>(module, "Compiled", nb::type_slots(callable))
       .def("__init__", [](nb::pointer_and_handle<Compiled> self) { new (self.p) Compiled(self.h); })
+      .def("_prepare", prepare_compiled)
       .def("_note_dead_trace", [](const Compiled& self) { self.has_dead_trace = true; });
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <atomic>
+
 #include "python/src/boundary.h"
+#include "tfc/jit.h"
 
 namespace tfc::python {
 
@@ -12,11 +14,17 @@ struct Compiled {
 
   /// It needs no GIL.
   Value operator()(const script::Call& call) const;
+  void drop_dead_traces() const;
 
   // These refer to the Python object without owning it, so that Python's collector sees every ring through it.
   Value jitted, inlined;
   /// Set once an object that a trace was made for is gone. The next call drops the traces, with what they froze.
   mutable std::atomic<bool> has_dead_trace = false;
+  /// Calls then pass by position what they can, as the example did, through the subclass's `_by_position`.
+  mutable std::atomic<bool> is_prepared = false;
 };
+
+/// From (name, dtype, sizes).
+Spec spec_of(const Value& described);
 
 }  // namespace tfc::python

@@ -6,22 +6,15 @@
 
 #include "bindings/state.h"
 #include "frontend/script/dict.h"
+#include "frontend/script/eval/jit_function.h"
 #include "frontend/script/nest.h"
+#include "python/src/compiled.h"
 #include "python/src/convert.h"
 
 namespace tfc::python {
 namespace {
 
 using namespace script;
-
-/// From (name, dtype, sizes).
-Spec spec_of(const Value& described) {
-  const Values parts = described.items();
-  Spec spec{parts.at(1).dtype(), {}, parts.at(0).text()};
-  for (const Value& size : parts.at(2).items())
-    spec.shape.push_back(size.is_text() ? Spec::Size(size.text()) : Spec::Size(size.integer()));
-  return spec;
-}
 
 nb::object conformed(nb::handle arguments, nb::handle described) {
   const Value given = to_value(arguments);
@@ -48,8 +41,13 @@ Entry entry_of(const Value& described) {
 /// `roots` is a dict of the values whose variables get names.
 CompileOptions options_of(const std::string& target, const Value& sizes, const Value& roots) {
   CompileOptions options{target};
-  for (const auto& [name, size] : sizes.expect<Dict>("a dict of sizes").entries())
-    options.sizes[name.text()] = size.integer();
+  for (const auto& [name, size] : sizes.expect<Dict>("a dict of sizes").entries()) {
+    if (size.is_sequence()) {
+      options.ranges[name.text()] = size_range(name.text(), size);
+    } else {
+      options.sizes[name.text()] = size.integer();
+    }
+  }
   NamedValues named;
   for (const auto& [name, value] : roots.expect<Dict>("a dict").entries()) named.emplace_back(name.text(), value);
   options.state = named_variables(std::move(named));
@@ -57,12 +55,14 @@ CompileOptions options_of(const std::string& target, const Value& sizes, const V
 }
 
 void save_entries(const std::string& path, nb::handle entries, const std::string& target, nb::handle sizes,
-                  nb::handle roots) {
+                  nb::handle roots, const std::string& weights) {
   const Values given{to_value(entries), to_value(sizes), to_value(roots)};
   in_tfc([&] {
     std::vector<Entry> all;
     for (const Value& entry : given[0].items()) all.push_back(entry_of(entry));
-    save_compiled(path, all, options_of(target, given[1], given[2]), {});
+    CompileOptions options = options_of(target, given[1], given[2]);
+    options.weights = weights;
+    save_compiled(path, all, options, {});
   });
 }
 

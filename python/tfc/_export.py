@@ -11,6 +11,8 @@ from tfc import _core, _library, _nests
 from tfc._signatures import annotations_of, signature_of, spec_of
 from tfc._types import Function
 
+Sizes = Mapping[str, int | tuple[int, int] | list[int]]
+
 
 def _dtype_of_number(kind: Any) -> Any:
     return _library.i64 if kind is int else _library.default_float()
@@ -75,28 +77,31 @@ def save_compiled(
     functions: Function | Iterable[Function] | Mapping[str, Function],
     *,
     target: str = "cpu",
-    sizes: Mapping[str, int] | None = None,
+    sizes: Sizes | None = None,
     state: Mapping[str, Any] | None = None,
+    weights: str | os.PathLike[str] | None = None,
 ) -> None:
     """Writes the functions, and their variables as they are now, to an object file and a C header, as `tfc compile`.
 
-    Each parameter needs a default, or an annotation such as `x: tfc.f32["n", 3]`. `sizes` has likely values of the
-    named sizes. `state` names the variables, which by default have the names that the functions' module gives them.
+    Each parameter needs a default, or an annotation such as `x: tfc.f32["n", 3]`. `sizes` has a likely value or a
+    range for named sizes: `{"n": 128, "t": (1, 512)}`. `state` names the variables, which by default have the names that
+    the functions' module gives them. `weights` is a .safetensors file that keeps them and the constants out of the object.
     """
     if not isinstance(functions, Mapping):
         functions = {function.__name__: function for function in ([functions] if callable(functions) else functions)}
     entries = [_entry(name, function) for name, function in functions.items()]
-    _core.save_compiled(os.fspath(path), entries, target, dict(sizes or {}), _roots(functions.values(), state))
+    roots = _roots(functions.values(), state)
+    _core.save_compiled(os.fspath(path), entries, target, dict(sizes or {}), roots, os.fspath(weights or ""))
 
 
-def emit(function: Function, form: str, *, target: str | None = None, sizes: Mapping[str, int] | None = None) -> str:
+def emit(function: Function, form: str, *, target: str | None = None, sizes: Sizes | None = None) -> str:
     """An annotated function as "graph", "dot", "fused", "plan", "kernel", "llvm", "asm", "cuda" or "ptx"."""
     target = target or ("cuda" if form in ("cuda", "ptx") else "cpu")
     entry = _entry(function.__name__, function)
     return _core.emit(entry, form, target, dict(sizes or {}), _roots([function], None))
 
 
-def explain(function: Function, *, target: str = "cpu", sizes: Mapping[str, int] | None = None) -> str:
+def explain(function: Function, *, target: str = "cpu", sizes: Sizes | None = None) -> str:
     """The kernels of an annotated function: their lines, schedules, bytes and FLOPs, and why values were not fused."""
     return emit(function, "explain", target=target, sizes=sizes)
 

@@ -7,8 +7,9 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar, cast, overload
 
-from tfc import _checks, _core, _library, _nests
+from tfc import _checks, _core, _library, _nests, _prepare
 from tfc._nests import Static
+from tfc._prepare import Arguments, Keywords
 from tfc._signatures import annotations_of, signature_of, spec_of, static
 
 P = ParamSpec("P")
@@ -27,6 +28,10 @@ class Jitted(_core.Compiled):
         self._signature = signature_of(function)
         specs = (spec_of(name, annotation) for name, annotation in annotations_of(function).items())
         self._specs = [spec for spec in specs if spec]
+        self._is_method = False
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._is_method = True
 
     def __repr__(self) -> str:
         return f"<compiled {getattr(self, '__qualname__', 'function')}>"
@@ -34,8 +39,25 @@ class Jitted(_core.Compiled):
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         if instance is None:
             return self
-        kind: type = type(instance)
-        return types.MethodType(self, _nests.Self(instance) if _nests.field_names(kind) is None else instance)
+        return types.MethodType(self, _as_self(instance))
+
+    def prepare(self, /, *examples: Any, **sizes: Any) -> None:
+        """Compiles for ranges of the named sizes, as in `f.prepare(n=[1, 64])`, so that no later call has to.
+
+        A parameter without a type or a default needs an example, by position or by keyword. So does a method's `self`.
+        """
+        if self._is_method and examples:
+            examples = (_as_self(examples[0]), *examples[1:])
+        arguments, keywords, declared, ranges = _prepare.example_call(self._function, examples, sizes)
+        self._prepare(*self._marked(arguments, keywords), declared, ranges)
+
+    def _marked(self, arguments: Arguments, keywords: Keywords) -> tuple[Arguments, Keywords]:
+        """With the static ones marked as such."""
+        return arguments, keywords
+
+    def _by_position(self, arguments: Arguments, keywords: Keywords) -> tuple[Arguments, Keywords]:
+        bound = self._signature.bind(*arguments, **keywords)
+        return bound.args, bound.kwargs
 
     def __reduce__(self) -> str:
         # As for a plain function, by its name.
@@ -86,10 +108,19 @@ class _JittedWithStatics(Jitted):
     def _remake(self, function: Callable[..., Any]) -> Jitted:
         return _JittedWithStatics(function, function, self._statics)
 
-    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+    def _marked(self, arguments: Arguments, keywords: Keywords) -> tuple[Arguments, Keywords]:
         arguments = tuple(_as_static(value) if i in self._statics else value for i, value in enumerate(arguments))
         keywords = {name: _as_static(value) if name in self._statics else value for name, value in keywords.items()}
+        return arguments, keywords
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        arguments, keywords = self._marked(arguments, keywords)
         return super().__call__(*arguments, **keywords)
+
+
+def _as_self(instance: Any) -> Any:
+    kind: type = type(instance)
+    return _nests.Self(instance) if _nests.field_names(kind) is None else instance
 
 
 def _as_static(value: Any) -> Static:

@@ -167,6 +167,10 @@ tfc_status tfc_wait(tfc_model* model) {
   return reported([&] { required(model, "the model")->model.driver().synchronize(); });
 }
 
+tfc_status tfc_trim_memory() {
+  return reported([] { tfc::trim_memory(); });
+}
+
 const char* tfc_state_name(const tfc_model* model, size_t index) {
   if (!model) return nullptr;
   for (const Manifest::Stored& stored : model->model.manifest().stored)

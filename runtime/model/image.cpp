@@ -52,12 +52,14 @@ Manifest::Function read_function(TextReader& in, const Manifest& manifest) {
 std::string to_string(const Manifest& manifest) {
   std::string out = fmt::format("processor {} {}\n", quote(manifest.processor), manifest.gpu_architecture);
   for (const std::string& feature : manifest.features) out += fmt::format("needs {}\n", quote(feature));
+  if (!manifest.weights.empty()) out += fmt::format("weights {}\n", quote(manifest.weights));
   for (const Manifest::Kernel& kernel : manifest.kernels)
     out += fmt::format("kernel {} {} {} {}\n", kernel.offset, kernel.bytes, kernel.group_size, kernel.group_bytes);
   for (const Manifest::Stored& stored : manifest.stored) {
     out += fmt::format("stored {} {}", quote(stored.name), name_of(stored.dtype));
     for (const int64_t size : stored.shape) out += fmt::format(" {}", size);
-    out += fmt::format(" at {}{}\n", stored.offset, stored.is_resizable ? " resizable" : "");
+    out += stored.key.empty() ? fmt::format(" at {}", stored.offset) : fmt::format(" as {}", quote(stored.key));
+    out += stored.is_resizable ? " resizable\n" : "\n";
   }
   for (const Manifest::Function& function : manifest.functions) print_function(out, function);
   return out;
@@ -70,12 +72,18 @@ Manifest parse_manifest(std::string_view text) {
   manifest.processor = in.quoted();
   manifest.gpu_architecture = in.count(INT_MAX);
   while (in.accept("needs")) manifest.features.push_back(in.quoted());
+  if (in.accept("weights")) manifest.weights = in.quoted();
   while (in.accept("kernel")) manifest.kernels.push_back({in.integer(), in.integer(), in.count(INT_MAX), in.integer()});
   while (in.accept("stored")) {
     Manifest::Stored& stored = manifest.stored.emplace_back(Manifest::Stored{in.quoted(), in.dtype()});
     while (in.at_integer()) stored.shape.push_back(in.integer());
-    in.expect("at");
-    stored.offset = in.integer();
+    if (manifest.weights.empty()) {
+      in.expect("at");
+      stored.offset = in.integer();
+    } else {
+      in.expect("as");
+      stored.key = in.quoted();
+    }
     stored.is_resizable = in.accept("resizable");
   }
   while (in.accept("function")) manifest.functions.push_back(read_function(in, manifest));

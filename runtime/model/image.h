@@ -23,8 +23,9 @@ struct tfc_image {
 
 namespace tfc::rt {
 
-/// The latest. Version 2 adds complex dtypes, so an object without them still has version 1.
-inline constexpr int64_t image_version = 2;
+/// The latest. An object has the earliest that can hold it: 2 adds complex dtypes, and 3 a file of weights and several
+/// traces of one function.
+inline constexpr int64_t image_version = 3;
 inline constexpr size_t data_alignment = 64;
 
 struct Manifest {
@@ -41,6 +42,7 @@ struct Manifest {
     std::vector<int64_t> shape;
     int64_t offset;
     bool is_resizable = false;
+    std::string key{};  ///< Its name in the file of weights, if there is one. `offset` then means nothing.
   };
   /// One of rank 0 is a number.
   struct Parameter {
@@ -61,7 +63,8 @@ struct Manifest {
     std::vector<int> kernels;
     Plan plan;
   };
-  /// Its Plans take the parameters and then the captures, and give the results first.
+  /// One trace. Its Plans take the parameters and then the captures, and give the results first. Other traces of the
+  /// function follow it under the same name, and a call runs the first whose chooser accepts it.
   struct Function {
     std::string name;
     std::vector<Parameter> parameters{};
@@ -75,6 +78,7 @@ struct Manifest {
   std::string processor;              ///< As `--target` names it.
   int gpu_architecture = 0;           ///< 0 for a CPU.
   std::vector<std::string> features;  ///< That the CPU needs.
+  std::string weights;                ///< The path of the .safetensors file that holds what is stored, if any.
   std::vector<Kernel> kernels;
   std::vector<Stored> stored;
   std::vector<Function> functions;

@@ -1,6 +1,7 @@
 #include "runtime/model/model.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/cuda/cuda_driver.h"
 #include "runtime/fail.h"
@@ -53,8 +54,9 @@ std::shared_ptr<const LoadedKernel> load_kernel(const tfc_image& image, const Ma
 template <class T>
 std::string names_of(const std::vector<T>& all) {
   std::string text;
+  std::string_view last;  // The traces of one function follow each other.
   for (const T& one : all)
-    if (!one.name.empty()) text += (text.empty() ? "" : ", ") + one.name;
+    if (!one.name.empty() && std::exchange(last, one.name) != one.name) text += (text.empty() ? "" : ", ") + one.name;
   return text.empty() ? "none" : text;
 }
 
@@ -93,39 +95,50 @@ const Manifest::Function& Model::function(std::string_view name) const {
                 fmt::format("there is no function '{}'; the model has {}", name, names_of(manifest_.functions)));
 }
 
-const Executable& Model::choose(const Manifest::Function& function, std::span<const Argument> arguments) const {
-  const Loaded& loaded = functions_[&function - manifest_.functions.data()];
-  std::vector<Result> suits;
-  try {
-    suits = loaded.chooser.run(arguments);
-  } catch (const Error& error) {
-    throw Refusal(TFC_BAD_ARGUMENT, error.message());
+Model::Choice Model::choose(const Manifest::Function& function, std::vector<Argument>& arguments) const {
+  std::string objection;
+  for (const Manifest::Function& trace :
+       std::span(manifest_.functions).subspan(&function - manifest_.functions.data())) {
+    if (trace.name != function.name) break;
+    arguments.resize(trace.parameters.size());
+    std::vector<Array> captured;
+    captured.reserve(trace.captures.size());
+    for (const auto& [stored, new_value] : trace.captures) {
+      const Array& array = stored_[stored];
+      const bool writable = new_value >= 0 && array.storage.use_count() == 1 && !array.storage->borrowed();
+      arguments.push_back({&captured.emplace_back(array), 0, writable});
+    }
+    try {
+      return {trace, choose_variant(trace, arguments), std::move(captured)};
+    } catch (const Error& error) {
+      if (objection.empty()) objection = error.message();
+    }
   }
+  throw Refusal(TFC_BAD_ARGUMENT, objection);
+}
+
+const Executable& Model::choose_variant(const Manifest::Function& trace, std::span<const Argument> arguments) const {
+  const Loaded& loaded = functions_[&trace - manifest_.functions.data()];
+  const std::vector<Result> suits = loaded.chooser.run(arguments);
   uintptr_t addresses = 0;
   for (const Argument& argument : arguments)
     if (argument.array) addresses |= reinterpret_cast<uintptr_t>(argument.array->data);
   size_t chosen = 0;
-  while (chosen + 1 < suits.size() && (!suits[chosen].number || addresses % function.variants[chosen].alignment != 0))
+  while (chosen + 1 < suits.size() && (!suits[chosen].number || addresses % trace.variants[chosen].alignment != 0))
     ++chosen;
   return loaded.variants[chosen];
 }
 
 std::vector<Array> Model::call(const Manifest::Function& function, std::vector<Argument> arguments,
                                const std::vector<Array>& homes) {
-  // A function that only reads the state holds on to it as it is now, so that many such calls can run at once.
   std::unique_lock lock(mutex_);
-  std::vector<Array> captured;
-  captured.reserve(function.captures.size());
-  bool assigns = false;
-  for (const auto& [stored, new_value] : function.captures) {
-    const Array& array = stored_[stored];
-    const bool writable = new_value >= 0 && array.storage.use_count() == 1 && !array.storage->borrowed();
-    arguments.push_back({&captured.emplace_back(array), 0, writable});
-    assigns |= new_value >= 0;
-  }
+  Choice choice = choose(function, arguments);
+  const Executable& executable = choice.executable;
+  const std::vector<Manifest::Capture>& captures = choice.trace.captures;
+  const bool assigns = std::ranges::any_of(captures, [](const auto& capture) { return capture.new_value >= 0; });
+  // A function that only reads the state holds on to it as it is now, so that many such calls can run at once.
   if (!assigns) lock.unlock();
 
-  const Executable& executable = choose(function, arguments);
   const auto check_home = [&](int i, const std::vector<int64_t>& shape) {
     if (const DType dtype = executable.plan().outputs[i].dtype; dtype != homes[i].dtype || shape != homes[i].shape)
       throw Refusal(TFC_BAD_ARGUMENT, fmt::format("result {} of {} is {}, but its memory is for {}", i, function.name,
@@ -146,13 +159,13 @@ std::vector<Array> Model::call(const Manifest::Function& function, std::vector<A
   for (int i = 0; i < function.results; ++i)
     if (homes[i].storage) check_home(i, computed[i].array.shape);
 
-  for (const auto& [stored, new_value] : function.captures) {
+  for (const auto& [stored, new_value] : captures) {
     if (new_value < 0) continue;
     const Array& array = computed[new_value].array;
     stored_[stored] = array.storage->borrowed() ? array.copy_to(driver_) : array;
   }
   computed.resize(function.results);
-  captured.clear();
+  choice.captured.clear();
   for (int i = 0; i < function.results; ++i) {
     Array& array = computed[i].array;
     const bool is_shared = array.storage->borrowed() || (!homes[i].storage && array.storage.use_count() > 1);

@@ -43,7 +43,16 @@ class Model {
     Loaded(Plan plan, Driver& driver) : chooser(std::move(plan), {}, driver) {}
   };
 
-  const Executable& choose(const Manifest::Function& function, std::span<const Argument> arguments) const;
+  /// One trace of a function, ready to run on the state as it is now.
+  struct Choice {
+    const Manifest::Function& trace;
+    const Executable& executable;
+    std::vector<Array> captured;  ///< The arguments point at these.
+  };
+
+  /// Appends the captures to the arguments. The mutex is held.
+  Choice choose(const Manifest::Function& function, std::vector<Argument>& arguments) const;
+  const Executable& choose_variant(const Manifest::Function& trace, std::span<const Argument> arguments) const;
   size_t position_of(std::string_view name) const;
 
   Manifest manifest_;

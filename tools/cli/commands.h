@@ -29,7 +29,9 @@ struct CompileRequest {
   std::string form = "object";  ///< Or one that `emit` takes, or "explain".
   std::string output;
   std::string depfile;  ///< Where to list the scripts that `output` depends on, if anywhere.
+  std::string weights;
   std::map<std::string, int64_t> sizes;
+  std::map<std::string, std::pair<int64_t, int64_t>> ranges;
 };
 void compile_script(const CompileRequest& request);
 

@@ -78,13 +78,17 @@ std::string default_target(const std::string& form) { return form == "cuda" || f
 
 void write_output(const Session& session, const CompileRequest& request) {
   const std::vector<Entry> entries = entries_of(session, request);
-  const CompileOptions options{request.target.empty() ? default_target(request.form) : request.target, request.sizes,
-                               state_of(session)};
+  CompileOptions options{.target = request.target.empty() ? default_target(request.form) : request.target,
+                         .sizes = request.sizes,
+                         .state = state_of(session),
+                         .weights = request.weights};
+  for (const auto& [name, ends] : request.ranges) options.ranges[name] = {ends.first, ends.second};
   if (request.form == "object") {
     const std::string usual = std::filesystem::path(request.file).filename().replace_extension(".o");
     return save_compiled(request.output.empty() ? usual : request.output, entries, options, {});
   }
-  if (entries.size() > 1 && !request.sizes.empty()) fail("sizes belong to one function; choose it with --entry");
+  if (entries.size() > 1 && !(request.sizes.empty() && request.ranges.empty()))
+    fail("sizes belong to one function; choose it with --entry");
   std::string text;
   for (const Entry& entry : entries) {
     text += text.empty() ? "" : "\n";

@@ -88,13 +88,25 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
   return run;
 }
 
-void read_sizes(const std::vector<std::string>& words, std::map<std::string, int64_t>& sizes) {
-  for (const std::string& word : words) {
-    const size_t equals = word.find('=');
-    const char* end = word.data() + word.size();
-    const auto [rest, error] = std::from_chars(word.data() + (equals + 1), end, sizes[word.substr(0, equals)]);
-    if (equals == std::string::npos || error != std::errc() || rest != end)
-      throw CLI::ValidationError("a size is written as in n=128, but got '" + word + "'");
+std::optional<int64_t> integer_in(std::string_view text) {
+  int64_t value = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && rest == text.end() ? std::optional(value) : std::nullopt;
+}
+
+/// "n=128" or "n=1..64"
+void read_size(const std::string& word, CompileRequest& request) {
+  const size_t equals = word.find('=');
+  const std::string name = word.substr(0, equals), value = word.substr(equals + 1);
+  const size_t dots = value.find("..");
+  const std::optional<int64_t> least = integer_in(value.substr(0, dots));
+  const std::optional<int64_t> most = dots == std::string::npos ? least : integer_in(value.substr(dots + 2));
+  if (equals == std::string::npos || !least || !most)
+    throw CLI::ValidationError("a size is written as in n=128 or n=1..64, but got '" + word + "'");
+  if (dots == std::string::npos) {
+    request.sizes[name] = *least;
+  } else {
+    request.ranges[name] = {*least, *most};
   }
 }
 
@@ -103,8 +115,11 @@ CLI::App* add_compiling(CLI::App& app, const std::string& name, const std::strin
   CLI::App* command = app.add_subcommand(name, help);
   command->add_option("FILE", request.file, "A script whose functions have annotations")->required();
   command->add_option_function<std::vector<std::string>>(
-      "SIZE", [&](const std::vector<std::string>& words) { read_sizes(words, request.sizes); },
-      "Likely values of named sizes and integer arguments, as in n=128");
+      "SIZE",
+      [&](const std::vector<std::string>& words) {
+        for (const std::string& word : words) read_size(word, request);
+      },
+      "Likely values or ranges of named sizes and integer arguments, as in n=128 or n=1..64");
   command->add_option("--entry", request.entries, "A function; by default each annotated @jit one")
       ->allow_extra_args(false);
   command->add_option("--target", request.target, "cpu[:ARCH] or cuda[:sm_NN]; by default this machine's CPU")
@@ -126,6 +141,8 @@ int run_command(int count, char** words) {
                                             "Where to write; by default FILE's name with .o, or for text the output");
   compile->add_option("--depfile", request.depfile, "Also write a rule for Make or Ninja that lists the scripts read")
       ->needs(output);
+  compile->add_option("--weights", request.weights,
+                      "Keep constants and state in this .safetensors file, not in the object");
   compile->add_option("--emit", request.form, "What to write")
       ->check(CLI::IsMember({"object", "graph", "fused", "kernel", "plan", "llvm", "asm", "cuda", "ptx", "dot"}));
   CLI::App* explain =

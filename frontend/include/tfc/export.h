@@ -50,6 +50,11 @@ struct CompileOptions {
   std::map<std::string, int64_t> sizes{};
   /// Names for the variables that the functions use. Others are called "unnamed.0", "unnamed.1" and so on.
   std::map<std::string, Variable> state{};
+  /// Sizes that get code for each part of a range, as with `prepare`. Other values of them run general code.
+  SizeRanges ranges{};
+  /// A .safetensors file for the constants and the state, which the model maps when it opens. Without one they are in
+  /// the object, which then holds 2.1 GB at most.
+  std::string weights{};
 };
 
 /// Writes the functions, and their variables as they are now, to an object file that links with tfc::runtime, and a C

@@ -25,6 +25,13 @@ struct Spec {
 };
 inline Spec spec(DType dtype, std::vector<Spec::Size> shape = {}) { return {dtype, std::move(shape)}; }
 
+/// The values of a named size that a function is compiled for, both ends included.
+struct SizeRange {
+  int64_t least = 0;
+  int64_t most = 0;
+};
+using SizeRanges = std::map<std::string, SizeRange>;
+
 /// Lets the next compiled function that takes the result overwrite its memory, if nothing else refers to it:
 /// `x = step(donate(std::move(x)))`. The result cannot be used again after that call.
 Tensor donate(Tensor x);
@@ -67,6 +74,10 @@ class Function {
   /// Runs the trace that fits `key` and `arguments`, after tracing `body` if there is none. Inside another trace it
   /// just calls `body`. Arguments and results may be undefined.
   Results call(const Key& key, const Tensors& arguments, Body body, Location where) const;
+  /// Traces and compiles for all calls with this key and these dtypes and ranks. A spec stands in for an example that
+  /// is undefined.
+  void prepare(const Key& key, const Tensors& examples, const std::vector<std::optional<Spec>>& specs,
+               const SizeRanges& ranges, Body body, Location where) const;
   /// Forgets every trace.
   void clear() const;
 
@@ -87,33 +98,58 @@ class Jitted {
 
   template <class... Args>
   auto operator()(Args&&... args) const {
-    using Arguments = std::tuple<detail::NestOf<Args>...>;
-    using Returned = decltype(std::apply(f_, std::declval<Arguments&>()));
-    using Result = std::conditional_t<std::is_void_v<Returned>, std::tuple<>, detail::ResultNestOf<Returned>>;
-
-    const Arguments arguments(std::forward<Args>(args)...);
+    const std::tuple<detail::NestOf<Args>...> arguments(std::forward<Args>(args)...);
     Key key;
     Tensors leaves;
     leaves.reserve(sizeof...(Args));
     detail::append_leaves(arguments, key, leaves);
 
-    const auto body = [&](Tensors traced) -> detail::Results {
-      if (!specs_.empty()) detail::conform(traced, specs_, where_);
-      Arguments traced_arguments = with_leaves(arguments, traced);
-      auto result = std::make_shared<Result>();
-      if constexpr (std::is_void_v<Returned>) {
-        std::apply(f_, traced_arguments);
-      } else {
-        *result = std::apply(f_, traced_arguments);
-      }
-      return {leaves_of(*result), result};
-    };
+    const auto body = [&](const Tensors& traced) { return trace(arguments, traced); };
     const detail::Results results = function_.call(key, leaves, body, where_);
+    using Returned = ReturnedFor<std::tuple<detail::NestOf<Args>...>>;
     if constexpr (!std::is_void_v<Returned>)
-      return with_leaves(*static_cast<const Result*>(results.structure.get()), results.leaves);
+      return with_leaves(*static_cast<const detail::ResultNestOf<Returned>*>(results.structure.get()), results.leaves);
+  }
+
+  /// Compiles for these ranges of the specs' named sizes, as in `f.prepare({{"n", {1, 64}}})`. No later call with the
+  /// same dtypes, ranks and static arguments traces or compiles: other sizes and strides run general code.
+  ///
+  /// If the function takes anything but tensors with specs, the arguments of one call follow the ranges.
+  template <class... Args>
+  void prepare(const SizeRanges& ranges, Args&&... examples) const {
+    if constexpr (!std::is_invocable_v<F&, detail::NestOf<Args>&...>) {
+      constexpr bool may_take_more = sizeof...(Args) < 32 && (std::is_same_v<Args, Tensor> && ...);
+      static_assert(may_take_more, "prepare needs an example of each argument");
+      if constexpr (may_take_more) prepare(ranges, std::forward<Args>(examples)..., Tensor());
+    } else {
+      const std::tuple<detail::NestOf<Args>...> arguments(std::forward<Args>(examples)...);
+      Key key;
+      Tensors leaves;
+      detail::append_leaves(arguments, key, leaves);
+      const auto body = [&](const Tensors& traced) { return trace(arguments, traced); };
+      function_.prepare(key, leaves, specs_, ranges, body, where_);
+    }
   }
 
  private:
+  template <class Arguments>
+  using ReturnedFor = decltype(std::apply(std::declval<F&>(), std::declval<Arguments&>()));
+
+  template <class Arguments>
+  detail::Results trace(const Arguments& arguments, Tensors traced) const {
+    using Returned = ReturnedFor<Arguments>;
+    using Result = std::conditional_t<std::is_void_v<Returned>, std::tuple<>, detail::ResultNestOf<Returned>>;
+    if (!specs_.empty()) detail::conform(traced, specs_, where_);
+    Arguments traced_arguments = with_leaves(arguments, traced);
+    auto result = std::make_shared<Result>();
+    if constexpr (std::is_void_v<Returned>) {
+      std::apply(f_, traced_arguments);
+    } else {
+      *result = std::apply(f_, traced_arguments);
+    }
+    return {leaves_of(*result), result};
+  }
+
   mutable F f_;
   std::vector<std::optional<Spec>> specs_;
   Location where_;

@@ -14,40 +14,77 @@ int Transformed::references_to(const Scope& scope) const {
   return function_.object().use_count() == 1 ? function_.object()->references_to(scope) : 0;
 }
 
+/// A call as the tracer sees it: a key, and a flat list of tensors.
+class JitFunction::Invocation {
+ public:
+  Invocation(const JitFunction& function, const Call& call)
+      : function_(function), call_(call), own_(function.closure()) {
+    // A script's function takes its defaults as arguments too, so it matters not whether a call spells them out.
+    arguments_ = own_ ? own_->signature().bind(call) : call.positional;
+    if (!own_) {
+      for (const auto& [keyword, value] : call.keywords) {
+        key.add(std::string_view(keyword));
+        arguments_.push_back(value);
+      }
+    }
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      starts_.push_back(leaves.size());
+      flatten(arguments_[i], kinds_of(i), key, leaves);
+    }
+  }
+
+  /// Where the argument is among the leaves, if it is just one of them.
+  std::optional<size_t> leaf_of(size_t argument) const {
+    const size_t end = argument + 1 < starts_.size() ? starts_[argument + 1] : leaves.size();
+    return end == starts_[argument] + 1 ? std::optional(starts_[argument]) : std::nullopt;
+  }
+
+  /// Runs the function on these in place of the leaves.
+  detail::Results operator()(const Tensors& traced) const {
+    Values given;
+    for (size_t i = 0; i < arguments_.size(); ++i)
+      given.push_back(unflatten(arguments_[i], std::span(traced).subspan(starts_[i]), kinds_of(i)));
+    auto result = std::make_shared<Value>();
+    function_.watch_.record(
+        [&] { *result = own_ ? own_->call_bound(given) : function_.function_(call_.with_values(given)); });
+    return {flatten(*result, result_leaves), result};
+  }
+
+  Key key;
+  Tensors leaves;
+
+ private:
+  LeafKinds kinds_of(size_t i) const {
+    return own_ && own_->annotations()[i].is_static ? LeafKinds() : argument_leaves;
+  }
+
+  const JitFunction& function_;
+  const Call& call_;
+  const Closure* own_;
+  Values arguments_;
+  std::vector<size_t> starts_;
+};
+
 Value JitFunction::call(const Call& call) const {
   if (is_tracing()) return function_(call);
   if (watch_.reset_if_stale()) traces_.clear();
-
-  // A script's function takes its defaults as arguments too, so it matters not whether a call spells them out.
-  const Closure* own = closure();
-  Key key;
-  Values arguments = own ? own->signature().bind(call) : call.positional;
-  if (!own) {
-    for (const auto& [keyword, value] : call.keywords) {
-      key.add(std::string_view(keyword));
-      arguments.push_back(value);
-    }
-  }
-  const auto kinds_of = [&](size_t i) {
-    return own && own->annotations()[i].is_static ? LeafKinds() : argument_leaves;
-  };
-  Tensors leaves;
-  std::vector<size_t> starts;
-  for (size_t i = 0; i < arguments.size(); ++i) {
-    starts.push_back(leaves.size());
-    flatten(arguments[i], kinds_of(i), key, leaves);
-  }
-
-  const auto trace = [&](const Tensors& traced) -> detail::Results {
-    Values given;
-    for (size_t i = 0; i < arguments.size(); ++i)
-      given.push_back(unflatten(arguments[i], std::span(traced).subspan(starts[i]), kinds_of(i)));
-    auto result = std::make_shared<Value>();
-    watch_.record([&] { *result = own ? own->call_bound(given) : function_(call.with_values(given)); });
-    return {flatten(*result, result_leaves), result};
-  };
-  const detail::Results results = traces_.call(key, leaves, trace, CallSite::current());
+  const Invocation invocation(*this, call);
+  const detail::Results results = traces_.call(invocation.key, invocation.leaves, invocation, CallSite::current());
   return unflatten(*static_cast<const Value*>(results.structure.get()), results.leaves, result_leaves);
+}
+
+void JitFunction::prepare(const Call& example, const std::vector<Declared>& declared, const SizeRanges& ranges) const {
+  if (watch_.reset_if_stale()) traces_.clear();
+  const Invocation invocation(*this, example);
+  Tensors examples = invocation.leaves;
+  std::vector<std::optional<Spec>> specs(examples.size());
+  for (size_t i = 0; i < declared.size(); ++i) {
+    const std::optional<size_t> leaf = invocation.leaf_of(i);
+    if (!leaf) continue;
+    specs[*leaf] = declared[i].spec;
+    if (!declared[i].has_example) examples[*leaf] = Tensor();
+  }
+  traces_.prepare(invocation.key, examples, specs, ranges, invocation, CallSite::current());
 }
 
 }  // namespace tfc::script

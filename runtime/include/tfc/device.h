@@ -42,8 +42,12 @@ struct Counters {
   int64_t system_allocations = 0;  ///< Requests that the memory pools passed on to the system.
   int64_t bytes_in_use = 0;
   int64_t peak_bytes = 0;  ///< The most `bytes_in_use` since `reset_peak_bytes()`.
+  int64_t plans = 0;       ///< Plans made for new sizes or strides, or read from the disk cache.
 };
 Counters counters();
 void reset_peak_bytes();
+
+/// Gives the system the memory that the pools hold for later calls, on every device, and returns its bytes.
+int64_t trim_memory();
 
 }  // namespace tfc

@@ -80,6 +80,10 @@ typedef struct tfc_options {
 
 /// `options` may be null.
 tfc_status tfc_open(const tfc_image* image, const tfc_options* options, tfc_model** model);
+/// For an object that was compiled with `--weights`. `tfc_open` looks for that file at the path that the compiler was
+/// given, and this takes another. One that is missing, damaged or of other shapes is a TFC_BAD_ARGUMENT.
+tfc_status tfc_open_with_weights(const tfc_image* image, const char* weights, const tfc_options* options,
+                                 tfc_model** model);
 void tfc_close(tfc_model* model);
 
 /// A number is a tensor of rank 0. A result may share its memory with an argument. After a failure the state is as it
@@ -94,6 +98,9 @@ const char* tfc_state_name(const tfc_model* model, size_t index);
 /// These copy.
 tfc_status tfc_get_state(tfc_model* model, const char* name, tfc_tensor* value);
 tfc_status tfc_set_state(tfc_model* model, const char* name, const tfc_tensor* value);
+
+/// Gives the system the memory that is pooled for later calls, on every device.
+tfc_status tfc_trim_memory(void);
 
 #ifdef __cplusplus
 }

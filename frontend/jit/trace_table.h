@@ -1,0 +1,47 @@
+#pragma once
+
+// A function's traces, by signature. One signature may have thousands, if the function reads a size statically: each
+// value then has a trace, whose guards *pin* that size. Traces that pin the same sizes are found by those values.
+
+#include <mutex>
+#include <unordered_map>
+
+#include "frontend/jit/traced.h"
+
+namespace tfc::detail {
+
+/// Many threads may use it at once.
+class TraceTable {
+ public:
+  /// Runs the first trace that fits the call, if there is one.
+  std::optional<Results> run(const std::string& signature, const Tensors& arguments) const;
+  /// `arguments` are those of a call that fits the trace.
+  void add(const std::string& signature, const Tensors& arguments, std::shared_ptr<const Traced> traced);
+  void clear();
+
+ private:
+  class Pins;
+  using Traces = std::vector<std::shared_ptr<const Traced>>;
+  /// Lists are replaced and never changed, so a call can go through one without the lock.
+  template <class T>
+  using Shared = std::shared_ptr<const T>;
+
+  /// The traces that pin the same sizes.
+  struct Family {
+    Shared<Pins> pins;
+    std::unordered_map<size_t, Shared<Traces>> by_values{};  ///< By the hash of those. The table's mutex guards it.
+  };
+  struct Entry {
+    Traces first;  ///< Trying these few costs less than looking one up.
+    std::vector<std::shared_ptr<Family>> families;
+  };
+
+  Shared<Traces> candidates(const Family& family, const Tensors& arguments) const;
+  void drop_stale_traces();
+
+  mutable std::mutex mutex_;
+  std::unordered_map<std::string, Shared<Entry>> entries_;
+  size_t added_ = 0, next_sweep_ = 16;
+};
+
+}  // namespace tfc::detail
