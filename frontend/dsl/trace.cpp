@@ -19,14 +19,13 @@ constexpr const char* escaped_value =
 constexpr int most_nodes = 1'000'000;
 constexpr size_t most_nesting = 200;
 
-/// A length of 1 broadcasts, so it is fixed.
-std::vector<Trace::Axis> axes_of(const rt::Array& array) {
-  std::vector<Trace::Axis> axes;
-  for (const int64_t length : array.shape) axes.push_back({.length = length, .has_symbol = length != 1});
+}  // namespace
+
+std::vector<Trace::Axis> Trace::axes_of(std::span<const int64_t> shape) {
+  std::vector<Axis> axes;
+  for (const int64_t length : shape) axes.push_back({.length = length, .has_symbol = length != 1});
   return axes;
 }
-
-}  // namespace
 
 Trace::Trace(Device device, bool pinned) : outer_(std::exchange(current(), this)), device_(device), pinned_(pinned) {
   program_.deterministic = is_deterministic();
@@ -89,7 +88,7 @@ Tensor Trace::tensor_argument(DType dtype, std::span<const Axis> axes) {
 }
 
 Tensor Trace::argument(const Tensor& example) {
-  if (!example.is_number()) return tensor_argument(example.dtype(), axes_of(array_of(example)));
+  if (!example.is_number()) return tensor_argument(example.dtype(), axes_of(array_of(example).shape));
   if (is_complex(example.dtype())) {
     const Tensor real_part = argument(0.0);
     return make_complex(real_part, argument(0.0));
@@ -121,7 +120,7 @@ const std::shared_ptr<Cell>& Trace::local_cell(const std::shared_ptr<Cell>& cell
   const std::shared_lock lock(cell->mutex);
   adopt_device(cell->array.driver().device());
   const auto assumed = assumed_axes_.find(cell.get());
-  const std::vector<Axis> axes = assumed == assumed_axes_.end() ? axes_of(cell->array) : assumed->second;
+  const std::vector<Axis> axes = assumed == assumed_axes_.end() ? axes_of(cell->array.shape) : assumed->second;
   const Value held = symbolic_input(cell->array.dtype, axes, {.variable = cell});
   return local_cells_[cell.get()] = std::make_shared<Cell>(Cell{.birth = 0,
                                                                 .is_parameter = cell->is_parameter,

@@ -35,6 +35,9 @@ class Trace {
     bool has_symbol = true;  ///< Otherwise the trace holds for this length alone.
   };
 
+  /// Those of an ordinary call, in which a length of 1 broadcasts, and so is fixed.
+  static std::vector<Axis> axes_of(std::span<const int64_t> shape);
+
   /// Unless the device is `pinned`, the first tensor that the function captures decides it.
   Trace(Device device, bool pinned);
   ~Trace();

@@ -12,6 +12,8 @@ using compiler::Guard;
 
 constexpr size_t most_traces_in_range = 16;
 constexpr size_t most_attempts_beyond = 8;
+/// A function may take just one value of a size, and one more at which something broadcasts.
+constexpr size_t most_pinned_values = 2;
 constexpr SizeRange usual_growth{0, 4096};
 /// Boundaries are looked for this far from 0, or as far as a range goes.
 constexpr int64_t horizon = int64_t{1} << 31;
@@ -23,6 +25,14 @@ constexpr int64_t single_steps = 64;
 int side_of(const SizedTrace& trace, const Guard& guard, const NamedSizes& sizes) {
   const int64_t a = value_at(trace, guard.a, sizes), b = value_at(trace, guard.b, sizes);
   return a > b ? 1 : a == b && guard.relation == Relation::equal ? 0 : -1;
+}
+
+/// Unlike a length, it may be negative.
+bool is_integer_argument(const SizedTrace& trace, const std::string& name) {
+  return std::ranges::any_of(trace.program.inputs, [&](const compiler::Input& input) {
+    const auto own = input.is_number && !input.symbols.empty() ? trace.names.find(input.symbols[0]) : trace.names.end();
+    return own != trace.names.end() && own->second == name;
+  });
 }
 
 void check_range(const std::string& name, SizeRange range) {
@@ -120,7 +130,8 @@ class Search {
     const auto range = found_.ranges.find(name);
     const SizeRange own = range == found_.ranges.end() ? SizeRange{0, 0} : range->second;
     const int64_t start = sizes.at(name);
-    const int64_t reach = direction > 0 ? std::max(own.most, horizon) - start : start - std::min<int64_t>(own.least, 0);
+    const int64_t lowest = std::min(own.least, is_integer_argument(trace, name) ? -horizon : 0);
+    const int64_t reach = direction > 0 ? std::max(own.most, horizon) - start : start - lowest;
     const int side = side_of(trace, guard, sizes);
     const auto has_crossed = [&](int64_t distance) {
       sizes[name] = start + direction * distance;
@@ -181,8 +192,8 @@ class Search {
     for (const auto& [name, size] : sizes) {
       if (is_pinned(part, name)) {
         if (!varies(name)) continue;
-        // One pinned value may be the only one that the function takes.
-        if (const auto [first, is_first] = first_pins_.try_emplace(name, size); first->second != size) refuse(name);
+        pins_[name].insert(size);
+        if (pins_[name].size() > most_pinned_values) refuse(name);
       }
       if (varies(name)) {
         propose(moved(part, name, found_.ranges.at(name).least));
@@ -210,7 +221,7 @@ class Search {
   Coverage found_;
   std::deque<NamedSizes> inside_, beyond_;
   std::set<NamedSizes> proposed_;
-  NamedSizes first_pins_;
+  std::map<std::string, std::set<int64_t>> pins_;
   std::exception_ptr first_error_;
   size_t attempts_ = 0, attempts_beyond_ = 0, traces_in_range_ = 0;
 };

@@ -37,7 +37,7 @@ compiler::Program trace_examples(const Value& function, const Values& examples, 
   for (const Value& example : examples) {
     if (example.is_sequence()) {
       const Values type = example.items();
-      arguments.emplace_back(trace.tensor_argument(type.at(0).dtype(), type.at(1).integers()));
+      arguments.emplace_back(trace.tensor_argument(type.at(0).dtype(), detail::Trace::axes_of(type.at(1).integers())));
     } else if (example.is_number() && example.kind() != Value::Kind::boolean) {
       arguments.emplace_back(trace.argument(example.tensor()));
     } else {

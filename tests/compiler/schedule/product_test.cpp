@@ -115,7 +115,7 @@ TEST_CASE("a matrix that a loop multiplies by gets its gradient from one product
 TEST_CASE("a product whose kernel comes out flawed loses to the next candidate") {
   const compiler::Target target = compiler::parse_target("cuda:sm_90");
   const Entry square = entry("square", [](const Tensor& a) { return matmul(a, a); }, {spec(bf16, {4096, 4096})});
-  const detail::TracedEntry traced = detail::trace_entry(square, target, {});
+  const detail::SizedTrace traced = detail::trace_entry(square, target, {}).parts.front().trace;
   const compiler::Facts facts = facts_for(traced.program, traced.symbols, 1 << 20);
   const auto chosen_after = [&](int flaws) {
     const auto find_flaws = [&](const ir::SharedKernels& kernels) { return std::vector(kernels.size(), flaws-- > 0); };

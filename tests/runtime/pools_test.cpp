@@ -1,0 +1,110 @@
+#include <atomic>
+#include <cstdlib>
+#include <latch>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "runtime/memory_pool.h"
+#include "runtime/thread_pool.h"
+#include "tests/support/test.h"
+
+namespace tfc::test {
+namespace {
+
+class ThreadCountScope {
+ public:
+  explicit ThreadCountScope(int count) : outer_(thread_count()) { set_thread_count(count); }
+  ~ThreadCountScope() { set_thread_count(outer_); }
+
+ private:
+  int outer_;
+};
+
+}  // namespace
+
+TEST_CASE("a pool gives back the blocks that no request has taken for a while") {
+  std::set<void*> held;
+  const auto acquire = [&](size_t bytes) { return *held.insert(std::malloc(bytes)).first; };
+  const auto give_back = [&](void* block) {
+    held.erase(block);
+    std::free(block);
+  };
+  const auto patience = std::chrono::milliseconds(GENERATE(20, 3'600'000));
+  rt::MemoryPool pool(acquire, give_back, patience);
+  void* large = pool.allocate(1 << 20);
+  void* small = pool.allocate(1000);
+  pool.release(large, 1 << 20);
+  for (int round = 0; round < 3; ++round) {
+    pool.release(small, 1000);
+    std::this_thread::sleep_for(std::chrono::milliseconds(40));
+    REQUIRE(pool.allocate(1000) == small);
+  }
+  CHECK(held.contains(large) == (patience.count() > 20));
+  pool.trim();
+  CHECK(held == std::set{small});
+  pool.release(small, 1000);
+  CHECK(pool.trim() == 1024);
+}
+
+TEST_CASE("trim_memory gives back what is idle, and nothing that is in use") {
+  ON_EACH_DEVICE();
+  const Tensor kept = full({1000}, 7.0);
+  full({1 << 20}, 1.0).to_vector<float>();
+  CHECK(trim_memory() >= 4 << 20);
+  CHECK(trim_memory() == 0);
+  CHECK_EQUAL(kept, 7);
+}
+
+TEST_CASE("callers at the same time each get their share of the threads") {
+  const ThreadCountScope scope(6);
+  // No range ends before both jobs have three threads, or a long time has passed.
+  std::mutex mutex;
+  std::set<std::thread::id> helpers[2];
+  std::latch both_started(2);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+  std::atomic<bool> is_shared = false;
+  const auto call = [&](int job) {
+    std::once_flag first;
+    rt::parallel_for(96, [&](int64_t, int64_t) {
+      std::call_once(first, [&] { both_started.count_down(); });
+      both_started.wait();
+      {
+        const std::lock_guard lock(mutex);
+        helpers[job].insert(std::this_thread::get_id());
+        if (helpers[0].size() >= 3 && helpers[1].size() >= 3) is_shared = true;
+      }
+      const auto pause = std::min(deadline, std::chrono::steady_clock::now() + std::chrono::milliseconds(200));
+      while (!is_shared && std::chrono::steady_clock::now() < pause) std::this_thread::yield();
+    });
+  };
+  std::thread other(call, 1);
+  call(0);
+  other.join();
+  CHECK(is_shared);
+}
+
+TEST_CASE("many callers' ranges each run once, and an exception reaches only its own caller") {
+  const ThreadCountScope scope(8);
+  std::atomic<int> faults = 0;
+  const auto call = [&](bool throws) {
+    for (int round = 0; round < 300; ++round) {
+      std::vector<int> visits(1 + round % 70);
+      try {
+        rt::parallel_for(std::ssize(visits), [&](int64_t first, int64_t end) {
+          for (int64_t i = first; i < end; ++i) ++visits[i];
+          if (throws) throw Error("on purpose");
+        });
+        faults += throws || visits != std::vector<int>(visits.size(), 1);
+      } catch (const Error&) {
+        faults += !throws;
+      }
+    }
+  };
+  std::vector<std::thread> callers;
+  for (int i = 0; i < 4; ++i) callers.emplace_back(call, i == 0);
+  for (std::thread& caller : callers) caller.join();
+  CHECK(faults == 0);
+}
+
+}  // namespace tfc::test
