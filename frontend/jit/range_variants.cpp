@@ -40,7 +40,8 @@ struct Cut {
   }
 
   void add(int64_t least, int64_t most) {
-    const int64_t typical = most - (most - least) / 3;
+    // Tiles that were cut for a smaller value would leave the largest ones a last tile that is nearly empty.
+    const int64_t typical = most;
     if (is_row_length && least < most && most >= 2 * aligning_divisor && most - most % aligning_divisor >= least)
       classes.push_back({{least, most}, aligning_divisor, typical});
     classes.push_back({{least, most}, 1, typical});
