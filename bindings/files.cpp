@@ -24,8 +24,7 @@ Value call_load(const std::string& path, std::optional<DType> wanted) {
     return sparse_value(sparse::from_entries(file.rows, file.columns, file.values, file.shape));
   }
   if (!holds_named_tensors(path)) return dtype ? load(path, *dtype) : load(path);
-  NamedTensors tensors = load_named(path);
-  for (auto& [name, tensor] : tensors) tensor = tensor.astype(dtype.value_or(tensor.dtype()));
+  const NamedTensors tensors = dtype ? load_named(path, *dtype) : load_named(path);
   return dict_of({tensors.begin(), tensors.end()});
 }
 

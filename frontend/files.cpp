@@ -8,9 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "frontend/dsl/state.h"
+#include "frontend/dsl/trace.h"
 #include "runtime/array.h"
 #include "runtime/fail.h"
-#include "runtime/files/disk.h"
+#include "runtime/files/elements.h"
 #include "runtime/files/formats.h"
 #include "tfc/complex.h"
 #include "tfc/creation.h"
@@ -36,6 +38,10 @@ std::string inner_extension(const std::string& path) {
   return extension_of(extension_of(path) == ".gz" ? path.substr(0, path.size() - 3) : path);
 }
 
+bool is_shard_index(const std::string& path) {
+  return extension_of(path) == ".json" && extension_of(path.substr(0, path.rfind('.'))) == ".index";
+}
+
 bool is_table(const std::string& extension) { return extension == ".csv" || extension == ".tsv"; }
 
 /// Runs `work`, and puts the file's name before its errors.
@@ -50,40 +56,83 @@ void on_file(const char* verb, const std::string& path, Location where, Function
   }
 }
 
-Bytes contents_of(const std::string& path) {
-  const Bytes file = read_file(path);
-  return is_gzipped(file) && extension_of(path) != ".safetensors" ? gunzip(file) : file;
+Input contents_of(const std::string& path) {
+  const Input file = Input::open(path);
+  return is_gzipped(file) && extension_of(path) != ".safetensors" ? Input(gunzip(file.whole())) : file;
+}
+
+/// A trace keeps its constants on the CPU until it knows its device.
+rt::Driver& loading_driver() { return rt::driver_for(is_tracing() ? Device() : default_device()); }
+
+Tensor to_tensor(rt::Array array) {
+  if (&array.driver() != &loading_driver()) array = array.copy_to(loading_driver());
+  return is_tracing() ? detail::Trace::current()->embed(std::move(array)) : detail::make_tensor(std::move(array));
 }
 
 Tensor to_tensor(const HostArray& array) { return from_host(array.data.view().data(), array.dtype, array.shape); }
 
-HostArray to_array(const Tensor& x) {
-  if (x.is_traced()) fail("a traced value has no data yet; save it outside jit");
-  const DType dtype = result_type({x});
-  std::string data(rt::checked_bytes(dtype, x.sizes()), '\0');
-  x.read(dtype, data.data(), std::ssize(data) / size_of(dtype));
-  return {dtype, x.sizes(), std::move(data)};
+/// A tensor that fails when it is used, so that the rest of its file can serve.
+Tensor refused_tensor(const std::string& path, const Entry& entry) {
+  const char* refusal = intern(fmt::format("cannot load '{}': in '{}': {}", path, entry.name, entry.refusal));
+  return detail::Access::tensor({.kind = detail::TensorState::Kind::array, .dtype = u8, .refusal = refusal});
 }
 
-HostArray read_one(const Bytes& file, const std::string& extension) {
-  if (extension == ".npy") return read_npy(file);
-  if (extension == ".png") return read_png(file);
-  if (is_idx(file)) return read_idx(file);
+/// The tensor's own memory, unless it is a plain number.
+rt::Array to_array(const Tensor& x) {
+  if (x.is_traced()) fail("a traced value has no data yet; save it outside jit");
+  const DType dtype = result_type({x});
+  if (!x.is_number() && x.dtype() == dtype) return detail::array_of(x);
+  const rt::Array array = host_array(dtype, x.sizes());
+  x.read(dtype, array.data, array.numel());
+  return array;
+}
+
+HostArray to_host(const rt::Array& array) {
+  std::string data(array.bytes(), '\0');
+  array.download(data.data());
+  return {array.dtype, array.shape, std::move(data)};
+}
+
+Tensor read_one(const Input& file, const std::string& extension) {
+  if (extension == ".npy") return to_tensor(read_npy(file, loading_driver()));
+  if (extension == ".png") return to_tensor(read_png(file.whole()));
+  if (is_idx(file)) return to_tensor(read_idx(file, loading_driver()));
   fail("it is not an IDX file, nor named .npy, .npz, .safetensors, .csv, .tsv, .mtx or .png");
 }
 
-std::string write_one(const HostArray& array, const std::string& extension) {
-  if (extension == ".npy") return write_npy(array);
-  if (is_table(extension)) return write_table(array, extension == ".csv" ? ',' : '\t');
-  if (extension == ".png") return write_png(array);
+void write_one(const rt::Array& array, const std::string& extension, Output& file) {
+  if (extension == ".npy") return write_npy(array, file);
+  if (is_table(extension)) return file.write(write_table(to_host(array), extension == ".csv" ? ',' : '\t'));
+  if (extension == ".png") return file.write(write_png(to_host(array)));
   fail("one tensor goes to .npy, .csv, .tsv or .png, and named ones to .npz or .safetensors");
+}
+
+void read_named(const std::string& path, EntryVisitor visit) {
+  if (is_shard_index(path)) return read_shards(path, loading_driver(), visit);
+  if (inner_extension(path) == ".npz") return read_npz(contents_of(path), loading_driver(), visit);
+  if (inner_extension(path) == ".safetensors") return read_safetensors(contents_of(path), loading_driver(), visit);
+  fail("named tensors come from .npz, .safetensors or .index.json");
+}
+
+NamedTensors load_entries(const std::string& path, std::optional<DType> dtype, Location where) {
+  NamedTensors tensors;
+  on_file("load", path, where, [&] {
+    read_named(path, [&](const Entry& entry) {
+      if (entry.array.storage) {
+        tensors[entry.name] = to_tensor(entry.array).astype(dtype.value_or(entry.array.dtype));
+      } else {
+        tensors[entry.name] = refused_tensor(path, entry);
+      }
+    });
+  });
+  return tensors;
 }
 
 Tensor load_as_stored(const std::string& path, Location where) {
   Tensor tensor;
   on_file("load", path, where, [&] {
     if (holds_named_tensors(path)) fail("it holds named tensors; use load_named");
-    tensor = to_tensor(read_one(contents_of(path), inner_extension(path)));
+    tensor = read_one(contents_of(path), inner_extension(path));
   });
   return tensor;
 }
@@ -93,7 +142,7 @@ Tensor load_as_table(const std::string& path, std::optional<DType> dtype, Locati
   Tensor tensor;
   std::vector<std::string> warnings;
   on_file("load", path, where, [&] {
-    const Table table = read_table(contents_of(path), dtype, default_float());
+    const Table table = read_table(contents_of(path).whole(), dtype, default_float());
     tensor = to_tensor(table.array);
     warnings = table.warnings;
   });
@@ -123,7 +172,7 @@ bool is_matrix_market(const std::string& path) { return inner_extension(path) ==
 MatrixFile load_matrix_market(const std::string& path, std::optional<DType> dtype, Location where) {
   MatrixFile file;
   on_file("load", path, where, [&] {
-    const MatrixMarket matrix = read_matrix_market(contents_of(path));
+    const MatrixMarket matrix = read_matrix_market(contents_of(path).whole());
     file = {{matrix.height, matrix.width}, values_in(matrix, dtype)};
     if (matrix.places) {
       file.rows = to_tensor(matrix.places->first);
@@ -136,7 +185,7 @@ MatrixFile load_matrix_market(const std::string& path, std::optional<DType> dtyp
 }
 
 bool holds_named_tensors(const std::string& path) {
-  return inner_extension(path) == ".npz" || inner_extension(path) == ".safetensors";
+  return inner_extension(path) == ".npz" || inner_extension(path) == ".safetensors" || is_shard_index(path);
 }
 
 Tensor load(const std::string& path, Location where) {
@@ -151,28 +200,29 @@ Tensor load(const std::string& path, DType dtype, Location where) {
   return load_as_stored(path, where).astype(dtype, where);
 }
 
-NamedTensors load_named(const std::string& path, Location where) {
-  NamedTensors tensors;
-  on_file("load", path, where, [&] {
-    if (!holds_named_tensors(path)) fail("named tensors come from .npz or .safetensors");
-    const Bytes file = contents_of(path);
-    for (const auto& [name, array] : inner_extension(path) == ".npz" ? read_npz(file) : read_safetensors(file))
-      tensors[name] = to_tensor(array);
-  });
-  return tensors;
+NamedTensors load_named(const std::string& path, Location where) { return load_entries(path, std::nullopt, where); }
+
+NamedTensors load_named(const std::string& path, DType dtype, Location where) {
+  return load_entries(path, dtype, where);
 }
 
 void save(const std::string& path, const Operand& x) {
-  on_file("save", path, x.where, [&] { replace_file(path, write_one(to_array(x), extension_of(path))); });
+  on_file("save", path, x.where, [&] {
+    const rt::Array array = to_array(x);
+    stream_file(path, [&](Output& file) { write_one(array, extension_of(path), file); });
+  });
 }
 
 void save(const std::string& path, const NamedTensors& tensors, Location where) {
   on_file("save", path, where, [&] {
     const std::string extension = extension_of(path);
     if (extension != ".npz" && extension != ".safetensors") fail("named tensors go to .npz or .safetensors");
-    HostArrays arrays;
+    NamedArrays arrays;
     for (const auto& [name, tensor] : tensors) arrays[name] = to_array(tensor);
-    replace_file(path, extension == ".npz" ? write_npz(arrays) : write_safetensors(arrays));
+    stream_file(path, [&](Output& file) {
+      if (extension == ".npz") return write_npz(arrays, file);
+      write_safetensors(arrays, file);
+    });
   });
 }
 

@@ -41,6 +41,11 @@ class Tfc:
     def run(self, code):
         return self.output("run", "-e", code)
 
+    def peak_memory(self, code):
+        """The most bytes that a script has resident."""
+        status = self.run(code + "\nprint(read_text('/proc/self/status'))")
+        return 1024 * int(status.split("VmHWM:")[1].split()[0])
+
     def error(self, code):
         """What a script that must fail reports. It may take no more than 1 GB on the way."""
         Path("bad.tfc").write_bytes(code.encode() if isinstance(code, str) else code)

@@ -28,6 +28,7 @@ struct TensorState {
   mutable rt::Array array{};  ///< A call that takes a donated tensor empties it.
   uint64_t trace = 0;
   Value value = ir::no_value;
+  const char* refusal = nullptr;  ///< The error for any use of a file's entry whose type tfc lacks.
 };
 
 inline bool is_sole_owner(const rt::Array& array) {
@@ -68,7 +69,7 @@ uint64_t next_serial();
 
 struct Access {
   static bool is_only_handle(const Tensor& x) { return x.state_.use().use_count() == 1; }
-  /// Fails on an undefined tensor.
+  /// Fails on an undefined tensor, and on one with a refusal.
   static const TensorState& state(const Tensor& x);
   static Tensor tensor(TensorState state);
 

@@ -17,7 +17,9 @@ uint64_t next_serial() {
 
 const TensorState& Access::state(const Tensor& x) {
   if (!x.state_) fail("a tensor is needed here, but got none");
-  return *x.state_.use();
+  const TensorState& state = *x.state_.use();
+  if (state.refusal) fail("{}", state.refusal);
+  return state;
 }
 
 Tensor Access::tensor(TensorState state) {

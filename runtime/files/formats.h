@@ -1,66 +1,76 @@
 #pragma once
 
-// Array files, as bytes in memory. A reader fails with the reason alone, and its caller names the file.
+// The formats of array files. A reader or writer fails with the reason alone, and its caller names the file.
 
+#include <cstddef>
+#include <cstdint>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "runtime/array.h"
+#include "runtime/files/bytes.h"
+#include "runtime/files/input.h"
+#include "runtime/files/output.h"
 #include "tfc/dtype.h"
+#include "tfc/error.h"
+#include "tfc/function_ref.h"
 
 namespace tfc::files {
 
-/// Part of a shared buffer, so that the arrays of a file need no copies.
-class Bytes {
- public:
-  Bytes(std::string bytes = "") : owner_(std::make_shared<const std::string>(std::move(bytes))), view_(*owner_) {}
-
-  std::string_view view() const { return view_; }
-  size_t size() const { return view_.size(); }
-  /// Fails, naming `what`, if the buffer ends too soon.
-  Bytes part(size_t offset, size_t count, std::string_view what) const;
-  uint64_t little_endian(size_t offset, int bytes) const;
-
- private:
-  std::shared_ptr<const std::string> owner_;
-  std::string_view view_;
-};
-
-/// Row-major, in the host's byte order, and perhaps not aligned.
+/// Row-major, in the host's byte order.
 struct HostArray {
   DType dtype = f32;
   std::vector<int64_t> shape;
   Bytes data;
 };
-using HostArrays = std::map<std::string, HostArray>;
 
-/// Reverses the bytes of each element.
-std::string swap_bytes(std::string_view data, int element_size);
-/// The array at `offset`, whose bools are made 0 or 1.
-HostArray array_at(const Bytes& file, size_t offset, DType dtype, std::vector<int64_t> shape, bool big_endian);
+/// On any device, with any strides.
+using NamedArrays = std::map<std::string, rt::Array>;
 
-inline constexpr size_t most_header_bytes = size_t{16} << 20;
-/// Fails past what compressed data may expand to: 256 MiB, and 100 times its own size on top.
-void check_expansion(size_t compressed, unsigned __int128 expanded);
-size_t expansion_limit(size_t compressed);
+/// One of a file's named tensors.
+struct Entry {
+  std::string name;
+  rt::Array array{};
+  std::string refusal{};  ///< If there is no array, because tfc lacks its type: the reason.
+};
+/// Gets each entry as soon as it is read, and so may convert it before the next one takes memory.
+using EntryVisitor = FunctionRef<void(Entry)>;
 
-bool is_gzipped(const Bytes& file);
+/// The file is sound, but holds elements that are not tfc's.
+class UnknownType : public Error {
+ public:
+  using Error::Error;
+};
+
+bool is_gzipped(const Input& file);
 Bytes gunzip(const Bytes& file);
 
-bool is_idx(const Bytes& file);
-HostArray read_idx(const Bytes& file);
+bool is_idx(const Input& file);
+rt::Array read_idx(const Input& file, rt::Driver& driver);
 
-HostArray read_npy(const Bytes& file);
-std::string write_npy(const HostArray& array);
+rt::Array read_npy(const Input& file, rt::Driver& driver);
+/// What comes before the elements.
+std::string npy_header(const rt::Array& array);
+void write_npy(const rt::Array& array, Output& file);
 
-HostArrays read_npz(const Bytes& file);
-std::string write_npz(const HostArrays& arrays);
+void read_npz(const Input& file, rt::Driver& driver, EntryVisitor visit);
+void write_npz(const NamedArrays& arrays, Output& file);
 
-HostArrays read_safetensors(const Bytes& file);
-std::string write_safetensors(const HostArrays& arrays);
+void read_safetensors(const Input& file, rt::Driver& driver, EntryVisitor visit);
+/// `index_path` names a file such as model.safetensors.index.json, which lists the shard of each tensor.
+void read_shards(const std::string& index_path, rt::Driver& driver, EntryVisitor visit);
+/// The names of the tensors that such a file lists, by their shards.
+std::map<std::string, std::vector<std::string>> read_shard_index(const Input& file);
+
+using Metadata = std::map<std::string, std::string>;
+/// A tensor whose byte count is a multiple of 64 starts at a multiple of 64 in the file. The format allows no gaps, so
+/// any other is sure only of the largest power of two that divides its byte count.
+void write_safetensors(const NamedArrays& arrays, Output& file, const Metadata& metadata = {});
+/// The same in place of the file at `path`, with its name in errors.
+void save_safetensors(const std::string& path, const NamedArrays& arrays, const Metadata& metadata = {});
 
 struct Table {
   HostArray array;

@@ -8,7 +8,7 @@
 
 namespace tfc::files {
 
-bool is_gzipped(const Bytes& file) { return file.view().starts_with("\x1F\x8B\x08"); }
+bool is_gzipped(const Input& file) { return file.start(3) == "\x1F\x8B\x08"; }
 
 Bytes gunzip(const Bytes& file) {
   z_stream stream{};

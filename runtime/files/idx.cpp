@@ -1,6 +1,7 @@
 // The format of MNIST: two zero bytes, a type, a rank, and big-endian sizes and elements.
 
 #include "runtime/fail.h"
+#include "runtime/files/elements.h"
 #include "runtime/files/formats.h"
 
 namespace tfc::files {
@@ -20,17 +21,18 @@ std::optional<DType> idx_dtype(char code) {
 
 }  // namespace
 
-bool is_idx(const Bytes& file) {
-  return file.size() >= 4 && file.little_endian(0, 2) == 0 && idx_dtype(file.view()[2]);
+bool is_idx(const Input& file) {
+  return file.size() >= 4 && file.little_endian(0, 2) == 0 && idx_dtype(file.start(3)[2]);
 }
 
-HostArray read_idx(const Bytes& file) {
-  const std::optional<DType> dtype = is_idx(file) ? idx_dtype(file.view()[2]) : std::nullopt;
+rt::Array read_idx(const Input& file, rt::Driver& driver) {
+  const std::optional<DType> dtype = is_idx(file) ? idx_dtype(file.start(3)[2]) : std::nullopt;
   if (!dtype) fail("it is not an IDX file");
   std::vector<int64_t> shape(file.little_endian(3, 1));
   for (size_t axis = 0; axis < shape.size(); ++axis)
     shape[axis] = __builtin_bswap32(file.little_endian(4 + 4 * axis, 4));
-  return array_at(file, 4 + 4 * shape.size(), *dtype, shape, true);
+  return read_elements(file, {.dtype = *dtype, .shape = shape, .offset = 4 + 4 * shape.size(), .is_big_endian = true},
+                       driver);
 }
 
 }  // namespace tfc::files

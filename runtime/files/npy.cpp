@@ -1,17 +1,18 @@
 // NumPy's format: a magic string, a version, and a Python dict that describes the elements after it.
 
+#include <algorithm>
 #include <charconv>
-#include <cstring>
-#include <utility>
 
 #include "runtime/array.h"
 #include "runtime/fail.h"
+#include "runtime/files/elements.h"
 #include "runtime/files/formats.h"
 
 namespace tfc::files {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
+constexpr size_t most_header_bytes = size_t{16} << 20;
 
 /// "f4". NumPy has no bf16.
 std::string numpy_code(DType dtype) {
@@ -41,11 +42,11 @@ std::string_view value_of(std::string_view header, std::string_view key) {
 DType dtype_named(std::string_view code) {
   for (const DType dtype : dtypes_with_complex)
     if (dtype != bf16 && numpy_code(dtype) == code) return dtype;
-  if (code.starts_with('O')) fail("it holds pickled Python objects, and tfc reads only numbers");
+  if (code.starts_with('O')) throw UnknownType("it holds pickled Python objects, and tfc reads only numbers");
   const char* kind = code.starts_with('c')                            ? "complex numbers"
                      : code.starts_with('U') || code.starts_with('S') ? "strings"
                                                                       : "elements";
-  fail("it holds {} of type '{:.20}', which tfc does not have", kind, code);
+  throw UnknownType(fmt::format("it holds {} of type '{:.20}', which tfc does not have", kind, code));
 }
 
 std::vector<int64_t> shape_in(std::string_view text) {
@@ -58,45 +59,32 @@ std::vector<int64_t> shape_in(std::string_view text) {
   return shape;
 }
 
-Bytes from_column_major(const HostArray& array) {
-  const int size = size_of(array.dtype), rank = static_cast<int>(array.shape.size());
-  const std::vector<int64_t> strides = rt::contiguous_strides(array.shape);
-  std::string out(array.data.size(), '\0');
-  std::vector<int64_t> index(rank);
-  for (int64_t from = 0, to = 0; from < out.size(); from += size) {
-    std::memcpy(&out[to * size], &array.data.view()[from], size);
-    for (int axis = 0; axis < rank; ++axis) {
-      to += strides[axis];
-      if (++index[axis] < array.shape[axis]) break;
-      to -= std::exchange(index[axis], 0) * strides[axis];
-    }
-  }
-  return out;
-}
-
 }  // namespace
 
-HostArray read_npy(const Bytes& file) {
-  if (!magic.starts_with(file.view().substr(0, magic.size()))) fail("it is not a .npy file");
+rt::Array read_npy(const Input& file, rt::Driver& driver) {
+  if (!magic.starts_with(file.start(magic.size()))) fail("it is not a .npy file");
   const uint64_t version = file.little_endian(magic.size(), 1);
   if (version < 1 || version > 3) fail("it has version {} of the .npy format, and tfc reads 1 to 3", version);
   const int length_bytes = version == 1 ? 2 : 4;
   const size_t start = 8 + length_bytes, length = file.little_endian(8, length_bytes);
   if (length > most_header_bytes) fail("its header is larger than {} MiB", most_header_bytes >> 20);
-  const std::string_view header = file.part(start, length, "the header").view();
+  const std::string header = file.part(start, length, "the header");
 
   std::string_view type = value_of(header, "descr");
-  if (type.starts_with('[')) fail("it holds a structured array, and tfc reads only plain numbers");
+  if (type.starts_with('[')) throw UnknownType("it holds a structured array, and tfc reads only plain numbers");
   skip(type, "'\"");
   const bool big_endian = type.starts_with('>');
   skip(type, "<>|=");
   const DType dtype = dtype_named(type.substr(0, type.find_first_of("'\"")));
-  HostArray array = array_at(file, start + length, dtype, shape_in(value_of(header, "shape")), big_endian);
-  if (value_of(header, "fortran_order").starts_with("True")) array.data = from_column_major(array);
-  return array;
+  const StoredArray stored{.dtype = dtype,
+                           .shape = shape_in(value_of(header, "shape")),
+                           .offset = start + length,
+                           .is_big_endian = big_endian,
+                           .is_column_major = value_of(header, "fortran_order").starts_with("True")};
+  return read_elements(file, stored, driver);
 }
 
-std::string write_npy(const HostArray& array) {
+std::string npy_header(const rt::Array& array) {
   if (array.dtype == bf16) fail("NumPy has no bf16; convert it to f32, or use .safetensors");
   std::string sizes;
   for (const int64_t size : array.shape) sizes += fmt::format("{}, ", size);
@@ -106,7 +94,12 @@ std::string write_npy(const HostArray& array) {
   header.append(alignment - 1 - (before_header + header.size()) % alignment, ' ') += '\n';
   std::string out(magic);
   out += {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
-  return std::move(out.append(header).append(array.data.view()));
+  return out + header;
+}
+
+void write_npy(const rt::Array& array, Output& file) {
+  file.write(npy_header(array));
+  write_elements(array, file);
 }
 
 }  // namespace tfc::files

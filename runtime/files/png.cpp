@@ -45,7 +45,11 @@ std::vector<png_bytep> row_pointers(std::string& pixels, int64_t height) {
 /// u8 or big-endian u16.
 std::string pixels_of(const HostArray& image) {
   const std::string_view data = image.data.view();
-  if (image.dtype == u8 || image.dtype == u16) return swap_bytes(data, size_of(image.dtype));
+  if (image.dtype == u8 || image.dtype == u16) {
+    std::string swapped(data);
+    swap_bytes(swapped.data(), swapped.size(), size_of(image.dtype));
+    return swapped;
+  }
   std::string pixels(data.size() / size_of(image.dtype), '\0');
   for (int64_t i = 0; i < pixels.size(); ++i) {
     const double value = to_double(image.dtype, read_element(image.dtype, data.data(), i));

@@ -127,7 +127,7 @@ def test_a_missing_or_cut_file_is_an_error(tfc, name):
     [
         ({"x": {"dtype": "F32", "shape": [1 << 40], "data_offsets": [0, 4]}}, "cut off"),
         ({"x": {"dtype": "F32", "shape": [-1], "data_offsets": [0, 4]}}, "not a size"),
-        ({"x": {"dtype": "F8_E4M3", "shape": [4], "data_offsets": [0, 4]}}, "F8_E4M3"),
+        ({"x": {"dtype": "F8_E4M3", "shape": [5], "data_offsets": [0, 5]}}, "cut off"),
         ({"x": {"dtype": "U8", "shape": [3], "data_offsets": [0, 4]}}, "needs 3 bytes"),
         ({"x": 1}, "needs a dtype"),
         ({name: {"dtype": "F32", "shape": [], "data_offsets": [0, 4]} for name in "ab"}, "overlap"),

@@ -44,22 +44,27 @@ void evaluate(const std::string& text) {
   script::Session(library).run(script::add_source("input", text));
 }
 
+files::Input input_of(const std::string& bytes) { return files::Bytes(bytes); }
+rt::Driver& host() { return rt::driver_for(Device::Kind::cpu); }
+constexpr auto drop = [](const files::Entry&) {};
+
 const std::map<std::string, void (*)(const std::string&)> parsers = {
     {"script", [](const std::string& text) { script::parse(script::add_source("input", text)); }},
     {"evaluate", evaluate},
     {"graph", round_trip<ir::parse_graph>},
     {"kernel", round_trip<ir::parse_kernel>},
     {"plan", round_trip<rt::parse_plan>},
-    {"npy", [](const std::string& bytes) { files::read_npy(bytes); }},
-    {"npz", [](const std::string& bytes) { files::read_npz(bytes); }},
-    {"safetensors", [](const std::string& bytes) { files::read_safetensors(bytes); }},
+    {"npy", [](const std::string& bytes) { files::read_npy(input_of(bytes), host()); }},
+    {"npz", [](const std::string& bytes) { files::read_npz(input_of(bytes), host(), drop); }},
+    {"safetensors", [](const std::string& bytes) { files::read_safetensors(input_of(bytes), host(), drop); }},
+    {"shards", [](const std::string& bytes) { files::read_shard_index(input_of(bytes)); }},
     {"png", [](const std::string& bytes) { files::read_png(bytes); }},
     {"csv", [](const std::string& bytes) { files::read_table(bytes); }},
     {"mtx", [](const std::string& bytes) { files::read_matrix_market(bytes); }},
     {"idx",
      [](const std::string& bytes) {
-       const files::Bytes file = files::is_gzipped(bytes) ? files::gunzip(bytes) : bytes;
-       if (files::is_idx(file)) files::read_idx(file);
+       const files::Input file = files::is_gzipped(input_of(bytes)) ? files::gunzip(bytes) : bytes;
+       if (files::is_idx(file)) files::read_idx(file, host());
      }},
 };
 

@@ -5,7 +5,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 root=$PWD seconds=${1:-600} parsers=("${@:2}")
-((${#parsers[@]})) || parsers=(script evaluate graph kernel plan npy npz safetensors png csv mtx idx)
+((${#parsers[@]})) || parsers=(script evaluate graph kernel plan npy npz safetensors shards png csv mtx idx)
 source tools/setup.sh
 
 configure_sanitized address
@@ -28,6 +28,7 @@ seed() {
       printf '%s\n' '%%MatrixMarket matrix coordinate complex hermitian' '2 2 2' '1 1 4 0' '2 1 1.5 -2' >mtx/sparse
       printf '%s\n' '%%MatrixMarket matrix array integer skew-symmetric' '% a comment' '3 3' 1 2 3 >mtx/dense
       ;;
+    shards) echo '{"metadata": {"total_size": 8}, "weight_map": {"a": "1.safetensors"}}' >shards/seed ;;
     idx) printf '\0\0\10\2\0\0\0\1\0\0\0\2ab' | tee idx/seed | gzip >idx/seed.gz ;;
     *) ../tfc run -e "save('$1/seed.$1', eye(3))" ;;
   esac

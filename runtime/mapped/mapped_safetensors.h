@@ -1,0 +1,31 @@
+#pragma once
+
+// The tensors of a .safetensors file, without reading it. Programs that were compiled ahead of time can call this.
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "runtime/mapped/safetensors_header.h"
+
+namespace tfc::rt {
+
+struct MappedTensor : SafetensorsEntry {
+  /// Any one of these keeps the whole mapping alive. A write goes to a private copy of its page, and never to the file.
+  /// The address is only as aligned as `offset` is, and bools are as the file has them.
+  std::shared_ptr<std::byte> data;
+};
+
+struct MappedSafetensors {
+  std::map<std::string, MappedTensor> tensors;
+  std::map<std::string, std::string> metadata;
+};
+
+/// Fails, naming the file, if it is missing, cut off or damaged.
+///
+/// The file may be deleted or renamed over, as `save` does, while it is mapped. It must not be rewritten in place: its
+/// pages would change, and reading past a new end raises SIGBUS.
+MappedSafetensors map_safetensors(const std::string& path);
+
+}  // namespace tfc::rt
