@@ -1,9 +1,11 @@
 #include "tfc/files.h"
 
+#include <iterator>
 #include <nlohmann/json.hpp>
 
 #include "bindings/groups.h"
 #include "bindings/sparse_value.h"
+#include "bindings/table_value.h"
 #include "frontend/script/bounds.h"
 #include "frontend/script/dict.h"
 #include "frontend/script/nest.h"
@@ -26,6 +28,43 @@ Value call_load(const std::string& path, std::optional<DType> wanted) {
   if (!holds_named_tensors(path)) return dtype ? load(path, *dtype) : load(path);
   const NamedTensors tensors = dtype ? load_named(path, *dtype) : load_named(path);
   return dict_of({tensors.begin(), tensors.end()});
+}
+
+TableFileOptions table_options(const Value& columns, const Value& separator, const Value& header) {
+  TableFileOptions options;
+  if (!columns.is_none()) {
+    if (!columns.is_sequence()) columns.mismatch("a list of names");
+    options.columns.emplace();
+    for (const Value& name : columns.items()) options.columns->push_back(name.text());
+  }
+  if (!separator.is_none()) {
+    if (separator.text().size() != 1) separator.mismatch("one ASCII character");
+    options.separator = separator.text()[0];
+  }
+  if (!header.is_none()) {
+    // In pandas, header=0 means that there is one.
+    if (header.kind() != Value::Kind::boolean) header.mismatch("True, False or None");
+    options.header = header.truth();
+  }
+  return options;
+}
+
+Value call_load_table(const std::string& path, const Value& columns, const Value& separator, const Value& header) {
+  TableFile file = load_table(path, table_options(columns, separator, header));
+  const auto labels = std::make_shared<Dict>();
+  const auto table = std::make_shared<TableValue>(labels);
+  for (const std::string& name : file.names) {
+    table->set_item(name, file[name]);
+    if (auto words = file.labels.extract(name))
+      labels->set_item(name,
+                       list_of({std::move_iterator(words.mapped().begin()), std::move_iterator(words.mapped().end())}));
+  }
+  return table;
+}
+
+Value call_load_sound(const std::string& path, std::optional<DType> dtype) {
+  const SoundFile sound = load_sound(path, dtype);
+  return tuple_of({sound.samples, sound.rate});
 }
 
 void call_save(const std::string& file, const Value& x) {
@@ -136,9 +175,16 @@ Value call_read_json(const std::string& path) {
 
 const Binding file_functions[] = {
     {"load(path, dtype=None)",
-     "The tensor in a .npy, IDX, .csv, .tsv or .png file, a dict of those in a .npz or .safetensors file, or the "
-     "sparse or dense matrix in a .mtx file.",
+     "The tensor in a .npy, IDX, .csv, .tsv, .png, .jpg or .wav file, a dict of those in a .npz, .safetensors or "
+     ".index.json file, or the sparse or dense matrix in a .mtx file.",
      call_load},
+    {"load_table(path, columns: Sequence[str] | None=None, separator: str | None=None, header: bool | None=None) "
+     "-> Table",
+     "A dict of the columns of a table such as CSV. Missing cells are NaN, ISO dates are seconds since 1970, and text "
+     "is codes, whose words are in `table.labels[name]`.",
+     call_load_table},
+    {"load_sound(path, dtype=None) -> tuple[Tensor, int]",
+     "The samples of a WAV file, from -1 to 1, and how many frames make a second.", call_load_sound},
     {"save(path, x: Nest)",
      "Writes a tensor, or a nest of them to .npz or .safetensors, in the format that the extension names.", call_save},
     {"read_text(path) -> str", "The text of a UTF-8 file, with a line feed for each line end.", call_read_text},

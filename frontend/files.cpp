@@ -6,6 +6,7 @@
 #include <cctype>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "frontend/dsl/state.h"
@@ -43,6 +44,10 @@ bool is_shard_index(const std::string& path) {
 }
 
 bool is_table(const std::string& extension) { return extension == ".csv" || extension == ".tsv"; }
+
+bool is_picture(const std::string& extension) {
+  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
+}
 
 /// Runs `work`, and puts the file's name before its errors.
 void on_file(const char* verb, const std::string& path, Location where, FunctionRef<void()> work) {
@@ -95,9 +100,14 @@ HostArray to_host(const rt::Array& array) {
 
 Tensor read_one(const Input& file, const std::string& extension) {
   if (extension == ".npy") return to_tensor(read_npy(file, loading_driver()));
-  if (extension == ".png") return to_tensor(read_png(file.whole()));
+  // Collections of pictures often have a few under the other format's name.
+  if (is_picture(extension) && is_jpeg(file)) return to_tensor(read_jpeg(file.whole()));
+  if (is_picture(extension) && is_png(file)) return to_tensor(read_png(file.whole()));
+  if (is_picture(extension)) fail("it is neither a PNG nor a JPEG file");
   if (is_idx(file)) return to_tensor(read_idx(file, loading_driver()));
-  fail("it is not an IDX file, nor named .npy, .npz, .safetensors, .csv, .tsv, .mtx or .png");
+  fail(
+      "it is not an IDX file, nor named .npy, .npz, .safetensors, .csv, .tsv, .mtx, .png, .jpg or .wav; load_table "
+      "reads a table of any name");
 }
 
 void write_one(const rt::Array& array, const std::string& extension, Output& file) {
@@ -137,18 +147,22 @@ Tensor load_as_stored(const std::string& path, Location where) {
   return tensor;
 }
 
+/// A place warns only once, so all go into one message.
+void warn_of_misreading(const std::string& path, const std::vector<std::string>& warnings, Location where) {
+  const CallSite site(where);
+  if (!warnings.empty()) warn(fmt::format("'{}' may be misread: {}", path, fmt::join(warnings, ". Also, ")));
+}
+
 /// Text has no dtype of its own, so its cells go straight to the one that is wanted.
 Tensor load_as_table(const std::string& path, std::optional<DType> dtype, Location where) {
   Tensor tensor;
   std::vector<std::string> warnings;
   on_file("load", path, where, [&] {
-    const Table table = read_table(contents_of(path).whole(), dtype, default_float());
+    const Table table = read_table(contents_of(path), dtype, default_float());
     tensor = to_tensor(table.array);
     warnings = table.warnings;
   });
-  // A place warns only once, so all go into one message.
-  const CallSite site(where);
-  if (!warnings.empty()) warn(fmt::format("'{}' may be misread: {}", path, fmt::join(warnings, ". Also, ")));
+  warn_of_misreading(path, warnings, where);
   return tensor;
 }
 
@@ -166,6 +180,39 @@ Tensor load_dense_matrix(const std::string& path, std::optional<DType> dtype, Lo
 }
 
 }  // namespace
+
+Tensor TableFile::operator[](const std::string& name) const {
+  if (!columns.contains(name))
+    fail("the table has no column '{}'; its columns are '{}'", name, fmt::join(names, "', '"));
+  return columns.at(name);
+}
+
+TableFile load_table(const std::string& path, const TableFileOptions& options, Location where) {
+  TableFile table;
+  std::vector<std::string> warnings;
+  on_file("load", path, where, [&] {
+    Columns read = read_columns(contents_of(path), {options.columns, options.separator, options.header});
+    for (Column& column : read.columns) {
+      table.names.push_back(column.name);
+      table.columns[column.name] = to_tensor(std::move(column.values));
+      if (column.labels) table.labels[column.name] = std::move(*column.labels);
+    }
+    warnings = std::move(read.warnings);
+  });
+  warn_of_misreading(path, warnings, where);
+  return table;
+}
+
+SoundFile load_sound(const std::string& path, std::optional<DType> dtype, Location where) {
+  SoundFile file{};
+  on_file("load", path, where, [&] {
+    const DType wanted = dtype.value_or(default_float());
+    if (!is_float(wanted)) fail("its samples load as floats from -1 to 1, which {} cannot hold", name_of(wanted));
+    const Sound sound = read_wav(contents_of(path), wanted == f64 ? f64 : f32);
+    file = {to_tensor(sound.samples).astype(wanted), sound.rate};
+  });
+  return file;
+}
 
 bool is_matrix_market(const std::string& path) { return inner_extension(path) == ".mtx"; }
 
@@ -191,12 +238,14 @@ bool holds_named_tensors(const std::string& path) {
 Tensor load(const std::string& path, Location where) {
   if (is_table(inner_extension(path))) return load_as_table(path, std::nullopt, where);
   if (is_matrix_market(path)) return load_dense_matrix(path, std::nullopt, where);
+  if (inner_extension(path) == ".wav") return load_sound(path, std::nullopt, where).samples;
   return load_as_stored(path, where);
 }
 
 Tensor load(const std::string& path, DType dtype, Location where) {
   if (is_table(inner_extension(path))) return load_as_table(path, dtype, where);
   if (is_matrix_market(path)) return load_dense_matrix(path, dtype, where);
+  if (inner_extension(path) == ".wav") return load_sound(path, dtype, where).samples;
   return load_as_stored(path, where).astype(dtype, where);
 }
 

@@ -45,7 +45,7 @@ MAY_USE = {
 CONFINED = {
     r"llvm(-c)?/": "compiler/backend/llvm/",
     r"nvrtc": "compiler/backend/cuda/",
-    r"(zlib|zip|png)\.h": "runtime/files/",
+    r"(zlib|zip|png|csv|jpeglib|sndfile)\.h": "runtime/files/",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 

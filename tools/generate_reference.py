@@ -22,6 +22,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tfc._core import DType, Jagged, Optimizer, Ragged, SparseMatrix, Tensor, Variable
+from tfc._table import Table
 from tfc._types import DTypeLike, Function, Integer, Integers, Nest, TensorLike
 '''
 
@@ -35,6 +36,7 @@ Every function of scripts and of the Python package. `tools/generate_reference.p
 | `TensorLike` | A tensor, a variable, a number or nested lists. In Python, also an array of NumPy, PyTorch or JAX |
 | `Integer`, `Integers` | An integer or a traced size; one of those, or a list or tuple of them |
 | `DTypeLike` | A dtype such as `f32`, its name, or `float` or `int` for `f64` or `i64` |
+| `Table` | A dict of columns, with the words of its columns of text in `labels` |
 | `Nest` | Tensors in tuples, lists and dicts. In Python, also in dataclasses |
 """
 

@@ -16,7 +16,8 @@ install_packages() {
 
 install_build_packages() {
   install_packages clang-19 llvm-19-dev cmake ninja-build pkgconf libfmt-dev libcli11-dev libedit-dev \
-    nlohmann-json3-dev libzip-dev zlib1g-dev libzstd-dev libpng-dev libxxhash-dev catch2 dataset-fashion-mnist "$@"
+    nlohmann-json3-dev libzip-dev zlib1g-dev libzstd-dev libpng-dev libjpeg-dev libsndfile1-dev libcsv-dev \
+    libxxhash-dev catch2 dataset-fashion-mnist "$@"
 }
 
 # CC and CXX choose another compiler, when build/ is first made.

@@ -7,7 +7,7 @@
 namespace tfc::script {
 
 /// Keeps the order of insertion. Numbers that are equal are one key, whatever their types.
-class Dict final : public Mutable {
+class Dict : public Mutable {
  public:
   using Entry = std::pair<Value, Value>;
 

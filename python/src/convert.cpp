@@ -3,6 +3,7 @@
 #include <complex>
 #include "bindings/jagged_value.h"
 #include "bindings/sparse_value.h"
+#include "bindings/table_value.h"
 #include "frontend/script/bounds.h"
 #include "frontend/script/dict.h"
 #include "frontend/script/tensor_value.h"
@@ -175,7 +176,11 @@ nb::object Converter::copy_to_python(const Value& container) {
   if (const Dict* dict = container.as<Dict>()) {
     nb::dict entries;
     for (const auto& [key, part] : dict->entries()) entries[to_python(key)] = to_python(part);
-    return entries;
+    const TableValue* table = container.as<TableValue>();
+    if (!table) return entries;
+    nb::object with_labels = helper("_table", "Table")(entries);
+    with_labels.attr("labels") = to_python(table->labels);
+    return with_labels;
   }
   nb::list items;
   for (const Value& item : container.as<Sequence>()->items()) items.append(to_python(item));

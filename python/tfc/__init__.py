@@ -50,6 +50,7 @@ from tfc._jit import jit as jit
 from tfc._jit import script as script
 from tfc._library import *  # noqa: F403
 from tfc._signatures import static as static
+from tfc._table import Table as Table
 
 __version__: str = _core.version
 

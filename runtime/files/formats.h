@@ -73,13 +73,30 @@ void write_safetensors(const NamedArrays& arrays, Output& file, const Metadata& 
 void save_safetensors(const std::string& path, const NamedArrays& arrays, const Metadata& metadata = {});
 
 struct Table {
-  HostArray array;
+  rt::Array array;                      ///< On the CPU.
   std::vector<std::string> warnings{};  ///< Each names a way in which the file may have been misread, and the remedy.
 };
 /// Finds the separator itself, and passes over a title, a header and empty rows. Without a dtype, it gives i64 if every
 /// cell is an integer, and otherwise `usual_float`.
-Table read_table(const Bytes& file, std::optional<DType> dtype = std::nullopt, DType usual_float = f32);
+Table read_table(const Input& file, std::optional<DType> dtype = std::nullopt, DType usual_float = f32);
 std::string write_table(const HostArray& array, char separator);
+
+struct Column {
+  std::string name;
+  rt::Array values;                                  ///< On the CPU.
+  std::optional<std::vector<std::string>> labels{};  ///< For a column of text, the word of each code.
+};
+struct Columns {
+  std::vector<Column> columns;
+  std::vector<std::string> warnings{};
+};
+/// What is not given is found from the file.
+struct ColumnOptions {
+  std::optional<std::vector<std::string>> names{};
+  std::optional<char> separator{};
+  std::optional<bool> has_header{};
+};
+Columns read_columns(const Input& file, const ColumnOptions& options = {});
 
 struct MatrixMarket {
   int64_t height, width;
@@ -91,7 +108,19 @@ struct MatrixMarket {
 };
 MatrixMarket read_matrix_market(const Bytes& file);
 
+bool is_png(const Input& file);
 HostArray read_png(const Bytes& file);
 std::string write_png(const HostArray& image);
+
+bool is_jpeg(const Input& file);
+/// u8 on the CPU: [height, width] if it is grey, and otherwise [height, width, 3].
+rt::Array read_jpeg(const Bytes& file);
+
+struct Sound {
+  rt::Array samples;  ///< On the CPU: [frames], or [frames, channels] if there are several.
+  int64_t rate;
+};
+/// `dtype` is f32 or f64.
+Sound read_wav(const Input& file, DType dtype);
 
 }  // namespace tfc::files

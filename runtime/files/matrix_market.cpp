@@ -17,8 +17,8 @@
 
 #include "runtime/fail.h"
 #include "runtime/files/formats.h"
-#include "runtime/files/table_cells.h"
-#include "runtime/files/table_rows.h"
+#include "runtime/files/tables/cells.h"
+#include "runtime/files/text.h"
 
 namespace tfc::files {
 namespace {
@@ -31,7 +31,7 @@ HostArray host_array_of(const std::vector<T>& values, std::vector<int64_t> shape
 
 class MatrixMarketReader {
  public:
-  explicit MatrixMarketReader(const Bytes& file) : text_(as_bytes(file.view())), rest_(text_) {}
+  explicit MatrixMarketReader(const Bytes& file) : text_(as_utf8(file).whole()), rest_(text_.view()) {}
 
   MatrixMarket read() {
     read_banner();
@@ -264,7 +264,7 @@ class MatrixMarketReader {
     }
   }
 
-  const std::string text_;
+  const Bytes text_;
   std::string_view rest_;
   std::vector<std::string_view> words_;
   int64_t line_ = 0, sizes_line_ = 0;

@@ -62,6 +62,8 @@ std::string pixels_of(const HostArray& image) {
 
 }  // namespace
 
+bool is_png(const Input& file) { return file.start(4) == "\x89PNG"; }
+
 HostArray read_png(const Bytes& file) {
   const Codec codec(false);
   std::string_view left = file.view();

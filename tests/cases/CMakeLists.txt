@@ -1,1 +1,2 @@
 tfc_script_tests(cases interp cpu sim cuda)
+add_subdirectory(tables)

@@ -37,6 +37,8 @@ def test_reads_like_a_clean_one(tfc, text):
         ("1,2\n,4", "row 2, column 1 is empty"),
         ("1,2\n3", "row 2, column 2 is empty"),
         ("1,2\n3,4,5", "row 2 has 3 cells, but row 1 has 2"),
+        ('a,b\n1,2\n"3,4\n5,6', "line 3 has a quote that is not closed"),
+        ('a,b\n"1,"2"\n5,6', "line 2 has a quote that is not closed"),
         ("a,b\n1,\n2,", "row 2, column 2 is empty"),
         ("1.234;2\n0,5;3", "row 2, column 1: '0,5' mixes points and commas"),
         ("\n", "it is empty"),

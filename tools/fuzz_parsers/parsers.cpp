@@ -33,8 +33,8 @@ void evaluate(const std::string& text) {
   static const script::Binding nothing[] = {
       {"nothing(*rest, **named)", "", [](script::Args) -> script::Value { return {}; }}};
   script::Library library = script::standard_library();
-  for (const char* name : {"print", "help", "load", "save", "plot", "save_checkpoint", "load_checkpoint",
-                           "set_default_device", "set_thread_count"})
+  for (const char* name : {"print", "help", "load", "load_table", "load_sound", "save", "plot", "save_checkpoint",
+                           "load_checkpoint", "set_default_device", "set_thread_count"})
     library.add_constant(name, script::make<script::Builtin>(nothing[0], "system"));
   std::signal(SIGVTALRM, [](int) { rt::set_interrupted(true); });
   const itimerval patience{.it_value = {.tv_usec = 300'000}};
@@ -59,7 +59,10 @@ const std::map<std::string, void (*)(const std::string&)> parsers = {
     {"safetensors", [](const std::string& bytes) { files::read_safetensors(input_of(bytes), host(), drop); }},
     {"shards", [](const std::string& bytes) { files::read_shard_index(input_of(bytes)); }},
     {"png", [](const std::string& bytes) { files::read_png(bytes); }},
-    {"csv", [](const std::string& bytes) { files::read_table(bytes); }},
+    {"csv", [](const std::string& bytes) { files::read_table(input_of(bytes)); }},
+    {"columns", [](const std::string& bytes) { files::read_columns(input_of(bytes)); }},
+    {"jpeg", [](const std::string& bytes) { files::read_jpeg(bytes); }},
+    {"wav", [](const std::string& bytes) { files::read_wav(input_of(bytes), f32); }},
     {"mtx", [](const std::string& bytes) { files::read_matrix_market(bytes); }},
     {"idx",
      [](const std::string& bytes) {

@@ -5,7 +5,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 root=$PWD seconds=${1:-600} parsers=("${@:2}")
-((${#parsers[@]})) || parsers=(script evaluate graph kernel plan npy npz safetensors shards png csv mtx idx)
+((${#parsers[@]})) || parsers=(script evaluate graph kernel plan npy npz safetensors shards png jpeg wav csv columns mtx idx)
 source tools/setup.sh
 
 configure_sanitized address
@@ -28,6 +28,9 @@ seed() {
       printf '%s\n' '%%MatrixMarket matrix coordinate complex hermitian' '2 2 2' '1 1 4 0' '2 1 1.5 -2' >mtx/sparse
       printf '%s\n' '%%MatrixMarket matrix array integer skew-symmetric' '% a comment' '3 3' 1 2 3 >mtx/dense
       ;;
+    columns) cp "$root"/tests/cases/tables/*.csv columns ;;
+    jpeg) cp "$root"/tools/fuzz_parsers/seeds/*.jpg jpeg ;;
+    wav) printf 'RIFF(\0\0\0WAVEfmt \20\0\0\0\1\0\1\0@\37\0\0\200>\0\0\2\0\20\0data\4\0\0\0abcd' >wav/seed ;;
     shards) echo '{"metadata": {"total_size": 8}, "weight_map": {"a": "1.safetensors"}}' >shards/seed ;;
     idx) printf '\0\0\10\2\0\0\0\1\0\0\0\2ab' | tee idx/seed | gzip >idx/seed.gz ;;
     *) ../tfc run -e "save('$1/seed.$1', eye(3))" ;;
