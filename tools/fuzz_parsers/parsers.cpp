@@ -33,8 +33,8 @@ void evaluate(const std::string& text) {
   static const script::Binding nothing[] = {
       {"nothing(*rest, **named)", "", [](script::Args) -> script::Value { return {}; }}};
   script::Library library = script::standard_library();
-  for (const char* name : {"print", "help", "load", "save", "plot", "save_checkpoint", "load_checkpoint",
-                           "set_default_device", "set_thread_count"})
+  for (const char* name : {"print", "help", "load", "load_table", "load_sound", "save", "plot", "save_checkpoint",
+                           "load_checkpoint", "set_default_device", "set_thread_count"})
     library.add_constant(name, script::make<script::Builtin>(nothing[0], "system"));
   std::signal(SIGVTALRM, [](int) { rt::set_interrupted(true); });
   const itimerval patience{.it_value = {.tv_usec = 300'000}};
@@ -44,22 +44,30 @@ void evaluate(const std::string& text) {
   script::Session(library).run(script::add_source("input", text));
 }
 
+files::Input input_of(const std::string& bytes) { return files::Bytes(bytes); }
+rt::Driver& host() { return rt::driver_for(Device::Kind::cpu); }
+constexpr auto drop = [](const files::Entry&) {};
+
 const std::map<std::string, void (*)(const std::string&)> parsers = {
     {"script", [](const std::string& text) { script::parse(script::add_source("input", text)); }},
     {"evaluate", evaluate},
     {"graph", round_trip<ir::parse_graph>},
     {"kernel", round_trip<ir::parse_kernel>},
     {"plan", round_trip<rt::parse_plan>},
-    {"npy", [](const std::string& bytes) { files::read_npy(bytes); }},
-    {"npz", [](const std::string& bytes) { files::read_npz(bytes); }},
-    {"safetensors", [](const std::string& bytes) { files::read_safetensors(bytes); }},
+    {"npy", [](const std::string& bytes) { files::read_npy(input_of(bytes), host()); }},
+    {"npz", [](const std::string& bytes) { files::read_npz(input_of(bytes), host(), drop); }},
+    {"safetensors", [](const std::string& bytes) { files::read_safetensors(input_of(bytes), host(), drop); }},
+    {"shards", [](const std::string& bytes) { files::read_shard_index(input_of(bytes)); }},
     {"png", [](const std::string& bytes) { files::read_png(bytes); }},
-    {"csv", [](const std::string& bytes) { files::read_table(bytes); }},
+    {"csv", [](const std::string& bytes) { files::read_table(input_of(bytes)); }},
+    {"columns", [](const std::string& bytes) { files::read_columns(input_of(bytes)); }},
+    {"jpeg", [](const std::string& bytes) { files::read_jpeg(bytes); }},
+    {"wav", [](const std::string& bytes) { files::read_wav(input_of(bytes), f32); }},
     {"mtx", [](const std::string& bytes) { files::read_matrix_market(bytes); }},
     {"idx",
      [](const std::string& bytes) {
-       const files::Bytes file = files::is_gzipped(bytes) ? files::gunzip(bytes) : bytes;
-       if (files::is_idx(file)) files::read_idx(file);
+       const files::Input file = files::is_gzipped(input_of(bytes)) ? files::gunzip(bytes) : bytes;
+       if (files::is_idx(file)) files::read_idx(file, host());
      }},
 };
 
