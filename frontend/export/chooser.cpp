@@ -111,8 +111,9 @@ rt::Plan chooser_for(const std::string& name, const SizedTrace& traced, const st
   }
   for (size_t i = 0; i < traced.sources.size(); ++i) {
     const std::vector<int>& symbols = traced.program.inputs[i].symbols;
+    const Sizes& shape = traced.program.graph.shape(traced.program.graph.root().params[i]);
     for (size_t axis = 0; traced.sources[i].variable && axis < symbols.size(); ++axis)
-      if (symbols[axis] == Input::no_symbol)
+      if (symbols[axis] == Input::no_symbol && shape[axis] == 1)
         b.require(b.is_equal(b.plan.inputs[i].shape[axis], b.one),
                   fmt::format("{} was compiled for state with an axis of size 1, which has changed", name));
   }

@@ -10,6 +10,7 @@
 #include "compiler/tuning.h"
 #include "frontend/export/c_header.h"
 #include "frontend/export/chooser.h"
+#include "frontend/export/stored_arrays.h"
 #include "runtime/files/disk.h"
 #include "runtime/model/cpu_features.h"
 #include "runtime/threads.h"
@@ -61,13 +62,11 @@ void check_sizes_stay_open(const Entry& entry, const TracedEntry& traces, const 
 
 class ImageBuilder {
  public:
-  ImageBuilder(const compiler::Target& target, const CompileOptions& options, const std::vector<TracedEntry>& traces)
-      : target_(target), traces_(traces) {
-    for (const auto& [name, variable] : options.state) {
-      if (name.empty() || name.starts_with("unnamed.") || name.find('\0') != std::string::npos)
-        fail("state cannot have the name '{}'", name);
-      state_names_.try_emplace(variable.identity(), name);
-    }
+  ImageBuilder(const compiler::Target& target, const StoredArrays& stored, const std::string& weights)
+      : target_(target), stored_(stored) {
+    manifest_.weights = weights;
+    manifest_.stored = weights.empty() ? stored.copy_into(data_) : stored.records_for_file();
+    if (!weights.empty()) require_version(3);
     manifest_.processor = (target.is_gpu ? "cuda:" : "cpu:") + target.architecture;
     manifest_.gpu_architecture = target.is_gpu ? gpu_architecture(target) : 0;
     for (const rt::CpuFeature& feature : rt::cpu_features())
@@ -81,10 +80,10 @@ class ImageBuilder {
       if (i < entry.arguments.size()) {
         function.parameters.push_back(parameter_of(entry, i));
       } else {
-        function.captures.push_back({store(traced.sources[i]), traced.program.inputs[i].new_value});
+        function.captures.push_back({stored_.index_of(traced.sources[i]), traced.program.inputs[i].new_value});
       }
     }
-    const auto resizable = [&](const Cell& cell) { return is_resizable(cell); };
+    const auto resizable = [&](const Cell& cell) { return stored_.is_resizable(cell); };
     const std::vector<compiler::Facts> variants = variants_of(traces, part, resizable, target_.is_gpu);
     function.chooser = chooser_for(entry.name, traced, variants);
     for (const compiler::Facts& facts : variants) {
@@ -113,35 +112,6 @@ class ImageBuilder {
  private:
   void require_version(int version) { version_ = std::max(version_, version); }
 
-  bool is_resizable(const Cell& cell) const {
-    for (const TracedEntry& entry : traces_)
-      for (const Coverage::Part& part : entry.parts)
-        if (part.trace.resizes(cell)) return true;
-    return false;
-  }
-
-  int64_t reserve(size_t bytes) {
-    const size_t offset = (data_.size() + rt::data_alignment - 1) / rt::data_alignment * rt::data_alignment;
-    data_.resize(offset + bytes);
-    return static_cast<int64_t>(offset);
-  }
-
-  int store(const Trace::Source& source) {
-    const void* identity =
-        source.variable ? source.variable.get() : static_cast<const void*>(&Access::state(source.frozen));
-    const auto [place, is_new] = stored_.try_emplace(identity, manifest_.stored.size());
-    if (!is_new) return place->second;
-    const rt::Array& array = source.variable ? source.variable->array : array_of(source.frozen);
-    Manifest::Stored stored{"", array.dtype, array.shape, reserve(array.bytes())};
-    array.download(data_.data() + stored.offset);
-    if (source.variable) {
-      stored.name = state_names_.contains(identity) ? state_names_[identity] : fmt::format("unnamed.{}", unnamed_++);
-      stored.is_resizable = is_resizable(*source.variable);
-    }
-    manifest_.stored.push_back(std::move(stored));
-    return place->second;
-  }
-
   int add(const ir::Kernel& kernel) {
     const auto [place, is_new] =
         kernels_.try_emplace(to_string(kernel, {.locations = false}), manifest_.kernels.size());
@@ -149,7 +119,7 @@ class ImageBuilder {
     Manifest::Kernel& record = manifest_.kernels.emplace_back();
     if (target_.is_gpu) {
       const std::string& cubin = gpu_code(kernel).image;
-      record = {reserve(cubin.size()), std::ssize(cubin), kernel.group_size, kernel.group_bytes()};
+      record = {reserve_data(data_, cubin.size()), std::ssize(cubin), kernel.group_size, kernel.group_bytes()};
       std::ranges::copy(cubin, data_.begin() + record.offset);
     } else {
       cpu_kernels_.push_back(kernel);
@@ -170,14 +140,11 @@ class ImageBuilder {
   }
 
   const compiler::Target& target_;
-  const std::vector<TracedEntry>& traces_;
-  std::map<const void*, std::string> state_names_;
-  int unnamed_ = 0;
+  const StoredArrays& stored_;
   int version_ = 1;
   Manifest manifest_;
   std::string data_;
   std::vector<ir::Kernel> cpu_kernels_;
-  std::map<const void*, int> stored_;
   std::map<std::string, int> kernels_;
   std::map<std::string, cuda::Code> gpu_codes_;  ///< By source.
 };
@@ -192,6 +159,8 @@ void save_compiled(const std::string& path, const std::vector<Entry>& entries, c
   const std::string prefix = c_name(header.stem().native());
   if (prefix == "tfc")
     fail("the functions of '{}' would have the names of the runtime's own; choose another name", path);
+  if (!options.weights.empty() && std::filesystem::path(options.weights).extension() != ".safetensors")
+    fail("the name of a file of weights ends in .safetensors, but got '{}'", options.weights);
   const compiler::Target target = compiler::parse_target(options.target);
   check_size_names(entries, options);
 
@@ -202,7 +171,8 @@ void save_compiled(const std::string& path, const std::vector<Entry>& entries, c
     if (std::ranges::count(entries, entry.name, &Entry::name) > 1) fail("two functions are named '{}'", entry.name);
     check_sizes_stay_open(entry, traces.emplace_back(site.call(trace_entry, entry, target, options)), options);
   }
-  ImageBuilder image(target, options, traces);
+  const StoredArrays stored(traces, options.state);
+  ImageBuilder image(target, stored, options.weights);
   std::string object;
   rt::with_ample_stack([&] {
     for (size_t i = 0; i < entries.size(); ++i)
@@ -210,6 +180,7 @@ void save_compiled(const std::string& path, const std::vector<Entry>& entries, c
     object = image.object(prefix + "_image");
   });
 
+  if (!options.weights.empty()) stored.save(options.weights);
   files::save_file(path, object);
   files::save_file(header.replace_extension(".h"), c_header(prefix, image.manifest(), traces));
 }

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tfc._core import DType, Jagged, Optimizer, Ragged, SparseMatrix, Tensor, Variable
+from tfc._table import Table
 from tfc._types import DTypeLike, Function, Integer, Integers, Nest, TensorLike
 
 def bicgstab(a: Any, b: TensorLike, x0: TensorLike | None = None, rtol: TensorLike = 1e-05, max_steps: TensorLike | None = None, precondition: Any = None, check: builtins.bool = True) -> Tensor:

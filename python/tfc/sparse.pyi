@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tfc._core import DType, Jagged, Optimizer, Ragged, SparseMatrix, Tensor, Variable
+from tfc._table import Table
 from tfc._types import DTypeLike, Function, Integer, Integers, Nest, TensorLike
 
 def csr(values: TensorLike, columns: TensorLike, offsets: TensorLike, shape: Integers) -> SparseMatrix:

@@ -9,8 +9,8 @@
 #include "runtime/per_thread.h"
 
 struct tfc_model {
-  tfc_model(const tfc_image& image, const tfc_options& options)
-      : model(image, options.gpu),
+  tfc_model(const tfc_image& image, const char* weights, const tfc_options& options)
+      : model(image, weights, options.gpu),
         callers(options.device_memory ? model.driver() : tfc::rt::cpu_driver(tfc::Device::Kind::cpu)),
         lends_stream(options.stream && model.manifest().gpu_architecture != 0) {
     if (lends_stream) tfc::rt::use_cuda_stream(options.gpu, options.stream, this);
@@ -145,9 +145,14 @@ void tfc_release(tfc_tensor* tensor) {
 }
 
 tfc_status tfc_open(const tfc_image* image, const tfc_options* options, tfc_model** model) {
+  return tfc_open_with_weights(image, nullptr, options, model);
+}
+
+tfc_status tfc_open_with_weights(const tfc_image* image, const char* weights, const tfc_options* options,
+                                 tfc_model** model) {
   return reported([&] {
     *required(model, "the place for the model") = nullptr;
-    *model = new tfc_model(*required(image, "the image"), options ? *options : tfc_options{});
+    *model = new tfc_model(*required(image, "the image"), weights, options ? *options : tfc_options{});
   });
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/cuda/cuda_driver.h"
 #include "runtime/fail.h"
 #include "runtime/model/cpu_features.h"
+#include "runtime/model/weights.h"
 #include "runtime/plan_shapes.h"
 
 namespace tfc::rt {
@@ -69,7 +70,7 @@ Array lent_array(Driver& driver, const void* data, DType dtype, std::vector<int6
   return {std::move(storage), first, dtype, std::move(shape), std::move(strides)};
 }
 
-Model::Model(const tfc_image& image, int gpu)
+Model::Model(const tfc_image& image, const char* weights, int gpu)
     : manifest_(manifest_of(image)), driver_(suitable_driver(manifest_, gpu)) {
   std::vector<std::shared_ptr<const LoadedKernel>> all;
   for (size_t i = 0; i < manifest_.kernels.size(); ++i) all.push_back(load_kernel(image, manifest_, i, gpu));
@@ -81,11 +82,28 @@ Model::Model(const tfc_image& image, int gpu)
       loaded.variants.emplace_back(variant.plan, std::move(kernels), driver_);
     }
   }
-  // A CPU reads the image where it lies. The first call that assigns a variable gives it memory of its own.
-  for (const Manifest::Stored& stored : manifest_.stored) {
-    Array array = lent_array(cpu_driver(Device::Kind::cpu), image.data + stored.offset, stored.dtype, stored.shape);
+  for (Array& array : initial_arrays(image, weights)) {
     stored_.push_back(driver_.has_host_memory() ? std::move(array) : array.copy_to(driver_));
+    mapped_.emplace_back(manifest_.weights.empty() ? nullptr : stored_.back().storage);
   }
+}
+
+std::vector<Array> Model::initial_arrays(const tfc_image& image, const char* weights) const {
+  try {
+    if (!manifest_.weights.empty()) return map_weights(weights ? weights : manifest_.weights, manifest_.stored);
+    if (weights) fail("this object holds its own weights, since it was compiled without --weights");
+  } catch (const Error& error) {
+    throw Refusal(TFC_BAD_ARGUMENT, error.message());
+  }
+  // A CPU reads the image where it lies. The first call that assigns a variable gives it memory of its own.
+  std::vector<Array> arrays;
+  for (const Manifest::Stored& stored : manifest_.stored)
+    arrays.push_back(lent_array(cpu_driver(Device::Kind::cpu), image.data + stored.offset, stored.dtype, stored.shape));
+  return arrays;
+}
+
+bool Model::owns(int stored, const Array& array) const {
+  return !array.storage->borrowed() || array.storage == mapped_[stored].lock();
 }
 
 const Manifest::Function& Model::function(std::string_view name) const {
@@ -105,7 +123,7 @@ Model::Choice Model::choose(const Manifest::Function& function, std::vector<Argu
     captured.reserve(trace.captures.size());
     for (const auto& [stored, new_value] : trace.captures) {
       const Array& array = stored_[stored];
-      const bool writable = new_value >= 0 && array.storage.use_count() == 1 && !array.storage->borrowed();
+      const bool writable = new_value >= 0 && array.storage.use_count() == 1 && owns(stored, array);
       arguments.push_back({&captured.emplace_back(array), 0, writable});
     }
     try {
@@ -162,7 +180,7 @@ std::vector<Array> Model::call(const Manifest::Function& function, std::vector<A
   for (const auto& [stored, new_value] : captures) {
     if (new_value < 0) continue;
     const Array& array = computed[new_value].array;
-    stored_[stored] = array.storage->borrowed() ? array.copy_to(driver_) : array;
+    stored_[stored] = owns(stored, array) ? array : array.copy_to(driver_);
   }
   computed.resize(function.results);
   choice.captured.clear();

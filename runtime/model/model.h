@@ -19,7 +19,8 @@ class Refusal : public Error {
 /// An image that is loaded on a device, with a state of its own.
 class Model {
  public:
-  Model(const tfc_image& image, int gpu);
+  /// `weights` is null for the file that the manifest names, if it names one.
+  Model(const tfc_image& image, const char* weights, int gpu);
 
   const Manifest& manifest() const { return manifest_; }
   Driver& driver() const { return driver_; }
@@ -53,6 +54,9 @@ class Model {
   /// Appends the captures to the arguments. The mutex is held.
   Choice choose(const Manifest::Function& function, std::vector<Argument>& arguments) const;
   const Executable& choose_variant(const Manifest::Function& trace, std::span<const Argument> arguments) const;
+  std::vector<Array> initial_arrays(const tfc_image& image, const char* weights) const;
+  /// Whether the array is in memory that only this model may write.
+  bool owns(int stored, const Array& array) const;
   size_t position_of(std::string_view name) const;
 
   Manifest manifest_;
@@ -60,6 +64,7 @@ class Model {
   std::deque<Loaded> functions_;
   mutable std::mutex mutex_;  ///< Guards the variables among `stored_`.
   std::vector<Array> stored_;
+  std::vector<std::weak_ptr<Storage>> mapped_;  ///< For each of those, its part of the file of weights.
 };
 
 /// Memory that someone else keeps alive.
