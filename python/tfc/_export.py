@@ -84,8 +84,8 @@ def save_compiled(
     """Writes the functions, and their variables as they are now, to an object file and a C header, as `tfc compile`.
 
     Each parameter needs a default, or an annotation such as `x: tfc.f32["n", 3]`. `sizes` has a likely value or a
-    range for named sizes: `{"n": 128, "t": (1, 512)}`. `state` names the variables, which by default have the names that
-    the functions' module gives them. `weights` is a .safetensors file that keeps them and the constants out of the object.
+    range for named sizes: `{"n": 128, "t": (1, 512)}`. `state` names the variables, which by default have the names
+    that the functions' module gives them. `weights` is a .safetensors file for them and the constants.
     """
     if not isinstance(functions, Mapping):
         functions = {function.__name__: function for function in ([functions] if callable(functions) else functions)}
