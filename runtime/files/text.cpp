@@ -73,6 +73,23 @@ std::optional<std::string_view> LineReader::next() {
   return line;
 }
 
+int64_t LineReader::count_lines(const Input& text) {
+  LineReader reader(text);
+  int64_t count = 0;
+  bool ends_within_line = false;
+  while (reader.bytes_read_ < text.size()) {
+    reader.block_.clear();
+    reader.read_block();
+    if (reader.block_.empty()) continue;
+    // A narrow sum has more lanes in a vector than that of `std::count`.
+    uint32_t in_block = 0;
+    for (const char c : reader.block_) in_block += c == '\n';
+    count += in_block;
+    ends_within_line = reader.block_.back() != '\n';
+  }
+  return count + ends_within_line;
+}
+
 /// Keeps the unfinished line at the front.
 void LineReader::read_block() {
   constexpr size_t block_bytes = size_t{1} << 18;

@@ -26,6 +26,9 @@ class LineReader {
   /// Of the latest line, from 1.
   int64_t number() const { return number_; }
 
+  /// Those of the whole text, counted several times as fast as `next` gives them.
+  static int64_t count_lines(const Input& text);
+
  private:
   void read_block();
 

@@ -88,6 +88,21 @@ def test_a_late_cell_changes_the_kind_of_its_column(tfc):
     )
 
 
+@pytest.mark.parametrize("usual, message", [("1", "would change in f64, which its missing"), ("0.5", "is rounded")])
+def test_a_late_long_integer_is_noticed(tfc, usual, message):
+    write("a\n" + f"{usual}\n" * 2000 + "9007199254740993\nNA\n")
+    assert "line 2002" in (report := tfc("run", "-e", "load_table('a.data')").stderr) and message in report
+
+
+def test_many_words_keep_their_codes(tfc):
+    write("\n".join(["user", *(f"u{i % 5000}" for i in range(12_000))]))
+    tfc.run(
+        "table = load_table('a.data')\n"
+        "assert_equal(table['user'], arange(12000) % 5000)\n"
+        "assert table.labels['user'] == [f'u{i}' for i in range(5000)]"
+    )
+
+
 @pytest.mark.parametrize("padding", range(3))
 def test_lines_are_counted_across_the_blocks_of_a_file(tfc, padding):
     write("v" + " " * padding + "\r\n" + "1\r\n" * 100_000 + "1,2\r\n")
@@ -164,6 +179,8 @@ def test_a_bad_table_names_the_place(tfc, text, options, message):
         ('a,b\n1,900\n2,"1,200"', "'1,200' on line 3 has thousands separators"),
         ("a,b\n1,5%", "'5%' on line 2 has thousands separators, or a sign"),
         ("a,b\n1,01/02/2024", "'01/02/2024' on line 2 is not an ISO date"),
+        ("a,b\n1,5 Jan 2024", "'5 Jan 2024' on line 2 is not an ISO date"),
+        ("a,b\n-,-\n1,2", "line 2 has only dashes below the header"),
         ("a,b\n1,2023-02-28\n2,2023-02-29", "'2023-02-29' on line 3 is not an ISO date"),
         ("a\n0.5\n9007199254740993", "line 3, column 'a': the integer 9007199254740993 would change"),
         ("oops,2\n3,4", "line 1 has values as well as words, and is read as the header"),

@@ -1,6 +1,9 @@
 #include "runtime/files/tables/column_builder.h"
 
 #include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cmath>
 #include <cstring>
 
 #include "runtime/element.h"
@@ -23,22 +26,60 @@ void ColumnBuilder::begin_pass(int64_t most_rows) {
 }
 
 void ColumnBuilder::add(int64_t row, int64_t line, std::string_view cell) {
-  Bits bits = 0;
   if (storage_ == Storage::codes) {
-    bits = code_of(cell, line);
     // One word makes the column text for good. Without one, a later number may still make its dashes missing values.
     if (!has(Field::Kind::word)) note(field_in(cell, separator_), line, cell);
-  } else {
-    const Field field = field_in(cell, separator_);
-    note(field, line, cell);
-    const bool needs_conversion = storage_ == Storage::reals && field.number.dtype != f64;
-    bits = needs_conversion ? convert(field.number.dtype, f64, field.number.bits) : field.number.bits;
+    return store(row, code_of(cell, line));
   }
+  if (add_if_ordinary(row, cell)) return;
+
+  const bool may_widen = storage_ != Storage::reals && is_settled();
+  const Field field = field_in(cell, separator_);
+  note(field, line, cell);
+  if (may_widen && needed_storage() == Storage::reals) widen_to_reals(row);
+  const bool needs_conversion = storage_ == Storage::reals && field.number.dtype != f64;
+  store(row, needs_conversion ? convert(field.number.dtype, f64, field.number.bits) : field.number.bits);
+}
+
+bool ColumnBuilder::add_if_ordinary(int64_t row, std::string_view cell) {
+  constexpr uint64_t surely_exact = uint64_t{1} << 53;
+  const auto read = [&](auto& number) {
+    const auto [rest, error] = std::from_chars(cell.data(), cell.data() + cell.size(), number);
+    return error == std::errc() && rest == cell.data() + cell.size();
+  };
+  if (storage_ == Storage::signed_integers && has(Field::Kind::integer)) {
+    uint64_t integer = 0;
+    if (!read(integer) || integer > surely_exact) return false;
+    store(row, integer);
+  } else if (storage_ == Storage::reals && number_with_point_) {
+    double real = 0;
+    if (!read(real) || !(std::abs(real) < surely_exact)) return false;
+    store(row, std::bit_cast<Bits>(real));
+  } else if (storage_ == Storage::truths) {
+    const std::optional<bool> truth = truth_in(cell);
+    if (!truth) return false;
+    store(row, *truth);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void ColumnBuilder::store(int64_t row, Bits bits) {
   if (storage_ == Storage::truths) {
     values_.data[row] = std::byte{bits != 0};
   } else {
     std::memcpy(values_.data + row * sizeof bits, &bits, sizeof bits);
   }
+}
+
+void ColumnBuilder::widen_to_reals(int64_t row_count) {
+  const rt::Array old = values_;
+  if (storage_ == Storage::truths) values_ = host_array(f64, old.shape);
+  values_.dtype = f64;
+  storage_ = Storage::reals;
+  for (int64_t row = 0; row < row_count; ++row)
+    store(row, convert(old.dtype, f64, read_element(old.dtype, old.data, row)));
 }
 
 void ColumnBuilder::note(const Field& field, int64_t line, std::string_view cell) {
@@ -68,11 +109,11 @@ ColumnBuilder::Storage ColumnBuilder::needed_storage() const {
 }
 
 int64_t ColumnBuilder::code_of(std::string_view word, int64_t line) {
-  if (const auto known = codes_.find(word); known != codes_.end()) return known->second;
+  if (const std::optional<int64_t> known = vocabulary_.find(word)) return *known;
   if (is_surely_missing(word)) return -1;
   if (!is_utf8(word)) fail("line {} is not UTF-8; save the table so", line);
-  words_.push_back({line, std::string(word)});
-  return codes_[words_.back().cell] = std::ssize(words_) - 1;
+  first_lines_.push_back(line);
+  return vocabulary_.add(word);
 }
 
 bool ColumnBuilder::has_only_missing_cells() const {
@@ -86,18 +127,19 @@ std::optional<ColumnBuilder::Example> ColumnBuilder::number_with(char decimal_ma
 
 std::optional<std::string> ColumnBuilder::doubt_about_text() const {
   size_t value_count = 0;
-  std::vector<const Example*> others;
-  for (const Example& word : words_) {
-    const Field field = field_in(word.cell, separator_);
+  const std::vector<std::string>& words = vocabulary_.words();
+  std::vector<size_t> others;
+  for (size_t code = 0; code < words.size(); ++code) {
+    const Field field = field_in(words[code], separator_);
     value_count += field.has_value();
-    if (field.kind == Field::Kind::word) others.push_back(&word);
+    if (field.kind == Field::Kind::word) others.push_back(code);
   }
   if (others.empty()) return std::nullopt;
 
   constexpr size_t most_matched = 100;  // The patterns are slow.
   const auto all_others = [&](bool (*matches)(std::string_view)) {
     return std::all_of(others.begin(), others.begin() + std::min(others.size(), most_matched),
-                       [&](const Example* other) { return matches(other->cell); });
+                       [&](size_t code) { return matches(words[code]); });
   };
   const auto is_dressed_number = [](std::string_view cell) {
     return is_formatted_number(cell.ends_with('%') ? cell.substr(0, cell.size() - 1) : cell);
@@ -112,8 +154,8 @@ std::optional<std::string> ColumnBuilder::doubt_about_text() const {
   } else {
     return std::nullopt;
   }
-  return fmt::format("the column '{:.40}' is read as text, because '{:.40}' on line {} {}", name_, others[0]->cell,
-                     others[0]->line, cause);
+  return fmt::format("the column '{:.40}' is read as text, because '{:.40}' on line {} {}", name_, words[others[0]],
+                     first_lines_[others[0]], cause);
 }
 
 Column ColumnBuilder::finish(int64_t row_count, std::vector<std::string>& warnings) {
@@ -128,9 +170,7 @@ Column ColumnBuilder::finish(int64_t row_count, std::vector<std::string>& warnin
   if (storage_ != Storage::codes) return column;
 
   if (const std::optional<std::string> doubt = doubt_about_text()) warnings.push_back(*doubt);
-  codes_.clear();
-  column.labels.emplace().reserve(words_.size());
-  for (; !words_.empty(); words_.pop_front()) column.labels->push_back(std::move(words_.front().cell));
+  column.labels = std::move(vocabulary_).take_words();
   return column;
 }
 

@@ -3,17 +3,16 @@
 // Fills one column of a table, and finds its dtype on the way.
 
 #include <cstdint>
-#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "runtime/array.h"
 #include "runtime/files/formats.h"
 #include "runtime/files/tables/field.h"
+#include "runtime/files/tables/vocabulary.h"
 
 namespace tfc::files {
 
@@ -44,6 +43,11 @@ class ColumnBuilder {
 
   bool has(Field::Kind kind) const { return seen_kinds_ >> static_cast<int>(kind) & 1; }
   Storage needed_storage() const;
+  /// The short way for most cells, which are like those before them and so need no note.
+  bool add_if_ordinary(int64_t row, std::string_view cell);
+  void store(int64_t row, Bits bits);
+  /// A late fraction or missing cell is common, and needs no second pass.
+  void widen_to_reals(int64_t row_count);
   void note(const Field& field, int64_t line, std::string_view cell);
   int64_t code_of(std::string_view word, int64_t line);
   /// A warning, if the text may have been meant as numbers or dates.
@@ -60,8 +64,8 @@ class ColumnBuilder {
   // What this pass has stored.
   Storage storage_ = Storage::reals;
   rt::Array values_;
-  std::deque<Example> words_;  ///< By their codes. A deque never moves them, so the keys below stay valid.
-  std::unordered_map<std::string_view, int64_t> codes_;
+  Vocabulary vocabulary_;
+  std::vector<int64_t> first_lines_;  ///< Of each word.
 };
 
 }  // namespace tfc::files

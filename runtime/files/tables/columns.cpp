@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include <algorithm>
-#include <deque>
+#include <numeric>
 #include <optional>
 #include <set>
 #include <span>
@@ -13,6 +13,7 @@
 
 #include "runtime/fail.h"
 #include "runtime/files/formats.h"
+#include "runtime/files/tables/cells.h"
 #include "runtime/files/tables/column_builder.h"
 #include "runtime/files/tables/column_layout.h"
 #include "runtime/files/tables/rows.h"
@@ -34,12 +35,6 @@ size_t position_of_column(const std::vector<std::string>& names, const std::stri
        shown.size() < names.size() ? " and more" : "");
 }
 
-int64_t count_lines(const Input& text) {
-  LineReader lines(text);
-  while (lines.next()) continue;
-  return lines.number();
-}
-
 class ColumnsReader {
  public:
   ColumnsReader(const Input& file, const ColumnOptions& options)
@@ -47,6 +42,7 @@ class ColumnsReader {
         layout_(find_column_layout(text_, options.separator, options.has_header)),
         takes_all_(!options.names) {
     std::set<std::string> taken;
+    builders_.reserve(takes_all_ ? layout_.names.size() : options.names->size());
     for (const std::string& name : takes_all_ ? layout_.names : *options.names) {
       if (!taken.insert(name).second) fail("the column '{}' is asked for twice", name);
       positions_.push_back(takes_all_ ? positions_.size() : position_of_column(layout_.names, name));
@@ -55,15 +51,23 @@ class ColumnsReader {
   }
 
   Columns read() {
-    const int64_t most_rows = most_rows_in(text_, count_lines(text_), layout_.names.size());
-    if (most_rows > trial_rows) read_rows(trial_rows);
-    int64_t row_count = 0;
-    do {
-      row_count = read_rows(most_rows);
-    } while (!std::ranges::all_of(builders_, &ColumnBuilder::is_settled));
+    const int64_t most_rows = most_rows_in(text_, LineReader::count_lines(text_), layout_.names.size());
+    std::vector<size_t> unsettled(builders_.size());
+    std::iota(unsettled.begin(), unsettled.end(), 0);
+    if (most_rows > trial_rows) read_rows(unsettled, trial_rows);
+    const int64_t row_count = read_rows(unsettled, most_rows);
+    while (true) {
+      std::erase_if(unsettled, [&](size_t column) { return builders_[column].is_settled(); });
+      if (unsettled.empty()) break;
+      if (read_rows(unsettled, most_rows) != row_count) fail("it changed while it was being read");
+    }
     check_decimal_marks();
 
     Columns result{.warnings = layout_.warnings};
+    if (dashes_line_)
+      result.warnings.push_back(fmt::format(
+          "line {} has only dashes below the header, and is read as missing values; delete it if it gives units",
+          *dashes_line_));
     while (takes_all_ && builders_.size() > layout_.named_width && builders_.back().has_only_missing_cells())
       builders_.pop_back();
     for (ColumnBuilder& builder : builders_) result.columns.push_back(builder.finish(row_count, result.warnings));
@@ -76,17 +80,19 @@ class ColumnsReader {
   }
 
  private:
-  /// Gives how many there were.
-  int64_t read_rows(int64_t most_rows) {
-    for (ColumnBuilder& builder : builders_) builder.begin_pass(most_rows);
+  /// Fills these builders, and gives the number of rows.
+  int64_t read_rows(const std::vector<size_t>& columns, int64_t most_rows) {
+    for (const size_t column : columns) builders_[column].begin_pass(most_rows);
     first_trailing_blank_line_.reset();
     RowReader rows(text_, layout_.separator);
     int64_t count = 0;
     while (const Row* row = rows.next()) {
       if (!layout_.is_data(*row)) continue;
       if (count == most_rows) break;
-      auto position = positions_.begin();
-      for (ColumnBuilder& builder : builders_) builder.add(count, row->line, row->cells[*position++]);
+      for (const size_t column : columns) builders_[column].add(count, row->line, row->cells[positions_[column]]);
+      if (count == 0 && layout_.model_line < row->line && row->cells.size() > 1 &&
+          std::ranges::all_of(row->cells, is_dash))
+        dashes_line_ = row->line;
       ++count;
       if (!row->is_blank()) {
         first_trailing_blank_line_.reset();
@@ -115,8 +121,8 @@ class ColumnsReader {
   const ColumnLayout layout_;
   const bool takes_all_;
   std::vector<size_t> positions_;  ///< Of each builder's cell in a row.
-  std::deque<ColumnBuilder> builders_;
-  std::optional<int64_t> first_trailing_blank_line_;
+  std::vector<ColumnBuilder> builders_;
+  std::optional<int64_t> dashes_line_, first_trailing_blank_line_;
 };
 
 }  // namespace

@@ -1,7 +1,10 @@
 #include "runtime/files/tables/dates.h"
 
+#include <fmt/core.h>
+
 #include <chrono>
 #include <regex>
+#include <string>
 
 namespace tfc::files {
 namespace {
@@ -80,7 +83,12 @@ std::optional<Instant> instant_in(std::string_view cell) {
 
 bool looks_like_date(std::string_view cell) {
   constexpr size_t longest = 40;  // The matcher takes stack for each character.
-  static const std::regex pattern(R"((\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([ T].*)?)");
+  static const std::regex pattern = [] {
+    const std::string in_digits = R"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)";
+    const std::string month = R"((jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?)";
+    const std::string with_month = fmt::format(R"((\d\d?[- ]{0}|{0}[- ]\d\d?,?)[- ]\d\d(\d\d)?)", month);
+    return std::regex(fmt::format("({}|{})([ T].*)?", in_digits, with_month), std::regex::icase);
+  }();
   return cell.size() <= longest && std::regex_match(cell.begin(), cell.end(), pattern);
 }
 

@@ -17,7 +17,7 @@ struct Instant {
 /// an offset such as `+01:00`. A date that the calendar lacks gives none.
 std::optional<Instant> instant_in(std::string_view cell);
 
-/// Whether it begins as a date of any convention does: `05.01.2024`, `1/5/24` or `2024/01/05`.
+/// Whether it begins as a date of any convention does: `05.01.2024`, `1/5/24`, `2024/01/05` or `5 Jan 2024`.
 bool looks_like_date(std::string_view cell);
 
 }  // namespace tfc::files

@@ -89,7 +89,10 @@ void RowReader::add_cell(const char* text, size_t size) {
   const bool is_between_spaces = separator_ == ' ' && !text;
   if (is_between_spaces) return;
   if (cell_count_ == row_.cells.size()) row_.cells.emplace_back();
-  row_.cells[cell_count_++] = trimmed({text, size});
+  // Faster than assigning, which first looks for an overlap.
+  std::string& cell = row_.cells[cell_count_++];
+  cell.clear();
+  cell.append(trimmed({text, size}));
 }
 
 std::string_view trimmed(std::string_view text) {
