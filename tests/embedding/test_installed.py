@@ -75,6 +75,7 @@ def test_a_change_to_an_imported_script_compiles_again(tfc, prefix, generator):
 def test_the_packages_need_no_llvm(packages, prefix):
     (deb,) = packages.glob("*.deb")
     depends = run("dpkg-deb", "--field", deb, "Depends")
-    assert "libzip" in depends and "llvm" not in depends.lower()
+    assert all(name in depends for name in ["libzip", "libcsv", "libjpeg", "libsndfile"])
+    assert "llvm" not in depends.lower()
     assert "./usr/bin/tfc" in run("dpkg-deb", "--contents", deb)
     assert "llvm" not in run("nm", "-DC", "--defined-only", prefix / "lib/libtfc.so")

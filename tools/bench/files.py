@@ -70,7 +70,9 @@ def measure_arrays(folder: Path) -> None:
     for path in sorted(folder.glob("a.*")):
         _, loading = run_tfc(f"load('{path}')")
         _, saving = run_tfc(f"save('{path}', load('{path}'))")
-        print(f"{path.suffix}: peak {loading / array.nbytes:.3f} times the tensors, and {saving / array.nbytes:.3f} with a save")
+        print(
+            f"{path.suffix}: peak {loading / array.nbytes:.3f} times the tensors, and {saving / array.nbytes:.3f} with a save"
+        )
 
 
 if __name__ == "__main__":

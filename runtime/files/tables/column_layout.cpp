@@ -88,12 +88,15 @@ class TableSample {
       width = candidate;
       support = count;
     }
+    // Where no width prevails, the first row's is the one that the others fail to have.
+    const auto is_lone_cell = [](const Row& row) { return row.cells.size() == 1 && !row.is_misquoted; };
+    if (support == 0 && !rows.empty() && std::ranges::none_of(rows, is_lone_cell)) width = rows[0].cells.size();
   }
 };
 
 /// Spaces also occur within one column of names or times, such as `Room 1`.
 bool is_split_by_spaces(const TableSample& sample) {
-  if (sample.width == 1) return false;
+  if (sample.support == 0) return false;
   const auto has_width = [&](const Row& row) { return row.cells.size() == sample.width; };
   const auto first = std::ranges::find_if(sample.rows, has_width);
   const auto last = std::find_if(sample.rows.rbegin(), sample.rows.rend(), has_width);
@@ -123,43 +126,87 @@ size_t least_header_width(const TableSample& sample) {
   return width;
 }
 
-/// The position of the header, or else of the first row of data.
-size_t find_table_start(const TableSample& sample) {
-  const RowSpan rows = sample.rows;
-  const size_t least_width = least_header_width(sample);
-  const auto fits = [&](size_t position) {
-    if (position >= rows.size() || rows[position].is_misquoted) return false;
-    const size_t width = rows[position].cells.size();
-    return width == sample.width || (width >= least_width && width < sample.width);
-  };
-  // A spreadsheet pads its titles with separators.
-  const auto is_padded = [&](const Row& row) { return row.filled_width() < least_width && sample.has_words(row); };
-  const auto is_set_apart = [&](size_t position) {
-    return position + 1 < rows.size() && rows[position + 1].line > rows[position].line + 1;
-  };
-  const auto names_values = [&](size_t position) {
-    return fits(position + 1) && sample.has_only_names(rows[position]) && sample.has_values(rows[position + 1]);
-  };
-
-  std::optional<size_t> first_fitting;
-  bool has_only_lone_cells = true;
-  for (size_t position = 0; position < rows.size(); ++position) {
-    if (!fits(position)) continue;
-    const Row& row = rows[position];
-    if (!first_fitting) first_fitting = position;
-    const bool is_title_by_shape = is_padded(row) && 2 * row.filled_width() <= sample.width;
-    const bool may_be_title =
-        is_title_by_shape || is_column_comment(row) || (is_set_apart(position) && !names_values(position));
-    if (may_be_title && sample.has_words(row)) {
-      has_only_lone_cells &= is_title_by_shape && row.filled_width() == 1;
-      continue;
+bool has_word_above_values(const TableSample& sample, RowSpan table) {
+  for (size_t column = 0; column < table[0].cells.size(); ++column) {
+    if (!sample.is_word(table[0].cells[column])) continue;
+    bool has_values = false, has_words = false;
+    for (const Row& row : table.subspan(1)) {
+      if (row.cells.size() != sample.width) continue;
+      has_values |= sample.is_value(row.cells[column]);
+      has_words |= sample.is_word(row.cells[column]);
     }
-    // What came before are titles only if a header follows them.
-    if (names_values(position) || (has_only_lone_cells && sample.has_only_names(row))) return position;
-    break;
+    if (has_values && !has_words) return true;
   }
-  return first_fitting.value_or(0);
+  return false;
 }
+
+/// Finds the header, or else the first row of data.
+class TableStart {
+ public:
+  explicit TableStart(const TableSample& sample) : sample_(sample), least_width_(least_header_width(sample)) {}
+
+  /// Rows above it have another width.
+  size_t first_that_fits() const {
+    for (size_t position = 0; position < sample_.rows.size(); ++position)
+      if (fits(position)) return position;
+    return 0;
+  }
+
+  /// Titles may have the table's width too. They could be data, so they are passed over only on the way to a header.
+  size_t past_titles() const {
+    bool are_plainly_titles = true;
+    for (size_t position = 0; position < std::min(sample_.rows.size(), first_that_fits() + most_titles); ++position) {
+      if (!fits(position)) continue;
+      const Row& row = sample_.rows[position];
+      if (!may_be_title(position)) {
+        const bool is_header = is_above_values(position) || (are_plainly_titles && names_every_column(row));
+        return is_header ? position : first_that_fits();
+      }
+      are_plainly_titles &= is_padded(row) ? row.filled_width() == 1 : sample_.has_values(row);
+    }
+    return first_that_fits();
+  }
+
+ private:
+  static constexpr size_t most_titles = 20;
+
+  bool fits(size_t position) const {
+    if (position >= sample_.rows.size() || sample_.rows[position].is_misquoted) return false;
+    const size_t width = sample_.rows[position].cells.size();
+    return width >= least_width_ && width <= sample_.width;
+  }
+
+  bool names_every_column(const Row& row) const {
+    // The first may be the unnamed index of pandas or R.
+    return sample_.has_only_names(row) && row.cells.size() >= least_width_ &&
+           std::all_of(row.cells.begin() + 1, row.cells.begin() + least_width_,
+                       [&](std::string_view cell) { return sample_.is_word(cell); });
+  }
+
+  bool is_above_values(size_t position) const {
+    return fits(position + 1) && names_every_column(sample_.rows[position]) &&
+           sample_.has_values(sample_.rows[position + 1]);
+  }
+
+  /// As a spreadsheet saves a title: `Orders,,,`.
+  bool is_padded(const Row& row) const {
+    return row.filled_width() < least_width_ && 2 * row.filled_width() <= sample_.width;
+  }
+
+  bool may_be_title(size_t position) const {
+    const Row& row = sample_.rows[position];
+    if (!sample_.has_words(row)) return false;
+    if (is_padded(row) || is_column_comment(row)) return true;
+    if (is_above_values(position) || !fits(position + 1)) return false;
+    if (sample_.rows[position + 1].line > row.line + 1) return names_every_column(sample_.rows[position + 1]);
+    // Without an empty line after it, `Orders, 2024` may still be told from a header. So may a title above one column.
+    return (sample_.width == 1 || sample_.has_values(row)) && is_above_values(position + 1) &&
+           has_word_above_values(sample_, RowSpan(sample_.rows).subspan(position + 1));
+  }
+
+  const TableSample& sample_;
+  const size_t least_width_;
+};
 
 bool is_year(std::string_view cell) { return cell.size() == 4 && cell >= "1700" && cell <= "2200"; }
 
@@ -175,20 +222,6 @@ bool has_numbers_as_names(const TableSample& sample, RowSpan table) {
   const std::span<const std::string> cells = table[0].cells;
   if (cells.size() > 2 && cells[0].empty() && counts_from_zero(cells.subspan(1), cells.size() - 1)) return true;
   return table.size() > 1 && has_rising_years(table[0]) && std::ranges::none_of(table.subspan(1), has_rising_years);
-}
-
-bool has_word_above_values(const TableSample& sample, RowSpan table) {
-  for (size_t column = 0; column < table[0].cells.size(); ++column) {
-    if (!sample.is_word(table[0].cells[column])) continue;
-    bool has_values = false, has_words = false;
-    for (const Row& row : table.subspan(1)) {
-      if (row.cells.size() != sample.width) continue;
-      has_values |= sample.is_value(row.cells[column]);
-      has_words |= sample.is_word(row.cells[column]);
-    }
-    if (has_values && !has_words) return true;
-  }
-  return false;
 }
 
 bool guess_header(const TableSample& sample, RowSpan table, std::vector<std::string>& warnings) {
@@ -216,6 +249,11 @@ void check_titles(const TableSample& sample, size_t start, std::vector<std::stri
     if (row.is_misquoted && !has_names) check_quotes(row);
     const bool is_lone_cell = row.filled_width() == 1;
     if (!sample.has_words(row) && !(is_lone_cell && has_names)) fail_on_width(row, first.line, sample.width);
+    if (row.cells.size() == 1 && sample.width == 1 && row.line + 1 == first.line)
+      warnings.push_back(fmt::format(
+          "line {} is read as the header and line {} as a title, though they may be a word among the data and its "
+          "header; put an empty line below a title",
+          first.line, row.line));
     if (has_names || is_lone_cell) continue;
     if (!sample.has_values(row)) fail_on_width(first, row.line, row.cells.size());
     warnings.push_back(fmt::format("line {} has {} cells where line {} has {}, and is skipped as a title", row.line,
@@ -260,7 +298,7 @@ ColumnLayout find_column_layout(const Input& text, std::optional<char> separator
   if (text.start(4096).find('\0') != std::string::npos) fail("it holds zero bytes, so it is not a table in UTF-8");
   const TableSample sample = separator ? TableSample(text, *separator) : sample_with_best_separator(text);
   if (sample.rows.empty()) fail("it is empty");
-  const size_t start = find_table_start(sample);
+  const size_t start = has_header == false ? TableStart(sample).first_that_fits() : TableStart(sample).past_titles();
   const RowSpan table = RowSpan(sample.rows).subspan(start);
   check_quotes(table[0]);
 

@@ -73,7 +73,8 @@ class MatrixReader {
       add_number(number, row.line, column);
     }
     // The digits after a decimal comma have no sign.
-    could_be_decimals_ &= layout_.width == 2 && row.cells[1][0] >= '0' && row.cells[1][0] <= '9';
+    could_be_decimals_ &=
+        layout_.width == 2 && row.cells.size() == 2 && row.cells[1][0] >= '0' && row.cells[1][0] <= '9';
     return true;
   }
 
