@@ -2,7 +2,7 @@
 
     python tools/bench/files.py [build/tfc]
 
-It writes about 2 GB to a temporary folder. Times are the least CPU time of three runs.
+It writes about 2 GB to a temporary folder. Times are the least CPU time of five runs, taken in turns.
 """
 
 import subprocess
@@ -52,8 +52,8 @@ def measure_tables(folder: Path) -> None:
     path = folder / "table.csv"
     for name, table in tables.items():
         table.to_csv(path, index=False)
-        seconds, peak = min(run_tfc(f"load_table('{path}')") for _ in range(3))
-        theirs = min(time_pandas(path) for _ in range(3))
+        runs = [(*run_tfc(f"load_table('{path}')"), time_pandas(path)) for _ in range(5)]
+        seconds, peak, theirs = map(min, zip(*runs))
         columns = ROWS * sum(1 if dtype == np.bool_ else 8 for dtype in table.dtypes)
         print(
             f"{name}: file {path.stat().st_size / MB:.0f} MB, tfc {seconds:.2f} s, pandas {theirs:.2f} s, "
@@ -68,11 +68,9 @@ def measure_arrays(folder: Path) -> None:
     np.savez(folder / "a.npz", *named.values())
     save_file(named, folder / "a.safetensors")
     for path in sorted(folder.glob("a.*")):
-        _, loading = run_tfc(f"load('{path}')")
-        _, saving = run_tfc(f"save('{path}', load('{path}'))")
-        print(
-            f"{path.suffix}: peak {loading / array.nbytes:.3f} times the tensors, and {saving / array.nbytes:.3f} with a save"
-        )
+        loading = run_tfc(f"load('{path}')")[1] / array.nbytes
+        saving = run_tfc(f"save('{path}', load('{path}'))")[1] / array.nbytes
+        print(f"{path.suffix}: peak {loading:.3f} times the tensors, and {saving:.3f} with a save")
 
 
 if __name__ == "__main__":
