@@ -12,6 +12,7 @@ void add_control_flow(Library& library);
 void add_convolutions(Library& library);
 void add_creation(Library& library);
 void add_display(Library& library);
+void add_distributed(Library& library);
 void add_dtypes(Library& library);
 void add_elementwise(Library& library);
 void add_fft(Library& library);

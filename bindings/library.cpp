@@ -11,6 +11,7 @@ const Library& standard_library() {
     add_convolutions(all);
     add_creation(all);
     add_display(all);
+    add_distributed(all);
     add_dtypes(all);
     add_elementwise(all);
     add_fft(all);

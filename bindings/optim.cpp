@@ -55,15 +55,17 @@ Parameters parameters_of(const Value& nest) {
   return found;
 }
 
-/// Fills in the five parameters that every optimizer ends with.
+/// Fills in the seven parameters that every optimizer ends with.
 template <class Options>
 Options with_common(Options options, Args a) {
-  const size_t first = a.size() - 5;
+  const size_t first = a.size() - 7;
   if (!a[first].is_none()) options.clip = a[first].real();
   options.clip_by = a[first + 1].text();
   options.l1 = a[first + 2].real();
   options.l2 = a[first + 3].real();
   options.sparse = a[first + 4].truth();
+  options.distributed = a[first + 5].truth();
+  options.shard_state = a[first + 6].truth();
   return options;
 }
 
@@ -85,28 +87,31 @@ void call_freeze(const Value& params) {
 
 const Binding optim_functions[] = {
     {"adam(params: Nest, lr: float=1e-3, beta1: float=0.9, beta2: float=0.999, eps: float=1e-8, clip: float | "
-     "None=None, clip_by: str=\"value\", l1: float=0, l2: float=0, sparse: bool=False) -> Optimizer",
+     "None=None, clip_by: str=\"value\", l1: float=0, l2: float=0, sparse: bool=False, distributed: bool=False, "
+     "shard_state: bool=False) -> Optimizer",
      R"(Adam, for a nest of variables. clip_by may also be "norm" or "global_norm".)",
      [](Args a) -> Value {
        const AdamOptions options{a[1].real(), a[2].real(), a[3].real(), a[4].real()};
        return make<OptimizerValue>(a[0], adam(parameters_of(a[0]), with_common(options, a)));
      }},
     {"sgd(params: Nest, lr: float=1e-3, momentum: float=0, clip: float | None=None, clip_by: str=\"value\", l1: "
-     "float=0, l2: float=0, sparse: bool=False) -> Optimizer",
+     "float=0, l2: float=0, sparse: bool=False, distributed: bool=False, shard_state: bool=False) -> Optimizer",
      "Gradient descent, for a nest of variables.",
      [](Args a) -> Value {
        const SgdOptions options{a[1].real(), a[2].real()};
        return make<OptimizerValue>(a[0], sgd(parameters_of(a[0]), with_common(options, a)));
      }},
     {"rmsprop(params: Nest, lr: float=1e-3, decay: float=0.9, eps: float=1e-8, clip: float | None=None, clip_by: "
-     "str=\"value\", l1: float=0, l2: float=0, sparse: bool=False) -> Optimizer",
+     "str=\"value\", l1: float=0, l2: float=0, sparse: bool=False, distributed: bool=False, shard_state: bool=False) "
+     "-> Optimizer",
      "RMSProp, for a nest of variables.",
      [](Args a) -> Value {
        const RmspropOptions options{a[1].real(), a[2].real(), a[3].real()};
        return make<OptimizerValue>(a[0], rmsprop(parameters_of(a[0]), with_common(options, a)));
      }},
     {"adagrad(params: Nest, lr: float=0.01, eps: float=1e-10, rowwise: bool=False, clip: float | None=None, clip_by: "
-     "str=\"value\", l1: float=0, l2: float=0, sparse: bool=False) -> Optimizer",
+     "str=\"value\", l1: float=0, l2: float=0, sparse: bool=False, distributed: bool=False, shard_state: bool=False) "
+     "-> Optimizer",
      "Adagrad, for a nest of variables. With rowwise, it keeps one number for each row.",
      [](Args a) -> Value {
        const AdagradOptions options{a[1].real(), a[2].real(), a[3].truth()};

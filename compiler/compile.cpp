@@ -7,6 +7,8 @@
 #include <cstring>
 
 #include "compiler/forms.h"
+#include "compiler/fusion/fuse.h"
+#include "compiler/ir/collective_op.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/verify.h"
 #include "compiler/plan/lower.h"
@@ -49,8 +51,8 @@ Specialised prepare(const Program& program, const Facts& facts, const Target& ta
   ir::Graph& graph = result.graph;
   const bool reads_by_index = has_op(graph, {Op::gather, Op::read});
   if (reads_by_index) graph = ir::simplify(ir::guard_reads(graph));
-  const bool can_stop =
-      target.is_gpu || reads_by_index || has_op(graph, {Op::scatter, Op::check, Op::guard, Op::loop, Op::launch});
+  const bool can_stop = target.is_gpu || reads_by_index ||
+                        has_op(graph, {Op::scatter, Op::check, Op::guard, Op::loop, Op::launch, Op::collective});
   if (can_stop && std::ranges::any_of(result.parameters, [](const Parameter& p) { return p.new_value >= 0; }))
     graph = protect_variables(result);
   return result;
@@ -151,6 +153,7 @@ Compiled compile(const Program& program, const Facts& facts, const Target& targe
   preferences.keeps_alternatives |= dumps("candidates");
   const std::unique_ptr<Form> fused = best_form(program, facts, target, preferences);
   if (dumps("fused")) fmt::print(stderr, "{}\n", fused->text());
+  if (ir::communicates(program.graph)) add_agreement(fused->block);
   Compiled compiled = lower(fused->context, fused->block, fused->scheduler);
   dump(compiled);
   if (verifies) {

@@ -6,12 +6,14 @@
 #include <utility>
 
 #include "compiler/interp/interp.h"
+#include "compiler/ir/collective_op.h"
 #include "compiler/kernel_cache.h"
 #include "compiler/plan_cache.h"
 #include "compiler/transform/guard_reads.h"
 #include "compiler/transform/simplify.h"
 #include "compiler/tuning.h"
 #include "runtime/counters.h"
+#include "runtime/distributed/world.h"
 #include "runtime/interrupt.h"
 #include "runtime/threads.h"
 
@@ -67,8 +69,12 @@ class JitProgram::Variants {
   std::vector<rt::Result> interpret(std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) {
     std::vector<rt::Result> results;
     if (interpreted_) {
-      for (rt::Array& array : interp::run(*interpreted_, arguments, {symbols.begin(), symbols.end()}))
-        results.push_back({std::move(array)});
+      const auto run = [&] {
+        for (rt::Array& array : interp::run(*interpreted_, arguments, {symbols.begin(), symbols.end()}))
+          results.push_back({std::move(array)});
+        if (communicates_) rt::world::meet(rt::world::end_of_function);
+      };
+      communicates_ ? rt::world::together(run) : run();
       return results;
     }
     // Threads are what the simulator defines.
@@ -122,7 +128,8 @@ class JitProgram::Variants {
     return facts;
   }
 
-  /// Tuning times candidates on the `arguments`. Without any, it takes the winners of earlier runs.
+  /// Tuning times candidates on the `arguments`. Without any, or if other ranks would have to take part, it takes the
+  /// winners of earlier runs.
   std::unique_ptr<rt::Executable> build(const Facts& facts,
                                         std::optional<std::span<const rt::Argument>> arguments) const {
     rt::live_counters.plans += 1;
@@ -133,7 +140,7 @@ class JitProgram::Variants {
       Compiled compiled;
       if (!uses_tuning(program) || target.backend == Target::Backend::sim) {
         compiled = compile_or_recall(program, facts, device);
-      } else if (arguments) {
+      } else if (arguments && !communicates_) {
         compiled = compile(program, facts, target, tune(program, facts, device, *arguments));
       } else {
         compiled = compile(program, facts, target, {.recalls_winners = true});
@@ -172,6 +179,7 @@ class JitProgram::Variants {
 
   Device device_;
   bool is_gpu_;
+  bool communicates_ = ir::communicates(program.graph);
   int64_t largest_constant_;
   SizeClassifier classifier_;
   std::optional<ir::Graph> interpreted_;

@@ -1,6 +1,8 @@
-tfc_objects(tfc_runtime_objects *.cpp cuda/*.cpp mapped/*.cpp model/*.cpp)
+tfc_objects(tfc_runtime_objects *.cpp cuda/*.cpp distributed/*.cpp mapped/*.cpp model/*.cpp)
 target_include_directories(tfc_runtime_objects PUBLIC include)
 target_link_libraries(tfc_runtime_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} PRIVATE nlohmann_json::nlohmann_json)
+
+add_subdirectory(mpi)
 
 # What programs that were compiled ahead of time link with.
 add_library(tfc_runtime STATIC $<TARGET_OBJECTS:tfc_runtime_objects> standalone/formatting.cpp)

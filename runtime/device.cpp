@@ -18,9 +18,11 @@ Device::Device(std::string_view name) {
   if (name == "cpu") return;
   if (name == "auto") {
     kind = rt::gpu_count() > 0 ? Kind::cuda : Kind::cpu;
+    index = rt::own_gpu();
     return;
   }
   kind = name == "interp" ? Kind::interp : name == "sim" ? Kind::sim : Kind::cuda;
+  if (name == "cuda") index = rt::own_gpu();
   if (kind != Kind::cuda || name == "cuda") return;
   if (name.starts_with("cuda:")) {
     const auto [rest, error] = std::from_chars(name.begin() + 5, name.end(), index);
@@ -36,7 +38,7 @@ std::string Device::name() const {
     case Kind::sim: return "sim";
     case Kind::cuda: break;
   }
-  return index == 0 ? "cuda" : fmt::format("cuda:{}", index);
+  return index == rt::own_gpu() ? "cuda" : fmt::format("cuda:{}", index);
 }
 
 rt::Driver& rt::driver_for(Device device) {

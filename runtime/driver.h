@@ -100,6 +100,8 @@ class Driver {
   virtual void* status() = 0;
   /// Waits for all queued work. If a check has failed, clears the status buffer and calls `raise_deferred`.
   virtual void synchronize() = 0;
+  /// The same, but it need not wait if no queued work can have failed a check.
+  virtual void raise_failures() { synchronize(); }
   /// Waits until no queued work can use a caller's memory any more. A failed check is left for `synchronize`.
   virtual void finish_work() noexcept {}
   /// Calls `release` at some time after that, and does not wait for it.

@@ -8,6 +8,9 @@
 #include <utility>
 
 #include "runtime/counters.h"
+#include "runtime/distributed/collective_step.h"
+#include "runtime/distributed/transfers.h"
+#include "runtime/distributed/world.h"
 #include "runtime/fail.h"
 #include "runtime/hosted_call.h"
 #include "runtime/interrupt.h"
@@ -77,6 +80,7 @@ class Executable::Run {
 
   /// If set, it adds up the seconds of each kernel.
   std::vector<double>* stopwatch = nullptr;
+  Transfers transfers;
 
   void bind(const Port& port, const Argument& argument) {
     if (!argument.array) return assign(port.place, static_cast<int64_t>(argument.number));
@@ -141,6 +145,7 @@ class Executable::Run {
     std::byte* data = nullptr;
     bool writable = false;
     int slots = 0;
+    int64_t transfer = 0;  ///< The ticket of the last collective that used it.
   };
 
   void execute(const Step& step) {
@@ -170,6 +175,8 @@ class Executable::Run {
       case StepKind::tensor_map: return tensor_map(t);
       case StepKind::recall: return recall(t[0], t[1], t[2].value, t[3]);
       case StepKind::keep: return keep(t[0], t[1].value, t[2]);
+      case StepKind::collective: return collective(CollectiveStep::from_terms(t));
+      case StepKind::agree: return agree();
       case StepKind::branch: return execute(value(t[0]) != 0 ? step.body : step.otherwise);
       case StepKind::repeat:
         while (value(t[0]) != 0) {
@@ -209,7 +216,9 @@ class Executable::Run {
 
   Buffer& buffer(Term slot) {
     if (slots_[slot.value] == none) fail("the plan uses slot {} while it is empty", slot.value);
-    return buffers_[slots_[slot.value]];
+    Buffer& found = buffers_[slots_[slot.value]];
+    if (found.transfer != 0) transfers.join(std::exchange(found.transfer, 0));
+    return found;
   }
 
   bool is_free_to_write(Term slot) { return buffer(slot).writable && buffer(slot).slots == 1; }
@@ -351,6 +360,44 @@ class Executable::Run {
     std::ranges::copy(driver_.encode(map), registers_.begin() + t[0].value);
   }
 
+  void collective(const CollectiveStep& step) {
+    const Location own_line = plan_.checks[step.check].where, where = own_line ? own_line : CallSite::current();
+    const CallSite at(where, CallSite::Override{});
+    if (is_captured()) fail("a CUDA graph cannot hold a collective");
+    Collective exchange{step.form, {}};
+    std::vector<std::shared_ptr<Storage>> memory;
+    for (const auto& [operand, result, dtype, block] : step.tensors) {
+      exchange.payloads.push_back({buffer(operand).data, buffer(result).data, dtype, values(block)});
+      memory.insert(memory.end(), {buffer(operand).storage, buffer(result).storage});
+    }
+    // After the meeting it is too late to fail, and reading a simulated GPU's memory would.
+    if (driver_.has_host_memory()) driver_.raise_failures();
+    Transport& transport = world::meet(exchange, driver_);
+    if (is_observed_) return observe_collective(exchange, transport, step.check, where);
+
+    const int64_t ticket = transport.start(exchange);
+    if (ticket == 0) return;
+    transfers.add(transport, ticket, std::move(memory));
+    for (const CollectiveStep::Tensor& tensor : step.tensors)
+      for (const Term slot : {tensor.operand, tensor.result}) buffers_[slots_[slot.value]].transfer = ticket;
+  }
+
+  void observe_collective(const Collective& exchange, Transport& transport, int64_t check, Location where) {
+    const int64_t bytes = static_cast<int64_t>(exchange.bytes()) * exchange.form.blocks();
+    const KernelInfo info{.name = fmt::format("{} of {} bytes", name_of(exchange.form.kind), bytes),
+                          .schedule = transport.name(),
+                          .lines = {where}};
+    observe(driver_, {executable_.serial_, INT64_MIN + (check << 40) + bytes, info, bytes, 0}, [&] {
+      transport.join(transport.start(exchange));
+      return true;
+    });
+  }
+
+  void agree() {
+    driver_.raise_failures();
+    world::meet(world::end_of_function);
+  }
+
   template <class Work>
   void observed(const ObservedLaunch& launch, Work work) {
     if (stopwatch && launch.kernel >= 0) {
@@ -384,9 +431,17 @@ Executable::Executable(Plan plan, std::vector<std::shared_ptr<const LoadedKernel
       kernels_(std::move(kernels)),
       driver_(driver),
       serial_(next_serial++),
-      can_fail_on_device_(std::ranges::any_of(plan_.kernels, &KernelInfo::can_fail)) {}
+      can_fail_on_device_(std::ranges::any_of(plan_.kernels, &KernelInfo::can_fail)),
+      communicates_(communicates(plan_)) {}
 
 std::vector<Result> Executable::run(std::span<const Argument> arguments) const {
+  if (!communicates_) return run_steps(arguments);
+  std::vector<Result> results;
+  world::together([&] { results = run_steps(arguments); });
+  return results;
+}
+
+std::vector<Result> Executable::run_steps(std::span<const Argument> arguments) const {
   Run run(*this);
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (i < plan_.inputs.size()) run.bind(plan_.inputs[i], arguments[i]);
@@ -398,13 +453,17 @@ std::vector<Result> Executable::run(std::span<const Argument> arguments) const {
 
   const bool replayable = kernels_.size() > 1 && !is_observed();
   if (replayable) driver_.begin_run(serial_);
+  const auto finish = [&] {
+    if (replayable) driver_.end_run();
+    run.transfers.join_all();
+  };
   try {
     run.execute(plan_.steps);
   } catch (...) {
-    if (replayable) driver_.end_run();
+    finish();
     throw;
   }
-  if (replayable) driver_.end_run();
+  finish();
 
   std::vector<Result> results;
   results.reserve(plan_.outputs.size());

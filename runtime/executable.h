@@ -50,6 +50,8 @@ class Executable final : public Callable {
  private:
   class Run;
 
+  std::vector<Result> run_steps(std::span<const Argument> arguments) const;
+
   /// Ties launches to this Plan's checks and the place of the call, for a failure that is raised after the call is
   /// over.
   int64_t token_for(Location call) const;
@@ -59,6 +61,7 @@ class Executable final : public Callable {
   Driver& driver_;
   uint64_t serial_;
   bool can_fail_on_device_ = false;
+  bool communicates_ = false;
   mutable std::mutex mutex_;
   mutable std::vector<std::pair<Location, int64_t>> tokens_;
   mutable KeptBuffers kept_;

@@ -58,6 +58,11 @@ enum class StepKind : uint8_t {
   recall,      ///< r, s, kernel index, constant s. If `keep` has kept what that kernel made of that constant, in any
                ///< call, s gets it, read-only, and r is 1. Otherwise r is 0.
   keep,        ///< s, kernel index, constant s
+  collective,  ///< check index, then a CollectiveForm's kind, reduction, peer, ranks and tag, and for each tensor: s,
+               ///< result s, dtype, rank, a block's sizes. The check has its line. On a GPU it goes on beside later
+               ///< steps, until one of them uses its buffers.
+  agree,       ///< Raises on every rank what has failed on any so far. A Plan with collectives has one, outside all
+               ///< branches and loops.
   branch,      ///< condition: runs `body` if it is not 0, else `otherwise`.
   repeat,      ///< r: runs `body` while r is not 0.
 };
@@ -108,6 +113,9 @@ struct Plan {
   std::vector<KernelInfo> kernels;
   std::vector<Step> steps;
 };
+
+/// Whether it has an `agree`.
+bool communicates(const Plan& plan);
 
 /// The text form, which is also how a Plan is stored. It starts with its format version.
 std::string to_string(const Plan& plan);

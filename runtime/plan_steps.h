@@ -42,6 +42,8 @@ inline constexpr StepForm step_forms[] = {
     {"tensor_map", "rsvvvvvvv", 'v'},
     {"recall", "rsks"},
     {"keep", "sks"},
+    {"collective", "cvvvvv", 't'},
+    {"agree", ""},
     {"branch", "v"},
     {"repeat", "r"},
 };

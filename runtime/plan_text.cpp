@@ -8,7 +8,8 @@
 namespace tfc::rt {
 namespace {
 
-constexpr int format_version = 1;
+/// Version 2 adds the steps of many ranks, so a Plan without them still has version 1.
+constexpr int format_version = 2;
 
 std::string term_text(Term term) {
   switch (term.kind) {
@@ -59,8 +60,8 @@ class PlanReader {
 
   Plan plan() {
     in_.expect("tfc_plan");
-    if (const int64_t version = in_.integer(); version != format_version)
-      in_.refuse(fmt::format("its format is version {}, and this tfc reads version {}", version, format_version));
+    if (const int64_t version = in_.integer(); version < 1 || version > format_version)
+      in_.refuse(fmt::format("its format is version {}, and this tfc reads up to version {}", version, format_version));
     Plan plan;
     in_.expect("registers");
     plan.registers = in_.count(most_plan_places);
@@ -158,7 +159,8 @@ class PlanReader {
 }  // namespace
 
 std::string to_string(const Plan& plan) {
-  std::string out = fmt::format("tfc_plan {}\nregisters {}\nslots {}\n", format_version, plan.registers, plan.slots);
+  std::string out =
+      fmt::format("tfc_plan {}\nregisters {}\nslots {}\n", communicates(plan) ? 2 : 1, plan.registers, plan.slots);
   for (const Port& port : plan.inputs) print_port(out, "input", port);
   for (const Port& port : plan.outputs) print_port(out, "output", port);
   for (size_t i = 0; i < plan.checks.size(); ++i) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "runtime/array.h"
+#include "runtime/distributed/collective_step.h"
 #include "runtime/fail.h"
 #include "runtime/plan_steps.h"
 
@@ -64,6 +65,9 @@ void verify_steps(const Plan& plan, const std::vector<Step>& steps, int depth) {
     if (step.kind == StepKind::read && is_float(static_cast<DType>(step.terms[2].value)))
       fail("invalid plan: 'read' takes an integer or bool");
     if (step.kind == StepKind::tensor_map) verify_tensor_map(plan, step);
+    if (step.kind == StepKind::collective) CollectiveStep::from_terms(step.terms);
+    if (step.kind == StepKind::collective ? !communicates(plan) : step.kind == StepKind::agree && depth > 0)
+      fail("invalid plan: with a 'collective' it needs an 'agree', outside all branches and loops");
     const bool is_branch = step.kind == StepKind::branch;
     if ((!is_branch && !step.otherwise.empty()) || (!is_branch && step.kind != StepKind::repeat && !step.body.empty()))
       fail("invalid plan: '{}' cannot hold those steps", form.name);

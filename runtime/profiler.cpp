@@ -101,6 +101,11 @@ Timings timings() {
   return recording().timings;
 }
 
+double seconds_since_timing_began() {
+  const std::lock_guard lock(recording_mutex);
+  return seconds_between(recording().start, Clock::now());
+}
+
 bool is_observed() { return is_timing.load(std::memory_order_relaxed) || nvtx::is_attached(); }
 
 void observe(Driver& driver, const ObservedLaunch& launch, FunctionRef<bool()> run) {

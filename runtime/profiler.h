@@ -41,6 +41,7 @@ double seconds_of(Device device, FunctionRef<void()> run);
 void start_timing();
 void stop_timing();
 Timings timings();
+double seconds_since_timing_began();
 
 /// Whether launches must go through `observe`.
 bool is_observed();

@@ -11,7 +11,8 @@ namespace tfc::rt {
 /// The first exception is passed on.
 void parallel_for(int64_t count, FunctionRef<void(int64_t, int64_t)> run);
 
-/// How many CPUs this process may keep busy, by its affinity mask and its cgroup's quota.
+/// How many CPUs this process may keep busy, by its affinity mask, its cgroup's quota and the other ranks on the
+/// machine.
 int cpu_limit();
 
 }  // namespace tfc::rt

@@ -22,3 +22,13 @@ target_link_options(tfc PRIVATE LINKER:-z,nodelete)
 if(NOT TFC_SANITIZE)
   target_link_options(tfc PRIVATE LINKER:-z,defs)
 endif()
+
+# They are loaded at run time, from beside the library.
+get_property(plugins GLOBAL PROPERTY TFC_MPI_PLUGINS)
+if(plugins)
+  add_dependencies(tfc ${plugins})
+  get_target_property(folder tfc LIBRARY_OUTPUT_DIRECTORY)
+  if(NOT folder)
+    set_target_properties(${plugins} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  endif()
+endif()

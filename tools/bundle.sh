@@ -14,6 +14,7 @@ fi
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 for program in "${programs[@]}"; do strip -o "$stage/$program" "build/$program"; done
+find build -maxdepth 1 \( -name libtfc_openmpi.so -o -name libtfc_mpich.so \) -exec cp {} "$stage" \;
 
 # The C and C++ runtimes are the other machine's own, which must be no older than this one's.
 system='^(libc|libm|libdl|librt|libpthread|libstdc\+\+|libgcc_s|libz|libtinfo)\.so'

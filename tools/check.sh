@@ -45,7 +45,8 @@ for step in "${steps[@]}"; do
   declare -F "step_$step" >/dev/null || { echo "usage: $0 [build|lint|test|tidy|alone]..." >&2 && exit 2; }
 done
 
-install_build_packages g++ clang-format-19 clang-tidy-19 shellcheck python3-venv python3-dev git locales dpkg-dev file
+install_build_packages g++ clang-format-19 clang-tidy-19 shellcheck python3-venv python3-dev git locales dpkg-dev file \
+  openmpi-bin libopenmpi-dev
 [[ -x .venv/bin/pip ]] || python3 -m venv .venv
 .venv/bin/pip install --quiet --disable-pip-version-check --requirement tools/requirements.txt
 

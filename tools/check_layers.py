@@ -44,6 +44,7 @@ MAY_USE = {
 # Headers that only one folder may include, among those above.
 CONFINED = {
     r"llvm(-c)?/": "compiler/backend/llvm/",
+    r"mpi\.h": "runtime/mpi/",
     r"nvrtc": "compiler/backend/cuda/",
     r"(zlib|zip|png|csv|jpeglib|sndfile)\.h": "runtime/files/",
 }

@@ -135,6 +135,7 @@ void Backward::apply_rule(Value op) {
     case Op::cond: return pull_cond(*this, op);
     case Op::loop: return pull_loop(*this, op);
     case Op::map_rows: return pull_map_rows(*this, op);
+    case Op::collective: return pull_collective(*this, op);
     case Op::custom: return pull_custom(*this, op);
     case Op::tabulate: return pull_tabulate(*this, op);
     case Op::thread_sum:

@@ -68,6 +68,7 @@ void pull_scan(Backward& pass, Value op);
 void pull_cond(Backward& pass, Value op);
 void pull_loop(Backward& pass, Value op);
 void pull_map_rows(Backward& pass, Value op);
+void pull_collective(Backward& pass, Value op);
 void pull_tabulate(Backward& pass, Value op);
 
 /// For a copy of a region that starts at node `first`: the cotangents of `inputs`, with zeros where nothing flows.

@@ -8,6 +8,7 @@
 
 #include "compiler/autodiff/autodiff.h"
 #include "compiler/autodiff/custom_rules.h"
+#include "compiler/ir/collective_op.h"
 #include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/transform/batch.h"
@@ -125,6 +126,7 @@ class Forward final : public Rewriter {
       case Op::reduce:
       case Op::scan: return push_fold(op);
       case Op::custom: return push_custom(op);
+      case Op::collective: return push_collective(node);
       case Op::foreach: return through(op, [&] { return expand_foreach(b_, node); });
       case Op::thread_sum:
         return through(op, [&] { return Rewriter(source_, b_).inline_region(source_.region_of(op, 1), {}); });
@@ -169,6 +171,12 @@ class Forward final : public Rewriter {
     const Value ties = total(b_.real(wide, 1), b_.real(wide, 1));
     return b_.cast(
         b_.apply(Op::div, total(tangent_or_zeros(scatter.table()), tangent_or_zeros(scatter.updates())), ties), dtype);
+  }
+
+  Values push_collective(const Node& node) {
+    Values tangents;
+    for (const Value x : node.args) tangents.push_back(tangent_or_zeros(x));
+    return add_collective(b_, collective_form(node), tangents);
   }
 
   Value push_contract(const Node& node) {

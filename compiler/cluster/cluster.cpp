@@ -96,8 +96,9 @@ bool may_overwrite(const Graph& graph, const Cluster& cluster, Value stored, Val
 }
 
 void print(const Context& context, const Block& block, int indent, std::string& text) {
-  constexpr const char* names[] = {"host", "cond",    "loop",        "allocation", "pointwise", "reduction",
-                                   "scan", "scatter", "contraction", "chain",      "launch",    "foreach"};
+  constexpr const char* names[] = {"host",      "cond",    "loop",       "allocation",  "pointwise",
+                                   "reduction", "scan",    "scatter",    "contraction", "chain",
+                                   "launch",    "foreach", "collective", "agreement"};
   const auto list = [](const char* title, const Values& values) {
     std::string line = values.empty() ? "" : title;
     for (Value v : values) line += fmt::format(" %{}", v);

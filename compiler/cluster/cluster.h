@@ -44,6 +44,8 @@ struct Cluster {
     chain,  ///< Its columns are those of its first product, or 1.
     launch,
     foreach,
+    collective,
+    agreement,  ///< The ranks learn whether any has failed. It has no op.
   };
 
   Kind kind;
@@ -60,6 +62,7 @@ struct Cluster {
   std::vector<std::pair<ir::Value, std::string>> refusals{};
   bool can_fail = false;
   bool needs_health = false;
+  bool communicates = false;  ///< It is a collective, or control flow around one.
 
   /// A result may take an operand's buffer, so no element may be computed again once it is stored.
   bool may_work_in_place = false;

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 #include <unordered_set>
 #include <utility>
@@ -41,6 +42,8 @@ class Fuser {
         region_(region) {}
 
   Block run() {
+    for (Value v : graph_.regions[region_].nodes)
+      for (Value x : graph_[v].op == Op::collective ? graph_[v].args : Values{}) sent_.insert(storage_of(graph_, x));
     store_host_values(graph_.regions[region_].params);
     for (Value v : graph_.regions[region_].nodes) {
       const Node& node = graph_[v];
@@ -119,6 +122,7 @@ class Fuser {
       case Op::cond:
       case Op::loop: return control_flow(v);
       case Op::launch: return user_kernel(v);
+      case Op::collective: return collective(v);
       case Op::empty:
       case Op::foreach: {
         Cluster cluster{.kind = node.op == Op::empty ? Kind::allocation : Kind::foreach,
@@ -167,6 +171,14 @@ class Fuser {
     return cluster;
   }
 
+  /// It fails if another rank has.
+  Cluster collective(Value v) {
+    Cluster cluster{.kind = Kind::collective, .items = {{v}}, .can_fail = true, .communicates = true};
+    for (Value x : graph_[v].args) cluster.reads.push_back(storage_of(graph_, x));
+    collect(cluster, inlined_operands(v, graph_[v].args.size()));
+    return cluster;
+  }
+
   Cluster user_kernel(Value v) {
     const Node& node = graph_[v];
     Cluster cluster{.kind = Kind::launch,
@@ -202,6 +214,7 @@ class Fuser {
         cluster.reads = joined(joined(std::move(cluster.reads), inner.reads), inner.overwrites);
         cluster.uses = joined(std::move(cluster.uses), inner.uses);
         cluster.can_fail |= inner.can_fail;
+        cluster.communicates |= inner.communicates;
       }
       for (int i = 0; i < std::ssize(region.results); ++i)
         take(cluster, region.results[i], is_loop && i == 0 ? region.results[0] : Graph::result(v, i - is_loop));
@@ -226,6 +239,7 @@ class Fuser {
     if (last_host_check_ >= 0) needs.push_back(last_host_check_);
     if (last_check_ >= 0 && (cluster.kind == Kind::host ? !cluster.reads.empty() : cluster.can_fail))
       needs.push_back(last_check_);
+    if (cluster.communicates && last_collective_ >= 0) needs.push_back(last_collective_);
     if (cluster.needs_health) needs.insert(needs.end(), fallible_.begin(), fallible_.end());
     sort_unique(needs);
     return needs;
@@ -318,7 +332,9 @@ class Fuser {
   int join(const Cluster& single, const std::vector<int>& needs) {
     const bool can_join = single.kind == Kind::pointwise || single.kind == Kind::reduction;
     // With a cluster that it shares no memory with, it can gain only its launch.
-    const bool is_small = can_join && context_.target.machine.launch_seconds >= least_gain * scheduler_.seconds(single);
+    // What a collective sends would then wait for the rest of that kernel.
+    const bool is_small = can_join && !sent_.contains(single.op()) &&
+                          context_.target.machine.launch_seconds >= least_gain * scheduler_.seconds(single);
     std::optional<Offer> best;
     std::vector<std::pair<int, std::string>> refusals;
     for (const int index : candidates_for(single)) {
@@ -364,6 +380,7 @@ class Fuser {
     for (Value v : graph_[op].op == Op::read_size ? Values{op} : values_of(graph_, op))
       (fills_registers && (placement_.on_host[v] || kind == Kind::host) ? register_makers_ : buffer_makers_)[v] = home;
     if (graph_[op].op == Op::check) (kind == Kind::host ? last_host_check_ : last_check_) = home;
+    if (clusters_[home].communicates) last_collective_ = home;
     if (clusters_[home].can_fail) fallible_.insert(home);
     if (kind == Kind::cond || kind == Kind::loop) store_host_values(graph_.results(op));
   }
@@ -390,8 +407,27 @@ class Fuser {
     }
   }
 
+  /// For each cluster, the one after which it runs. That is itself, but a collective follows the last kernel that
+  /// computes its operands, and takes along the steps that only prepare it.
+  std::vector<int> turns() const {
+    std::vector<int> turn(clusters_.size());
+    std::iota(turn.begin(), turn.end(), 0);
+    const auto is_collective = [&](int index) { return clusters_[index].kind == Kind::collective; };
+    std::vector<int> ready = turn;
+    for (int i = 0; i < std::ssize(clusters_); ++i) {
+      const std::vector<int>& users = links_[i].users;
+      const bool prepares =
+          clusters_[i].kind == Kind::pointwise && !users.empty() && std::ranges::all_of(users, is_collective);
+      if (!is_collective(i) && !prepares && clusters_[i].kind != Kind::host) continue;
+      ready[i] = -1;
+      for (const int need : links_[i].needs) ready[i] = std::max(ready[i], ready[need]);
+      if (is_collective(i)) turn[i] = ready[i];
+    }
+    return turn;
+  }
+
   /// In the program's order, but fills wait for their first user, and variables are written once nothing needs the old
-  /// value.
+  /// value. A collective starts as soon as it can, so that a bucket of gradients travels while the next is computed.
   Block in_order() {
     Block block;
     std::vector<bool> is_placed(clusters_.size());
@@ -419,6 +455,8 @@ class Fuser {
           cluster.needs_health || std::ranges::any_of(cluster.stores, [&](Value v) { return new_values.contains(v); });
       (is_fill || updates ? late : early).push_back(i);
     }
+    const std::vector<int> turn = turns();
+    std::ranges::sort(early, {}, [&](int i) { return std::pair(turn[i], i); });
     for (int i : joined(early, late)) place_with_needs(i);
     return block;
   }
@@ -432,7 +470,8 @@ class Fuser {
   std::vector<Links> links_;
   std::unordered_map<Value, int> buffer_makers_, register_makers_, last_readers_;
   std::set<int> fallible_;
-  int last_host_check_ = -1, last_check_ = -1;
+  std::unordered_set<Value> sent_;  ///< The operands of collectives.
+  int last_host_check_ = -1, last_check_ = -1, last_collective_ = -1;
 };
 
 double rounds_of(const Graph& graph, const Cluster& cluster) {
@@ -447,10 +486,16 @@ double rounds_of(const Graph& graph, const Cluster& cluster) {
 
 Block fuse(const Context& context, Scheduler& scheduler) { return Fuser(context, scheduler, 0).run(); }
 
+void add_agreement(Block& block) {
+  const auto last_fallible = std::ranges::find_if(block.rbegin(), block.rend(), &Cluster::can_fail);
+  block.insert(last_fallible.base(), {.kind = Kind::agreement, .can_fail = true, .communicates = true});
+}
+
 double estimated_seconds(const Graph& graph, const Block& block, Scheduler& scheduler) {
   double total = 0;
   for (const Cluster& cluster : block) {
-    const bool is_kernel = cluster.blocks.empty() && cluster.kind != Kind::host && cluster.kind != Kind::allocation;
+    const bool is_kernel = cluster.blocks.empty() && cluster.kind != Kind::host && cluster.kind != Kind::allocation &&
+                           cluster.kind != Kind::collective;
     total += is_kernel ? scheduler.seconds(cluster) : 0;
     for (const Block& inner : cluster.blocks)
       total += estimated_seconds(graph, inner, scheduler) * rounds_of(graph, cluster);

@@ -13,6 +13,10 @@ namespace tfc::compiler {
 
 Block fuse(const Context& context, Scheduler& scheduler);
 
+/// For a program with collectives: has the ranks agree after the last cluster that can fail, so that the variables
+/// which are written from there on change on all ranks or on none.
+void add_agreement(Block& block);
+
 /// The estimates of its kernels together, with a guess for the rounds of a loop that may end early.
 double estimated_seconds(const ir::Graph& graph, const Block& block, Scheduler& scheduler);
 

@@ -149,6 +149,7 @@ class Placer {
       case Op::read_size: return pin_unless_on_host(node.args[0], node.args[0]);
       case Op::scatter: return pin(node.args[0]);
       case Op::launch:
+      case Op::collective:
       case Op::foreach:
         for (Value x : tail(node.args, node.op == Op::launch)) pin(x);
         return;
@@ -300,8 +301,8 @@ class Placer {
       if (updates) feeds_update_[graph_.producer(x)] = true;
       for (const Demand& demand : demands) ask(x, across_loops(map(demand), v, x));
     };
-    for (size_t i = node.op == Op::scatter; i < node.args.size() && node.op != Op::launch && node.op != Op::foreach;
-         ++i)
+    const bool takes_buffers = node.op == Op::launch || node.op == Op::foreach || node.op == Op::collective;
+    for (size_t i = node.op == Op::scatter; i < node.args.size() && !takes_buffers; ++i)
       use(node.args[i],
           [&](const Demand& demand) { return with_lanes(graph_, v, i, demand, of_operand(v, i, demand)); });
     for (Value x : graph_.captures(v)) use(x, [&](Demand) { return Demand{own.path, many(v, x), false}; });

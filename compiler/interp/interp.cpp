@@ -109,6 +109,7 @@ class Interpreter {
       case Op::custom: return ir::tail(call.args, ir::CustomOp(call.node).input_count());
       case Op::read_size: symbol(call.node.sizes[0]) = call.args[0].integer(); return {};
       case Op::check: check(call); return {};
+      case Op::collective: return collective(call);
       case Op::read_ahead: return {};
       default: fail("interp cannot run the op {}", info(call.node.op).name);
     }

@@ -31,6 +31,9 @@ Tensor read(const Call& call);
 Tensor guard(const Call& call);
 void check(const Call& call);
 
+// collective.cpp
+Tensors collective(const Call& call);
+
 // arithmetic.cpp
 Tensor elementwise(const Call& call);
 Tensor contract(const Call& call);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/ir/chain_op.h"
+#include "compiler/ir/collective_op.h"
 #include "compiler/ir/node_checker.h"
 #include "compiler/ir/op_views.h"
 
@@ -212,6 +213,22 @@ void check_launch(const NodeChecker& c) {
   c.require_results(c.types(tail(c.args, 1)));
 }
 
+void check_collective(const NodeChecker& c) {
+  c.require_operands(1);
+  c.require_enum(0, rt::CollectiveKind::shift);
+  c.require_enum(1, rt::Reduction::max);
+  require_check(c, 5);
+  const rt::CollectiveForm form = collective_form(c.node);
+  c.require(form.ranks > 1, "several ranks");
+  std::vector<Type> results;
+  for (const Type& operand : c.types(c.args)) {
+    c.require(!takes_stack(form.kind) || (operand.rank() > 0 && operand.shape[0] == form.ranks),
+              "a block for each rank");
+    results.push_back(result_type_of(form, operand));
+  }
+  c.require_results(results);
+}
+
 void check_buffer_access(const NodeChecker& c) {
   const size_t first_index = c.node.op == Op::read ? 1 : c.node.op == Op::write ? 2 : 3;
   c.require_operands(first_index);
@@ -258,6 +275,7 @@ void check_tensor_op(const NodeChecker& c) {
     case Op::foreach: return check_foreach(c);
     case Op::map_rows: return check_map_rows(c);
     case Op::launch: return check_launch(c);
+    case Op::collective: return check_collective(c);
     case Op::ref: return c.require_type(Type::buffer(c.operand(0).dtype));
     case Op::read:
     case Op::write:

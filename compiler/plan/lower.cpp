@@ -4,12 +4,14 @@
 #include <unordered_set>
 
 #include "compiler/ir/affine_view.h"
+#include "compiler/ir/collective_op.h"
 #include "compiler/ir/op_views.h"
 #include "compiler/plan/plan_writer.h"
 #include "compiler/schedule/families.h"
 #include "compiler/schedule/product/library_product.h"
 #include "compiler/schedule/stencil.h"
 #include "compiler/transform/protect_variables.h"
+#include "runtime/distributed/collective_step.h"
 #include "runtime/driver.h"
 
 namespace tfc::compiler {
@@ -94,9 +96,11 @@ class Lowering {
 
   /// A write to a variable that a failure may follow goes to a copy, since the old value is still in use then.
   void hold_old_values(const Block& block, int last_failure, std::unordered_map<Value, int>& last_use) {
+    // A GPU's writes wait for its own checks, but know nothing of another rank's.
+    const bool fails_at_once = !context_.target.is_gpu || std::ranges::any_of(block, &Cluster::communicates);
     for (const auto& [next, old] : old_values_) {
       int& last = last_use[old];
-      if (!context_.target.is_gpu) {
+      if (fails_at_once) {
         last = std::max(last, last_failure);
       } else if (last >= 0 && last < last_failure && block[last].kind != Kind::launch) {
         held_to_the_end_.push_back(old);
@@ -135,8 +139,10 @@ class Lowering {
 
   /// Takes out of `dying` what it has released itself.
   void lower_cluster(const Cluster& cluster, Values& dying) {
+    if (cluster.kind == Kind::agreement) return w_.step(StepKind::agree, {});
     const CallSite site(graph_[cluster.op()].where, CallSite::Override{});
     switch (cluster.kind) {
+      case Kind::collective: return lower_collective(cluster.op(), dying);
       case Kind::host: return lower_host(cluster.op());
       case Kind::cond: return lower_cond(cluster, dying);
       case Kind::loop: return lower_loop(cluster, dying);
@@ -151,6 +157,22 @@ class Lowering {
       w_.step(StepKind::own, {slot(cluster.stores[i]), bytes(cluster.stores[i])});
     const bool reuses = cluster.overwrites.empty() && allocate_stores(cluster, dying);
     launch(cluster, !reuses);
+  }
+
+  void lower_collective(Value v, const Values& dying) {
+    const Node& node = graph_[v];
+    rt::CollectiveStep step{collective_check(node), collective_form(node)};
+    Values operands;
+    for (Value x : node.args) operands.push_back(storage_of(graph_, x));
+    for (int i = 0; i < node.results; ++i) {
+      const Value x = operands[i], result = Graph::result(v, i);
+      const bool donates = works_in_place(step.form.kind) && !context_.parameter(x) &&
+                           std::ranges::count(dying, x) > 0 && std::ranges::count(operands, x) == 1;
+      allocate(result, donates ? x : no_value);
+      const Type block = block_type(step.form, graph_.type(node.args[i]));
+      step.tensors.push_back({slot(x), slot(result), block.dtype, sizes(block.shape)});
+    }
+    w_.step(StepKind::collective, step.terms());
   }
 
   void lower_empty(Value v) {

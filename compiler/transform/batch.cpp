@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "compiler/ir/collective_op.h"
 #include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/transform/batch_launch.h"
@@ -149,6 +150,7 @@ class Batcher final : public Rewriter {
       case Op::loop: return loop(old);
       case Op::tabulate: return tabulate(old);
       case Op::custom: return custom(old);
+      case Op::collective: return collective(old);
       case Op::launch:
         if (mask_ == no_value && can_batch_launch(source_, old, varying_))
           return bind(source_.results(old), batch_launch(*this, old, batch_, varying_));
@@ -162,6 +164,18 @@ class Batcher final : public Rewriter {
         fail("a size cannot differ within a batch; for the gradient of a loop whose length does, give it `max_steps`");
       default: fail("{} cannot be batched", info(node.op).name);
     }
+  }
+
+  /// The whole batch travels at once, as part of each block.
+  void collective(Value old) {
+    const rt::CollectiveForm form = collective_form(source_[old]);
+    Values operands = whole(source_[old].args);
+    for (Value& x : operands)
+      if (takes_stack(form.kind)) x = b_.move_axis(x, axes_, 0);
+    Values results = add_collective(b_, form, operands);
+    for (Value& x : results)
+      if (gives_stack(form.kind)) x = b_.move_axis(x, 0, axes_);
+    bind(source_.results(old), results);
   }
 
   Value elementwise(Value old) {

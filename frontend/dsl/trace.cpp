@@ -19,6 +19,18 @@ constexpr const char* escaped_value =
 constexpr int most_nodes = 1'000'000;
 constexpr size_t most_nesting = 200;
 
+/// `vmap` has taken its own out of its region by now.
+void refuse_collectives_in_threads(const ir::Graph& graph) {
+  using Kind = ir::Region::Kind;
+  for (const ir::Node& node : graph.nodes)
+    for (ir::RegionId id = node.parent; node.op == Op::collective && id > 0; id = graph.regions[id].parent)
+      if (graph.regions[id].kind == Kind::thread || graph.regions[id].kind == Kind::member)
+        throw Error(
+            "a collective is a step of the whole process, so it cannot be inside a kernel, tabulate, foreach, "
+            "map_rows or a combiner",
+            node.where);
+}
+
 }  // namespace
 
 std::vector<Trace::Axis> Trace::axes_of(std::span<const int64_t> shape) {
@@ -218,6 +230,7 @@ compiler::Program Trace::finish(Values results) {
   graph.root().results = std::move(results);
   compiler::Program done{ir::simplify(graph, replacements_), program_.inputs, guards_.all(), program_.deterministic};
   done.graph.rules.clear();
+  if (communicates) refuse_collectives_in_threads(done.graph);
   ir::split_complex(done);
   return done;
 }

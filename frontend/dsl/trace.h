@@ -59,6 +59,10 @@ class Trace {
   /// What the function is compiled for: its device, unless another target has been set.
   const compiler::Target& target() const { return target_ ? *target_ : compiler::target_for(device_); }
   void set_target(const compiler::Target& target) { target_ = &target; }
+  bool is_ahead_of_time() const { return target_ != nullptr; }
+
+  bool uses_world = false;    ///< Whether the function has asked for its rank or their number, as each collective does.
+  bool communicates = false;  ///< Whether it has a collective.
   const std::vector<Source>& sources() const { return sources_; }
 
   /// A parameter for a number or an array like this one.

@@ -11,6 +11,7 @@
 #include "frontend/export/c_header.h"
 #include "frontend/export/chooser.h"
 #include "frontend/export/stored_arrays.h"
+#include "runtime/distributed/world.h"
 #include "runtime/files/disk.h"
 #include "runtime/model/cpu_features.h"
 #include "runtime/threads.h"
@@ -60,6 +61,14 @@ void check_sizes_stay_open(const Entry& entry, const TracedEntry& traces, const 
   }
 }
 
+/// Under a launcher, a trace has one rank's number in it, and cannot serve the others.
+int ranks_to_compile_for(const Entry& entry) {
+  if (rt::world::is_assumed() || rt::world::size() == 1) return rt::world::size();
+  throw Error(
+      fmt::format("{} depends on the ranks, so compile it in one process, with --ranks or assume_size", entry.name),
+      entry.where);
+}
+
 class ImageBuilder {
  public:
   ImageBuilder(const compiler::Target& target, const StoredArrays& stored, const std::string& weights)
@@ -97,7 +106,8 @@ class ImageBuilder {
     }
     declare_complex_ports(function, traced.program);
     if (!traced.program.complex_inputs.empty() || !traced.program.complex_results.empty()) require_version(2);
-    if (traces.parts.size() > 1) require_version(3);
+    if (traced.uses_world || rt::world::is_assumed()) manifest_.ranks = ranks_to_compile_for(entry);
+    if (traces.parts.size() > 1 || manifest_.ranks > 0) require_version(3);
     manifest_.functions.push_back(std::move(function));
   }
 

@@ -5,6 +5,7 @@
 #include <utility>
 #include "frontend/report_text.h"
 #include "runtime/array.h"
+#include "runtime/distributed/collective_step.h"
 #include "runtime/fail.h"
 #include "runtime/plan_steps.h"
 
@@ -15,6 +16,9 @@ using rt::Step;
 using rt::StepKind;
 using rt::Term;
 using Known = std::optional<int64_t>;
+
+/// The network is unknown here. These are those of one InfiniBand port of 400 Gb/s, for each hop of a ring.
+constexpr double link_bytes_per_second = 50e9, link_latency_seconds = 5e-6;
 
 /// Follows a Plan's arithmetic without its data. A loop's body is walked once, as its first round.
 class Walk {
@@ -60,6 +64,8 @@ class Walk {
       case StepKind::read: assign(t[0], std::nullopt); [[fallthrough]];
       case StepKind::wait: return say("waits for the device");
       case StepKind::launch: return launch(t[0].value, t[1]);
+      case StepKind::collective: return collective(rt::CollectiveStep::from_terms(t));
+      case StepKind::agree: return say("the ranks learn whether any has failed");
       case StepKind::multiply:
         assign(t[0], 0);
         return say("cuBLASLt, where it is installed, does the next product in place of its generated code");
@@ -112,6 +118,28 @@ class Walk {
     say("  config    " + to_string(choice->chosen.config));
     say(fmt::format("  estimate  {:.1f} us{}, limited by {}; processors in use: {:.0f}%", estimate.seconds * 1e6,
                     others, estimate.limit, 100 * estimate.occupancy));
+  }
+
+  void collective(const rt::CollectiveStep& step) {
+    const rt::CollectiveForm& form = step.form;
+    say(fmt::format("{} among {} ranks, of {} tensor{}", name_of(form.kind), form.ranks, step.tensors.size(),
+                    step.tensors.size() == 1 ? "" : "s"));
+    if (const Location where = plan_.checks[step.check].where) say("  lines     " + lines_text({where}));
+    double block_bytes = 0;
+    for (const rt::CollectiveStep::Tensor& tensor : step.tensors) {
+      double bytes = size_of(tensor.dtype);
+      for (const Term size : tensor.block) {
+        if (!value(size)) return say("  data      ? B");
+        bytes *= static_cast<double>(value(size).value_or(0));
+      }
+      block_bytes += bytes;
+    }
+    const double sent = block_bytes * form.traffic();
+    say(fmt::format("  data      {}; each rank sends {}", quantity_text(block_bytes * form.blocks(), "B"),
+                    quantity_text(sent, "B")));
+    say(fmt::format("  estimate  {:.1f} us, if a link carries {}",
+                    1e6 * (form.hops() * link_latency_seconds + sent / link_bytes_per_second),
+                    quantity_text(link_bytes_per_second, "B/s")));
   }
 
   void launch(size_t index, Term groups) {

@@ -1,5 +1,6 @@
 #include "frontend/export/stored_arrays.h"
 
+#include "frontend/dsl/ranks.h"
 #include "runtime/files/formats.h"
 
 namespace tfc::detail {
@@ -34,7 +35,11 @@ void StoredArrays::add(const Trace::Source& source, const std::map<const void*, 
   rt::Manifest::Stored& record = records_.emplace_back(rt::Manifest::Stored{"", array.dtype, array.shape, 0});
   if (!source.variable) return;
   const auto name = names.find(identity_of(source));
-  record.name = name != names.end() ? name->second : fmt::format("unnamed.{}", unnamed_++);
+  if (holds_rank(*source.variable)) {
+    record.name = rt::rank_state_name;
+  } else {
+    record.name = name != names.end() ? name->second : fmt::format("unnamed.{}", unnamed_++);
+  }
   record.is_resizable = is_resizable(*source.variable);
 }
 

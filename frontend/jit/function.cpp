@@ -10,6 +10,7 @@
 #include "frontend/jit/prepare.h"
 #include "frontend/jit/trace_table.h"
 #include "runtime/counters.h"
+#include "runtime/distributed/world.h"
 #include "tfc/diagnose.h"
 #include "tfc/transforms.h"
 
@@ -58,14 +59,23 @@ std::optional<Device> device_of_arguments(const Tensors& arguments) {
   return driver ? std::optional(driver->device()) : std::nullopt;
 }
 
+/// `communicates` tells whether any trace of the function has had a collective. If so the other ranks are in it too,
+/// and must hear of an error.
 std::shared_ptr<const Traced> trace_call(Device device, bool pinned, const Tensors& arguments, Function::Body body,
-                                         Caller caller) {
+                                         Caller caller, std::atomic<bool>& communicates) {
   rt::live_counters.traces += 1;
   const rt::PassTimer timer;
   Trace trace(device, pinned);
   Tensors traced;
   for (const Tensor& x : arguments) traced.push_back(x.defined() ? trace.argument(x) : x);
-  return std::make_shared<const Traced>(trace, body(traced), caller);
+  try {
+    auto done = std::make_shared<const Traced>(trace, body(traced), caller);
+    if (trace.communicates && caller != Caller::library) communicates = true;
+    return done;
+  } catch (...) {
+    if (trace.communicates || communicates) rt::world::share_exception();
+    throw;
+  }
 }
 
 /// What `prepare` has made. The latest traces come first.
@@ -114,6 +124,7 @@ bool checks_nan() { return nan_mode; }
 
 struct Function::State {
   Caller caller = Caller::user;
+  std::atomic<bool> communicates = false;
   PreparedTraces prepared;
   TraceTable traces;
 };
@@ -138,7 +149,8 @@ Results Function::call(const Key& key, const Tensors& arguments, Body body, Loca
   if (auto results = state_->traces.run(signature.bytes(), arguments)) return std::move(*results);
 
   const auto traced = trace_call(
-      device, given.has_value(), arguments, [&](const Tensors& in) { return site.call(body, in); }, state_->caller);
+      device, given.has_value(), arguments, [&](const Tensors& in) { return site.call(body, in); }, state_->caller,
+      state_->communicates);
   state_->traces.add(signature.bytes(), arguments, traced);
   auto results = traced->run(arguments);
   if (!results) fail("a variable that a function uses was changed or destroyed while the function was being traced");

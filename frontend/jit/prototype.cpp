@@ -24,6 +24,7 @@ SizedTrace::SizedTrace(compiler::Program traced, const Trace& trace)
     : program(std::move(traced)),
       sources(trace.sources()),
       symbols(program.graph.symbols.size()),
+      uses_world(trace.uses_world),
       names(trace.symbol_names()) {
   for (const compiler::Input& input : program.inputs)
     for (const int symbol : input.symbols)

@@ -33,6 +33,7 @@ struct SizedTrace {
   compiler::Program program;
   std::vector<Trace::Source> sources;  ///< For each input. The arguments come first.
   std::vector<int64_t> symbols;        ///< The value of each that an input gives.
+  bool uses_world;                     ///< As in Trace.
   std::map<int, std::string> names;    ///< Of the symbols that stand for NamedSizes.
 };
 

@@ -178,6 +178,13 @@ class CudaDriver final : public Driver {
     run_due_releases();
   }
 
+  void raise_failures() override {
+    std::unique_lock lock(mutex_);
+    if (!may_have_failed_ && !has_been_captured_) return;
+    lock.unlock();
+    synchronize();
+  }
+
   void after_queued_work(std::function<void()> release) noexcept override {
     try {
       {
@@ -214,6 +221,13 @@ class CudaDriver final : public Driver {
     const Turn turn(*this);
     stream_.precede(other);
   }
+
+  void queue_after(cu::Event event) {
+    const Turn turn(*this);
+    cu::check(api_.queue_after_event(stream_.get(), event, 0), "wait for another stream");
+  }
+
+  cu::Context context() const { return context_; }
 
   cu::Stream stream() {
     const std::lock_guard lock(mutex_);
@@ -425,6 +439,16 @@ void release_after_all_streams(int index, std::shared_ptr<const void> memory) no
 void join_cuda_stream(int index) { started_driver(index).join_stream(); }
 
 void order_cuda_stream(int index, void* stream) { started_driver(index).order_stream(static_cast<cu::Stream>(stream)); }
+
+void queue_after_cuda_event(int index, void* event) {
+  started_driver(index).queue_after(static_cast<cu::Event>(event));
+}
+
+void with_cuda_context(int index, FunctionRef<void()> work) {
+  const ContextScope scope(started_driver(index).context());
+  const RelaxedCaptureScope relaxed;
+  work();
+}
 
 void* cuda_stream(int index) { return started_driver(index).stream(); }
 

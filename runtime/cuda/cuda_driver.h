@@ -24,6 +24,10 @@ void take_back_cuda_stream(int index, const void* lender) noexcept;
 void join_cuda_stream(int index);
 /// The same for any stream of the caller's.
 void order_cuda_stream(int index, void* stream);
+/// Makes all of tfc's later work wait for the event.
+void queue_after_cuda_event(int index, void* event);
+/// Runs `work` with the GPU's context current.
+void with_cuda_context(int index, FunctionRef<void()> work);
 /// The stream that carries the work now.
 void* cuda_stream(int index);
 

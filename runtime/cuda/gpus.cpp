@@ -1,6 +1,9 @@
 #include "runtime/cuda/gpus.h"
 
+#include <algorithm>
+
 #include "runtime/cuda/api.h"
+#include "runtime/distributed/launcher.h"
 #include "runtime/fail.h"
 #include "runtime/threads.h"
 
@@ -36,6 +39,11 @@ const Gpus& gpus() {
 }  // namespace
 
 int gpu_count() { return gpus().count; }
+
+int own_gpu() {
+  const int local_rank = launcher().local_rank;
+  return local_rank == 0 ? 0 : local_rank % std::max(gpu_count(), 1);
+}
 
 int gpu_handle(int index) {
   if (!gpus().problem.empty()) fail("cannot use cuda: {}", gpus().problem);

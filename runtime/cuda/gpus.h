@@ -18,6 +18,8 @@ struct GpuProperties {
 
 /// 0 where there is no driver or no GPU.
 int gpu_count();
+/// The first, unless other ranks share the machine. They take its GPUs in turn.
+int own_gpu();
 /// These fail, saying what is missing, where GPU `index` cannot be used. The handle is a CUdevice.
 int gpu_handle(int index);
 GpuProperties gpu_properties(int index);

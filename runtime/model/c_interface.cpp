@@ -4,6 +4,7 @@
 #include <map>
 
 #include "runtime/cuda/cuda_driver.h"
+#include "runtime/distributed/world.h"
 #include "runtime/fail.h"
 #include "runtime/model/model.h"
 #include "runtime/per_thread.h"
@@ -152,7 +153,7 @@ tfc_status tfc_open_with_weights(const tfc_image* image, const char* weights, co
                                  tfc_model** model) {
   return reported([&] {
     *required(model, "the place for the model") = nullptr;
-    *model = new tfc_model(*required(image, "the image"), weights, options ? *options : tfc_options{});
+    *model = new tfc_model(*required(image, "the image"), weights, options ? *options : tfc_options{.gpu = own_gpu()});
   });
 }
 
@@ -170,6 +171,17 @@ tfc_status tfc_call(tfc_model* model, const char* function, const tfc_tensor* ar
 
 tfc_status tfc_wait(tfc_model* model) {
   return reported([&] { required(model, "the model")->model.driver().synchronize(); });
+}
+
+tfc_status tfc_world(int* rank, int* size) {
+  return reported([&] {
+    *required(rank, "the place for the rank") = world::rank();
+    *required(size, "the place for the size") = world::size();
+  });
+}
+
+tfc_status tfc_use_communicator(int handle) {
+  return reported([&] { world::use_communicator(handle); });
 }
 
 tfc_status tfc_trim_memory() {

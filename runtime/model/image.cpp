@@ -53,6 +53,7 @@ std::string to_string(const Manifest& manifest) {
   std::string out = fmt::format("processor {} {}\n", quote(manifest.processor), manifest.gpu_architecture);
   for (const std::string& feature : manifest.features) out += fmt::format("needs {}\n", quote(feature));
   if (!manifest.weights.empty()) out += fmt::format("weights {}\n", quote(manifest.weights));
+  if (manifest.ranks > 0) out += fmt::format("ranks {}\n", manifest.ranks);
   for (const Manifest::Kernel& kernel : manifest.kernels)
     out += fmt::format("kernel {} {} {} {}\n", kernel.offset, kernel.bytes, kernel.group_size, kernel.group_bytes);
   for (const Manifest::Stored& stored : manifest.stored) {
@@ -73,6 +74,7 @@ Manifest parse_manifest(std::string_view text) {
   manifest.gpu_architecture = in.count(INT_MAX);
   while (in.accept("needs")) manifest.features.push_back(in.quoted());
   if (in.accept("weights")) manifest.weights = in.quoted();
+  if (in.accept("ranks")) manifest.ranks = in.count(INT_MAX);
   while (in.accept("kernel")) manifest.kernels.push_back({in.integer(), in.integer(), in.count(INT_MAX), in.integer()});
   while (in.accept("stored")) {
     Manifest::Stored& stored = manifest.stored.emplace_back(Manifest::Stored{in.quoted(), in.dtype()});

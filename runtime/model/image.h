@@ -23,10 +23,12 @@ struct tfc_image {
 
 namespace tfc::rt {
 
-/// The latest. An object has the earliest that can hold it: 2 adds complex dtypes, and 3 a file of weights and several
-/// traces of one function.
+/// The latest. An object has the earliest that can hold it: 2 adds complex dtypes, and 3 a file of weights, several
+/// traces of one function, and ranks.
 inline constexpr int64_t image_version = 3;
 inline constexpr size_t data_alignment = 64;
+/// The state from which code reads its rank. A model sets it when it opens.
+inline constexpr const char* rank_state_name = "unnamed.rank";
 
 struct Manifest {
   /// Its place in the data, for a GPU. A CPU's is in the image's table.
@@ -79,6 +81,7 @@ struct Manifest {
   int gpu_architecture = 0;           ///< 0 for a CPU.
   std::vector<std::string> features;  ///< That the CPU needs.
   std::string weights;                ///< The path of the .safetensors file that holds what is stored, if any.
+  int ranks = 0;                      ///< The size of the world that it needs, or 0 for any.
   std::vector<Kernel> kernels;
   std::vector<Stored> stored;
   std::vector<Function> functions;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/cuda/cuda_driver.h"
+#include "runtime/distributed/world.h"
 #include "runtime/fail.h"
 #include "runtime/model/cpu_features.h"
 #include "runtime/model/weights.h"
@@ -86,6 +87,16 @@ Model::Model(const tfc_image& image, const char* weights, int gpu)
     stored_.push_back(driver_.has_host_memory() ? std::move(array) : array.copy_to(driver_));
     mapped_.emplace_back(manifest_.weights.empty() ? nullptr : stored_.back().storage);
   }
+  if (manifest_.ranks > 0) join_world();
+}
+
+void Model::join_world() {
+  if (manifest_.ranks != world::size())
+    throw Refusal(TFC_BAD_ARGUMENT, fmt::format("the object was compiled with --ranks {}, but the world has {}",
+                                                manifest_.ranks, world::size()));
+  if (std::ranges::count(manifest_.stored, rank_state_name, &Manifest::Stored::name) == 0) return;
+  const int64_t rank = world::rank();
+  set_state(rank_state_name, lent_array(cpu_driver(Device::Kind::cpu), &rank, i64, {}));
 }
 
 std::vector<Array> Model::initial_arrays(const tfc_image& image, const char* weights) const {

@@ -55,6 +55,7 @@ class Model {
   Choice choose(const Manifest::Function& function, std::vector<Argument>& arguments) const;
   const Executable& choose_variant(const Manifest::Function& trace, std::span<const Argument> arguments) const;
   std::vector<Array> initial_arrays(const tfc_image& image, const char* weights) const;
+  void join_world();
   /// Whether the array is in memory that only this model may write.
   bool owns(int stored, const Array& array) const;
   size_t position_of(std::string_view name) const;

@@ -46,7 +46,7 @@ bool is_nvidias(Handler handler) {
   const std::string_view path = object_of(handler);
   const std::string_view file = path.substr(path.rfind('/') + 1);
   return file.starts_with("libcuda.") || file.starts_with("libnvidia-") || file.starts_with("libnvrtc") ||
-         file.starts_with("libcublasLt.");
+         file.starts_with("libcublasLt.") || file.starts_with("libnccl.");
 }
 
 }  // namespace

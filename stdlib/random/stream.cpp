@@ -72,7 +72,10 @@ lib::Stream::Stream(const Tensor& seed) : number_(zeros({}, u64)) {
   const auto count_draw = [](const Tensor& state) { return state + arange(2, u64); };
   const Tensors ticket = take_ticket(generator_state(number_.device()), count_draw);
   seed_ = ticket[0][0];
-  number_ = ticket[0][1];
+  // The state is the same on all ranks, so that one checkpoint serves any number of them. Each numbers its streams from
+  // a start of its own.
+  constexpr int64_t streams_per_process = int64_t{1} << 44;
+  number_ = ticket[0][1] + (distributed::process_number() * streams_per_process).astype(u64);
   // Threads and slices share one stream, whose block at a member's index seeds a generator of that member's own.
   for (size_t i = 1; i < ticket.size(); i += 2) {
     const Block own = at(ticket[i]);

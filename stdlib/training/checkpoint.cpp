@@ -1,4 +1,9 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
 #include "stdlib/support.h"
+#include "stdlib/training/replicas.h"
 #include "tfc/files.h"
 #include "tfc/optim.h"
 #include "tfc/random.h"
@@ -20,6 +25,34 @@ std::vector<Optimizer> optimizers_of(const CheckpointOptions& options) {
   return all;
 }
 
+/// `number` counts the optimizers from 0.
+std::string optimizer_entry(size_t number, const std::string& name) {
+  return fmt::format("{}{}.{}", optimizer_prefix, number == 0 ? "" : std::to_string(number + 1), name);
+}
+
+/// The entries of which each rank has a shard. A file has them whole.
+using Shardings = std::map<std::string, Sharding>;
+
+Shardings shardings_of(const CheckpointOptions& options) {
+  Shardings shardings;
+  for (size_t number = 0; const Optimizer& optimizer : optimizers_of(options)) {
+    const NamedVariables state = optimizer.state();
+    for (const auto& [name, whole] : optimizer.sharded_state())
+      shardings[optimizer_entry(number, name)] = {whole, state.at(name).value().sizes()};
+    ++number;
+  }
+  return shardings;
+}
+
+bool is_for_all_ranks(const CheckpointOptions& options) {
+  return std::ranges::any_of(optimizers_of(options), &Optimizer::is_distributed);
+}
+
+/// With a distributed optimizer, the ranks do it together, and all fail if one does.
+void on_all_ranks(const CheckpointOptions& options, const char* name, FunctionRef<void()> work) {
+  is_for_all_ranks(options) ? distributed::together(name, work, CallSite::current()) : work();
+}
+
 /// The parameters and buffers. They share a prefix, so a script's nest of variables can stand for a module with either.
 NamedVariables model_entries(const Parameters& parameters, const std::string& prefix) {
   NamedVariables entries;
@@ -36,25 +69,25 @@ NamedVariables entries_of(const Parameters& parameters, const CheckpointOptions&
   NamedVariables entries = model_entries(parameters, "parameters.");
   const Device device = entries.empty() ? default_device() : entries.begin()->second.value().device();
   entries["generator"] = generator_state(device);
-  int number = 0;
-  for (const Optimizer& optimizer : optimizers_of(options)) {
-    const std::string suffix = ++number == 1 ? "" : std::to_string(number);
-    for (const auto& [name, cell] : optimizer.state())
-      entries[fmt::format("{}{}.{}", optimizer_prefix, suffix, name)] = cell;
+  for (size_t number = 0; const Optimizer& optimizer : optimizers_of(options)) {
+    for (const auto& [name, cell] : optimizer.state()) entries[optimizer_entry(number, name)] = cell;
+    ++number;
   }
   return entries;
 }
 
 /// A line for each entry that keeps the file from being loaded.
-std::string differences(const NamedTensors& found, const NamedVariables& wanted) {
+std::string differences(const NamedTensors& found, const NamedVariables& wanted, const Shardings& shardings) {
   std::string lines;
   for (const auto& [name, cell] : wanted) {
     const Tensor value = cell.value();
+    const std::vector<int64_t> sizes = shardings.contains(name) ? shardings.at(name).whole : value.sizes();
     const auto entry = found.find(name);
     if (entry == found.end()) {
       lines += fmt::format("\n  missing: {}", name);
-    } else if (entry->second.dtype() != value.dtype() || entry->second.sizes() != value.sizes()) {
-      lines += fmt::format("\n  misshapen: {} is {}, but should be {}", name, describe(entry->second), describe(value));
+    } else if (entry->second.dtype() != value.dtype() || entry->second.sizes() != sizes) {
+      lines += fmt::format("\n  misshapen: {} is {}, but should be {}[{}]", name, describe(entry->second),
+                           name_of(value.dtype()), fmt::join(sizes, ", "));
     }
   }
   for (const auto& entry : found)
@@ -62,31 +95,29 @@ std::string differences(const NamedTensors& found, const NamedVariables& wanted)
   return lines;
 }
 
-/// Assigns every variable, or none. `source` names the file for the error.
-void assign_all(const NamedVariables& wanted, NamedTensors found, const std::string& source) {
-  const std::string problems = differences(found, wanted);
+/// Outside `jit` a slice is a view, which would keep the whole tensor alive.
+Tensor shard_in_memory_of_its_own(const Sharding& sharding, const Tensor& whole) {
+  return jit([&](const Tensor& x) { return sharding.own_shard(x); })(whole);
+}
+
+/// What each variable is to hold. All that can fail is here, so that every variable is then assigned, or none. `source`
+/// names the file for the error.
+NamedTensors new_values(const NamedVariables& wanted, NamedTensors found, const std::string& source,
+                        const Shardings& shardings = {}) {
+  const std::string problems = differences(found, wanted, shardings);
   require(problems.empty(), "{} does not match, so nothing was loaded:{}", source, problems);
-
-  // Everything that can fail comes before the first assignment.
-  for (auto& [name, tensor] : found) tensor = tensor.to(wanted.at(name).value().device());
-  for (const auto& [name, tensor] : found) wanted.at(name).assign(tensor);
+  for (auto& [name, tensor] : found) {
+    if (shardings.contains(name)) tensor = shard_in_memory_of_its_own(shardings.at(name), tensor);
+    tensor = tensor.to(wanted.at(name).value().device());
+  }
+  return found;
 }
 
-}  // namespace
-
-void save_checkpoint(const std::string& path, const Parameters& parameters, const CheckpointOptions& options,
-                     Location where) {
-  const CallSite site(where);
-  NamedTensors tensors;
-  for (const auto& [name, cell] : entries_of(parameters, options)) tensors[name] = cell.value();
-  tensors[version_entry] = from_host(&format_version, i64, {});
-  save(path, tensors);
+void assign_all(const NamedVariables& wanted, const NamedTensors& values) {
+  for (const auto& [name, tensor] : values) wanted.at(name).assign(tensor);
 }
 
-void load_checkpoint(const std::string& path, const Parameters& parameters, const CheckpointOptions& options,
-                     Location where) {
-  const CallSite site(where);
-  const NamedVariables wanted = entries_of(parameters, options);
+NamedTensors read_checkpoint(const std::string& path, const CheckpointOptions& options) {
   NamedTensors found = load_named(path);
   const Tensor version = found[version_entry];
   require(version.defined() && version.rank() == 0, "{} is not a checkpoint: it has no {}", path, version_entry);
@@ -96,7 +127,38 @@ void load_checkpoint(const std::string& path, const Parameters& parameters, cons
     return entry.first == version_entry ||
            (optimizers_of(options).empty() && entry.first.starts_with(optimizer_prefix));
   });
-  assign_all(wanted, std::move(found), "the checkpoint " + path);
+  return found;
+}
+
+}  // namespace
+
+void save_checkpoint(const std::string& path, const Parameters& parameters, const CheckpointOptions& options,
+                     Location where) {
+  const CallSite site(where);
+  const NamedVariables entries = entries_of(parameters, options);
+  const bool writes = !is_for_all_ranks(options) || distributed::rank() == 0;
+  on_all_ranks(options, "save_checkpoint", [&] {
+    NamedTensors tensors;
+    for (const auto& [name, cell] : entries) tensors[name] = cell.value();
+    // The whole state may not fit a GPU, so it goes to the host an entry at a time.
+    for (const auto& [name, sharding] : shardings_of(options)) {
+      const Tensor all = distributed::all_gather(tensors[name]);
+      if (writes) tensors[name] = sharding.unpadded(all.to("cpu"));
+    }
+    tensors[version_entry] = from_host(&format_version, i64, {});
+    if (writes) save(path, tensors);
+  });
+}
+
+void load_checkpoint(const std::string& path, const Parameters& parameters, const CheckpointOptions& options,
+                     Location where) {
+  const CallSite site(where);
+  const NamedVariables wanted = entries_of(parameters, options);
+  NamedTensors values;
+  on_all_ranks(options, "load_checkpoint", [&] {
+    values = new_values(wanted, read_checkpoint(path, options), "the checkpoint " + path, shardings_of(options));
+  });
+  assign_all(wanted, values);
 }
 
 void load_weights(const std::string& path, const Parameters& parameters, Location where) {
@@ -112,7 +174,7 @@ void load_weights(const std::string& path, const Parameters& parameters, Locatio
     const bool converts = is_float(tensor.dtype()) && is_float(present.dtype()) && tensor.sizes() == present.sizes();
     if (converts) tensor = tensor.astype(present.dtype());
   }
-  assign_all(wanted, std::move(found), "the file " + path);
+  assign_all(wanted, new_values(wanted, std::move(found), "the file " + path));
 }
 
 }  // namespace tfc

@@ -27,6 +27,8 @@ struct Settings {
   double l1;
   double l2;
   bool sparse;
+  bool distributed;
+  bool shard_state;
 };
 
 /// The same gradient with each row only once, and as many entries. It needs no wait for a GPU.

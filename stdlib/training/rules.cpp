@@ -8,7 +8,14 @@ using namespace lib;
 
 template <class Options>
 Settings settings_of(const Options& options) {
-  return {options.lr, options.clip, options.clip_by, options.l1, options.l2, options.sparse};
+  return {options.lr,
+          options.clip,
+          options.clip_by,
+          options.l1,
+          options.l2,
+          options.sparse,
+          options.distributed || options.shard_state,
+          options.shard_state};
 }
 
 void require_decay(const char* name, double value) {

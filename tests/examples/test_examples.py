@@ -15,7 +15,7 @@ LEAST_ACCURACY = {"fashion.tfc": 0.855, "fashion.cpp": 0.855, "fashion_conv.tfc"
 PICTURES = ["cloth.tfc", "mandelbrot.tfc", "nbody.tfc", "ray_march.tfc", "spectral_fluid.tfc", "wave.tfc"]
 TESTED_APART = [*LEAST_ACCURACY, *PICTURES, "fit_pendulum.tfc", "gpt2.tfc", "resnet.tfc"]
 TESTED_APART += ["elastic.tfc", "hstu.cpp", "llama.tfc", "small_gpt.tfc", "sph.cpp", "splats.tfc"]
-TESTED_APART += ["sentence_service.cpp"]
+TESTED_APART += ["sentence_service.cpp", "small_gpt_ranks.tfc", "wave_slabs.tfc"]
 ALL = {path.name for path in EXAMPLES.iterdir() if path.suffix in (".tfc", ".cpp")}
 
 

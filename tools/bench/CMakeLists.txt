@@ -12,3 +12,7 @@ add_executable(tfc-against-c against_c.cpp)
 tfc_configure(tfc-against-c)
 target_compile_options(tfc-against-c PRIVATE -O3 -march=native)
 target_link_libraries(tfc-against-c PRIVATE tfc)
+
+add_executable(tfc-all-reduce all_reduce.cpp)
+tfc_configure(tfc-all-reduce)
+target_link_libraries(tfc-all-reduce PRIVATE tfc)

@@ -30,6 +30,7 @@ struct CompileRequest {
   std::string output;
   std::string depfile;  ///< Where to list the scripts that `output` depends on, if anywhere.
   std::string weights;
+  int ranks = 1;
   std::map<std::string, int64_t> sizes;
   std::map<std::string, std::pair<int64_t, int64_t>> ranges;
 };

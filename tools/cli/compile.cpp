@@ -9,6 +9,7 @@
 #include "frontend/script/session.h"
 #include "runtime/cuda/cuda_driver.h"
 #include "runtime/files/disk.h"
+#include "tfc/distributed.h"
 #include "tfc/export.h"
 #include "tools/cli/commands.h"
 
@@ -118,6 +119,7 @@ void write_depfile(const Session& session, const CompileRequest& request) {
 }  // namespace
 
 void compile_script(const CompileRequest& request) {
+  distributed::assume_size(request.ranks);
   Session session(standard_library());
   session.load(request.file);
   write_output(session, request);

@@ -122,6 +122,7 @@ CLI::App* add_compiling(CLI::App& app, const std::string& name, const std::strin
       "Likely values or ranges of named sizes and integer arguments, as in n=128 or n=1..64");
   command->add_option("--entry", request.entries, "A function; by default each annotated @jit one")
       ->allow_extra_args(false);
+  command->add_option("--ranks", request.ranks, "How many processes will run it together")->check(CLI::PositiveNumber);
   command->add_option("--target", request.target, "cpu[:ARCH] or cuda[:sm_NN]; by default this machine's CPU")
       ->check(accepted_by([](const std::string& target) { compiler::parse_target(target); }));
   return command;

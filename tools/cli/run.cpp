@@ -8,6 +8,7 @@
 #include "frontend/script/session.h"
 #include "frontend/script/source.h"
 #include "runtime/cuda/cuda_driver.h"
+#include "runtime/distributed/world.h"
 #include "tfc/diagnose.h"
 #include "tools/cli/commands.h"
 
@@ -29,10 +30,15 @@ void run_script(const RunOptions& options) {
   script::Session session(script::standard_library(), options.arguments);
   std::optional<Profile> profile;
   if (options.profile) profile.emplace(Location());
-  session.run(options.code ? script::add_source("<code>", *options.code) : script::read_source(options.file));
-  synchronize();
+  try {
+    session.run(options.code ? script::add_source("<code>", *options.code) : script::read_source(options.file));
+    synchronize();
+  } catch (...) {
+    rt::world::share_exception();
+  }
 
-  if (profile) fmt::print(stderr, "{}", profile->report());
+  const bool reports = !rt::world::is_connected() || rt::world::rank() == 0;
+  if (profile && reports) fmt::print(stderr, "{}", profile->report());
   if (!options.trace_file.empty()) profile->save_trace(options.trace_file, {});
 }
 

@@ -21,7 +21,8 @@ class Profile {
 
   /// A table of time, GB/s and GFLOP/s for each kernel and each region so far.
   std::string report() const;
-  /// Writes the launches so far as JSON in the Trace Event Format, which Perfetto opens.
+  /// Writes the launches so far as JSON in the Trace Event Format, which Perfetto opens. If several ranks have used
+  /// `distributed`, all must call it, and the file has a track for each.
   void save_trace(const std::string& path, Location where = Location::current()) const;
 };
 

@@ -5,6 +5,7 @@
 #include "tfc/complex.h"
 #include "tfc/control_flow.h"
 #include "tfc/creation.h"
+#include "tfc/distributed.h"
 #include "tfc/elementwise.h"
 #include "tfc/format.h"
 #include "tfc/indexing.h"

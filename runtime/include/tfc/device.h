@@ -14,7 +14,8 @@ struct Device {
 
   constexpr Device() = default;
   constexpr Device(Kind kind, int index = 0) : kind(kind), index(index) {}
-  /// "cpu", "cuda", "cuda:N", "interp", "sim", or "auto" for the first GPU where there is one.
+  /// "cpu", "cuda", "cuda:N", "interp", "sim", or "auto" for a GPU where there is one. "cuda" is the first GPU, or
+  /// under an MPI launcher this rank's own.
   Device(std::string_view name);
   Device(const char* name) : Device(std::string_view(name)) {}
 

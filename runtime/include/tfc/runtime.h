@@ -78,7 +78,7 @@ typedef struct tfc_options {
   void* stream;
 } tfc_options;
 
-/// `options` may be null.
+/// `options` may be null, for the first GPU, or under an MPI launcher for this rank's own.
 tfc_status tfc_open(const tfc_image* image, const tfc_options* options, tfc_model** model);
 /// For an object that was compiled with `--weights`. `tfc_open` looks for that file at the path that the compiler was
 /// given, and this takes another. One that is missing, damaged or of other shapes is a TFC_BAD_ARGUMENT.
@@ -98,6 +98,12 @@ const char* tfc_state_name(const tfc_model* model, size_t index);
 /// These copy.
 tfc_status tfc_get_state(tfc_model* model, const char* name, tfc_tensor* value);
 tfc_status tfc_set_state(tfc_model* model, const char* name, const tfc_tensor* value);
+
+/// This process's place among those that an MPI launcher has started, or else 0 and 1. An object that was compiled with
+/// `--ranks` opens only in a world of that size.
+tfc_status tfc_world(int* rank, int* size);
+/// Makes the world the processes of a communicator: `tfc_use_communicator(MPI_Comm_c2f(comm))`. Call it first.
+tfc_status tfc_use_communicator(int handle);
 
 /// Gives the system the memory that is pooled for later calls, on every device.
 tfc_status tfc_trim_memory(void);

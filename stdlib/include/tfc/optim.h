@@ -7,6 +7,9 @@
 // Where a step leaves the rows of a table alone that the loss did not gather, it costs only the others. That holds for
 // SGD without momentum and for Adagrad, if l1 and l2 are 0. `sparse` asks it of any optimizer: those rows and their
 // state stay.
+//
+// With `distributed`, every rank starts from rank 0's parameters, and g is the mean of their gradients. `shard_state`
+// implies that, and has each rank keep the state for one share of each parameter, and update that share.
 
 #include "tfc/module.h"
 
@@ -41,6 +44,10 @@ class Optimizer {
 
   /// "lr", "steps", and for each parameter entries such as "m.hidden.weight".
   NamedVariables state() const;
+  /// Whether it takes its steps together with other ranks.
+  bool is_distributed() const;
+  /// The entries of `state()` of which this rank has only a share, with their shapes in a checkpoint.
+  std::map<std::string, std::vector<int64_t>> sharded_state() const;
 
   LearningRate lr;
 
@@ -58,6 +65,8 @@ struct AdamOptions {
   double l1 = 0;
   double l2 = 0;
   bool sparse = false;
+  bool distributed = false;
+  bool shard_state = false;
 };
 Optimizer adam(const Parameters& parameters, const AdamOptions& options = {}, Location where = Location::current());
 
@@ -69,6 +78,8 @@ struct SgdOptions {
   double l1 = 0;
   double l2 = 0;
   bool sparse = false;
+  bool distributed = false;
+  bool shard_state = false;
 };
 Optimizer sgd(const Parameters& parameters, const SgdOptions& options = {}, Location where = Location::current());
 
@@ -81,6 +92,8 @@ struct RmspropOptions {
   double l1 = 0;
   double l2 = 0;
   bool sparse = false;
+  bool distributed = false;
+  bool shard_state = false;
 };
 Optimizer rmsprop(const Parameters& parameters, const RmspropOptions& options = {},
                   Location where = Location::current());
@@ -94,6 +107,8 @@ struct AdagradOptions {
   double l1 = 0;
   double l2 = 0;
   bool sparse = false;
+  bool distributed = false;
+  bool shard_state = false;
 };
 Optimizer adagrad(const Parameters& parameters, const AdagradOptions& options = {},
                   Location where = Location::current());
@@ -103,7 +118,8 @@ struct CheckpointOptions {
   std::vector<Optimizer> optimizers{};  ///< More of them, which load in the order in which they were saved.
 };
 /// Writes the parameters, modules' buffers, the optimizer's state and the random generator to a .safetensors or .npz
-/// file.
+/// file. With a distributed optimizer every rank calls this and `load_checkpoint`, and the file is the one that a
+/// single process would write.
 void save_checkpoint(const std::string& path, const Parameters& parameters, const CheckpointOptions& options = {},
                      Location where = Location::current());
 /// If entries are missing, extra or misshapen, the error lists them all, and nothing changes. With no optimizer given,

@@ -1,0 +1,13 @@
+# The scripts are run on many ranks by test_results.py, and here in a world of one.
+tfc_script_tests(distributed cpu cuda)
+get_property(plugins GLOBAL PROPERTY TFC_MPI_PLUGINS)
+if(tfc_openmpi IN_LIST plugins)
+  tfc_python_tests(distributed)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(open_mpi REQUIRED IMPORTED_TARGET ompi-c)
+  add_executable(test-mpi-host mpi_host.cpp)
+  tfc_configure(test-mpi-host)
+  target_compile_definitions(test-mpi-host PRIVATE OMPI_SKIP_MPICXX)
+  target_compile_options(test-mpi-host PRIVATE -O0)
+  target_link_libraries(test-mpi-host PRIVATE tfc PkgConfig::open_mpi)
+endif()
