@@ -12,8 +12,16 @@ if(LLVM_VERSION_MAJOR LESS 19)
   message(FATAL_ERROR "tfc needs LLVM 19 or later, but found ${LLVM_PACKAGE_VERSION} in ${LLVM_DIR}")
 endif()
 
+# Either architecture compiles ahead of time for the other, if this LLVM was built with it.
+set(llvm_components orcjit scalaropts nativecodegen)
+foreach(architecture X86 AArch64)
+  if(architecture IN_LIST LLVM_TARGETS_TO_BUILD)
+    list(APPEND llvm_components ${architecture}CodeGen)
+  endif()
+endforeach()
+
 # Linked statically and hidden, so that it cannot clash with a host program's own LLVM.
-llvm_map_components_to_libnames(llvm_libraries orcjit scalaropts nativecodegen)
+llvm_map_components_to_libnames(llvm_libraries ${llvm_components})
 target_link_libraries(tfc_compiler_objects PRIVATE ${llvm_libraries})
 target_include_directories(tfc_compiler_objects SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_options(tfc_compiler_objects INTERFACE LINKER:--exclude-libs,ALL LINKER:--gc-sections,--as-needed

@@ -46,9 +46,21 @@ constexpr Card cards[] = {
     {120, 170, 1536, 24, 96e6, 1.8e12, 105e12, 200e12, 0.9},  // RTX 5090
 };
 
-}  // namespace
+/// What sets a core with NEON apart. These follow a Neoverse N1's design and are not fitted to timings: at 2.5 GHz it
+/// starts two vector instructions and two loads a cycle, and has 64 KiB of first cache.
+Machine with_neon_cores(Machine machine) {
+  constexpr double cycles = 2.5e9, lanes = 4;
+  machine.first_cache_bytes = 64 << 10;
+  machine.memory_rate = machine.processors * 15e9;
+  machine.flop_rate = machine.processors * cycles * 4 * lanes;
+  machine.matrix_rate = machine.flop_rate;
+  machine.cache_rate = 16 * cycles;
+  machine.instruction_rate = 2 * cycles;
+  machine.transaction_rate = 1.3 * cycles;
+  return machine;
+}
 
-Machine cpu_machine(int lanes, int registers) {
+Machine usual_cpu(int lanes, int registers) {
   // Between a laptop and a server. A schedule that suits this many cores wastes little on two.
   constexpr double cores = 16;
   return {.processors = cores,
@@ -78,6 +90,15 @@ Machine cpu_machine(int lanes, int registers) {
           .overlap = 2.5,
           .turn_share = 0,
           .tail_share = 0};
+}
+
+}  // namespace
+
+Machine cpu_machine(int lanes, int registers) {
+  const Machine usual = usual_cpu(lanes, registers);
+  // x86 has that many registers only with vectors of 16 lanes.
+  const bool is_neon = lanes == 4 && registers == 32;
+  return is_neon ? with_neon_cores(usual) : usual;
 }
 
 Machine gpu_machine(int architecture, int processors) {

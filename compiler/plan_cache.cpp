@@ -16,6 +16,8 @@ std::string key_of(const Program& program, const Facts& facts, const Target& tar
       fmt::format("plan {} {} {} {} {} {} {} {} {}\n{}\n", static_cast<int>(target.backend), target.architecture,
                   target.subgroup_size, target.processors, target.cores, target.group_memory, program.deterministic,
                   tuning ? tuning : "", schedule_rule(), to_string(facts));
+  // Machines with one name for their processors may still differ in these.
+  for (const DType fields : target.dot_fields) key += fmt::format("dot {} ", name_of(fields));
   for (const Input& input : program.inputs) {
     key += fmt::format("input {} {} {}", input.is_number, input.new_value, input.is_constant);
     for (const int symbol : input.symbols) key += fmt::format(" {}", symbol);

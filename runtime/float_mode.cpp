@@ -2,6 +2,8 @@
 
 #include <fpu_control.h>
 
+#include <cstdint>
+
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
@@ -9,9 +11,15 @@
 namespace tfc::detail {
 namespace {
 
+#ifdef __aarch64__
+using ControlWord = uint64_t;  // The C library's type is half as wide as the register that its macros name.
+#else
+using ControlWord = fpu_control_t;
+#endif
+
 /// Reads the control registers directly: every call asks, and `fegetenv` takes ten times as long.
 bool is_standard_mode() {
-  fpu_control_t control = 0;
+  ControlWord control = 0;
   _FPU_GETCW(control);
 #ifdef __x86_64__
   // That was the x87's, which rounds `long double`. Of the vector unit's, the low bits are flags and no mode.
@@ -26,6 +34,10 @@ StandardFloatMode::StandardFloatMode(bool is_wanted) : has_switched_(is_wanted &
   if (!has_switched_) return;
   std::fegetenv(&hosts_);
   std::fesetenv(FE_DFL_ENV);
+#ifdef __aarch64__
+  // The C library leaves alone the modes that it does not know, such as Arm's other format of halves.
+  _FPU_SETCW(ControlWord{_FPU_DEFAULT});
+#endif
 }
 
 }  // namespace tfc::detail

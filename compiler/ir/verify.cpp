@@ -124,9 +124,9 @@ void check_types(const NodeChecker& c, Level level) {
       c.require_scalar(c.args[0], u32, "a value");
       return c.require_type({u32});
     case Op::dot: {
-      c.require(
-          node.ints.size() == 1 && (field_dtype(node) == i16 || field_dtype(node) == u8 || field_dtype(node) == bf16),
-          "fields of i16, u8 or bf16");
+      const auto has_fields = [&](DType dtype) { return node.ints.size() == 1 && field_dtype(node) == dtype; };
+      c.require(has_fields(i16) || has_fields(u8) || has_fields(i8) || has_fields(bf16),
+                "fields of i16, u8, i8 or bf16");
       const Type sum{field_dtype(node) == bf16 ? f32 : i32};
       c.require_types(c.args, {{u32}, {u32}, sum}, "two words and a sum");
       return c.require_type(sum);

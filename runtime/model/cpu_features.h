@@ -10,7 +10,7 @@ struct CpuFeature {
   bool is_usable;         ///< On this machine.
 };
 
-/// The extensions beyond the architecture's baseline that compiled kernels may use.
+/// The extensions beyond a baseline that compiled kernels may use. Another architecture's are listed too, as unusable.
 std::span<const CpuFeature> cpu_features();
 
 }  // namespace tfc::rt

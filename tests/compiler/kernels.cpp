@@ -87,6 +87,8 @@ std::vector<cpu::Processor> runnable_processors() {
   for (const char* name : {"x86-64-v3", "x86-64"})
     if (const cpu::Processor plainer = cpu::find_processor(name); cpu::missing_feature(plainer).empty())
       processors.push_back(plainer);
+#elif defined(__aarch64__)
+  processors.push_back(cpu::find_processor("aarch64"));
 #endif
   return processors;
 }

@@ -4,6 +4,8 @@ tfc_test(embedding ${sources})
 # For a baseline processor, so that the test can be taken to another machine.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(baseline cpu:x86-64-v2)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  set(baseline cpu:aarch64)
 endif()
 tfc_compile(model model.tfc TARGET ${baseline})
 target_link_libraries(test-embedding PRIVATE model)

@@ -3,7 +3,12 @@
 
 #include <pthread.h>
 #include <unistd.h>
+
+#ifdef __x86_64__
 #include <xmmintrin.h>
+#else
+#include <fpu_control.h>
+#endif
 
 #include <atomic>
 #include <bit>
@@ -107,9 +112,23 @@ void waiting_for_signal() {
   std::cout << (taken == SIGTERM ? "ok\n" : "wrong\n");
 }
 
+#ifdef __x86_64__
+constexpr unsigned flushes_results_and_operands = 0x8040;
+unsigned vector_mode() { return _mm_getcsr() & ~_MM_EXCEPT_MASK; }
+void set_vector_mode(unsigned mode) { _mm_setcsr(mode); }
+#else
+constexpr unsigned flushes_results_and_operands = 1 << 24;
+unsigned vector_mode() {
+  uint64_t mode = 0;
+  _FPU_GETCW(mode);
+  return mode;
+}
+void set_vector_mode(uint64_t mode) { _FPU_SETCW(mode); }
+#endif
+
 /// Results that any other mode would change: folded while tracing, computed by kernels, and converted on the host.
 void print_delicate_results() {
-  const unsigned mode = _mm_getcsr() & ~_MM_EXCEPT_MASK;
+  const unsigned mode = vector_mode();
   const int rounding = std::fegetround();
   const Tensor wide = arange(1 << 20, f32) + 1;
   const Tensors results{
@@ -125,12 +144,11 @@ void print_delicate_results() {
   for (const Tensor& x : results) std::cout << to_string(x) << to_string(bitcast(x.astype(f64), i64)) << '\n';
   const auto narrowed = full({}, 1e-40, f64).item<float>();
   std::cout << std::bit_cast<uint32_t>(narrowed) << '\n';
-  std::cout << ((_mm_getcsr() & ~_MM_EXCEPT_MASK) == mode && std::fegetround() == rounding ? "kept\n" : "changed\n");
+  std::cout << (vector_mode() == mode && std::fegetround() == rounding ? "kept\n" : "changed\n");
 }
 
 void with_flush_to_zero() {
-  constexpr unsigned flushes_results_and_operands = 0x8040;
-  _mm_setcsr(_mm_getcsr() | flushes_results_and_operands);
+  set_vector_mode(vector_mode() | flushes_results_and_operands);
   print_delicate_results();
 }
 

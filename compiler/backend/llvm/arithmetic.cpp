@@ -166,6 +166,8 @@ class Arithmetic {
   // x86's instruction gives its second operand for NaNs and equal zeros. Of both orders, one has the NaN, which
   // survives an `or`; and a maximum is negative only if both are. That is half the length of llvm.maximum.
   Value* float_extremum() {
+    // NEON has the right instruction.
+    if (b_.features.has_neon) return intrinsic(op_ == Op::min ? llvm::Intrinsic::minimum : llvm::Intrinsic::maximum);
     const auto pick = [&](Value* a, Value* b) {
       return b_.CreateSelect(op_ == Op::min ? b_.CreateFCmpOLT(a, b) : b_.CreateFCmpOGT(a, b), a, b);
     };
@@ -183,6 +185,7 @@ class Arithmetic {
 
   /// Before AVX-512 only 32-bit integers come from vectors, and most of 64 bits are indices that fit those.
   Value* saturate(DType to) {
+    if (b_.features.has_neon) return saturate_with_neon(to);
     if (to != i64 || !is_vector() || b_.features.has_avx512) return saturate_directly(to);
     Value* is_large = b_.CreateFCmpUGE(b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x_), real(0x1p31));
     const auto quickly = [&] {
@@ -192,7 +195,15 @@ class Arithmetic {
         b_.any(is_large), [&] { return LlvmValues{saturate_directly(to)}; }, quickly, LaneBuilder::Odds::unlikely)[0];
   }
 
-  // llvm.fptosi.sat would take vectors apart.
+  /// NEON's conversions saturate, and give 0 for a NaN. They keep the width of an element.
+  Value* saturate_with_neon(DType to) {
+    if (size_of(to) < size_of(dtype_)) return saturate_directly(to);
+    Value* wide = size_of(to) > size_of(dtype_) ? b_.CreateFPExt(x_, alike(b_.getDoubleTy())) : x_;
+    const llvm::Intrinsic::ID id = is_signed(to) ? llvm::Intrinsic::fptosi_sat : llvm::Intrinsic::fptoui_sat;
+    return b_.CreateIntrinsic(id, {alike(b_.type_of(to)), wide->getType()}, {wide});
+  }
+
+  // On x86, llvm.fptosi.sat would take vectors apart.
   Value* saturate_directly(DType to) {
     const bool has_sign = is_signed(to);
     const int value_bits = 8 * size_of(to) - has_sign;
@@ -254,10 +265,22 @@ class Arithmetic {
   Value *x_, *y_;
 };
 
+/// NEON has no blend by a constant. As a shuffle, the choice merges with the shuffles of its operands, so that a
+/// transpose takes half the instructions.
+llvm::Value* emit_select(LaneBuilder& b, llvm::Value* condition, llvm::Value* chosen, llvm::Value* other) {
+  const auto* known = llvm::dyn_cast<llvm::Constant>(condition);
+  if (!b.features.has_neon || !known || !known->getType()->isVectorTy())
+    return b.CreateSelect(condition, chosen, other);
+  std::vector<int> picks(b.width);
+  for (int lane = 0; lane < b.width; ++lane)
+    picks[lane] = known->getAggregateElement(lane)->isOneValue() ? lane : b.width + lane;
+  return b.CreateShuffleVector(chosen, other, picks);
+}
+
 }  // namespace
 
 llvm::Value* emit_elementwise(LaneBuilder& b, ir::Op op, DType operand, DType result, const LlvmValues& x) {
-  if (op == ir::Op::select) return b.CreateSelect(x[0], x[1], x[2]);
+  if (op == ir::Op::select) return emit_select(b, x[0], x[1], x[2]);
   Arithmetic arithmetic(b, op, operand, x);
   if (op == ir::Op::cast) return arithmetic.cast(result);
   if (op == ir::Op::bitcast) return arithmetic.bitcast(result);

@@ -21,9 +21,10 @@ namespace {
 /// A module on its way to an object.
 class Unit {
  public:
-  Unit(const Processor& processor, Output output) : machine_(machine_for(processor)), output_(output) {
+  Unit(const Processor& processor, Output output)
+      : processor_(processor), machine_(machine_for(processor)), output_(output) {
     context_.setDiscardValueNames(output != Output::llvm);
-    module_.setTargetTriple(process_triple());
+    module_.setTargetTriple(TripleArgument(processor.triple));
     module_.setDataLayout(machine_.createDataLayout());
   }
 
@@ -66,6 +67,7 @@ class Unit {
   }
 
   std::string finish() {
+    tune(module_, processor_);
     llvm::SmallString<0> bytes;
     llvm::raw_svector_ostream stream(bytes);
     // The code generator runs on the legacy pass manager. Sharing it with these passes saves linking the new one's.
@@ -93,6 +95,7 @@ class Unit {
     return variable;
   }
 
+  const Processor& processor_;
   llvm::TargetMachine& machine_;
   Output output_;
   llvm::LLVMContext context_;

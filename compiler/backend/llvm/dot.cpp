@@ -1,8 +1,12 @@
 #include "compiler/backend/llvm/dot.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <bit>
+#include <utility>
+#include <vector>
 
 namespace tfc::cpu {
 namespace {
@@ -24,9 +28,35 @@ llvm::Value* call(LaneBuilder& b, const Forms& forms, LlvmValues operands) {
   return b.CreateIntrinsic(type->getReturnType(), id, operands);
 }
 
+/// NEON's dot products can take one word of a register for all lanes. LLVM would rather spread a word as it loads it,
+/// which occupies a vector unit, so it must not see where that register comes from.
+llvm::Value* by_element(LaneBuilder& b, llvm::Value* words, llvm::Type* sum_type) {
+  llvm::Value* word = llvm::getSplatValue(words);
+  if (!word || llvm::isa<llvm::Constant>(word)) return words;
+  llvm::Type* floats = b.vector_of(b.getFloatTy());
+  llvm::Value* holder = b.CreateInsertElement(floats, b.CreateBitCast(word, b.getFloatTy()), uint64_t{0});
+  holder = b.CreateArithmeticFence(holder, floats);
+  // LLVM's patterns look for a shuffle in the type of the sum.
+  return b.CreateShuffleVector(b.CreateBitCast(holder, sum_type), std::vector<int>(b.width, 0));
+}
+
+llvm::Value* neon_dot(LaneBuilder& b, DType fields, llvm::Value* left, llvm::Value* right, llvm::Value* sum) {
+  llvm::Intrinsic::ID id = llvm::Intrinsic::aarch64_neon_bfdot;
+  if (fields == i8) id = llvm::Intrinsic::aarch64_neon_sdot;
+  if (fields == u8) id = llvm::Intrinsic::aarch64_neon_usdot;
+  llvm::Type* field = fields == bf16 ? b.getBFloatTy() : b.getInt8Ty();
+  llvm::Type* type = llvm::FixedVectorType::get(field, b.width * 4 / size_of(fields));
+  // Where both sides are alike, only the second can be such a word.
+  if (fields != u8 && llvm::getSplatValue(left)) std::swap(left, right);
+  left = b.CreateBitCast(by_element(b, left, sum->getType()), type);
+  right = b.CreateBitCast(by_element(b, right, sum->getType()), type);
+  return b.CreateIntrinsic(id, {sum->getType(), type}, {sum, left, right});
+}
+
 }  // namespace
 
 llvm::Value* emit_dot(LaneBuilder& b, DType fields, llvm::Value* left, llvm::Value* right, llvm::Value* sum) {
+  if (b.features.has_neon) return neon_dot(b, fields, left, right, sum);
   // Where the processor has one instruction for both steps, LLVM joins them.
   if (fields == i16) return b.CreateAdd(sum, call(b, of_i16, {left, right}));
   return call(b, fields == bf16 ? of_bf16 : of_bytes, {sum, left, right});

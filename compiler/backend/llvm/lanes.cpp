@@ -45,10 +45,22 @@ llvm::Value* LaneBuilder::bits_of(llvm::Value* mask) {
   return getIntN(width, bits);
 }
 
+llvm::Value* LaneBuilder::any(llvm::Value* mask) {
+  if (!features.has_neon || width != 4 || llvm::isa<llvm::Constant>(mask)) return CreateIsNotNull(bits_of(mask));
+  // Narrowed to 16 bits a lane, a mask fits a general register. That takes half as long as a sum across lanes.
+  return CreateIsNotNull(CreateBitCast(CreateSExt(mask, vector_of(getInt16Ty())), getInt64Ty()));
+}
+
 llvm::Value* LaneBuilder::lowest_lane(llvm::Value* bits) {
   if (const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(bits))
     return getInt32(constant->getValue().countr_zero() % width);
   return CreateBinaryIntrinsic(llvm::Intrinsic::cttz, CreateZExt(bits, getInt32Ty()), getTrue());
+}
+
+llvm::Value* LaneBuilder::sink() {
+  llvm::BasicBlock& entry = GetInsertBlock()->getParent()->getEntryBlock();
+  if (!sink_) sink_ = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(getInt64Ty());
+  return sink_;
 }
 
 llvm::BasicBlock* LaneBuilder::new_block(const char* name) {

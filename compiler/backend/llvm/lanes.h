@@ -16,6 +16,7 @@ using LlvmValues = std::vector<llvm::Value*>;
 /// What the processor can do, where that changes the IR that is best for it.
 struct Features {
   bool has_avx512 = false;
+  bool has_neon = false;  ///< It has no masked loads or stores, no gathers, and no instruction for a mask's bits.
   bool has_fma = false;
   bool converts_f16 = false;
 };
@@ -52,9 +53,12 @@ class LaneBuilder : public llvm::IRBuilder<> {
   /// Of two masks or two scalars.
   llvm::Value* both(llvm::Value* a, llvm::Value* b) { return is_true(a) ? b : is_true(b) ? a : CreateAnd(a, b); }
   llvm::Value* bits_of(llvm::Value* mask);
-  llvm::Value* any(llvm::Value* mask) { return CreateIsNotNull(bits_of(mask)); }
+  llvm::Value* any(llvm::Value* mask);
   /// Of the lanes that are set in `bits`.
   llvm::Value* lowest_lane(llvm::Value* bits);
+
+  /// A place on the stack for one element that is written and never read.
+  llvm::Value* sink();
 
   llvm::BasicBlock* new_block(const char* name);
   /// Falls through into a new block.
@@ -74,6 +78,9 @@ class LaneBuilder : public llvm::IRBuilder<> {
   /// in the other lanes. Without an `element` it gives null.
   llvm::Value* each_lane(llvm::Value* mask, llvm::Type* element, Unroll unroll,
                          FunctionRef<llvm::Value*(llvm::Value* lane)> body);
+
+ private:
+  llvm::Value* sink_ = nullptr;
 };
 
 }  // namespace tfc::cpu

@@ -12,7 +12,8 @@
 namespace tfc::cpu {
 
 struct Processor {
-  std::string name;      ///< As LLVM calls it.
+  std::string triple;    ///< Its architecture and system, as in aarch64-unknown-linux-gnu.
+  std::string name;      ///< As LLVM calls it, or "aarch64" for that architecture's baseline.
   std::string features;  ///< As LLVM lists them.
   int lanes = 4;         ///< The f32 elements of one vector register.
   int registers = 16;
@@ -22,7 +23,7 @@ struct Processor {
 
 /// This machine's, or the one that `TFC_CPU` names.
 const Processor& host_processor();
-/// "native", or a name such as "x86-64-v3". Fails on an unknown one.
+/// "native", or a name such as "x86-64-v3" or "cortex-a76", whatever this machine is. Fails on an unknown one.
 Processor find_processor(const std::string& name);
 /// Something that code for the processor may use and this machine lacks, or nothing.
 std::string missing_feature(const Processor& processor);

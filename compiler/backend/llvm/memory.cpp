@@ -181,6 +181,7 @@ class AccessEmitter {
 
   LlvmValues scattered() {
     Value* lanes = mask();
+    if (b_.features.has_neon && !is_ordered_) return lane_by_lane(lanes);
     return each_neighbour([&](int64_t i) -> Value* {
       if (is_ordered_)
         return b_.each_lane(lanes, stores() ? nullptr : element_, Unroll::no,
@@ -188,6 +189,25 @@ class AccessEmitter {
       if (stores()) return b_.CreateMaskedScatter(b_.spread(operand(i)), addresses(i), alignment_, lanes);
       return b_.CreateMaskedGather(b_.vector_of(element_), addresses(i), alignment_, lanes, b_.zeros(element_));
     });
+  }
+
+  /// A gather or scatter for a processor that has neither, where LLVM would branch on each lane's mask. Most masks turn
+  /// out to be full. Otherwise the lanes outside the mask read zeros from elsewhere, or write where nobody reads.
+  LlvmValues lane_by_lane(Value* lanes) {
+    const auto access = [&](Value* known_lanes, bool diverts) {
+      return each_neighbour([&](int64_t i) {
+        return b_.each_lane(known_lanes, stores() ? nullptr : element_, Unroll::yes, [&](Value* lane) {
+          Value* place = addresses(i, lane);
+          if (diverts) place = b_.CreateSelect(b_.in_lane(lanes, lane), place, stores() ? b_.sink() : zero_memory());
+          return one_element(place, i, lane);
+        });
+      });
+    };
+    if (llvm::isa<llvm::Constant>(lanes)) return access(lanes, false);
+    Value* all = b_.spread(b_.getTrue());
+    return b_.choose(
+        b_.any(b_.CreateNot(lanes)), [&] { return access(all, true); }, [&] { return access(all, false); },
+        LaneBuilder::Odds::unlikely);
   }
 
   llvm::AtomicOrdering ordering() const {

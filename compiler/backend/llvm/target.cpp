@@ -1,6 +1,11 @@
 #include "compiler/backend/llvm/target.h"
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Config/llvm-config.h>
+// After LLVM 19, the macros that say which architectures it has moved here.
+#if __has_include(<llvm/Config/Targets.h>)
+#include <llvm/Config/Targets.h>
+#endif
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/CommandLine.h>
@@ -9,6 +14,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <mutex>
+#include <optional>
 
 #include "runtime/fail.h"
 #include "runtime/model/cpu_features.h"
@@ -17,31 +24,68 @@
 namespace tfc::cpu {
 namespace {
 
-const llvm::Target& native_target() {
-  static const llvm::Target* const target = [] {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-    // An x86 orders instructions itself, so scheduling them a second time only costs a twentieth of the time to
-    // compile. This LLVM is tfc's own copy, and the option reaches no other.
-    const char* const options[] = {"tfc", "-disable-post-ra"};
-    if (llvm::Triple(llvm::sys::getProcessTriple()).isX86())
-      llvm::cl::ParseCommandLineOptions(std::size(options), options);
-    std::string problem;
-    const llvm::Target* found = llvm::TargetRegistry::lookupTarget(process_triple(), problem);
-    if (!found) fail("LLVM cannot compile for this machine: {}", problem);
-    return found;
-  }();
+/// LLVM calls it "generic", as it does every architecture's.
+constexpr std::string_view arm_baseline = "aarch64";
+
+bool is_x86(const Processor& processor) { return llvm::Triple(processor.triple).isX86(); }
+bool is_arm(const Processor& processor) { return llvm::Triple(processor.triple).isAArch64(); }
+std::string llvm_name_of(const Processor& processor) {
+  return processor.name == arm_baseline ? "generic" : processor.name;
+}
+
+void start_llvm() {
+  llvm::InitializeNativeTarget();
+  llvm::InitializeNativeTargetAsmPrinter();
+#if LLVM_HAS_X86_TARGET
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+#endif
+#if LLVM_HAS_AARCH64_TARGET
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+#endif
+  // An x86 orders instructions itself, so scheduling them a second time only costs a twentieth of the time to compile.
+  // Arm has another pass for that, which its in-order cores need and this option leaves on. This LLVM is tfc's own
+  // copy, and the option reaches no other.
+  const char* const options[] = {"tfc", "-post-RA-scheduler=false"};
+  llvm::cl::ParseCommandLineOptions(std::size(options), options);
+}
+
+/// Null if this LLVM was built without that architecture.
+const llvm::Target* find_target(const std::string& triple) {
+  static std::once_flag started;
+  std::call_once(started, start_llvm);
+  std::string problem;
+  return llvm::TargetRegistry::lookupTarget(TripleArgument(triple), problem);
+}
+
+const llvm::Target& target_of(const Processor& processor) {
+  const llvm::Target* target = find_target(processor.triple);
+  if (!target) fail("this build of LLVM cannot compile for {}", processor.triple);
   return *target;
 }
 
-std::unique_ptr<llvm::MCSubtargetInfo> subtarget_of(const Processor& processor) {
+std::unique_ptr<llvm::MCSubtargetInfo> subtarget_for(const Processor& processor, const std::string& llvm_name) {
 #if LLVM_VERSION_MAJOR >= 22
-  const llvm::Triple triple = process_triple();
+  const llvm::Triple triple(processor.triple);
 #else
-  const std::string triple = llvm::sys::getProcessTriple();
+  const std::string& triple = processor.triple;
 #endif
   return std::unique_ptr<llvm::MCSubtargetInfo>(
-      native_target().createMCSubtargetInfo(triple, processor.name, processor.features));
+      target_of(processor).createMCSubtargetInfo(triple, llvm_name, processor.features));
+}
+
+/// The processor that LLVM chooses instructions for. An Arm processor's name would bring dozens of extensions, such as
+/// SVE, that systems often turn off and that no compiled object checks for. So there it is the baseline, to which
+/// `features` adds the checked ones.
+std::string instruction_set_of(const Processor& processor) { return is_arm(processor) ? "generic" : processor.name; }
+
+std::unique_ptr<llvm::MCSubtargetInfo> subtarget_of(const Processor& processor) {
+  return subtarget_for(processor, instruction_set_of(processor));
 }
 
 bool has_feature(const llvm::MCSubtargetInfo& subtarget, std::string_view name) {
@@ -67,10 +111,18 @@ void turn_off_unchecked_extensions(Processor& processor) {
   }
 }
 
-/// A processor also has features that only an operating system or an explicit intrinsic uses, such as `pku` and `sha`.
-bool matters_to_kernels(const llvm::MCSubtargetInfo& subtarget, std::string_view feature) {
-  if (!subtarget.getTargetTriple().isX86()) return true;
-  return std::ranges::count(rt::cpu_features(), feature, &rt::CpuFeature::name) > 0;
+/// Those of `rt::cpu_features` for which `has` holds, as LLVM lists them.
+std::string arm_features(FunctionRef<bool(const rt::CpuFeature&)> has) {
+  // The JIT has no linker that would mend this flaw of the Cortex-A53. Processors with LSE are later ones.
+  bool may_be_cortex_a53 = true;
+  std::vector<std::string> features;
+  for (const rt::CpuFeature& feature : rt::cpu_features()) {
+    if (!has(feature)) continue;
+    features.push_back(fmt::format("+{}", feature.name));
+    may_be_cortex_a53 &= feature.name != "lse";
+  }
+  if (may_be_cortex_a53) features.emplace_back("+fix-cortex-a53-835769");
+  return llvm::join(features, ",");
 }
 
 std::vector<DType> dot_fields_of(const llvm::MCSubtargetInfo& subtarget, int lanes) {
@@ -78,15 +130,49 @@ std::vector<DType> dot_fields_of(const llvm::MCSubtargetInfo& subtarget, int lan
   if (has_feature(subtarget, lanes == 16 ? "avx512bw" : lanes == 8 ? "avx2" : "sse2")) fields.push_back(i16);
   if (has_feature(subtarget, lanes == 16 ? "avx512vnni" : "avxvnni")) fields.push_back(u8);
   if (has_feature(subtarget, "avx512bf16")) fields.push_back(bf16);
+  if (has_feature(subtarget, "dotprod")) fields.push_back(i8);
+  if (has_feature(subtarget, "i8mm")) fields.push_back(u8);
+  if (has_feature(subtarget, "bf16")) fields.push_back(bf16);
   return fields;
 }
 
 Processor this_machine() {
+  Processor processor{llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(), ""};
+  if (is_arm(processor)) {
+    // LLVM reads /proc/cpuinfo, and looks for only a few features there.
+    processor.features = arm_features([](const rt::CpuFeature& feature) { return feature.is_usable; });
+    return processor;
+  }
   std::vector<std::string> features;
   for (const auto& feature : llvm::sys::getHostCPUFeatures())
     features.push_back((feature.second ? "+" : "-") + feature.first().str());
   std::ranges::sort(features);
-  return {llvm::sys::getHostCPUName().str(), llvm::join(features, ",")};
+  processor.features = llvm::join(features, ",");
+  return processor;
+}
+
+/// Nothing if that architecture has no processor of this name.
+std::optional<Processor> named_processor(const std::string& triple, const std::string& name) {
+  if (!find_target(triple)) return std::nullopt;
+  Processor processor{triple, name, ""};
+  if (name == arm_baseline && !is_arm(processor)) return std::nullopt;
+  if (!subtarget_for(processor, "")->isCPUStringValid(llvm_name_of(processor))) return std::nullopt;
+  const auto whole = subtarget_for(processor, llvm_name_of(processor));
+  if (is_x86(processor) && !has_feature(*whole, "64bit")) return std::nullopt;
+  if (!is_arm(processor)) return processor;
+  processor.features = arm_features([&](const rt::CpuFeature& feature) { return has_feature(*whole, feature.name); });
+  // "generic" is also the name of a host that LLVM does not know, which may have more than the baseline.
+  if (name == "generic") processor.name = arm_baseline;
+  return processor;
+}
+
+/// A name that several architectures have, such as "generic", means this machine's.
+Processor named_processor(const std::string& name) {
+  const std::string triples[] = {llvm::sys::getProcessTriple(), "x86_64-unknown-linux-gnu",
+                                 "aarch64-unknown-linux-gnu"};
+  for (const std::string& triple : triples)
+    if (std::optional<Processor> found = named_processor(triple, name)) return *std::move(found);
+  fail("'{}' is no processor that LLVM knows here: try 'native', 'x86-64-v3', 'aarch64' or 'cortex-a76'", name);
 }
 
 Processor processor_from_environment() {
@@ -99,33 +185,32 @@ Processor processor_from_environment() {
 
 }  // namespace
 
-TripleArgument process_triple() { return TripleArgument(llvm::sys::getProcessTriple()); }
-
 const Processor& host_processor() {
   static const auto& processor = *new Processor(processor_from_environment());
   return processor;
 }
 
 Processor find_processor(const std::string& name) {
-  const auto refuse = [&] { fail("'{}' is no processor that LLVM knows here: try 'native' or 'x86-64-v3'", name); };
-  if (name != "native" && !subtarget_of({})->isCPUStringValid(name)) refuse();
-  Processor processor = name == "native" ? this_machine() : Processor{name, ""};
+  Processor processor = name == "native" ? this_machine() : named_processor(name);
+  if (is_x86(processor)) turn_off_unchecked_extensions(processor);
   const auto subtarget = subtarget_of(processor);
-  const bool is_x86 = subtarget->getTargetTriple().isX86(), has_avx512 = has_feature(*subtarget, "avx512f");
-  if (is_x86 && !has_feature(*subtarget, "64bit")) refuse();
-  if (is_x86) turn_off_unchecked_extensions(processor);
+  const bool has_avx512 = has_feature(*subtarget, "avx512f");
   processor.lanes = has_avx512 ? 16 : has_feature(*subtarget, "avx") ? 8 : 4;
-  processor.registers = has_avx512 || !is_x86 ? 32 : 16;
+  processor.registers = has_avx512 || !is_x86(processor) ? 32 : 16;
   processor.dot_fields = dot_fields_of(*subtarget, processor.lanes);
   return processor;
 }
 
 std::string missing_feature(const Processor& processor) {
+  const llvm::Triple triple(processor.triple);
+  if (triple.getArch() != llvm::Triple(llvm::sys::getProcessTriple()).getArch()) return triple.getArchName().str();
+  // A processor also has features that only an operating system or an explicit intrinsic uses, such as `pku` and `sha`.
   const auto subtarget = subtarget_of(processor);
-  for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
-    const std::string_view name = feature.first();
-    const bool host_has_it = feature.second;
-    if (!host_has_it && has_feature(*subtarget, name) && matters_to_kernels(*subtarget, name)) return std::string(name);
+  const llvm::StringMap<bool> seen_by_llvm = llvm::sys::getHostCPUFeatures();
+  for (const rt::CpuFeature& feature : rt::cpu_features()) {
+    // As `this_machine` finds them, so that it lacks none of its own.
+    const bool host_has_it = is_arm(processor) ? feature.is_usable : seen_by_llvm.lookup(feature.name);
+    if (!host_has_it && has_feature(*subtarget, feature.name)) return std::string(feature.name);
   }
   return "";
 }
@@ -137,19 +222,28 @@ bool may_use(const Processor& processor, std::string_view feature) {
 llvm::TargetMachine& machine_for(const Processor& processor) {
   auto& machine = rt::per_thread<std::unique_ptr<llvm::TargetMachine>>();
   // For AMD's processors LLVM would make a gather into a branch for each lane, which is slower to run and to compile.
-  const bool is_x86 = llvm::Triple(llvm::sys::getProcessTriple()).isX86();
-  const std::string features = (is_x86 ? "+fast-gather," : "") + processor.features;
-  if (!machine || machine->getTargetCPU() != processor.name || machine->getTargetFeatureString() != features)
-    machine.reset(native_target().createTargetMachine(process_triple(), processor.name, features, {}, llvm::Reloc::PIC_,
-                                                      llvm::CodeModel::Small));
+  const std::string features = (is_x86(processor) ? "+fast-gather," : "") + processor.features;
+  const std::string name = instruction_set_of(processor);
+  const bool is_same = machine && machine->getTargetTriple().str() == processor.triple &&
+                       machine->getTargetCPU() == name && machine->getTargetFeatureString() == features;
+  if (!is_same)
+    machine.reset(target_of(processor).createTargetMachine(TripleArgument(processor.triple), name, features, {},
+                                                           llvm::Reloc::PIC_, llvm::CodeModel::Small));
   return *machine;
 }
 
 Features features_of(const llvm::TargetMachine& machine) {
   const llvm::MCSubtargetInfo& subtarget = *machine.getMCSubtargetInfo();
   return {.has_avx512 = has_feature(subtarget, "avx512f"),
+          .has_neon = machine.getTargetTriple().isAArch64(),
           .has_fma = !machine.getTargetTriple().isX86() || has_feature(subtarget, "fma"),
           .converts_f16 = !machine.getTargetTriple().isX86() || has_feature(subtarget, "f16c")};
+}
+
+void tune(llvm::Module& module, const Processor& processor) {
+  if (!is_arm(processor)) return;
+  for (llvm::Function& function : module)
+    if (!function.isDeclaration()) function.addFnAttr("tune-cpu", llvm_name_of(processor));
 }
 
 }  // namespace tfc::cpu

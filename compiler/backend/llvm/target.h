@@ -1,6 +1,7 @@
 #pragma once
 
 #include <llvm/Config/llvm-config.h>
+#include <llvm/IR/Module.h>
 #include <llvm/Target/TargetMachine.h>
 
 #include <string>
@@ -16,10 +17,11 @@ using TripleArgument = llvm::Triple;
 #else
 using TripleArgument = std::string;
 #endif
-TripleArgument process_triple();
 
 /// This thread's own, which it keeps until it asks for another processor's.
 llvm::TargetMachine& machine_for(const Processor& processor);
 Features features_of(const llvm::TargetMachine& machine);
+/// Has the module's functions scheduled for the processor, where its machine knows only which instructions it has.
+void tune(llvm::Module& module, const Processor& processor);
 
 }  // namespace tfc::cpu

@@ -64,8 +64,10 @@ llvm::Value* Window::opaque(llvm::Value* mask) {
 }
 
 LlvmValues Window::load(llvm::Value* mask) {
-  // Before AVX-512 narrow elements have no masked load, and take a branch each. Most masks turn out to be full.
-  if (b_.features.has_avx512 || alignment_ >= 4 || llvm::isa<llvm::Constant>(mask)) return read(mask);
+  // Elements that have no masked load take a branch each: narrow ones before AVX-512, and all with NEON. Most masks
+  // turn out to be full.
+  const bool has_masked_load = b_.features.has_avx512 || (alignment_ >= 4 && !b_.features.has_neon);
+  if (has_masked_load || llvm::isa<llvm::Constant>(mask)) return read(mask);
   llvm::Value* full = llvm::Constant::getAllOnesValue(mask->getType());
   return b_.choose(
       b_.any(b_.CreateNot(mask)), [&] { return read(mask); }, [&] { return read(full); }, LaneBuilder::Odds::unlikely);

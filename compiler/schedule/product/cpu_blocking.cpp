@@ -24,6 +24,7 @@ std::optional<DType> dot_fields_for(const Target& target, DType result, DType le
   const auto has = [&](DType fields) { return std::ranges::count(target.dot_fields, fields) > 0; };
   if (left == bf16 && right == bf16 && accumulator_of(result) == f32 && has(bf16)) return bf16;
   if (!is_integer(result) || size_of(result) > 4) return std::nullopt;
+  if (left == i8 && right == i8 && has(i8)) return i8;
   const auto is_byte = [](DType dtype) { return dtype == i8 || dtype == u8; };
   if (is_byte(left) && is_byte(right) && has(u8)) return u8;
   // A sum that wraps at 16 bits does not depend on whether its terms have a sign.
