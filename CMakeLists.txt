@@ -3,18 +3,23 @@ project(tfc VERSION 0.1.0 DESCRIPTION "A tracing JIT tensor compiler" LANGUAGES 
 
 option(TFC_BUILD_TESTS "Build the tests, examples and benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(TFC_BUILD_PYTHON "Build the Python package, for which nanobind must be installed" OFF)
+option(TFC_RUNTIME_ONLY "Build tfc::runtime alone, which needs no LLVM and no library of file formats" OFF)
 
 include(cmake/Settings.cmake)
 
 find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
+if(TFC_RUNTIME_ONLY)
+  include(cmake/HeaderLibraries.cmake)
+  add_subdirectory(runtime)
+else()
+  find_package(fmt REQUIRED)
+  find_package(nlohmann_json REQUIRED)
+  foreach(folder runtime compiler frontend stdlib bindings tools)
+    add_subdirectory(${folder})
+  endforeach()
+endif()
 
-foreach(folder runtime compiler frontend stdlib bindings tools)
-  add_subdirectory(${folder})
-endforeach()
-
-if(TFC_BUILD_PYTHON)
+if(TFC_BUILD_PYTHON AND NOT TFC_RUNTIME_ONLY)
   add_subdirectory(python)
 endif()
 
@@ -23,7 +28,7 @@ if(PROJECT_IS_TOP_LEVEL)
   include(cmake/Install.cmake)
 endif()
 
-if(TFC_BUILD_TESTS)
+if(TFC_BUILD_TESTS AND NOT TFC_RUNTIME_ONLY)
   enable_testing()
   add_subdirectory(examples)
   add_subdirectory(tests)

@@ -52,6 +52,11 @@ function(tfc_configure target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
                          -ffunction-sections -fdata-sections -fno-semantic-interposition)
+  # On Arm a char has no sign, and compilers fuse a product with a sum, so that `interp` and folded constants would
+  # round otherwise than kernels do.
+  if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    target_compile_options(${target} PRIVATE -fsigned-char -ffp-contract=off)
+  endif()
   target_link_libraries(${target} PRIVATE fmt::fmt)
 endfunction()
 

@@ -10,4 +10,6 @@ target_include_directories(tfc_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_
                            PRIVATE $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(tfc_runtime INTERFACE stdc++ m pthread ${CMAKE_DL_LIBS})
 
-add_subdirectory(files)
+if(NOT TFC_RUNTIME_ONLY)
+  add_subdirectory(files)
+endif()

@@ -46,6 +46,9 @@ for step in "${steps[@]}"; do
 done
 
 install_build_packages g++ clang-format-19 clang-tidy-19 shellcheck python3-venv python3-dev git locales dpkg-dev file
+# For the tests of Arm code. An Arm machine has that compiler as its g++, but needs QEMU to play other processors.
+install_packages qemu-user
+[[ $(uname -m) == aarch64 ]] || install_packages g++-aarch64-linux-gnu
 [[ -x .venv/bin/pip ]] || python3 -m venv .venv
 .venv/bin/pip install --quiet --disable-pip-version-check --requirement tools/requirements.txt
 

@@ -1,0 +1,1 @@
+tfc_python_tests(arm)
