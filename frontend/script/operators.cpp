@@ -47,9 +47,14 @@ Integer checked(bool overflowed, const Integer& result) {
   return result;
 }
 
+/// On Arm, Clang's check of a signed product of 128 bits calls a function that libgcc lacks.
 Integer product(Integer a, Integer b) {
-  Integer result = 0;
-  return checked(__builtin_mul_overflow(a, b, &result), result);
+  const auto negated_if = [](bool negates, __uint128_t x) { return negates ? -x : x; };
+  const bool is_negative = (a < 0) != (b < 0);
+  const __uint128_t largest = (__uint128_t{1} << 127) - (is_negative ? 0 : 1);
+  __uint128_t magnitude = 0;
+  const bool wrapped = __builtin_mul_overflow(negated_if(a < 0, a), negated_if(b < 0, b), &magnitude);
+  return checked(wrapped || magnitude > largest, static_cast<Integer>(negated_if(is_negative, magnitude)));
 }
 
 Integer integer_power(Integer base, Integer exponent) {

@@ -130,3 +130,10 @@ TOO_MUCH = {
 def test_refuses_what_is_past_a_limit(tfc, kind):
     code, message = TOO_MUCH[kind]
     assert message in tfc.error(code).splitlines()[0]
+
+
+def test_a_product_of_integers_has_all_of_128_bits(tfc):
+    fitting = ["-(2**63) * 2**64", "2**64 * -(2**63)", "(2**126 - 1 + 2**126) * -1", "-3 * -5", "0 * -7"]
+    assert tfc.run(f"print({', '.join(fitting)})").split() == [str(eval(code)) for code in fitting]
+    for code in ["2**63 * 2**64", "(-2) ** 127 * -1", "(-(2**63) - 1) * 2**64", "2**64 * 2**64"]:
+        assert "128 bits" in tfc.error(code)
