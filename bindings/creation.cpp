@@ -1,7 +1,7 @@
 #include "tfc/creation.h"
 #include "bindings/groups.h"
 #include "bindings/jagged_rules.h"
-#include "frontend/script/tensor_value.h"
+#include "frontend/script/values/tensor_value.h"
 #include "tfc/arranging.h"
 #include "tfc/jit.h"
 #include "tfc/matrices.h"

@@ -7,9 +7,9 @@
 
 #include "bindings/groups.h"
 #include "bindings/plot.h"
-#include "frontend/script/bounds.h"
-#include "frontend/script/dict.h"
-#include "frontend/script/source.h"
+#include "frontend/script/syntax/source.h"
+#include "frontend/script/values/bounds.h"
+#include "frontend/script/values/dict.h"
 #include "runtime/files/disk.h"
 
 namespace tfc::script {

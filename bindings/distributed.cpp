@@ -1,7 +1,7 @@
 #include "tfc/distributed.h"
 
 #include "bindings/groups.h"
-#include "frontend/script/nest.h"
+#include "frontend/script/values/nest.h"
 
 namespace tfc::script {
 namespace {

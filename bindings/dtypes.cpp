@@ -2,7 +2,7 @@
 
 #include "bindings/groups.h"
 #include "bindings/record.h"
-#include "frontend/script/containers.h"
+#include "frontend/script/values/containers.h"
 #include "tfc/creation.h"
 #include "tfc/dtype_info.h"
 #include "tfc/elementwise.h"

@@ -2,7 +2,7 @@
 
 #include "bindings/groups.h"
 #include "bindings/jagged_rules.h"
-#include "frontend/script/operators.h"
+#include "frontend/script/values/operators.h"
 #include "tfc/complex.h"
 #include "tfc/elementwise.h"
 #include "tfc/indexing.h"

@@ -4,7 +4,7 @@
 // arguments. Scripts, Python, `help`, Python's type stubs and docs/reference.md all read it. Each file of this folder
 // holds the rows of one subject, and may use the script language's values and the public library.
 
-#include "frontend/script/binding.h"
+#include "frontend/script/binding/binding.h"
 
 namespace tfc::script {
 

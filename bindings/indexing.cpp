@@ -1,7 +1,7 @@
 #include "tfc/indexing.h"
 #include "bindings/groups.h"
 #include "bindings/jagged_rules.h"
-#include "frontend/script/containers.h"
+#include "frontend/script/values/containers.h"
 #include "tfc/numeric.h"
 
 namespace tfc::script {

@@ -1,6 +1,6 @@
 #include "bindings/groups.h"
 #include "bindings/jagged_value.h"
-#include "frontend/script/nest.h"
+#include "frontend/script/values/nest.h"
 
 namespace tfc::script {
 namespace {

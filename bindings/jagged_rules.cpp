@@ -1,6 +1,6 @@
 #include "bindings/jagged_rules.h"
 
-#include "frontend/script/containers.h"
+#include "frontend/script/values/containers.h"
 
 namespace tfc::script {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontend/script/binding.h"
+#include "frontend/script/binding/binding.h"
 #include "tfc/jagged.h"
 
 namespace tfc::script {

@@ -1,14 +1,14 @@
 #include "bindings/groups.h"
 #include "bindings/record.h"
-#include "frontend/script/tensor_value.h"
+#include "frontend/script/values/tensor_value.h"
 #include "tfc/kernel.h"
 
 namespace tfc::script {
 namespace {
 
-class Launch final : public Object {
+class KernelBlock final : public Object {
  public:
-  explicit Launch(Args a) : groups_(a[0].shape()), options_{a[2].text(), a[3].truth(), a[4].small_integer()} {
+  explicit KernelBlock(Args a) : groups_(a[0].shape()), options_{a[2].text(), a[3].truth(), a[4].small_integer()} {
     for (const int64_t size : a[1].integers()) size_.push_back(Value(size).small_integer());
   }
 
@@ -75,7 +75,7 @@ const Binding kernels_functions[] = {
     {"kernel(groups: Integers, size: Integers, *, name: str=\"kernel\", unchecked: bool=False, groups_per_processor: "
      "int=0)",
      "For `with ... as t`: runs the block once a thread, with t.group, t.thread, t.lane and t.subgroup.",
-     [](Args a) -> Value { return make<Launch>(a); }},
+     [](Args a) -> Value { return make<KernelBlock>(a); }},
     {"target()", "What the code will run on: kind, subgroup_size, max_group_size, group_memory and processors.",
      call_target},
     {"group_buffer(shape, dtype=None)", "Unwritten memory that the group shares.", buffer<group_buffer>},

@@ -2,7 +2,7 @@
 
 #include "bindings/groups.h"
 #include "bindings/jagged_rules.h"
-#include "frontend/script/tensor_value.h"
+#include "frontend/script/values/tensor_value.h"
 
 namespace tfc::script {
 namespace {

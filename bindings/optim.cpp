@@ -1,7 +1,7 @@
 #include "tfc/optim.h"
 
 #include "bindings/groups.h"
-#include "frontend/script/nest.h"
+#include "frontend/script/values/nest.h"
 #include "tfc/jit.h"
 
 namespace tfc::script {

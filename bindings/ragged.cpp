@@ -1,5 +1,5 @@
 #include "bindings/groups.h"
-#include "frontend/script/tensor_value.h"
+#include "frontend/script/values/tensor_value.h"
 #include "tfc/aml.h"
 
 namespace tfc::script {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontend/script/value.h"
+#include "frontend/script/values/value.h"
 
 namespace tfc::script {
 

@@ -2,10 +2,10 @@
 
 #include <mutex>
 
-#include "frontend/script/binding.h"
-#include "frontend/script/nest.h"
+#include "frontend/script/binding/binding.h"
 #include "frontend/script/session.h"
-#include "frontend/script/source.h"
+#include "frontend/script/syntax/source.h"
+#include "frontend/script/values/nest.h"
 
 namespace tfc {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "frontend/script/operators.h"
+#include "frontend/script/values/operators.h"
 #include "tfc/elementwise.h"
 
 namespace tfc::script {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "frontend/script/binding.h"
+#include "frontend/script/binding/binding.h"
 #include "tfc/sparse.h"
 
 namespace tfc::script {

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "frontend/script/dict.h"
-#include "frontend/script/operators.h"
+#include "frontend/script/values/dict.h"
+#include "frontend/script/values/operators.h"
 #include "tfc/random.h"
 
 namespace tfc::script {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "frontend/script/value.h"
+#include "frontend/script/values/value.h"
 
 namespace tfc::script {
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "frontend/script/dict.h"
+#include "frontend/script/values/dict.h"
 
 namespace tfc::script {
 

@@ -4,11 +4,11 @@
 
 #include <complex>
 #include "bindings/groups.h"
-#include "frontend/script/bounds.h"
-#include "frontend/script/dict.h"
-#include "frontend/script/nest.h"
-#include "frontend/script/tensor_value.h"
-#include "runtime/interrupt.h"
+#include "frontend/script/values/bounds.h"
+#include "frontend/script/values/dict.h"
+#include "frontend/script/values/nest.h"
+#include "frontend/script/values/tensor_value.h"
+#include "runtime/support/interrupt.h"
 #include "tfc/jit.h"
 
 namespace tfc::script {

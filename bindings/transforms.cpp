@@ -3,10 +3,10 @@
 #include "bindings/groups.h"
 #include "bindings/jagged_rules.h"
 #include "bindings/sparse_value.h"
-#include "frontend/script/containers.h"
 #include "frontend/script/eval/jit_function.h"
 #include "frontend/script/eval/kept_function.h"
-#include "frontend/script/nest.h"
+#include "frontend/script/values/containers.h"
+#include "frontend/script/values/nest.h"
 #include "tfc/transforms.h"
 
 namespace tfc::script {

@@ -19,8 +19,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "runtime/fail.h"
 #include "runtime/files/disk.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::compiler {
 namespace {

@@ -31,7 +31,7 @@
 #include "compiler/transform/threads/loop_bounds.h"
 #include "compiler/transform/threads/serial_loops.h"
 #include "compiler/transform/threads/thread_sums.h"
-#include "runtime/counters.h"
+#include "runtime/profile/counters.h"
 
 namespace tfc::compiler {
 namespace {
@@ -45,7 +45,7 @@ bool has_op(const ir::Graph& graph, std::initializer_list<ir::Op> ops) {
 }
 
 /// The passes that give a program its meaning at these facts.
-Specialised prepare(const Program& program, const Facts& facts, const Target& target) {
+Specialised prepare(const Program& program, const Facts& facts, const TargetInfo& target) {
   using ir::Op;
   Specialised result = specialise(program, facts);
   ir::Graph& graph = result.graph;
@@ -58,7 +58,7 @@ Specialised prepare(const Program& program, const Facts& facts, const Target& ta
   return result;
 }
 
-Specialised with_plain_ops(Specialised program, const Target& target, bool deterministic) {
+Specialised with_plain_ops(Specialised program, const TargetInfo& target, bool deterministic) {
   ir::Graph& graph = program.graph;
   if (has_op(graph, {ir::Op::thread_sum}))
     graph = ir::simplify(ir::lower_thread_sums(ir::simplify(graph), target, deterministic));
@@ -75,7 +75,7 @@ Specialised with_plain_ops(Specialised program, const Target& target, bool deter
   return program;
 }
 
-Specialised with_final_graph(Specialised program, const Target& target) {
+Specialised with_final_graph(Specialised program, const TargetInfo& target) {
   ir::Graph& graph = program.graph;
   if (ir::has_segments(graph)) graph = ir::simplify(ir::lower_segments(graph, target));
   if (ir::has_places_to_narrow(graph)) graph = ir::narrow_places(graph);
@@ -86,7 +86,7 @@ Specialised with_final_graph(Specialised program, const Target& target) {
 }
 
 /// With each rewrite of its reductions that the estimate gains by.
-std::unique_ptr<Form> with_best_reductions(Specialised program, const Target& target, bool deterministic,
+std::unique_ptr<Form> with_best_reductions(Specialised program, const TargetInfo& target, bool deterministic,
                                            const Preferences& preferences) {
   const auto form_of = [&](const Specialised& own) {
     return std::make_unique<Form>(with_final_graph(own, target), target, deterministic, preferences);
@@ -107,7 +107,7 @@ std::unique_ptr<Form> with_best_reductions(Specialised program, const Target& ta
 }
 
 /// Each chain is made if the estimate of that part of the program gains by it.
-Specialised with_chains(Specialised program, const Target& target, bool deterministic) {
+Specialised with_chains(Specialised program, const TargetInfo& target, bool deterministic) {
   if (!has_op(program.graph, {ir::Op::contract})) return program;
   const auto estimate = [&](const ir::Graph& part) {
     Specialised own{part, std::vector<Parameter>(part.root().params.size())};
@@ -121,7 +121,7 @@ Specialised with_chains(Specialised program, const Target& target, bool determin
   return program;
 }
 
-std::unique_ptr<Form> best_form(const Program& program, const Facts& facts, const Target& target,
+std::unique_ptr<Form> best_form(const Program& program, const Facts& facts, const TargetInfo& target,
                                 const Preferences& preferences) {
   Specialised prepared = prepare(program, facts, target);
   prepared = with_chains(std::move(prepared), target, program.deterministic);
@@ -148,7 +148,7 @@ bool dumps(const char* form) {
   return forms && std::strstr(forms, form);
 }
 
-Compiled compile(const Program& program, const Facts& facts, const Target& target, Preferences preferences) {
+Compiled compile(const Program& program, const Facts& facts, const TargetInfo& target, Preferences preferences) {
   const rt::PassTimer timer;
   preferences.keeps_alternatives |= dumps("candidates");
   const std::unique_ptr<Form> fused = best_form(program, facts, target, preferences);
@@ -166,13 +166,13 @@ Compiled compile(const Program& program, const Facts& facts, const Target& targe
   return compiled;
 }
 
-Compiled compile_around_flaws(const Program& program, const Facts& facts, const Target& target, Preferences preferences,
-                              FlawFinder find_flaws) {
+Compiled compile_around_flaws(const Program& program, const Facts& facts, const TargetInfo& target,
+                              Preferences preferences, FlawFinder find_flaws) {
   constexpr int most_attempts = 4;
   const auto is_product = [](const std::shared_ptr<const Choice>& choice) { return choice && choice->is_product; };
   for (int attempt = 1;; ++attempt) {
     Compiled compiled = compile(program, facts, target, preferences);
-    if (target.backend != Target::Backend::cuda || attempt == most_attempts ||
+    if (target.backend != TargetInfo::Backend::cuda || attempt == most_attempts ||
         std::ranges::none_of(compiled.choices, is_product))
       return compiled;
     const std::vector<bool> is_flawed = find_flaws(compiled.kernels);
@@ -185,7 +185,7 @@ Compiled compile_around_flaws(const Program& program, const Facts& facts, const 
   }
 }
 
-std::string describe_fusion(const Program& program, const Facts& facts, const Target& target) {
+std::string describe_fusion(const Program& program, const Facts& facts, const TargetInfo& target) {
   return best_form(program, facts, target, {})->text();
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "compiler/program.h"
-#include "runtime/executable.h"
+#include "runtime/plan/executable.h"
 
 namespace tfc::compiler {
 

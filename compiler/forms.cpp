@@ -8,7 +8,7 @@
 
 namespace tfc::compiler {
 
-Form::Form(Specialised final, const Target& target, bool deterministic, const Preferences& preferences,
+Form::Form(Specialised final, const TargetInfo& target, bool deterministic, const Preferences& preferences,
            const ir::Values& overruled)
     : program(std::move(final)),
       context(program, target, place(program, target, overruled), deterministic),

@@ -12,7 +12,7 @@ namespace tfc::compiler {
 /// One form of a program, as far as its clusters.
 struct Form {
   /// `overruled` is as for `place`.
-  Form(Specialised final, const Target& target, bool deterministic, const Preferences& preferences,
+  Form(Specialised final, const TargetInfo& target, bool deterministic, const Preferences& preferences,
        const ir::Values& overruled = {});
 
   double seconds();

@@ -12,10 +12,10 @@
 #include "compiler/transform/guard_reads.h"
 #include "compiler/transform/simplify.h"
 #include "compiler/tuning.h"
-#include "runtime/counters.h"
 #include "runtime/distributed/world.h"
-#include "runtime/interrupt.h"
-#include "runtime/threads.h"
+#include "runtime/profile/counters.h"
+#include "runtime/support/interrupt.h"
+#include "runtime/threads/threads.h"
 
 namespace tfc::compiler {
 
@@ -136,9 +136,9 @@ class JitProgram::Variants {
     const Device device = device_.kind == Device::Kind::interp ? Device::Kind::sim : device_;
     std::unique_ptr<rt::Executable> executable;
     rt::with_ample_stack([&] {
-      const Target& target = target_for(device);
+      const TargetInfo& target = target_for(device);
       Compiled compiled;
-      if (!uses_tuning(program) || target.backend == Target::Backend::sim) {
+      if (!uses_tuning(program) || target.backend == TargetInfo::Backend::sim) {
         compiled = compile_or_recall(program, facts, device);
       } else if (arguments && !communicates_) {
         compiled = compile(program, facts, target, tune(program, facts, device, *arguments));

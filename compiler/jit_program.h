@@ -4,7 +4,7 @@
 #include <span>
 
 #include "compiler/facts.h"
-#include "runtime/executable.h"
+#include "runtime/plan/executable.h"
 
 namespace tfc::compiler {
 

@@ -8,10 +8,10 @@
 #include "compiler/cache.h"
 #include "compiler/ir/text.h"
 #include "compiler/sim/sim.h"
-#include "runtime/counters.h"
 #include "runtime/cuda/cuda_driver.h"
-#include "runtime/fail.h"
-#include "runtime/thread_pool.h"
+#include "runtime/profile/counters.h"
+#include "runtime/support/fail.h"
+#include "runtime/threads/thread_pool.h"
 
 namespace tfc::compiler {
 namespace {
@@ -48,7 +48,7 @@ class KernelCache {
 };
 
 /// What `build` gives, or gave to an earlier process. `toolchain` is all that decides the code besides the kernel.
-std::string code_of(std::string_view text, const Target& target, const std::string& toolchain,
+std::string code_of(std::string_view text, const TargetInfo& target, const std::string& toolchain,
                     FunctionRef<std::string()> build) {
   return cached(fmt::format("code {} {}\n{}", target.architecture, toolchain, text), [&] {
     rt::live_counters.compiles += 1;
@@ -58,12 +58,12 @@ std::string code_of(std::string_view text, const Target& target, const std::stri
 
 /// `text` is the kernel's canonical form.
 Loaded load_kernel(const ir::Kernel& kernel, std::string_view text, Device device) {
-  const Target& target = target_for(device);
-  if (target.backend == Target::Backend::sim) {
+  const TargetInfo& target = target_for(device);
+  if (target.backend == TargetInfo::Backend::sim) {
     rt::live_counters.compiles += 1;
     return {sim::load(kernel, target.group_memory)};
   }
-  if (target.backend == Target::Backend::llvm) {
+  if (target.backend == TargetInfo::Backend::llvm) {
     const cpu::Processor processor = processor_of(target);
     return {cpu::load(code_of(text, target, processor.features, [&] { return cpu::compile(kernel, processor); }))};
   }
@@ -81,7 +81,7 @@ Loaded load_kernel(const ir::Kernel& kernel, std::string_view text, Device devic
 std::vector<Loaded> load_all(const ir::SharedKernels& kernels, Device device) {
   static KernelCache& cache = *new KernelCache;
   // The simulator's messages name source lines, so there the same kernel from another line is another kernel.
-  const ir::PrintOptions options{.locations = target_for(device).backend == Target::Backend::sim};
+  const ir::PrintOptions options{.locations = target_for(device).backend == TargetInfo::Backend::sim};
   std::unordered_map<std::string, Loaded> distinct;
   std::vector<std::pair<const std::string, Loaded>*> entries;
   std::vector<size_t> missing;
@@ -113,12 +113,12 @@ std::vector<Loaded> load_all(const ir::SharedKernels& kernels, Device device) {
 
 }  // namespace
 
-cpu::Processor processor_of(const Target& target) {
+cpu::Processor processor_of(const TargetInfo& target) {
   const cpu::Processor& host = cpu::host_processor();
   return target.architecture == host.name ? host : cpu::find_processor(target.architecture);
 }
 
-int gpu_architecture(const Target& target) { return std::stoi(target.architecture.substr(std::strlen("sm_"))); }
+int gpu_architecture(const TargetInfo& target) { return std::stoi(target.architecture.substr(std::strlen("sm_"))); }
 
 std::vector<std::shared_ptr<const rt::LoadedKernel>> load_kernels(const ir::SharedKernels& kernels, Device device) {
   std::vector<std::shared_ptr<const rt::LoadedKernel>> all;

@@ -10,13 +10,13 @@
 #include "compiler/backend/llvm/llvm_backend.h"
 #include "compiler/ir/kernel.h"
 #include "compiler/target.h"
-#include "runtime/driver.h"
+#include "runtime/device/driver.h"
 
 namespace tfc::compiler {
 
 /// For a CPU's target, and for a GPU's: 90 for sm_90.
-cpu::Processor processor_of(const Target& target);
-int gpu_architecture(const Target& target);
+cpu::Processor processor_of(const TargetInfo& target);
+int gpu_architecture(const TargetInfo& target);
 
 /// Builds, in parallel, those that neither this process nor the disk cache has met before.
 std::vector<std::shared_ptr<const rt::LoadedKernel>> load_kernels(const ir::SharedKernels& kernels, Device device);

@@ -4,13 +4,13 @@
 #include "compiler/cache.h"
 #include "compiler/ir/text.h"
 #include "compiler/kernel_cache.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::compiler {
 namespace {
 
 /// A Plan names source lines in its errors, so they are part of its key. The key of machine code has none.
-std::string key_of(const Program& program, const Facts& facts, const Target& target) {
+std::string key_of(const Program& program, const Facts& facts, const TargetInfo& target) {
   const char* tuning = std::getenv("TFC_TUNE");
   std::string key =
       fmt::format("plan {} {} {} {} {} {} {} {} {}\n{}\n", static_cast<int>(target.backend), target.architecture,
@@ -59,12 +59,12 @@ Compiled from_text(std::string_view text) {
 }  // namespace
 
 Compiled compile_or_recall(const Program& program, const Facts& facts, Device device) {
-  const Target& target = target_for(device);
+  const TargetInfo& target = target_for(device);
   const auto compile_anew = [&] {
     return compile_around_flaws(program, facts, target, {},
                                 [&](const ir::SharedKernels& kernels) { return find_flaws(kernels, device); });
   };
-  if (!has_cache() || target.backend == Target::Backend::sim) return compile_anew();
+  if (!has_cache() || target.backend == TargetInfo::Backend::sim) return compile_anew();
   std::optional<Compiled> fresh;
   const std::string text =
       cached(key_of(program, facts, target), [&] { return to_text(fresh.emplace(compile_anew())); });

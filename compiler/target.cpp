@@ -7,14 +7,14 @@
 
 #include "compiler/backend/llvm/llvm_backend.h"
 #include "runtime/cuda/cuda_driver.h"
-#include "runtime/fail.h"
-#include "runtime/thread_pool.h"
+#include "runtime/support/fail.h"
+#include "runtime/threads/thread_pool.h"
 
 namespace tfc::compiler {
 namespace {
 
-Target cpu_target(const cpu::Processor& processor) {
-  return {.backend = Target::Backend::llvm,
+TargetInfo cpu_target(const cpu::Processor& processor) {
+  return {.backend = TargetInfo::Backend::llvm,
           .is_gpu = false,
           .architecture = processor.name,
           .subgroup_size = processor.lanes,
@@ -28,7 +28,7 @@ Target cpu_target(const cpu::Processor& processor) {
           .machine = cpu_machine(processor.lanes, processor.registers)};
 }
 
-Target gpu_target(Target::Backend backend, int architecture, int processors, int64_t group_memory) {
+TargetInfo gpu_target(TargetInfo::Backend backend, int architecture, int processors, int64_t group_memory) {
   return {.backend = backend,
           .is_gpu = true,
           .architecture = fmt::format("sm_{}", architecture),
@@ -38,36 +38,36 @@ Target gpu_target(Target::Backend backend, int architecture, int processors, int
           .local_memory = 1 << 16,
           .processors = processors,
           .has_wide_atomics = architecture >= 90,
-          .matrix_units = architecture == 90   ? Target::MatrixUnits::warpgroups
-                          : architecture >= 80 ? Target::MatrixUnits::warps
-                                               : Target::MatrixUnits::none,
+          .matrix_units = architecture == 90   ? TargetInfo::MatrixUnits::warpgroups
+                          : architecture >= 80 ? TargetInfo::MatrixUnits::warps
+                                               : TargetInfo::MatrixUnits::none,
           .machine = gpu_machine(architecture, processors)};
 }
 
-Target describe(Device device) {
+TargetInfo describe(Device device) {
   if (device.kind == Device::Kind::cpu) return cpu_target(cpu::host_processor());
   // Few processors, so that small tests reach the schedules for work that is split or takes many rounds.
-  if (device.kind != Device::Kind::cuda) return gpu_target(Target::Backend::sim, 90, 4, int64_t{227} * 1024);
+  if (device.kind != Device::Kind::cuda) return gpu_target(TargetInfo::Backend::sim, 90, 4, int64_t{227} * 1024);
   const rt::GpuProperties gpu = rt::gpu_properties(device.index);
-  return gpu_target(Target::Backend::cuda, gpu.architecture, gpu.processors, gpu.group_memory);
+  return gpu_target(TargetInfo::Backend::cuda, gpu.architecture, gpu.processors, gpu.group_memory);
 }
 
 }  // namespace
 
-Target with_real_cores(Target target) {
+TargetInfo with_real_cores(TargetInfo target) {
   if (!target.is_gpu) target.machine = with_processors(target.machine, target.cores);
   return target;
 }
 
-const Target& target_for(Device device) {
+const TargetInfo& target_for(Device device) {
   static std::mutex mutex;
-  static auto& targets = *new std::map<std::string, Target>;
+  static auto& targets = *new std::map<std::string, TargetInfo>;
   const std::lock_guard lock(mutex);
   const auto found = targets.find(device.name());
   return found != targets.end() ? found->second : targets.emplace(device.name(), describe(device)).first->second;
 }
 
-Target parse_target(const std::string& name) {
+TargetInfo parse_target(const std::string& name) {
   if (name == "cpu") return cpu_target(cpu::host_processor());
   if (name.starts_with("cpu:")) return cpu_target(cpu::find_processor(name.substr(4)));
   const std::string prefix = "cuda:sm_", digits = name == "cuda"             ? "90"
@@ -79,7 +79,7 @@ Target parse_target(const std::string& name) {
   const int architecture = std::stoi(digits);
   const int64_t kibibytes = architecture == 90 ? 227 : architecture >= 80 ? 99 : 64;
   const int processors = static_cast<int>(gpu_machine(architecture).processors);
-  return gpu_target(Target::Backend::cuda, architecture, processors, kibibytes * 1024);
+  return gpu_target(TargetInfo::Backend::cuda, architecture, processors, kibibytes * 1024);
 }
 
 int64_t tuned(const char* name, int64_t standard) {

@@ -12,7 +12,7 @@
 
 namespace tfc::compiler {
 
-struct Target {
+struct TargetInfo {
   /// The tensor cores that generated code can use. Those for warpgroups come with those for warps.
   enum class MatrixUnits : uint8_t { none, warps, warpgroups };
   enum class Backend : uint8_t { llvm, cuda, sim };
@@ -36,12 +36,12 @@ struct Target {
 };
 
 /// A CPU with the figures of the cores that it really has, for a choice that changes no result.
-Target with_real_cores(Target target);
+TargetInfo with_real_cores(TargetInfo target);
 
 /// `interp` has the simulator's, which runs its kernels.
-const Target& target_for(Device device);
+const TargetInfo& target_for(Device device);
 /// "cpu", "cpu:ARCH", "cuda" or "cuda:sm_NN". Needs no such device.
-Target parse_target(const std::string& name);
+TargetInfo parse_target(const std::string& name);
 
 /// A parameter of a kernel that is written by hand: `TFC_TUNE="name=value,..."` overrides the default, for experiments
 /// without a rebuild.

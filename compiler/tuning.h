@@ -6,7 +6,7 @@
 #include <span>
 
 #include "compiler/compile.h"
-#include "runtime/executable.h"
+#include "runtime/plan/executable.h"
 
 namespace tfc::compiler {
 

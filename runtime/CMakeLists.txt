@@ -1,4 +1,5 @@
-tfc_objects(tfc_runtime_objects *.cpp cuda/*.cpp distributed/*.cpp mapped/*.cpp model/*.cpp)
+tfc_objects(tfc_runtime_objects cuda/*.cpp device/*.cpp distributed/*.cpp mapped/*.cpp memory/*.cpp model/*.cpp
+            plan/*.cpp profile/*.cpp support/*.cpp threads/*.cpp)
 target_include_directories(tfc_runtime_objects PUBLIC include)
 target_link_libraries(tfc_runtime_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} PRIVATE nlohmann_json::nlohmann_json)
 

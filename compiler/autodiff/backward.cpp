@@ -6,7 +6,7 @@
 #include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/transform/batch.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::autodiff {
 namespace {

@@ -12,8 +12,8 @@
 #include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/transform/batch.h"
-#include "runtime/fail.h"
-#include "runtime/scoped_change.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/scoped_change.h"
 
 namespace tfc::autodiff {
 namespace {

@@ -4,7 +4,7 @@
 
 namespace tfc::compiler {
 
-Context::Context(const Specialised& specialised, const Target& machine, Placement placed, bool is_deterministic)
+Context::Context(const Specialised& specialised, const TargetInfo& machine, Placement placed, bool is_deterministic)
     : program(specialised),
       graph(specialised.graph),
       target(machine),

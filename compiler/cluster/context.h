@@ -33,14 +33,14 @@ struct Placement {
 
 /// What every pass after placement looks at.
 struct Context {
-  Context(const Specialised& specialised, const Target& machine, Placement placed, bool is_deterministic);
+  Context(const Specialised& specialised, const TargetInfo& machine, Placement placed, bool is_deterministic);
 
   /// Null unless the value is an argument.
   const Parameter* parameter(ir::Value v) const;
 
   const Specialised& program;
   const ir::Graph& graph;
-  const Target& target;
+  const TargetInfo& target;
   bool deterministic;
   Placement placement;
 

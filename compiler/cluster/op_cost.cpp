@@ -36,7 +36,7 @@ double instructions_on_cpu(Op op, DType dtype) {
 
 }  // namespace
 
-double instructions_of(const Graph& graph, const Node& node, const Target& target) {
+double instructions_of(const Graph& graph, const Node& node, const TargetInfo& target) {
   const DType operand = graph.dtype(node.args.back()), result = node.type.dtype;
   double instructions = target.is_gpu ? instructions_on_gpu(node.op, operand) : instructions_on_cpu(node.op, operand);
   if (std::max(size_of(operand), size_of(result)) == 8) instructions *= 2;

@@ -1,4 +1,4 @@
-// Follows an element down through the values that have no buffer, as the Evaluator will. An index that cannot be
+// Follows an element down through the values that have no buffer, as the ElementEmitter will. An index that cannot be
 // written in terms of the element's own gets a symbol, which has the bounds that proofs need, and a stand-in for
 // estimates.
 
@@ -15,7 +15,7 @@
 #include "compiler/ir/builder.h"
 #include "compiler/ir/chain_op.h"
 #include "compiler/ir/op_views.h"
-#include "runtime/scoped_change.h"
+#include "runtime/support/scoped_change.h"
 
 namespace tfc::compiler {
 namespace {

@@ -1,6 +1,6 @@
 #include "compiler/emit/held_tile.h"
 
-#include "runtime/element.h"
+#include "runtime/memory/element.h"
 
 namespace tfc::compiler {
 namespace {

@@ -245,7 +245,7 @@ Value KernelWriter::equal(const Size& x, const Size& y) {
 
 Value KernelWriter::number(const Size& size, DType dtype) {
   if (size.is_constant()) return b.integer(dtype, size.constant());
-  if (!has_index(size)) return argument({Binding::Kind::size, no_value, size}, {dtype});
+  if (!has_index(size)) return argument({KernelArgument::Kind::size, no_value, size}, {dtype});
   if (has_mask_symbol(size)) return number(without_mask_symbols(size), dtype);
   auto& numbers = numbers_[dtype == i64];
   if (const auto found = numbers.find(size); found != numbers.end() && b.is_open(b.graph()[found->second].parent))
@@ -309,7 +309,7 @@ Value KernelWriter::quotient(const Size& dividend, const Size& divisor, DType dt
   if (divisor.is_constant() || has_index(divisor) || dtype == i64)
     return b.apply(Op::quot, x, number(max(divisor, 1), dtype));
   // x * reciprocal / 2^63, which is exact below 2^31, in two products of 32 by 32 bits.
-  const Value reciprocal = argument({Binding::Kind::reciprocal, no_value, divisor}, {u64});
+  const Value reciprocal = argument({KernelArgument::Kind::reciprocal, no_value, divisor}, {u64});
   const Value bits = b.cast(x, u32), low = b.cast(reciprocal, u32),
               high = b.cast(b.apply(Op::shr, reciprocal, b.integer(u64, 32)), u32);
   const Value scaled = b.apply(Op::add, b.apply(Op::mul, b.cast(bits, u64), b.cast(high, u64)),

@@ -9,13 +9,13 @@
 #include "compiler/emit/hoist_loads.h"
 #include "compiler/emit/peephole.h"
 #include "compiler/transform/simplify.h"
-#include "runtime/driver.h"
+#include "runtime/device/driver.h"
 
 namespace tfc::compiler {
 
 using namespace ir;
 
-KernelWriter::KernelWriter(const Graph& source, const Target& machine, int group_size)
+KernelWriter::KernelWriter(const Graph& source, const TargetInfo& machine, int group_size)
     : graph(source), target(machine), b(launch_.kernel->body), next_symbol_(static_cast<int>(source.symbols.size())) {
   launch_.kernel->group_size = group_size;
   launch_.kernel->subgroup_size =
@@ -32,9 +32,9 @@ Launch KernelWriter::finish(const Size& groups, std::string schedule) {
   return std::move(launch_);
 }
 
-Value KernelWriter::argument(const Binding& binding, const Type& type) {
+Value KernelWriter::argument(const KernelArgument& binding, const Type& type) {
   const Values& params = b.graph().root().params;
-  const bool is_new = binding.kind == Binding::Kind::scratch || binding.kind == Binding::Kind::zeros;
+  const bool is_new = binding.kind == KernelArgument::Kind::scratch || binding.kind == KernelArgument::Kind::zeros;
   for (size_t i = 0; i < params.size() && !is_new; ++i)
     if (launch_.arguments[i] == binding && b.type(params[i]) == type) return params[i];
   launch_.arguments.push_back(binding);
@@ -42,25 +42,27 @@ Value KernelWriter::argument(const Binding& binding, const Type& type) {
 }
 
 Buffer KernelWriter::scratch(DType dtype, const Size& length, bool cleared) {
-  const Binding binding{cleared ? Binding::Kind::zeros : Binding::Kind::scratch, no_value, length * size_of(dtype)};
+  const KernelArgument binding{cleared ? KernelArgument::Kind::zeros : KernelArgument::Kind::scratch, no_value,
+                               length * size_of(dtype)};
   return {argument(binding, Type::buffer(dtype)), length};
 }
 
-Buffer KernelWriter::table(std::vector<Binding> entries) {
+Buffer KernelWriter::table(std::vector<KernelArgument> entries) {
   launch_.table = std::move(entries);
-  return {argument({Binding::Kind::table}, Type::buffer(i64)), Size::symbol(0, {0, 1 << 30})};
+  return {argument({KernelArgument::Kind::table}, Type::buffer(i64)), Size::symbol(0, {0, 1 << 30})};
 }
 
-Value KernelWriter::tensor_map(MapBinding map) {
+Value KernelWriter::tensor_map(TensorMapArgument map) {
   const auto first = static_cast<Value>(launch_.maps.size()) * rt::TensorMap::words;
   launch_.maps.push_back(std::move(map));
   Values words;
-  for (int i = 0; i < rt::TensorMap::words; ++i) words.push_back(argument({Binding::Kind::map_word, first + i}, {u64}));
+  for (int i = 0; i < rt::TensorMap::words; ++i)
+    words.push_back(argument({KernelArgument::Kind::map_word, first + i}, {u64}));
   return words[0];
 }
 
 Buffer KernelWriter::status(DType dtype) {
-  return {argument({Binding::Kind::status}, Type::buffer(dtype)),
+  return {argument({KernelArgument::Kind::status}, Type::buffer(dtype)),
           static_cast<int64_t>(rt::status_bytes) / size_of(dtype)};
 }
 

@@ -35,12 +35,12 @@ class KernelWriter {
   using Value = ir::Value;
   using Values = ir::Values;
 
-  KernelWriter(const ir::Graph& source, const Target& machine, int group_size);
+  KernelWriter(const ir::Graph& source, const TargetInfo& machine, int group_size);
   KernelWriter(const KernelWriter&) = delete;
   KernelWriter& operator=(const KernelWriter&) = delete;
 
   const ir::Graph& graph;
-  const Target& target;
+  const TargetInfo& target;
 
  private:
   Launch launch_;
@@ -55,13 +55,13 @@ class KernelWriter {
 
   // Arguments and memory.
 
-  Value argument(const Binding& binding, const ir::Type& type);
+  Value argument(const KernelArgument& binding, const ir::Type& type);
   Buffer scratch(DType dtype, const Size& length, bool cleared = false);
-  Buffer table(std::vector<Binding> entries);
+  Buffer table(std::vector<KernelArgument> entries);
   /// Gives its first word.
-  Value tensor_map(MapBinding map);
+  Value tensor_map(TensorMapArgument map);
   Buffer status(DType dtype);
-  Value token() { return argument({Binding::Kind::token}, {i64}); }
+  Value token() { return argument({KernelArgument::Kind::token}, {i64}); }
   Buffer new_buffer(ir::Op op, DType dtype, int64_t length);
 
   /// A load without a mask happens wherever its position is valid.

@@ -8,7 +8,7 @@
 namespace tfc::compiler {
 
 /// The source of one of a kernel's arguments.
-struct Binding {
+struct KernelArgument {
   enum class Kind : uint8_t {
     tensor,      ///< The buffer of `value`.
     host_value,  ///< The register of `value`.
@@ -27,12 +27,12 @@ struct Binding {
   Kind kind;
   ir::Value value = ir::no_value;
   ir::Size size = 0;
-  bool operator==(const Binding&) const = default;
+  bool operator==(const KernelArgument&) const = default;
 };
 
 /// What the Plan makes an rt::TensorMap of. The offset and the strides are in bytes.
-struct MapBinding {
-  Binding source;
+struct TensorMapArgument {
+  KernelArgument source;
   ir::Size offset;
   int64_t element_bytes, lines;
   ir::Sizes extents{}, strides{};
@@ -42,9 +42,9 @@ struct Launch {
   /// The launches of equal clusters share one.
   std::shared_ptr<ir::Kernel> kernel = std::make_shared<ir::Kernel>();
   ir::Size groups;
-  std::vector<Binding> arguments{};
-  std::vector<Binding> table{};
-  std::vector<MapBinding> maps{};
+  std::vector<KernelArgument> arguments{};
+  std::vector<KernelArgument> table{};
+  std::vector<TensorMapArgument> maps{};
   std::string schedule{};
   /// What it moves, if that is not what its cluster reads and stores.
   std::optional<ir::Size> bytes{};

@@ -15,7 +15,7 @@ using namespace ir;
 
 class Peephole final : public Rewriter {
  public:
-  Peephole(const Kernel& kernel, Builder& builder, const Target& target)
+  Peephole(const Kernel& kernel, Builder& builder, const TargetInfo& target)
       : Rewriter(kernel.body, builder), target_(target), uniformity_(kernel, Uniformity::Scope::subgroup) {
     for (const Region& region : source_.regions) {
       find_neighbours(region);
@@ -128,7 +128,7 @@ class Peephole final : public Rewriter {
     bind(run, b_.add(std::move(node), types));
   }
 
-  const Target& target_;
+  const TargetInfo& target_;
   Uniformity uniformity_;
   std::unordered_map<Value, Values> failures_after_;
   std::unordered_map<Value, Values> wide_;  ///< Empty for a part that another stands for.
@@ -136,7 +136,7 @@ class Peephole final : public Rewriter {
 
 }  // namespace
 
-Graph peephole(const Kernel& kernel, const Target& target) {
+Graph peephole(const Kernel& kernel, const TargetInfo& target) {
   Graph improved{.level = Level::kernel};
   Builder builder(improved);
   Peephole(kernel, builder, target).rewrite_graph();

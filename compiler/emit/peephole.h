@@ -11,6 +11,6 @@
 
 namespace tfc::compiler {
 
-ir::Graph peephole(const ir::Kernel& kernel, const Target& target);
+ir::Graph peephole(const ir::Kernel& kernel, const TargetInfo& target);
 
 }  // namespace tfc::compiler

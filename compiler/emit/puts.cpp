@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/emit/evaluator.h"
+#include "compiler/emit/element_emitter.h"
 #include "compiler/ir/op_views.h"
 #include "compiler/transform/threads/in_place.h"
 
@@ -10,7 +10,7 @@ namespace tfc::compiler {
 
 using namespace ir;
 
-void Evaluator::run_put(Value v) {
+void ElementEmitter::run_put(Value v) {
   const Size picks = product(PutOp(graph[v]).pick_shape(graph)), size = block_size(v);
   if (has_at_most(graph.type(PutOp(graph[v]).updates()), most_thread_elements) && size.is_constant()) {
     for (int64_t pick = 0; size != 0 && pick < picks.constant(); ++pick) put_block(v, pick, 0, size.constant());
@@ -25,7 +25,7 @@ void Evaluator::run_put(Value v) {
 }
 
 /// With one index that varies, that is the key. Tables that are read at the same index then pool together.
-Value Evaluator::key_of(Value put, const Size& pick, const Point& found) {
+Value ElementEmitter::key_of(Value put, const Size& pick, const Point& found) {
   const PutOp op(graph[put]);
   Values indices = op.indices();
   std::erase_if(indices, [&](Value index) { return graph.constant(index) || graph[index].op == Op::group_id; });
@@ -35,7 +35,7 @@ Value Evaluator::key_of(Value put, const Size& pick, const Point& found) {
                   indices.empty() ? b.integer(i64, 0) : b.cast(operand(indices[0], pick), i64), none);
 }
 
-void Evaluator::put_block(Value v, const Size& pick, const Size& first, int64_t count) {
+void ElementEmitter::put_block(Value v, const Size& pick, const Size& first, int64_t count) {
   const PutOp op(graph[v]);
   const Buffer buffer = buffers_.at(op.table());
   const DType dtype = graph.dtype(op.table());
@@ -60,7 +60,7 @@ void Evaluator::put_block(Value v, const Size& pick, const Size& first, int64_t 
   }
 }
 
-void Evaluator::add_pending(size_t first) {
+void ElementEmitter::add_pending(size_t first) {
   std::vector<SharedAdd> waiting = tail(pending_adds_, first);
   pending_adds_.erase(pending_adds_.begin() + static_cast<ptrdiff_t>(first), pending_adds_.end());
   while (!waiting.empty()) {

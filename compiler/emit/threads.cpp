@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "compiler/emit/evaluator.h"
+#include "compiler/emit/element_emitter.h"
 #include "compiler/ir/op_views.h"
 #include "compiler/transform/threads/in_place.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::compiler {
 
@@ -44,19 +44,19 @@ Values concatenated_lists(const std::vector<Values>& lists) {
 
 }  // namespace
 
-Values Evaluator::elements_of(Value v) {
+Values ElementEmitter::elements_of(Value v) {
   Values elements;
   for (int64_t i = 0, count = count_of(graph, v); i < count; ++i) elements.push_back(at(v, i));
   return elements;
 }
 
-Values Evaluator::flat_elements(const Values& tensors) {
+Values ElementEmitter::flat_elements(const Values& tensors) {
   Values all;
   for (Value v : tensors) all = joined(std::move(all), elements_of(v));
   return all;
 }
 
-void Evaluator::bind_elements(const Values& tensors, const Values& flat) {
+void ElementEmitter::bind_elements(const Values& tensors, const Values& flat) {
   size_t next = 0;
   for (Value v : tensors) {
     elements_[v] = part(flat, next, count_of(graph, v));
@@ -64,18 +64,18 @@ void Evaluator::bind_elements(const Values& tensors, const Values& flat) {
   }
 }
 
-void Evaluator::enter(const Region& region, const std::vector<Buffer>& vectors) {
+void ElementEmitter::enter(const Region& region, const std::vector<Buffer>& vectors) {
   if (!region.params.empty() || !region.nodes.empty())
     frames_[graph[region.params.empty() ? region.nodes[0] : region.params[0]].parent] = {++instances_, b.depth()};
   for (size_t i = 0; i < vectors.size(); ++i) buffers_.insert_or_assign(region.params[i], vectors[i]);
 }
 
-void Evaluator::count_with(Value param, const Size& index) {
+void ElementEmitter::count_with(Value param, const Size& index) {
   indices_[param] = index;
   elements_[param] = {b.cast(number(index), graph.dtype(param))};
 }
 
-std::vector<Values> Evaluator::run(const Region& region, const std::vector<Values>& params) {
+std::vector<Values> ElementEmitter::run(const Region& region, const std::vector<Values>& params) {
   enter(region, {});
   for (size_t i = 0; i < params.size(); ++i) elements_[region.params[i]] = params[i];
   const size_t outer_adds = pending_adds_.size();
@@ -90,7 +90,7 @@ std::vector<Values> Evaluator::run(const Region& region, const std::vector<Value
   return results;
 }
 
-void Evaluator::tabulate(Value op, const Size& given) {
+void ElementEmitter::tabulate(Value op, const Size& given) {
   const Confinement confinement(*this, given);
   const Size& cell = confinement.position;
   const Region& body = graph.region_of(op);
@@ -111,7 +111,7 @@ void Evaluator::tabulate(Value op, const Size& given) {
       provide(Graph::result(op, i), cell * count + k, flat[next++]);
 }
 
-Value Evaluator::tabulated(Value v, const Size& position) {
+Value ElementEmitter::tabulated(Value v, const Size& position) {
   const Value op = graph.producer(v);
   const int64_t count = count_of(graph, graph.region_of(op).results[v - op - 1]);
   const Size cell = floor_div(position, count);
@@ -121,14 +121,14 @@ Value Evaluator::tabulated(Value v, const Size& position) {
   return among(elements, mod(position, count));
 }
 
-void Evaluator::open_launch(Value launch) {
+void ElementEmitter::open_launch(Value launch) {
   const Values& refs = graph.region_of(launch).results;
   for (size_t i = 0; i < refs.size(); ++i)
     buffers_.emplace(refs[i], tensor(Graph::result(launch, static_cast<int>(i))));
   groups_ = graph.as_size(graph[launch].args[0]).value_or(INT64_MAX);
 }
 
-void Evaluator::run_node(Value v) {
+void ElementEmitter::run_node(Value v) {
   const Node& node = graph[v];
   switch (node.op) {
     case Op::cond: return run_cond(v);
@@ -190,12 +190,12 @@ void Evaluator::run_node(Value v) {
   }
 }
 
-void Evaluator::run_cond(Value v) {
+void ElementEmitter::run_cond(Value v) {
   const auto side = [&](int which) { return concatenated_lists(run(graph.region_of(v, which), {})); };
   bind_elements(graph.results(v), b.cond(at(graph[v].args[0], 0), [&] { return side(0); }, [&] { return side(1); }));
 }
 
-void Evaluator::run_loop(Value v) {
+void ElementEmitter::run_loop(Value v) {
   const Node& node = graph[v];
   const Region& body = graph.region_of(v);
   const Size limit = integer_at(node.args[0], 0);
@@ -210,7 +210,7 @@ void Evaluator::run_loop(Value v) {
   bind_elements(graph.results(v), b.loop(number(limit), go, initial, round, unroll));
 }
 
-void Evaluator::run_access(Value v) {
+void ElementEmitter::run_access(Value v) {
   const Node& node = graph[v];
   const Point place = locate(v, node.op == Op::read ? 1 : node.op == Op::write ? 2 : 3, 0, no_value, no_value);
   const auto found = buffers_.find(node.args[0]);

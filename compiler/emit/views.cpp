@@ -3,21 +3,21 @@
 
 #include <algorithm>
 
-#include "compiler/emit/evaluator.h"
+#include "compiler/emit/element_emitter.h"
 #include "compiler/ir/op_views.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::compiler {
 
 using namespace ir;
 
-Size Evaluator::through_view(Value view, const Size& position) {
+Size ElementEmitter::through_view(Value view, const Size& position) {
   const auto [entry, is_new] = views_.try_emplace(view);
   if (is_new) entry->second = affine_view(graph, view).coalesced();
   return entry->second(position);
 }
 
-Value Evaluator::rolled(Value v, const Size& position) {
+Value ElementEmitter::rolled(Value v, const Size& position) {
   const Node& node = graph[v];
   const AroundAxis around(position, node.type.shape, axis_of(node));
   const Size& extent = node.type.shape[axis_of(node)];
@@ -26,7 +26,7 @@ Value Evaluator::rolled(Value v, const Size& position) {
   return at(node.args[0], around.with(index, extent));
 }
 
-Value Evaluator::padded(Value v, const Size& position) {
+Value ElementEmitter::padded(Value v, const Size& position) {
   const Node& node = graph[v];
   const Sizes& own = graph.shape(node.args[0]);
   Sizes shape = node.type.shape;
@@ -49,7 +49,7 @@ Value Evaluator::padded(Value v, const Size& position) {
   return masked(inside, value, at(WindowOp(node).fill(), 0));
 }
 
-Value Evaluator::concatenated(Value v, const Size& position) {
+Value ElementEmitter::concatenated(Value v, const Size& position) {
   const Node& node = graph[v];
   const AroundAxis around(position, node.type.shape, axis_of(node));
   Value value = no_value;
@@ -66,7 +66,7 @@ Value Evaluator::concatenated(Value v, const Size& position) {
   return value == no_value ? b.constant(node.type.dtype, 0) : value;
 }
 
-Point Evaluator::locate(Value op, size_t first_index, const Size& pick, Value mask, Value excused) {
+Point ElementEmitter::locate(Value op, size_t first_index, const Size& pick, Value mask, Value excused) {
   const Node& node = graph[op];
   const auto bounds = bounds_of(node);
   const CallSite site(node.where, CallSite::Override{});
@@ -86,7 +86,7 @@ Point Evaluator::locate(Value op, size_t first_index, const Size& pick, Value ma
   return block;
 }
 
-Point Evaluator::block(Value op, const Size& pick, Value excused) {
+Point ElementEmitter::block(Value op, const Size& pick, Value excused) {
   const size_t mask = graph[op].op == Op::gather ? 1 : 2;
   const Confinement confinement(*this, pick);
   Point found{0, no_value};
@@ -95,12 +95,12 @@ Point Evaluator::block(Value op, const Size& pick, Value excused) {
   return found;
 }
 
-Size Evaluator::block_size(Value op) const {
+Size ElementEmitter::block_size(Value op) const {
   const Node& node = graph[op];
   return IndexedOp(node).block_size(graph);
 }
 
-Value Evaluator::gathered(Value v, const Size& position) {
+Value ElementEmitter::gathered(Value v, const Size& position) {
   const Node& node = graph[v];
   const Size size = block_size(v);
   const Sizes parts = unflatten(position, Sizes{product(common_shape(graph, tail(node.args, 1))), size});
@@ -111,7 +111,7 @@ Value Evaluator::gathered(Value v, const Size& position) {
 }
 
 /// Only a thread's own small tensors get here, so trying every pick is cheap.
-Value Evaluator::scattered(Value v, const Size& position) {
+Value ElementEmitter::scattered(Value v, const Size& position) {
   const Node& node = graph[v];
   const auto how = ScatterOp(node).how();
   const Size size = block_size(v), picks = product(common_shape(graph, tail(node.args, 2)));
@@ -129,7 +129,7 @@ Value Evaluator::scattered(Value v, const Size& position) {
 }
 
 /// A short reduction, or in a thread's code any reduction or scan.
-Value Evaluator::folded(Value v, const Size& position) {
+Value ElementEmitter::folded(Value v, const Size& position) {
   constexpr int64_t longest_unrolled = 16;
   const Value op = graph.producer(v);
   const Node& node = graph[op];

@@ -20,7 +20,7 @@ using namespace ir;
 
 /// The estimate's figures, in instructions on one element. Placement comes before there are clusters to ask about.
 struct Prices {
-  explicit Prices(const Target& target) {
+  explicit Prices(const TargetInfo& target) {
     const Machine& machine = target.machine;
     instruction_rate = machine.processors * machine.instruction_rate * target.subgroup_size;
     // A kernel that waits for memory does half as much arithmetic meanwhile for next to nothing.
@@ -83,7 +83,7 @@ Value library_operand(const Graph& graph, Value operand) {
 
 class Placer {
  public:
-  Placer(const Specialised& program, const Target& target, const Values& overruled)
+  Placer(const Specialised& program, const TargetInfo& target, const Values& overruled)
       : graph_(program.graph),
         target_(target),
         overruled_(overruled),
@@ -194,7 +194,7 @@ class Placer {
     if (!target_.is_gpu || !is_float(graph_.dtype(contract)) || !outweighs_launches(contract)) return;
     // Only with stored operands is the library a candidate, and only those come by tensor copies.
     if (!matrix_fields(graph_, contract, target_)) {
-      if (target_.backend == Target::Backend::cuda) pin(library_operand(graph_, operand));
+      if (target_.backend == TargetInfo::Backend::cuda) pin(library_operand(graph_, operand));
       return;
     }
     constexpr double most_repeats = 2;
@@ -536,7 +536,7 @@ class Placer {
   }
 
   const Graph& graph_;
-  const Target& target_;
+  const TargetInfo& target_;
   const Values& overruled_;
   Prices prices_;
   Placement result_;
@@ -556,7 +556,7 @@ class Placer {
 
 }  // namespace
 
-Placement place(const Specialised& program, const Target& target, const Values& overruled) {
+Placement place(const Specialised& program, const TargetInfo& target, const Values& overruled) {
   return Placer(program, target, overruled).run();
 }
 

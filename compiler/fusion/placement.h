@@ -14,7 +14,7 @@
 namespace tfc::compiler {
 
 /// The close calls in `overruled` go the other way.
-Placement place(const Specialised& program, const Target& target, const ir::Values& overruled = {});
+Placement place(const Specialised& program, const TargetInfo& target, const ir::Values& overruled = {});
 
 /// Finds the integers and truth values that follow from sizes alone, through the host's loops too.
 std::vector<bool> host_values(const Specialised& program);

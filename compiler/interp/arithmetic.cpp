@@ -2,7 +2,7 @@
 
 #include "compiler/interp/ops.h"
 #include "compiler/ir/op_views.h"
-#include "runtime/interrupt.h"
+#include "runtime/support/interrupt.h"
 
 namespace tfc::interp {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "compiler/interp/ops.h"
 #include "compiler/ir/op_views.h"
-#include "runtime/executable.h"
-#include "runtime/fail.h"
+#include "runtime/plan/executable.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::interp {
 namespace {

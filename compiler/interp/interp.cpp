@@ -4,8 +4,8 @@
 
 #include "compiler/interp/ops.h"
 #include "compiler/ir/op_views.h"
-#include "runtime/fail.h"
-#include "runtime/interrupt.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/interrupt.h"
 
 namespace tfc::interp {
 namespace {

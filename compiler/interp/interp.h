@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "compiler/ir/graph.h"
-#include "runtime/executable.h"
+#include "runtime/plan/executable.h"
 
 namespace tfc::interp {
 

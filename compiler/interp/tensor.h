@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/array.h"
-#include "runtime/element.h"
+#include "runtime/memory/array.h"
+#include "runtime/memory/element.h"
 #include "tfc/function_ref.h"
 
 namespace tfc::interp {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "compiler/ir/op_views.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::ir {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "compiler/ir/op_views.h"
 #include "compiler/ir/text.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::ir {
 namespace {

@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "compiler/ir/op.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::ir {
 namespace {

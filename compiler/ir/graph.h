@@ -13,7 +13,7 @@
 #include "compiler/ir/lists.h"
 #include "compiler/ir/op.h"
 #include "compiler/shape/size.h"
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
 
 namespace tfc::ir {
 

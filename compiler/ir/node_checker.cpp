@@ -4,7 +4,7 @@
 
 #include "compiler/ir/builder.h"
 #include "compiler/ir/text.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::ir {
 namespace {

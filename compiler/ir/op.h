@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "runtime/element.h"
+#include "runtime/memory/element.h"
 
 namespace tfc::ir {
 

@@ -6,8 +6,8 @@
 
 #include "compiler/ir/text.h"
 #include "compiler/ir/verify.h"
-#include "runtime/fail.h"
-#include "runtime/text_reader.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/text_reader.h"
 
 namespace tfc::ir {
 namespace {

@@ -1,6 +1,6 @@
 #include "compiler/ir/rewriter.h"
 
-#include "runtime/scoped_change.h"
+#include "runtime/support/scoped_change.h"
 
 namespace tfc::ir {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/fail.h"
-#include "runtime/text_reader.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/text_reader.h"
 
 namespace tfc::ir {
 namespace {

@@ -9,7 +9,7 @@
 #include "compiler/ir/node_checker.h"
 #include "compiler/ir/op_views.h"
 #include "compiler/ir/tile_ops.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::ir {
 namespace {

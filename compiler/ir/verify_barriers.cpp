@@ -2,7 +2,7 @@
 
 #include "compiler/ir/uniformity.h"
 #include "compiler/ir/verify.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::ir {
 namespace {

@@ -5,7 +5,7 @@
 #include "compiler/ir/kernel.h"
 #include "compiler/ir/node_checker.h"
 #include "compiler/ir/tile_ops.h"
-#include "runtime/driver.h"
+#include "runtime/device/driver.h"
 
 namespace tfc::ir {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "compiler/ir/kernel.h"
 #include "compiler/schedule/scheduler.h"
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
 
 namespace tfc::compiler {
 

@@ -11,8 +11,8 @@
 #include "compiler/schedule/product/library_product.h"
 #include "compiler/schedule/stencil.h"
 #include "compiler/transform/protect_variables.h"
+#include "runtime/device/driver.h"
 #include "runtime/distributed/collective_step.h"
-#include "runtime/driver.h"
 
 namespace tfc::compiler {
 namespace {
@@ -209,29 +209,30 @@ class Lowering {
     return !chosen.empty();
   }
 
-  Term term_for(const Binding& binding, const Launch& launch, std::vector<Term>& temporary) {
+  Term term_for(const KernelArgument& binding, const Launch& launch, std::vector<Term>& temporary) {
     switch (binding.kind) {
-      case Binding::Kind::tensor: return slot(binding.value);
-      case Binding::Kind::host_value: return host(binding.value);
-      case Binding::Kind::running_sum:
-      case Binding::Kind::size: return w_.size(binding.size);
-      case Binding::Kind::reciprocal: return w_.size(Atom::make(Atom::Kind::div, INT64_MAX, binding.size) + 1);
-      case Binding::Kind::inherited: return temporary.at(binding.value);
-      case Binding::Kind::status: return {Term::Kind::status};
-      case Binding::Kind::token: return {Term::Kind::token};
+      case KernelArgument::Kind::tensor: return slot(binding.value);
+      case KernelArgument::Kind::host_value: return host(binding.value);
+      case KernelArgument::Kind::running_sum:
+      case KernelArgument::Kind::size: return w_.size(binding.size);
+      case KernelArgument::Kind::reciprocal: return w_.size(Atom::make(Atom::Kind::div, INT64_MAX, binding.size) + 1);
+      case KernelArgument::Kind::inherited: return temporary.at(binding.value);
+      case KernelArgument::Kind::status: return {Term::Kind::status};
+      case KernelArgument::Kind::token: return {Term::Kind::token};
       default: break;
     }
     const Term buffer = temporary.emplace_back(w_.new_slot());
-    if (binding.kind == Binding::Kind::table) {
+    if (binding.kind == KernelArgument::Kind::table) {
       std::vector<Term> terms{buffer};
-      for (const Binding& entry : launch.table) {
+      for (const KernelArgument& entry : launch.table) {
         const Term term = term_for(entry, launch, temporary);
-        terms.push_back(entry.kind == Binding::Kind::running_sum ? w_.apply(StepKind::add, terms.back(), term) : term);
+        terms.push_back(entry.kind == KernelArgument::Kind::running_sum ? w_.apply(StepKind::add, terms.back(), term)
+                                                                        : term);
       }
       w_.step(StepKind::table, std::move(terms));
     } else {
       w_.step(StepKind::allocate, {buffer, w_.size(binding.size)});
-      if (binding.kind == Binding::Kind::zeros) w_.step(StepKind::zero, {buffer, w_.size(binding.size)});
+      if (binding.kind == KernelArgument::Kind::zeros) w_.step(StepKind::zero, {buffer, w_.size(binding.size)});
     }
     return buffer;
   }
@@ -256,7 +257,8 @@ class Lowering {
   }
 
   void launch_once(const Cluster& cluster, Launch made, std::vector<Term>& temporary) {
-    const Term constant = slot(std::ranges::find(made.arguments, Binding::Kind::tensor, &Binding::kind)->value);
+    const Term constant =
+        slot(std::ranges::find(made.arguments, KernelArgument::Kind::tensor, &KernelArgument::kind)->value);
     const Term kernel = Term::number(std::ssize(kernels_)), found = w_.new_register();
     std::vector<rt::Step> first_call = w_.block([&] {
       launch(cluster, std::move(made), true, temporary);
@@ -286,11 +288,11 @@ class Lowering {
     const Term work = is_opaque ? Term::number(INT64_MAX) : w_.apply(StepKind::max, info.bytes, steps);
     std::vector<Term> terms{Term::number(std::ssize(kernels_)), groups, work};
     std::vector<Term> map_words;
-    for (const MapBinding& map : made.maps)
+    for (const TensorMapArgument& map : made.maps)
       map_words = joined(std::move(map_words), make_map(map, term_for(map.source, made, temporary)));
-    for (const Binding& binding : made.arguments)
-      terms.push_back(binding.kind == Binding::Kind::map_word ? map_words[binding.value]
-                                                              : term_for(binding, made, temporary));
+    for (const KernelArgument& binding : made.arguments)
+      terms.push_back(binding.kind == KernelArgument::Kind::map_word ? map_words[binding.value]
+                                                                     : term_for(binding, made, temporary));
     w_.step(StepKind::launch, std::move(terms));
     w_.plan.kernels.push_back(std::move(info));
     kernels_.push_back(std::move(made.kernel));
@@ -298,7 +300,7 @@ class Lowering {
   }
 
   /// Gives the registers of its words.
-  std::vector<Term> make_map(const MapBinding& map, Term source) {
+  std::vector<Term> make_map(const TensorMapArgument& map, Term source) {
     std::vector<Term> words(rt::TensorMap::words);
     for (Term& word : words) word = w_.new_register();
     std::vector<Term> terms{words[0], source, w_.size(map.offset), Term::number(map.element_bytes),

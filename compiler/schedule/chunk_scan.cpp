@@ -110,7 +110,7 @@ class ChunkWriter {
   Values earlier_chunks() {
     std::vector<Buffer> totals;
     for (Value v : folds_.identities()) {
-      const Binding binding{Binding::Kind::inherited, static_cast<Value>(totals.size())};
+      const KernelArgument binding{KernelArgument::Kind::inherited, static_cast<Value>(totals.size())};
       totals.push_back({e_.argument(binding, Type::buffer(e_.b.dtype(v))), totals_count()});
     }
     const Size stretch = ceil_div(chunk_, chunking_.round) * l_.depth;
@@ -131,7 +131,7 @@ class ChunkWriter {
   const Cluster& cluster_;
   ScanLayout l_;
   const Chunking& chunking_;
-  Evaluator e_;
+  ElementEmitter e_;
   Folds folds_;
   Sizes grid_;
   Size rank_;  ///< This thread's, among those of its row.

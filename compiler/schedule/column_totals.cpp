@@ -6,7 +6,7 @@ namespace tfc::compiler {
 
 using namespace ir;
 
-ColumnTotals::ColumnTotals(Evaluator& evaluator, const Values& folds, Shape shape)
+ColumnTotals::ColumnTotals(ElementEmitter& evaluator, const Values& folds, Shape shape)
     : e_(evaluator), folds_(folds), shape_(std::move(shape)) {
   const Values results = results_of(e_.graph, folds), identities = Folds(e_, folds).identities();
   const int64_t count = shape_.copies * pitch(shape_.columns), own_count = std::ssize(shape_.own_columns);

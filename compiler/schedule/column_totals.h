@@ -17,7 +17,7 @@ class ColumnTotals {
     /// This thread's columns, if they are the same in each call of `add`.
     Points own_columns;
   };
-  ColumnTotals(Evaluator& evaluator, const ir::Values& folds, Shape shape);
+  ColumnTotals(ElementEmitter& evaluator, const ir::Values& folds, Shape shape);
 
   /// Takes these elements of a row into some of the reductions.
   void add(const ir::Values& folds, const Point& row, const Points& columns);
@@ -31,7 +31,7 @@ class ColumnTotals {
  private:
   Point place_in_group(const Point& column, ir::Value mask) const;
 
-  Evaluator& e_;
+  ElementEmitter& e_;
   ir::Values folds_;
   Shape shape_;
   std::unordered_map<ir::Value, Buffer> in_group_, in_thread_;  ///< By result.

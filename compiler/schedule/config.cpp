@@ -7,7 +7,7 @@
 
 namespace tfc::compiler {
 
-Problem::Problem(const Context& shared, const Cluster& scheduled, const Target& device)
+Problem::Problem(const Context& shared, const Cluster& scheduled, const TargetInfo& device)
     : context(shared), graph(shared.graph), target(device), cluster(scheduled), pattern(shared, scheduled) {
   for (ir::Value product : products_of(graph, cluster)) {
     const ir::ContractOp op(graph[product]);

@@ -21,11 +21,11 @@ namespace tfc::compiler {
 
 /// What a family is asked about.
 struct Problem {
-  Problem(const Context& shared, const Cluster& scheduled, const Target& device);
+  Problem(const Context& shared, const Cluster& scheduled, const TargetInfo& device);
 
   const Context& context;
   const ir::Graph& graph;
-  const Target& target;
+  const TargetInfo& target;
   const Cluster& cluster;
   AccessPattern pattern;
   std::vector<OperandLayout> operands;  ///< A product's left one, and the right one of each product.

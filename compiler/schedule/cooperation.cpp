@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/op_views.h"
-#include "runtime/driver.h"
+#include "runtime/device/driver.h"
 
 namespace tfc::compiler {
 
@@ -67,9 +67,9 @@ void Folds::provide(const Size& position, const Values& totals) const {
     for (Value result : e_.graph.results(fold)) e_.provide(result, position, totals[next++]);
 }
 
-Value lane_of(Evaluator& e) { return e.number(mod(e.thread(), e.lanes()), i32); }
+Value lane_of(ElementEmitter& e) { return e.number(mod(e.thread(), e.lanes()), i32); }
 
-Values shuffle_all(Evaluator& e, const Values& values, Value lane) {
+Values shuffle_all(ElementEmitter& e, const Values& values, Value lane) {
   Values moved;
   for (Value v : values) moved.push_back(e.shuffle(v, lane));
   return moved;
@@ -78,7 +78,7 @@ Values shuffle_all(Evaluator& e, const Values& values, Value lane) {
 namespace {
 
 /// Every thread whose mask holds leaves its values at its place among `places`.
-std::vector<Buffer> publish(Evaluator& e, const Values& values, int places, const Point& place) {
+std::vector<Buffer> publish(ElementEmitter& e, const Values& values, int places, const Point& place) {
   std::vector<Buffer> memory;
   for (Value v : values) {
     memory.push_back(e.new_buffer(Op::group_buffer, e.b.dtype(v), places));
@@ -88,7 +88,7 @@ std::vector<Buffer> publish(Evaluator& e, const Values& values, int places, cons
   return memory;
 }
 
-Values load_all(Evaluator& e, const std::vector<Buffer>& memory, const Size& place) {
+Values load_all(ElementEmitter& e, const std::vector<Buffer>& memory, const Size& place) {
   Values values;
   for (const Buffer& buffer : memory) values.push_back(e.load(buffer, place));
   return values;
@@ -96,7 +96,7 @@ Values load_all(Evaluator& e, const std::vector<Buffer>& memory, const Size& pla
 
 }  // namespace
 
-Values combine_neighbours(Evaluator& e, Values values, int width, Combiner combine) {
+Values combine_neighbours(ElementEmitter& e, Values values, int width, Combiner combine) {
   const int lanes = e.lanes();
   for (int distance = std::min(width, lanes) / 2; distance > 0; distance /= 2)
     values = combine(values, shuffle_all(e, values, e.b.apply(Op::bit_xor, lane_of(e), e.b.integer(i32, distance))));
@@ -111,7 +111,7 @@ Values combine_neighbours(Evaluator& e, Values values, int width, Combiner combi
                             subgroups, combine);
 }
 
-Values combine_rows_into_lanes(Evaluator& e, std::vector<Values> rows, Combiner combine) {
+Values combine_rows_into_lanes(ElementEmitter& e, std::vector<Values> rows, Combiner combine) {
   const Value lane = lane_of(e);
   for (int distance = e.lanes() / 2; distance > 0; distance /= 2) {
     const Value partner = e.b.apply(Op::bit_xor, lane, e.b.integer(i32, distance));
@@ -130,7 +130,7 @@ namespace {
 constexpr int most_in_turn = 8;
 
 /// The combination of `count` published values, `distance` apart, in the threads where `wanted` holds.
-Values combine_in_turn(Evaluator& e, const std::vector<Buffer>& memory, const Size& first, int distance,
+Values combine_in_turn(ElementEmitter& e, const std::vector<Buffer>& memory, const Size& first, int distance,
                        const Size& count, Value wanted, const Values& otherwise, Combiner combine) {
   const auto step = [&](const Size& i, const Values& total) {
     return combine(total, load_all(e, memory, first + (i + 1) * distance));
@@ -141,7 +141,7 @@ Values combine_in_turn(Evaluator& e, const std::vector<Buffer>& memory, const Si
 
 }  // namespace
 
-Values combine_apart(Evaluator& e, const Values& values, int distance, Value wanted, Combiner combine) {
+Values combine_apart(ElementEmitter& e, const Values& values, int distance, Value wanted, Combiner combine) {
   const int threads = e.kernel().group_size;
   if (distance == threads) return values;
   const Size thread = e.thread();
@@ -162,7 +162,7 @@ double steps_to_combine_apart(int count) {
   return count > 2 * most_in_turn ? 1.0 * count / most_in_turn + most_in_turn : count;
 }
 
-Value from_first_thread(Evaluator& e, Value value) {
+Value from_first_thread(ElementEmitter& e, Value value) {
   if (e.kernel().group_size <= e.lanes()) {
     e.barrier();  // A shuffle alone would not pass on what the first thread has acquired.
     return e.shuffle(value, e.b.integer(i32, 0));
@@ -170,11 +170,11 @@ Value from_first_thread(Evaluator& e, Value value) {
   return load_all(e, publish(e, {value}, 1, {0, e.equal(e.thread(), 0)}), 0)[0];
 }
 
-Value arrives_last(Evaluator& e, const Size& counter, const Size& count) {
+Value arrives_last(ElementEmitter& e, const Size& counter, const Size& count) {
   return arrives_last(e, e.status(i32), counter + rt::first_counter, count);
 }
 
-Value arrives_last(Evaluator& e, const Buffer& counters, const Size& place, const Size& count) {
+Value arrives_last(ElementEmitter& e, const Buffer& counters, const Size& place, const Size& count) {
   const Value is_first = e.equal(e.thread(), 0);
   e.barrier();
   const Value before =

@@ -7,7 +7,7 @@
 #include <sstream>
 #include <utility>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::compiler {
 namespace {
@@ -38,19 +38,19 @@ constexpr std::pair<const char*, double Usage::*> usage_fields[] = {
 /// A GPU's thread needs these for addresses, masks and counters, and can have no more than the second in all.
 constexpr double fixed_registers = 26, most_registers = 255;
 
-double subgroups_of(const Usage& usage, const Target& target) {
+double subgroups_of(const Usage& usage, const TargetInfo& target) {
   return std::ceil(usage.threads / target.subgroup_size);
 }
 
 /// How many groups a GPU's processor has registers for. It hands them out eight at a time, to whole subgroups.
-double groups_within_registers(const Usage& usage, const Target& target) {
+double groups_within_registers(const Usage& usage, const TargetInfo& target) {
   const double registers = std::ceil((usage.registers + fixed_registers) / 8) * 8;
   return std::floor(target.machine.register_bytes /
                     (4 * registers * subgroups_of(usage, target) * target.subgroup_size));
 }
 
 /// Each value that has no register is stored and loaded again. On a GPU that is a trip to the cache.
-double spill_factor(const Usage& usage, const Target& target) {
+double spill_factor(const Usage& usage, const TargetInfo& target) {
   const double threads = subgroups_of(usage, target) * target.subgroup_size;
   const double available = target.is_gpu
                                ? std::min(most_registers, target.machine.register_bytes / 4 / threads) - fixed_registers
@@ -61,7 +61,7 @@ double spill_factor(const Usage& usage, const Target& target) {
 
 /// How many of a processor's subgroups can work while one waits. Those of a group that meets at a barrier in each
 /// round, or that has only one round, count as one.
-double independent_subgroups(const Usage& usage, const Target& target, double groups_at_once) {
+double independent_subgroups(const Usage& usage, const TargetInfo& target, double groups_at_once) {
   const double in_step = std::min((usage.barriers + 1) / std::max(usage.waits, 1.0), 1.0);
   return groups_at_once * (in_step + (1 - in_step) * subgroups_of(usage, target));
 }
@@ -73,7 +73,7 @@ double memory_bytes(const Usage& usage, const Machine& machine, double resident)
   return usage.bytes + missed * usage.reread_bytes;
 }
 
-Estimate estimate_launch(const Usage& usage, const Target& target) {
+Estimate estimate_launch(const Usage& usage, const TargetInfo& target) {
   const Machine& machine = target.machine;
   const double resident = resident_groups(usage, target);
   // The processor with the most groups ends last.
@@ -118,11 +118,11 @@ Estimate estimate_launch(const Usage& usage, const Target& target) {
 
 }  // namespace
 
-bool fits(const Usage& usage, const Target& target) {
+bool fits(const Usage& usage, const TargetInfo& target) {
   return usage.threads <= target.max_group_size && usage.group_bytes <= static_cast<double>(target.group_memory);
 }
 
-double resident_groups(const Usage& usage, const Target& target) {
+double resident_groups(const Usage& usage, const TargetInfo& target) {
   if (!target.is_gpu) return 1;
   const Machine& machine = target.machine;
   const double within_threads = machine.resident_threads / (subgroups_of(usage, target) * target.subgroup_size);
@@ -132,7 +132,7 @@ double resident_groups(const Usage& usage, const Target& target) {
   return std::max(std::floor(most), 1.0);
 }
 
-Estimate estimate(std::span<const Usage> launches, const Target& target) {
+Estimate estimate(std::span<const Usage> launches, const TargetInfo& target) {
   Estimate longest;
   double total = 0;
   for (const Usage& usage : launches) {

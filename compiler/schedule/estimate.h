@@ -52,12 +52,12 @@ struct Estimate {
 };
 
 /// Whether a group stays within the device's threads and group memory. Too many registers only make it slow.
-bool fits(const Usage& usage, const Target& target);
+bool fits(const Usage& usage, const TargetInfo& target);
 /// How many of its groups one processor runs at once.
-double resident_groups(const Usage& usage, const Target& target);
+double resident_groups(const Usage& usage, const TargetInfo& target);
 
 /// Of launches that run one after another.
-Estimate estimate(std::span<const Usage> launches, const Target& target);
+Estimate estimate(std::span<const Usage> launches, const TargetInfo& target);
 
 /// As "groups=4 threads=256 ...".
 std::string to_string(const Usage& usage);

@@ -7,7 +7,7 @@
 #include "compiler/ir/op_views.h"
 #include "compiler/schedule/cooperation.h"
 #include "compiler/schedule/families.h"
-#include "runtime/driver.h"
+#include "runtime/device/driver.h"
 
 namespace tfc::compiler {
 namespace {
@@ -102,25 +102,25 @@ class ForeachWriter {
  private:
   /// Columns of count + 1 entries: each member's first chunk, its length, and its buffers.
   void fill_table(const Values& firsts) {
-    std::vector<Binding> starts{{Binding::Kind::size}}, rest;
-    const auto add_column = [&](FunctionRef<Binding(int)> of_member) {
+    std::vector<KernelArgument> starts{{KernelArgument::Kind::size}}, rest;
+    const auto add_column = [&](FunctionRef<KernelArgument(int)> of_member) {
       for (int k = 0; k < count_; ++k) rest.push_back(of_member(k));
-      rest.push_back({Binding::Kind::size});
+      rest.push_back({KernelArgument::Kind::size});
     };
 
     add_column([&](int k) {
       const Size& length = graph_.shape(node_.args[k])[0];
       const Size chunks = max(ceil_div(length, chunk_), 1);
-      starts.push_back({Binding::Kind::running_sum, no_value, chunks});
+      starts.push_back({KernelArgument::Kind::running_sum, no_value, chunks});
       groups_ = groups_ + chunks;
       longest_ = std::max(longest_, std::min(length.range().max, int64_t{1} << 60));
-      return Binding{Binding::Kind::size, no_value, length};
+      return KernelArgument{KernelArgument::Kind::size, no_value, length};
     });
     for (int64_t first = 0; first < std::ssize(node_.args); first += count_)
-      add_column([&](int k) { return Binding{Binding::Kind::tensor, node_.args[first + k]}; });
+      add_column([&](int k) { return KernelArgument{KernelArgument::Kind::tensor, node_.args[first + k]}; });
     for (size_t i = 0; i < firsts.size(); ++i)
       if (graph_.rank(body_.results[i]) > 0)
-        add_column([&](int k) { return Binding{Binding::Kind::tensor, firsts[i] + k}; });
+        add_column([&](int k) { return KernelArgument{KernelArgument::Kind::tensor, firsts[i] + k}; });
     table_ = e_.table(joined(starts, rest));
   }
 
@@ -161,7 +161,7 @@ class ForeachWriter {
   const Region& body_;
   int64_t count_;
   int threads_, vector_ = 1, unroll_ = 1;
-  Evaluator e_;
+  ElementEmitter e_;
   Values reductions_;
   int64_t chunk_ = 1, longest_ = 0;
   Size groups_ = 0;

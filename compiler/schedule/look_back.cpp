@@ -11,7 +11,7 @@ constexpr int64_t word_spacing = 16;
 
 }  // namespace
 
-LookBack::LookBack(Evaluator& evaluator, const Folds& folds, const Size& tiles, bool is_chain)
+LookBack::LookBack(ElementEmitter& evaluator, const Folds& folds, const Size& tiles, bool is_chain)
     : e_(evaluator),
       folds_(folds),
       tiles_(tiles),

@@ -11,7 +11,7 @@ namespace tfc::compiler {
 class LookBack {
  public:
   /// In a chain a tile waits for the whole prefix of the one before it, which fixes the order of a float sum.
-  LookBack(Evaluator& evaluator, const Folds& folds, const ir::Size& tiles, bool is_chain);
+  LookBack(ElementEmitter& evaluator, const Folds& folds, const ir::Size& tiles, bool is_chain);
 
   /// This group's tile. Tiles are handed out in the order in which groups start, so none waits for one that has not.
   ir::Size take_ticket();
@@ -25,7 +25,7 @@ class LookBack {
   /// The state, then the values.
   ir::Values inspect(const Point& tile);
 
-  Evaluator& e_;
+  ElementEmitter& e_;
   const Folds& folds_;
   ir::Size tiles_;
   bool is_chain_;

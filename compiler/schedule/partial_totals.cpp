@@ -12,7 +12,7 @@ using namespace ir;
 namespace {
 
 struct CombiningLayout {
-  CombiningLayout(const Target& target, int64_t parts)
+  CombiningLayout(const TargetInfo& target, int64_t parts)
       : threads_each(target.is_gpu ? power_of_two(parts / 4, 1, 32) : 1),
         side_by_side(target.is_gpu ? 256 / threads_each : target.subgroup_size),
         unroll(target.is_gpu ? 8 : 1) {}
@@ -29,7 +29,7 @@ Values results_of(const Graph& graph, const Values& folds) {
   return all;
 }
 
-Usage usage_of_combining(const Target& target, double count, double parts, double bytes_each) {
+Usage usage_of_combining(const TargetInfo& target, double count, double parts, double bytes_each) {
   const CombiningLayout layout(target, static_cast<int64_t>(parts));
   const double loads = std::ceil(parts / layout.threads_each);
   return {.groups = std::ceil(count / layout.side_by_side),
@@ -45,7 +45,7 @@ Launch combine_parts(const Context& context, const Cluster& cluster, const Parti
   const Size &count = totals.count, &parts = totals.parts;
   const CombiningLayout layout(context.target, context.graph.typical(parts));
   const int side_by_side = layout.side_by_side;
-  Evaluator e(context, side_by_side * layout.threads_each, totals.folds);
+  ElementEmitter e(context, side_by_side * layout.threads_each, totals.folds);
   const Folds folds(e, totals.folds);
   const Values results = results_of(e.graph, totals.folds);
   const Size tiles = ceil_div(count, side_by_side), rank = floor_div(e.thread(), side_by_side);
@@ -54,8 +54,8 @@ Launch combine_parts(const Context& context, const Cluster& cluster, const Parti
     for (const Point& part : points) {
       Values loaded;
       for (int i = 0; i < std::ssize(results); ++i) {
-        const Value buffer =
-            e.argument({Binding::Kind::inherited, totals.first_scratch + i}, Type::buffer(e.graph.dtype(results[i])));
+        const Value buffer = e.argument({KernelArgument::Kind::inherited, totals.first_scratch + i},
+                                        Type::buffer(e.graph.dtype(results[i])));
         loaded.push_back(e.load({buffer, parts * count}, part.index * count + own.index, e.both(part.mask, own.mask)));
       }
       total = folds(total, e.select(part.mask, loaded, folds.identities()));

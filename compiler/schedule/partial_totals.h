@@ -18,6 +18,6 @@ struct PartialTotals {
 ir::Values results_of(const ir::Graph& graph, const ir::Values& folds);
 
 Launch combine_parts(const Context& context, const Cluster& cluster, const PartialTotals& totals);
-Usage usage_of_combining(const Target& target, double count, double parts, double bytes_each);
+Usage usage_of_combining(const TargetInfo& target, double count, double parts, double bytes_each);
 
 }  // namespace tfc::compiler

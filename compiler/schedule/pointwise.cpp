@@ -110,7 +110,7 @@ Usages pointwise_usage(const Problem& problem, const Config& config) {
 
 Launch write_for_gpu(const Problem& problem, const PointwiseLayout& layout) {
   const Cluster& cluster = problem.cluster;
-  Evaluator e(problem.context, layout.threads, cluster.ops());
+  ElementEmitter e(problem.context, layout.threads, cluster.ops());
   const int64_t tile = int64_t{layout.threads} * layout.vector * layout.unroll;
   const Size groups = ceil_div(cluster.columns, tile);
   sweep(e, {cluster.columns, e.group(groups) * tile, tile, e.thread(), layout.threads, layout.vector, layout.unroll},
@@ -122,7 +122,7 @@ Launch write_for_cpu(const Problem& problem, const PointwiseLayout& layout) {
   const Cluster& cluster = problem.cluster;
   const Chunks chunks(problem, layout);
   const Size &rows = chunks.rows, &columns = chunks.columns;
-  Evaluator e(problem.context, layout.threads, cluster.ops());
+  ElementEmitter e(problem.context, layout.threads, cluster.ops());
   const auto run_row = [&](const Size& row, const Size& begin, const Size& count) {
     sweep(e,
           {columns, begin, count, e.thread(), layout.threads, layout.vector, layout.unroll, !cluster.may_work_in_place},
@@ -144,7 +144,7 @@ Launches emit_pointwise(const Problem& problem, const Config& config) {
   const Cluster& cluster = problem.cluster;
   if (cluster.columns.range().max > 1)
     return one_launch((problem.target.is_gpu ? write_for_gpu : write_for_cpu)(problem, config.as<PointwiseLayout>()));
-  Evaluator e(problem.context, 1, cluster.ops());
+  ElementEmitter e(problem.context, 1, cluster.ops());
   if (cluster.columns != 0) emit_items(e, cluster, {{0, no_value}});
   return one_launch(e.finish(cluster.columns, "pointwise: one thread"));
 }

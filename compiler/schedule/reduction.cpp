@@ -11,7 +11,7 @@
 #include "compiler/schedule/row_layout.h"
 #include "compiler/schedule/row_memo.h"
 #include "compiler/schedule/staged_tile.h"
-#include "runtime/driver.h"
+#include "runtime/device/driver.h"
 
 namespace tfc::compiler {
 namespace {
@@ -360,7 +360,7 @@ class ReductionWriter {
   const Cluster& cluster_;
   RowLayout l_;
   bool is_across_, is_batched_;
-  Evaluator e_;
+  ElementEmitter e_;
   Size run_, splits_ = 1;
   Size split_, tile_;
   Size rank_;  ///< This thread's, among those of its row.

@@ -6,7 +6,7 @@ namespace tfc::compiler {
 
 using namespace ir;
 
-RowMemo::RowMemo(Evaluator& evaluator, const Cluster& cluster) : e_(evaluator), cluster_(cluster) {
+RowMemo::RowMemo(ElementEmitter& evaluator, const Cluster& cluster) : e_(evaluator), cluster_(cluster) {
   constexpr int64_t longest_row = 1 << 12;
   constexpr size_t most_entries = 4;
   if (cluster.columns.range().max > longest_row) return;

@@ -9,7 +9,7 @@ namespace tfc::compiler {
 
 class RowMemo {
  public:
-  RowMemo(Evaluator& evaluator, const Cluster& cluster);
+  RowMemo(ElementEmitter& evaluator, const Cluster& cluster);
 
   /// Keeps what this pass is the first to need, and provides what earlier ones kept.
   void visit(int phase, const Point& row, const Points& columns);
@@ -24,7 +24,7 @@ class RowMemo {
 
   void collect(ir::Value v, int phase, std::unordered_set<ir::Value>& seen);
 
-  Evaluator& e_;
+  ElementEmitter& e_;
   const Cluster& cluster_;
   std::vector<Entry> entries_;
 };

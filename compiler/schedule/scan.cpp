@@ -209,7 +209,7 @@ class ScanWriter {
   const Cluster& cluster_;
   ScanLayout layout_;
   int threads_, vector_;
-  Evaluator e_;
+  ElementEmitter e_;
   Folds folds_;
 };
 

@@ -222,7 +222,7 @@ Configs tile_scan_candidates(const Problem& problem) {
 
 Configs chunk_scan_candidates(const Problem& problem) {
   const Cluster& cluster = problem.cluster;
-  const Target& target = problem.target;
+  const TargetInfo& target = problem.target;
   if (!suits_chunks(problem)) return {};
   if (!target.is_gpu) {
     const ScanLayout layout{
@@ -268,7 +268,7 @@ bool scans_in_chain(const Problem& problem) {
                                     std::ranges::any_of(problem.graph.results(problem.cluster.op()), has_floats));
 }
 
-Points scan_positions(Evaluator& e, const Cluster& cluster, const Point& row, const Points& columns) {
+Points scan_positions(ElementEmitter& e, const Cluster& cluster, const Point& row, const Points& columns) {
   const Size inner = elements_after_axis(e.graph, cluster.op());
   Points points;
   for (const Point& column : columns)

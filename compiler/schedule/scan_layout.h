@@ -36,6 +36,6 @@ ir::Size scan_run(const Problem& problem, const ScanLayout& layout);
 /// Whether each tile must wait for the whole prefix of the one before, so that floats are added in a fixed order.
 bool scans_in_chain(const Problem& problem);
 /// The positions of these columns in one row of a scan.
-Points scan_positions(Evaluator& e, const Cluster& cluster, const Point& row, const Points& columns);
+Points scan_positions(ElementEmitter& e, const Cluster& cluster, const Point& row, const Points& columns);
 
 }  // namespace tfc::compiler

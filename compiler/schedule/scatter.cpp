@@ -200,7 +200,7 @@ class ScatterWriter {
   ScatterOp scatter_;
   Atomic how_;
   int threads_;
-  Evaluator e_;
+  ElementEmitter e_;
   Size block_;
 };
 
@@ -227,7 +227,7 @@ struct Scatter {
 
 Configs scatter_candidates(const Problem& problem) {
   const Scatter scatter(problem);
-  const Target& target = problem.target;
+  const TargetInfo& target = problem.target;
   if (scatter.is_ordered || (!target.is_gpu && !scatter.is_unique)) return {};
   if (!target.is_gpu)
     return {Config::of(scatter_family, ScatterLayout{.threads = target.subgroup_size, .rounds = 512})};
@@ -242,7 +242,7 @@ Configs scatter_candidates(const Problem& problem) {
 
 Configs private_scatter_candidates(const Problem& problem) {
   const Scatter scatter(problem);
-  const Target& target = problem.target;
+  const TargetInfo& target = problem.target;
   if (scatter.is_ordered || scatter.is_unique) return {};
   if (!target.is_gpu)
     return {Config::of(private_scatter_family,
@@ -257,7 +257,7 @@ Configs private_scatter_candidates(const Problem& problem) {
 
 Configs ordered_scatter_candidates(const Problem& problem) {
   const Scatter scatter(problem);
-  const Target& target = problem.target;
+  const TargetInfo& target = problem.target;
   if (!scatter.is_ordered) return {};
   const int64_t width = problem.graph.typical(scatter.block);
   ScatterLayout layout{.threads = scatter.block == 1 ? 1 : power_of_two(width, 32, 256),
@@ -271,7 +271,7 @@ Configs ordered_scatter_candidates(const Problem& problem) {
 Usages scatter_usage(const Problem& problem, const Config& config) {
   const auto layout = config.as<ScatterLayout>();
   const AccessPattern& pattern = problem.pattern;
-  const Target& target = problem.target;
+  const TargetInfo& target = problem.target;
   const Scatter scatter(problem);
   const double updates = pattern.columns, vector = layout.vector, across = layout.threads * vector;
   const double lanes = std::min(layout.threads, target.subgroup_size), round = across * layout.unroll;

@@ -45,7 +45,7 @@ double code_of(const Candidate& candidate) {
 
 /// A long kernel takes long to compile, so each thousand instructions must gain this share of the time. NVRTC spends
 /// most of its time on starting, and LLVM on the code.
-double price_of_code(const Target& target) { return (target.is_gpu ? 0.02 : 0.12) / 1000; }
+double price_of_code(const TargetInfo& target) { return (target.is_gpu ? 0.02 : 0.12) / 1000; }
 /// And none may be longer than this, unless even the shortest is about as long.
 constexpr double most_code = 3000;
 
@@ -99,11 +99,11 @@ const Candidate* by_rule(const Problem& problem, std::span<const Candidate> rank
 
 }  // namespace
 
-double score_of(const Candidate& candidate, const Target& target) {
+double score_of(const Candidate& candidate, const TargetInfo& target) {
   return candidate.estimate.seconds * (1 + price_of_code(target) * code_of(candidate));
 }
 
-std::vector<Candidate> best_first(std::vector<Candidate> all, const Target& target) {
+std::vector<Candidate> best_first(std::vector<Candidate> all, const TargetInfo& target) {
   std::vector<std::pair<double, size_t>> order;
   for (size_t i = 0; i < all.size(); ++i) order.emplace_back(score_of(all[i], target), i);
   std::ranges::sort(order);

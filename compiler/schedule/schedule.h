@@ -1,6 +1,6 @@
 #pragma once
 
-// A schedule decides which thread handles which elements of a cluster. The Evaluator says what an element is. Each
+// A schedule decides which thread handles which elements of a cluster. The ElementEmitter says what an element is. Each
 // family that suits the cluster gives its candidates, and the one with the best estimate is written.
 
 #include <map>
@@ -17,9 +17,9 @@ struct Candidate {
 };
 
 /// What candidates are ranked by: the estimate, with a price on the time to compile.
-double score_of(const Candidate& candidate, const Target& target);
+double score_of(const Candidate& candidate, const TargetInfo& target);
 /// Equals keep their order.
-std::vector<Candidate> best_first(std::vector<Candidate> all, const Target& target);
+std::vector<Candidate> best_first(std::vector<Candidate> all, const TargetInfo& target);
 /// Those that fit the device, best first. Only a cluster of several items can have none.
 std::vector<Candidate> rank_candidates(const Problem& problem);
 /// That of the best candidate, and infinite if there is none.

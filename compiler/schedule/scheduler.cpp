@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::compiler {
 namespace {
@@ -11,20 +11,20 @@ namespace {
 void rebind(Launches& launches, const ir::Values& from, const ir::Values& to) {
   std::unordered_map<ir::Value, ir::Value> replacements;
   for (size_t i = 0; i < from.size(); ++i) replacements[from[i]] = to[i];
-  const auto replace = [&](Binding& binding) {
-    if (binding.kind == Binding::Kind::tensor || binding.kind == Binding::Kind::host_value)
+  const auto replace = [&](KernelArgument& binding) {
+    if (binding.kind == KernelArgument::Kind::tensor || binding.kind == KernelArgument::Kind::host_value)
       binding.value = replacements.at(binding.value);
   };
   for (Launch& launch : launches) {
     std::ranges::for_each(launch.arguments, replace);
     std::ranges::for_each(launch.table, replace);
-    std::ranges::for_each(launch.maps, replace, &MapBinding::source);
+    std::ranges::for_each(launch.maps, replace, &TensorMapArgument::source);
   }
 }
 
 /// A flaw costs a kernel less than half of its speed, so it loses only to a candidate that is at least that fast.
 void demote_flawed(std::vector<Candidate>& ranked, const std::string& key, const Preferences& preferences,
-                   const Target& target) {
+                   const TargetInfo& target) {
   constexpr double cost_of_a_flaw = 2;
   if (preferences.flawed.empty()) return;
   for (Candidate& candidate : ranked)
@@ -48,7 +48,8 @@ Scheduler::Scheduled Scheduler::schedule(const Cluster& cluster) {
     return copy;
   }
   // All candidates for a CPU's product add in one order. Fusion has decided without the cores, and so changes no bit.
-  const Target target = cluster.kind == Cluster::Kind::contraction ? with_real_cores(context_.target) : context_.target;
+  const TargetInfo target =
+      cluster.kind == Cluster::Kind::contraction ? with_real_cores(context_.target) : context_.target;
   const Problem problem(context_, cluster, target);
   std::vector<Candidate> ranked = rank_candidates(problem);
   if (ranked.empty())

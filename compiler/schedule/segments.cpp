@@ -194,7 +194,7 @@ class SegmentWriter {
 
   const Cluster& cluster_;
   SegmentLayout l_;
-  Evaluator e_;
+  ElementEmitter e_;
   Values reductions_;
   Folds folds_;
   std::vector<Buffer> stage_;

@@ -6,7 +6,7 @@ namespace tfc::compiler {
 
 using namespace ir;
 
-StagedTile::StagedTile(Evaluator& evaluator, const Cluster& cluster, const AccessPattern& pattern, int64_t length)
+StagedTile::StagedTile(ElementEmitter& evaluator, const Cluster& cluster, const AccessPattern& pattern, int64_t length)
     : e_(evaluator), cluster_(cluster), length_(length) {
   for (const MemoryAccess& access : pattern.accesses) {
     auto& buffers = access.is_store ? outputs_ : inputs_;

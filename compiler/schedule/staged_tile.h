@@ -14,14 +14,14 @@ namespace tfc::compiler {
 class StagedTile {
  public:
   /// It holds each buffer that the cluster reads or writes at the element's own position. `length` is a multiple of 16.
-  StagedTile(Evaluator& evaluator, const Cluster& cluster, const AccessPattern& pattern, int64_t length);
+  StagedTile(ElementEmitter& evaluator, const Cluster& cluster, const AccessPattern& pattern, int64_t length);
 
   /// Of group memory, for each element. With 0 there is nothing to stage.
   static double bytes_per_element(const AccessPattern& pattern);
 
   /// Copies in the elements from `first` on.
   void load(const ir::Size& first);
-  /// Makes the Evaluator take these points from the tile, where they are at `places`.
+  /// Makes the ElementEmitter take these points from the tile, where they are at `places`.
   void provide(const Points& points, const ir::Sizes& places);
   /// As the free function does, but into the tile.
   void emit_items(const Points& points, const ir::Sizes& places, int phase);
@@ -31,7 +31,7 @@ class StagedTile {
  private:
   void each_vector(FunctionRef<void(const Points&)> body);
 
-  Evaluator& e_;
+  ElementEmitter& e_;
   const Cluster& cluster_;
   int64_t length_;
   int vector_ = 1;

@@ -26,7 +26,7 @@ constexpr double loads_in_flight = 8;
 
 /// On a CPU a stencil may suit the cores that it really has, if no result depends on that. One does where a stage
 /// reduces: its own kernel may add in another order.
-Target target_of_stencil(const Target& target, const StencilLoop& loop) {
+TargetInfo target_of_stencil(const TargetInfo& target, const StencilLoop& loop) {
   const auto reduces = [](const StencilStage& stage) { return stage.cluster->kind == Cluster::Kind::reduction; };
   return std::ranges::any_of(loop.stages, reduces) ? target : with_real_cores(target);
 }
@@ -296,7 +296,7 @@ class StencilModel {
 
   const Graph& graph_;
   const StencilLoop& loop_;
-  Target target_;
+  TargetInfo target_;
   double lanes_;
   Cells grid_{};  ///< Typical.
   double cells_ = 0;

@@ -16,7 +16,7 @@ using namespace ir;
 /// A thread has code of its own for each component of its cell. A longer axis fills a subgroup, and is the grid's.
 constexpr int64_t most_components = 31;
 
-/// Follows the elements of one cell down to the buffers that they come from, as the Evaluator will.
+/// Follows the elements of one cell down to the buffers that they come from, as the ElementEmitter will.
 class ReachFinder {
  public:
   ReachFinder(const Context& context, const StencilLoop& loop, const Cluster& cluster)

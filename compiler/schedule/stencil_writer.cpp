@@ -15,7 +15,7 @@ using namespace ir;
 
 /// Elements before and after each component's tile. A CPU's vectors stay aligned, so they compute cells of the margin
 /// too, whose neighbours may lie outside the tile.
-int64_t padding_of(const Target& target, const Cells& margin) {
+int64_t padding_of(const TargetInfo& target, const Cells& margin) {
   const int64_t lanes = target.subgroup_size;
   return target.is_gpu ? 0 : (margin[column_axis] + lanes - 1) / lanes * lanes;
 }
@@ -202,7 +202,7 @@ class StencilWriter {
 
   void provide_round(int round) {
     const Value param = graph_.region_of(loop_.op).params[0];
-    const Value first = e_.argument({Binding::Kind::host_value, param}, graph_.type(param));
+    const Value first = e_.argument({KernelArgument::Kind::host_value, param}, graph_.type(param));
     e_.provide(param, 0, e_.b.apply(Op::add, first, e_.b.integer(graph_.dtype(param), round)));
   }
 
@@ -254,14 +254,14 @@ class StencilWriter {
   StencilPasses plan_;
   int64_t padding_;
   bool is_gpu_;
-  Evaluator e_;
+  ElementEmitter e_;
   Sizes corner_;  ///< The tile's first cell, which may lie before the grid's.
   std::vector<Buffer> buffers_;
 };
 
 }  // namespace
 
-int64_t component_stride(const Target& target, const StencilKnobs& knobs, int64_t components, const Cells& margin) {
+int64_t component_stride(const TargetInfo& target, const StencilKnobs& knobs, int64_t components, const Cells& margin) {
   const int64_t cells = int64_t{knobs.planes} * knobs.rows * knobs.columns, lanes = target.subgroup_size;
   // Lanes that copy neighbouring elements then meet different banks.
   const int64_t skew = target.is_gpu && components > 1 ? (lanes + components - 1) / components : 0;

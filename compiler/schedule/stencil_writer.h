@@ -19,7 +19,7 @@ struct StencilKnobs {
 };
 
 /// A tile's buffer holds one component after another, this many elements apart.
-int64_t component_stride(const Target& target, const StencilKnobs& knobs, int64_t components, const Cells& margin);
+int64_t component_stride(const TargetInfo& target, const StencilKnobs& knobs, int64_t components, const Cells& margin);
 
 Launch emit_stencil(const Context& context, const StencilLoop& loop, const StencilKnobs& knobs);
 

@@ -78,7 +78,7 @@ Launches emit_strips(const Problem& problem, const Config& config) {
   const Sizes grid{planes.count, ceil_div(rows, strip), floor_div(columns, vector)};
   const Size count = product(grid), groups = ceil_div(count, layout.threads);
 
-  Evaluator e(problem.context, layout.threads, cluster.ops());
+  ElementEmitter e(problem.context, layout.threads, cluster.ops());
   const Point own = e.bounded(e.group(groups) * layout.threads + e.thread(), count);
   e.b.when(own.mask, [&] {
     // As symbols of their own, they cannot merge back into one index that must be divided again.

@@ -8,7 +8,7 @@ namespace tfc::compiler {
 
 using namespace ir;
 
-Values sweep(Evaluator& e, const Sweep& loop, const Values& carries,
+Values sweep(ElementEmitter& e, const Sweep& loop, const Values& carries,
              FunctionRef<Values(const Points&, const Values&)> body) {
   // All in whole vectors.
   const int64_t round = int64_t{loop.threads} * loop.unroll;
@@ -71,22 +71,22 @@ Values sweep(Evaluator& e, const Sweep& loop, const Values& carries,
       is_here, [&] { return e.repeat(ceil_div(rest, loop.threads), result, finish); }, [&] { return result; });
 }
 
-void sweep(Evaluator& e, const Sweep& loop, FunctionRef<void(const Points&)> body) {
+void sweep(ElementEmitter& e, const Sweep& loop, FunctionRef<void(const Points&)> body) {
   sweep(e, loop, {}, [&](const Points& points, const Values&) { return body(points), Values{}; });
 }
 
-void for_each(Evaluator& e, const Size& count, FunctionRef<void(const Size&)> body, int unroll) {
+void for_each(ElementEmitter& e, const Size& count, FunctionRef<void(const Size&)> body, int unroll) {
   e.repeat(count, {}, [&](const Size& i, const Values&) { return body(i), Values{}; }, unroll);
 }
 
-Points in_row(Evaluator& e, const Point& row, const Size& length, const Points& columns) {
+Points in_row(ElementEmitter& e, const Point& row, const Size& length, const Points& columns) {
   Points points;
   for (const Point& column : columns)
     points.push_back({row.index * length + column.index, e.both(row.mask, column.mask)});
   return points;
 }
 
-std::vector<ItemStore> compute_items(Evaluator& e, const Cluster& cluster, const Points& points, Item::Level level,
+std::vector<ItemStore> compute_items(ElementEmitter& e, const Cluster& cluster, const Points& points, Item::Level level,
                                      int phase) {
   std::vector<ItemStore> stores;
   for (const Item& item : cluster.items) {
@@ -115,12 +115,12 @@ std::vector<ItemStore> compute_items(Evaluator& e, const Cluster& cluster, const
   return stores;
 }
 
-void write(Evaluator& e, const ItemStore& store) {
+void write(ElementEmitter& e, const ItemStore& store) {
   const CallSite site(e.graph[store.tensor].where, CallSite::Override{});
   e.store(e.tensor(store.tensor), store.at, store.value);
 }
 
-void emit_items(Evaluator& e, const Cluster& cluster, const Points& points, Item::Level level, int phase) {
+void emit_items(ElementEmitter& e, const Cluster& cluster, const Points& points, Item::Level level, int phase) {
   // Every load comes before the first store, which may be to the same memory.
   for (const ItemStore& store : compute_items(e, cluster, points, level, phase)) write(e, store);
 }

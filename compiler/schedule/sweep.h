@@ -3,7 +3,7 @@
 // Loops that several threads share, and the work of a cluster's items at the points that they visit.
 
 #include "compiler/cluster/cluster.h"
-#include "compiler/emit/evaluator.h"
+#include "compiler/emit/element_emitter.h"
 
 namespace tfc::compiler {
 
@@ -25,14 +25,14 @@ struct Sweep {
 };
 
 /// Calls `body` on this thread's indices, several at a time, and passes the carries along.
-ir::Values sweep(Evaluator& e, const Sweep& loop, const ir::Values& carries,
+ir::Values sweep(ElementEmitter& e, const Sweep& loop, const ir::Values& carries,
                  FunctionRef<ir::Values(const Points&, const ir::Values&)> body);
-void sweep(Evaluator& e, const Sweep& loop, FunctionRef<void(const Points&)> body);
+void sweep(ElementEmitter& e, const Sweep& loop, FunctionRef<void(const Points&)> body);
 /// A loop without carries.
-void for_each(Evaluator& e, const ir::Size& count, FunctionRef<void(const ir::Size&)> body, int unroll = 0);
+void for_each(ElementEmitter& e, const ir::Size& count, FunctionRef<void(const ir::Size&)> body, int unroll = 0);
 
 /// The positions of these columns in one row.
-Points in_row(Evaluator& e, const Point& row, const ir::Size& length, const Points& columns);
+Points in_row(ElementEmitter& e, const Point& row, const ir::Size& length, const Points& columns);
 
 struct ItemStore {
   ir::Value tensor;
@@ -41,13 +41,13 @@ struct ItemStore {
   size_t point;  ///< Which of the points it belongs to.
 };
 /// Computes and checks as `emit_items` does, and gives what is to be stored.
-std::vector<ItemStore> compute_items(Evaluator& e, const Cluster& cluster, const Points& points, Item::Level level,
+std::vector<ItemStore> compute_items(ElementEmitter& e, const Cluster& cluster, const Points& points, Item::Level level,
                                      int phase);
-void write(Evaluator& e, const ItemStore& store);
+void write(ElementEmitter& e, const ItemStore& store);
 
 /// Computes, checks and stores the cluster's items of one level and phase. Reductions are left to the caller, but what
 /// it has provided for them is stored with the rows. A chain stores its own results.
-void emit_items(Evaluator& e, const Cluster& cluster, const Points& points, Item::Level level = Item::Level::element,
-                int phase = 0);
+void emit_items(ElementEmitter& e, const Cluster& cluster, const Points& points,
+                Item::Level level = Item::Level::element, int phase = 0);
 
 }  // namespace tfc::compiler

@@ -9,7 +9,7 @@ using namespace ir;
 namespace {
 
 /// Element (i, lane) becomes element (lane, i).
-Values transposed(Evaluator& e, Values rows) {
+Values transposed(ElementEmitter& e, Values rows) {
   const Value lane = e.number(e.thread(), i32);
   for (int distance = 1; distance < e.lanes(); distance *= 2) {
     const Value bit = e.b.integer(i32, distance), partner = e.b.apply(Op::bit_xor, lane, bit);
@@ -25,7 +25,7 @@ Values transposed(Evaluator& e, Values rows) {
 }
 
 /// Calls `body` on what each lane reads, and on where the first lane's element goes. Both count from the tile's start.
-void for_each_vector(Evaluator& e, const Size& count, int width, const std::optional<Runs>& runs,
+void for_each_vector(ElementEmitter& e, const Size& count, int width, const std::optional<Runs>& runs,
                      FunctionRef<void(const Size&, const Size&)> body) {
   const int64_t lanes = e.lanes();
   const Size lane = e.thread(), blocks = ceil_div(count, lanes * width);
@@ -50,7 +50,7 @@ void for_each_vector(Evaluator& e, const Size& count, int width, const std::opti
 
 }  // namespace
 
-void copy_tile(Evaluator& e, const TileCopy& tile, FunctionRef<Value(const Size&, const Size&)> read,
+void copy_tile(ElementEmitter& e, const TileCopy& tile, FunctionRef<Value(const Size&, const Size&)> read,
                FunctionRef<void(const Size&, const Size&, Value)> write) {
   const int64_t lanes = e.lanes();
   const Size lane = e.thread();

@@ -2,7 +2,7 @@
 
 // On a CPU, copies a tile with whole vectors, and transposes them in registers if the source runs down the columns.
 
-#include "compiler/emit/evaluator.h"
+#include "compiler/emit/element_emitter.h"
 
 namespace tfc::compiler {
 
@@ -22,7 +22,7 @@ struct TileCopy {
   /// filled up with zeros, and so the copy may write up to a vector past the tile along that axis.
   std::optional<Runs> runs{};
 };
-void copy_tile(Evaluator& e, const TileCopy& tile, FunctionRef<ir::Value(const ir::Size&, const ir::Size&)> read,
+void copy_tile(ElementEmitter& e, const TileCopy& tile, FunctionRef<ir::Value(const ir::Size&, const ir::Size&)> read,
                FunctionRef<void(const ir::Size&, const ir::Size&, ir::Value)> write);
 
 }  // namespace tfc::compiler

@@ -144,7 +144,7 @@ class IndexMap {
 
 class TrafficCounter {
  public:
-  TrafficCounter(const AccessPattern& pattern, const Target& target, const Tiling& tiling)
+  TrafficCounter(const AccessPattern& pattern, const TargetInfo& target, const Tiling& tiling)
       : pattern_(pattern), target_(target), machine_(target.machine), tiling_(tiling) {
     for (const Span& span : tiling.own) own_elements_ *= span.count;
     for (const Span& span : tiling.loops) rounds_ *= span.count;
@@ -460,7 +460,7 @@ class TrafficCounter {
   }
 
   const AccessPattern& pattern_;
-  const Target& target_;
+  const TargetInfo& target_;
   const Machine& machine_;
   const Tiling& tiling_;
   Usage usage_;
@@ -471,7 +471,7 @@ class TrafficCounter {
 
 }  // namespace
 
-Usage traffic(const AccessPattern& pattern, const Target& target, const Tiling& tiling) {
+Usage traffic(const AccessPattern& pattern, const TargetInfo& target, const Tiling& tiling) {
   return TrafficCounter(pattern, target, tiling).count();
 }
 

@@ -36,6 +36,6 @@ struct Tiling {
 };
 
 /// Fills in all that follows from the elements: bytes, instructions, transactions, waits, registers and code.
-Usage traffic(const AccessPattern& pattern, const Target& target, const Tiling& tiling);
+Usage traffic(const AccessPattern& pattern, const TargetInfo& target, const Tiling& tiling);
 
 }  // namespace tfc::compiler

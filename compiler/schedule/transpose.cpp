@@ -47,7 +47,7 @@ struct Transposed {
 };
 
 /// An odd distance between rows spreads a column over all banks of a GPU's group memory.
-int64_t pitch_of(const Target& target, const TransposeTile& tile) { return tile.columns | (target.is_gpu ? 1 : 0); }
+int64_t pitch_of(const TargetInfo& target, const TransposeTile& tile) { return tile.columns | (target.is_gpu ? 1 : 0); }
 
 Configs transpose_candidates(const Problem& problem) {
   const Transposed transposed(problem);
@@ -213,7 +213,7 @@ class TransposeWriter {
   Transposed transposed_;
   const Sizes& shape_;
   int64_t pitch_;
-  Evaluator e_;
+  ElementEmitter e_;
   Sizes place_;  ///< Of this group's tile.
   std::vector<Buffer> memory_;
 };

@@ -1,6 +1,6 @@
 // A kernel that its user has scheduled.
 
-#include "compiler/emit/evaluator.h"
+#include "compiler/emit/element_emitter.h"
 #include "compiler/ir/op_views.h"
 #include "compiler/ir/verify.h"
 #include "compiler/schedule/families.h"
@@ -13,7 +13,7 @@ using namespace ir;
 Launches emit_user_kernel(const Problem& problem, const Config&) {
   const Cluster& cluster = problem.cluster;
   const Node& node = problem.graph[cluster.op()];
-  Evaluator e(problem.context, ir::LaunchOp(node).group_size());
+  ElementEmitter e(problem.context, ir::LaunchOp(node).group_size());
   e.kernel().groups_per_processor = ir::LaunchOp(node).groups_per_processor();
   e.open_launch(cluster.op());
   Value may_run = e.b.truth(true);

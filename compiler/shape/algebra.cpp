@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "compiler/shape/size.h"
-#include "runtime/element.h"
+#include "runtime/memory/element.h"
 
 namespace tfc::ir {
 namespace {

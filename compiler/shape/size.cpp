@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "runtime/element.h"
+#include "runtime/memory/element.h"
 
 namespace tfc::ir {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "compiler/sim/launch.h"
-#include "runtime/fail.h"
+#include "compiler/sim/simulation.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::sim {
 namespace {
@@ -45,7 +45,7 @@ Bits to_bits(DType dtype, Word word) {
 
 }  // namespace
 
-Bits Launch::view_of(uint64_t address, bool is_written) {
+Bits Simulation::view_of(uint64_t address, bool is_written) {
   const auto [entry, is_new] = view_at_address_.try_emplace(address, views_.size());
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a kernel's arguments are addresses as integers.
   if (is_new) views_.push_back({View::Space::device, heap_.find(address), reinterpret_cast<std::byte*>(address)});
@@ -53,7 +53,7 @@ Bits Launch::view_of(uint64_t address, bool is_written) {
   return entry->second;
 }
 
-Launch::Extent Launch::extent_of(Subgroup& s, Bits place) {
+Simulation::Extent Simulation::extent_of(Subgroup& s, Bits place) {
   const View& view = views_[place];
   if (view.space != View::Space::device) {
     const bool is_local = view.space == View::Space::local;
@@ -71,8 +71,8 @@ Launch::Extent Launch::extent_of(Subgroup& s, Bits place) {
           view.data - view.block->data, view.block->bytes};
 }
 
-void Launch::report_access(const Subgroup& s, const Instruction& instruction, int lane,
-                           const std::string& problem) const {
+void Simulation::report_access(const Subgroup& s, const Instruction& instruction, int lane,
+                               const std::string& problem) const {
   const auto element =
       static_cast<int64_t>(input(s, instruction, 1)[lane] + program_.accesses[instruction.target].offset);
   report(instruction, fmt::format("{} {} element {} {}", name_of_thread(s.first_thread + lane), verb_of(instruction),
@@ -80,7 +80,8 @@ void Launch::report_access(const Subgroup& s, const Instruction& instruction, in
 }
 
 // Gives the lane's first byte in the block.
-inline int64_t Launch::locate(const Subgroup& s, const Instruction& instruction, const Extent& extent, int lane) const {
+inline int64_t Simulation::locate(const Subgroup& s, const Instruction& instruction, const Extent& extent,
+                                  int lane) const {
   const ir::Access& access = program_.accesses[instruction.target];
   const int64_t width = size_of(access.dtype), bytes = access.count * width;
   const auto index = static_cast<int64_t>(input(s, instruction, 1)[lane]);
@@ -99,7 +100,7 @@ inline int64_t Launch::locate(const Subgroup& s, const Instruction& instruction,
   return offset;
 }
 
-Viewpoint Launch::viewpoint(const Subgroup& s, int lane) const {
+Viewpoint Simulation::viewpoint(const Subgroup& s, int lane) const {
   const auto group_begin = static_cast<ThreadId>(s.group->index * group_size_);
   return {s.first_thread + lane,
           s.first_thread,
@@ -111,7 +112,7 @@ Viewpoint Launch::viewpoint(const Subgroup& s, int lane) const {
           s.knowledge[lane]};
 }
 
-void Launch::report_race(const Instruction& instruction, ThreadId thread, const Touch& earlier) const {
+void Simulation::report_race(const Instruction& instruction, ThreadId thread, const Touch& earlier) const {
   const Instruction& other = program_.instructions[earlier.instruction];
   const Location where = other.node->where;
   report(instruction, fmt::format("race: {} {} an element that {} {}{}, and nothing orders the two",
@@ -119,7 +120,7 @@ void Launch::report_race(const Instruction& instruction, ThreadId thread, const 
                                   verb_of(other), where ? fmt::format(" at {}:{}", where.file, where.line) : ""));
 }
 
-void Launch::require_order(const Instruction& instruction, const Touch& earlier, const Viewpoint& from) {
+void Simulation::require_order(const Instruction& instruction, const Touch& earlier, const Viewpoint& from) {
   if (earlier.time == 0 || failure_.token != 0) return;
   if (earlier.time == in_flight)
     report(instruction, fmt::format("{} {} an element that {} is copying, and nothing has waited for that copy",
@@ -127,14 +128,14 @@ void Launch::require_order(const Instruction& instruction, const Touch& earlier,
   if (!ordering_.happens_before(earlier.thread, earlier.time, from)) report_race(instruction, from.thread, earlier);
 }
 
-void Launch::note_read(Cell& cell, const Touch& read, const Viewpoint& from) {
+void Simulation::note_read(Cell& cell, const Touch& read, const Viewpoint& from) {
   const Touch& first = cell.reads[0];
   const bool replaces_first = first.time == 0 || first.thread == from.thread || from.has_met(first.thread, first.time);
   cell.reads[replaces_first ? 0 : 1] = read;
 }
 
-inline void Launch::check_races(History& history, int64_t offset, const Instruction& instruction,
-                                const Viewpoint& from) {
+inline void Simulation::check_races(History& history, int64_t offset, const Instruction& instruction,
+                                    const Viewpoint& from) {
   const ir::Access& access = program_.accesses[instruction.target];
   const Op op = instruction.node->op;
   const Touch touch{ordering_.now(), from.thread, index_of(instruction),
@@ -162,7 +163,7 @@ inline void Launch::check_races(History& history, int64_t offset, const Instruct
 }
 
 template <class Word>
-void Launch::access_words(Subgroup& s, const Instruction& instruction) {
+void Simulation::access_words(Subgroup& s, const Instruction& instruction) {
   constexpr Word all_written = static_cast<Word>(0x0101010101010101);
   const ir::Access& access = program_.accesses[instruction.target];
   const Op op = instruction.node->op;
@@ -215,7 +216,7 @@ void Launch::access_words(Subgroup& s, const Instruction& instruction) {
   }
 }
 
-void Launch::access(Subgroup& s, const Instruction& instruction) {
+void Simulation::access(Subgroup& s, const Instruction& instruction) {
   switch (size_of(program_.accesses[instruction.target].dtype)) {
     case 1: return access_words<uint8_t>(s, instruction);
     case 2: return access_words<uint16_t>(s, instruction);

@@ -7,15 +7,15 @@
 #include <cstring>
 
 #include "compiler/ir/tile_ops.h"
-#include "compiler/sim/launch.h"
-#include "runtime/fail.h"
+#include "compiler/sim/simulation.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::sim {
 
 using ir::Op;
 
-Launch::Scratch& Launch::group_words(Subgroup& s, const Instruction& instruction, int lane, int64_t first,
-                                     int64_t count, int64_t alignment) {
+Simulation::Scratch& Simulation::group_words(Subgroup& s, const Instruction& instruction, int lane, int64_t first,
+                                             int64_t count, int64_t alignment) {
   Scratch& scratch = s.group->buffers[views_[input(s, instruction, 0)[lane]].buffer];
   const int64_t size = std::ssize(scratch.data) / 4;
   if (first < 0 || first + count > size || first % alignment != 0)
@@ -26,8 +26,8 @@ Launch::Scratch& Launch::group_words(Subgroup& s, const Instruction& instruction
   return scratch;
 }
 
-Launch::Copy Launch::start_copy(Subgroup& s, const Instruction& instruction, int lane, int64_t words,
-                                int64_t alignment) {
+Simulation::Copy Simulation::start_copy(Subgroup& s, const Instruction& instruction, int lane, int64_t words,
+                                        int64_t alignment) {
   const auto first = static_cast<int64_t>(input(s, instruction, 1)[lane]);
   Scratch& to = group_words(s, instruction, lane, first, words, alignment);
   const Viewpoint from = viewpoint(s, lane);
@@ -40,7 +40,7 @@ Launch::Copy Launch::start_copy(Subgroup& s, const Instruction& instruction, int
   return {&to, first, words, from.thread, s.committed_groups};
 }
 
-void Launch::land(const Copy& copy, ThreadId by) {
+void Simulation::land(const Copy& copy, ThreadId by) {
   for (int64_t word = copy.first; word < copy.first + copy.words; ++word) {
     Touch& write = copy.to->history.at(4 * word).write;
     write.time = ordering_.now();
@@ -48,8 +48,8 @@ void Launch::land(const Copy& copy, ThreadId by) {
   }
 }
 
-void Launch::read_device(const Instruction& instruction, const Block* block, const std::byte* from, int64_t bytes,
-                         std::byte* to) const {
+void Simulation::read_device(const Instruction& instruction, const Block* block, const std::byte* from, int64_t bytes,
+                             std::byte* to) const {
   if (block) {
     const int64_t offset = from - block->data;
     if (offset < 0 || offset + bytes > block->bytes)
@@ -61,7 +61,7 @@ void Launch::read_device(const Instruction& instruction, const Block* block, con
   std::memcpy(to, from, bytes);
 }
 
-void Launch::copy_async(Subgroup& s, const Instruction& instruction) {
+void Simulation::copy_async(Subgroup& s, const Instruction& instruction) {
   constexpr int64_t bytes = 4 * ir::chunk_words;
   const ir::AsyncCopyOp op(*instruction.node);
   const int64_t width = size_of(program_.kernel.body.dtype(op.source()));
@@ -78,7 +78,7 @@ void Launch::copy_async(Subgroup& s, const Instruction& instruction) {
   });
 }
 
-void Launch::wait_copies(Subgroup& s, const Instruction& instruction) {
+void Simulation::wait_copies(Subgroup& s, const Instruction& instruction) {
   require_all_lanes(s, instruction);
   std::erase_if(s.copies, [&](const Copy& copy) {
     const bool is_due = copy.group < s.committed_groups - instruction.node->ints[0];
@@ -87,7 +87,7 @@ void Launch::wait_copies(Subgroup& s, const Instruction& instruction) {
   });
 }
 
-void Launch::tensor_copy(Subgroup& s, const Instruction& instruction, int lane) {
+void Simulation::tensor_copy(Subgroup& s, const Instruction& instruction, int lane) {
   const ir::TensorCopyOp op(*instruction.node);
   std::array<uint64_t, rt::TensorMap::words> words{};
   for (size_t i = 0; i < words.size(); ++i) words[i] = constants_[~instruction.inputs[3] + i][0];
@@ -122,7 +122,7 @@ void Launch::tensor_copy(Subgroup& s, const Instruction& instruction, int lane) 
   }
 }
 
-Launch::Mbarrier& Launch::mbarrier_at(Subgroup& s, const Instruction& instruction, size_t operand, int lane) {
+Simulation::Mbarrier& Simulation::mbarrier_at(Subgroup& s, const Instruction& instruction, size_t operand, int lane) {
   const int buffer = views_[input(s, instruction, operand)[lane]].buffer;
   const auto index = static_cast<int64_t>(input(s, instruction, operand + 1)[lane]);
   if (index < 0 || index >= std::ssize(s.group->buffers[buffer].data) / 8)
@@ -134,7 +134,7 @@ Launch::Mbarrier& Launch::mbarrier_at(Subgroup& s, const Instruction& instructio
   return mbarrier;
 }
 
-void Launch::arrive_at(Subgroup& s, Mbarrier& mbarrier, int lane) {
+void Simulation::arrive_at(Subgroup& s, Mbarrier& mbarrier, int lane) {
   ordering_.release(&mbarrier, viewpoint(s, lane), true);
   if (++mbarrier.arrived < mbarrier.arrivals) return;
   for (const Copy& copy : std::exchange(mbarrier.copies, {})) land(copy, mbarrier.copier);
@@ -146,7 +146,7 @@ void Launch::arrive_at(Subgroup& s, Mbarrier& mbarrier, int lane) {
   for (Subgroup* waiting : std::exchange(s.group->blocked, {})) woken_.push_back(waiting);
 }
 
-bool Launch::passes_mbarrier(Subgroup& s, const Instruction& instruction) {
+bool Simulation::passes_mbarrier(Subgroup& s, const Instruction& instruction) {
   bool passes = true;
   for_lanes(s.active, [&](int lane) {
     const Mbarrier& mbarrier = mbarrier_at(s, instruction, 0, lane);
@@ -159,7 +159,7 @@ bool Launch::passes_mbarrier(Subgroup& s, const Instruction& instruction) {
   return passes;
 }
 
-void Launch::execute_copy_op(Subgroup& s, const Instruction& instruction) {
+void Simulation::execute_copy_op(Subgroup& s, const Instruction& instruction) {
   const auto where_masked = [&](auto visit) {
     for_lanes(s.active, [&](int lane) { input(s, instruction, 2)[lane] ? visit(lane) : void(); });
   };

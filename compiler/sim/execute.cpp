@@ -4,8 +4,8 @@
 
 #include "compiler/ir/op_views.h"
 #include "compiler/ir/tile_ops.h"
-#include "compiler/sim/launch.h"
-#include "runtime/fail.h"
+#include "compiler/sim/simulation.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::sim {
 namespace {
@@ -24,7 +24,7 @@ Mask mask_of(const Lanes& truths) {
 
 }  // namespace
 
-Launch::Stop Launch::execute(Subgroup& s, int accesses) {
+Simulation::Stop Simulation::execute(Subgroup& s, int accesses) {
   const auto end = static_cast<int>(program_.instructions.size());
   while (s.next < end) {
     const Instruction& instruction = program_.instructions[s.next++];
@@ -103,7 +103,7 @@ Launch::Stop Launch::execute(Subgroup& s, int accesses) {
   return Stop::finished;
 }
 
-void Launch::execute_other(Subgroup& s, const Instruction& instruction) {
+void Simulation::execute_other(Subgroup& s, const Instruction& instruction) {
   const ir::Node& node = *instruction.node;
   const auto in = [&](size_t which) -> const Lanes& { return input(s, instruction, which); };
   const auto out = [&]() -> Lanes& { return s.registers[instruction.outputs[0]]; };
@@ -176,7 +176,7 @@ void Launch::execute_other(Subgroup& s, const Instruction& instruction) {
   }
 }
 
-void Launch::require_all_lanes(const Subgroup& s, const Instruction& instruction) const {
+void Simulation::require_all_lanes(const Subgroup& s, const Instruction& instruction) const {
   if (s.active == s.lanes) return;
   report(instruction, fmt::format("not all threads reach this {}: {} does not", info(instruction.node->op).name,
                                   name_of_thread(s.first_thread + std::countr_zero(s.lanes & ~s.active))));

@@ -8,8 +8,8 @@
 #include <cstring>
 
 #include "compiler/ir/tile_ops.h"
-#include "compiler/sim/launch.h"
-#include "runtime/fail.h"
+#include "compiler/sim/simulation.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::sim {
 namespace {
@@ -40,7 +40,7 @@ int64_t column_of_sum(int lane, int64_t i) { return 8 * (i / 4) + int64_t{2} * (
 
 }  // namespace
 
-void Launch::require_fence(const Subgroup& s, const Instruction& instruction, const Touch& write) {
+void Simulation::require_fence(const Subgroup& s, const Instruction& instruction, const Touch& write) {
   if (write.time == 0 || program_.instructions[write.instruction].node->op == Op::tensor_copy) return;
   const bool by_reader = write.time < s.fenced && ordering_.happens_before(write.thread, write.time, s.seen_at_fence);
   const bool by_writer =
@@ -50,8 +50,8 @@ void Launch::require_fence(const Subgroup& s, const Instruction& instruction, co
                                     name_of_thread(write.thread)));
 }
 
-Bits Launch::read_word(Subgroup& s, const Instruction& instruction, const Viewpoint& from, Scratch& scratch,
-                       int64_t word) {
+Bits Simulation::read_word(Subgroup& s, const Instruction& instruction, const Viewpoint& from, Scratch& scratch,
+                           int64_t word) {
   if (!scratch.written[4 * word] && failure_.token == 0)
     report(instruction, fmt::format("{} reads word {} of a buffer where nothing has been written",
                                     name_of_thread(from.thread), word));
@@ -62,7 +62,7 @@ Bits Launch::read_word(Subgroup& s, const Instruction& instruction, const Viewpo
   return read_element(u32, scratch.data.data(), word);
 }
 
-void Launch::load_fragments(Subgroup& s, const Instruction& instruction) {
+void Simulation::load_fragments(Subgroup& s, const Instruction& instruction) {
   std::array<std::array<Bits, ir::chunk_words>, most_lanes> rows{};
   for (int lane = 0; lane < most_lanes; ++lane) {
     const auto first = static_cast<int64_t>(input(s, instruction, 1)[lane]);
@@ -81,7 +81,7 @@ void Launch::load_fragments(Subgroup& s, const Instruction& instruction) {
   }
 }
 
-void Launch::mma(Subgroup& s, const Instruction& instruction) {
+void Simulation::mma(Subgroup& s, const Instruction& instruction) {
   const ir::MatrixOp op(*instruction.node);
   Vectors rows(16), columns(8);
   for (int word = 0; word < 8; ++word) {
@@ -97,7 +97,7 @@ void Launch::mma(Subgroup& s, const Instruction& instruction) {
                        columns[column_of_sum(lane, i)]);
 }
 
-void Launch::warpgroup_mma(Subgroup& s, const Instruction& instruction) {
+void Simulation::warpgroup_mma(Subgroup& s, const Instruction& instruction) {
   const ir::WarpgroupMmaOp op(*instruction.node);
   const Viewpoint from = viewpoint(s, 0);
   // `count` rows or columns from `first` on, of the tile that an operand names.
@@ -135,8 +135,8 @@ void Launch::warpgroup_mma(Subgroup& s, const Instruction& instruction) {
   }
 }
 
-Vectors Launch::read_lines(Subgroup& s, const Instruction& instruction, size_t operand, int64_t lines, int64_t first,
-                           int64_t count, int64_t length) {
+Vectors Simulation::read_lines(Subgroup& s, const Instruction& instruction, size_t operand, int64_t lines,
+                               int64_t first, int64_t count, int64_t length) {
   const Lanes& indices = input(s, instruction, operand);
   if (std::ranges::count(indices, indices[0]) != most_lanes) report(instruction, "the lanes name different tiles");
   const auto start = static_cast<int64_t>(indices[0]);
@@ -156,7 +156,7 @@ Vectors Launch::read_lines(Subgroup& s, const Instruction& instruction, size_t o
   return vectors;
 }
 
-void Launch::warpgroup_dots(Subgroup& s, const Instruction& instruction) {
+void Simulation::warpgroup_dots(Subgroup& s, const Instruction& instruction) {
   const ir::WarpgroupDotsOp op(*instruction.node);
   const int64_t depth = op.slices() * ir::halves_per_slice;
   const Vectors rows = read_lines(s, instruction, 1, op.left_lines(), int64_t{16} * (s.index % 4), 16, depth);
@@ -167,7 +167,7 @@ void Launch::warpgroup_dots(Subgroup& s, const Instruction& instruction) {
           plus_product(f32, 0, rows[row_of_sum(lane, i)], columns[column_of_sum(lane, i)]);
 }
 
-void Launch::warpgroup_weigh(Subgroup& s, const Instruction& instruction) {
+void Simulation::warpgroup_weigh(Subgroup& s, const Instruction& instruction) {
   const ir::WarpgroupWeighOp op(*instruction.node);
   Vectors rows(16), columns(op.columns());
   for (const std::vector<double>& line : read_lines(s, instruction, 1, op.depth(), 0, op.depth(), op.columns()))
@@ -183,7 +183,7 @@ void Launch::warpgroup_weigh(Subgroup& s, const Instruction& instruction) {
                        columns[column_of_sum(lane, i)]);
 }
 
-void Launch::execute_matrix_op(Subgroup& s, const Instruction& instruction) {
+void Simulation::execute_matrix_op(Subgroup& s, const Instruction& instruction) {
   require_all_lanes(s, instruction);
   const Op op = instruction.node->op;
   const int threads = op == Op::load_fragments || op == Op::mma ? most_lanes : ir::warpgroup_threads;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::sim {
 namespace {

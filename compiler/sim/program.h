@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "compiler/ir/kernel_access.h"
-#include "runtime/driver.h"
+#include "runtime/device/driver.h"
 
 namespace tfc::sim {
 

@@ -4,9 +4,9 @@
 #include <numeric>
 #include <utility>
 
-#include "compiler/sim/launch.h"
-#include "runtime/fail.h"
-#include "runtime/interrupt.h"
+#include "compiler/sim/simulation.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/interrupt.h"
 
 namespace tfc::sim {
 namespace {
@@ -18,14 +18,14 @@ constexpr int64_t most_idle_polls = 1 << 15;
 
 }  // namespace
 
-void Launch::Scratch::reset(int64_t bytes) {
+void Simulation::Scratch::reset(int64_t bytes) {
   data.assign(bytes, std::byte{0xcd});
   written.assign(bytes, 0);
   history.clear();
 }
 
-Launch::Launch(const Program& program, std::span<const uint64_t> arguments, Heap& heap, const rt::Failure& failure,
-               uint64_t seed)
+Simulation::Simulation(const Program& program, std::span<const uint64_t> arguments, Heap& heap,
+                       const rt::Failure& failure, uint64_t seed)
     : program_(program), group_size_(program.kernel.group_size), heap_(heap), failure_(failure), random_(seed) {
   const ir::Graph& graph = program.kernel.body;
   const ir::Values& params = graph.root().params;
@@ -43,7 +43,7 @@ Launch::Launch(const Program& program, std::span<const uint64_t> arguments, Heap
   for (Bits constant : program.constants) constants_.emplace_back().fill(constant);
 }
 
-void Launch::run(int64_t groups) {
+void Simulation::run(int64_t groups) {
   if (groups > first_copier / group_size_)
     fail("sim runs at most {} threads a launch, but got {} groups of {}", first_copier, groups, group_size_);
   std::vector<uint32_t> waiting(groups);
@@ -79,7 +79,7 @@ void Launch::run(int64_t groups) {
              fmt::format("deadlock: {} waits for a phase that never ends", name_of_thread(stuck->first_thread)));
 }
 
-void Launch::start(Group& group, int64_t index) {
+void Simulation::start(Group& group, int64_t index) {
   const int width = program_.kernel.subgroup_size;
   group.index = index;
   group.synced = group.finished = group.waiting = 0;
@@ -107,7 +107,7 @@ void Launch::start(Group& group, int64_t index) {
   }
 }
 
-void Launch::arrive(Subgroup& subgroup, Stop stop) {
+void Simulation::arrive(Subgroup& subgroup, Stop stop) {
   Group& group = *subgroup.group;
   bool diverged = false;
   if (stop == Stop::finished) {
@@ -128,7 +128,7 @@ void Launch::arrive(Subgroup& subgroup, Stop stop) {
   for (Subgroup& each : group.subgroups) runnable_.push_back(&each);
 }
 
-void Launch::share_knowledge(std::span<Subgroup> subgroups) {
+void Simulation::share_knowledge(std::span<Subgroup> subgroups) {
   if (!ordering_.has_releases()) return;
   Knowledge all = 0, previous = 0;
   for (const Subgroup& subgroup : subgroups)
@@ -137,11 +137,11 @@ void Launch::share_knowledge(std::span<Subgroup> subgroups) {
   for (Subgroup& subgroup : subgroups) subgroup.knowledge.fill(all);
 }
 
-void Launch::note_progress() {
+void Simulation::note_progress() {
   for (Group& group : resident_) group.idle_polls = 0;
 }
 
-void Launch::note_poll(Subgroup& subgroup, const Instruction& instruction, const std::byte* address) {
+void Simulation::note_poll(Subgroup& subgroup, const Instruction& instruction, const std::byte* address) {
   if (std::exchange(subgroup.last_polled[instruction.target], address) != address) return;
   ++subgroup.group->idle_polls;
   const auto is_stuck = [](const Group& group) { return group.index < 0 || group.idle_polls > most_idle_polls; };
@@ -151,12 +151,12 @@ void Launch::note_poll(Subgroup& subgroup, const Instruction& instruction, const
                                     subgroup.group->index));
 }
 
-std::string Launch::name_of_thread(ThreadId thread) const {
+std::string Simulation::name_of_thread(ThreadId thread) const {
   if (thread >= first_copier) return "a copy";
   return fmt::format("thread {} of group {}", thread % group_size_, thread / group_size_);
 }
 
-void Launch::report(const Instruction& instruction, const std::string& problem) const {
+void Simulation::report(const Instruction& instruction, const std::string& problem) const {
   const Location where = instruction.node->where;
   throw Error(fmt::format("in kernel '{}': {}", program_.kernel.name, problem), where ? where : CallSite::current());
 }

@@ -7,9 +7,9 @@
 
 #include "compiler/backend/cuda/cuda_backend.h"
 #include "compiler/ir/verify.h"
-#include "compiler/sim/launch.h"
-#include "runtime/fail.h"
-#include "runtime/memory_pool.h"
+#include "compiler/sim/simulation.h"
+#include "runtime/memory/memory_pool.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::sim {
 namespace {
@@ -79,7 +79,7 @@ class SimDriver final : public rt::Driver {
     // The interleaving does not depend on earlier launches, so a test fails alone as it did among others.
     const uint64_t seed = ir::hash_combine(ir::hash_combine(seed_, groups), program.instructions.size());
     try {
-      Launch(program, arguments, heap_, *static_cast<rt::Failure*>(status_), seed).run(groups);
+      Simulation(program, arguments, heap_, *static_cast<rt::Failure*>(status_), seed).run(groups);
     } catch (...) {
       std::memset(status_, 0, rt::status_bytes);
       throw;

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "compiler/ir/kernel.h"
-#include "runtime/driver.h"
+#include "runtime/device/driver.h"
 
 namespace tfc::sim {
 

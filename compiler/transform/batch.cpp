@@ -10,7 +10,7 @@
 #include "compiler/transform/batch_launch.h"
 #include "compiler/transform/liveness.h"
 #include "compiler/transform/variance.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::ir {
 namespace {

@@ -32,7 +32,7 @@ std::vector<bool> gains_from_channels_last(const Graph& graph) {
 /// asks for the channels last, the two transposes cancel.
 class ChannelMover final : public Rewriter {
  public:
-  ChannelMover(const Graph& source, Builder& builder, const compiler::Target& target)
+  ChannelMover(const Graph& source, Builder& builder, const compiler::TargetInfo& target)
       : Rewriter(source, builder),
         gains_(gains_from_channels_last(source)),
         enough_columns_(target.is_gpu ? 64 : 8 * target.subgroup_size) {}
@@ -153,7 +153,7 @@ bool has_batched_product(const Graph& graph) {
                              [](const Node& node) { return node.op == Op::contract && node.type.rank() > 2; });
 }
 
-Graph put_channels_last(const Graph& graph, const compiler::Target& target) {
+Graph put_channels_last(const Graph& graph, const compiler::TargetInfo& target) {
   Graph result = with_tables_of(graph);
   Builder builder(result);
   ChannelMover(graph, builder, target).rewrite_graph();

@@ -16,6 +16,6 @@
 namespace tfc::ir {
 
 bool has_batched_product(const Graph& graph);
-Graph put_channels_last(const Graph& graph, const compiler::Target& target);
+Graph put_channels_last(const Graph& graph, const compiler::TargetInfo& target);
 
 }  // namespace tfc::ir

@@ -3,7 +3,7 @@
 #include "compiler/ir/affine_view.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/transform/simplify.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::ir {
 namespace {

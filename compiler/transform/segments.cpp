@@ -37,7 +37,7 @@ bool has_inner_reduction(const Graph& graph, Values pending) {
 
 class SegmentLowerer final : public Rewriter {
  public:
-  SegmentLowerer(const Graph& source, Builder& builder, const compiler::Target& target)
+  SegmentLowerer(const Graph& source, Builder& builder, const compiler::TargetInfo& target)
       : Rewriter(source, builder), graph_(builder.graph()), target_(target) {}
 
  private:
@@ -309,7 +309,7 @@ class SegmentLowerer final : public Rewriter {
   }
 
   const Graph& graph_;
-  const compiler::Target& target_;
+  const compiler::TargetInfo& target_;
 };
 
 /// Whether its shape shows that it is the same along the axis.
@@ -348,7 +348,7 @@ bool has_segments(const Graph& graph) {
   });
 }
 
-Graph lower_segments(const Graph& graph, const compiler::Target& target) {
+Graph lower_segments(const Graph& graph, const compiler::TargetInfo& target) {
   Graph lowered = with_tables_of(graph);
   Builder builder(lowered);
   SegmentLowerer(graph, builder, target).rewrite_graph();

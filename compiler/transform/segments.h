@@ -36,6 +36,6 @@ struct Segments {
 };
 
 bool has_segments(const Graph& graph);
-Graph lower_segments(const Graph& graph, const compiler::Target& target);
+Graph lower_segments(const Graph& graph, const compiler::TargetInfo& target);
 
 }  // namespace tfc::ir

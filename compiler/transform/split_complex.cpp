@@ -5,7 +5,7 @@
 #include "compiler/ir/op_views.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/transform/simplify.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::ir {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "runtime/text_reader.h"
+#include "runtime/support/text_reader.h"
 
 namespace tfc::detail {
 namespace {

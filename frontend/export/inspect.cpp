@@ -9,16 +9,16 @@
 #include "compiler/tuning.h"
 #include "frontend/export/chooser.h"
 #include "frontend/export/plan_summary.h"
-#include "runtime/text_reader.h"
-#include "runtime/threads.h"
+#include "runtime/support/text_reader.h"
+#include "runtime/threads/threads.h"
 
 namespace tfc {
 namespace {
 
 using namespace detail;
-using compiler::Target;
+using compiler::TargetInfo;
 
-std::string kernel_text(const ir::Kernel& kernel, const std::string& form, const Target& target) {
+std::string kernel_text(const ir::Kernel& kernel, const std::string& form, const TargetInfo& target) {
   if (form == "kernel") return to_string(kernel);
   const std::string title = fmt::format("{} {}\n",
                                         form == "llvm"  ? ";"
@@ -32,7 +32,7 @@ std::string kernel_text(const ir::Kernel& kernel, const std::string& form, const
 }
 
 std::string compiled_text(const compiler::Program& program, const compiler::Facts& facts, const std::string& form,
-                          const Target& target) {
+                          const TargetInfo& target) {
   if (form == "fused") return describe_fusion(program, facts, target);
   const compiler::Compiled compiled = compile(program, facts, target, {.recalls_winners = uses_tuning(program)});
   if (form == "plan") return to_string(compiled.plan);
@@ -41,7 +41,7 @@ std::string compiled_text(const compiler::Program& program, const compiler::Fact
   return text;
 }
 
-void check_form(const std::string& form, const Target& target) {
+void check_form(const std::string& form, const TargetInfo& target) {
   if (form == "graph" || form == "dot" || form == "fused" || form == "plan" || form == "kernel") return;
   const bool for_gpu = form == "cuda" || form == "ptx";
   if (!for_gpu && form != "llvm" && form != "asm")
@@ -65,7 +65,7 @@ std::vector<ExampleInput> example_inputs(const SizedTrace& traced) {
 
 std::string emit(const Entry& entry, const std::string& form, const CompileOptions& options, Location where) {
   const CallingSite site(where);
-  const Target target = compiler::parse_target(options.target);
+  const TargetInfo target = compiler::parse_target(options.target);
   check_form(form, target);
   check_size_names({&entry, 1}, options);
   const TracedEntry traces = site.call(trace_entry, entry, target, options);
@@ -85,7 +85,7 @@ std::string emit(const Entry& entry, const std::string& form, const CompileOptio
 
 std::string explain(const Entry& entry, const CompileOptions& options, Location where) {
   const CallingSite site(where);
-  const Target target = compiler::parse_target(options.target);
+  const TargetInfo target = compiler::parse_target(options.target);
   check_size_names({&entry, 1}, options);
   const TracedEntry traces = site.call(trace_entry, entry, target, options);
   const SizedTrace& traced = traces.parts.front().trace;

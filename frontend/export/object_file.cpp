@@ -14,7 +14,7 @@
 #include "runtime/distributed/world.h"
 #include "runtime/files/disk.h"
 #include "runtime/model/cpu_features.h"
-#include "runtime/threads.h"
+#include "runtime/threads/threads.h"
 
 namespace tfc {
 namespace {
@@ -71,7 +71,7 @@ int ranks_to_compile_for(const Entry& entry) {
 
 class ImageBuilder {
  public:
-  ImageBuilder(const compiler::Target& target, const StoredArrays& stored, const std::string& weights)
+  ImageBuilder(const compiler::TargetInfo& target, const StoredArrays& stored, const std::string& weights)
       : target_(target), stored_(stored) {
     manifest_.weights = weights;
     manifest_.stored = weights.empty() ? stored.copy_into(data_) : stored.records_for_file();
@@ -149,7 +149,7 @@ class ImageBuilder {
     return all;
   }
 
-  const compiler::Target& target_;
+  const compiler::TargetInfo& target_;
   const StoredArrays& stored_;
   int version_ = 1;
   Manifest manifest_;
@@ -171,7 +171,7 @@ void save_compiled(const std::string& path, const std::vector<Entry>& entries, c
     fail("the functions of '{}' would have the names of the runtime's own; choose another name", path);
   if (!options.weights.empty() && std::filesystem::path(options.weights).extension() != ".safetensors")
     fail("the name of a file of weights ends in .safetensors, but got '{}'", options.weights);
-  const compiler::Target target = compiler::parse_target(options.target);
+  const compiler::TargetInfo target = compiler::parse_target(options.target);
   check_size_names(entries, options);
 
   std::vector<TracedEntry> traces;

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include <utility>
-#include "frontend/report_text.h"
-#include "runtime/array.h"
+#include "frontend/report/report_text.h"
 #include "runtime/distributed/collective_step.h"
-#include "runtime/fail.h"
-#include "runtime/plan_steps.h"
+#include "runtime/memory/array.h"
+#include "runtime/plan/plan_steps.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::detail {
 namespace {

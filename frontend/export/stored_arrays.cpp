@@ -1,6 +1,6 @@
 #include "frontend/export/stored_arrays.h"
 
-#include "frontend/dsl/ranks.h"
+#include "frontend/dsl/distributed/ranks.h"
 #include "runtime/files/formats.h"
 
 namespace tfc::detail {

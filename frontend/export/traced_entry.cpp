@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "frontend/dsl/promotion.h"
+#include "frontend/dsl/trace/promotion.h"
 
 namespace tfc::detail {
 namespace {
@@ -55,7 +55,7 @@ void check_size_names(std::span<const Entry> entries, const CompileOptions& opti
     if (name != growing_name) check_size_name(name, known);
 }
 
-TracedEntry trace_entry(const Entry& entry, const compiler::Target& target, const CompileOptions& options) {
+TracedEntry trace_entry(const Entry& entry, const compiler::TargetInfo& target, const CompileOptions& options) {
   const CallingSite site(entry.where);
   Prototype prototype = prototype_of(entry);
   std::vector<std::vector<std::pair<DType, int>>> forms;  // For each attempt.

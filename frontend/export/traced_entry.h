@@ -13,7 +13,7 @@ struct TracedEntry : Coverage {
 };
 
 /// Names that `options` lacks get values that make the largest argument about a million elements.
-TracedEntry trace_entry(const Entry& entry, const compiler::Target& target, const CompileOptions& options);
+TracedEntry trace_entry(const Entry& entry, const compiler::TargetInfo& target, const CompileOptions& options);
 
 /// Fails if the options have a name that no entry uses.
 void check_size_names(std::span<const Entry> entries, const CompileOptions& options);

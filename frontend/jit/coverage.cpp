@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <exception>
 
-#include "runtime/interrupt.h"
+#include "runtime/support/interrupt.h"
 
 namespace tfc::detail {
 namespace {

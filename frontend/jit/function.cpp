@@ -9,8 +9,8 @@
 #include "compiler/tuning.h"
 #include "frontend/jit/prepare.h"
 #include "frontend/jit/trace_table.h"
-#include "runtime/counters.h"
 #include "runtime/distributed/world.h"
+#include "runtime/profile/counters.h"
 #include "tfc/diagnose.h"
 #include "tfc/transforms.h"
 

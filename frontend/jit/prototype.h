@@ -6,7 +6,7 @@
 #include <set>
 #include <string>
 
-#include "frontend/dsl/trace.h"
+#include "frontend/dsl/trace/trace.h"
 
 namespace tfc::detail {
 

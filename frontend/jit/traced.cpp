@@ -4,7 +4,7 @@
 #include <memory_resource>
 
 #include "compiler/transform/nan_checks.h"
-#include "frontend/dsl/promotion.h"
+#include "frontend/dsl/trace/promotion.h"
 
 namespace tfc::detail {
 namespace {

@@ -3,7 +3,7 @@
 // One trace of a function, with what it captured, and how a call runs it.
 
 #include "compiler/jit_program.h"
-#include "frontend/dsl/trace.h"
+#include "frontend/dsl/trace/trace.h"
 
 namespace tfc::detail {
 

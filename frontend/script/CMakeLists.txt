@@ -1,4 +1,4 @@
-tfc_objects(tfc_script_objects *.cpp syntax/*.cpp eval/*.cpp builtins/*.cpp aliases/*.cpp)
+tfc_objects(tfc_script_objects *.cpp */*.cpp)
 target_include_directories(tfc_script_objects PUBLIC ../include)
 target_link_libraries(tfc_script_objects PUBLIC tfc_runtime_objects)
 # Scripts spend their time in kernels, so the evaluator is built for size, which also builds it faster.

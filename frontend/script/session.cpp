@@ -6,8 +6,8 @@
 #include <atomic>
 
 #include "frontend/script/eval/evaluator.h"
-#include "frontend/script/source.h"
-#include "runtime/scoped_change.h"
+#include "frontend/script/syntax/source.h"
+#include "runtime/support/scoped_change.h"
 #include "tfc/strict.h"
 
 namespace tfc::script {

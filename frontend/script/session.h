@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "frontend/script/binding.h"
+#include "frontend/script/binding/binding.h"
 
 namespace tfc::script {
 

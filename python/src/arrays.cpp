@@ -3,8 +3,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
-#include "frontend/dsl/state.h"
-#include "frontend/dsl/view_primitives.h"
+#include "frontend/dsl/ops/view_primitives.h"
+#include "frontend/dsl/trace/state.h"
 #include "python/src/convert.h"
 #include "python/src/handles.h"
 #include "runtime/cuda/cuda_driver.h"

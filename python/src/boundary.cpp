@@ -8,7 +8,7 @@
 #include <chrono>
 #include <unordered_map>
 
-#include "frontend/script/source.h"
+#include "frontend/script/syntax/source.h"
 
 namespace tfc::python {
 namespace {

@@ -6,8 +6,8 @@
 
 #include <nanobind/nanobind.h>
 
-#include "frontend/script/value.h"
-#include "runtime/interrupt.h"
+#include "frontend/script/values/value.h"
+#include "runtime/support/interrupt.h"
 
 namespace tfc::python {
 

@@ -1,7 +1,7 @@
 #include "python/src/compiled.h"
 
-#include "frontend/script/dict.h"
 #include "frontend/script/eval/jit_function.h"
+#include "frontend/script/values/dict.h"
 #include "python/src/handles.h"
 #include "python/src/python_object.h"
 

@@ -11,7 +11,7 @@
 
 #include <unordered_map>
 
-#include "frontend/script/containers.h"
+#include "frontend/script/values/containers.h"
 #include "python/src/boundary.h"
 
 namespace tfc::python {

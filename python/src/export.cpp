@@ -5,9 +5,9 @@
 #include <nanobind/stl/string.h>
 
 #include "bindings/state.h"
-#include "frontend/script/dict.h"
 #include "frontend/script/eval/jit_function.h"
-#include "frontend/script/nest.h"
+#include "frontend/script/values/dict.h"
+#include "frontend/script/values/nest.h"
 #include "python/src/compiled.h"
 #include "python/src/convert.h"
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include "bindings/jagged_value.h"
-#include "frontend/script/bounds.h"
-#include "frontend/script/operators.h"
-#include "frontend/script/tensor_value.h"
+#include "frontend/script/values/bounds.h"
+#include "frontend/script/values/operators.h"
+#include "frontend/script/values/tensor_value.h"
 #include "python/src/handles.h"
 #include "python/src/python_object.h"
 #include "tfc/strict.h"

@@ -2,7 +2,7 @@
 
 #include <nanobind/stl/string.h>
 
-#include "frontend/script/operators.h"
+#include "frontend/script/values/operators.h"
 #include "python/src/handles.h"
 #include "tfc/jit.h"
 

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include "frontend/script/eval/evaluator.h"
 #include "frontend/script/session.h"
-#include "frontend/script/source.h"
+#include "frontend/script/syntax/source.h"
 #include "python/src/convert.h"
 #include "python/src/python_object.h"
 

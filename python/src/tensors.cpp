@@ -2,9 +2,9 @@
 
 #include <nanobind/stl/string.h>
 
-#include "frontend/dsl/sizes.h"
-#include "frontend/script/operators.h"
-#include "frontend/script/tensor_value.h"
+#include "frontend/dsl/trace/sizes.h"
+#include "frontend/script/values/operators.h"
+#include "frontend/script/values/tensor_value.h"
 #include "python/src/arrays.h"
 #include "python/src/convert.h"
 #include "python/src/handles.h"

@@ -4,13 +4,13 @@
 #include <nanobind/stl/string.h>
 
 #include <algorithm>
-#include "frontend/dsl/state.h"
-#include "frontend/dsl/view_primitives.h"
-#include "frontend/script/nest.h"
+#include "frontend/dsl/ops/view_primitives.h"
+#include "frontend/dsl/trace/state.h"
+#include "frontend/script/values/nest.h"
 #include "python/src/compiled.h"
 #include "python/src/convert.h"
 #include "python/src/handles.h"
-#include "runtime/hosted_call.h"
+#include "runtime/device/hosted_call.h"
 
 namespace tfc::python {
 namespace {

@@ -1,6 +1,6 @@
 #include "runtime/cuda/api.h"
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::rt::cu {
 

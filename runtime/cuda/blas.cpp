@@ -8,7 +8,7 @@
 
 #include "runtime/cuda/library_search.h"
 #include "runtime/cuda/thread_state.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::rt {
 namespace {

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "runtime/cuda/api.h"
-#include "runtime/driver.h"
+#include "runtime/device/driver.h"
 
 namespace tfc::rt {
 

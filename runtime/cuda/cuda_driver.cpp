@@ -16,10 +16,10 @@
 #include "runtime/cuda/thread_state.h"
 #include "runtime/cuda/upload_ring.h"
 #include "runtime/cuda/work_stream.h"
-#include "runtime/fail.h"
-#include "runtime/hosted_call.h"
-#include "runtime/memory_pool.h"
-#include "runtime/threads.h"
+#include "runtime/device/hosted_call.h"
+#include "runtime/memory/memory_pool.h"
+#include "runtime/support/fail.h"
+#include "runtime/threads/threads.h"
 
 namespace tfc::rt {
 namespace {

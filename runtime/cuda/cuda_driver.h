@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "runtime/cuda/gpus.h"
-#include "runtime/driver.h"
+#include "runtime/device/driver.h"
 #include "tfc/function_ref.h"
 
 namespace tfc::rt {

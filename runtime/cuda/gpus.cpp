@@ -4,8 +4,8 @@
 
 #include "runtime/cuda/api.h"
 #include "runtime/distributed/launcher.h"
-#include "runtime/fail.h"
-#include "runtime/threads.h"
+#include "runtime/support/fail.h"
+#include "runtime/threads/threads.h"
 
 namespace tfc::rt {
 namespace {

@@ -86,14 +86,14 @@ void LaunchQueue::issue_held() {
 
 LaunchQueue::Sequence& LaunchQueue::held_sequence() {
   uint64_t key = plan_;
-  for (const Launch& launch : held_.launches) key = mix(key, reinterpret_cast<uint64_t>(launch.function.handle));
+  for (const HeldLaunch& launch : held_.launches) key = mix(key, reinterpret_cast<uint64_t>(launch.function.handle));
   if (sequences_.size() >= most_sequences && !sequences_.contains(key))
     sequences_.erase(std::ranges::min_element(sequences_, {}, [](const auto& entry) { return entry.second.last_use; }));
 
   Sequence& sequence = sequences_[key];
-  if (!std::ranges::equal(sequence.functions, held_.launches, {}, {}, &Launch::function)) {
+  if (!std::ranges::equal(sequence.functions, held_.launches, {}, {}, &HeldLaunch::function)) {
     sequence = {};
-    for (const Launch& launch : held_.launches) sequence.functions.push_back(launch.function);
+    for (const HeldLaunch& launch : held_.launches) sequence.functions.push_back(launch.function);
   }
   sequence.last_use = ++clock_;
   return sequence;

@@ -41,14 +41,14 @@ class LaunchQueue {
   void forget(cu::Function function);
 
  private:
-  struct Launch {
+  struct HeldLaunch {
     GpuFunction function;
     unsigned groups;
     unsigned first_argument;
     unsigned argument_count;
   };
   struct Batch {
-    std::vector<Launch> launches;
+    std::vector<HeldLaunch> launches;
     std::vector<uint64_t> arguments;
 
     std::span<const uint64_t> arguments_of(size_t launch) const;

@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "runtime/cuda/thread_state.h"
-#include "runtime/fail.h"
-#include "runtime/hosted_call.h"
+#include "runtime/device/hosted_call.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::rt {
 namespace {

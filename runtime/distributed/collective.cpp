@@ -3,8 +3,8 @@
 #include <functional>
 #include <numeric>
 
-#include "runtime/array.h"
-#include "runtime/fail.h"
+#include "runtime/memory/array.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::rt {
 

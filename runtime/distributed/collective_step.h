@@ -5,7 +5,7 @@
 #include <span>
 
 #include "runtime/distributed/collective.h"
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
 
 namespace tfc::rt {
 

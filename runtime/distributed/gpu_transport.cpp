@@ -6,8 +6,8 @@
 #include "runtime/cuda/cuda_driver.h"
 #include "runtime/distributed/nccl.h"
 #include "runtime/distributed/transport.h"
-#include "runtime/fail.h"
-#include "runtime/threads.h"
+#include "runtime/support/fail.h"
+#include "runtime/threads/threads.h"
 
 namespace tfc::rt {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "runtime/distributed/transport.h"
-#include "runtime/element.h"
+#include "runtime/memory/element.h"
 
 namespace tfc::rt {
 namespace {

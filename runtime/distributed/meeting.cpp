@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <thread>
 
-#include "runtime/fail.h"
-#include "runtime/text_reader.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/text_reader.h"
 
 namespace tfc::rt {
 namespace {

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "runtime/distributed/launcher.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::rt {
 namespace {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/array.h"
 #include "runtime/distributed/transport.h"
+#include "runtime/memory/array.h"
 
 namespace tfc::rt {
 

@@ -4,8 +4,8 @@
 
 #include <memory>
 
+#include "runtime/device/driver.h"
 #include "runtime/distributed/mpi_plugin.h"
-#include "runtime/driver.h"
 
 namespace tfc::rt {
 

@@ -8,8 +8,8 @@
 
 #include "runtime/distributed/launcher.h"
 #include "runtime/distributed/meeting.h"
-#include "runtime/fail.h"
-#include "runtime/threads.h"
+#include "runtime/support/fail.h"
+#include "runtime/threads/threads.h"
 
 namespace tfc::rt::world {
 namespace {

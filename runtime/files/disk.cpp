@@ -1,8 +1,8 @@
 #include "runtime/files/disk.h"
 
-#include "runtime/fail.h"
 #include "runtime/files/output.h"
 #include "runtime/files/stdio_file.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 

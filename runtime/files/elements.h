@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/array.h"
 #include "runtime/files/input.h"
 #include "runtime/files/output.h"
+#include "runtime/memory/array.h"
 
 namespace tfc::files {
 

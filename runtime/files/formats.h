@@ -10,10 +10,10 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/array.h"
 #include "runtime/files/bytes.h"
 #include "runtime/files/input.h"
 #include "runtime/files/output.h"
+#include "runtime/memory/array.h"
 #include "tfc/dtype.h"
 #include "tfc/error.h"
 #include "tfc/function_ref.h"

@@ -3,8 +3,8 @@
 
 #include <cstring>
 
-#include "runtime/fail.h"
 #include "runtime/files/formats.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 

@@ -1,8 +1,8 @@
 // The format of MNIST: two zero bytes, a type, a rank, and big-endian sizes and elements.
 
-#include "runtime/fail.h"
 #include "runtime/files/elements.h"
 #include "runtime/files/formats.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 namespace {

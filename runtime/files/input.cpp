@@ -9,8 +9,8 @@
 #include <cstring>
 #include <memory>
 
-#include "runtime/fail.h"
 #include "runtime/files/stdio_file.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 namespace {

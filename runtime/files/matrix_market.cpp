@@ -15,10 +15,10 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/fail.h"
 #include "runtime/files/formats.h"
 #include "runtime/files/tables/cells.h"
 #include "runtime/files/text.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 namespace {

@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime/fail.h"
 #include "runtime/files/formats.h"
 #include "runtime/files/zip_sources.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 namespace {

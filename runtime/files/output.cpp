@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <memory>
 
-#include "runtime/fail.h"
 #include "runtime/files/stdio_file.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 namespace {

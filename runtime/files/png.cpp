@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "runtime/array.h"
-#include "runtime/element.h"
-#include "runtime/fail.h"
 #include "runtime/files/formats.h"
+#include "runtime/memory/array.h"
+#include "runtime/memory/element.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 namespace {

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "runtime/fail.h"
 #include "runtime/files/elements.h"
 #include "runtime/files/formats.h"
 #include "runtime/mapped/safetensors_header.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/fail.h"
 #include "runtime/files/formats.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 namespace {

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 

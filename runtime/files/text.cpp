@@ -6,8 +6,8 @@
 #include <memory>
 #include <utility>
 
-#include "runtime/fail.h"
 #include "runtime/files/stdio_file.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 namespace {

@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "runtime/array.h"
-#include "runtime/fail.h"
 #include "runtime/files/elements.h"
 #include "runtime/files/formats.h"
+#include "runtime/memory/array.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 namespace {

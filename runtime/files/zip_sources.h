@@ -7,9 +7,9 @@
 #include <exception>
 #include <memory>
 
-#include "runtime/array.h"
 #include "runtime/files/input.h"
 #include "runtime/files/output.h"
+#include "runtime/memory/array.h"
 
 namespace tfc::files {
 

@@ -9,7 +9,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::rt {
 namespace {

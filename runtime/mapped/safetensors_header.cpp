@@ -7,8 +7,8 @@
 #include <string_view>
 #include <tuple>
 
-#include "runtime/array.h"
-#include "runtime/fail.h"
+#include "runtime/memory/array.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::rt {
 namespace {

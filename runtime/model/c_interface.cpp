@@ -5,9 +5,9 @@
 
 #include "runtime/cuda/cuda_driver.h"
 #include "runtime/distributed/world.h"
-#include "runtime/fail.h"
 #include "runtime/model/model.h"
-#include "runtime/per_thread.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/per_thread.h"
 
 struct tfc_model {
   tfc_model(const tfc_image& image, const char* weights, const tfc_options& options)

@@ -2,8 +2,8 @@
 
 #include <climits>
 
-#include "runtime/fail.h"
-#include "runtime/text_reader.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/text_reader.h"
 
 namespace tfc::rt {
 namespace {

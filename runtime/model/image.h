@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/cpu_driver.h"
-#include "runtime/plan.h"
+#include "runtime/device/cpu_driver.h"
+#include "runtime/plan/plan.h"
 
 /// Every later format starts with its version too.
 struct tfc_image {

@@ -5,10 +5,10 @@
 
 #include "runtime/cuda/cuda_driver.h"
 #include "runtime/distributed/world.h"
-#include "runtime/fail.h"
 #include "runtime/model/cpu_features.h"
 #include "runtime/model/weights.h"
-#include "runtime/plan_shapes.h"
+#include "runtime/plan/plan_shapes.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::rt {
 namespace {

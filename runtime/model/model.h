@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "runtime/executable.h"
 #include "runtime/model/image.h"
+#include "runtime/plan/executable.h"
 #include "tfc/runtime.h"
 
 namespace tfc::rt {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "runtime/cpu_driver.h"
-#include "runtime/fail.h"
+#include "runtime/device/cpu_driver.h"
 #include "runtime/mapped/mapped_safetensors.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::rt {
 namespace {

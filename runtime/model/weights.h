@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/array.h"
+#include "runtime/memory/array.h"
 #include "runtime/model/image.h"
 
 namespace tfc::rt {

@@ -7,7 +7,7 @@
 #include "compiler/ir/verify.h"
 #include "compiler/sim/sim.h"
 #include "compiler/target.h"
-#include "runtime/array.h"
+#include "runtime/memory/array.h"
 
 namespace tfc::test {
 namespace {

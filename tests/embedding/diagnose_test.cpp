@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "compiler/target.h"
-#include "frontend/profile_table.h"
+#include "frontend/report/profile_table.h"
 #include "tests/support/test.h"
 
 using namespace tfc;

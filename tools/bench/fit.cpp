@@ -13,7 +13,7 @@
 #include <sstream>
 
 #include "compiler/schedule/schedule.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::bench {
 namespace {
@@ -49,7 +49,7 @@ void read_timings(const std::string& path, Kernels& kernels) {
 }
 
 /// The logarithm of each estimate over its time.
-std::vector<double> errors_of(const std::vector<Timing>& timings, const Target& target) {
+std::vector<double> errors_of(const std::vector<Timing>& timings, const TargetInfo& target) {
   std::vector<double> errors;
   for (const Timing& timing : timings)
     errors.push_back(std::log(estimate(timing.usage, target).seconds / timing.seconds));
@@ -57,7 +57,7 @@ std::vector<double> errors_of(const std::vector<Timing>& timings, const Target& 
 }
 
 /// Choosing a schedule needs only the differences among one kernel's candidates, and fusion needs their level too.
-double loss_of(const Kernels& kernels, const Target& target) {
+double loss_of(const Kernels& kernels, const TargetInfo& target) {
   // It grows as a square for small errors and slowly for large ones, so that a few outliers do not decide the fit.
   const auto penalty = [](double error) { return std::log1p(error * error / 0.02); };
   double loss = 0;
@@ -73,12 +73,12 @@ double loss_of(const Kernels& kernels, const Target& target) {
 }
 
 /// Scales one figure at a time for as long as that helps, in ever smaller steps.
-Target fitted(const Kernels& kernels, Target target) {
+TargetInfo fitted(const Kernels& kernels, TargetInfo target) {
   double best = loss_of(kernels, target);
   for (const double step : {2.0, 1.4, 1.4, 1.2, 1.2, 1.1, 1.1, 1.05, 1.05, 1.02, 1.02}) {
     for (const MachineFigure& figure : fitted_figures()) {
       for (const double factor : {step, 1 / step}) {
-        Target trial = target;
+        TargetInfo trial = target;
         trial.machine.*figure.member *= factor;
         // A figure that the timings say next to nothing about stays as it is.
         const double loss = loss_of(kernels, trial);
@@ -91,7 +91,7 @@ Target fitted(const Kernels& kernels, Target target) {
   return target;
 }
 
-void report(const char* title, const Kernels& kernels, const Target& target) {
+void report(const char* title, const Kernels& kernels, const TargetInfo& target) {
   constexpr double near = 1.15;
   std::vector<double> errors;
   size_t near_best = 0;
@@ -115,7 +115,7 @@ void report(const char* title, const Kernels& kernels, const Target& target) {
 
 void run(const std::vector<std::string>& arguments) {
   if (arguments.size() < 2) fail("usage: tfc-fit TARGET FILE...");
-  Target target = parse_target(arguments[0]);
+  TargetInfo target = parse_target(arguments[0]);
   // A CPU's figures are for a nominal number of cores, and its timings are from the real ones.
   const double nominal = target.machine.processors;
   if (!target.is_gpu) target.machine = with_processors(target.machine, target.cores);
@@ -124,7 +124,7 @@ void run(const std::vector<std::string>& arguments) {
   if (kernels.empty()) fail("no timings found; make them with TFC_DUMP=timings and --tune, from an empty cache");
 
   report("Today's figures", kernels, target);
-  const Target better = fitted(kernels, target);
+  const TargetInfo better = fitted(kernels, target);
   report("Fitted figures", kernels, better);
   const Machine machine = with_processors(better.machine, nominal);
   for (const MachineFigure& figure : fitted_figures())

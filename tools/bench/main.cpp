@@ -13,7 +13,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "runtime/counters.h"
+#include "runtime/profile/counters.h"
 #include "tfc/diagnose.h"
 #include "tools/bench/workload.h"
 

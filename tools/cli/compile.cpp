@@ -3,10 +3,10 @@
 #include <filesystem>
 
 #include "bindings/state.h"
-#include "frontend/script/binding.h"
+#include "frontend/script/binding/binding.h"
 #include "frontend/script/eval/jit_function.h"
-#include "frontend/script/nest.h"
 #include "frontend/script/session.h"
+#include "frontend/script/values/nest.h"
 #include "runtime/cuda/cuda_driver.h"
 #include "runtime/files/disk.h"
 #include "tfc/distributed.h"

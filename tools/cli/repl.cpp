@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <csignal>
 
-#include "frontend/report_text.h"
-#include "frontend/script/binding.h"
+#include "frontend/report/report_text.h"
+#include "frontend/script/binding/binding.h"
 #include "frontend/script/eval/scope.h"
 #include "frontend/script/session.h"
-#include "frontend/script/source.h"
 #include "frontend/script/syntax/lexer.h"
-#include "runtime/interrupt.h"
+#include "frontend/script/syntax/source.h"
+#include "runtime/support/interrupt.h"
 #include "tfc/diagnose.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/line_reader.h"

@@ -4,9 +4,9 @@
 
 #include "compiler/backend/cuda/cuda_backend.h"
 #include "compiler/cache.h"
-#include "frontend/script/binding.h"
+#include "frontend/script/binding/binding.h"
 #include "frontend/script/session.h"
-#include "frontend/script/source.h"
+#include "frontend/script/syntax/source.h"
 #include "runtime/cuda/cuda_driver.h"
 #include "runtime/distributed/world.h"
 #include "tfc/diagnose.h"

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "frontend/script/binding.h"
-#include "frontend/script/source.h"
+#include "frontend/script/binding/binding.h"
+#include "frontend/script/syntax/source.h"
 #include "tools/fuzz/program.h"
 
 namespace tfc::fuzz {

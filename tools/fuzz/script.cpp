@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
-#include "frontend/script/binding.h"
-#include "frontend/script/source.h"
+#include "frontend/script/binding/binding.h"
+#include "frontend/script/syntax/source.h"
 #include "tfc/jit.h"
 #include "tools/fuzz/program.h"
 

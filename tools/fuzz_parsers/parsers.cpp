@@ -5,12 +5,12 @@
 #include <csignal>
 
 #include "compiler/ir/text.h"
-#include "frontend/script/binding.h"
+#include "frontend/script/binding/binding.h"
 #include "frontend/script/session.h"
-#include "frontend/script/source.h"
+#include "frontend/script/syntax/source.h"
 #include "frontend/script/syntax/tree.h"
 #include "runtime/files/formats.h"
-#include "runtime/interrupt.h"
+#include "runtime/support/interrupt.h"
 
 namespace {
 

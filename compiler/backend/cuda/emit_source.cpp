@@ -12,8 +12,8 @@
 #include "compiler/ir/kernel_access.h"
 #include "compiler/ir/op_views.h"
 #include "compiler/ir/tile_ops.h"
-#include "runtime/counters.h"
-#include "runtime/fail.h"
+#include "runtime/profile/counters.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::cuda {
 namespace {
@@ -70,9 +70,9 @@ std::string callee_name(math::Function function) {
   return fmt::format("{}_{}", info(function.op).name, name_of(function.dtype));
 }
 
-class KernelWriter {
+class KernelTranslator {
  public:
-  explicit KernelWriter(const ir::Kernel& kernel)
+  explicit KernelTranslator(const ir::Kernel& kernel)
       : kernel_(kernel),
         graph_(kernel.body),
         out_(kernel.body),
@@ -271,8 +271,8 @@ std::string emit_source(const ir::Kernel& kernel) {
   const auto is_cheaper_expanded = [](const ir::Node& node) {
     return (node.op == Op::sinpi || node.op == Op::cospi) && node.type.dtype == f32;
   };
-  if (std::ranges::none_of(kernel.body.nodes, is_cheaper_expanded)) return KernelWriter(kernel).write();
-  return KernelWriter(math::expand(kernel, is_cheaper_expanded)).write();
+  if (std::ranges::none_of(kernel.body.nodes, is_cheaper_expanded)) return KernelTranslator(kernel).write();
+  return KernelTranslator(math::expand(kernel, is_cheaper_expanded)).write();
 }
 
 }  // namespace tfc::cuda

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::cuda {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "runtime/cuda/shared_library.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::cuda {
 namespace {

@@ -11,7 +11,7 @@
 #include "compiler/backend/cuda/cuda_backend.h"
 #include "compiler/backend/cuda/nvrtc.h"
 #include "runtime/cuda/library_search.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 #include "tfc/function_ref.h"
 
 namespace tfc::cuda {

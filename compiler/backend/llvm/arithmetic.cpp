@@ -9,7 +9,7 @@
 #include <cmath>
 
 #include "compiler/backend/llvm/halves.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::cpu {
 namespace {

@@ -11,9 +11,9 @@
 #include "compiler/backend/llvm/interleave.h"
 #include "compiler/backend/llvm/target.h"
 #include "compiler/backend/math/expand.h"
-#include "runtime/counters.h"
-#include "runtime/fail.h"
 #include "runtime/model/image.h"
+#include "runtime/profile/counters.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::cpu {
 namespace {

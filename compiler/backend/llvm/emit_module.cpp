@@ -15,7 +15,7 @@
 #include "compiler/backend/llvm/subgroups.h"
 #include "compiler/backend/math/expand.h"
 #include "compiler/ir/op_views.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::cpu {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "compiler/ir/kernel.h"
-#include "runtime/driver.h"
+#include "runtime/device/driver.h"
 
 namespace tfc::cpu {
 

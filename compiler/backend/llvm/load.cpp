@@ -11,8 +11,8 @@
 #include <mutex>
 
 #include "compiler/backend/llvm/llvm_backend.h"
-#include "runtime/cpu_driver.h"
-#include "runtime/fail.h"
+#include "runtime/device/cpu_driver.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::cpu {
 namespace {

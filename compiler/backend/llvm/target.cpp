@@ -17,9 +17,9 @@
 #include <mutex>
 #include <optional>
 
-#include "runtime/fail.h"
 #include "runtime/model/cpu_features.h"
-#include "runtime/per_thread.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/per_thread.h"
 
 namespace tfc::cpu {
 namespace {

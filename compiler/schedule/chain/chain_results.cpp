@@ -24,7 +24,7 @@ struct RowSharing {
   }
 
   /// Calls `body` on the columns of this thread.
-  void for_each_vector(Evaluator& e, FunctionRef<void(const Sizes&)> body) const {
+  void for_each_vector(ElementEmitter& e, FunctionRef<void(const Sizes&)> body) const {
     for_each(e, rounds, [&](const Size& round) {
       Sizes columns;
       for (int64_t k = 0; k < vector; ++k) columns.push_back((round * per_row + mod(e.thread(), per_row)) * vector + k);
@@ -35,20 +35,20 @@ struct RowSharing {
   int64_t vector, per_row, rounds;
 };
 
-int combining_threads(const Target& target) { return target.is_gpu ? 128 : target.subgroup_size; }
+int combining_threads(const TargetInfo& target) { return target.is_gpu ? 128 : target.subgroup_size; }
 
-void provide_row(Evaluator& e, const ChainLayout& layout, const Point& row, const Values& found) {
+void provide_row(ElementEmitter& e, const ChainLayout& layout, const Point& row, const Values& found) {
   for (size_t i = 0; i < found.size(); ++i)
     e.provide(Graph::result(layout.op, static_cast<int>(i)), row.index, found[i]);
 }
 
-void store_if_wanted(Evaluator& e, const Cluster& cluster, Value result, const Point& at, Value value) {
+void store_if_wanted(ElementEmitter& e, const Cluster& cluster, Value result, const Point& at, Value value) {
   if (std::ranges::count(cluster.stores, result) > 0) e.store(e.tensor(result), at, value);
 }
 
 /// The same row with a symbol for each of its axes, so that its position is recognised after they have been swapped
 /// and swapped back.
-Point with_named_axes(Evaluator& e, const Problem& problem, const Point& row) {
+Point with_named_axes(ElementEmitter& e, const Problem& problem, const Point& row) {
   if (std::ranges::all_of(problem.cluster.items, [](const Item& item) { return item.axes_after_rows == 0; }))
     return row;
   const Sizes& pairs = problem.chain->chain.pair_shape(problem.graph);
@@ -69,7 +69,7 @@ void for_each_order(const Problem& problem, const Point& row, FunctionRef<void(c
   }
 }
 
-void finish_row(Evaluator& e, const Problem& problem, const Point& at, const Values& found) {
+void finish_row(ElementEmitter& e, const Problem& problem, const Point& at, const Values& found) {
   const Point row = with_named_axes(e, problem, at);
   provide_row(e, *problem.chain, row, found);
   for (size_t i = 0; i < found.size(); ++i)
@@ -82,15 +82,15 @@ Value result_of_product(const ChainLayout& layout, size_t product) {
   return Graph::result(layout.op, layout.chain.first_product() + static_cast<int>(product));
 }
 
-Points points_in(Evaluator& e, const Point& row, const Size& width, const Sizes& columns) {
+Points points_in(ElementEmitter& e, const Point& row, const Size& width, const Sizes& columns) {
   Points along;
   for (const Size& column : columns) along.push_back(e.bounded(column, width));
   return in_row(e, row, width, along);
 }
 
 /// `sums` has a list for each product.
-void finish_elements(Evaluator& e, const Problem& problem, const Point& at, const Sizes& columns, const Values& found,
-                     const std::vector<Values>& sums) {
+void finish_elements(ElementEmitter& e, const Problem& problem, const Point& at, const Sizes& columns,
+                     const Values& found, const std::vector<Values>& sums) {
   const Point row = with_named_axes(e, problem, at);
   const ChainLayout& layout = *problem.chain;
   provide_row(e, layout, row, found);
@@ -130,7 +130,8 @@ class PartCombiner {
         results_(problem.graph.results(layout_.op)) {
     for (int i = 0; i < std::ssize(results_); ++i) {
       const Type& type = problem.graph.type(results_[i]);
-      buffers_.push_back({e_.argument({Binding::Kind::inherited, i}, Type::buffer(type.dtype)), type.numel() * parts});
+      buffers_.push_back(
+          {e_.argument({KernelArgument::Kind::inherited, i}, Type::buffer(type.dtype)), type.numel() * parts});
     }
   }
 
@@ -191,7 +192,7 @@ class PartCombiner {
   const ChainLayout& layout_;
   int64_t parts_;
   int threads_;
-  Evaluator e_;
+  ElementEmitter e_;
   RowFold fold_;
   Values results_;
   std::vector<Buffer> buffers_;
@@ -207,7 +208,7 @@ StagedSums::StagedSums(const ChainLayout& layout, int64_t multiple, int64_t gap)
   if (pitch > 0) pitch += gap;
 }
 
-ChainResults::ChainResults(Evaluator& e, const Problem& problem, const ChainTiling& tiling)
+ChainResults::ChainResults(ElementEmitter& e, const Problem& problem, const ChainTiling& tiling)
     : e_(e), problem_(problem), tiling_(tiling) {
   const Values results = e.graph.results(problem.chain->op);
   for (Value result : head(results, problem.chain->chain.first_product()))

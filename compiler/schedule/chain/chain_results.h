@@ -25,7 +25,7 @@ class ChainResults {
   /// `sum` loads a product's sum for a row of the tile and a column.
   using SumLoader = FunctionRef<ir::Value(size_t product, const ir::Size& row, const ir::Size& column)>;
 
-  ChainResults(Evaluator& e, const Problem& problem, const ChainTiling& tiling);
+  ChainResults(ElementEmitter& e, const Problem& problem, const ChainTiling& tiling);
 
   /// Keeps what has been found for a row of the tile, where the mask holds.
   void stage_row(const Point& row, const ir::Values& found) const;
@@ -33,7 +33,7 @@ class ChainResults {
   void finish(const ChainTile& tile, SumLoader sum) const;
 
  private:
-  Evaluator& e_;
+  ElementEmitter& e_;
   const Problem& problem_;
   ChainTiling tiling_;
   std::vector<Buffer> staged_rows_;

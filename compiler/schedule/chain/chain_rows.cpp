@@ -59,7 +59,7 @@ Values RowFold::combined(const Values& earlier, const Values& later) const {
   return both;
 }
 
-ChainRows::ChainRows(Evaluator& e, const ChainLayout& layout, const ChainTile& tile, const Sizes& rows)
+ChainRows::ChainRows(ElementEmitter& e, const ChainLayout& layout, const ChainTile& tile, const Sizes& rows)
     : fold(e, layout), e_(e), layout_(layout), tile_(tile) {
   for (const Size& row : rows) {
     rows_.push_back(tile.row(row));

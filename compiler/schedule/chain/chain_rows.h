@@ -9,7 +9,7 @@ namespace tfc::compiler {
 /// The arithmetic on what a chain has found for one row: its top, if it has exponents, and then its totals.
 class RowFold {
  public:
-  RowFold(Evaluator& e, const ChainLayout& layout) : e_(e), layout_(layout), chain_(layout.chain) {}
+  RowFold(ElementEmitter& e, const ChainLayout& layout) : e_(e), layout_(layout), chain_(layout.chain) {}
 
   ir::Values initial() const;
   /// exp(rate * (exponent - top)). Under a top of -inf that is 0.
@@ -20,7 +20,7 @@ class RowFold {
   ir::Values combined(const ir::Values& earlier, const ir::Values& later) const;
 
  private:
-  Evaluator& e_;
+  ElementEmitter& e_;
   const ChainLayout& layout_;
   const ir::Chain& chain_;
 };
@@ -28,7 +28,7 @@ class RowFold {
 class ChainRows {
  public:
   /// The rows count from the tile's first.
-  ChainRows(Evaluator& e, const ChainLayout& layout, const ChainTile& tile, const ir::Sizes& rows);
+  ChainRows(ElementEmitter& e, const ChainLayout& layout, const ChainTile& tile, const ir::Sizes& rows);
 
   /// One of this thread's rows, and a column that counts from the step's first.
   struct Cell {
@@ -64,7 +64,7 @@ class ChainRows {
   /// `lists` has an element for each cell in each list, and `hidden` what stands for each list's outside the range.
   std::vector<ir::Values> masked(const std::vector<ir::Values>& lists, const ir::Values& hidden);
 
-  Evaluator& e_;
+  ElementEmitter& e_;
   const ChainLayout& layout_;
   const ChainTile& tile_;
   Points rows_;

@@ -32,7 +32,7 @@ std::vector<int> chain_part_counts(const ChainLayout& layout, int64_t rows, int6
   return counts;
 }
 
-ChainTile::ChainTile(Evaluator& e, const ChainLayout& layout, const ChainTiling& tiling)
+ChainTile::ChainTile(ElementEmitter& e, const ChainLayout& layout, const ChainTiling& tiling)
     : row_limit(layout.rows), column_limit(layout.columns), e_(e), layout_(layout), tiling_(tiling) {
   const Size tile = find_tile();
   first_row = tile * tiling.rows;

@@ -24,7 +24,7 @@ std::vector<int> chain_part_counts(const ChainLayout& layout, int64_t rows, int6
 
 class ChainTile {
  public:
-  ChainTile(Evaluator& e, const ChainLayout& layout, const ChainTiling& tiling);
+  ChainTile(ElementEmitter& e, const ChainLayout& layout, const ChainTiling& tiling);
 
   ir::Size member, part;
   ir::Size first_row, row_limit;  ///< Of the member's rows, those from the first up to the limit are this segment's.
@@ -50,7 +50,7 @@ class ChainTile {
   void find_columns();
   ir::Value element(ir::Value operand, const Point& row, const ir::Size& place) const;
 
-  Evaluator& e_;
+  ElementEmitter& e_;
   const ChainLayout& layout_;
   ChainTiling tiling_;
   ir::Size origin_ = 0;      ///< The segment's first column.

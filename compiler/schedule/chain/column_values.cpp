@@ -6,7 +6,7 @@ namespace tfc::compiler {
 
 using namespace ir;
 
-ColumnValues::ColumnValues(Evaluator& e, const ChainLayout& layout, const ChainTile& tile, int64_t columns)
+ColumnValues::ColumnValues(ElementEmitter& e, const ChainLayout& layout, const ChainTile& tile, int64_t columns)
     : e_(e), layout_(layout), tile_(tile), columns_(columns) {
   for (Value v : layout.costly_column_values)
     buffers_.push_back(e.new_buffer(Op::group_buffer, e.graph.dtype(v), 2 * columns));

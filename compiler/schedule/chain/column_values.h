@@ -10,7 +10,7 @@ namespace tfc::compiler {
 class ColumnValues {
  public:
   /// It has room for two steps, whose slots are 0 and 1.
-  ColumnValues(Evaluator& e, const ChainLayout& layout, const ChainTile& tile, int64_t columns);
+  ColumnValues(ElementEmitter& e, const ChainLayout& layout, const ChainTile& tile, int64_t columns);
   static int64_t group_bytes(const Problem& problem, int64_t columns);
 
   /// This thread's share of the step that starts there.
@@ -22,7 +22,7 @@ class ColumnValues {
  private:
   Points own_columns() const;
 
-  Evaluator& e_;
+  ElementEmitter& e_;
   const ChainLayout& layout_;
   const ChainTile& tile_;
   int64_t columns_;

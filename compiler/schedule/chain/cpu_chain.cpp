@@ -20,13 +20,15 @@ struct CpuChainKnobs {
   int block;    ///< Columns, of the dots or of a product, whose sums are in registers together.
   int columns, parts;
 
-  ChainTiling tiling(const Target& target) const { return {int64_t{vectors} * target.subgroup_size, columns, parts}; }
+  ChainTiling tiling(const TargetInfo& target) const {
+    return {int64_t{vectors} * target.subgroup_size, columns, parts};
+  }
 };
 constexpr const char* cpu_chain_knobs[] = {"vectors", "block", "columns", "parts"};
 
 Configs cpu_chain_candidates(const Problem& problem) {
   const ChainLayout& layout = *problem.chain;
-  const Target& target = problem.target;
+  const TargetInfo& target = problem.target;
   const int registers = target.registers / (size_of(layout.accumulator) / 4);
   const double most_vectors = std::ceil(problem.pattern.number(layout.rows) / target.subgroup_size);
   constexpr int longest_block = 12, blocks_of_a_step = 96;
@@ -263,7 +265,7 @@ class CpuChainWriter {
   const ChainLayout& layout_;
   CpuChainKnobs knobs_;
   ChainTiling tiling_;
-  Evaluator e_;
+  ElementEmitter e_;
   ChainTile tile_;
   ChainResults results_;
   ChainRows rows_;

@@ -293,7 +293,7 @@ class GpuChainWriter {
   const ChainLayout& layout_;
   GpuChainKnobs knobs_;
   SharedMatrices shared_;
-  Evaluator e_;
+  ElementEmitter e_;
   Buffer memory_;
   ChainTile tile_;
   ChainResults results_;

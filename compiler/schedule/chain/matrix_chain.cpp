@@ -83,7 +83,7 @@ template <bool by_warpgroups>
 Configs matrix_chain_candidates(const Problem& problem) {
   const ChainLayout& layout = *problem.chain;
   const Machine& machine = problem.target.machine;
-  if (!layout.half || (by_warpgroups && problem.target.matrix_units != Target::MatrixUnits::warpgroups)) return {};
+  if (!layout.half || (by_warpgroups && problem.target.matrix_units != TargetInfo::MatrixUnits::warpgroups)) return {};
   // The driver keeps this much of a processor's memory for each group.
   constexpr int64_t reserved_bytes = 1024, most_groups = 5;
   const double most_rows = std::max(2 * problem.pattern.number(layout.rows) - 1, by_warpgroups ? 64.0 : 32.0);
@@ -407,7 +407,7 @@ class MatrixChainWriter {
   bool by_warpgroups_;
   DType half_;
   TilePlaces places_;
-  Evaluator e_;
+  ElementEmitter e_;
   Buffer memory_, mbarriers_;
   ChainTile tile_;
   ChainResults results_;

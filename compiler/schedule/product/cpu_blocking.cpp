@@ -20,7 +20,7 @@ constexpr const char* blocking_knobs[] = {"rows",  "columns",         "register_
 /// The most that a slice or a tile's side may have, so that what a group packs fits a core's second cache.
 constexpr int64_t deepest_slice = 256, most_rows = 264, most_columns = 512;
 
-std::optional<DType> dot_fields_for(const Target& target, DType result, DType left, DType right) {
+std::optional<DType> dot_fields_for(const TargetInfo& target, DType result, DType left, DType right) {
   const auto has = [&](DType fields) { return std::ranges::count(target.dot_fields, fields) > 0; };
   if (left == bf16 && right == bf16 && accumulator_of(result) == f32 && has(bf16)) return bf16;
   if (!is_integer(result) || size_of(result) > 4) return std::nullopt;

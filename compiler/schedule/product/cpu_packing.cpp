@@ -8,8 +8,8 @@ namespace tfc::compiler {
 
 using namespace ir;
 
-Value factor_of(Evaluator& e, const CpuProduct& product, const ProductSide& side, const Size& member, const Size& index,
-                const Size& step) {
+Value factor_of(ElementEmitter& e, const CpuProduct& product, const ProductSide& side, const Size& member,
+                const Size& index, const Size& step) {
   const auto element = [&](const Size& depth) {
     return operand_element(e, side.layout, member, index, depth, product.sizes.accumulator);
   };
@@ -52,7 +52,7 @@ PackedConstant::PackedConstant(const Problem& problem, const CpuProduct& product
       dtype_(product.fields ? u32 : side.layout.exact_dtype) {}
 
 Launch PackedConstant::pack() const {
-  Evaluator e(problem_.context, static_cast<int>(lanes_));
+  ElementEmitter e(problem_.context, static_cast<int>(lanes_));
   const Buffer packed = e.scratch(dtype_, length());
   const Size groups = product_.sizes.batch * vectors_, group = e.group(groups);
   const Sizes index = unflatten(group, Sizes{product_.sizes.batch, vectors_});
@@ -70,8 +70,8 @@ Launch PackedConstant::pack() const {
   return launch;
 }
 
-Value PackedConstant::load(Evaluator& e, const Size& member, const Size& vector, const Size& step) const {
-  const Buffer packed{e.argument({Binding::Kind::inherited, 0}, Type::buffer(dtype_)), length()};
+Value PackedConstant::load(ElementEmitter& e, const Size& member, const Size& vector, const Size& step) const {
+  const Buffer packed{e.argument({KernelArgument::Kind::inherited, 0}, Type::buffer(dtype_)), length()};
   // A vector past the end repeats the last one, which costs less than a mask.
   Size real;
   e.b.outside(e.depth_of(vector), [&] { real = e.index_here(min(vector, vectors_ - 1), vectors_); });

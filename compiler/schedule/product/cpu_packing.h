@@ -7,7 +7,7 @@
 namespace tfc::compiler {
 
 /// What one step multiplies: an element in the accumulator's dtype, or a word of several for `dot`.
-ir::Value factor_of(Evaluator& e, const CpuProduct& product, const ProductSide& side, const ir::Size& member,
+ir::Value factor_of(ElementEmitter& e, const CpuProduct& product, const ProductSide& side, const ir::Size& member,
                     const ir::Size& index, const ir::Size& step);
 
 /// Whether it is the same at every call: a fixed view of a tensor that the function has captured.
@@ -21,7 +21,7 @@ class PackedConstant {
 
   Launch pack() const;
   /// In the product's kernel, which comes next. `vector` counts vectors, and may lie past the end.
-  ir::Value load(Evaluator& e, const ir::Size& member, const ir::Size& vector, const ir::Size& step) const;
+  ir::Value load(ElementEmitter& e, const ir::Size& member, const ir::Size& vector, const ir::Size& step) const;
 
  private:
   ir::Size length() const { return product_.sizes.batch * vectors_ * steps_ * lanes_; }

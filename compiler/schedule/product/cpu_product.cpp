@@ -254,7 +254,7 @@ class ProductWriter {
   const CpuProduct& product_;
   Blocking blocking_;
   int64_t lanes_, height_, vectors_, width_;
-  Evaluator e_;
+  ElementEmitter e_;
   TileGrid grid_;
   ProductTile tile_;
   Side broadcast_, vector_;

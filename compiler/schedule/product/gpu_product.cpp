@@ -47,7 +47,7 @@ struct OperandSlice {
   }
 
   /// Calls `visit` on the index and depth of each element that this thread copies.
-  void for_each_copied(Evaluator& e, FunctionRef<void(const Size&, const Size&)> visit) const {
+  void for_each_copied(ElementEmitter& e, FunctionRef<void(const Size&, const Size&)> visit) const {
     const int64_t in_a_line = line_length() / neighbours;
     const CopyingThread own(e, e.thread(), tile_threads, in_a_line);
     for (int64_t round = 0; round < length * depth / (neighbours * tile_threads); ++round) {
@@ -224,7 +224,7 @@ class GpuProductWriter {
   GpuTile knobs_;
   TileGrid grid_;
   std::array<OperandSlice, 2> slices_;
-  Evaluator e_;
+  ElementEmitter e_;
   ProductTile tile_;
   Buffer memory_;
   Sizes own_;  ///< This thread's plane, and its place down and across.

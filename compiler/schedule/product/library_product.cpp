@@ -20,7 +20,7 @@ Configs library_candidates(const Problem& problem) {
     const size_t batch = view.shape.size() - 2;
     return AffineView{head(view.shape, batch), head(view.strides, batch)}.coalesced().shape.size() <= 1;
   };
-  const bool suits = problem.target.backend == Target::Backend::cuda && is_float(dtype) &&
+  const bool suits = problem.target.backend == TargetInfo::Backend::cuda && is_float(dtype) &&
                      problem.operands.size() == 2 && std::ranges::all_of(problem.operands, is_matrix);
   return suits ? Configs{{&library_product_family}} : Configs{};
 }

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "compiler/ir/tile_ops.h"
-#include "runtime/driver.h"
+#include "runtime/device/driver.h"
 
 namespace tfc::compiler {
 
@@ -21,7 +21,7 @@ constexpr int packing_threads = 256;
 
 }  // namespace
 
-Size swizzled_chunk(Evaluator& e, const Size& line, const Size& chunk) {
+Size swizzled_chunk(ElementEmitter& e, const Size& line, const Size& chunk) {
   const Value place = e.b.apply(Op::bit_xor, e.number(chunk, i32), e.number(mod(line, chunks_per_line), i32));
   return line * line_words + e.symbol(place, {0, chunks_per_line - 1}) * chunk_words;
 }
@@ -88,7 +88,7 @@ double MatrixOperand::chunk_instructions() const {
   return placing + static_cast<double>(chunk_words * per_word()) * each;
 }
 
-Values MatrixOperand::elements(Evaluator& e, const Size& member, const Size& line, const Size& first,
+Values MatrixOperand::elements(ElementEmitter& e, const Size& member, const Size& line, const Size& first,
                                int64_t count) const {
   Values all;
   for (int64_t i = 0; i < count; ++i)
@@ -113,7 +113,7 @@ Usage MatrixOperand::packing_usage() const {
 }
 
 Launch MatrixOperand::pack() const {
-  Evaluator e(problem_.context, packing_threads);
+  ElementEmitter e(problem_.context, packing_threads);
   const Buffer packed = e.scratch(u32, packed_words());
   // Neighbouring threads read neighbours. Where those belong to different lines, each thread writes a whole sector.
   const bool is_turned = is_depth_major() != layout_.runs_along_depth();
@@ -137,17 +137,18 @@ Launch MatrixOperand::pack() const {
   return launch;
 }
 
-void MatrixOperand::bind(Evaluator& e, int scratch, int64_t lines, bool by_map) {
+void MatrixOperand::bind(ElementEmitter& e, int scratch, int64_t lines, bool by_map) {
   lines_ = lines;
-  const Binding source = is_packed_ ? Binding{Binding::Kind::inherited, scratch}
-                                    : Binding{Binding::Kind::tensor, by_map ? layout_.stored->source : no_value};
+  const KernelArgument source =
+      is_packed_ ? KernelArgument{KernelArgument::Kind::inherited, scratch}
+                 : KernelArgument{KernelArgument::Kind::tensor, by_map ? layout_.stored->source : no_value};
   if (!by_map) {
     if (is_packed_) packed_ = {e.argument(source, Type::buffer(u32)), packed_words()};
     return;
   }
   const int64_t bytes = size_of(fields_);
-  MapBinding map{source, is_packed_ ? 0 : layout_.stored->view.offset * bytes, bytes,
-                 is_depth_major() ? lines : panel_lines};
+  TensorMapArgument map{source, is_packed_ ? 0 : layout_.stored->view.offset * bytes, bytes,
+                        is_depth_major() ? lines : panel_lines};
   for (const MapAxis& axis : map_axes()) {
     map.extents.push_back(axis.extent);
     map.strides.push_back(axis.stride * bytes);
@@ -156,7 +157,7 @@ void MatrixOperand::bind(Evaluator& e, int scratch, int64_t lines, bool by_map) 
 }
 
 /// The elements of a line's chunk with this number, or its words if they are packed.
-Values MatrixOperand::chunk(Evaluator& e, const Size& member, const Size& line, const Size& number) const {
+Values MatrixOperand::chunk(ElementEmitter& e, const Size& member, const Size& line, const Size& number) const {
   const int64_t count = chunk_words * per_word();
   if (!is_packed_) return elements(e, member, line, in_runs(e, layout_, number, count) * count, count);
   Sizes index = unflatten(member, batch_);
@@ -171,7 +172,7 @@ Values MatrixOperand::chunk(Evaluator& e, const Size& member, const Size& line, 
   return words;
 }
 
-void MatrixOperand::copy_by_threads(Evaluator& e, const Tile& tile, const Size& thread, int threads) const {
+void MatrixOperand::copy_by_threads(ElementEmitter& e, const Tile& tile, const Size& thread, int threads) const {
   // What passes through registers is stored a few chunks at a time, so that their loads are in flight together.
   const size_t most_waiting = layout_.comes_in_chunks ? 8 : 4;
   std::vector<std::pair<Size, Values>> waiting;
@@ -207,7 +208,7 @@ void MatrixOperand::copy_by_threads(Evaluator& e, const Tile& tile, const Size& 
   store_waiting();
 }
 
-void MatrixOperand::copy_by_map(Evaluator& e, const Tile& tile, Value mask, const Buffer& mbarriers,
+void MatrixOperand::copy_by_map(ElementEmitter& e, const Tile& tile, Value mask, const Buffer& mbarriers,
                                 const Size& which) const {
   const Sizes member = unflatten(tile.member, batch_);
   const Size depth = tile.step * line_words * per_word();

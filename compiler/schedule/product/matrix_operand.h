@@ -31,7 +31,7 @@ class MatrixOperand {
   Launch pack() const;
 
   /// Makes the kernel take what it needs. If it is packed, that is the cluster's scratch with this number.
-  void bind(Evaluator& e, int scratch, int64_t lines, bool by_map);
+  void bind(ElementEmitter& e, int scratch, int64_t lines, bool by_map);
 
   /// What one tile holds, and where it starts in `ring`.
   struct Tile {
@@ -41,9 +41,9 @@ class MatrixOperand {
     /// Where threads copy a depth-major tile, the lines from this one on are not read.
     std::optional<ir::Size> limit{};
   };
-  void copy_by_threads(Evaluator& e, const Tile& tile, const ir::Size& thread, int threads) const;
+  void copy_by_threads(ElementEmitter& e, const Tile& tile, const ir::Size& thread, int threads) const;
   /// Where `mask` holds. The mbarrier tracks it.
-  void copy_by_map(Evaluator& e, const Tile& tile, ir::Value mask, const Buffer& mbarriers,
+  void copy_by_map(ElementEmitter& e, const Tile& tile, ir::Value mask, const Buffer& mbarriers,
                    const ir::Size& which) const;
 
  private:
@@ -61,9 +61,9 @@ class MatrixOperand {
   ir::Size packed_words() const { return product(packed_batch_) * line_count() * packed_pitch(); }
   /// Along a line, across the lines, and then the axes of the batch along which it varies.
   std::vector<MapAxis> map_axes() const;
-  ir::Values elements(Evaluator& e, const ir::Size& member, const ir::Size& line, const ir::Size& first,
+  ir::Values elements(ElementEmitter& e, const ir::Size& member, const ir::Size& line, const ir::Size& first,
                       int64_t count) const;
-  ir::Values chunk(Evaluator& e, const ir::Size& member, const ir::Size& line, const ir::Size& number) const;
+  ir::Values chunk(ElementEmitter& e, const ir::Size& member, const ir::Size& line, const ir::Size& number) const;
 
   const Problem& problem_;
   const OperandLayout& layout_;
@@ -79,6 +79,6 @@ class MatrixOperand {
 };
 
 /// The word at which a chunk of a line starts, from the start of its tile.
-ir::Size swizzled_chunk(Evaluator& e, const ir::Size& line, const ir::Size& chunk);
+ir::Size swizzled_chunk(ElementEmitter& e, const ir::Size& line, const ir::Size& chunk);
 
 }  // namespace tfc::compiler

@@ -136,7 +136,7 @@ Launches MatrixProduct::with_helpers(Launch launch, int finishing_threads) const
   return all;
 }
 
-void MatrixProduct::bind(Evaluator& e, bool may_map) {
+void MatrixProduct::bind(ElementEmitter& e, bool may_map) {
   int packed = 0;
   for (size_t i = 0; i < operands.size(); ++i) {
     operands[i].bind(e, packed, lines_of(i), may_map && operands[i].has_map());
@@ -160,7 +160,7 @@ void MatrixProduct::store_sums(const PartialSums& partial, const ProductTile& at
   }
 }
 
-void MatrixProduct::stage_sums(Evaluator& e, const Buffer& staged, const std::vector<SumPair>& pairs) const {
+void MatrixProduct::stage_sums(ElementEmitter& e, const Buffer& staged, const std::vector<SumPair>& pairs) const {
   const DType dtype = staged_dtype();
   for (const SumPair& pair : pairs) {
     const Values sums{e.b.cast(pair.first, dtype), e.b.cast(pair.second, dtype)};
@@ -173,7 +173,7 @@ void MatrixProduct::stage_sums(Evaluator& e, const Buffer& staged, const std::ve
   }
 }
 
-Value MatrixProduct::staged_sum(Evaluator& e, const Buffer& staged, const Size& row, const Size& column) const {
+Value MatrixProduct::staged_sum(ElementEmitter& e, const Buffer& staged, const Size& row, const Size& column) const {
   const DType dtype = staged_dtype();
   if (!is_half(dtype)) return e.b.bitcast(e.load(staged, row * staged_pitch() + column), dtype);
   const Value word = e.load(staged, row * staged_pitch() + floor_div(column, 2));
@@ -181,7 +181,7 @@ Value MatrixProduct::staged_sum(Evaluator& e, const Buffer& staged, const Size& 
   return e.b.bitcast(e.b.cast(e.b.apply(Op::shr, word, shift), u16), dtype);
 }
 
-void MatrixProduct::finish_staged(Evaluator& e, const Buffer& staged, const ProductTile& at, const Size& thread,
+void MatrixProduct::finish_staged(ElementEmitter& e, const Buffer& staged, const ProductTile& at, const Size& thread,
                                   int threads) const {
   const FinishingLayout layout = finishing_layout(threads);
   const int64_t vector = layout.vector, per_row = layout.threads_per_row();

@@ -65,13 +65,13 @@ class MatrixProduct {
   Launches with_helpers(Launch launch, int finishing_threads) const;
 
   /// `may_map` says whether operands go by tensor copies where they can.
-  void bind(Evaluator& e, bool may_map);
+  void bind(ElementEmitter& e, bool may_map);
   MatrixOperand::Tile tile_of(size_t operand, const Buffer& ring, const ir::Size& stage, const ProductTile& at,
                               const ir::Size& step) const;
   /// Leaves a part's sums in memory.
   void store_sums(const PartialSums& partial, const ProductTile& at, const std::vector<SumPair>& pairs) const;
-  void stage_sums(Evaluator& e, const Buffer& staged, const std::vector<SumPair>& pairs) const;
-  void finish_staged(Evaluator& e, const Buffer& staged, const ProductTile& at, const ir::Size& thread,
+  void stage_sums(ElementEmitter& e, const Buffer& staged, const std::vector<SumPair>& pairs) const;
+  void finish_staged(ElementEmitter& e, const Buffer& staged, const ProductTile& at, const ir::Size& thread,
                      int threads) const;
   std::string name(std::string_view instruction) const;
 
@@ -80,7 +80,7 @@ class MatrixProduct {
   DType staged_dtype() const;
   int64_t staged_pitch() const;
   FinishingLayout finishing_layout(int threads) const;
-  ir::Value staged_sum(Evaluator& e, const Buffer& staged, const ir::Size& row, const ir::Size& column) const;
+  ir::Value staged_sum(ElementEmitter& e, const Buffer& staged, const ir::Size& row, const ir::Size& column) const;
 
   const Problem& problem_;
 };

@@ -109,7 +109,7 @@ std::optional<ViewChain> as_stored(const Context& context, Value matrix) {
 bool comes_in_chunks(const Context& context, const OperandLayout& operand) {
   const Sizes& shape = context.graph.shape(operand.value);
   const int64_t count = 16 / size_of(operand.exact_dtype);
-  Evaluator e(context, context.target.subgroup_size);
+  ElementEmitter e(context, context.target.subgroup_size);
   const auto any_index = [&](const Size& extent) {
     return e.index(e.b.add({.op = Op::group_id, .type = {i64}}), extent);
   };
@@ -134,8 +134,8 @@ Value windows_behind(const Graph& graph, Value x) {
   return no_value;
 }
 
-std::optional<MatrixFields> matrix_fields(const Graph& graph, Value contract, const Target& target) {
-  if (target.matrix_units == Target::MatrixUnits::none) return std::nullopt;
+std::optional<MatrixFields> matrix_fields(const Graph& graph, Value contract, const TargetInfo& target) {
+  if (target.matrix_units == TargetInfo::MatrixUnits::none) return std::nullopt;
   const ContractOp op(graph[contract]);
   const DType result = graph.dtype(contract);
   const DType left = exact_dtype_of(graph, op.left()), right = exact_dtype_of(graph, op.right());

@@ -39,6 +39,6 @@ struct MatrixFields {
   bool operator==(const MatrixFields&) const = default;
 };
 /// The dtypes in which the target's tensor cores take the operands, if they do. f32 stands for tf32.
-std::optional<MatrixFields> matrix_fields(const ir::Graph& graph, ir::Value contract, const Target& target);
+std::optional<MatrixFields> matrix_fields(const ir::Graph& graph, ir::Value contract, const TargetInfo& target);
 
 }  // namespace tfc::compiler

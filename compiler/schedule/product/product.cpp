@@ -35,7 +35,7 @@ double partial_bytes(const Problem& problem, int64_t parts) {
 
 /// How the launch that adds up the parts shares out its elements.
 struct AddingLayout {
-  AddingLayout(const Target& target, int64_t parts)
+  AddingLayout(const TargetInfo& target, int64_t parts)
       : threads(target.is_gpu ? 128 : target.subgroup_size),
         threads_per_element(target.is_gpu ? power_of_two(parts / fewest_each, 1, target.subgroup_size / 2) : 1),
         elements(target.is_gpu ? threads / threads_per_element : 4096) {}
@@ -65,7 +65,7 @@ TileGrid::TileGrid(const ProductSizes& product, int64_t tile_rows, int64_t tile_
       across(ceil_div(sizes.n, columns)),
       count(sizes.batch * down * across * parts) {}
 
-ProductTile::ProductTile(Evaluator& e, const TileGrid& grid, const Size& number) : e_(e), grid_(grid) {
+ProductTile::ProductTile(ElementEmitter& e, const TileGrid& grid, const Size& number) : e_(e), grid_(grid) {
   const Size each = grid.down * grid.across;
   const Sizes index = unflatten(number, Sizes{grid.parts, grid.sizes.batch, each});
   part = e.trusted(index[0], grid.parts).index;
@@ -115,14 +115,14 @@ Size ProductTile::start_of_row(const Size& row) const {
   return (member * grid_.sizes.m + e_.trusted(first_row + row, grid_.sizes.m).index) * grid_.sizes.n;
 }
 
-CopyingThread::CopyingThread(Evaluator& e, const Size& thread, int64_t threads, int64_t in_a_line) {
+CopyingThread::CopyingThread(ElementEmitter& e, const Size& thread, int64_t threads, int64_t in_a_line) {
   e.b.outside(e.depth_of(thread), [&] {
     line = e.index_here(floor_div(thread, in_a_line), threads / in_a_line);
     place = e.index_here(mod(thread, in_a_line), in_a_line);
   });
 }
 
-Size in_runs(Evaluator& e, const OperandLayout& operand, const Size& position, int64_t unit) {
+Size in_runs(ElementEmitter& e, const OperandLayout& operand, const Size& position, int64_t unit) {
   if (!operand.run || !operand.run->is_constant() || !divides(unit, *operand.run) || *operand.run == unit)
     return position;
   const int64_t length = operand.run->constant() / unit;
@@ -134,7 +134,7 @@ Size in_runs(Evaluator& e, const OperandLayout& operand, const Size& position, i
   return parted;
 }
 
-Value operand_element(Evaluator& e, const OperandLayout& operand, const Size& member, const Size& index,
+Value operand_element(ElementEmitter& e, const OperandLayout& operand, const Size& member, const Size& index,
                       const Size& depth, DType dtype) {
   const Sizes shape = tail(e.graph.shape(operand.value), e.graph.rank(operand.value) - 2);
   const Size &row = operand.is_left ? index : depth, &column = operand.is_left ? depth : index;
@@ -176,18 +176,18 @@ Value multiply_add(Builder& b, Value x, Value y, Value sum) {
   return is_float(b.dtype(sum)) ? b.apply(Op::fma, {x, y, sum}) : b.apply(Op::add, b.apply(Op::mul, x, y), sum);
 }
 
-void provide_products(Evaluator& e, const Cluster& cluster, const Points& points, const Values& sums) {
+void provide_products(ElementEmitter& e, const Cluster& cluster, const Points& points, const Values& sums) {
   size_t next = 0;
   for (Value product : products_of(e.graph, cluster))
     for (const Point& point : points) e.provide(product, point.index, e.b.cast(sums[next++], e.graph.dtype(product)));
 }
 
-void finish_products(Evaluator& e, const Cluster& cluster, const Points& points, const Values& sums) {
+void finish_products(ElementEmitter& e, const Cluster& cluster, const Points& points, const Values& sums) {
   provide_products(e, cluster, points, sums);
   emit_items(e, cluster, points);
 }
 
-PartialSums::PartialSums(Evaluator& e, const Cluster& cluster, const TileGrid& grid)
+PartialSums::PartialSums(ElementEmitter& e, const Cluster& cluster, const TileGrid& grid)
     : e_(e), products_(std::ssize(products_of(e.graph, cluster))), elements_(cluster.columns), buffer_{} {
   if (grid.parts > 1) buffer_ = e.scratch(grid.sizes.accumulator, elements_ * products_ * grid.parts);
 }
@@ -201,9 +201,9 @@ Launch add_parts(const Problem& problem, int64_t parts, DType accumulator, int s
   const Cluster& cluster = problem.cluster;
   const AddingLayout layout(problem.target, parts);
   const int64_t products = std::ssize(problem.operands) - 1;
-  Evaluator e(problem.context, layout.threads, cluster.ops());
+  ElementEmitter e(problem.context, layout.threads, cluster.ops());
   const Size all = cluster.columns, groups = ceil_div(all, layout.elements);
-  const Buffer partial{e.argument({Binding::Kind::inherited, scratch}, Type::buffer(accumulator)),
+  const Buffer partial{e.argument({KernelArgument::Kind::inherited, scratch}, Type::buffer(accumulator)),
                        all * products * parts};
   const int sharing = layout.threads_per_element;
   const Size place = mod(e.thread(), sharing);

@@ -27,7 +27,7 @@ struct TileGrid {
 
 class ProductTile {
  public:
-  ProductTile(Evaluator& e, const TileGrid& grid, const ir::Size& number);
+  ProductTile(ElementEmitter& e, const TileGrid& grid, const ir::Size& number);
 
   ir::Size part, member, first_row, first_column;
 
@@ -48,26 +48,26 @@ class ProductTile {
   ir::Size start_of_row(const ir::Size& row) const;
 
  private:
-  Evaluator& e_;
+  ElementEmitter& e_;
   const TileGrid& grid_;
 };
 
 /// Where a thread copies in a tile. As symbols of their own, the two cannot merge back into one index, which would tie
 /// a window's pixel to the depth and keep its divisions inside the loop.
 struct CopyingThread {
-  CopyingThread(Evaluator& e, const ir::Size& thread, int64_t threads, int64_t in_a_line);
+  CopyingThread(ElementEmitter& e, const ir::Size& thread, int64_t threads, int64_t in_a_line);
 
   ir::Size line, place;
 };
 
 /// The same `position` along a line, counted in `unit`s. If the line is made of runs, such as the channels of each tap,
 /// the run and the place in it are symbols of their own, for the same reason.
-ir::Size in_runs(Evaluator& e, const OperandLayout& operand, const ir::Size& position, int64_t unit);
+ir::Size in_runs(ElementEmitter& e, const OperandLayout& operand, const ir::Size& position, int64_t unit);
 
 /// An operand's element in a dtype that holds it, and 0 outside the matrix. `index` is a row of a left operand or a
 /// column of a right one.
-ir::Value operand_element(Evaluator& e, const OperandLayout& operand, const ir::Size& member, const ir::Size& index,
-                          const ir::Size& depth, DType dtype);
+ir::Value operand_element(ElementEmitter& e, const OperandLayout& operand, const ir::Size& member,
+                          const ir::Size& index, const ir::Size& depth, DType dtype);
 /// The first of these loads, if they take 16 aligned bytes of the device's memory under one mask.
 std::optional<ir::Access> as_chunk(const ir::Graph& kernel, const ir::Values& elements);
 /// Elements of four bytes in all, with the first in the lowest bits.
@@ -75,18 +75,18 @@ ir::Value packed_word(ir::Builder& b, const ir::Values& elements);
 ir::Value multiply_add(ir::Builder& b, ir::Value x, ir::Value y, ir::Value sum);
 
 /// Settles the products' elements. `sums` has all those of the first product, and then those of the next.
-void provide_products(Evaluator& e, const Cluster& cluster, const Points& points, const ir::Values& sums);
+void provide_products(ElementEmitter& e, const Cluster& cluster, const Points& points, const ir::Values& sums);
 /// Also runs the cluster's items on them.
-void finish_products(Evaluator& e, const Cluster& cluster, const Points& points, const ir::Values& sums);
+void finish_products(ElementEmitter& e, const Cluster& cluster, const Points& points, const ir::Values& sums);
 
 /// Where the parts leave their sums for `add_parts`.
 class PartialSums {
  public:
-  PartialSums(Evaluator& e, const Cluster& cluster, const TileGrid& grid);
+  PartialSums(ElementEmitter& e, const Cluster& cluster, const TileGrid& grid);
   void store(const ProductTile& tile, const ir::Size& product, const Point& at, ir::Value sum) const;
 
  private:
-  Evaluator& e_;
+  ElementEmitter& e_;
   int64_t products_;
   ir::Size elements_;
   Buffer buffer_;

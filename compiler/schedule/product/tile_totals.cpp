@@ -37,7 +37,7 @@ double bytes_of_one(const Graph& graph, const PartialTotals& totals) {
   return bytes;
 }
 
-std::vector<Buffer> scratch_for(Evaluator& e, const PartialTotals& totals) {
+std::vector<Buffer> scratch_for(ElementEmitter& e, const PartialTotals& totals) {
   std::vector<Buffer> buffers;
   for (Value v : results_of(e.graph, totals.folds))
     buffers.push_back(e.scratch(e.graph.dtype(v), totals.parts * totals.count));
@@ -90,8 +90,8 @@ Launches finish_totals(const Problem& problem, const FinishingLayout& layout, in
   return all;
 }
 
-TileTotals::TileTotals(Evaluator& e, const Problem& problem, const FinishingLayout& layout, const ProductTile& tile,
-                       Size thread)
+TileTotals::TileTotals(ElementEmitter& e, const Problem& problem, const FinishingLayout& layout,
+                       const ProductTile& tile, Size thread)
     : e_(e),
       layout_(layout),
       tile_(tile),

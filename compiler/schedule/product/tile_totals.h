@@ -29,7 +29,7 @@ Launches finish_totals(const Problem& problem, const FinishingLayout& layout, in
 
 class TileTotals {
  public:
-  TileTotals(Evaluator& e, const Problem& problem, const FinishingLayout& layout, const ProductTile& tile,
+  TileTotals(ElementEmitter& e, const Problem& problem, const FinishingLayout& layout, const ProductTile& tile,
              ir::Size thread);
 
   /// The totals of this thread's columns, before any row.
@@ -41,7 +41,7 @@ class TileTotals {
  private:
   void add_to_row(const ir::Size& row, const ir::Size& first_column) const;
 
-  Evaluator& e_;
+  ElementEmitter& e_;
   FinishingLayout layout_;
   const ProductTile& tile_;
   ir::Size thread_;

@@ -208,7 +208,7 @@ class WarpWriter {
   MatrixProduct product_;
   WarpGrid warps_;
   int64_t stages_;
-  Evaluator e_;
+  ElementEmitter e_;
   PartialSums partial_;
   Buffer ring_;
   ProductTile tile_;

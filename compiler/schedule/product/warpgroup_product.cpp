@@ -54,7 +54,7 @@ int64_t group_bytes(const MatrixProduct& product, int stages) {
 }
 
 Configs warpgroup_candidates(const Problem& problem) {
-  if (problem.target.matrix_units != Target::MatrixUnits::warpgroups) return {};
+  if (problem.target.matrix_units != TargetInfo::MatrixUnits::warpgroups) return {};
   constexpr int fewest_stages = 2, most_stages = 8, fewest_registers = 64;
   Configs all;
   MatrixProduct::for_each_tile(problem, 1, [&](MatrixTile tile) {
@@ -335,7 +335,7 @@ class WarpgroupWriter {
   MatrixProduct product_;
   Roles roles_;
   int64_t stages_;
-  Evaluator e_;
+  ElementEmitter e_;
   PartialSums partial_;
   Buffer ring_, staged_, mbarriers_;
   Size groups_, group_, lane_;

@@ -44,7 +44,7 @@ struct JaggedRegions {
 /// Leaves out the pair values, and writes a chain for each sink.
 class ChainWriter final : public Rewriter {
  public:
-  ChainWriter(const Graph& source, Builder& builder, std::vector<PairSpace> spaces, const compiler::Target& target)
+  ChainWriter(const Graph& source, Builder& builder, std::vector<PairSpace> spaces, const compiler::TargetInfo& target)
       : Rewriter(source, builder), spaces_(std::move(spaces)), target_(target), jagged_(source), sink_writer_(builder) {
     for (PairSpace& space : spaces_) {
       for (const auto& [v, layout] : space.layouts) pair_ops_.insert(source.producer(v));
@@ -59,7 +59,7 @@ class ChainWriter final : public Rewriter {
     if (found == sinks_.end()) return copy(old);
     PairSpace& space = *found->second.first;
     const PairSpace::Sink& sink = *found->second.second;
-    const bool on_tensor_cores = space.half && target_.matrix_units != compiler::Target::MatrixUnits::none;
+    const bool on_tensor_cores = space.half && target_.matrix_units != compiler::TargetInfo::MatrixUnits::none;
     if (sink.is_in_blocks) {
       const bool is_in_one_row = jagged_.has(source_, old);
       const Value result = sink_in_row_blocks(source_, *this, b_, space, sink, on_tensor_cores, is_in_one_row);
@@ -136,14 +136,14 @@ class ChainWriter final : public Rewriter {
   }
 
   std::vector<PairSpace> spaces_;
-  const compiler::Target& target_;
+  const compiler::TargetInfo& target_;
   JaggedRegions jagged_;
   SinkWriter sink_writer_;
   std::set<Value> pair_ops_;
   std::map<Value, std::pair<PairSpace*, const PairSpace::Sink*>> sinks_;
 };
 
-Graph with_chains(const Graph& graph, std::vector<PairSpace> spaces, const compiler::Target& target) {
+Graph with_chains(const Graph& graph, std::vector<PairSpace> spaces, const compiler::TargetInfo& target) {
   Graph chained = with_tables_of(graph);
   Builder builder(chained);
   ChainWriter(graph, builder, std::move(spaces), target).rewrite_graph();

@@ -30,7 +30,7 @@ namespace tfc::ir {
 inline constexpr int64_t longest_chained_row = 256;
 
 struct ChainPolicy {
-  const compiler::Target& target;
+  const compiler::TargetInfo& target;
   /// Of a graph whose parameters are all stored. Infinite if it does not fit the device.
   FunctionRef<double(const Graph&)> estimate;
   /// Whether to make every chain that is legal and fits.

@@ -6,7 +6,7 @@
 #include "compiler/ir/chain_op.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/transform/chain/chains.h"
-#include "runtime/scoped_change.h"
+#include "runtime/support/scoped_change.h"
 
 namespace tfc::ir {
 namespace {

@@ -7,7 +7,7 @@
 #include "compiler/ir/op_views.h"
 #include "compiler/ir/widening.h"
 #include "compiler/transform/chain/compact.h"
-#include "runtime/scoped_change.h"
+#include "runtime/support/scoped_change.h"
 
 namespace tfc::ir {
 namespace {

@@ -3,7 +3,7 @@
 #include "compiler/transform/batch.h"
 #include "compiler/transform/rows/row_flattener.h"
 #include "compiler/transform/rows/row_loop.h"
-#include "runtime/scoped_change.h"
+#include "runtime/support/scoped_change.h"
 
 namespace tfc::ir {
 namespace {

@@ -15,7 +15,7 @@ constexpr int first_thread_symbol = 1 << 28;
 
 class StageWriter {
  public:
-  StageWriter(const Graph& graph, const StageRun& run, const compiler::Target& target, const Rewriter& copies,
+  StageWriter(const Graph& graph, const StageRun& run, const compiler::TargetInfo& target, const Rewriter& copies,
               Builder& builder)
       : graph_(graph), run_(run), layout_(graph, run, target), copies_(copies), b_(builder) {}
 
@@ -276,7 +276,7 @@ class StageWriter {
 
 }  // namespace
 
-Values launch_run(const Graph& graph, const StageRun& run, const compiler::Target& target, const Rewriter& copies,
+Values launch_run(const Graph& graph, const StageRun& run, const compiler::TargetInfo& target, const Rewriter& copies,
                   Builder& builder) {
   return StageWriter(graph, run, target, copies, builder).launch();
 }

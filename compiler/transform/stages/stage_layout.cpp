@@ -215,7 +215,7 @@ Sizes StageLayout::index_of(const Size& position, const Sizes& shape, const RowA
   return index;
 }
 
-StageLayout::StageLayout(const Graph& graph, const StageRun& run, const compiler::Target& target)
+StageLayout::StageLayout(const Graph& graph, const StageRun& run, const compiler::TargetInfo& target)
     : last_row_axis(static_cast<int>(run.rows.size()) - 1), steps(steps_of(graph, run)) {
   int64_t fewest_items = INT64_MAX;
   for (const StageStep& step : steps)

@@ -30,7 +30,7 @@ struct StagePlace {
 };
 
 struct StageLayout {
-  StageLayout(const Graph& graph, const StageRun& run, const compiler::Target& target);
+  StageLayout(const Graph& graph, const StageRun& run, const compiler::TargetInfo& target);
 
   /// A shape as one group has it: the tile in place of the last axis of rows, and 1 for the other such axes.
   Sizes in_tile(Sizes shape, const RowAxes& axes) const;

@@ -28,7 +28,7 @@ struct StageRun {
 int64_t row_bytes(const Graph& graph, const StageRun& run);
 
 /// Adds the kernel, and gives its result for each exit. `copies` has the new forms of the values from outside.
-Values launch_run(const Graph& graph, const StageRun& run, const compiler::Target& target, const Rewriter& copies,
+Values launch_run(const Graph& graph, const StageRun& run, const compiler::TargetInfo& target, const Rewriter& copies,
                   Builder& builder);
 
 }  // namespace tfc::ir

@@ -13,7 +13,7 @@ namespace {
 /// kernel takes the place of those copies. So no op of a run can depend on the run by way of another kernel.
 class StageLauncher final : public Rewriter {
  public:
-  StageLauncher(const Graph& source, Builder& builder, const compiler::Target& target)
+  StageLauncher(const Graph& source, Builder& builder, const compiler::TargetInfo& target)
       : Rewriter(source, builder), target_(target), users_(users_in(source)) {}
 
  private:
@@ -125,14 +125,14 @@ class StageLauncher final : public Rewriter {
     bind(run.exits, launch_run(source_, run, target_, *this, b_));
   }
 
-  const compiler::Target& target_;
+  const compiler::TargetInfo& target_;
   std::vector<Values> users_;
   StageRun run_;
 };
 
 }  // namespace
 
-std::optional<Graph> launch_stages(const Graph& graph, const compiler::Target& target) {
+std::optional<Graph> launch_stages(const Graph& graph, const compiler::TargetInfo& target) {
   if (std::ranges::none_of(graph.nodes, is_stage)) return std::nullopt;
   Graph launched = with_tables_of(graph);
   Builder builder(launched);

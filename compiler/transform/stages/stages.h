@@ -16,6 +16,6 @@
 namespace tfc::ir {
 
 /// Nothing if the graph has no stage.
-std::optional<Graph> launch_stages(const Graph& graph, const compiler::Target& target);
+std::optional<Graph> launch_stages(const Graph& graph, const compiler::TargetInfo& target);
 
 }  // namespace tfc::ir

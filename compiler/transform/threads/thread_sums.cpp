@@ -12,7 +12,7 @@ namespace {
 
 class ThreadSumLowerer final : public Rewriter {
  public:
-  ThreadSumLowerer(const Graph& source, Builder& builder, const compiler::Target& target, bool deterministic)
+  ThreadSumLowerer(const Graph& source, Builder& builder, const compiler::TargetInfo& target, bool deterministic)
       : Rewriter(source, builder), target_(target), is_allowed_(!target.is_gpu || !deterministic) {}
 
  private:
@@ -130,7 +130,7 @@ class ThreadSumLowerer final : public Rewriter {
     }
   }
 
-  const compiler::Target& target_;
+  const compiler::TargetInfo& target_;
   bool is_allowed_;
   Values part_;                    ///< The index of a CPU's copy.
   std::map<Value, Value> totals_;  ///< The thread's own buffer for a put.
@@ -138,7 +138,7 @@ class ThreadSumLowerer final : public Rewriter {
 
 }  // namespace
 
-Graph lower_thread_sums(const Graph& graph, const compiler::Target& target, bool deterministic) {
+Graph lower_thread_sums(const Graph& graph, const compiler::TargetInfo& target, bool deterministic) {
   Graph lowered = with_tables_of(graph);
   Builder builder(lowered);
   ThreadSumLowerer(graph, builder, target, deterministic).rewrite_graph();

@@ -15,6 +15,6 @@
 namespace tfc::ir {
 
 /// The graph must be simplified.
-Graph lower_thread_sums(const Graph& graph, const compiler::Target& target, bool deterministic);
+Graph lower_thread_sums(const Graph& graph, const compiler::TargetInfo& target, bool deterministic);
 
 }  // namespace tfc::ir

@@ -6,7 +6,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "frontend/script/containers.h"
+#include "frontend/script/values/containers.h"
 
 namespace tfc::script {
 

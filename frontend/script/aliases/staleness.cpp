@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "frontend/script/aliases/lineage.h"
-#include "frontend/script/bounds.h"
 #include "frontend/script/eval/scope.h"
-#include "frontend/script/nest.h"
+#include "frontend/script/values/bounds.h"
+#include "frontend/script/values/nest.h"
 #include "tfc/jit.h"
 
 namespace tfc::script {

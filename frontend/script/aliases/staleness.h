@@ -7,8 +7,8 @@
 #include <map>
 #include <set>
 
-#include "frontend/script/containers.h"
-#include "runtime/scoped_change.h"
+#include "frontend/script/values/containers.h"
+#include "runtime/support/scoped_change.h"
 
 namespace tfc::script {
 

@@ -2,7 +2,7 @@
 
 // What the script language has of Python's own functions and methods. Tensor functions are in bindings/.
 
-#include "frontend/script/binding.h"
+#include "frontend/script/binding/binding.h"
 
 namespace tfc::script {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "frontend/script/bounds.h"
 #include "frontend/script/builtins/builtins.h"
-#include "frontend/script/dict.h"
-#include "frontend/script/operators.h"
+#include "frontend/script/values/bounds.h"
+#include "frontend/script/values/dict.h"
+#include "frontend/script/values/operators.h"
 
 namespace tfc::script {
 namespace {

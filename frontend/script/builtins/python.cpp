@@ -4,11 +4,11 @@
 #include <numbers>
 #include <set>
 
-#include "frontend/script/bounds.h"
 #include "frontend/script/builtins/builtins.h"
-#include "frontend/script/dict.h"
-#include "frontend/script/operators.h"
 #include "frontend/script/syntax/lexer.h"
+#include "frontend/script/values/bounds.h"
+#include "frontend/script/values/dict.h"
+#include "frontend/script/values/operators.h"
 
 namespace tfc::script {
 namespace {

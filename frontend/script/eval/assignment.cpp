@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "frontend/script/bounds.h"
-#include "frontend/script/dict.h"
 #include "frontend/script/eval/evaluator.h"
 #include "frontend/script/eval/watch.h"
-#include "frontend/script/tensor_value.h"
+#include "frontend/script/values/bounds.h"
+#include "frontend/script/values/dict.h"
+#include "frontend/script/values/tensor_value.h"
 
 namespace tfc::script {
 

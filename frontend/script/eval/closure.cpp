@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "frontend/script/eval/evaluator.h"
-#include "frontend/script/source.h"
-#include "frontend/script/tensor_value.h"
+#include "frontend/script/syntax/source.h"
+#include "frontend/script/values/tensor_value.h"
 
 namespace tfc::script {
 

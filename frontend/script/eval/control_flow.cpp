@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "frontend/script/containers.h"
 #include "frontend/script/eval/evaluator.h"
 #include "frontend/script/eval/unrolling.h"
+#include "frontend/script/values/containers.h"
 #include "tfc/elementwise.h"
 
 namespace tfc::script {

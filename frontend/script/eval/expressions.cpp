@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "frontend/script/binding.h"
-#include "frontend/script/bounds.h"
-#include "frontend/script/dict.h"
+#include "frontend/script/binding/binding.h"
 #include "frontend/script/eval/closure.h"
 #include "frontend/script/eval/evaluator.h"
 #include "frontend/script/session.h"
-#include "runtime/interrupt.h"
+#include "frontend/script/values/bounds.h"
+#include "frontend/script/values/dict.h"
+#include "runtime/support/interrupt.h"
 #include "tfc/control_flow.h"
 #include "tfc/elementwise.h"
 

@@ -1,6 +1,6 @@
 #include "frontend/script/eval/jit_function.h"
 
-#include "frontend/script/nest.h"
+#include "frontend/script/values/nest.h"
 
 namespace tfc::script {
 

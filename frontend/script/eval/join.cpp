@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "frontend/script/bounds.h"
-#include "frontend/script/dict.h"
-#include "frontend/script/nest.h"
+#include "frontend/script/values/bounds.h"
+#include "frontend/script/values/dict.h"
+#include "frontend/script/values/nest.h"
 #include "tfc/control_flow.h"
 
 namespace tfc::script {

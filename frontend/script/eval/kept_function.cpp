@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "frontend/script/nest.h"
+#include "frontend/script/values/nest.h"
 
 namespace tfc::script {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "frontend/script/binding.h"
-#include "frontend/script/dict.h"
+#include "frontend/script/binding/binding.h"
 #include "frontend/script/eval/jit_function.h"
+#include "frontend/script/values/dict.h"
 
 namespace tfc::script {
 namespace {

@@ -5,7 +5,7 @@
 #include "frontend/script/aliases/staleness.h"
 #include "frontend/script/eval/watch.h"
 #include "frontend/script/session.h"
-#include "frontend/script/source.h"
+#include "frontend/script/syntax/source.h"
 
 namespace tfc::script {
 

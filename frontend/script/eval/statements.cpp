@@ -1,8 +1,8 @@
-#include "frontend/script/bounds.h"
 #include "frontend/script/eval/evaluator.h"
 #include "frontend/script/session.h"
-#include "frontend/script/source.h"
-#include "runtime/interrupt.h"
+#include "frontend/script/syntax/source.h"
+#include "frontend/script/values/bounds.h"
+#include "runtime/support/interrupt.h"
 #include "tfc/control_flow.h"
 #include "tfc/elementwise.h"
 

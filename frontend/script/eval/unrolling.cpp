@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "frontend/script/containers.h"
+#include "frontend/script/values/containers.h"
 #include "tfc/control_flow.h"
 #include "tfc/warning.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "frontend/script/containers.h"
-#include "runtime/scoped_change.h"
+#include "frontend/script/values/containers.h"
+#include "runtime/support/scoped_change.h"
 
 namespace tfc::script {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "frontend/script/bounds.h"
+#include "frontend/script/values/bounds.h"
 #include "tfc/complex.h"
 
 namespace tfc::script {

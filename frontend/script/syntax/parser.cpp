@@ -1,7 +1,7 @@
 #include "frontend/script/syntax/parser.h"
 
-#include "frontend/script/bounds.h"
-#include "frontend/script/source.h"
+#include "frontend/script/syntax/source.h"
+#include "frontend/script/values/bounds.h"
 
 namespace tfc::script {
 

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "frontend/script/operators.h"
-#include "frontend/script/signature.h"
+#include "frontend/script/binding/signature.h"
+#include "frontend/script/values/operators.h"
 
 namespace tfc::script {
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/element.h"
+#include "runtime/memory/element.h"
 #include "tfc/dtype.h"
 
 namespace tfc::files {

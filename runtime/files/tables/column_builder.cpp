@@ -6,12 +6,12 @@
 #include <cmath>
 #include <cstring>
 
-#include "runtime/element.h"
-#include "runtime/fail.h"
 #include "runtime/files/elements.h"
 #include "runtime/files/tables/cells.h"
 #include "runtime/files/tables/dates.h"
 #include "runtime/files/text.h"
+#include "runtime/memory/element.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 

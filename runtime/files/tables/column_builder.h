@@ -9,10 +9,10 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/array.h"
 #include "runtime/files/formats.h"
 #include "runtime/files/tables/field.h"
 #include "runtime/files/tables/vocabulary.h"
+#include "runtime/memory/array.h"
 
 namespace tfc::files {
 

@@ -8,10 +8,10 @@
 #include <string_view>
 #include <utility>
 
-#include "runtime/fail.h"
 #include "runtime/files/tables/cells.h"
 #include "runtime/files/tables/field.h"
 #include "runtime/files/text.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 namespace {

@@ -11,13 +11,13 @@
 #include <string>
 #include <vector>
 
-#include "runtime/fail.h"
 #include "runtime/files/formats.h"
 #include "runtime/files/tables/cells.h"
 #include "runtime/files/tables/column_builder.h"
 #include "runtime/files/tables/column_layout.h"
 #include "runtime/files/tables/rows.h"
 #include "runtime/files/text.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 namespace {

@@ -9,15 +9,15 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/array.h"
-#include "runtime/element.h"
-#include "runtime/fail.h"
 #include "runtime/files/elements.h"
 #include "runtime/files/formats.h"
 #include "runtime/files/tables/cells.h"
 #include "runtime/files/tables/matrix_layout.h"
 #include "runtime/files/tables/rows.h"
 #include "runtime/files/text.h"
+#include "runtime/memory/array.h"
+#include "runtime/memory/element.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 namespace {

@@ -5,9 +5,9 @@
 #include <span>
 #include <string>
 
-#include "runtime/fail.h"
 #include "runtime/files/tables/cells.h"
 #include "runtime/files/text.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 namespace {

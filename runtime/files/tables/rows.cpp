@@ -4,7 +4,7 @@
 #include <new>
 #include <optional>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 namespace {

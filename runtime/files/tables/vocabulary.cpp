@@ -4,7 +4,7 @@
 #include <functional>
 #include <utility>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace tfc::files {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "compiler/ir/text.h"
 #include "compiler/schedule/estimate.h"
-#include "runtime/counters.h"
+#include "runtime/profile/counters.h"
 #include "tests/compiler/schedule/work.h"
 #include "tfc/export.h"
 #include "tfc/nn.h"
@@ -197,7 +197,7 @@ TEST_CASE("equal layers are scheduled and compiled once") {
 }
 
 TEST_CASE("an estimate names the resource that takes longest") {
-  const compiler::Target h100 = compiler::parse_target("cuda:sm_90");
+  const compiler::TargetInfo h100 = compiler::parse_target("cuda:sm_90");
   const auto estimated = [&](const compiler::Usage& usage) { return compiler::estimate({&usage, 1}, h100); };
   const compiler::Usage copy{.groups = 65536, .threads = 256, .bytes = 1 << 29, .instructions = 20, .waits = 1};
   CHECK(estimated(copy).limit == std::string("memory"));

@@ -113,7 +113,7 @@ TEST_CASE("a matrix that a loop multiplies by gets its gradient from one product
 }
 
 TEST_CASE("a product whose kernel comes out flawed loses to the next candidate") {
-  const compiler::Target target = compiler::parse_target("cuda:sm_90");
+  const compiler::TargetInfo target = compiler::parse_target("cuda:sm_90");
   const Entry square = entry("square", [](const Tensor& a) { return matmul(a, a); }, {spec(bf16, {4096, 4096})});
   const detail::SizedTrace traced = detail::trace_entry(square, target, {}).parts.front().trace;
   const compiler::Facts facts = facts_for(traced.program, traced.symbols, 1 << 20);

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "compiler/schedule/schedule.h"
-#include "runtime/profiler.h"
+#include "runtime/profile/profiler.h"
 #include "tfc/diagnose.h"
 
 namespace tfc::test {

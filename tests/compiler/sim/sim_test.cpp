@@ -2,7 +2,7 @@
 
 #include "compiler/sim/sim.h"
 
-#include "runtime/array.h"
+#include "runtime/memory/array.h"
 #include "tests/compiler/kernels.h"
 #include "tests/support/catch.h"
 

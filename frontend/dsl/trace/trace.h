@@ -1,0 +1,133 @@
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "compiler/target.h"
+#include "frontend/dsl/control/scopes.h"
+#include "frontend/dsl/trace/guard_set.h"
+
+namespace tfc::detail {
+
+using Relation = compiler::Guard::Relation;
+
+/// A function that a user compiles gets the sizes that stay the same as constants. Library functions serve every part
+/// of a program at once, so they get only those that decide what lives in registers.
+inline constexpr int64_t largest_constant_for_users = 4096;
+inline constexpr int64_t largest_constant_for_library = 4;
+
+/// The recording of one call. While it lives, it is its thread's current trace.
+///
+/// Sizes are symbols, and the trace knows their values in the call that is being traced. Where it lets those decide
+/// something, it leaves a guard, and a later call that fails the guard is traced anew.
+class Trace {
+ public:
+  /// What a parameter is bound to in each call: the next argument, a frozen array, or a variable.
+  struct Source {
+    Tensor frozen{};
+    std::shared_ptr<Cell> variable{};
+  };
+
+  /// An axis of an input, or an integer argument.
+  struct Axis {
+    int64_t length;          ///< In the call that is being traced.
+    std::string name{};      ///< The user's, if it has one.
+    bool has_symbol = true;  ///< Otherwise the trace holds for this length alone.
+  };
+
+  /// Those of an ordinary call, in which a length of 1 broadcasts, and so is fixed.
+  static std::vector<Axis> axes_of(std::span<const int64_t> shape);
+
+  /// Unless the device is `pinned`, the first tensor that the function captures decides it.
+  Trace(Device device, bool pinned);
+  ~Trace();
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+
+  static Trace*& current();
+  /// Fails, naming `what`, outside a trace.
+  static Trace& required(std::string_view what);
+  /// The same, for a use of a traced value.
+  static Trace& of_traced_value();
+
+  ir::Builder& builder() { return builder_; }
+  Scopes& scopes() { return scopes_; }
+  uint64_t serial() const { return serial_; }
+  Device device() const { return device_; }
+  /// Fails if the trace is already bound to another device.
+  void adopt_device(Device device);
+  /// What the function is compiled for: its device, unless another target has been set.
+  const compiler::TargetInfo& target() const { return target_ ? *target_ : compiler::target_for(device_); }
+  void set_target(const compiler::TargetInfo& target) { target_ = &target; }
+  bool is_ahead_of_time() const { return target_ != nullptr; }
+
+  bool uses_world = false;    ///< Whether the function has asked for its rank or their number, as each collective does.
+  bool communicates = false;  ///< Whether it has a collective.
+  const std::vector<Source>& sources() const { return sources_; }
+
+  /// A parameter for a number or an array like this one.
+  Tensor argument(const Tensor& example);
+  Tensor tensor_argument(DType dtype, std::span<const Axis> axes);
+  Tensor integer_argument(const Axis& example);
+  /// Traces as if the variable had these axes. It must not have been used yet.
+  void assume_axes(const Cell& variable, std::vector<Axis> axes) { assumed_axes_[&variable] = std::move(axes); }
+  /// Those of the Axes that had names.
+  const std::map<int, std::string>& symbol_names() const { return symbol_names_; }
+  /// Host data, which moves to the function's device when the trace is done.
+  Tensor embed(rt::Array data);
+  /// The local cell that stands for a variable in this trace.
+  const std::shared_ptr<Cell>& local_cell(const std::shared_ptr<Cell>& cell);
+
+  Value value_of(const Tensor& x);
+  Tensor wrap(Value value, bool weak);
+  /// A traced tensor's type. Fails if another trace made it.
+  const ir::Type& type_of(const TensorState& state) const;
+
+  /// The size with equal symbols made one.
+  Size resolve(const Size& size) const;
+  /// Its value in this call, unless it depends on data.
+  std::optional<int64_t> example(const Size& size) const;
+  void add_guard(const compiler::Guard& guard);
+  /// Those of sizes that have grown too long to write out. See `manageable`.
+  std::unordered_set<int> unwieldy_symbols;
+  /// The values that variables have given.
+  std::unordered_set<Value> variable_reads;
+
+  /// The results are followed by the new values of the variables that were assigned.
+  compiler::Program finish(Values results);
+
+ private:
+  Size new_symbol(ir::Range range, const Axis& example);
+  Value add_input(ir::Type type, compiler::Input input, Source source);
+  Value symbolic_input(DType dtype, std::span<const Axis> axes, Source source);
+  Value frozen_input(const Tensor& x);
+  bool replace(const Size& symbol, const Size& replacement);
+
+  Trace* outer_;
+  uint64_t serial_ = next_serial();
+  Device device_;
+  bool pinned_;
+  const compiler::TargetInfo* target_ = nullptr;
+  compiler::Program program_;
+  ir::Builder builder_{program_.graph, {.keep_floats = true}};
+  Scopes scopes_;
+  GuardSet guards_;
+  std::vector<Source> sources_;
+  std::unordered_map<const TensorState*, Value> frozen_;
+  Tensors live_captures_;  ///< Sources hold their copies, so this keeps their addresses from serving other tensors.
+  std::unordered_map<const Cell*, std::shared_ptr<Cell>> local_cells_;
+  std::unordered_map<const Cell*, std::vector<Axis>> assumed_axes_;
+  std::unordered_map<int, int64_t> examples_;
+  std::map<int, std::string> symbol_names_;
+  std::unordered_map<int, Size> replacements_;
+};
+
+// Shorthands for the current trace.
+
+ir::Builder& builder();
+Value value_of(const Tensor& x);
+Values values_of(const Tensors& tensors);
+Tensor wrap(Value value, bool weak = false);
+Tensors wrap(const Values& values);
+
+}  // namespace tfc::detail

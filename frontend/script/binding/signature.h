@@ -1,0 +1,33 @@
+#pragma once
+
+#include "frontend/script/values/value.h"
+
+namespace tfc::script {
+
+/// The parameters of a function, whether a script or a Binding declares them.
+struct Signature {
+  struct Parameter {
+    enum class Kind : uint8_t { plain, keyword_only, rest, keyword_rest };
+
+    std::string name;
+    Kind kind = Kind::plain;
+    std::optional<Value> fallback{};
+    std::string type{};  ///< Only a Binding spells one.
+  };
+
+  /// Reads a Binding's signature.
+  static Signature parse(std::string_view text);
+  /// As Python writes one.
+  std::string text() const;
+
+  /// One value for each parameter, by Python's rules. `self` comes before the call's own values.
+  Values bind(const Call& call, const Value* self = nullptr) const;
+  /// Whether the values by position are just what `bind` would give.
+  bool is_filled_by(const Call& call) const;
+
+  std::string name;
+  std::vector<Parameter> parameters;
+  std::string result_type{};
+};
+
+}  // namespace tfc::script
