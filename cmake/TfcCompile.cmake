@@ -31,13 +31,15 @@ function(tfc_choose_target result target)
   set(${result} "${target}" PARENT_SCOPE)
 endfunction()
 
-# tfc_compile(NAME SCRIPT [ENTRY function...] [TARGET cpu[:ARCH]|cuda[:sm_NN]] [SIZES n=128...] [DEPENDS file...])
+# tfc_compile(NAME SCRIPT [ENTRY function...] [TARGET cpu[:ARCH]|cuda[:sm_NN]] [SIZES n=128 t=1..64...] [WEIGHTS file]
+#             [RANKS n] [DEPENDS file...])
 #
 # Compiles a script's annotated functions ahead of time into the static library NAME. A program that links with it can
 # include "NAME.h", and gets tfc::runtime. It is compiled again when the script changes, or one that it imports.
+# WEIGHTS is the .safetensors file to write, relative to the build folder.
 # DEPENDS lists the data files that the scripts read.
 function(tfc_compile name script)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" "TARGET" "ENTRY;SIZES;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "TARGET;WEIGHTS;RANKS" "ENTRY;SIZES;DEPENDS")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "tfc_compile does not take '${arg_UNPARSED_ARGUMENTS}'")
   endif()
@@ -46,11 +48,17 @@ function(tfc_compile name script)
   tfc_find_command(command)
   tfc_choose_target(arg_TARGET "${arg_TARGET}")
   list(TRANSFORM arg_TARGET PREPEND --target=)
+  list(TRANSFORM arg_RANKS PREPEND --ranks=)
+  set(weights "")
+  if(arg_WEIGHTS)
+    cmake_path(ABSOLUTE_PATH arg_WEIGHTS BASE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    set(weights --weights=${arg_WEIGHTS})
+  endif()
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${name}.compiled)
-  add_custom_command(OUTPUT ${folder}/${name}.o ${folder}/${name}.h
+  add_custom_command(OUTPUT ${folder}/${name}.o ${folder}/${name}.h ${arg_WEIGHTS}
                      COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
                      COMMAND ${command} compile ${script} ${arg_SIZES} ${arg_ENTRY} ${arg_TARGET} -o ${folder}/${name}.o
-                             --depfile ${folder}/${name}.d
+                             ${weights} ${arg_RANKS} --depfile ${folder}/${name}.d
                      DEPENDS ${script} ${arg_DEPENDS} ${command}
                      DEPFILE ${folder}/${name}.d
                      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
