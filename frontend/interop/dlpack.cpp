@@ -84,7 +84,7 @@ Managed* exported(const Tensor& x, Location where) {
   rt::Array array = detail::array_of(x);
   // DLPack allows negative strides, but PyTorch aborts on one.
   const bool is_copied = runs_backwards(array);
-  if (is_copied) detail::outside_trace([&] { array = detail::array_of(detail::contiguous(x)); });
+  if (is_copied) outside_trace([&] { array = detail::array_of(detail::contiguous(x)); });
   for (int64_t& stride : array.strides) stride = std::abs(stride);
   const Device device = array.driver().device();
   if (device.kind == Device::Kind::cuda) rt::join_cuda_stream(device.index);

@@ -169,20 +169,23 @@ void Function::prepare(const Key& key, const Tensors& examples, const std::vecto
   state_->prepared.add(signature_of(key, prepared.forms, device, false).bytes(), std::move(prepared.traces));
 }
 
+}  // namespace detail
+
 void outside_trace(FunctionRef<void()> body) {
-  const std::unique_ptr<Trace, void (*)(Trace*)> paused(std::exchange(Trace::current(), nullptr),
-                                                        [](Trace* trace) { Trace::current() = trace; });
+  struct Pause {
+    detail::Trace* open = std::exchange(detail::Trace::current(), nullptr);
+    ~Pause() { detail::Trace::current() = open; }
+  };
+  const Pause pause;
   body();
 }
 
 Tensors traced_call(const Tensors& arguments, FlatFunction body, Location where) {
   if (is_tracing()) return body(arguments);
-  const Function once;
-  Access::state(once).caller = Caller::once;
-  return once.call({}, arguments, [&](const Tensors& in) { return Results{body(in)}; }, where).leaves;
+  const detail::Function once;
+  detail::Access::state(once).caller = detail::Caller::once;
+  return once.call({}, arguments, [&](const Tensors& in) { return detail::Results{body(in)}; }, where).leaves;
 }
-
-}  // namespace detail
 
 bool is_tracing() { return detail::Trace::current() != nullptr; }
 void set_deterministic(bool deterministic) { detail::deterministic_mode = deterministic; }

@@ -28,7 +28,7 @@ Tensor rank_at_run_time() {
   const Device device = detail::Trace::current() ? detail::Trace::current()->device() : default_device();
   const std::lock_guard lock(rank_variables().mutex);
   Variable& own = rank_variables().by_device[device.name()];
-  if (!own.defined()) detail::outside_trace([&] { own = variable(zeros({}, i64).to(device)); });
+  if (!own.defined()) outside_trace([&] { own = variable(zeros({}, i64).to(device)); });
   return own.value();
 }
 

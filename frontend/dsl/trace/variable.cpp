@@ -61,8 +61,6 @@ Variable Access::variable(Cell cell) {
   return made;
 }
 
-std::shared_ptr<void>& attachment_of(const Variable& variable) { return Access::cell(variable)->attachment; }
-
 Variable local(const Tensor& initial, std::string name, bool fill_with_zeros) {
   Trace& trace = Trace::required("a traced name");
   return Access::variable({.birth = initial.defined() ? next_serial() : trace.scopes().birth_in_frame(),
@@ -73,6 +71,8 @@ Variable local(const Tensor& initial, std::string name, bool fill_with_zeros) {
 }
 
 }  // namespace detail
+
+std::shared_ptr<void>& attachment_of(const Variable& variable) { return detail::Access::cell(variable)->attachment; }
 
 using namespace detail;
 

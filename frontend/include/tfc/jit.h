@@ -39,6 +39,12 @@ Tensor donate(Tensor x);
 /// Whether this thread is inside `jit`, so that ops are recorded and not run.
 bool is_tracing();
 
+/// Runs `body` eagerly, even while a function is being traced. Use it where a library makes state on first use that
+/// must outlive the trace, since a variable that is made inside a trace is local to it:
+/// `if (!state.defined()) outside_trace([&] { state = variable(zeros({}, i64)); });`
+/// `body` must use no traced tensor.
+void outside_trace(FunctionRef<void()> body);
+
 /// Makes float scans and scatters on a GPU repeatable, and lets the last `set` of a scatter win.
 void set_deterministic(bool deterministic);
 bool is_deterministic();
@@ -54,9 +60,6 @@ namespace detail {
 /// sizes.
 std::map<std::string, Dim> conform(Tensors& tensors, const std::vector<std::optional<Spec>>& specs,
                                    Location where = Location::current());
-
-/// Runs `body` eagerly, also while a function is being traced: for making state that outlives the trace.
-void outside_trace(FunctionRef<void()> body);
 
 /// Flat results, and whatever the caller needs to put them back into their nest.
 struct Results {

@@ -83,20 +83,23 @@ void walk(T& nest, Key& key, Leaf& leaf) {
   }
 }
 
+}  // namespace detail
+
+/// Appends the tensors of a nest to `leaves`, and all else about it, such as its lengths and strings, to `key`. Use it
+/// to pass a nest through `fused` or `fused_many`, whose key must hold every host value that the body depends on. The
+/// body gets its nest back from `with_leaves`.
 template <class T>
 void append_leaves(const T& nest, Key& key, Tensors& leaves) {
   auto leaf = [&](const Tensor& tensor) { leaves.push_back(tensor); };
-  walk(nest, key, leaf);
+  detail::walk(nest, key, leaf);
 }
-
-}  // namespace detail
 
 /// The tensors of a nest, in order.
 template <class T>
 Tensors leaves_of(const T& nest) {
   Key key;
   Tensors leaves;
-  detail::append_leaves(nest, key, leaves);
+  append_leaves(nest, key, leaves);
   return leaves;
 }
 

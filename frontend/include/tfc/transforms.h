@@ -34,6 +34,12 @@ Tensor stop_gradient(const Operand& x);
 
 using FlatFunction = FunctionRef<Tensors(const Tensors&)>;
 
+/// Calls `body` inside a trace: the open one, or else a new one, which is run and then dropped. Use it in place of
+/// `fused` for a library function whose body calls a user's function or uses a user's variables. No key can describe
+/// those, and a kept trace would freeze them or keep them alive. Outside `jit`, each call traces again, but finds its
+/// kernels in the cache. Errors name `where`.
+Tensors traced_call(const Tensors& arguments, FlatFunction body, Location where);
+
 /// f(x), and the cotangents of x for these cotangents of f(x).
 std::pair<Tensors, Tensors> vjp(FlatFunction f, const Tensors& x, const Tensors& cotangents,
                                 Location where = Location::current());
@@ -77,9 +83,6 @@ struct VmapOptions {
 };
 
 namespace detail {
-
-/// Calls `body` inside a trace: the open one, or one that is made, run and dropped.
-Tensors traced_call(const Tensors& arguments, FlatFunction body, Location where);
 
 /// The results of f, followed by the gradients of its first result for the arguments that are `wanted`.
 Tensors value_and_grad(FlatFunction f, const Tensors& arguments, const std::vector<bool>& wanted, Location where);

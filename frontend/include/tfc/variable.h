@@ -88,9 +88,9 @@ TFC_UPDATE(&=, bitwise_and)
 TFC_UPDATE(|=, bitwise_or)
 #undef TFC_UPDATE
 
-namespace detail {
-/// What a library keeps with a variable, for all its copies.
+/// A slot that all copies of a variable share, and that is empty at first. Use it where a type that wraps a variable
+/// has host data on which all wrappers of that variable must agree. There is only one slot, and `Parameter` keeps in it
+/// whether it is frozen, so leave it alone in a variable that may become a parameter. Access is not synchronised.
 std::shared_ptr<void>& attachment_of(const Variable& variable);
-}  // namespace detail
 
 }  // namespace tfc
