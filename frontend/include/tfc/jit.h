@@ -105,7 +105,7 @@ class Jitted {
     Key key;
     Tensors leaves;
     leaves.reserve(sizeof...(Args));
-    detail::append_leaves(arguments, key, leaves);
+    append_leaves(arguments, key, leaves);
 
     const auto body = [&](const Tensors& traced) { return trace(arguments, traced); };
     const detail::Results results = function_.call(key, leaves, body, where_);
@@ -128,7 +128,7 @@ class Jitted {
       const std::tuple<detail::NestOf<Args>...> arguments(std::forward<Args>(examples)...);
       Key key;
       Tensors leaves;
-      detail::append_leaves(arguments, key, leaves);
+      append_leaves(arguments, key, leaves);
       const auto body = [&](const Tensors& traced) { return trace(arguments, traced); };
       function_.prepare(key, leaves, specs_, ranges, body, where_);
     }
