@@ -24,8 +24,8 @@ std::optional<Sizes> reshaped_strides(const AffineView& view, const Sizes& shape
   return run == 0 ? std::optional(strides) : std::nullopt;
 }
 
-/// A transpose, broadcast or slice of `inner`.
-AffineView moved(const Node& node, const AffineView& inner) {
+/// The view that `node`, a transpose, broadcast or slice, makes of `inner`.
+AffineView compose(const Node& node, const AffineView& inner) {
   AffineView view{node.type.shape, Sizes(node.type.rank(), 0), inner.offset};
   for (size_t axis = 0; axis < inner.shape.size(); ++axis) {
     if (node.op == Op::transpose) {
@@ -92,23 +92,28 @@ AffineView affine_view(const Graph& graph, Value view) {
   const Node& node = graph[view];
   if (node.op == Op::reshape) return dense_view(node.type.shape);
   if (node.op == Op::strided) return {node.type.shape, head(node.sizes, node.type.rank()), node.sizes.back()};
-  return moved(node, dense_view(graph.shape(node.args[0])));
+  return compose(node, dense_view(graph.shape(node.args[0])));
 }
 
 ViewChain view_chain(const Graph& graph, Value v, Op stop) {
-  constexpr size_t longest = 16;
+  constexpr size_t most_views = 16;
   Values views;
-  for (; is_affine_view(graph[v].op) && graph[v].op != stop && views.size() < longest; v = graph[v].args[0])
+  while (is_affine_view(graph[v].op) && graph[v].op != stop && views.size() < most_views) {
     views.push_back(v);
+    v = graph[v].args[0];
+  }
   ViewChain chain{v, dense_view(graph.shape(v))};
   for (size_t i = views.size(); i-- > 0;) {
     const Node& node = graph[views[i]];
     if (node.op != Op::reshape && node.op != Op::strided) {
-      chain.view = moved(node, chain.view);
-    } else if (const auto strides =
-                   node.op == Op::reshape ? reshaped_strides(chain.view, node.type.shape) : std::nullopt) {
+      chain.view = compose(node, chain.view);
+      continue;
+    }
+    const auto strides = node.op == Op::reshape ? reshaped_strides(chain.view, node.type.shape) : std::nullopt;
+    if (strides) {
       chain.view = {node.type.shape, *strides, chain.view.offset};
     } else {
+      // This view does not compose with those below it, so the chain starts again here.
       chain = {node.args[0], affine_view(graph, views[i])};
     }
   }

@@ -18,7 +18,7 @@ struct AffineView {
   Size operator()(const Size& position) const;
 };
 
-/// A position taken apart around one axis.
+/// A row-major position split around one axis: position = (outer * shape[axis] + index) * inner_size + inner.
 struct AroundAxis {
   AroundAxis(const Size& position, const Sizes& shape, size_t axis);
   /// The position in a tensor that differs only along the axis.
@@ -38,7 +38,8 @@ struct ViewChain {
   Value source;
   AffineView view;
 };
-/// Looks through views for as long as they add up to one, but through none with the op `stop`.
+/// Composes the views that lead to `v`, for as long as one AffineView can express them. A view whose op is `stop`
+/// counts as a source; the default stops at none.
 ViewChain view_chain(const Graph& graph, Value v, Op stop = Op::param);
 
 /// The value that holds v's elements in the same order: v without its reshapes.

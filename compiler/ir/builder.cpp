@@ -52,7 +52,8 @@ Value Builder::append(Node&& node, const std::vector<Type>& results) {
     });
     if (equal != no_value) return equal;
   }
-  const RegionId home = node.parent = home_of(node);
+  const RegionId home = home_of(node);
+  node.parent = home;
   node.where = CallSite::current();
   node.label = label;
   node.origin = origin >= 0 ? origin : graph_.origins++;
@@ -71,13 +72,14 @@ Value Builder::append(Node&& node, const std::vector<Type>& results) {
   return id;
 }
 
+/// The outermost open region that the node can be hoisted to.
 RegionId Builder::home_of(const Node& node) const {
   if (open_.size() == 1 || has_trait(node.op, OpInfo::pinned) || !node.regions.empty()) return current();
   // A read or write that can fail must not run where the loop around it has no round.
   if ((node.op == Op::gather || node.op == Op::scatter) && bounds_of(node) != Bounds::drop) return current();
   if (node.op == Op::constant) return open_[0];
 
-  const auto defines_part = [&](RegionId region) {
+  const auto defines_an_input = [&](RegionId region) {
     const auto defined_here = [&](int symbol) {
       const Value definition = graph_.symbols[symbol].definition;
       return definition != no_value && graph_[definition].parent == region;
@@ -86,15 +88,16 @@ RegionId Builder::home_of(const Node& node) const {
     return std::ranges::any_of(node.args, [&](Value arg) { return graph_[arg].parent == region; }) ||
            std::ranges::any_of(node.sizes, uses_symbol) || std::ranges::any_of(node.type.shape, uses_symbol);
   };
-  // A branch keeps its work, which may be costly, unless threads would each repeat it.
-  const bool in_thread = node.type.rank() > 0 || node.op == Op::reduce;
-  size_t depth = open_.size() - 1;
-  size_t home = depth;
-  for (bool passed_branch = false; depth > 0 && !defines_part(open_[depth]); --depth) {
+  // Work is not hoisted out of a branch, since it may be costly and the branch may not run. The exception is tensor
+  // work that can leave a thread's body too, where every thread would otherwise repeat it.
+  const bool is_tensor_work = node.type.rank() > 0 || node.op == Op::reduce;
+  size_t home = open_.size() - 1;
+  bool passed_branch = false;
+  for (size_t depth = home; depth > 0 && !defines_an_input(open_[depth]); --depth) {
     const Region::Kind kind = graph_.regions[open_[depth]].kind;
     if (kind == Region::Kind::member) break;
     passed_branch |= kind == Region::Kind::branch;
-    if (kind == Region::Kind::thread && in_thread) passed_branch = false;
+    if (kind == Region::Kind::thread && is_tensor_work) passed_branch = false;
     if (!passed_branch) home = depth - 1;
   }
   return open_[home];
@@ -148,7 +151,11 @@ Values Builder::cond(Value condition, FunctionRef<Values()> then, FunctionRef<Va
 }
 
 void Builder::when(Value condition, FunctionRef<void()> then) {
-  cond(condition, [&] { return then(), Values{}; }, [] { return Values{}; });
+  const auto without_results = [&] {
+    then();
+    return Values{};
+  };
+  cond(condition, without_results, [] { return Values{}; });
 }
 
 Values Builder::repeat(Value count, const Values& initial, FunctionRef<Values(Value, const Values&)> body, int unroll) {

@@ -7,8 +7,8 @@
 
 namespace tfc::ir {
 
-/// Adds nodes to a graph. As it goes it folds constants, merges equal nodes, and moves pure nodes out of the loops and
-/// thread bodies that they do not depend on. Nodes get the place of the current CallSite.
+/// Adds nodes to a graph. As it goes it folds constants, merges equal nodes, and hoists pure nodes out of the loops and
+/// thread bodies that they do not depend on. Nodes get the source location of the current CallSite.
 class Builder {
  public:
   struct Options {
@@ -31,19 +31,20 @@ class Builder {
 
   /// The profiling region that new nodes belong to.
   int label = -1;
-  /// That of the node which is being copied. With -1, each new node gets its own.
+  /// The Node::origin of new nodes: that of the node which is being copied. With -1, each new node gets its own.
   int origin = -1;
 
-  /// Any node with one result or none. What comes back has the node's value, but may be another node.
+  /// Adds a node with one result or none. The returned value equals the node's, but may be a simpler or earlier node.
   Value add(Node node);
-  /// A node with `result` nodes of these types, which come back.
+  /// Adds a node with results of these types, and returns the results.
   Values add(Node node, const std::vector<Type>& results);
 
   // Regions. The op that owns one is added after it is closed.
 
   RegionId open(Region::Kind kind);
-  /// Goes back into a closed region of the current one, to add to its end. For an open one, that is safe only for ops
-  /// that are never merged, as the regions within stay visible; `outside` hides them.
+  /// Makes a closed child of the current region current again, to add nodes at its end. Reopening a region that is
+  /// still open is safe only for ops that are never merged: a merge could pick a node of a region within it, which is
+  /// out of scope there. Use `outside` for those.
   void reopen(RegionId region);
   RegionId close(Values results);
   /// Closes regions until `depth` are open, as after an exception.
@@ -66,7 +67,7 @@ class Builder {
   void when(Value condition, FunctionRef<void()> then);
   /// `body` takes the round and the carries, and gives the next carries.
   Values repeat(Value count, const Values& initial, FunctionRef<Values(Value, const Values&)> body, int unroll = 0);
-  /// Here `body` gives `go` before the carries.
+  /// A loop that may end early: `body` gives whether to go on, and then the next carries.
   Values loop(Value limit, Value go, const Values& initial, FunctionRef<Values(Value, const Values&)> body,
               int unroll = 0);
 
@@ -88,7 +89,7 @@ class Builder {
   Size new_symbol(Range range, int64_t typical);
   Value size(const Size& size);
   static constexpr int64_t heaviest_unnamed_size = 64;
-  /// An integer scalar as a size. Data get a symbol, and so does a size whose weight is above that.
+  /// An integer scalar as a size. It gets a symbol if it comes from data, or if its Size::weight is above that limit.
   Size read_size(Value x, Range range, int64_t typical);
   /// The symbol for an `i64` scalar.
   Size name_size(Value x, Range range, int64_t typical);
@@ -104,7 +105,7 @@ class Builder {
   Value broadcast(Value x, const Sizes& shape);
   /// The elements of `source` that the view names, as a reshape if that will do.
   Value strided(Value source, const AffineView& view);
-  /// What the node is to its operand, of another operand with that shape.
+  /// Applies the view op `view` to `x`, which has the shape of that op's own operand.
   Value same_view(const Node& view, Value x);
   Value slice(Value x, int axis, const Size& start, const Size& count, int64_t step = 1);
   Value pad(Value x, Value fill, int axis, const Size& start, const Size& total, int64_t step = 1);
@@ -124,7 +125,7 @@ class Builder {
   /// Sums the axes that `shape` lacks or has as 1: the reverse of a broadcast.
   Value sum_to(Value x, const Sizes& shape);
   Value contract(Value a, Value b, bool allow_tf32 = false);
-  /// Registers a message at the current call site.
+  /// Adds an entry to Graph::checks, located at the current call site, and returns its index.
   int64_t new_check(std::string message);
 
  private:
@@ -135,7 +136,8 @@ class Builder {
   Options options_{};
   std::vector<RegionId> open_{0};
   NodeTable known_;
-  std::multimap<Value, int> symbols_by_value_;  ///< Of the graph's first `symbols_seen_`.
+  /// The symbols that a read_size defines for each value. It covers the graph's first `symbols_seen_` symbols.
+  std::multimap<Value, int> symbols_by_value_;
   int symbols_seen_ = 0;
 };
 

@@ -9,14 +9,14 @@
 namespace tfc::ir {
 namespace {
 
-/// The places of a node's attributes. Two more follow for each total, and then one for each product.
+/// The indices of a node's attributes. Two more follow for each total, and then one for each product.
 enum ChainAttribute : uint8_t { has_exponents, rate_bits, has_segments, has_rough_functions, total_count, first_entry };
 
 class PartFinder {
  public:
   PartFinder(const Graph& graph, ChainParts& parts) : graph_(graph), parts_(parts) {}
 
-  /// Gives whether it depends on `dots`.
+  /// Sorts `v` and its operands into the parts, and returns whether `v` depends on `dots`.
   bool visit(Value v, int depth = 0) {
     constexpr int deepest = 600;
     if (const auto known = has_dots_.find(v); known != has_dots_.end()) return known->second;
@@ -32,7 +32,8 @@ class PartFinder {
     } else {
       parts_.pair_inputs.push_back(v);
     }
-    return has_dots_[v] = has_dots;
+    has_dots_[v] = has_dots;
+    return has_dots;
   }
 
  private:

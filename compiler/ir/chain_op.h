@@ -1,12 +1,13 @@
 #pragma once
 
-// A `chain` reduces tensors of [batch..., rows, columns] along their columns, and none of them is ever stored. They are
-// made from `dots` by elementwise ops, so one loop over tiles can compute them as it goes. For each row, over the
-// columns from `begin` to `end`, it gives:
+// A `chain` is a fused loop such as flash attention's. It reduces tensors of [batch..., rows, columns] along their
+// columns, and none of them is ever stored. They are made from `dots` by elementwise ops, so one loop over tiles can
+// compute them as it goes. One element of such a tensor is a *pair*, of a row and a column. For each row, over the
+// columns from `begin` to `end`, a chain gives:
 //
 //   top        the greatest of the exponents, if it has any
-//   totals     the reduction of each one's terms
-//   products   the sum of each one's weights times the rows of its values
+//   totals     for each Total, the reduction of its terms
+//   products   for each Product, the sum of its weights times the rows of its values
 //
 // A total or product that is *exponential* has the further factor exp(rate * (exponent - top)) in each term. The loop
 // takes the greatest exponent so far for the top, and scales its sums down whenever that grows: an online softmax.
@@ -40,14 +41,14 @@ struct Chain {
 
   Chain() = default;
   explicit Chain(const Node& node);
-  /// Without a region.
+  /// The node for this chain. The caller adds the combiner's region, if there is one.
   Node node() const;
 
   /// The exponents, terms and weights.
   Values pair_operands() const;
   const Sizes& pair_shape(const Graph& graph) const { return graph.shape(pair_operands()[0]); }
   std::vector<Type> result_types(const Graph& graph) const;
-  /// Among the results.
+  /// Indices among the node's results.
   int first_total() const { return exponents != no_value; }
   int first_product() const { return first_total() + static_cast<int>(totals.size()); }
 
@@ -61,7 +62,7 @@ struct Chain {
   bool is_rough = false;
 };
 
-/// Whether the attributes and operands are enough for each other, so that a Chain can be made of the node.
+/// Whether the node has as many operands as its attributes call for, which Chain's constructor assumes.
 bool is_well_formed_chain(const Node& node);
 bool has_combiner_region(const Node& chain);
 
@@ -78,7 +79,8 @@ struct ChainParts {
   Values pair_inputs;
 };
 
-/// The operands of an op that have its own shape, and that each element takes from its own place.
+/// The operands from which element i of `v` takes element i: those of an elementwise op or a guard, and the mask and
+/// indices of a gather of single elements. Scalars are left out, and any other op has none.
 Values operands_in_place(const Graph& graph, Value v);
 
 }  // namespace tfc::ir

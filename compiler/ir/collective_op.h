@@ -6,14 +6,14 @@
 namespace tfc::ir {
 
 rt::CollectiveForm collective_form(const Node& node);
-/// The entry of Graph::checks that has its line.
+/// The entry of Graph::checks that holds the collective's source location.
 inline int64_t collective_check(const Node& node) { return node.ints[5]; }
 
 /// The type of one rank's block, and that of the result, for an operand of this type.
 Type block_type(const rt::CollectiveForm& form, Type operand);
 Type result_type_of(const rt::CollectiveForm& form, const Type& operand);
 
-/// Gives its results.
+/// Adds a collective, and returns a result for each operand.
 Values add_collective(Builder& b, const rt::CollectiveForm& form, const Values& operands);
 
 /// Whether the graph has a collective.

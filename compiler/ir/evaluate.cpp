@@ -11,7 +11,7 @@
 namespace tfc::ir {
 namespace {
 
-/// sin(pi (x + quarter_turns / 2)), reduced exactly first.
+/// sin(pi (x + quarter_turns / 2)). The argument is reduced exactly, before it is multiplied by pi.
 double half_turn_sine(double x, int quarter_turns) {
   if (!std::isfinite(x)) return NAN;
   const double turn = std::remainder(x, 2.0);
@@ -114,10 +114,21 @@ Bits evaluate_integer(Op op, DType dtype, Bits a, Bits b) {
     case Op::add: return a + b;
     case Op::sub: return a - b;
     case Op::mul: return a * b;
-    case Op::floor_div: return b == 0 ? 0 : sign ? floor_quotient(x, y) : a / b;
-    case Op::mod: return b == 0 ? 0 : sign ? floor_remainder(x, y) : a % b;
-    case Op::quot: return b == 0 ? 0 : !sign ? a / b : y == -1 ? 0 - a : x / y;
-    case Op::rem: return b == 0 ? 0 : !sign ? a % b : y == -1 ? 0 : x % y;
+    case Op::floor_div:
+      if (b == 0) return 0;
+      return sign ? floor_quotient(x, y) : a / b;
+    case Op::mod:
+      if (b == 0) return 0;
+      return sign ? floor_remainder(x, y) : a % b;
+    // A divisor of -1 is handled apart, since dividing the least integer by it overflows.
+    case Op::quot:
+      if (b == 0) return 0;
+      if (!sign) return a / b;
+      return y == -1 ? 0 - a : x / y;
+    case Op::rem:
+      if (b == 0) return 0;
+      if (!sign) return a % b;
+      return y == -1 ? 0 : x % y;
     case Op::min: return less ? a : b;
     case Op::max: return less ? b : a;
     case Op::mulhi:
@@ -127,7 +138,9 @@ Bits evaluate_integer(Op op, DType dtype, Bits a, Bits b) {
     case Op::bit_or: return a | b;
     case Op::bit_xor: return a ^ b;
     case Op::shl: return b >= width ? 0 : a << b;
-    case Op::shr: return sign ? x >> std::min<Bits>(b, 63) : b >= width ? 0 : a >> b;
+    case Op::shr:
+      if (sign) return x >> std::min<Bits>(b, 63);
+      return b >= width ? 0 : a >> b;
     case Op::eq: return a == b;
     case Op::ne: return a != b;
     case Op::lt: return less;

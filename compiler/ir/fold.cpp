@@ -9,7 +9,8 @@
 namespace tfc::ir {
 namespace {
 
-/// A divisor of 0 gives 0. The algebra may later take any divisor to be positive, so it never gets to see that one.
+/// `x // y` or `x % y`, where a divisor of 0 gives 0. The algebra of sizes may take any divisor to be positive, so a
+/// divisor of 0 is replaced by 1, and the quotient is then multiplied by 0.
 Size divided(Op op, const Size& x, const Size& y) {
   const bool is_quotient = op == Op::floor_div;
   if (y.range().min > 0) return is_quotient ? floor_div(x, y) : mod(x, y);
@@ -40,31 +41,34 @@ class Folder {
   }
 
  private:
-  bool is(int arg, double value) const {
+  bool equals(int arg, double value) const {
     const auto bits = graph_.constant(args_[arg]);
     return bits && *bits == from_double(graph_.dtype(args_[arg]), value) &&
            to_double(graph_.dtype(args_[arg]), *bits) == value;
   }
   bool is_all_ones(int arg) const { return graph_.constant(args_[arg]) == identity_of(Op::bit_and, node_.type.dtype); }
-  bool is_spread_scalar(Value v) const { return graph_[v].op == Op::broadcast && graph_.rank(graph_[v].args[0]) == 0; }
-  Value whole(Value v) { return graph_.rank(v) == 0 ? b_.broadcast(v, node_.type.shape) : v; }
-  Value operand(int arg) { return whole(args_[arg]); }
+  bool is_broadcast_scalar(Value v) const {
+    return graph_[v].op == Op::broadcast && graph_.rank(graph_[v].args[0]) == 0;
+  }
+  Value to_result_shape(Value v) { return graph_.rank(v) == 0 ? b_.broadcast(v, node_.type.shape) : v; }
+  Value operand(int arg) { return to_result_shape(args_[arg]); }
 
   Value elementwise() {
     if (node_.op == Op::copy || node_.op == Op::stop_gradient || node_.op == Op::leaf) return args_[0];
     if (is_complex(node_.type.dtype) || is_complex(graph_.dtype(args_.back()))) return no_value;
-    // One value may be computed in several places, and only some of those know its operands: `exp(arange(4.0))[2]`.
+    // A value must have the same bits wherever a kernel computes it. In `exp(arange(4.0))[2]` the operand is a constant
+    // in only some of those places, and folding there would use the host's `exp` instead of the device's.
     if (graph_.level == Level::kernel && is_float(node_.type.dtype) && !is_exact_everywhere(node_.op)) return no_value;
     if (node_.type.rank() > 0) {
       for (Value& arg : args_)
-        if (is_spread_scalar(arg) && !b_.keeps(arg)) arg = graph_[arg].args[0];
-      if (common_shape(graph_, args_).empty()) return whole(b_.add({node_.op, {node_.type.dtype}, args_}));
+        if (is_broadcast_scalar(arg) && !b_.keeps(arg)) arg = graph_[arg].args[0];
+      if (common_shape(graph_, args_).empty()) return to_result_shape(b_.add({node_.op, {node_.type.dtype}, args_}));
     }
     if (std::ranges::all_of(args_, [&](Value arg) { return graph_.constant(arg).has_value(); })) {
       Bits bits[3] = {};
       for (size_t i = 0; i < args_.size(); ++i) bits[i] = graph_.constant(args_[i]).value_or(0);
       const DType dtype = node_.type.dtype;
-      return whole(
+      return to_result_shape(
           b_.constant(dtype, evaluate(node_.op, graph_.dtype(args_.back()), dtype, bits[0], bits[1], bits[2])));
     }
     if (has_trait(node_.op, OpInfo::commutative) && graph_.constant(args_[0])) std::swap(args_[0], args_[1]);
@@ -76,21 +80,25 @@ class Folder {
     return is_float(graph_.dtype(args_[0])) ? on_floats() : on_integers();
   }
 
+  /// Whether the size is small enough to compute with symbolically. Differences of arbitrary integers can overflow, and
+  /// expressions must not grow without bound.
+  static bool is_modest(const Size& size) {
+    constexpr size_t product_limit = 16, atom_limit = 12;
+    constexpr int depth_limit = 6;
+    constexpr int64_t number_limit = int64_t{1} << 40;
+    const auto is_small = [](int64_t number) { return number > -number_limit && number < number_limit; };
+    if (size.products().size() >= product_limit || size.depth() >= depth_limit) return false;
+    return is_small(size.constant()) && std::ranges::all_of(size.products(), [&](const Product& product) {
+             return is_small(product.coefficient) && product.atoms.size() < atom_limit;
+           });
+  }
+
+  /// Folds arithmetic and comparisons whose operands are both sizes.
   Value on_sizes() {
     if (graph_.dtype(args_[0]) != i64 || args_.size() > 2) return no_value;
     const auto x = graph_.as_size(args_[0]), y = graph_.as_size(args_.back());
     if (!x || !y) return no_value;
-    // Differences of arbitrary integers can overflow, and expressions that grow without end help nobody.
-    const auto is_tame = [](const Size& size) {
-      constexpr int64_t huge = int64_t{1} << 40;
-      return size.products().size() < 16 && size.depth() < 6 && size.constant() > -huge && size.constant() < huge &&
-             std::ranges::all_of(
-                 size.products(),
-                 [](const Product& product) {
-                   return product.coefficient > -huge && product.coefficient < huge && product.atoms.size() < 12;
-                 });
-    };
-    if (!is_tame(*x) || !is_tame(*y)) return no_value;
+    if (!is_modest(*x) || !is_modest(*y)) return no_value;
     const auto decided = [&](bool holds, bool fails) { return holds || fails ? b_.truth(holds) : no_value; };
     const auto below = [](const Size& a, const Size& b) { return proves_at_most(a + 1, b); };
     switch (node_.op) {
@@ -113,7 +121,7 @@ class Folder {
   Value select() {
     if (const auto condition = graph_.constant(args_[0])) return operand(*condition ? 1 : 2);
     if (args_[1] == args_[2]) return operand(1);
-    if (node_.type.dtype == bool_ && is(1, 1) && is(2, 0)) return operand(0);
+    if (node_.type.dtype == bool_ && equals(1, 1) && equals(2, 0)) return operand(0);
     return no_value;
   }
 
@@ -131,55 +139,63 @@ class Folder {
 
   Value on_floats() {
     switch (node_.op) {
-      case Op::mul: return is(1, 1) ? operand(0) : no_value;
-      case Op::sub: return is(1, 0) ? operand(0) : no_value;
+      case Op::mul: return equals(1, 1) ? operand(0) : no_value;
+      case Op::sub: return equals(1, 0) ? operand(0) : no_value;
       case Op::div: return divide_by_constant();
-      case Op::mul_zero: return guarded_product();
+      case Op::mul_zero: return on_mul_zero();
       case Op::pow:
-        if (is(1, 1)) return operand(0);
-        if (is(1, 0)) return b_.full(node_.type, 1);
-        if (is(1, -1)) return b_.apply(Op::div, b_.real(node_.type.dtype, 1), args_[0]);
-        return is(1, 2) ? b_.apply(Op::mul, args_[0], args_[0]) : no_value;
+        if (equals(1, 1)) return operand(0);
+        if (equals(1, 0)) return b_.full(node_.type, 1);
+        if (equals(1, -1)) return b_.apply(Op::div, b_.real(node_.type.dtype, 1), args_[0]);
+        return equals(1, 2) ? b_.apply(Op::mul, args_[0], args_[0]) : no_value;
       default: return no_value;
     }
   }
 
+  /// Dividing by a power of two is multiplying by its reciprocal, as long as that is exact in every float dtype.
   Value divide_by_constant() {
     const auto bits = graph_.constant(args_[1]);
     if (!bits) return no_value;
+    constexpr int largest_exponent = 12;
     int exponent = 0;
     const double divisor = to_double(node_.type.dtype, *bits);
-    if (std::frexp(divisor, &exponent) != 0.5 || std::abs(exponent) > 12) return no_value;
+    if (std::frexp(divisor, &exponent) != 0.5 || std::abs(exponent) > largest_exponent) return no_value;
     return b_.apply(Op::mul, args_[0], b_.real(node_.type.dtype, 1 / divisor));
   }
 
-  Value guarded_product() {
+  Value on_mul_zero() {
     const auto known = [&](int arg) { return to_double(node_.type.dtype, graph_.constant(args_[arg]).value_or(0)); };
-    if (is(0, 0)) return b_.full(node_.type, 0);
+    if (equals(0, 0)) return b_.full(node_.type, 0);
     const bool needs_no_guard = known(0) != 0 || (known(1) != 0 && std::isfinite(known(1)));
     return needs_no_guard ? b_.apply(Op::mul, args_) : no_value;
   }
 
   Value on_integers() {
     if (args_.size() != 2) return no_value;
-    const bool twice = args_[0] == args_[1];
+    const bool are_same = args_[0] == args_[1];
     switch (node_.op) {
       case Op::add:
       case Op::sub:
       case Op::bit_xor:
       case Op::shl:
-      case Op::shr: return is(1, 0) ? operand(0) : no_value;
-      case Op::mul: return is(1, 1) ? operand(0) : is(1, 0) ? operand(1) : no_value;
+      case Op::shr: return equals(1, 0) ? operand(0) : no_value;
+      case Op::mul:
+        if (equals(1, 1)) return operand(0);
+        return equals(1, 0) ? operand(1) : no_value;
       case Op::floor_div:
-      case Op::quot: return is(1, 1) ? operand(0) : no_value;
-      case Op::bit_and: return twice || is_all_ones(1) ? operand(0) : is(1, 0) ? operand(1) : no_value;
-      case Op::bit_or: return twice || is(1, 0) ? operand(0) : is_all_ones(1) ? operand(1) : no_value;
+      case Op::quot: return equals(1, 1) ? operand(0) : no_value;
+      case Op::bit_and:
+        if (are_same || is_all_ones(1)) return operand(0);
+        return equals(1, 0) ? operand(1) : no_value;
+      case Op::bit_or:
+        if (are_same || equals(1, 0)) return operand(0);
+        return is_all_ones(1) ? operand(1) : no_value;
       case Op::min:
-      case Op::max: return twice ? operand(0) : no_value;
+      case Op::max: return are_same ? operand(0) : no_value;
       case Op::eq:
-      case Op::le: return twice ? whole(b_.truth(true)) : no_value;
+      case Op::le: return are_same ? to_result_shape(b_.truth(true)) : no_value;
       case Op::ne:
-      case Op::lt: return twice ? whole(b_.truth(false)) : no_value;
+      case Op::lt: return are_same ? to_result_shape(b_.truth(false)) : no_value;
       default: return no_value;
     }
   }
@@ -192,10 +208,10 @@ class Folder {
   Value view() {
     const Node& inner = graph_[args_[0]];
     const bool only_moves = node_.op != Op::pad && node_.op != Op::concat;
-    if (only_moves && is_spread_scalar(args_[0])) return whole(inner.args[0]);
+    if (only_moves && is_broadcast_scalar(args_[0])) return to_result_shape(inner.args[0]);
     switch (node_.op) {
       case Op::reshape:
-        if (inner.type == node_.type || inner.type.rank() == 0) return whole(args_[0]);
+        if (inner.type == node_.type || inner.type.rank() == 0) return to_result_shape(args_[0]);
         return inner.op == Op::reshape ? b_.reshape(inner.args[0], node_.type.shape) : no_value;
       case Op::broadcast:
         if (inner.type == node_.type) return args_[0];

@@ -24,9 +24,13 @@ Values Graph::results(Value op) const {
 
 void Graph::note_definitions(Value op) {
   const Node& node = nodes[op];
-  const int count = node.op == Op::read_size ? 1 : node.op == Op::cond ? node.results : 0;
-  for (int i = 0; i < count && i < std::ssize(node.sizes); ++i)
-    if (const auto id = node.sizes[i].as_symbol()) symbols[*id].definition = node.op == Op::cond ? result(op, i) : op;
+  const auto define = [&](int which, Value definition) {
+    if (which >= std::ssize(node.sizes)) return;
+    if (const auto id = node.sizes[which].as_symbol()) symbols[*id].definition = definition;
+  };
+  if (node.op == Op::read_size) define(0, op);
+  if (node.op == Op::cond)
+    for (int i = 0; i < node.results; ++i) define(i, result(op, i));
 }
 
 std::optional<Bits> Graph::constant(Value v) const {
@@ -101,15 +105,15 @@ Values Graph::captures(Value op) const {
 }
 
 bool Graph::has_effect(Value v) const {
-  // What threads do is in their op's results, but for its checks.
+  // The writes of these ops' threads show only in the op's results, so only a check inside counts as an effect.
   const bool only_checks = nodes[v].op == Op::launch || nodes[v].op == Op::thread_sum || nodes[v].op == Op::tabulate;
   // An ordered load is how a thread waits for another, so it matters even where its value does not.
-  const auto acts = [](const Node& node) {
-    const bool is_load = node.op == Op::read || node.op == Op::load;
-    return has_trait(node.op, OpInfo::effect) ||
-           (is_load && static_cast<Order>(node.ints[node.op == Op::read ? 2 : 1]) != Order::plain);
+  const auto has_own_effect = [](const Node& node) {
+    if (node.op == Op::read) return BufferOp(node).order() != Order::plain;
+    if (node.op == Op::load) return static_cast<Order>(node.ints[1]) != Order::plain;
+    return has_trait(node.op, OpInfo::effect);
   };
-  bool found = acts(nodes[v]);
+  bool found = has_own_effect(nodes[v]);
   for (RegionId region : nodes[v].regions)
     for (Value inner : regions[region].nodes) found = found || has_effect(inner);
   if (!found || !only_checks) return found;
@@ -152,14 +156,18 @@ std::vector<Values> users_in(const Graph& graph) {
 }
 
 int Texts::intern(const std::string& text) {
-  if (const auto found = places_.find(text); found != places_.end()) return found->second;
+  if (const auto found = indices_.find(text); found != indices_.end()) return found->second;
+  const auto index = static_cast<int>(texts_.size());
   texts_.push_back(text);
-  return places_[text] = static_cast<int>(texts_.size()) - 1;
+  indices_[text] = index;
+  return index;
 }
 
 int64_t group_bytes_of(const Node& node) {
   if (node.op != Op::group_buffer) return 0;
-  return (node.type.numel().constant() * size_of(node.type.dtype) + 15) / 16 * 16;
+  constexpr int64_t alignment = 16;
+  const int64_t bytes = node.type.numel().constant() * size_of(node.type.dtype);
+  return (bytes + alignment - 1) / alignment * alignment;
 }
 
 int64_t Kernel::group_bytes() const {

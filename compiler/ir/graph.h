@@ -1,8 +1,11 @@
 #pragma once
 
-// SSA with structured regions, for both tensor programs and kernels. Nodes live in an arena, and a node's id is greater
-// than that of everything it uses, the contents of its regions included, so ascending ids are a topological order.
-// A region may use any value of the regions around it.
+// compiler/ir defines the Graph and Kernel IR, with their builder, rewriter, text form and verifier. It may use
+// compiler/shape and runtime. Read ops.def for the ops, builder.h to make nodes, and rewriter.h to write a pass.
+//
+// The IR is SSA with structured regions, for both tensor programs and kernels. Nodes live in an arena, and a node's id
+// is greater than that of everything it uses, the contents of its regions included, so ascending ids are a topological
+// order. A region may use any value of the regions around it.
 
 #include <deque>
 #include <functional>
@@ -62,8 +65,8 @@ struct Region {
     root,
     branch,
     loop,
-    thread,  ///< Of a tabulate, launch or combiner.
-    member,  ///< Of a foreach or a map_rows.
+    thread,  ///< Runs once for each thread: the body of a tabulate, launch or combiner.
+    member,  ///< Runs once for each member of a foreach, or each row of a map_rows.
   };
 
   Kind kind = Kind::root;
@@ -75,24 +78,24 @@ struct Region {
 
 struct Symbol {
   Size size;  ///< The symbol itself, with its range.
-  /// A read_size or a cond's result, or none for one that the arguments or a foreach give.
+  /// The read_size, or the result of a cond, that defines the symbol. no_value if the arguments or a foreach give it.
   Value definition = no_value;
   int64_t typical = 0;  ///< A likely value, for choosing schedules.
 };
 
-/// What costs assume for a loop whose rounds are unknown.
+/// The number of rounds that estimates assume for a loop whose count is unknown.
 inline constexpr int typical_rounds = 16;
 
-/// The names of regions and the formats of prints. Each is there once, and is known by its place.
+/// Interned strings, such as the names of profiling regions and kernels. Nodes refer to one by its index.
 class Texts {
  public:
   int intern(const std::string& text);
-  const std::string& operator[](size_t place) const { return texts_[place]; }
+  const std::string& operator[](size_t index) const { return texts_[index]; }
   const std::vector<std::string>& all() const { return texts_; }
 
  private:
   std::vector<std::string> texts_;
-  std::unordered_map<std::string, int> places_;
+  std::unordered_map<std::string, int> indices_;
 };
 
 class Builder;
@@ -108,7 +111,7 @@ struct Graph {
   std::vector<rt::Check> checks;
   Texts texts;
   std::vector<Rule> rules;
-  int origins = 0;  ///< How many have been given out.
+  int origins = 0;  ///< The next unused Node::origin.
 
   const Node& operator[](Value v) const { return nodes[v]; }
   int size() const { return static_cast<int>(nodes.size()); }
@@ -135,8 +138,9 @@ struct Graph {
   std::optional<Bits> constant(Value v) const;
   /// The value of a `size` or a signed scalar constant.
   std::optional<Size> as_size(Value v) const;
+  /// The size's value when each symbol has its typical value.
   int64_t typical(const Size& size) const;
-  /// The innermost region that defines one of its symbols.
+  /// The innermost region that defines one of the size's symbols.
   RegionId home_of(const Size& size) const;
 
   /// Calls `use` on the operands, and on the nodes that define symbols in the node's sizes.
@@ -145,9 +149,9 @@ struct Graph {
   void for_each_inner(Value op, FunctionRef<void(Value)> visit) const;
   /// The values from outside that the op's regions use, ascending.
   Values captures(Value op) const;
-  /// Whether running it matters though its results are unused.
+  /// Whether the op must run even if its results are unused.
   bool has_effect(Value v) const;
-  /// Whether it, or something inside it, can raise a check.
+  /// Whether the op, or one in its regions, can raise a check.
   bool can_fail(Value v) const;
 };
 

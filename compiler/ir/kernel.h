@@ -14,9 +14,9 @@ struct Kernel {
   std::string name = "kernel";  ///< For people. It is any text, and never part of generated code.
   int group_size = 1;
   int subgroup_size = 1;         ///< The last subgroup may be partial.
-  int groups_per_processor = 0;  ///< To leave registers for, or 0.
-  /// A promise that no element that it writes is reached through two buffers, as one is when a result may take an
-  /// operand's memory. A GPU's compiler may then move loads past stores.
+  int groups_per_processor = 0;  ///< How many groups must fit in a processor's registers, or 0 for any.
+  /// A promise that the buffers do not alias where the kernel writes them. They may alias when a result reuses an
+  /// operand's memory. With the promise, a GPU's compiler may move loads past stores.
   bool is_disjoint = false;
   Graph body{.level = Level::kernel};
 
@@ -24,7 +24,7 @@ struct Kernel {
   int64_t group_bytes() const;
 };
 
-/// One may stand in the list many times.
+/// The same kernel may appear in the list many times.
 using SharedKernels = std::vector<std::shared_ptr<const Kernel>>;
 
 /// The node's share of `Kernel::group_bytes`.

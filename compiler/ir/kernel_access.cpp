@@ -40,10 +40,9 @@ std::vector<bool> written_buffers(const Kernel& kernel) {
   for (const Node& node : graph.nodes) {
     if (node.op != Op::store && node.op != Op::atomic && node.op != Op::fail) continue;
     const Node& buffer = graph[node.args[0]];
-    const bool is_named =
-        buffer.op == Op::param ? buffer.parent == 0 : buffer.op != Op::select && buffer.op != Op::result;
-    // One that is chosen at run time could be any.
-    if (!is_named) return std::vector<bool>(graph.size(), true);
+    const bool is_loop_carry = buffer.op == Op::param && buffer.parent != 0;
+    const bool is_chosen_at_run_time = is_loop_carry || buffer.op == Op::select || buffer.op == Op::result;
+    if (is_chosen_at_run_time) return std::vector<bool>(graph.size(), true);  // It could be any buffer.
     written[node.args[0]] = true;
   }
   return written;

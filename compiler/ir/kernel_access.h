@@ -1,6 +1,6 @@
 #pragma once
 
-// How a kernel uses memory, for those that translate or run one.
+// How a kernel uses memory, for the back ends and the simulator.
 
 #include "compiler/ir/kernel.h"
 

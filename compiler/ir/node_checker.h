@@ -8,7 +8,7 @@
 
 namespace tfc::ir {
 
-/// Sizes that differ only symbolically agree.
+/// Whether the shapes may be equal at run time: only a different rank, or two different constants, rule that out.
 bool agree(const Sizes& a, const Sizes& b);
 bool agree(const Type& a, const Type& b);
 
@@ -23,7 +23,7 @@ struct NodeChecker {
   void require(bool holds, std::string_view need) const;
   void require_operands(size_t least) const { require(args.size() >= least, "more operands"); }
   void require_ints(size_t least) const { require(node.ints.size() >= least, "more attributes"); }
-  /// That attribute `which` is from 0 to `last`.
+  /// Requires that attribute `which` is from 0 to `last`.
   template <class Enum>
   void require_enum(size_t which, Enum last) const {
     require_ints(which + 1);
@@ -33,7 +33,7 @@ struct NodeChecker {
   void require_results(const std::vector<Type>& wanted) const;
   void require_types(const Values& values, const std::vector<Type>& wanted, std::string_view what) const;
   void require_scalar(Value x, DType dtype, std::string_view what) const { require_types({x}, {{dtype}}, what); }
-  /// That they are scalars or tensors of one shape, which comes back.
+  /// Requires that the values are scalars or tensors of one shape, and returns that shape.
   Sizes require_one_shape(const Values& values) const;
 
   const Type& operand(size_t which) const { return graph.type(args[which]); }
@@ -43,7 +43,7 @@ struct NodeChecker {
 
 /// The rules of the ops that only a Graph holds.
 void check_tensor_op(const NodeChecker& checker);
-/// Those of the ops in tile_ops.h.
+/// The rules of the ops in tile_ops.h.
 void check_tile_op(const NodeChecker& checker);
 
 }  // namespace tfc::ir

@@ -9,24 +9,31 @@ Value NodeTable::find_or_add(uint64_t hash, Value fresh, FunctionRef<Match(Value
   if (2 * count_ >= entries_.size()) grow();
   const Entry added{static_cast<uint32_t>(hash >> 32), fresh};
   Entry* gone = nullptr;
-  size_t place = added.hash & (entries_.size() - 1);
-  for (; entries_[place].node != no_value; place = next(place)) {
-    if (entries_[place].hash != added.hash) continue;
-    const Match match = compare(entries_[place].node);
-    if (match == Match::same) return entries_[place].node;
-    if (match == Match::gone) gone = &entries_[place];
+  size_t slot = added.hash & (entries_.size() - 1);
+  for (; entries_[slot].node != no_value; slot = next(slot)) {
+    if (entries_[slot].hash != added.hash) continue;
+    const Match match = compare(entries_[slot].node);
+    if (match == Match::same) return entries_[slot].node;
+    if (match == Match::gone) gone = &entries_[slot];
   }
-  if (!gone) ++count_;
-  (gone ? *gone : entries_[place]) = added;
+  if (gone) {
+    *gone = added;
+  } else {
+    entries_[slot] = added;
+    ++count_;
+  }
   return no_value;
 }
 
 void NodeTable::grow() {
-  for (const Entry& entry : std::exchange(entries_, std::vector<Entry>(std::max<size_t>(2 * entries_.size(), 256)))) {
+  constexpr size_t fewest_entries = 256;
+  const size_t capacity = std::max(2 * entries_.size(), fewest_entries);
+  const std::vector<Entry> old = std::exchange(entries_, std::vector<Entry>(capacity));
+  for (const Entry& entry : old) {
     if (entry.node == no_value) continue;
-    size_t place = entry.hash & (entries_.size() - 1);
-    while (entries_[place].node != no_value) place = next(place);
-    entries_[place] = entry;
+    size_t slot = entry.hash & (entries_.size() - 1);
+    while (entries_[slot].node != no_value) slot = next(slot);
+    entries_[slot] = entry;
   }
 }
 

@@ -4,17 +4,18 @@
 
 namespace tfc::ir {
 
-/// Finds a builder's nodes by their hashes. It is one flat array, since in a large graph each pointer that a look-up
-/// follows is a miss in the cache.
+/// The hash table by which a Builder finds equal nodes. It uses open addressing in one flat array, since in a large
+/// graph each pointer that a look-up follows is a cache miss.
 class NodeTable {
  public:
   enum class Match : uint8_t {
     different,
     same,
-    gone,  ///< Its region is closed, so its place may be taken.
+    gone,  ///< The node's region is closed, so its entry may be reused.
   };
 
-  /// The node with this hash that is the same, or else no_value, after which `fresh` has that hash.
+  /// Returns the node with this hash that `compare` finds the same. If there is none, enters `fresh` and returns
+  /// no_value.
   Value find_or_add(uint64_t hash, Value fresh, FunctionRef<Match(Value)> compare);
 
  private:
@@ -23,7 +24,7 @@ class NodeTable {
     Value node = no_value;
   };
 
-  size_t next(size_t place) const { return (place + 1) & (entries_.size() - 1); }
+  size_t next(size_t slot) const { return (slot + 1) & (entries_.size() - 1); }
   void grow();
 
   std::vector<Entry> entries_;

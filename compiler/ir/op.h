@@ -49,7 +49,7 @@ inline bool is_view(Op op) { return has_trait(op, OpInfo::view); }
 
 /// What an index out of range does. Except when trusted, a negative one first counts from the end.
 enum class Bounds : uint8_t {
-  trusted,  ///< There is none.
+  trusted,  ///< Every index is known to be in range.
   error,
   drop,
   error_unless_zero,  ///< For a gradient's scatter, where the reads that `where` left out come back as zeros.

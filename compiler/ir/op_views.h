@@ -19,16 +19,16 @@ class OpView {
 struct IndexedOp : OpView {
   using OpView::OpView;
   Value table() const { return node_.args[0]; }
-  /// Among the operands. The indices follow it.
+  /// The mask's index among the operands. The indices follow it.
   size_t mask_place() const { return node_.op == Op::gather ? 1 : 2; }
   Value mask() const { return node_.args[mask_place()]; }
   Values indices() const { return tail(node_.args, mask_place() + 1); }
   size_t indexed_axes() const { return node_.args.size() - mask_place() - 1; }
   Bounds bounds() const { return static_cast<Bounds>(node_.ints[0]); }
   int64_t check() const { return node_.ints[1]; }
-  /// That of the mask and the indices. Each of its elements is one *pick*.
+  /// The shape of the mask and the indices. Each of its elements is one *pick*: a look-up in the table.
   const Sizes& pick_shape(const Graph& graph) const;
-  /// The elements that one pick leads to.
+  /// How many elements one pick reads or writes: the size of the axes that are not indexed.
   Size block_size(const Graph& graph) const { return product(tail(graph.shape(table()), indexed_axes())); }
 };
 
@@ -39,7 +39,7 @@ struct ScatterOp : IndexedOp {
   bool is_unique() const { return node_.ints[3] != 0; }
 };
 
-/// Its table is a buffer.
+/// A scatter whose table is a buffer.
 struct PutOp : IndexedOp {
   using IndexedOp::IndexedOp;
   Value updates() const { return node_.args[1]; }
@@ -64,6 +64,7 @@ inline void set_bounds(Node& node, Bounds bounds) { node.ints[0] = static_cast<i
 /// The entry in Graph::checks that one of those raises, or that a `check` does.
 inline int64_t check_of(const Node& node) { return node.ints[node.op == Op::check ? 0 : 1]; }
 
+/// Whether it is a concat that ends a row stage: see transform/stages/stages.h.
 inline bool is_stage(const Node& node) { return node.op == Op::concat && node.ints.size() > 1; }
 
 /// A reduce or a scan.
@@ -79,7 +80,7 @@ struct FoldOp : OpView {
   bool is_ranged() const { return std::ssize(node_.args) > int64_t{2} * node_.results; }
   Value begin() const { return node_.args[node_.args.size() - 2]; }
   Value end() const { return node_.args.back(); }
-  /// Both, or nothing.
+  /// The begin and the end, or nothing if it is not ranged.
   Values range() const { return tail(node_.args, size_t{2} * node_.results); }
   /// The axis of a reduce's result along which its ranges are consecutive segments.
   std::optional<int> segment_axis(const Graph& graph) const {
@@ -147,14 +148,16 @@ struct LoopOp : OpView {
 
 struct ForeachOp : OpView {
   using OpView::OpView;
-  /// Of each list.
+  /// How many members each list has.
   int64_t members() const { return node_.ints[0]; }
 };
 
 struct MapRowsOp : OpView {
   using OpView::OpView;
-  /// The kinds that name no offsets.
+  /// The *kind* of an operand or result is the index of the offsets that cut it into rows, or one of these. A `dense`
+  /// one has a slice of its first axis for each row, and a `summed` result is added up over the rows.
   static constexpr int64_t dense = -1, summed = -2;
+  /// How many vectors of offsets it has.
   size_t groups() const { return node_.ints[0]; }
   Values offsets() const { return head(node_.args, groups()); }
   Values operands() const { return tail(node_.args, groups()); }

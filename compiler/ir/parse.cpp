@@ -190,14 +190,27 @@ class Parser {
     const Value v = append(node, list);
     if (own) define(own->name, v);
     graph_.note_definitions(v);
-    for (int i = 0; i < node.results; ++i)
-      define(results[i].name,
-             append({Op::result, results[i].type, {v}, {i}, {}, {}, 0, parent, node.where, node.label}, list));
+    for (int i = 0; i < node.results; ++i) {
+      const Node result{.op = Op::result,
+                        .type = results[i].type,
+                        .args = {v},
+                        .ints = {i},
+                        .parent = parent,
+                        .where = node.where,
+                        .label = node.label};
+      define(results[i].name, append(result, list));
+    }
   }
 
   static Region::Kind kind_of_region(Op op) {
     using enum Region::Kind;
-    return op == Op::cond ? branch : op == Op::loop ? loop : op == Op::foreach || op == Op::map_rows ? member : thread;
+    switch (op) {
+      case Op::cond: return branch;
+      case Op::loop: return loop;
+      case Op::foreach:
+      case Op::map_rows: return member;
+      default: return thread;
+    }
   }
 
   void read_region(RegionId id, int depth) {

@@ -67,7 +67,8 @@ std::vector<Type> Rewriter::translate_types(const Values& old) const {
 
 Size Rewriter::renew_symbol(const Size& old) {
   const int id = old.as_symbol().value_or(0);
-  return symbols_[id] = b_.new_symbol(old.range(), source_.symbols[id].typical);
+  symbols_[id] = b_.new_symbol(old.range(), source_.symbols[id].typical);
+  return symbols_[id];
 }
 
 void Rewriter::bind_to_result(const Size& old) {

@@ -15,7 +15,7 @@ class Rewriter {
       : source_(other.source_), b_(other.b_), values_(other.values_, &memory_), symbols_(other.symbols_) {}
   virtual ~Rewriter() = default;
 
-  /// Within one graph, a value that was not copied stands for itself.
+  /// What has replaced a value of the source. Within one graph, a value that was not copied stands for itself.
   Value operator()(Value old) const;
   Values operator()(const Values& old) const;
   Size operator()(const Size& old) const;
@@ -40,7 +40,7 @@ class Rewriter {
   Node translate(Value old) const;
   /// A new symbol in the place of one that a cond defines.
   Size renew_symbol(const Size& old);
-  /// The same where the cond is gone, and its results are bound to other values.
+  /// Replaces a symbol that a cond defines, where the cond is not copied and its results are bound to other values.
   void bind_to_result(const Size& old);
   /// The values' types with their sizes replaced.
   std::vector<Type> translate_types(const Values& old) const;

@@ -36,13 +36,17 @@ Size Builder::read_size(Value x, Range range, int64_t typical) {
 }
 
 Size Builder::name_size(Value x, Range range, int64_t typical) {
-  for (; symbols_seen_ < std::ssize(graph_.symbols); ++symbols_seen_)
-    if (const Value definition = graph_.symbols[symbols_seen_].definition;
-        definition != no_value && graph_[definition].op == Op::read_size)
+  // Catch up with the symbols that were made since the last call.
+  for (; symbols_seen_ < std::ssize(graph_.symbols); ++symbols_seen_) {
+    const Value definition = graph_.symbols[symbols_seen_].definition;
+    if (definition != no_value && graph_[definition].op == Op::read_size)
       symbols_by_value_.emplace(graph_[definition].args[0], symbols_seen_);
-  for (auto [entry, end] = symbols_by_value_.equal_range(x); entry != end; ++entry)
-    if (const Symbol& symbol = graph_.symbols[entry->second]; is_open(graph_[symbol.definition].parent))
-      return symbol.size;
+  }
+  // Reuse a symbol for `x` that is still in scope.
+  for (auto [entry, end] = symbols_by_value_.equal_range(x); entry != end; ++entry) {
+    const Symbol& symbol = graph_.symbols[entry->second];
+    if (is_open(graph_[symbol.definition].parent)) return symbol.size;
+  }
   Size symbol = new_symbol(range, typical);
   add({.op = Op::read_size, .args = {x}, .sizes = {symbol}}, {});
   return symbol;
@@ -163,10 +167,11 @@ Value Builder::axes_to_last(Value x, const std::vector<bool>& chosen) {
   Sizes to;
   Size count = 1;
   for (int axis = 0; axis < graph_.rank(x); ++axis) {
-    (chosen[axis] ? moved : kept).push_back(axis);
     if (chosen[axis]) {
+      moved.push_back(axis);
       count = count * shape(x)[axis];
     } else {
+      kept.push_back(axis);
       to.push_back(shape(x)[axis]);
     }
   }

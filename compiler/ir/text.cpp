@@ -39,7 +39,8 @@ class Printer {
     if (options_.locations || std::ranges::any_of(graph_.nodes, [](const Node& node) { return node.op == Op::launch; }))
       for (const std::string& text : graph_.texts.all()) text_ += "text " + quote(text) + '\n';
     print_region(graph_.root(), 0);
-    return std::move(text_ += '\n');
+    text_ += '\n';
+    return std::move(text_);
   }
 
  private:
@@ -74,7 +75,7 @@ class Printer {
     if (node.ints.empty()) return;
     text_ += " <";
     const DType dtype = node.type.dtype;
-    // A NaN goes by its bits, which no text of a number tells.
+    // A NaN is printed as its bits, since "nan" would lose its payload.
     if (node.op == Op::constant && is_float(dtype) && !std::isnan(to_double(dtype, node.ints[0]))) {
       text_ += quote(element_to_string(dtype, node.ints[0]));
     } else if (node.op == Op::reduce || node.op == Op::scan) {
@@ -100,7 +101,10 @@ class Printer {
     text_ += info(node.op).name;
     if (!node.args.empty()) print_uses(node.args);
     print_ints(node);
-    if (!node.sizes.empty()) append_sizes(text_ += ' ', node.sizes);
+    if (!node.sizes.empty()) {
+      text_ += ' ';
+      append_sizes(text_, node.sizes);
+    }
     if (options_.locations && node.label >= 0) text_ += " #" + std::to_string(node.label);
     print_location(node.where);
     for (RegionId region : node.regions) {

@@ -12,8 +12,8 @@ namespace tfc::ir {
 inline constexpr int text_version = 1;
 
 struct PrintOptions {
-  /// Without locations, labels and a kernel's name, and as values are numbered in order of appearance, equal programs
-  /// print the same, so the text can be a cache key.
+  /// Whether to print locations, labels and a kernel's name. Without them, equal programs print the same, since values
+  /// are numbered in order of appearance. So the text can be a cache key.
   bool locations = true;
   /// Numbers values by their ids, for text that goes on to speak of them.
   bool keeps_ids = false;

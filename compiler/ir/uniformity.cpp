@@ -24,7 +24,12 @@ Variation either(Variation a, Variation b) {
 
 /// The same where each thread chooses for itself. A uniform side is taken to be the rare one: a bound or a fallback.
 Variation mixed(Variation a, Variation b) {
-  const Variation common = a.is_uniform() ? b : b.is_uniform() ? a : either(a, b);
+  Variation common = either(a, b);
+  if (a.is_uniform()) {
+    common = b;
+  } else if (b.is_uniform()) {
+    common = a;
+  }
   return with_stride(std::max(common.kind, Kind::piecewise), common.stride);
 }
 
@@ -124,8 +129,8 @@ Variation Uniformity::of_node(Value v) const {
 
 Variation Uniformity::of_loaded_index(const Node& load) const {
   const Variation mostly_equal{Kind::piecewise, 0};
-  // What lanes keep for themselves is mostly the rounds of a loop, or the nodes of a walk, that they go through
-  // together.
+  // An index in a thread's local memory is usually a loop's counter or a node on a tree walk's stack, and neighbouring
+  // lanes mostly go through those together.
   if (graph_[load.args[0]].op == Op::local_buffer) return mostly_equal;
   return is_uniform(load.args[0]) && values_[load.args[1]] == mostly_equal ? mostly_equal : Variation::varying();
 }
@@ -161,7 +166,8 @@ Variation Uniformity::of_arithmetic(const Node& node) const {
     case Op::bit_and:
     case Op::quot:
     case Op::shr: {
-      // Runs that are shorter than a vector are not worth looking for.
+      // `i / n` is constant, and `i % n` is linear, over runs of n threads. Runs that are shorter than a vector of 16
+      // lanes are not worth looking for: that is a shift below 4, or a mask or divisor below 15.
       const int64_t shortest = node.op == Op::shr ? 4 : 15;
       if (!b.is_uniform() || (bits && constant < shortest)) return Variation::varying();
       return with_stride(in_pieces, node.op == Op::rem || node.op == Op::bit_and ? a.stride : 0);

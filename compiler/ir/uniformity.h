@@ -22,7 +22,7 @@ struct Variation {
 
   static Variation varying() { return {Kind::varying}; }
   bool is_uniform() const { return kind == Kind::linear && stride == 0; }
-  /// Whether, as an index, it follows from the first thread's.
+  /// Whether, as an index, each thread's value is the first thread's plus a multiple of the stride.
   bool is_strided() const { return kind <= Kind::widened; }
   bool operator==(const Variation&) const = default;
 };

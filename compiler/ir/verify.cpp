@@ -39,14 +39,14 @@ void check_elementwise(const NodeChecker& c, Level level) {
     c.require(c.operand(0).dtype == bool_ && c.operand(0).kind == Type::Kind::tensor, "a bool condition");
     if (last.kind == Type::Kind::buffer) return c.require_types({c.args[1], c.v}, {last, last}, "buffers");
   }
-  for (size_t i = op == Op::select; i < c.args.size(); ++i)
+  for (size_t i = op == Op::select ? 1 : 0; i < c.args.size(); ++i)
     c.require(c.operand(i).dtype == last.dtype && info(op).takes(last.dtype), "operands of one dtype that it accepts");
   const OpInfo::Gives gives = info(op).gives;
   const DType given = c.node.type.dtype;
-  c.require_type({gives == OpInfo::Gives::same    ? last.dtype
-                  : gives == OpInfo::Gives::truth ? bool_
-                                                  : given,
-                  c.require_one_shape(c.args)});
+  DType wanted = given;
+  if (gives == OpInfo::Gives::same) wanted = last.dtype;
+  if (gives == OpInfo::Gives::truth) wanted = bool_;
+  c.require_type({wanted, c.require_one_shape(c.args)});
   if (op == Op::bitcast) c.require(size_of(given) == size_of(last.dtype), "dtypes of one width");
   if (level == Level::kernel && (is_half(last.dtype) || is_half(given)))
     c.require(op == Op::select || op == Op::bitcast || (op == Op::cast && (given == f32 || last.dtype == f32)),

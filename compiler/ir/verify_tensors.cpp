@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <utility>
 
 #include "compiler/ir/chain_op.h"
 #include "compiler/ir/collective_op.h"
@@ -63,7 +62,9 @@ void check_view(const NodeChecker& c) {
       Size total = 0;
       for (Type part : c.types(c.args)) {
         c.require(part.rank() == x.rank(), "parts of one rank");
-        total = total + std::exchange(part.shape[node.ints[0]], shape[node.ints[0]]);
+        Size& extent = part.shape[axis_of(node)];
+        total = total + extent;
+        extent = shape[axis_of(node)];  // The other axes must be the result's.
         c.require_type(part);
       }
       return c.require(agree({total}, Sizes{shape[node.ints[0]]}), "the parts' total size");
@@ -230,7 +231,9 @@ void check_collective(const NodeChecker& c) {
 }
 
 void check_buffer_access(const NodeChecker& c) {
-  const size_t first_index = c.node.op == Op::read ? 1 : c.node.op == Op::write ? 2 : 3;
+  size_t first_index = 1;  // After the buffer, a write has a value, and an update the expected value too.
+  if (c.node.op == Op::write) first_index = 2;
+  if (c.node.op == Op::update) first_index = 3;
   c.require_operands(first_index);
   const Type& buffer = c.operand(0);
   c.require(buffer.kind == Type::Kind::buffer, "a buffer");
