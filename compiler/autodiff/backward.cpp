@@ -36,6 +36,7 @@ Values Backward::run(const Values& outputs, const Values& seeds, const Values& i
   for (const auto& [v, buffer] : collectors) active_.insert(v);
   if (active_.empty()) return {};
   Values ops = ops_behind(outputs, std::max(first, std::ranges::min(active_)));
+  // Activity analysis: in ascending order, keep the ops that use an active value, and mark their results active.
   std::erase_if(ops, [&](Value op) {
     if (wanted_uses(op).empty()) return true;
     for (Value v : graph.outputs(op))
@@ -74,7 +75,7 @@ Values Backward::wanted_uses(Value op) const {
   return uses;
 }
 
-Values Backward::kept_here(Values values) const {
+Values Backward::wanted_without_collector(Values values) const {
   std::erase_if(values, [&](Value v) { return !wants(v) || collectors.contains(v); });
   return values;
 }
@@ -114,7 +115,7 @@ void Backward::give(Value v, Value contribution) {
 
 void Backward::through(Value op, FunctionRef<Values()> equivalent) {
   const Value first = graph.size();
-  const Values outputs = equivalent(), inputs = kept_here(wanted_uses(op));
+  const Values outputs = equivalent(), inputs = wanted_without_collector(wanted_uses(op));
   Values seeds;
   for (Value result : graph.results(op)) seeds.push_back(cotangent(result));
   const Values gradients = nested().run(outputs, seeds, inputs, first);

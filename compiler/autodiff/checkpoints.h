@@ -4,7 +4,7 @@
 // some rounds, in ascending order. To reach a round, the loop runs on from the stack's top, and leaves checkpoints on
 // its way: at every round if there is room, and else at distances that shrink towards the goal.
 //
-// With 64 places, a loop of up to 64 rounds runs once, and one of thousands two or three times.
+// With 64 slots, a loop of up to 64 rounds runs once, and one of thousands two or three times.
 
 #include "compiler/ir/builder.h"
 
@@ -17,7 +17,7 @@ class Checkpoints {
 
   Checkpoints(ir::Builder& builder, ir::Values initial, DType counter);
 
-  /// The top's place, the vector of the rounds' numbers, and one tensor for each carry.
+  /// A stack that holds round 0. A stack is its top's slot, a vector of round numbers, and a tensor for each carry.
   ir::Values first_stack() const;
   /// The carries at the start of round `goal`, which is the last or comes just before that of the previous call.
   ir::Values pop(ir::Values& stack, ir::Value goal, Round round) const;
@@ -28,7 +28,7 @@ class Checkpoints {
   ir::Builder& b_;
   ir::Values initial_;
   DType counter_;
-  int64_t places_;
+  int64_t slots_;
 };
 
 }  // namespace tfc::autodiff

@@ -28,7 +28,7 @@ void pull_collective(Backward& pass, Value op) {
   Builder& b = pass.b;
   const rt::CollectiveForm form = transposed(collective_form(pass.graph[op]));
   const Values operands = pass.graph[op].args;
-  // All are sent, since which of them have a cotangent may differ between ranks. MPI cannot add halves.
+  // Every result's cotangent is sent, zeros too, since ranks may differ in which have one. MPI cannot add halves.
   Values seeds;
   for (const Value result : pass.graph.results(op)) {
     const Value seed = pass.cotangent_or_zeros(result);

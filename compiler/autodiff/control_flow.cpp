@@ -18,7 +18,8 @@ Values pull_region(Backward inner, const Region& region, const Values& params, c
   return pull_copy(inner, first, outputs, seeds, inputs, captures, totals);
 }
 
-/// Whether threads go back through their own rounds. In a batch or in another thread, it has none of its own.
+/// Whether the tabulate's gradient is a `thread_sum`, in which each thread goes back through its own loops. That takes
+/// a launch, so the tabulate must be on the host, and not inside a thread, a foreach or a map_rows.
 bool has_gradient_in_threads(const Backward& pass, Value tabulate) {
   bool has_loop = false;
   pass.graph.for_each_inner(tabulate, [&](Value v) { has_loop |= pass.graph[v].op == Op::loop; });
@@ -87,7 +88,7 @@ void pull_tabulate(Backward& pass, Value op) {
 
 void pull_cond(Backward& pass, Value op) {
   Builder& b = pass.b;
-  const Values captures = pass.kept_here(pass.graph.captures(op));
+  const Values captures = pass.wanted_without_collector(pass.graph.captures(op));
   Values seeds, totals;
   for (Value result : pass.graph.results(op)) seeds.push_back(pass.cotangent(result));
   for (Value v : captures) totals.push_back(pass.cotangent(v));
@@ -107,7 +108,7 @@ void pull_map_rows(Backward& pass, Value op) {
   const Node& forward = pass.graph[op];
   const MapRowsOp rows(forward);
   const Region& body = pass.graph.region_of(op);
-  const Values operands = rows.operands(), captures = pass.kept_here(pass.graph.captures(op));
+  const Values operands = rows.operands(), captures = pass.wanted_without_collector(pass.graph.captures(op));
   Node node{.op = Op::map_rows,
             .args = forward.args,
             .ints = head(forward.ints, 1 + operands.size()),
@@ -119,7 +120,9 @@ void pull_map_rows(Backward& pass, Value op) {
   for (int i = 0; i < forward.results; ++i) {
     seeds.push_back(pass.cotangent(Graph::result(op, i)));
     if (seeds[i] == no_value || rows.result_kind(i) == MapRowsOp::summed) continue;
-    node.args.push_back(std::exchange(seeds[i], b.param(b.type(body.results[i]))));
+    // The cotangent becomes an operand, and the body is seeded with one row of it.
+    node.args.push_back(seeds[i]);
+    seeds[i] = b.param(b.type(body.results[i]));
     node.ints.push_back(rows.result_kind(i));
   }
   params.push_back(b.param({i64}));

@@ -25,6 +25,8 @@ Rule rule_of_call(const Rule& rule, size_t input_count, size_t output_count) {
   };
 }
 
+/// Calls the rule. If that emits control flow, wraps the call in another `custom` op, which hides the code from later
+/// derivatives.
 Values call_as_linear(Builder& b, const Rule& rule, const Values& inputs, const Values& outputs,
                       const Values& vectors) {
   Graph& graph = b.graph();
@@ -48,21 +50,23 @@ Values call_as_linear(Builder& b, const Rule& rule, const Values& inputs, const 
 }
 
 /// Numbers of about 1 in no regular pattern, so that no solver finds them easier than others.
-Value ordinary_vector(Builder& b, const Type& type, int64_t salt) {
+Value pseudo_random_vector(Builder& b, const Type& type, int64_t salt) {
   if (!is_inexact(type.dtype)) return b.full(type, 0);
   const auto with = [&](Op op, Value x, int64_t number) { return b.apply(op, x, b.integer(i64, number)); };
-  const Value place = with(Op::add, b.reshape(b.iota({type.numel()}, 0), type.shape), 1 + 1009 * salt);
-  const Value mixed = with(Op::mod, with(Op::mul, b.apply(Op::mul, place, place), 40503), 65521);
-  const Value fraction = b.apply(Op::div, b.cast(mixed, f32), b.real(f32, 65521));
+  // A quadratic hash of each element's position.
+  constexpr int64_t salt_stride = 1009, multiplier = 40503, modulus = 65521;
+  const Value position = with(Op::add, b.reshape(b.iota({type.numel()}, 0), type.shape), 1 + salt_stride * salt);
+  const Value mixed = with(Op::mod, with(Op::mul, b.apply(Op::mul, position, position), multiplier), modulus);
+  const Value fraction = b.apply(Op::div, b.cast(mixed, f32), b.real(f32, modulus));
   return b.apply(Op::copy, b.cast(b.apply(Op::add, fraction, b.real(f32, 0.25)), type.dtype));
 }
 
-/// `rule` takes vectors like `domain`.
+/// Applies the transpose of `rule` to `vectors`, by reverse mode. The rule takes vectors of the types of `domain`.
 Values call_transposed(Builder& b, const Rule& rule, const Values& inputs, const Values& outputs, const Values& domain,
                        const Values& vectors) {
   Values points, floats;
   for (Value v : domain) {
-    points.push_back(ordinary_vector(b, b.type(v), std::ssize(points)));
+    points.push_back(pseudo_random_vector(b, b.type(v), std::ssize(points)));
     if (is_inexact(b.dtype(v))) floats.push_back(points.back());
   }
   const Value holds = b.truth(true);
@@ -76,7 +80,7 @@ Values call_transposed(Builder& b, const Rule& rule, const Values& inputs, const
     seeds.push_back(vectors[i]);
   }
   const Values pulled = vjp(b, ends, seeds, floats, first);
-  // Nobody asked for the images. A check of them could fail for no reason, and would keep a solver's loop alive.
+  // The rule's own results are unused. A check on them could fail for no reason, and would keep a solver's loop alive.
   for (Value v = first; v < past_images; ++v)
     if (b.graph()[v].op == Op::check) b.graph().nodes[v].args[0] = holds;
   Values results;

@@ -2,17 +2,18 @@
 
 // A `custom` op's rule is a linear map, from cotangents or from tangents. The other mode gets its transpose.
 //
-// Its code need not look linear: a solver's loop makes no round for a cotangent of 0, and so has the derivative 0
-// there. Hence a rule with control flow is never differentiated for its vectors where it was called. Forward mode calls
-// it again, and a transpose is taken at vectors that have nothing special about them.
+// The rule is linear in its *vectors*, the cotangents or tangents that it takes, but its code need not look so. An
+// iterative solver makes no round for a vector of 0, so differentiating its code at 0 would wrongly give 0. Hence a
+// rule with control flow is never differentiated at the vectors that it was called with. Forward mode calls the rule
+// again on their tangents, and a transpose is taken at pseudo-random vectors.
 
 #include "compiler/ir/builder.h"
 
 namespace tfc::autodiff {
 
-/// For each input of the op, or no_value, from a cotangent of each result.
+/// The cotangent of each input of the op, or no_value, from a cotangent of each result.
 ir::Values cotangents_by_rule(ir::Builder& b, ir::Value custom, const ir::Values& cotangents);
-/// For each result, or no_value, from a tangent of each input.
+/// The tangent of each result, or no_value, from a tangent of each input.
 ir::Values tangents_by_rule(ir::Builder& b, ir::Value custom, const ir::Values& tangents);
 
 }  // namespace tfc::autodiff

@@ -31,6 +31,7 @@ Value within_range(Builder& b, const Node& reduce, Value x, Value otherwise) {
   return b.select(b.apply(Op::bit_and, b.apply(Op::le, begin, k), b.apply(Op::lt, k, end)), x, otherwise);
 }
 
+/// A reduce as the last entry of a scan. The identity is put in front, so that an empty row has a last entry too.
 Values reduce_by_scan(Builder& b, const Node& reduce) {
   const Values identities = FoldOp(reduce).identities();
   Node scan{.op = Op::scan, .ints = {static_cast<int64_t>(FoldOp(reduce).combiner())}};
@@ -62,6 +63,7 @@ Values linear_recurrence(Builder& b, const Values& slopes, const Values& offsets
   Values earlier, later, combined;
   for (Values* side : {&earlier, &later})
     while (side->size() < inputs.size()) side->push_back(b.param({dtype}));
+  // The combiner composes two affine maps. This adds a row of the later matrix times a column of the earlier map.
   const auto product = [&](size_t row, size_t first, size_t stride, Value total) {
     for (size_t j = 0; j < k; ++j) {
       const Value term = b.apply(Op::mul_zero, earlier[first + j * stride], later[row * k + j]);
@@ -73,7 +75,10 @@ Values linear_recurrence(Builder& b, const Values& slopes, const Values& offsets
   for (size_t i = 0; i < k * k; ++i) combined.push_back(product(i / k, i % k, k, no_value));
   for (size_t row = 0; row < k; ++row) combined.push_back(product(row, k * k, 1, later[k * k + row]));
   const RegionId region = b.close(combined);
-  for (size_t i = 0; i < inputs.size(); ++i) identities.push_back(b.real(dtype, i < k * k && i / k == i % k ? 1 : 0));
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const bool is_on_diagonal = i < k * k && i / k == i % k;
+    identities.push_back(b.real(dtype, is_on_diagonal ? 1 : 0));
+  }
   const Node scan{.op = Op::scan,
                   .args = joined(inputs, identities),
                   .ints = {static_cast<int64_t>(Op::param)},
@@ -91,6 +96,7 @@ void pull_reduce(Backward& pass, Value op) {
     return pass.through(op, [&] { return reduce_by_scan(b, node); });
   const Value x = node.args[0], y = Graph::result(op, 0), zero = b.real(b.dtype(x), 0);
   if (combiner == Op::add) return pass.give(x, within_range(b, node, along_rows(b, pass.cotangent(y), x), zero));
+  // The elements that tie for the minimum or maximum share its cotangent equally. A NaN always wins.
   const Value is_best = b.apply(Op::bit_or, b.apply(Op::eq, x, along_rows(b, y, x)), b.apply(Op::ne, x, x));
   const Value wins = within_range(b, node, is_best, b.truth(false));
   const Value share = b.apply(Op::div, pass.cotangent(y), b.reduce(Op::add, b.cast(wins, b.dtype(x))));
@@ -107,7 +113,8 @@ void pull_scan(Backward& pass, Value op) {
   if (combiner == Op::add)
     return pass.give(node.args[0], reversed(b, b.scan(Op::add, reversed(b, pass.cotangent(results[0])))));
 
-  Values before, floats;
+  Values before;            // y[i - 1]
+  std::vector<int> floats;  // Which results have cotangents.
   DType widest = f32;
   for (int i = 0; i < node.results; ++i) {
     before.push_back(delayed(b, results[i], FoldOp(node).identity(i)));
@@ -126,11 +133,12 @@ void pull_scan(Backward& pass, Value op) {
 
   const size_t k = floats.size();
   Values earlier, outputs, slopes(k * k), offsets;
-  for (Value i : floats) {
+  for (const int i : floats) {
     earlier.push_back(before[i]);
     outputs.push_back(steps[i]);
     offsets.push_back(reversed(b, b.cast(pass.cotangent_or_zeros(results[i]), widest)));
   }
+  // The slopes are the Jacobian of f with respect to y[i - 1].
   for (size_t column = 0; column < k; ++column) {
     const Values pulled = vjp(b, {outputs[column]}, {b.full(b.type(outputs[column]), 1)}, earlier, first, pass.leaves);
     for (size_t row = 0; row < k; ++row) {

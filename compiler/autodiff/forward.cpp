@@ -45,7 +45,7 @@ class Forward final : public Rewriter {
   }
 
  private:
-  // Tangents belong to the copies.
+  /// `v` is a value of the rewritten program: a copy, where the op was copied.
   Value tangent(Value v) const { return tangents_.contains(v) ? tangents_.at(v) : no_value; }
   Value tangent_or_zeros(Value v) { return tangent(v) != no_value ? tangent(v) : b_.full(b_.type(v), 0); }
   Values tangents_of(Values values) const {
@@ -61,7 +61,7 @@ class Forward final : public Rewriter {
     for (Value v : floats_among(values)) values.push_back(tangent_or_zeros(v));
     return values;
   }
-  /// The reverse, for `count` values. Gives those.
+  /// Undoes `with_tangents` for `count` values: records their tangents, and returns the values.
   Values without_tangents(const Values& all, size_t count) {
     for (size_t next = count; Value v : floats_among(head(all, count))) tangents_[v] = all[next++];
     return head(all, count);
@@ -87,7 +87,7 @@ class Forward final : public Rewriter {
     return with_tangents(inline_region(region, params));
   }
 
-  /// What is in the op's regions gets no tangents.
+  /// Copies the op, and gives the nodes in its regions no tangents.
   void copy_whole(Value old) {
     const ScopedChange plainly(is_only_copying_, true);
     copy(old);
@@ -102,7 +102,8 @@ class Forward final : public Rewriter {
     const bool has_region =
         node.op == Op::cond || node.op == Op::loop || node.op == Op::tabulate || node.op == Op::map_rows;
     if (is_active && has_region) return push_with_region(old);
-    // Outside regions, a size keeps its symbol and a kernel runs once.
+    // Outside regions, an op that defines a symbol is not copied, since sizes name that symbol. Nor is a launch, which
+    // must run once.
     const bool stays =
         node.op == Op::read_size || node.op == Op::launch || (node.op == Op::cond && !node.sizes.empty());
     if (copies_all_ || (!stays && (*this)(uses) != uses)) copy_whole(old);
@@ -137,6 +138,7 @@ class Forward final : public Rewriter {
     }
   }
 
+  /// The tangents of an op's results, from other ops that compute the same results.
   Values through(Value op, FunctionRef<Values()> equivalent) {
     const Value first = source_.size();
     const Values outputs = equivalent();
@@ -183,7 +185,8 @@ class Forward final : public Rewriter {
     Value total = no_value;
     for (const size_t which : {0, 1}) {
       Node term = node;
-      if (term.args[which] = tangent(node.args[which]); term.args[which] == no_value) continue;
+      term.args[which] = tangent(node.args[which]);
+      if (term.args[which] == no_value) continue;
       total = total == no_value ? b_.add(term) : b_.apply(Op::add, total, b_.add(term));
     }
     return total;
@@ -278,9 +281,10 @@ class Forward final : public Rewriter {
   }
 
   void push_cond(Value old) {
-    // The sizes that an original defines are in use, so it stays beside the copy.
+    // Other nodes' sizes name the symbols that the original defines, so the original stays and the copy defines none.
     const bool keeps_original = !copies_all_ && !source_[old].sizes.empty();
-    for (const Size& symbol : keeps_original ? Sizes{} : source_[old].sizes) renew_symbol(symbol);
+    if (!keeps_original)
+      for (const Size& symbol : source_[old].sizes) renew_symbol(symbol);
     Node node = translate(old);
     if (keeps_original) node.sizes.clear();
     for (const int side : {0, 1}) {

@@ -17,17 +17,17 @@ struct Product {
   Values views;  ///< From the contract outwards.
 };
 
-class Gatherer {
+class ProductHoister {
  public:
-  Gatherer(Builder& builder, Value loop, Size rounds)
+  ProductHoister(Builder& builder, Value loop, Size rounds)
       : b_(builder),
         graph_(builder.graph()),
         loop_(graph_[loop]),
         body_(graph_.region_of(loop)),
         rounds_(std::move(rounds)) {}
 
-  /// Parts the total's terms into products that are worth gathering, and the rest.
-  void part_terms(int carry) {
+  /// Splits the total's terms into the products that are worth hoisting, and the rest.
+  void split_terms(int carry) {
     Values rest;
     for (Values pending{body_.results[carry + 1]}; !pending.empty();) {
       const Value term = pending.back();
@@ -66,7 +66,8 @@ class Gatherer {
  private:
   bool is_in_body(Value v) const { return graph_[v].parent == loop_.regions[0]; }
 
-  /// Only the sums that pile terms on the total: others may be used twice, and have any number of paths.
+  /// Whether `v` is a sum such as `(total + a) + b`, whose leftmost operand is a carry. Other sums are not taken apart:
+  /// they may share operands, so the number of their terms can be exponential.
   bool is_sum_of_tensors(Value v) const {
     while (is_in_body(v) && graph_[v].op == Op::add && graph_.rank(graph_[v].args[0]) > 0) {
       v = graph_[v].args[0];
@@ -77,21 +78,22 @@ class Gatherer {
 
   std::optional<Product> as_product(int carry, Value term) const {
     Values views;
-    for (; is_in_body(term) && (graph_[term].op == Op::transpose || graph_[term].op == Op::reshape);
-         term = graph_[term].args[0])
+    while (is_in_body(term) && (graph_[term].op == Op::transpose || graph_[term].op == Op::reshape)) {
       views.insert(views.begin(), term);
+      term = graph_[term].args[0];
+    }
     if (!is_in_body(term) || graph_[term].op != Op::contract || graph_.rank(term) != 2) return std::nullopt;
     const Sizes& shape = graph_.shape(term);
     const Size depth = graph_.shape(ContractOp(graph_[term]).left()).back();
     // A size that the body reads from data differs from round to round.
-    const auto is_of_a_round = [&](int symbol) {
+    const auto varies_by_round = [&](int symbol) {
       return std::ranges::any_of(body_.nodes, [&](Value v) {
         const Node& node = graph_[v];
         return (node.op == Op::read_size || node.op == Op::cond) &&
                std::ranges::any_of(node.sizes, [&](const Size& size) { return size.has_symbol(symbol); });
       });
     };
-    if (depth.any_symbol(is_of_a_round) || product(shape).any_symbol(is_of_a_round)) return std::nullopt;
+    if (depth.any_symbol(varies_by_round) || product(shape).any_symbol(varies_by_round)) return std::nullopt;
     // Keeping the operands must move fewer bytes than updating the total does.
     if (graph_.typical(depth * (shape[0] + shape[1])) > graph_.typical(product(shape))) return std::nullopt;
     return Product{carry, term, views};
@@ -140,16 +142,16 @@ class Gatherer {
 
 }  // namespace
 
-Values gather_invariant_products(Builder& b, const Values& results, int first_total, const Size& rounds) {
+Values hoist_invariant_products(Builder& b, const Values& results, int first_total, const Size& rounds) {
   const Graph& graph = b.graph();
   // The Builder leaves no loop where it knows the results, and a thread has no room for the operands.
   const Value loop = results.empty() ? no_value : graph.producer(results[0]);
   if (loop == no_value || graph[loop].op != Op::loop || graph.results(loop) != results ||
       b.is_inside(Region::Kind::thread))
     return results;
-  Gatherer gatherer(b, loop, rounds);
-  for (int carry = first_total; carry < std::ssize(results); ++carry) gatherer.part_terms(carry);
-  return gatherer.has_products() ? gatherer.rewrite() : results;
+  ProductHoister hoister(b, loop, rounds);
+  for (int carry = first_total; carry < std::ssize(results); ++carry) hoister.split_terms(carry);
+  return hoister.has_products() ? hoister.rewrite() : results;
 }
 
 }  // namespace tfc::autodiff

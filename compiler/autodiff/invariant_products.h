@@ -13,7 +13,6 @@ namespace tfc::autodiff {
 
 /// `results` are those of a loop that runs exactly `rounds` rounds. Gives the same values, from another loop if that
 /// is better. Carries from `first_total` on are totals that nothing else in the body reads.
-ir::Values gather_invariant_products(ir::Builder& b, const ir::Values& results, int first_total,
-                                     const ir::Size& rounds);
+ir::Values hoist_invariant_products(ir::Builder& b, const ir::Values& results, int first_total, const ir::Size& rounds);
 
 }  // namespace tfc::autodiff

@@ -57,13 +57,16 @@ void pull_gather(Backward& pass, Value op) {
   if (pass.collectors.contains(x))
     return b.put(pass.collectors.at(x), seed, indices, mask, Atomic::add, Sharing::all, bounds, check_of(node));
 
-  // Adding into what x has received so far keeps a loop's round from costing all of x. A column, `x[:, t]`, is a row
-  // of a transpose, whose cotangent would have to be added whole.
-  if (const Node& view = pass.graph[x]; view.op == Op::transpose && picks_once && b.is_inside(Region::Kind::loop) &&
-                                        pass.kept_here({view.args[0]}).size() == 1 && view.parent == node.parent) {
+  // Scattering into x's cotangent so far means that a round of a loop costs only the entries that it read. But a
+  // column, `x[:, t]`, is a row of a transpose, whose whole cotangent would be added to x's in each round. So scatter
+  // into the cotangent of the transpose's operand instead, with permuted indices.
+  const Node& view = pass.graph[x];
+  const bool reads_column_in_loop =
+      view.op == Op::transpose && picks_once && b.is_inside(Region::Kind::loop) && view.parent == node.parent;
+  if (reads_column_in_loop && !pass.wanted_without_collector({view.args[0]}).empty()) {
     for (int axis = 0; axis < node.type.rank(); ++axis) indices.push_back(b.iota(node.type.shape, axis));
-    const Values turned = indices;
-    for (size_t axis = 0; axis < turned.size(); ++axis) indices[axis_order(view)[axis]] = turned[axis];
+    const Values unpermuted = indices;
+    for (size_t axis = 0; axis < unpermuted.size(); ++axis) indices[axis_order(view)[axis]] = unpermuted[axis];
     x = view.args[0];
   }
   const DType wide = picks_once ? b.dtype(x) : accumulator_of(b.dtype(x));
@@ -77,26 +80,28 @@ void pull_scatter(Backward& pass, Value op) {
   const Node& node = pass.graph[op];
   const ScatterOp scatter(node);
   const Value x = scatter.table(), updates = scatter.updates(), mask = scatter.mask(), seed = pass.cotangent(op);
-  const Values indices = tail(node.args, 3);
-  const bool unique = ScatterOp(node).is_unique();
+  const Values indices = scatter.indices();
+  const bool unique = scatter.is_unique();
   const Bounds bounds = bounds_of(node) == Bounds::trusted ? Bounds::trusted : Bounds::drop;
   const auto read = [&](Value from) { return b.gather(from, indices, mask, bounds); };
   const auto write = [&](Value to, Value values, Atomic how) {
     return b.scatter(to, values, indices, mask, how, unique, bounds);
   };
   const Value zero = zero_like(b, x);
-  switch (ScatterOp(node).how()) {
+  switch (scatter.how()) {
     case Atomic::add: pass.give(x, seed); return pass.give(updates, read(seed));
     case Atomic::exchange: {
       // The read comes first, so that the write can be in place.
       const Value overwritten = read(seed);
       if (pass.wants(x)) pass.give(x, write(seed, b.full(b.type(updates), 0), Atomic::exchange));
       if (unique) return pass.give(updates, overwritten);
+      // Where several updates go to one element, only the last one gets the cotangent.
       const Value order = b.reshape(b.iota({b.type(updates).numel()}, 0), b.shape(updates));
       const Value last = read(write(b.full({i64, b.shape(x)}, -1), order, Atomic::max));
       return pass.give(updates, b.select(b.apply(Op::eq, last, order), overwritten, zero));
     }
     default: {
+      // A minimum or maximum: the values that tie for it share its cotangent equally.
       const Value kept = b.apply(Op::eq, x, op), won = b.apply(Op::eq, updates, read(op));
       const DType wide = accumulator_of(b.dtype(x));
       const Value ties = write(b.cast(kept, wide), b.cast(won, wide), Atomic::add);

@@ -20,34 +20,38 @@
 namespace tfc::autodiff {
 namespace {
 
-/// The gathers and slices of a carry and of the scatters into it, if the body has no other use for those, and the reads
-/// are smaller than the carry.
+/// The reads to tape in the place of a whole carry: the gathers and slices of its *versions*, which are the carry, its
+/// views, and the results of scatters into it. Nothing if the body uses a version in another way, or if the reads
+/// together are not smaller than the carry.
 std::optional<Values> reads_of_carry(const Graph& graph, Value loop, int carry) {
   const Region& body = graph.region_of(loop);
   const Value param = body.params[carry + 1];
-  std::set<Value> whole{param};
-  const auto is_whole = [&](Value v) { return whole.contains(v); };
-  const auto has_fixed_shape = [&](Value v) { return graph.home_of(graph.type(v).numel()) != graph[loop].regions[0]; };
+  std::set<Value> versions{param};
+  const auto is_version = [&](Value v) { return versions.contains(v); };
+  const auto has_invariant_shape = [&](Value v) {
+    return graph.home_of(graph.type(v).numel()) != graph[loop].regions[0];
+  };
   Values reads;
   int64_t left = graph.typical(graph.type(param).numel());
   for (Value v : body.nodes) {
     const Node& node = graph[v];
-    if (std::ranges::none_of(joined(node.args, graph.captures(v)), is_whole)) continue;
-    if (node.args.empty() || std::ranges::any_of(tail(node.args, 1), is_whole)) return std::nullopt;
+    if (std::ranges::none_of(joined(node.args, graph.captures(v)), is_version)) continue;
+    if (node.args.empty() || std::ranges::any_of(tail(node.args, 1), is_version)) return std::nullopt;
     const bool is_linear =
         node.op == Op::scatter && (ScatterOp(node).how() == Atomic::add || ScatterOp(node).how() == Atomic::exchange);
     const int64_t elements = graph.typical(node.type.numel());
-    if ((node.op == Op::gather || node.op == Op::slice) && has_fixed_shape(v) && elements < left) {
+    if ((node.op == Op::gather || node.op == Op::slice) && has_invariant_shape(v) && elements < left) {
       reads.push_back(v);
       left -= elements;
     } else if (is_linear || is_affine_view(node.op)) {
-      whole.insert(v);
+      versions.insert(v);
     } else {
       return std::nullopt;
     }
   }
-  return std::ranges::count_if(body.results, is_whole) == 1 && is_whole(body.results[carry + 1]) ? std::optional(reads)
-                                                                                                 : std::nullopt;
+  const bool feeds_only_itself =
+      std::ranges::count_if(body.results, is_version) == 1 && is_version(body.results[carry + 1]);
+  return feeds_only_itself ? std::optional(reads) : std::nullopt;
 }
 
 /// Gathers of the same entries stay apart only so that each can report its own line. One tape serves them all.
@@ -56,7 +60,7 @@ bool read_alike(const Graph& graph, Value a, Value b) {
                     bounds_of(graph[a]) == bounds_of(graph[b]));
 }
 
-/// Copies a round's body, with what it once read in the place of its reads.
+/// Copies a round's body, and replaces each taped read by its value from the tape.
 class Replay final : public Rewriter {
  public:
   Replay(Backward& pass, std::map<Value, Value> taped)
@@ -67,7 +71,7 @@ class Replay final : public Rewriter {
     copy(old);
     if (!taped_.contains(old)) return;
     const Value read = b_.apply(Op::copy, taped_[old]);
-    if (is_inexact(b_.dtype(read))) pass_.stand_in(read, (*this)(old));
+    if (is_inexact(b_.dtype(read))) pass_.redirect_cotangent(read, (*this)(old));
     bind(old, read);
   }
 
@@ -84,7 +88,7 @@ class LoopGradient {
         node_(pass.graph[op]),
         body_(pass.graph.region_of(op)),
         initial_(LoopOp(node_).initials()),
-        captures_(pass.kept_here(pass.graph.captures(op))),
+        captures_(pass.wanted_without_collector(pass.graph.captures(op))),
         rounds_(count_rounds()) {
     for (int i = 0; i < node_.results; ++i)
       if (is_inexact(b_.dtype(initial_[i]))) floats_.push_back(i);
@@ -102,6 +106,7 @@ class LoopGradient {
 
  private:
   bool changes(int carry) const { return body_.results[carry + 1] != body_.params[carry + 1]; }
+  /// Whether the loop always runs up to its limit.
   bool is_counted() const {
     return pass_.graph.constant(LoopOp(node_).go()) == Bits{1} && pass_.graph.constant(body_.results[0]) == Bits{1};
   }
@@ -122,6 +127,7 @@ class LoopGradient {
     return b_.loop(limit, LoopOp(node_).go(), joined(initial_, {zero}), round).back();
   }
 
+  /// The round that the backward loop undoes after `done` others: the last one first.
   Value round_before(Value done) {
     return b_.apply(Op::sub, b_.apply(Op::sub, rounds_, b_.integer(b_.dtype(rounds_), 1)), done);
   }
@@ -156,7 +162,9 @@ class LoopGradient {
     // Where each thread or element of a batch has its own number of rounds, only the limit can be a size.
     const bool is_one_of_many = !b_.is_on_host();
     const std::optional<Size> most = limit();
-    return most && is_one_of_many ? max(*most, 0) : b_.read_size(rounds_, {0, Range::highest}, 64);
+    if (most && is_one_of_many) return max(*most, 0);
+    constexpr int64_t typical_length = 64;
+    return b_.read_size(rounds_, {0, Range::highest}, typical_length);
   }
 
   /// The body's parameters and reads that get a tape.
@@ -168,6 +176,7 @@ class LoopGradient {
     return taped;
   }
 
+  /// Runs the loop again, and returns a tape of each value in `taped`.
   Values record(const Values& taped, const Size& length) {
     const int64_t advice = b_.new_check(
         "out of memory: the gradient of this loop keeps {} bytes for its rounds; to keep fewer, make it a loop "
@@ -205,7 +214,7 @@ class LoopGradient {
     state = b_.repeat(rounds_, state, round);
     // In a batch, a tape may be longer than a member's own loop.
     if (b_.is_inside(Region::Kind::member)) return state;
-    return gather_invariant_products(b_, state, static_cast<int>(floats_.size()), length);
+    return hoist_invariant_products(b_, state, static_cast<int>(floats_.size()), length);
   }
 
   Backward& pass_;
