@@ -51,7 +51,9 @@ class Batcher final : public Rewriter {
 
   std::vector<Batched> results_of(const Region& region, const Values& params) {
     find_diverging_sizes(region);
-    if (auto results = diverging_sizes_.empty() ? std::nullopt : element_by_element(region, params)) return *results;
+    if (!diverging_sizes_.empty()) {
+      if (auto results = element_by_element(region, params)) return *results;
+    }
     inline_region(region, params);
     std::vector<Batched> results;
     for (Value v : region.results) results.push_back(get(v));
@@ -59,11 +61,12 @@ class Batcher final : public Rewriter {
   }
 
  private:
+  /// Fills `diverging_sizes_`.
   void find_diverging_sizes(const Region& region) {
     Values wanted = region.results;
     const auto look = [&](Value v) {
       const Node& node = source_[v];
-      // Its rule may need what its results do not.
+      // A custom op's rule may need operands that its results do not.
       if (node.op == Op::custom) wanted.insert(wanted.end(), node.args.begin(), node.args.end());
       if (node.op != Op::cond || !varies(node.args[0])) return;
       for (Value size : head(source_.results(v), node.sizes.size())) diverging_sizes_.insert(size);
@@ -77,7 +80,8 @@ class Batcher final : public Rewriter {
     std::erase_if(diverging_sizes_, [&](Value size) { return !live[size]; });
   }
 
-  /// Lets each element have sizes of its own. That is not possible where a result has such a size.
+  /// Runs the part of the region that depends on its parameters in a loop over the batch, so that each element can have
+  /// sizes of its own. Nothing if a result has such a size.
   std::optional<std::vector<Batched>> element_by_element(const Region& region, const Values& params) {
     Region shared, own;
     std::unordered_set<Value> owned(region.params.begin(), region.params.end());
@@ -102,33 +106,34 @@ class Batcher final : public Rewriter {
 
   Batched get(Value old) const { return {(*this)(old), varies(old)}; }
   bool varies(Value old) const { return varying_.contains(old); }
-  Value whole(Value old) { return spread(b_, get(old), batch_); }
-  Values whole(Values old) {
-    for (Value& v : old) v = whole(v);
+  Value with_batch_axes(Value old) { return spread(b_, get(old), batch_); }
+  Values with_batch_axes(Values old) {
+    for (Value& v : old) v = with_batch_axes(v);
     return old;
   }
-  /// A value for each element of the batch, repeated over axes of its own.
-  Value over(Value per_element, const Sizes& own) {
+  /// A value for each element of the batch, repeated over the element's own axes.
+  Value repeat_over(Value per_element, const Sizes& own) {
     return b_.broadcast(b_.reshape(per_element, joined(batch_, Sizes(own.size(), 1))), joined(batch_, own));
   }
   /// An operand that is a scalar or has this shape, for an op on the whole batch.
   Value operand(Value old, const Sizes& own) {
-    if (source_.rank(old) > 0) return whole(old);
-    return varies(old) ? over((*this)(old), own) : (*this)(old);
+    if (source_.rank(old) > 0) return with_batch_axes(old);
+    return varies(old) ? repeat_over((*this)(old), own) : (*this)(old);
   }
+  /// `a & b`, where `a` may be no_value for true.
   Value both(Value a, Value b) { return a == no_value ? b : b_.apply(Op::bit_and, a, b); }
   Value with_mask(Value condition, const Sizes& own) {
-    return mask_ == no_value ? condition : both(over(mask_, own), condition);
+    return mask_ == no_value ? condition : both(repeat_over(mask_, own), condition);
   }
 
-  Node widened(Value old) const {
+  Node with_batched_type(Value old) const {
     Node node = translate(old);
     node.type.shape = joined(batch_, node.type.shape);
     return node;
   }
   void add_with_results(Value old, Node node) {
     std::vector<Type> types;
-    for (Value result : source_.results(old)) types.push_back(widened(result).type);
+    for (Value result : source_.results(old)) types.push_back(with_batched_type(result).type);
     bind(source_.results(old), b_.add(std::move(node), types));
   }
 
@@ -166,10 +171,10 @@ class Batcher final : public Rewriter {
     }
   }
 
-  /// The whole batch travels at once, as part of each block.
+  /// One collective sends the whole batch, as part of each rank's block.
   void collective(Value old) {
     const rt::CollectiveForm form = collective_form(source_[old]);
-    Values operands = whole(source_[old].args);
+    Values operands = with_batch_axes(source_[old].args);
     for (Value& x : operands)
       if (takes_stack(form.kind)) x = b_.move_axis(x, axes_, 0);
     Values results = add_collective(b_, form, operands);
@@ -179,7 +184,7 @@ class Batcher final : public Rewriter {
   }
 
   Value elementwise(Value old) {
-    Node node = widened(old);
+    Node node = with_batched_type(old);
     const Sizes own = tail(node.type.shape, axes_);
     for (size_t i = 0; i < node.args.size(); ++i) node.args[i] = operand(source_[old].args[i], own);
     if (node.op == Op::guard)
@@ -189,10 +194,11 @@ class Batcher final : public Rewriter {
 
   Value view(Value old) {
     const Node& original = source_[old];
-    Node node = widened(old);
+    Node node = with_batched_type(old);
     const Sizes own = tail(node.type.shape, axes_);
-    if (node.op == Op::broadcast && source_.rank(original.args[0]) == 0) return over(node.args[0], own);
-    node.args = node.op == Op::pad ? Values{whole(original.args[0]), node.args[1]} : whole(original.args);
+    if (node.op == Op::broadcast && source_.rank(original.args[0]) == 0) return repeat_over(node.args[0], own);
+    node.args =
+        node.op == Op::pad ? Values{with_batch_axes(original.args[0]), node.args[1]} : with_batch_axes(original.args);
     if (node.op == Op::roll || node.op == Op::concat) node.ints[0] += axes_;
     if (node.op == Op::transpose) {
       for (int64_t& axis : node.ints) axis += axes_;
@@ -206,7 +212,10 @@ class Batcher final : public Rewriter {
     Node inside = node;
     inside.type.dtype = bool_;
     inside.args = {b_.broadcast(b_.truth(true), b_.shape(node.args[0])), b_.truth(false)};
-    const Value fill = over(std::exchange(node.args[1], b_.constant(node.type.dtype, 0)), own);
+    // A pad's fill is a scalar, so one that differs within the batch is selected afterwards.
+    const Value varying_fill = node.args[1];
+    node.args[1] = b_.constant(node.type.dtype, 0);
+    const Value fill = repeat_over(varying_fill, own);
     return b_.select(b_.add(std::move(inside)), b_.add(std::move(node)), fill);
   }
 
@@ -214,12 +223,12 @@ class Batcher final : public Rewriter {
     const Node& original = source_[old];
     const size_t mask = IndexedOp(original).mask_place();
     const Sizes own = (*this)(IndexedOp(original).pick_shape(source_));
-    Node node = widened(old);
+    Node node = with_batched_type(old);
     for (size_t i = mask; i < node.args.size(); ++i) node.args[i] = operand(original.args[i], own);
     node.args[mask] = with_mask(node.args[mask], own);
-    if (node.op == Op::scatter) node.args[1] = whole(original.args[1]);
+    if (node.op == Op::scatter) node.args[1] = with_batch_axes(original.args[1]);
     if (node.op == Op::scatter || varies(original.args[0])) {
-      node.args[0] = whole(original.args[0]);
+      node.args[0] = with_batch_axes(original.args[0]);
       const Values positions = positions_in(b_, joined(batch_, own), axes_);
       node.args.insert(node.args.begin() + static_cast<ptrdiff_t>(mask) + 1, positions.begin(), positions.end());
     }
@@ -228,7 +237,7 @@ class Batcher final : public Rewriter {
 
   /// The elements' segments, laid end to end, are those of one long vector.
   Value segment_ids(Value old) {
-    const Value offsets = whole(source_[old].args[0]);
+    const Value offsets = with_batch_axes(source_[old].args[0]);
     const Size elements = product(batch_), count = b_.shape(offsets).back(), length = (*this)(source_.shape(old)[0]);
     const auto starts = [&](const Size& each, const Size& columns) {
       return b_.apply(Op::mul, b_.iota({elements, columns}, 0), b_.size(each));
@@ -290,18 +299,18 @@ class Batcher final : public Rewriter {
     b_.add(std::move(node));
   }
 
-  /// The region's results under a mask, each with the batch's axes if its counterpart in `models` varies.
-  Values run(const Region& region, const Values& params, Value mask, const Values& models) {
+  /// The region's results under a mask, each with the batch's axes if its counterpart in `originals` varies.
+  Values run(const Region& region, const Values& params, Value mask, const Values& originals) {
     const Value outer = std::exchange(mask_, mask);
     Values results = inline_region(region, params);
     mask_ = outer;
     for (size_t i = 0; i < results.size(); ++i)
-      if (varies(models[i])) results[i] = whole(region.results[i]);
+      if (varies(originals[i])) results[i] = with_batch_axes(region.results[i]);
     return results;
   }
 
   Value choose(Value per_element, Value a, Value b) {
-    return b_.select(over(per_element, tail(b_.shape(a), axes_)), a, b);
+    return b_.select(repeat_over(per_element, tail(b_.shape(a), axes_)), a, b);
   }
 
   Value any(Value per_element) { return b_.reduce(Op::bit_or, b_.reshape(per_element, {product(batch_)})); }
@@ -318,14 +327,14 @@ class Batcher final : public Rewriter {
 
   /// Both sides run, each for the elements that take it.
   void diverging_cond(Value old) {
-    const Values models = source_.results(old);
+    const Values originals = source_.results(old);
     const Value condition = (*this)(source_[old].args[0]);
     const Value takes = both(mask_, condition), declines = both(mask_, b_.apply(Op::bit_not, condition));
     const Region &first = source_.region_of(old, 0), &second = source_.region_of(old, 1);
-    const Values then = run(first, {}, takes, models), otherwise = run(second, {}, declines, models);
+    const Values then = run(first, {}, takes, originals), otherwise = run(second, {}, declines, originals);
     for (size_t i = 0; i < source_[old].sizes.size(); ++i) {
       const Value a = (*this)(first.results[i]), b = (*this)(second.results[i]);
-      if (diverging_sizes_.contains(models[i])) {
+      if (diverging_sizes_.contains(originals[i])) {
         const Value clash = both(both(any(takes), any(declines)), b_.apply(Op::ne, a, b));
         const int64_t message =
             b_.new_check("a size cannot differ within a batch, but the paths of this branch give {} and {}");
@@ -335,37 +344,39 @@ class Batcher final : public Rewriter {
       bind_symbol(symbol.as_symbol().value_or(0),
                   b_.read_size(b_.select(any(takes), a, b), symbol.range(), source_.typical(symbol)));
     }
-    for (size_t i = 0; i < models.size(); ++i) {
-      const Sizes shape = widened(models[i]).type.shape;
-      bind(models[i], choose(condition, resized(then[i], shape), resized(otherwise[i], shape)));
+    for (size_t i = 0; i < originals.size(); ++i) {
+      const Sizes shape = with_batched_type(originals[i]).type.shape;
+      bind(originals[i], choose(condition, resized(then[i], shape), resized(otherwise[i], shape)));
     }
   }
 
   void cond(Value old) {
     if (varies(source_[old].args[0])) return diverging_cond(old);
-    const Values models = source_.results(old);
+    const Values originals = source_.results(old);
     for (const Size& symbol : source_[old].sizes) renew_symbol(symbol);
     Node node = translate(old);
     for (int which : {0, 1}) {
       b_.open(Region::Kind::branch);
-      node.regions.push_back(b_.close(run(source_.region_of(old, which), {}, mask_, models)));
+      node.regions.push_back(b_.close(run(source_.region_of(old, which), {}, mask_, originals)));
     }
-    std::vector<Type> types = translate_types(models);
+    std::vector<Type> types = translate_types(originals);
     for (size_t i = 0; i < types.size(); ++i)
-      if (varies(models[i])) types[i].shape = joined(batch_, types[i].shape);
-    bind(models, b_.add(std::move(node), types));
+      if (varies(originals[i])) types[i].shape = joined(batch_, types[i].shape);
+    bind(originals, b_.add(std::move(node), types));
   }
 
   void loop(Value old) {
     const Node& node = source_[old];
     const Region& body = source_.region_of(old);
-    const Values models = joined({body.results[0]}, source_.results(old));
+    const Values originals = joined({body.results[0]}, source_.results(old));
     const Value limit = (*this)(LoopOp(node).limit()), go = (*this)(LoopOp(node).go());
     Values initial = (*this)(tail(node.args, 2));
     for (int i = 0; i < node.results; ++i)
-      if (varies(models[i + 1])) initial[i] = whole(node.args[i + 2]);
+      if (varies(originals[i + 1])) initial[i] = with_batch_axes(node.args[i + 2]);
     if (!varies(LoopOp(node).limit()) && !varies(LoopOp(node).go()) && !varies(body.results[0])) {
-      const auto round = [&](Value i, const Values& carries) { return run(body, joined({i}, carries), mask_, models); };
+      const auto round = [&](Value i, const Values& carries) {
+        return run(body, joined({i}, carries), mask_, originals);
+      };
       return bind(source_.results(old), b_.loop(limit, go, initial, round));
     }
 
@@ -375,7 +386,7 @@ class Batcher final : public Rewriter {
       return b_.broadcast(both(both(running, wants_more), b_.apply(Op::lt, next_round, limit)), batch_);
     };
     const auto round = [&](Value i, const Values& state) {
-      Values next = run(body, joined({i}, tail(state, 1)), state[0], models);
+      Values next = run(body, joined({i}, tail(state, 1)), state[0], originals);
       for (size_t k = 1; k < next.size(); ++k) next[k] = choose(state[0], next[k], state[k]);
       next[0] = still_running(state[0], next[0], b_.apply(Op::add, i, b_.integer(counter, 1)));
       return joined({any(next[0])}, next);
@@ -387,7 +398,7 @@ class Batcher final : public Rewriter {
 
   Values inputs_of(Value old) const { return joined(source_[old].args, source_.captures(old)); }
 
-  /// A copier for which these values are those of one element.
+  /// A Rewriter in which each of `inputs` is bound to its value for the batch's element at `position`.
   Rewriter for_element(const Values& inputs, const Values& position) {
     Rewriter single(*this);  // NOLINT(cppcoreguidelines-slicing): only the bindings are wanted.
     for (Value v : inputs)
@@ -395,6 +406,7 @@ class Batcher final : public Rewriter {
     return single;
   }
 
+  /// The results of `body` if the mask holds for the element at `position`, and otherwise zeros.
   Values if_running(const Values& position, const std::vector<Type>& types, FunctionRef<Values()> body) {
     if (mask_ == no_value) return body();
     return b_.cond(b_.gather(mask_, position, b_.truth(true), Bounds::trusted), body, [&] {
@@ -421,10 +433,12 @@ class Batcher final : public Rewriter {
 
   void custom(Value old) {
     Node node = translate(old);
-    node.args = whole(source_[old].args);
-    // A rule may make a NaN of the zero cotangent of an element that skipped it.
-    for (Value& input : std::span(node.args).first(mask_ == no_value ? 0 : CustomOp(node).input_count()))
-      if (b_.keeps(input)) input = choose(mask_, input, b_.apply(Op::stop_gradient, input));
+    node.args = with_batch_axes(source_[old].args);
+    // An element that skips the op has a cotangent of 0, which the rule may turn into NaN. Its gradient is stopped.
+    if (mask_ != no_value) {
+      for (Value& input : std::span(node.args).first(CustomOp(node).input_count()))
+        if (b_.keeps(input)) input = choose(mask_, input, b_.apply(Op::stop_gradient, input));
+    }
     std::vector<Rule>& rules = b_.graph().rules;
     rules.push_back(batched_rule(rules[node.ints[0]], batch_));
     node.ints[0] = static_cast<int64_t>(rules.size()) - 1;
@@ -435,7 +449,7 @@ class Batcher final : public Rewriter {
   Values one_by_one(const Region& only, const Values& inputs) {
     const std::vector<Type> types = translate_types(only.results);
     Values all;
-    for (Value result : only.results) all.push_back(b_.add({Op::empty, widened(result).type}));
+    for (Value result : only.results) all.push_back(b_.add({Op::empty, with_batched_type(result).type}));
     const auto round = [&](Value i, Values filled) {
       Values position(axes_);
       for (int axis = axes_ - 1; axis >= 0; --axis) {
@@ -455,7 +469,7 @@ class Batcher final : public Rewriter {
   const Sizes& batch_;
   int axes_;
   std::unordered_set<Value> varying_;
-  /// The sizes that are handed out by a branch that only some elements take, and that something needs.
+  /// The live sizes that a branch defines whose condition differs within the batch.
   std::unordered_set<Value> diverging_sizes_;
   Value mask_ = no_value;  ///< Which elements run the nodes that are being added.
 };

@@ -22,24 +22,24 @@ class LaunchBatcher final : public Rewriter {
     inputs.erase(std::unique(inputs.begin(), inputs.end()), inputs.end());
     for (Value v : inputs)
       if (varying.contains(v) || std::ranges::count(written, v) > 0)
-        whole_[v] = spread(b_, {(*this)(v), varying.contains(v)}, batch_);
+        batched_[v] = spread(b_, {(*this)(v), varying.contains(v)}, batch_);
 
     Node node = translate(launch);
     const Value groups = node.args[0];
     node.args = {b_.apply(Op::mul, groups, b_.size(product(batch_)))};
-    for (Value v : written) node.args.push_back(whole_.at(v));
+    for (Value v : written) node.args.push_back(batched_.at(v));
 
     b_.open(Region::Kind::thread);
-    find_own_place(groups);
+    split_group_id(groups);
     for (Value v : inputs)
-      if (varying.contains(v)) bind(v, b_.gather(whole_.at(v), element_, b_.truth(true), Bounds::trusted));
+      if (varying.contains(v)) bind(v, b_.gather(batched_.at(v), element_, b_.truth(true), Bounds::trusted));
     node.regions = {b_.close(inline_region(source_.region_of(launch), {}))};
     const std::vector<Type> types = b_.types(tail(node.args, 1));
     return b_.add(std::move(node), types);
   }
 
  private:
-  void find_own_place(Value groups) {
+  void split_group_id(Value groups) {
     const Value number = b_.add({.op = Op::group_id, .type = {i64}});
     group_ = b_.apply(Op::mod, number, groups);
     Value rest = b_.apply(Op::floor_div, number, groups);
@@ -51,14 +51,14 @@ class LaunchBatcher final : public Rewriter {
   }
 
   bool is_batched_buffer(Value old) const {
-    return source_[old].op == Op::ref && whole_.contains(source_[old].args[0]);
+    return source_[old].op == Op::ref && batched_.contains(source_[old].args[0]);
   }
 
   void rewrite(Value old) override {
     const Node& original = source_[old];
     if (original.op == Op::group_id) return bind(old, group_);
     if (is_batched_buffer(old)) {
-      const Value whole = whole_.at(original.args[0]);
+      const Value whole = batched_.at(original.args[0]);
       return bind(old, b_.add({Op::ref, Type::buffer(b_.dtype(whole), b_.shape(whole)), {whole}}));
     }
     if (!accesses_one_entry(original.op) || !is_batched_buffer(original.args[0])) return copy(old);
@@ -69,9 +69,9 @@ class LaunchBatcher final : public Rewriter {
   }
 
   const Sizes& batch_;
-  std::unordered_map<Value, Value> whole_;  ///< The tensors that each element has its own of.
-  Values element_;                          ///< The group's place in the batch.
-  Value group_ = no_value;                  ///< Its number among its element's groups.
+  std::unordered_map<Value, Value> batched_;  ///< The new form, with the batch's axes, of each tensor that has them.
+  Values element_;                            ///< The index in the batch of the group's element.
+  Value group_ = no_value;                    ///< Its number among its element's groups.
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 namespace tfc::ir {
 namespace {
 
+/// The list with entry `axis` moved to the end.
 template <class T>
 std::vector<T> with_last(std::vector<T> all, int axis) {
   std::rotate(all.begin() + axis, all.begin() + axis + 1, all.end());
@@ -16,9 +17,12 @@ std::vector<T> with_last(std::vector<T> all, int axis) {
 }
 
 /// Where an axis is once `moved` has gone to the end.
-int64_t place_after_move(int64_t axis, int moved, int rank) { return axis == moved ? rank - 1 : axis - (axis > moved); }
+int64_t axis_after_move(int64_t axis, int moved, int rank) {
+  if (axis == moved) return rank - 1;
+  return axis > moved ? axis - 1 : axis;
+}
 
-/// For each value, whether a product is computed from it, or a result that is transposed.
+/// For each value, whether it leads to a product, or to a result of the graph that is a transpose.
 std::vector<bool> gains_from_channels_last(const Graph& graph) {
   std::vector<bool> feeds(graph.size());
   for (Value v : graph.root().results) feeds[v] = graph[storage_of(graph, v)].op == Op::transpose;
@@ -41,11 +45,13 @@ class ChannelMover final : public Rewriter {
   void rewrite(Value old) override {
     const Node& node = source_[old];
     if (b_.is_inside(Region::Kind::thread)) return copy(old);
-    if (node.op == Op::contract)
-      return is_better_tall(old) ? bind_moved(old, tall_product(old), node.type.rank() - 2) : copy(old);
-    const auto leader = std::ranges::find_if(node.args, [&](Value x) { return channel_axes_.contains(x); });
-    if (leader == node.args.end()) return copy(old);
-    const int axis = channel_axes_.at(*leader);
+    if (node.op == Op::contract) {
+      if (!is_better_tall(old)) return copy(old);
+      return bind_moved(old, tall_product(old), node.type.rank() - 2);
+    }
+    const auto first_moved = std::ranges::find_if(node.args, [&](Value x) { return channel_axes_.contains(x); });
+    if (first_moved == node.args.end()) return copy(old);
+    const int axis = channel_axes_.at(*first_moved);
     if (node.op == Op::reshape) return reshape(old, axis);
     if (node.op == Op::transpose) return transpose(old, axis);
     if (node.op == Op::reduce) return reduce(old, axis);
@@ -72,6 +78,8 @@ class ChannelMover final : public Rewriter {
     return true;
   }
 
+  /// Whether a batch of products with one left operand, the filters, is better as one product with the rows of the
+  /// whole batch. That form writes its channels last.
   bool is_better_tall(Value old) const {
     const ContractOp op(source_[old]);
     const Sizes& shape = source_.shape(old);
@@ -83,7 +91,7 @@ class ChannelMover final : public Rewriter {
     return (is_shared || shape[0] == 1) && gains_[old] && runs_along_depth && comes_from_layer(op.right());
   }
 
-  /// For members that share their left operand: [n, ..., c, k] times [n, ..., k, p] gives [n, ..., p, c].
+  /// For a batch that shares its left operand: [n, ..., c, k] times [n, ..., k, p] gives [n, ..., p, c].
   Value tall_product(Value old) {
     const ContractOp op(source_[old]);
     const int rank = source_.rank(old);
@@ -106,7 +114,7 @@ class ChannelMover final : public Rewriter {
       node.sizes = with_last(node.sizes, axis);
     }
     if (node.op == Op::concat || node.op == Op::roll)
-      node.ints[0] = place_after_move(axis_of(node), axis, node.type.rank());
+      node.ints[0] = axis_after_move(axis_of(node), axis, node.type.rank());
     bind_moved(old, b_.add(std::move(node)), axis);
   }
 
@@ -114,18 +122,18 @@ class ChannelMover final : public Rewriter {
   void reshape(Value old, int axis) {
     const Value x = source_[old].args[0];
     const Sizes &from = source_.shape(x), &to = source_.shape(old);
-    for (int place = 0; place < std::ssize(to); ++place)
-      if (to[place] == from[axis] && product(tail(to, place + 1)) == product(tail(from, axis + 1)))
-        return bind_moved(old, b_.reshape(moved(x, axis), with_last((*this)(to), place)), place);
+    for (int new_axis = 0; new_axis < std::ssize(to); ++new_axis)
+      if (to[new_axis] == from[axis] && product(tail(to, new_axis + 1)) == product(tail(from, axis + 1)))
+        return bind_moved(old, b_.reshape(moved(x, axis), with_last((*this)(to), new_axis)), new_axis);
     copy(old);
   }
 
   void transpose(Value old, int axis) {
     const Node& node = source_[old];
-    const auto place = static_cast<int>(inverse_order(node)[axis]);
-    std::vector<int64_t> order = with_last(axis_order(node), place);
-    for (int64_t& from : order) from = place_after_move(from, axis, node.type.rank());
-    bind_moved(old, b_.transpose(moved(node.args[0], axis), order), place);
+    const auto new_axis = static_cast<int>(inverse_order(node)[axis]);
+    std::vector<int64_t> order = with_last(axis_order(node), new_axis);
+    for (int64_t& from : order) from = axis_after_move(from, axis, node.type.rank());
+    bind_moved(old, b_.transpose(moved(node.args[0], axis), order), new_axis);
   }
 
   void reduce(Value old, int axis) {

@@ -8,7 +8,7 @@
 //   z = max_pool(relu(y + bias))        [n, c, h, w]  ->   z = max_pool(relu(y + bias))        [n, h, w, c]
 //   ... windows(last(z))                                   ... windows(z)
 //
-// A product that no other one follows keeps its layout, unless its members have too few columns to fill a tile.
+// A product that no other one follows keeps its layout, unless each matrix of its batch has too few columns for a tile.
 
 #include "compiler/ir/graph.h"
 #include "compiler/target.h"

@@ -12,11 +12,12 @@ namespace {
 
 /// `minuend - shift`, where the shift is the same along the row and comes from a reduction.
 struct Difference {
-  Seen minuend;
+  ViewedValue minuend;
   Value shift;  ///< For each row.
 };
 
-/// For the results of reductions, the c of each that is `max(c)`, or of each that is `sum(exp(c - max(c)))`.
+/// Maps the result of a reduction to the scores c that it was taken over. There is one map for the results that are
+/// `max(c)`, and one for those that are `sum(exp(c - max(c)))`.
 using Statistics = std::unordered_map<Value, RowTerms::Elements>;
 
 /// Merges one sum with the reductions that its terms wait for.
@@ -37,13 +38,17 @@ class SumMerger {
   Value merged() {
     if (!row_.needs_reduction(row_.terms.value)) return no_value;
     for (const Factor& factor : row_.factors()) {
-      const Value same = row_.per_row(factor.seen);
-      same == no_value ? inside_.push_back(factor) : outside_.push_back({b_.cast(same, dtype_), factor.divides});
+      const Value same = row_.per_row(factor.term);
+      if (same == no_value) {
+        varying_factors_.push_back(factor);
+      } else {
+        row_factors_.push_back({b_.cast(same, dtype_), factor.divides});
+      }
     }
     Value total = sum_of_squares();
     if (total == no_value) total = sum_of_exponentials();
     if (total == no_value) return no_value;
-    for (const auto& [factor, divides] : outside_) total = b_.apply(divides ? Op::div : Op::mul, total, factor);
+    for (const auto& [factor, divides] : row_factors_) total = b_.apply(divides ? Op::div : Op::mul, total, factor);
     if (!row_.segments) return total;
     return b_.select(b_.apply(Op::lt, FoldOp(sum_).begin(), FoldOp(sum_).end()), total, real(0));
   }
@@ -58,24 +63,24 @@ class SumMerger {
   };
 
   Value real(double value) { return b_.real(dtype_, value); }
-  Value as_terms(const Seen& seen) { return b_.cast(row_.viewed(seen), dtype_); }
+  Value as_terms(const ViewedValue& term) { return b_.cast(row_.viewed(term), dtype_); }
 
-  std::optional<Difference> as_difference(const Seen& whole) {
-    const Seen seen = row_.bare(whole);
-    if (graph_[seen.value].op != Op::sub) return std::nullopt;
-    const Seen minuend = seen.operand(graph_, 0), subtrahend = seen.operand(graph_, 1);
+  std::optional<Difference> as_difference(const ViewedValue& whole) {
+    const ViewedValue term = row_.bare(whole);
+    if (graph_[term.value].op != Op::sub) return std::nullopt;
+    const ViewedValue minuend = term.operand(graph_, 0), subtrahend = term.operand(graph_, 1);
     const Value shift = row_.needs_reduction(subtrahend.value) ? row_.per_row(subtrahend) : no_value;
     if (shift == no_value || row_.per_row(minuend) != no_value) return std::nullopt;
     return Difference{minuend, b_.cast(shift, dtype_)};
   }
 
-  bool stays_in_registers(const Seen& minuend) {
+  bool stays_in_registers(const ViewedValue& minuend) {
     const Size& length = graph_.shape(row_.terms.value).back();
     return !row_.segments && length.range().max <= longest_kept_ && !row_.runs_across_memory(minuend);
   }
 
   /// Whether each row of `per_row` is that statistic of this row's `scores`.
-  bool is_among(const Statistics& known, Value per_row, const Seen& scores) {
+  bool is_statistic_of(const Statistics& known, Value per_row, const ViewedValue& scores) {
     const auto [source, rows] = view_chain(graph_, b_.broadcast(per_row, row_.result_shape));
     const auto found = known.find(source);
     return found != known.end() && RowTerms::are_same(row_.elements_of(scores), rows, found->second);
@@ -97,12 +102,12 @@ class SumMerger {
   }
 
   Value sum_of_squares() {
-    if (inside_.size() != 2 || inside_[0].divides || inside_[1].divides ||
-        row_.viewed(inside_[0].seen) != row_.viewed(inside_[1].seen))
-      return no_value;
-    const std::optional<Difference> deviation = as_difference(inside_[0].seen);
+    if (varying_factors_.size() != 2) return no_value;
+    const Factor &first = varying_factors_[0], &second = varying_factors_[1];
+    if (first.divides || second.divides || row_.viewed(first.term) != row_.viewed(second.term)) return no_value;
+    const std::optional<Difference> deviation = as_difference(first.term);
     if (!deviation || stays_in_registers(deviation->minuend)) return no_value;
-    // Each part is its count, its mean, and the sum of its squares about that mean.
+    // Chan's combiner. A partial result is a count, a mean, and the sum of the squares about that mean.
     const auto combine = [&](const Values& a, const Values& b) {
       const Value count = b_.apply(Op::add, a[0], b[0]), gap = b_.apply(Op::sub, b[1], a[1]);
       const Value share = b_.apply(Op::div, b[0], b_.apply(Op::max, count, real(1)));
@@ -119,9 +124,9 @@ class SumMerger {
     return b_.apply(Op::add, whole[2], b_.apply(Op::mul, b_.apply(Op::mul, offset, offset), b_.cast(count, dtype_)));
   }
 
-  /// Each part is its greatest exponent, and its sums as if that were 0.
+  /// The online softmax's combiner. A partial result is its greatest exponent m, and then sums of exp(c - m) * v.
   Values combine_online(const Values& a, const Values& b, bool is_weighted) {
-    // Two infinities that are equal have no gap.
+    // Equal exponents get the scale 1 outright, since the gap between equal infinities is NaN.
     const Value gap = b_.apply(Op::abs, b_.apply(Op::sub, a[0], b[0]));
     const Value scale = b_.select(b_.apply(Op::eq, a[0], b[0]), real(1), b_.apply(Op::exp, b_.apply(Op::neg, gap)));
     const Value is_lower = b_.apply(Op::lt, a[0], b[0]);
@@ -140,35 +145,37 @@ class SumMerger {
   Value sum_of_exponentials() {
     std::optional<Difference> exponent;
     Value weight = real(1);
-    for (const Factor& factor : inside_) {
-      if (!exponent && !factor.divides && graph_[factor.seen.value].op == Op::exp) {
-        exponent = as_difference(factor.seen.operand(graph_, 0));
+    for (const Factor& factor : varying_factors_) {
+      if (!exponent && !factor.divides && graph_[factor.term.value].op == Op::exp) {
+        exponent = as_difference(factor.term.operand(graph_, 0));
         if (exponent) continue;
       }
-      if (row_.needs_reduction(factor.seen.value)) return no_value;
-      weight = b_.apply(factor.divides ? Op::div : Op::mul, weight, as_terms(factor.seen));
+      if (row_.needs_reduction(factor.term.value)) return no_value;
+      weight = b_.apply(factor.divides ? Op::div : Op::mul, weight, as_terms(factor.term));
     }
     if (!exponent) return no_value;
-    const Seen& scores = exponent->minuend;
-    const bool shifts_by_maximum = is_among(maxima_, exponent->shift, scores);
-    if (shifts_by_maximum && inside_.size() == 1 && outside_.empty()) softmax_scores = row_.elements_of(scores);
+    const ViewedValue& scores = exponent->minuend;
+    const bool shifts_by_maximum = is_statistic_of(maxima_, exponent->shift, scores);
+    if (shifts_by_maximum && varying_factors_.size() == 1 && row_factors_.empty())
+      softmax_scores = row_.elements_of(scores);
     if (stays_in_registers(scores)) return no_value;
 
     // This pass finds the softmax's own maximum and total on the way, so that nothing else has to read the scores.
     const auto total = std::ranges::find_if(
-        outside_, [&](const RowFactor& factor) { return is_among(totals_, factor.value, scores); });
+        row_factors_, [&](const RowFactor& factor) { return is_statistic_of(totals_, factor.value, scores); });
     Values inputs{as_terms(scores), weight};
-    if (total != outside_.end()) inputs.push_back(real(1));
+    if (total != row_factors_.end()) inputs.push_back(real(1));
     std::vector<double> identities(inputs.size(), 0);
     identities[0] = -INFINITY;
-    const Values whole = reduce_tuples(
-        inputs, identities, [&](const Values& a, const Values& b) { return combine_online(a, b, inside_.size() > 1); });
+    const Values whole = reduce_tuples(inputs, identities, [&](const Values& a, const Values& b) {
+      return combine_online(a, b, varying_factors_.size() > 1);
+    });
     const auto rescaled = [&](Value sum, Value shift) {
       const Value gap = b_.apply(Op::sub, whole[0], shift);
       // The gap from the maximum to itself is 0, or NaN if that is infinite, as the plain sum then is.
       return shift == whole[0] ? b_.apply(Op::add, sum, gap) : b_.apply(Op::mul, sum, b_.apply(Op::exp, gap));
     };
-    if (total != outside_.end()) total->value = rescaled(whole[2], whole[0]);
+    if (total != row_factors_.end()) total->value = rescaled(whole[2], whole[0]);
     return rescaled(whole[1], shifts_by_maximum ? whole[0] : exponent->shift);
   }
 
@@ -179,8 +186,8 @@ class SumMerger {
   DType dtype_;
   const Statistics &maxima_, &totals_;
   int64_t longest_kept_;
-  std::vector<Factor> inside_;      ///< Those that vary along the row.
-  std::vector<RowFactor> outside_;  ///< The others.
+  std::vector<Factor> varying_factors_;  ///< The factors that vary along the row.
+  std::vector<RowFactor> row_factors_;   ///< Those that are the same along it, and so move out of the sum.
 };
 
 class ReductionMerger final : public Rewriter {

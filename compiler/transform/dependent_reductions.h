@@ -19,8 +19,8 @@
 
 namespace tfc::ir {
 
-/// Nothing if there is no such sum. Rows of their own whose elements are neighbours, and at most `longest_kept`, are
-/// left alone: they stay in registers, where a second pass costs less than these combiners.
+/// Nothing if there is no such sum. A row that is contiguous, is read by one result only, and has at most
+/// `longest_kept` elements is left alone: it stays in registers, where a second pass costs less than these combiners.
 std::optional<Graph> merge_dependent_reductions(const Graph& graph, int64_t longest_kept);
 
 }  // namespace tfc::ir

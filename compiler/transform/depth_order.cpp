@@ -23,9 +23,12 @@ std::optional<Depth> reordered_depth(const Graph& graph, Value operand, int64_t 
     return graph[v].op == Op::reshape && axis + 1 == graph.rank(v) && graph.rank(graph[v].args[0]) > 0 &&
            graph.shape(graph[v].args[0]).back() == length;
   };
-  for (; graph[operand].op == Op::transpose || keeps_depth(operand); operand = graph[operand].args[0])
-    axis =
-        graph[operand].op == Op::transpose ? axis_order(graph[operand])[axis] : graph.rank(graph[operand].args[0]) - 1;
+  // Follow the depth's axis down through transposes, and through reshapes that leave it alone.
+  while (graph[operand].op == Op::transpose || keeps_depth(operand)) {
+    const Node& view = graph[operand];
+    operand = view.args[0];
+    axis = view.op == Op::transpose ? axis_order(view)[axis] : graph.rank(operand) - 1;
+  }
   if (graph[operand].op != Op::reshape || axis + 1 != graph.rank(operand)) return std::nullopt;
 
   const auto [source, view] = view_chain(graph, graph[operand].args[0]);

@@ -18,9 +18,10 @@ namespace {
 
 using namespace ir;
 
-/// A thread that reads a concat tries each of its parts.
+/// A thread that reads a concat tests each of its parts, so a longer concat becomes a tree.
 constexpr size_t most_parts = 8;
-/// So few members are better off with an update that joins the kernels that make their gradients.
+/// A foreach of up to this many members is expanded. An optimizer's update of each member can then join the kernel
+/// that makes its gradient.
 constexpr int64_t most_expanded_members = 4;
 
 /// Whether a tabulate is one thread's code for each element. As ops on whole tensors, control flow would become masks,
@@ -33,18 +34,19 @@ bool runs_per_thread(const Graph& graph, Value op) {
   graph.for_each_inner(op, [&](Value v) {
     has_control_flow |= graph[v].op == Op::cond || graph[v].op == Op::loop;
     is_all_small &= has_at_most(graph.type(v), most_thread_elements);
-    length += is_elementwise(graph[v].op) || graph[v].op == Op::scatter ? graph.typical(graph.type(v).numel()) : 0;
+    if (is_elementwise(graph[v].op) || graph[v].op == Op::scatter) length += graph.typical(graph.type(v).numel());
     if (graph[v].op == Op::concat) stacked = std::max<int64_t>(stacked, std::ssize(graph[v].args));
   });
   const bool stacks_shared_work = stacked >= fewest_entries && length > least_work_per_entry * stacked;
   const auto fits_registers = [&](Value v) { return has_at_most(graph.type(v), most_thread_elements); };
-  return (has_control_flow || (is_all_small && (length > longest_fused || stacks_shared_work))) &&
-         fits_one_thread(graph, graph.region_of(op)) &&
-         std::ranges::all_of(graph.region_of(op).results, fits_registers);
+  const bool gains = has_control_flow || (is_all_small && (length > longest_fused || stacks_shared_work));
+  const Region& body = graph.region_of(op);
+  return gains && fits_one_thread(graph, body) && std::ranges::all_of(body.results, fits_registers);
 }
 
-/// Whether a foreach works element by element, apart from reductions of whole members to its scalar results.
-bool runs_from_table(const Graph& graph, Value op) {
+/// Whether one kernel can run a foreach for all its members. Its body must work element by element, apart from
+/// reductions of whole members to its scalar results.
+bool runs_as_one_kernel(const Graph& graph, Value op) {
   const Region& body = graph.region_of(op);
   const Sizes member{graph[op].sizes[0]};
   std::unordered_set<Value> after_reduction;
@@ -52,12 +54,12 @@ bool runs_from_table(const Graph& graph, Value op) {
     const Node& node = graph[v];
     const auto any_operand = [&](FunctionRef<bool(Value)> test) { return std::ranges::any_of(node.args, test); };
     const auto is_member = [&](Value x) { return graph.shape(x) == member; };
-    const bool follows = any_operand([&](Value x) { return after_reduction.contains(x); });
-    if (follows || node.op == Op::reduce) after_reduction.insert(v);
+    const bool follows_reduction = any_operand([&](Value x) { return after_reduction.contains(x); });
+    if (follows_reduction || node.op == Op::reduce) after_reduction.insert(v);
     if (node.op == Op::reduce) {
-      if (follows || !is_member(node.args[0]) || std::ssize(node.args) != int64_t{2} * node.results) return false;
+      if (follows_reduction || !is_member(node.args[0]) || FoldOp(node).is_ranged()) return false;
     } else if (is_member(v)) {
-      if (follows ||
+      if (follows_reduction ||
           (!is_elementwise(node.op) && node.op != Op::guard && node.op != Op::broadcast && node.op != Op::iota))
         return false;
     } else {
@@ -85,7 +87,8 @@ class Expander final : public Rewriter {
         return bind(source_.results(old),
                     expand_tabulate(b_, graph_.regions[with_region(old).regions[0]], (*this)(original.sizes)));
       case Op::foreach:
-        if (ForeachOp(original).members() > most_expanded_members && !is_in_thread() && runs_from_table(source_, old)) {
+        if (ForeachOp(original).members() > most_expanded_members && !is_in_thread() &&
+            runs_as_one_kernel(source_, old)) {
           member_counts_[source_.region_of(old).params.back()] = ForeachOp(original).members();
           return copy(old);
         }
@@ -94,8 +97,12 @@ class Expander final : public Rewriter {
         if (is_in_thread()) return bind(old, as_reduction((*this)(original.args[0]), (*this)(original.args[1])));
         return bind(old,
                     product((*this)(original.args[0]), (*this)(original.args[1]), ContractOp(original).allows_tf32()));
-      case Op::scan: return is_in_thread() || !scan_in_place(old) ? copy(old) : void();
-      case Op::segment_ids: return is_in_thread() ? bind(old, counted_segment_ids(translate(old))) : copy(old);
+      case Op::scan:
+        if (!is_in_thread() && scan_along_stored_axis(old)) return;
+        return copy(old);
+      case Op::segment_ids:
+        if (is_in_thread()) return bind(old, counted_segment_ids(translate(old)));
+        return copy(old);
       case Op::guard:
         if (graph_.constant((*this)(GuardOp(original).failed())) == normalize(i32, -1))
           return bind(old, (*this)(original.args[0]));
@@ -131,7 +138,8 @@ class Expander final : public Rewriter {
     const Node& node = source_[source_.producer(v)];
     if (node.op == Op::transpose) return axis_order(node).back() + 1 != node.type.rank();
     if (node.op == Op::strided) return true;
-    return depth < 6 && std::ranges::any_of(node.args, [&](Value x) { return comes_transposed(x, depth + 1); });
+    constexpr int deepest = 6;
+    return depth < deepest && std::ranges::any_of(node.args, [&](Value x) { return comes_transposed(x, depth + 1); });
   }
 
   /// The transpose that soon moves the last axis of a scan's results elsewhere, after flips and elementwise work.
@@ -147,8 +155,9 @@ class Expander final : public Rewriter {
     return nullptr;
   }
 
-  /// A scan whose axis is moved to the end and back runs along that axis, and so stores its result in order.
-  bool scan_in_place(Value old) {
+  /// `cumsum(x, axis=0)` is traced as transpose, scan and transpose back. This makes the scan run along the original
+  /// axis instead, so that it stores its result in the order of memory. Returns whether it did.
+  bool scan_along_stored_axis(Value old) {
     const Node& scan = source_[old];
     const Node* back = scan.ints.size() == 1 && comes_transposed(old) ? transpose_after(old) : nullptr;
     if (!back || back->type.rank() != source_.rank(scan.args[0])) return false;
@@ -208,6 +217,7 @@ class Expander final : public Rewriter {
     return found != member_counts_.end() && offset >= 0 && offset <= extent.range().min - found->second;
   }
 
+  /// The gather, with no bounds check if all its indices are known to be in range.
   Node without_needless_check(Value old) {
     Node gather = translate(old);
     for (size_t axis = 0; axis + 2 < gather.args.size(); ++axis) {
@@ -237,7 +247,7 @@ class Expander final : public Rewriter {
     return b_.cast(b_.apply(Op::mul, square, exponent == 3 ? x : square), dtype);
   }
 
-  /// A thread has few offsets, and counts those that it has passed.
+  /// Inside a thread there are few offsets, so each position counts those that are not above it.
   Value counted_segment_ids(const Node& ids) {
     const Sizes pairs{ids.type.shape[0], b_.shape(ids.args[0])[0]};
     const Value has_passed = b_.apply(Op::le, b_.broadcast(ids.args[0], pairs), b_.iota(pairs, 0));
@@ -261,10 +271,11 @@ class Expander final : public Rewriter {
   Value product(Value a, Value b, bool allow_tf32) {
     const int rank = graph_.rank(a);
     const Size depth = b_.shape(a).back();
-    const auto is_short = [](const Size& size) { return size.range().max <= 4; };
-    if (b_.shape(a)[rank - 2] == 1 || b_.shape(b).back() == 1 || is_short(depth) ||
-        (is_short(b_.shape(a)[rank - 2]) && is_short(b_.shape(b).back())))
-      return as_reduction(a, b);
+    constexpr int64_t longest_short_axis = 4;
+    const auto is_short = [](const Size& size) { return size.range().max <= longest_short_axis; };
+    const Size rows = b_.shape(a)[rank - 2], columns = b_.shape(b).back();
+    const bool has_vector = rows == 1 || columns == 1;
+    if (has_vector || is_short(depth) || (is_short(rows) && is_short(columns))) return as_reduction(a, b);
     return b_.contract(a, b, allow_tf32);
   }
 
@@ -279,10 +290,10 @@ class Expander final : public Rewriter {
     return b_.concat(parts, axis);
   }
 
-  /// A stack of like views of one tensor, at even distances, is one view.
+  /// A stack of equally spaced views of one tensor, such as `stack(x[0:4], x[1:5], x[2:6])`, is one strided view.
   Value as_window(const Values& parts, int axis) {
     if (parts.size() < 2 || b_.shape(parts[0])[axis] != 1) return no_value;
-    // The windows of a transposed image leave that transpose a value of its own, which a product wants stored.
+    // Stop at a transpose, so that a transposed image stays a value of its own: a convolution wants it stored.
     const auto chain_of = [&](Value part) { return view_chain(graph_, part, Op::transpose); };
     auto [source, window] = chain_of(parts[0]);
     const Size distance = chain_of(parts[1]).view.offset - window.offset;

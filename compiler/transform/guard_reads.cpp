@@ -23,19 +23,21 @@ bool passes_on(const Node& node, size_t operand) {
   return is_elementwise(node.op) || only_moves(node.op);
 }
 
+/// Whether the op may ignore this operand's value: a side of a select, or the second factor of a mul_zero.
 bool may_discard(const Node& node, size_t operand) {
   return operand > 0 && (node.op == Op::select || node.op == Op::mul_zero);
 }
 
-/// The reads that some use might do without. One that is needed whatever is chosen, as in `lerp`, can fail on the spot.
-std::vector<bool> reads_at_risk(const Graph& graph, const std::vector<bool>& may_be_discarded) {
+/// For each checked read, whether some use might do without its value. One that is needed on both sides of a select,
+/// as in `lerp`, can fail on the spot.
+std::vector<bool> discardable_reads(const Graph& graph, const std::vector<bool>& reaches_select) {
   constexpr size_t most_followed = 16;
-  std::vector<bool> at_risk(graph.size());
+  std::vector<bool> is_discardable(graph.size());
   // For an elementwise expression: its reads, and whether each is sure to be needed.
   std::unordered_map<Value, std::map<Value, bool>> reads_of;
   const auto settle = [&](Value v) {
     if (!reads_of.contains(v)) return;
-    for (const auto& [read, is_needed] : reads_of[v]) at_risk[read] = at_risk[read] || !is_needed;
+    for (const auto& [read, is_needed] : reads_of[v]) is_discardable[read] = is_discardable[read] || !is_needed;
   };
   const auto needs = [&](Value v, Value read) {
     return reads_of.contains(v) && reads_of[v].contains(read) && reads_of[v][read];
@@ -45,37 +47,37 @@ std::vector<bool> reads_at_risk(const Graph& graph, const std::vector<bool>& may
     std::map<Value, bool> own;
     for (size_t i = 0; i < node.args.size(); ++i) {
       if (!reads_of.contains(node.args[i])) continue;
-      if (!is_elementwise(node.op) && !(passes_on(node, i) && may_be_discarded[v])) {
+      if (!is_elementwise(node.op) && !(passes_on(node, i) && reaches_select[v])) {
         settle(node.args[i]);
         continue;
       }
       for (const auto& [read, is_needed] : reads_of[node.args[i]]) {
-        const bool is_kept = !may_discard(node, i) || (node.op == Op::select && needs(node.args[3 - i], read));
+        const bool other_side_needs_it = node.op == Op::select && i > 0 && needs(node.args[i == 1 ? 2 : 1], read);
+        const bool is_kept = !may_discard(node, i) || other_side_needs_it;
         if (is_elementwise(node.op) && own.size() < most_followed) {
           own[read] |= is_needed && is_kept;
         } else {
-          at_risk[read] = true;
+          is_discardable[read] = true;
         }
       }
     }
-    if (is_checked_read(node) && may_be_discarded[v]) own[v] = true;
+    if (is_checked_read(node) && reaches_select[v]) own[v] = true;
     if (!own.empty()) reads_of[v] = std::move(own);
   }
   for (const Region& region : graph.regions)
     for (Value result : region.results) settle(result);
-  return at_risk;
+  return is_discardable;
 }
 
 class ReadGuarder final : public Rewriter {
  public:
-  ReadGuarder(const Graph& source, Builder& builder) : Rewriter(source, builder), may_be_discarded_(source.size()) {
+  ReadGuarder(const Graph& source, Builder& builder) : Rewriter(source, builder), reaches_select_(source.size()) {
     for (Value v = source.size(); v-- > 0;) {
       const Node& node = source[v];
       for (size_t i = 0; i < node.args.size(); ++i)
-        if (may_discard(node, i) || (may_be_discarded_[v] && passes_on(node, i)))
-          may_be_discarded_[node.args[i]] = true;
+        if (may_discard(node, i) || (reaches_select_[v] && passes_on(node, i))) reaches_select_[node.args[i]] = true;
     }
-    is_at_risk_ = reads_at_risk(source, may_be_discarded_);
+    is_discardable_read_ = discardable_reads(source, reaches_select_);
   }
 
  private:
@@ -92,18 +94,24 @@ class ReadGuarder final : public Rewriter {
     Node node = translate(old);
     for (size_t i = 0; i < failures.size(); ++i) {
       const auto found = unguarded_.find(original.args[i]);
-      const bool is_wanted = may_be_discarded_[old] || may_discard(original, 1);
+      const bool is_wanted = reaches_select_[old] || may_discard(original, 1);
       if (found == unguarded_.end() || !is_wanted || !passes_on(original, i)) continue;
       node.args[i] = found->second.value;
       failures[i] = found->second.failure;
     }
-    const bool defers_own = is_checked_read(original) && may_be_discarded_[old] &&
-                            (is_at_risk_[old] || std::ranges::any_of(failures, &std::optional<Failure>::has_value));
-    if (!defers_own && std::ranges::none_of(failures, &std::optional<Failure>::has_value)) return copy(old);
+    const bool has_failing_operand = std::ranges::any_of(failures, &std::optional<Failure>::has_value);
+    const bool defers_own =
+        is_checked_read(original) && reaches_select_[old] && (is_discardable_read_[old] || has_failing_operand);
+    if (!defers_own && !has_failing_operand) return copy(old);
 
-    const Failure failure = defers_own            ? of_read(node, failures)
-                            : only_moves(node.op) ? of_view(node, failures[0].value_or(none()))
-                                                  : of_elementwise(node, failures);
+    Failure failure{};
+    if (defers_own) {
+      failure = of_read(node, failures);
+    } else if (only_moves(node.op)) {
+      failure = of_view(node, failures[0].value_or(none()));
+    } else {
+      failure = of_elementwise(node, failures);
+    }
     if (defers_own) set_bounds(node, Bounds::drop);
     const Type type = node.type;
     const Value value = b_.add(std::move(node));
@@ -114,7 +122,7 @@ class ReadGuarder final : public Rewriter {
   Failure none() { return {b_.integer(i32, -1), b_.integer(i64, 0), b_.integer(i64, 0)}; }
 
   Failure choose(Value condition, const std::optional<Failure>& then, const std::optional<Failure>& otherwise) {
-    // The index and size matter only beside a check.
+    // The index and size matter only where there is a check, so with one failing side only the check is selected.
     Failure chosen = then ? *then : otherwise.value_or(none());
     for (size_t i = 0; i < (then && otherwise ? chosen.size() : 1); ++i)
       chosen[i] = b_.select(condition, then.value_or(none())[i], otherwise.value_or(none())[i]);
@@ -123,8 +131,10 @@ class ReadGuarder final : public Rewriter {
 
   Failure first_of(const std::vector<std::optional<Failure>>& failures) {
     std::optional<Failure> first;
-    for (const auto& next : failures)
-      if (next) first = first ? choose(b_.apply(Op::lt, (*first)[0], b_.integer(i32, 0)), next, first) : *next;
+    for (const auto& next : failures) {
+      if (!next) continue;
+      first = first ? choose(b_.apply(Op::lt, (*first)[0], b_.integer(i32, 0)), next, first) : *next;
+    }
     return first.value_or(none());
   }
 
@@ -164,7 +174,9 @@ class ReadGuarder final : public Rewriter {
     return failure;
   }
 
-  std::vector<bool> may_be_discarded_, is_at_risk_;
+  /// Whether a failure in the value could travel to an operand that `may_discard` accepts.
+  std::vector<bool> reaches_select_;
+  std::vector<bool> is_discardable_read_;
   std::unordered_map<Value, Unguarded> unguarded_;
 };
 

@@ -5,9 +5,10 @@ namespace tfc::ir {
 
 Liveness::Liveness(const Graph& graph, const Region& region, const Values& wanted)
     : graph_(graph), live_(graph.size()) {
-  for (Value v = 0; v < graph.size(); ++v)
-    for (int i = 0; graph[v].op == Op::loop && i < graph[v].results; ++i)
-      carries_[graph.region_of(v).params[i + 1]] = Graph::result(v, i);
+  for (Value v = 0; v < graph.size(); ++v) {
+    if (graph[v].op != Op::loop) continue;
+    for (int i = 0; i < graph[v].results; ++i) carries_[graph.region_of(v).params[i + 1]] = Graph::result(v, i);
+  }
   enter(region);
   for (Value v : wanted) mark(v);
   while (!pending_.empty()) {

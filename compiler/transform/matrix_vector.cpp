@@ -24,14 +24,17 @@ class NormAndGateJoiner final : public Rewriter {
  private:
   void rewrite(Value old) override {
     const Node& node = source_[old];
-    if (const Value part = b_.is_on_host() && node.op == Op::slice ? own_sum_for(old) : no_value; part != no_value) {
+    if (!b_.is_on_host()) return copy(old);
+    const Value half = node.op == Op::slice ? own_sum_for(old) : no_value;
+    if (half != no_value) {
       has_joined = true;
-      return bind(old, part);
+      return bind(old, half);
     }
-    if (!b_.is_on_host() || !is_plain_sum(source_, node)) return copy(old);
+    if (!is_plain_sum(source_, node)) return copy(old);
     bind(Graph::result(old, 0), sum_with_norms((*this)(FoldOp(node).input())));
   }
 
+  /// The sum of `terms` along their last axis. Scalar factors that come from a norm are applied after the sum.
   Value sum_with_norms(Value terms) {
     const DType dtype = b_.dtype(terms);
     RowTerms row(b_, terms, std::nullopt);
@@ -40,9 +43,12 @@ class NormAndGateJoiner final : public Rewriter {
     std::vector<std::pair<Value, Op>> norms;
     for (const Factor& factor : row.factors()) {
       const Op op = factor.divides ? Op::div : Op::mul;
-      const bool is_norm = graph_.type(factor.seen.value).numel() == 1 && row.needs_reduction(factor.seen.value);
-      if (is_norm) norms.emplace_back(factor.seen.value, op);
-      if (!is_norm) inside = b_.apply(op, inside, b_.cast(row.viewed(factor.seen), dtype));
+      const bool is_norm = graph_.type(factor.term.value).numel() == 1 && row.needs_reduction(factor.term.value);
+      if (is_norm) {
+        norms.emplace_back(factor.term.value, op);
+      } else {
+        inside = b_.apply(op, inside, b_.cast(row.viewed(factor.term), dtype));
+      }
     }
     if (norms.empty()) return b_.reduce(Op::add, terms);
     has_joined = true;
@@ -52,7 +58,8 @@ class NormAndGateJoiner final : public Rewriter {
     return total;
   }
 
-  /// A single number, with the sums of the terms' length that it comes from found again by each row.
+  /// Recomputes the scalar `v` once for each row: each sum behind it that is as long as a row becomes a sum over
+  /// `terms`.
   Value for_each_row(Value v, const Sizes& terms, int depth = 0) {
     constexpr int deepest = 12;
     Node node = graph_[graph_.producer(v)];
@@ -64,7 +71,8 @@ class NormAndGateJoiner final : public Rewriter {
     return b_.add({node.op, {node.type.dtype, common_shape(graph_, node.args)}, node.args});
   }
 
-  /// For one of two slices that cut a sum's results in half, and are all that uses those. Otherwise no_value.
+  /// If a sum's only users are two slices that cut its results in half, a sum of just this slice's rows. Otherwise
+  /// no_value.
   Value own_sum_for(Value slice) {
     Values steps;
     Value whole = source_[slice].args[0];

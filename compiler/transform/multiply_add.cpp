@@ -26,7 +26,8 @@ class MultiplyAddFuser final : public Rewriter {
     for (const Region& region : source_.regions)
       for (Value x : region.results) uses_[x] += 1;
 
-    // `a * b` and `b * a` are two nodes but one product, and their difference must be 0.
+    // `a * b` and `b * a` are two nodes but one product, and their difference must be 0. So each counts as a use of the
+    // other.
     std::map<std::pair<Value, Value>, Value> products;
     for (Value v = 0; v < source_.size(); ++v) {
       if (source_[v].op != Op::mul) continue;
@@ -76,7 +77,11 @@ class MultiplyAddFuser final : public Rewriter {
       for (int operand : {1, 0}) {
         const Value product = lone_product(node, operand);
         if (product == no_value || is_refused[node.origin][operand]) continue;
-        (node.op == Op::reduce ? summands_ : fused_).insert(product);
+        if (node.op == Op::reduce) {
+          summands_.insert(product);
+        } else {
+          fused_.insert(product);
+        }
         break;
       }
     }
@@ -97,7 +102,7 @@ class MultiplyAddFuser final : public Rewriter {
     Value addend = (*this)(sum.args[1 - operand]);
     if (sum.op == Op::sub && operand == 0) addend = b_.apply(Op::neg, addend);
     if (sum.op == Op::sub && operand == 1) {
-      // A scalar is negated once, and a constant not at all.
+      // Negate the factor of lower rank: a scalar is negated only once, and a constant is folded.
       Value& negated = factors[b_.graph().rank(factors[0]) < b_.graph().rank(factors[1]) ? 0 : 1];
       negated = b_.apply(Op::neg, negated);
     }

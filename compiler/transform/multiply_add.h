@@ -9,8 +9,8 @@
 //   u = reduce add, t
 //
 // A product is fused only if nothing else uses it, so `p` stays. Later passes may compute a value in several kernels,
-// and a back end that fused as it saw fit would give each copy other bits: a maximum would then be none of its
-// elements. So back ends fuse nothing.
+// and a back end that fused as it saw fit could give each copy different bits: `x == max(x)` might then hold nowhere.
+// So back ends fuse nothing.
 
 #include "compiler/ir/graph.h"
 

@@ -11,8 +11,8 @@
 namespace tfc::ir {
 namespace {
 
-/// One input of a reduction that holds places, and the values of the combiner that hold them too.
-struct Places {
+/// One input of a reduction that holds indices, and the values of the combiner that hold them too.
+struct IndexInput {
   int input;
   std::set<Value> holders;
 };
@@ -23,7 +23,7 @@ bool counts_below_int32_max(const Graph& graph, Value x) {
 }
 
 /// Nothing if the combiner does more with that input than compare and pick.
-std::optional<Places> follow_places(const Graph& graph, Value reduce, int input) {
+std::optional<IndexInput> follow_indices(const Graph& graph, Value reduce, int input) {
   const Region& combiner = graph.region_of(reduce);
   const int count = graph[reduce].results;
   std::set<Value> holders{combiner.params[input], combiner.params[count + input]};
@@ -39,48 +39,48 @@ std::optional<Places> follow_places(const Graph& graph, Value reduce, int input)
   }
   for (int i = 0; i < count; ++i)
     if (holds(combiner.results[i]) != (i == input)) return std::nullopt;
-  return Places{input, std::move(holders)};
+  return IndexInput{input, std::move(holders)};
 }
 
-std::optional<Places> find_places(const Graph& graph, Value v) {
+std::optional<IndexInput> find_index_input(const Graph& graph, Value v) {
   const Node& node = graph[v];
   if (node.op != Op::reduce || node.regions.empty()) return std::nullopt;
   for (int i = 0; i < node.results; ++i) {
     const bool starts_past_all = graph.constant(FoldOp(node).identity(i)) == Bits{INT64_MAX};
-    if (starts_past_all && counts_below_int32_max(graph, FoldOp(node).input(i))) return follow_places(graph, v, i);
+    if (starts_past_all && counts_below_int32_max(graph, FoldOp(node).input(i))) return follow_indices(graph, v, i);
   }
   return std::nullopt;
 }
 
-class PlaceNarrower final : public Rewriter {
+class IndexNarrower final : public Rewriter {
  public:
   using Rewriter::Rewriter;
 
  private:
   void rewrite(Value old) override {
-    const std::optional<Places> places = find_places(source_, old);
-    if (!places) return copy(old);
-    const int count = source_[old].results, input = places->input;
-    const Value nowhere = b_.integer(i32, INT32_MAX);
+    const std::optional<IndexInput> indices = find_index_input(source_, old);
+    if (!indices) return copy(old);
+    const int count = source_[old].results, input = indices->input;
+    const Value narrow_identity = b_.integer(i32, INT32_MAX);
     Node node = translate(old);
     const Value wide_identity = node.args[count + input];
     node.args[input] = b_.cast(node.args[input], i32);
-    node.args[count + input] = nowhere;
-    node.regions = {narrowed_combiner(source_.region_of(old), *places)};
+    node.args[count + input] = narrow_identity;
+    node.regions = {narrowed_combiner(source_.region_of(old), *indices)};
     std::vector<Type> types = translate_types(source_.results(old));
     types[input].dtype = i32;
 
     Values results = b_.add(std::move(node), types);
-    const Value place = results[input];
-    results[input] = b_.select(b_.apply(Op::eq, place, nowhere), wide_identity, b_.cast(place, i64));
+    const Value index = results[input];
+    results[input] = b_.select(b_.apply(Op::eq, index, narrow_identity), wide_identity, b_.cast(index, i64));
     bind(source_.results(old), results);
   }
 
-  RegionId narrowed_combiner(const Region& combiner, const Places& places) {
+  RegionId narrowed_combiner(const Region& combiner, const IndexInput& indices) {
     b_.open(combiner.kind);
-    for (Value v : combiner.params) bind(v, b_.param(places.holders.contains(v) ? Type{i32} : source_.type(v)));
+    for (Value v : combiner.params) bind(v, b_.param(indices.holders.contains(v) ? Type{i32} : source_.type(v)));
     for (Value v : combiner.nodes) {
-      if (places.holders.contains(v)) {
+      if (indices.holders.contains(v)) {
         bind(v, b_.apply(Op::select, (*this)(source_[v].args)));
       } else {
         copy(v);
@@ -94,14 +94,14 @@ class PlaceNarrower final : public Rewriter {
 
 bool has_places_to_narrow(const Graph& graph) {
   for (Value v = 0; v < graph.size(); ++v)
-    if (find_places(graph, v)) return true;
+    if (find_index_input(graph, v)) return true;
   return false;
 }
 
 Graph narrow_places(const Graph& graph) {
   Graph narrowed = with_tables_of(graph);
   Builder builder(narrowed);
-  PlaceNarrower(graph, builder).rewrite_graph();
+  IndexNarrower(graph, builder).rewrite_graph();
   return narrowed;
 }
 

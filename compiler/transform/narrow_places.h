@@ -1,7 +1,7 @@
 #pragma once
 
-// A reduction that carries its elements' places along, as `argmax` does, only compares and picks them. Where the row is
-// short enough, they do as well in 32 bits, which takes half the registers and instructions:
+// A reduction that carries its elements' indices along, as `argmax` does, only compares and selects them. Where the row
+// is short enough they fit in 32 bits, which takes half the registers and instructions:
 //
 //   (m, i) = reduce((x, iota), better)     ->     (m, j) = reduce((x, i32(iota)), better)
 //                                                 i = i64(j)

@@ -25,18 +25,19 @@ class Protector final : public Rewriter {
     }
     rewrite_graph();
     if (overwritten.empty()) return;
-    const Value fine = healthy();
+    const Value is_healthy = healthy();
     for (size_t i : overwritten) {
       Value& next = b_.graph().root().results[program_.parameters[i].new_value];
       const CallSite at(b_.graph()[next].where, CallSite::Override{});
       b_.label = b_.graph()[next].label;
-      next = b_.select(fine, next, (*this)(as_read(i)));
+      next = b_.select(is_healthy, next, (*this)(as_read(i)));
     }
   }
 
  private:
   Value healthy() { return b_.add({.op = Op::healthy, .type = {bool_}}); }
 
+  /// The parameter as the program reads it: through its `strided` view, if it has one.
   Value as_read(size_t parameter) const {
     const Value raw = source_.root().params[parameter];
     if (program_.parameters[parameter].is_plain) return raw;
@@ -45,7 +46,8 @@ class Protector final : public Rewriter {
     return raw;
   }
 
-  /// Whether `next` is `old` after scatters and kernels alone. Those can be skipped, at no cost for the rest of it.
+  /// Whether `next` comes from `old` by scatters and launches alone, which it then records. Skipping those when a check
+  /// has failed is cheaper than a select over the whole variable.
   bool claim_updates(Value old, Value next) {
     Values updates;
     for (next = storage_of(source_, next); next != old; next = storage_of(source_, next)) {
@@ -60,7 +62,8 @@ class Protector final : public Rewriter {
     return true;
   }
 
-  /// Whether `next` is what a foreach makes of its member `old`. Then the choice between them goes into its body.
+  /// Whether `next` is what a foreach makes of its member `old`, which it then records. The select between the two goes
+  /// into the foreach's body.
   bool claim_member(Value old, Value next) {
     next = storage_of(source_, next);
     const Value op = source_.producer(next);
@@ -77,57 +80,61 @@ class Protector final : public Rewriter {
       }
       for (size_t list = 0; given == count && list * count < node.args.size(); ++list)
         if (storage_of(source_, node.args[list * count + member]) == old)
-          return kept_lists_[op].try_emplace(result, list).first->second == list;
+          return fallback_lists_[op].try_emplace(result, list).first->second == list;
       break;
     }
     return false;
   }
 
   void rewrite(Value old) override {
-    if (const auto kept = kept_lists_.find(old); kept != kept_lists_.end()) return protect_members(old, kept->second);
+    if (const auto kept = fallback_lists_.find(old); kept != fallback_lists_.end())
+      return protect_members(old, kept->second);
     // A read of what was just written must not be the first to find that its index is bad.
     if (source_[old].op == Op::gather && updates_.contains(source_.producer(storage_of(source_, source_[old].args[0]))))
-      return bind(old, b_.add(with_check_apart(old, 1)));
+      return bind(old, b_.add(with_separate_check(old)));
     if (!updates_.contains(old)) return copy(old);
     if (source_[old].op == Op::scatter) return protect_scatter(old);
     copy(old);
-    b_.graph().nodes[b_.graph().producer((*this)(Graph::result(old, 0)))].ints.push_back(1);
+    // A launch with this further attribute runs only while healthy: see LaunchOp::needs_health.
+    const Value launch = b_.graph().producer((*this)(Graph::result(old, 0)));
+    b_.graph().nodes[launch].ints.push_back(1);
   }
 
-  /// A gather or scatter that cannot fail, after a check of all its indices. They follow its operand `mask`.
-  Node with_check_apart(Value old, size_t mask) {
+  /// Adds a check of all the indices of a gather or scatter, and returns the op in a form that cannot fail.
+  Node with_separate_check(Value old) {
     Node node = translate(old);
     if (bounds_of(node) != Bounds::error) return node;
-    const OutOfRange bad = out_of_range(b_, b_.shape(node.args[0]), tail(node.args, mask + 1), node.args[mask]);
+    const IndexedOp op(node);
+    const OutOfRange bad = out_of_range(b_, b_.shape(op.table()), op.indices(), op.mask());
     b_.add({Op::check, Type::nothing(), {b_.apply(Op::bit_not, bad.fails), bad.index, bad.size}, {check_of(node)}});
     set_bounds(node, Bounds::drop);
     return node;
   }
 
   void protect_scatter(Value old) {
-    Node node = with_check_apart(old, 2);
+    Node node = with_separate_check(old);
     Value& mask = node.args[ScatterOp(node).mask_place()];
     mask = b_.apply(Op::bit_and, mask, healthy());
     bind(old, b_.add(std::move(node)));
   }
 
   void protect_members(Value old, const std::unordered_map<size_t, size_t>& lists) {
-    const Value fine = healthy();
+    const Value is_healthy = healthy();
     Node node = translate(old);
     node.regions = {copy_region(source_[old].regions[0])};
     b_.reopen(node.regions[0]);
     const Region& body = b_.graph().regions[node.regions[0]];
     Values results = body.results;
     for (size_t i = 0; i < results.size(); ++i)
-      if (lists.contains(i)) results[i] = b_.select(fine, results[i], body.params[lists.at(i)]);
+      if (lists.contains(i)) results[i] = b_.select(is_healthy, results[i], body.params[lists.at(i)]);
     b_.close(std::move(results));
     bind(source_.results(old), b_.add(std::move(node), translate_types(source_.results(old))));
   }
 
   const Specialised& program_;
   std::unordered_set<Value> updates_;
-  /// For a foreach, from a result of its body to the list that stands in for it.
-  std::unordered_map<Value, std::unordered_map<size_t, size_t>> kept_lists_;
+  /// For each foreach, maps a result of its body to the list whose member is kept instead when a check has failed.
+  std::unordered_map<Value, std::unordered_map<size_t, size_t>> fallback_lists_;
 };
 
 }  // namespace

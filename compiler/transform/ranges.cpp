@@ -33,9 +33,9 @@ class RangeFinder {
     } else if ((node.op == Op::lt || node.op == Op::le) && is_signed(graph_.dtype(node.args[0]))) {
       const Value low = viewed(node.args[wanted ? 0 : 1], path), high = viewed(node.args[wanted ? 1 : 0], path);
       const bool is_strict = (node.op == Op::lt) == wanted;
-      if (counts_along_rows(low) && is_same_along_rows(high)) {
+      if (counts_along_rows(low) && is_constant_along_rows(high)) {
         end = b_.apply(Op::min, end, bound(high, is_strict ? 0 : 1));
-      } else if (counts_along_rows(high) && is_same_along_rows(low)) {
+      } else if (counts_along_rows(high) && is_constant_along_rows(low)) {
         begin = b_.apply(Op::max, begin, bound(low, is_strict ? 1 : 0));
       }
     }
@@ -58,11 +58,11 @@ class RangeFinder {
     return true;
   }
 
-  bool is_same_along_rows(Value x) const {
+  bool is_constant_along_rows(Value x) const {
     return graph_.rank(x) == 0 || view_chain(graph_, x).view.strides.back() == 0;
   }
 
-  /// x + extra, for each row, within the row.
+  /// `x + extra` for each row, clamped to the row. The clamp comes first, so that the sum cannot overflow.
   Value bound(Value x, int64_t extra) {
     if (graph_.rank(x) > 0) {
       const auto [source, view] = view_chain(graph_, x);

@@ -32,41 +32,41 @@ std::vector<Factor> RowTerms::factors() {
   return found;
 }
 
-void RowTerms::split(const Seen& whole, bool divides, std::vector<Factor>& factors) {
+void RowTerms::split(const ViewedValue& whole, bool divides, std::vector<Factor>& factors) {
   constexpr size_t most_splits = 64, most_views = 16;
-  const Seen seen = bare(whole);
-  const Node& node = graph_[seen.value];
+  const ViewedValue term = bare(whole);
+  const Node& node = graph_[term.value];
   const bool is_product = node.op == Op::mul || node.op == Op::div;
-  const bool may_split = ++splits_ <= most_splits && seen.views.size() <= most_views && needs_reduction(seen.value);
-  const Value condition = may_split && node.op == Op::select ? per_row(seen.operand(graph_, 0)) : no_value;
+  const bool may_split = ++splits_ <= most_splits && term.views.size() <= most_views && needs_reduction(term.value);
+  const Value condition = may_split && node.op == Op::select ? per_row(term.operand(graph_, 0)) : no_value;
   if (condition != no_value && graph_.constant(condition) == Bits{1})
-    return split(seen.operand(graph_, 1), divides, factors);
-  if (!may_split || !(is_product || is_float_cast(graph_, node)) || per_row(seen) != no_value)
-    return factors.push_back({seen, divides});
-  split(seen.operand(graph_, 0), divides, factors);
-  if (is_product) split(seen.operand(graph_, 1), divides != (node.op == Op::div), factors);
+    return split(term.operand(graph_, 1), divides, factors);
+  if (!may_split || !(is_product || is_float_cast(graph_, node)) || per_row(term) != no_value)
+    return factors.push_back({term, divides});
+  split(term.operand(graph_, 0), divides, factors);
+  if (is_product) split(term.operand(graph_, 1), divides != (node.op == Op::div), factors);
 }
 
-Seen RowTerms::bare(Seen seen) const {
-  for (;; seen.value = graph_[seen.value].args[0]) {
-    const Node& node = graph_[seen.value];
+ViewedValue RowTerms::bare(ViewedValue term) const {
+  for (;; term.value = graph_[term.value].args[0]) {
+    const Node& node = graph_[term.value];
     const bool widens = is_float_cast(graph_, node) && size_of(graph_.dtype(node.args[0])) < size_of(node.type.dtype);
     if (is_affine_view(node.op) && graph_.rank(node.args[0]) > 0) {
-      seen.views.push_back(seen.value);
+      term.views.push_back(term.value);
     } else if (!widens) {
-      return seen;
+      return term;
     }
   }
 }
 
-Value RowTerms::viewed(const Seen& seen) {
-  Value x = seen.value;
-  for (size_t i = seen.views.size(); i-- > 0 && graph_.rank(x) > 0;) x = b_.same_view(graph_[seen.views[i]], x);
+Value RowTerms::viewed(const ViewedValue& term) {
+  Value x = term.value;
+  for (size_t i = term.views.size(); i-- > 0 && graph_.rank(x) > 0;) x = b_.same_view(graph_[term.views[i]], x);
   return x;
 }
 
-Value RowTerms::per_row(const Seen& seen, int depth) {
-  const Value x = viewed(seen);
+Value RowTerms::per_row(const ViewedValue& term, int depth) {
+  const Value x = viewed(term);
   if (graph_.rank(x) == 0) return x;
   const size_t last = result_shape.size();
   if (segments) {
@@ -78,7 +78,7 @@ Value RowTerms::per_row(const Seen& seen, int depth) {
     return b_.strided(source, {result_shape, head(view.strides, last), view.offset});
   }
 
-  const Seen inner = bare(seen);
+  const ViewedValue inner = bare(term);
   Node node = graph_[inner.value];
   if (!is_elementwise(node.op) || depth == deepest_search) return no_value;
   for (size_t i = 0; i < node.args.size(); ++i) {
@@ -89,7 +89,8 @@ Value RowTerms::per_row(const Seen& seen, int depth) {
   return b_.cast(result, graph_.dtype(x));
 }
 
-/// x has the entries along `axis`. This has the segments there, or is a scalar.
+/// If x, whose `axis` runs over the entries, is constant within each segment: a scalar, or its value with `axis`
+/// running over the segments. Otherwise no_value.
 Value RowTerms::per_segment_of_view(Value x, size_t axis, int depth) {
   auto [source, view] = view_chain(graph_, x);
   if (view.shape[axis] != length_) return no_value;
@@ -139,7 +140,7 @@ Value RowTerms::per_segment(Value v, int depth) {
   return b_.gather(gather.table(), gather.indices(), b_.broadcast(gather.mask(), {rows}), Bounds::drop);
 }
 
-/// A test of whether an entry lies in a segment at all, which within one is decided.
+/// Decides `0 <= id`, `id < segments` and `id < 0` for a segment's id. They test whether an entry lies in any segment.
 Value RowTerms::compared_ids(const Node& comparison) {
   if (comparison.op != Op::lt && comparison.op != Op::le) return no_value;
   const Size& rows = result_shape[segments->axis];
@@ -151,41 +152,43 @@ Value RowTerms::compared_ids(const Node& comparison) {
 
 bool RowTerms::needs_reduction(Value v) const {
   constexpr size_t most_visited = 64;
-  std::unordered_set<Value> seen;
-  for (Values pending{v}; !pending.empty() && seen.size() < most_visited; pending.erase(pending.begin())) {
-    const Node& node = graph_[graph_.producer(pending.front())];
-    // A reduction of another kind, such as a dot product of each entry, is none that the terms wait for.
+  std::unordered_set<Value> visited;
+  Values pending{v};  // Breadth first.
+  for (size_t next = 0; next < pending.size() && visited.size() < most_visited; ++next) {
+    const Node& node = graph_[graph_.producer(pending[next])];
+    // A reduction along another axis, such as a dot product within each entry, takes no pass over the row.
     if (node.op == Op::reduce && graph_.shape(node.args[0]).back() == length_ &&
         FoldOp(node).is_ranged() == segments.has_value())
       return true;
     const bool looks_up = segments && node.op == Op::gather;
     if (!is_elementwise(node.op) && !is_view(node.op) && !looks_up) continue;
     for (Value x : looks_up ? head(node.args, 1) : node.args)
-      if (seen.insert(x).second) pending.push_back(x);
+      if (visited.insert(x).second) pending.push_back(x);
   }
   return false;
 }
 
-bool RowTerms::runs_across_memory(const Seen& whole, int depth) {
-  const Seen seen = bare(whole);
-  const Node& node = graph_[seen.value];
-  const AffineView view = view_chain(graph_, viewed(seen)).view;
+bool RowTerms::runs_across_memory(const ViewedValue& whole, int depth) {
+  const ViewedValue term = bare(whole);
+  const Node& node = graph_[term.value];
+  const AffineView view = view_chain(graph_, viewed(term)).view;
   if (view.shape.empty()) return false;
   for (size_t axis = 0; axis < result_shape.size() && depth == 0; ++axis)
     if (view.strides[axis] == 0 && view.shape[axis] != 1) return true;
   if (!is_elementwise(node.op) || depth == deepest_search) return view.strides.back() != 0 && view.strides.back() != 1;
   for (size_t i = 0; i < node.args.size(); ++i)
-    if (runs_across_memory(seen.operand(graph_, i), depth + 1)) return true;
+    if (runs_across_memory(term.operand(graph_, i), depth + 1)) return true;
   return false;
 }
 
 bool RowTerms::are_same(const Elements& own, const AffineView& rows, const Elements& other) {
   const AffineView &ours = own.chain.view, &theirs = other.chain.view;
   const auto offsets_of = [](const Elements& of) { return of.segments ? of.segments->offsets : no_value; };
-  if (own.chain.source != other.chain.source || offsets_of(own) != offsets_of(other) || ours.shape.empty() ||
-      theirs.shape.empty() || ours.offset != theirs.offset || rows.offset != 0 || rows.shape != own.result_shape ||
-      ours.shape.back() != theirs.shape.back() || ours.strides.back() != theirs.strides.back())
-    return false;
+  if (own.chain.source != other.chain.source || offsets_of(own) != offsets_of(other)) return false;
+  if (ours.shape.empty() || theirs.shape.empty()) return false;
+  const bool first_rows_match = ours.offset == theirs.offset && ours.shape.back() == theirs.shape.back() &&
+                                ours.strides.back() == theirs.strides.back();
+  if (!first_rows_match || rows.offset != 0 || rows.shape != own.result_shape) return false;
 
   const Sizes their_rows = dense_strides(other.result_shape);
   const auto is_matched = [&](int axis) {

@@ -16,19 +16,19 @@
 namespace tfc::ir {
 
 /// A value as the reduction sees it: through these views, the outermost first.
-struct Seen {
+struct ViewedValue {
   Value value;
   Values views{};
 
-  Seen operand(const Graph& graph, size_t which) const { return {graph[value].args[which], views}; }
+  ViewedValue operand(const Graph& graph, size_t which) const { return {graph[value].args[which], views}; }
 };
 
 struct Factor {
-  Seen seen;
+  ViewedValue term;
   bool divides;
 };
 
-/// It adds nodes as it looks. Those that end up unused are left for `simplify`.
+/// Its queries add nodes to the graph. Those that end up unused are left for `simplify`.
 class RowTerms {
  public:
   /// For a reduce of one input, in the builder's graph, over whole rows or over these segments.
@@ -36,21 +36,21 @@ class RowTerms {
 
   const std::optional<Segments> segments;
   const Sizes result_shape;
-  /// With one segment in place of all.
-  const Seen terms;
+  /// The reduce's input. Over segments, its axis of segments has the size 1, since they all read the same entries.
+  const ViewedValue terms;
 
   /// The terms as a product. Only what depends on another reduction is taken apart.
   std::vector<Factor> factors();
-  /// Without views, and casts that lose nothing.
-  Seen bare(Seen seen) const;
-  /// With the shape of the terms, or as a scalar.
-  Value viewed(const Seen& seen);
+  /// Looks through views, which it records, and through casts that widen a float.
+  ViewedValue bare(ViewedValue term) const;
+  /// Applies the views. The result has the shape of the terms, or is a scalar.
+  Value viewed(const ViewedValue& term);
   /// If it is the same along the row, its value with the result's shape or as a scalar. Otherwise no_value.
-  Value per_row(const Seen& seen, int depth = 0);
+  Value per_row(const ViewedValue& term, int depth = 0);
   /// Whether a reduction along an axis of the row's length is among the last few steps that lead to it.
   bool needs_reduction(Value v) const;
   /// Whether neighbours along the row lie apart in memory, or are shared by several rows.
-  bool runs_across_memory(const Seen& whole, int depth = 0);
+  bool runs_across_memory(const ViewedValue& whole, int depth = 0);
 
   /// Where the elements of a value come from, for telling whether two reductions go through the same ones.
   struct Elements {
@@ -58,12 +58,14 @@ class RowTerms {
     Sizes result_shape;
     std::optional<Segments> segments;
   };
-  Elements elements_of(const Seen& seen) { return {view_chain(graph_, viewed(bare(seen))), result_shape, segments}; }
+  Elements elements_of(const ViewedValue& term) {
+    return {view_chain(graph_, viewed(bare(term))), result_shape, segments};
+  }
   /// Whether each row of `own` has the elements of the row of `other` that `rows` leads to.
   static bool are_same(const Elements& own, const AffineView& rows, const Elements& other);
 
  private:
-  void split(const Seen& whole, bool divides, std::vector<Factor>& factors);
+  void split(const ViewedValue& whole, bool divides, std::vector<Factor>& factors);
   Value per_segment(Value v, int depth);
   Value per_segment_of_view(Value x, size_t axis, int depth);
   Value compared_ids(const Node& comparison);

@@ -46,8 +46,9 @@ class SegmentLowerer final : public Rewriter {
     if (node.op == Op::segment_ids) return bind(old, segment_ids((*this)(node.args[0]), (*this)(node.type.shape[0])));
     const bool may_cut = node.op == Op::reduce && !b_.is_inside(Region::Kind::thread);
     const std::optional<Segments> segments = may_cut ? Segments::of(source_, node) : std::nullopt;
-    if (!segments) return may_cut && FoldOp(node).segment_axis(source_) ? copy_as_ranges(old) : copy(old);
-    reduce_segments(old, {(*this)(segments->offsets), segments->axis});
+    if (segments) return reduce_segments(old, {(*this)(segments->offsets), segments->axis});
+    if (may_cut && FoldOp(node).segment_axis(source_)) return copy_as_ranges(old);
+    copy(old);
   }
 
   void reduce_segments(Value old, const Segments& segments) {
@@ -58,18 +59,20 @@ class SegmentLowerer final : public Rewriter {
     const int64_t mean = mean_length(segments.offsets, graph_.shape(inputs[0]).back());
 
     constexpr int64_t widest_by_components = 4;
+    constexpr int64_t short_segments_per_block = 4;  // Segments count as short if this many fit in a block.
     const bool is_narrow = width.is_constant() && width.constant() >= 1 && width.constant() <= widest_by_components;
-    if (is_narrow && mean <= block_lengths(true)[0] / 4)
+    if (is_narrow && mean <= block_lengths(true)[0] / short_segments_per_block)
       return bind(source_.results(old), by_components(old, segments, inputs, entry_shape));
     const std::vector<int64_t> blocks = block_lengths(width == 1);
     // Setting long segments apart takes more launches, which only pay if most are known to be short.
-    const bool are_short = mean <= blocks[0] / 4 && !is_data(graph_.shape(inputs[0]).back());
+    const bool are_short =
+        mean <= blocks[0] / short_segments_per_block && !depends_on_data(graph_.shape(inputs[0]).back());
     if (!are_short || has_inner_reduction(graph_, inputs)) return reduce_in_pieces(old, segments, blocks);
-    bind(source_.results(old), cut_long_ones({old, segments, false}, inputs, segments.offsets, blocks));
+    bind(source_.results(old), reduce_with_long_segments_cut({old, segments, false}, inputs, segments.offsets, blocks));
   }
 
-  /// The typical value of such a size is only a guess.
-  bool is_data(const Size& size) const {
+  /// Whether data define one of the size's symbols. Its typical value is then only a guess.
+  bool depends_on_data(const Size& size) const {
     return size.any_symbol([&](int id) { return graph_.symbols[id].definition != no_value; });
   }
 
@@ -86,10 +89,11 @@ class SegmentLowerer final : public Rewriter {
     const int64_t block = block_lengths(true)[0];
     std::vector<Values> components(inputs.size());
     for (int64_t k = 0; k < width; ++k) {
-      Values lone;
+      Values component;
       for (Value x : inputs)
-        lone.push_back(b_.slice(b_.reshape(segments.with_count(b_, x, 1), {width, length}), 0, k, 1));
-      const Values totals = cut_long_ones({old, along_first, true}, lone, segments.offsets, std::span(&block, 1));
+        component.push_back(b_.slice(b_.reshape(segments.with_count(b_, x, 1), {width, length}), 0, k, 1));
+      const Values totals =
+          reduce_with_long_segments_cut({old, along_first, true}, component, segments.offsets, std::span(&block, 1));
       for (size_t i = 0; i < totals.size(); ++i) components[i].push_back(b_.reshape(totals[i], {rows, 1}));
     }
     Values results;
@@ -104,7 +108,7 @@ class SegmentLowerer final : public Rewriter {
   Value segment_ids(Value offsets, const Size& length) {
     constexpr int64_t longest_counted = 64;
     const bool fits_32_bits = graph_.shape(offsets)[0].range().max <= INT32_MAX;
-    if (target_.is_gpu || !b_.is_on_host() || !fits_32_bits || is_data(length) ||
+    if (target_.is_gpu || !b_.is_on_host() || !fits_32_bits || depends_on_data(length) ||
         mean_length(offsets, length) > longest_counted)
       return last_not_above(offsets, length);
     const Value ones = b_.full({i32, graph_.shape(offsets)}, 1);
@@ -113,7 +117,8 @@ class SegmentLowerer final : public Rewriter {
     return plus(b_.cast(b_.scan(Op::add, marks), i64), -1);
   }
 
-  /// Its rows do not share their inputs, as the schedule for segments would assume.
+  /// Copies a reduce without its mark as one over segments. Its rows do not share their inputs, as the schedule for
+  /// segments would assume.
   void copy_as_ranges(Value old) {
     Node node = translate(old);
     node.ints.resize(1);
@@ -143,7 +148,7 @@ class SegmentLowerer final : public Rewriter {
     return tabulate_all(count, [&](Value number) { return Values{cell(number)}; })[0];
   }
 
-  /// The first place from `low` on whose entry is above `wanted`, or else `high`.
+  /// Binary search: the first index from `low` on whose entry is above `wanted`, or else `high`.
   Value first_above(Value sorted, Value wanted, Value low, Value high) {
     const auto halve = [&](Value, const Values& range) {
       const Value middle = b_.apply(Op::shr, b_.apply(Op::add, range[0], range[1]), b_.size(1));
@@ -154,8 +159,9 @@ class SegmentLowerer final : public Rewriter {
     return b_.loop(b_.size(INT64_MAX), b_.apply(Op::lt, low, high), {low, high}, halve)[0];
   }
 
-  /// For each number below `count`, the last place in `sorted` that is not above it. Of many numbers only some search
-  /// all of it, and those between them have few places left to choose from.
+  /// For each number below `count`, the last index in `sorted` whose entry is not above it. Where there are many
+  /// numbers, only evenly spaced ones search all of `sorted`, and the others search between their two neighbours'
+  /// answers.
   Value last_not_above(Value sorted, const Size& count) {
     const auto search_all = [&](Value number) {
       return first_above(sorted, number, b_.size(0), b_.size(graph_.shape(sorted)[0]));
@@ -172,18 +178,18 @@ class SegmentLowerer final : public Rewriter {
     });
   }
 
-  /// A piece is long enough to pay for its bounds. A GPU's threads are slow one by one, so there the pieces' totals
-  /// are cut into blocks again.
-  std::vector<int64_t> block_lengths(bool has_lone_entries) const {
-    if (!target_.is_gpu) return {has_lone_entries ? 16384 : 2048};
-    return has_lone_entries ? std::vector<int64_t>{1024, 256} : std::vector<int64_t>{128, 64};
+  /// The length of a block at each level. A piece must be long enough to pay for finding its bounds. One thread of a
+  /// GPU is slow, so there the pieces' totals are cut into blocks again.
+  std::vector<int64_t> block_lengths(bool has_scalar_entries) const {
+    if (!target_.is_gpu) return {has_scalar_entries ? 16384 : 2048};
+    return has_scalar_entries ? std::vector<int64_t>{1024, 256} : std::vector<int64_t>{128, 64};
   }
 
   /// What all levels of one reduction have in common.
-  struct Cutting {
+  struct SegmentReduction {
     Value old;
     const Segments& segments;
-    bool has_lone_entries;
+    bool has_scalar_entries;
   };
 
   /// For each block of entries, the bounds of the segment that its first entry lies in, if that is longer than a block.
@@ -204,10 +210,11 @@ class SegmentLowerer final : public Rewriter {
     return {bounds[0], bounds[1]};
   }
 
-  /// Only segments that are longer than `blocks[0]` take the way through pieces.
-  Values cut_long_ones(const Cutting& cutting, const Values& inputs, Value offsets, std::span<const int64_t> blocks) {
+  /// Reduces each segment. Only those that are longer than `blocks[0]` are cut into pieces.
+  Values reduce_with_long_segments_cut(const SegmentReduction& reduction, const Values& inputs, Value offsets,
+                                       std::span<const int64_t> blocks) {
     const auto reduce = [&](const Values& entries, Value begin, Value end) {
-      return reduce_ranges(cutting.old, cutting.segments, entries, begin, end, cutting.has_lone_entries);
+      return reduce_ranges(reduction.old, reduction.segments, entries, begin, end, reduction.has_scalar_entries);
     };
     const Size rows = graph_.shape(offsets)[0] - 1, length = graph_.shape(inputs[0]).back();
     const Value begin = b_.slice(offsets, 0, 0, rows), end = b_.slice(offsets, 0, 1, rows);
@@ -227,11 +234,11 @@ class SegmentLowerer final : public Rewriter {
     const Value to = b_.apply(Op::min, long_end, plus(starts, block));
     Values pieces =
         reduce(inputs, b_.slice(clamped(from, length), 0, 0, count), b_.slice(clamped(to, length), 0, 0, count));
-    for (Value& x : pieces) x = as_entries(x, cutting.segments.axis);
+    for (Value& x : pieces) x = as_entries(x, reduction.segments.axis);
 
     // The pieces are entries in their turn. A segment's first block gets all of them, and its other blocks get none.
     const Value piece_offsets = clamped(b_.select(is_first, numbers, blocks_before(long_end)), count);
-    const Values long_totals = cut_long_ones(cutting, pieces, piece_offsets, blocks.subspan(1));
+    const Values long_totals = reduce_with_long_segments_cut(reduction, pieces, piece_offsets, blocks.subspan(1));
 
     const Value is_long = b_.apply(Op::lt, plus(begin, block), end);
     // This is not written with `is_long`, which placement would store for its two users, though they share a kernel.
@@ -240,7 +247,7 @@ class SegmentLowerer final : public Rewriter {
     const Value own_end = b_.select(is_short, b_.cast(end, narrowest), b_.cast(begin, narrowest));
     Values totals = reduce(inputs, begin, b_.cast(own_end, i64));
     for (size_t i = 0; i < totals.size(); ++i)
-      totals[i] = replaced(totals[i], is_long, long_totals[i], blocks_before(begin), cutting.segments.axis);
+      totals[i] = replaced(totals[i], is_long, long_totals[i], blocks_before(begin), reduction.segments.axis);
     return totals;
   }
 
@@ -261,6 +268,7 @@ class SegmentLowerer final : public Rewriter {
     return b_.expand(b_.move_axis(totals, axis, graph_.rank(totals) - 1), axis, 1);
   }
 
+  /// Cuts every segment wherever a block starts, once for each level of `blocks`.
   void reduce_in_pieces(Value old, const Segments& segments, const std::vector<int64_t>& blocks) {
     const Sizes shape = (*this)(source_.shape(Graph::result(old, 0)));
     const Size& rows = shape[segments.axis];
@@ -313,7 +321,7 @@ class SegmentLowerer final : public Rewriter {
 };
 
 /// Whether its shape shows that it is the same along the axis.
-bool is_spread_along(const Graph& graph, Value x, int axis) {
+bool is_broadcast_along(const Graph& graph, Value x, int axis) {
   if (graph.shape(x)[axis] == 1) return true;
   if (graph[x].op != Op::broadcast) return false;
   const Sizes& own = graph.shape(graph[x].args[0]);
@@ -330,16 +338,16 @@ std::optional<Segments> Segments::of(const Graph& graph, const Node& reduce) {
   const bool are_offsets = begin.source == end.source &&
                            graph.shape(begin.source) == Sizes{begin.view.shape[*axis] + 1} &&
                            is_along_segments(begin.view, *axis, 0) && is_along_segments(end.view, *axis, 1);
-  const auto is_shared = [&](Value x) { return is_spread_along(graph, x, *axis); };
+  const auto is_shared = [&](Value x) { return is_broadcast_along(graph, x, *axis); };
   if (!are_offsets || !std::ranges::all_of(fold.inputs(), is_shared)) return std::nullopt;
   return Segments{begin.source, *axis};
 }
 
 Value Segments::with_count(Builder& builder, Value input, const Size& count) const {
   Sizes shape = builder.shape(input);
-  const bool is_spread = shape[axis] != 1;
+  const bool is_broadcast = shape[axis] != 1;
   shape[axis] = count;
-  return builder.broadcast(is_spread ? builder.graph()[input].args[0] : input, shape);
+  return builder.broadcast(is_broadcast ? builder.graph()[input].args[0] : input, shape);
 }
 
 bool has_segments(const Graph& graph) {

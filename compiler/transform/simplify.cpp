@@ -24,7 +24,9 @@ std::vector<int> equal_carries(const Graph& graph, const Region& body, const Val
   std::vector<int> first(initial.size());
   std::map<Value, int> by_start;
   for (int i = 0; i < std::ssize(initial); ++i) first[i] = by_start.try_emplace(initial[i], i).first->second;
-  for (size_t classes = by_start.size(), before = 0; classes != before && classes != initial.size();) {
+  // Partition refinement: it ends when a round splits no class, or when each carry is a class of its own.
+  size_t classes = by_start.size(), classes_before = 0;
+  while (classes != classes_before && classes != initial.size()) {
     std::unordered_map<Value, Value> numbers;
     std::map<std::vector<int64_t>, Value> computed;
     const auto number = [&](Value v) { return numbers.contains(v) ? numbers[v] : v; };
@@ -41,7 +43,8 @@ std::vector<int> equal_carries(const Graph& graph, const Region& body, const Val
     std::map<std::pair<int, Value>, int> by_result;
     for (int i = 0; i < std::ssize(first); ++i)
       first[i] = by_result.try_emplace({first[i], number(body.results[i + 1])}, i).first->second;
-    before = std::exchange(classes, by_result.size());
+    classes_before = classes;
+    classes = by_result.size();
   }
   return first;
 }
@@ -64,43 +67,50 @@ class Simplifier final : public Rewriter {
     copy(old);
   }
 
-  /// The Builder merges only nodes without regions.
+  /// Merges equal ops that have a thread's region, such as two reductions with one combiner. The Builder merges only
+  /// nodes without regions.
   void merge_or_rewrite(Value old) {
-    Fingerprint print;
+    Fingerprint fingerprint;
     std::unordered_map<Value, int64_t> inner;
-    add_to(print, inner, old);
-    Values& known = merged_[print];
+    append_fingerprint(fingerprint, inner, old);
+    Values& known = merged_[fingerprint];
     const Values results = where_live(old, source_.results(old));
     if (!known.empty() && b_.is_open(b_.graph()[known[0]].parent)) return bind(results, known);
-    source_[old].op == Op::tabulate ? rewrite_with_live_results(old) : copy(old);
+    if (source_[old].op == Op::tabulate) {
+      rewrite_with_live_results(old);
+    } else {
+      copy(old);
+    }
     known = (*this)(results);
   }
 
   /// Equal for ops that compute the same from the same values.
   using Fingerprint = std::vector<int64_t>;
-  void add_to(Fingerprint& print, std::unordered_map<Value, int64_t>& inner, Value v) const {
+  void append_fingerprint(Fingerprint& fingerprint, std::unordered_map<Value, int64_t>& inner, Value v) const {
     const Node& node = source_[v];
     const auto add_values = [&](const Values& values) {
-      print.push_back(std::ssize(values));
-      for (Value x : values) print.push_back(inner.contains(x) ? inner[x] : (*this)(x));
+      fingerprint.push_back(std::ssize(values));
+      for (Value x : values) fingerprint.push_back(inner.contains(x) ? inner[x] : (*this)(x));
     };
-    print.insert(print.end(), {static_cast<int64_t>(node.op), static_cast<int64_t>(node.type.dtype), node.type.rank(),
-                               live_[v], std::ssize(node.ints)});
-    print.insert(print.end(), node.ints.begin(), node.ints.end());
+    fingerprint.insert(fingerprint.end(), {static_cast<int64_t>(node.op), static_cast<int64_t>(node.type.dtype),
+                                           node.type.rank(), live_[v], std::ssize(node.ints)});
+    fingerprint.insert(fingerprint.end(), node.ints.begin(), node.ints.end());
     for (const Size& size : joined(node.type.shape, node.sizes))
-      print.push_back(static_cast<int64_t>((*this)(size).hash()));
+      fingerprint.push_back(static_cast<int64_t>((*this)(size).hash()));
     add_values(node.args);
     for (RegionId id : node.regions) {
       const Region& region = source_.regions[id];
       for (Value x : joined(region.params, region.nodes)) {
-        if (live_[x] || source_[x].op == Op::param) add_to(print, inner, x);
+        if (live_[x] || source_[x].op == Op::param) append_fingerprint(fingerprint, inner, x);
+        // Inner values are numbered in order from -2 down, so that none equals an outer value or no_value.
         inner.emplace(x, -2 - std::ssize(inner));
       }
       add_values(region.results);
     }
-    for (Value result : source_.results(v)) print.push_back(live_[result]);
+    for (Value result : source_.results(v)) fingerprint.push_back(live_[result]);
   }
 
+  /// Of a list with an entry for each result of the op, the entries whose results are live.
   template <class T>
   std::vector<T> where_live(Value op, const std::vector<T>& all) const {
     std::vector<T> kept;
@@ -139,24 +149,25 @@ class Simplifier final : public Rewriter {
     Values params = (*this)(tail(node.args, 1)), initial, results;
     for (int i = 0; i < node.results; ++i) bind(Graph::result(old, i), params[i + 1]);
     const std::vector<int> equal = equal_carries(source_, body, tail(params, 1));
-    std::vector<int> kept, places;  // For each carry that is needed, its own place and that of what stands for it.
+    std::vector<int> kept;  // The carries that the new loop has: those that are live, change, and equal no earlier one.
+    std::vector<int> slots;  // For each of `results`, the new carry that gives it.
     for (int i = 0; i < node.results; ++i) {
       if (!live_[Graph::result(old, i)] || is_unchanged(source_, old, i)) continue;
       const auto same = std::ranges::find_if(kept, [&](int other) { return equal[other] == equal[i]; });
-      places.push_back(static_cast<int>(same - kept.begin()));
+      slots.push_back(static_cast<int>(same - kept.begin()));
       results.push_back(Graph::result(old, i));
       if (same != kept.end()) continue;
       kept.push_back(i);
       initial.push_back(params[i + 1]);
     }
-    const auto spread = [&](const Values& carries) {
+    const auto for_each_result = [&](const Values& carries) {
       Values all;
-      for (int place : places) all.push_back(carries[place]);
+      for (int slot : slots) all.push_back(carries[slot]);
       return all;
     };
     const auto round = [&](Value i, const Values& carries) {
       params[0] = i;
-      for (size_t k = 0; k < results.size(); ++k) params[results[k] - old] = carries[places[k]];
+      for (size_t k = 0; k < results.size(); ++k) params[results[k] - old] = carries[slots[k]];
       const Values all = inline_region(body, params);
       Values next{all[0]};
       for (int carry : kept) next.push_back(all[carry + 1]);
@@ -164,8 +175,8 @@ class Simplifier final : public Rewriter {
     };
     const Value limit = (*this)(LoopOp(node).limit()), go = (*this)(LoopOp(node).go());
     if (b_.graph().constant(limit) == Bits{1} && b_.graph().constant(go) == Bits{1})
-      return bind(results, spread(tail(round(b_.constant(b_.dtype(limit), 0), initial), 1)));
-    bind(results, spread(b_.loop(limit, go, initial, round, LoopOp(node).unroll())));
+      return bind(results, for_each_result(tail(round(b_.constant(b_.dtype(limit), 0), initial), 1)));
+    bind(results, for_each_result(b_.loop(limit, go, initial, round, LoopOp(node).unroll())));
   }
 
   Liveness live_;

@@ -1,6 +1,15 @@
 #pragma once
 
-// Tidies up after the other passes:
+// compiler/transform holds the passes from Graph to Graph, which compiler/compile.cpp runs in order. Each has a header
+// with an example, and most are a Rewriter (ir/rewriter.h). The folder may use compiler/ir, compiler/shape, the headers
+// that describe programs and targets (such as target.h), and runtime. Its subfolders hold groups of passes:
+//
+//   chain/     fuses products with the reductions of their results, as in attention
+//   rows/      turns a function of one jagged row into ops on all rows
+//   stages/    keeps rows in group memory through several steps, as in an FFT
+//   threads/   works on the code that one thread runs
+//
+// `simplify` tidies up after the other passes:
 //
 //   a = x * 1                           b = exp(x)
 //   b = exp(a)                ->        y = b + b

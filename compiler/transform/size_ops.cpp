@@ -13,13 +13,16 @@ Value as_tensor(Builder& b, const Size& size, FunctionRef<Value(int)> tensor_of)
   for (const Product& product : size.products()) {
     Value term = b.size(product.coefficient);
     for (const AtomRef& atom : product.atoms) {
-      constexpr Op ops[] = {Op::param, Op::floor_div, Op::mod, Op::min, Op::max};
-      Value factor = !has_tensor(Size(atom))            ? b.size(Size(atom))
-                     : atom->kind == Atom::Kind::symbol ? tensor_of(atom->id)
-                                                        : no_value;
-      if (factor == no_value)
-        factor = apply_compact(b, ops[static_cast<int>(atom->kind)],
+      Value factor = no_value;
+      if (!has_tensor(Size(atom))) {
+        factor = b.size(Size(atom));
+      } else if (atom->kind == Atom::Kind::symbol) {
+        factor = tensor_of(atom->id);
+      } else {
+        constexpr Op op_of_kind[] = {Op::param, Op::floor_div, Op::mod, Op::min, Op::max};  // By Atom::Kind.
+        factor = apply_compact(b, op_of_kind[static_cast<int>(atom->kind)],
                                {as_tensor(b, atom->a, tensor_of), as_tensor(b, atom->b, tensor_of)});
+      }
       term = apply_compact(b, Op::mul, {term, factor});
     }
     total = apply_compact(b, Op::add, {total, term});

@@ -4,7 +4,8 @@
 
 namespace tfc::ir {
 
-/// A size as ops on compact tensors. `tensor_of` gives no_value for a symbol that stays a size.
+/// Computes a size with elementwise ops, where `tensor_of` gives a tensor for some of its symbols, and no_value for
+/// those that stay sizes. The tensors are compact: see chain/compact.h.
 Value as_tensor(Builder& b, const Size& size, FunctionRef<Value(int)> tensor_of);
 
 }  // namespace tfc::ir

@@ -11,12 +11,14 @@ namespace {
 
 using namespace ir;
 
+/// The typical value of the symbol that stands for `size / fact.divisor`, and that has this range.
 int64_t typical_of(const SizeFact& fact, const Range& range) {
-  return std::max(range.min,
-                  fact.typical > 0 ? fact.typical / fact.divisor : std::min(range.max / 4, int64_t{1} << 32));
+  constexpr int64_t largest_guess = int64_t{1} << 32;
+  const int64_t typical = fact.typical > 0 ? fact.typical / fact.divisor : std::min(range.max / 4, largest_guess);
+  return std::max(range.min, typical);
 }
 
-/// Stands for any size, where nothing is known.
+/// The typical value of a size about which nothing is known.
 constexpr int64_t typical_unknown = 1024;
 
 /// Long rows have most of the work, so a typical one is longer than the average.

@@ -19,7 +19,7 @@ struct Parameter {
   /// Likewise, and empty if it is dense.
   ir::Sizes strides{};
   bool is_number = false;
-  bool is_plain = true;  ///< Otherwise only a `strided` view uses it.
+  bool is_plain = true;  ///< Dense and aligned. Otherwise the graph reads it through a `strided` view.
   bool is_aligned = true;
   int new_value = -1;        ///< As in Input.
   bool is_constant = false;  ///< Likewise.

@@ -43,6 +43,13 @@ class ComplexSplitter final : public Rewriter {
 
   Type part_type(const Type& old) const { return {real_of(old.dtype), (*this)(old.shape), old.kind}; }
 
+  void bind_part(Value old, bool is_imaginary, Value part) {
+    if (is_imaginary) {
+      imaginary_[old] = part;
+    } else {
+      bind(old, part);
+    }
+  }
   void bind_parts(Value old, const Values& parts) { bind_parts(Values{old}, parts); }
   void bind_parts(const Values& old, const Values& parts) {
     for (auto next = parts.begin(); const Value v : old) {
@@ -118,13 +125,7 @@ class ComplexSplitter final : public Rewriter {
       std::vector<Type> types;
       for (const Value result : source_.results(old)) types.push_back(part_type(source_.type(result)));
       const Values made = types.empty() ? Values{b_.add(std::move(node))} : b_.add(std::move(node), types);
-      for (size_t i = 0; i < outputs.size(); ++i) {
-        if (is_imaginary) {
-          imaginary_[outputs[i]] = made[i];
-        } else {
-          bind(outputs[i], made[i]);
-        }
-      }
+      for (size_t i = 0; i < outputs.size(); ++i) bind_part(outputs[i], is_imaginary, made[i]);
     }
   }
 
@@ -166,25 +167,20 @@ class ComplexSplitter final : public Rewriter {
     for (size_t first = 0; first < original.args.size(); first += members) {
       const Values list = part(original.args, first, members);
       node.args = joined(node.args, (*this)(list));
-      for (size_t k = 0; is_split(list[0]) && k < members; ++k) node.args.push_back(imaginary_.at(list[k]));
+      if (is_split(list[0]))
+        for (const Value member : list) node.args.push_back(imaginary_.at(member));
     }
-    std::vector<std::pair<Value, bool>> places;  // Of each new result: the old one, and whether it is imaginary.
+    std::vector<std::pair<Value, bool>> sources;  // Of each new result: the old one, and whether it is imaginary.
     for (int next = 0; const Value given : source_.region_of(old).results) {
       const int count = source_.rank(given) == 0 ? 1 : static_cast<int>(members);
       for (int side = 0; side < (is_split(given) ? 2 : 1); ++side)
-        for (int k = 0; k < count; ++k) places.emplace_back(Graph::result(old, next + k), side == 1);
+        for (int k = 0; k < count; ++k) sources.emplace_back(Graph::result(old, next + k), side == 1);
       next += count;
     }
     std::vector<Type> types;
-    for (const auto& [result, is_imaginary] : places) types.push_back(part_type(source_.type(result)));
+    for (const auto& [result, is_imaginary] : sources) types.push_back(part_type(source_.type(result)));
     const Values made = b_.add(std::move(node), types);
-    for (size_t i = 0; i < made.size(); ++i) {
-      if (places[i].second) {
-        imaginary_[places[i].first] = made[i];
-      } else {
-        bind(places[i].first, made[i]);
-      }
-    }
+    for (size_t i = 0; i < made.size(); ++i) bind_part(sources[i].first, sources[i].second, made[i]);
   }
 
   /// A complex value itself is bound to its real part.

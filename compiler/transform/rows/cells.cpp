@@ -52,7 +52,8 @@ RowSet::Grid RowSet::grid(const Sizes& extents) const {
   }
 
   Grid grid{extents, 0, no_value, no_value, no_value};
-  // The host knows the total of a * length + c, and must wait for that of any other size.
+  // If a row has `slope * length + rest` cells, the total follows from the sizes. Any other total takes a scan, and the
+  // host must wait for its result.
   for (size_t i = 0; i < lengths_.size(); ++i) {
     const std::optional<Size> slope = stride_of(each, lengths_[i].as_symbol().value_or(0));
     const Size rest = each - slope.value_or(0) * lengths_[i];
@@ -85,8 +86,12 @@ CellSpace::CellSpace(const RowSet& rows, Sizes own_shape, int as_ragged)
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     is_ragged_.push_back(axis == as_ragged || rows.is_ragged(shape[axis]));
     index.push_back(shape[axis] == 1 ? 0 : Size::index(first_index_symbol + axis, shape[axis]));
-    (is_ragged_.back() ? extents : flat_shape).push_back(shape[axis]);
-    if (is_ragged_.back()) coordinates.push_back(index.back());
+    if (is_ragged_.back()) {
+      extents.push_back(shape[axis]);
+      coordinates.push_back(index.back());
+    } else {
+      flat_shape.push_back(shape[axis]);
+    }
   }
   grid = rows.grid(extents);
   flat_shape[0] = grid.cells;
@@ -131,22 +136,27 @@ Value CellSpace::evaluate(const Size& size) const {
   });
 }
 
-CellSpace::Parted CellSpace::parted(const RowValue& x, const Sizes& coordinates) const {
-  Parted place;
+CellSpace::SplitIndex CellSpace::split_index(const RowValue& x, const Sizes& coordinates) const {
+  SplitIndex index_parts;
   for (size_t axis = 0; axis < x.shape.size(); ++axis) {
-    const bool is_ragged = rows_.is_ragged(x.shape[axis]);
-    (is_ragged ? place.extents : place.fixed_shape).push_back(x.shape[axis]);
-    (is_ragged ? place.ragged : place.fixed).push_back(coordinates[axis]);
+    if (rows_.is_ragged(x.shape[axis])) {
+      index_parts.extents.push_back(x.shape[axis]);
+      index_parts.ragged.push_back(coordinates[axis]);
+    } else {
+      index_parts.fixed_shape.push_back(x.shape[axis]);
+      index_parts.fixed.push_back(coordinates[axis]);
+    }
   }
-  return place;
+  return index_parts;
 }
 
-Value CellSpace::cell_of(const Parted& place) const {
-  const Size in_row = flatten(place.ragged, place.extents);
-  if (product(place.extents) == product(grid.extents) && in_row == own_cell_) return spread(b_.iota({grid.cells}, 0));
-  if (place.extents.empty()) return spread(grid.row);
+Value CellSpace::cell_of(const SplitIndex& index_parts) const {
+  const Size in_row = flatten(index_parts.ragged, index_parts.extents);
+  if (product(index_parts.extents) == product(grid.extents) && in_row == own_cell_)
+    return spread(b_.iota({grid.cells}, 0));
+  if (index_parts.extents.empty()) return spread(grid.row);
   return apply_compact(b_, Op::add,
-                       {spread(rows_.for_each_cell(grid, rows_.grid(place.extents).offsets)), evaluate(in_row)});
+                       {spread(rows_.for_each_cell(grid, rows_.grid(index_parts.extents).offsets)), evaluate(in_row)});
 }
 
 bool CellSpace::varies_within_cell(const Size& size) const {
@@ -171,22 +181,22 @@ std::optional<AffineView> CellSpace::along_fixed_axes(const Size& position) cons
 }
 
 Values CellSpace::locate(const RowValue& x, const Sizes& coordinates) const {
-  const Parted place = parted(x, coordinates);
-  return {whole(x.is_shared ? b_.size(0) : cell_of(place)),
-          whole(evaluate(rejoin(flatten(place.fixed, place.fixed_shape))))};
+  const SplitIndex index_parts = split_index(x, coordinates);
+  return {whole(x.is_shared ? b_.size(0) : cell_of(index_parts)),
+          whole(evaluate(rejoin(flatten(index_parts.fixed, index_parts.fixed_shape))))};
 }
 
 Value CellSpace::read(const RowValue& x, const Sizes& coordinates) const {
   if (x.is_shared && x.shape.empty()) return whole(x.value);
-  const Parted place = parted(x, coordinates);
-  const Size block = product(place.fixed_shape);
-  std::optional<AffineView> view = along_fixed_axes(rejoin(flatten(place.fixed, place.fixed_shape)));
+  const SplitIndex index_parts = split_index(x, coordinates);
+  const Size block = product(index_parts.fixed_shape);
+  std::optional<AffineView> view = along_fixed_axes(rejoin(flatten(index_parts.fixed, index_parts.fixed_shape)));
   if (view && x.is_shared) return whole(b_.strided(x.value, *view));
 
   const Value table = b_.reshape(x.value, {x.is_shared ? 1 : b_.shape(x.value)[0], block});
-  if (!view || varies_within_cell(flatten(place.ragged, place.extents)))
+  if (!view || varies_within_cell(flatten(index_parts.ragged, index_parts.extents)))
     return b_.gather(table, locate(x, coordinates), b_.truth(true), Bounds::drop);
-  const Value cell = b_.reshape(cell_of(place), {grid.cells});
+  const Value cell = b_.reshape(cell_of(index_parts), {grid.cells});
   view->strides[0] = block;
   return b_.strided(cell == b_.iota({grid.cells}, 0) ? x.value : b_.gather(table, {cell}, b_.truth(true), Bounds::drop),
                     *view);

@@ -26,9 +26,9 @@ class RowLowerer final : public Rewriter {
       node.regions = {copy_region(original.regions[0])};
     }
     RowFlattener flattener(b_, node);
-    bind(source_.results(old), flattener.can_flatten()
-                                   ? flattener.results()
-                                   : rows_one_by_one(b_, node, translate_types(source_.results(old))));
+    const Values results = source_.results(old);
+    if (flattener.can_flatten()) return bind(results, flattener.results());
+    bind(results, rows_one_by_one(b_, node, translate_types(results)));
   }
 
   bool is_in_row_ = false;

@@ -19,13 +19,13 @@ class ChainFlattener {
         value_of_(value_of),
         shape_(sizes(chain.pair_shape(graph_))),
         batch_(static_cast<int>(shape_.size()) - 2),
-        down_(rows, {shape_[batch_]}, 0),
-        across_(rows, {shape_.back()}, 0),
-        flat_shape_(joined(head(shape_, batch_), {down_.grid.cells, across_.grid.cells})) {}
+        row_cells_(rows, {shape_[batch_]}, 0),
+        column_cells_(rows, {shape_.back()}, 0),
+        flat_shape_(joined(head(shape_, batch_), {row_cells_.grid.cells, column_cells_.grid.cells})) {}
 
   Chain flattened() {
     Chain flat = chain_;
-    flat.segments = {with_ends(down_.grid), with_ends(across_.grid)};
+    flat.segments = {with_ends(row_cells_.grid), with_ends(column_cells_.grid)};
     flat.begin = bound(chain_.begin);
     flat.end = bound(chain_.end);
     if (flat.exponents != no_value) flat.exponents = whole_pairs(flat.exponents);
@@ -49,7 +49,7 @@ class ChainFlattener {
   }
 
  private:
-  /// Two more segments, without columns to visit, have the cells outside all rows.
+  /// The offsets with a further segment at each end, for the cells outside all rows. Those visit no columns.
   Value with_ends(const RowSet::Grid& grid) {
     return b_.concat({b_.broadcast(b_.size(0), {1}), grid.offsets, b_.broadcast(b_.size(grid.cells), {1})}, 0);
   }
@@ -79,43 +79,46 @@ class ChainFlattener {
     return compact_view(b_, with_cells_at(x, shape, axis));
   }
 
-  Value down(Value per_cell) {
+  Value as_column_vector(Value per_cell) {
     return b_.shape(per_cell).empty() ? per_cell
-                                      : b_.reshape(per_cell, joined(Sizes(batch_, 1), {down_.grid.cells, 1}));
+                                      : b_.reshape(per_cell, joined(Sizes(batch_, 1), {row_cells_.grid.cells, 1}));
   }
-  Value first_column() { return down(rows_.for_each_cell(down_.grid, across_.grid.offsets)); }
+  Value first_column() { return as_column_vector(rows_.for_each_cell(row_cells_.grid, column_cells_.grid.offsets)); }
 
   Value bound(Value old) {
     const Sizes per_row = head(shape_, batch_ + 1), flat = head(flat_shape_, batch_ + 1);
     const Value own = b_.reshape(with_cells_at(value_of_(old), per_row, batch_), joined(flat, {1}));
     const Value moved = apply_compact(b_, Op::add, {compact_view(b_, own), first_column()});
-    const Value inside = apply_compact(b_, Op::select, {down(down_.grid.is_inside), moved, b_.size(0)});
+    const Value inside =
+        apply_compact(b_, Op::select, {as_column_vector(row_cells_.grid.is_inside), moved, b_.size(0)});
     return b_.reshape(b_.broadcast(inside, joined(flat, {1})), flat);
   }
 
   /// A value that has an element for each pair, and is no part of the chain.
   Value stored_pairs(Value old) {
     const RowValue x = value_of_(old);
-    const Value i = down(down_.evaluate(down_.index[0]));
+    const Value i = as_column_vector(row_cells_.evaluate(row_cells_.index[0]));
     const Value j = apply_compact(b_, Op::sub, {b_.iota(flat_shape_, batch_ + 1), first_column()});
     // Its ragged axes make up the cell, and the others follow.
     Value cell = b_.size(0);
     Values indices;
     Sizes extents;
     for (int axis = 0; axis < std::ssize(shape_); ++axis) {
-      const Value coordinate = x.shape[axis] == 1 ? b_.size(0)
-                               : axis < batch_    ? b_.iota(flat_shape_, axis)
-                               : axis == batch_   ? i
-                                                  : j;
+      Value coordinate = axis == batch_ ? i : j;
+      if (x.shape[axis] == 1) {
+        coordinate = b_.size(0);
+      } else if (axis < batch_) {
+        coordinate = b_.iota(flat_shape_, axis);
+      }
       if (!rows_.is_ragged(x.shape[axis])) {
         indices.push_back(coordinate);
         continue;
       }
       extents.push_back(x.shape[axis]);
-      const Value extent = down(rows_.for_each_cell(down_.grid, rows_.for_each_row(x.shape[axis])));
+      const Value extent = as_column_vector(rows_.for_each_cell(row_cells_.grid, rows_.for_each_row(x.shape[axis])));
       cell = apply_compact(b_, Op::add, {apply_compact(b_, Op::mul, {cell, extent}), coordinate});
     }
-    const Value start = down(rows_.for_each_cell(down_.grid, rows_.grid(extents).offsets));
+    const Value start = as_column_vector(rows_.for_each_cell(row_cells_.grid, rows_.grid(extents).offsets));
     if (!x.is_shared) indices.insert(indices.begin(), apply_compact(b_, Op::add, {start, cell}));
     return add_compact(b_, {Op::gather,
                             {graph_.dtype(old)},
@@ -129,7 +132,9 @@ class ChainFlattener {
     const Value old = compact(graph_, given);
     if (const auto known = known_.find(old); known != known_.end()) return known->second;
     const CallSite site(graph_[old].where, CallSite::Override{});
-    return known_[old] = flattened_pairs(old);
+    const Value flat = flattened_pairs(old);
+    known_[old] = flat;
+    return flat;
   }
 
   Value flattened_pairs(Value old) {
@@ -157,7 +162,7 @@ class ChainFlattener {
   FunctionRef<RowValue(Value)> value_of_;
   Sizes shape_;
   int batch_;
-  CellSpace down_, across_;
+  CellSpace row_cells_, column_cells_;  ///< Of the chain's own rows and columns, such as queries and keys.
   Sizes flat_shape_;
   std::unordered_map<Value, Value> known_;
 };

@@ -13,10 +13,10 @@ RowFlattener::RowFlattener(Builder& builder, const Node& map_rows)
     : Rewriter(builder.graph(), builder), node_(map_rows), rows_(builder, map_rows) {
   const Region& region = source_.regions[node_.regions[0]];
   varying_.insert(region.params.begin(), region.params.end());
-  survey(region);
+  find_varying(region);
 }
 
-void RowFlattener::survey(const Region& region) {
+void RowFlattener::find_varying(const Region& region) {
   const auto has_ragged_size = [&](Value v) {
     return std::ranges::any_of(joined(source_.shape(v), source_[v].sizes),
                                [&](const Size& size) { return rows_.is_ragged(size); });
@@ -28,13 +28,12 @@ void RowFlattener::survey(const Region& region) {
     source_.for_each_inner(v, [&](Value inner) { differs |= has_ragged_size(inner); });
     if (!differs) continue;
     varying_.insert(v);
-    if (node.op == Op::dots ||
-        (node.op != Op::chain && std::ranges::any_of(node.args, [&](Value x) { return with_dots_.contains(x); })))
-      with_dots_.insert(v);
+    const bool uses_dots = std::ranges::any_of(node.args, [&](Value x) { return depends_on_dots_.contains(x); });
+    if (node.op == Op::dots || (uses_dots && node.op != Op::chain)) depends_on_dots_.insert(v);
     if (node.op == Op::loop)
       for (Value carry : tail(source_.region_of(v).params, 1)) varying_.insert(carry);
     if (node.op == Op::loop || node.op == Op::cond)
-      for (RegionId inner : node.regions) survey(source_.regions[inner]);
+      for (RegionId inner : node.regions) find_varying(source_.regions[inner]);
     can_flatten_ &= has_flat_form(v);
   }
 }
@@ -60,7 +59,7 @@ bool RowFlattener::has_flat_form(Value v) const {
   }
   constexpr Op others[] = {Op::size,    Op::iota,     Op::empty, Op::result, Op::gather,
                            Op::scatter, Op::contract, Op::dots,  Op::check,  Op::guard};
-  const bool reads_own_table = node.op == Op::gather && with_dots_.contains(v) && varies(node.args[0]);
+  const bool reads_own_table = node.op == Op::gather && depends_on_dots_.contains(v) && varies(node.args[0]);
   return !reads_own_table && (is_elementwise(node.op) || is_view(node.op) || std::ranges::count(others, node.op) > 0);
 }
 
@@ -87,9 +86,9 @@ Value RowFlattener::inside_only(const CellSpace& space, Value x) const {
 void RowFlattener::rewrite(Value old) {
   const Node& node = source_[old];
   if (!varies(old)) return copy(old);
-  // Their chain writes these.
-  if (with_dots_.contains(old)) return;
-  if (is_elementwise(node.op) || node.op == Op::guard) return bind(old, in_place(old));
+  // The work on `dots` is flattened as part of its chain: see row_chains.h.
+  if (depends_on_dots_.contains(old)) return;
+  if (is_elementwise(node.op) || node.op == Op::guard) return bind(old, elementwise(old));
   if (is_view(node.op)) return bind(old, is_affine_view(node.op) ? affine(old) : window(old));
   switch (node.op) {
     case Op::size: return bind(old, b_.broadcast(rows_.for_each_row((*this)(node.sizes[0])), {rows_.count}));
@@ -115,7 +114,7 @@ void RowFlattener::rewrite(Value old) {
   }
 }
 
-Value RowFlattener::in_place(Value old) {
+Value RowFlattener::elementwise(Value old) {
   const CellSpace space = space_of(old);
   const Node& original = source_[old];
   Values operands;
@@ -141,7 +140,7 @@ void RowFlattener::control_flow(Value old) {
     for (Value& v : values) v = flat(v);
     return values;
   };
-  // Sizes that the host has to wait for must be known outside.
+  // Making a space may define a symbol for its number of cells. The results need that in scope outside the regions.
   for (Value result : source_.results(old)) space_of(result);
   if (node.op == Op::loop) {
     const Region& body = source_.region_of(old);
@@ -182,9 +181,7 @@ Value RowFlattener::summed(Value old) {
   }
   if (varies(old) && original.op == Op::scatter && ScatterOp(original).how() == Atomic::add)
     return b_.reshape(indexed(old, summed(ScatterOp(original).table())), type.shape);
-  if (const Value product = varies(old) && original.op == Op::contract ? summed_contract(old) : no_value;
-      product != no_value)
-    return product;
+  if (varies(old) && original.op == Op::contract) return summed_contract(old);
   return b_.reshape(b_.sum_to(flat(old), joined({1}, type.shape)), type.shape);
 }
 

@@ -19,13 +19,13 @@ class RowFlattener final : public Rewriter {
   Values results();
 
  private:
-  void survey(const Region& region);
+  void find_varying(const Region& region);
   bool has_flat_form(Value v) const;
   bool varies(Value old) const { return varying_.contains(old); }
 
   RowValue get(Value old) const { return {(*this)(old), (*this)(source_.shape(old)), !varies(old)}; }
   CellSpace space_of(Value old) const { return {rows_, (*this)(source_.shape(old))}; }
-  /// With its cells, whether it varies or not.
+  /// The value in its flat shape, even if it is the same for all rows.
   Value flat(Value old) const { return space_of(old).read(get(old)); }
   /// The same in another value's space, where a shared scalar stays a scalar.
   Value operand(const CellSpace& space, Value old) const;
@@ -34,7 +34,7 @@ class RowFlattener final : public Rewriter {
 
   // row_flattener.cpp
   void rewrite(Value old) override;
-  Value in_place(Value old);
+  Value elementwise(Value old);
   void check(Value old);
   void control_flow(Value old);
   Value summed(Value old);
@@ -47,7 +47,7 @@ class RowFlattener final : public Rewriter {
 
   // row_folds.cpp
   Value contract(Value old);
-  /// The sum over all rows too, if that is one deep product.
+  /// A product summed over all rows, as one product whose depth runs over the cells.
   Value summed_contract(Value old);
   void fold(Value old);
   /// `node` has flat inputs of the space, and reduces its last axis.
@@ -56,7 +56,7 @@ class RowFlattener final : public Rewriter {
 
   const Node& node_;
   RowSet rows_;
-  std::unordered_set<Value> varying_, with_dots_;
+  std::unordered_set<Value> varying_, depends_on_dots_;
   bool can_flatten_ = true;
 };
 

@@ -30,6 +30,7 @@ Value RowFlattener::contract(Value old) {
   }
   if (is_plain && result.grid.extents.empty()) return b_.contract(flat(op.left()), flat(op.right()), op.allows_tf32());
 
+  // Otherwise the product is written out as a sum of elementwise products.
   const CellSpace terms(rows_, joined(result.shape, {depth}));
   const Sizes members = head(terms.index, batch);
   const Size &i = terms.index[batch], &j = terms.index[batch + 1], &k = terms.index.back();
@@ -73,7 +74,7 @@ Values RowFlattener::reduce(const CellSpace& space, Node node, int count) {
   for (Value x : head(node.args, count)) types.push_back({b_.dtype(x), result.flat_shape});
   if (!space.is_ragged(space.shape.size() - 1)) return b_.add(std::move(node), types);
 
-  // The cells that one result takes are neighbours.
+  // The reduced axis is ragged. The cells that one result takes are neighbours, so they are a range of all cells.
   const int fixed_axes = static_cast<int>(space.flat_shape.size()) - 1;
   for (Value& x : std::span(node.args).first(count))
     x = b_.expand(b_.move_axis(x, 0, fixed_axes), 0, result.grid.cells);
@@ -95,7 +96,7 @@ Values RowFlattener::reduce(const CellSpace& space, Node node, int count) {
   return b_.add(std::move(node), types);
 }
 
-/// One scan over all cells, whose combiner starts anew at each element that is the first of its axis.
+/// A segmented scan: one scan over all cells, with a flag that restarts it at the first element of each row's axis.
 Values RowFlattener::scan_within_rows(const CellSpace& space, Value old) {
   const Node& original = source_[old];
   const FoldOp op(original);

@@ -23,11 +23,11 @@ Value RowFlattener::affine(Value old) {
   const Node& node = source_[old];
   const CellSpace space = space_of(old);
   const RowValue x = get(node.args[0]);
-  const auto leads = [&](const Sizes& shape) {
+  const auto is_only_first_axis_ragged = [&](const Sizes& shape) {
     return !shape.empty() && rows_.is_ragged(shape[0]) && !rows_.is_ragged(product(tail(shape, 1)));
   };
   // Both then have their elements in the same order, and the same room before and after the rows.
-  if (node.op == Op::reshape && leads(x.shape) && leads(space.shape) &&
+  if (node.op == Op::reshape && is_only_first_axis_ragged(x.shape) && is_only_first_axis_ragged(space.shape) &&
       b_.type(x.value).numel() == product(space.flat_shape))
     return b_.reshape(x.value, space.flat_shape);
 
@@ -68,7 +68,10 @@ Value RowFlattener::window(Value old) {
   Node node = translate(old);
   node.type.shape = space.flat_shape;
   for (size_t i = 0; i < parts.size(); ++i) node.args[i] = flat(parts[i]);
-  if (node.op != Op::pad) return node.ints[0] = space.flat_axis(axis_of(original)), b_.add(std::move(node));
+  if (node.op != Op::pad) {
+    node.ints[0] = space.flat_axis(axis_of(original));
+    return b_.add(std::move(node));
+  }
   node.ints = {1};
   node.sizes = {0};
   for (size_t axis = 0; axis < space.shape.size(); ++axis) {
@@ -79,7 +82,7 @@ Value RowFlattener::window(Value old) {
   return b_.add(std::move(node));
 }
 
-/// Each element reads every part, at a place that lies within it, and selects.
+/// A pad, roll or concat in general: each element reads every operand, at a clamped index, and selects among them.
 Value RowFlattener::along_ragged_axis(const CellSpace& space, Value old) {
   const Node& node = source_[old];
   Sizes coordinates = space.index;
@@ -127,16 +130,16 @@ Value RowFlattener::indexed(Value old, Value table) {
   const IndexedOp op(node);
   const bool is_gather = node.op == Op::gather;
   RowValue x = get(op.table());
-  if (!is_gather) x = {table, x.shape, b_.shape(table).size() == x.shape.size() && b_.shape(table) == x.shape};
+  if (!is_gather) x = {.value = table, .shape = x.shape, .is_shared = b_.shape(table) == x.shape};
   const CellSpace picks(rows_, (*this)(op.pick_shape(source_)));
   const Value is_inside = picks.whole(picks.spread(picks.grid.is_inside));
   Value mask = b_.apply(Op::bit_and, picks.read(get(op.mask())), is_inside);
   Values indices;
   for (Value index : op.indices()) indices.push_back(picks.read(get(index)));
   const Value updates = is_gather ? no_value : flat(ScatterOp(node).updates());
+  if (x.is_shared && is_gather) return b_.gather(x.value, indices, mask, op.bounds(), op.check());
   if (x.is_shared)
-    return is_gather ? b_.gather(x.value, indices, mask, op.bounds(), op.check())
-                     : b_.scatter(table, updates, indices, mask, ScatterOp(node).how(), false, op.bounds(), op.check());
+    return b_.scatter(table, updates, indices, mask, ScatterOp(node).how(), false, op.bounds(), op.check());
 
   // Each row has a table of its own, so its bounds are tested here.
   for (size_t axis = 0; axis < indices.size() && op.bounds() != Bounds::trusted; ++axis) {

@@ -7,16 +7,18 @@
 namespace tfc::ir {
 namespace {
 
-/// Walks `to` beside `from`, which has the same elements. Each run of axes within a row must end where the other's
-/// does.
+/// The RowAxes after a reshape. Each axis that tells rows apart must stay as it is, and only the runs of axes between
+/// those may be regrouped: [a, 16] may become [a, 4, 4], but not [2 * a, 8].
 std::optional<RowAxes> reshaped(const Sizes& from, const RowAxes& axes, const Sizes& to) {
   RowAxes result;
   int64_t run = 1;
+  // Gives the `run` elements of a run of `from` to the next axes of `to`, and returns whether those hold just as many.
   const auto take_run = [&] {
-    for (; result.size() < to.size() && (run > 1 || to[result.size()] == 1); result.push_back(within_row)) {
+    while (result.size() < to.size() && (run > 1 || to[result.size()] == 1)) {
       const Size& size = to[result.size()];
       if (!size.is_constant() || size.constant() == 0 || run % size.constant() != 0) return false;
       run /= size.constant();
+      result.push_back(within_row);
     }
     return run == 1;
   };

@@ -6,14 +6,15 @@
 
 namespace tfc::ir {
 
-/// For each axis of a value, its number among the axes that tell rows apart, or `within_row`.
+/// For each axis of a value, its number among the axes that tell rows apart, or `within_row`. For rows along the last
+/// axis of [a, b, n], that is {0, 1, within_row}.
 using RowAxes = std::vector<int>;
 inline constexpr int within_row = -1;
 
 /// Whether it is elementwise, and checks nothing.
 inline bool is_arithmetic(Op op) { return is_elementwise(op) && op != Op::guard; }
 
-/// Those of the op's result, given those of an operand. Nothing if the op may mix rows, or gives a row no fixed size.
+/// The RowAxes of the op's result, given an operand's. Nothing if the op may mix rows, or gives a row no fixed size.
 std::optional<RowAxes> row_axes_through(const Graph& graph, Value op, Value operand, const RowAxes& axes);
 
 /// An element of a value.

@@ -27,12 +27,13 @@ class StageWriter {
     if (!grid.empty()) grid.back() = ceil_div(grid.back(), layout_.tile);
 
     b_.open(Region::Kind::thread);
-    for (size_t i = 0; i < outputs.size(); ++i)
-      refs.push_back(refs_[run_.exits[i]] =
-                         b_.add({Op::ref, Type::buffer(b_.dtype(outputs[i]), b_.shape(outputs[i])), {outputs[i]}}));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      refs.push_back(b_.add({Op::ref, Type::buffer(b_.dtype(outputs[i]), b_.shape(outputs[i])), {outputs[i]}}));
+      refs_[run_.exits[i]] = refs.back();
+    }
     for (const Type& type : layout_.buffers) buffers_.push_back(b_.add({Op::group_buffer, type}));
     thread_ = named(b_.add({Op::thread_id, {i32}}), layout_.threads);
-    corner_ = unflatten(named(b_.add({Op::group_id, {i64}}), product(grid)), grid);
+    group_index_ = unflatten(named(b_.add({Op::group_id, {i64}}), product(grid)), grid);
     for (const StageStep& step : layout_.steps) {
       write_step(step);
       if (step.is_stage && &step != &layout_.steps.back()) barrier();
@@ -64,8 +65,13 @@ class StageWriter {
     const int64_t items = layout_.items(step), rounds = (items + layout_.threads - 1) / layout_.threads;
     if (step.is_in_place) return write_in_place(step, rounds);
     const auto write_item = [&](const Size& item) {
-      b_.when(is_below(item, items),
-              [&] { step.is_stage ? store_parts(step, item, compute_parts(step, item)) : write_exits(step, item); });
+      b_.when(is_below(item, items), [&] {
+        if (step.is_stage) {
+          store_parts(step, item, compute_parts(step, item));
+        } else {
+          write_exits(step, item);
+        }
+      });
     };
     if (rounds == 1) return write_item(thread_);
     b_.repeat(b_.integer(i32, rounds), {}, [&](Value round, const Values&) {
@@ -90,12 +96,12 @@ class StageWriter {
       b_.when(is_real(round), [&] { store_parts(step, item_of(round), held[round]); });
   }
 
-  /// The item's index within the tile. From here on, elements are those of its row.
+  /// Makes the item's row the present one, and returns the item's index within the tile.
   Sizes begin_item(const StageStep& step, const Size& item) {
     known_.clear();
     known_outside_.clear();
     const Sizes index = layout_.index_of(item, step.shape, step.axes);
-    row_ = corner_;
+    row_ = group_index_;
     is_inside_ = b_.truth(true);
     if (row_.empty()) return index;
     const Sizes rows = copies_(run_.rows);
@@ -163,7 +169,7 @@ class StageWriter {
     return layout_.places.at(staged.value).padded(position);
   }
 
-  /// From an index within the tile.
+  /// The index in the whole tensor, from one within the tile.
   Sizes in_whole(Sizes index, const RowAxes& axes) const {
     for (size_t axis = 0; axis < index.size(); ++axis)
       if (axes[axis] != within_row) index[axis] = row_[axes[axis]];
@@ -218,8 +224,8 @@ class StageWriter {
       const AffineView copy{copies_(view.shape), copies_(view.strides), copies_(view.offset)};
       return from_outside(node.args[0], copy.coalesced()(position));
     }
-    for (const auto& [place, value] : known_outside_[v])
-      if (place == position) return value;
+    for (const auto& [known_position, value] : known_outside_[v])
+      if (known_position == position) return value;
     Value value = no_value;
     if (!is_stored && (run_.prologue.contains(v) || is_unpacking(v))) {
       Values operands;
@@ -242,14 +248,19 @@ class StageWriter {
     return narrows || node.op == Op::bitcast || (node.op == Op::shr && graph_.constant(node.args[1]));
   }
 
-  /// It computes only the parts that the position can lie in.
+  /// The concat's element at `position` along its axis. Only the parts that the position can lie in are computed.
   Value chosen_part(const Node& concat, const Size& position, FunctionRef<Value(size_t)> part) {
     Value chosen = no_value;
     Size start = 0;
     for (size_t i = 0; i < concat.args.size(); ++i) {
       const Size end = start + graph_.shape(concat.args[i])[axis_of(concat)];
-      if (!proves_at_most(end, position) && (chosen == no_value || !proves_at_most(position + 1, start)))
-        chosen = chosen == no_value ? part(i) : b_.select(is_below(position, start), chosen, part(i));
+      if (!proves_at_most(end, position)) {
+        if (chosen == no_value) {
+          chosen = part(i);
+        } else if (!proves_at_most(position + 1, start)) {
+          chosen = b_.select(is_below(position, start), chosen, part(i));
+        }
+      }
       start = end;
     }
     return chosen == no_value ? part(concat.args.size() - 1) : chosen;
@@ -264,12 +275,12 @@ class StageWriter {
   std::map<int, Value> integers_;  ///< By their symbols.
   Values buffers_;
   Size thread_;
-  Sizes corner_;  ///< The group's place along each axis of rows, counting tiles along the last.
+  Sizes group_index_;  ///< The group's index along each axis of rows, counting tiles along the last.
 
   // Of the present item.
   Sizes row_;
-  Value is_inside_ = no_value;        ///< The last tile may reach past the rows.
-  std::optional<int> masked_symbol_;  ///< The row's number, if so.
+  Value is_inside_ = no_value;        ///< Whether the row exists: the last tile may reach past the rows.
+  std::optional<int> masked_symbol_;  ///< The symbol for the row's number, if it may not exist.
   std::map<Value, std::vector<std::pair<Sizes, Value>>> known_;
   std::map<Value, std::vector<std::pair<Size, Value>>> known_outside_;
 };

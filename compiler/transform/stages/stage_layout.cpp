@@ -9,11 +9,12 @@
 namespace tfc::ir {
 namespace {
 
-/// A GPU's group of this size hides its own barriers poorly below, and has too few registers for each thread above.
+/// Threads in a GPU's group. Below `usual_threads` a group hides the latency of its barriers poorly, and above
+/// `most_threads` each thread has too few registers.
 constexpr int64_t usual_threads = 128, most_threads = 512;
 /// A thread of an in-place stage holds at most this many results of each value in registers.
 constexpr int64_t most_held = 32;
-constexpr int banks = 32;
+constexpr int banks = 32, bank_bytes = 4;
 
 bool is_staged(const StageRun& run, Value v) {
   return std::ranges::any_of(run.stages, [&](const Stage& stage) { return std::ranges::count(stage, v) > 0; });
@@ -83,8 +84,10 @@ bool is_read_from(std::span<const StageStep> steps, Value v) {
 bool has_rows_side_by_side(const Graph& graph, const StageStep& step) {
   const Sizes& shape = graph.shape(step.values[0]);
   int64_t after = 1;
-  for (size_t axis = shape.size(); axis-- > 0 && after <= 2; after *= shape[axis].constant())
+  for (size_t axis = shape.size(); axis-- > 0 && after <= 2;) {
     if (step.axes[axis] != within_row) return true;
+    after *= shape[axis].constant();
+  }
   return false;
 }
 
@@ -96,7 +99,7 @@ bool has_row_axes_together(const RowAxes& axes) {
 /// Gives each value that is read later a buffer, which may be one whose last reader has finished.
 void assign_buffers(const Graph& graph, StageLayout& layout) {
   layout.buffers.clear();
-  std::vector<Value> tenants;
+  std::vector<Value> occupants;
   for (size_t i = 0; i < layout.steps.size() && layout.steps[i].is_stage; ++i) {
     const StageStep& step = layout.steps[i];
     const std::span<const StageStep> later = std::span(layout.steps).subspan(i + 1);
@@ -104,14 +107,14 @@ void assign_buffers(const Graph& graph, StageLayout& layout) {
     for (const Value v : step.values) {
       if (!is_read_from(later, v)) continue;
       size_t buffer = 0;
-      while (buffer < tenants.size() &&
-             (graph.dtype(tenants[buffer]) != graph.dtype(v) || is_read_from(readers, tenants[buffer])))
+      while (buffer < occupants.size() &&
+             (graph.dtype(occupants[buffer]) != graph.dtype(v) || is_read_from(readers, occupants[buffer])))
         ++buffer;
-      if (buffer == tenants.size()) {
-        tenants.emplace_back();
+      if (buffer == occupants.size()) {
+        occupants.emplace_back();
         layout.buffers.push_back(Type::buffer(graph.dtype(v), {0}));
       }
-      tenants[buffer] = v;
+      occupants[buffer] = v;
       StagePlace& place = layout.places[v];
       place.buffer = static_cast<int>(buffer);
       Size& length = layout.buffers[buffer].shape[0];
@@ -146,11 +149,12 @@ int64_t first_read(const Graph& graph, const StageRun& run, const StageLayout& l
   return 0;
 }
 
-/// How many turns a subgroup's accesses at these positions take. Lanes at one address share a turn.
-int bank_turns(const std::set<int64_t>& positions, const StagePlace& place, int element_bytes) {
-  std::vector<int> users(banks * 4 / std::max(element_bytes, 4));
-  for (const int64_t position : positions) ++users[place.padded(position).constant() % users.size()];
-  return std::ranges::max(users);
+/// The most distinct positions that fall into one bank. A subgroup's access to them takes that many cycles.
+int bank_conflict_degree(const std::set<int64_t>& positions, const StagePlace& place, int element_bytes) {
+  std::vector<int> accesses_per_bank(banks * bank_bytes / std::max(element_bytes, bank_bytes));
+  for (const int64_t position : positions)
+    ++accesses_per_bank[place.padded(position).constant() % accesses_per_bank.size()];
+  return std::ranges::max(accesses_per_bank);
 }
 
 /// The least padding with which the value's first reader meets the fewest bank conflicts. Writes are to neighbouring
@@ -163,10 +167,12 @@ StagePlace padding_for(const Graph& graph, const StageRun& run, const StageLayou
     positions.insert(first_read(graph, run, layout, *reader, v, item));
   const int bytes = size_of(graph.dtype(v));
   StagePlace best;
-  for (int64_t share = 256; share >= 8; share /= 2) {
+  constexpr int64_t sparsest = 256, densest = 8;  // Elements for each one of padding.
+  for (int64_t elements_per_pad = sparsest; elements_per_pad >= densest; elements_per_pad /= 2) {
     for (int64_t gap = 1; gap < banks; gap *= 2) {
-      const StagePlace place{.period = gap * share, .gap = gap};
-      if (place.period >= banks && bank_turns(positions, place, bytes) < bank_turns(positions, best, bytes))
+      const StagePlace place{.period = gap * elements_per_pad, .gap = gap};
+      if (place.period >= banks &&
+          bank_conflict_degree(positions, place, bytes) < bank_conflict_degree(positions, best, bytes))
         best = place;
     }
   }
@@ -240,6 +246,8 @@ StageLayout::StageLayout(const Graph& graph, const StageRun& run, const compiler
   const int64_t rows = wraps || run.rows.empty() ? all_rows : graph.typical(run.rows.back());
   tile = std::min(tile, static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(rows, 1))));
 
+  // Halve the tile until its buffers fit. They are assigned twice, since padding needs their places and adds to their
+  // sizes.
   for (;; tile /= 2) {
     const int64_t subgroups =
         (std::min(fewest_items * tile, most_threads) + target.subgroup_size - 1) / target.subgroup_size;

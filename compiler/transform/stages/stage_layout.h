@@ -10,14 +10,14 @@ namespace tfc::ir {
 struct StageStep {
   Values values;
   bool is_stage;
-  /// A thread takes one element of this shape at a time: that of a stage's parts, or that of the exits.
+  /// The shape of a stage's parts, or of the exits. A thread takes one element of it, an *item*, at a time.
   Sizes shape;
   RowAxes axes;
   /// The stages' values that it reads.
   Values reads{};
   /// For the last stage, the exits that are elementwise in it, and so go straight from its registers to memory.
   Values direct_exits{};
-  /// Whether it reads all that it needs and waits, before it overwrites that.
+  /// Whether the step reads all its inputs into registers and then passes a barrier, so that it can overwrite them.
   bool is_in_place = false;
 };
 
@@ -39,9 +39,9 @@ struct StageLayout {
   Sizes index_of(const Size& position, const Sizes& shape, const RowAxes& axes) const;
   int64_t items(const StageStep& step) const { return product(in_tile(step.shape, step.axes)).constant(); }
 
-  int last_row_axis;
-  int64_t tile = 1;
-  /// Whether a tile runs on from the end of the last axis of rows into the next place on the others.
+  int last_row_axis;  ///< The number, in RowAxes, of the axis along which a group has several rows.
+  int64_t tile = 1;   ///< How many rows a group has.
+  /// Whether tiles are cut from all rows in row-major order, so that one may run past the end of the last axis of rows.
   bool wraps = false;
   /// Whether neighbouring threads take the same element of neighbouring rows.
   bool has_rows_in_lanes = false;

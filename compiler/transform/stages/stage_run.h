@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
-
 #include <set>
+
 #include "compiler/ir/rewriter.h"
 #include "compiler/target.h"
 #include "compiler/transform/stages/row_axes.h"
@@ -18,7 +18,7 @@ struct StageRun {
   std::vector<Stage> stages;
   /// The stages' values, and all that is computed from them within a row.
   std::map<Value, RowAxes> members;
-  /// The members that others use.
+  /// The members that are used outside the run: the kernel's results.
   Values exits;
   /// Elementwise ops and views ahead of the stages, which nothing else uses.
   std::set<Value> prologue;

@@ -20,9 +20,11 @@ class StageLauncher final : public Rewriter {
   void rewrite(Value old) override {
     const Node& node = source_[old];
     if (!b_.is_on_host()) return copy(old);
-    if (!(is_stage(node) ? add_stage(old) : add_member(old)) && (uses_run(node) || !node.regions.empty())) end_run();
+    const bool joins_run = is_stage(node) ? add_stage(old) : add_member(old);
+    if (!joins_run && (uses_run(node) || !node.regions.empty())) end_run();
     copy(old);
-    if (old == source_.producer(source_.regions[node.parent].nodes.back())) end_run();
+    const bool ends_region = old == source_.producer(source_.regions[node.parent].nodes.back());
+    if (ends_region) end_run();
   }
 
   bool uses_run(const Node& node) const {
@@ -48,6 +50,8 @@ class StageLauncher final : public Rewriter {
     return axes.has_value();
   }
 
+  /// Adds a marked concat to the run, or starts a new run with it. Returns false if it cannot be a stage, as when its
+  /// row does not fit in group memory.
   bool add_stage(Value op) {
     const Sizes& shape = source_.shape(op);
     const int row_axis = axis_of(source_[op]);
@@ -86,13 +90,14 @@ class StageLauncher final : public Rewriter {
     return true;
   }
 
+  /// Whether two concats belong to one Stage: they have one form, follow each other directly, and are independent.
   bool is_sibling(Value earlier, Value op) const {
     const Node &a = source_[earlier], &b = source_[op];
     return earlier + 1 == op && a.type.shape == b.type.shape && a.ints == b.ints && a.args.size() == b.args.size() &&
            std::ranges::count(b.args, earlier) == 0;
   }
 
-  /// It leaves an eighth for padding.
+  /// Whether one row fits in group memory, with an eighth of that left for padding.
   bool fits(const StageRun& run) const { return row_bytes(source_, run) <= target_.group_memory * 7 / 8; }
 
   /// The parts of a first stage share their arithmetic, so the kernel must do it. An op that is broadcast stays
@@ -102,7 +107,7 @@ class StageLauncher final : public Rewriter {
     for (const auto& [member, axes] : run.members)
       pending.insert(source_[member].args.begin(), source_[member].args.end());
     const auto is_inside = [&](Value user) { return run.members.contains(user) || prologue.contains(user); };
-    // The last first, so that its users are settled.
+    // Visit values in descending order, so that a value's users are decided before it.
     while (!pending.empty()) {
       const Value v = pending.extract(std::prev(pending.end())).value();
       const Node& node = source_[v];

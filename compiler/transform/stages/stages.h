@@ -1,5 +1,8 @@
 #pragma once
 
+// This folder makes kernels that keep rows in group memory. It may use what compiler/transform may: see
+// transform/simplify.h.
+//
 // A *stage* is a concat that `concat_staged` has marked: one thread computes an element of each of its parts, and the
 // result stays in group memory. That is Halide's `compute_at` for rows. This pass makes one kernel of each run of
 // stages, along with the elementwise ops and views between and after them that keep each row to itself:

@@ -49,7 +49,7 @@ bool Versions::comes_before(Value read, Use last) const {
 }
 
 bool Versions::ends_at(Value version, Use last) const {
-  // A later round would need it again.
+  // If the use is in a loop or a thread's body that the version comes from outside of, the next round needs it again.
   for (RegionId region = last.region; region != graph_[version].parent; region = graph_.regions[region].parent)
     if (graph_.regions[region].kind != Region::Kind::branch) return false;
   if (std::ranges::count(uses_[version], last) != 1) return false;
@@ -72,11 +72,14 @@ Value Versions::predecessor(Value version) const {
   const Value op = graph_.producer(version);
   const Node& node = graph_[op];
   const int which = version - op - 1;
-  Value old = node.op == Op::scatter ? node.args[0] : node.op == Op::loop ? LoopOp(node).initial(which) : no_value;
+  Value old = no_value;
+  if (node.op == Op::scatter) old = ScatterOp(node).table();
+  if (node.op == Op::loop) old = LoopOp(node).initial(which);
   if (old != no_value && !ends_at(old, op)) old = no_value;
   if (node.op == Op::cond && entry_to(node.regions[0], which) == entry_to(node.regions[1], which))
     old = entry_to(node.regions[0], which);
-  return predecessors_[version] = old;
+  predecessors_[version] = old;
+  return old;
 }
 
 bool Versions::is_carried_in_place(Value loop, int carry) const {

@@ -1,6 +1,9 @@
 #pragma once
 
-// What one thread can hold, and when an update of a tensor may take that tensor's memory.
+// This folder has the passes on the code that one thread runs: the body of a `tabulate`, a `thread_sum` or a `launch`.
+// It may use what compiler/transform may: see transform/simplify.h.
+//
+// This header says what one thread can hold, and when an update of a tensor may take that tensor's memory.
 
 #include <map>
 
@@ -26,13 +29,13 @@ class Versions {
 
   /// Whether the old version is needed by nothing after this scatter or loop has begun.
   bool ends_at(Value version, Value op) const { return ends_at(version, {op, graph_[op].parent}); }
-  /// The version whose memory it can take, or no_value.
+  /// The older version whose memory this one can take, or no_value.
   Value predecessor(Value version) const;
   /// Whether each round of the loop can make its next carry in the memory of the last.
   bool is_carried_in_place(Value loop, int carry) const;
 
  private:
-  /// By an op, or with no_value as a result of the region.
+  /// A use as an operand of `op`, or, where `op` is no_value, as a result of the region.
   struct Use {
     Value op;
     RegionId region;
@@ -42,7 +45,7 @@ class Versions {
   bool ends_at(Value version, Use last) const;
   bool comes_before(Value read, Use last) const;
   bool are_in_other_branches(RegionId first, RegionId second) const;
-  /// The version from outside a branch in whose memory that gives a result, or no_value.
+  /// The version from outside a branch whose memory holds this result of the branch, or no_value.
   Value entry_to(RegionId branch, int result) const;
 
   const Graph& graph_;

@@ -14,22 +14,26 @@ namespace {
 /// Finds the versions that belong in memory. All versions of one tensor do, or none.
 class HeldVersions {
  public:
-  explicit HeldVersions(const Graph& graph) : graph_(graph), families_(graph.size()), is_held_(graph.size()) {
-    std::iota(families_.begin(), families_.end(), 0);
+  explicit HeldVersions(const Graph& graph) : graph_(graph), parents_(graph.size()), is_held_(graph.size()) {
+    std::iota(parents_.begin(), parents_.end(), 0);
     visit(graph.root(), false);
-    for (Value v : wanting_memory_) is_held_[family_of(v)] = true;
-    for (Value v = 0; v < graph.size(); ++v) is_held_[v] = is_held_[family_of(v)];
+    for (Value v : wanting_memory_) is_held_[representative_of(v)] = true;
+    for (Value v = 0; v < graph.size(); ++v) is_held_[v] = is_held_[representative_of(v)];
   }
 
   bool any() const { return !wanting_memory_.empty(); }
   bool has(Value v) const { return is_held_[v]; }
 
  private:
-  Value family_of(Value v) {
-    while (families_[v] != v) v = families_[v] = families_[families_[v]];
+  /// Union-find, with path halving.
+  Value representative_of(Value v) {
+    while (parents_[v] != v) {
+      parents_[v] = parents_[parents_[v]];
+      v = parents_[v];
+    }
     return v;
   }
-  /// Any other value is only copied from.
+  /// Whether the value can live in a tensor's buffer. Any other value is only copied into one.
   bool is_version(Value v) const {
     const Op op = graph_[graph_.producer(v)].op;
     const bool is_carry = op == Op::param && graph_.regions[graph_[v].parent].kind == Region::Kind::loop;
@@ -37,7 +41,7 @@ class HeldVersions {
            (is_carry || op == Op::scatter || op == Op::loop || op == Op::cond || op == Op::contents);
   }
   void link(Value version, Value other) {
-    if (is_version(other)) families_[family_of(other)] = family_of(version);
+    if (is_version(other)) parents_[representative_of(other)] = representative_of(version);
   }
   void want_memory_above(Value v, int64_t elements) {
     if (is_version(v) && !has_at_most(graph_.type(v), elements) && has_at_most(graph_.type(v), most_local_elements))
@@ -58,15 +62,17 @@ class HeldVersions {
 
   void note(Value v) {
     const Node& node = graph_[v];
-    // Up to here, choosing among registers costs no more than a load.
-    constexpr int64_t few = 9;
+    // For a tensor of up to this size, selecting among its registers costs no more than a load.
+    constexpr int64_t most_selected_elements = 9;
     if (node.op == Op::contents) wanting_memory_.push_back(v);
     if (node.op == Op::scatter) link(v, node.args[0]);
     if (node.op == Op::scatter || node.op == Op::gather) {
       const auto is_fixed = [&](Value index) { return graph_.constant(index).has_value(); };
-      if (!std::ranges::all_of(IndexedOp(node).indices(), is_fixed)) want_memory_above(node.args[0], few);
+      if (!std::ranges::all_of(IndexedOp(node).indices(), is_fixed))
+        want_memory_above(node.args[0], most_selected_elements);
     }
-    for (int i = 0; i < node.results && (node.op == Op::loop || node.op == Op::cond); ++i) {
+    if (node.op != Op::loop && node.op != Op::cond) return;
+    for (int i = 0; i < node.results; ++i) {
       const Value result = Graph::result(v, i);
       const Region& first = graph_.region_of(v);
       const Values linked = node.op == Op::cond
@@ -79,7 +85,7 @@ class HeldVersions {
 
   const Graph& graph_;
   std::set<RegionId> threads_;
-  Values families_, wanting_memory_;
+  Values parents_, wanting_memory_;
   std::vector<bool> is_held_;
 };
 
@@ -104,7 +110,7 @@ class MemoryHolder final : public Rewriter {
     if (is_read_at_once(source_, old) && held_.has(node.args[0]) && outgrows_registers) copy_out(old);
   }
 
-  /// The tensor that it was read from may be written next.
+  /// Gives a read that is too large for registers a buffer of its own, since the one that it reads may be written next.
   void copy_out(Value read) {
     const Value buffer = new_buffer(read);
     fill(buffer, read);
@@ -122,7 +128,7 @@ class MemoryHolder final : public Rewriter {
     const bool is_there = buffers_.contains(old) && buffers_[old] == buffer;
     if (!is_there && source_[old].op != Op::empty) b_.put(buffer, (*this)(old));
   }
-  /// That of its predecessor, or a new one.
+  /// The buffer of the version's predecessor, or a new one.
   Value buffer_for(Value version) {
     const auto found = buffers_.find(versions_.predecessor(version));
     return found == buffers_.end() ? new_buffer(version) : found->second;

@@ -18,9 +18,9 @@ struct IndexRange {
 };
 
 /// The gathers of one loop whose indices are known before it starts.
-class ForeseenGathers {
+class PredictableGathers {
  public:
-  ForeseenGathers(const Graph& graph, Value loop) : graph_(graph), counter_(graph.region_of(loop).params[0]) {
+  PredictableGathers(const Graph& graph, Value loop) : graph_(graph), counter_(graph.region_of(loop).params[0]) {
     inner_.insert(graph.region_of(loop).params.begin(), graph.region_of(loop).params.end());
     graph.for_each_inner(loop, [&](Value v) { inner_.insert(v); });
     if (std::ranges::any_of(inner_, [&](Value v) { return graph[v].op == Op::loop; })) return;
@@ -76,8 +76,8 @@ class LoopVersioner final : public Rewriter {
       return bind(old, b_.add(std::move(node)));
     }
     if (source_[old].op != Op::loop || !b_.is_inside(Region::Kind::thread)) return copy(old);
-    const ForeseenGathers foreseen(source_, old);
-    if (foreseen.gathers.empty()) return copy(old);
+    const PredictableGathers predictable(source_, old);
+    if (predictable.gathers.empty()) return copy(old);
 
     const auto version = [&](const std::set<Value>& unchecked) {
       unchecked_ = unchecked;
@@ -87,9 +87,9 @@ class LoopVersioner final : public Rewriter {
     };
     const Value rounds = b_.cast((*this)(LoopOp(source_[old]).limit()), i64);
     Value all_fit = b_.truth(true);
-    for (const IndexRange& range : foreseen.ranges) all_fit = b_.apply(Op::bit_and, all_fit, fits(range, rounds));
+    for (const IndexRange& range : predictable.ranges) all_fit = b_.apply(Op::bit_and, all_fit, fits(range, rounds));
     bind(source_.results(old),
-         b_.cond(all_fit, [&] { return version(foreseen.gathers); }, [&] { return version({}); }));
+         b_.cond(all_fit, [&] { return version(predictable.gathers); }, [&] { return version({}); }));
     has_copied = true;
   }
 

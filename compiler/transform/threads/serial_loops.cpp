@@ -51,6 +51,7 @@ class SerialLauncher final : public Rewriter {
     return is_small(v) && std::ranges::all_of(node.args, [&](Value x) { return is_small(x); });
   }
 
+  /// Whether the loop is better as a kernel of one thread: a round does little work, and some of it is on the device.
   bool is_serial(Value loop) const {
     // About what one thread of a GPU does in the time of a launch.
     constexpr int64_t most_work = 1000;
@@ -92,21 +93,23 @@ class SerialLauncher final : public Rewriter {
   void launch(Value old) {
     has_launched = true;
     Node node = translate(old);
-    // What goes into registers is read whole.
+    // A small carry is loaded into registers whole, so it must not start as uninitialised memory.
     for (Value& x : node.args)
       if (b_.graph()[x].op == Op::empty && has_at_most(b_.type(x), most_thread_elements)) x = b_.full(b_.type(x), 0);
     const LoopOp loop(node);
     const DType counter = b_.dtype(loop.limit());
-    const Value limit = b_.cast(loop.limit(), i64), share = b_.size(1 << 20);
+    constexpr int64_t most_rounds_per_launch = 1 << 20;
+    const Value limit = b_.cast(loop.limit(), i64);
+    const Value per_launch = b_.size(most_rounds_per_launch);
     const bool is_counted = source_.constant(source_.region_of(old).results[0]) == Bits{1};
     const auto one_launch = [&](Value number, const Values& state) {
-      const Value first = b_.apply(Op::mul, number, share);
-      const Value count = b_.apply(Op::min, b_.apply(Op::sub, limit, first), share);
+      const Value first = b_.apply(Op::mul, number, per_launch);
+      const Value count = b_.apply(Op::min, b_.apply(Op::sub, limit, first), per_launch);
       const Values next = some_rounds(old, b_.cast(first, counter), b_.cast(count, counter), state);
       return joined({is_counted ? b_.truth(true) : next[0]}, next);
     };
     const Value last = b_.apply(Op::sub, b_.apply(Op::max, limit, b_.size(0)), b_.size(1));
-    const Value launches = b_.apply(Op::add, b_.apply(Op::floor_div, last, share), b_.size(1));
+    const Value launches = b_.apply(Op::add, b_.apply(Op::floor_div, last, per_launch), b_.size(1));
     bind(source_.results(old), tail(b_.loop(launches, b_.truth(true), tail(node.args, 1), one_launch), 1));
   }
 

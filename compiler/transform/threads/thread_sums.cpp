@@ -38,12 +38,12 @@ class ThreadSumLowerer final : public Rewriter {
     return fits;
   }
 
-  /// As many as pay for clearing and summing their copies.
+  /// The number of a CPU's parts: as many as the work pays for, since each part's copy must be cleared and summed.
   Size part_count(const Size& threads, const std::vector<Type>& results) const {
-    constexpr int64_t elements_a_thread = 32, most_elements = 1 << 23, overhead = 1 << 12;
+    constexpr int64_t elements_per_thread = 32, most_elements = 1 << 23, overhead = 1 << 12;
     Size elements = overhead;
     for (const Type& type : results) elements = elements + type.numel();
-    return clamp(floor_div(min(threads * elements_a_thread, most_elements), elements), 1, target_.processors);
+    return clamp(floor_div(min(threads * elements_per_thread, most_elements), elements), 1, target_.processors);
   }
 
   void run_thread(Value op, Value cell, const Sizes& shape, const Values& buffers) {
@@ -67,7 +67,8 @@ class ThreadSumLowerer final : public Rewriter {
     for (Value x : (*this)(source_[op].args)) require_computed(x);
     const Sizes shape = (*this)(source_[op].sizes);
     const std::vector<Type> types = translate_types(source_.results(op));
-    const int group_size = target_.is_gpu ? 128 : target_.subgroup_size;
+    constexpr int gpu_group_size = 128;
+    const int group_size = target_.is_gpu ? gpu_group_size : target_.subgroup_size;
     const Size chunks = ceil_div(product(shape), group_size);
     const Size groups = target_.is_gpu ? chunks : part_count(product(shape), types);
     Values zeros, buffers;
@@ -77,10 +78,10 @@ class ThreadSumLowerer final : public Rewriter {
     b_.open(Region::Kind::thread);
     for (Value x : zeros) buffers.push_back(b_.add({Op::ref, Type::buffer(b_.dtype(x), b_.shape(x)), {x}}));
     const Value group = b_.add({Op::group_id, {i64}}), thread = b_.cast(b_.add({Op::thread_id, {i32}}), i64);
-    const Value share = b_.size(target_.is_gpu ? 1 : ceil_div(chunks, groups));
+    const Value chunks_per_group = b_.size(target_.is_gpu ? 1 : ceil_div(chunks, groups));
     part_ = target_.is_gpu ? Values{} : Values{group};
-    b_.repeat(share, {}, [&](Value round, const Values&) {
-      const Value chunk = b_.apply(Op::add, b_.apply(Op::mul, group, share), round);
+    b_.repeat(chunks_per_group, {}, [&](Value round, const Values&) {
+      const Value chunk = b_.apply(Op::add, b_.apply(Op::mul, group, chunks_per_group), round);
       run_thread(op, b_.apply(Op::add, b_.apply(Op::mul, chunk, b_.size(group_size)), thread), shape, buffers);
       return Values{};
     });
@@ -89,8 +90,8 @@ class ThreadSumLowerer final : public Rewriter {
                     .ints = {group_size, 0, b_.graph().texts.intern("gradient of tabulate")},
                     .regions = {b_.close(buffers)}};
     Values sums = b_.add(node, b_.types(zeros));
-    for (Value& sum : sums)
-      if (!target_.is_gpu) sum = b_.reduce(Op::add, b_.move_axis(sum, 0, b_.graph().rank(sum) - 1));
+    if (!target_.is_gpu)
+      for (Value& sum : sums) sum = b_.reduce(Op::add, b_.move_axis(sum, 0, b_.graph().rank(sum) - 1));
     return sums;
   }
 
@@ -112,19 +113,19 @@ class ThreadSumLowerer final : public Rewriter {
   void loop(Value old) {
     std::set<Value> inner;
     source_.for_each_inner(old, [&](Value v) { inner.insert(v); });
-    Values gathered;
+    Values hoisted;
     for (Value v : inner) {
       const Node& node = source_[v];
       if (node.op != Op::put || totals_.contains(v)) continue;
       const Type& type = source_.type(PutOp(node).updates());
-      const bool moves = std::ranges::any_of(tail(node.args, 2), [&](Value x) { return inner.contains(x); });
-      if (moves || !has_at_most(type, most_thread_elements)) continue;
+      const bool depends_on_round = std::ranges::any_of(tail(node.args, 2), [&](Value x) { return inner.contains(x); });
+      if (depends_on_round || !has_at_most(type, most_thread_elements)) continue;
       totals_[v] = b_.add({.op = Op::local_buffer, .type = Type::buffer(type.dtype, type.shape)});
       b_.put(totals_[v], b_.full(type, 0));
-      gathered.push_back(v);
+      hoisted.push_back(v);
     }
     copy(old);
-    for (Value v : gathered) {
+    for (Value v : hoisted) {
       const CallSite site(source_[v].where, CallSite::Override{});
       add_shared(v, b_.add({Op::contents, source_.type(PutOp(source_[v]).updates()), {totals_[v]}}));
     }

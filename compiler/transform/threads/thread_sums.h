@@ -7,7 +7,12 @@
 // alone. Each part adds to a copy of its own, and the copies are summed in order, so the bits are the same for any
 // number of cores.
 //
-// Where a thread cannot hold its values, or a GPU must repeat its bits, the op's other region takes its place.
+// For the gradient of `tabulate(n, |i| loop(... x[j] ...))`, on a GPU:
+//
+//   dx = thread_sum(n, |i, buffer|              dx = launch(zeros, |buffer|
+//     loop(... put(buffer, g, j)))      ->        i = the thread's number;  loop(... atomic add g to buffer[j]))
+//
+// Where a thread cannot hold its values, or a GPU must be deterministic, the op's region on whole tensors is used.
 
 #include "compiler/ir/graph.h"
 #include "compiler/target.h"
