@@ -1,3 +1,5 @@
+// The losses. Each works in at least f32, and rounds once at the end.
+
 #include "tfc/loss.h"
 
 #include "stdlib/support.h"
@@ -35,39 +37,41 @@ void check_one_label_a_row(const Tensor& rows, const Tensor& labels) {
 }
 
 /// The logarithm of a softmax along the last axis is `shifted - log_total`.
-struct LogChances {
+struct LogSoftmax {
   Tensor shifted;
   Tensor log_total;
 };
 
-LogChances log_chances_of(const Tensor& logits) {
+LogSoftmax log_softmax_of(const Tensor& logits) {
   const Tensor shifted = logits - stop_gradient(max(logits, {.axis = -1, .keepdims = true}));
   return {shifted, log(sum(exp(shifted), {.axis = -1}))};
 }
 
-/// `share * loss`, where no share of an infinite loss is none.
-Tensor share_of(const Tensor& share, const Tensor& loss) { return share * where(share == 0 && isinf(loss), 0, loss); }
-
-/// `smoothing` may be `none`, here and below.
-Tensor losses_for_probabilities(const LogChances& predicted, const Tensor& probabilities, const Tensor& smoothing) {
-  const Tensor& shifted = predicted.shifted;
-  Tensor chance = probabilities.astype(shifted.dtype());
-  if (smoothing.defined()) chance = (1 - smoothing) * chance + smoothing / shifted.size(-1);
-  const Tensor surprise = leading(predicted.log_total, shifted.rank()) - shifted;
-  return sum(share_of(chance, surprise), {.axis = -1});
+/// `weight * loss`, but 0 instead of NaN where a weight of 0 meets an infinite loss.
+Tensor weighted(const Tensor& weight, const Tensor& loss) {
+  return weight * where(weight == 0 && isinf(loss), 0, loss);
 }
 
-Tensor losses_for_classes(const LogChances& predicted, const Tensor& label, const Tensor& smoothing) {
+/// `smoothing` may be `none`, here and below.
+Tensor losses_for_probabilities(const LogSoftmax& predicted, const Tensor& probabilities, const Tensor& smoothing) {
+  const Tensor& shifted = predicted.shifted;
+  Tensor probability = probabilities.astype(shifted.dtype());
+  if (smoothing.defined()) probability = (1 - smoothing) * probability + smoothing / shifted.size(-1);
+  const Tensor negative_logs = leading(predicted.log_total, shifted.rank()) - shifted;
+  return sum(weighted(probability, negative_logs), {.axis = -1});
+}
+
+Tensor losses_for_classes(const LogSoftmax& predicted, const Tensor& label, const Tensor& smoothing) {
   const Tensor& shifted = predicted.shifted;
   // A masked sum, unlike a gather, stays in the row's kernel, and so does its gradient.
   const Tensor is_label = arange(shifted.size(-1)) == leading(label, shifted.rank());
   Tensor at_label = predicted.log_total - sum(where(is_label, shifted, 0), {.axis = -1});
   if (!smoothing.defined()) return at_label;
   const Tensor at_any_class = predicted.log_total - mean(shifted, {.axis = -1});
-  return share_of(1 - smoothing, at_label) + share_of(smoothing, at_any_class);
+  return weighted(1 - smoothing, at_label) + weighted(smoothing, at_any_class);
 }
 
-Tensor cross_entropy_with_classes(const LogChances& predicted, const Tensor& labels, const Tensor& ignore_index,
+Tensor cross_entropy_with_classes(const LogSoftmax& predicted, const Tensor& labels, const Tensor& ignore_index,
                                   const Tensor& smoothing, const std::string& reduction) {
   check_one_label_a_row(predicted.shifted, labels);
   const Dim classes = predicted.shifted.size(-1);
@@ -142,7 +146,7 @@ Tensor cross_entropy(const Operand& logits, const Tensor& labels, const CrossEnt
     require(in[0].rank() > 0, "cross_entropy needs an axis of classes, but got {}", describe(in[0]));
     const DType dtype = float_type({in[0]});
     // This comes before the check of the labels, which can then join its kernel.
-    const LogChances predicted = log_chances_of(widened(in[0]));
+    const LogSoftmax predicted = log_softmax_of(widened(in[0]));
     const Tensor& ignore_index = in[2];
     Tensor smoothing = in[3];
     if (smoothing.defined()) {

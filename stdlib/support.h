@@ -1,6 +1,10 @@
 #pragma once
 
-// What the library's functions share. Errors thrown here name the user's line, as `fused` has opened a CallSite.
+// stdlib is the library that is written in tfc's own DSL, with a folder for each subject. It may use only the public
+// headers of frontend/ and runtime/, and nothing in their `detail` namespace. Its own public headers are in include/.
+//
+// Most public functions wrap their work in `fused`, which traces and compiles it when it is called outside `jit`. This
+// header has the helpers that they share. Errors thrown here name the user's line, as `fused` has opened a CallSite.
 
 #include <fmt/core.h>
 
@@ -23,7 +27,7 @@ inline void require_number(const char* function, const char* name, const Tensor&
   require(x.defined() && x.rank() == 0, "{} needs one number for {}, but got {}", function, name, describe(x));
 }
 
-/// The dtype of a function of analysis on these operands.
+/// The dtype that a function such as `exp` gives for these operands: theirs if that is a float, and else the default.
 inline DType float_type(const Tensors& operands) {
   const DType dtype = result_type(operands);
   return is_float(dtype) ? dtype : default_float();
@@ -50,6 +54,13 @@ inline int checked_axis(const char* function, const Tensor& x, int axis) {
 inline Tensor leading(Tensor x, int rank) {
   while (x.rank() < rank) x = expand_dims(x, x.rank());
   return x;
+}
+
+/// `x[..., range]`, on any axis.
+inline Tensor sliced(const Tensor& x, int axis, const Slice& range) {
+  std::vector<Index> entries(axis, slice());
+  entries.emplace_back(range);
+  return x[entries];
 }
 
 inline Tensor product(const Shape& shape) {
@@ -82,7 +93,7 @@ inline Shape sizes_after(const Tensors& arguments, int others) {
 template <class Nest, class Body>
 Tensors fused_on(Key key, Location site, const Nest& arguments, Body body) {
   Tensors leaves;
-  detail::append_leaves(arguments, key, leaves);
+  append_leaves(arguments, key, leaves);
   return fused_many(key, site, leaves, [&](const Tensors& in) { return leaves_of(body(with_leaves(arguments, in))); });
 }
 
@@ -90,7 +101,7 @@ Tensors fused_on(Key key, Location site, const Nest& arguments, Body body) {
 /// trace would freeze or keep alive.
 template <class Nest, class Body>
 Tensors traced_on(Location site, const Nest& arguments, Body body) {
-  return detail::traced_call(
+  return traced_call(
       leaves_of(arguments), [&](const Tensors& in) { return leaves_of(body(with_leaves(arguments, in))); }, site);
 }
 

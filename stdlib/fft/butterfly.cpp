@@ -25,7 +25,8 @@ Values of_odd_prime(const Values& x) {
     y[0] = y[0] + sums.back();
   }
   for (int64_t k = 1; 2 * k < n; ++k) {
-    Planes even = x[0], odd = differences[0] * root_of_unity(k, n).imag();
+    Planes even = x[0];
+    Planes odd = differences[0] * root_of_unity(k, n).imag();
     for (int64_t j = 1; 2 * j < n; ++j) {
       const std::complex<double> root = root_of_unity(j * k, n);
       even = multiply_add(sums[j - 1], root.real(), even);
@@ -38,7 +39,10 @@ Values of_odd_prime(const Values& x) {
 }
 
 Values of_four(const Values& x) {
-  const Planes even_sum = x[0] + x[2], even_gap = x[0] - x[2], odd_sum = x[1] + x[3], odd_gap = x[1] - x[3];
+  const Planes even_sum = x[0] + x[2];
+  const Planes even_gap = x[0] - x[2];
+  const Planes odd_sum = x[1] + x[3];
+  const Planes odd_gap = x[1] - x[3];
   return {even_sum + odd_sum,
           {even_gap.re + odd_gap.im, even_gap.im - odd_gap.re},
           even_sum - odd_sum,
@@ -62,14 +66,14 @@ Values butterfly(const Values& x) {
   for (int64_t r = 0; r < outer; ++r) {
     Values strided;
     for (int64_t j = 0; j < inner; ++j) strided.push_back(x[r + outer * j]);
-    for (int64_t k = 0; const Planes& value : butterfly(strided)) {
-      across[k].push_back(rotated(value, r * k, n));
-      ++k;
-    }
+    const Values transformed = butterfly(strided);
+    for (int64_t k = 0; k < inner; ++k) across[k].push_back(rotated(transformed[k], r * k, n));
   }
   Values y(n);
-  for (int64_t k = 0; k < inner; ++k)
-    for (int64_t s = 0; const Planes& value : butterfly(across[k])) y[k + inner * s++] = value;
+  for (int64_t k = 0; k < inner; ++k) {
+    const Values transformed = butterfly(across[k]);
+    for (int64_t s = 0; s < outer; ++s) y[k + inner * s] = transformed[s];
+  }
   return y;
 }
 

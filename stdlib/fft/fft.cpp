@@ -45,11 +45,11 @@ struct Pass {
   Tensor adjoint(const Tensor& y) const {
     const Direction back = direction == Direction::forward ? Direction::backward : Direction::forward;
     if (kind == Kind::complex) return Pass{kind, back, axis, n}(y);
-    // A frequency between the first and the highest also stands for its conjugate.
-    const Tensor k = leading(arange(n / 2 + 1), -axis);
-    const Tensor copies = where((k == 0) | (2 * k == n), 1, 2).astype(real_of(y.dtype()));
+    // Each frequency that is not real also stands for its conjugate, which is not stored.
+    const Tensor copies = where(is_real_frequency(n, -axis), 1, 2).astype(real_of(y.dtype()));
     if (kind == Kind::from_real) return Pass{Kind::to_real, back, axis, n}(y / copies);
-    return Pass{Kind::from_real, back, axis, n}(y)*copies;
+    const Tensor spectrum = Pass{Kind::from_real, back, axis, n}(y);
+    return spectrum * copies;
   }
 };
 
@@ -60,13 +60,17 @@ double scale_of(const char* name, const std::string& norm, Direction direction, 
   return (norm == "forward") == (direction == Direction::forward) ? 1 / count : 1;
 }
 
-/// In the order in which the options list their axes.
+/// The length of a pass along an axis of size `own`, if the caller gives none.
+int64_t default_length(Kind kind, int64_t own) { return kind == Kind::to_real ? 2 * (own - 1) : own; }
+
+/// One pass for each axis, in the order in which the options list them. Only the last can be a real one.
 std::vector<Pass> passes_of(const char* name, const Tensor& x, Kind kind, Direction direction,
                             const ManyOptions& options) {
   std::vector<int> axes = options.axes.list.value_or(std::vector<int>());
-  if (!options.axes.list)
-    for (int axis = options.s ? -static_cast<int>(options.s->size()) : -x.rank(); axis < 0; ++axis)
-      axes.push_back(axis);
+  if (!options.axes.list) {
+    const int count = options.s ? static_cast<int>(options.s->size()) : x.rank();
+    for (int axis = -count; axis < 0; ++axis) axes.push_back(axis);
+  }
   require(!options.s || options.s->size() == axes.size(), "{} got {} lengths for {} axes", name,
           options.s ? options.s->size() : 0, axes.size());
   require(!axes.empty() || kind == Kind::complex, "{} needs an axis to transform, but got {}", name, describe(x));
@@ -74,9 +78,8 @@ std::vector<Pass> passes_of(const char* name, const Tensor& x, Kind kind, Direct
   for (size_t i = 0; i < axes.size(); ++i) {
     Pass pass{i + 1 == axes.size() ? kind : Kind::complex, direction, checked_axis(name, x, axes[i]) - x.rank()};
     const int64_t own = static_size(x, pass.axis);
-    pass.n = !options.s              ? (pass.kind == Kind::to_real ? 2 * (own - 1) : own)
-             : (*options.s)[i] == -1 ? own
-                                     : (*options.s)[i];
+    pass.n = options.s ? (*options.s)[i] : default_length(pass.kind, own);
+    if (options.s && pass.n == -1) pass.n = own;
     require(pass.n > 0, "{} needs a length of at least 1, but got {} for axis {} of {}", name, pass.n, axes[i],
             describe(x));
     passes.push_back(pass);

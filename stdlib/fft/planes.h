@@ -1,14 +1,17 @@
 #pragma once
 
-// The transforms hold complex tensors as their two parts, so that a product by i or by 1 costs nothing.
+// stdlib/fft has the Fourier transforms. Like all of stdlib, it may use only the public DSL and the rest of stdlib.
+// fft.cpp has the public functions, real.cpp turns real transforms into complex ones, transform.cpp cuts those into
+// stages, and butterfly.cpp has a stage's arithmetic.
 
 #include <complex>
 
-#include "stdlib/nn/windows.h"
+#include "stdlib/support.h"
 #include "tfc/dsl.h"
 
 namespace tfc::lib::fourier {
 
+/// A complex tensor as its real and imaginary parts, so that a product by i or by 1 costs nothing.
 struct Planes {
   Tensor re, im;
 
@@ -48,9 +51,13 @@ std::vector<Planes> butterfly(const std::vector<Planes>& x);
 /// The forward transform along an axis, without scaling.
 Planes transform(const Planes& x, int axis);
 
+/// For the first n / 2 + 1 frequencies of a real signal of length n: whether each is its own conjugate, and so real.
+/// The constant term is, and the highest one if n is even. The mask lies along the first of its `rank` axes.
+Tensor is_real_frequency(int64_t n, int rank);
+
 /// The first n / 2 + 1 frequencies of a real signal.
 Planes transform_real(const Tensor& x, int axis);
-/// The real signal of length n whose backward transform has those, without scaling.
+/// The backward transform of those frequencies, without scaling: a real signal of length n.
 Tensor transform_to_real(const Planes& x, int axis, int64_t n);
 
 }  // namespace tfc::lib::fourier

@@ -23,6 +23,11 @@ Planes cut(const Planes& x, int axis, const Slice& range) {
 
 }  // namespace
 
+Tensor is_real_frequency(int64_t n, int rank) {
+  const Tensor k = leading(arange(n / 2 + 1), rank);
+  return (k == 0) | (2 * k == n);
+}
+
 Planes transform_real(const Tensor& x, int axis) {
   const int64_t n = static_size(x, axis), half = n / 2;
   if (n % 2 != 0) return cut(transform({x, zeros_like(x)}, axis), axis, slice(0, half + 1));
@@ -35,16 +40,14 @@ Planes transform_real(const Tensor& x, int axis) {
 
 Tensor transform_to_real(const Planes& given, int axis, int64_t n) {
   const int64_t half = n / 2;
-  // A real signal's constant term is real, and so is its highest one if n is even.
-  Tensor k = arange(half + 1);
-  while (k.rank() < given.re.rank() - axis) k = expand_dims(k, -1);
-  const Planes x{given.re, where((k == 0) | (2 * k == n), 0, given.im)};
+  const Planes x{given.re, where(is_real_frequency(n, given.re.rank() - axis), 0, given.im)};
   if (n % 2 != 0) {
     const Planes rest = mirrored(cut(x, axis, slice(1, half + 1)), axis);
     const Planes whole = n == 1 ? x : Planes{concat({x.re, rest.re}, {axis}), concat({x.im, rest.im}, {axis})};
     return transform(whole.swapped(), axis).im;
   }
-  const Planes own = cut(x, axis, slice(0, half)), other = cut(mirrored(x, axis), axis, slice(0, half));
+  const Planes own = cut(x, axis, slice(0, half));
+  const Planes other = cut(mirrored(x, axis), axis, slice(0, half));
   const Planes z = (own + other) + (own - other) * odd_twiddles(x.re, axis, n, half, 1).conjugate();
   const Planes paired = transform(z.swapped(), axis).swapped();
   return with_axes(stack({paired.re, paired.im}, {axis + 1}), axis, 2, {n});

@@ -11,8 +11,10 @@
 namespace tfc::lib::fourier {
 namespace {
 
-/// The most values in a butterfly, which one thread holds in registers. Only a prime may be larger.
-constexpr int64_t widest_radix = 16, largest_prime = 31;
+/// The most values in a butterfly, which one thread holds in registers.
+constexpr int64_t widest_radix = 16;
+/// A prime cannot be split, so its butterfly may be wider, up to this.
+constexpr int64_t largest_prime = 31;
 
 /// The radix of each stage, ascending, or nothing if a prime factor is too large. Only the last stage reads with a
 /// stride of one, so a wide last one leaves the others long runs of neighbours.
@@ -54,7 +56,7 @@ Planes stage(const Planes& x, int axis, int64_t done, int64_t radix, int64_t res
 
 /// exp(-2 pi i * turns / whole) for integers below `whole`, where a table would be as large as the data.
 Planes computed_roots(const Tensor& turns, int64_t whole, DType dtype) {
-  // An angle near a full turn would have lost the digits that one near none keeps.
+  // Angles lie around 0, since one near a full turn would lose its low digits.
   const Tensor centered = where(2 * turns > whole, turns - whole, turns);
   const Tensor half_turns = centered.astype(dtype) * (2.0 / static_cast<double>(whole));
   return {cospi(half_turns), -sinpi(half_turns)};
@@ -84,7 +86,8 @@ int64_t smooth_length(int64_t n) {
   return best;
 }
 
-/// Bluestein: jk = (j^2 + k^2 - (k - j)^2) / 2, so the transform is a convolution with a chirp, between two more.
+/// Bluestein: jk = (j^2 + k^2 - (k - j)^2) / 2, so the transform is a convolution with a chirp, with a product
+/// by a chirp before and after it.
 Planes as_convolution(const Planes& x, int axis, int64_t n) {
   const int64_t length = smooth_length(2 * n - 1);
   const auto chirp = [&](const Tensor& j) { return computed_roots(j * j % (2 * n), 2 * n, x.re.dtype()); };
@@ -101,11 +104,16 @@ Planes as_convolution(const Planes& x, int axis, int64_t n) {
   return convolved.map([&](const Tensor& part) { return resized(part, axis, n); }) * own;
 }
 
-/// The longest row that one kernel takes well. It holds two copies, of 16 rows where those lie side by side.
+/// The longest row that one kernel takes well. Its stages go back and forth between two copies in group memory. Along
+/// any axis but the last, a group takes several neighbouring rows, so each must be shorter.
 int64_t longest_row(const Tensor& x, int axis) {
-  const int64_t elements = std::min<int64_t>(target().group_memory * 3 / 4, 1 << 20) / (4 * size_of(x.dtype()));
+  constexpr int64_t most_bytes = 1 << 20;
+  constexpr int64_t neighbouring_rows = 8;
+  const int64_t bytes = std::min<int64_t>(target().group_memory * 3 / 4, most_bytes);
+  const int64_t elements = bytes / (4 * size_of(x.dtype()));  // Two copies of two planes.
   const bool is_last = axis == x.rank() - 1;
-  return std::max(is_last ? elements : elements / 8, largest_prime * largest_prime);
+  // `as_matrix` can split any row that is longer than the square of the largest radix.
+  return std::max(is_last ? elements : elements / neighbouring_rows, largest_prime * largest_prime);
 }
 
 }  // namespace

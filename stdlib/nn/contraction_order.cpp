@@ -116,9 +116,10 @@ void contract_best_pair(Network& network) {
     for (size_t j = i + 1; j < terms.size(); ++j) {
       const Contraction pair{terms[i], terms[j]};
       const auto own = badness(pair);
-      if (!(own < least)) continue;
-      best = pair;
-      least = own;
+      if (own < least) {
+        best = pair;
+        least = own;
+      }
     }
   }
   network.contract(best.left, best.right);

@@ -106,7 +106,8 @@ Tensor conv_transpose2d(const Operand& x, const Tensor& weight, const Tensor& bi
       widths.emplace_back(0, extra[i] / axis.stride);
     }
     const DType dtype = result_type({images, filters});
-    return with_bias(convolver.spread(pad(images.astype(dtype), widths), filters.astype(dtype), lengths), in[2]);
+    return with_bias(convolver.convolve_transposed(pad(images.astype(dtype), widths), filters.astype(dtype), lengths),
+                     in[2]);
   });
 }
 

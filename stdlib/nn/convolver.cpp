@@ -66,9 +66,10 @@ struct Phases {
   int count;
   int first_tap;         ///< Of the first phase. Each further phase starts one later.
   int taps;              ///< Of each phase.
-  int64_t first_result;  ///< That entry v = 0 reads, with its last tap. It may lie before the results.
+  int64_t first_result;  ///< The result that entry v = 0 reads with its last tap. It may be negative.
 };
 
+/// From one tap of a phase to its next, and the distance between the results that those two read.
 int tap_step(const Sliding& axis) { return axis.stride / std::gcd(axis.stride, axis.dilation); }
 int result_step(const Sliding& axis) { return axis.dilation / std::gcd(axis.stride, axis.dilation); }
 
@@ -97,10 +98,10 @@ std::vector<Phases> phases_of(const Sliding& axis) {
   return all;
 }
 
-/// The transposed convolution.
-class Spreader {
+/// Computes the images phase by phase, and interleaves the phases.
+class TransposedConvolution {
  public:
-  Spreader(const Convolver& convolver, const Tensor& results, const Tensor& filters, Shape lengths)
+  TransposedConvolution(const Convolver& convolver, const Tensor& results, const Tensor& filters, Shape lengths)
       : axes_(convolver.axes),
         count_(static_cast<int>(axes_.size())),
         groups_(convolver.groups),
@@ -159,7 +160,8 @@ class Spreader {
     Dim rows = filters.size(1);
     for (int i = 0; i < count_; ++i) {
       const Phases& phases = chosen[i];
-      const int axis = filters.rank() - count_ + i, step = tap_step(axes_[i]);
+      const int axis = filters.rank() - count_ + i;
+      const int step = tap_step(axes_[i]);
       Tensors each;
       for (int first = phases.first_tap; first < phases.first_tap + phases.count; ++first)
         each.push_back(flip(sliced(filters, axis, slice(first, none, step)), {.axis = axis}));
@@ -190,7 +192,8 @@ class Spreader {
 
   /// How far any phase reads before the first step, and beyond the last.
   static std::pair<int64_t, int64_t> margins(const Sliding& axis) {
-    int64_t before = 0, beyond = 0;
+    int64_t before = 0;
+    int64_t beyond = 0;
     for (const Phases& phases : phases_of(axis)) {
       if (phases.taps == 0) continue;
       before = std::max(before, -phases.first_result);
@@ -200,7 +203,8 @@ class Spreader {
   }
 
   const Slidings& axes_;
-  int count_, groups_;
+  int count_;  ///< Of the spatial axes.
+  int groups_;
   Tensor results_;
   Tensor filters_;  ///< [groups, channels of a group, outputs of a group, taps...]
   Shape lengths_;
@@ -249,16 +253,18 @@ Tensor Convolver::convolve(const Tensor& images, const Tensor& filters) const {
     for (const Dim& length : places_of(all)) shape.push_back(length);
     return Tensors{reshape(times_windows(in_groups(in[1], groups), all), shape)};
   };
-  const auto backward = [*this](const Tensors& in, const Tensors&, const Tensors& seeds) {
-    return Tensors{spread(seeds[0], in[1], spatial_sizes(in[0])), correlate(in[0], seeds[0])};
+  const auto backward = [*this](const Tensors& in, const Tensors&, const Tensors& cotangents) {
+    return Tensors{convolve_transposed(cotangents[0], in[1], spatial_sizes(in[0])), correlate(in[0], cotangents[0])};
   };
   return custom_grad(forward, backward, Tensors{images, filters}, CallSite::current())[0];
 }
 
-Tensor Convolver::spread(const Tensor& results, const Tensor& filters, const Shape& lengths) const {
-  const auto forward = [&](const Tensors& in) { return Tensors{Spreader(*this, in[0], in[1], lengths).images()}; };
-  const auto backward = [*this](const Tensors& in, const Tensors&, const Tensors& seeds) {
-    return Tensors{convolve(seeds[0], in[1]), correlate(seeds[0], in[0])};
+Tensor Convolver::convolve_transposed(const Tensor& results, const Tensor& filters, const Shape& lengths) const {
+  const auto forward = [&](const Tensors& in) {
+    return Tensors{TransposedConvolution(*this, in[0], in[1], lengths).images()};
+  };
+  const auto backward = [*this](const Tensors& in, const Tensors&, const Tensors& cotangents) {
+    return Tensors{convolve(cotangents[0], in[1]), correlate(cotangents[0], in[0])};
   };
   return custom_grad(forward, backward, Tensors{results, filters}, CallSite::current())[0];
 }
@@ -266,20 +272,22 @@ Tensor Convolver::spread(const Tensor& results, const Tensor& filters, const Sha
 Tensor Convolver::correlate(const Tensor& images, const Tensor& results) const {
   const auto forward = [&](const Tensors& in) {
     const Tensor seen = as_matrices(grouped_windows(channels_last(in[0]), axes, groups));
-    const Dim batch = seen.size(0), places = seen.size(2), outputs = in[1].size(1);
+    const Dim batch = seen.size(0);
+    const Dim places = seen.size(2);
+    const Dim outputs = in[1].size(1);
     // One product whose sum runs over the batch too.
     const auto by_place = [&](const Tensor& x) {
       return reshape(swapaxes(x, 0, 1), {groups, batch * places, x.size(3)});
     };
-    const Tensor seeds = swapaxes(reshape(in[1], {batch, groups, floor_divide(outputs, groups), places}), 2, 3);
+    const Tensor by_group = swapaxes(reshape(in[1], {batch, groups, floor_divide(outputs, groups), places}), 2, 3);
     Shape by_tap{outputs};
     for (const Sliding& axis : axes) by_tap.emplace_back(axis.size);
     by_tap.emplace_back(floor_divide(in[0].size(1), groups));
-    const Tensor sums = reshape(matmul(swapaxes(by_place(seeds), 1, 2), by_place(seen)), by_tap);
+    const Tensor sums = reshape(matmul(swapaxes(by_place(by_group), 1, 2), by_place(seen)), by_tap);
     return Tensors{moveaxis(sums, sums.rank() - 1, 1)};
   };
-  const auto backward = [*this](const Tensors& in, const Tensors&, const Tensors& seeds) {
-    return Tensors{spread(in[1], seeds[0], spatial_sizes(in[0])), convolve(in[0], seeds[0])};
+  const auto backward = [*this](const Tensors& in, const Tensors&, const Tensors& cotangents) {
+    return Tensors{convolve_transposed(in[1], cotangents[0], spatial_sizes(in[0])), convolve(in[0], cotangents[0])};
   };
   return custom_grad(forward, backward, Tensors{images, results}, CallSite::current())[0];
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 // A convolution over any number of axes, and both its gradients. Each is a matrix product over a view of windows, and
-// the gradients of each are the other two. So no window is stored at any order, and nothing needs atomics.
+// the gradients of each are the other two. So no derivative of any order stores a window or needs atomics.
 //
 //   images   [batch, channels, lengths...]
 //   filters  [outputs, channels / groups, taps...]
@@ -17,8 +17,8 @@ struct Convolver {
   int groups;
 
   Tensor convolve(const Tensor& images, const Tensor& filters) const;
-  /// The gradient for images of these lengths, from that for the results.
-  Tensor spread(const Tensor& results, const Tensor& filters, const Shape& lengths) const;
+  /// The transposed convolution: the gradient for images of these lengths, from that for the results.
+  Tensor convolve_transposed(const Tensor& results, const Tensor& filters, const Shape& lengths) const;
   /// The gradient for the filters.
   Tensor correlate(const Tensor& images, const Tensor& results) const;
 };

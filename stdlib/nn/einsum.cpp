@@ -92,14 +92,14 @@ std::string size_text(const Tensor& x, int axis) {
 /// Halves are widened, so that only the final result is rounded, and no order overflows where another does not.
 DType partial_type(DType dtype) { return is_half(dtype) ? f32 : dtype; }
 
-/// An operand's axis, as one of those that have a label.
+/// One place where a label occurs: an axis of an operand.
 struct LabelUse {
   size_t term;
   int axis;
 };
 
 /// Checks that each label has one size. As in NumPy, an axis of size 1 broadcasts against any other, and is dropped
-/// here. Both come before any product, so that the order of those cannot decide what is an error.
+/// here. This runs before any product, so that what is an error does not depend on the order of the products.
 void unify_sizes(std::vector<Term>& terms, const Tensors& operands) {
   std::map<char, LabelUse> full_size;  // The first use whose size is not 1, if there is one.
   const auto is_one = [&](const LabelUse& use) { return example_size(terms[use.term].value, use.axis) == 1; };
@@ -141,6 +141,7 @@ Term summed(const Term& term, const Labels& needed) {
   return {total, those_of(term.labels, [&](char label) { return has(needed, label); })};
 }
 
+/// The product of two terms, summed over the labels that are not `needed`.
 Term contracted(const Term& left, const Term& right, const Labels& needed, bool is_last) {
   const Term a = summed(left, needed + right.labels);
   const Term b = summed(right, needed + left.labels);

@@ -1,3 +1,5 @@
+// Activations, softmax, linear layers, embeddings and attention.
+
 #include <cmath>
 #include <numbers>
 
@@ -21,11 +23,11 @@ Tensor in_wide_floats(const Key& key, const Operand& x, FunctionRef<Tensor(const
 Tensor gated(const Tensor& x, FunctionRef<Tensor(const Tensor&)> gate) {
   constexpr double flat_beyond = 1000;
   const Tensor bounded_below = where(x < -flat_beyond, -flat_beyond, x);
-  // Above, the values need no bound, and this costs them nothing.
+  // For large x only the gradient needs the guard, and `stop_gradient` adds no work to the values.
   return bounded_below * gate(where(bounded_below > flat_beyond, stop_gradient(bounded_below), bounded_below));
 }
 
-/// Minus the largest along the axis, which keeps `exp` finite and changes no softmax. The axis may be empty.
+/// x minus its maximum along the axis, which keeps `exp` finite and changes no softmax. The axis may be empty.
 Tensor below_maximum(const char* function, const Tensor& x, int axis) {
   const int along = checked_axis(function, x, axis);
   return x - expand_dims(reduce(stop_gradient(x), -infinity, maximum, {.axis = along}), along);
@@ -43,7 +45,8 @@ Tensor softmax_or_zeros(const Tensor& scores) {
 /// on the sizes, so a call with other heads is traced anew.
 bool has_fewer_heads(const Tensor& keys, const Tensor& queries) {
   if (keys.rank() < 3 || queries.rank() < 3) return false;
-  const int64_t own = example_size(keys, -3).value_or(1), theirs = example_size(queries, -3).value_or(1);
+  const int64_t own = example_size(keys, -3).value_or(1);
+  const int64_t theirs = example_size(queries, -3).value_or(1);
   if (own == 1 || theirs == 1 || own == theirs) return false;
   require(own > 0 && theirs % own == 0,
           "attention needs a number of key heads that divides that of the query heads, but got {} and {}", own, theirs);
@@ -74,7 +77,13 @@ Reduction reduction_over(const char* function, const Tensor& x, const Axes& axes
 
   std::vector<int> kept_axes;
   std::vector<int> reduced_axes;
-  for (int axis = 0; axis < x.rank(); ++axis) (is_reduced[axis] ? reduced_axes : kept_axes).push_back(axis);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (is_reduced[axis]) {
+      reduced_axes.push_back(axis);
+    } else {
+      kept_axes.push_back(axis);
+    }
+  }
 
   Shape shape_of_rows;
   for (const int axis : kept_axes) shape_of_rows.push_back(x.size(axis));
@@ -178,7 +187,10 @@ Tensor attention(const Operand& queries, const Tensor& keys, const Tensor& value
         "seen, write `mask != 0`");
   const Tensors arguments{queries, keys, values, options.mask, options.scale};
   return fused(Key("attention", options.causal), queries.where, arguments, [&](const Tensors& in) {
-    Tensor q = in[0], k = in[1], v = in[2], mask = in[3];
+    Tensor q = in[0];
+    Tensor k = in[1];
+    Tensor v = in[2];
+    Tensor mask = in[3];
     require(q.rank() >= 2 && k.rank() >= 2 && v.rank() >= 2,
             "attention needs [..., n, d], [..., m, d] and [..., m, e], but got {}, {} and {}", describe(q), describe(k),
             describe(v));

@@ -1,3 +1,5 @@
+// Layer, RMS, group and batch normalization. Each works in at least f32, and rounds once at the end.
+
 #include "stdlib/support.h"
 #include "tfc/nn.h"
 #include "tfc/sizes.h"
@@ -35,7 +37,8 @@ Tensor scaled_and_shifted(const char* function, Tensor normalized, const Tensor&
 struct Moments {
   Tensor mean;
   Tensor variance;
-  Tensor centred;  ///< The tensor less that mean. With one copy of it, a gradient takes one path back to the mean.
+  /// The tensor minus that mean. The variance and the result share it, so a gradient has one path back to the mean.
+  Tensor centred;
 
   Tensor standardized(const Tensor& eps) const { return centred * rsqrt(variance + eps); }
 };

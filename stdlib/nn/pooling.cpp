@@ -14,6 +14,7 @@ Slidings pooling_windows(Extent2 size, const Pool2dOptions& options) {
   return {{size.height, stride.height, options.padding.height}, {size.width, stride.width, options.padding.width}};
 }
 
+/// `combine` reduces each window, and `fill_for` gives the value of the padding.
 Tensor pool(const char* name, const Operand& x, const Slidings& axes,
             Tensor (*combine)(const Operand&, const ReduceOptions&), Scalar (*fill_for)(DType)) {
   return fused(keyed(Key(name), axes), x.where, {x}, [&](const Tensors& in) {
@@ -43,9 +44,9 @@ Tensor max_pool2d(const Operand& x, Extent2 size, const Pool2dOptions& options) 
   if (!is_tracing() || !is_padded || !is_float(largest.dtype())) return largest;
   // A maximum of -inf ties with the padding, which takes a share of the gradient. A factor makes up for that share.
   const Shape image{x.size(-2), x.size(-1)};
-  const auto backward = [image, axes](const Tensors& in, const Tensors&, const Tensors& seeds) {
+  const auto backward = [image, axes](const Tensors& in, const Tensors&, const Tensors& cotangents) {
     const Tensor real_share = mean(windows(ones(image, accumulator_of(in[0].dtype())), axes), {.axis = {0, 1}});
-    return Tensors{seeds[0] * where(in[0] == -infinity, 1 / real_share, 1).astype(in[0].dtype())};
+    return Tensors{cotangents[0] * where(in[0] == -infinity, 1 / real_share, 1).astype(in[0].dtype())};
   };
   return custom_grad([](const Tensors& in) { return in; }, backward, Tensors{largest}, x.where)[0];
 }

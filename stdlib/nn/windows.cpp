@@ -36,12 +36,6 @@ void require_valid(const char* function, const Slidings& axes) {
   }
 }
 
-Tensor sliced(const Tensor& x, int axis, const Slice& range) {
-  std::vector<Index> entries(axis, slice());
-  entries.emplace_back(range);
-  return x[entries];
-}
-
 Tensor windows(const Tensor& x, const Slidings& axes, const Scalar& fill, int later_axes) {
   const int count = static_cast<int>(axes.size());
   std::vector<std::pair<Dim, Dim>> widths(x.rank() - later_axes - count, std::pair<Dim, Dim>(0, 0));

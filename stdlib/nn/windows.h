@@ -1,6 +1,10 @@
 #pragma once
 
-// Sliding windows as a stack of strided slices. The compiler makes one view of those, so no window is copied.
+// stdlib/nn has the functions that neural networks are made of: activations, normalizations, attention, convolutions,
+// pooling and `einsum`. Like all of stdlib, it may use only the public DSL and the rest of stdlib.
+//
+// This header gives sliding windows as a stack of strided slices. The compiler makes one view of those, so no window is
+// copied.
 
 #include <vector>
 
@@ -23,12 +27,11 @@ struct Sliding {
 /// One for each axis of an image.
 using Slidings = std::vector<Sliding>;
 
+/// `key` with all the numbers of `axes` added.
 Key keyed(Key key, const Slidings& axes);
 /// Fails on a size, stride or dilation below 1, and on a negative padding.
 void require_valid(const char* function, const Slidings& axes);
 
-/// `x[..., range]`, on any axis.
-Tensor sliced(const Tensor& x, int axis, const Slice& range);
 /// From [..., lengths..., rest...] to [..., taps..., places..., rest...], where the rest has `later_axes`.
 Tensor windows(const Tensor& x, const Slidings& axes, const Scalar& fill = 0, int later_axes = 0);
 
