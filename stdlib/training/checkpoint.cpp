@@ -1,3 +1,5 @@
+// Saves and loads the variables of a training run, as one file of named tensors.
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -48,16 +50,21 @@ bool is_for_all_ranks(const CheckpointOptions& options) {
   return std::ranges::any_of(optimizers_of(options), &Optimizer::is_distributed);
 }
 
-/// With a distributed optimizer, the ranks do it together, and all fail if one does.
+/// Runs `work`. With a distributed optimizer, all ranks run it, and all fail if one does.
 void on_all_ranks(const CheckpointOptions& options, const char* name, FunctionRef<void()> work) {
-  is_for_all_ranks(options) ? distributed::together(name, work, CallSite::current()) : work();
+  if (is_for_all_ranks(options)) {
+    distributed::together(name, work, CallSite::current());
+  } else {
+    work();
+  }
 }
 
 /// The parameters and buffers. They share a prefix, so a script's nest of variables can stand for a module with either.
 NamedVariables model_entries(const Parameters& parameters, const std::string& prefix) {
   NamedVariables entries;
   const auto add = [&](const std::string& name, const Variable& cell) {
-    require(entries.emplace(prefix + name, cell).second, "two parameters are named {}", name);
+    const bool is_new = entries.emplace(prefix + name, cell).second;
+    require(is_new, "two parameters are named {}", name);
   };
   for (const auto& [name, parameter] : parameters.entries()) add(name, parameter);
   for (const auto& [name, buffer] : parameters.buffers()) add(name, buffer);

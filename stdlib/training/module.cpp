@@ -13,8 +13,9 @@ using namespace lib;
 
 namespace {
 
-// A trace would freeze a bool of the host's, and a branch on a variable's value would make the host wait for the device
-// in each layer. But a variable's size that `static_value` has read is compared before each call, and picks the trace.
+// A module's mode is the length of a variable. A host bool would be fixed in the trace, and a branch on a variable's
+// value would make the host wait for the device in each layer. But a size that `static_value` has read is compared
+// before each call, and so picks the right trace.
 constexpr int64_t length_in_evaluation = 1;
 constexpr int64_t length_in_training = 2;
 
@@ -27,7 +28,8 @@ Tensor mode_marker(bool training) {
 
 Parameter::Parameter(const Variable& variable) : Variable(variable), freezing_(std::make_shared<Freezing>()) {
   if (!defined()) return;
-  std::shared_ptr<void>& shared = detail::attachment_of(variable);
+  // All Parameters of one variable share one Freezing, which the variable keeps.
+  std::shared_ptr<void>& shared = attachment_of(variable);
   if (!shared) shared = freezing_;
   freezing_ = std::static_pointer_cast<Freezing>(shared);
 }

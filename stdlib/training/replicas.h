@@ -10,7 +10,8 @@ namespace tfc::lib {
 /// Gives every rank the parameters and buffers of rank 0.
 void copy_from_first_rank(const Parameters& parameters);
 
-/// The sum over the ranks of gradients that each give for their own rows, which may be any number.
+/// The sum of all ranks' row gradients, as their entries end to end. Ranks may have different numbers of rows, so each
+/// is padded to the longest with the row `table_length`, which scatters drop.
 RowGradient sum_over_ranks(const RowGradient& gradient, const Dim& table_length);
 
 /// A tensor's elements, in order, as an equal *shard* for each rank. Zeros fill the last ones up.
@@ -26,7 +27,8 @@ struct Sharding {
   /// For shards of whole rows: the rows' places in this rank's, and the shard's length for those that it lacks.
   Tensor own_rows(const Tensor& rows) const;
 
-  std::vector<int64_t> whole, shard;
+  std::vector<int64_t> whole;  ///< The tensor's shape.
+  std::vector<int64_t> shard;  ///< Each shard's shape.
 };
 
 }  // namespace tfc::lib

@@ -15,8 +15,10 @@ RowGradient with_rows_combined(const RowGradient& gradient, const Dim& table_len
   const Tensor is_row = sorted < table_length;
   const Tensor repeats = is_row && places > 0 && sorted == roll(sorted, 1);
 
-  // Most rows of a large table come once. So only the repeats are added up in memory, and then join their row's first.
-  const Tensor has_repeats = !repeats && roll(repeats, -1), slots = cumsum(has_repeats) - 1;
+  // Most rows of a large table come once. So only the repeats are scattered, into a slot for each row that has any, and
+  // those sums are then added to the rows' first entries.
+  const Tensor has_repeats = !repeats && roll(repeats, -1);
+  const Tensor slots = cumsum(has_repeats) - 1;
   Shape shape = values.shape();
   shape[0] = ceil_divide(count, 2);
   const Tensor sums =

@@ -39,8 +39,10 @@ Optimizer adam(const Parameters& parameters, const AdamOptions& options, Locatio
     return Tensors{1 / (1 - pow(options.beta1, steps)), 1 / (1 - pow(options.beta2, steps))};
   };
   const auto update = [options](const Tensor& g, Tensors& slots, const Tensors& unbias) {
-    const Tensor& m = slots[0] = moving_average(slots[0], g, options.beta1);
-    const Tensor& v = slots[1] = moving_average(slots[1], square(g), options.beta2);
+    Tensor& m = slots[0];
+    Tensor& v = slots[1];
+    m = moving_average(m, g, options.beta1);
+    v = moving_average(v, square(g), options.beta2);
     // PyTorch's SparseAdam adds eps before it corrects the bias, and its Adam after.
     if (options.sparse) return m * unbias[0] / (sqrt(unbias[1]) * (sqrt(v) + options.eps));
     return m * unbias[0] / (sqrt(v * unbias[1]) + options.eps);
@@ -53,10 +55,12 @@ Optimizer sgd(const Parameters& parameters, const SgdOptions& options, Location 
   require(options.momentum >= 0, "momentum must be at least 0, but is {}", options.momentum);
   const auto update = [options](const Tensor& g, Tensors& slots, const Tensors&) -> Tensor {
     if (slots.empty()) return g;
-    return slots[0] = options.momentum * slots[0] + g;
+    slots[0] = options.momentum * slots[0] + g;
+    return slots[0];
   };
   const std::vector<std::string> slots(options.momentum > 0 ? 1 : 0, "momentum");
-  return make_optimizer(parameters, {slots, no_factors, update, slots.empty()}, settings_of(options));
+  const Rule rule{.slots = slots, .factors = no_factors, .update = update, .ignores_zeros = slots.empty()};
+  return make_optimizer(parameters, rule, settings_of(options));
 }
 
 Optimizer adagrad(const Parameters& parameters, const AdagradOptions& options, Location where) {
@@ -68,15 +72,20 @@ Optimizer adagrad(const Parameters& parameters, const AdagradOptions& options, L
     // Without eps, an entry that has never had a gradient would get 0 / 0.
     return tfc::where(g == 0, 0, g / (sqrt(leading(slots[0], g.rank())) + options.eps));
   };
-  return make_optimizer(parameters, {std::vector<std::string>{"sum"}, no_factors, update, true, options.rowwise},
-                        settings_of(options));
+  const Rule rule{.slots = std::vector<std::string>{"sum"},
+                  .factors = no_factors,
+                  .update = update,
+                  .ignores_zeros = true,
+                  .is_per_row = options.rowwise};
+  return make_optimizer(parameters, rule, settings_of(options));
 }
 
 Optimizer rmsprop(const Parameters& parameters, const RmspropOptions& options, Location where) {
   const CallSite site(where);
   require_decay("decay", options.decay);
   const auto update = [options](const Tensor& g, Tensors& slots, const Tensors&) {
-    const Tensor& v = slots[0] = moving_average(slots[0], square(g), options.decay);
+    Tensor& v = slots[0];
+    v = moving_average(v, square(g), options.decay);
     return g / (sqrt(v) + options.eps);
   };
   return make_optimizer(parameters, {std::vector<std::string>{"v"}, no_factors, update}, settings_of(options));
