@@ -1,6 +1,10 @@
 #pragma once
 
-// The sorting algorithms, for use inside a trace. Each takes "columns": a vector of keys, and perhaps one of values.
+// stdlib/sort has sorts, `topk` and `unique`. Like all of stdlib, it may use only the public DSL and the rest of
+// stdlib. sort.cpp picks among the algorithms for long rows, which are declared here, and those in short_rows.h.
+//
+// They are for use inside a trace. Each takes "columns": a vector of keys, and perhaps one of values. An "entry" is one
+// element of each column.
 
 #include "tfc/dsl.h"
 

@@ -35,6 +35,7 @@ class Network {
   Tensor is_real(const Tensor& slot) const { return (slot & (row_slots_ - 1)) < length_; }
   Tensor position(const Tensor& slot) const { return (slot >> stages_) * length_ + (slot & (row_slots_ - 1)); }
 
+  /// The two slots that comparison number `pair` of a step looks at.
   static std::pair<Tensor, Tensor> slots_of(const Tensor& pair, const Tensor& stage, const Tensor& step) {
     const Tensor distance = 1 << step;
     const Tensor low = 2 * pair - (pair & (distance - 1));
@@ -50,6 +51,7 @@ class Network {
     });
   }
 
+  /// A step whose slots lie in different tiles, as a kernel of its own.
   void long_step(const Tensor& stage, const Tensor& step) const {
     const auto body = [&](const Thread& t) {
       const std::pair<Tensor, Tensor> slots = slots_of(t.group * threads + t.thread, stage, step);

@@ -1,4 +1,4 @@
-// A radix sort for caches. One pass on the most significant digit splits each long row into buckets that fit a core's
+// A radix sort for a CPU. One pass on the most significant digit splits each long row into buckets that fit a core's
 // cache, and then one job finishes each bucket from its least significant digit up. Digits are taken from the span
 // between the least and the greatest key, so that narrow ranges need few passes and still fill many buckets.
 // A group is one vector. Its lanes work out digits side by side, and do everything else in step, which on a CPU is
@@ -10,15 +10,16 @@
 namespace tfc::lib {
 namespace {
 
-constexpr int most_top_bits = 12;
-constexpr int most_low_bits = 11;
-constexpr int shortest_split_row = 1 << 12;
-constexpr int bucket_size_bits = 5;  ///< Buckets are planned to hold at least about 2^this keys.
+constexpr int most_top_bits = 12;            ///< Of the digit that splits rows into buckets.
+constexpr int most_low_bits = 11;            ///< Of a digit that sorts within a bucket.
+constexpr int shortest_split_row = 1 << 12;  ///< A shorter row is one bucket.
+constexpr int bucket_size_bits = 5;          ///< Buckets are planned to hold at least about 2^this keys.
+/// Cores share the split of a row in chunks, of at least this many keys.
 constexpr int least_chunk = 1 << 16;
 constexpr int most_chunks = 32;
-constexpr int longest_insertion = 40;
+constexpr int longest_insertion = 40;  ///< Buckets up to this length get an insertion sort.
 
-/// Codes counted from the least one.
+/// The range of the keys' codes. It gives each code as its distance from the least one.
 class Span {
  public:
   Span(const Tensor& keys, const KeyOrder& order) : order_(order) {
@@ -33,6 +34,7 @@ class Span {
   const Tensor& bits() const { return bits_; }
   Tensor code(const Tensor& key) const { return order_.code(key) - least_; }
 
+  /// The bits of a key's code from `shift` up.
   /// `shift` is less than a code's width. The mask says so to the compiler, which then needs no test for it.
   Tensor above(const Tensor& key, const Tensor& shift) const {
     const DType type = order_.code_type();
@@ -49,7 +51,8 @@ void add_one(const Variable& counters, const Tensor& digit) { counters[digit] = 
 
 using Digit = std::function<Tensor(const Tensor& key)>;
 
-/// Calls `use` on each index of [begin, end) in order, with these digits of its key.
+/// Calls `use` on each index of [begin, end) in order, with these digits of its key. The digits of a block of keys are
+/// worked out first, a vector at a time.
 template <class Keys>
 void with_digits(const Thread& t, const Keys& keys, const Tensor& begin, const Tensor& end,
                  const std::vector<Digit>& digits, FunctionRef<void(const Tensor&, const Tensors&)> use) {
@@ -67,10 +70,10 @@ void with_digits(const Thread& t, const Keys& keys, const Tensor& begin, const T
     for_(0, whole, lanes, find);
     if_(whole + t.lane < count, [&] { find(whole); });
     subgroup_barrier();
-    const Tensor most = count & -at_once;
-    for_(0, most, at_once,
+    const Tensor unrolled = count & -at_once;
+    for_(0, unrolled, at_once,
          [&](const Tensor& j) { unroll(at_once, [&](int k) { use(first + j + k, entry(found, j + k)); }); });
-    for_(most, count, 1, [&](const Tensor& j) { use(first + j, entry(found, j)); });
+    for_(unrolled, count, 1, [&](const Tensor& j) { use(first + j, entry(found, j)); });
   });
 }
 

@@ -7,17 +7,22 @@ namespace tfc::lib {
 void across_group(const Thread& t, int threads, int count, FunctionRef<void(const Tensor&)> body) {
   unroll((count + threads - 1) / threads, [&](int round) {
     const Tensor i = t.thread + round * threads;
-    if ((round + 1) * threads <= count) return body(i);
-    if_(i < count, [&] { body(i); });
+    if ((round + 1) * threads <= count) {
+      body(i);
+    } else {
+      if_(i < count, [&] { body(i); });
+    }
   });
 }
 
 Tensor digit_starts(const Tensor& keys, const Rows& rows, const Digits& digits, DType dtype) {
-  const int threads = target().max_group_size, items = tuned("histogram_items", 8), chunk = threads * items;
+  const int threads = target().max_group_size;
+  const int items = tuned("histogram_items", 8);
+  const int chunk = threads * items;
   const int bins = digits.passes() * digits.radix();
-  // Lanes with copies of their own never meet in a bank, however few digits there are.
+  // With a copy of the counters for each lane, there are no bank conflicts, even if all keys have the same digit.
   int copies = tuned("histogram_copies", target().subgroup_size);
-  while (copies > 1 && int64_t{4} * bins * copies > target().group_memory) copies /= 2;
+  while (copies > 1 && int64_t{size_of(i32)} * bins * copies > target().group_memory) copies /= 2;
   const Tensor groups_per_row =
       maximum(minimum(ceil_divide(rows.length, chunk), tuned("histogram_groups", 1) * target().processors), 1);
   const Variable counts = variable(zeros({rows.count, bins}, dtype));

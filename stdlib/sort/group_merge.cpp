@@ -40,7 +40,8 @@ struct TileLayout {
   }
 };
 
-/// The fewest threads for a row. It avoids bit operations, which a Plan would leave to the GPU and then wait for.
+/// The layout with the fewest threads for a row. It uses no bit operations: they are not arithmetic on sizes, so the
+/// host would have to launch a kernel for them, and wait for its result.
 TileLayout choose_layout(const TileShape& shape, const Tensor& length) {
   Tensor rounds = 0;
   Tensor threads_per_row = 1;
@@ -92,7 +93,7 @@ class GroupMerge {
   };
 
   Place place_of(const Tensor& slot) const {
-    // Without a sign, a division by a constant is one product.
+    // An unsigned division by a constant is one multiplication.
     const Tensor row = floor_divide(slot.astype(u32), layout_.slots_per_row().astype(u32)).astype(i32);
     const Tensor position = slot - row * layout_.slots_per_row();
     return {row * layout_.length, position, (row < real_rows_) & (position < layout_.length)};

@@ -34,7 +34,8 @@ Tensor KeyOrder::code(const Tensor& key) const {
   const bool has_sign = is_signed(key_) || is_float(key_);
   Tensor result = (has_sign ? bitcast(key, unsigned_of_size(size_of(key_))) : key).astype(code_type());
   if (is_float(key_)) {
-    // The middle plus or minus the magnitude, with no choice on the sign that could become an unpredictable branch.
+    // The code is `middle` plus or minus the magnitude, so both zeros tie. All NaNs get the highest code. The sign is
+    // applied through a mask, since a select on it could become an unpredictable branch.
     const Tensor magnitude = result & (middle - 1);
     const Tensor sign_mask = 0 - (result >> (width - 1));
     result = where(magnitude > infinity_bits(key_), low_bits(width), ((magnitude ^ sign_mask) - sign_mask) + middle);

@@ -1,8 +1,10 @@
 // Onesweep (Adinets and Merrill, 2022): one kernel counts the digits of all passes, and then each pass reads and writes
-// the data once. A group takes a tile by ticket, sorts it in group memory, and learns where its runs of equal digits go
-// by looking back at the counts that earlier tiles publish.
+// the data once. A group sorts a tile in group memory, and learns where its runs of equal digits go by looking back at
+// the counts that earlier tiles publish ("decoupled look-back"). Its tile is given by a *ticket* from an atomic
+// counter, so every tile that it waits for has already started.
 
 #include <algorithm>
+
 #include "stdlib/sort/digits.h"
 #include "stdlib/support.h"
 
@@ -19,7 +21,8 @@ struct StatusFormat {
   uint64_t count_mask() const { return this_tile() - 1; }
 };
 
-constexpr StatusFormat narrow_status{u32, i32}, wide_status{u64, i64};
+constexpr StatusFormat narrow_status{u32, i32};
+constexpr StatusFormat wide_status{u64, i64};
 
 constexpr int default_digit_bits = 8;
 
@@ -73,8 +76,11 @@ class Packing {
   }
 
   void write(const Buffers& columns, const Tensor& i, const Tensors& fields) const {
-    if (columns.size() == fields_.size()) return set_entry(columns, i, fields);
-    columns[0][i] = bitcast(fields[0], u32).astype(u64) | (bitcast(fields[1], u32).astype(u64) << 32);
+    if (columns.size() == fields_.size()) {
+      set_entry(columns, i, fields);
+    } else {
+      columns[0][i] = bitcast(fields[0], u32).astype(u64) | (bitcast(fields[1], u32).astype(u64) << 32);
+    }
   }
 
  private:
@@ -89,7 +95,7 @@ struct Pass {
   StatusFormat format;
   int number;
   Rows rows;
-  Tensor starts;
+  Tensor starts;  ///< From `digit_starts`.
   Tensors from;
   Buffers to;
   Variable status;  ///< The next ticket, padded to a whole line of `radix` words, and then a line for each tile.
@@ -149,14 +155,18 @@ class Sweep {
         const Tensor own = pass_.digits.of(fields[k * fields.size() / tile_.items], pass_.number);
         const Tensor digit = (whole ? own : where(mine + k * tile_.lanes < valid_, own, radix_ - 1)).astype(u32);
         atomic_add(next_, {t_.subgroup, digit.astype(i32)}, 1);
-        if (k % digits_per_word() == 0) return packed.push_back(digit);
-        packed.back() |= digit << (k % digits_per_word() * pass_.digits.bits);
+        const int place_in_word = k % digits_per_word();
+        if (place_in_word == 0) {
+          packed.push_back(digit);
+        } else {
+          packed.back() |= digit << (place_in_word * pass_.digits.bits);
+        }
       });
       return std::pair{fields, packed};
     };
     std::tie(fields_, packed_digits_) =
         cond(valid_ == tile_.size(), [&] { return read(true); }, [&] { return read(false); });
-    // The tile that a group will take about when this one is done.
+    // Prefetch the tile that some group will take at about the time when this one is done.
     const int ahead = tuned("sort_ahead", target().processors * 256 / tile_.threads() * 2) * tile_.size();
     if_(t_.thread == 0, [&] {
       for (const Tensor& column : pass_.from) prefetch(column, start + ahead, tile_.size());
@@ -263,11 +273,16 @@ class Sweep {
   void write() const {
     int entry_bytes = 0;
     for (const Variable& column : staged_) entry_bytes += size_of(column.dtype());
-    tuned("sort_runs", entry_bytes >= 8) ? write_run_by_run() : write_in_order();
+    if (tuned("sort_runs", entry_bytes >= 8)) {
+      write_run_by_run();
+    } else {
+      write_in_order();
+    }
   }
 
   void write_run_by_run() const {
-    constexpr int alignment = 16, at_once = 3;
+    constexpr int alignment = 16;  // In entries.
+    constexpr int at_once = 3;     // Writes for each lane in one round.
     const int share = tile_.lanes * tile_.items;
     const Tensor row_start = pass_.rows.length * row_;
     const Tensor end = minimum((t_.subgroup + 1) * share, valid_);
@@ -308,13 +323,13 @@ class Sweep {
   int radix_;
   Variable next_;   ///< For each subgroup and digit: first a count, and then the next free place in the tile.
   Variable shift_;  ///< For each digit, from its places in the tile to those in the row.
-  Buffers staged_;
-  Buffers totals_;
+  Buffers staged_;  ///< The sorted tile, in group memory.
+  Buffers totals_;  ///< The tile's count of each of this thread's digits.
   Tensor ticket_;
   Tensor row_;
-  Tensor earlier_tiles_;
-  Tensor valid_;
-  Tensors fields_;  ///< Of all of this thread's items.
+  Tensor earlier_tiles_;  ///< In this row.
+  Tensor valid_;          ///< How many of the tile's entries lie within the row.
+  Tensors fields_;        ///< Of all of this thread's items.
   Tensors packed_digits_;
 };
 
@@ -345,7 +360,8 @@ Tensors run_passes(Tensors columns, const Rows& rows, const Digits& digits, cons
 Tensors onesweep_sort(Tensors columns, const Rows& rows, const KeyOrder& order, std::optional<int> digit_bits) {
   const Digits digits{order, std::min(digit_bits.value_or(default_digit_bits), order.bits())};
   const Tile tile = choose_tile(columns, digits.radix());
-  // Every sort traces both ways, so the one for giant rows has small tiles, which take little time to trace.
+  // Both branches are traced for every sort. So the one for rows whose counts need wide status words, which is rarely
+  // run, has small tiles, which take little time to trace.
   const Tile small{tile.lanes, tile.subgroups, std::min(tile.items, 4)};
   return cond(
       rows.length <= narrow_status.count_mask(), [&] { return run_passes(columns, rows, digits, tile, narrow_status); },

@@ -5,7 +5,7 @@
 
 namespace tfc::lib {
 
-// The network does the work of a whole vector of rows however few there are, which only shorter rows can afford.
+// The network takes as long for one row as for a whole vector of rows. So the fewer the rows, the shorter they must be.
 Tensor suit_row_per_lane(const Rows& rows) {
   constexpr int longest_lone_row = 256;
   return rows.length <= clip(longest_lone_row * rows.count, longest_lone_row, longest_short_row);

@@ -7,8 +7,8 @@
 
 namespace tfc::lib {
 
-/// Rows up to this length fit in any format. One of the compiler's classes of lengths ends here too, so a choice at
-/// this length is made when compiling, and only one algorithm is compiled.
+/// Rows up to this length fit, whatever the format of their words. One of the compiler's length classes ends here too,
+/// so a branch on this length is decided when compiling, and only one algorithm is compiled.
 inline constexpr int longest_short_row = 4096;
 
 /// For a GPU, and rows that `suit_group_merge`.

@@ -20,7 +20,8 @@ Algorithm radix(const KeyOrder& order, std::optional<int> digit_bits) {
   };
 }
 
-/// Keys that are alone are sorted as they are, if a word can hold them. Otherwise the sort finds their positions.
+/// Whether the words must decode to positions. If there are no values, and the code keeps all of a key's bits, they can
+/// decode to the keys instead.
 bool needs_positions(const Tensors& columns, const KeyOrder& order) {
   return columns.size() > 1 || order.ignores_bits();
 }
@@ -31,7 +32,8 @@ std::unique_ptr<WordFormat> choose_format(const Tensors& columns, const KeyOrder
   return std::make_unique<IntegerWords>(order);
 }
 
-/// This is no part of the sort's kernel, so a column that is never used, as argsort's keys are, costs nothing.
+/// Gathers each column at the sorted positions. That happens outside the sort's kernel, so a column that is never used,
+/// such as argsort's keys, costs nothing.
 Tensors permute_rows(Tensors columns, const Rows& rows, const Tensor& positions) {
   const Shape shape{rows.count, rows.length};
   for (Tensor& column : columns) {
@@ -127,8 +129,10 @@ Tensors bitonic_pairs(const Operand& keys, const Tensor& values) {
 
 /// For a thread's few keys: each one's rank is the number of those that come before it, which needs no memory.
 Tensor positions_by_rank(const Tensor& keys, const KeyOrder& order) {
-  const Tensor codes = order.code(stop_gradient(keys)), places = arange(keys.size(-1));
-  const Tensor own = expand_dims(codes, -1), others = expand_dims(codes, -2);
+  const Tensor codes = order.code(stop_gradient(keys));
+  const Tensor places = arange(keys.size(-1));
+  const Tensor own = expand_dims(codes, -1);
+  const Tensor others = expand_dims(codes, -2);
   const Tensor ranks = sum(where(places < expand_dims(places, 1), others <= own, others < own), {.axis = -1});
   return sum(where(expand_dims(ranks, -2) == expand_dims(places, 1), places, 0), {.axis = -1});
 }

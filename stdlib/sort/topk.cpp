@@ -19,9 +19,9 @@ constexpr int64_t longest_reduced_row = int64_t{1} << 32;
 constexpr int64_t longest_narrow_row = 1 << 16;
 bool has_narrow_words(const KeyOrder& order) { return order.bits() <= 16; }
 
-/// The first words of the merge of two sorted lists, as many as each has. Word i is the earliest, over all ways to take
-/// i + 1 words from the fronts of the lists, of the last word taken. If `b` is one word and padding, that folds to an
-/// insertion.
+/// The first n words of the merge of two sorted lists of n, without branches. Word i is the earliest of a[i], b[i] and
+/// each later(a[j], b[i - 1 - j]): the last words of all ways to take i + 1 from the lists' fronts. If `b` is one word
+/// and padding, that folds to an insertion.
 std::vector<Word> merge_fronts(const std::vector<Word>& a, const std::vector<Word>& b) {
   std::vector<Word> merged;
   for (size_t i = 0; i < a.size(); ++i) {
@@ -102,7 +102,7 @@ Dim choose_chunk_length(const Dim& length, const Dim& k) {
   constexpr int for_long_rows = 64;
   // 1 if the usual chunks would be too many for a short row, and else 0.
   const Tensor is_long = clip(length - usual * longest_short_row, 0, 1);
-  // The best chunks are at most a quarter of the row.
+  // Together, the k best chunks are at most a quarter of the row.
   const Tensor longest = floor_divide(length, 4 * maximum(k, 1));
   return maximum(minimum(usual + is_long * (for_long_rows - usual), longest), 1);
 }
@@ -111,18 +111,19 @@ Dim choose_chunk_length(const Dim& length, const Dim& k) {
 /// best chunks, so only those are sorted. Where k is too near the row's length, a chunk is one key.
 Tensor select_by_chunks(const Tensor& keys, const Dim& k, const KeyOrder& order) {
   const Dim chunk_length = choose_chunk_length(keys.size(-1), k);
-  // Codes are inverted, so that the zeros which pad the last chunk, and which are read past its end, are the worst.
-  const Tensor merits = order.code(keys) ^ low_bits(order.bits());
-  const Tensor narrow_merits = merits.astype(unsigned_of_size(size_of(keys.dtype())));
+  // A score is an inverted code, so higher is better. The zeros that pad the last chunk, and that reads past the row's
+  // end give, are then the worst.
+  const Tensor scores = order.code(keys) ^ low_bits(order.bits());
+  const Tensor narrow_scores = scores.astype(unsigned_of_size(size_of(keys.dtype())));
   const auto best_of = [&](const Tensor& x) { return select_directly(x, k, KeyOrder(x.dtype(), true)); };
-  const Tensor chunks = split_dim(narrow_merits, chunk_length, -1);
+  const Tensor chunks = split_dim(narrow_scores, chunk_length, -1);
   const Tensor best_chunks = best_of(reduce(chunks, 0, maximum));
 
   const auto search_best_chunks = [&] {
     // Ties among the candidates go by position only if their chunks are in order.
     const Tensor starts = sort(best_chunks) * chunk_length;
     const Tensor positions = merge_dim(expand_dims(starts, -1) + arange(chunk_length), -1);
-    const Tensor candidates = take_in_rows(narrow_merits, positions);
+    const Tensor candidates = take_in_rows(narrow_scores, positions);
     return take_in_rows(positions, best_of(candidates));
   };
   return cond(chunk_length == 1, [&] { return best_chunks; }, search_best_chunks);
