@@ -1,7 +1,11 @@
 #pragma once
 
-// The factorisations themselves, without checks or derivatives. Each has a form for matrices in one thread's registers,
-// which takes any batch, and a blocked form for all others, whose batch is one axis. Operands have the same batch.
+// stdlib/linalg has dense linear algebra on batches of matrices. Like all of stdlib, it may use only the public DSL and
+// the rest of stdlib. It has three layers: the public functions check their arguments, differentiable.h chooses an
+// algorithm and adds derivatives, and this header declares the algorithms.
+//
+// These have no checks or derivatives. Each has a small form, for matrices in one thread's registers, which takes any
+// batch, and a blocked form for all others, whose batch is one axis. Operands have the same batch.
 
 #include <cstdint>
 #include <utility>
@@ -35,6 +39,7 @@ struct Spectrum {
     f(v);
   }
 };
+/// Which columns of an orthogonal factor are wanted: none, as many as the shorter side has, or a square matrix.
 enum class Vectors : uint8_t { none, reduced, complete };
 
 // In registers.

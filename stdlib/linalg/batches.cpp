@@ -73,6 +73,7 @@ Tensor unflatten_batch(const Tensor& flat, const Shape& batch) { return reshape(
 
 bool is_at_most(const Tensor& x, int axis, int64_t limit) {
   if (!example_size(x, axis)) return false;
+  // The clamped size has only two values, so all sizes on one side of the limit share a trace.
   return static_value(minimum(maximum(x.size(axis), limit), limit + 1)) == limit;
 }
 

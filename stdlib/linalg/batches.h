@@ -37,7 +37,8 @@ Tensor with_batch(const Tensor& matrices, const Shape& batch);
 Tensor flatten_batch(const Tensor& matrices);
 Tensor unflatten_batch(const Tensor& flat, const Shape& batch);
 
-/// Whether a size is at most `limit`, which becomes part of the trace's signature. One that data decide is not.
+/// Whether a size is at most `limit`. The answer becomes part of the trace's signature. For a size that depends on
+/// data it is false.
 bool is_at_most(const Tensor& x, int axis, int64_t limit);
 /// Whether each matrix is for one thread. Inside a thread, it fails if they are too large for that.
 bool fits_registers(const Tensor& matrices);

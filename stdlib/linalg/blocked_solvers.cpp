@@ -21,8 +21,8 @@ Indices block_at(const Tensor& top, const Tensor& bottom, const Tensor& left, co
   return {slice(), slice(top, bottom), slice(left, right)};
 }
 
-/// `start` less the sum of `term(k)` for k below `count`.
-Tensor less_terms(const Tensor& start, const Tensor& count, FunctionRef<Tensor(const Tensor&)> term) {
+/// `start` minus the sum of `term(k)` for k below `count`.
+Tensor minus_sum(const Tensor& start, const Tensor& count, FunctionRef<Tensor(const Tensor&)> term) {
   return loop(count, start, [&](const Tensor& k, const Tensor& left) { return left - term(k); });
 }
 
@@ -40,7 +40,7 @@ Tensor substitute_by_columns(const Tensor& a, const Tensor& b, Triangle triangle
       for_(n, [&](const Tensor& step) {
         const Tensor i = row_at(step);
         const Tensor left =
-            less_terms(b[{m, i, j}], step, [&](const Tensor& k) { return a[{m, i, row_at(k)}] * known[k]; });
+            minus_sum(b[{m, i, j}], step, [&](const Tensor& k) { return a[{m, i, row_at(k)}] * known[k]; });
         const Tensor entry = triangle.unit_diagonal ? left : left / a[{m, i, i}];
         known[step] = entry;
         x[{m, i, j}] = entry;
@@ -97,7 +97,7 @@ class PanelElimination {
   IndexedVariable at(const Tensor& row, const Tensor& column) const { return p_[{m_, column, row}]; }
 
   Tensor updated(const Tensor& row, const Tensor& column, const Tensor& steps) const {
-    return less_terms(at(row, column), steps, [&](const Tensor& k) { return at(row, k) * at(k, column); });
+    return minus_sum(at(row, column), steps, [&](const Tensor& k) { return at(row, k) * at(k, column); });
   }
 
   /// Gives the first row with the largest entry, or j if all are NaN.
@@ -143,7 +143,7 @@ void cholesky_panel(const Team& team, const Variable& p) {
   const Dim rows = p.size(2);
   for_(p.size(1), [&](const Tensor& j) {
     team.each(j, rows, [&](const Tensor& i) {
-      p[{m, j, i}] = less_terms(p[{m, j, i}], j, [&](const Tensor& k) { return p[{m, k, i}] * conj(p[{m, k, j}]); });
+      p[{m, j, i}] = minus_sum(p[{m, j, i}], j, [&](const Tensor& k) { return p[{m, k, i}] * conj(p[{m, k, j}]); });
     });
     barrier();
     const Tensor root = sqrt(real(p[{m, j, j}]));
@@ -186,7 +186,10 @@ Lu blocked_lu(const Tensor& a) {
       });
     });
     const Tensor finished = matrix_transpose(p);
-    if (panel.is_only) return factors.assign(finished);
+    if (panel.is_only) {
+      factors.assign(finished);
+      return;
+    }
 
     swap_rows(factors, swaps, panel);
     factors.set(block_at(first, n, first, end), finished);
@@ -232,8 +235,11 @@ Tensor blocked_cholesky(const Tensor& a) {
     const Variable p = variable(matrix_transpose(columns));
     launch_teams("cholesky_panel", a.size(0), team_size(a), 1, [&](const Team& team) { cholesky_panel(team, p); });
     const Tensor finished = tril(matrix_transpose(p));
-    if (panel.is_only) return low.assign(finished);
-    low.set(own, finished);
+    if (panel.is_only) {
+      low.assign(finished);
+    } else {
+      low.set(own, finished);
+    }
   });
   return low;
 }

@@ -15,15 +15,16 @@ namespace {
 /// A band that kernels fill.
 struct BandBuffers {
   explicit BandBuffers(const Tensor& a)
-      : diagonal(variable(zeros({a.size(0), a.size(1)}, real_of(a.dtype())))), beside(variable(diagonal.value())) {}
-  Band band() const { return {diagonal, beside}; }
+      : diagonal(variable(zeros({a.size(0), a.size(1)}, real_of(a.dtype())))),
+        off_diagonal(variable(diagonal.value())) {}
+  Band band() const { return {diagonal, off_diagonal}; }
 
   Variable diagonal;
-  Variable beside;
+  Variable off_diagonal;
 };
 
 /// `a == Q T Q^H`. Reflection k + 1 clears column k, and changes the rest of the matrix by `-(w v^H + v w^H)`. That
-/// update waits for the next step's product with the matrix, so that a step takes one pass over it.
+/// update is put off until the next step multiplies the matrix by its v, so that each step takes one pass over it.
 Band tridiagonalize(const Tensor& a, const Reflectors& q) {
   const Dim n = a.size(-1);
   const Variable work = variable(a);
@@ -46,7 +47,7 @@ Band tridiagonalize(const Tensor& a, const Reflectors& q) {
     team.in_first_thread([&] { result.diagonal[{m, k}] = real(updated(team, k, k, k)); });
     if_(k + 1 < n, [&] {
       const Tensor beta = q.make(team, k + 1, [&](const Tensor& j) { return conj(updated(team, k, k, j)); });
-      team.in_first_thread([&] { result.beside[{m, k}] = beta; });
+      team.in_first_thread([&] { result.off_diagonal[{m, k}] = beta; });
     });
   };
   const auto multiply = [&](const Team& team, const Tensor& k) {
@@ -61,8 +62,8 @@ Band tridiagonalize(const Tensor& a, const Reflectors& q) {
     });
   };
   run_steps("tridiagonalize", a,
-            {{"tridiagonal_reflect", Phase::Crew::one_group, reflect},
-             {"tridiagonal_update", Phase::Crew::many_groups, multiply}});
+            {{"tridiagonal_reflect", Phase::RunsOn::one_group, reflect},
+             {"tridiagonal_update", Phase::RunsOn::many_groups, multiply}});
   return result.band();
 }
 
@@ -91,7 +92,7 @@ Band bidiagonalize(const Tensor& a, const Reflectors& q, const Reflectors& p) {
   const auto clear_row = [&](const Team& team, const Tensor& k) {
     if_(k + 1 < n, [&] {
       const Tensor beta = p.make(team, k + 1, [&](const Tensor& j) { return conj(reflected(team, k, k, j)); });
-      team.in_first_thread([&] { result.beside[{team.matrix(), k}] = beta; });
+      team.in_first_thread([&] { result.off_diagonal[{team.matrix(), k}] = beta; });
     });
   };
   const auto update_rows = [&](const Team& team, const Tensor& k) {
@@ -104,10 +105,10 @@ Band bidiagonalize(const Tensor& a, const Reflectors& q, const Reflectors& p) {
     });
   };
   run_steps("bidiagonalize", a,
-            {{"bidiagonal_column", Phase::Crew::one_group, clear_column},
-             {"bidiagonal_sums", Phase::Crew::many_groups, sum_columns},
-             {"bidiagonal_row", Phase::Crew::one_group, clear_row},
-             {"bidiagonal_update", Phase::Crew::many_groups, update_rows}});
+            {{"bidiagonal_column", Phase::RunsOn::one_group, clear_column},
+             {"bidiagonal_sums", Phase::RunsOn::many_groups, sum_columns},
+             {"bidiagonal_row", Phase::RunsOn::one_group, clear_row},
+             {"bidiagonal_update", Phase::RunsOn::many_groups, update_rows}});
   return result.band();
 }
 

@@ -1,8 +1,8 @@
 // QR, eigenvalues and singular values: the choice of algorithm, and derivatives.
 //
-// A matrix Q with orthonormal columns changes by `Q @ turn` within their span, for a skew-Hermitian `turn`, and freely
-// outside it. Each rule finds those two parts. Where two values are equal, their vectors are not defined, and their
-// entry of the turn is taken to be 0.
+// The tangent of a matrix Q with orthonormal columns has two parts: `Q @ omega` within their span, for a skew-Hermitian
+// omega, and any change outside it. Each rule finds both. Where two eigenvalues or singular values are equal, their
+// vectors are not unique, and their entry of omega is taken to be 0.
 
 #include "stdlib/linalg/batches.h"
 #include "stdlib/linalg/differentiable.h"
@@ -32,7 +32,7 @@ Tensor completed_tangent(const Tensor& basis, const Tensor& of_first) {
   return reshape(concat({of_first, -matmul(columns_of(basis, 0, count), overlap)}, {-1}), basis.shape());
 }
 
-/// The first columns, with that very size, where a slice's would be the lesser of two.
+/// The first `count` columns. The result's size is `count` itself, where a slice's would be `min(count, columns)`.
 Tensor first_columns(const Tensor& matrices, const Dim& count) {
   Shape shape = matrices.shape();
   shape.back() = count;
@@ -51,8 +51,8 @@ Tensors qr_factors(const Tensor& a, Vectors vectors) {
     const Tensor divided = adjoint(solve_triangle(triangle_adjoint, adjoint(first_columns(tangents[0], steps)), {}));
     const Tensor within = matmul(adjoint(q), divided);
     const Tensor below = tril(within, -1);
-    const Tensor turn = where(on_diagonal(steps), imaginary_part(within), below - adjoint(below));
-    const Tensor dq = divided - matmul(q, within - turn);
+    const Tensor omega = where(on_diagonal(steps), imaginary_part(within), below - adjoint(below));
+    const Tensor dq = divided - matmul(q, within - omega);
     const Tensor whole_dq = has_more_columns ? completed_tangent(out[0], dq) : dq;
     return Tensors{whole_dq, triu(matmul(adjoint(out[0]), tangents[0] - matmul(dq, adjoint(r_adjoint))))};
   };
@@ -93,8 +93,8 @@ Tensor eigenvalues_of(const Tensor& a) {
 Spectrum singular_vectors(const Tensor& a, Vectors vectors) {
   const Aspect aspect = aspect_of(a);
   if (aspect == Aspect::wide) {
-    const Spectrum turned = singular_vectors(adjoint(a), vectors);
-    return {turned.values, turned.v, turned.u};
+    const Spectrum of_adjoint = singular_vectors(adjoint(a), vectors);
+    return {of_adjoint.values, of_adjoint.v, of_adjoint.u};
   }
   const TangentRule rule = [=](const Tensors&, const Tensors& out, const Tensors& tangents) {
     const Tensor& s = out[0];
@@ -102,7 +102,7 @@ Spectrum singular_vectors(const Tensor& a, Vectors vectors) {
     const Tensor& v = out[2];
     const Tensor image = matmul(tangents[0], v);
     const Tensor change = matmul(adjoint(u), image);
-    // The Hermitian part turns both bases alike, and the rest turns them against each other.
+    // The Hermitian part rotates u and v alike, and the rest rotates them in opposite directions.
     const Tensor hermitian = hermitian_part(change);
     const Tensor alike = divide_or_zero(hermitian, gaps_between(s));
     const Tensor opposed = divide_or_zero(change - hermitian, as_row(s) + as_column(s));

@@ -24,14 +24,17 @@ Tensor sign_of(const Pivots& pivots) {
 
 Tensor product_of(const Pivots& pivots) {
   const Tensor& values = pivots.values;
-  if (is_in_thread() || is_at_most(values, -1, 8)) return pivots.sign * prod(values, {.axis = -1});
+  constexpr int64_t most_plain_factors = 8;
+  if (is_in_thread() || is_at_most(values, -1, most_plain_factors)) return pivots.sign * prod(values, {.axis = -1});
   // Many factors may overflow on the way to a product that does not. So powers of two are taken out of them, which
   // leaves factors near 1 that are still exact, and put back at the end in two halves.
-  const Tensor logs = clip(log2(abs(values).astype(f64)), -1000, 1000);
+  constexpr int largest_log = 1000;           // Its power of two, and that one's reciprocal, are finite in f64.
+  constexpr int largest_exponent = 2 * 1023;  // So is the power of each half.
+  const Tensor logs = clip(log2(abs(values).astype(f64)), -largest_log, largest_log);
   const Tensor totals = round(cumsum(logs, {.axis = -1}));
   const Tensor exponents = totals - round(cumsum(logs, {.axis = -1, .exclusive = true}));
   const Tensor rest = prod(values * exp2(-exponents), {.axis = -1});
-  const Tensor exponent = clip(sum(exponents, {.axis = -1}), -2046, 2046);
+  const Tensor exponent = clip(sum(exponents, {.axis = -1}), -largest_exponent, largest_exponent);
   const Tensor half = floor(exponent / 2);
   return (pivots.sign * rest * exp2(half) * exp2(exponent - half)).astype(values.dtype());
 }

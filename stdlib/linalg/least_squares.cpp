@@ -16,18 +16,18 @@ Tensor is_above_noise(const Tensor& a, const Tensor& s, const Tensor& rtol) {
   return !(s <= as_column(fraction * reduce(s, 0, maximum)));
 }
 
-/// The SVD of a matrix that no derivative passes through, with the reciprocals of the values that count, and else 0.
+/// `svd` with the reciprocals of the values that count, and 0 for the others. No derivative may pass through `svd`.
 Spectrum inverted_spectrum(const Tensor& a, const Spectrum& svd, const Tensor& rtol) {
   return {where(is_above_noise(a, svd.values, rtol), 1 / svd.values, 0), svd.u, svd.v};
 }
 
-/// Only the derivative reads `a`.
+/// For an `a` that is not wide. The value comes from `inverted`, and only the derivative reads `a`.
 Tensor pseudo_inverse(const Tensor& a, const Spectrum& inverted) {
   const Tensor value = matmul(inverted.v * as_row(inverted.values), adjoint(inverted.u));
   const TangentRule rule = [](const Tensors& in, const Tensors& out, const Tensors& tangents) {
     const Tensor& inverse = out[0];
     const Tensor change = adjoint(tangents[0]);
-    // Each product has the shorter side of a tall matrix as one of its own.
+    // The products are ordered so that none gives a square matrix with the longer side of `a`.
     const Tensor within = -matmul(matmul(inverse, tangents[0]), inverse);
     const Tensor off_range = change - matmul(matmul(change, in[0]), inverse);
     const Tensor twice = matmul(matmul(change, adjoint(inverse)), inverse);
@@ -42,7 +42,9 @@ Tensor pseudo_inverse_of(const Tensor& a, const Spectrum& inverted) {
   return adjoint(pseudo_inverse(adjoint(a), {inverted.values, inverted.v, inverted.u}));
 }
 
-Spectrum frozen(const Spectrum& svd) { return {stop_gradient(svd.values), stop_gradient(svd.u), stop_gradient(svd.v)}; }
+Spectrum without_gradients(const Spectrum& svd) {
+  return {stop_gradient(svd.values), stop_gradient(svd.u), stop_gradient(svd.v)};
+}
 
 }  // namespace
 }  // namespace tfc::lib::dense
@@ -70,9 +72,9 @@ LeastSquares lstsq(const Operand& a, const Operand& b, const RankOptions& option
   const Tensors results = fused_many(Key("linalg.lstsq"), a.where, {a, b, options.rtol}, [](const Tensors& in) {
     const System system("lstsq", in[0], in[1]);
     const Spectrum svd = singular_vectors(system.a, Vectors::reduced);
-    const Spectrum inverted = inverted_spectrum(system.a, frozen(svd), in[2]);
-    // The value applies one factor after the other, since a product with the inverse itself leaves a large residual.
-    // That product has the derivatives.
+    const Spectrum inverted = inverted_spectrum(system.a, without_gradients(svd), in[2]);
+    // The value comes from applying the SVD's factors one by one, since a product with the pseudo-inverse leaves a
+    // large residual. The derivatives come from that product.
     const Tensor value = matmul(inverted.v, as_column(inverted.values) * matmul(adjoint(inverted.u), system.b));
     const Tensor by_inverse = matmul(pseudo_inverse_of(system.a, inverted), system.b);
     const TangentRule of_second = [](const Tensors&, const Tensors&, const Tensors& tangents) {

@@ -26,7 +26,8 @@ Tensor norm_of_rows(const Tensor& rows, double ord) {
   if (ord == 1) return sum(abs(rows), {.axis = -1});
   if (std::isinf(ord)) return extreme_for(ord, abs(rows));
 
-  // The term that counts most becomes about 1. For a high order it must be exactly that.
+  // Scaling makes the dominant term about 1, so that powers neither overflow nor vanish. For squares a power of two
+  // near it will do. For a high order it must become exactly 1.
   const Tensor extreme = stop_gradient(extreme_for(ord, ord == 2 ? rough_magnitude(rows) : abs(rows)));
   const Tensor scale = ord == 2 ? scale_for(extreme) : where((extreme > 0) & isfinite(extreme), extreme, 1);
   const Tensor terms =

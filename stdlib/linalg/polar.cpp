@@ -16,9 +16,9 @@ Tensor divide_by_stretch(Equation equation, const Tensor& p, const Tensor& c, co
   const auto solve = [&](const Tensors& in) {
     const Tensor& values = in[2];
     const Tensor& basis = in[3];
-    const Tensor turned = matmul(in[1], basis);
-    if (equation == Equation::x_p) return Tensors{matmul(divide_or_zero(turned, as_row(values)), adjoint(basis))};
-    const Tensor in_basis = divide_or_zero(matmul(adjoint(basis), turned), as_row(values) + as_column(values));
+    const Tensor rotated = matmul(in[1], basis);
+    if (equation == Equation::x_p) return Tensors{matmul(divide_or_zero(rotated, as_row(values)), adjoint(basis))};
+    const Tensor in_basis = divide_or_zero(matmul(adjoint(basis), rotated), as_row(values) + as_column(values));
     return Tensors{matmul(matmul(basis, in_basis), adjoint(basis))};
   };
   const GradientRule rule = [equation](const Tensors& in, const Tensors& out, const Tensors& cotangents) {
@@ -30,8 +30,10 @@ Tensor divide_by_stretch(Equation equation, const Tensor& p, const Tensor& c, co
   return custom_grad(solve, rule, Tensors{p, c, s, v})[0];
 }
 
+/// The p of `a == u @ p`.
 Tensor stretch_of(const Tensor& a, const Tensor& u) { return hermitian_part(matmul(adjoint(u), a)); }
 
+/// The u of `a == u @ p`.
 Tensor nearest_isometry(const Tensor& a) {
   const Aspect aspect = aspect_of(a);
   if (aspect == Aspect::wide) return adjoint(nearest_isometry(adjoint(a)));
@@ -39,7 +41,7 @@ Tensor nearest_isometry(const Tensor& a) {
     const Spectrum svd = singular_vectors(in[0], Vectors::reduced);
     return Tensors{matmul(svd.u, adjoint(svd.v)), svd.values, svd.v};
   };
-  // With du = u @ turn, u^H dA = turn @ p + dp. As dp is Hermitian, the other part of that decides the turn.
+  // With du = u @ omega, u^H dA = omega @ p + dp. As dp is Hermitian, the skew-Hermitian part of that decides omega.
   const TangentRule rule = [aspect](const Tensors& in, const Tensors& out, const Tensors& tangents) {
     const Tensor& u = out[0];
     const Tensor p = stretch_of(in[0], u);

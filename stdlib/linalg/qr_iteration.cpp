@@ -20,7 +20,7 @@ namespace tfc::lib::dense {
 namespace {
 
 constexpr int logged_sweeps = 32;
-/// It takes about two.
+/// A limit that is far above the two or so sweeps that a value usually takes.
 constexpr int most_sweeps_per_value = 30;
 
 /// The rotation that takes (x, y) to (length, 0).
@@ -42,10 +42,10 @@ struct Givens {
 /// One thread's view of its band, during a sweep over the entries `low` to `high`, both included.
 struct Sweep {
   IndexedVariable d(const Tensor& k) const { return diagonal[{matrix, k}]; }
-  IndexedVariable e(const Tensor& k) const { return beside[{matrix, k}]; }
+  IndexedVariable e(const Tensor& k) const { return off_diagonal[{matrix, k}]; }
 
   Variable diagonal;
-  Variable beside;
+  Variable off_diagonal;
   Tensor matrix;
   Tensor low;
   Tensor high;
@@ -53,7 +53,7 @@ struct Sweep {
   std::function<void(int side, const Tensor& k, const Givens&)> log;
 };
 
-/// An entry below this is rounding beside the matrix's largest.
+/// An entry below this is lost in the rounding of the matrix's largest, which is about 1.
 double negligible_entry() { return epsilon_of(f64) / 4; }
 
 void tridiagonal_sweep(const Sweep& s) {
@@ -138,11 +138,12 @@ void bidiagonal_sweep(const Sweep& s) {
   if_(has_zero, [&] { unshifted_bidiagonal_sweep(s); }, [&] { shifted_bidiagonal_sweep(s); });
 }
 
-class Iteration {
+class QrIteration {
  public:
-  /// `sides` is the number of matrices of vectors that it keeps. An entry beside the diagonal is dropped once it is
-  /// within `roundings` of its neighbours, or too small for the results' dtype to show.
-  Iteration(const Band& band, int sides, double roundings)
+  /// `sides` is how many matrices of vectors it keeps: 0, 1 for u, or 2 for u and v. An off-diagonal entry is dropped
+  /// once it is below `roundings` epsilons of its neighbours on the diagonal, or too small for the results' dtype to
+  /// show.
+  QrIteration(const Band& band, int sides, double roundings)
       : count_(band.diagonal.size(0)),
         n_(band.diagonal.size(1)),
         dtype_(band.diagonal.dtype()),
@@ -150,7 +151,7 @@ class Iteration {
         sides_(sides),
         lanes_(target().subgroup_size),
         diagonal_(variable(band.diagonal.astype(f64))),
-        beside_(variable(band.beside.astype(f64))),
+        off_diagonal_(variable(band.off_diagonal.astype(f64))),
         high_(variable(full({count_}, n_ - 1, i64))) {
     if (sides == 0) return;
     ranges_ = variable(empty({count_, logged_sweeps, 2}, i64));
@@ -187,7 +188,7 @@ class Iteration {
   /// NaN splits the band too, so that such a matrix is done at once.
   Tensor splits_after(const Tensor& m, const Tensor& k) const {
     const Tensor neighbours = abs(diagonal_[{m, k}]) + abs(diagonal_[{m, k + 1}]);
-    return !(abs(beside_[{m, k}]) > tolerance_ * neighbours + negligible_entry());
+    return !(abs(off_diagonal_[{m, k}]) > tolerance_ * neighbours + negligible_entry());
   }
 
   /// Going down from `start`, the first k at which the band does or does not split between k - 1 and k, or else 0.
@@ -196,13 +197,14 @@ class Iteration {
     while_([&] { return k > 0; },
            [&] {
              const Tensor is_split = splits_after(m, k - 1);
-             if_(is_split, [&] { beside_[{m, k - 1}] = 0; });
+             if_(is_split, [&] { off_diagonal_[{m, k - 1}] = 0; });
              if_(is_split == splits, [] { break_(); });
              k -= 1;
            });
     return k;
   }
 
+  /// A kernel with a thread for each matrix, which makes up to that many sweeps and logs their rotations.
   void make_sweeps(const Tensor& sweeps, void (*sweep)(const Sweep&)) const {
     const int size = on_gpu() ? lanes_ : 1;
     const auto for_matrix = [&](const Tensor& m) {
@@ -220,7 +222,7 @@ class Iteration {
         } else {
           if_(high <= 0, [] { break_(); });
         }
-        if_(low < high, [&] { sweep({diagonal_, beside_, m, low, high, log}); });
+        if_(low < high, [&] { sweep({diagonal_, off_diagonal_, m, low, high, log}); });
         high.assign(first_below(m, high, false));
       });
       high_[m] = high;
@@ -232,6 +234,7 @@ class Iteration {
     kernel(ceil_divide(count_, size), size, body, {.name = "qr_sweeps", .unchecked = true});
   }
 
+  /// A kernel that applies the logged rotations to the vectors, with a thread for each row.
   void replay() const {
     const auto body = [&](const Thread& t) {
       const Tensor& m = t.group_index[0];
@@ -241,7 +244,8 @@ class Iteration {
         const Tensor low = ranges_[{m, number, 0}];
         const Tensor high = ranges_[{m, number, 1}];
         const Variable carried = variable(Tensor(column(low)));
-        // No compiler moves a load above a store to the same buffer, so a run's loads come first, and wait together.
+        // No compiler moves a load above a store to the same buffer. So all of a run's loads are written first, which
+        // lets their latencies overlap.
         const auto rotate_run = [&](const Tensor& first, int length) {
           std::vector<std::array<Tensor, 3>> loaded;
           for (int i = 0; i < length; ++i) {
@@ -271,7 +275,7 @@ class Iteration {
   int sides_;
   int lanes_;
   Variable diagonal_;
-  Variable beside_;
+  Variable off_diagonal_;
   Variable high_;       ///< The entries after this one have split off.
   Variable ranges_;     ///< The low and high of each logged sweep.
   Variable rotations_;  ///< Cosines and sines.
@@ -291,7 +295,8 @@ Tensor ascending_order(const Tensor& keys) {
 }  // namespace
 
 Spectrum tridiagonal_eigh(const Band& band, Vectors vectors) {
-  const Iteration iteration(band, vectors == Vectors::none ? 0 : 1, 0.5);
+  constexpr double roundings = 0.5;
+  const QrIteration iteration(band, vectors == Vectors::none ? 0 : 1, roundings);
   iteration.run("eigh", tridiagonal_sweep);
   const Tensor order = ascending_order(iteration.values());
   const Tensor values = take_along_axis(iteration.values(), order);
@@ -300,7 +305,8 @@ Spectrum tridiagonal_eigh(const Band& band, Vectors vectors) {
 
 Spectrum bidiagonal_svd(const Band& band, Vectors vectors) {
   // The shift is off by a few roundings, so it cannot tell apart values that are closer than that.
-  const Iteration iteration(band, vectors == Vectors::none ? 0 : 2, 4);
+  constexpr double roundings = 4;
+  const QrIteration iteration(band, vectors == Vectors::none ? 0 : 2, roundings);
   iteration.run("svd", bidiagonal_sweep);
   const Tensor order = ascending_order(-abs(iteration.values()));
   const Tensor signed_values = take_along_axis(iteration.values(), order);

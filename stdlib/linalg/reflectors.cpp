@@ -8,11 +8,12 @@
 namespace tfc::lib::dense {
 namespace {
 
-/// From the last rows and columns of `x`. Assigning the difference to a slice would first copy that slice.
+/// Subtracts `change` from the last rows and columns of `x`, in place. Assigning the difference to a slice would first
+/// copy that slice.
 void subtract_from_corner(const Variable& x, const Tensor& change) {
   const Dim rows = change.size(1);
   const Dim columns = change.size(2);
-  const Groups groups = groups_for_rows(rows);
+  const TeamShape groups = groups_for_rows(rows);
   launch_teams("subtract_corner", x.size(0), groups.size, groups.parts, [&](const Team& team) {
     const Tensor& m = team.matrix();
     team.each_by_subgroup(0, rows, [&](const Tensor& i) {

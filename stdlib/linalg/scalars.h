@@ -14,13 +14,13 @@ double least_exact_square(DType dtype);
 Tensor squared_magnitude(const Tensor& x);
 /// Within a factor of two of the magnitude, without a root: enough to choose a pivot or a scale by.
 Tensor rough_magnitude(const Tensor& x);
-/// x less its real part.
+/// `i * imag(x)`, in x's dtype.
 Tensor imaginary_part(const Tensor& x);
 /// a / b, or 0 where b is 0. Its derivatives are finite there too.
 Tensor divide_or_zero(const Tensor& a, const Tensor& b);
 
-/// The power of two at or below a magnitude, kept so far inside the dtype's range that its reciprocal is exact. Entries
-/// that are divided by that of their largest can be squared, and lose no bit.
+/// The power of two at or below a magnitude, clamped so that its reciprocal is a normal number too. Dividing a matrix
+/// by the scale of its largest entry is exact, and lets entries be squared without overflow.
 Tensor scale_for(const Tensor& magnitude);
 
 /// The Householder reflection `H = I - tau v v^H` that makes `H^H x` zero but for a real first entry, `beta`. The first

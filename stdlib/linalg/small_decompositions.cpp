@@ -94,7 +94,7 @@ struct JacobiMethod {
 };
 
 /// The first `count` columns move one place to the left, in a ring. With `rows_too`, so do the rows.
-SmallMatrix turned(const SmallMatrix& matrix, int count, bool rows_too) {
+SmallMatrix cycled(const SmallMatrix& matrix, int count, bool rows_too) {
   const auto source = [&](int place) { return place < count ? (place + 1) % count : place; };
   SmallMatrix result = matrix;
   for (int i = 0; i < matrix.rows(); ++i)
@@ -102,15 +102,15 @@ SmallMatrix turned(const SmallMatrix& matrix, int count, bool rows_too) {
   return result;
 }
 
-/// Rotates each pair of columns once, as in a tournament: the pairs of places are fixed, and an odd number of columns
-/// move round them. So all rounds have the same code, and a sweep ends with each column back in its place.
+/// Rotates each pair of columns once, in round-robin order: the pairs of places are fixed, and an odd number of columns
+/// cycle through them. So all rounds have the same code, and a sweep ends with each column back in its place.
 JacobiState jacobi_sweep(JacobiState state, const JacobiMethod& method) {
   const int n = state.a.columns();
   const int ring = n % 2 == 1 ? n : n - 1;
   const auto round = [&](JacobiState now) {
     for (int p = 0; p < ring / 2; ++p) method.rotate(now, p, ring - 1 - p);
     if (ring < n) method.rotate(now, ring / 2, ring);
-    return JacobiState{turned(now.a, ring, method.is_two_sided), turned(now.v, ring, false)};
+    return JacobiState{cycled(now.a, ring, method.is_two_sided), cycled(now.v, ring, false)};
   };
   if (n > longest_unrolled_sweep)
     return loop(ring, state, [&](const Tensor&, const JacobiState& now) { return round(now); });
@@ -133,7 +133,7 @@ JacobiState jacobi(const SmallMatrix& a, Vectors vectors, const JacobiMethod& me
   return while_loop(needs_sweep, start, sweep, {.max_steps = most_jacobi_sweeps});
 }
 
-/// Whether the entry is more than rounding beside both diagonal entries in its row and column.
+/// Whether entry (p, q) is larger than the rounding error of the smaller of the diagonal entries p and q.
 Tensor is_off_diagonal(const SmallMatrix& a, int p, int q) {
   const double epsilon = epsilon_of(a.dtype());
   const Tensor smaller = minimum(abs(real(a(p, p))), abs(real(a(q, q))));
@@ -142,7 +142,7 @@ Tensor is_off_diagonal(const SmallMatrix& a, int p, int q) {
 
 void rotate_hermitian(JacobiState& state, int p, int q) {
   SmallMatrix& a = state.a;
-  // Rotating on for rounding alone would soon make subnormal numbers, which a CPU is slow with.
+  // To go on rotating away mere rounding errors would soon make subnormal numbers, which a CPU is slow with.
   const JacobiRotation rotation(real(a(p, p)), real(a(q, q)), where(is_off_diagonal(a, p, q), a(p, q), 0));
   for (int i = 0; i < a.rows(); ++i) {
     if (i == p || i == q) continue;
@@ -152,7 +152,8 @@ void rotate_hermitian(JacobiState& state, int p, int q) {
   }
   a(p, p) = a(p, p) - rotation.shift;
   a(q, q) = a(q, q) + rotation.shift;
-  a(p, q) = a(q, p) = zeros({}, a.dtype());
+  a(p, q) = zeros({}, a.dtype());
+  a(q, p) = a(p, q);
   rotation.apply_to_columns(state.v, p, q);
 }
 
@@ -170,8 +171,9 @@ void rotate_columns(JacobiState& state, int p, int q) {
   rotation.apply_to_columns(state.v, p, q);
 }
 
+/// Whether columns p and q are still not orthogonal.
 Tensor are_oblique(const SmallMatrix& a, int p, int q) {
-  // The dot product's own rounding must pass.
+  // The bound on their cosine allows for the dot product's own rounding.
   const double cosine = 2 * epsilon_of(a.dtype());
   const Tensor bound = cosine * cosine * column_square(a, p) * column_square(a, q) + least_exact_square(a.dtype());
   return squared_magnitude(column_dot(a, p, q)) > bound;
@@ -231,7 +233,8 @@ Spectrum small_eigh(const Tensor& a, Vectors vectors) {
       for (int j = 0; j < i; ++j) matrix(j, i) = conj(matrix(i, j));
     }
     const Tensor scale = normalize_entries(matrix);
-    JacobiState state = jacobi(matrix, vectors, {rotate_hermitian, is_off_diagonal, true});
+    JacobiState state =
+        jacobi(matrix, vectors, {.rotate = rotate_hermitian, .needs_rotation = is_off_diagonal, .is_two_sided = true});
 
     Tensors values;
     for (int k = 0; k < n; ++k) values.push_back(real(state.a(k, k)) * scale);
@@ -248,7 +251,8 @@ Spectrum small_svd(const Tensor& a, Vectors vectors) {
     const int m = own[0].rows();
     const int n = own[0].columns();
     const Tensor scale = normalize_entries(own[0]);
-    JacobiState state = jacobi(own[0], vectors, {rotate_columns, are_oblique, false});
+    JacobiState state =
+        jacobi(own[0], vectors, {.rotate = rotate_columns, .needs_rotation = are_oblique, .is_two_sided = false});
 
     Tensors negated_squares;
     for (int k = 0; k < n; ++k) negated_squares.push_back(-column_square(state.a, k));

@@ -1,7 +1,7 @@
 // Solves, inverses and Cholesky factors: the choice of algorithm, derivatives and checks.
 //
-// A solve's rule is for reverse mode. The other mode is a rule's transpose, which needs the reverse rule of each solve
-// in it, so a solve whose own rule were for forward mode would never reach an end.
+// A solve has a rule for reverse mode, and forward mode is that rule's transpose. It cannot be the other way round: to
+// transpose a forward rule takes the reverse rule of the solve inside it, and so would recurse without end.
 
 #include <cstdint>
 #include <string>
@@ -33,6 +33,7 @@ struct SharedFactors {
   bool is_adjoint;  ///< Whether they are those of the adjoint of the matrix to solve with.
 };
 
+/// Solves with both triangles of the factors, one after the other.
 Tensor substitute_twice(const SharedFactors& lu, const Tensor& b) {
   const Tensor matrices = as_column(arange(b.size(0)));
   if (!lu.is_adjoint) {
@@ -56,7 +57,7 @@ Tensor solve_by_factors(const Tensor& a, const Tensor& b, const SharedFactors& l
   return custom_grad(solve, rule, Tensors{a, b, lu.factors, lu.order})[0];
 }
 
-/// A thread eliminates again sooner than it could load factors.
+/// The gradient shares no factors here: a thread computes them again in less time than it would take to load them.
 Solution solve_in_registers(const Tensor& a, const Tensor& b) {
   const auto solve = [](const Tensors& in) { return leaves_of(small_solve(in[0], in[1])); };
   const GradientRule rule = [](const Tensors& in, const Tensors& out, const Tensors& cotangents) {
@@ -67,7 +68,7 @@ Solution solve_in_registers(const Tensor& a, const Tensor& b) {
   return {results[0], results[1]};
 }
 
-/// With it, whether each matrix was positive definite.
+/// The lower Cholesky factor, and whether each matrix was positive definite.
 Tensors lower_factor(const Tensor& a) {
   const auto factor = [](const Tensors& in) {
     if (fits_registers(in[0])) return leaves_of(small_cholesky(in[0]));
@@ -86,24 +87,23 @@ Tensors lower_factor(const Tensor& a) {
 }
 
 /// `result` if all matrices are good. Otherwise an error, or without `checks` NaN for those that are not.
-Tensor vetted(const Tensor& result, const Tensor& is_good, bool checks, const std::string& complaint,
-              const char* fault) {
+Tensor checked_or_nan(const Tensor& result, const Tensor& is_good, bool checks, const std::string& complaint,
+                      const char* fault) {
   if (!checks) return nan_unless(broadcast_to(is_good, batch_of(result)), result);
   check_each(is_good, complaint, fault);
   return result;
 }
 
 Tensor checked_solution(const char* function, const Solution& solution, bool checks) {
-  return vetted(solution.x, solution.is_regular, checks, fmt::format("{} needs invertible matrices", function),
-                "is singular");
+  return checked_or_nan(solution.x, solution.is_regular, checks, fmt::format("{} needs invertible matrices", function),
+                        "is singular");
 }
 
 Tensor inverse_of(const char* function, const Tensor& a, bool checks) {
   return checked_solution(function, solve_general(a, identity_like(a)), checks);
 }
 
-/// By repeated squaring.
-Tensor raised(Tensor base, uint64_t power) {
+Tensor power_by_squaring(Tensor base, uint64_t power) {
   Tensor result;
   for (; power > 0; power /= 2) {
     if (power % 2 == 1) result = result.defined() ? matmul(result, base) : base;
@@ -116,10 +116,13 @@ Tensor raised(Tensor base, uint64_t power) {
 
 Solution solve_general(const Tensor& a, const Tensor& b) {
   if (shares_one_large_matrix(a, b)) {
-    Solution solution;
-    const Tensor x =
-        with_batch_as_columns(b, [&](const Tensor& sides) { return (solution = solve_general(a, sides)).x; });
-    return {x, solution.is_regular};
+    Tensor is_regular;
+    const Tensor x = with_batch_as_columns(b, [&](const Tensor& sides) {
+      const Solution solution = solve_general(a, sides);
+      is_regular = solution.is_regular;
+      return solution.x;
+    });
+    return {x, is_regular};
   }
   const Shape batch = common_batch(a, b);
   const Tensor matrices = with_batch(a, batch);
@@ -187,7 +190,7 @@ Tensor cholesky(const Operand& a, CholeskyOptions options) {
     const Tensor matrices = as_square_matrices("cholesky", in[0]);
     const Tensors lower = lower_factor(options.upper ? adjoint(matrices) : matrices);
     const Tensor factor =
-        vetted(lower[0], lower[1], options.check, "cholesky needs positive definite matrices", "is not");
+        checked_or_nan(lower[0], lower[1], options.check, "cholesky needs positive definite matrices", "is not");
     return (options.upper ? adjoint(factor) : factor).astype(result_dtype(in));
   });
 }
@@ -195,9 +198,9 @@ Tensor cholesky(const Operand& a, CholeskyOptions options) {
 Tensor matrix_power(const Operand& a, int64_t power, CheckOption options) {
   return fused(Key("linalg.matrix_power", power, options.check), a.where, {a}, [&](const Tensors& in) {
     const Tensor matrices = as_square_matrices("matrix_power", in[0]);
-    if (power >= 0) return raised(in[0], power);
+    if (power >= 0) return power_by_squaring(in[0], power);
     const Tensor inverse = inverse_of("matrix_power", matrices, options.check);
-    return raised(inverse, -static_cast<uint64_t>(power)).astype(result_dtype(in));
+    return power_by_squaring(inverse, -static_cast<uint64_t>(power)).astype(result_dtype(in));
   });
 }
 

@@ -16,7 +16,7 @@ void strided(const Tensor& first, const Tensor& end, const Tensor& stride, const
   });
 }
 
-/// Sums across threads take real values.
+/// `total(x)`, for a sum across threads. Those take only real values, so a complex x is summed part by part.
 Tensor part_by_part(const Tensor& x, FunctionRef<Tensor(const Tensor&)> total) {
   if (!is_complex(x.dtype())) return total(x);
   const Tensor real_total = total(real(x));
@@ -33,12 +33,15 @@ bool is_one_panel(const Tensor& matrices) {
 
 void for_each_panel(const Tensor& matrices, const Dim& count, Direction direction,
                     FunctionRef<void(const Panel&)> body) {
-  if (is_at_most(matrices, -2, panel_width()) || is_at_most(matrices, -1, panel_width())) return body({0, count, true});
+  if (is_at_most(matrices, -2, panel_width()) || is_at_most(matrices, -1, panel_width())) {
+    body({.first = 0, .end = count, .is_only = true});
+    return;
+  }
   const int width = panel_width();
   const Tensor panels = ceil_divide(count, width);
   for_(panels, [&](const Tensor& round) {
     const Tensor first = width * (direction == Direction::forward ? round : panels - 1 - round);
-    body({first, first + width, false});
+    body({.first = first, .end = first + width, .is_only = false});
   });
 }
 
@@ -50,7 +53,7 @@ int team_size(const Tensor& matrices) {
   return is_at_most(matrices, -2, 256) ? 256 : tuned("linalg_large_threads", 1024);
 }
 
-Groups groups_for_rows(const Dim& rows) {
+TeamShape groups_for_rows(const Dim& rows) {
   const int lanes = target().subgroup_size;
   const int rows_per_group = on_gpu() ? 4 : 128;
   return {on_gpu() ? rows_per_group * lanes : lanes, maximum(ceil_divide(rows, rows_per_group), 1)};
@@ -120,7 +123,7 @@ void run_steps(const char* name, const Tensor& matrices, const std::vector<Phase
   const Dim count = matrices.size(0);
   const Dim side = matrices.size(-1);
   if (is_one_panel(matrices)) {
-    return launch_teams(name, count, team_size(matrices), 1, [&](const Team& team) {
+    launch_teams(name, count, team_size(matrices), 1, [&](const Team& team) {
       for_(side, [&](const Tensor& step) {
         for (const Phase& phase : phases) {
           phase.run(team, step);
@@ -128,11 +131,12 @@ void run_steps(const char* name, const Tensor& matrices, const std::vector<Phase
         }
       });
     });
+    return;
   }
   for_(side, [&](const Tensor& step) {
     for (const Phase& phase : phases) {
-      const bool is_shared = phase.crew == Phase::Crew::many_groups;
-      const Groups groups = is_shared ? groups_for_rows(side) : Groups{team_size(matrices), 1};
+      const bool is_shared = phase.runs_on == Phase::RunsOn::many_groups;
+      const TeamShape groups = is_shared ? groups_for_rows(side) : TeamShape{team_size(matrices), 1};
       launch_teams(phase.name, count, groups.size, groups.parts, [&](const Team& team) { phase.run(team, step); });
     }
   });

@@ -1,6 +1,7 @@
 #pragma once
 
-// The threads that work on one matrix of a batch: a group, or several that share the work between two launches.
+// A *team* is the threads that work on one matrix of a batch. It is one group, or several, which can then wait for each
+// other only at the end of a launch.
 // Matrices stay in the device's memory, where a cache holds a small one, so no size has to be known while tracing.
 
 #include <functional>
@@ -29,12 +30,12 @@ void for_each_panel(const Tensor& matrices, const Dim& count, Direction directio
 /// Threads in a group that works down the columns of these matrices.
 int team_size(const Tensor& matrices);
 
-/// Groups that share the rows of each matrix, a subgroup to a row.
-struct Groups {
-  int size;
-  Tensor parts;
+struct TeamShape {
+  int size;      ///< Threads in a group.
+  Tensor parts;  ///< Groups in the team.
 };
-Groups groups_for_rows(const Dim& rows);
+/// A team whose groups share the rows of a matrix, a subgroup to a row.
+TeamShape groups_for_rows(const Dim& rows);
 
 class Team {
  public:
@@ -46,9 +47,9 @@ class Team {
   /// Its place in the batch.
   const Tensor& matrix() const { return matrix_; }
 
-  /// Deals the range out to the threads, with neighbours on neighbouring lanes.
+  /// Runs `body(i)` for each i of the range, in one of the team's threads. Neighbours go to neighbouring lanes.
   void each(const Tensor& first, const Tensor& end, Body body) const;
-  /// Deals it out to subgroups, whose lanes may then share a range of their own.
+  /// The same with a whole subgroup for each i, whose lanes may then share an inner range through the next two.
   void each_by_subgroup(const Tensor& first, const Tensor& end, Body body) const;
   void each_lane(const Tensor& first, const Tensor& end, Body body) const;
   Tensor sum_by_lanes(const Tensor& first, const Tensor& end, DType dtype,
@@ -77,14 +78,14 @@ void launch_teams(const char* name, const Dim& count, int size, const Tensor& pa
 
 /// A part of one step of an algorithm. It sees all that earlier phases wrote.
 struct Phase {
-  enum class Crew : bool { one_group, many_groups };
+  enum class RunsOn : bool { one_group, many_groups };
 
   const char* name;
-  Crew crew;
+  RunsOn runs_on;
   std::function<void(const Team&, const Tensor& step)> run;
 };
-/// Runs all phases for each column of the square matrices. A middle size takes one launch, with barriers between the
-/// phases, and a large one a launch for each phase and step.
+/// Runs all phases for each column of the square matrices. Matrices of one panel take one launch, with barriers between
+/// the phases. Larger ones take a launch for each phase and step.
 void run_steps(const char* name, const Tensor& matrices, const std::vector<Phase>& phases);
 
 }  // namespace tfc::lib::dense
