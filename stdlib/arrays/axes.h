@@ -1,6 +1,7 @@
 #pragma once
 
-// Lists of axes.
+// stdlib/arrays has NumPy's smaller functions, each a few of the DSL's ops. Like all of stdlib, it may use only the
+// public DSL and the rest of stdlib. This header has their helpers for lists of axes.
 
 #include <vector>
 

@@ -36,7 +36,7 @@ Tensor read_by_method(const char* function, const Tensor& sorted, const Tensor& 
   return elements_at(sorted, round(position));
 }
 
-/// `whole` is the q that stands for all of the elements.
+/// `whole` is the q that stands for all of the elements: 1 for a quantile, and 100 for a percentile.
 Tensor order_statistic(const char* function, const Operand& x, const Tensor& q, int whole,
                        const QuantileOptions& options) {
   const Key key(function, options.axis, options.keepdims, options.method);

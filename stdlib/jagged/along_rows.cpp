@@ -34,8 +34,11 @@ Tensor as_summed(const Tensor& values, std::optional<DType> dtype) {
 /// The axes to reduce once each row has become a dense [rows, 1, ...].
 ReduceOptions dense_axes(const char* name, const Jagged& x, const ReduceOptions& options) {
   std::vector<int> axes;
-  for (int axis = 0; !options.axis.list && axis < x.rank(); ++axis) axes.push_back(axis);
-  for (const int axis : options.axis.list.value_or(std::vector<int>())) axes.push_back(jagged_axis(name, x, axis));
+  if (options.axis.list) {
+    for (const int axis : *options.axis.list) axes.push_back(jagged_axis(name, x, axis));
+  } else {
+    for (int axis = 0; axis < x.rank(); ++axis) axes.push_back(axis);
+  }
   require(std::count(axes.begin(), axes.end(), 1) > 0,
           "{} of a jagged tensor must include axis 1; for later axes alone, reduce its values", name);
   return {.axis = axes, .keepdims = options.keepdims};
@@ -57,6 +60,7 @@ Tensor order_within_rows(const Tensor& values, const Segments& rows, const SortO
   require(values.rank() == 1 && (options.axis == 1 || options.axis == -1),
           "a jagged sort needs a [rows, *] tensor and axis 1, but got values {} and axis {}", describe(values),
           options.axis);
+  // Sort all entries by value, and then stably by row.
   const Tensor by_value = argsort(values, {.descending = options.descending});
   return radix_sort(take(rows.row(), by_value), by_value).second;
 }

@@ -46,7 +46,7 @@ Jagged spread(const Operand& dense, const Jagged& x) {
     check(wide.size(0) == 1 || wide.size(0) == rows.rows(), "a dense operand has {} rows, but the jagged one {}",
           {wide.size(0), rows.rows()});
 
-    // Asking for no more than this lets one trace serve all sizes above 1.
+    // Only whether a size is 0, 1 or more joins the signature, so one trace serves all sizes above 1.
     const bool same_for_rows = static_value(minimum(wide.size(0), 2)) == 1;
     const bool same_along_row = static_value(minimum(wide.size(1), 2)) == 1;
     if (same_along_row) {

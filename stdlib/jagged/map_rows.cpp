@@ -1,6 +1,7 @@
-// Dense functions of each row.
+// `map_rows`, which applies a function of dense tensors to each row, and jagged attention, which is one use of it.
 
 #include <algorithm>
+
 #include "stdlib/jagged/segments.h"
 #include "stdlib/support.h"
 #include "tfc/jagged.h"
@@ -25,14 +26,14 @@ std::vector<MappedRows> detail::map_rows(FlatFunction f, const std::vector<Mappe
   Tensors leaves;
   for (const MappedRows& x : arguments) leaves.push_back(x.values);
   // Offsets that several arguments share must stay one tensor inside the trace.
-  std::vector<size_t> places;
+  std::vector<size_t> places;  // Of each jagged argument's offsets among the leaves.
   for (const MappedRows& x : arguments) {
     const auto is_same = [&](const Tensor& leaf) { return x.is_jagged() && leaf.is(x.offsets); };
     places.push_back(std::ranges::find_if(leaves, is_same) - leaves.begin());
     if (x.is_jagged() && places.back() == leaves.size()) leaves.push_back(x.offsets);
   }
 
-  std::vector<std::optional<size_t>> like;
+  std::vector<std::optional<size_t>> like;  // For each jagged result, the argument whose offsets it has.
   const auto body = [&](const Tensors& in) {
     const Tensors values(in.begin(), in.begin() + std::ssize(arguments));
     Tensors offsets;

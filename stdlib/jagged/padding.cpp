@@ -75,10 +75,10 @@ Tensor unpadded(const Tensor& dense, const Levels& levels) {
     Tensors cell(depth + 1);
     Tensor row = levels.back().row();
     Tensor real = levels.back().inside();
-    cell[depth] = levels.back().step();
+    cell[depth] = levels.back().position_in_row();
     for (int level = depth - 1; level > 0; --level) {
       const Segments& outer = levels[level - 1];
-      cell[level] = masked_gather(outer.step(), row, real);
+      cell[level] = masked_gather(outer.position_in_row(), row, real);
       row = masked_gather(outer.row(), row, real, -1);
       real = row >= 0 && row < outer.rows();
     }

@@ -1,3 +1,5 @@
+// Matrix products with jagged operands, and `embedding_bag`.
+
 #include "stdlib/jagged/segments.h"
 #include "stdlib/support.h"
 #include "tfc/jagged.h"

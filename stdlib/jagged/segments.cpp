@@ -1,4 +1,5 @@
-// Gradients are spelled out, since the transpose of a gather would scatter with atomics where a sum over rows will do.
+// These have gradients of their own. Autodiff would turn each gather into a scatter with atomics, where a sum over each
+// row will do.
 
 #include "stdlib/jagged/segments.h"
 
@@ -32,7 +33,9 @@ Tensor Segments::inside() const {
   return entry >= offsets_[0] && entry < offsets_[-1];
 }
 
-Tensor Segments::step() const { return arange(total_) - take(offsets_, maximum(row(), 0), {.mode = "drop"}); }
+Tensor Segments::position_in_row() const {
+  return arange(total_) - take(offsets_, maximum(row(), 0), {.mode = "drop"});
+}
 
 Tensor Segments::spread(const Tensor& per_row) const {
   // Entries outside all rows point past the end, and so get 0 with no check to pay for.
@@ -67,15 +70,17 @@ Tensor Segments::extreme(const Tensor& values, bool greatest) const {
   };
   const auto backward = [](const Tensors& in, const Tensors& out, const Tensors& cotangents) {
     const Segments rows(in[1], in[0].size(0));
-    const Tensor wins = in[0] == rows.spread(out[0]);
-    const Tensor ties = rows.sum(wins.astype(accumulator_of(in[0].dtype())));
-    return Tensors{where(wins, rows.spread(cotangents[0] / maximum(ties, 1)), 0).astype(in[0].dtype()), none};
+    // Entries that tie for the extreme share its gradient equally.
+    const Tensor is_extreme = in[0] == rows.spread(out[0]);
+    const Tensor ties = rows.sum(is_extreme.astype(accumulator_of(in[0].dtype())));
+    return Tensors{where(is_extreme, rows.spread(cotangents[0] / maximum(ties, 1)), 0).astype(in[0].dtype()), none};
   };
   return custom_grad(forward, backward, Tensors{values, offsets_})[0];
 }
 
 Tensor Segments::running_sum(const Tensor& values, bool reverse) const {
   const auto forward = [&](const Tensors& in) {
+    // Each entry's sum begins at its row's start, or in reverse at its stop. An entry outside all rows stands alone.
     const int past = reverse ? 1 : 0;
     const Tensor edge = where(inside(), take(offsets_, row() + past, {.mode = "clamp"}), arange(total_) + past);
     const Tensor wide = in[0].astype(accumulator_of(values.dtype()));

@@ -1,11 +1,14 @@
 #pragma once
 
+// stdlib/jagged has the functions of jagged tensors, whose rows have unequal lengths. Like all of stdlib, it may use
+// only the public DSL and the rest of stdlib. Most of them work on all rows' values at once, through a Segments.
+
 #include "tfc/dsl.h"
 
 namespace tfc::lib {
 
-/// The rows that offsets cut `total` entries into, inside a trace. Everything here is an expression of the offsets, so
-/// equal parts of several Segments merge, and each is computed once a program.
+/// The rows that offsets cut `total` entries into, inside a trace. It caches nothing: the builder merges equal
+/// expressions, so a program computes `row()` only once, however many Segments it has for the same offsets.
 class Segments {
  public:
   /// Checks the offsets. With no `total`, it is the last offset.
@@ -21,11 +24,14 @@ class Segments {
   Tensor stops() const { return offsets_[slice(1)]; }
   Tensor lengths() const { return stops() - starts(); }
 
-  // For each entry.
+  // These give a value for each entry. For the offsets [1, 3, 4] and a total of 5:
+
+  /// [-1, 0, 0, 1, 2]
   Tensor row() const;
+  /// Whether it lies in any row: [false, true, true, true, false].
   Tensor inside() const;
-  /// Its distance from its row's start.
-  Tensor step() const;
+  /// [_, 0, 1, 0, _]
+  Tensor position_in_row() const;
 
   /// From [rows, ...] to [total, ...], with 0 outside all rows. This and `sum` are each other's gradients.
   Tensor spread(const Tensor& per_row) const;

@@ -9,18 +9,23 @@ namespace {
 
 using namespace lib;
 
-/// A start among the old entries, and a length, for each new row.
-using Ranges = std::pair<Tensor, Tensor>;
+/// For each new row, where it starts among the old entries, and its length.
+struct Ranges {
+  Tensor starts;
+  Tensor lengths;
+};
 
-/// Packs the ranges that `choose(rows, first, second)` gives.
+/// A jagged tensor whose rows are copies of the ranges that `choose(rows, first, second)` gives. `first` and `second`
+/// are the public function's own arguments.
 Jagged packed(const char* name, const Jagged& x, const Operand& first, const Tensor& second, const Dim& total,
               FunctionRef<Ranges(const Segments&, const Tensor&, const Tensor&)> choose) {
   const Tensors parts =
       fused_many(Key(name), first.where, {x.values, x.offsets, first, second, total}, [&](const Tensors& in) {
         const Ranges ranges = choose(segments_of(in[0], in[1]), in[2], in[3]);
-        const Tensor offsets = offsets_from_lengths(ranges.second.astype(in[1].dtype()));
+        const Tensor offsets = offsets_from_lengths(ranges.lengths.astype(in[1].dtype()));
         const Segments rows = Segments::checked(offsets, in[4]);
-        return Tensors{masked_gather(in[0], rows.spread(ranges.first) + rows.step(), rows.inside()), offsets};
+        return Tensors{masked_gather(in[0], rows.spread(ranges.starts) + rows.position_in_row(), rows.inside()),
+                       offsets};
       });
   return {parts[0], parts[1], first.where};
 }
@@ -64,7 +69,8 @@ Tensor entry_of_rows(const Jagged& x, const Operand& index) {
     require(is_integer(in[2].dtype()) && in[2].rank() == 0, "an entry of each row needs one integer, but got {}",
             describe(in[2]));
     const Segments rows = segments_of(in[0], in[1]);
-    const Tensor wanted = in[2].astype(i64), place = where(wanted < 0, wanted + rows.lengths(), wanted);
+    const Tensor wanted = in[2].astype(i64);
+    const Tensor place = where(wanted < 0, wanted + rows.lengths(), wanted);
     check(place >= 0 && place < rows.lengths(), "row {} has no entry {}", {arange(rows.rows()), wanted});
     return take(in[0], rows.starts() + place, {.axis = 0, .mode = "drop"});
   });

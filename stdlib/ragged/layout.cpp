@@ -18,7 +18,7 @@ Tensor grand_total(const Tensor& totals) {
 }
 
 /// Fills in what follows from the members' shapes.
-Layout counted(Layout layout) {
+Layout with_totals(Layout layout) {
   const Tensors totals = fused_many(Key("ragged totals"), {}, {layout.rows, layout.columns}, [](const Tensors& in) {
     return Tensors{running_totals(in[0] * in[1]), running_totals(in[0])};
   });
@@ -29,14 +29,17 @@ Layout counted(Layout layout) {
   return layout;
 }
 
-/// Starts, rows, columns, row strides and column strides. Members that fail their check become empty, so that nothing
-/// goes out of bounds before the failure is reported.
+/// From the capacity and the user's starts, shapes and strides to five tables: starts, rows, columns, row strides and
+/// column strides. Members that fail their check become empty, so that nothing goes out of bounds before the failure
+/// is reported.
 Tensors checked_tables(const Tensors& in) {
   const Tensor& capacity = in[0];
-  for (size_t i = 1; i < in.size(); ++i)
-    if (in[i].defined())
-      require(is_integer(in[i].dtype()) && in[i].rank() >= 1 && in[i].rank() <= (i == 1 ? 1 : 2),
-              "ragged needs tables of integers, but got {}", describe(in[i]));
+  for (size_t i = 1; i < in.size(); ++i) {
+    if (!in[i].defined()) continue;
+    const int highest_rank = i == 1 ? 1 : 2;  // The starts are a vector.
+    require(is_integer(in[i].dtype()) && in[i].rank() >= 1 && in[i].rank() <= highest_rank,
+            "ragged needs tables of integers, but got {}", describe(in[i]));
+  }
   const Tensor starts = in[1].astype(i64);
   const auto columns_of = [&](const Tensor& table) {
     check(table.size(0) == starts.size(0), "ragged got {} starts, but a table for {} members",
@@ -61,7 +64,9 @@ Tensors checked_tables(const Tensors& in) {
   const Tensor across = (columns - 1).astype(f64) * (column_strides.defined() ? column_strides : Tensor(1));
   const Tensor lowest = starts + minimum(down, 0) + minimum(across, 0);
   const Tensor highest = starts + maximum(down, 0) + maximum(across, 0);
-  const Tensor has_shape = rows >= 0 && columns >= 0 && maximum(rows, 1).astype(f64) * maximum(columns, 1) < 0x1p48;
+  constexpr double element_limit = 0x1p48;
+  const Tensor has_shape =
+      rows >= 0 && columns >= 0 && maximum(rows, 1).astype(f64) * maximum(columns, 1) < element_limit;
   const Tensor fits = rows == 0 || columns == 0 || (lowest >= 0 && highest < capacity);
   const Tensor k = arange(starts.size(0));
   check(has_shape, "member {} has a size that is negative or too large", {k});
@@ -70,17 +75,18 @@ Tensors checked_tables(const Tensors& in) {
                  column_strides};
 }
 
-Layout described(const Tensor& buffer, const Tensor& starts, const Tensor& shapes, const Tensor& strides, Location at) {
+Layout layout_of_view(const Tensor& buffer, const Tensor& starts, const Tensor& shapes, const Tensor& strides,
+                      Location at) {
   const CallSite site(at);
   require(buffer.rank() == 1, "ragged needs a buffer that is a vector, but got {}", describe(buffer));
   const Tensors tables = fused_many(Key("ragged"), at, {buffer.size(0), starts, shapes, strides}, checked_tables);
-  return counted({.rank = shapes.rank() == 1 ? 1 : static_cast<int>(static_size(shapes, 1)),
-                  .starts = tables[0],
-                  .rows = tables[1],
-                  .columns = tables[2],
-                  .row_strides = tables[3],
-                  .column_strides = tables[4],
-                  .capacity = buffer.size(0)});
+  return with_totals({.rank = shapes.rank() == 1 ? 1 : static_cast<int>(static_size(shapes, 1)),
+                      .starts = tables[0],
+                      .rows = tables[1],
+                      .columns = tables[2],
+                      .row_strides = tables[3],
+                      .column_strides = tables[4],
+                      .capacity = buffer.size(0)});
 }
 
 /// The buffer position of each element of member k.
@@ -142,17 +148,18 @@ Ragged ragged(const Tensors& members, Location where) {
   }
   const Tensor buffer = concat(flat);
   const Device device = buffer.device();
-  return {buffer,
-          packed_like(counted({.rank = rank, .rows = array(rows).to(device), .columns = array(columns).to(device)}))};
+  return {
+      buffer,
+      packed_like(with_totals({.rank = rank, .rows = array(rows).to(device), .columns = array(columns).to(device)}))};
 }
 
 Ragged ragged(const Tensor& buffer, const Tensor& starts, const Tensor& shapes, const Tensor& strides, Location where) {
-  return {buffer, described(buffer, starts, shapes, strides, where)};
+  return {buffer, layout_of_view(buffer, starts, shapes, strides, where)};
 }
 
 Ragged ragged(const Variable& buffer, const Tensor& starts, const Tensor& shapes, const Tensor& strides,
               Location where) {
-  return {buffer, described(buffer.value(), starts, shapes, strides, where)};
+  return {buffer, layout_of_view(buffer.value(), starts, shapes, strides, where)};
 }
 
 Ragged variable(const Ragged& initial) { return {variable(initial.buffer()), initial.layout()}; }
@@ -183,7 +190,7 @@ Ragged Ragged::select(const Operand& members) const {
   layout.packed = false;
   for (Tensor* table : {&layout.starts, &layout.rows, &layout.columns, &layout.row_strides, &layout.column_strides})
     if (table->defined()) *table = take(*table, members);
-  layout = counted(layout);
+  layout = with_totals(layout);
   return view;
 }
 

@@ -1,5 +1,9 @@
 #pragma once
 
+// stdlib/ragged has batches of vectors or matrices of unequal shapes, which lie anywhere in one buffer. Like all of
+// stdlib, it may use only the public DSL and the rest of stdlib. layout.cpp makes batches, map.cpp has the kernels that
+// go through them, and aml.cpp is a learning rule that is written with those.
+
 #include "tfc/elementwise.h"
 #include "tfc/ragged.h"
 
@@ -20,7 +24,7 @@ struct Placement {
   Tensor column_stride;
 };
 
-/// The same shapes, packed.
+/// The same shapes, with the members end to end and row-major.
 Layout packed_like(const Layout& layout);
 /// Packed vectors, with an element for each row.
 Layout row_vectors_of(const Layout& layout);

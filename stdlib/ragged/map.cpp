@@ -1,5 +1,6 @@
-// The elements (or rows) of all members are numbered through, and each subgroup takes a piece of equal length. It finds
-// the member where its piece starts by a search, and then walks along rows with its lanes side by side.
+// The kernels that go through a batch. Their *items* are the elements, or the rows, of all members, numbered in order.
+// Each subgroup takes a piece with an equal number of items. It searches for the member where its piece starts, and
+// then walks along rows with its lanes side by side. A *run* is the part of a piece that lies in one member.
 
 #include "stdlib/ragged/layout.h"
 #include "stdlib/support.h"
@@ -18,7 +19,8 @@ Tensor member_at(const Tensor& before, const Tensor& position, const Tensor& lan
   const Variable high = variable(full({}, before.size(0) - 1, i64));
   while_([&] { return high - low > 1; },
          [&] {
-           const Tensor step = ceil_divide(high - low, target().subgroup_size), candidate = low + lane * step;
+           const Tensor step = ceil_divide(high - low, target().subgroup_size);
+           const Tensor candidate = low + lane * step;
            const Tensor reached = candidate < high && before[minimum(candidate, high)] <= position;
            low.assign(low + (maximum(popcount(subgroup_ballot(reached)).astype(i64), 1) - 1) * step);
            high.assign(minimum(low + step, high));
@@ -95,15 +97,15 @@ void map_into(const Ragged& to, const Ragged& x, RowFunction f, const RaggedMapO
       };
       const Tensor left = maximum(begin - i * from.columns, 0);
       const Tensor right = minimum(end - i * from.columns, from.columns);
-      each_column(lane, left, right, on_gpu() ? tuned("ragged_columns", 8) : 4,
-                  [&](const std::vector<Column>& columns) {
-                    Tensors results;
-                    for (const Column& j : columns) results.push_back(each(j.index, from(i, j.index)));
-                    // Lanes past the end have read the last element, which its own lane must not have written yet.
-                    subgroup_barrier();
-                    for (size_t u = 0; u < columns.size(); ++u)
-                      if_(columns[u].exists, [&] { write(columns[u].index, results[u]); });
-                  });
+      const int at_once = on_gpu() ? tuned("ragged_columns", 8) : 4;
+      each_column(lane, left, right, at_once, [&](const std::vector<Column>& columns) {
+        Tensors results;
+        for (const Column& j : columns) results.push_back(each(j.index, from(i, j.index)));
+        // Lanes past the end have read the last element, which its own lane must not have written yet.
+        subgroup_barrier();
+        for (size_t u = 0; u < columns.size(); ++u)
+          if_(columns[u].exists, [&] { write(columns[u].index, results[u]); });
+      });
     });
   };
   for_each_run(x.layout().elements_before, x.layout().element_count, piece, options, run);
@@ -136,22 +138,21 @@ Tensor row_sums(const Ragged& x, RowFunction f, const RaggedMapOptions& options)
         each.push_back(f(k, row(r)));
         sums.push_back(variable(zeros({}, wide)));
       });
-      each_column(
-          lane, zeros({}, i64), from.columns, on_gpu() ? tuned("ragged_row_columns", 1) : 1,
-          [&](const std::vector<Column>& columns) {
-            unroll(rows_at_once, [&](int r) {
-              for (const Column& j : columns)
-                sums[r].assign(sums[r] + where(j.exists, each[r](j.index, from(row(r), j.index)).astype(wide), 0));
-            });
-          });
+      const int at_once = on_gpu() ? tuned("ragged_row_columns", 1) : 1;
+      each_column(lane, zeros({}, i64), from.columns, at_once, [&](const std::vector<Column>& columns) {
+        unroll(rows_at_once, [&](int r) {
+          for (const Column& j : columns)
+            sums[r].assign(sums[r] + where(j.exists, each[r](j.index, from(row(r), j.index)).astype(wide), 0));
+        });
+      });
       unroll(rows_at_once, [&](int r) {
         const Tensor total = subgroup_reduce(sums[r]).astype(x.dtype());
         if_(lane == 0 && first + r < end, [&] { out[layout.rows_before[k] + first + r] = total; });
       });
     });
   };
-  for_each_run(layout.rows_before, layout.row_count,
-               on_gpu() ? tuned("ragged_rows", 4) * rows_at_once : 32 * rows_at_once, options, run);
+  const int piece = (on_gpu() ? tuned("ragged_rows", 4) : 32) * rows_at_once;
+  for_each_run(layout.rows_before, layout.row_count, piece, options, run);
   return out;
 }
 

@@ -56,14 +56,19 @@ Tensor polynomial(const Tensor& x, std::initializer_list<float> highest_first) {
 /// 1e-7, take half the instructions of the general functions.
 std::pair<Tensor, Tensor> normal_pair(const Tensor& fraction, const Tensor& turn) {
   // fraction = 2^exponent * (1 + f), with 1 + f between the square roots of 1/2 and 2.
-  const Tensor exponent = (bitcast(fraction, i32) - 0x3F3504F3) >> 23;
-  const Tensor f = bitcast(bitcast(fraction, i32) - (exponent << 23), f32) - 1;
+  constexpr int bits_of_root_half = 0x3F3504F3;
+  constexpr int mantissa_bits = 23;
+  const Tensor exponent = (bitcast(fraction, i32) - bits_of_root_half) >> mantissa_bits;
+  const Tensor f = bitcast(bitcast(fraction, i32) - (exponent << mantissa_bits), f32) - 1;
+  // The radius is sqrt(-2 log(fraction)), and `f * series` is -2 log(1 + f).
+  constexpr float minus_two_ln2 = -1.38629436F;
   const Tensor series = polynomial(f, {-0.179584954F, 0.288535384F, -0.29767464F, 0.331036096F, -0.399269483F,
                                        0.50005166F, -0.666678667F, 0.999999662F, -2.0F});
-  const Tensor square = fma(exponent.astype(f32), -1.38629436F, f * series);
+  const Tensor square = fma(exponent.astype(f32), minus_two_ln2, f * series);
   const Tensor radius = square * rsqrt(square + 1e-30F);
 
-  // Half a turn only changes both signs, so what is left lies within a quarter turn of 0.
+  // `turn` is the angle, in units of 2^-32 turns. Half a turn only changes both signs, so it goes into the radius's
+  // sign, and the rest, x, lies within a quarter turn of 0. The polynomials are cos(pi x) and sin(pi x).
   const Tensor x = bitcast((turn & 0xFFFFFF00U) << 1, i32).astype(f32) * 0x1p-32F;
   const Tensor signed_radius = bitcast(bitcast(radius, u32) ^ ((turn + 0x40000000U) & 0x80000000U), f32);
   const Tensor cosine = polynomial(x * x, {-0.024420692F, 0.234953921F, -1.3352161F, 4.0587096F, -4.93480216F, 1.0F});
@@ -182,10 +187,10 @@ Tensor randint(const Operand& low, const Scalar& high, const Shape& shape, const
 
 Tensor dropout(const Operand& x, const Scalar& p, const SeedOption& options) {
   return fused(Key("dropout"), x.where, {x, p, options.seed}, [](const Tensors& in) {
-    const Tensor& chance = in[1];
-    check(chance >= 0 && chance <= 1, "dropout needs a probability from 0 to 1");
-    const Tensor kept = rand(in[0].shape(), {.seed = in[2]}) >= chance;
-    return where(kept, widened(in[0]) * (1.0 / (1.0 - chance)), 0).astype(float_type({in[0]}));
+    const Tensor& probability = in[1];
+    check(probability >= 0 && probability <= 1, "dropout needs a probability from 0 to 1");
+    const Tensor kept = rand(in[0].shape(), {.seed = in[2]}) >= probability;
+    return where(kept, widened(in[0]) * (1.0 / (1.0 - probability)), 0).astype(float_type({in[0]}));
   });
 }
 

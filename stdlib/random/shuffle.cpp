@@ -19,7 +19,7 @@ class Bijection {
       for (const Tensor& word : stream.at(full({}, block, i64))) keys_.push_back(word);
   }
 
-  /// Of one index. It is clamped, since from outside [0, n) the walk might never end.
+  /// Where one index goes. The index is clamped, since from outside [0, n) the loop might never end.
   Tensor operator()(const Tensor& index) const {
     return while_loop([&](const Tensor& x) { return x >= count_; }, feistel(minimum(index.astype(u64), count_ - 1)),
                       [&](const Tensor& x) { return feistel(x); });
@@ -34,7 +34,11 @@ class Bijection {
     Tensor left = (x >> half_bits_).astype(u32);
     Tensor right = x.astype(u32) & mask;
     // With xor in place of the sum, only even permutations would come out.
-    for (const Tensor& key : keys_) left = std::exchange(right, (left + pcg(right + key)) & mask);
+    for (const Tensor& key : keys_) {
+      const Tensor mixed = (left + pcg(right + key)) & mask;
+      left = right;
+      right = mixed;
+    }
     return (left.astype(u64) << half_bits_) | right.astype(u64);
   }
 

@@ -51,7 +51,7 @@ Variable generator_state(Device device) {
   Generators& all = generators();
   const std::scoped_lock lock(all.mutex);
   Variable& state = all.by_device[device.name()];
-  if (!state.defined()) detail::outside_trace([&] { state = variable(all.first_state(device)); });
+  if (!state.defined()) outside_trace([&] { state = variable(all.first_state(device)); });
   return state;
 }
 
@@ -76,7 +76,8 @@ lib::Stream::Stream(const Tensor& seed) : number_(zeros({}, u64)) {
   // a start of its own.
   constexpr int64_t streams_per_process = int64_t{1} << 44;
   number_ = ticket[0][1] + (distributed::process_number() * streams_per_process).astype(u64);
-  // Threads and slices share one stream, whose block at a member's index seeds a generator of that member's own.
+  // Under `vmap` or in a thread, the ticket goes on with a pair for each level: the index of the slice or thread, and
+  // its count of draws. The shared stream's block at that index seeds a generator of that slice's or thread's own.
   for (size_t i = 1; i < ticket.size(); i += 2) {
     const Block own = at(ticket[i]);
     seed_ = joined(own[0], own[1]);

@@ -1,5 +1,9 @@
 #pragma once
 
+// stdlib/random has the random functions. Like all of stdlib, it may use only the public DSL and the rest of stdlib.
+// The generator is counter-based: a block of random bits is a function of a seed, a stream's number and a position. So
+// each thread computes its own elements, in any order.
+
 #include <array>
 
 #include "tfc/tensor.h"

@@ -23,8 +23,12 @@ const char* name_of_method(KrylovMethod method) { return method == KrylovMethod:
 
 /// All that one solve takes as tensors. A derivative's rule may use no others.
 struct SolveInputs {
-  Tensor b, x0, rtol, max_steps;
-  Tensors of_matrix, of_preconditioner;  ///< What those two capture.
+  Tensor b;
+  Tensor x0;
+  Tensor rtol;
+  Tensor max_steps;
+  Tensors of_matrix;  ///< The tensors that the matrix's function captures.
+  Tensors of_preconditioner;
 
   template <class F>
   void fields(F&& f) {
@@ -37,15 +41,15 @@ struct SolveInputs {
   }
 };
 
-/// All else.
+/// A solve as a differentiable function of its SolveInputs. It holds no tensors itself.
 struct IterativeSolver {
   KrylovMethod method;
   TracedFunction::Call matrix;
   TracedFunction::Call preconditioner;  ///< Or empty.
   bool checks;
   bool has_guess;
-  bool is_adjoint = false;
-  bool is_derivative = false;
+  bool is_adjoint = false;     ///< Whether it solves with the adjoint of the matrix.
+  bool is_derivative = false;  ///< For errors.
 
   Tensor operator()(const SolveInputs& inputs) const {
     const auto forward = [&](const Tensors& in) { return Tensors{run(with_leaves(inputs, in))}; };
@@ -65,7 +69,7 @@ struct IterativeSolver {
 
   Tensor run(const SolveInputs& in) const {
     const Tensor scale = scale_of(in.b);
-    // Only zeros come within any tolerance of a b of zeros.
+    // For a b of zeros the tolerance is 0, which only an x of zeros meets. So the guess is dropped then.
     const Tensor guess = has_guess ? where(any(in.b != 0), in.x0 / scale, 0) : none;
     const KrylovProblem problem{bound(matrix, in.of_matrix),
                                 bound(preconditioner, in.of_preconditioner),
@@ -97,9 +101,9 @@ struct IterativeSolver {
     adjoint.has_guess = false;
     adjoint.is_adjoint = method != KrylovMethod::cg && !is_adjoint;
     adjoint.is_derivative = true;
-    SolveInputs turned = in;
-    turned.b = cotangent;
-    const Tensor y = adjoint(turned);
+    SolveInputs for_adjoint = in;
+    for_adjoint.b = cotangent;
+    const Tensor y = adjoint(for_adjoint);
 
     SolveInputs gradients = with_leaves(in, Tensors(leaves_of(in).size()));
     gradients.b = y;
@@ -170,11 +174,12 @@ Tensor solve_iteratively(KrylovMethod method, const LinearMap& a, const Operand&
     const Tensor wide_b = given_b.astype(accumulator_of(dtype));
 
     const TracedFunction product = traced_map(name, "matrix", matrix, wide_b);
-    const TracedFunction guide = traced_map(name, "preconditioner", preconditioner, wide_b);
-    const IterativeSolver solver{method, product.call, guide.call, options.check, x0.defined()};
+    const TracedFunction precondition = traced_map(name, "preconditioner", preconditioner, wide_b);
+    const IterativeSolver solver{method, product.call, precondition.call, options.check, x0.defined()};
     const Tensor guess = x0.defined() ? broadcast_to(x0.astype(wide_b.dtype()), wide_b.shape()) : zeros({});
-    const Tensor limit = max_steps.defined() ? max_steps : 10 * wide_b.numel();
-    return solver({wide_b, guess, rtol, limit, product.captures, guide.captures}).astype(dtype);
+    constexpr int steps_per_unknown = 10;
+    const Tensor limit = max_steps.defined() ? max_steps : steps_per_unknown * wide_b.numel();
+    return solver({wide_b, guess, rtol, limit, product.captures, precondition.captures}).astype(dtype);
   };
   const Operands operands{a, options.precondition, b, options.x0, options.rtol, options.max_steps};
   if (a.function || options.precondition.function) return traced_on(b.where, operands, body)[0];

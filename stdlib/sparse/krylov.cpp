@@ -24,7 +24,7 @@ struct Progress {
   Tensor steps;
   Tensor has_broken_down;
 
-  /// False for an error that is NaN.
+  /// `goal` is the error at which the method has converged. This is false for an error that is NaN.
   Tensor goes_on(const Tensor& goal) const { return error > goal && !has_broken_down; }
 
   /// Moves on to the next iterate if the method `is_sound` and has not ended.
@@ -67,9 +67,11 @@ KrylovResult iterate(const KrylovProblem& problem, const Tensor& goal, const Kry
   const auto goes_on = [&](const KrylovState& state) { return state.first.goes_on(goal); };
   Progress last;
   if (on_gpu() && !is_in_thread()) {
-    // A wait costs as much as a round of a small system. Stretches grow, so waits and wasted rounds both stay few.
-    constexpr int shortest_stretch = 8, longest_stretch = 64;
-    using Counted = std::pair<Tensor, KrylovState>;
+    // The host waits for the GPU only after a stretch of rounds, since a wait costs as much as a round of a small
+    // system. A stretch is a quarter of the rounds so far, so that waits and wasted rounds both stay few.
+    constexpr int shortest_stretch = 8;
+    constexpr int longest_stretch = 64;
+    using Counted = std::pair<Tensor, KrylovState>;  // The rounds so far, and the state.
     const auto stretch = [&](const Counted& now) {
       const Tensor wanted = clip(floor_divide(now.first, 4), shortest_stretch, longest_stretch);
       const Tensor rounds = minimum(wanted, problem.max_steps - now.first);
@@ -95,10 +97,11 @@ KrylovResult conjugate_gradients(const KrylovProblem& problem) {
   const Tensor goal = goal_of(problem);
   const auto round = [&](const KrylovState& state) {
     const Progress& now = state.first;
-    const Tensor &last_direction = state.second[0], &last_weight = state.second[1];
-    const Tensor guide = problem.precondition ? problem.precondition(now.residual) : now.residual;
-    const Tensor weight = problem.precondition ? real_product(now.residual, guide) : now.error;
-    const Tensor direction = guide + weight / last_weight * last_direction;
+    const Tensor& last_direction = state.second[0];
+    const Tensor& last_weight = state.second[1];
+    const Tensor preconditioned = problem.precondition ? problem.precondition(now.residual) : now.residual;
+    const Tensor weight = problem.precondition ? real_product(now.residual, preconditioned) : now.error;
+    const Tensor direction = preconditioned + weight / last_weight * last_direction;
     const Tensor image = problem.multiply(direction);
     const Tensor curvature = real_product(direction, image);
     const Tensor step = weight / curvature;
@@ -115,29 +118,33 @@ KrylovResult stabilised_biconjugate_gradients(const KrylovProblem& problem) {
   const Tensor goal = goal_of(problem);
   const Progress start = first_iterate(problem);
   const auto preconditioned = [&](const Tensor& x) { return problem.precondition ? problem.precondition(x) : x; };
-  // The method squares images, which would overflow for a matrix of very large numbers. So it works on `a / gain`.
+  // The method squares products with the matrix, which would overflow if that has very large entries.
+  // So it works on `a / gain`.
   const Tensor gain = scale_of(problem.multiply(preconditioned(problem.b)));
-  const auto guided = [&](const Tensor& x) { return preconditioned(x) * (1 / gain); };
+  const auto scaled_preconditioned = [&](const Tensor& x) { return preconditioned(x) * (1 / gain); };
   const double epsilon = start.error.dtype() == f64 ? 0x1p-52 : 0x1p-23;
 
   const auto round = [&](const KrylovState& state) {
     const Progress& now = state.first;
-    const Tensor &last_shadow = state.second[0], &last_direction = state.second[1], &last_ratio = state.second[2];
-    // Once the residual is orthogonal to the shadow, as soon happens for a b with few entries, the method starts anew.
+    const Tensor& last_shadow = state.second[0];
+    const Tensor& last_direction = state.second[1];
+    const Tensor& last_ratio = state.second[2];
+    // The method restarts once the residual is orthogonal to the shadow residual, as soon happens for a b with few
+    // nonzero entries.
     const Tensor overlap = inner_product(last_shadow, now.residual);
-    const Tensor is_lost = abs(overlap) <= epsilon * sqrt(squared_length(last_shadow)) * sqrt(now.error);
-    const Tensor restarts = is_lost || !isfinite(last_ratio);
+    const Tensor is_orthogonal = abs(overlap) <= epsilon * sqrt(squared_length(last_shadow)) * sqrt(now.error);
+    const Tensor restarts = is_orthogonal || !isfinite(last_ratio);
     const Tensor shadow = where(restarts, now.residual, last_shadow);
     const Tensor weight = where(restarts, now.error, overlap);
     const Tensor direction = where(restarts, now.residual, now.residual + weight * last_ratio * last_direction);
 
-    const Tensor first_move = guided(direction);
+    const Tensor first_move = scaled_preconditioned(direction);
     const Tensor first_image = problem.multiply(first_move);
     const Tensor projection = inner_product(shadow, first_image);
     const Tensor first_step = weight / projection;
     const Tensor halfway = now.residual - first_step * first_image;
 
-    const Tensor second_move = guided(halfway);
+    const Tensor second_move = scaled_preconditioned(halfway);
     const Tensor second_image = problem.multiply(second_move);
     const Tensor size = squared_length(second_image);
     const Tensor second_step = where(size == 0, 0, inner_product(second_image, halfway) / size);

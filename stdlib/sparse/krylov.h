@@ -1,6 +1,10 @@
 #pragma once
 
-// The rounds of the iterative solvers, inside a trace. They know nothing of derivatives, and raise no errors.
+// stdlib/sparse has sparse matrices (matrix.cpp, products.cpp) and iterative solvers (iterative.cpp). Like all of
+// stdlib, it may use only the public DSL and the rest of stdlib.
+//
+// This header has the rounds of the iterative solvers, inside a trace. They know nothing of derivatives, and raise no
+// errors.
 
 #include <functional>
 

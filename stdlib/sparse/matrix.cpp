@@ -39,17 +39,20 @@ void check_indices(const char* name, const Tensor& indices, const Dim& size) {
         {arange(wide.size(0)), wide});
 }
 
+/// A Matrix's `width`.
 Tensor width_of(const Dim& columns) { return zeros({columns, 0}, u8); }
 
 Tensor rows_of_entries(const Matrix& a) { return segment_ids(a.offsets, a.values.size(0)); }
 
 /// The row and the column of each entry, in the matrix as its user sees it.
 std::pair<Tensor, Tensor> places_of(const Matrix& a) {
-  const Tensor rows = rows_of_entries(a), columns = a.columns.astype(i64);
+  const Tensor rows = rows_of_entries(a);
+  const Tensor columns = a.columns.astype(i64);
   return a.is_transposed ? std::pair(columns, rows) : std::pair(rows, columns);
 }
 
-/// For indices that are known to be in range.
+/// The fields of a Matrix with these entries, sorted, and with those at one place added up. The indices must be in
+/// range.
 Tensors compress(const Tensor& rows, const Tensor& columns, const Tensor& values, const Dim& height, const Dim& width) {
   const Dim count = values.size(0);
   check(height <= INT32_MAX && width <= INT32_MAX && count <= INT32_MAX,
@@ -75,8 +78,11 @@ Matrix csr(const Operand& values, const Tensor& columns, const Tensor& offsets, 
   const CallSite site(values.where);
   require_shape("sparse.csr", shape);
   const auto validate = [](const Tensors& in) {
-    const Tensor &entries = in[0], &indices = in[1], &bounds = in[2];
-    const Dim height = as_size(in[3]), width = as_size(in[4]);
+    const Tensor& entries = in[0];
+    const Tensor& indices = in[1];
+    const Tensor& bounds = in[2];
+    const Dim height = as_size(in[3]);
+    const Dim width = as_size(in[4]);
     require_indices("sparse.csr", "columns", indices, entries);
     const Segments rows = segments_of(entries, bounds);
     check_equal_sizes(bounds.size(0), height + 1, [&] {
@@ -96,7 +102,8 @@ Matrix from_entries(const Operand& rows, const Tensor& columns, const Tensor& va
   const CallSite site(rows.where);
   require_shape("sparse.from_entries", shape);
   const auto body = [](const Tensors& in) {
-    const Dim height = as_size(in[3]), width = as_size(in[4]);
+    const Dim height = as_size(in[3]);
+    const Dim width = as_size(in[4]);
     require_indices("sparse.from_entries", "rows", in[0], in[2]);
     require_indices("sparse.from_entries", "columns", in[1], in[2]);
     check_indices("row", in[0], height);
@@ -158,7 +165,8 @@ Tensor Matrix::to_dense() const {
 
 Matrix add(const Matrix& a, const Matrix& b, Location where) {
   const auto body = [](const std::pair<Matrix, Matrix>& both) {
-    const Matrix &left = both.first, &right = both.second;
+    const Matrix& left = both.first;
+    const Matrix& right = both.second;
     for (const int axis : {0, 1})
       check_equal_sizes(left.shape()[axis], right.shape()[axis], [&] {
         return fmt::format("a sum of sparse matrices needs equal shapes, but got {} and {}", describe(left),

@@ -35,14 +35,15 @@ Tensor product_with(const Matrix& matrix, const Operand& dense, bool is_on_left)
     const Matrix& a = operands.first;
     const Tensor& x = operands.second;
     const auto complaint = [&] {
-      const std::string own = describe(a), other = tfc::describe(x);
+      const std::string own = describe(a);
+      const std::string other = tfc::describe(x);
       return fmt::format("matmul cannot multiply {} by {}", is_on_left ? own : other, is_on_left ? other : own);
     };
     if (x.rank() == 0) throw Error(complaint());
     const int axis = std::max(x.rank() - (is_on_left ? 2 : 1), 0);
-    const Matrix turned = is_on_left ? a : a.T();
-    check_equal_sizes(turned.shape()[1], x.size(axis), complaint);
-    return moveaxis(along_first_axis(turned, moveaxis(x, axis, 0)), 0, axis);
+    const Matrix oriented = is_on_left ? a : a.T();
+    check_equal_sizes(oriented.shape()[1], x.size(axis), complaint);
+    return moveaxis(along_first_axis(oriented, moveaxis(x, axis, 0)), 0, axis);
   };
   return fused_on(Key("sparse matmul", is_on_left), dense.where, std::pair<Matrix, Tensor>(matrix, dense), body)[0];
 }

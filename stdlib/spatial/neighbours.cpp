@@ -1,3 +1,6 @@
+// stdlib/spatial finds the points within a radius of each point. Like all of stdlib, it may use only the public DSL and
+// the rest of stdlib.
+//
 // Space is cut into cells that are a little wider than the radius, so a point's neighbours lie in the 3^d cells around
 // it. Cells are hashed into twice as many buckets as there are points, which bounds memory for any extent, and the
 // points are sorted by bucket. One pass over the candidates counts each point's neighbours, and a second lists them.
@@ -47,7 +50,7 @@ class GridAxis {
     return where(cells_ > 1, where(next < 0, cells_ - 1, where(next == cells_, 0, next)), next);
   }
 
-  /// To the nearest image.
+  /// `a - b`. On a periodic axis, it is that to the nearest periodic image of b.
   Tensor distance(const Tensor& a, const Tensor& b) const {
     const Tensor apart = a - b;
     if (!period_.defined()) return apart;
@@ -56,11 +59,12 @@ class GridAxis {
   }
 
  private:
-  /// It keeps rounding from putting two neighbours two cells apart.
+  /// Cells are this much wider than the radius, which keeps rounding from putting two neighbours two cells apart.
   static constexpr double margin = 1 + 0x1p-10;
   static constexpr double most_periodic_cells = 0x1p40;
 
-  Tensor width_, period_;
+  Tensor width_;
+  Tensor period_;
   Tensor cells_;  ///< In one period, or 0 if that is infinite.
 };
 
@@ -91,7 +95,7 @@ class HashedGrid {
     // Distances are scaled by a power of two, which is exact, so that their squares neither overflow nor vanish.
     const double widest = points.dtype() == f64 ? 1000 : 120;
     const Tensor exponent = clip(-floor(log2(radius)), -widest, widest).astype(i64);
-    const Tensor unit = bitcast((exponent + 1023) << 52, f64);
+    const Tensor unit = bitcast((exponent + 1023) << 52, f64);  // 2^exponent
     unit_ = unit.astype(points.dtype());
     reach_ = square((radius * unit).astype(points.dtype()));
   }
@@ -126,7 +130,8 @@ class HashedGrid {
 
  private:
   /// A block has 2^3 cells along each axis.
-  static constexpr int block_bits = 3, most_cells_of_block = 1 << (3 * block_bits);
+  static constexpr int block_bits = 3;
+  static constexpr int most_cells_of_block = 1 << (3 * block_bits);
 
   /// Only whole blocks are hashed, so that cells near each other mostly have their points near each other in memory.
   Tensor bucket_of(const Tensors& cell) const {
@@ -141,7 +146,10 @@ class HashedGrid {
 
   /// Those that differ from `cell` by at most 1 along each axis from `axis` on.
   void for_each_cell_around(const Tensors& cell, size_t axis, FunctionRef<void(const Tensors&)> body) const {
-    if (axis == axes_.size()) return body(cell);
+    if (axis == axes_.size()) {
+      body(cell);
+      return;
+    }
     for_(-1, 2, [&](const Tensor& step) {
       Tensors next = cell;
       next[axis] = axes_[axis].beside(cell[axis], step);
@@ -157,11 +165,14 @@ class HashedGrid {
   }
 
   std::vector<GridAxis> axes_;
-  Dim count_, buckets_;
-  Tensor order_;          ///< The index of the point at each place.
-  Tensor points_, keys_;  ///< By place.
-  Tensor starts_;         ///< The first place of each bucket.
-  Tensor unit_, reach_;
+  Dim count_;
+  Dim buckets_;
+  Tensor order_;   ///< The index of the point at each place.
+  Tensor points_;  ///< By place.
+  Tensor keys_;    ///< Of the points' cells, by place.
+  Tensor starts_;  ///< The first place of each bucket.
+  Tensor unit_;    ///< What distances are multiplied by.
+  Tensor reach_;   ///< The square of the radius, after that scaling.
 };
 
 std::vector<GridAxis> axes_of_grid(int dimensions, const Tensor& radius, const Tensor& box) {
@@ -192,7 +203,8 @@ Tensors find_neighbours(const Tensors& in) {
   check(is_finite, "spatial.neighbours needs finite points, but point {} has NaN or infinity", {arange(count)});
 
   const HashedGrid grid(given, radius, axes_of_grid(dimensions, radius, in[2].defined() ? stop_gradient(in[2]) : none));
-  // A GPU reports a failed check later. Until then, bad points would all meet in one cell.
+  // A GPU runs on after a failed check. Bad points would all fall in one cell and take quadratic time, so skip the
+  // search.
   const Tensor is_valid = all(is_finite) && radius > 0 && isfinite(radius);
   const Variable lengths = variable(empty({count}, i64));
   grid.for_each_point("count_neighbours", [&](const Tensor& place, const Tensor& index) {

@@ -1,7 +1,7 @@
 #pragma once
 
-// More ways to arrange elements, made from those of views.h. Where a script gives one of those more keywords, C++ has
-// a second name, since an overload would break `jit(moveaxis)` and `diff(x, {.axis = 0})`.
+// More ways to arrange elements, made from those of views.h. Where one of those takes more keywords in a script,
+// C++ has a second name, since an overload would make `jit(moveaxis)` and `diff(x, {.axis = 0})` ambiguous.
 
 #include <string>
 #include <vector>

@@ -2,7 +2,7 @@
 
 // Dense linear algebra. Each function takes matrices in the last two axes, real or complex, and the axes before them
 // are a batch. Integers become floats, and halves are computed in f32. Matrices of up to 16 by 16 also work inside
-// `tabulate` and kernels. The standard's other functions, such as `cross` and `trace`, are in tfc/matrices.h.
+// `tabulate` and kernels. The Array API's other `linalg` functions, such as `cross`, are in tfc/matrices.h.
 
 #include <cstdint>
 #include <optional>

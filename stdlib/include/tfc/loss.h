@@ -27,7 +27,7 @@ struct CrossEntropyOptions {
 /// The classes lie along the last axis of `logits`. `labels` holds an integer class for each row, or probabilities of
 /// the logits' shape. A class out of range is an error.
 Tensor cross_entropy(const Operand& logits, const Tensor& labels, const CrossEntropyOptions& options = {});
-/// For the options that all losses take. As a template it leaves braces to the function above.
+/// For the options that all losses take. It is a template so that options in braces pick the overload above.
 template <std::convertible_to<LossOptions> Options>
 Tensor cross_entropy(const Operand& logits, const Tensor& labels, const Options& options) {
   return cross_entropy(logits, labels, CrossEntropyOptions{.reduction = LossOptions(options).reduction});

@@ -1,6 +1,6 @@
 #pragma once
 
-// Diagonals, and NumPy's products beside `matmul`.
+// Diagonals, and NumPy's products other than `matmul`.
 
 #include <cstdint>
 #include <optional>

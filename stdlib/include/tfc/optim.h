@@ -4,12 +4,12 @@
 // `p = p - lr * (l1 * sign(p) + l2 * p) - u`. State is at least f32, and half-precision parameters keep an f32 master.
 // `clip_by` is "value", "norm" (of each tensor) or "global_norm".
 //
-// Where a step leaves the rows of a table alone that the loss did not gather, it costs only the others. That holds for
-// SGD without momentum and for Adagrad, if l1 and l2 are 0. `sparse` asks it of any optimizer: those rows and their
-// state stay.
+// SGD without momentum and Adagrad, with l1 and l2 at 0, do not change the rows of a table that the loss did not
+// gather, so their step costs only the gathered rows. `sparse` asks the same of any optimizer: the other rows, and
+// their state, stay as they are.
 //
 // With `distributed`, every rank starts from rank 0's parameters, and g is the mean of their gradients. `shard_state`
-// implies that, and has each rank keep the state for one share of each parameter, and update that share.
+// implies that, and has each rank keep the state for one shard of each parameter, and update that shard.
 
 #include "tfc/module.h"
 
@@ -46,7 +46,7 @@ class Optimizer {
   NamedVariables state() const;
   /// Whether it takes its steps together with other ranks.
   bool is_distributed() const;
-  /// The entries of `state()` of which this rank has only a share, with their shapes in a checkpoint.
+  /// The entries of `state()` of which this rank has only a shard, with their shapes in a checkpoint.
   std::map<std::string, std::vector<int64_t>> sharded_state() const;
 
   LearningRate lr;

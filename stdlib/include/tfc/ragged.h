@@ -111,9 +111,9 @@ Ragged ragged(const Variable& buffer, const Tensor& starts, const Tensor& shapes
 /// The same batch in a new variable, so that it can be assigned.
 Ragged variable(const Ragged& initial);
 
-/// Takes a member's number k and a row i, does what is the same along that row, and gives the function that takes a
-/// column j and the element there.
+/// Gives the result for column j of a row, from the element there.
 using ElementFunction = std::function<Tensor(const Tensor& j, const Tensor& element)>;
+/// For row i of member k: does the work that is the same along that row, and gives the function for its elements.
 using RowFunction = FunctionRef<ElementFunction(const Tensor& k, const Tensor& i)>;
 
 struct RaggedMapOptions {

@@ -15,7 +15,7 @@ struct Matrix {
   Tensor values;
   Tensor columns;
   Tensor offsets;
-  /// It has no elements. Its first size is the number of columns, which so stays a size wherever the matrix goes.
+  /// An empty tensor of shape [columns, 0]. It carries the number of columns as a size, also through `jit` and loops.
   Tensor width;
   /// Then the matrix is the transpose of the one that the fields above describe.
   bool is_transposed = false;
