@@ -14,6 +14,7 @@ using namespace ir;
 
 namespace {
 
+/// The code size of a load or store, in instructions.
 constexpr int64_t access_code = 3;
 
 /// The units of the axes that the kind of cluster itself has.
@@ -85,7 +86,8 @@ int64_t AccessPattern::evaluate(const Size& size, int64_t index) const {
       [&](int id) { return id < std::ssize(graph_.symbols) ? graph_.symbols[id].typical | 1 : index; });
 }
 
-/// The cluster's own boundaries come first. A divisor joins them if it nests with all that are there.
+/// Axes start at the cluster's own boundaries. A divisor of the index starts one more, if it divides or is a multiple
+/// of each step that is there already.
 void AccessPattern::find_axes(const Sizes& boundaries, const Size& domain) {
   const double elements = rows * columns;
   std::map<double, Size> units{{1, 1}};
@@ -94,8 +96,8 @@ void AccessPattern::find_axes(const Sizes& boundaries, const Size& domain) {
     const auto nests = [&](const auto& other) {
       return std::fmod(std::max(step, other.first), std::min(step, other.first)) == 0;
     };
-    if (step > 1 && step < elements && unit != domain && units.size() < most_axes && std::ranges::all_of(units, nests))
-      units.emplace(step, unit);
+    const bool is_inner = step > 1 && step < elements && unit != domain;
+    if (is_inner && units.size() < most_axes && std::ranges::all_of(units, nests)) units.emplace(step, unit);
   }
   for (auto unit = units.begin(); unit != units.end(); ++unit) {
     const auto next = std::next(unit);
@@ -106,7 +108,7 @@ void AccessPattern::find_axes(const Sizes& boundaries, const Size& domain) {
 std::array<double, most_axes> AccessPattern::strides_of(const Size& position) const {
   std::array<double, most_axes> strides{};
   for (size_t k = 0; k < axes.size() && !position.is_constant(); ++k) {
-    // Away from the edge, where a clamp would hold the position still.
+    // Measure one step along the axis, away from the edge, where a clamp would hold the position still.
     constexpr double farthest = 8, largest_index = 1e17;
     const double from = std::clamp(std::floor(axes[k].extent / 2) - 1, 0.0, farthest);
     const auto at = [&](double steps) {
@@ -118,8 +120,8 @@ std::array<double, most_axes> AccessPattern::strides_of(const Size& position) co
   return strides;
 }
 
-/// A read that an earlier item makes too counts once. Within one survey all reads differ, though their stand-ins may
-/// not.
+/// A read that an earlier item makes too counts once. Reads of one survey are never merged: they are known to differ,
+/// even where their approximate positions are equal.
 void AccessPattern::add_reads(const Survey& survey, Phases phase) {
   const auto earlier = std::ssize(accesses);
   for (const Survey::Read& read : survey.reads) {
@@ -150,7 +152,8 @@ void AccessPattern::add_reads(const Survey& survey, Phases phase) {
   }
 }
 
-/// Reads that fill the gaps between each other's elements are one wide read.
+/// Reads that fill the gaps between each other's elements, such as x[3 * i], x[3 * i + 1] and x[3 * i + 2], become one
+/// wide read.
 void AccessPattern::join_neighbours() {
   for (size_t i = 0; i < accesses.size(); ++i) {
     while (accesses[i].width < accesses[i].strides[0] && accesses[i].strides[0] <= longest_short_axis) {
@@ -223,11 +226,13 @@ void AccessPattern::add_row_item(const Cluster& cluster, const Item& item) {
   }
 }
 
-/// Ranges are taken to share out what there is to read, so each row that starts elsewhere reads new elements.
+/// Adjusts the pattern for a reduction over ranges, where `start` is the first column of a row. The ranges are assumed
+/// to partition the largest input, as segments do. That gives their mean length, and the stride from row to row.
 void AccessPattern::follow_ranges(const Size& start) {
   const auto moves = strides_of(start);
   // Ranges that start close to each other, such as sliding windows, overlap.
-  const double fewest = std::ranges::max(moves) > longest_short_axis ? 1 : 16;
+  constexpr double assumed_window = 16;
+  const double fewest = std::ranges::max(moves) > longest_short_axis ? 1 : assumed_window;
   double largest = 1;
   for (const MemoryAccess& access : accesses)
     if (access.strides[0] != 0) largest = std::max(largest, access.buffer_bytes / access.element_bytes);

@@ -16,6 +16,8 @@
 namespace tfc::compiler {
 
 inline constexpr size_t most_axes = 8;
+/// The widest load or store of a GPU's thread.
+inline constexpr int widest_access_bytes = 16;
 /// One bit for each pass along a row.
 using Phases = uint32_t;
 
@@ -26,14 +28,14 @@ struct Axis {
   bool is_reduced;
 };
 
-/// A load or store that happens for each element.
+/// A load or store that happens for each element of the cluster.
 struct MemoryAccess {
   ir::Value buffer;
   int element_bytes;
   double buffer_bytes;
   std::array<double, most_axes> strides;  ///< In elements, without their signs.
-  int64_t offset;                         ///< Of the first element.
-  double repeats;
+  int64_t offset;                         ///< The position that the cluster's first element accesses.
+  double repeats;                         ///< How often it happens for one element.
   Phases phases;
   bool is_store;
   bool is_indirect;                    ///< Data decide its position.
@@ -60,19 +62,24 @@ class AccessPattern {
   double rows, columns;
   double visited_columns;  ///< Fewer than `columns` where rows have ranges.
   bool has_long_index;     ///< Whether the elements may be too many to count in 32 bits.
-  /// Where a reduction's rows make up several axes, the length of the innermost that is not short.
+  /// Where a reduction's rows make up several axes, the length of the innermost that is not short. For results of
+  /// [n, 500], the rows come in n *runs* of 500.
   std::optional<ir::Size> row_run;
   /// What happens once for each row: its instructions, its bytes, and whether it loads.
   double row_instructions = 0, row_bytes = 0;
   bool row_loads = false;
 
-  /// A size as a number. It has only the factors of two that the size is known to have.
+  /// A size at the symbols' typical values. Those are made odd, so that the number looks no better aligned than the
+  /// size is known to be.
   double number(const ir::Size& size) const { return static_cast<double>(evaluate(size, 0)); }
-  /// The lengths up to `longest` of the axes whose step is `unit`. One thread can take such an axis whole.
+  /// The lengths, up to `longest`, of the axes whose step is `unit`, such as 3 for an image's colours. One thread can
+  /// take such an axis whole.
   std::vector<int> short_axes(const ir::Size& unit, int longest) const;
-  /// The shortest longer axis, in runs of `unit` elements, that divides `total` and by which indices are divided.
+  /// The length of the innermost axis that is not short, among `total` steps of `unit` elements. Only axes that some
+  /// view recovers from the index by a division count: for `x + bias` with x of [n, 100] it is 100, and `x + 1` has
+  /// none.
   std::optional<ir::Size> inner_axis(const ir::Size& total, const ir::Size& unit = 1) const;
-  /// The instructions of one element, as they stand in the code.
+  /// The code size of one element, in instructions.
   int64_t code() const { return code_; }
   /// Equal for clusters that look alike to a schedule, at about the same sizes.
   std::string signature() const;

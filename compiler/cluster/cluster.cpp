@@ -25,7 +25,8 @@ int Cluster::phases() const { return std::ranges::max(items, {}, &Item::phase).p
 
 int64_t Cluster::cost() const {
   int64_t total = 1;
-  for (const Item& item : items) total += item.level != Item::Level::row ? item.survey.cost : 0;
+  for (const Item& item : items)
+    if (item.level != Item::Level::row) total += item.survey.cost;
   return total;
 }
 
@@ -83,9 +84,9 @@ bool may_overwrite(const Graph& graph, const Cluster& cluster, Value stored, Val
   if (graph.type(stored).numel() != domain || size_of(graph.dtype(stored)) != size_of(graph.dtype(read))) return false;
   bool is_read = false;
   for (const Item& item : cluster.items) {
-    const bool is_last =
+    const bool is_in_last_pass =
         item.level == Item::Level::element && item.phase + 1 == cluster.phases() && graph[item.op].op != Op::reduce;
-    if (item.op == graph.producer(stored) && !is_last) return false;
+    if (item.op == graph.producer(stored) && !is_in_last_pass) return false;
     for (const Survey::Read& access : item.survey.reads) {
       if (access.value != read) continue;
       if (item.level == Item::Level::row || !item.survey.is_at_own_position(access, graph)) return false;
@@ -109,10 +110,11 @@ void print(const Context& context, const Block& block, int indent, std::string& 
                         to_string(cluster.rows), to_string(cluster.columns), list(":", cluster.ops()),
                         list("; reads", cluster.reads), list("; overwrites", cluster.overwrites),
                         list("; stores", cluster.stores));
-    for (Value v : cluster.stores)
-      if (const auto reason = context.placement.reasons.find(context.graph.producer(v));
-          reason != context.placement.reasons.end())
-        text += fmt::format("{:{}}# %{} is stored: {}\n", "", indent + 2, v, reason->second);
+    for (Value v : cluster.stores) {
+      const auto reason = context.placement.reasons.find(context.graph.producer(v));
+      if (reason == context.placement.reasons.end()) continue;
+      text += fmt::format("{:{}}# %{} is stored: {}\n", "", indent + 2, v, reason->second);
+    }
     for (const Block& inner : cluster.blocks) print(context, inner, indent + 2, text);
   }
 }

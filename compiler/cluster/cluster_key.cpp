@@ -39,8 +39,10 @@ class ClusterKey::Writer {
                             parameter && parameter->is_constant})
       word(flag);
     const bool is_own = std::ranges::count(own_, graph_.producer(v)) > 0;
-    const bool is_given =
-        placement.on_host[v] ? node.op != Op::size && node.op != Op::constant : placement.loaded[v] && !is_own;
+    // A kernel takes these as arguments, so how they were computed does not matter.
+    const bool is_register = placement.on_host[v] && node.op != Op::size && node.op != Op::constant;
+    const bool is_outer_buffer = !placement.on_host[v] && placement.loaded[v] && !is_own;
+    const bool is_given = is_register || is_outer_buffer;
     word(is_given ? -1 : static_cast<int64_t>(node.op));
     // A kernel's nodes name their lines, for errors and for `explain`.
     if (!is_given || node.op != Op::param) place(node.where);

@@ -12,13 +12,15 @@ namespace tfc::compiler {
 struct Placement {
   /// The Plan holds it in a register, and hands it to kernels as an argument.
   std::vector<bool> on_host;
-  /// Some step computes it for its own sake. For an op with results, that step is the op's.
+  /// It is an item of some cluster, and not only inlined into its users. An op with results has the flag itself.
   std::vector<bool> realised;
-  /// Its users take it from that step. Views and constants are cheaper to compute again, though they are realised.
+  /// Its users take it from that cluster. Views and constants are cheaper to compute again, even if they are realised.
   std::vector<bool> loaded;
-  /// Something other than a kernel needs its buffer.
+  /// It must be stored whatever fusion finds, as a result of the program or an operand of a library call must.
   std::vector<bool> pinned;
-  /// A reduction that the lanes of a subgroup compute together inside another one, whose results they run along.
+  /// A reduction that is inlined into another one. In `sum(sum(a[:, None] * b, axis=2)[..., None] * b, axis=1)` the
+  /// lanes of a subgroup run along the outer results' last axis. They all need the same inner sum, and compute it
+  /// together.
   std::vector<bool> nested;
   /// Why a value that could have been inlined is not.
   std::unordered_map<ir::Value, const char*> reasons;

@@ -26,9 +26,10 @@ bool has_size_form(Op op) {
          op == Op::bit_and;
 }
 
+/// The op on sizes, if the algebra can express it.
 std::optional<Size> applied(Op op, const Size& x, const Size& y) {
   const int64_t number = y.is_constant() ? y.constant() : -1;
-  const bool is_distance = number >= 0 && number < 31;
+  const bool is_small_shift = number >= 0 && number < 31;
   switch (op) {
     case Op::cast: return x;
     case Op::neg: return -x;
@@ -37,11 +38,11 @@ std::optional<Size> applied(Op op, const Size& x, const Size& y) {
     case Op::mul: return x * y;
     case Op::min: return fits(x, i64) && fits(y, i64) ? min(x, y) : Atom::make(Atom::Kind::min, x, y);
     case Op::max: return fits(x, i64) && fits(y, i64) ? max(x, y) : Atom::make(Atom::Kind::max, x, y);
-    case Op::shl: return is_distance ? std::optional(x * (int64_t{1} << number)) : std::nullopt;
-    case Op::shr: return is_distance ? std::optional(floor_div(x, int64_t{1} << number)) : std::nullopt;
+    case Op::shl: return is_small_shift ? std::optional(x * (int64_t{1} << number)) : std::nullopt;
+    case Op::shr: return is_small_shift ? std::optional(floor_div(x, int64_t{1} << number)) : std::nullopt;
     case Op::floor_div: return y.range().min > 0 ? std::optional(floor_div(x, y)) : std::nullopt;
     case Op::mod: return y.range().min > 0 ? std::optional(mod(x, y)) : std::nullopt;
-    default:
+    default:  // bit_and
       const bool is_low_bits = number >= 0 && number < INT32_MAX && (number & (number + 1)) == 0;
       return is_low_bits ? std::optional(mod(x, number + 1)) : std::nullopt;
   }
@@ -62,7 +63,7 @@ class StructureFinder {
 
  private:
   std::optional<Size> structure(Value v, const Size& position, int depth, bool may_wrap) const {
-    constexpr int deepest = 20;
+    constexpr int deepest = 20, deepest_operand = 3;
     constexpr size_t most_terms = 16;
     const Node& node = graph_[v];
     if (node.op == Op::size) return node.sizes[0];
@@ -82,8 +83,8 @@ class StructureFinder {
       return at(x, position, depth + static_cast<int>(node.args.size()), may_wrap && is_ring);
     };
     const Size x = operand(node.args[0]), y = node.args.size() > 1 ? operand(node.args[1]) : x;
-    if (x.products().size() * y.products().size() > most_terms || std::max(x.depth(), y.depth()) > 3)
-      return std::nullopt;
+    if (x.products().size() * y.products().size() > most_terms) return std::nullopt;
+    if (std::max(x.depth(), y.depth()) > deepest_operand) return std::nullopt;
     const bool may_be_huge = graph_.dtype(node.args[0]) == u64 && (x.range().min < 0 || y.range().min < 0);
     if (!is_ring && may_be_huge && node.op != Op::bit_and) return std::nullopt;
     // A proof may put either side of a minimum in its place, where a constant near the limits would wrap.

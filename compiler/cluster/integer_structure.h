@@ -16,7 +16,7 @@ struct IntegerLeaves {
   FunctionRef<ir::Size(ir::Value, const ir::Size& position, ir::Range)> datum;
 };
 
-/// With `may_wrap`, an i64 is right only modulo 2^64.
+/// The element of `v` at `position`, as a size. With `may_wrap`, an i64 is right only modulo 2^64.
 ir::Size integer_structure(const Context& context, ir::Value v, const ir::Size& position, const IntegerLeaves& leaves,
                            bool may_wrap = false);
 

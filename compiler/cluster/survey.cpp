@@ -1,6 +1,6 @@
 // Follows an element down through the values that have no buffer, as the ElementEmitter will. An index that cannot be
-// written in terms of the element's own gets a symbol, which has the bounds that proofs need, and a stand-in for
-// estimates.
+// written in terms of the element's own, such as a gathered one, gets a new symbol. The symbol has the bounds that
+// proofs need. For the cost model it also has an Approximation, which is in terms of the element's index again.
 
 #include "compiler/cluster/survey.h"
 
@@ -22,6 +22,7 @@ namespace {
 
 using namespace ir;
 
+/// How many elements the op's kernel goes through.
 Size domain_of(const Graph& graph, Value op) {
   const Node& node = graph[op];
   switch (node.op) {
@@ -39,9 +40,8 @@ Size domain_of(const Graph& graph, Value op) {
 }
 
 int64_t flops_of(const Graph& graph, const Node& node) {
-  if (!is_float(node.type.dtype) || node.op == Op::cast || node.op == Op::select ||
-      !is_float(graph.dtype(node.args[0])))
-    return 0;
+  if (node.op == Op::cast || node.op == Op::select) return 0;
+  if (!is_float(node.type.dtype) || !is_float(graph.dtype(node.args[0]))) return 0;
   return node.op == Op::fma ? 2 : std::min<int64_t>(info(node.op).cost, 1);
 }
 
@@ -59,6 +59,7 @@ class Surveyor {
   /// An index below `extent` that is a known function of the element's own.
   Size exact_index(const Size& value, const Size& extent) { return new_index({value, true, false}, extent); }
 
+  /// Visits the surveyed op itself.
   void visit_own(const Size& position) {
     const Node& node = graph_[own_];
     switch (node.op) {
@@ -67,7 +68,7 @@ class Surveyor {
       case Op::scatter: return visit_own_scatter(position);
       case Op::chain:
       case Op::contract:
-        for (Value x : node.args) visit_aside(x);
+        for (Value x : node.args) visit_untimed(x);
         return;
       case Op::check: return visit_check(node, position);
       case Op::tabulate: return visit_cell(own_, position);
@@ -75,6 +76,7 @@ class Surveyor {
     }
   }
 
+  /// Records the reads and the work that one element of `v` takes.
   void visit(Value v, const Size& given) {
     const Node& node = graph_[v];
     const Size position = node.type.rank() == 0 ? 0 : given;
@@ -87,18 +89,17 @@ class Surveyor {
       for (Value x : node.args) visit(x, position);
       return;
     }
-    // Views that do not cancel would double their position at each link.
-    constexpr int64_t heaviest_position = 256;
-    if (is_view(node.op))
-      return visit_view(v,
-                        position.weight() > heaviest_position ? within(position, node.type.numel(), false) : position);
+    if (is_view(node.op)) {
+      const bool is_unwieldy = position.weight() > heaviest_position;
+      return visit_view(v, is_unwieldy ? within(position, node.type.numel(), false) : position);
+    }
     switch (node.op) {
-      case Op::iota: return note_divisors(stand_in(position).value);
+      case Op::iota: return note_divisors(approximate(position).value);
       case Op::gather: return visit_gather(v, position);
       case Op::scatter: return visit_inner_scatter(v, position);
       case Op::result: return visit_result(v, position);
       case Op::dots:
-        for (Value x : node.args) visit_aside(x);
+        for (Value x : node.args) visit_untimed(x);
         return;
       case Op::healthy: found_.needs_health = true; return;
       default: return;  // What thread code gives has been visited with its region.
@@ -116,9 +117,10 @@ class Surveyor {
   }
 
  private:
-  struct StandIn {
+  struct Approximation {
     Size value;
-    bool is_exact, is_datum;
+    bool is_exact;      ///< Whether `value` is the index itself.
+    bool is_from_data;  ///< Whether the index depends on a load.
   };
   struct Element {
     Value value;
@@ -131,40 +133,41 @@ class Surveyor {
 
   // Indices.
 
-  int new_symbol(StandIn meaning) {
-    stand_ins_.push_back(std::move(meaning));
-    return first_symbol_ + static_cast<int>(stand_ins_.size());
+  int new_symbol(Approximation approximation) {
+    approximations_.push_back(std::move(approximation));
+    return first_symbol_ + static_cast<int>(approximations_.size());
   }
-  Size new_index(StandIn meaning, const Size& extent) {
-    return extent == 1 ? 0 : Size::index(new_symbol(std::move(meaning)), extent);
+  Size new_index(Approximation approximation, const Size& extent) {
+    return extent == 1 ? 0 : Size::index(new_symbol(std::move(approximation)), extent);
   }
+  /// An index of which only the bounds are known.
   Size any_index(const Size& extent) { return new_index({0, false, false}, extent); }
 
-  /// The index as it is wherever a mask finds it below `extent`.
+  /// The index, taken to be in [0, extent), as it is in the threads that pass its bounds test.
   Size within(const Size& index, const Size& extent, bool tries_proof = true) {
     if (tries_proof && proves_within(index, extent)) return index;
-    StandIn meaning = stand_in(index);
-    meaning.is_exact = false;
-    return new_index(std::move(meaning), extent);
+    Approximation approximation = approximate(index);
+    approximation.is_exact = false;
+    return new_index(std::move(approximation), extent);
   }
 
-  /// In terms of the element's own index.
-  StandIn stand_in(const Size& size) const {
-    StandIn result{size, true, false};
+  /// Rewrites a size in terms of the element's own index, by replacing each later symbol with its approximation.
+  Approximation approximate(const Size& size) const {
+    Approximation result{size, true, false};
     if (!size.any_symbol([&](int id) { return id > first_symbol_; })) return result;
     result.value = rejoin(size.substitute([&](const Atom& symbol) -> std::optional<Size> {
       if (symbol.id <= first_symbol_) return std::nullopt;
-      const StandIn& inner = stand_ins_[symbol.id - first_symbol_ - 1];
+      const Approximation& inner = approximations_[symbol.id - first_symbol_ - 1];
       result.is_exact &= inner.is_exact;
-      result.is_datum |= inner.is_datum;
+      result.is_from_data |= inner.is_from_data;
       return inner.value;
     }));
-    constexpr int64_t heaviest = 256;
-    if (result.value.weight() > heaviest) result = {index() * jump, false, result.is_datum};
+    if (result.value.weight() > heaviest_position) result = {index() * random_stride, false, result.is_from_data};
     return result;
   }
 
-  /// Where in its data a value is read from. What is computed from a broadcast stays the same along the new axes too.
+  /// The position in memory that an element of `v` is computed from. For `ids[:, None] + 1` broadcast to [n, 8],
+  /// position p gives p / 8, which shows that eight neighbours have the same value.
   Size position_in_data(Value v, const Size& position, int depth = 0) const {
     constexpr int deepest = 6;
     const Node& node = graph_[v];
@@ -184,7 +187,7 @@ class Surveyor {
   }
 
   /// The value of an `arange` from which an index is computed. Such an index, as in resampling, stays near it.
-  std::optional<Size> counter_behind(Value v, const Size& position) const {
+  std::optional<Size> iota_behind(Value v, const Size& position) const {
     constexpr size_t most_visited = 32;
     std::vector<Element> pending{{v, position}};
     for (size_t next = 0; next < std::min(pending.size(), most_visited); ++next) {
@@ -203,6 +206,7 @@ class Surveyor {
     return std::nullopt;
   }
 
+  /// An integer element as a size. Each part of it that has no structure becomes a symbol, and is visited.
   Size integer_at(Value v, const Size& position, bool may_wrap = false) {
     const auto counter = [&](Value x) {
       const auto found = counters_.find(x);
@@ -213,14 +217,15 @@ class Surveyor {
       if (!is_new) return entry->second;
       visit(x, where);
       const bool is_per_cell = cell_ && is_in_thread(x);
-      const std::optional<Size> near = is_per_cell ? std::nullopt : counter_behind(x, where);
-      const Size place = is_per_cell ? index() : stand_in(near ? *near : position_in_data(x, where)).value;
-      const StandIn meaning{near ? place : place * jump, false, !context_.placement.on_host[x]};
-      return data_[{x, where}] = Size::symbol(new_symbol(meaning), range);
+      const std::optional<Size> near = is_per_cell ? std::nullopt : iota_behind(x, where);
+      const Size place = is_per_cell ? index() : approximate(near ? *near : position_in_data(x, where)).value;
+      const Approximation approximation{near ? place : place * random_stride, false, !context_.placement.on_host[x]};
+      return data_[{x, where}] = Size::symbol(new_symbol(approximation), range);
     };
     return integer_structure(context_, v, position, {counter, datum}, may_wrap);
   }
 
+  /// Records what `size` divides the element's index by. `(i / 10) % 5` gives 10 and 50.
   void note_divisors(const Size& size) {
     for (const Product& product : size.products()) {
       for (const AtomRef& atom : product.atoms) {
@@ -241,15 +246,15 @@ class Surveyor {
   // What is found.
 
   void add_read(Value v, const Size& position) {
-    const StandIn place = stand_in(position);
+    const Approximation place = approximate(position);
     note_divisors(place.value);
-    found_.reads.push_back({v, place.value, place.is_exact, place.is_datum, repeats_, transpose_, is_picked_});
+    found_.reads.push_back({v, place.value, place.is_exact, place.is_from_data, repeats_, transpose_, is_picked_});
   }
 
   void add_work(Value v, const Size& position, double instructions, int64_t flops = 0) {
     if (instructions == 0) return;
     const bool is_in_thread_code = cell_ && is_in_thread(v);
-    found_.work.push_back({v, stand_in(is_in_thread_code ? *cell_ : position).value, repeats_ * instructions,
+    found_.work.push_back({v, approximate(is_in_thread_code ? *cell_ : position).value, repeats_ * instructions,
                            static_cast<int64_t>(repeats_) * flops});
     found_.instructions += std::lround(instructions);
   }
@@ -263,8 +268,9 @@ class Surveyor {
 
   // Ops.
 
-  /// An operand that is read in an order of its own. It counts only for what it reads, and whether it can fail.
-  void visit_aside(Value x) {
+  /// For an operand that is read in an order of its own, as a product's is. Its reads and checks are recorded, but with
+  /// 0 repeats.
+  void visit_untimed(Value x) {
     in_loop(0, [&] { visit(x, any_index(graph_.type(x).numel())); });
   }
 
@@ -287,7 +293,7 @@ class Surveyor {
     }
     const size_t axis = axis_of(node);
     const AroundAxis around(position, node.type.shape, axis);
-    note_divisors(stand_in(around.index).value);
+    note_divisors(approximate(around.index).value);
     Size start = node.op == Op::roll ? node.sizes[0] : 0;
     add_work(v, position, test_cost * static_cast<double>(node.args.size()));
     for (Value part : node.args) {
@@ -299,13 +305,14 @@ class Surveyor {
     }
   }
 
+  /// The position in a pad's operand.
   Size unpadded(const Node& pad, Size position) {
     const Sizes& own = graph_.shape(pad.args[0]);
     Sizes shape = pad.type.shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       if (WindowOp(pad).start(axis) == 0 && WindowOp(pad).step(axis) == 1 && own[axis] == shape[axis]) continue;
       const AroundAxis around(position, shape, axis);
-      note_divisors(stand_in(around.index).value);
+      note_divisors(approximate(around.index).value);
       const int64_t step = std::abs(WindowOp(pad).step(axis));
       const Size distance = (around.index - WindowOp(pad).start(axis)) * (WindowOp(pad).step(axis) < 0 ? -1 : 1);
       position = around.with(within(floor_div(distance, step), own[axis], step == 1), own[axis]);
@@ -384,7 +391,7 @@ class Surveyor {
     constexpr int64_t longest_unrolled = 16;
     if (context_.placement.nested[op]) {
       // Each lane takes the terms that match its own elements.
-      if (const StandIn place = stand_in(row); place.is_exact) found_.nested.emplace_back(op, place.value);
+      if (const Approximation place = approximate(row); place.is_exact) found_.nested.emplace_back(op, place.value);
       found_.nested_axis = length;
       visit_term(any_index(length));
     } else if (length.is_constant() && length.constant() <= longest_unrolled && !FoldOp(node).is_ranged()) {
@@ -398,7 +405,7 @@ class Surveyor {
     const Node& node = graph_[own_];
     const Size row = floor_div(position, graph_.shape(node.args[0]).back());
     if (node.op == Op::reduce && FoldOp(node).is_ranged())
-      found_.range_start = stand_in(integer_at(FoldOp(node).begin(), row)).value;
+      found_.range_start = approximate(integer_at(FoldOp(node).begin(), row)).value;
     visit_bounds(node, row);
     found_.combiner_cost = visit_term_of(own_, position);
   }
@@ -408,7 +415,7 @@ class Surveyor {
     for (Value x : tail(fold.args, fold.results)) visit(x, row);
   }
 
-  /// Gives the combiner's cost.
+  /// Visits one term of a reduction or scan, and gives the instructions of its combiner.
   double visit_term_of(Value fold, const Size& term) {
     const Node& node = graph_[fold];
     for (Value x : FoldOp(node).inputs()) visit(x, term);
@@ -418,7 +425,8 @@ class Surveyor {
     }
     for (Value x : graph_.captures(fold)) visit(x, any_index(graph_.type(x).numel()));
 
-    // Rows share the steps that follow from inputs which they share, as all features do an online softmax's exp.
+    // A step of the combiner that depends only on broadcast inputs is shared by the rows that have those in common. In
+    // an online softmax, all features share one exp.
     std::unordered_map<Value, Size> positions;
     const Values& params = graph_.region_of(fold).params;
     for (int i = 0; i < std::ssize(params); ++i)
@@ -428,9 +436,12 @@ class Surveyor {
       const Node& step = graph_[inner];
       if (step.op == Op::param) return;
       Size position = 0;
-      for (Value x : step.args)
-        if (const auto found = positions.find(x); found != positions.end() && found->second != 0)
-          position = position == 0 || position == found->second ? found->second : term;
+      for (Value x : step.args) {
+        const auto found = positions.find(x);
+        if (found == positions.end() || found->second == 0) continue;
+        const bool operands_agree = position == 0 || position == found->second;
+        position = operands_agree ? found->second : term;
+      }
       positions[inner] = position;
       const bool is_arithmetic = is_elementwise(step.op);
       const double cost = is_arithmetic ? instructions_of(graph_, step, context_.target) : info(step.op).cost;
@@ -449,13 +460,14 @@ class Surveyor {
     return false;
   }
 
+  /// Visits a tabulate's body for one cell.
   void visit_cell(Value tabulate, const Size& cell) {
     if (!visited_.insert({tabulate, cell}).second) return;
     const Region& body = graph_.region_of(tabulate);
     const Sizes place = unflatten(cell, graph_[tabulate].sizes);
     for (size_t axis = 0; axis < place.size(); ++axis) {
       counters_[body.params[axis]] = place[axis];
-      note_divisors(stand_in(place[axis]).value);
+      note_divisors(approximate(place[axis]).value);
     }
     const std::optional<Size> outer = std::exchange(cell_, cell);
     visit_region(body);
@@ -470,6 +482,7 @@ class Surveyor {
   }
 
   void visit_region(const Region& region) {
+    constexpr int64_t most_eager_elements = 16;
     for (Value v : region.nodes) {
       const Node& node = graph_[v];
       const Size count = node.type.numel();
@@ -482,28 +495,31 @@ class Surveyor {
         for (Value x : tail(node.args, 1)) visit_all(x);
         counters_[graph_.region_of(v).params[0]] = any_index(integer_at(node.args[0], 0));
         in_loop(typical_rounds, [&] { visit_region(graph_.region_of(v)); });
-      } else if (node.type.kind == Type::Kind::tensor && count.is_constant() && count.constant() <= 16) {
+      } else if (node.type.kind == Type::Kind::tensor && count.is_constant() &&
+                 count.constant() <= most_eager_elements) {
         visit_all(v);  // In order, so that a long chain of ops needs no deep recursion.
       }
     }
     for (Value v : region.results) visit_all(v);
   }
 
-  /// How far a datum's stand-in moves from one place to the next: far enough to share no line with its neighbours.
-  static constexpr int64_t jump = 101;
+  /// The stride that stands for an index from data: large enough that neighbours share no cache line.
+  static constexpr int64_t random_stride = 101;
+  /// Views that do not cancel double the size of a position at each link. Past this weight it is approximated.
+  static constexpr int64_t heaviest_position = 256;
 
   const Context& context_;
   const Graph& graph_;
   Value own_;
-  int first_symbol_;  ///< The element's own index. Those after it have stand-ins.
+  int first_symbol_;  ///< The element's own index. The symbols after it have approximations.
   Survey found_;
-  std::vector<StandIn> stand_ins_;
+  std::vector<Approximation> approximations_;
   std::unordered_set<Element, ElementHash> visited_;
-  std::unordered_map<Element, Size, ElementHash> data_;
-  std::unordered_map<Value, Size> counters_;
-  std::optional<Size> cell_;    ///< Of the tabulate whose body is being visited.
-  Value transpose_ = no_value;  ///< Of `transposes`, the one whose operand is being visited.
-  bool is_picked_ = false;      ///< Whether the table of a gather of single elements is being visited.
+  std::unordered_map<Element, Size, ElementHash> data_;  ///< The symbols of integers that have no structure.
+  std::unordered_map<Value, Size> counters_;             ///< The indices of tabulates and loops, by their parameters.
+  std::optional<Size> cell_;                             ///< Of the tabulate whose body is being visited.
+  Value transpose_ = no_value;                           ///< Of `transposes`, the one whose operand is being visited.
+  bool is_picked_ = false;  ///< Whether the table of a gather of single elements is being visited.
   double repeats_ = 1;
 };
 
