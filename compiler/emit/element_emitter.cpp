@@ -44,12 +44,13 @@ Value ElementEmitter::recalled(Value v, const Size& position) const {
 }
 
 // Fusion lets an op read a reduction, scan or product of its own kernel only at its own element, or in its own row. But
-// views that cancel may leave that position written in a way that the algebra cannot undo. The value must then not be
-// computed again: that would be slow, and its operands may have been overwritten.
+// views that cancel may leave that position in a form that the algebra cannot simplify, so that `recalled` misses it.
+// The value must not be computed again: that would be slow, and its operands may have been overwritten. So it is looked
+// up by the position of the outermost request instead.
 Value ElementEmitter::provided_for_request(Value v) const {
   const Node& op = graph[graph.producer(v)];
-  const bool is_collective = op.op == Op::reduce || op.op == Op::scan || op.op == Op::contract;
-  if (!is_collective || !own_.contains(graph.producer(v)) || !request_ || request_->value == v) return no_value;
+  const bool is_cooperative = op.op == Op::reduce || op.op == Op::scan || op.op == Op::contract;
+  if (!is_cooperative || !own_.contains(graph.producer(v)) || !request_ || request_->value == v) return no_value;
   const Size &position = request_->position, count = graph.type(v).numel();
   const Size asked = graph.type(request_->value).numel();
   if (asked == count) return recalled(v, position);
@@ -82,7 +83,8 @@ Value ElementEmitter::at(Value v, const Size& given) {
     const bool is_unwieldy = is_view(node.op) && position.weight() > heaviest_position;
     value = compute(v, is_unwieldy ? named(position, node.type.numel()) : position);
   });
-  return known_[key] = value;
+  known_[key] = value;
+  return value;
 }
 
 Buffer ElementEmitter::tensor(Value v) {
@@ -93,7 +95,8 @@ Buffer ElementEmitter::tensor(Value v) {
           !parameter || parameter->is_aligned};
 }
 
-/// Cells that a thread takes together share neighbours, though each knows them by a position of its own.
+/// Loads are remembered by their place in the tile. Two cells of one thread then share the load of a common neighbour,
+/// though each has another expression for its position in the tensor.
 Value ElementEmitter::from_tile(Value v, const HeldTile& tile, const Size& position) {
   const Point place = find_in_tile(*this, tile, position);
   const auto [entry, is_new] = tile_loads_.try_emplace({v, frame_of(v).instance, place.index, confining_mask()});
@@ -146,15 +149,17 @@ Value ElementEmitter::compute(Value v, const Size& position) {
 Value ElementEmitter::elementwise(Value v, const Size& position) {
   const Node& node = graph[v];
   if (const Value narrow = on_indices(node, position); narrow != no_value) return narrow;
-  if (node.op == Op::select)
-    if (const auto known = b.graph().constant(operand(node.args[0], position)))
-      return operand(node.args[*known ? 1 : 2], position);
+  if (node.op == Op::select) {
+    const auto known = b.graph().constant(operand(node.args[0], position));
+    if (known) return operand(node.args[*known ? 1 : 2], position);
+  }
   Values operands;
   for (Value x : node.args) operands.push_back(operand(x, position));
   return lower_elementwise(b, node.op, node.type.dtype, std::move(operands));
 }
 
-/// Comparisons and conversions of indices are often decided, and otherwise need only 32 bits.
+/// A comparison or conversion of integers, done on their symbolic sizes. The algebra often proves the result, and
+/// otherwise 32 bits often suffice. Gives no_value for any other op.
 Value ElementEmitter::on_indices(const Node& node, const Size& position) {
   const bool compares = info(node.op).gives == OpInfo::Gives::truth;
   if ((!compares && node.op != Op::cast) || !is_signed(graph.dtype(node.args[0]))) return no_value;
@@ -238,7 +243,7 @@ Values ElementEmitter::combine(Value fold, const Values& earlier, const Values& 
   if (node.regions.empty()) {
     const auto op = FoldOp(node).combiner();
     const DType dtype = b.dtype(earlier[0]);
-    // Adding to a float 0 is not free: it turns -0 into 0.
+    // An identity can be left out, except that of a sum: 0 + -0 is 0.
     if (op != Op::add && b.graph().constant(earlier[0]) == identity_of(op, dtype)) return later;
     if (const Node& term = b.graph()[later[0]]; term.op == Op::summand)
       return {b.apply(Op::fma, {term.args[0], term.args[1], earlier[0]})};

@@ -1,8 +1,16 @@
 #pragma once
 
-// Gives any element of any tensor as code of a kernel. This is where fusion happens: a value that has no buffer is
-// computed on the spot from its operands' elements, once for each position, in the outermost loop that knows the
-// position.
+// compiler/emit writes Kernel IR: the code for one element, with its indices, masks and checks. Which thread asks for
+// which element is left to schedule/. It may use cluster/ and the folders below that: autodiff/, transform/, ir/,
+// shape/ and runtime/.
+//
+// The ElementEmitter gives any element of any tensor as code of a kernel. This is where fused code comes from: a value
+// that has no buffer is computed on the spot from its operands' elements, once for each position, in the outermost loop
+// that knows the position. For `y = exp(x) + bias`, with x of [n, 100]:
+//
+//   at(y, p)     ->     add(exp(load(x, p)), load(bias, p % 100))
+//
+// Its base class, the KernelWriter, has the indices and the accesses to memory.
 
 #include <unordered_set>
 
@@ -20,31 +28,34 @@ class ElementEmitter : public KernelWriter {
 
   const Context& context;
 
-  /// Positions are row-major.
+  /// The element of `v` at a row-major position.
   Value at(Value v, const Size& position);
   /// An integer as a size, so that what is known about it can prove bounds.
   Size integer_at(Value v, const Size& position, bool may_wrap = false);
-  /// Settles what `at` gives from here on, in this region.
+  /// Makes `at(v, position)` give `value` from here on, in the open region. That is how a schedule hands over what it
+  /// has computed itself, such as a row's total.
   void provide(Value v, const Size& position, Value value);
-  /// While `body` runs, the kernel's own products are taken at this element of `v`, whatever views lead to them.
+  /// While `body` runs, a read of one of the kernel's own products gives what was provided for this element of `v`,
+  /// whatever views lie between the two.
   void for_element(Value v, const Size& position, FunctionRef<void()> body);
+  /// The buffer of a stored value, as an argument of the kernel.
   Buffer tensor(Value v);
   void check(Value op, const Point& at);
   /// Runs the body for one cell, and provides what it gives.
   void tabulate(Value op, const Size& cell);
 
-  /// Of a reduce or scan.
+  // The parts of a *fold*, which is a reduce or a scan.
   Values identities(Value fold);
   Values inputs(Value fold, const Size& position);
   Values combine(Value fold, const Values& earlier, const Values& later);
   /// The begin and end of a reduction's row.
   std::pair<Size, Size> range(Value reduce, const Size& row);
   Values select(Value condition, const Values& then, const Values& otherwise);
-  /// A select, unless the value is a load that has this mask already.
+  /// `mask ? value : otherwise`. No select is needed for a load that has this mask already, if `otherwise` is 0.
   Value masked(Value mask, Value value, Value otherwise);
 
-  /// The block of a gather's or scatter's first operand that one pick leads to. Raises the op's check, unless
-  /// `excused`.
+  /// The block of a gather's or scatter's table that one *pick*, a tuple of indices, leads to. An index out of range
+  /// raises the op's check, except in the threads where `excused` holds.
   Point block(Value op, const Size& pick, Value excused = ir::no_value);
   /// The elements of each block.
   Size block_size(Value op) const;
@@ -68,7 +79,7 @@ class ElementEmitter : public KernelWriter {
     Value value;
     int instance;
     Size position;
-    Value mask;  ///< The confining one, outside which the value is not right.
+    Value mask;  ///< The confining mask, outside which the value is not right.
     bool operator==(const Key&) const = default;
   };
   struct KeyHash {
@@ -96,6 +107,7 @@ class ElementEmitter : public KernelWriter {
   Value elementwise(Value v, const Size& position);
   Value on_indices(const ir::Node& node, const Size& position);
 
+  /// Selects `elements[position]`.
   Value among(const Values& elements, const Size& position);
 
   // views.cpp
@@ -130,7 +142,8 @@ class ElementEmitter : public KernelWriter {
   void run_put(Value v);
   void put_block(Value v, const Size& pick, const Size& first, int64_t count);
   Value key_of(Value put, const Size& pick, const Point& found);
-  /// Makes the adds from that one on, after the lanes have pooled their values.
+  /// Writes the atomics for `pending_adds_` from index `first` on. Lanes with equal keys first sum their values, so
+  /// that one atomic serves them all.
   void add_pending(size_t first);
 
   struct Request {
@@ -139,13 +152,13 @@ class ElementEmitter : public KernelWriter {
   };
 
   std::unordered_set<Value> own_;
-  std::vector<SharedAdd>
-      pending_adds_;  ///< They wait for the end of their region, so that those with one key pool together.
-  std::optional<Request> request_;  ///< The outermost call of `at` that is under way.
-  std::unordered_map<Key, Value, KeyHash> known_;
+  /// They wait for the end of their region, so that those with one key pool together.
+  std::vector<SharedAdd> pending_adds_;
+  std::optional<Request> request_;                 ///< The outermost call of `at` that is under way.
+  std::unordered_map<Key, Value, KeyHash> known_;  ///< The elements that have been computed or provided.
   std::unordered_map<ir::RegionId, Frame> frames_;
   int instances_ = 0;
-  ir::RegionId floor_ = 0;  ///< Nothing moves out of it, since something was provided there.
+  ir::RegionId floor_ = 0;  ///< Nothing is hoisted out of this region, since a value was provided in it.
   std::unordered_map<Value, ir::AffineView> views_;
   std::unordered_map<Value, Values> elements_;  ///< Of values in thread code that are held as scalars.
   std::unordered_map<Value, Size> indices_;     ///< Of those that count something.

@@ -29,8 +29,8 @@ std::optional<int64_t> shortest_way(const Size& distance, const Size& extent) {
     const int64_t half = extent.constant() / 2;
     return floor_remainder(plain.constant() + half, extent.constant()) - half;
   }
-  for (int laps : {0, 1, -1})
-    if (const Size way = plain + extent * laps; way.is_constant()) return way.constant();
+  for (int wraps : {0, 1, -1})
+    if (const Size way = plain + extent * wraps; way.is_constant()) return way.constant();
   return std::nullopt;
 }
 

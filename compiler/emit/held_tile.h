@@ -25,7 +25,8 @@ struct HeldTile {
   std::vector<Axis> axes{};
 };
 
-/// A distance around a ring of this extent, the shorter way. Nothing unless that is a constant.
+/// A distance along an axis that wraps around, measured the shorter way: with the extent 100, 99 gives -1. Nothing
+/// unless the result is a constant.
 std::optional<int64_t> shortest_way(const ir::Size& distance, const ir::Size& extent);
 
 /// Where a position of the tensor lies in the buffer.

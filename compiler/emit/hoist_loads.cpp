@@ -10,7 +10,7 @@ namespace {
 
 using namespace ir;
 
-/// Each holds a register until it is used.
+/// Each hoisted load holds a register until its value is used.
 constexpr int most_hoisted_loads = 64;
 
 /// Whether no load may pass it. Loads have masks of their own, so a failed check does not stop them.
@@ -29,7 +29,10 @@ void hoist_within(const Graph& kernel, std::span<Value> nodes, std::vector<bool>
     for (Value operand : kernel[v].args) is_needed[operand] = true;
   }
   Values first, later;
-  for (Value v : nodes) (is_needed[v] ? first : later).push_back(v);
+  for (Value v : nodes) {
+    Values& list = is_needed[v] ? first : later;
+    list.push_back(v);
+  }
   std::ranges::copy(joined(std::move(first), later), nodes.begin());
 }
 

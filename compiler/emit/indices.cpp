@@ -12,8 +12,8 @@ using namespace ir;
 
 namespace {
 
-/// index = unit * whole + rest, where the unit also divides the extent. The neighbours that one thread handles then
-/// share `whole`, and with it one test and one wide access.
+/// Splits an index as `unit * whole + rest`, where the unit also divides the extent. With the extent 4n, the indices
+/// 4i to 4i + 3 all have `whole` = i. So they share one bounds test, i < n, and can become one wide access.
 struct Units {
   Units(const Size& index, const Size& extent)
       : unit(std::gcd(std::gcd((index - index.constant()).divisor(), extent.divisor()), int64_t{16})),
@@ -34,10 +34,10 @@ DType type_to_compare(const Size& x, const Size& y) {
 
 }  // namespace
 
-int KernelWriter::new_symbol(Value value, Value mask, size_t depth, std::optional<Size> origin, Size lap) {
+int KernelWriter::new_symbol(Value value, Value mask, size_t depth, std::optional<Size> origin, Size period) {
   RegionId region = 0;
   b.outside(depth, [&] { region = b.current(); });
-  symbols_.emplace(next_symbol_, IndexSymbol{value, mask, depth, region, std::move(origin), std::move(lap)});
+  symbols_.emplace(next_symbol_, IndexSymbol{value, mask, depth, region, std::move(origin), std::move(period)});
   return next_symbol_++;
 }
 
@@ -62,7 +62,8 @@ Size KernelWriter::symbol(Value value, Range range, const Size& found_at) {
   if (!is_new) return entry->second;
   const int id = new_symbol(value, b.truth(true), b.depth_of(b.graph()[value].parent));
   symbols_.at(id).found_at = found_at;
-  return entry->second = Size::symbol(id, range);
+  entry->second = Size::symbol(id, range);
+  return entry->second;
 }
 
 void KernelWriter::bind(const Size& symbol, Value value) {
@@ -84,7 +85,7 @@ Size KernelWriter::thread() {
 Point KernelWriter::narrowed(const Size& index, const Size& extent, Value mask, bool is_tested) {
   if (proves_within(index, extent)) return {index, both(mask_of(index), mask)};
   if (is_tested && (proves_at_most(extent, index) || proves_at_most(index, -1))) return {0, b.truth(false)};
-  // The masks that no index of its own carries must tell this narrowing from others of the same index.
+  // Narrowings are remembered by the index without its mask symbols, so their masks must become part of the key.
   if (has_mask_symbol(index) || confining_mask_ != no_value) mask = both(mask_of(index), mask);
   const Units units(without_mask_symbols(index), extent);
   const auto scaled = [&](const Point& point) { return Point{point.index * units.unit + units.rest, point.mask}; };
@@ -98,7 +99,7 @@ Point KernelWriter::narrowed(const Size& index, const Size& extent, Value mask, 
   if (is_tested && (proves_at_most(0, units.whole) || proves_at_most(units.whole + 1, units.count))) {
     inside = both(inside, both(less(-1, units.whole), less(units.whole, units.count)));
   } else if (is_tested) {
-    // A negative index is a huge one without its sign.
+    // One unsigned comparison tests both ends, since it sees a negative index as a huge one.
     const DType dtype = type_to_compare(units.whole, units.count), bits = unsigned_of_size(size_of(dtype));
     const Size count = units.count.range().min >= 0 ? units.count : max(units.count, 0);
     inside =
@@ -154,7 +155,8 @@ size_t KernelWriter::depth_of(const Size& size) const {
 
 bool KernelWriter::implies(Value whole, Value part, int depth) const {
   if (whole == part) return true;
-  if (depth == 4) return false;
+  constexpr int deepest = 4;
+  if (depth == deepest) return false;
   if (const Node& all = b.graph()[part]; all.op == Op::bit_and)
     if (implies(whole, all.args[0], depth + 1) && implies(whole, all.args[1], depth + 1)) return true;
   const Node& any = b.graph()[whole];
@@ -162,8 +164,10 @@ bool KernelWriter::implies(Value whole, Value part, int depth) const {
 }
 
 Value KernelWriter::both(Value x, Value y) {
-  if (x == no_value || y == no_value) return x != no_value ? x : y != no_value ? y : b.truth(true);
-  return implies(x, y) ? x : implies(y, x) ? y : b.apply(Op::bit_and, std::min(x, y), std::max(x, y));
+  if (x == no_value) return y == no_value ? b.truth(true) : y;
+  if (y == no_value || implies(x, y)) return x;
+  if (implies(y, x)) return y;
+  return b.apply(Op::bit_and, std::min(x, y), std::max(x, y));
 }
 
 Value KernelWriter::mask_of(const Size& size) {
@@ -185,10 +189,11 @@ Size KernelWriter::traced_back(const Size& size, const Size& origin, std::unorde
     const auto found = symbols_.find(atom.id);
     if (found == symbols_.end() || origin.as_symbol() == atom.id) return std::nullopt;
     if (const auto known = traced.find(atom.id); known != traced.end()) return known->second;
-    constexpr int64_t jump = 101;
-    Size source = traced_back(found->second.origin.value_or(found->second.found_at * jump), origin, traced);
-    if (source.weight() > heaviest_position) source = has_index(source) ? origin * jump : 0;
-    return traced[atom.id] = source;
+    constexpr int64_t random_stride = 101;
+    Size source = traced_back(found->second.origin.value_or(found->second.found_at * random_stride), origin, traced);
+    if (source.weight() > heaviest_position) source = has_index(source) ? origin * random_stride : 0;
+    traced[atom.id] = source;
+    return source;
   });
 }
 
@@ -205,7 +210,7 @@ bool KernelWriter::varies_by_lane(const Size& size) {
       .any_symbol([&](int id) { return id == lane; });
 }
 
-std::optional<Size> KernelWriter::unwrapped(const Size& size, const Sizes& origins, const Size& lap) const {
+std::optional<Size> KernelWriter::unwrapped(const Size& size, const Sizes& origins, const Size& period) const {
   Size total = size.constant();
   for (const Product& product : size.products()) {
     const Size term = Size::sum(0, {product}), first(product.atoms[0]);
@@ -214,11 +219,11 @@ std::optional<Size> KernelWriter::unwrapped(const Size& size, const Sizes& origi
       total = total + term;
       continue;
     }
-    if (product.atoms.size() > 1 || found == symbols_.end() ||
-        (found->second.lap != 0 && found->second.lap * product.coefficient != lap))
-      return std::nullopt;
+    if (product.atoms.size() > 1 || found == symbols_.end()) return std::nullopt;
+    const Size& own_period = found->second.period;
+    if (own_period != 0 && own_period * product.coefficient != period) return std::nullopt;
     const std::optional<Size>& origin = found->second.origin;
-    const std::optional<Size> inner = origin ? unwrapped(*origin * product.coefficient, origins, lap) : std::nullopt;
+    const std::optional<Size> inner = origin ? unwrapped(*origin * product.coefficient, origins, period) : std::nullopt;
     if (!inner) return std::nullopt;
     total = total + *inner;
   }
@@ -283,7 +288,9 @@ Value KernelWriter::number(const Size& size, DType dtype) {
       value = b.apply(Op::mul, b.cast(of_atom(*atom), dtype), value);
     total = b.apply(Op::add, total, value);
   }
-  return numbers[size] = b.apply(Op::add, total, b.integer(dtype, size.constant()));
+  total = b.apply(Op::add, total, b.integer(dtype, size.constant()));
+  numbers[size] = total;
+  return total;
 }
 
 Value KernelWriter::of_atom(const Atom& atom) {
@@ -308,7 +315,8 @@ Value KernelWriter::quotient(const Size& dividend, const Size& divisor, DType dt
   const Value x = number(dividend, dtype);
   if (divisor.is_constant() || has_index(divisor) || dtype == i64)
     return b.apply(Op::quot, x, number(max(divisor, 1), dtype));
-  // x * reciprocal / 2^63, which is exact below 2^31, in two products of 32 by 32 bits.
+  // The divisor is the same for the whole launch, so the host supplies its reciprocal. x * reciprocal / 2^63 is exact
+  // for x below 2^31, and takes two products of 32 by 32 bits.
   const Value reciprocal = argument({KernelArgument::Kind::reciprocal, no_value, divisor}, {u64});
   const Value bits = b.cast(x, u32), low = b.cast(reciprocal, u32),
               high = b.cast(b.apply(Op::shr, reciprocal, b.integer(u64, 32)), u32);

@@ -6,6 +6,7 @@
 #include <bit>
 #include <numeric>
 
+#include "compiler/cluster/access_pattern.h"
 #include "compiler/emit/hoist_loads.h"
 #include "compiler/emit/peephole.h"
 #include "compiler/transform/simplify.h"
@@ -32,19 +33,19 @@ Launch KernelWriter::finish(const Size& groups, std::string schedule) {
   return std::move(launch_);
 }
 
-Value KernelWriter::argument(const KernelArgument& binding, const Type& type) {
+Value KernelWriter::argument(const KernelArgument& wanted, const Type& type) {
   const Values& params = b.graph().root().params;
-  const bool is_new = binding.kind == KernelArgument::Kind::scratch || binding.kind == KernelArgument::Kind::zeros;
+  const bool is_new = wanted.kind == KernelArgument::Kind::scratch || wanted.kind == KernelArgument::Kind::zeros;
   for (size_t i = 0; i < params.size() && !is_new; ++i)
-    if (launch_.arguments[i] == binding && b.type(params[i]) == type) return params[i];
-  launch_.arguments.push_back(binding);
+    if (launch_.arguments[i] == wanted && b.type(params[i]) == type) return params[i];
+  launch_.arguments.push_back(wanted);
   return b.param(0, type);
 }
 
 Buffer KernelWriter::scratch(DType dtype, const Size& length, bool cleared) {
-  const KernelArgument binding{cleared ? KernelArgument::Kind::zeros : KernelArgument::Kind::scratch, no_value,
-                               length * size_of(dtype)};
-  return {argument(binding, Type::buffer(dtype)), length};
+  const KernelArgument wanted{cleared ? KernelArgument::Kind::zeros : KernelArgument::Kind::scratch, no_value,
+                              length * size_of(dtype)};
+  return {argument(wanted, Type::buffer(dtype)), length};
 }
 
 Buffer KernelWriter::table(std::vector<KernelArgument> entries) {
@@ -81,7 +82,7 @@ Value KernelWriter::access(Op op, Type type, const Buffer& buffer, const Point& 
   const Range length = buffer.length.range();
   const DType dtype = length.min >= 0 && length.max <= most_narrow ? i32 : fitting_type(base);
   const int64_t alignment =
-      buffer.is_aligned ? std::gcd<int64_t>(base.divisor(), 16 / size_of(b.dtype(buffer.value))) : 1;
+      buffer.is_aligned ? std::gcd<int64_t>(base.divisor(), widest_access_bytes / size_of(b.dtype(buffer.value))) : 1;
   Node node{op,
             std::move(type),
             joined({buffer.value, number(base, dtype), both(mask_of(at.index), at.mask)}, operands),

@@ -1,8 +1,15 @@
 #pragma once
 
-// Writes one kernel, with indices as symbolic sizes. Their algebra removes the divisions that views would cost, and
-// proves bounds. An index symbol stands for a value of the kernel. It knows the region that it was made in, so that
-// work can move out of loops, and the threads in which its bounds hold, so that a position carries its own mask.
+// Writes one kernel, with its indices as symbolic sizes. Their algebra removes the divisions that views would cost, and
+// proves bounds, and `number` turns what is left into arithmetic.
+//
+// An *index symbol* stands for a value of the kernel, such as the thread's number or a loop's round. It records:
+//
+//   its region   so that work which does not depend on it can be hoisted out of that region
+//   its mask     the threads in which its bounds hold, so that a position carries its own mask
+//
+// For example, `bounded(group * 256 + thread, n)` gives a symbol in [0, n), whose mask is `group * 256 + thread < n`.
+// Any load at a position that is made from that symbol gets that mask.
 //
 // That holds for a constant index too. `bounded(thread, 1)` is not 0, which every thread could read, but a *mask
 // symbol*: its value is 0, and its mask is `thread < 1`. No arithmetic is written for it.
@@ -55,13 +62,14 @@ class KernelWriter {
 
   // Arguments and memory.
 
-  Value argument(const KernelArgument& binding, const ir::Type& type);
+  Value argument(const KernelArgument& wanted, const ir::Type& type);
   Buffer scratch(DType dtype, const Size& length, bool cleared = false);
   Buffer table(std::vector<KernelArgument> entries);
-  /// Gives its first word.
+  /// Makes a tensor map an argument, and gives the first of its words.
   Value tensor_map(TensorMapArgument map);
   Buffer status(DType dtype);
   Value token() { return argument({KernelArgument::Kind::token}, {i64}); }
+  /// In group memory or in the thread's own, as `op` is Op::group_buffer or Op::local_buffer.
   Buffer new_buffer(ir::Op op, DType dtype, int64_t length);
 
   /// A load without a mask happens wherever its position is valid.
@@ -78,15 +86,16 @@ class KernelWriter {
 
   Size group(const Size& count);
   Size thread();
-  /// For a value that is in [0, extent) in every thread.
+  /// An index symbol for a value that is in [0, extent) in every thread.
   Size index(Value value, const Size& extent);
-  /// For a size that is in [0, extent) in every thread that reaches the open region.
+  /// An index symbol for a size that is in [0, extent) in every thread that reaches the open region.
   Size index_here(const Size& size, const Size& extent);
   /// A symbol for a position that is too long to write out again.
   Size named(const Size& position, const Size& extent);
-  /// Views that do not cancel name their position several times each, so a chain of them would double it at each link.
+  /// The Size::weight past which a position gets a symbol. A view that does not cancel uses its position several times,
+  /// so a chain of such views would double the expression at each link.
   static constexpr int64_t heaviest_position = 256;
-  /// `found_at` is the position that data gave it for.
+  /// A symbol for an integer that comes from data. `found_at` is the position that it was loaded or computed for.
   Size symbol(Value value, ir::Range range, const Size& found_at = 0);
   /// Makes a symbol of the graph stand for a value of the kernel.
   void bind(const Size& symbol, Value value);
@@ -106,12 +115,13 @@ class KernelWriter {
   Values repeat(const Size& count, const Values& carries, FunctionRef<Values(const Size&, const Values&)> body,
                 int unroll = 0);
 
-  /// In i32 if that is sure to hold it.
+  /// The size as a value of the kernel, in i32 if that is sure to hold it.
   Value number(const Size& size) { return number(size, fitting_type(size)); }
   /// Modulo the width of the dtype.
   Value number(const Size& size, DType dtype);
   Value less(const Size& low, const Size& high);
   Value equal(const Size& x, const Size& y);
+  /// The conjunction of two masks, where no_value stands for true. The result is never no_value.
   Value both(Value x, Value y);
   /// Whether each of the conditions that make up `part` is among those of `whole`.
   bool implies(Value whole, Value part, int depth = 0) const;
@@ -119,19 +129,19 @@ class KernelWriter {
   /// How many regions must be open for it to exist.
   size_t depth_of(const Size& size) const;
   bool is_index(int symbol) const { return symbols_.contains(symbol); }
-  /// In terms of the index `origin` alone. Other indices become what they were made from, or if that is data, something
-  /// that jumps about as the position of that data moves.
+  /// Rewrites a size in terms of the index `origin` alone, for estimates. Each other index becomes what it was made
+  /// from. One that comes from data becomes a large multiple of the position of that data.
   Size traced_back(const Size& size, const Size& origin) const;
 
   /// False only if it is sure to be the same, and as valid, in all lanes of a subgroup.
   bool varies_by_lane(const Size& size);
-  /// In terms of the indices in `origins`, up to a multiple of `lap`, wherever it is valid. Nothing if it depends on
-  /// more.
-  std::optional<Size> unwrapped(const Size& size, const ir::Sizes& origins, const Size& lap) const;
+  /// Rewrites a size in terms of the indices in `origins`, undoing `bounded` and `wrapped`. The result is right up to a
+  /// multiple of `period`, wherever the size is valid. Nothing if the size depends on other indices too.
+  std::optional<Size> unwrapped(const Size& size, const ir::Sizes& origins, const Size& period) const;
 
  protected:
-  /// The algebra drops a mask symbol wherever it would drop a 0, as in a broadcast. So while this lives, the mask
-  /// symbols of one position count as part of every other.
+  /// The algebra drops a mask symbol wherever it would drop a 0, as in a broadcast, and its mask would be lost. So
+  /// while a Confinement lives, the masks of the given position's mask symbols apply to every access.
   class Confinement {
    public:
     Confinement(KernelWriter& writer, const Size& given);
@@ -161,10 +171,11 @@ class KernelWriter {
     size_t depth;
     ir::RegionId region;
     std::optional<Size> origin{};  ///< What it was made from, unless that is data.
-    Size lap = 0;                  ///< What may have been added to that.
-    Size found_at = 0;
+    Size period = 0;               ///< What `wrapped` may have added to that.
+    Size found_at = 0;             ///< See `symbol`.
     bool is_mask = false;
   };
+  /// An earlier result of `narrowed`.
   struct Narrowing {
     Size extent;
     Value mask;
@@ -173,7 +184,7 @@ class KernelWriter {
     ir::RegionId region;
   };
 
-  int new_symbol(Value value, Value mask, size_t depth, std::optional<Size> origin = {}, Size lap = 0);
+  int new_symbol(Value value, Value mask, size_t depth, std::optional<Size> origin = {}, Size period = 0);
   Size new_mask_symbol(Value mask);
   Point carrying_mask(const Size& index, const Point& point);
   bool has_mask_symbol(const Size& size) const;
@@ -187,9 +198,9 @@ class KernelWriter {
 
   int next_symbol_;
   std::unordered_map<int, IndexSymbol> symbols_;
-  std::unordered_map<Size, Value, ir::SizeHash> numbers_[2];
+  std::unordered_map<Size, Value, ir::SizeHash> numbers_[2];           ///< Results of `number`, in i32 and in i64.
   std::unordered_multimap<Size, Narrowing, ir::SizeHash> narrowings_;  ///< By index.
-  std::unordered_map<Value, Size> unknowns_;
+  std::unordered_map<Value, Size> unknowns_;                           ///< Results of `symbol`.
   /// By the index's hash, the wrapped value and its mask.
   std::map<std::tuple<uint64_t, Value, Value>, Size> wrappings_;
   bool has_mask_symbols_ = false;  ///< Most kernels have none, and need not search their positions for them.

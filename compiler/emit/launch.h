@@ -17,11 +17,11 @@ struct KernelArgument {
     reciprocal,   ///< (2^63 - 1) / size + 1, which turns a division into a multiplication.
     scratch,      ///< A new buffer of `size` bytes.
     zeros,        ///< The same, cleared.
-    inherited,    ///< Among the new buffers of the cluster's earlier launches, the one with the number `value`.
+    inherited,    ///< A buffer of an earlier launch of the cluster. `value` numbers their new buffers in order.
     table,        ///< A new buffer with Launch::table.
-    map_word,     ///< Of Launch::maps, each of which has 16, the word with the number `value`.
-    status,
-    token,
+    map_word,     ///< Word number `value` of Launch::maps, which have 16 words each.
+    status,       ///< The device's buffer for failed checks and for counters.
+    token,        ///< Marks a failure in that buffer as this launch's.
   };
 
   Kind kind;
@@ -46,7 +46,7 @@ struct Launch {
   std::vector<KernelArgument> table{};
   std::vector<TensorMapArgument> maps{};
   std::string schedule{};
-  /// What it moves, if that is not what its cluster reads and stores.
+  /// The bytes that it moves, for a launch that only prepares or finishes its cluster's work.
   std::optional<ir::Size> bytes{};
   /// It reads one constant and fills one scratch buffer, which later calls use again.
   bool runs_once = false;

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "compiler/cluster/access_pattern.h"
 #include "compiler/ir/kernel_access.h"
 #include "compiler/ir/rewriter.h"
 #include "compiler/ir/uniformity.h"
@@ -19,11 +20,14 @@ class Peephole final : public Rewriter {
       : Rewriter(kernel.body, builder), target_(target), uniformity_(kernel, Uniformity::Scope::subgroup) {
     for (const Region& region : source_.regions) {
       find_neighbours(region);
-      if (target.is_gpu) put_off_failures(region);
+      if (target.is_gpu) defer_failures(region);
     }
   }
 
  private:
+  /// The most elements of one wide access.
+  static constexpr int64_t most_joined = 16;
+
   /// Accesses with one buffer, index and mask, by their offsets.
   using Candidates = std::map<std::tuple<Value, Value, Value>, std::map<int64_t, Value>>;
 
@@ -37,9 +41,15 @@ class Peephole final : public Rewriter {
       if (is_plain && source_[node.args[0]].op != Op::local_buffer) {
         const Access access(source_, v);
         const std::tuple key(access.buffer, access.index, access.mask);
-        join(node.op == Op::load ? stores : loads);
-        if (node.op == Op::store && (!stores.contains(key) || stores[key].contains(access.offset))) join(stores);
-        (node.op == Op::load ? loads : stores)[key].emplace(access.offset, v);
+        if (node.op == Op::load) {
+          join(stores);
+          loads[key].emplace(access.offset, v);
+        } else {
+          join(loads);
+          const bool extends_run = stores.contains(key) && !stores[key].contains(access.offset);
+          if (!extends_run) join(stores);
+          stores[key].emplace(access.offset, v);
+        }
       } else if (node.op != Op::fail && node.op != Op::shuffle && source_.has_effect(v)) {
         join(loads);
         join(stores);
@@ -51,8 +61,9 @@ class Peephole final : public Rewriter {
     join(stores);
   }
 
-  /// A GPU starts no load beyond a branch that waits for data. So checks are reported together, before the next effect.
-  void put_off_failures(const Region& region) {
+  /// A GPU starts no load beyond a branch that waits for data, and each check is such a branch. So checks are deferred
+  /// to just before the next effect, where one branch serves them all.
+  void defer_failures(const Region& region) {
     constexpr size_t most_waiting = 16;
     Values waiting;
     for (size_t i = 0; i < region.nodes.size(); ++i) {
@@ -67,23 +78,25 @@ class Peephole final : public Rewriter {
   /// How many of `available` neighbours one access can take.
   int64_t width(const Access& first, int64_t available) const {
     if (!target_.is_gpu) {
-      // Lanes whose neighbours fill the gaps between them are served by whole vectors.
+      // If lanes lie `stride` apart and each takes that many neighbours, whole vectors and shuffles serve them.
       const Variation index = uniformity_[first.index];
-      return index.kind == Variation::Kind::varying || index.stride < 2
-                 ? 1
-                 : std::min({available, index.stride, int64_t{16}});
+      if (index.kind == Variation::Kind::varying || index.stride < 2) return 1;
+      return std::min({available, index.stride, most_joined});
     }
-    for (int64_t count = 16 / size_of(first.dtype); count * size_of(first.dtype) >= 4 && count > 1; count /= 2)
+    for (int64_t count = widest_access_bytes / size_of(first.dtype); count * size_of(first.dtype) >= 4 && count > 1;
+         count /= 2)
       if (count <= available && first.alignment % count == 0 && first.offset % count == 0) return count;
     return 1;
   }
 
+  /// Cuts each run of neighbouring offsets into wide accesses, and forgets the candidates.
   void join(Candidates& candidates) {
     for (const auto& [key, by_offset] : candidates) {
       for (auto first = by_offset.begin(); first != by_offset.end();) {
         Values run;
         for (auto next = first;
-             next != by_offset.end() && next->first == first->first + std::ssize(run) && run.size() < 16; ++next)
+             next != by_offset.end() && next->first == first->first + std::ssize(run) && std::ssize(run) < most_joined;
+             ++next)
           run.push_back(next->second);
         run.resize(width(Access(source_, run[0]), std::ssize(run)));
         std::advance(first, run.size());
@@ -110,7 +123,7 @@ class Peephole final : public Rewriter {
   void improve(Value old) {
     const Node& node = source_[old];
     if (const auto found = wide_.find(old); found != wide_.end()) return add_wide(found->second);
-    // No sum has taken this one in.
+    // A product that was not fused into a sum is a plain one.
     if (node.op == Op::summand) return bind(old, b_.apply(Op::mul, (*this)(node.args)));
     copy(old);
   }

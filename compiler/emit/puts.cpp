@@ -24,7 +24,8 @@ void ElementEmitter::run_put(Value v) {
   });
 }
 
-/// With one index that varies, that is the key. Tables that are read at the same index then pool together.
+/// A key that is equal in the lanes that add to the same element. If only one index varies, that index is the key, so
+/// that puts into several tables at the same index share one Op::pool.
 Value ElementEmitter::key_of(Value put, const Size& pick, const Point& found) {
   const PutOp op(graph[put]);
   Values indices = op.indices();

@@ -14,6 +14,7 @@ using namespace ir;
 
 namespace {
 
+/// Op::match for a CPU: the lanes whose `value` has the same low `bits` as this lane's.
 Value match_by_ballots(Builder& b, Value value, int64_t bits) {
   const auto ballot = [&](Value condition) { return b.add({Op::ballot, {u32}, {condition}}); };
   Value peers = ballot(b.truth(true));
@@ -174,8 +175,10 @@ void ElementEmitter::run_node(Value v) {
       return;
     }
     case Op::check:
-      repeat(product(common_shape(graph, node.args)), {},
-             [&](const Size& i, const Values&) { return check(v, {i, no_value}), Values{}; });
+      repeat(product(common_shape(graph, node.args)), {}, [&](const Size& i, const Values&) {
+        check(v, {i, no_value});
+        return Values{};
+      });
       return;
     default:
       if (is_read_at_once(graph, v) && graph[node.args[0]].op == Op::contents &&
@@ -183,9 +186,10 @@ void ElementEmitter::run_node(Value v) {
         elements_.erase(v);
         elements_[v] = elements_of(v);
       }
-      // In order, so that a long chain of ops needs no deep recursion.
+      // Small tensors are computed in order, so that a long chain of ops needs no deep recursion.
+      constexpr int64_t most_eager_elements = 16;
       if (const Size count = node.type.numel();
-          node.type.kind == Type::Kind::tensor && count.is_constant() && count.constant() <= 16)
+          node.type.kind == Type::Kind::tensor && count.is_constant() && count.constant() <= most_eager_elements)
         elements_of(v);
   }
 }
@@ -212,7 +216,10 @@ void ElementEmitter::run_loop(Value v) {
 
 void ElementEmitter::run_access(Value v) {
   const Node& node = graph[v];
-  const Point place = locate(v, node.op == Op::read ? 1 : node.op == Op::write ? 2 : 3, 0, no_value, no_value);
+  // The indices follow the buffer, the value of a write or an update, and the expected value of an update.
+  size_t first_index = 1;
+  if (node.op != Op::read) first_index = node.op == Op::write ? 2 : 3;
+  const Point place = locate(v, first_index, 0, no_value, no_value);
   const auto found = buffers_.find(node.args[0]);
   if (found == buffers_.end()) {
     // Nothing in this kernel writes it, so it is a tensor like any other.

@@ -1,5 +1,7 @@
-// Elements of the ops that take them from other positions. An operand with one element along an axis is read by all
-// threads, whichever of them select it, so that the parts of a `stack` share what they have in common.
+// Elements of the ops that take them from other positions: views, gathers, scatters inside a thread, and short folds.
+//
+// An operand with one element along the axis of a concat or pad is read by all threads, whichever of them select it, so
+// that the parts of a `stack` share what they have in common.
 
 #include <algorithm>
 
@@ -91,7 +93,11 @@ Point ElementEmitter::block(Value op, const Size& pick, Value excused) {
   const Confinement confinement(*this, pick);
   Point found{0, no_value};
   const auto find = [&] { found = locate(op, mask + 1, pick, operand(graph[op].args[mask], pick), excused); };
-  excused == no_value ? hoisted(op, pick, find) : find();
+  if (excused == no_value) {
+    hoisted(op, pick, find);
+  } else {
+    find();  // `excused` may exist only in the open region.
+  }
   return found;
 }
 
