@@ -15,12 +15,14 @@ constexpr int64_t shortest_spanned = 16, longest_spanned = 512;
 
 Size spanned_length(const Graph& graph, Value reduce) { return graph.shape(Graph::result(reduce, 0)).back(); }
 
-/// A reduction with a single run of results is better off sharing a kernel with the one along its rows.
+/// Whether the lanes of a subgroup can run along the last axis of a reduction's results. If that is the only axis, it
+/// is better to fuse the two reductions as a row sum and a column sum.
 bool can_be_spanned(const Graph& graph, Value reduce) {
   const Sizes& shape = graph.shape(Graph::result(reduce, 0));
-  return shape.size() >= 2 && product(shape) != shape.back() && shape.back().range().min >= shortest_spanned &&
-         shape.back().range().max <= longest_spanned &&
-         graph.shape(graph[reduce].args[0]).back().range().max > longest_short_axis;
+  if (shape.size() < 2 || product(shape) == shape.back()) return false;
+  const Range width = shape.back().range();
+  const bool has_long_rows = graph.shape(graph[reduce].args[0]).back().range().max > longest_short_axis;
+  return width.min >= shortest_spanned && width.max <= longest_spanned && has_long_rows;
 }
 
 /// The operand's axis that a reshape leaves as `axis`.

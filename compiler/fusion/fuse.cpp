@@ -42,8 +42,10 @@ class Fuser {
         region_(region) {}
 
   Block run() {
-    for (Value v : graph_.regions[region_].nodes)
-      for (Value x : graph_[v].op == Op::collective ? graph_[v].args : Values{}) sent_.insert(storage_of(graph_, x));
+    for (Value v : graph_.regions[region_].nodes) {
+      if (graph_[v].op != Op::collective) continue;
+      for (Value x : graph_[v].args) sent_.insert(storage_of(graph_, x));
+    }
     store_host_values(graph_.regions[region_].params);
     for (Value v : graph_.regions[region_].nodes) {
       const Node& node = graph_[v];
@@ -52,7 +54,7 @@ class Fuser {
           node.op == Op::check && std::ranges::all_of(node.args, [&](Value x) { return placement_.on_host[x]; });
       if (is_host_check || node.op == Op::read_size || (placement_.on_host[v] && is_elementwise(node.op)))
         add_or_defer(on_host(v));
-      if (placement_.realised[v] && !is_host_check && node.op != Op::read_size) add_or_defer(alone(v));
+      if (placement_.realised[v] && !is_host_check && node.op != Op::read_size) add_or_defer(cluster_of(v));
     }
     add_deferred([](Value) { return true; });
 
@@ -61,22 +63,23 @@ class Fuser {
   }
 
  private:
-  struct Links {
+  /// A cluster's place in the dependence graph, as indices into `clusters_`.
+  struct Edges {
     std::vector<int> needs, users;
   };
 
   Cluster on_host(Value v) {
     Cluster cluster{.kind = Kind::host, .items = {{v}}, .can_fail = graph_[v].op == Op::check};
     if (graph_[v].op == Op::read_size) {
-      take(cluster, graph_[v].args[0], graph_[v].args[0]);
+      add_operand(cluster, graph_[v].args[0], graph_[v].args[0]);
     } else {
       collect(cluster, graph_[v].args);
     }
     return cluster;
   }
 
-  /// An operand that goes to `receiver` as a register or as a buffer.
-  void take(Cluster& cluster, Value x, Value receiver) {
+  /// Records an operand that goes to `receiver`: in a register if that is on the host, and otherwise in a buffer.
+  void add_operand(Cluster& cluster, Value x, Value receiver) {
     if (placement_.on_host[receiver]) return collect(cluster, {x});
     cluster.reads.push_back(storage_of(graph_, x));
   }
@@ -106,7 +109,8 @@ class Fuser {
     return op.op == Op::read_size || (op.op == Op::cond && v - graph_.producer(v) <= std::ssize(op.sizes));
   }
 
-  /// The operands that it computes or loads, what it captures, and the definitions of its sizes.
+  /// What an op's code depends on: its operands after the first `skipped`, its captures, and the definitions of its
+  /// sizes.
   Values inlined_operands(Value v, size_t skipped) const {
     Values operands = joined(tail(graph_[v].args, skipped), graph_.captures(v));
     for (Value x : joined({v}, graph_.results(v)))
@@ -116,7 +120,8 @@ class Fuser {
     return operands;
   }
 
-  Cluster alone(Value v) {
+  /// A cluster with this one op.
+  Cluster cluster_of(Value v) {
     const Node& node = graph_[v];
     switch (node.op) {
       case Op::cond:
@@ -139,26 +144,27 @@ class Fuser {
       }
       case Op::reduce: {
         const Size length = graph_.shape(node.args[0]).back();
-        return computed(v, Kind::reduction, graph_.type(Graph::result(v, 0)).numel(), length);
+        return surveyed_cluster(v, Kind::reduction, graph_.type(Graph::result(v, 0)).numel(), length);
       }
       case Op::scan: {
         const Sizes& shape = graph_.shape(node.args[0]);
         const size_t axis = scanned_axis(graph_, v);
-        return computed(v, Kind::scan, product(joined(head(shape, axis), tail(shape, axis + 1))), shape[axis]);
+        return surveyed_cluster(v, Kind::scan, product(joined(head(shape, axis), tail(shape, axis + 1))), shape[axis]);
       }
-      case Op::scatter: return computed(v, Kind::scatter);
-      case Op::contract: return computed(v, Kind::contraction);
+      case Op::scatter: return surveyed_cluster(v, Kind::scatter);
+      case Op::contract: return surveyed_cluster(v, Kind::contraction);
       case Op::chain: {
         const Chain chain(node);
         const Sizes& shape = chain.pair_shape(graph_);
         const Size width = chain.products.empty() ? 1 : graph_.shape(chain.products[0].values).back();
-        return computed(v, Kind::chain, product(head(shape, shape.size() - 1)), width);
+        return surveyed_cluster(v, Kind::chain, product(head(shape, shape.size() - 1)), width);
       }
-      default: return computed(v, Kind::pointwise);
+      default: return surveyed_cluster(v, Kind::pointwise);
     }
   }
 
-  Cluster computed(Value v, Kind kind, const Size& rows = 1, const std::optional<Size>& columns = std::nullopt) {
+  Cluster surveyed_cluster(Value v, Kind kind, const Size& rows = 1,
+                           const std::optional<Size>& columns = std::nullopt) {
     Cluster cluster{.kind = kind, .items = {{v, survey(context_, v)}}, .rows = rows};
     const Survey& found = cluster.items[0].survey;
     cluster.columns = columns.value_or(found.domain);
@@ -171,7 +177,7 @@ class Fuser {
     return cluster;
   }
 
-  /// It fails if another rank has.
+  /// A collective fails if another rank has failed.
   Cluster collective(Value v) {
     Cluster cluster{.kind = Kind::collective, .items = {{v}}, .can_fail = true, .communicates = true};
     for (Value x : graph_[v].args) cluster.reads.push_back(storage_of(graph_, x));
@@ -203,10 +209,12 @@ class Fuser {
   Cluster control_flow(Value v) {
     const Node& node = graph_[v];
     const bool is_loop = node.op == Op::loop;
-    // A loop can be interrupted.
+    // A loop can fail, since the user can interrupt it.
     Cluster cluster{.kind = is_loop ? Kind::loop : Kind::cond, .items = {{v}}, .can_fail = is_loop};
-    for (size_t i = 0; i < node.args.size(); ++i)
-      take(cluster, node.args[i], i < 2 ? node.args[i] : Graph::result(v, static_cast<int>(i) - 2));
+    // A loop's carries follow its limit and its condition. A cond has only a condition.
+    constexpr int first_carry = 2;
+    for (int i = 0; i < std::ssize(node.args); ++i)
+      add_operand(cluster, node.args[i], i < first_carry ? node.args[i] : Graph::result(v, i - first_carry));
     for (RegionId id : node.regions) {
       const Region& region = graph_.regions[id];
       cluster.blocks.push_back(Fuser(context_, scheduler_, id).run());
@@ -216,8 +224,12 @@ class Fuser {
         cluster.can_fail |= inner.can_fail;
         cluster.communicates |= inner.communicates;
       }
-      for (int i = 0; i < std::ssize(region.results); ++i)
-        take(cluster, region.results[i], is_loop && i == 0 ? region.results[0] : Graph::result(v, i - is_loop));
+      for (int i = 0; i < std::ssize(region.results); ++i) {
+        // A loop's body gives the next condition before the carries.
+        const bool is_condition = is_loop && i == 0;
+        const Value receiver = is_condition ? region.results[0] : Graph::result(v, is_loop ? i - 1 : i);
+        add_operand(cluster, region.results[i], receiver);
+      }
     }
     // Another cond may define the sizes of its results.
     Values sizes = inlined_operands(v, node.args.size());
@@ -229,53 +241,60 @@ class Fuser {
     return cluster;
   }
 
+  /// The clusters that must run before this one, in ascending order.
   std::vector<int> needs_of(const Cluster& cluster) const {
     std::vector<int> needs;
     for (Value v : joined(cluster.reads, cluster.overwrites))
-      if (const auto found = buffer_makers_.find(v); found != buffer_makers_.end()) needs.push_back(found->second);
+      if (const auto found = buffer_producers_.find(v); found != buffer_producers_.end())
+        needs.push_back(found->second);
     for (Value v : cluster.uses)
-      if (const auto found = register_makers_.find(v); found != register_makers_.end()) needs.push_back(found->second);
-    // The host's checks may be all that keeps a kernel in bounds, and a stated check says more than a failed access.
+      if (const auto found = register_producers_.find(v); found != register_producers_.end())
+        needs.push_back(found->second);
+    // The host's checks may be all that keeps a kernel in bounds.
     if (last_host_check_ >= 0) needs.push_back(last_host_check_);
-    if (last_check_ >= 0 && (cluster.kind == Kind::host ? !cluster.reads.empty() : cluster.can_fail))
-      needs.push_back(last_check_);
+    // A user's check comes first, since its message says more than that of a failed access.
+    const bool follows_checks = cluster.kind == Kind::host ? !cluster.reads.empty() : cluster.can_fail;
+    if (last_check_ >= 0 && follows_checks) needs.push_back(last_check_);
     if (cluster.communicates && last_collective_ >= 0) needs.push_back(last_collective_);
     if (cluster.needs_health) needs.insert(needs.end(), fallible_.begin(), fallible_.end());
     sort_unique(needs);
     return needs;
   }
 
-  /// Whether something in `needs` has to wait for the cluster. Where that takes long to tell, it may.
+  /// Whether one of `needs` depends on the cluster, so that joining it would make a cycle. A search that takes too long
+  /// gives true, which is the safe answer.
   bool leads_to(int cluster, const std::vector<int>& needs) const {
     constexpr size_t most_visited = 256;
     std::unordered_set<int> seen;
-    for (std::vector<int> pending = links_[cluster].users; !pending.empty();) {
+    for (std::vector<int> pending = edges_[cluster].users; !pending.empty();) {
       const int next = pending.back();
       pending.pop_back();
       if (!seen.insert(next).second) continue;
-      if (seen.size() > most_visited || links_[next].users.size() > most_visited ||
+      if (seen.size() > most_visited || edges_[next].users.size() > most_visited ||
           std::ranges::binary_search(needs, next))
         return true;
-      pending.insert(pending.end(), links_[next].users.begin(), links_[next].users.end());
+      pending.insert(pending.end(), edges_[next].users.begin(), edges_[next].users.end());
     }
     return false;
   }
 
-  /// Those that make what it reads come first, then those beside it.
+  /// The clusters that `single` might join: first the producers of what it reads, then other readers of that, and
+  /// recent clusters. Each list has the latest first.
   std::vector<int> candidates_for(const Cluster& single) const {
     constexpr int recent = 12;
-    std::vector<int> makers, neighbours;
+    std::vector<int> producers, neighbours;
     for (Value v : single.reads) {
-      if (const auto found = buffer_makers_.find(v); found != buffer_makers_.end()) makers.push_back(found->second);
+      if (const auto found = buffer_producers_.find(v); found != buffer_producers_.end())
+        producers.push_back(found->second);
       if (const auto found = last_readers_.find(v); found != last_readers_.end()) neighbours.push_back(found->second);
     }
     for (int i = std::max(0, static_cast<int>(clusters_.size()) - recent); i < std::ssize(clusters_); ++i)
       neighbours.push_back(i);
-    sort_unique(makers);
+    sort_unique(producers);
     sort_unique(neighbours);
 
-    std::erase_if(neighbours, [&](int index) { return std::ranges::binary_search(makers, index); });
-    std::vector<int> all = joined(neighbours, makers);
+    std::erase_if(neighbours, [&](int index) { return std::ranges::binary_search(producers, index); });
+    std::vector<int> all = joined(neighbours, producers);
     std::ranges::reverse(all);
     return all;
   }
@@ -285,20 +304,26 @@ class Fuser {
     const Values needed = joined(single.reads, single.overwrites);
     add_deferred(
         [&](Value op) { return std::ranges::any_of(needed, [&](Value v) { return graph_.producer(v) == op; }); });
-    const bool runs_down = single.kind == Kind::reduction && !single.can_fail &&
-                           std::ranges::any_of(single.items[0].survey.reads, [&](const Survey::Read& read) {
-                             return graph_.type(read.value).numel() == single.items[0].survey.domain &&
-                                    read.position != single.items[0].survey.index;
-                           });
-    if (!runs_down) return add(std::move(single));
+    const auto is_out_of_order = [&](const Survey::Read& read) {
+      const Survey& own = single.items[0].survey;
+      return graph_.type(read.value).numel() == own.domain && read.position != own.index;
+    };
+    const bool is_column_sum = single.kind == Kind::reduction && !single.can_fail &&
+                               std::ranges::any_of(single.items[0].survey.reads, is_out_of_order);
+    if (!is_column_sum) return add(std::move(single));
     deferred_.push_back(std::move(single));
     constexpr size_t most_deferred = 4;
     if (deferred_.size() > most_deferred) add_deferred([oldest = deferred_[0].op()](Value op) { return op == oldest; });
   }
 
   void add_deferred(FunctionRef<bool(Value)> is_due) {
-    for (Cluster& cluster : std::exchange(deferred_, {}))
-      is_due(cluster.op()) ? add(std::move(cluster)) : deferred_.push_back(std::move(cluster));
+    for (Cluster& cluster : std::exchange(deferred_, {})) {
+      if (is_due(cluster.op())) {
+        add(std::move(cluster));
+      } else {
+        deferred_.push_back(std::move(cluster));
+      }
+    }
   }
 
   struct Offer {
@@ -314,11 +339,17 @@ class Fuser {
     if (const char** reason = std::get_if<const char*>(&legality)) return *reason;
     if (leads_to(index, needs)) return "its user also waits for a kernel that comes after this one";
     Offer offer{index, std::move(std::get<Fit>(legality)), 0};
-    // Work on a chain's results is little beside its loop, and only inside its kernel are they spared a buffer of f32.
-    if (cluster.kind == Kind::chain) return offer.gain = INFINITY, offer;
+    // Always join a chain: the extra work is little beside its loop, and saves storing its results in f32.
+    if (cluster.kind == Kind::chain) {
+      offer.gain = INFINITY;
+      return offer;
+    }
     const double alone = scheduler_.seconds(single), apart = scheduler_.seconds(cluster) + alone;
     double together = 0;
-    with_joined(graph_, cluster, single, offer.fit, [&] { return together = scheduler_.seconds(cluster), false; });
+    with_joined(graph_, cluster, single, offer.fit, [&] {
+      together = scheduler_.seconds(cluster);
+      return false;
+    });
     if (std::isinf(together)) return "one kernel for both would not fit the group memory";
     offer.gain = apart - together;
     if (cluster.kind == Kind::contraction && single.kind == Kind::reduction && forces_one_pass()) return offer;
@@ -331,31 +362,35 @@ class Fuser {
   /// The cluster that takes the op in, or -1.
   int join(const Cluster& single, const std::vector<int>& needs) {
     const bool can_join = single.kind == Kind::pointwise || single.kind == Kind::reduction;
-    // With a cluster that it shares no memory with, it can gain only its launch.
-    // What a collective sends would then wait for the rest of that kernel.
+    // Joining a cluster with which it shares no memory saves only a launch, so that is tried only for a small op. It is
+    // never tried for the operand of a collective, which would then wait for the rest of that kernel.
     const bool is_small = can_join && !sent_.contains(single.op()) &&
                           context_.target.machine.launch_seconds >= least_gain * scheduler_.seconds(single);
     std::optional<Offer> best;
     std::vector<std::pair<int, std::string>> refusals;
     for (const int index : candidates_for(single)) {
-      if (!shares_memory(graph_, clusters_[index], single) &&
-          (best || !is_small || single.kind != Kind::pointwise || clusters_[index].kind == Kind::contraction))
-        continue;
+      const bool may_share_launch =
+          !best && is_small && single.kind == Kind::pointwise && clusters_[index].kind != Kind::contraction;
+      if (!may_share_launch && !shares_memory(graph_, clusters_[index], single)) continue;
       auto answer = weigh(index, single, needs);
       Offer* offer = std::get_if<Offer>(&answer);
       refusals.emplace_back(index, offer ? "its user gains more in another kernel" : std::get<std::string>(answer));
       if (offer && (!best || offer->gain > best->gain)) best = std::move(*offer);
     }
-    for (const auto& [index, reason] : refusals)
-      for (Value v : single.reads)
-        if (const auto maker = buffer_makers_.find(v);
-            maker != buffer_makers_.end() && maker->second == index && !(best && best->cluster == index))
+    for (const auto& [index, reason] : refusals) {
+      if (best && best->cluster == index) continue;
+      for (Value v : single.reads) {
+        const auto producer = buffer_producers_.find(v);
+        if (producer != buffer_producers_.end() && producer->second == index)
           clusters_[index].refusals.emplace_back(v, reason);
+      }
+    }
     if (!best) return -1;
     with_joined(graph_, clusters_[best->cluster], single, best->fit, [] { return true; });
     return best->cluster;
   }
 
+  /// Puts the op into an earlier cluster or a new one, and records what later ops must know to depend on it.
   void add(Cluster single) {
     sort_unique(single.reads);
     sort_unique(single.uses);
@@ -367,19 +402,26 @@ class Fuser {
     if (home < 0) {
       home = static_cast<int>(clusters_.size());
       clusters_.push_back(std::move(single));
-      links_.emplace_back();
+      edges_.emplace_back();
     }
 
     for (int need : needs) {
-      if (need == home || (!links_[need].users.empty() && links_[need].users.back() == home)) continue;
-      links_[home].needs.push_back(need);
-      links_[need].users.push_back(home);
+      if (need == home || (!edges_[need].users.empty() && edges_[need].users.back() == home)) continue;
+      edges_[home].needs.push_back(need);
+      edges_[need].users.push_back(home);
     }
     for (Value v : reads) last_readers_[v] = home;
     const bool fills_registers = kind == Kind::host || kind == Kind::cond || kind == Kind::loop;
-    for (Value v : graph_[op].op == Op::read_size ? Values{op} : values_of(graph_, op))
-      (fills_registers && (placement_.on_host[v] || kind == Kind::host) ? register_makers_ : buffer_makers_)[v] = home;
-    if (graph_[op].op == Op::check) (kind == Kind::host ? last_host_check_ : last_check_) = home;
+    const Values results = graph_[op].op == Op::read_size ? Values{op} : values_of(graph_, op);
+    for (Value v : results) {
+      const bool is_register = fills_registers && (placement_.on_host[v] || kind == Kind::host);
+      auto& producers = is_register ? register_producers_ : buffer_producers_;
+      producers[v] = home;
+    }
+    if (graph_[op].op == Op::check) {
+      int& last = kind == Kind::host ? last_host_check_ : last_check_;
+      last = home;
+    }
     if (clusters_[home].communicates) last_collective_ = home;
     if (clusters_[home].can_fail) fallible_.insert(home);
     if (kind == Kind::cond || kind == Kind::loop) store_host_values(graph_.results(op));
@@ -388,9 +430,10 @@ class Fuser {
   /// A value in a register has no buffer until something needs one.
   void store_host_values(const Values& values) {
     for (Value v : values)
-      if (placement_.on_host[v] && placement_.pinned[v]) add(computed(v, Kind::pointwise));
+      if (placement_.on_host[v] && placement_.pinned[v]) add(surveyed_cluster(v, Kind::pointwise));
   }
 
+  /// Now that all users are known, drops the stores of values that only their own kernel reads.
   void choose_stores() {
     std::unordered_set<Value> read;
     for (const Cluster& cluster : clusters_) read.insert(cluster.reads.begin(), cluster.reads.end());
@@ -400,30 +443,33 @@ class Fuser {
                                cluster.kind == Kind::chain;
       const bool is_control = cluster.kind == Kind::host || cluster.kind == Kind::cond || cluster.kind == Kind::loop;
       cluster.stores.clear();
-      for (const Item& item : cluster.items)
-        for (Value v : values_of(graph_, item.op))
-          if (can_forward ? placement_.pinned[v] || read.contains(v) : !(is_control && placement_.on_host[v]))
-            cluster.stores.push_back(v);
+      for (const Item& item : cluster.items) {
+        for (Value v : values_of(graph_, item.op)) {
+          const bool is_needed_outside = placement_.pinned[v] || read.contains(v);
+          const bool is_register = is_control && placement_.on_host[v];
+          if (can_forward ? is_needed_outside : !is_register) cluster.stores.push_back(v);
+        }
+      }
     }
   }
 
-  /// For each cluster, the one after which it runs. That is itself, but a collective follows the last kernel that
-  /// computes its operands, and takes along the steps that only prepare it.
-  std::vector<int> turns() const {
-    std::vector<int> turn(clusters_.size());
-    std::iota(turn.begin(), turn.end(), 0);
+  /// For each cluster, the one at whose place in the order it runs. Most stay at their own. A collective moves up to
+  /// the last kernel that it depends on, not counting host steps and pointwise kernels that serve only collectives.
+  std::vector<int> anchors() const {
+    std::vector<int> anchor(clusters_.size());
+    std::iota(anchor.begin(), anchor.end(), 0);
     const auto is_collective = [&](int index) { return clusters_[index].kind == Kind::collective; };
-    std::vector<int> ready = turn;
+    std::vector<int> ready = anchor;
     for (int i = 0; i < std::ssize(clusters_); ++i) {
-      const std::vector<int>& users = links_[i].users;
+      const std::vector<int>& users = edges_[i].users;
       const bool prepares =
           clusters_[i].kind == Kind::pointwise && !users.empty() && std::ranges::all_of(users, is_collective);
       if (!is_collective(i) && !prepares && clusters_[i].kind != Kind::host) continue;
       ready[i] = -1;
-      for (const int need : links_[i].needs) ready[i] = std::max(ready[i], ready[need]);
-      if (is_collective(i)) turn[i] = ready[i];
+      for (const int need : edges_[i].needs) ready[i] = std::max(ready[i], ready[need]);
+      if (is_collective(i)) anchor[i] = ready[i];
     }
-    return turn;
+    return anchor;
   }
 
   /// In the program's order, but fills wait for their first user, and variables are written once nothing needs the old
@@ -434,8 +480,8 @@ class Fuser {
     const auto place_with_needs = [&](int first) {
       for (std::vector<std::pair<int, size_t>> path{{first, 0}}; !path.empty();) {
         auto& [cluster, next] = path.back();
-        if (!is_placed[cluster] && next < links_[cluster].needs.size()) {
-          path.emplace_back(links_[cluster].needs[next++], 0);
+        if (!is_placed[cluster] && next < edges_[cluster].needs.size()) {
+          path.emplace_back(edges_[cluster].needs[next++], 0);
           continue;
         }
         if (!is_placed[cluster]) block.push_back(std::move(clusters_[cluster]));
@@ -453,10 +499,11 @@ class Fuser {
                            cluster.reads.empty() && !cluster.can_fail;
       const bool updates =
           cluster.needs_health || std::ranges::any_of(cluster.stores, [&](Value v) { return new_values.contains(v); });
-      (is_fill || updates ? late : early).push_back(i);
+      std::vector<int>& list = is_fill || updates ? late : early;
+      list.push_back(i);
     }
-    const std::vector<int> turn = turns();
-    std::ranges::sort(early, {}, [&](int i) { return std::pair(turn[i], i); });
+    const std::vector<int> anchor = anchors();
+    std::ranges::sort(early, {}, [&](int i) { return std::pair(anchor[i], i); });
     for (int i : joined(early, late)) place_with_needs(i);
     return block;
   }
@@ -467,8 +514,8 @@ class Fuser {
   const Placement& placement_;
   RegionId region_;
   Block clusters_, deferred_;
-  std::vector<Links> links_;
-  std::unordered_map<Value, int> buffer_makers_, register_makers_, last_readers_;
+  std::vector<Edges> edges_;
+  std::unordered_map<Value, int> buffer_producers_, register_producers_, last_readers_;
   std::set<int> fallible_;
   std::unordered_set<Value> sent_;  ///< The operands of collectives.
   int last_host_check_ = -1, last_check_ = -1, last_collective_ = -1;

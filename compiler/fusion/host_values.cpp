@@ -1,3 +1,6 @@
+// Finds the scalars that the Plan computes in its own registers, so that using them needs no kernel and no wait for the
+// device. In `for i in range(n): y = y + (2 * i < n)`, those are `i`, `2 * i` and the comparison.
+
 #include <algorithm>
 
 #include "compiler/fusion/placement.h"
@@ -20,7 +23,9 @@ class HostValues {
   std::vector<bool> on_host;
 
  private:
-  bool is_exact(Value v) const { return graph_.rank(v) == 0 && (graph_.dtype(v) == i64 || graph_.dtype(v) == bool_); }
+  bool fits_register(Value v) const {
+    return graph_.rank(v) == 0 && (graph_.dtype(v) == i64 || graph_.dtype(v) == bool_);
+  }
 
   bool host_computes(const Node& node) const {
     switch (node.op) {
@@ -61,9 +66,9 @@ class HostValues {
         on_host[v] = true;
       } else if (node.op != Op::result) {
         const auto is_usable = [&](Value x) {
-          return on_host[x] && (is_exact(x) || (node.op == Op::cast && is_signed(graph_.dtype(x))));
+          return on_host[x] && (fits_register(x) || (node.op == Op::cast && is_signed(graph_.dtype(x))));
         };
-        on_host[v] = is_exact(v) && host_computes(node) && std::ranges::all_of(node.args, is_usable);
+        on_host[v] = fits_register(v) && host_computes(node) && std::ranges::all_of(node.args, is_usable);
       }
     }
   }

@@ -31,7 +31,7 @@ const Node* reduction_in(const Graph& graph, const Cluster& cluster) {
   return found == cluster.items.end() || cluster.kind != Kind::reduction ? nullptr : &graph[found->op];
 }
 
-/// The level at which its elements match the cluster's, in the same order.
+/// The level at which the elements of `single` match the cluster's, in the same order.
 std::optional<Level> level_in(const Graph& graph, const Cluster& cluster, const Cluster& single) {
   const Size domain = single.items[0].survey.domain;
   const Node* main = reduction_in(graph, cluster);
@@ -39,9 +39,9 @@ std::optional<Level> level_in(const Graph& graph, const Cluster& cluster, const 
     const Node& node = graph[single.op()];
     const bool has_rows =
         cluster.kind == Kind::reduction && cluster.rows == single.rows && cluster.columns == single.columns;
+    const bool has_same_elements = has_rows || (cluster.kind == Kind::pointwise && cluster.columns == domain);
     const bool fits = main ? has_rows && FoldOp(*main).range() == FoldOp(node).range()
-                           : (has_rows || (cluster.kind == Kind::pointwise && cluster.columns == domain)) &&
-                                 !FoldOp(node).is_ranged();
+                           : has_same_elements && !FoldOp(node).is_ranged();
     return fits ? std::optional(Level::element) : std::nullopt;
   }
   if (main && domain == cluster.rows) return Level::row;
@@ -49,17 +49,20 @@ std::optional<Level> level_in(const Graph& graph, const Cluster& cluster, const 
   return has_elements && domain == cluster.rows * cluster.columns ? std::optional(Level::element) : std::nullopt;
 }
 
-/// Whether it is a reduction down the columns of the cluster's elements.
+/// Whether it has at most one row, or at most one column.
+bool is_one_line(const Cluster& cluster) { return cluster.rows.range().max <= 1 || cluster.columns.range().max <= 1; }
+
+/// Whether `single` has the shape of a reduction down the columns of the cluster's elements.
 bool runs_down(const Graph& graph, const Cluster& cluster, const Cluster& single) {
-  if (single.kind != Kind::reduction || FoldOp(graph[single.op()]).is_ranged() || cluster.nested_axis() ||
-      single.nested_axis() || single.columns.range().max <= 1 || single.rows.range().max <= 1)
-    return false;
+  if (single.kind != Kind::reduction || FoldOp(graph[single.op()]).is_ranged()) return false;
+  if (cluster.nested_axis() || single.nested_axis() || is_one_line(single)) return false;
   if (cluster.kind == Kind::pointwise) return cluster.columns == single.rows * single.columns;
   return cluster.kind == Kind::reduction && cluster.rows == single.columns && cluster.columns == single.rows &&
          !has_range(graph, cluster);
 }
 
-/// The earliest phase in which the item has what it reads from the cluster, which has these rows and columns.
+/// The earliest phase in which `single` has all that it reads from the cluster, which has these rows and columns. An
+/// element that needs its row's total comes one phase after that total.
 Legality first_phase(const Graph& graph, const Cluster& cluster, const Size& rows, const Size& columns,
                      const Cluster& single, const Survey& survey, Level level) {
   int phase = 0;
@@ -68,20 +71,20 @@ Legality first_phase(const Graph& graph, const Cluster& cluster, const Size& row
     if (source == cluster.items.end()) continue;
     const bool is_per_row =
         source->level == Level::row || (graph[source->op].op == Op::reduce && cluster.kind == Kind::reduction);
-    const bool spreads = is_per_row && level != Level::row;
+    const bool is_broadcast = is_per_row && level != Level::row;
     if (source->level == Level::column) return "the totals of columns are whole only when this kernel has ended";
     if (cluster.kind == Kind::contraction && is_total(graph, cluster, *source))
       return "the totals of a product's rows are whole only when its kernel has ended";
-    const auto is_at_hand = [&](const Survey::Read& read) {
+    const auto is_in_thread = [&](const Survey::Read& read) {
       if (read.value != v) return true;
-      if (!spreads) return survey.is_at_own_position(read, graph);
+      if (!is_broadcast) return survey.is_at_own_position(read, graph);
       return read.is_exact && graph.type(v).numel() == rows &&
              read.position == (rows == 1 ? 0 : floor_div(survey.index, columns));
     };
-    const bool is_seen = std::ranges::count(survey.reads, v, &Survey::Read::value) > 0;
-    if ((!is_per_row && level == Level::row) || !is_seen || !std::ranges::all_of(survey.reads, is_at_hand))
+    const bool is_surveyed = std::ranges::count(survey.reads, v, &Survey::Read::value) > 0;
+    if ((!is_per_row && level == Level::row) || !is_surveyed || !std::ranges::all_of(survey.reads, is_in_thread))
       return "its user needs elements that other threads compute";
-    phase = std::max(phase, source->phase + spreads);
+    phase = std::max(phase, source->phase + is_broadcast);
   }
   if (phase >= most_phases) return "one kernel makes only so many passes along a row";
   return Fit{level, phase};
@@ -113,7 +116,7 @@ const char* reason_not_to_share_kernel(const Context& context, const Cluster& cl
 }
 
 /// Whether a reduction's results go back to the elements of their rows, as those of a softmax do.
-bool is_spread_again(const Graph& graph, const Cluster& reduction) {
+bool is_broadcast_back(const Graph& graph, const Cluster& reduction) {
   constexpr Value farthest = 1024;
   Values derived = graph.results(reduction.op());
   for (Value v = derived.back() + 1; v < std::min<Value>(graph.size(), reduction.op() + farthest); ++v) {
@@ -131,14 +134,12 @@ Legality legality_in_epilogue(const Context& context, const Cluster& cluster, co
   if (!matrix_fields(graph, cluster.op(), context.target)) return "only products on tensor cores take in reductions";
   const Size& width = graph.shape(cluster.op()).back();
   Legality found = "its user has other rows or columns";
-  if (FoldOp(graph[single.op()]).is_ranged() || single.nested_axis() ||
-      single.rows * single.columns != cluster.columns || single.rows.range().max <= 1 ||
-      single.columns.range().max <= 1)
-    return found;
+  if (FoldOp(graph[single.op()]).is_ranged() || single.nested_axis()) return found;
+  if (single.rows * single.columns != cluster.columns || is_one_line(single)) return found;
   if (single.columns == width) {
     found = first_phase(graph, cluster, single.rows, width, single, single.items[0].survey, Level::element);
     if (std::holds_alternative<Fit>(found))
-      return is_spread_again(graph, single) ? "the kernel that uses its user's totals reads the same rows" : found;
+      return is_broadcast_back(graph, single) ? "the kernel that uses its user's totals reads the same rows" : found;
   }
   if (single.rows != width) return found;
   Survey transposed = survey_transposed(context, single.op());
@@ -147,7 +148,7 @@ Legality legality_in_epilogue(const Context& context, const Cluster& cluster, co
   return found;
 }
 
-/// Whether each element reads what the chain's kernel makes only where the kernel has it at hand.
+/// Whether each element reads only those results of the chain's kernel that its own thread holds.
 bool follows_chain(const Graph& graph, const Cluster& cluster, const Survey& survey, bool is_per_row) {
   const Chain chain(graph[cluster.op()]);
   const Size width = is_per_row ? 1 : cluster.columns;
@@ -180,19 +181,21 @@ Legality legality_after_chain(const Context& context, const Cluster& cluster, co
 
   const Sizes& shape = Chain(graph[cluster.op()]).pair_shape(graph);
   const int batch = static_cast<int>(shape.size()) - 2;
+  // The op may have moved some batch axes behind the rows, as when attention's heads are put side by side.
   for (int moved = 0; moved <= batch; ++moved) {
     const Sizes axes{product(head(shape, batch - moved)), product(part(shape, batch - moved, moved)), shape[batch],
                      is_per_row ? 1 : cluster.columns};
     Survey survey = moved == 0 ? own : survey_swapped(context, single.op(), axes);
-    const auto is_seen = [&](Value v) {
+    const auto is_surveyed = [&](Value v) {
       return !is_made_here(v) || std::ranges::count(survey.reads, v, &Survey::Read::value) > 0;
     };
-    if (std::ranges::all_of(single.reads, is_seen) && follows_chain(graph, cluster, survey, is_per_row))
+    if (std::ranges::all_of(single.reads, is_surveyed) && follows_chain(graph, cluster, survey, is_per_row))
       return Fit{is_per_row ? Level::row : Level::element, 0, std::move(survey), moved};
   }
   return "its user needs elements that other threads compute";
 }
 
+/// Whether the surveyed op reads a result of the cluster, or reads a buffer at the same position as the cluster does.
 bool reads_alike(const Graph& graph, const Cluster& cluster, const Survey& survey) {
   for (const Survey::Read& read : survey.reads) {
     if (read.position.is_constant()) continue;
@@ -241,6 +244,7 @@ bool shares_memory(const Graph& graph, const Cluster& cluster, const Cluster& si
 
 void with_joined(const Graph& graph, Cluster& cluster, const Cluster& single, const Fit& fit, FunctionRef<bool()> use) {
   const Values own = cluster.ops();
+  // Saves the cluster without its items, whose surveys are costly to copy.
   std::vector<Item> items = std::exchange(cluster.items, {});
   const Cluster before = cluster;
   cluster.items = std::move(items);

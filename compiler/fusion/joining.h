@@ -13,20 +13,22 @@ namespace tfc::compiler {
 struct Fit {
   Item::Level level;
   int phase;
-  /// For an op with another order, such as a reduction down the columns, its survey in the cluster's.
+  /// For an op that goes through the elements in another order, such as a reduction down the columns: its survey,
+  /// redone in the cluster's order.
   std::optional<Survey> transposed{};
   int axes_after_rows = 0;  ///< As in Item.
 };
-/// Or why it cannot, in words that follow "it is stored: ".
+/// A Fit, or the reason why there is none, in words that can follow "it is stored: ".
 using Legality = std::variant<Fit, const char*>;
 
-/// Of the one item of `single`. The thread that needs each element of the cluster's must have it at hand.
+/// Whether the one item of `single` may join `cluster`. Each element that it reads from the cluster must be one that
+/// the same thread has computed, or the total of that thread's row.
 Legality legality_of_joining(const Context& context, const Cluster& cluster, const Cluster& single);
 
-/// Whether it reads what the cluster makes, or reads a buffer as the cluster does.
+/// Whether `single` reads a result of `cluster`, or a buffer that `cluster` reads too.
 bool shares_memory(const ir::Graph& graph, const Cluster& cluster, const Cluster& single);
 
-/// Runs `use` while the cluster has that item too, and keeps it if `use` gives true.
+/// Adds the item of `single` to `cluster` and runs `use`. Takes the item out again unless `use` gives true.
 void with_joined(const ir::Graph& graph, Cluster& cluster, const Cluster& single, const Fit& fit,
                  FunctionRef<bool()> use);
 

@@ -17,7 +17,7 @@ PairValues::PairValues(const Graph& graph) : is_pair_(graph.size()), has_dots_(g
     if (node.op != Op::chain) continue;
     const ChainParts parts(graph, Chain(node));
     for (Value x : joined(joined(parts.pair_ops, parts.row_values), parts.column_values)) is_pair_[x] = true;
-    // Random numbers come four at a time.
+    // Random numbers, as for dropout, come four at a time, so a source with a quarter of the elements still counts.
     for (Value x : parts.pair_inputs) add_source(graph, x, graph.typical(graph.type(x).numel()) / 4);
   }
 }

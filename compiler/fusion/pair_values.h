@@ -4,13 +4,14 @@
 
 namespace tfc::compiler {
 
-/// The values that have an element for each row and column of a chain. To store one would undo what the chain is for.
+/// The values that have an element for each row and column of a chain, such as attention's scores. A chain exists to
+/// keep those out of memory, so placement inlines them.
 class PairValues {
  public:
   explicit PairValues(const ir::Graph& graph);
 
   bool has(ir::Value v) const { return is_pair_[v]; }
-  /// Such a value cannot be computed anywhere else.
+  /// Whether it depends on an Op::dots, which only a chain's kernel can compute.
   bool has_dots(ir::Value v) const { return has_dots_[v]; }
 
  private:

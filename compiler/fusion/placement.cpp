@@ -1,5 +1,9 @@
-// A backward pass finds how often each value would be computed if it were inlined. A forward pass adds up what that
-// would cost, and realises a value where memory is cheaper.
+// Placement makes two passes over the graph:
+//
+//   1. Backwards, `propagate_demand` realises what must have a buffer, and tells each operand how often its elements
+//      would be computed if it were inlined (demand.h).
+//   2. Forwards, `decide` adds up what one inlined element costs, and realises the value if storing it is cheaper than
+//      repeating that work.
 
 #include "compiler/fusion/placement.h"
 
@@ -18,7 +22,8 @@ namespace {
 
 using namespace ir;
 
-/// The estimate's figures, in instructions on one element. Placement comes before there are clusters to ask about.
+/// The machine's figures in one unit: the time of one instruction on one element. Placement needs prices of its own,
+/// since it runs before there are clusters to estimate.
 struct Prices {
   explicit Prices(const TargetInfo& target) {
     const Machine& machine = target.machine;
@@ -34,7 +39,7 @@ struct Prices {
   }
 
   double instruction_rate;  ///< Of the whole machine.
-  double byte;              ///< Reading or writing it.
+  double byte;              ///< Reading or writing one byte of memory.
   double launch;            ///< A whole extra kernel.
   double hidden_compute;    ///< What a kernel that waits for memory computes for free.
   double scalar_reuse;      ///< How many elements share one evaluation of a scalar.
@@ -47,16 +52,17 @@ constexpr double most_instructions = 1500, most_loads = 48, most_repeated_instru
 constexpr int most_depth = 200;
 constexpr size_t most_paths = 8;
 
-/// Of one element, if it is inlined.
+/// What one element of a value costs, with all the operands that are inlined into it.
 struct Cost {
   double instructions = 0, loads = 0;
   double bytes = 0;      ///< That come from memory. The elements of a broadcast share theirs.
   double footprint = 0;  ///< The elements of the largest buffer that it reads.
   int depth = 0;
-  bool has_nested = false;
-  /// The chain or reduce of whose results it is made, element by element. That op's kernel can store it for nothing.
-  Op follows = Op::param;
-  int element_bytes = 0;  ///< The most of any buffer that it reads, unless through a broadcast.
+  bool has_nested = false;  ///< Whether a nested reduction is among those operands.
+  /// Op::chain or Op::reduce, if the value is elementwise work on the results of one, and otherwise Op::param. That
+  /// op's kernel could store the value without another launch.
+  Op source_op = Op::param;
+  int element_bytes = 0;  ///< The widest dtype that it reads from a buffer, not counting broadcast ones.
 };
 
 bool only_moves(Op op) { return is_affine_view(op) || op == Op::roll; }
@@ -97,21 +103,21 @@ class Placer {
         feeds_update_(flags()),
         is_shared_by_rows_(flags()),
         pairs_(graph_),
-        on_plan_(graph_.regions.size()) {
-    for (size_t region = 0; region < on_plan_.size(); ++region)
-      on_plan_[region] = is_host_region(graph_, static_cast<RegionId>(region));
+        is_host_region_(graph_.regions.size()) {
+    for (size_t region = 0; region < is_host_region_.size(); ++region)
+      is_host_region_[region] = is_host_region(graph_, static_cast<RegionId>(region));
     for (Value v = 0; v < graph_.size(); ++v) {
       if (graph_[v].op == Op::contract) products_.push_back(v);
-      if (graph_[v].op == Op::scatter) overwriters_.emplace(storage_of(graph_, graph_[v].args[0]), v);
+      if (graph_[v].op == Op::scatter) first_scatters_.emplace(storage_of(graph_, graph_[v].args[0]), v);
     }
   }
 
   Placement run() {
     for (Value v : graph_.root().results) pin(v);
     for (Value v = graph_.size(); v-- > 0;)
-      if (on_plan_[graph_[v].parent]) spread_demand(v);
+      if (is_host_region_[graph_[v].parent]) propagate_demand(v);
     for (Value v = 0; v < graph_.size(); ++v)
-      if (on_plan_[graph_[v].parent]) weigh(v);
+      if (is_host_region_[graph_[v].parent]) decide(v);
     return std::move(result_);
   }
 
@@ -122,14 +128,18 @@ class Placer {
     return static_cast<double>(std::max<int64_t>(graph_.typical(graph_.type(v).numel()), 1));
   }
 
+  // What must have a buffer.
+
   void pin(Value v) {
-    v = storage_of(graph_, v);
-    result_.pinned[v] = result_.realised[graph_.producer(v)] = true;
+    const Value storage = storage_of(graph_, v);
+    result_.pinned[storage] = true;
+    result_.realised[graph_.producer(storage)] = true;
   }
   void pin_unless_on_host(Value v, Value receiver) {
     if (!result_.on_host[receiver]) pin(v);
   }
 
+  /// Gives buffers to the operands that an op needs in memory.
   void pin_operands(Value v) {
     const Node& node = graph_[v];
     switch (node.op) {
@@ -166,7 +176,8 @@ class Placer {
     }
   }
 
-  /// A chain copies whole rows of its operands, and those of a streamed one for each tile.
+  /// A chain copies whole rows of its operands, and copies its keys and values again for each tile. So those are
+  /// stored, with their rows contiguous.
   void store_rows(Value operand) {
     Value x = is_widening(graph_, operand) ? graph_[operand].args[0] : operand;
     while (graph_[x].op == Op::broadcast || graph_[x].op == Op::reshape) x = graph_[x].args[0];
@@ -176,14 +187,15 @@ class Placer {
     if (!is_free(graph_[source].op) && !result_.on_host[source]) pin(source);
   }
 
+  /// Whether moving the value through memory once takes longer than a launch.
   bool outweighs_launch(Value v) const {
     return elements(v) * size_of(graph_.dtype(v)) * prices_.byte > prices_.launch;
   }
 
-  /// A product reads its operands in whole vectors, once for each tile.
+  /// A product reads its operands in whole vectors, once for each tile. Stores an operand for which that would be slow.
   void lay_out_operand(Value contract, size_t which) {
     const Value operand = graph_[contract].args[which];
-    const double reads = of_operand(contract, which, {0, 1}).ratio * elements(operand);
+    const double reads = demand_on_operand(contract, which, {0, 1}).ratio * elements(operand);
     Value x = operand;
     while (graph_[x].op == Op::broadcast || graph_[x].op == Op::reshape) x = graph_[x].args[0];
     if (const Value windows = windows_behind(graph_, x); windows != no_value)
@@ -200,9 +212,9 @@ class Placer {
     constexpr double most_repeats = 2;
     if (reads <= most_repeats * elements(operand)) return;
     const DType exact = exact_dtype_of(graph_, operand);
-    // Heads that are put side by side again are no matrix in memory. A chain can store them as one.
-    if (const Value heads = view_chain(graph_, operand).source;
-        graph_[heads].op == Op::transpose && is_after_chain(heads))
+    // Attention's heads, transposed to lie side by side, are no strided matrix. The chain can store them as one.
+    const Value heads = view_chain(graph_, operand).source;
+    if (graph_[heads].op == Op::transpose && is_after_chain(heads))
       return realise(heads, "a product reads it as a matrix");
     while (is_affine_view(graph_[x].op) || graph_.dtype(x) != exact) x = graph_[x].args[0];
     pin(x);
@@ -213,6 +225,7 @@ class Placer {
     return graph_[graph_.producer(v)].op == Op::chain;
   }
 
+  /// Stores the image of a convolution, whose windows a product reads.
   void store_image(Value image) {
     image = storage_of(graph_, image);
     // A GPU's copies fill in zeros for nothing, where a CPU would test every lane.
@@ -242,6 +255,8 @@ class Placer {
     return true;
   }
 
+  // The backward pass.
+
   bool can_be_inlined(Value v) const {
     const Node& node = graph_[v];
     if (node.op == Op::reduce) {
@@ -255,7 +270,7 @@ class Placer {
     return op == Op::constant || op == Op::size || op == Op::iota || op == Op::healthy || op == Op::empty;
   }
 
-  void ask(Value v, Demand demand) {
+  void add_demand(Value v, Demand demand) {
     v = graph_.producer(v);
     Demands& all = demands_[v];
     if (std::ranges::find(all, demand.path, &Demand::path) == all.end() && all.size() < most_paths)
@@ -263,16 +278,18 @@ class Placer {
   }
 
   /// Whether inlining it would compute an element more than once.
-  bool is_junction(Value v) const {
-    return demands_[v].size() > 1 || (!demands_[v].empty() && demands_[v][0].ratio > 1.001);
+  bool is_recomputed(Value v) const {
+    constexpr double just_over_once = 1.001;
+    return demands_[v].size() > 1 || (!demands_[v].empty() && demands_[v][0].ratio > just_over_once);
   }
 
-  void spread_demand(Value v) {
+  void propagate_demand(Value v) {
     const Node& node = graph_[v];
     if (node.op == Op::result) return;
     pin_operands(v);
-    result_.nested[v] = node.op == Op::reduce && !can_be_inlined(v) && !result_.realised[v] && !is_junction(v) &&
-                        !demands_[v].empty() && can_nest(graph_, v, demands_[v][0]);
+    const bool is_asked_once = !result_.realised[v] && !is_recomputed(v) && !demands_[v].empty();
+    result_.nested[v] =
+        node.op == Op::reduce && !can_be_inlined(v) && is_asked_once && can_nest(graph_, v, demands_[v][0]);
     if (!can_be_inlined(v) && !result_.nested[v]) result_.realised[v] = true;
     // A kernel that updates a variable must not be the one to find a failure.
     const bool can_fail = node.op == Op::guard || (node.op == Op::gather && bounds_of(node) == Bounds::error);
@@ -285,44 +302,52 @@ class Placer {
     if (result_.on_host[v]) return;
 
     if (is_affine_view(node.op) && graph_.rank(node.args[0]) > 0) {
-      const bool keeps_last_axis = node.op == Op::broadcast && graph_.shape(node.args[0]).back() != 1;
-      if (node.op == Op::broadcast ? keeps_last_axis : is_shared_by_rows_[v]) is_shared_by_rows_[node.args[0]] = true;
+      const bool is_shared =
+          node.op == Op::broadcast ? graph_.shape(node.args[0]).back() != 1 : bool{is_shared_by_rows_[v]};
+      if (is_shared) is_shared_by_rows_[node.args[0]] = true;
     }
     const Demand own{hash_combine(0, v), 1};
-    Demands demands =
-        is_passed_through || !(result_.realised[v] || (is_junction(v) && !pairs_.has(v))) ? demands_[v] : Demands{own};
+    // A value that is or may yet be realised asks for its operands once. Any other passes its users' demands on.
+    const bool may_be_realised = result_.realised[v] || (is_recomputed(v) && !pairs_.has(v));
+    Demands demands = may_be_realised && !is_passed_through ? Demands{own} : demands_[v];
     if (is_passed_through && result_.realised[v]) demands.push_back(own);
-    const bool updates = (feeds_update_[v] && !result_.loaded[v]) || is_update(v);
+    const bool updates = (feeds_update_[v] && !result_.loaded[v]) || updates_variable(v);
     const auto use = [&](Value x, FunctionRef<Demand(Demand)> map) {
-      users_[graph_.producer(x)] += 1;
-      last_users_[graph_.producer(x)] = std::max(last_users_[graph_.producer(x)], v);
-      last_kernels_[graph_.producer(x)] =
-          std::max(last_kernels_[graph_.producer(x)], result_.loaded[v] ? v : last_kernels_[v]);
-      if (updates) feeds_update_[graph_.producer(x)] = true;
-      for (const Demand& demand : demands) ask(x, across_loops(map(demand), v, x));
+      const Value operand = graph_.producer(x);
+      const Value kernel = result_.loaded[v] ? v : last_kernels_[v];
+      users_[operand] += 1;
+      last_users_[operand] = std::max(last_users_[operand], v);
+      last_kernels_[operand] = std::max(last_kernels_[operand], kernel);
+      if (updates) feeds_update_[operand] = true;
+      for (const Demand& demand : demands) add_demand(x, across_loops(map(demand), v, x));
     };
     const bool takes_buffers = node.op == Op::launch || node.op == Op::foreach || node.op == Op::collective;
-    for (size_t i = node.op == Op::scatter; i < node.args.size() && !takes_buffers; ++i)
+    const size_t first_inlined = node.op == Op::scatter ? 1 : 0;  // A scatter takes its table's buffer.
+    for (size_t i = first_inlined; i < node.args.size() && !takes_buffers; ++i)
       use(node.args[i],
-          [&](const Demand& demand) { return with_lanes(graph_, v, i, demand, of_operand(v, i, demand)); });
-    for (Value x : graph_.captures(v)) use(x, [&](Demand) { return Demand{own.path, many(v, x), false}; });
+          [&](const Demand& demand) { return with_lanes(graph_, v, i, demand, demand_on_operand(v, i, demand)); });
+    for (Value x : graph_.captures(v)) use(x, [&](Demand) { return Demand{own.path, capture_ratio(v, x), false}; });
   }
 
-  /// Whether inlining these few entries of a tensor would make a scatter into it copy all the others.
+  /// Whether `v` is a small read of a tensor that a scatter overwrites before the last kernel that uses `v`. Inlined,
+  /// the read would keep the old tensor alive, and the scatter would have to copy all of it.
   bool would_outlive_table(Value v) const {
     const Node& node = graph_[v];
     if (node.op != Op::gather && node.op != Op::slice) return false;
     const Value table = view_chain(graph_, node.args[0]).source;
-    const auto scatter = overwriters_.find(table);
+    const auto scatter = first_scatters_.find(table);
     constexpr double largest_share = 0.25;
-    return scatter != overwriters_.end() && v < scatter->second && last_kernels_[v] >= scatter->second &&
-           elements(v) <= largest_share * elements(table) && (node.op == Op::gather || !leads_only_to_gathers(v));
+    if (scatter == first_scatters_.end()) return false;
+    const bool spans_scatter = v < scatter->second && last_kernels_[v] >= scatter->second;
+    return spans_scatter && elements(v) <= largest_share * elements(table) &&
+           (node.op == Op::gather || !leads_only_to_gathers(v));
   }
   bool leads_only_to_gathers(Value view) const {
     return users_[view] == 1 && graph_[last_users_[view]].op == Op::gather && graph_[last_users_[view]].args[0] == view;
   }
 
-  bool is_update(Value v) const {
+  /// Whether it is a write to a variable, which `protect_variables` has made conditional on Op::healthy.
+  bool updates_variable(Value v) const {
     const Node& node = graph_[v];
     const auto is_healthy = [&](Value x) { return graph_[x].op == Op::healthy; };
     if (node.op != Op::scatter) return node.op == Op::select && is_healthy(node.args[0]);
@@ -330,18 +355,20 @@ class Placer {
     return is_healthy(mask) || std::ranges::any_of(graph_[mask].args, is_healthy);
   }
 
-  /// Thread bodies read what they capture wherever they like.
-  double many(Value op, Value captured) const {
+  /// A guess at how often a region reads each element of a value that it captures. It may read them in any order.
+  double capture_ratio(Value op, Value captured) const {
     return graph_.rank(captured) == 0 ? 1024 : std::max(4.0, elements(op) / elements(captured));
   }
 
+  /// A value from outside a loop would be computed in each round.
   Demand across_loops(Demand demand, Value user, Value x) const {
     for (RegionId r = graph_[user].parent; r != graph_[x].parent && r > 0; r = graph_.regions[r].parent)
       if (graph_.regions[r].kind == Region::Kind::loop) return {demand.path, demand.ratio * typical_rounds, false};
     return demand;
   }
 
-  Demand of_operand(Value v, size_t which, Demand demand) const {
+  /// What a demand on `v` means for its operand number `which`.
+  Demand demand_on_operand(Value v, size_t which, Demand demand) const {
     const Node& node = graph_[v];
     const Value x = node.args[which];
     const auto moved = [&](double ratio, uint64_t salt) {
@@ -349,9 +376,9 @@ class Placer {
     };
     const uint64_t here = hash_combine(v, which);
     const bool is_fold = node.op == Op::reduce || node.op == Op::scan;
-    const double asked = is_fold || node.op == Op::check ? elements(node.args[0])
-                         : node.op == Op::scatter        ? elements(ScatterOp(node).updates())
-                                                         : elements(v);
+    double asked = elements(v);
+    if (is_fold || node.op == Op::check) asked = elements(node.args[0]);
+    if (node.op == Op::scatter) asked = elements(ScatterOp(node).updates());
     if (graph_.rank(x) == 0 && asked > 1) return moved(std::max(1.0, asked / prices_.scalar_reuse), 0);
     // A chain computes a row's values once, and a column's once for each tile of rows.
     constexpr double rows_of_a_chain = 64;
@@ -376,12 +403,14 @@ class Placer {
         [[fallthrough]];
       // Threads outside a part compute it too, under a mask.
       case Op::pad:
-      // Typical sizes are too rough to tell a gather that repeats a little from one that does not.
-      case Op::gather:
-        if (node.op == Op::gather && which > 0 && graph_.shape(x) == node.type.shape) return demand;
-        return moved(asked > 2 * elements(x) ? asked / elements(x) : std::min(asked / elements(x), 1.0),
-                     which == 0 || node.op != Op::gather ? here : v);
-      // Without atomics, few threads share the work.
+      case Op::gather: {
+        const bool is_index = node.op == Op::gather && which > 0;
+        if (is_index && graph_.shape(x) == node.type.shape) return demand;
+        // Typical sizes are too rough to tell a gather that repeats a little from one that does not.
+        const bool repeats = asked > 2 * elements(x);
+        return moved(repeats ? asked / elements(x) : std::min(asked / elements(x), 1.0), is_index ? v : here);
+      }
+      // A CPU has few threads for a scatter whose indices may collide, so work that is inlined there counts double.
       case Op::scatter: return moved((target_.is_gpu || ScatterOp(node).is_unique() ? 1 : 2) * asked / elements(x), 0);
       case Op::contract: {
         const Size other = which == 0 ? node.type.shape.back() : node.type.shape[node.type.rank() - 2];
@@ -401,12 +430,14 @@ class Placer {
     return view.shape.size() == 2 && view.strides[1] == 0 && view.shape[1].range().max <= longest_short_axis;
   }
 
+  // The forward pass.
+
   void realise(Value v, const char* reason) {
     result_.realised[v] = true;
     result_.reasons.emplace(v, reason);
   }
 
-  void weigh(Value v) {
+  void decide(Value v) {
     const Node& node = graph_[v];
     if (node.op == Op::result) {
       result_.loaded[v] = result_.loaded[node.args[0]];
@@ -425,11 +456,12 @@ class Placer {
     costs_[v] = {.loads = 1,
                  .bytes = 1.0 * size_of(graph_.dtype(graph_[v].results > 0 ? Graph::result(v, 0) : v)),
                  .footprint = elements(v),
-                 .follows = node.op == Op::chain || node.op == Op::reduce ? node.op : Op::param};
+                 .source_op = node.op == Op::chain || node.op == Op::reduce ? node.op : Op::param};
     costs_[v].element_bytes = static_cast<int>(costs_[v].bytes);
   }
 
-  /// A value with a kernel of its own has no lanes to share the reductions inside it.
+  /// Realises the reductions that are nested in `v`. Now that `v` has a kernel of its own, no outer reduction's lanes
+  /// are there to compute them together.
   void unnest(Value v) {
     if (!std::exchange(costs_[v].has_nested, false)) return;
     if (!result_.nested[v]) {
@@ -441,7 +473,7 @@ class Placer {
     for (Value x : joined({v}, graph_.results(v))) result_.loaded[x] = true;
   }
 
-  bool takes_apart(Value view) const {
+  bool has_strided_inner_axis(Value view) const {
     const AffineView runs = affine_view(graph_, view).coalesced();
     return !runs.strides.empty() && runs.strides.back() != 1 && runs.strides.back() != 0 &&
            runs.shape.back().range().max > longest_short_axis;
@@ -452,18 +484,20 @@ class Placer {
     const Node& node = graph_[v];
     const bool is_unrolled = node.op == Op::reduce && !result_.nested[v];
     const double copies = is_unrolled ? static_cast<double>(graph_.shape(node.args[0]).back().constant()) : 1;
-    // A view that takes its elements from apart costs divisions, or on a CPU a gather.
+    // A view with a stride along its innermost axis costs divisions, or on a CPU a gather.
     const bool scatters =
-        is_affine_view(node.op) && node.op != Op::reshape && node.op != Op::broadcast && takes_apart(v);
-    Cost cost{.instructions = scatters ? 4 : info(node.op).cost * copies, .has_nested = result_.nested[v]};
+        is_affine_view(node.op) && node.op != Op::reshape && node.op != Op::broadcast && has_strided_inner_axis(v);
+    constexpr double strided_view_cost = 4;
+    Cost cost{.instructions = scatters ? strided_view_cost : info(node.op).cost * copies,
+              .has_nested = result_.nested[v]};
     for (Value arg : node.args) {
       const Value x = graph_.producer(arg);
       const Cost& part = costs_[x];
       // The elements of a gathered block share its indices.
-      const double sharers =
+      const double elements_per_index =
           node.op == Op::gather && arg != node.args[0] ? std::max(elements(v) / elements(arg), 1.0) : 1;
       const double share =
-          copies / sharers * std::min(1.0, static_cast<double>(demands_[x].size()) / std::max(users_[x], 1));
+          copies / elements_per_index * std::min(1.0, static_cast<double>(demands_[x].size()) / std::max(users_[x], 1));
       const double spread = node.op == Op::broadcast || graph_.rank(arg) == 0 ? elements(v) / elements(arg) : 1;
       cost.instructions += share * part.instructions;
       cost.loads += share * part.loads;
@@ -471,13 +505,14 @@ class Placer {
       cost.footprint = std::max(cost.footprint, part.footprint);
       cost.depth = std::max(cost.depth, part.depth + 1);
       cost.has_nested |= part.has_nested;
-      if (cost.follows == Op::param && (is_elementwise(node.op) || is_affine_view(node.op)))
-        cost.follows = part.follows;
+      if (cost.source_op == Op::param && (is_elementwise(node.op) || is_affine_view(node.op)))
+        cost.source_op = part.source_op;
       if (spread == 1) cost.element_bytes = std::max(cost.element_bytes, part.element_bytes);
     }
     return cost;
   }
 
+  /// Null if the value stays inlined.
   const char* reason_to_realise(Value v) {
     const Cost& cost = costs_[v];
     if (pairs_.has_dots(v)) return nullptr;
@@ -485,8 +520,10 @@ class Placer {
     if (only_moves(graph_[v].op)) return nullptr;
     if (cost.instructions > most_instructions || cost.loads > most_loads) return "its expression is too large";
     if (pairs_.has(v)) return nullptr;
-    if (cost.follows == Op::chain && graph_[v].op == Op::cast && is_half(graph_.dtype(v)))
+    if (cost.source_op == Op::chain && graph_[v].op == Op::cast && is_half(graph_.dtype(v)))
       return "a chain's sums would take twice its bytes";
+    // `copies` counts the users that would each compute an element, and `repeats` how often they would compute it
+    // again.
     double copies = result_.realised[v], repeats = 0;
     bool is_certain = true;
     for (const Demand& demand : demands_[v]) {
@@ -497,18 +534,20 @@ class Placer {
     const double size = elements(v), paths = static_cast<double>(demands_[v].size());
     if ((paths - 1) * (cost.instructions + cost.loads) > most_instructions / 4)
       return "its users would repeat a large expression";
-    // All pairs of something are far larger than what they are made of, so they are worth much repeated work.
-    const bool is_virtual = size > 16 * cost.footprint && size > 1 << 20;
+    // A value for all pairs of its inputs is far larger than those, so not storing it is worth much repeated work.
+    const bool is_outer_product = size > 16 * cost.footprint && size > 1 << 20;
     const double memory = prices_.byte * size_of(graph_.dtype(graph_[v].results > 0 ? Graph::result(v, 0) : v));
     // Users in one kernel, as in a stencil, find in the cache what the first of them has read.
     constexpr double uncached_share = 0.75;
-    const double reading = is_virtual ? 0 : uncached_share * prices_.byte * cost.bytes;
+    const double reading = is_outer_product ? 0 : uncached_share * prices_.byte * cost.bytes;
     const double computing = cost.instructions + cost.loads + reading;
-    const double reluctance = is_virtual ? 8 : widens_for_long(v) ? 2 : 1;
-    if (is_cheaper_stored(v, (copies - 1) * computing, memory * (1 + copies) * reluctance))
+    double storing_penalty = stays_widened_across_products(v) ? 2 : 1;
+    if (is_outer_product) storing_penalty = 8;
+    if (is_cheaper_stored(v, (copies - 1) * computing, memory * (1 + copies) * storing_penalty))
       return "several users would each compute it";
-    if (cost.follows == Op::reduce && repeats > 0 && cost.loads > 1 && is_shared_by_rows_[v])
+    if (cost.source_op == Op::reduce && repeats > 0 && cost.loads > 1 && is_shared_by_rows_[v])
       return "each row would load its parts again";
+    // The work beyond what hides behind the waits for memory.
     const double surplus = cost.instructions + 2 * std::max(cost.loads - 1, 0.0) -
                            (graph_.rank(v) == 0 ? prices_.hidden_scalar : prices_.hidden_compute);
     if (repeats > 0 && cost.instructions > most_repeated_instructions) return "costly work would be repeated";
@@ -517,16 +556,16 @@ class Placer {
     return nullptr;
   }
 
-  /// Whether it has more bytes than what it is made of, and would hold them while products run, as an activation in f32
-  /// of a layer in halves would until the backward pass.
-  bool widens_for_long(Value v) const {
+  /// Whether `v` has a wider dtype than what it is computed from, and a product runs before its last user. So an f32
+  /// activation of a layer in halves would, if it were stored, hold twice the memory until the backward pass.
+  bool stays_widened_across_products(Value v) const {
     const auto next = std::ranges::upper_bound(products_, v);
     const int made_of = costs_[v].element_bytes;
     return graph_[v].results == 0 && made_of > 0 && made_of < size_of(graph_.dtype(v)) && next != products_.end() &&
            *next < last_users_[v];
   }
 
-  /// From the prices of one element.
+  /// Compares the two prices of one element. Records a close call, and reverses it if the caller has overruled it.
   bool is_cheaper_stored(Value v, double to_repeat, double to_store) {
     // Prices know nothing of the kernels that the value would be part of, and so may be off by this factor.
     constexpr double margin = 2;
@@ -544,14 +583,14 @@ class Placer {
   std::vector<int> users_;
   Values last_users_;
   Values last_kernels_;  ///< The last op with a kernel that would compute it, if it were inlined.
-  std::unordered_map<Value, Value> overwriters_;  ///< The first scatter into each buffer.
-  Values products_;                               ///< In ascending order.
+  std::unordered_map<Value, Value> first_scatters_;  ///< The first scatter into each buffer.
+  Values products_;                                  ///< In ascending order.
   std::vector<Cost> costs_;
-  std::vector<bool> feeds_update_;
+  std::vector<bool> feeds_update_;  ///< Whether it would be inlined into a write to a variable.
   /// Whether a broadcast repeats all of it in each row, as it does a vector that a matrix multiplies.
   std::vector<bool> is_shared_by_rows_;
   PairValues pairs_;
-  std::vector<bool> on_plan_;  ///< By region.
+  std::vector<bool> is_host_region_;  ///< By region.
 };
 
 }  // namespace

@@ -1,13 +1,13 @@
 #pragma once
 
-// The first half of fusion: which values get a buffer, and which are computed anew wherever they are used.
+// The first pass of fusion: which values get a buffer, and which are computed anew wherever they are used.
 //
 //   a = x + 1                     inlined: it is cheaper to compute twice than to store
-//   b = erf(sin(a) * exp(a))      realised: each of its elements would be computed m times
+//   b = erf(sin(a) * exp(a))      realised: each of its elements would be computed m times, for w of [m]
 //   y = sum(b[:, None] * w[None] + a[:, None], axis=1)
 //
-// Where the two cost about the same, only the estimates of the kernels can tell. So the Placement lists such values,
-// and the caller may try each the other way.
+// Where the two cost about the same, only the estimates of the kernels can tell. So the Placement lists such values as
+// close calls, and the caller may try each the other way.
 
 #include "compiler/cluster/context.h"
 
