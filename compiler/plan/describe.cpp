@@ -1,3 +1,5 @@
+// A kernel's description for people: its name, its source lines, why its results are stored, and its work.
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -41,11 +43,13 @@ rt::KernelInfo describe(const Context& context, const Cluster& cluster, const La
       info.notes.push_back(fmt::format("{} from line {} is stored: {}", to_string(graph.type(v)), graph[v].where.line,
                                        fmt::join(reasons, ", and ")));
   }
-  for (Value product : launch.bytes ? Values{} : products_of(graph, cluster))
-    if (const auto reason = context.program.unchained.find(graph[product].origin);
-        reason != context.program.unchained.end())
-      info.notes.push_back(fmt::format("{} from line {} is no part of a chain: {}", to_string(graph.type(product)),
-                                       graph[product].where.line, reason->second));
+  if (launch.bytes) return info;  // It only prepares or finishes the cluster's work.
+  for (Value product : products_of(graph, cluster)) {
+    const auto reason = context.program.unchained.find(graph[product].origin);
+    if (reason == context.program.unchained.end()) continue;
+    info.notes.push_back(fmt::format("{} from line {} is no part of a chain: {}", to_string(graph.type(product)),
+                                     graph[product].where.line, reason->second));
+  }
   return info;
 }
 
@@ -67,7 +71,7 @@ Size flops(const Context& context, const Cluster& cluster) {
   Size total = 0;
   for (Value product : products_of(graph, cluster))
     total = total + cluster.columns * graph.shape(ContractOp(graph[product]).left()).back() * 2;
-  // Ranges are taken to share the elements out between them.
+  // Ranges are assumed to partition the columns, as segments do.
   const bool has_ranges = cluster.kind == Cluster::Kind::reduction && has_range(graph, cluster);
   std::set<Value> counted;
   for (const Item& item : cluster.items) {
@@ -91,7 +95,7 @@ Size instructions(const Context& context, const Cluster& cluster) {
   if (main.op == Op::contract) return cluster.columns * graph.shape(main.args[0]).back() * 2;
   if (main.op == Op::chain) return flops(context, cluster);
   if (main.op == Op::launch || main.op == Op::foreach) return 0;
-  // Ranges are taken to share the elements out between them.
+  // Ranges are assumed to partition the columns, as segments do.
   if (main.op == Op::reduce && FoldOp(main).is_ranged()) return (cluster.rows + cluster.columns) * cluster.cost();
   return cluster.rows * cluster.columns * cluster.cost();
 }

@@ -48,6 +48,14 @@ class Lowering {
 
  private:
   Term slot(Value v) const { return slots_.at(storage_of(graph_, v)); }
+  Term new_slot_for(Value v) {
+    slots_[v] = w_.new_slot();
+    return slots_[v];
+  }
+  Term new_register_for(Value v) {
+    registers_[v] = w_.new_register();
+    return registers_[v];
+  }
   Term host(Value v) {
     if (graph_[v].op == Op::constant) return Term::number(graph_[v].ints[0]);
     return graph_[v].op == Op::size ? w_.size(graph_[v].sizes[0]) : registers_.at(v);
@@ -71,8 +79,9 @@ class Lowering {
     return result;
   }
 
-  /// The register that receives a multiple of a symbol.
-  Term receive(const Size& size, Term given = Term::number(0)) {
+  /// For a size of an input, which is a constant or a multiple of one symbol: gives the term in which the caller passes
+  /// it, and binds the symbol.
+  Term bind_size(const Size& size, Term given = Term::number(0)) {
     if (size.is_constant()) return Term::number(size.constant());
     const Product& multiple = size.products()[0];
     if (given.kind != Term::Kind::reg) given = w_.new_register();
@@ -81,10 +90,15 @@ class Lowering {
   }
 
   void add_input(Value v, const Parameter& parameter) {
-    rt::Port port{graph_.dtype(v), parameter.is_number ? registers_[v] = w_.new_register() : slots_[v] = w_.new_slot()};
-    for (const Size& size : parameter.sizes)
-      parameter.is_number ? void(receive(size, port.place)) : port.shape.push_back(receive(size));
-    for (const Size& stride : parameter.strides) port.strides.push_back(receive(stride));
+    rt::Port port{graph_.dtype(v), parameter.is_number ? new_register_for(v) : new_slot_for(v)};
+    for (const Size& size : parameter.sizes) {
+      if (parameter.is_number) {
+        bind_size(size, port.place);
+      } else {
+        port.shape.push_back(bind_size(size));
+      }
+    }
+    for (const Size& stride : parameter.strides) port.strides.push_back(bind_size(stride));
     w_.plan.inputs.push_back(std::move(port));
   }
 
@@ -94,7 +108,8 @@ class Lowering {
     if (!borrowed_.contains(v)) w_.recycle(slots_.at(v));
   }
 
-  /// A write to a variable that a failure may follow goes to a copy, since the old value is still in use then.
+  /// A call that fails must leave its variables as they were. So this extends the life of each old value past the last
+  /// cluster that can fail, and an earlier write then goes to a new buffer.
   void hold_old_values(const Block& block, int last_failure, std::unordered_map<Value, int>& last_use) {
     // A GPU's writes wait for its own checks, but know nothing of another rank's.
     const bool fails_at_once = !context_.target.is_gpu || std::ranges::any_of(block, &Cluster::communicates);
@@ -109,7 +124,8 @@ class Lowering {
     for (Value old : held_to_the_end_) last_use[old] = static_cast<int>(block.size());
   }
 
-  /// The block releases what it is `given` and what it stores, apart from its results, which `hand_over` may use first.
+  /// Lowers the clusters, and releases each buffer after its last use. The block owns the buffers that it is `given`
+  /// and those that it stores. Its `results` live until `hand_over` has passed them on.
   void lower_block(const Block& block, const Values& given, const Values& results, FunctionRef<void()> hand_over,
                    bool is_root = false) {
     const int end = static_cast<int>(block.size());
@@ -126,6 +142,7 @@ class Lowering {
       if (last_use.contains(storage_of(graph_, v))) last_use[storage_of(graph_, v)] = end;
     if (is_root) hold_old_values(block, last_failure, last_use);
 
+    // dying[i + 1] has the buffers whose last use is cluster i, where -1 is the block's start and `end` its hand-over.
     std::vector<Values> dying(end + 2);
     for (const auto& [v, last] : last_use) dying[last + 1].push_back(v);
     for (Values& values : dying) std::ranges::sort(values);
@@ -137,7 +154,8 @@ class Lowering {
     }
   }
 
-  /// Takes out of `dying` what it has released itself.
+  /// `dying` has the buffers that this cluster is the last to use. Those that it releases early are taken out of the
+  /// list.
   void lower_cluster(const Cluster& cluster, Values& dying) {
     if (cluster.kind == Kind::agreement) return w_.step(StepKind::agree, {});
     const CallSite site(graph_[cluster.op()].where, CallSite::Override{});
@@ -150,7 +168,7 @@ class Lowering {
       default: break;
     }
     for (size_t i = 0; i < cluster.overwrites.size(); ++i)
-      w_.step(StepKind::share, {slots_[cluster.stores[i]] = w_.new_slot(), slot(cluster.overwrites[i])});
+      w_.step(StepKind::share, {new_slot_for(cluster.stores[i]), slot(cluster.overwrites[i])});
     for (Value v : cluster.overwrites)
       if (std::ranges::count(cluster.reads, v) == 0 && std::erase(dying, v) > 0) release(v);
     for (size_t i = 0; i < cluster.overwrites.size(); ++i)
@@ -183,25 +201,29 @@ class Lowering {
   }
 
   void allocate(Value v, Value donor = no_value) {
-    std::vector<Term> terms{slots_[v] = w_.new_slot()};
+    std::vector<Term> terms{new_slot_for(v)};
     if (donor != no_value) terms.push_back(slot(donor));
     terms.push_back(Term::number(size_of(graph_.dtype(v))));
     w_.step(donor == no_value ? StepKind::allocate : StepKind::reuse, joined(terms, sizes(graph_.shape(v))));
   }
 
-  /// Gives whether a result may have taken an operand's buffer. Variables take their own first.
+  /// Gives each result a new buffer, or that of a dying operand. The new value of a variable has the first pick of its
+  /// own old buffer. Returns whether any result may have taken an operand's buffer.
   bool allocate_stores(const Cluster& cluster, const Values& dying) {
     std::unordered_set<Value> available(dying.begin(), dying.end());
     std::unordered_map<Value, Value> chosen;
+    const auto find_donors = cluster.kind == Kind::foreach ? member_donors : donors_for;
     for (const bool only_own : {true, false}) {
       for (Value v : cluster.stores) {
         const auto old = old_values_.find(v);
-        for (Value donor : (cluster.kind == Kind::foreach ? member_donors : donors_for)(graph_, cluster, v)) {
+        for (Value donor : find_donors(graph_, cluster, v)) {
           const Parameter* parameter = context_.parameter(donor);
-          const bool fits =
-              only_own ? old != old_values_.end() && old->second == donor : !parameter || parameter->new_value < 0;
-          if (fits && !chosen.contains(v) && (!parameter || parameter->is_plain) && available.erase(donor) > 0)
-            chosen[v] = donor;
+          const bool is_own_old_value = old != old_values_.end() && old->second == donor;
+          const bool is_variable = parameter && parameter->new_value >= 0;
+          const bool fits = (only_own ? is_own_old_value : !is_variable) && (!parameter || parameter->is_plain);
+          if (!fits || chosen.contains(v) || !available.contains(donor)) continue;
+          available.erase(donor);
+          chosen[v] = donor;
         }
       }
     }
@@ -209,20 +231,21 @@ class Lowering {
     return !chosen.empty();
   }
 
-  Term term_for(const KernelArgument& binding, const Launch& launch, std::vector<Term>& temporary) {
-    switch (binding.kind) {
-      case KernelArgument::Kind::tensor: return slot(binding.value);
-      case KernelArgument::Kind::host_value: return host(binding.value);
+  /// The term that a launch passes for a kernel's argument. Buffers that are made for it are added to `temporary`.
+  Term term_for(const KernelArgument& argument, const Launch& launch, std::vector<Term>& temporary) {
+    switch (argument.kind) {
+      case KernelArgument::Kind::tensor: return slot(argument.value);
+      case KernelArgument::Kind::host_value: return host(argument.value);
       case KernelArgument::Kind::running_sum:
-      case KernelArgument::Kind::size: return w_.size(binding.size);
-      case KernelArgument::Kind::reciprocal: return w_.size(Atom::make(Atom::Kind::div, INT64_MAX, binding.size) + 1);
-      case KernelArgument::Kind::inherited: return temporary.at(binding.value);
+      case KernelArgument::Kind::size: return w_.size(argument.size);
+      case KernelArgument::Kind::reciprocal: return w_.size(Atom::make(Atom::Kind::div, INT64_MAX, argument.size) + 1);
+      case KernelArgument::Kind::inherited: return temporary.at(argument.value);
       case KernelArgument::Kind::status: return {Term::Kind::status};
       case KernelArgument::Kind::token: return {Term::Kind::token};
       default: break;
     }
     const Term buffer = temporary.emplace_back(w_.new_slot());
-    if (binding.kind == KernelArgument::Kind::table) {
+    if (argument.kind == KernelArgument::Kind::table) {
       std::vector<Term> terms{buffer};
       for (const KernelArgument& entry : launch.table) {
         const Term term = term_for(entry, launch, temporary);
@@ -231,12 +254,13 @@ class Lowering {
       }
       w_.step(StepKind::table, std::move(terms));
     } else {
-      w_.step(StepKind::allocate, {buffer, w_.size(binding.size)});
-      if (binding.kind == KernelArgument::Kind::zeros) w_.step(StepKind::zero, {buffer, w_.size(binding.size)});
+      w_.step(StepKind::allocate, {buffer, w_.size(argument.size)});
+      if (argument.kind == KernelArgument::Kind::zeros) w_.step(StepKind::zero, {buffer, w_.size(argument.size)});
     }
     return buffer;
   }
 
+  /// Schedules the cluster and writes its launches. `is_disjoint` says that no result shares a buffer with an operand.
   void launch(Cluster cluster, bool is_disjoint) {
     cluster.may_work_in_place = !is_disjoint;
     std::vector<Term> temporary;
@@ -252,10 +276,15 @@ class Lowering {
       release_all(temporary);
     };
     const size_t first = choices_.size();
-    scheduled.prefers_library ? lower_library_product(cluster, launch_all) : launch_all();
+    if (scheduled.prefers_library) {
+      lower_library_product(cluster, launch_all);
+    } else {
+      launch_all();
+    }
     std::fill(choices_.begin() + static_cast<ptrdiff_t>(first), choices_.end(), scheduled.choice);
   }
 
+  /// For a launch that packs a constant: the first call runs it and keeps its buffer, and later calls recall that.
   void launch_once(const Cluster& cluster, Launch made, std::vector<Term>& temporary) {
     const Term constant =
         slot(std::ranges::find(made.arguments, KernelArgument::Kind::tensor, &KernelArgument::kind)->value);
@@ -290,16 +319,16 @@ class Lowering {
     std::vector<Term> map_words;
     for (const TensorMapArgument& map : made.maps)
       map_words = joined(std::move(map_words), make_map(map, term_for(map.source, made, temporary)));
-    for (const KernelArgument& binding : made.arguments)
-      terms.push_back(binding.kind == KernelArgument::Kind::map_word ? map_words[binding.value]
-                                                                     : term_for(binding, made, temporary));
+    for (const KernelArgument& argument : made.arguments)
+      terms.push_back(argument.kind == KernelArgument::Kind::map_word ? map_words[argument.value]
+                                                                      : term_for(argument, made, temporary));
     w_.step(StepKind::launch, std::move(terms));
     w_.plan.kernels.push_back(std::move(info));
     kernels_.push_back(std::move(made.kernel));
     choices_.emplace_back();
   }
 
-  /// Gives the registers of its words.
+  /// Writes the step that encodes a tensor map, and gives the registers of its words.
   std::vector<Term> make_map(const TensorMapArgument& map, Term source) {
     std::vector<Term> words(rt::TensorMap::words);
     for (Term& word : words) word = w_.new_register();
@@ -311,18 +340,19 @@ class Lowering {
     return words;
   }
 
-  /// The cluster's stores have their buffers. `launch_generated` is for when the library declines.
+  /// Calls the library for the product, and launches a kernel for the cluster's other items. `launch_generated` writes
+  /// the steps that run if the library is missing or declines. The cluster's stores have their buffers already.
   void lower_library_product(const Cluster& cluster, FunctionRef<void()> launch_generated) {
     const Value v = cluster.op();
     const Node& node = graph_[v];
     const Cluster rest = after_product(cluster);
     const bool is_temporary = std::ranges::count(cluster.stores, v) == 0;
     // The other items work in place where they can, unless a result has already taken an operand's buffer.
-    const auto sharer = std::ranges::find_if(rest.stores, [&](Value stored) {
+    const auto in_place_result = std::ranges::find_if(rest.stores, [&](Value stored) {
       return is_temporary && !cluster.may_work_in_place && std::ranges::count(donors_for(graph_, rest, stored), v) > 0;
     });
-    if (sharer != rest.stores.end()) {
-      w_.step(StepKind::share, {slots_[v] = w_.new_slot(), slot(*sharer)});
+    if (in_place_result != rest.stores.end()) {
+      w_.step(StepKind::share, {new_slot_for(v), slot(*in_place_result)});
     } else if (is_temporary) {
       allocate(v);
     }
@@ -344,7 +374,7 @@ class Lowering {
     w_.step(StepKind::multiply, std::move(terms));
     rt::Step branch{StepKind::branch, {done}, {}, w_.block(launch_generated)};
     if (!rest.items.empty())
-      branch.body = w_.block([&] { launch(rest, !cluster.may_work_in_place && sharer == rest.stores.end()); });
+      branch.body = w_.block([&] { launch(rest, !cluster.may_work_in_place && in_place_result == rest.stores.end()); });
     w_.add(std::move(branch));
     if (is_temporary) release(v);
   }
@@ -365,12 +395,11 @@ class Lowering {
   /// A register or a slot for each.
   std::vector<Term> places_for(const Values& values) {
     std::vector<Term> places;
-    for (Value v : values)
-      places.push_back(on_host_[v] ? registers_[v] = w_.new_register() : slots_[v] = w_.new_slot());
+    for (Value v : values) places.push_back(on_host_[v] ? new_register_for(v) : new_slot_for(v));
     return places;
   }
 
-  void move(const std::vector<Term>& places, const Values& values) {
+  void assign_all(const std::vector<Term>& places, const Values& values) {
     for (size_t i = 0; i < places.size(); ++i) {
       const bool is_register = places[i].kind == Term::Kind::reg;
       w_.step(is_register ? StepKind::set : StepKind::share,
@@ -391,8 +420,8 @@ class Lowering {
       if (borrowed_.insert(x).second) newly_borrowed.push_back(x);
     for (int side : {0, 1}) {
       const Values& gives = graph_.region_of(v, side).results;
-      (side == 0 ? step.body : step.otherwise) =
-          w_.block([&] { lower_block(cluster.blocks[side], given, gives, [&] { move(results, gives); }); });
+      std::vector<rt::Step>& branch = side == 0 ? step.body : step.otherwise;
+      branch = w_.block([&] { lower_block(cluster.blocks[side], given, gives, [&] { assign_all(results, gives); }); });
     }
     for (Value x : newly_borrowed) w_.recycle(slots_.at(x));
     w_.add(std::move(step));
@@ -402,24 +431,29 @@ class Lowering {
     const Value v = cluster.op();
     const Node& node = graph_[v];
     const Region& body = graph_.region_of(v);
-    const Term limit = scalar(LoopOp(node).limit()), round = registers_[body.params[0]] = w_.new_register(),
-               again = w_.new_register();
+    const Term limit = scalar(LoopOp(node).limit());
+    const Term round = new_register_for(body.params[0]);
+    const Term again = w_.new_register();
     const auto decide = [&](Value go, Term next_round) {
       w_.step(StepKind::set, {again, scalar(go)});
       w_.step(StepKind::set, {round, next_round});
       w_.step(StepKind::min, {again, again, w_.apply(Op::lt, bool_, {round, limit})});
     };
     const std::vector<Term> carries = places_for(graph_.results(v));
-    move(carries, LoopOp(node).initials());
+    assign_all(carries, LoopOp(node).initials());
     decide(LoopOp(node).go(), Term::number(0));
 
     std::unordered_set<Value> captured;
     for (const Cluster& inner : cluster.blocks[0])
       for (Value x : joined(inner.reads, inner.overwrites)) captured.insert(x);
     for (Value x : body.results) captured.insert(storage_of(graph_, x));
-    for (Value x : LoopOp(node).initials())
-      if (const Value initial = storage_of(graph_, x); !captured.contains(initial) && std::erase(dying, initial) > 0)
-        release(initial);
+    // An initial value that nothing else needs is released before the loop, so that the first round can work in place.
+    for (Value x : LoopOp(node).initials()) {
+      const Value initial = storage_of(graph_, x);
+      if (captured.contains(initial) || std::ranges::count(dying, initial) == 0) continue;
+      std::erase(dying, initial);
+      release(initial);
+    }
 
     const Values params = tail(body.params, 1);
     const auto take_carries = [&] {
@@ -429,6 +463,7 @@ class Lowering {
         if (!on_host_[params[i]]) w_.step(StepKind::release, {carries[i]});
       }
     };
+    // A stencil's kernel runs several rounds a launch. The plain loop after it runs the rounds that are left over.
     if (std::optional<Stencil> stencil = schedule_stencil(context_, cluster)) {
       const auto next_round = [&] { return w_.apply(StepKind::add, round, Term::number(stencil->rounds)); };
       const auto decide_many = [&] { w_.step(StepKind::set, {again, w_.apply(Op::le, bool_, {next_round(), limit})}); };
@@ -447,7 +482,7 @@ class Lowering {
     w_.add({StepKind::repeat, {again}, w_.block([&] {
               take_carries();
               lower_block(cluster.blocks[0], tensors_among(params), body.results, [&] {
-                move(carries, tail(body.results, 1));
+                assign_all(carries, tail(body.results, 1));
                 decide(body.results[0], w_.apply(StepKind::add, round, Term::number(1)));
               });
             })});
@@ -464,7 +499,7 @@ class Lowering {
   std::unordered_map<Value, Value> old_values_;  ///< From a variable's new value to its parameter.
   /// The parameters of variables whose writes cannot wait for every check, so that the call's end must.
   Values held_to_the_end_;
-  std::unordered_set<Value> borrowed_;
+  std::unordered_set<Value> borrowed_;  ///< Buffers from outside a cond that its branches release.
 };
 
 }  // namespace

@@ -13,7 +13,10 @@ std::vector<rt::Step> PlanWriter::block(FunctionRef<void()> body) {
   std::vector<rt::Step>* outer = std::exchange(steps_, &steps);
   const size_t known = computed_.size();
   body();
-  for (; computed_.size() > known; computed_.pop_back()) sizes_.erase(computed_.back());
+  while (computed_.size() > known) {
+    sizes_.erase(computed_.back());
+    computed_.pop_back();
+  }
   steps_ = outer;
   return steps;
 }
@@ -39,7 +42,8 @@ Term PlanWriter::apply(StepKind kind, Term a, Term b) {
   return result;
 }
 
-/// 1 or 0. A difference that wraps is still 0 only for equals.
+/// 1 if a != b, and otherwise 0. The Plan has no comparisons, so this squares the sign of the difference. A difference
+/// that wraps is still 0 only for equal values.
 Term PlanWriter::differs(Term a, Term b) {
   const Term sign = apply(StepKind::max, apply(StepKind::min, subtract(a, b), Term::number(1)), Term::number(-1));
   return apply(StepKind::mul, sign, sign);
@@ -66,7 +70,7 @@ Term PlanWriter::apply(Op op, DType result, const std::vector<Term>& operands) {
     case Op::lt: return differs(apply(StepKind::min, a, b), b);
     case Op::le: return subtract(one, differs(apply(StepKind::min, a, b), a));
     case Op::select: return apply(StepKind::add, b, apply(StepKind::mul, a, subtract(operands[1], b)));
-    default: return result == bool_ ? differs(a, zero) : a;
+    default: return result == bool_ ? differs(a, zero) : a;  // A cast.
   }
 }
 
@@ -76,6 +80,7 @@ Term PlanWriter::size(const Size& size) {
   if (const auto found = sizes_.find(size); found != sizes_.end()) return found->second;
   Term total = Term::number(size.constant());
   if (const Atom* atom = size.as_atom()) {
+    // By Atom::Kind.
     constexpr StepKind kinds[] = {StepKind::set, StepKind::div, StepKind::mod, StepKind::min, StepKind::max};
     const Term a = this->size(atom->a);
     total = apply(kinds[static_cast<int>(atom->kind)], a, this->size(atom->b));
@@ -87,7 +92,8 @@ Term PlanWriter::size(const Size& size) {
     }
   }
   computed_.push_back(size);
-  return sizes_[size] = total;
+  sizes_[size] = total;
+  return total;
 }
 
 }  // namespace tfc::compiler
