@@ -29,7 +29,7 @@ class ChunkWriter {
  public:
   ChunkWriter(const Problem& problem, const ScanLayout& layout, const Chunking& chunking, const Size& chunks)
       : cluster_(problem.cluster),
-        l_(layout),
+        layout_(layout),
         chunking_(chunking),
         e_(problem.context, layout.threads, cluster_.ops()),
         folds_(e_, {cluster_.op()}),
@@ -40,18 +40,19 @@ class ChunkWriter {
     chunk_ = e_.trusted(index[0], chunks).index;
     row_ = e_.bounded(e_.trusted(index[1], chunking.tiles).index * layout.width + mod(e_.thread(), layout.width),
                       cluster_.rows);
-    for (Value v : chunking.threads_per_row > 1 ? folds_.identities() : Values{})
+    if (chunking.threads_per_row <= 1) return;
+    for (Value v : folds_.identities())
       memory_.push_back(e_.new_buffer(Op::group_buffer, e_.b.dtype(v), layout.threads));
   }
 
   /// Each thread takes one stretch of the chunk, so that a combiner gets its operands in order.
   Launch write_totals() {
-    const Size stretch = chunking_.rounds * l_.depth;
+    const Size stretch = chunking_.rounds * layout_.depth;
     const auto step = [&](const Points& columns, const Values& total) {
       return folds_(total, folds_.inputs(scan_positions(e_, cluster_, row_, columns)));
     };
     const Sweep loop{cluster_.columns, (chunk_ * chunking_.threads_per_row + rank_) * stretch, stretch, 0, 1, 1,
-                     l_.depth};
+                     layout_.depth};
     const Values total = exchange(sweep(e_, loop, folds_.identities(), step), folds_.identities()).total;
     for (Value v : total) {
       const Buffer totals = e_.scratch(e_.b.dtype(v), totals_count());
@@ -63,11 +64,12 @@ class ChunkWriter {
   Launch write_scan() {
     const Values start = chunking_.chunks == 1 ? folds_.identities() : earlier_chunks();
     const auto scan_round = [&](const Size& i, const Values& carry) {
-      const Size first = (chunk_ * chunking_.rounds + i) * chunking_.round + rank_ * l_.depth;
+      const Size first = (chunk_ * chunking_.rounds + i) * chunking_.round + rank_ * layout_.depth;
       Points columns;
-      for (int k = 0; k < l_.depth; ++k)
-        if (const Point column = e_.bounded(first + k, cluster_.columns); e_.b.graph().constant(column.mask) != Bits{0})
-          columns.push_back(column);
+      for (int k = 0; k < layout_.depth; ++k) {
+        const Point column = e_.bounded(first + k, cluster_.columns);
+        if (e_.b.graph().constant(column.mask) != Bits{0}) columns.push_back(column);
+      }
       const Points points = scan_positions(e_, cluster_, row_, columns);
       std::vector<Values> scanned;
       for (const Point& point : points)
@@ -89,7 +91,8 @@ class ChunkWriter {
   /// The last chunk's total is of no use.
   Size totals_count() const { return (chunking_.chunks - 1) * cluster_.rows; }
 
-  /// After `carry`, the combination of what the earlier threads of this row have, and of what all have.
+  /// Scans the threads of a row through group memory. `before` combines `carry` with the values of the earlier threads,
+  /// and `total` with those of all.
   Exchanged exchange(const Values& own, const Values& carry) {
     if (memory_.empty()) return {carry, folds_(carry, own)};
     for (size_t i = 0; i < own.size(); ++i) e_.store(memory_[i], {e_.thread(), no_value}, own[i]);
@@ -98,7 +101,7 @@ class ChunkWriter {
     const auto step = [&](const Size& other, const Values& now) {
       Values held;
       for (const Buffer& buffer : memory_)
-        held.push_back(e_.load(buffer, other * l_.width + mod(e_.thread(), l_.width)));
+        held.push_back(e_.load(buffer, other * layout_.width + mod(e_.thread(), layout_.width)));
       const Values running = tail(now, count);
       return joined(e_.select(e_.equal(other, rank_), running, head(now, count)), folds_(running, held));
     };
@@ -107,13 +110,14 @@ class ChunkWriter {
     return {head(found, count), tail(found, count)};
   }
 
+  /// The combination of the totals that the first launch has left for the chunks before this one.
   Values earlier_chunks() {
     std::vector<Buffer> totals;
     for (Value v : folds_.identities()) {
-      const KernelArgument binding{KernelArgument::Kind::inherited, static_cast<Value>(totals.size())};
-      totals.push_back({e_.argument(binding, Type::buffer(e_.b.dtype(v))), totals_count()});
+      const KernelArgument inherited{KernelArgument::Kind::inherited, static_cast<Value>(totals.size())};
+      totals.push_back({e_.argument(inherited, Type::buffer(e_.b.dtype(v))), totals_count()});
     }
-    const Size stretch = ceil_div(chunk_, chunking_.round) * l_.depth;
+    const Size stretch = ceil_div(chunk_, chunking_.round) * layout_.depth;
     const auto step = [&](const Points& chunks, Values total) {
       for (const Point& chunk : chunks) {
         const Value mask = e_.both(e_.both(row_.mask, chunk.mask), e_.less(chunk.index, chunk_));
@@ -124,12 +128,12 @@ class ChunkWriter {
       }
       return total;
     };
-    const Sweep loop{chunking_.chunks, rank_ * stretch, stretch, 0, 1, 1, l_.depth};
+    const Sweep loop{chunking_.chunks, rank_ * stretch, stretch, 0, 1, 1, layout_.depth};
     return exchange(sweep(e_, loop, folds_.identities(), step), folds_.identities()).total;
   }
 
   const Cluster& cluster_;
-  ScanLayout l_;
+  ScanLayout layout_;
   const Chunking& chunking_;
   ElementEmitter e_;
   Folds folds_;

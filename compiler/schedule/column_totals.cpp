@@ -6,8 +6,8 @@ namespace tfc::compiler {
 
 using namespace ir;
 
-ColumnTotals::ColumnTotals(ElementEmitter& evaluator, const Values& folds, Shape shape)
-    : e_(evaluator), folds_(folds), shape_(std::move(shape)) {
+ColumnTotals::ColumnTotals(ElementEmitter& emitter, const Values& folds, Shape shape)
+    : e_(emitter), folds_(folds), shape_(std::move(shape)) {
   const Values results = results_of(e_.graph, folds), identities = Folds(e_, folds).identities();
   const int64_t count = shape_.copies * pitch(shape_.columns), own_count = std::ssize(shape_.own_columns);
   for (size_t i = 0; i < results.size(); ++i) {

@@ -1,7 +1,8 @@
 #pragma once
 
-// Reductions down the columns, inside a kernel that goes along the rows. A thread that has the same columns in every
-// row keeps their totals in registers. Otherwise they are in group memory.
+// Reductions down the columns, inside a kernel that goes along the rows. A layer norm's backward pass needs both: row
+// sums for the input's gradient, and column sums for the scale's. A thread that has the same columns in every row keeps
+// their totals in registers. Otherwise the totals are in group memory.
 
 #include "compiler/schedule/partial_totals.h"
 
@@ -17,10 +18,11 @@ class ColumnTotals {
     /// This thread's columns, if they are the same in each call of `add`.
     Points own_columns;
   };
-  ColumnTotals(ElementEmitter& evaluator, const ir::Values& folds, Shape shape);
+  ColumnTotals(ElementEmitter& emitter, const ir::Values& folds, Shape shape);
 
   /// Takes these elements of a row into some of the reductions.
   void add(const ir::Values& folds, const Point& row, const Points& columns);
+  /// Combines the group's copies, and stores the result as this group's part of the PartialTotals.
   void publish(const ir::Size& group);
   /// The kernel that combines what the groups have published, and stores the results.
   Launch finish(const Cluster& cluster) const;

@@ -62,11 +62,11 @@ using Usages = std::vector<Usage>;
 struct Family {
   const char* name;
   std::span<const char* const> knobs;
-  /// Those that give right results. The ones that do not fit the device are dropped afterwards.
+  /// Lists the Configs that give right results. Those that do not fit the device are dropped afterwards.
   Configs (*candidates)(const Problem&);
-  /// For each of its launches.
+  /// Counts what each of a Config's launches would use.
   Usages (*usage)(const Problem&, const Config&);
-  /// Decides nothing.
+  /// Writes the kernels. Null for a family that calls a library.
   Launches (*emit)(const Problem&, const Config&);
 };
 

@@ -77,7 +77,7 @@ Values shuffle_all(ElementEmitter& e, const Values& values, Value lane) {
 
 namespace {
 
-/// Every thread whose mask holds leaves its values at its place among `places`.
+/// Each thread whose mask holds stores its values in new buffers of group memory, and all wait at a barrier.
 std::vector<Buffer> publish(ElementEmitter& e, const Values& values, int places, const Point& place) {
   std::vector<Buffer> memory;
   for (Value v : values) {
@@ -100,7 +100,7 @@ Values combine_neighbours(ElementEmitter& e, Values values, int width, Combiner 
   const int lanes = e.lanes();
   for (int distance = std::min(width, lanes) / 2; distance > 0; distance /= 2)
     values = combine(values, shuffle_all(e, values, e.b.apply(Op::bit_xor, lane_of(e), e.b.integer(i32, distance))));
-  // This tells a CPU that one scalar will do from here on.
+  // Reading lane 0 tells the CPU's back end that the result is uniform, so it becomes a scalar.
   if (!e.target.is_gpu && width == lanes) return shuffle_all(e, values, e.b.integer(i32, 0));
   if (width <= lanes) return values;
   const Size thread = e.thread();

@@ -12,17 +12,17 @@ using Combiner = FunctionRef<ir::Values(const ir::Values&, const ir::Values&)>;
 /// Several reductions side by side, as one over the tuple of all their values.
 class Folds {
  public:
-  Folds(ElementEmitter& evaluator, ir::Values folds) : e_(evaluator), folds_(std::move(folds)) {}
+  Folds(ElementEmitter& emitter, ir::Values folds) : e_(emitter), folds_(std::move(folds)) {}
 
   bool empty() const { return folds_.empty(); }
-  /// A user's combiner on floats is taken for one.
+  /// Whether any adds floats. A user's combiner on floats is assumed to.
   bool has_float_sum() const;
   ir::Values identities() const;
-  /// The combination of the inputs at these points, pair by pair.
+  /// Combines the inputs at these points in a balanced tree. A point whose mask is false counts as the identity.
   ir::Values inputs(const Points& points) const;
   ir::Values operator()(const ir::Values& earlier, const ir::Values& later) const;
-  /// Gives all of `width` neighbouring threads the totals of the first. After `combine_neighbours` they have combined
-  /// the same values in different orders, and a user's combiner need be commutative only up to rounding.
+  /// Broadcasts the totals of the first of `width` neighbouring threads to the others. After `combine_neighbours` they
+  /// have combined the same values in different orders, so with a user's combiner their totals may round differently.
   ir::Values agree(const ir::Values& totals, int width) const;
   void provide(const ir::Size& position, const ir::Values& totals) const;
 
@@ -38,9 +38,10 @@ ir::Values shuffle_all(ElementEmitter& e, const ir::Values& values, ir::Value la
 ir::Values combine_neighbours(ElementEmitter& e, ir::Values values, int width, Combiner combine);
 /// Lane `i` gets the combination of all lanes' `rows[i]`, with a quarter of the shuffles that a row at a time takes.
 ir::Values combine_rows_into_lanes(ElementEmitter& e, std::vector<ir::Values> rows, Combiner combine);
-/// Threads that are `distance` apart combine their values. Threads where `wanted` is false get anything.
+/// Threads whose numbers are equal modulo `distance` combine their values, through group memory. In threads where
+/// `wanted` is false the result is undefined.
 ir::Values combine_apart(ElementEmitter& e, const ir::Values& values, int distance, ir::Value wanted, Combiner combine);
-/// How many values, one after another, that takes a thread for `count` threads.
+/// How many values a thread combines one after another in `combine_apart`, if `count` threads share a result.
 double steps_to_combine_apart(int count);
 /// The first thread's value, in all threads.
 ir::Value from_first_thread(ElementEmitter& e, ir::Value value);

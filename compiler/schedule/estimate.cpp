@@ -35,7 +35,7 @@ constexpr std::pair<const char*, double Usage::*> usage_fields[] = {
     {"barriers", &Usage::barriers},
 };
 
-/// A GPU's thread needs these for addresses, masks and counters, and can have no more than the second in all.
+/// The registers that a GPU's thread needs for addresses, masks and counters, and the most that it can have in all.
 constexpr double fixed_registers = 26, most_registers = 255;
 
 double subgroups_of(const Usage& usage, const TargetInfo& target) {
@@ -56,7 +56,8 @@ double spill_factor(const Usage& usage, const TargetInfo& target) {
                                ? std::min(most_registers, target.machine.register_bytes / 4 / threads) - fixed_registers
                                : target.registers;
   const double spilled = std::max(usage.registers - available, 0.0) / std::max(usage.registers, 1.0);
-  return 1 + spilled * (target.is_gpu ? 16 : 1);
+  const double cost_of_spill = target.is_gpu ? 16 : 1;
+  return 1 + spilled * cost_of_spill;
 }
 
 /// How many of a processor's subgroups can work while one waits. Those of a group that meets at a barrier in each
@@ -69,6 +70,7 @@ double independent_subgroups(const Usage& usage, const TargetInfo& target, doubl
 /// The bytes that come from memory, with those that the cache cannot keep between two passes.
 double memory_bytes(const Usage& usage, const Machine& machine, double resident) {
   const double working_set = std::min(usage.groups, resident * machine.processors) * usage.working_set;
+  // Misses start when the working sets fill half of the cache, and all rereads miss at one and a half times its size.
   const double missed = std::clamp(working_set / machine.cache_bytes - 0.5, 0.0, 1.0);
   return usage.bytes + missed * usage.reread_bytes;
 }
@@ -93,6 +95,7 @@ Estimate estimate_launch(const Usage& usage, const TargetInfo& target) {
   constexpr double most_chains = 4;
   const double life_of_group = usage.waits * machine.memory_seconds + usage.steps * machine.step_seconds +
                                instructions * machine.instruction_seconds / std::min(usage.chains, most_chains);
+  // The share of the work that no other subgroup is there to overlap with a wait.
   const double unhidden = machine.turn_share * (memory + arithmetic + transactions) /
                           independent_subgroups(usage, target, std::min(groups, resident));
 
@@ -106,7 +109,7 @@ Estimate estimate_launch(const Usage& usage, const TargetInfo& target) {
       {groups / machine.group_rate, "starting groups"},
       {waves * life_of_group + unhidden, "latency"},
   };
-  // Resources work side by side, but not perfectly.
+  // Resources overlap, but not perfectly, so their times add up by a norm that lies between the sum and the maximum.
   double powers = 0;
   for (const auto& [seconds, name] : resources) powers += std::pow(seconds, machine.overlap);
   const double working = std::pow(powers, 1 / machine.overlap) * (1 + machine.tail_share / waves);

@@ -27,21 +27,21 @@ struct Usage {
   // Of the whole launch.
   double bytes = 0;         ///< That must come from memory or go there.
   double reread_bytes = 0;  ///< That come from memory again, unless the cache holds all running groups' working sets.
-  double runs = 0;          ///< Separate stretches of memory that those lie in, as groups meet them.
-  double atomics = 0;       ///< Sectors updated.
-  double code = 0;          ///< Instructions as they stand in the kernel.
-  double last_waits = 0;    ///< Loads, one after another, of a group that works on after all others have ended.
+  double runs = 0;          ///< Contiguous stretches of memory that those bytes lie in, counted for each group.
+  double atomics = 0;       ///< Sectors that atomics update.
+  double code = 0;          ///< The code size, in instructions.
+  double last_waits = 0;    ///< Dependent loads of the one group that works on after all others have ended.
 
   // Of one subgroup, from its start to its end.
   double matrix_flops = 0;  ///< What tensor cores could do at their peak in the time that it takes them.
   double instructions = 0;
-  double chains = 1;  ///< How many of those are independent of each other at a time.
-  double transactions = 0;
-  double cache_bytes = 0;
-  double jumps = 0;
-  double waits = 0;     ///< For memory, one after another.
-  double steps = 0;     ///< Shuffles and trips through group memory, one after another.
-  double barriers = 0;  ///< At which it waits for the others of its group.
+  double chains = 1;        ///< How many of those are independent at a time: the instruction-level parallelism.
+  double transactions = 0;  ///< Turns of the load/store unit: a cache line, an access to group memory or a shuffle.
+  double cache_bytes = 0;   ///< That pass between the processor and the shared cache.
+  double jumps = 0;         ///< Accesses that do not continue the one before, and so are not prefetched.
+  double waits = 0;         ///< Latencies of memory, one after another.
+  double steps = 0;         ///< Shuffles and trips through group memory, one after another.
+  double barriers = 0;      ///< At which it waits for the others of its group.
 };
 
 struct Estimate {

@@ -1,5 +1,10 @@
-// One launch for all members of a foreach. Members are cut into chunks of one size, a group takes one chunk, and a
-// table says which member that belongs to and where the member's buffers are.
+// One launch for all members of a foreach, such as an optimizer's step over all parameters. Members are cut into chunks
+// of one size, and a group takes one chunk. A table says which member that belongs to, and where the member's buffers
+// are. With chunks of 2048, and members of 5000 and 100 elements:
+//
+//   first chunk   0      3     4
+//   length        5000   100   0
+//   buffers       a      b     0        and so on, for each list of operands and of results
 
 #include <algorithm>
 #include <bit>
@@ -37,11 +42,13 @@ class ForeachWriter {
         e_(context, threads_) {
     int narrowest = 4;
     for (Value v : body_.params) narrowest = std::min(narrowest, std::max(size_of(graph_.dtype(v)), 2));
-    vector_ = context.target.is_gpu ? 16 / narrowest : 1;
+    vector_ = context.target.is_gpu ? widest_access_bytes / narrowest : 1;
     for (Value v : body_.nodes)
       if (graph_[v].op == Op::reduce) reductions_.push_back(v);
     unroll_ = reductions_.empty() ? 1 : 4;
-    chunk_ = !context.target.is_gpu ? 1 << 14 : int64_t{threads_} * vector_ * (reductions_.empty() ? 2 : 16);
+    constexpr int64_t cpu_chunk = 1 << 14;
+    const int vectors_per_thread = reductions_.empty() ? 2 : 16;
+    chunk_ = context.target.is_gpu ? int64_t{threads_} * vector_ * vectors_per_thread : cpu_chunk;
   }
 
   Launch write() {
@@ -124,7 +131,7 @@ class ForeachWriter {
     table_ = e_.table(joined(starts, rest));
   }
 
-  /// The last member that starts at or before the chunk.
+  /// A binary search for the last member that starts at or before the chunk.
   Size find_member(const Size& chunk) {
     Value low = e_.b.integer(i32, 0);
     for (int64_t step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(count_))); step > 0; step /= 2) {
@@ -145,6 +152,7 @@ class ForeachWriter {
     return partial;
   }
 
+  /// Combines the totals that a member's `count` chunks have published.
   Values collect(const Folds& folds, const std::vector<Buffer>& partial, const Size& first, const Size& count) {
     const auto step = [&](const Points& points, const Values& totals) {
       Values loaded;

@@ -11,14 +11,16 @@ constexpr int64_t word_spacing = 16;
 
 }  // namespace
 
-LookBack::LookBack(ElementEmitter& evaluator, const Folds& folds, const Size& tiles, bool is_chain)
-    : e_(evaluator),
+LookBack::LookBack(ElementEmitter& emitter, const Folds& folds, const Size& tiles, bool is_serial)
+    : e_(emitter),
       folds_(folds),
       tiles_(tiles),
-      is_chain_(is_chain),
+      is_serial_(is_serial),
       is_packed_(folds.identities().size() == 1 && size_of(e_.b.dtype(folds.identities()[0])) == 4),
       words_(e_.scratch(u64, (tiles + 1) * word_spacing, true)) {
-  for (Value v : is_packed_ ? Values{} : folds.identities()) values_.push_back(e_.scratch(e_.b.dtype(v), tiles * 2));
+  if (is_packed_) return;
+  // Each tile has two places: for its own total, and for its whole prefix.
+  for (Value v : folds.identities()) values_.push_back(e_.scratch(e_.b.dtype(v), tiles * 2));
 }
 
 Size LookBack::take_ticket() {
@@ -37,7 +39,7 @@ void LookBack::publish(const Size& tile, State state, const Values& values, Valu
 
 Values LookBack::inspect(const Point& tile) {
   Builder& b = e_.b;
-  const Value least = b.integer(u64, int64_t{is_chain_ ? whole_prefix : own_total} << 32);
+  const Value least = b.integer(u64, int64_t{is_serial_ ? whole_prefix : own_total} << 32);
   const auto poll = [&](Value, const Values&) {
     const Value word =
         e_.load(words_, tile.index * word_spacing, tile.mask, is_packed_ ? Order::relaxed : Order::acquire);
@@ -60,13 +62,14 @@ Values LookBack::prefix(const Size& tile, const Size& before, const Values& tota
   const int lanes = e_.lanes();
   const Size lane = mod(e_.thread(), lanes);
   const Value is_first = e_.equal(lane, 0);
-  if (!is_chain_) publish(tile, own_total, total, is_first);
+  if (!is_serial_) publish(tile, own_total, total, is_first);
 
+  // In each round the lanes inspect a window of earlier tiles, nearest first, until one has a whole prefix.
   const auto look = [&](Value round, const Values& later) {
     const Size distance = e_.index(round, tiles_) * lanes + lane;
-    const Value exists = e_.both(e_.less(distance, before), is_chain_ ? is_first : no_value);
+    const Value exists = e_.both(e_.less(distance, before), is_serial_ ? is_first : no_value);
     const Values found = inspect(e_.trusted(tile - 1 - distance, tiles_, exists));
-    if (is_chain_) return joined({b.truth(false)}, shuffle_all(e_, tail(found, 1), b.integer(i32, 0)));
+    if (is_serial_) return joined({b.truth(false)}, shuffle_all(e_, tail(found, 1), b.integer(i32, 0)));
     // Lanes beyond the first whole prefix have nothing to add.
     const Value whole = b.add({Op::ballot, {u32}, {b.apply(Op::eq, found[0], b.integer(i32, whole_prefix))}});
     const Value nearer =

@@ -19,7 +19,7 @@ using namespace ir;
 struct PointwiseLayout {
   int threads = 1;
   int vector = 1, unroll = 1;  ///< As in a Sweep.
-  int by_rows = 0;
+  int by_rows = 0;  ///< Whether a CPU loops over the rows of AccessPattern::inner_axis, and not over flat elements.
 };
 constexpr const char* pointwise_knobs[] = {"threads", "vector", "unroll", "by_rows"};
 
@@ -27,10 +27,10 @@ Configs pointwise_on_gpu(const Problem& problem) {
   const AccessPattern& pattern = problem.pattern;
   int narrowest = 4;
   for (const MemoryAccess& access : pattern.accesses) narrowest = std::min(narrowest, access.element_bytes);
-  // A thread that takes a short axis whole knows where it is on it.
+  // A thread that takes a short axis whole has constant indices along it, and needs no division to find them.
   std::vector<int> vectors;
   for (const int whole : joined(pattern.short_axes(1, longest_short_axis), {1}))
-    for (const int wide : powers_of_two(1, 16.0 / std::max(narrowest, 2)))
+    for (const int wide : powers_of_two(1, 1.0 * widest_access_bytes / std::max(narrowest, 2)))
       if (std::ranges::count(vectors, std::lcm(whole, wide)) == 0) vectors.push_back(std::lcm(whole, wide));
 
   Configs all;
@@ -79,8 +79,8 @@ struct Chunks {
   }
 
   Size columns, rows;
-  int64_t length;
-  int64_t whole_rows = 0;
+  int64_t length;          ///< The elements of a chunk.
+  int64_t whole_rows = 0;  ///< Of one group, or 0 if a group takes a chunk of one row.
 };
 
 Usages pointwise_usage(const Problem& problem, const Config& config) {
@@ -142,8 +142,10 @@ Launch write_for_cpu(const Problem& problem, const PointwiseLayout& layout) {
 
 Launches emit_pointwise(const Problem& problem, const Config& config) {
   const Cluster& cluster = problem.cluster;
-  if (cluster.columns.range().max > 1)
-    return one_launch((problem.target.is_gpu ? write_for_gpu : write_for_cpu)(problem, config.as<PointwiseLayout>()));
+  if (cluster.columns.range().max > 1) {
+    const auto layout = config.as<PointwiseLayout>();
+    return one_launch(problem.target.is_gpu ? write_for_gpu(problem, layout) : write_for_cpu(problem, layout));
+  }
   ElementEmitter e(problem.context, 1, cluster.ops());
   if (cluster.columns != 0) emit_items(e, cluster, {{0, no_value}});
   return one_launch(e.finish(cluster.columns, "pointwise: one thread"));

@@ -1,5 +1,10 @@
-// Row, column and split reductions are one schedule with different layouts. Each phase is a pass over the row: it runs
-// that phase's items for each element, then combines the threads' totals, then runs its items for the row.
+// Writes the kernels of the families `rows`, `columns` and `row_batches`, which are one schedule with different layouts
+// (row_layout.h). Each phase is a pass over the row:
+//
+//   for each of this thread's columns:   add the terms to its totals, and run the phase's items for that element
+//   combine the totals of the threads that share the row
+//   if groups share the row too:         store the totals; the last group to arrive combines them, and the others end
+//   run the phase's items for the row
 
 #include <fmt/core.h>
 
@@ -23,20 +28,21 @@ class ReductionWriter {
   ReductionWriter(const Problem& problem, const Config& config)
       : problem_(problem),
         cluster_(problem.cluster),
-        l_(config.as<RowLayout>()),
-        is_across_(config.family != &columns_family),
+        layout_(config.as<RowLayout>()),
+        lanes_along_row_(config.family != &columns_family),
         is_batched_(config.family == &row_batches_family),
-        e_(problem.context, l_.threads, cluster_.ops()),
-        run_(l_.in_runs ? *problem.pattern.row_run : cluster_.rows) {
-    // No GPU that tfc supports holds fewer groups than this.
-    e_.kernel().groups_per_processor = std::min(l_.resident / l_.threads, 16);
+        e_(problem.context, layout_.threads, cluster_.ops()),
+        run_(layout_.in_runs ? *problem.pattern.row_run : cluster_.rows) {
+    constexpr int most_resident_groups = 16;  // Every GPU that tfc supports holds at least so many.
+    e_.kernel().groups_per_processor = std::min(layout_.resident / layout_.threads, most_resident_groups);
   }
 
   Launches write() {
-    if (!e_.target.is_gpu && is_across_ && l_.row_vector == 1 && cluster_.phases() > 1 &&
-        !has_range(e_.graph, cluster_))
-      memo_.emplace(e_, cluster_);
-    if (l_.staged) staged_.emplace(e_, cluster_, problem_.pattern, l_.rows_of_group() * cluster_.columns.constant());
+    const bool takes_one_row = lanes_along_row_ && layout_.row_vector == 1;
+    const bool revisits_columns = cluster_.phases() > 1 && !has_range(e_.graph, cluster_);
+    if (!e_.target.is_gpu && takes_one_row && revisits_columns) memo_.emplace(e_, cluster_);
+    if (layout_.staged)
+      staged_.emplace(e_, cluster_, problem_.pattern, layout_.rows_of_group() * cluster_.columns.constant());
     const Values down = reductions_of(e_.graph, cluster_, -1, Item::Level::column);
     if (!down.empty()) return write_with_columns(down);
     return one_launch(is_batched_ ? write_batches() : write_tiles());
@@ -45,70 +51,71 @@ class ReductionWriter {
  private:
   /// Each group goes through many rows, and a second launch combines the totals that they leave.
   Launches write_with_columns(const Values& down) {
-    const Size tiles = ceil_div(cluster_.rows, l_.rows_of_group());
-    const Size groups = clamp(floor_div(tiles, fewest_tiles_in_turn), 1, l_.groups), each = ceil_div(tiles, groups);
+    const Size tiles = ceil_div(cluster_.rows, layout_.rows_of_group());
+    const Size groups = clamp(floor_div(tiles, fewest_tiles_in_turn), 1, layout_.groups),
+               each = ceil_div(tiles, groups);
     const Size group = e_.group(groups);
-    rank_ = mod(e_.thread(), l_.threads_per_row);
+    rank_ = mod(e_.thread(), layout_.threads_per_row);
     ColumnTotals::Shape shape{
-        cluster_.columns, groups, l_.rows_of_group(), floor_div(e_.thread(), l_.threads_per_row), {}};
-    if (e_.target.is_gpu && takes_one_round(problem_, l_))
+        cluster_.columns, groups, layout_.rows_of_group(), floor_div(e_.thread(), layout_.threads_per_row), {}};
+    if (e_.target.is_gpu && takes_one_round(problem_, layout_))
       sweep(e_, columns_from(0, cluster_.columns), [&](const Points& columns) { shape.own_columns = columns; });
-    columns_.emplace(e_, down, std::move(shape));
+    column_totals_.emplace(e_, down, std::move(shape));
     for_each(e_, min(each, tiles - group * each), [&](const Size& i) {
       const Size tile = e_.trusted(group * each + i, tiles).index;
       find_rows(0, tile);
       run_phases(tile);
-      if (l_.threads_per_row > e_.lanes()) e_.barrier();
+      if (layout_.threads_per_row > e_.lanes()) e_.barrier();
     });
-    columns_->publish(group);
-    Launch last = columns_->finish(cluster_);
+    column_totals_->publish(group);
+    Launch last = column_totals_->finish(cluster_);
     Launches launches =
         one_launch(e_.finish(groups, with_details(fmt::format("row and column reduction: {} threads a row, {} passes",
-                                                              l_.threads_per_row, cluster_.phases()))));
+                                                              layout_.threads_per_row, cluster_.phases()))));
     launches.push_back(std::move(last));
     return launches;
   }
 
   /// How many groups share a row.
   Size count_splits() const {
-    if (l_.groups <= 1) return 1;
+    if (layout_.groups <= 1) return 1;
     const Size runs = run_ == cluster_.rows ? 1 : floor_div(cluster_.rows, run_);
-    const Size tiles = max(runs * ceil_div(run_, l_.rows_of_group()), 1);
+    const Size tiles = max(runs * ceil_div(run_, layout_.rows_of_group()), 1);
     // Each tile of a split needs a counter, and a split has at most half as many tiles as groups.
-    const int64_t groups = std::min<int64_t>(l_.groups, 2 * rt::counter_count);
-    return max(min(floor_div(groups, tiles), floor_div(cluster_.columns, shortest_part(problem_, l_))), 1);
+    const int64_t groups = std::min<int64_t>(layout_.groups, 2 * rt::counter_count);
+    return max(min(floor_div(groups, tiles), floor_div(cluster_.columns, shortest_part(problem_, layout_))), 1);
   }
 
   void run_phases(const Size& tile) {
-    if (staged_) staged_->load(tile * l_.rows_of_group() * cluster_.columns);
+    if (staged_) staged_->load(tile * layout_.rows_of_group() * cluster_.columns);
     for (int phase = 0; phase < cluster_.phases() && cluster_.rows != 0; ++phase) run_phase(phase);
     if (staged_) staged_->store();
   }
 
   Launch write_tiles() {
     splits_ = count_splits();
-    const Size tiles_in_run = ceil_div(run_, l_.rows_of_group());
+    const Size tiles_in_run = ceil_div(run_, layout_.rows_of_group());
     const Size runs = run_ == cluster_.rows ? 1 : floor_div(cluster_.rows, run_);
-    const Sizes grid{splits_, ceil_div(runs, l_.runs_in_turn), tiles_in_run};
+    const Sizes grid{splits_, ceil_div(runs, layout_.runs_in_turn), tiles_in_run};
     const Size groups = product(grid);
     Sizes index = unflatten(e_.group(groups), grid);
     for (size_t axis = 0; axis < grid.size(); ++axis) index[axis] = e_.trusted(index[axis], grid[axis]).index;
     split_ = index[0];
     tile_ = index[1] * tiles_in_run + index[2];
-    find_rows(l_.runs_in_turn == 1 ? index[1] : 0, index[2]);
-    if (l_.runs_in_turn == 1) {
+    find_rows(layout_.runs_in_turn == 1 ? index[1] : 0, index[2]);
+    if (layout_.runs_in_turn == 1) {
       run_phases(index[2]);
     } else {
-      const Size first = index[1] * l_.runs_in_turn;
-      for_each(e_, min(runs - first, l_.runs_in_turn), [&](const Size& i) {
+      const Size first = index[1] * layout_.runs_in_turn;
+      for_each(e_, min(runs - first, layout_.runs_in_turn), [&](const Size& i) {
         const Size run = e_.trusted(first + i, runs).index;
         for (Point& row : rows_) row.index = row.index + run * run_;
         run_phases(index[2]);
       });
     }
     const std::string name = fmt::format("{}{} reduction: {} threads a row, {} pass{}", splits_ == 1 ? "" : "split ",
-                                         is_across_ ? "row" : "column", l_.threads_per_row, cluster_.phases(),
-                                         cluster_.phases() > 1 ? "es" : "");
+                                         lanes_along_row_ ? "row" : "column", layout_.threads_per_row,
+                                         cluster_.phases(), cluster_.phases() > 1 ? "es" : "");
     return e_.finish(groups, with_details(name));
   }
 
@@ -116,13 +123,15 @@ class ReductionWriter {
   std::string with_details(std::string name) const {
     if (has_range(e_.graph, cluster_)) name += ", over ranges";
     if (memo_ && memo_->keeps_values()) name += ", values kept between passes";
-    if (l_.runs_in_turn > 1) name += ", a table in registers";
+    if (layout_.runs_in_turn > 1) name += ", a table in registers";
     if (staged_) name += ", staged";
     return name;
   }
 
+  /// Sweeps each row with all lanes, and keeps the lanes' totals. Then one transposing tree gives each lane a row's
+  /// total.
   Launch write_batches() {
-    const int64_t lanes = l_.threads;
+    const int64_t lanes = layout_.threads;
     const Size groups = ceil_div(cluster_.rows, lanes), first = e_.group(groups) * lanes;
     const Size count = min(cluster_.rows - first, lanes);
     const Folds folds(e_, reductions_of(e_.graph, cluster_, 0));
@@ -148,14 +157,16 @@ class ReductionWriter {
     return e_.finish(groups, with_details(fmt::format("row reduction: {} rows at a time", lanes)));
   }
 
+  /// Sets `rank_` and `rows_` for this thread, in one tile of one run of rows.
   void find_rows(const Size& run, const Size& tile) {
-    const int64_t side_by_side = l_.rows_side_by_side();
-    rank_ = is_across_ ? mod(e_.thread(), l_.threads_per_row) : floor_div(e_.thread(), side_by_side);
-    const Size own = is_across_ ? floor_div(e_.thread(), l_.threads_per_row) : mod(e_.thread(), side_by_side);
-    const Size vectors = floor_div(run_, l_.row_vector), tile_length = l_.row_unroll * side_by_side;
+    const int64_t side_by_side = layout_.rows_side_by_side();
+    rank_ = lanes_along_row_ ? mod(e_.thread(), layout_.threads_per_row) : floor_div(e_.thread(), side_by_side);
+    const Size own =
+        lanes_along_row_ ? floor_div(e_.thread(), layout_.threads_per_row) : mod(e_.thread(), side_by_side);
+    const Size vectors = floor_div(run_, layout_.row_vector), tile_length = layout_.row_unroll * side_by_side;
     // Masks are slow on a CPU. So a tile that would pass the end steps back, and finds some totals a second time.
     const bool may_step_back =
-        !e_.target.is_gpu && !is_across_ && !cluster_.may_work_in_place && !cluster_.nested_axis();
+        !e_.target.is_gpu && !lanes_along_row_ && !cluster_.may_work_in_place && !cluster_.nested_axis();
     const auto row_vector = [&](int u) {
       const Size ahead = u * side_by_side;
       if (may_step_back && vectors.range().min >= tile_length.constant())
@@ -164,10 +175,10 @@ class ReductionWriter {
         return e_.trusted(min(tile * tile_length + ahead, vectors - side_by_side) + own, vectors);
       return e_.bounded(tile * tile_length + ahead + own, vectors);
     };
-    for (int u = 0; u < l_.row_unroll; ++u) {
+    for (int u = 0; u < layout_.row_unroll; ++u) {
       const Point first = row_vector(u);
-      for (int k = 0; k < l_.row_vector; ++k)
-        rows_.push_back({run * run_ + first.index * l_.row_vector + k, first.mask});
+      for (int k = 0; k < layout_.row_vector; ++k)
+        rows_.push_back({run * run_ + first.index * layout_.row_vector + k, first.mask});
     }
   }
 
@@ -189,14 +200,16 @@ class ReductionWriter {
     }
   }
 
-  /// The lanes take the same columns of the nested row as they have rows of their own, so they often load them once.
+  /// Computes a nested reduction with the whole subgroup. A lane's columns here have the same numbers as its rows in
+  /// the outer reduction, so the two often share their loads.
   Values fold_in_subgroup(Value fold, const Size& row) {
     const Folds folds(e_, {fold});
     const Size length = e_.graph.shape(e_.graph[fold].args[0]).back();
     const auto step = [&](const Points& columns, const Values& totals) {
       return folds(totals, folds.inputs(in_row(e_, {row, no_value}, length, columns)));
     };
-    const Sweep loop{length, 0, length, mod(e_.thread(), e_.lanes()), e_.lanes(), l_.row_vector, l_.row_unroll};
+    const Sweep loop{
+        length, 0, length, mod(e_.thread(), e_.lanes()), e_.lanes(), layout_.row_vector, layout_.row_unroll};
     const Values own = sweep(e_, loop, folds.identities(), step);
     return folds.agree(combine_neighbours(e_, own, e_.lanes(), folds), e_.lanes());
   }
@@ -225,37 +238,39 @@ class ReductionWriter {
     const Folds folds(e_, reductions_of(e_.graph, cluster_, phase));
     Values totals = sweep_rows(folds, phase);
     const bool is_last = phase + 1 == cluster_.phases();
-    const Value leads = e_.equal(rank_, 0);
-    const auto share = [&](const Values& own) {
+    const Value is_leader = e_.equal(rank_, 0);
+    const auto combine_threads = [&](const Values& own) {
       const auto combine = [&](const Values& a, const Values& b) { return combined(folds, a, b); };
-      return is_across_ ? folds.agree(combine_neighbours(e_, own, l_.threads_per_row, combine), l_.threads_per_row)
-                        : combine_apart(e_, own, l_.rows_side_by_side(), is_last ? leads : e_.b.truth(true), combine);
+      return lanes_along_row_
+                 ? folds.agree(combine_neighbours(e_, own, layout_.threads_per_row, combine), layout_.threads_per_row)
+                 : combine_apart(e_, own, layout_.rows_side_by_side(), is_last ? is_leader : e_.b.truth(true), combine);
     };
     const auto finish = [&](const Values& found) {
       Points points;
       by_row(found, [&](size_t row, const Values& own) {
         folds.provide(rows_[row].index, own);
         // Down the columns, the other threads' totals may be partial, and must not be used as indices.
-        const Point point{rows_[row].index, e_.both(rows_[row].mask, leads)};
-        points.push_back(is_across_ || l_.threads_per_row == 1 ? point : e_.confined(point));
+        const Point point{rows_[row].index, e_.both(rows_[row].mask, is_leader)};
+        points.push_back(lanes_along_row_ || layout_.threads_per_row == 1 ? point : e_.confined(point));
         return Values{};
       });
       emit_items(e_, cluster_, points, Item::Level::row, phase);
     };
-    if (!folds.empty()) totals = share(totals);
+    if (!folds.empty()) totals = combine_threads(totals);
     if (splits_ == 1) return finish(totals);
 
+    // The row is split among groups. The buffers are empty for sizes at which there is only one split.
     std::vector<Buffer> partial;
     for (Value v : folds.identities())
       partial.push_back(e_.scratch(e_.b.dtype(v), splits_ * cluster_.rows * min(splits_ - 1, 1)));
     const auto place = [&](size_t row, const Size& split) {
-      return is_across_ ? rows_[row].index * splits_ + split : split * cluster_.rows + rows_[row].index;
+      return lanes_along_row_ ? rows_[row].index * splits_ + split : split * cluster_.rows + rows_[row].index;
     };
     const Value is_split = e_.less(1, splits_);
     const auto publish = [&] {
       by_row(totals, [&](size_t row, const Values& own) {
         for (size_t i = 0; i < own.size(); ++i)
-          e_.store(partial[i], {place(row, split_), e_.both(rows_[row].mask, leads)}, own[i]);
+          e_.store(partial[i], {place(row, split_), e_.both(rows_[row].mask, is_leader)}, own[i]);
         return Values{};
       });
       return Values{arrives_last(e_, tile_, splits_)};
@@ -272,20 +287,22 @@ class ReductionWriter {
           return own;
         });
       };
-      return share(sweep(e_, {splits_, 0, splits_, rank_, l_.threads_per_row, 1, e_.target.is_gpu ? 4 : 1},
-                         identities(folds), step));
+      return combine_threads(sweep(e_,
+                                   {splits_, 0, splits_, rank_, layout_.threads_per_row, 1, e_.target.is_gpu ? 4 : 1},
+                                   identities(folds), step));
     };
-    e_.b.when(e_.b.cond(is_split, publish, [&] { return Values{e_.b.truth(true)}; })[0],
-              [&] { finish(e_.b.cond(is_split, collect, [&] { return totals; })); });
+    const Value is_last_group = e_.b.cond(is_split, publish, [&] { return Values{e_.b.truth(true)}; })[0];
+    e_.b.when(is_last_group, [&] { finish(e_.b.cond(is_split, collect, [&] { return totals; })); });
   }
 
   Sweep columns_from(const Size& first, const Size& length) const {
-    return {cluster_.columns, first, length, rank_, l_.threads_per_row, l_.vector, l_.unroll, false, l_.unmasked != 0};
+    return {cluster_.columns,     first, length, rank_, layout_.threads_per_row, layout_.vector, layout_.unroll, false,
+            layout_.unmasked != 0};
   }
 
   /// This thread's totals for its rows.
   Values sweep_rows(const Folds& folds, int phase) {
-    const int64_t round = l_.columns_of_round();
+    const int64_t round = layout_.columns_of_round();
     if (!has_range(e_.graph, cluster_)) {
       const Size count = splits_ == 1 ? cluster_.columns : ceil_div(cluster_.columns, splits_ * round) * round;
       return sweep_span(folds, phase, rows_, split_ * count, count);
@@ -306,6 +323,7 @@ class ReductionWriter {
     return totals;
   }
 
+  /// This thread's totals for `count` columns of these rows, from `begin` on.
   Values sweep_span(const Folds& folds, int phase, const Points& rows, const Size& begin, const Size& count) {
     const size_t each = folds.identities().size();
     const auto add = [&](const Values& totals, FunctionRef<Values(size_t)> more) {
@@ -325,18 +343,25 @@ class ReductionWriter {
         all = joined(std::move(all), in_row(e_, row, cluster_.columns, columns));
       }
       Sizes places;
-      for (const Point& column : staged_ ? columns : Points{})
-        places.push_back(floor_div(e_.thread(), l_.threads_per_row) * cluster_.columns + column.index);
-      if (staged_) staged_->provide(all, places);
+      if (staged_) {
+        for (const Point& column : columns)
+          places.push_back(floor_div(e_.thread(), layout_.threads_per_row) * cluster_.columns + column.index);
+        staged_->provide(all, places);
+      }
       provide_nested(all, phase);
-      // Rows side by side hide each other's latency, and adding term by term makes each product and sum one
-      // instruction.
-      const size_t together = rows.size() > 1 && !is_across_ ? 1 : columns.size();
+      // A thread with several rows adds term by term: the rows hide each other's latency, and each product and sum is
+      // one fma. Otherwise the terms of a round are added in a tree.
+      const size_t together = rows.size() > 1 && !lanes_along_row_ ? 1 : columns.size();
       Values next = totals;
       for (size_t first = 0; first < columns.size(); first += together)
         next = add(next, [&](size_t row) { return folds.inputs(part(by_row[row], first, together)); });
-      if (columns_) columns_->add(reductions_of(e_.graph, cluster_, phase, Item::Level::column), rows[0], columns);
-      staged_ ? staged_->emit_items(all, places, phase) : emit_items(e_, cluster_, all, Item::Level::element, phase);
+      if (column_totals_)
+        column_totals_->add(reductions_of(e_.graph, cluster_, phase, Item::Level::column), rows[0], columns);
+      if (staged_) {
+        staged_->emit_items(all, places, phase);
+      } else {
+        emit_items(e_, cluster_, all, Item::Level::element, phase);
+      }
       return next;
     };
     const Values initial = head(identities(folds), each * rows.size());
@@ -345,7 +370,7 @@ class ReductionWriter {
     };
     // A float stops growing once its terms are small beside it, so long sums are sums of blocks.
     constexpr int64_t rounds_of_block = 512;
-    const int64_t block = rounds_of_block * l_.columns_of_round();
+    const int64_t block = rounds_of_block * layout_.columns_of_round();
     if (!folds.has_float_sum() || count.range().max <= 4 * block) return span(begin, count);
     return e_.repeat(ceil_div(count, block), initial, [&](const Size& i, const Values& totals) {
       const Size rest = count - i * block, round = block / rounds_of_block;
@@ -358,13 +383,14 @@ class ReductionWriter {
 
   const Problem& problem_;
   const Cluster& cluster_;
-  RowLayout l_;
-  bool is_across_, is_batched_;
+  RowLayout layout_;
+  bool lanes_along_row_, is_batched_;
   ElementEmitter e_;
-  Size run_, splits_ = 1;
-  Size split_, tile_;
-  Size rank_;  ///< This thread's, among those of its row.
-  std::optional<ColumnTotals> columns_;
+  Size run_;           ///< The rows that a group stays within. See RowLayout::in_runs.
+  Size splits_ = 1;    ///< The groups that share a row.
+  Size split_, tile_;  ///< This group's part of the columns, and its tile of rows.
+  Size rank_;          ///< This thread's, among those of its row.
+  std::optional<ColumnTotals> column_totals_;
   std::optional<RowMemo> memo_;
   std::optional<StagedTile> staged_;
   Points rows_;  ///< This thread's.

@@ -29,24 +29,38 @@ class LayoutLister {
         is_nested_(cluster_.nested_axis().has_value()),
         sums_columns_(std::ranges::count(cluster_.items, Item::Level::column, &Item::level) > 0) {}
 
-  Configs across() {
+  Configs along_rows() {
     if (is_nested_ || (!sums_columns_ && all_reads_lie_apart(0) && pattern_.rows >= lanes_)) return {};
-    for (const int row_vector : sums_columns_ ? std::vector{1} : short_row_vectors(true))
-      for (const int vector : column_vectors())
-        is_gpu_ ? across_on_gpu(row_vector, vector) : across_on_cpu(row_vector, vector);
+    for (const int row_vector : sums_columns_ ? std::vector{1} : short_row_vectors(true)) {
+      for (const int vector : column_vectors()) {
+        if (is_gpu_) {
+          along_rows_on_gpu(row_vector, vector);
+        } else {
+          along_rows_on_cpu(row_vector, vector);
+        }
+      }
+    }
     return std::move(found_);
   }
 
-  Configs down() {
+  Configs down_columns() {
     if (sums_columns_) return {};
-    if (is_nested_) return around_nested(), std::move(found_);
+    if (is_nested_) {
+      around_nested();
+      return std::move(found_);
+    }
     if (reads_long_rows()) return {};
     for (const int in_runs : {1, 0}) {
       if (in_runs && !pattern_.row_run) continue;
       const Size run = in_runs ? *pattern_.row_run : cluster_.rows;
       for (const int row_vector : row_vectors(run, in_runs)) {
         const RowLayout layout{.row_vector = row_vector, .in_runs = in_runs};
-        is_gpu_ ? down_on_gpu(layout, floor_div(run, row_vector)) : down_on_cpu(layout, floor_div(run, row_vector));
+        const Size vectors = floor_div(run, row_vector);
+        if (is_gpu_) {
+          down_on_gpu(layout, vectors);
+        } else {
+          down_on_cpu(layout, vectors);
+        }
       }
     }
     through_runs();
@@ -74,7 +88,8 @@ class LayoutLister {
     return has_any;
   }
 
-  /// Then threads that take neighbouring rows would each read lines of their own.
+  /// Whether rows are long and contiguous, so that threads with neighbouring rows would each read cache lines of their
+  /// own.
   bool reads_long_rows() const {
     const size_t row_axis = std::ranges::count(pattern_.axes, true, &Axis::is_reduced);
     if (cluster_.rows == 1) return true;
@@ -86,17 +101,18 @@ class LayoutLister {
   std::vector<int> widest_vectors(const Size& length, bool is_aligned) const {
     int narrowest = 8;
     for (const MemoryAccess& access : pattern_.accesses) narrowest = std::min(narrowest, access.element_bytes);
-    int vector = 16 / std::max(narrowest, 2);
+    int vector = widest_access_bytes / std::max(narrowest, 2);
     while (vector > 1 && !is_aligned && !divides(vector, length)) vector /= 2;
     return vector > 1 ? std::vector{vector, vector / 2} : std::vector{1};
   }
 
-  /// Rows must start on a whole vector.
+  /// The values for `vector`. Each row must start on a whole vector.
   std::vector<int> column_vectors() const {
     if (is_ranged_) return {1};
     const bool is_lone = cluster_.rows == 1;
     std::vector<int> vectors = is_gpu_ ? widest_vectors(cluster_.columns, is_lone) : std::vector{1};
-    if (is_gpu_ && vectors.back() > 1 && pattern_.code() > 100) vectors.push_back(1);
+    constexpr int64_t long_code = 100;  // Instructions of one element, which a vector would multiply.
+    if (is_gpu_ && vectors.back() > 1 && pattern_.code() > long_code) vectors.push_back(1);
     for (const int length : pattern_.short_axes(1, longest_short_axis))
       if ((is_lone || divides(length, cluster_.columns)) && cluster_.columns != length &&
           std::ranges::count(vectors, length) == 0)
@@ -104,7 +120,8 @@ class LayoutLister {
     return vectors;
   }
 
-  /// A thread may take a short axis of the results whole, or with `all`, a few results that are all there are.
+  /// Values for `row_vector` with which a thread takes a short axis of the results whole. With `all`, also the one with
+  /// which it takes every row, if there are only a few.
   std::vector<int> short_row_vectors(bool all) const {
     std::vector<int> vectors{1};
     for (const int length : pattern_.short_axes(cluster_.columns, longest_short_axis))
@@ -124,7 +141,8 @@ class LayoutLister {
     return vectors;
   }
 
-  /// Those of `usual` that leave a loop, and the unroll that leaves none.
+  /// The values for `unroll`: those of `usual` that leave a loop, and the one that unrolls the whole row, if that is
+  /// short.
   std::vector<int> unrolls(int threads_per_row, int vector, std::initializer_list<int> usual) const {
     const int64_t longest = cluster_.columns.range().max;
     const int64_t rounds = longest <= 0 ? 1 : (longest - 1) / (int64_t{threads_per_row} * vector) + 1;
@@ -144,7 +162,7 @@ class LayoutLister {
     });
   }
 
-  /// With each number of groups that makes sense for it.
+  /// Adds the layout once for each value of `groups` that makes sense for it.
   void add(RowLayout layout) {
     const bool can_split = cluster_.phases() == 1 && !is_ranged_ && layout.runs_in_turn == 1 && !layout.staged &&
                            cluster_.columns.range().max >= 2 * shortest_part(problem_, layout);
@@ -155,28 +173,31 @@ class LayoutLister {
     const int64_t processors = problem_.target.processors;
     if (!sums_columns_ && !can_split) return found_.push_back(Config::of(family_, layout));
     if (!is_gpu_) return add_with(processors);
-    const auto full = static_cast<int64_t>(problem_.target.machine.resident_threads) / layout.threads;
+    const auto groups_at_once = static_cast<int64_t>(problem_.target.machine.resident_threads) / layout.threads;
     if (sums_columns_) {
-      for (int64_t each = std::max<int64_t>(full / 4, 1); each <= full; each *= 2) add_with(each * processors);
+      for (int64_t each = std::max<int64_t>(groups_at_once / 4, 1); each <= groups_at_once; each *= 2)
+        add_with(each * processors);
       return;
     }
     // One wave of groups leaves the fewest parts to combine, and more waves even out their ends.
-    for (const int64_t halves : {1, 2, 8, 32}) {
-      const int64_t groups = processors * std::max<int64_t>(full * halves / 2, 1);
+    for (const int64_t half_waves : {1, 2, 8, 32}) {
+      const int64_t groups = processors * std::max<int64_t>(groups_at_once * half_waves / 2, 1);
       const double tiles = pattern_.rows / static_cast<double>(layout.rows_of_group());
-      if (halves == 2 || static_cast<double>(groups) >= 2 * tiles) add_with(groups);
+      if (half_waves == 2 || static_cast<double>(groups) >= 2 * tiles) add_with(groups);
     }
   }
 
-  /// A GPU's masks are free while it waits for memory, which it does unless a term takes some work.
+  /// Sets `unmasked`, and adds the layout. Masks cost a GPU nothing while it waits for memory, so a second loop without
+  /// them pays only where a term takes some work.
   void add_on_gpu(RowLayout layout) {
     const bool has_many_rounds = pattern_.visited_columns >= 4.0 * static_cast<double>(layout.columns_of_round());
-    const bool is_light = cluster_.cost() <= 8 && !rows_share_loads();
+    constexpr int64_t light_work = 8;
+    const bool is_light = cluster_.cost() <= light_work && !rows_share_loads();
     layout.unmasked = has_many_rounds && !is_ranged_ && !is_light && (cluster_.phases() == 1 || layout.vector == 1);
     add(layout);
   }
 
-  void across_on_gpu(int row_vector, int vector) {
+  void along_rows_on_gpu(int row_vector, int vector) {
     const double vectors = pattern_.visited_columns / vector;
     const bool can_stage = cluster_.columns.is_constant() && pattern_.columns <= 2 * longest_unrolled_row &&
                            row_vector == 1 && !is_ranged_ && StagedTile::bytes_per_element(pattern_) > 0;
@@ -184,7 +205,7 @@ class LayoutLister {
     const bool shares_long_loads = row_vector == 1 && !is_ranged_ && !sums_columns_ && rows_share_loads() &&
                                    pattern_.columns * size_of(f32) > problem_.target.machine.first_cache_bytes;
     for (const int threads_per_row : powers_of_two(1, std::clamp<double>(2 * vectors - 1, 1, 1024))) {
-      // Less than a subgroup would only crawl along a long row.
+      // A long row needs at least a whole subgroup.
       if (threads_per_row < lanes_ && vectors > threads_per_row * longest_unrolled_row) continue;
       for (const int unroll : unrolls(threads_per_row, vector, {1, 2, 4, 8})) {
         RowLayout layout{.threads = std::max(threads_per_row, 128),
@@ -204,7 +225,7 @@ class LayoutLister {
     }
   }
 
-  void across_on_cpu(int row_vector, int vector) {
+  void along_rows_on_cpu(int row_vector, int vector) {
     for (const int unroll : unrolls(lanes_, vector, {1, 2, 4}))
       if (unroll <= 8)
         add({.threads = lanes_,
@@ -216,6 +237,7 @@ class LayoutLister {
 
   void down_on_gpu(RowLayout layout, const Size& vectors) {
     const double typical = pattern_.number(vectors);
+    // A *side* is how many threads lie side by side, each with rows of its own.
     std::vector<int> sides;
     for (const int side : {8, 32, 128})
       if (side < 4 * typical || side == 8) sides.push_back(side);
@@ -229,8 +251,9 @@ class LayoutLister {
         layout.threads_per_row = std::max(most_threads / side, 1);
         layout.threads = side * layout.threads_per_row;
         const bool has_idle_threads = layout.threads_per_row > std::max(pattern_.visited_columns, 1.0 * lanes_ / side);
-        if (layout.threads == std::exchange(last_threads, layout.threads) || (has_idle_threads && most_threads > 128))
-          continue;
+        const bool is_duplicate = layout.threads == last_threads;
+        last_threads = layout.threads;
+        if (is_duplicate || (has_idle_threads && most_threads > 128)) continue;
         for (const int unroll : unrolls(layout.threads_per_row, 1, {1, 2, 4, 8})) {
           layout.unroll = unroll;
           for (const int row_unroll : shares_loads ? std::vector{1, 2, 4} : std::vector{1}) {
@@ -307,8 +330,8 @@ class LayoutLister {
 
 }  // namespace
 
-Configs row_candidates(const Problem& problem) { return LayoutLister(problem, rows_family).across(); }
-Configs column_candidates(const Problem& problem) { return LayoutLister(problem, columns_family).down(); }
+Configs row_candidates(const Problem& problem) { return LayoutLister(problem, rows_family).along_rows(); }
+Configs column_candidates(const Problem& problem) { return LayoutLister(problem, columns_family).down_columns(); }
 Configs batch_candidates(const Problem& problem) { return LayoutLister(problem, row_batches_family).batches(); }
 
 int64_t shortest_part(const Problem& problem, const RowLayout& layout) {

@@ -14,9 +14,9 @@ struct RowLayout {
   int threads_per_row = 1;
   int vector = 1, unroll = 1;          ///< A thread's columns in one round, as in a Sweep.
   int row_vector = 1, row_unroll = 1;  ///< Likewise its rows.
-  /// Whether a group stays within one of AccessPattern's runs of rows, so that it finds the run with one division.
+  /// Whether a group stays within one run of rows (AccessPattern::row_run), so that it finds the run with one division.
   int in_runs = 0;
-  /// How many runs a thread goes through, at the same place in each. What they have in common it loads once.
+  /// How many runs a thread goes through, taking the same row of each. What those rows have in common it loads once.
   int runs_in_turn = 1;
   /// With fewer tiles of rows than this, several groups share a row, and the last to finish combines what they found.
   /// Where columns are summed too, it is the most groups that there are, and each goes through many tiles.

@@ -6,7 +6,7 @@ namespace tfc::compiler {
 
 using namespace ir;
 
-RowMemo::RowMemo(ElementEmitter& evaluator, const Cluster& cluster) : e_(evaluator), cluster_(cluster) {
+RowMemo::RowMemo(ElementEmitter& emitter, const Cluster& cluster) : e_(emitter), cluster_(cluster) {
   constexpr int64_t longest_row = 1 << 12;
   constexpr size_t most_entries = 4;
   if (cluster.columns.range().max > longest_row) return;
@@ -30,9 +30,9 @@ void RowMemo::collect(Value v, int phase, std::unordered_set<Value>& seen) {
   constexpr int least_cost = 8;
   const Node& node = e_.graph[v];
   const bool is_loaded = e_.context.placement.loaded[v] && std::ranges::count(cluster_.items, v, &Item::op) == 0;
-  if (!(is_elementwise(node.op) || node.op == Op::reshape) || is_loaded ||
-      node.type.numel() != cluster_.rows * cluster_.columns || !seen.insert(v).second)
-    return;
+  const bool keeps_position = is_elementwise(node.op) || node.op == Op::reshape;
+  if (!keeps_position || is_loaded || node.type.numel() != cluster_.rows * cluster_.columns) return;
+  if (!seen.insert(v).second) return;
   if (info(node.op).cost < least_cost) {
     for (Value x : node.args) collect(x, phase, seen);
   } else if (const auto found = std::ranges::find(entries_, v, &Entry::value); found != entries_.end()) {

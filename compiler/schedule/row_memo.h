@@ -9,7 +9,7 @@ namespace tfc::compiler {
 
 class RowMemo {
  public:
-  RowMemo(ElementEmitter& evaluator, const Cluster& cluster);
+  RowMemo(ElementEmitter& emitter, const Cluster& cluster);
 
   /// Keeps what this pass is the first to need, and provides what earlier ones kept.
   void visit(int phase, const Point& row, const Points& columns);

@@ -1,4 +1,4 @@
-// A row is scanned by one thread, by one subgroup, or in tiles by many groups.
+// Writes the kernels of `thread_scan`, `subgroup_scan` and `tile_scan`. scan_layout.h says what each is for.
 
 #include "compiler/schedule/families.h"
 #include "compiler/schedule/look_back.h"
@@ -43,9 +43,10 @@ class ScanWriter {
           [&](const Points& columns, const Values& before) {
             const size_t each = before.size() / width;
             Sizes places;
-            for (const Point& column : staged ? columns : Points{})
-              places.push_back(e_.thread() * cluster_.columns + column.index);
-            if (staged) staged->provide(positions(rows[0], columns), places);
+            if (staged) {
+              for (const Point& column : columns) places.push_back(e_.thread() * cluster_.columns + column.index);
+              staged->provide(positions(rows[0], columns), places);
+            }
             Points all;
             std::vector<Values> scanned;
             Values next;
@@ -53,12 +54,17 @@ class ScanWriter {
               Values total = part(before, k * each, each);
               for (const Point& point : positions(rows[k], columns)) {
                 all.push_back(point);
-                scanned.push_back(total = folds_(total, folds_.inputs({point})));
+                total = folds_(total, folds_.inputs({point}));
+                scanned.push_back(total);
               }
               next = joined(std::move(next), total);
             }
             provide(all, scanned);
-            staged ? staged->emit_items(all, places, 0) : emit_items(e_, cluster_, all);
+            if (staged) {
+              staged->emit_items(all, places, 0);
+            } else {
+              emit_items(e_, cluster_, all);
+            }
             return next;
           });
     if (staged) staged->store();
@@ -73,12 +79,13 @@ class ScanWriter {
     return e_.finish(groups, "scan: a subgroup a row");
   }
 
+  /// Reads each tile twice: for its total, and, once the tile before has published its prefix, for the scan.
   Launch by_cpu_tiles() {
     constexpr int64_t length = cpu_scan_tile;
-    const Size in_a_row = ceil_div(cluster_.columns, length), tiles = cluster_.rows * in_a_row;
+    const Size tiles_per_row = ceil_div(cluster_.columns, length), tiles = cluster_.rows * tiles_per_row;
     LookBack look_back(e_, folds_, tiles, true);
-    const Size tile = look_back.take_ticket(), before = mod(tile, in_a_row);
-    const Point row = e_.trusted(floor_div(tile, in_a_row), cluster_.rows);
+    const Size tile = look_back.take_ticket(), before = mod(tile, tiles_per_row);
+    const Point row = e_.trusted(floor_div(tile, tiles_per_row), cluster_.rows);
     Values total;
     if (e_.graph[cluster_.op()].regions.empty()) {
       const auto step = [&](const Points& columns, const Values& now) {
@@ -97,16 +104,16 @@ class ScanWriter {
   /// A tile stays in registers while the group finds out what came before it.
   Launch by_gpu_tiles() {
     const int rounds = layout_.depth;
-    const bool is_chain = scans_in_chain(problem_);
+    const bool is_serial = scans_tiles_serially(problem_);
     const int64_t lanes = e_.lanes(), subgroups = threads_ / lanes, length = int64_t{threads_} * vector_ * rounds;
-    const Size in_a_row = ceil_div(cluster_.columns, length), tiles = cluster_.rows * in_a_row;
-    LookBack look_back(e_, folds_, tiles, is_chain);
-    const Size tile = look_back.take_ticket(), before = e_.trusted(mod(tile, in_a_row), in_a_row).index;
-    const Point row = e_.trusted(floor_div(tile, in_a_row), cluster_.rows);
+    const Size tiles_per_row = ceil_div(cluster_.columns, length), tiles = cluster_.rows * tiles_per_row;
+    LookBack look_back(e_, folds_, tiles, is_serial);
+    const Size tile = look_back.take_ticket(), before = e_.trusted(mod(tile, tiles_per_row), tiles_per_row).index;
+    const Point row = e_.trusted(floor_div(tile, tiles_per_row), cluster_.rows);
     const Size subgroup = floor_div(e_.thread(), lanes), lane = mod(e_.thread(), lanes);
     std::vector<Buffer> totals;
     for (Value v : folds_.identities()) totals.push_back(e_.new_buffer(Op::group_buffer, e_.b.dtype(v), 2 * subgroups));
-    const auto exchange = [&](const Point& to, const Values& values) {
+    const auto publish = [&](const Point& to, const Values& values) {
       for (size_t i = 0; i < totals.size(); ++i) e_.store(totals[i], to, values[i]);
     };
     const auto fetch = [&](const Point& from) {
@@ -125,18 +132,19 @@ class ScanWriter {
           columns.push_back(is_full ? Point{whole.index * vector_ + k, whole.mask}
                                     : e_.bounded(first * vector_ + k, cluster_.columns));
         points.push_back(positions(row, columns));
+        // Only starts the loads, so that all are under way before the first scan needs one.
         for (const Point& point : points.back()) folds_.inputs({point});
       }
       std::vector<Values> scanned;
       Values carry = folds_.identities();
       for (const Points& round : points) scanned = joined(std::move(scanned), scan_round(round, carry));
-      exchange({subgroup, e_.equal(lane, 0)}, carry);
+      publish({subgroup, e_.equal(lane, 0)}, carry);
       e_.barrier();
       e_.b.when(e_.equal(subgroup, 0), [&] {
         const Point own = e_.bounded(lane, subgroups);
         const Values inclusive = scan_lanes(fetch(own));
         const Values prefix = look_back.prefix(tile, before, last_lane(inclusive));
-        exchange({own.index + subgroups, own.mask}, folds_(prefix, exclusive(inclusive)));
+        publish({own.index + subgroups, own.mask}, folds_(prefix, exclusive(inclusive)));
       });
       e_.barrier();
       const Values prefix = fetch({subgroup + subgroups, no_value});
@@ -150,12 +158,13 @@ class ScanWriter {
           e_.less((before + 1) * length, cluster_.columns + 1), [&] { return scan_tile(true); },
           [&] { return scan_tile(false); });
     }
-    return e_.finish(tiles, is_chain ? "scan: a chain of tiles" : "scan: tiles that look back");
+    return e_.finish(tiles, is_serial ? "scan: a chain of tiles" : "scan: tiles that look back");
   }
 
  private:
   Points positions(const Point& row, const Points& columns) { return scan_positions(e_, cluster_, row, columns); }
 
+  /// An inclusive scan across the subgroup.
   Values scan_lanes(Values values) {
     for (int distance = 1; distance < e_.lanes(); distance *= 2)
       values = folds_(from_lane_before(values, distance), values);
@@ -169,6 +178,7 @@ class ScanWriter {
   Values exclusive(const Values& inclusive) { return from_lane_before(inclusive, 1); }
   Values last_lane(const Values& values) { return shuffle_all(e_, values, e_.b.integer(i32, e_.lanes() - 1)); }
 
+  /// Combines `prefix` with each.
   std::vector<Values> after(const Values& prefix, std::vector<Values> all) {
     for (Values& values : all) values = folds_(prefix, values);
     return all;
@@ -185,7 +195,8 @@ class ScanWriter {
     return own;
   }
 
-  /// Gives the span's own total. Without a prefix it stores nothing.
+  /// A subgroup scans `count` columns of a row, and gives their total. It stores the results, combined with `prefix`,
+  /// unless that is empty.
   Values scan_span(const Point& row, const Size& begin, const Size& count, const Values& prefix) {
     const auto step = [&](const Points& columns, Values carry) {
       const Points points = positions(row, columns);

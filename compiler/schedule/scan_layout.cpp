@@ -14,21 +14,24 @@ namespace {
 
 using namespace ir;
 
-Size inner_of(const Problem& problem) { return elements_after_axis(problem.graph, problem.cluster.op()); }
+/// How far apart the elements of one row lie.
+Size element_stride_of(const Problem& problem) { return elements_after_axis(problem.graph, problem.cluster.op()); }
 
-/// Whether long rows lie side by side. Those that go along a single row would then fetch each line many times.
+/// Whether long rows lie side by side. A family whose lanes go along one row would then fetch each cache line many
+/// times.
 bool suits_chunks(const Problem& problem) {
-  return inner_of(problem) != 1 && problem.cluster.rows != 1 && problem.cluster.columns.range().max > 16;
+  return element_stride_of(problem) != 1 && problem.cluster.rows != 1 && problem.cluster.columns.range().max > 16;
 }
 
 /// Rows must start on a whole vector.
 std::vector<int> scan_vectors(const Problem& problem) {
   const Cluster& cluster = problem.cluster;
   std::vector<int> vectors{1};
-  for (const int vector : {2, 4, 8})
-    if (problem.target.is_gpu && inner_of(problem) == 1 && (cluster.rows == 1 || divides(vector, cluster.columns)) &&
-        cluster.columns != vector)
-      vectors.push_back(vector);
+  if (!problem.target.is_gpu || element_stride_of(problem) != 1) return vectors;
+  for (const int vector : {2, 4, 8}) {
+    const bool is_aligned = cluster.rows == 1 || divides(vector, cluster.columns);
+    if (is_aligned && cluster.columns != vector) vectors.push_back(vector);
+  }
   return vectors;
 }
 
@@ -37,12 +40,12 @@ class ScanCounter {
   ScanCounter(const Problem& problem, const ScanLayout& layout)
       : problem_(problem),
         pattern_(problem.pattern),
-        l_(layout),
+        layout_(layout),
         is_gpu_(problem.target.is_gpu),
         lanes_(std::min(layout.threads, problem.target.subgroup_size)),
         rows_(pattern_.rows),
         columns_(pattern_.columns),
-        inner_(std::max(pattern_.number(inner_of(problem)), 1.0)),
+        inner_(std::max(pattern_.number(element_stride_of(problem)), 1.0)),
         combine_(problem.cluster.items[0].survey.combiner_cost) {
     for (Value v : problem.graph.results(problem.cluster.op())) {
       bytes_ += size_of(problem.graph.dtype(v));
@@ -51,16 +54,17 @@ class ScanCounter {
   }
 
   Usages by_threads() const {
-    const double run = std::max(pattern_.number(scan_run(problem_, l_)), 1.0);
-    Tiling tiling{.lanes = across_rows(std::min(lanes_, run)),
-                  .own = {{inner_, 1.0 * l_.depth}, {(inner_ == 1 ? columns_ : 1) * l_.threads, 1.0 * l_.width}},
-                  .loops = {{inner_ * l_.depth, std::ceil(columns_ / l_.depth)}},
-                  .tile = joined(across_rows(std::min<double>(l_.threads, run)), {{inner_, 1.0 * l_.depth}}),
-                  .is_staged = l_.staged != 0};
-    Usage usage = counted(tiling, rows_ / run * std::ceil(run / (l_.threads * l_.width)));
-    usage.chains = l_.width * std::min(l_.depth, 2);
-    if (l_.staged) {
-      usage.group_bytes = l_.threads * columns_ * StagedTile::bytes_per_element(pattern_) + 64;
+    const double run = std::max(pattern_.number(scan_run(problem_, layout_)), 1.0);
+    Tiling tiling{
+        .lanes = across_rows(std::min(lanes_, run)),
+        .own = {{inner_, 1.0 * layout_.depth}, {(inner_ == 1 ? columns_ : 1) * layout_.threads, 1.0 * layout_.width}},
+        .loops = {{inner_ * layout_.depth, std::ceil(columns_ / layout_.depth)}},
+        .tile = joined(across_rows(std::min<double>(layout_.threads, run)), {{inner_, 1.0 * layout_.depth}}),
+        .is_staged = layout_.staged != 0};
+    Usage usage = counted(tiling, rows_ / run * std::ceil(run / (layout_.threads * layout_.width)));
+    usage.chains = layout_.width * std::min(layout_.depth, 2);
+    if (layout_.staged) {
+      usage.group_bytes = layout_.threads * columns_ * StagedTile::bytes_per_element(pattern_) + 64;
       usage.steps = 6;
       usage.barriers = 2;
     }
@@ -68,16 +72,18 @@ class ScanCounter {
   }
 
   Usages by_subgroups() const {
-    const double rounds = std::ceil(columns_ / (lanes_ * l_.vector));
-    Usage usage = counted(along_row(1, rounds), std::ceil(rows_ * lanes_ / l_.threads));
+    const double rounds = std::ceil(columns_ / (lanes_ * layout_.vector));
+    Usage usage = counted(along_row(1, rounds), std::ceil(rows_ * lanes_ / layout_.threads));
     add_lane_scans(usage, rounds, 1);
     return {usage};
   }
 
   Usages by_tiles() const {
-    const double length = is_gpu_ ? 1.0 * l_.threads * l_.vector * l_.depth : std::min(columns_, 1.0 * cpu_scan_tile);
-    const double in_a_row = std::ceil(columns_ / length), rounds = std::ceil(length / (l_.threads * l_.vector));
-    Usage usage = counted(is_gpu_ ? along_row(l_.depth, 1) : along_row(1, rounds), rows_ * in_a_row);
+    const double length =
+        is_gpu_ ? 1.0 * layout_.threads * layout_.vector * layout_.depth : std::min(columns_, 1.0 * cpu_scan_tile);
+    const double in_a_row = std::ceil(columns_ / length),
+                 rounds = std::ceil(length / (layout_.threads * layout_.vector));
+    Usage usage = counted(is_gpu_ ? along_row(layout_.depth, 1) : along_row(1, rounds), rows_ * in_a_row);
     add_lane_scans(usage, rounds, is_gpu_ ? rounds : 1);
     if (!is_gpu_) {
       usage.instructions *= 1.3;  // For the pass that finds the tile's total.
@@ -88,24 +94,24 @@ class ScanCounter {
     usage.waits += 4;
     usage.steps += 20;
     usage.barriers = 3;
-    usage.instructions += 60 + l_.vector * l_.depth * combine_;
-    usage.registers += l_.vector * l_.depth * (words_ - 1);
-    usage.group_bytes = 2 * l_.threads / lanes_ * bytes_ + 32 * words_;
-    usage.last_waits = 3 + (scans_in_chain(problem_) ? in_a_row : 0);
+    usage.instructions += 60 + layout_.vector * layout_.depth * combine_;
+    usage.registers += layout_.vector * layout_.depth * (words_ - 1);
+    usage.group_bytes = 2 * layout_.threads / lanes_ * bytes_ + 32 * words_;
+    usage.last_waits = 3 + (scans_tiles_serially(problem_) ? in_a_row : 0);
     return {usage};
   }
 
   Usages by_chunks() const {
-    const int whole_threads_per_row = l_.threads / l_.width;
-    const double threads_per_row = whole_threads_per_row, round = threads_per_row * l_.depth;
-    const double tiles = std::ceil(rows_ / l_.width);
-    const double chunks = std::clamp(std::floor(l_.groups / tiles), 1.0, std::ceil(columns_ / round));
-    const double rounds = std::ceil(columns_ / chunks / round), side = std::min<double>(lanes_, l_.width);
+    const int whole_threads_per_row = layout_.threads / layout_.width;
+    const double threads_per_row = whole_threads_per_row, round = threads_per_row * layout_.depth;
+    const double tiles = std::ceil(rows_ / layout_.width);
+    const double chunks = std::clamp(std::floor(layout_.groups / tiles), 1.0, std::ceil(columns_ / round));
+    const double rounds = std::ceil(columns_ / chunks / round), side = std::min<double>(lanes_, layout_.width);
     Tiling tiling{.lanes = across_rows(std::min(side, rows_)),
-                  .own = {{inner_, 1.0 * l_.depth}},
+                  .own = {{inner_, 1.0 * layout_.depth}},
                   .loops = {{inner_ * round, rounds}},
-                  .tile = joined(across_rows(std::min<double>(l_.width, rows_)), {{inner_, round}})};
-    tiling.lanes.push_back({inner_ * l_.depth, std::min(lanes_ / side, threads_per_row)});
+                  .tile = joined(across_rows(std::min<double>(layout_.width, rows_)), {{inner_, round}})};
+    tiling.lanes.push_back({inner_ * layout_.depth, std::min(lanes_ / side, threads_per_row)});
     Usage scan = counted(tiling, tiles * chunks);
 
     // The first launch only loads.
@@ -118,11 +124,12 @@ class ScanCounter {
 
     if (threads_per_row > 1) {
       const double exchanges = rounds + 1;
-      scan.instructions += exchanges * threads_per_row * (2 * words_ + combine_ + 2) + rounds * l_.depth * combine_;
+      scan.instructions +=
+          exchanges * threads_per_row * (2 * words_ + combine_ + 2) + rounds * layout_.depth * combine_;
       scan.transactions += exchanges * threads_per_row * words_;
       scan.steps += exchanges * (6 + threads_per_row / 2);
       scan.barriers = 2 * exchanges;
-      totals.group_bytes = scan.group_bytes = l_.threads * bytes_ + 16 * words_;
+      totals.group_bytes = scan.group_bytes = layout_.threads * bytes_ + 16 * words_;
     }
     scan.waits += std::ceil(chunks / round);
     scan.instructions += chunks / threads_per_row * (3 * words_ + combine_);
@@ -138,9 +145,9 @@ class ScanCounter {
   }
 
   Tiling along_row(double depth, double rounds) const {
-    const double round = inner_ * l_.vector * lanes_;
-    return {.lanes = {{inner_ * l_.vector, std::min(lanes_, std::ceil(columns_ / l_.vector))}},
-            .own = {{inner_, 1.0 * l_.vector}, {round, depth}},
+    const double round = inner_ * layout_.vector * lanes_;
+    return {.lanes = {{inner_ * layout_.vector, std::min(lanes_, std::ceil(columns_ / layout_.vector))}},
+            .own = {{inner_, 1.0 * layout_.vector}, {round, depth}},
             .loops = {{round * depth, rounds}}};
   }
 
@@ -148,13 +155,13 @@ class ScanCounter {
     tiling.counted = {inner_, inner_ * columns_};
     Usage usage = traffic(pattern_, problem_.target, tiling);
     usage.groups = groups;
-    usage.threads = l_.threads;
+    usage.threads = layout_.threads;
     return usage;
   }
 
-  /// `together` of the scans across a subgroup are independent of each other.
+  /// Adds `rounds` scans across a subgroup, of which `together` at a time are independent of each other.
   void add_lane_scans(Usage& usage, double rounds, double together) const {
-    const double depth = std::log2(lanes_) + 2, each = depth * (2 * words_ + combine_) + l_.vector * combine_;
+    const double depth = std::log2(lanes_) + 2, each = depth * (2 * words_ + combine_) + layout_.vector * combine_;
     usage.instructions += rounds * each;
     usage.transactions += rounds * depth * words_;
     usage.steps += rounds / together * depth;
@@ -163,7 +170,7 @@ class ScanCounter {
 
   const Problem& problem_;
   const AccessPattern& pattern_;
-  ScanLayout l_;
+  ScanLayout layout_;
   bool is_gpu_;
   double lanes_, rows_, columns_, inner_, combine_;
   double bytes_ = 0, words_ = 0;  ///< Of one running total.
@@ -180,7 +187,7 @@ Configs thread_scan_candidates(const Problem& problem) {
   Configs all;
   const auto add = [&](const ScanLayout& layout) { all.push_back(Config::of(thread_scan_family, layout)); };
   if (!problem.target.is_gpu) {
-    for (const int width : powers_of_two(1, std::clamp(pattern.number(inner_of(problem)) / lanes, 1.0, 16.0)))
+    for (const int width : powers_of_two(1, std::clamp(pattern.number(element_stride_of(problem)) / lanes, 1.0, 16.0)))
       add({.threads = lanes, .width = width});
     if (whole > 1) add({.threads = lanes, .depth = whole});
     return all;
@@ -190,7 +197,7 @@ Configs thread_scan_candidates(const Problem& problem) {
       if (!is_short || depth < whole) add({.threads = threads, .depth = depth});
     if (is_short) add({.threads = threads, .depth = whole});
   }
-  if (is_short && inner_of(problem) == 1 && StagedTile::bytes_per_element(pattern) > 0)
+  if (is_short && element_stride_of(problem) == 1 && StagedTile::bytes_per_element(pattern) > 0)
     for (const int threads : {64, 128, 256}) add({.threads = threads, .depth = whole, .staged = 1});
   return all;
 }
@@ -257,12 +264,12 @@ Usages scan_usage(const Problem& problem, const Config& config) {
 }
 
 Size scan_run(const Problem& problem, const ScanLayout& layout) {
-  const Size inner = inner_of(problem);
+  const Size inner = element_stride_of(problem);
   const bool fills_half_a_group = inner != 1 && problem.graph.typical(inner) >= layout.threads / 2;
   return fills_half_a_group ? inner : problem.cluster.rows;
 }
 
-bool scans_in_chain(const Problem& problem) {
+bool scans_tiles_serially(const Problem& problem) {
   const auto has_floats = [&](Value v) { return is_float(problem.graph.dtype(v)); };
   return !problem.target.is_gpu || (problem.context.deterministic &&
                                     std::ranges::any_of(problem.graph.results(problem.cluster.op()), has_floats));

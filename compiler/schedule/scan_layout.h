@@ -34,7 +34,7 @@ Usages scan_usage(const Problem& problem, const Config& config);
 /// The rows that one group of a `thread_scan` stays within.
 ir::Size scan_run(const Problem& problem, const ScanLayout& layout);
 /// Whether each tile must wait for the whole prefix of the one before, so that floats are added in a fixed order.
-bool scans_in_chain(const Problem& problem);
+bool scans_tiles_serially(const Problem& problem);
 /// The positions of these columns in one row of a scan.
 Points scan_positions(ElementEmitter& e, const Cluster& cluster, const Point& row, const Points& columns);
 

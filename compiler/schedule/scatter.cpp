@@ -26,10 +26,10 @@ struct ScatterLayout {
 };
 constexpr const char* scatter_knobs[] = {"threads", "vector", "unroll", "rounds", "groups"};
 
-/// Of all a CPU's copies together.
+/// The most memory that a CPU's private copies may take together.
 constexpr int64_t most_bytes_of_parts = 1 << 25;
 
-/// How far a CPU looks ahead among the picks, and how much of a block it then asks for.
+/// How many picks ahead a CPU prefetches, and how much of that pick's block.
 constexpr int64_t picks_ahead = 8, prefetched_bytes = 256;
 
 /// Who else may update the same element meanwhile.
@@ -83,7 +83,9 @@ class ScatterWriter {
   Launch in_parts(int64_t most_parts) {
     const DType dtype = node_.type.dtype;
     const Size count = e_.graph.type(scatter_.updates()).numel(), length = node_.type.numel();
-    const Size affordable = floor_div(min(count, most_bytes_of_parts / size_of(dtype)), length + (1 << 14));
+    // A copy must be cleared and combined, so each needs this many updates beyond one for each of its elements.
+    constexpr int64_t least_updates = 1 << 14;
+    const Size affordable = floor_div(min(count, most_bytes_of_parts / size_of(dtype)), length + least_updates);
     const Size parts = how_ == Atomic::exchange || is_half(dtype) ? 1 : clamp(affordable, 1, most_parts);
     const Size share = ceil_div(count, parts * threads_) * threads_, own = e_.group(parts);
     const Buffer result = e_.tensor(op_);
@@ -115,7 +117,11 @@ class ScatterWriter {
       });
       return Values{};
     };
-    e_.b.cond(e_.less(1, parts), through_copies, [&] { return update_share(result, 0), Values{}; });
+    const auto directly = [&] {
+      update_share(result, 0);
+      return Values{};
+    };
+    e_.b.cond(e_.less(1, parts), through_copies, directly);
     return e_.finish(parts, "scatter: a copy for each part");
   }
 
@@ -144,6 +150,7 @@ class ScatterWriter {
   }
 
  private:
+  /// Whether an index out of range is an error only if its update is not 0.
   bool excuses_zeros() const { return scatter_.bounds() == Bounds::error_unless_zero; }
 
   /// A CPU cannot guess where a later pick leads, and would wait for memory at each.
@@ -213,7 +220,8 @@ struct Scatter {
         block(ScatterOp(node).block_size(problem.graph)),
         element_bytes(size_of(node.type.dtype)) {
     const bool order_matters = !is_unique && (is_float(node.type.dtype) || how == Atomic::exchange);
-    // A CPU's results are always the same. Its owners all read every index, which only whole vectors pay for.
+    // All of a CPU's families are deterministic. Each owner reads every index, which pays only for blocks of a vector
+    // or more.
     is_ordered = problem.target.is_gpu ? order_matters && problem.context.deterministic
                                        : problem.graph.typical(block) >= problem.target.subgroup_size;
   }
@@ -232,7 +240,7 @@ Configs scatter_candidates(const Problem& problem) {
   if (!target.is_gpu)
     return {Config::of(scatter_family, ScatterLayout{.threads = target.subgroup_size, .rounds = 512})};
   const bool adds_vectors = scatter.node.type.dtype == f32 && scatter.how == Atomic::add && target.has_wide_atomics;
-  const int wide = 16 / std::max(scatter.element_bytes, 4);
+  const int wide = widest_access_bytes / std::max(scatter.element_bytes, 4);
   Configs all;
   for (const int vector : {wide, 1})
     if (vector == 1 || ((scatter.is_unique || adds_vectors) && divides(vector, scatter.block)))
@@ -250,8 +258,11 @@ Configs private_scatter_candidates(const Problem& problem) {
   if (scatter.how == Atomic::exchange || scatter.element_bytes < 4) return {};
   Configs all;
   for (const int each : {4, 2})
-    all.push_back(Config::of(private_scatter_family,
-                             ScatterLayout{512, 16 / scatter.element_bytes, 1, 8, each * target.processors}));
+    all.push_back(
+        Config::of(private_scatter_family, ScatterLayout{.threads = 512,
+                                                         .vector = widest_access_bytes / scatter.element_bytes,
+                                                         .rounds = 8,
+                                                         .groups = each * target.processors}));
   return all;
 }
 

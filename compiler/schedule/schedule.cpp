@@ -19,7 +19,7 @@ std::vector<const Family*> families_for(const Problem& problem) {
   using enum Cluster::Kind;
   switch (problem.cluster.kind) {
     case reduction:
-      // The estimate cannot see how uneven the segments are, so it would not know what the others risk.
+      // Other families are slow on uneven segments, and the estimate, which knows only their mean length, cannot tell.
       if (reduces_segments(problem.graph, problem.cluster)) return {&segments_family};
       return {&rows_family, &columns_family, &row_batches_family};
     case scan: return {&thread_scan_family, &subgroup_scan_family, &tile_scan_family, &chunk_scan_family};
@@ -46,7 +46,7 @@ double code_of(const Candidate& candidate) {
 /// A long kernel takes long to compile, so each thousand instructions must gain this share of the time. NVRTC spends
 /// most of its time on starting, and LLVM on the code.
 double price_of_code(const TargetInfo& target) { return (target.is_gpu ? 0.02 : 0.12) / 1000; }
-/// And none may be longer than this, unless even the shortest is about as long.
+/// No candidate may have more instructions than this, unless even the shortest is about as long.
 constexpr double most_code = 3000;
 
 std::vector<Candidate> fitting_candidates(const Problem& problem) {
@@ -151,12 +151,15 @@ const Candidate& choose(const Problem& problem, std::span<const Candidate> ranke
   if (ranked.size() > 1 && (preferences.recalls_winners || !preferences.configs.empty())) {
     const std::string key = tuning_key(problem);
     const auto given = preferences.configs.find(key);
-    const std::optional<std::string> wanted = given != preferences.configs.end() ? given->second
-                                              : preferences.recalls_winners      ? recall_winner(key)
-                                                                                 : std::nullopt;
+    std::optional<std::string> wanted;
+    if (given != preferences.configs.end()) {
+      wanted = given->second;
+    } else if (preferences.recalls_winners) {
+      wanted = recall_winner(key);
+    }
     // A key is shared by clusters that only look alike, so what it names may not be legal here.
-    for (const Candidate& candidate : wanted ? ranked : ranked.first(0))
-      if (to_string(candidate.config) == *wanted) return candidate;
+    for (const Candidate& candidate : ranked)
+      if (wanted && to_string(candidate.config) == *wanted) return candidate;
   }
   const Candidate* ruled = by_rule(problem, ranked, schedule_rule());
   return ruled ? *ruled : ranked.front();

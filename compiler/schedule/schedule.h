@@ -1,7 +1,18 @@
 #pragma once
 
-// A schedule decides which thread handles which elements of a cluster. The ElementEmitter says what an element is. Each
-// family that suits the cluster gives its candidates, and the one with the best estimate is written.
+// compiler/schedule decides which thread handles which elements of a cluster, and estimates how long that takes. It may
+// use emit/, which writes the code for an element, and the folders below that: cluster/, autodiff/, transform/, ir/,
+// shape/ and runtime/.
+//
+// A cluster is scheduled in four steps:
+//
+//   1. Each family that suits it (families.h) lists its legal Configs (config.h).
+//   2. The family counts what each Config would use, mostly with traffic.h.
+//   3. estimate.h turns that into seconds, and the candidates are ranked.
+//   4. The family emits the best, unless tuning or the schedule rule names another.
+//
+// The Scheduler (scheduler.h) does that once for each distinct cluster. sweep.h and cooperation.h have the loops and
+// the exchanges between threads that families are written with. A stencil (stencil.h) schedules a whole loop.
 
 #include <map>
 #include <set>
@@ -18,11 +29,11 @@ struct Candidate {
 
 /// What candidates are ranked by: the estimate, with a price on the time to compile.
 double score_of(const Candidate& candidate, const TargetInfo& target);
-/// Equals keep their order.
+/// Sorts by score. Candidates with equal scores keep their order.
 std::vector<Candidate> best_first(std::vector<Candidate> all, const TargetInfo& target);
 /// Those that fit the device, best first. Only a cluster of several items can have none.
 std::vector<Candidate> rank_candidates(const Problem& problem);
-/// That of the best candidate, and infinite if there is none.
+/// The estimate of the best candidate, and infinity if there is none.
 double best_seconds(const Context& context, const Cluster& cluster);
 
 /// Names a Problem in a way that holds in other programs and processes, and at sizes nearby.
@@ -39,18 +50,22 @@ struct Preferences {
   bool recalls_winners = false;
   /// Whether each Choice lists the other candidates too.
   bool keeps_alternatives = false;
-  /// Tuning keys, each with the text of a Config whose code has come out flawed.
+  /// Tuning keys, each with the text of a Config for which NVIDIA's assembler has reported spills or serialised
+  /// products.
   std::set<std::pair<std::string, std::string>> flawed{};
 };
 
+/// The candidate that the Preferences name, or else the one that the schedule rule names, or else the best.
 const Candidate& choose(const Problem& problem, std::span<const Candidate> ranked, const Preferences& preferences);
 void remember_winner(const std::string& key, const std::string& config);
 std::optional<std::string> recall_winner(const std::string& key);
 
-/// For tests and experiments, and at first the value of TFC_SCHEDULE. It has patterns for `matches`, separated by
-/// commas, and a cluster gets the best candidate that matches one. With "random N", it gets any, as the seed N decides.
-/// With the word "one_pass", dependent reductions are merged, and products take in reductions, whatever the estimate.
-/// With the word "chains", every chain of products that can be made is.
+/// The schedule rule overrules the estimate, for tests and experiments. It starts as the value of TFC_SCHEDULE:
+///
+///   rows vector=4, strips    patterns for `matches`: a cluster gets the best candidate that matches the first it can
+///   random 7                 any candidate, as the seed decides
+///   one_pass                 dependent reductions are always merged, and products take in every reduction they can
+///   chains                   every legal chain of products is made
 void set_schedule_rule(std::string rule);
 std::string schedule_rule();
 bool forces_one_pass();

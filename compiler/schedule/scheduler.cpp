@@ -11,9 +11,9 @@ namespace {
 void rebind(Launches& launches, const ir::Values& from, const ir::Values& to) {
   std::unordered_map<ir::Value, ir::Value> replacements;
   for (size_t i = 0; i < from.size(); ++i) replacements[from[i]] = to[i];
-  const auto replace = [&](KernelArgument& binding) {
-    if (binding.kind == KernelArgument::Kind::tensor || binding.kind == KernelArgument::Kind::host_value)
-      binding.value = replacements.at(binding.value);
+  const auto replace = [&](KernelArgument& argument) {
+    if (argument.kind == KernelArgument::Kind::tensor || argument.kind == KernelArgument::Kind::host_value)
+      argument.value = replacements.at(argument.value);
   };
   for (Launch& launch : launches) {
     std::ranges::for_each(launch.arguments, replace);
@@ -22,7 +22,8 @@ void rebind(Launches& launches, const ir::Values& from, const ir::Values& to) {
   }
 }
 
-/// A flaw costs a kernel less than half of its speed, so it loses only to a candidate that is at least that fast.
+/// Doubles the estimates of the flawed candidates. A flaw costs a kernel less than half of its speed, so such a
+/// candidate loses only to one that is really faster, or nearly so.
 void demote_flawed(std::vector<Candidate>& ranked, const std::string& key, const Preferences& preferences,
                    const TargetInfo& target) {
   constexpr double cost_of_a_flaw = 2;
@@ -47,7 +48,8 @@ Scheduler::Scheduled Scheduler::schedule(const Cluster& cluster) {
     rebind(copy.launches, equal->first.values(), key.values());
     return copy;
   }
-  // All candidates for a CPU's product add in one order. Fusion has decided without the cores, and so changes no bit.
+  // A CPU's schedules assume a fixed number of cores, so that results are the same on every machine. A product may use
+  // the real number, since all its candidates add in one order, and fusion has decided without it.
   const TargetInfo target =
       cluster.kind == Cluster::Kind::contraction ? with_real_cores(context_.target) : context_.target;
   const Problem problem(context_, cluster, target);

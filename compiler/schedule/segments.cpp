@@ -41,21 +41,21 @@ class SegmentWriter {
  public:
   SegmentWriter(const Problem& problem, const Config& config)
       : cluster_(problem.cluster),
-        l_(config.as<SegmentLayout>()),
-        e_(problem.context, l_.threads, cluster_.ops()),
+        layout_(config.as<SegmentLayout>()),
+        e_(problem.context, layout_.threads, cluster_.ops()),
         reductions_(reductions_of(e_.graph, cluster_)),
         folds_(e_, reductions_) {}
 
   Launch write() {
-    const Size groups = ceil_div(cluster_.rows, l_.rows_of_group());
-    const Size first_row = e_.group(groups) * l_.rows_of_group();
-    const Point row = e_.bounded(first_row + floor_div(e_.thread(), l_.threads_per_row), cluster_.rows);
+    const Size groups = ceil_div(cluster_.rows, layout_.rows_of_group());
+    const Size first_row = e_.group(groups) * layout_.rows_of_group();
+    const Point row = e_.bounded(first_row + floor_div(e_.thread(), layout_.threads_per_row), cluster_.rows);
     const Entries own = entries_of(row);
-    const Values totals = l_.staged ? staged_totals(own) : direct_totals(own);
+    const Values totals = layout_.staged ? staged_totals(own) : direct_totals(own);
     folds_.provide(row.index, totals);
-    const Value leads = e_.equal(mod(e_.thread(), l_.threads_per_row), 0);
-    emit_items(e_, cluster_, {{row.index, e_.both(row.mask, leads)}}, Item::Level::row);
-    const std::string method = l_.staged ? "staged" : fmt::format("{} threads a row", l_.threads_per_row);
+    const Value is_leader = e_.equal(mod(e_.thread(), layout_.threads_per_row), 0);
+    emit_items(e_, cluster_, {{row.index, e_.both(row.mask, is_leader)}}, Item::Level::row);
+    const std::string method = layout_.staged ? "staged" : fmt::format("{} threads a row", layout_.threads_per_row);
     return e_.finish(groups, fmt::format("segment reduction: {}, over ranges", method));
   }
 
@@ -86,7 +86,8 @@ class SegmentWriter {
     return {first, e_.b.apply(Op::max, e_.b.apply(Op::sub, last, first), number(0))};
   }
 
-  /// All segments have the same inputs, so an entry's position is the one that it has in the first row.
+  /// One thread's total, as number `rank` of `threads` that share the entries. All segments have the same inputs, so an
+  /// entry's position is the one that it has in the first row.
   Values total_of(const Entries& entries, const Size& rank, int threads, int unroll) {
     const Sweep loop{cluster_.columns, as_size(entries.begin), as_size(entries.count), rank, threads, 1, unroll};
     return sweep(e_, loop, folds_.identities(),
@@ -98,21 +99,24 @@ class SegmentWriter {
   }
 
   Values direct_totals(const Entries& own) {
-    const Size rank = mod(e_.thread(), l_.threads_per_row);
-    if (l_.threads_per_row == e_.lanes()) return combined(total_of(own, rank, e_.lanes(), l_.unroll), e_.lanes());
-    const Value is_long = e_.b.apply(Op::lt, number(l_.longest_own()), own.count);
+    const Size rank = mod(e_.thread(), layout_.threads_per_row);
+    if (layout_.threads_per_row == e_.lanes())
+      return combined(total_of(own, rank, e_.lanes(), layout_.unroll), e_.lanes());
+    const Value is_long = e_.b.apply(Op::lt, number(layout_.longest_own()), own.count);
     const Entries if_short{own.begin, e_.b.select(is_long, number(0), own.count)};
-    const Values totals = combined(total_of(if_short, rank, l_.threads_per_row, l_.unroll), l_.threads_per_row);
+    const Values totals =
+        combined(total_of(if_short, rank, layout_.threads_per_row, layout_.unroll), layout_.threads_per_row);
     return with_long_rows(totals, own, e_.both(is_long, e_.equal(rank, 0)),
                           [&](const Entries& entries) { return subgroup_share(entries); });
   }
 
-  /// The subgroup goes through the entries of each lane that `waits`, and that lane gets their totals.
-  Values with_long_rows(const Values& totals, const Entries& own, Value waits, Share share) {
+  /// The subgroup goes through the entries of each lane where `is_waiting` holds, and that lane gets their totals.
+  Values with_long_rows(const Values& totals, const Entries& own, Value is_waiting, Share share) {
     Builder& b = e_.b;
     const auto is_any = [&](Value lanes) { return b.apply(Op::ne, lanes, b.integer(u32, 0)); };
     const auto serve_one = [&](Value, const Values& carries) {
       const Value waiting = carries[0];
+      // Serves the lowest waiting lane, and clears its bit.
       const Value others = b.apply(Op::bit_and, waiting, b.apply(Op::sub, waiting, b.integer(u32, 1)));
       const Value zeros_above = b.cast(b.apply(Op::clz, b.apply(Op::bit_xor, waiting, others)), i32);
       const Value served = b.apply(Op::sub, b.integer(i32, 31), zeros_above);
@@ -120,7 +124,7 @@ class SegmentWriter {
       const Values next = e_.select(b.apply(Op::eq, lane_of(e_), served), found, tail(carries, 1));
       return joined({is_any(others), others}, next);
     };
-    const Value waiting = b.add({Op::ballot, {u32}, {waits}});
+    const Value waiting = b.add({Op::ballot, {u32}, {is_waiting}});
     return tail(b.loop(b.integer(i32, e_.lanes()), is_any(waiting), joined({waiting}, totals), serve_one), 1);
   }
 
@@ -133,30 +137,31 @@ class SegmentWriter {
     const Value strays = b.apply(Op::bit_or, b.apply(Op::lt, own.begin, first), b.apply(Op::lt, last, end));
     const Value are_in_order = b.apply(Op::eq, b.add({Op::ballot, {u32}, {strays}}), b.integer(u32, 0));
     const Value fit = b.apply(Op::le, all.count, number(staged_terms_per_lane * e_.lanes()));
-    const auto through_stage = [&] {
-      stage(all);
-      return totals_from_stage({b.apply(Op::sub, own.begin, first), own.count});
+    const auto through_group_memory = [&] {
+      stage_terms(all);
+      return totals_of_staged({b.apply(Op::sub, own.begin, first), own.count});
     };
     const auto one_by_one = [&] {
       return with_long_rows(folds_.identities(), own, b.apply(Op::lt, number(0), own.count),
                             [&](const Entries& entries) { return subgroup_share(entries); });
     };
-    return b.cond(e_.both(are_in_order, fit), through_stage, one_by_one);
+    return b.cond(e_.both(are_in_order, fit), through_group_memory, one_by_one);
   }
 
-  /// It has a vector to spare, so that reads and writes need no masks.
-  int64_t stage_length() const { return (staged_terms_per_lane + 1) * e_.lanes(); }
+  /// The buffers of staged terms have a vector to spare, so that reads and writes need no masks.
+  int64_t staged_length() const { return (staged_terms_per_lane + 1) * e_.lanes(); }
 
-  void stage(const Entries& entries) {
+  void stage_terms(const Entries& entries) {
     for (Value identity : folds_.identities())
-      stage_.push_back(e_.new_buffer(Op::group_buffer, e_.b.dtype(identity), stage_length()));
+      staged_terms_.push_back(e_.new_buffer(Op::group_buffer, e_.b.dtype(identity), staged_length()));
     const Size begin = as_size(entries.begin), count = as_size(entries.count);
     const auto keep = [&](const Size& round, bool is_whole) {
       const Size place = round * e_.lanes() + lane();
       const Point entry = is_whole ? e_.trusted(begin + place, cluster_.columns)
                                    : e_.bounded(begin + place, cluster_.columns, e_.less(place, count));
       const Values terms = folds_.inputs({entry});
-      for (size_t i = 0; i < terms.size(); ++i) e_.store(stage_[i], e_.trusted(place, stage_length()), terms[i]);
+      for (size_t i = 0; i < terms.size(); ++i)
+        e_.store(staged_terms_[i], e_.trusted(place, staged_length()), terms[i]);
     };
     const Size whole_rounds = floor_div(count, e_.lanes());
     for_each(e_, whole_rounds, [&](const Size& round) { keep(round, true); });
@@ -166,13 +171,13 @@ class SegmentWriter {
   /// A vector of the staged terms from `first` on, with the identity in the lanes past `count`.
   Values staged_terms(const Size& first, const Size& count) {
     Values terms;
-    for (const Buffer& buffer : stage_)
-      terms.push_back(e_.load(buffer, e_.trusted(first + lane(), stage_length()).index));
+    for (const Buffer& buffer : staged_terms_)
+      terms.push_back(e_.load(buffer, e_.trusted(first + lane(), staged_length()).index));
     return e_.select(e_.less(lane(), count), terms, folds_.identities());
   }
 
-  /// Here the entries count from the start of the stage.
-  Values totals_from_stage(const Entries& own) {
+  /// Here `own` counts from the first staged term.
+  Values totals_of_staged(const Entries& own) {
     // Through memory, a lane's value becomes a scalar at the cost of one load.
     const Buffer begins = e_.new_buffer(Op::group_buffer, index_type(), e_.lanes());
     const Buffer counts = e_.new_buffer(Op::group_buffer, index_type(), e_.lanes());
@@ -189,15 +194,15 @@ class SegmentWriter {
         return folds_(now, staged_terms(begin + round * e_.lanes(), count - round * e_.lanes()));
       });
     };
-    return with_long_rows(totals, own, e_.b.apply(Op::lt, number(l_.longest_own()), own.count), share);
+    return with_long_rows(totals, own, e_.b.apply(Op::lt, number(layout_.longest_own()), own.count), share);
   }
 
   const Cluster& cluster_;
-  SegmentLayout l_;
+  SegmentLayout layout_;
   ElementEmitter e_;
   Values reductions_;
   Folds folds_;
-  std::vector<Buffer> stage_;
+  std::vector<Buffer> staged_terms_;
 };
 
 Configs segment_candidates(const Problem& problem) {

@@ -6,13 +6,13 @@ namespace tfc::compiler {
 
 using namespace ir;
 
-StagedTile::StagedTile(ElementEmitter& evaluator, const Cluster& cluster, const AccessPattern& pattern, int64_t length)
-    : e_(evaluator), cluster_(cluster), length_(length) {
+StagedTile::StagedTile(ElementEmitter& emitter, const Cluster& cluster, const AccessPattern& pattern, int64_t length)
+    : e_(emitter), cluster_(cluster), length_(length) {
   for (const MemoryAccess& access : pattern.accesses) {
     auto& buffers = access.is_store ? outputs_ : inputs_;
     if (!access.is_dense || buffers.contains(access.buffer)) continue;
     buffers[access.buffer] = e_.new_buffer(Op::group_buffer, e_.graph.dtype(access.buffer), length);
-    vector_ = std::max(vector_, 16 / std::max(access.element_bytes, 2));
+    vector_ = std::max(vector_, widest_access_bytes / std::max(access.element_bytes, 2));
   }
 }
 

@@ -14,7 +14,7 @@ namespace tfc::compiler {
 class StagedTile {
  public:
   /// It holds each buffer that the cluster reads or writes at the element's own position. `length` is a multiple of 16.
-  StagedTile(ElementEmitter& evaluator, const Cluster& cluster, const AccessPattern& pattern, int64_t length);
+  StagedTile(ElementEmitter& emitter, const Cluster& cluster, const AccessPattern& pattern, int64_t length);
 
   /// Of group memory, for each element. With 0 there is nothing to stage.
   static double bytes_per_element(const AccessPattern& pattern);

@@ -23,7 +23,7 @@ struct Stencil {
   /// It reads the loop's parameters, with the first of its rounds, and stores to the loop's results.
   Launch launch;
   int64_t rounds;
-  Cluster cluster;  ///< What it does, for people.
+  Cluster cluster;  ///< A summary of its work, for `describe`.
 };
 
 /// Nothing if the loop is no stencil, or if the estimate is better for launching each round on its own. The schedule

@@ -19,13 +19,13 @@ constexpr double seconds_for_code = 20e-6 / 1000;
 /// For a loop whose limit is data.
 constexpr int64_t assumed_rounds = 100;
 
-/// Instructions: of a load or store, of finding where a cell lies in the grid, and of one turn of a loop.
-constexpr double access_cost = 1, cell_cost = 6, turn_cost = 4;
+/// Instructions: of a load or store, of finding where a cell lies in the grid, and of one iteration of a loop.
+constexpr double access_cost = 1, cell_cost = 6, iteration_cost = 4;
 /// Loads from memory that a thread has under way at once, since compilers unroll these short loops.
 constexpr double loads_in_flight = 8;
 
-/// On a CPU a stencil may suit the cores that it really has, if no result depends on that. One does where a stage
-/// reduces: its own kernel may add in another order.
+/// A CPU's stencil may be chosen for the real number of cores, unless the choice could change a result. It could where
+/// a stage reduces, since the stage's own kernel may add in another order.
 TargetInfo target_of_stencil(const TargetInfo& target, const StencilLoop& loop) {
   const auto reduces = [](const StencilStage& stage) { return stage.cluster->kind == Cluster::Kind::reduction; };
   return std::ranges::any_of(loop.stages, reduces) ? target : with_real_cores(target);
@@ -37,10 +37,8 @@ std::vector<int> extents_up_to(int unit, int64_t enough, bool only_powers_of_two
   std::vector<int> all{unit};
   while (all.back() < std::min(enough, longest)) {
     const auto units = static_cast<unsigned>(all.back() / unit);
-    const bool is_power = std::has_single_bit(units);
-    const unsigned next = only_powers_of_two || units == 1 ? 2 * units
-                          : is_power                       ? units * 3 / 2
-                                                           : std::bit_ceil(units);
+    unsigned next = std::has_single_bit(units) ? units * 3 / 2 : std::bit_ceil(units);
+    if (only_powers_of_two || units == 1) next = 2 * units;
     all.push_back(static_cast<int>(next) * unit);
   }
   return all;
@@ -83,7 +81,8 @@ class StencilModel {
         std::vector<StripWork> work;
         for (const StencilStage& stage : loop_.stages) work.push_back(work_of(stage, strip));
         if (code_of(plan, work, strip) > most_stencil_code) continue;
-        for (const StencilKnobs& knobs : legal_knobs(plan, strip, rounds)) all.push_back(rate(knobs, plan, work));
+        for (const StencilKnobs& knobs : legal_knobs(plan, strip, rounds))
+          all.push_back(estimate_candidate(knobs, plan, work));
       }
     }
   }
@@ -99,7 +98,7 @@ class StencilModel {
 
   std::vector<int> extents_along(int axis, int unit, const Cells& margin) const {
     if (loop_.grid[axis] == 1) return {1};
-    // A GPU's threads must divide a row, or be a number of rows.
+    // A GPU's threads must divide a tile's columns, or be a multiple of them.
     const bool only_powers_of_two = axis == column_axis && target_.is_gpu;
     std::vector<int> all = extents_up_to(unit, grid_[axis] + 2 * margin[axis], only_powers_of_two);
     // Rows that lie a power of two apart would compete for a few sets of a CPU's first cache.
@@ -162,7 +161,7 @@ class StencilModel {
       add_accesses(field, static_cast<double>(strip * loop_.components.at(field)));
       work.field_bytes += strip * bytes_of_cell(field);
     }
-    work.instructions = strip * stage.instructions + (work.accesses + work.outer_loads) * access_cost + turn_cost;
+    work.instructions = strip * stage.instructions + (work.accesses + work.outer_loads) * access_cost + iteration_cost;
     if (stage.outer_loads > 0) work.instructions += strip * cell_cost;
     return work;
   }
@@ -177,7 +176,7 @@ class StencilModel {
       work.field_bytes += bytes_of_cell(field);
       if (components > 1) work.instructions += components * cell_cost;
     }
-    work.instructions += work.accesses * access_cost + cell_cost + turn_cost;
+    work.instructions += work.accesses * access_cost + cell_cost + iteration_cost;
     return work;
   }
 
@@ -189,7 +188,7 @@ class StencilModel {
   }
 
   /// How many strips of an area the busiest subgroup takes.
-  double turns(const StencilKnobs& knobs, const Cells& margin, int strip) const {
+  double strips_per_subgroup(const StencilKnobs& knobs, const Cells& margin, int strip) const {
     const Cells tile = knobs.tile();
     const auto area = [&](int axis) { return static_cast<double>(tile[axis] - 2 * margin[axis]); };
     const double strips = area(plane_axis) * std::ceil(area(row_axis) / strip);
@@ -207,12 +206,12 @@ class StencilModel {
       usage.groups *=
           std::ceil(static_cast<double>(grid_[axis]) / static_cast<double>(tile[axis] - 2 * plan.margin[axis]));
     const StripWork copy = work_of_copy();
-    const double turns_in = turns(knobs, {}, 1), turns_out = turns(knobs, plan.margin, 1);
-    usage.instructions = (turns_in + turns_out) * copy.instructions;
-    usage.transactions = (turns_in + turns_out) * copy.words;
-    usage.cache_bytes = (turns_in + turns_out) * lanes_ * copy.field_bytes;
+    const double strips_in = strips_per_subgroup(knobs, {}, 1), strips_out = strips_per_subgroup(knobs, plan.margin, 1);
+    usage.instructions = (strips_in + strips_out) * copy.instructions;
+    usage.transactions = (strips_in + strips_out) * copy.words;
+    usage.cache_bytes = (strips_in + strips_out) * lanes_ * copy.field_bytes;
     usage.chains = knobs.strip * copy.accesses / 2;
-    usage.waits = std::ceil(turns_in * copy.accesses / 2 / loads_in_flight);
+    usage.waits = std::ceil(strips_in * copy.accesses / 2 / loads_in_flight);
     if (stays_in_cache_) return usage;
 
     if (!target_.is_gpu) {
@@ -226,7 +225,11 @@ class StencilModel {
     // A GPU's groups find their margins in the cache that they share. A CPU's cores each have their own.
     const double copied_cells = usage.groups * knobs.planes * knobs.rows * knobs.columns;
     const double margin_bytes = std::max(copied_cells - cells_, 0.0) * copy.field_bytes;
-    (target_.is_gpu ? usage.reread_bytes : usage.bytes) += margin_bytes;
+    if (target_.is_gpu) {
+      usage.reread_bytes += margin_bytes;
+    } else {
+      usage.bytes += margin_bytes;
+    }
     usage.working_set = usage.group_bytes;
     return usage;
   }
@@ -238,8 +241,8 @@ class StencilModel {
     const double subgroups = usage.groups * usage.threads / lanes_;
     for (const StencilPasses::Pass& pass : plan.passes) {
       const StripWork& strip = work[pass.stage];
-      const double count = turns(knobs, pass.margin, knobs.strip);
-      usage.instructions += count * strip.instructions + 2 * turn_cost;
+      const double count = strips_per_subgroup(knobs, pass.margin, knobs.strip);
+      usage.instructions += count * strip.instructions + 2 * iteration_cost;
       usage.transactions += count * (strip.words + strip.outer_loads);
       // A CPU's group memory is its cache.
       const double cached = count * lanes_ * (strip.outer_bytes + (target_.is_gpu ? 0 : strip.field_bytes));
@@ -277,8 +280,8 @@ class StencilModel {
 
   int64_t loop_rounds() const { return limit_ ? graph_.typical(*limit_) : assumed_rounds; }
 
-  StencilCandidate rate(const StencilKnobs& knobs, const StencilPasses& plan,
-                        const std::vector<StripWork>& work) const {
+  StencilCandidate estimate_candidate(const StencilKnobs& knobs, const StencilPasses& plan,
+                                      const std::vector<StripWork>& work) const {
     const Usage copies = usage_of_copies(knobs, plan), passes = usage_of_passes(knobs, plan, work, copies);
     Usage usage = together(copies, passes);
     usage.code = code_of(plan, work, knobs.strip);

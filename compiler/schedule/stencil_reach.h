@@ -19,7 +19,8 @@ namespace tfc::compiler {
 using Cells = std::array<int64_t, 3>;
 inline constexpr int plane_axis = 0, row_axis = 1, column_axis = 2;
 
-/// One cluster of the loop's body. A *field* is a carry, or a value that a stage stores.
+/// One cluster of the loop's body, which is a stage as in a pipeline of stencils. It has nothing to do with a ring's
+/// stages or with row stages. A *field* is a carry, or a value that a stage stores.
 struct StencilStage {
   struct Read {
     ir::Value field;

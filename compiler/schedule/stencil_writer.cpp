@@ -89,9 +89,10 @@ class StencilWriter {
       if (extent == 1) continue;
       const Size index = corner_[axis] + place[axis];
       e_.b.outside(e_.depth_of(index), [&] {
-        const bool laps_once = extent.range().min >= 2 * tile_[axis];
-        const Size inside = laps_once ? e_.wrapped(e_.wrapped(index, extent) - extent, extent) : mod(index, extent);
-        // A symbol of its own, so that offsets from it can be told.
+        const bool wraps_at_most_once = extent.range().min >= 2 * tile_[axis];
+        const Size inside =
+            wraps_at_most_once ? e_.wrapped(e_.wrapped(index, extent) - extent, extent) : mod(index, extent);
+        // The cell gets a symbol of its own, so that `find_in_tile` can recognise constant offsets from it.
         cell[axis] = e_.index(e_.number(inside), extent);
       });
     }

@@ -97,7 +97,11 @@ Launches emit_strips(const Problem& problem, const Config& config) {
     const auto rest = [&] {
       return e.repeat(rows - first, {}, [&](const Size& i, const Values&) { return emit_rows(first + i, 1); }, 1);
     };
-    divides(strip, rows) ? whole() : e.b.cond(e.less(first + strip, rows + 1), whole, rest);
+    if (divides(strip, rows)) {
+      whole();
+    } else {
+      e.b.cond(e.less(first + strip, rows + 1), whole, rest);
+    }
   });
   return one_launch(e.finish(groups, fmt::format("pointwise: strips of {} rows", strip)));
 }

@@ -10,7 +10,7 @@ using namespace ir;
 
 Values sweep(ElementEmitter& e, const Sweep& loop, const Values& carries,
              FunctionRef<Values(const Points&, const Values&)> body) {
-  // All in whole vectors.
+  // Up to the tail, `extent`, `begin`, `count` and `round` count vectors, and not elements.
   const int64_t round = int64_t{loop.threads} * loop.unroll;
   const bool is_whole = loop.begin == 0 && loop.count == loop.extent;
   const Size extent = floor_div(loop.extent, loop.vector), begin = floor_div(loop.begin, loop.vector),
@@ -54,13 +54,16 @@ Values sweep(ElementEmitter& e, const Sweep& loop, const Values& carries,
                  e.trusted(min(rounds * round + i * loop.threads, extent - loop.threads) + loop.thread, extent));
       return body(points, now);
     };
-    if (!divides(round, length) && !(divides(round, extent) && divides(round, begin) && divides(round, count)))
-      result = loop.may_repeat && is_whole && extent.range().min >= loop.threads
-                   ? e.repeat(ceil_div(mod(length, round), loop.threads), result, step_back)
-                   : masked_rounds(begin + rounds * round, mod(length, round), 1, result);
+    const bool is_aligned = divides(round, extent) && divides(round, begin) && divides(round, count);
+    if (!divides(round, length) && !is_aligned) {
+      const bool may_step_back = loop.may_repeat && is_whole && extent.range().min >= loop.threads;
+      result = may_step_back ? e.repeat(ceil_div(mod(length, round), loop.threads), result, step_back)
+                             : masked_rounds(begin + rounds * round, mod(length, round), 1, result);
+    }
   }
   if (divides(loop.vector, loop.extent)) return result;
 
+  // The tail: the elements after the last whole vector, one at a time, in the sweep whose span has them.
   const Size last = extent * loop.vector, rest = mod(loop.extent, loop.vector);
   const Value is_here =
       is_whole ? e.b.truth(true) : e.both(e.less(loop.begin, last + 1), e.less(last, loop.begin + loop.count));
@@ -72,11 +75,18 @@ Values sweep(ElementEmitter& e, const Sweep& loop, const Values& carries,
 }
 
 void sweep(ElementEmitter& e, const Sweep& loop, FunctionRef<void(const Points&)> body) {
-  sweep(e, loop, {}, [&](const Points& points, const Values&) { return body(points), Values{}; });
+  sweep(e, loop, {}, [&](const Points& points, const Values&) {
+    body(points);
+    return Values{};
+  });
 }
 
 void for_each(ElementEmitter& e, const Size& count, FunctionRef<void(const Size&)> body, int unroll) {
-  e.repeat(count, {}, [&](const Size& i, const Values&) { return body(i), Values{}; }, unroll);
+  const auto round = [&](const Size& i, const Values&) {
+    body(i);
+    return Values{};
+  };
+  e.repeat(count, {}, round, unroll);
 }
 
 Points in_row(ElementEmitter& e, const Point& row, const Size& length, const Points& columns) {
@@ -92,9 +102,9 @@ std::vector<ItemStore> compute_items(ElementEmitter& e, const Cluster& cluster, 
   for (const Item& item : cluster.items) {
     const Op op = e.graph[item.op].op;
     const bool is_reduced = is_total(e.graph, cluster, item);
-    if ((is_reduced && item.level == Item::Level::element ? Item::Level::row : item.level) != level ||
-        item.phase != phase || op == Op::chain)
-      continue;
+    // A reduction along the row visits elements, but its result belongs to the row.
+    const Item::Level result_level = is_reduced && item.level == Item::Level::element ? Item::Level::row : item.level;
+    if (result_level != level || item.phase != phase || op == Op::chain) continue;
     const CallSite site(e.graph[item.op].where, CallSite::Override{});
     for (const Point& point : points) {
       if (op == Op::check) e.check(item.op, point);

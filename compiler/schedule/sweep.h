@@ -1,6 +1,11 @@
 #pragma once
 
-// Loops that several threads share, and the work of a cluster's items at the points that they visit.
+// Loops that several threads share, and the work of a cluster's items at the points that they visit. With 2 threads,
+// vector = 2 and unroll = 2, a sweep deals out the indices like this:
+//
+//   index     0 1  2 3  4 5  6 7    8 9  ...
+//   thread    0    1    0    1      0
+//   round     0                     1
 
 #include "compiler/cluster/cluster.h"
 #include "compiler/emit/element_emitter.h"
@@ -18,9 +23,9 @@ struct Sweep {
   int threads;
   int vector = 1;  ///< Neighbours that a thread takes together.
   int unroll = 1;  ///< Vectors that it takes in one round.
-  /// Whether doing an index twice does no harm. Then a CPU's last round steps back, and needs no mask.
+  /// Whether visiting an index twice does no harm. Then a CPU's last round overlaps the one before, and needs no mask.
   bool may_repeat = false;
-  /// Whether the loop waits for arithmetic. Then masks are not free on a GPU either.
+  /// Whether arithmetic limits the loop. Then a GPU, like a CPU, runs its whole rounds in a loop without masks.
   bool is_compute_bound = false;
 };
 

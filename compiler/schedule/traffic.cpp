@@ -8,44 +8,45 @@ namespace tfc::compiler {
 namespace {
 
 /// `count` elements of a buffer, `stride` apart.
-struct Run {
+struct StridedRun {
   double stride, count;
 };
 
-class Runs {
+/// Positions in a buffer, as the product of some runs: {1, 4} and {100, 2} are 0 to 3 and 100 to 103.
+class PositionSet {
  public:
-  void add(Run run) {
+  void add(StridedRun run) {
     if (run.count > 1 && size_ < runs_.size()) runs_[size_++] = run;
   }
-  void add(const Runs& more) {
-    for (const Run& run : more) add(run);
+  void add(const PositionSet& more) {
+    for (const StridedRun& run : more) add(run);
   }
-  const Run* begin() const { return runs_.data(); }
-  const Run* end() const { return runs_.data() + size_; }
+  const StridedRun* begin() const { return runs_.data(); }
+  const StridedRun* end() const { return runs_.data() + size_; }
 
   double distinct() const {
     double count = 1;
-    for (const Run& run : *this) count *= run.stride == 0 ? 1 : run.count;
+    for (const StridedRun& run : *this) count *= run.stride == 0 ? 1 : run.count;
     return count;
   }
   /// How many elements lie side by side.
   double neighbours() const {
     double count = 1;
-    for (const Run& run : sorted())
+    for (const StridedRun& run : sorted())
       if (run.stride == count) count *= run.count;
     return count;
   }
-  Runs sorted() const {
-    Runs copy = *this;
-    std::ranges::sort(copy.runs_.begin(), copy.runs_.begin() + static_cast<ptrdiff_t>(size_), {}, &Run::stride);
+  PositionSet sorted() const {
+    PositionSet copy = *this;
+    std::ranges::sort(copy.runs_.begin(), copy.runs_.begin() + static_cast<ptrdiff_t>(size_), {}, &StridedRun::stride);
     return copy;
   }
 
-  /// Whether the code cannot tell where they lie from each other, as when a vector may straddle two rows.
+  /// Whether their distances are unknown at compile time, as when a vector may straddle two rows.
   bool is_irregular = false;
 
  private:
-  std::array<Run, 12> runs_;
+  std::array<StridedRun, 12> runs_;
   size_t size_ = 0;
 };
 
@@ -53,17 +54,18 @@ class Runs {
 struct Footprint {
   double pieces, piece_bytes;
 
-  /// A piece that starts anywhere on a multiple of `alignment` may reach into one more granule.
+  /// How many sectors or lines of `granule` bytes it touches. A piece that starts on any multiple of `alignment` may
+  /// reach into one more.
   double granules(double granule, double alignment) const {
     const double slack = granule - std::min(alignment, granule);
     return pieces * (slack == 0 ? std::ceil(piece_bytes / granule) : std::max((piece_bytes + slack) / granule, 1.0));
   }
 };
 
-/// Gaps under `granule` bytes count as touched.
-Footprint footprint_of(const Runs& runs, double element_bytes, double first_bytes, double granule) {
+/// The memory that `runs` touch, with `first_bytes` at each position. Gaps under `granule` bytes count as touched.
+Footprint footprint_of(const PositionSet& runs, double element_bytes, double first_bytes, double granule) {
   Footprint found{1, first_bytes};
-  for (const Run& run : runs.sorted()) {
+  for (const StridedRun& run : runs.sorted()) {
     const double distance = run.stride * element_bytes;
     if (found.pieces == 1 && distance <= std::max(found.piece_bytes, granule)) {
       found.piece_bytes += (run.count - 1) * distance;
@@ -97,15 +99,15 @@ class IndexMap {
     }
   }
 
-  Runs runs(std::span<const Span> spans) const {
-    Runs found;
+  PositionSet runs(std::span<const Span> spans) const {
+    PositionSet found;
     for (const Span& span : spans) add(found, span);
     return found;
   }
 
   bool runs_straight() const { return size_ == 1; }
 
-  /// In elements: that which all the strides beyond the innermost have.
+  /// The alignment, in elements, that all the strides beyond the innermost have.
   double alignment(double most) const {
     for (size_t k = 1; k < size_; ++k) most = alignment_of(parts_[k].stride, most);
     return most;
@@ -116,7 +118,7 @@ class IndexMap {
     double step, extent, stride;
   };
 
-  void add(Runs& found, Span span) const {
+  void add(PositionSet& found, Span span) const {
     size_t k = size_ - 1;
     while (k > 0 && parts_[k].step > span.step) --k;
     for (; span.count > 1; ++k) {
@@ -152,7 +154,8 @@ class TrafficCounter {
 
   Usage count() {
     for (const MemoryAccess& access : pattern_.accesses) add_access(access);
-    double written = 1, unshared = 1;  // Of the instructions for a thread's elements.
+    // The instructions for a thread's elements: as they are written, and if the elements shared no work.
+    double written = 1, unshared = 1;
     for (const Arithmetic& work : pattern_.arithmetic) {
       written += work.instructions * add_arithmetic(work.axes, work.instructions * passes(work.phases));
       unshared += work.instructions * own_elements_;
@@ -170,7 +173,8 @@ class TrafficCounter {
     const double words = std::ranges::max(registers_by_phase_);
     const bool is_kept = tiling_.keeps_values && !std::has_single_bit(all_phases_);
     const double batches = is_kept ? 1 : std::max(words / most_under_way, 1.0);
-    usage_.registers = is_kept ? words : target_.is_gpu ? std::min(words, 2 * most_under_way) / 2 : 0;
+    usage_.registers = target_.is_gpu ? std::min(words, 2 * most_under_way) / 2 : 0;
+    if (is_kept) usage_.registers = words;
     // The back end's compiler unrolls a short loop that stores nothing, and starts the loads of its rounds together.
     constexpr double short_loop = 160, most_unrolled = 4;
     const bool only_loads =
@@ -191,14 +195,14 @@ class TrafficCounter {
   double rounds_with_change(const IndexMap& map) const {
     double rounds = rounds_;
     for (const Span& loop : tiling_.loops) {
-      const Runs runs = map.runs({&loop, 1});
+      const PositionSet runs = map.runs({&loop, 1});
       if (runs.distinct() > 1 || runs.is_irregular) break;
       rounds /= loop.count;
     }
     return rounds;
   }
 
-  /// Gives how many times a thread does it in one round.
+  /// Counts arithmetic that varies along `axes`, and gives how many times a thread does it in one round.
   double add_arithmetic(uint32_t axes, double instructions) {
     std::array<double, most_axes> strides{};
     double dense = 1;
@@ -208,12 +212,13 @@ class TrafficCounter {
       dense *= pattern_.axes[k].extent;
     }
     const IndexMap map(pattern_.axes, strides, target_.is_gpu);
-    const Runs own = map.runs(tiling_.own);
+    const PositionSet own = map.runs(tiling_.own);
     const double copies = own.is_irregular ? own_elements_ : own.distinct();
     usage_.instructions += instructions * copies * rounds_with_change(map);
     return copies;
   }
 
+  /// Counts the divisions that find an element's place on the axes that the schedule does not count along.
   void add_divisions() {
     for (size_t k = 1; k < pattern_.axes.size(); ++k) {
       const Axis& axis = pattern_.axes[k];
@@ -223,7 +228,9 @@ class TrafficCounter {
       const double on_gpu = pattern_.has_long_index ? 28 : 8;
       const double by_variable = target_.is_gpu ? on_gpu : 5.0 * target_.subgroup_size;
       const double by_constant = target_.is_gpu ? 5 : 10;
-      const double cost = is_shift ? 2 : axis.unit.is_constant() ? by_constant : by_variable;
+      constexpr double by_shift = 2;
+      double cost = axis.unit.is_constant() ? by_constant : by_variable;
+      if (is_shift) cost = by_shift;
       add_arithmetic(~uint32_t{0} << k, cost * passes(all_phases_ | 1));
     }
   }
@@ -231,8 +238,8 @@ class TrafficCounter {
   void add_access(const MemoryAccess& access) {
     const IndexMap map(pattern_.axes, access.strides, target_.is_gpu);
     const bool is_transposed = !tiling_.transposing_lanes.empty() && access.transpose != ir::no_value;
-    const Runs lanes = map.runs(is_transposed ? tiling_.transposing_lanes : tiling_.lanes);
-    Runs own = is_transposed ? Runs{} : map.runs(tiling_.own);
+    const PositionSet lanes = map.runs(is_transposed ? tiling_.transposing_lanes : tiling_.lanes);
+    PositionSet own = is_transposed ? PositionSet{} : map.runs(tiling_.own);
     own.add({1, 1.0 * access.width});
     const double rounds = rounds_with_change(map) * (is_transposed ? own_elements_ : 1);
     const double times = rounds * passes(access.phases) * access.repeats * unshared(access, own);
@@ -247,14 +254,15 @@ class TrafficCounter {
 
     const double bytes = access.element_bytes;
     const double alignment = map.alignment(alignment_of(static_cast<double>(access.offset), machine_.line_bytes));
-    // Data move each element a little from the thread's own index, as in warping a picture.
+    // A gather near the thread's own index, as in warping a picture.
     const bool is_displaced = access.is_indirect && access.is_picked && map.runs_straight();
     Footprint each_instruction{};
     double instructions = elements;
     if (target_.is_gpu) {
-      double width =
-          own.is_irregular || is_displaced ? 1 : alignment_of(own.neighbours(), std::min(16 / bytes, alignment));
-      for (const Run& run : lanes) width = alignment_of(run.stride, width);
+      double width = own.is_irregular || is_displaced
+                         ? 1
+                         : alignment_of(own.neighbours(), std::min(widest_access_bytes / bytes, alignment));
+      for (const StridedRun& run : lanes) width = alignment_of(run.stride, width);
       if (width * bytes < 4) width = 1;
       instructions /= width;
       each_instruction = footprint_of(lanes, bytes, width * bytes, machine_.sector_bytes);
@@ -267,7 +275,7 @@ class TrafficCounter {
       usage_.instructions += times * elements * cost_on_cpu(access, lanes, own);
     }
 
-    // The first cache keeps small buffers for good. A GPU's passes each store on.
+    // A GPU's stores all go through to the shared cache. Other accesses to a small buffer stay in the first cache.
     if (access.is_store && target_.is_gpu) {
       const double start = start_alignment(lanes, alignment, bytes, each_instruction);
       usage_.cache_bytes +=
@@ -282,8 +290,8 @@ class TrafficCounter {
   }
 
   /// In bytes, of where the pieces of a footprint start.
-  double start_alignment(const Runs& runs, double alignment, double bytes, const Footprint& footprint) const {
-    for (const Run& run : runs)
+  double start_alignment(const PositionSet& runs, double alignment, double bytes, const Footprint& footprint) const {
+    for (const StridedRun& run : runs)
       if (run.stride * bytes > footprint.piece_bytes) alignment = alignment_of(run.stride, alignment);
     // Another subgroup's piece may start one row further on.
     for (const double step : tiling_.counted) alignment = alignment_of(step, alignment);
@@ -291,17 +299,17 @@ class TrafficCounter {
   }
 
   /// The share of a thread's loads that no earlier access has made for a neighbouring element, as in a stencil.
-  double unshared(const MemoryAccess& access, const Runs& own) const {
+  double unshared(const MemoryAccess& access, const PositionSet& own) const {
     for (const MemoryAccess* other = pattern_.accesses.data(); other != &access && !own.is_irregular; ++other) {
       if (other->buffer != access.buffer || other->strides != access.strides || access.is_indirect) continue;
       const double distance = std::abs(static_cast<double>(other->offset) - static_cast<double>(access.offset));
-      for (const Run& run : own)
+      for (const StridedRun& run : own)
         if (run.stride == distance && distance > 1) return 1 / run.count;
     }
     return 1;
   }
 
-  /// As the neighbours along a row do in a stencil.
+  /// Whether an earlier access has brought its cache lines, as with the neighbours along a row in a stencil.
   bool shares_lines_with_earlier(const MemoryAccess& access) const {
     return std::any_of(pattern_.accesses.data(), &access, [&](const MemoryAccess& other) {
       const double distance = std::abs(static_cast<double>(other.offset) - static_cast<double>(access.offset));
@@ -318,13 +326,13 @@ class TrafficCounter {
     usage_.jumps += instructions * each.pieces;
   }
 
-  void add_cache_traffic(const MemoryAccess& access, const IndexMap& map, const Runs& lanes, const Runs& own,
-                         double times, double alignment) {
+  void add_cache_traffic(const MemoryAccess& access, const IndexMap& map, const PositionSet& lanes,
+                         const PositionSet& own, double times, double alignment) {
     const double bytes = access.element_bytes;
-    Runs round = lanes;
+    PositionSet round = lanes;
     round.add(own);
     const Footprint touched = footprint_of(round, bytes, bytes, machine_.sector_bytes);
-    const Runs loop = map.runs(std::span(tiling_.loops).first(std::min<size_t>(tiling_.loops.size(), 1)));
+    const PositionSet loop = map.runs(std::span(tiling_.loops).first(std::min<size_t>(tiling_.loops.size(), 1)));
     const double advance = loop.begin() == loop.end() ? 0 : loop.begin()->stride * bytes;
     constexpr double most_open_lines = 16;  // Of one subgroup, that stay in the first cache until its next round.
     if (advance > 0 && advance <= touched.piece_bytes + machine_.sector_bytes && touched.pieces <= most_open_lines) {
@@ -343,7 +351,7 @@ class TrafficCounter {
   void add_streams(const MemoryAccess& access, double alignment, bool is_transposed) {
     constexpr double most_streams = 8;
     const IndexMap map(pattern_.axes, access.strides, true);
-    Runs all = map.runs(tiling_.lanes);
+    PositionSet all = map.runs(tiling_.lanes);
     all.add(map.runs(tiling_.own));
     const double bytes = access.element_bytes, line = machine_.line_bytes;
     double times = access.repeats;
@@ -352,8 +360,11 @@ class TrafficCounter {
       // A transposing copy uses each line up at once.
       constexpr double most_open_lines = 64;
       const bool is_pushed_out = !is_transposed && footprint_of(all, bytes, bytes, line).pieces > most_open_lines;
-      if (is_pushed_out) times *= loop.count;
-      if (!is_pushed_out) all.add(map.runs({&loop, 1}));
+      if (is_pushed_out) {
+        times *= loop.count;
+      } else {
+        all.add(map.runs({&loop, 1}));
+      }
     }
     const Footprint touched = footprint_of(all, bytes, bytes, line);
     const bool jumps = access.is_indirect || touched.pieces > most_streams;
@@ -364,8 +375,8 @@ class TrafficCounter {
     usage_.jumps += jumps ? times * touched.pieces : 0;
   }
 
-  /// For one element in each lane.
-  double cost_on_cpu(const MemoryAccess& access, const Runs& lanes, const Runs& own) const {
+  /// The instructions with which a CPU accesses one element in each lane.
+  double cost_on_cpu(const MemoryAccess& access, const PositionSet& lanes, const PositionSet& own) const {
     const double vectors = std::max(access.element_bytes / 4.0, 1.0);
     if (!lanes.is_irregular && lanes.distinct() == 1) return 1;
     const bool is_strided = !lanes.is_irregular && lanes.end() - lanes.begin() == 1;
@@ -379,13 +390,13 @@ class TrafficCounter {
     return target_.subgroup_size * (access.is_store ? 4 : 3);
   }
 
-  /// It is copied once for each tile, and then read from the copy in each pass.
-  void add_staged(const MemoryAccess& access, const Runs& lanes, double elements, double tiles) {
+  /// A staged access is copied once for each tile, and then reads or writes group memory, where banks may conflict.
+  void add_staged(const MemoryAccess& access, const PositionSet& lanes, double elements, double tiles) {
     constexpr double vector_bytes = 16, banks = 32, copy_cost = 8, access_cost = 1.5;
     const double vectors = elements * access.element_bytes / vector_bytes;
     const double bytes = vectors * vector_bytes * target_.subgroup_size;
     double conflicts = 1;
-    for (const Run& run : lanes)
+    for (const StridedRun& run : lanes)
       conflicts =
           std::max(conflicts, alignment_of(run.stride * access.element_bytes, 4 * banks) / 4 * run.count / banks);
     usage_.instructions += tiles * (vectors * copy_cost + elements * access_cost);
@@ -395,6 +406,7 @@ class TrafficCounter {
     usage_.code += vectors * copy_cost;
   }
 
+  /// Records in which phases a thread waits for the load, and the registers that it fills.
   void note_load(const MemoryAccess& access, double elements, double rounds) {
     const Phases first = access.phases & -access.phases;
     const Phases loading = tiling_.keeps_values ? first : access.phases;
@@ -435,19 +447,21 @@ class TrafficCounter {
     }
   }
 
-  /// Where a run starts within a sector, a store must fetch that sector first.
+  /// Usage::runs for each byte of the access. A run that starts within a sector counts more, and most for a store,
+  /// which must fetch that sector first.
   double runs_per_byte(const MemoryAccess& access) const {
     const IndexMap map(pattern_.axes, access.strides, true);
     const double bytes = access.element_bytes, sector = machine_.sector_bytes;
-    const Runs runs = map.runs(tiling_.tile);
+    const PositionSet runs = map.runs(tiling_.tile);
     const Footprint touched = footprint_of(runs, bytes, bytes, sector);
     if (touched.pieces == 1) return 0;
     const bool is_aligned = start_alignment(runs, sector, bytes, touched) >= sector;
-    return (is_aligned ? 1 : access.is_store ? 4 : 2) / std::max(touched.piece_bytes, 2 * sector);
+    const double cost_if_misaligned = access.is_store ? 4 : 2;
+    return (is_aligned ? 1 : cost_if_misaligned) / std::max(touched.piece_bytes, 2 * sector);
   }
 
   double touched_bytes(const MemoryAccess& access) const {
-    Runs all;
+    PositionSet all;
     for (size_t k = 0; k < pattern_.axes.size(); ++k) {
       const Axis& axis = pattern_.axes[k];
       const double share = k == 0 ? pattern_.visited_columns / pattern_.columns : 1;

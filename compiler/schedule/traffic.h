@@ -1,9 +1,12 @@
 #pragma once
 
-// What a subgroup's accesses and arithmetic come to, once a schedule has said which elements its threads take. In rows
-// of 100 floats, with eight threads to a row that each take four neighbours in each of four rounds:
+// Counts a subgroup's accesses and arithmetic, once a schedule has said which elements its threads take. It says that
+// with Spans of {step, count}. In rows of 128 floats, with eight threads to a row that each take four neighbours in
+// each of four rounds:
 //
-//   lanes  {4, 8}, {100, 4}      own  {1, 4}      loops  {32, 4}
+//   lanes  {4, 8}, {128, 4}      eight lanes 4 elements apart, in each of four rows
+//   own    {1, 4}                four neighbours a thread
+//   loops  {32, 4}               four rounds, 32 elements apart
 //
 // Then each round has one load of 16 bytes a thread, which touches four pieces of 128 bytes.
 
@@ -31,7 +34,7 @@ struct Tiling {
   bool keeps_values = false;
   /// Whether dense accesses go to a tile in group memory, which is copied in and out in whole vectors.
   bool is_staged = false;
-  /// If any, the lanes that load what is read through a transpose. It then changes hands in group memory.
+  /// If not empty, the lanes that load what is read through a transpose. It reaches `lanes` through group memory.
   std::vector<Span> transposing_lanes{};
 };
 

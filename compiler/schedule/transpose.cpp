@@ -55,12 +55,14 @@ Configs transpose_candidates(const Problem& problem) {
   const Size &height = transposed.shape[1], &width = transposed.shape[3];
   Configs all;
   if (!problem.target.is_gpu) {
-    for (const int side : {32, 64, 128})
-      for (const int unmasked : {0, 1})
-        if (!unmasked || (!(divides(side, height) && divides(side, width)) &&
-                          std::min(height.range().min, width.range().min) >= side))
-          all.push_back(
-              Config::of(transpose_family, TransposeTile{problem.target.subgroup_size, side, side, unmasked}));
+    for (const int side : {32, 64, 128}) {
+      const int lanes = problem.target.subgroup_size;
+      all.push_back(Config::of(transpose_family, TransposeTile{lanes, side, side, 0}));
+      const bool has_partial_tiles = !divides(side, height) || !divides(side, width);
+      const bool has_whole_tiles = std::min(height.range().min, width.range().min) >= side;
+      if (has_partial_tiles && has_whole_tiles)
+        all.push_back(Config::of(transpose_family, TransposeTile{lanes, side, side, 1}));
+    }
     return all;
   }
   const auto sides = [](const Size& length) {
@@ -74,7 +76,9 @@ Configs transpose_candidates(const Problem& problem) {
       // A slender tile reads or writes many short runs, which pays only where they are all that an axis has.
       const int shorter = std::min(rows, columns);
       const bool spans_axis = problem.pattern.number(rows < columns ? height : width) <= shorter;
-      if (rows * columns >= 512 && rows * columns <= 8192 && (spans_axis || std::max(rows, columns) <= 4 * shorter))
+      constexpr int fewest_cells = 512, most_cells = 8192;
+      const bool is_slender = std::max(rows, columns) > 4 * shorter;
+      if (rows * columns >= fewest_cells && rows * columns <= most_cells && (spans_axis || !is_slender))
         all.push_back(Config::of(transpose_family, TransposeTile{256, rows, columns, 0}));
     }
   }
@@ -147,7 +151,11 @@ class TransposeWriter {
     if (tile_.unmasked) {
       const Value is_whole = e_.both(e_.less((place_[1] + 1) * tile_.rows, shape_[1] + 1),
                                      e_.less((place_[3] + 1) * tile_.columns, shape_[3] + 1));
-      e_.b.cond(is_whole, [&] { return run_tile(true), Values{}; }, [&] { return run_tile(false), Values{}; });
+      const auto branch = [&](bool takes_whole_tile) {
+        run_tile(takes_whole_tile);
+        return Values{};
+      };
+      e_.b.cond(is_whole, [&] { return branch(true); }, [&] { return branch(false); });
     } else {
       run_tile(false);
     }
@@ -169,8 +177,10 @@ class TransposeWriter {
 
   void run_tile(bool is_whole) {
     Size top = place_[1] * tile_.rows, left = place_[3] * tile_.columns;
-    if (is_whole) top = e_.index_here(top, shape_[1] - tile_.rows + 1);
-    if (is_whole) left = e_.index_here(left, shape_[3] - tile_.columns + 1);
+    if (is_whole) {
+      top = e_.index_here(top, shape_[1] - tile_.rows + 1);
+      left = e_.index_here(left, shape_[3] - tile_.columns + 1);
+    }
     const Size rows = is_whole ? tile_.rows : min(shape_[1] - top, tile_.rows);
     const Size columns = is_whole ? tile_.columns : min(shape_[3] - left, tile_.columns);
     const auto point_at = [&](const Size& row, const Size& column) {

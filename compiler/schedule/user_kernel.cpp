@@ -18,7 +18,8 @@ Launches emit_user_kernel(const Problem& problem, const Config&) {
   e.open_launch(cluster.op());
   Value may_run = e.b.truth(true);
   if (cluster.needs_health && problem.target.is_gpu) {
-    // All threads must agree, though one of them may fail meanwhile. Such a failure bears this launch's token.
+    // The kernel is skipped after an earlier failure. All threads must agree on that, though one of them may fail
+    // meanwhile, so a failure with this launch's own token does not count.
     const Value failed = e.load(e.status(i64), 0, no_value, Order::relaxed);
     may_run =
         e.b.apply(Op::bit_or, e.b.apply(Op::eq, failed, e.b.integer(i64, 0)), e.b.apply(Op::eq, failed, e.token()));
