@@ -17,7 +17,7 @@ using namespace ir;
 constexpr const char* blocking_knobs[] = {"rows",  "columns",         "register_rows", "register_vectors",
                                           "swaps", "packs_broadcast", "packs_vectors", "keeps_vectors"};
 
-/// The most that a slice or a tile's side may have, so that what a group packs fits a core's second cache.
+/// Limits on a slice and on a tile's sides, so that what a group packs fits a core's L2 cache.
 constexpr int64_t deepest_slice = 256, most_rows = 264, most_columns = 512;
 
 std::optional<DType> dot_fields_for(const TargetInfo& target, DType result, DType left, DType right) {
@@ -32,7 +32,8 @@ std::optional<DType> dot_fields_for(const TargetInfo& target, DType result, DTyp
   return fits_i16(left) && fits_i16(right) && has(i16) ? std::optional<DType>(i16) : std::nullopt;
 }
 
-/// A small result of a long sum is too few tiles for the machine. This must not follow the real cores.
+/// Splits the depth where the result has too few tiles for the machine. The parts decide the order of each sum, so
+/// their number follows the target's nominal processors, and not this machine's cores.
 int64_t parts_for(const Problem& problem, const ProductSizes& sizes) {
   constexpr int64_t shortest_part = 8 * deepest_slice, tile = most_rows / 2;
   const auto typical = [&](const Size& size) { return std::max<int64_t>(problem.graph.typical(size), 1); };
@@ -40,19 +41,23 @@ int64_t parts_for(const Problem& problem, const ProductSizes& sizes) {
   return std::max<int64_t>(std::min(typical(sizes.k) / shortest_part, problem.target.processors / 2 / tiles), 1);
 }
 
-/// The lengths that cut `extent` evenly into 1, 2, 4 and more pieces of whole units, as far as cores can use them.
+/// Doubles the count, but first makes an odd one even: 1, 2, 4, 8 or 3, 4, 8.
+int64_t next_piece_count(int64_t pieces) { return pieces % 2 == 1 && pieces > 1 ? pieces + 1 : pieces * 2; }
+
+/// The tile lengths, in multiples of `unit`, that cut `extent` evenly. They go from the fewest pieces that `longest`
+/// allows up to `most_pieces`.
 std::vector<int> tile_lengths(int64_t extent, int64_t unit, int64_t longest, double most_pieces) {
   std::vector<int> lengths;
   const int64_t fewest = round_up(extent, longest) / longest;
   for (int64_t pieces = fewest; pieces == fewest || static_cast<double>(pieces) <= most_pieces;
-       pieces = pieces % 2 == 1 && pieces > 1 ? pieces + 1 : pieces * 2) {
+       pieces = next_piece_count(pieces)) {
     const auto length = static_cast<int>(round_up(round_up(extent, pieces) / pieces, unit));
     if (lengths.empty() || length < lengths.back()) lengths.push_back(length);
   }
   return lengths;
 }
 
-/// Packing one vector of an operand, in instructions. It does not overlap with the multiplications.
+/// The instructions that it takes to pack one vector of an operand. They do not overlap with the multiplications.
 double packing_cost(const ProductSide& side, bool transposes, const CpuProduct& product, const Problem& problem) {
   constexpr double trip_to_cache = 3, finding_a_run = 8;
   const double lanes = problem.target.subgroup_size;
@@ -63,8 +68,8 @@ double packing_cost(const ProductSide& side, bool transposes, const CpuProduct& 
   return (cost * std::ceil(run / lanes) + finding_a_run) * lanes / run;
 }
 
-/// Whether its rows lie a multiple of half a page apart. A panel of it then falls into one or two sets of the first
-/// cache, and each pass over that panel loads it from farther away.
+/// Whether the operand's rows lie a multiple of half a page apart. A panel then falls into one or two sets of the L1
+/// cache, so each pass over it misses.
 bool has_aliased_rows(const ProductSide& side) {
   constexpr int64_t aliased_bytes = 2048;
   if (!side.layout.stored) return false;
@@ -73,15 +78,17 @@ bool has_aliased_rows(const ProductSide& side) {
   return pitch != 0 && divides(aliased_bytes, pitch);
 }
 
-/// Of one group, for one step along the depth.
+/// What one group uses for one step along the depth.
 struct StepUsage {
   double instructions, loads;
 };
 
 StepUsage step_usage(const Problem& problem, const CpuProduct& product, const Blocking& blocking) {
-  // Two units each start a multiply-add at every cycle, and each takes four. Fewer sums leave them idle.
+  // Two units each start a multiply-add in every cycle, and each result takes four cycles. Fewer independent sums leave
+  // them idle.
   constexpr double busy_sums = 8;
-  // An operand that is read where it lies has rows that compete for the cache's sets.
+  // The extra instructions for each load from an operand that this call does not pack, whose rows may compete for the
+  // cache's sets.
   constexpr double unpacked_broadcast = 0.05, unpacked_vector = 0.75, aliased_vector = 4, kept_vector = 0.1;
   const double lanes = problem.target.subgroup_size;
   const double height = blocking.register_rows, vectors = blocking.register_vectors;
@@ -122,7 +129,10 @@ Blocking with_best_tile(const Problem& problem, const CpuProduct& product, Block
       blocking.columns = tile_columns;
       const double waves = std::ceil(groups_of(problem, product, blocking) / cores);
       const double work = waves * step_usage(problem, product, blocking).instructions;
-      if (work < least) std::tie(least, best) = std::pair(work, blocking);
+      if (work < least) {
+        least = work;
+        best = blocking;
+      }
     }
   }
   return best;
@@ -149,8 +159,10 @@ Configs blocking_candidates(const Problem& problem) {
     const bool must_pack_vectors = !vector.layout.stored || vector.runs_along_depth() || product.fields;
     // With more rows than a tile has, packing is too small a share of the work to be worth a second copy in memory.
     const bool may_keep_vectors = m <= most_rows && is_constant(problem.context, vector);
-    for (int vectors = 1; vectors <= std::max(registers / 8, 1) && (vectors == 1 || (vectors - 1) * lanes < n);
-         ++vectors) {
+    const int most_vectors = std::max(registers / 8, 1);
+    for (int vectors = 1; vectors <= most_vectors; ++vectors) {
+      const bool is_last_vector_empty = vectors > 1 && (vectors - 1) * lanes >= n;
+      if (is_last_vector_empty) break;
       // The sums take three quarters of the registers, in as few panels as can be, all of one height.
       constexpr int most_pointers = 12;
       const int64_t highest = std::min(registers * 3 / 4 / vectors, most_pointers);
@@ -183,7 +195,7 @@ Usages blocking_usage(const Problem& problem, const Config& config) {
   const StepUsage step = step_usage(problem, product, blocking);
   usage.groups = groups_of(problem, product, blocking);
   usage.instructions += steps * step.instructions + (blocking.swaps ? tile_vectors * lanes : 0);
-  usage.transactions += steps * step.loads / 2;  // They all hit the first cache, which serves two at a time.
+  usage.transactions += steps * step.loads / 2;  // All loads hit the L1 cache, which serves two at a time.
   usage.chains = blocking.register_rows * blocking.register_vectors;
   usage.registers = 0;
   if (product.parts == 1) return {usage};

@@ -1,13 +1,19 @@
 #pragma once
 
-// How a CPU cuts a product into blocks. A tile of the result in registers has a few rows of a few vectors. At each step
-// along the depth it loads those vectors from one operand, and broadcasts a number for each row from the other.
+// How a CPU cuts a product into blocks. The innermost block, the *register tile*, has a few rows of a few vectors of
+// sums. At each step along the depth it loads those vectors from one operand, the *vector side*, and broadcasts one
+// number for each row from the other, the *broadcast side*:
+//
+//   for each step:   sums[r][v] += broadcast_side[r][step] * vector_side[step][v]     for all rows r and vectors v
+//
+// A *panel* is the strip of one operand that a register tile reads.
 
 #include "compiler/schedule/product/operand_layout.h"
 #include "compiler/schedule/product/product.h"
 
 namespace tfc::compiler {
 
+/// The knobs of `cpu_product`.
 struct Blocking {
   int rows, columns;  ///< Of a group's tile: along the broadcast side, and along the vector side.
   int register_rows, register_vectors;
@@ -24,7 +30,7 @@ struct ProductSide {
   bool runs_along_depth() const { return layout.runs_along_depth(); }
 };
 
-/// What all candidates for a product share, and with it the order of each sum.
+/// What all candidates for a product share. This fixes the order of each sum, so all of them give the same bits.
 struct CpuProduct {
   explicit CpuProduct(const Problem& problem);
 
@@ -33,12 +39,13 @@ struct CpuProduct {
 
   ProductSizes sizes;
   ProductSide left, right;
-  /// If the processor's `dot` takes these operands, the dtype of its fields.
+  /// Set if the processor's `dot` instruction takes these operands: the dtype of the fields in each of its 32-bit
+  /// words.
   std::optional<DType> fields;
-  int64_t terms;  ///< Of the sum in one step: 1, or the fields of a word.
+  int64_t terms;  ///< How many terms one step adds to a sum: 1, or the number of fields in a word.
   DType accumulator;
-  int64_t slice;  ///< The steps that are packed at a time.
-  int64_t parts;  ///< The groups that share the depth of one tile.
+  int64_t slice;  ///< How many steps are packed at a time.
+  int64_t parts;  ///< How many groups share the depth of one tile.
 };
 
 Launches emit_cpu_product(const Problem& problem, const Config& config);

@@ -73,9 +73,9 @@ Launch PackedConstant::pack() const {
 Value PackedConstant::load(ElementEmitter& e, const Size& member, const Size& vector, const Size& step) const {
   const Buffer packed{e.argument({KernelArgument::Kind::inherited, 0}, Type::buffer(dtype_)), length()};
   // A vector past the end repeats the last one, which costs less than a mask.
-  Size real;
-  e.b.outside(e.depth_of(vector), [&] { real = e.index_here(min(vector, vectors_ - 1), vectors_); });
-  const Size position = ((member * vectors_ + real) * steps_ + e.trusted(step, steps_).index) * lanes_ + e.thread();
+  Size existing;
+  e.b.outside(e.depth_of(vector), [&] { existing = e.index_here(min(vector, vectors_ - 1), vectors_); });
+  const Size position = ((member * vectors_ + existing) * steps_ + e.trusted(step, steps_).index) * lanes_ + e.thread();
   const Value loaded = e.load(packed, position);
   return product_.fields ? loaded : e.b.cast(loaded, product_.sizes.accumulator);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-// The operands of a CPU's product, as its steps take them.
+// Reads the operands of a CPU's product in the form that one step multiplies, and packs constant weights once for all
+// calls.
 
 #include "compiler/schedule/product/cpu_blocking.h"
 
@@ -10,7 +11,7 @@ namespace tfc::compiler {
 ir::Value factor_of(ElementEmitter& e, const CpuProduct& product, const ProductSide& side, const ir::Size& member,
                     const ir::Size& index, const ir::Size& step);
 
-/// Whether it is the same at every call: a fixed view of a tensor that the function has captured.
+/// Whether the operand is the same at every call: a fixed view of a tensor that the function has captured.
 bool is_constant(const Context& context, const ProductSide& side);
 
 /// A constant vector side, packed by the first call as [members, vectors, steps, lanes]. That suits every blocking, so
@@ -20,7 +21,8 @@ class PackedConstant {
   PackedConstant(const Problem& problem, const CpuProduct& product, const ProductSide& side);
 
   Launch pack() const;
-  /// In the product's kernel, which comes next. `vector` counts vectors, and may lie past the end.
+  /// Loads one vector in the product's kernel, which must be the launch after `pack`. `vector` counts whole vectors,
+  /// and may lie past the end.
   ir::Value load(ElementEmitter& e, const ir::Size& member, const ir::Size& vector, const ir::Size& step) const;
 
  private:

@@ -1,6 +1,12 @@
-// As in Goto and van de Geijn's "Anatomy of High-Performance Matrix Multiplication": slices of both operands are packed
-// into the cache, where fused producers run once, and a tile of the result in registers takes one row and column after
-// another. A convolution's windows exist only as such slices.
+// Writes the kernel of a product on a CPU, as in Goto and van de Geijn's "Anatomy of High-Performance Matrix
+// Multiplication". cpu_blocking.h explains the terms.
+//
+//   for each slice of the depth:
+//     pack both operands' slices into the cache
+//     for each panel of the vector side, and each panel of the broadcast side:
+//       sum the slice in a register tile
+//
+// Fused producers run once, while their operand is packed. A convolution's windows exist only as such slices.
 
 #include <fmt/core.h>
 
@@ -12,9 +18,9 @@ namespace {
 
 using namespace ir;
 
-class ProductWriter {
+class CpuProductWriter {
  public:
-  ProductWriter(const Problem& problem, const CpuProduct& product, const Blocking& blocking)
+  CpuProductWriter(const Problem& problem, const CpuProduct& product, const Blocking& blocking)
       : cluster_(problem.cluster),
         product_(product),
         blocking_(blocking),
@@ -31,11 +37,13 @@ class ProductWriter {
         kept_(problem, product, product.vector_side(blocking)),
         lane_(e_.thread()),
         steps_(ceil_div(product.sizes.k, product.terms)) {
-    // Each buffer has room for what a copy writes past its tile. Rows a power of two apart would also compete for one
-    // set of the cache.
+    // Each buffer has room for what a copy writes past its tile. The padding also keeps rows from lying a power of two
+    // apart, where they would compete for one set of the cache.
+    constexpr int64_t cache_line = 16;  // In elements of four bytes.
     const DType packed = product.fields ? u32 : product.accumulator;
-    broadcast_pitch_ = product.slice + 16;
-    vector_pitch_ = (round_up(blocking.columns + lanes_, 16) / 16 | 1) * 16;
+    broadcast_pitch_ = product.slice + cache_line;
+    const int64_t lines = round_up(blocking.columns + lanes_, cache_line) / cache_line;
+    vector_pitch_ = (lines | 1) * cache_line;
     if (blocking.packs_broadcast)
       broadcast_.packed =
           e_.new_buffer(Op::group_buffer, packed, (round_up(blocking.rows, lanes_) + lanes_) * broadcast_pitch_);
@@ -77,15 +85,16 @@ class ProductWriter {
     return {operand, first, min(operand.extent - first, length)};
   }
 
-  /// Otherwise sums wait in memory, where a loop can finish them with one copy of the code.
+  /// Whether the epilogue runs on each register tile, with a copy of its code for each vector of sums. Otherwise the
+  /// sums go to memory, where a loop finishes them with one copy.
   bool finishes_in_registers() const {
     constexpr int64_t cheap_epilogue = 16;
     return steps_.range().max <= product_.slice && product_.parts == 1 && !blocking_.swaps &&
            cluster_.cost() - cluster_.items[0].survey.cost <= cheap_epilogue;
   }
 
-  /// A `dot` of bytes needs a sign on one side alone. If both or neither have one, 128 is added to the broadcast side
-  /// or taken from it, and what that adds to each sum is taken off again.
+  /// A `dot` of bytes needs one signed side and one unsigned. If both sides are alike, flipping the top bit of each
+  /// byte of the broadcast side shifts it by 128. `initial_row` subtracts what that adds to each sum.
   bool shifts_bytes() const {
     return product_.fields == u8 && broadcast_.operand.layout.exact_dtype == vector_.operand.layout.exact_dtype;
   }
@@ -109,7 +118,8 @@ class ProductWriter {
     return Runs{floor_div(*run, product_.terms), floor_div(product_.sizes.k, product_.terms), slice.first};
   }
 
-  /// Each panel is one stretch of memory, unless runs of the source start anywhere within it.
+  /// Where an element of the vector side lies in its packed buffer. Each panel is contiguous there. The exception is a
+  /// source with runs across the panels: a run may start at any column, so whole rows are contiguous instead.
   Size packed_vector_place(const Size& step, const Size& column) const {
     if (vector_.operand.layout.run && !vector_.operand.runs_along_depth()) return step * vector_pitch_ + column;
     return (floor_div(column, width_) * (product_.slice + lanes_) + step) * width_ + mod(column, width_);
@@ -154,9 +164,9 @@ class ProductWriter {
     // A row past the end repeats the last one, which costs less than a mask.
     const Size& extent = broadcast_.operand.extent;
     const Size index = divides(height_, extent) ? broadcast_.first + row : min(broadcast_.first + row, extent - 1);
-    Size real;
-    e_.b.outside(e_.depth_of(index), [&] { real = e_.trusted(index, extent).index; });
-    return factor(broadcast_, real, step_in_place(slice, step));
+    Size existing;
+    e_.b.outside(e_.depth_of(index), [&] { existing = e_.trusted(index, extent).index; });
+    return factor(broadcast_, existing, step_in_place(slice, step));
   }
 
   Values vectors_at(const Slice& slice, const Size& panel, const Size& step) {
@@ -196,7 +206,7 @@ class ProductWriter {
   void multiply_slice(const Slice& slice) {
     if (blocking_.packs_broadcast) pack_broadcast_side(slice);
     if (blocking_.packs_vectors) pack_vector_side(slice);
-    // A panel of vectors stays in the first cache while all rows pass it.
+    // A panel of vectors stays in the L1 cache while all rows pass it.
     for_each(e_, ceil_div(vector_.count, width_), [&](const Size& j) {
       const Values row = initial_row(slice, j);
       Values initial;
@@ -205,6 +215,7 @@ class ProductWriter {
     });
   }
 
+  /// Sums one slice in the register tile of broadcast panel `i` and vector panel `j`.
   void multiply_panels(const Slice& slice, const Size& i, const Size& j, const Values& initial) {
     const auto one_step = [&](const Size& step, Values sums) {
       const Values loaded = vectors_at(slice, j, step);
@@ -224,14 +235,14 @@ class ProductWriter {
       for (int64_t k = 0; k < std::ssize(sums); ++k) points.push_back(tile_.result(row_of(k), column_of(k)));
       return finish_products(e_, cluster_, points, sums);
     }
-    const auto keep = [&](bool adds) {
+    const auto save_sums = [&](bool adds) {
       for (int64_t k = 0; k < std::ssize(sums); ++k) {
         const Size place = row_of(k) * blocking_.columns + column_of(k);
         e_.store(sums_, {place, no_value}, adds ? e_.b.apply(Op::add, e_.load(sums_, place), sums[k]) : sums[k]);
       }
       return Values{};
     };
-    e_.b.cond(slice.is_first, [&] { return keep(false); }, [&] { return keep(true); });
+    e_.b.cond(slice.is_first, [&] { return save_sums(false); }, [&] { return save_sums(true); });
   }
 
   void finish_from_memory() {
@@ -273,7 +284,7 @@ Launches emit_cpu_product(const Problem& problem, const Config& config) {
   Launches launches;
   if (blocking.keeps_vectors)
     launches.push_back(PackedConstant(problem, product, product.vector_side(blocking)).pack());
-  launches.push_back(ProductWriter(problem, product, blocking).write());
+  launches.push_back(CpuProductWriter(problem, product, blocking).write());
   if (product.parts > 1)
     launches.push_back(add_parts(problem, product.parts, product.sizes.accumulator, blocking.keeps_vectors));
   return launches;

@@ -1,6 +1,6 @@
-// A product without tensor cores. Slices of both operands go through group memory, and each thread keeps 4 by 4 or 8 by
-// 8 sums in registers. A small result gets small tiles, whose threads share out the depth. The next slice is on its way
-// while this one is multiplied.
+// A product on a GPU without tensor cores. Slices of both operands go through group memory, and each thread keeps 4 by
+// 4 or 8 by 8 sums in registers. A small result gets small tiles, whose threads share out the depth. The next slice is
+// loaded into registers while this one is multiplied.
 
 #include <algorithm>
 #include <cmath>
@@ -14,16 +14,17 @@ namespace {
 using namespace ir;
 
 constexpr int tile_threads = 256;
-/// That a thread loads together.
-constexpr int64_t neighbours = 4;
+/// How many neighbouring elements a thread loads with one instruction.
+constexpr int64_t load_width = 4;
 
+/// The knobs of `gpu_product`. `depth` is that of one slice.
 struct GpuTile {
   int rows, columns, depth;
-  int side;  ///< Of a thread's square of sums.
+  int side;  ///< Each thread has `side` by `side` sums.
   int parts;
 
   int64_t sums() const { return int64_t{side} * side; }
-  /// Sets of threads that each have sums for the whole tile, and share out the depth.
+  /// A *plane* is a set of threads that together have sums for the whole tile. Several planes share out the depth.
   int64_t planes() const { return tile_threads * sums() / (int64_t{rows} * columns); }
 };
 constexpr const char* gpu_tile_knobs[] = {"rows", "columns", "depth", "side", "parts"};
@@ -35,26 +36,31 @@ struct OperandSlice {
   int64_t start;  ///< In the group's buffer.
 
   int64_t line_length() const { return layout.runs_along_depth() ? depth : length; }
-  int64_t pitch() const { return line_length() + neighbours; }
+  int64_t pitch() const { return line_length() + load_width; }
   int64_t end() const { return start + length * depth / line_length() * pitch(); }
-  Size place(const Size& index, const Size& p) const {
-    return (layout.runs_along_depth() ? index * pitch() + p : p * pitch() + index) + start;
+  Size place(const Size& index, const Size& depth_index) const {
+    return (layout.runs_along_depth() ? index * pitch() + depth_index : depth_index * pitch() + index) + start;
   }
-  /// The k-th of the indices whose sums a thread keeps. Either way, neighbouring threads read different banks.
+  /// The k-th of the rows, or columns, for which a thread keeps sums. In both orders, neighbouring threads then read
+  /// different banks.
   Size index_of(const Size& thread, int64_t k) const {
     if (layout.runs_along_depth()) return thread + k * (length / side);
-    return (thread + k / neighbours * (length / side)) * neighbours + k % neighbours;
+    return (thread + k / load_width * (length / side)) * load_width + k % load_width;
   }
 
   /// Calls `visit` on the index and depth of each element that this thread copies.
   void for_each_copied(ElementEmitter& e, FunctionRef<void(const Size&, const Size&)> visit) const {
-    const int64_t in_a_line = line_length() / neighbours;
-    const CopyingThread own(e, e.thread(), tile_threads, in_a_line);
-    for (int64_t round = 0; round < length * depth / (neighbours * tile_threads); ++round) {
-      const Size line = own.line + round * (tile_threads / in_a_line);
-      for (int64_t k = 0; k < neighbours; ++k) {
-        const Size along = own.place * neighbours + k;
-        layout.runs_along_depth() ? visit(line, along) : visit(along, line);
+    const int64_t threads_per_line = line_length() / load_width;
+    const CopyingThread own(e, e.thread(), tile_threads, threads_per_line);
+    for (int64_t round = 0; round < length * depth / (load_width * tile_threads); ++round) {
+      const Size line = own.line + round * (tile_threads / threads_per_line);
+      for (int64_t k = 0; k < load_width; ++k) {
+        const Size along = own.place * load_width + k;
+        if (layout.runs_along_depth()) {
+          visit(line, along);
+        } else {
+          visit(along, line);
+        }
       }
     }
   }
@@ -65,7 +71,7 @@ std::array<OperandSlice, 2> slices_of(const Problem& problem, const GpuTile& til
   return {left, {problem.operands[1], tile.columns, tile.depth, tile.side, left.end()}};
 }
 
-/// The finished sums take the slices' place.
+/// The length of the group's buffer. It holds the slices, and later the finished sums.
 int64_t group_elements(const Problem& problem, const GpuTile& tile) {
   return std::max(slices_of(problem, tile)[1].end(), tile_threads * tile.sums());
 }
@@ -79,12 +85,13 @@ Configs gpu_tile_candidates(const Problem& problem) {
     GpuTile tile{rows, columns, 0, side, 1};
     // Each thread copies whole vectors of both slices, and multiplies at least one.
     const auto shallowest =
-        static_cast<int>(std::max(neighbours * tile_threads / std::min(rows, columns), neighbours * tile.planes()));
-    const double deepest = std::min(2 * k - 1, 2048.0 / std::max(rows, columns));
+        static_cast<int>(std::max(load_width * tile_threads / std::min(rows, columns), load_width * tile.planes()));
+    constexpr double most_slice_elements = 2048;
+    const double deepest = std::min(2 * k - 1, most_slice_elements / std::max(rows, columns));
     for (const int depth : powers_of_two(shallowest, std::max<double>(shallowest, deepest))) {
       tile.depth = depth;
-      const double places = problem.target.machine.processors * (side == 4 ? 4 : 1);
-      for (const int parts : part_counts(problem, TileGrid(sizes, rows, columns), k / depth / 2, places)) {
+      const double resident_groups = problem.target.machine.processors * (side == 4 ? 4 : 1);
+      for (const int parts : part_counts(problem, TileGrid(sizes, rows, columns), k / depth / 2, resident_groups)) {
         tile.parts = parts;
         all.push_back(Config::of(gpu_product_family, tile));
       }
@@ -92,10 +99,11 @@ Configs gpu_tile_candidates(const Problem& problem) {
   };
   for (const int rows : {64, 32, 16})
     for (const int columns : {64, 32, 16}) add_tile(rows, columns, 4);
-  if (size_of(sizes.accumulator) == 4)
-    for (const auto& [rows, columns] : {std::pair{128, 128}, {256, 64}, {64, 256}, {128, 64}, {64, 128}})
-      if (problem.pattern.number(sizes.m) > rows / 2.0 && problem.pattern.number(sizes.n) > columns / 2.0)
-        add_tile(rows, columns, 8);
+  if (size_of(sizes.accumulator) != 4) return all;
+  // Large tiles are tried only where the result fills more than half of each side.
+  const double m = problem.pattern.number(sizes.m), n = problem.pattern.number(sizes.n);
+  for (const auto& [rows, columns] : {std::pair{128, 128}, {256, 64}, {64, 256}, {128, 64}, {64, 128}})
+    if (m > rows / 2.0 && n > columns / 2.0) add_tile(rows, columns, 8);
   return all;
 }
 
@@ -111,11 +119,12 @@ Usages gpu_tile_usage(const Problem& problem, const Config& config) {
       tile.depth / tile_threads;
   Usage usage = with_partial_sums(problem, usage_of_tiles(problem, tile_threads, tile.rows, tile.columns), grid);
   // Reads of group memory and conflicts between banks of registers keep the units from their peak.
-  const double instructions_per_product = (bytes / 4 + 0.5 / tile.side) / 0.74;
+  constexpr double share_of_peak = 0.74;
+  const double instructions_per_product = (bytes / 4 + 0.5 / tile.side) / share_of_peak;
   usage.instructions += slices * (products * instructions_per_product + copying + 10) + 2 * sums;
   usage.transactions += slices * (products / tile.side + 2 * copied) * bytes / 4 + 2 * sums;
   usage.cache_bytes += slices * copied * problem.target.subgroup_size * bytes;
-  usage.chains = neighbours;
+  usage.chains = load_width;
   usage.waits += slices / 2 + 1;  // A slice is on its way while the one before is multiplied.
   usage.steps += 6 * slices + 4;
   usage.barriers = 2 * slices;
@@ -139,12 +148,13 @@ class GpuProductWriter {
 
   Launch write() {
     const ProductTile::Stretch stretch = tile_.stretch(ceil_div(grid_.sizes.k, knobs_.depth));
+    // The carries are the sums, and then this thread's share of the slice, which the round before has loaded.
     const auto one_slice = [&](const Size& slice, const Values& carries) {
       const Values fetched = tail(carries, knobs_.sums());
       put_in_group_memory(fetched);
       e_.barrier();
       const Values ahead = stretch.count == 1 ? fetched : fetch(stretch.first + slice + 1);
-      const int64_t rounds = knobs_.depth / (neighbours * knobs_.planes());
+      const int64_t rounds = knobs_.depth / (load_width * knobs_.planes());
       const Values sums = e_.repeat(
           rounds, head(carries, knobs_.sums()),
           [&](const Size& round, const Values& now) { return multiply(round, now); }, static_cast<int>(rounds));
@@ -157,12 +167,16 @@ class GpuProductWriter {
   }
 
  private:
+  /// The axes of `own_`.
+  static constexpr size_t plane_axis = 0, row_axis = 1, column_axis = 2;
+
+  /// Loads this thread's share of a slice of both operands into registers.
   Values fetch(const Size& slice) {
     Values values;
     for (const OperandSlice& of : slices_) {
       const Size& first = of.layout.is_left ? tile_.first_row : tile_.first_column;
-      of.for_each_copied(e_, [&](const Size& index, const Size& p) {
-        values.push_back(operand_element(e_, of.layout, tile_.member, first + index, slice * knobs_.depth + p,
+      of.for_each_copied(e_, [&](const Size& index, const Size& depth_index) {
+        values.push_back(operand_element(e_, of.layout, tile_.member, first + index, slice * knobs_.depth + depth_index,
                                          grid_.sizes.accumulator));
       });
     }
@@ -172,8 +186,8 @@ class GpuProductWriter {
   void put_in_group_memory(const Values& fetched) {
     size_t next = 0;
     for (const OperandSlice& to : slices_)
-      to.for_each_copied(e_, [&](const Size& index, const Size& p) {
-        e_.store(memory_, {to.place(index, p), no_value}, fetched[next++]);
+      to.for_each_copied(e_, [&](const Size& index, const Size& depth_index) {
+        e_.store(memory_, {to.place(index, depth_index), no_value}, fetched[next++]);
       });
   }
 
@@ -181,28 +195,29 @@ class GpuProductWriter {
     const int64_t side = knobs_.side;
     const auto& [left, right] = slices_;
     Values rows, columns;
-    for (int64_t k = 0; k < neighbours * side; ++k) {
-      const Size p = (round * knobs_.planes() + own_[0]) * neighbours + k / side;
-      rows.push_back(e_.load(memory_, left.place(left.index_of(own_[1], k % side), p)));
-      columns.push_back(e_.load(memory_, right.place(right.index_of(own_[2], k % side), p)));
+    for (int64_t k = 0; k < load_width * side; ++k) {
+      const Size depth_index = (round * knobs_.planes() + own_[plane_axis]) * load_width + k / side;
+      rows.push_back(e_.load(memory_, left.place(left.index_of(own_[row_axis], k % side), depth_index)));
+      columns.push_back(e_.load(memory_, right.place(right.index_of(own_[column_axis], k % side), depth_index)));
     }
-    for (int64_t p = 0; p < neighbours; ++p)
+    for (int64_t depth_index = 0; depth_index < load_width; ++depth_index)
       for (int64_t k = 0; k < knobs_.sums(); ++k)
-        sums[k] = multiply_add(e_.b, rows[p * side + k / side], columns[p * side + k % side], sums[k]);
+        sums[k] =
+            multiply_add(e_.b, rows[depth_index * side + k / side], columns[depth_index * side + k % side], sums[k]);
     return sums;
   }
 
-  /// The sums change hands, so that planes are added up and the result is written in whole lines.
+  /// Redistributes the sums through group memory, which adds up the planes and lets the epilogue write whole lines.
   void finish(const Values& sums) {
     const int64_t rows = knobs_.rows, columns = knobs_.columns;
     for (int64_t k = 0; k < knobs_.sums(); ++k) {
-      const Size row = slices_[0].index_of(own_[1], k / knobs_.side),
-                 column = slices_[1].index_of(own_[2], k % knobs_.side);
-      e_.store(memory_, {(own_[0] * rows + row) * columns + column, no_value}, sums[k]);
+      const Size row = slices_[0].index_of(own_[row_axis], k / knobs_.side),
+                 column = slices_[1].index_of(own_[column_axis], k % knobs_.side);
+      e_.store(memory_, {(own_[plane_axis] * rows + row) * columns + column, no_value}, sums[k]);
     }
     e_.barrier();
     const PartialSums partial(e_, cluster_, grid_);
-    const int64_t each = rows * columns / tile_threads, together = std::min(each, neighbours);
+    const int64_t each = rows * columns / tile_threads, together = std::min(each, load_width);
     for_each(e_, each / together, [&](const Size& round) {
       const Size first = (round * tile_threads + e_.thread()) * together;
       Points points;

@@ -37,18 +37,20 @@ Usages library_usage(const Problem& problem, const Config&) {
   const double flops = 2 * number(sizes.batch) * padded(sizes.m, 64) * padded(sizes.n, 64) * padded(sizes.k, 32);
 
   // A call keeps the host busy for longer than a launch, and no CUDA graph replays it.
-  constexpr double subgroups = 32, waits_of_a_call = 24, share_of_peak = 0.72, share_of_tensor_peak = 0.86,
-                   unaligned = 3;
+  constexpr double waits_of_a_call = 24;
+  constexpr double subgroups = 32;  // For each processor.
+  constexpr double share_of_peak = 0.72, share_of_tensor_peak = 0.86, unaligned_slowdown = 3;
   Usage usage{.groups = machine.processors, .threads = 32 * subgroups, .last_waits = waits_of_a_call, .chains = 4};
   for (const Value matrix : {contract, problem.operands[0].stored->source, problem.operands[1].stored->source})
     usage.bytes += number(graph.type(matrix).numel()) * size_of(dtype);
-  double own_flops = flops / (machine.processors * subgroups);
+  double flops_per_subgroup = flops / (machine.processors * subgroups);
   if (is_half(dtype) || matrix_fields(graph, contract, problem.target)) {
     const bool is_aligned =
         std::ranges::all_of(problem.operands, &OperandLayout::comes_in_chunks) && divides(16 / size_of(dtype), sizes.n);
-    usage.matrix_flops = own_flops * size_of(dtype) / 2 * (is_aligned ? 1 : unaligned) / share_of_tensor_peak;
+    usage.matrix_flops =
+        flops_per_subgroup * size_of(dtype) / 2 * (is_aligned ? 1 : unaligned_slowdown) / share_of_tensor_peak;
   } else {
-    usage.instructions = own_flops / (2 * 32 * share_of_peak);
+    usage.instructions = flops_per_subgroup / (2 * 32 * share_of_peak);
   }
   if (problem.cluster.items.size() == 1) return {usage};
   const Cluster rest = after_product(problem.cluster);

@@ -38,10 +38,9 @@ MatrixOperand::MatrixOperand(const Problem& problem, const OperandLayout& layout
 }
 
 bool MatrixOperand::is_worth_trying() const {
-  const bool is_turned = is_depth_major() != layout_.runs_along_depth();
-  if (!is_packed_) return !is_turned;
+  if (!is_packed_) return !needs_transpose();
   const bool is_copied_as_it_is = layout_.comes_in_chunks && layout_.exact_dtype == fields_;
-  return is_turned || (!is_copied_as_it_is && windows_behind(problem_.graph, layout_.value) == no_value);
+  return needs_transpose() || (!is_copied_as_it_is && windows_behind(problem_.graph, layout_.value) == no_value);
 }
 
 Size MatrixOperand::packed_pitch() const {
@@ -71,8 +70,9 @@ bool MatrixOperand::has_map() const {
       return false;
   }
   const std::vector<MapAxis> axes = map_axes();
-  // A box may reach past the end, and its coordinates are i32.
-  const auto is_short = [](const MapAxis& axis) { return axis.extent.range().max <= 1 << 30; };
+  // A copy's coordinates are i32, and its tile may reach past the end of the tensor.
+  constexpr int64_t longest_axis = 1 << 30;
+  const auto is_short = [](const MapAxis& axis) { return axis.extent.range().max <= longest_axis; };
   const auto is_aligned = [&](const MapAxis& axis) {
     return divides(per_chunk, axis.stride) && axis.stride != 0 && axis.stride.range().min >= 0;
   };
@@ -81,6 +81,7 @@ bool MatrixOperand::has_map() const {
 }
 
 double MatrixOperand::chunk_instructions() const {
+  // The instructions for an address, and those that finding a place in a convolution's window adds.
   constexpr double address = 6, window = 8;
   const double placing = address + (layout_.run ? window : 0);
   if (!passes_registers()) return placing;
@@ -116,18 +117,18 @@ Launch MatrixOperand::pack() const {
   ElementEmitter e(problem_.context, packing_threads);
   const Buffer packed = e.scratch(u32, packed_words());
   // Neighbouring threads read neighbours. Where those belong to different lines, each thread writes a whole sector.
-  const bool is_turned = is_depth_major() != layout_.runs_along_depth();
+  const bool transposes = needs_transpose();
   const Size per_line = floor_div(packed_pitch(), packed_words_each), members = product(packed_batch_);
   const Size all = members * line_count() * per_line, groups = ceil_div(all, packing_threads);
   const Point own = e.bounded(e.group(groups) * packing_threads + e.thread(), all);
-  const Sizes index =
-      unflatten(own.index, is_turned ? Sizes{members, per_line, line_count()} : Sizes{members, line_count(), per_line});
-  const Size &line = index[is_turned ? 2 : 1], &place = index[is_turned ? 1 : 2];
+  const Sizes index = unflatten(
+      own.index, transposes ? Sizes{members, per_line, line_count()} : Sizes{members, line_count(), per_line});
+  const Size &line = index[transposes ? 2 : 1], &place = index[transposes ? 1 : 2];
   const Size member = flatten(unflatten(index[0], packed_batch_), batch_);
 
   std::vector<std::pair<Size, Value>> words;
   for (int64_t i = 0; i < packed_words_each; ++i) {
-    const Size word = is_turned ? place * packed_words_each + i : place + per_line * i;
+    const Size word = transposes ? place * packed_words_each + i : place + per_line * i;
     words.emplace_back(word, packed_word(e.b, elements(e, member, line, word * per_word(), per_word())));
   }
   for (const auto& [word, value] : words)
@@ -191,10 +192,15 @@ void MatrixOperand::copy_by_threads(ElementEmitter& e, const Tile& tile, const S
     const int64_t in_panel = line % panel_lines;
     Size index = tile.first_index + own_line + line;
     if (tile.limit) index = e.trusted(index, extent_, e.less(index, *tile.limit)).index;
-    const Values values =
-        is_depth_major() ? chunk(e, tile.member, index, tile.step * chunks_per_line + own_chunk)
-                         : chunk(e, tile.member, tile.step * panel_lines + own_line + in_panel,
-                                 floor_div(tile.first_index + (line - in_panel), chunk_words * per_word()) + own_chunk);
+    Values values;
+    if (is_depth_major()) {
+      values = chunk(e, tile.member, index, tile.step * chunks_per_line + own_chunk);
+    } else {
+      // A line is one place along the depth, and each panel has the next 64 rows or columns.
+      const Size depth = tile.step * panel_lines + own_line + in_panel;
+      const Size first_chunk = floor_div(tile.first_index + (line - in_panel), chunk_words * per_word());
+      values = chunk(e, tile.member, depth, first_chunk + own_chunk);
+    }
     if (const std::optional<Access> from = as_chunk(e.b.graph(), values)) {
       e.b.add({Op::copy_async,
                Type::nothing(),

@@ -13,24 +13,28 @@
 
 namespace tfc::compiler {
 
+/// `fields` is the dtype in which the tensor cores take the operand.
 class MatrixOperand {
  public:
   MatrixOperand(const Problem& problem, const OperandLayout& layout, DType fields, bool is_packed);
 
   DType fields() const { return fields_; }
   bool is_packed() const { return is_packed_; }
-  /// Whether it can go this way at all, and packing it is not needless.
+  /// False if the operand is not packed but needs it, or is packed though that gains nothing.
   bool is_worth_trying() const;
+  /// Whether the lines of its tiles run along the depth. Tensor cores take the other order only for halves.
   bool is_depth_major() const { return layout_.runs_along_depth() || !is_half(fields_); }
+  /// Whether a tensor map can describe it, which a tensor copy needs.
   bool has_map() const;
   bool passes_registers() const { return !is_packed_ && (!layout_.comes_in_chunks || layout_.exact_dtype != fields_); }
-  /// Of a thread, for each 16 bytes that it copies.
+  /// The instructions that a thread spends on each chunk of 16 bytes that it copies.
   double chunk_instructions() const;
 
   Usage packing_usage() const;
   Launch pack() const;
 
-  /// Makes the kernel take what it needs. If it is packed, that is the cluster's scratch with this number.
+  /// Adds the kernel arguments through which tiles of `lines` lines are copied: a tensor map if `by_map`, or else the
+  /// packed copy if there is one. `scratch` is the number of that copy among the cluster's scratch buffers.
   void bind(ElementEmitter& e, int scratch, int64_t lines, bool by_map);
 
   /// What one tile holds, and where it starts in `ring`.
@@ -42,7 +46,7 @@ class MatrixOperand {
     std::optional<ir::Size> limit{};
   };
   void copy_by_threads(ElementEmitter& e, const Tile& tile, const ir::Size& thread, int threads) const;
-  /// Where `mask` holds. The mbarrier tracks it.
+  /// Starts a tensor copy in the threads where `mask` holds. The mbarrier with the index `which` tracks it.
   void copy_by_map(ElementEmitter& e, const Tile& tile, ir::Value mask, const Buffer& mbarriers,
                    const ir::Size& which) const;
 
@@ -54,12 +58,15 @@ class MatrixOperand {
   };
 
   int64_t per_word() const { return 4 / size_of(fields_); }
-  /// The lengths of the operand along a line and across the lines, and a packed line's words.
+  /// Whether the lines of its tiles run across the order in which it lies in memory.
+  bool needs_transpose() const { return is_depth_major() != layout_.runs_along_depth(); }
+  /// The operand's lengths along a line and across the lines, in elements.
   const ir::Size& line_length() const { return is_depth_major() ? depth_ : extent_; }
   const ir::Size& line_count() const { return is_depth_major() ? extent_ : depth_; }
+  /// The words from one line of the packed copy to the next.
   ir::Size packed_pitch() const;
   ir::Size packed_words() const { return product(packed_batch_) * line_count() * packed_pitch(); }
-  /// Along a line, across the lines, and then the axes of the batch along which it varies.
+  /// The axes of its tensor map: along a line, across the lines, and then those of the batch along which it varies.
   std::vector<MapAxis> map_axes() const;
   ir::Values elements(ElementEmitter& e, const ir::Size& member, const ir::Size& line, const ir::Size& first,
                       int64_t count) const;

@@ -24,7 +24,8 @@ MatrixProduct::MatrixProduct(const Problem& problem, const MatrixTile& knobs)
   accumulator = matrix_accumulator(dtypes.left);
 }
 
-void MatrixProduct::for_each_tile(const Problem& problem, int places, FunctionRef<void(MatrixTile)> visit) {
+void MatrixProduct::for_each_tile(const Problem& problem, int groups_per_processor,
+                                  FunctionRef<void(MatrixTile)> visit) {
   if (!matrix_fields(problem.graph, problem.cluster.op(), problem.target)) return;
   const ProductSizes sizes(problem.graph, problem.cluster.op());
   const int products = static_cast<int>(problem.operands.size()) - 1;
@@ -32,20 +33,26 @@ void MatrixProduct::for_each_tile(const Problem& problem, int places, FunctionRe
   // A tile is never twice as long as it needs to be.
   const auto longest = [&](double extent) { return std::clamp<double>(2 * extent - 1, smallest, largest); };
   const double m = problem.pattern.number(sizes.m), n = problem.pattern.number(sizes.n);
-  for (const int packs : {0, 1, 2, 3}) {
-    MatrixTile tile{smallest, smallest * products, 0, 1, packs % 2, packs / 2, 0};
+  for (const auto& [packs_left, packs_right] : {std::pair{0, 0}, {1, 0}, {0, 1}, {1, 1}}) {
+    MatrixTile tile{.rows = smallest,
+                    .columns = smallest * products,
+                    .stages = 0,
+                    .parts = 1,
+                    .packs_left = packs_left,
+                    .packs_right = packs_right,
+                    .finishers = 0};
     const MatrixProduct product(problem, tile);
     const std::vector<MatrixOperand>& operands = product.operands;
-    if (!std::ranges::all_of(operands, &MatrixOperand::is_worth_trying) ||
-        operands[1].is_depth_major() != operands.back().is_depth_major())
-      continue;
+    if (!std::ranges::all_of(operands, &MatrixOperand::is_worth_trying)) continue;
+    // The right operands of two products are multiplied as one tile.
+    if (operands[1].is_depth_major() != operands.back().is_depth_major()) continue;
     for (const int rows : powers_of_two(smallest, longest(m))) {
       for (const int columns : powers_of_two(smallest, longest(n))) {
         if (columns * products > largest || rows * columns * products > most_sums) continue;
         tile.rows = rows;
         tile.columns = columns * products;
         for (const int parts : part_counts(problem, TileGrid(sizes, rows, columns), product.steps_of_a_part(),
-                                           places * problem.target.machine.processors)) {
+                                           groups_per_processor * problem.target.machine.processors)) {
           tile.parts = parts;
           visit(tile);
         }
@@ -63,7 +70,7 @@ DType MatrixProduct::staged_dtype() const {
   return is_half(result) ? result : accumulator;
 }
 
-/// The eight rows that a subgroup writes together start in different banks.
+/// In words. The padding makes the eight rows that a subgroup writes together start in different banks.
 int64_t MatrixProduct::staged_pitch() const { return (tile.columns + 8) * size_of(staged_dtype()) / 4; }
 
 int64_t MatrixProduct::staged_words() const { return tile.parts == 1 ? tile.rows * staged_pitch() : 0; }
@@ -86,7 +93,7 @@ double MatrixProduct::bytes_of_a_step() const {
   return (rows + columns * static_cast<double>(operands.size() - 1)) * line_words * 4;
 }
 
-bool MatrixProduct::loads_to_finish() const {
+bool MatrixProduct::epilogue_loads() const {
   const auto varies_down = [](const MemoryAccess& access) {
     return !access.is_store &&
            std::ranges::any_of(std::span(access.strides).subspan(1), [](double s) { return s != 0; });
@@ -97,7 +104,8 @@ bool MatrixProduct::loads_to_finish() const {
 int64_t MatrixProduct::finished_together() const {
   constexpr int64_t short_code = 24, long_code = 100;
   const int64_t code = problem_.pattern.code();
-  return code <= short_code ? 32 : code <= long_code ? 16 : 8;
+  if (code <= short_code) return 32;
+  return code <= long_code ? 16 : 8;
 }
 
 FinishingLayout MatrixProduct::finishing_layout(int threads) const {
@@ -116,7 +124,7 @@ Usage MatrixProduct::finishing_usage(int threads) const {
   return with_partial_sums(problem_, usage, grid);
 }
 
-Usages MatrixProduct::with_helpers(const Usage& usage, int finishing_threads) const {
+Usages MatrixProduct::with_other_launches(const Usage& usage, int finishing_threads) const {
   Usages all;
   for (const MatrixOperand& operand : operands)
     if (operand.is_packed()) all.push_back(operand.packing_usage());
@@ -125,7 +133,7 @@ Usages MatrixProduct::with_helpers(const Usage& usage, int finishing_threads) co
   return joined(std::move(all), usage_of_totals(problem_, finishing_layout(finishing_threads)));
 }
 
-Launches MatrixProduct::with_helpers(Launch launch, int finishing_threads) const {
+Launches MatrixProduct::with_other_launches(Launch launch, int finishing_threads) const {
   Launches all;
   for (const MatrixOperand& operand : operands)
     if (operand.is_packed()) all.push_back(operand.pack());
@@ -186,7 +194,7 @@ void MatrixProduct::finish_staged(ElementEmitter& e, const Buffer& staged, const
   const FinishingLayout layout = finishing_layout(threads);
   const int64_t vector = layout.vector, per_row = layout.threads_per_row();
   const TileTotals totals(e, problem_, layout, at, thread);
-  // Single elements each need an address and a mask of their own.
+  // Each vector needs registers for its address and mask, which limits the unrolling where vectors are short.
   constexpr int64_t most_vectors = 8;
   const int64_t unroll = std::min({finished_together() / vector, most_vectors, grid.rows * per_row / threads});
   const Size rows = divides(grid.rows, grid.sizes.m) ? grid.rows : min(grid.sizes.m - at.first_row, grid.rows);

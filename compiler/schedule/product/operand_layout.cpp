@@ -38,8 +38,8 @@ class AxisFollower {
     follow(matrix, walk);
   }
 
-  Size run;
-  /// The distances between neighbours in those buffers, added up.
+  Size run;  ///< The shortest stretch of the axis that has one stride in some buffer.
+  /// The distances between neighbours in those buffers, added up. The axis with the lower sum is the fast one.
   double distance = 0;
 
  private:
@@ -105,7 +105,7 @@ std::optional<ViewChain> as_stored(const Context& context, Value matrix) {
   return stored.view.offset.any_symbol(is_index) ? std::nullopt : std::optional(stored);
 }
 
-/// Writes the loads of any one chunk, and looks at them.
+/// Emits the loads of an arbitrary chunk into a throwaway kernel, and tests whether they make one aligned access.
 bool comes_in_chunks(const Context& context, const OperandLayout& operand) {
   const Sizes& shape = context.graph.shape(operand.value);
   const int64_t count = 16 / size_of(operand.exact_dtype);

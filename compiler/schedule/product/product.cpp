@@ -15,7 +15,7 @@ using namespace ir;
 
 namespace {
 
-/// The bytes of all that the operands are made from.
+/// The bytes of all buffers from which the operands are computed.
 double operand_bytes(const Problem& problem) {
   std::set<Value> buffers;
   for (const Item& item : problem.cluster.items)
@@ -35,16 +35,19 @@ double partial_bytes(const Problem& problem, int64_t parts) {
 
 /// How the launch that adds up the parts shares out its elements.
 struct AddingLayout {
+  static constexpr int gpu_threads = 128, cpu_elements = 4096, unroll = 32, fewest_parts_per_thread = 8;
+
   AddingLayout(const TargetInfo& target, int64_t parts)
-      : threads(target.is_gpu ? 128 : target.subgroup_size),
-        threads_per_element(target.is_gpu ? power_of_two(parts / fewest_each, 1, target.subgroup_size / 2) : 1),
-        elements(target.is_gpu ? threads / threads_per_element : 4096) {}
+      : threads(target.is_gpu ? gpu_threads : target.subgroup_size),
+        threads_per_element(target.is_gpu ? power_of_two(parts / fewest_parts_per_thread, 1, target.subgroup_size / 2)
+                                          : 1),
+        elements(target.is_gpu ? threads / threads_per_element : cpu_elements) {}
 
   int threads;
-  /// With many parts there are few elements, so neighbouring lanes each add every so manyth part of one.
+  /// With many parts there are few elements, so neighbouring lanes share one. Lane i of n adds parts i, i + n, and so
+  /// on.
   int threads_per_element;
-  int64_t elements;  ///< Of one group.
-  static constexpr int unroll = 32, fewest_each = 8;
+  int64_t elements;  ///< How many one group finishes.
 };
 
 }  // namespace
@@ -72,7 +75,8 @@ ProductTile::ProductTile(ElementEmitter& e, const TileGrid& grid, const Size& nu
   member = e.trusted(index[1], grid.sizes.batch).index;
   const Size place = e.trusted(index[2], each).index;
   Size row = floor_div(place, grid.across), column = mod(place, grid.across);
-  // A GPU's tiles go down bands, so that those in flight together share both operands in the cache.
+  // A GPU numbers its tiles column by column within bands of 16 rows of tiles. The tiles in flight together then form a
+  // block, and share both operands in the cache.
   constexpr int64_t band = 16;
   if (e.target.is_gpu && grid.down != 1 && e.graph.typical(grid.across) > band / 2) {
     const Size top = floor_div(place, grid.across * band) * band, within = mod(place, grid.across * band);
@@ -115,23 +119,23 @@ Size ProductTile::start_of_row(const Size& row) const {
   return (member * grid_.sizes.m + e_.trusted(first_row + row, grid_.sizes.m).index) * grid_.sizes.n;
 }
 
-CopyingThread::CopyingThread(ElementEmitter& e, const Size& thread, int64_t threads, int64_t in_a_line) {
+CopyingThread::CopyingThread(ElementEmitter& e, const Size& thread, int64_t threads, int64_t threads_per_line) {
   e.b.outside(e.depth_of(thread), [&] {
-    line = e.index_here(floor_div(thread, in_a_line), threads / in_a_line);
-    place = e.index_here(mod(thread, in_a_line), in_a_line);
+    line = e.index_here(floor_div(thread, threads_per_line), threads / threads_per_line);
+    place = e.index_here(mod(thread, threads_per_line), threads_per_line);
   });
 }
 
 Size in_runs(ElementEmitter& e, const OperandLayout& operand, const Size& position, int64_t unit) {
-  if (!operand.run || !operand.run->is_constant() || !divides(unit, *operand.run) || *operand.run == unit)
-    return position;
+  const bool has_fixed_runs = operand.run && operand.run->is_constant();
+  if (!has_fixed_runs || !divides(unit, *operand.run) || *operand.run == unit) return position;
   const int64_t length = operand.run->constant() / unit;
-  Size parted;
+  Size rewritten;
   e.b.outside(e.depth_of(position), [&] {
     const Size run = floor_div(position, length);
-    parted = e.index_here(run, run.range().max + 1) * length + e.index_here(mod(position, length), length);
+    rewritten = e.index_here(run, run.range().max + 1) * length + e.index_here(mod(position, length), length);
   });
-  return parted;
+  return rewritten;
 }
 
 Value operand_element(ElementEmitter& e, const OperandLayout& operand, const Size& member, const Size& index,
@@ -155,9 +159,8 @@ std::optional<Access> as_chunk(const Graph& kernel, const Values& elements) {
   const auto count = std::ssize(elements);
   for (int64_t i = 0; i < count; ++i) {
     const Access next(kernel, elements[i]);
-    if (next.buffer != first.buffer || next.index != first.index || next.mask != first.mask ||
-        next.offset != first.offset + i)
-      return std::nullopt;
+    const bool has_same_base = next.buffer == first.buffer && next.index == first.index;
+    if (!has_same_base || next.mask != first.mask || next.offset != first.offset + i) return std::nullopt;
   }
   return first.alignment % count == 0 && first.offset % count == 0 ? std::optional(first) : std::nullopt;
 }
@@ -205,26 +208,26 @@ Launch add_parts(const Problem& problem, int64_t parts, DType accumulator, int s
   const Size all = cluster.columns, groups = ceil_div(all, layout.elements);
   const Buffer partial{e.argument({KernelArgument::Kind::inherited, scratch}, Type::buffer(accumulator)),
                        all * products * parts};
-  const int sharing = layout.threads_per_element;
-  const Size place = mod(e.thread(), sharing);
-  const Sweep own{all, e.group(groups) * layout.elements, layout.elements, floor_div(e.thread(), sharing),
-                  layout.threads / sharing};
+  const int threads_per_element = layout.threads_per_element;
+  const Size place = mod(e.thread(), threads_per_element);
+  const Sweep own{all, e.group(groups) * layout.elements, layout.elements, floor_div(e.thread(), threads_per_element),
+                  layout.threads / threads_per_element};
   sweep(e, own, [&](const Points& at) {
     const auto add_part = [&](const Size& round, Values totals) {
-      const Point part = e.bounded(round * sharing + place, parts, at[0].mask);
+      const Point part = e.bounded(round * threads_per_element + place, parts, at[0].mask);
       for (int64_t i = 0; i < products; ++i)
         totals[i] =
             e.b.apply(Op::add, totals[i], e.load(partial, (part.index * products + i) * all + at[0].index, part.mask));
       return totals;
     };
     const Values zeros(products, e.b.constant(accumulator, 0));
-    Values totals =
-        e.repeat(ceil_div(parts, sharing), zeros, add_part, problem.target.is_gpu ? AddingLayout::unroll : 0);
-    if (sharing == 1) return finish_products(e, cluster, at, totals);
+    Values totals = e.repeat(ceil_div(parts, threads_per_element), zeros, add_part,
+                             problem.target.is_gpu ? AddingLayout::unroll : 0);
+    if (threads_per_element == 1) return finish_products(e, cluster, at, totals);
     const auto add = [&](const Values& own, const Values& other) {
       return Values{e.b.apply(Op::add, own[0], other[0])};
     };
-    for (Value& total : totals) total = combine_neighbours(e, {total}, sharing, add)[0];
+    for (Value& total : totals) total = combine_neighbours(e, {total}, threads_per_element, add)[0];
     finish_products(e, cluster, {e.confined({at[0].index, e.both(at[0].mask, e.equal(place, 0))})}, totals);
   });
   Launch launch = e.finish(groups, "contraction: sum of its parts");
@@ -247,15 +250,16 @@ Usage add_parts_usage(const Problem& problem, int64_t parts) {
   return usage;
 }
 
-std::vector<int> part_counts(const Problem& problem, const TileGrid& grid, double steps, double places) {
+std::vector<int> part_counts(const Problem& problem, const TileGrid& grid, double steps, double resident_groups) {
   constexpr double fewest_steps = 2;
   const double tiles = std::max(problem.pattern.number(grid.count), 1.0);
-  const int most = static_cast<int>(std::min(places / tiles, steps / fewest_steps));
+  const int most = static_cast<int>(std::min(resident_groups / tiles, steps / fewest_steps));
   std::vector<int> counts{1};
   for (const int parts : {most / 4, most / 2, most})
     if (parts > counts.back()) counts.push_back(parts);
-  // Tiles that fill just over half of the places fill two rounds of them better in three parts.
-  if (most == 1 && 3 * tiles <= 2 * places && steps >= 3 * fewest_steps) counts.push_back(3);
+  // Tiles that fill just over half of the machine leave the rest idle. In three parts they nearly fill two waves.
+  const bool thirds_fit_two_waves = most == 1 && 3 * tiles <= 2 * resident_groups;
+  if (thirds_fit_two_waves && steps >= 3 * fewest_steps) counts.push_back(3);
   return counts;
 }
 

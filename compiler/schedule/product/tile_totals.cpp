@@ -59,12 +59,12 @@ double instructions_for_totals(const Problem& problem, const FinishingLayout& la
   constexpr double shuffle_and_combine = 4, store = 6;
   const auto vector = static_cast<double>(layout.vector);
   const double vectors = static_cast<double>(layout.grid.rows * layout.threads_per_row()) / layout.threads;
-  const double in_a_row = std::log2(std::min(layout.threads_per_row(), lanes)),
-               in_a_column = std::log2(lanes) - in_a_row;
+  const double row_shuffles = std::log2(std::min(layout.threads_per_row(), lanes)),
+               column_shuffles = std::log2(lanes) - row_shuffles;
   const double row_words = bytes_of_one(problem.graph, along_rows(problem, layout)) / 4;
   const double column_words = bytes_of_one(problem.graph, down_columns(problem, layout)) / 4;
-  return vectors * row_words * (in_a_row * shuffle_and_combine + store) +
-         vector * column_words * (in_a_column * shuffle_and_combine + store);
+  return vectors * row_words * (row_shuffles * shuffle_and_combine + store) +
+         vector * column_words * (column_shuffles * shuffle_and_combine + store);
 }
 
 Usages usage_of_totals(const Problem& problem, const FinishingLayout& layout) {

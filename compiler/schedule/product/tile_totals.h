@@ -1,8 +1,8 @@
 #pragma once
 
-// Reductions along the rows of a product's result, or down its columns, in the product's own kernel. In
-// `sum(relu(x @ w), axis=0)` the result is then never stored. The threads that finish a tile combine what their
-// subgroup has by shuffles, so they need no barrier, and leave the parts to a further launch.
+// Reductions along the rows of a product's result, or down its columns, in the product's own kernel. In `sum(relu(x @
+// w), axis=0)` the result is then never stored. Each subgroup combines its terms by shuffles, which needs no barrier,
+// and stores that *part* of the totals. A further launch combines the parts.
 
 #include "compiler/schedule/partial_totals.h"
 #include "compiler/schedule/product/product.h"
@@ -21,9 +21,9 @@ struct FinishingLayout {
 bool has_totals(const Problem& problem);
 /// Totals need each thread to have the same columns in every row.
 bool suits_totals(const FinishingLayout& layout);
-/// For one thread and tile, beyond the reductions' own arithmetic.
+/// The shuffles and stores of one thread for one tile, without the reductions' own arithmetic.
 double instructions_for_totals(const Problem& problem, const FinishingLayout& layout);
-/// Of the launches that come after the product's.
+/// The usage of the launches that combine the parts, and those launches.
 Usages usage_of_totals(const Problem& problem, const FinishingLayout& layout);
 Launches finish_totals(const Problem& problem, const FinishingLayout& layout, int first_scratch);
 
@@ -34,8 +34,10 @@ class TileTotals {
 
   /// The totals of this thread's columns, before any row.
   ir::Values initial() const;
-  /// Takes in one vector, whose products have been provided, and gives the new totals of its columns.
+  /// Adds one vector of the tile, whose products have been provided. It stores the part for the vector's row, and gives
+  /// the new totals of its columns.
   ir::Values add(const ir::Size& row, const ir::Size& first_column, const ir::Values& columns) const;
+  /// After the last row, stores the parts for this thread's columns.
   void publish(const ir::Values& columns) const;
 
  private:

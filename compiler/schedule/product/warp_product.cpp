@@ -1,5 +1,6 @@
 // A product on the tensor cores of sm_80 and later. A group has one tile, and each of its subgroups up to 64 by 64 of
-// that. All threads fill the ring, a few steps ahead. Each loads its fragments one slice ahead, also across steps.
+// that. All threads fill the ring, a few steps ahead. A step has four *slices* of the depth, one for each `mma`. A
+// subgroup's share of a slice in registers is its *fragments*, which it loads one slice ahead, also across steps.
 
 #include <algorithm>
 #include <cmath>
@@ -16,6 +17,7 @@ using namespace ir;
 /// One `load_fragments` takes this many rows or columns.
 constexpr int64_t block = 16;
 
+/// How the subgroups share out a tile.
 struct WarpGrid {
   explicit WarpGrid(const MatrixTile& tile)
       : down(std::max(tile.rows / 64, 2)),
@@ -26,19 +28,21 @@ struct WarpGrid {
   int threads() const { return 32 * down * across; }
 
   int down, across;
-  int rows, columns;  ///< Of one subgroup.
+  int rows, columns;  ///< The share of one subgroup.
 };
 
-/// The finished sums take the ring's place.
+/// The length of the group's buffer. It holds the ring, and later the finished sums.
 int64_t ring_words(const MatrixProduct& product) {
   return std::max(product.stage_words() * product.tile.stages, product.staged_words());
 }
 
 Configs warp_candidates(const Problem& problem) {
   Configs all;
-  MatrixProduct::for_each_tile(problem, 2, [&](MatrixTile tile) {
+  constexpr int groups_per_processor = 2;
+  MatrixProduct::for_each_tile(problem, groups_per_processor, [&](MatrixTile tile) {
     if (!MatrixProduct(problem, tile).can_finish_with(WarpGrid(tile).threads())) return;
-    for (tile.stages = 3; tile.stages <= (tile.rows + tile.columns > 192 ? 3 : 4); ++tile.stages)
+    const int most_stages = tile.rows + tile.columns > 192 ? 3 : 4;
+    for (tile.stages = 3; tile.stages <= most_stages; ++tile.stages)
       all.push_back(Config::of(warp_product_family, tile));
   });
   return all;
@@ -49,11 +53,11 @@ Usages warp_usage(const Problem& problem, const Config& config) {
   const WarpGrid warps(product.tile);
   const double steps = product.steps_of_a_part(), subgroups = warps.down * warps.across;
   const double sums = warps.rows * warps.columns / 32.0, fragments = (warps.rows + warps.columns) / 4.0;
-  double copying = 0, trips = 0;
+  double copying = 0, memory_trips = 0;
   for (size_t i = 0; i < product.operands.size(); ++i) {
     const double chunks = static_cast<double>(product.lines_of(i) * line_words) / (chunk_words * warps.threads());
     copying += chunks * product.operands[i].chunk_instructions();
-    trips += product.operands[i].passes_registers() ? std::ceil(chunks / 6) : 0;
+    memory_trips += product.operands[i].passes_registers() ? std::ceil(chunks / 6) : 0;
   }
 
   Usage usage = product.finishing_usage(warps.threads());
@@ -67,15 +71,15 @@ Usages warp_usage(const Problem& problem, const Config& config) {
   // A `load_fragments` reads four rows of group memory, and each of those takes a whole cycle.
   usage.transactions += steps * 8 * fragments;
   usage.cache_bytes += steps * product.bytes_of_a_step() / subgroups;
-  usage.waits =
-      3 + steps * (2 * trips + 1.5 / (product.tile.stages - 1)) + (product.loads_to_finish() ? finishing_rounds : 0);
+  usage.waits = 3 + steps * (2 * memory_trips + 1.5 / (product.tile.stages - 1)) +
+                (product.epilogue_loads() ? finishing_rounds : 0);
   usage.barriers = steps;
-  return product.with_helpers(usage, warps.threads());
+  return product.with_other_launches(usage, warps.threads());
 }
 
-class WarpWriter {
+class WarpProductWriter {
  public:
-  WarpWriter(const Problem& problem, const MatrixTile& tile)
+  WarpProductWriter(const Problem& problem, const MatrixTile& tile)
       : product_(problem, tile),
         warps_(tile),
         stages_(tile.stages),
@@ -94,11 +98,12 @@ class WarpWriter {
     const Value first_stage = e_.b.integer(i32, 0);
     const auto fill_ahead = [&](const Size& step, const Values& stage) {
       fill(step, as_stage(stage[0]));
-      return Values{after(stage[0], 1)};
+      return Values{advanced(stage[0], 1)};
     };
     e_.repeat(stages_ - 1, {first_stage}, fill_ahead, 1);
     wait_for_next_stage();
     const Values zeros(warps_.rows * warps_.columns / e_.lanes(), e_.b.constant(product_.accumulator, 0));
+    // The carries are the sums, the stage, and the fragments of the step's first slice.
     const Values last = e_.repeat(
         stretch_.count, joined(joined(zeros, {first_stage}), fragments(0, 0)),
         [&](const Size& step, const Values& now) {
@@ -115,7 +120,7 @@ class WarpWriter {
       e_.barrier();
       product_.finish_staged(e_, ring_, tile_, e_.thread(), warps_.threads());
     }
-    return product_.with_helpers(e_.finish(product_.grid.count, product_.name("warps")), warps_.threads());
+    return product_.with_other_launches(e_.finish(product_.grid.count, product_.name("warps")), warps_.threads());
   }
 
  private:
@@ -125,9 +130,10 @@ class WarpWriter {
     e_.barrier();
   }
 
-  /// The stage is a counter that wraps, and not the step modulo the stages. NVRTC turns that into an address that
-  /// advances from the ring's start, and ptxas 13.0 then takes the advancing address for the start itself.
-  Value after(Value stage, int64_t steps) {
+  /// The stage that is so many steps later. It is a counter that wraps, and not `step % stages`, to avoid a
+  /// miscompilation: NVRTC turns the remainder into an address that advances from the ring's start, and ptxas 13.0 then
+  /// takes the advancing address for the start itself.
+  Value advanced(Value stage, int64_t steps) {
     const Size moved = as_stage(stage) + steps;
     return e_.b.select(e_.less(moved, stages_), e_.number(moved, i32), e_.number(moved - stages_, i32));
   }
@@ -142,12 +148,14 @@ class WarpWriter {
     e_.b.add({Op::commit_copies, Type::nothing()});
   }
 
-  /// Four words for each block of the subgroup's rows, and then for each block of its columns.
+  /// Loads the fragments of one slice: four words for each block of the subgroup's rows, and then for each block of its
+  /// columns.
   Values fragments(const Size& stage, int64_t slice) {
     Values words;
     const Size line = mod(lane_, 8), low = mod(floor_div(lane_, 8), 2), high = floor_div(lane_, 16);
     for (const size_t side : {0, 1}) {
-      // Which eight of the block, and which half of the slice, this lane's matrix has.
+      // Each eight lanes address one 8 by 8 matrix. These say which eight indices of the block it has, and which half
+      // of the slice.
       const Size &eight = side == 0 ? low : high, half = (side == 0 ? high : low) + 2 * slice;
       const bool is_depth_major = product_.operands[side].is_depth_major();
       for (int64_t i = 0; i < (side == 0 ? warps_.rows : warps_.columns); i += block) {
@@ -165,7 +173,7 @@ class WarpWriter {
     return words;
   }
 
-  /// The sums come four for each 16 by 8, row by row.
+  /// Multiplies one slice. A thread has four sums for each piece of 16 by 8, and the pieces come row by row.
   Values multiply(const Values& words, const Values& sums) {
     const int64_t down = warps_.rows / block, across = warps_.columns / 8;
     Values added;
@@ -181,7 +189,7 @@ class WarpWriter {
   }
 
   Values one_step(const Size& step, Value own_stage, Values sums, Values words) {
-    const auto stage_after = [&](int64_t steps) { return as_stage(after(own_stage, steps)); };
+    const auto stage_after = [&](int64_t steps) { return as_stage(advanced(own_stage, steps)); };
     const Size stage = as_stage(own_stage);
     for (int64_t slice = 0; slice < slices_per_line; ++slice) {
       const bool is_last = slice + 1 == slices_per_line;
@@ -189,12 +197,14 @@ class WarpWriter {
       Values next = is_last ? fragments(stage_after(1), 0) : fragments(stage, slice + 1);
       sums = multiply(words, sums);
       words = std::move(next);
-      // The stage of the step before is free, since all have passed its last barrier.
+      // The previous step's stage is free to refill, since all threads have passed the barrier after its last load.
       if (slice == 0) fill(step + stages_ - 1, stage_after(stages_ - 1));
     }
-    return joined(joined(sums, {after(own_stage, 1)}), words);
+    return joined(joined(sums, {advanced(own_stage, 1)}), words);
   }
 
+  /// Gives each sum its place in the tile. Of a piece of 16 by 8, a lane has the rows lane / 4 and 8 below that, and in
+  /// each the columns 2 * (lane % 4) and the next.
   std::vector<SumPair> in_pairs(const Values& sums) const {
     const int64_t per_block = warps_.columns / 2;
     std::vector<SumPair> pairs;
@@ -217,7 +227,7 @@ class WarpWriter {
 };
 
 Launches emit_warp_product(const Problem& problem, const Config& config) {
-  return WarpWriter(problem, config.as<MatrixTile>()).write();
+  return WarpProductWriter(problem, config.as<MatrixTile>()).write();
 }
 
 }  // namespace
