@@ -36,7 +36,8 @@ ChainLayout::ChainLayout(const Context& context, Value chain_op)
   bool has_data = false;
   const auto no_counter = [](Value) { return std::optional<Size>(); };
   const auto datum = [&](Value, const Size&, Range range) {
-    return has_data = true, Size::symbol(row_symbol + 1, range);
+    has_data = true;
+    return Size::symbol(row_symbol + 1, range);
   };
   const auto bound = [&](Value v) {
     return integer_structure(context, v, graph.rank(v) == 0 || rows == 1 ? 0 : Size::index(row_symbol, rows),
@@ -68,8 +69,10 @@ void ChainLayout::count_work() {
   for (Value v : parts.pair_ops) {
     const Node& node = graph[v];
     if (is_elementwise(node.op)) instructions += instructions_of(graph, node, context_.target);
-    if (node.op == Op::gather) instructions += gather_instructions;
-    if (node.op == Op::gather) pair_loads += 1;
+    if (node.op == Op::gather) {
+      instructions += gather_instructions;
+      pair_loads += 1;
+    }
   }
   for (Value v : parts.pair_inputs) {
     const Survey found = survey_operand(context_, v);
@@ -126,15 +129,16 @@ double ChainLayout::row_tiles(int64_t tile_rows) const {
 double ChainLayout::steps(int64_t tile_rows, int64_t tile_columns) const {
   const auto across = static_cast<double>(tile_columns), down = static_cast<double>(tile_rows);
   if (chain.segments) return typical(columns) / typical(segments) / across + 0.5;
+  // The average over a few evenly spaced tiles of rows, each judged by its first and last row.
   constexpr int samples = 8;
   const double tiles = std::ceil(typical(rows) / down);
   double total = 0;
   for (int sample = 0; sample < samples; ++sample) {
     const double first_row = std::floor((sample + 0.5) / samples * tiles) * down;
     const auto first = typical_range(first_row), last = typical_range(std::min(first_row + down, typical(rows)) - 1);
-    total += std::max(std::ceil(std::max(first.second, last.second) / across) -
-                          std::floor(std::min(first.first, last.first) / across),
-                      0.0);
+    const double first_step = std::floor(std::min(first.first, last.first) / across);
+    const double end_step = std::ceil(std::max(first.second, last.second) / across);
+    total += std::max(end_step - first_step, 0.0);
   }
   return total / samples;
 }

@@ -10,11 +10,11 @@ namespace {
 
 using namespace ir;
 
-/// How threads share out the results of some rows.
-struct RowSharing {
-  RowSharing(const Problem& problem, int threads, int most_neighbours) {
+/// How threads share out the results: `per_row` threads take each row, in `rounds` of `vector` columns each.
+struct ResultThreads {
+  ResultThreads(const Problem& problem, int threads, int longest_vector) {
     const ChainLayout& layout = *problem.chain;
-    vector = problem.target.is_gpu ? most_neighbours : 1;
+    vector = problem.target.is_gpu ? longest_vector : 1;
     for (const size_t operand : layout.values)
       while (!divides(vector, problem.graph.shape(layout.streamed[operand].value).back())) vector /= 2;
     per_row = problem.target.is_gpu
@@ -37,17 +37,17 @@ struct RowSharing {
 
 int combining_threads(const TargetInfo& target) { return target.is_gpu ? 128 : target.subgroup_size; }
 
-void provide_row(ElementEmitter& e, const ChainLayout& layout, const Point& row, const Values& found) {
-  for (size_t i = 0; i < found.size(); ++i)
-    e.provide(Graph::result(layout.op, static_cast<int>(i)), row.index, found[i]);
+void provide_row(ElementEmitter& e, const ChainLayout& layout, const Point& row, const Values& state) {
+  for (size_t i = 0; i < state.size(); ++i)
+    e.provide(Graph::result(layout.op, static_cast<int>(i)), row.index, state[i]);
 }
 
 void store_if_wanted(ElementEmitter& e, const Cluster& cluster, Value result, const Point& at, Value value) {
   if (std::ranges::count(cluster.stores, result) > 0) e.store(e.tensor(result), at, value);
 }
 
-/// The same row with a symbol for each of its axes, so that its position is recognised after they have been swapped
-/// and swapped back.
+/// The same row with a symbol for each of its axes. The emitter then still recognises its position after the epilogue
+/// has transposed those axes and a view has transposed them back.
 Point with_named_axes(ElementEmitter& e, const Problem& problem, const Point& row) {
   if (std::ranges::all_of(problem.cluster.items, [](const Item& item) { return item.axes_after_rows == 0; }))
     return row;
@@ -59,7 +59,8 @@ Point with_named_axes(ElementEmitter& e, const Problem& problem, const Point& ro
   return {flatten(index, shape), row.mask};
 }
 
-/// Calls `body` on the items that have their rows in one order, and on the row's place in that.
+/// The epilogue's items may order the batch's axes and the rows differently, as when attention's heads move behind its
+/// positions. This calls `body` for each order, with the items that have it and the row's position in it.
 void for_each_order(const Problem& problem, const Point& row, FunctionRef<void(const Cluster&, const Point&)> body) {
   const Sizes& shape = problem.chain->chain.pair_shape(problem.graph);
   for (int moved = 0; moved + 2 <= std::ssize(shape); ++moved) {
@@ -69,11 +70,11 @@ void for_each_order(const Problem& problem, const Point& row, FunctionRef<void(c
   }
 }
 
-void finish_row(ElementEmitter& e, const Problem& problem, const Point& at, const Values& found) {
+void finish_row(ElementEmitter& e, const Problem& problem, const Point& at, const Values& state) {
   const Point row = with_named_axes(e, problem, at);
-  provide_row(e, *problem.chain, row, found);
-  for (size_t i = 0; i < found.size(); ++i)
-    store_if_wanted(e, problem.cluster, Graph::result(problem.chain->op, static_cast<int>(i)), row, found[i]);
+  provide_row(e, *problem.chain, row, state);
+  for (size_t i = 0; i < state.size(); ++i)
+    store_if_wanted(e, problem.cluster, Graph::result(problem.chain->op, static_cast<int>(i)), row, state[i]);
   for_each_order(problem, row,
                  [&](const Cluster& items, const Point& own) { emit_items(e, items, {own}, Item::Level::row); });
 }
@@ -88,12 +89,12 @@ Points points_in(ElementEmitter& e, const Point& row, const Size& width, const S
   return in_row(e, row, width, along);
 }
 
-/// `sums` has a list for each product.
+/// Runs the epilogue on some columns of one row. `sums` has a list of their sums for each product.
 void finish_elements(ElementEmitter& e, const Problem& problem, const Point& at, const Sizes& columns,
-                     const Values& found, const std::vector<Values>& sums) {
+                     const Values& state, const std::vector<Values>& sums) {
   const Point row = with_named_axes(e, problem, at);
   const ChainLayout& layout = *problem.chain;
-  provide_row(e, layout, row, found);
+  provide_row(e, layout, row, state);
   for (size_t product = 0; product < sums.size(); ++product) {
     const Value result = result_of_product(layout, product);
     const Points points = points_in(e, row, e.graph.shape(result).back(), columns);
@@ -147,12 +148,12 @@ class PartCombiner {
     constexpr int unroll = 8;
     const Values all = e_.repeat(
         parts_, initial,
-        [&](const Size& part, const Values& so_far) { return with_part(so_far, load(part, row, column)); }, unroll);
+        [&](const Size& part, const Values& so_far) { return combined(so_far, load(part, row, column)); }, unroll);
 
-    const Values found = head(all, layout_.chain.first_product());
+    const Values state = head(all, layout_.chain.first_product());
     if (!layout_.values.empty())
-      finish_elements(e_, problem_, row, {column}, found, in_lists(tail(all, found.size()), layout_.values.size()));
-    e_.b.when(e_.equal(column, 0), [&] { finish_row(e_, problem_, e_.confined(row), found); });
+      finish_elements(e_, problem_, row, {column}, state, split_evenly(tail(all, state.size()), layout_.values.size()));
+    e_.b.when(e_.equal(column, 0), [&] { finish_row(e_, problem_, e_.confined(row), state); });
     Launch launch = e_.finish(groups, "chain: sum of its parts");
     launch.bytes = 0;
     for (const Buffer& buffer : buffers_) launch.bytes = *launch.bytes + buffer.length * size_of(layout_.accumulator);
@@ -170,17 +171,19 @@ class PartCombiner {
     return all;
   }
 
-  Values with_part(Values earlier, Values later) {
+  /// Each side is a state, and then one sum for each product.
+  Values combined(Values earlier, Values later) {
     const Chain& chain = layout_.chain;
     const size_t first_product = chain.first_product();
     if (chain.exponents != no_value) {
       const Value top = e_.b.apply(Op::max, earlier[0], later[0]);
       for (Values* side : {&earlier, &later}) {
         const Value scale = fold_.power(side->front(), top);
-        *side = fold_.raised(*side, top, scale);
-        for (size_t i = 0; i < chain.products.size(); ++i)
-          if (Value& sum = (*side)[first_product + i]; chain.products[i].is_exponential)
-            sum = e_.b.apply(Op::mul, sum, scale);
+        *side = fold_.with_top(*side, top, scale);
+        for (size_t i = 0; i < chain.products.size(); ++i) {
+          Value& sum = (*side)[first_product + i];
+          if (chain.products[i].is_exponential) sum = e_.b.apply(Op::mul, sum, scale);
+        }
       }
     }
     Values both = fold_.combined(head(earlier, first_product), head(later, first_product));
@@ -213,24 +216,25 @@ ChainResults::ChainResults(ElementEmitter& e, const Problem& problem, const Chai
   const Values results = e.graph.results(problem.chain->op);
   for (Value result : head(results, problem.chain->chain.first_product()))
     staged_rows_.push_back(e.new_buffer(Op::group_buffer, e.graph.dtype(result), tiling.rows));
-  for (Value result : tiling.parts > 1 ? results : Values{})
+  if (tiling.parts == 1) return;
+  for (Value result : results)
     of_parts_.push_back(e.scratch(e.graph.dtype(result), e.graph.type(result).numel() * tiling.parts));
 }
 
-void ChainResults::stage_row(const Point& row, const Values& found) const {
-  for (size_t i = 0; i < found.size(); ++i) e_.store(staged_rows_[i], row, found[i]);
+void ChainResults::stage_row(const Point& row, const Values& state) const {
+  for (size_t i = 0; i < state.size(); ++i) e_.store(staged_rows_[i], row, state[i]);
 }
 
 void ChainResults::finish(const ChainTile& tile, SumLoader sum) const {
   const ChainLayout& layout = *problem_.chain;
   const int threads = e_.kernel().group_size;
   const Values results = e_.graph.results(layout.op);
-  const auto found_for = [&](const Size& row) {
-    Values found;
-    for (const Buffer& staged : staged_rows_) found.push_back(e_.load(staged, row));
-    return found;
+  const auto state_of = [&](const Size& row) {
+    Values state;
+    for (const Buffer& staged : staged_rows_) state.push_back(e_.load(staged, row));
+    return state;
   };
-  // Calls `body` on this thread's row of the tile in each round, and on that among all rows.
+  // In each round, calls `body` on this thread's row: its index in the tile, and its point among all rows.
   const auto for_each_row = [&](int64_t per_row, FunctionRef<void(const Size&, const Point&)> body) {
     const int64_t together = threads / per_row;
     const bool is_full = !layout.chain.segments && divides(tiling_.rows, layout.rows);
@@ -245,15 +249,16 @@ void ChainResults::finish(const ChainTile& tile, SumLoader sum) const {
         e_.target.is_gpu ? 2 : 0);
   };
 
-  const RowSharing sharing(problem_, threads, 8);
+  constexpr int longest_vector = 8;
+  const ResultThreads result_threads(problem_, threads, longest_vector);
   const auto finish_products = [&](const Size& in_tile, const Point& row) {
-    sharing.for_each_vector(e_, [&](const Sizes& columns) {
+    result_threads.for_each_vector(e_, [&](const Sizes& columns) {
       std::vector<Values> sums(layout.values.size());
       for (size_t product = 0; product < sums.size(); ++product)
         for (const Size& column : columns)
-          sums[product].push_back(
-              sum(product, in_tile, e_.bounded(column, round_up(layout.width_of(product), sharing.vector)).index));
-      if (tiling_.parts == 1) return finish_elements(e_, problem_, row, columns, found_for(in_tile), sums);
+          sums[product].push_back(sum(
+              product, in_tile, e_.bounded(column, round_up(layout.width_of(product), result_threads.vector)).index));
+      if (tiling_.parts == 1) return finish_elements(e_, problem_, row, columns, state_of(in_tile), sums);
       for (size_t product = 0; product < sums.size(); ++product) {
         const size_t which = staged_rows_.size() + product;
         const Points points = points_in(e_, row, e_.graph.shape(results[which]).back(), columns);
@@ -262,12 +267,12 @@ void ChainResults::finish(const ChainTile& tile, SumLoader sum) const {
       }
     });
   };
-  if (!layout.values.empty()) for_each_row(sharing.per_row, finish_products);
+  if (!layout.values.empty()) for_each_row(result_threads.per_row, finish_products);
   for_each_row(1, [&](const Size& in_tile, const Point& row) {
-    const Values found = found_for(in_tile);
-    if (tiling_.parts == 1) return finish_row(e_, problem_, row, found);
-    for (size_t i = 0; i < found.size(); ++i)
-      e_.store(of_parts_[i], in_part(e_.graph, results[i], tile.part, row), found[i]);
+    const Values state = state_of(in_tile);
+    if (tiling_.parts == 1) return finish_row(e_, problem_, row, state);
+    for (size_t i = 0; i < state.size(); ++i)
+      e_.store(of_parts_[i], in_part(e_.graph, results[i], tile.part, row), state[i]);
   });
 }
 
@@ -281,8 +286,8 @@ int64_t staged_row_bytes(const Problem& problem, int64_t rows) {
 Usage chain_usage(const Problem& problem, const ChainTiling& tiling, int threads) {
   const ChainLayout& layout = *problem.chain;
   const Graph& graph = problem.graph;
-  double bytes = layout.operand_bytes, each = 2;
-  for (const Item& item : tail(problem.cluster.items, 1)) each += static_cast<double>(item.survey.cost) / 8;
+  double bytes = layout.operand_bytes, per_element = 2;
+  for (const Item& item : tail(problem.cluster.items, 1)) per_element += static_cast<double>(item.survey.cost) / 8;
   for (Value v : problem.cluster.stores)
     bytes += problem.pattern.number(graph.type(v).numel()) * size_of(graph.dtype(v));
   if (tiling.parts > 1) bytes = layout.operand_bytes + part_bytes(problem, tiling);
@@ -291,8 +296,8 @@ Usage chain_usage(const Problem& problem, const ChainTiling& tiling, int threads
           .threads = static_cast<double>(threads),
           .group_bytes = static_cast<double>(staged_row_bytes(problem, tiling.rows)),
           .bytes = bytes,
-          .code = 8 * each,
-          .instructions = 100 + elements * each,
+          .code = 8 * per_element,
+          .instructions = 100 + elements * per_element,
           .chains = 4,
           .waits = layout.chain.segments ? 12.0 : 3.0};
 }

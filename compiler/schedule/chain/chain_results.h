@@ -1,8 +1,8 @@
 #pragma once
 
-// What becomes of a chain's results. A group leaves them in its memory, and then goes through them row by row, so that
-// the cluster's other items read and write whole vectors. Parts leave theirs in the device's memory, for a second
-// launch.
+// A chain's epilogue. A group *stages* its results in group memory, and then goes through them row by row, so that the
+// epilogue reads and writes whole vectors. If the columns are split into parts, each part leaves its results in the
+// device's memory instead, and a second launch combines them and runs the epilogue.
 
 #include "compiler/schedule/chain/chain_rows.h"
 
@@ -10,6 +10,7 @@ namespace tfc::compiler {
 
 /// Where a tile's sums lie in group memory: each row has those of all products side by side.
 struct StagedSums {
+  /// Each product's width is rounded up to a `multiple`, and each row ends in a `gap` against bank conflicts.
   StagedSums(const ChainLayout& layout, int64_t multiple, int64_t gap);
 
   ir::Size place(size_t product, const ir::Size& row, const ir::Size& column) const {
@@ -27,9 +28,9 @@ class ChainResults {
 
   ChainResults(ElementEmitter& e, const Problem& problem, const ChainTiling& tiling);
 
-  /// Keeps what has been found for a row of the tile, where the mask holds.
-  void stage_row(const Point& row, const ir::Values& found) const;
-  /// After a barrier, all threads finish the tile.
+  /// Stages the final state of a row of the tile, where the mask holds.
+  void stage_row(const Point& row, const ir::Values& state) const;
+  /// Runs the epilogue on the tile, or stores this part's results. All threads must call it, after a barrier.
   void finish(const ChainTile& tile, SumLoader sum) const;
 
  private:
@@ -40,11 +41,12 @@ class ChainResults {
   std::vector<Buffer> of_parts_;  ///< For each result, if there are parts.
 };
 
+/// The group memory that the staged states of so many rows take.
 int64_t staged_row_bytes(const Problem& problem, int64_t rows);
 
 /// The groups and bytes of a chain's launch, and the work of finishing.
 Usage chain_usage(const Problem& problem, const ChainTiling& tiling, int threads);
-/// With the launch that combines the parts, if there are any.
+/// Adds the launch that combines the parts, if there are several.
 Usages with_parts(const Problem& problem, const ChainTiling& tiling, const Usage& usage);
 Launches with_parts(const Problem& problem, const ChainTiling& tiling, Launch launch);
 

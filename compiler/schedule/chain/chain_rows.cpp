@@ -10,26 +10,26 @@ namespace tfc::compiler {
 
 using namespace ir;
 
-Values in_one_list(const std::vector<Values>& lists) {
+Values concatenated(const std::vector<Values>& lists) {
   Values all;
   for (const Values& list : lists) all.insert(all.end(), list.begin(), list.end());
   return all;
 }
 
-std::vector<Values> in_lists(const Values& all, size_t count) {
+std::vector<Values> split_evenly(const Values& all, size_t count) {
   std::vector<Values> lists;
   for (size_t i = 0; i < count; ++i) lists.push_back(part(all, i * all.size() / count, all.size() / count));
   return lists;
 }
 
 Values RowFold::initial() const {
-  Values found;
+  Values state;
   if (chain_.exponents != no_value) {
     const DType dtype = e_.graph.dtype(chain_.exponents);
-    found.push_back(e_.b.constant(dtype, identity_of(Op::max, dtype)));
+    state.push_back(e_.b.constant(dtype, identity_of(Op::max, dtype)));
   }
-  for (const Chain::Total& total : chain_.totals) found.push_back(e_.at(total.identity, 0));
-  return found;
+  for (const Chain::Total& total : chain_.totals) state.push_back(e_.at(total.identity, 0));
+  return state;
 }
 
 Value RowFold::power(Value exponent, Value top) const {
@@ -42,11 +42,11 @@ Value RowFold::power(Value exponent, Value top) const {
   return b.apply(is_rough ? Op::rough_exp2 : Op::exp, b.apply(Op::mul, gap, b.real(dtype, rate)));
 }
 
-Values RowFold::raised(Values found, Value top, Value scale) const {
-  found[0] = top;
+Values RowFold::with_top(Values state, Value top, Value scale) const {
+  state[0] = top;
   for (size_t i = 0; i < chain_.totals.size(); ++i)
-    if (chain_.totals[i].is_exponential) found[i + 1] = e_.b.apply(Op::mul, found[i + 1], scale);
-  return found;
+    if (chain_.totals[i].is_exponential) state[i + 1] = e_.b.apply(Op::mul, state[i + 1], scale);
+  return state;
 }
 
 Values RowFold::combined(const Values& earlier, const Values& later) const {
@@ -127,25 +127,25 @@ std::vector<Values> ChainRows::masked(const std::vector<Values>& lists, const Va
     }
     return all;
   };
-  return in_lists(e_.b.cond(is_on_edge_, on_edge, [&] { return in_one_list(lists); }), lists.size());
+  return split_evenly(e_.b.cond(is_on_edge_, on_edge, [&] { return concatenated(lists); }), lists.size());
 }
 
 Values ChainRows::exponents() { return masked({elements_of(layout_.chain.exponents)}, head(fold.initial(), 1))[0]; }
 
-std::vector<Values> ChainRows::weigh(const Values& powers, std::vector<Values>& found) {
+std::vector<Values> ChainRows::weigh(const Values& powers, std::vector<Values>& state) {
   const Chain& chain = layout_.chain;
   std::vector<Values> terms, to_mask;
   Values hidden;
-  std::vector<size_t> places;
+  std::vector<size_t> masked_terms;
   const auto add_terms = [&](Value pair_value, bool is_exponential, Value identity) {
     Values own = elements_of(pair_value);
     const bool are_powers =
         is_exponential && e_.graph.constant(pair_value) == from_double(e_.graph.dtype(pair_value), 1);
-    for (size_t i = 0; i < own.size() && is_exponential; ++i)
-      own[i] = are_powers ? powers[i] : e_.b.apply(Op::mul, own[i], powers[i]);
+    if (is_exponential)
+      for (size_t i = 0; i < own.size(); ++i) own[i] = are_powers ? powers[i] : e_.b.apply(Op::mul, own[i], powers[i]);
     terms.push_back(own);
-    if (are_powers) return;
-    places.push_back(terms.size() - 1);
+    if (are_powers) return;  // Those are already 0 outside the range, where the exponents are -inf.
+    masked_terms.push_back(terms.size() - 1);
     to_mask.push_back(std::move(own));
     hidden.push_back(identity);
   };
@@ -153,10 +153,10 @@ std::vector<Values> ChainRows::weigh(const Values& powers, std::vector<Values>& 
   for (const Chain::Product& product : chain.products)
     add_terms(product.weights, product.is_exponential, e_.b.constant(layout_.accumulator, 0));
   const std::vector<Values> within_range = masked(to_mask, hidden);
-  for (size_t i = 0; i < places.size(); ++i) terms[places[i]] = within_range[i];
+  for (size_t i = 0; i < masked_terms.size(); ++i) terms[masked_terms[i]] = within_range[i];
 
   for (size_t i = 0; i < cells_.size() && !chain.totals.empty(); ++i) {
-    Values& of_row = found[cells_[i].row];
+    Values& of_row = state[cells_[i].row];
     Values own = head(of_row, chain.first_total());
     for (size_t total = 0; total < chain.totals.size(); ++total) own.push_back(terms[total][i]);
     of_row = fold.combined(of_row, own);
@@ -164,28 +164,28 @@ std::vector<Values> ChainRows::weigh(const Values& powers, std::vector<Values>& 
   return tail(terms, chain.totals.size());
 }
 
-ChainRows::Step ChainRows::step(std::vector<Values>& found, int width) {
+ChainRows::Step ChainRows::step(std::vector<Values>& state, int width) {
   Step result;
   Values powers;
   if (layout_.chain.exponents != no_value) {
     const auto greater = [&](const Values& a, const Values& b) { return Values{e_.b.apply(Op::max, a[0], b[0])}; };
     const Values own = exponents();
     for (size_t row = 0; row < rows_.size(); ++row) {
-      Values top = head(found[row], 1);
+      Values top = head(state[row], 1);
       for (size_t i = 0; i < cells_.size(); ++i)
         if (cells_[i].row == row) top = greater(top, {own[i]});
       top = combine_neighbours(e_, top, width, greater);
-      result.scales.push_back(fold.power(found[row][0], top[0]));
-      found[row] = fold.raised(found[row], top[0], result.scales.back());
+      result.scales.push_back(fold.power(state[row][0], top[0]));
+      state[row] = fold.with_top(state[row], top[0], result.scales.back());
     }
-    for (size_t i = 0; i < cells_.size(); ++i) powers.push_back(fold.power(own[i], found[cells_[i].row][0]));
+    for (size_t i = 0; i < cells_.size(); ++i) powers.push_back(fold.power(own[i], state[cells_[i].row][0]));
   }
-  result.weights = weigh(powers, found);
+  result.weights = weigh(powers, state);
   return result;
 }
 
-Values ChainRows::across_lanes(const Values& found, int width) const {
-  return combine_neighbours(e_, found, width, [&](const Values& a, const Values& b) { return fold.combined(a, b); });
+Values ChainRows::across_lanes(const Values& state, int width) const {
+  return combine_neighbours(e_, state, width, [&](const Values& a, const Values& b) { return fold.combined(a, b); });
 }
 
 }  // namespace tfc::compiler

@@ -1,12 +1,19 @@
 #pragma once
 
 // The work between a chain's products, for the rows that one thread has: from their dots to their weights and totals.
+//
+// A row's *state* is its top, if the chain has exponents, and then its totals. The *top* is the greatest exponent so
+// far. Each step updates the state as an online softmax does:
+//
+//   new_top = max(top, the step's exponents)
+//   scale = exp(top - new_top)
+//   total = total * scale + sum(exp(exponents - new_top))
 
 #include "compiler/schedule/chain/chain_tile.h"
 
 namespace tfc::compiler {
 
-/// The arithmetic on what a chain has found for one row: its top, if it has exponents, and then its totals.
+/// The arithmetic on one row's state.
 class RowFold {
  public:
   RowFold(ElementEmitter& e, const ChainLayout& layout) : e_(e), layout_(layout), chain_(layout.chain) {}
@@ -14,9 +21,9 @@ class RowFold {
   ir::Values initial() const;
   /// exp(rate * (exponent - top)). Under a top of -inf that is 0.
   ir::Value power(ir::Value exponent, ir::Value top) const;
-  /// With another top, which is no lower. `scale` is the power of the old top under the new.
-  ir::Values raised(ir::Values found, ir::Value top, ir::Value scale) const;
-  /// Both have the same top.
+  /// The state under a new top, which is no lower than the old one. `scale` is `power(old top, top)`.
+  ir::Values with_top(ir::Values state, ir::Value top, ir::Value scale) const;
+  /// Combines the totals of two states that have the same top.
   ir::Values combined(const ir::Values& earlier, const ir::Values& later) const;
 
  private:
@@ -35,33 +42,36 @@ class ChainRows {
     size_t row;
     ir::Size column;
   };
-  /// Goes on to these cells of a step, with the elements of each `dots`. Where `is_on_edge` is false, all lie within
-  /// their rows' ranges.
+  /// Makes these the current cells, in the step whose first column is `start`. `dots` has their elements of each `dots`
+  /// op. Where `is_on_edge` is false, all cells lie within their rows' ranges.
   void visit(const ir::Size& start, std::vector<Cell> cells, const std::vector<ir::Values>& dots, ir::Value is_on_edge);
   /// Whether one of the subgroup's rows has a range that does not hold all these columns.
   ir::Value is_on_edge(const ir::Size& start, int64_t count) const;
+  /// Tells the emitter a value's element for each current cell.
   void provide(ir::Value pair_value, const ir::Values& elements);
 
-  /// For each cell, and -inf outside its row's range.
+  /// The exponent of each current cell, or -inf outside its row's range.
   ir::Values exponents();
   /// Adds the cells to each row's totals, and gives the weights of each product. `powers` has one for each cell, if the
   /// chain has exponents.
-  std::vector<ir::Values> weigh(const ir::Values& powers, std::vector<ir::Values>& found);
+  std::vector<ir::Values> weigh(const ir::Values& powers, std::vector<ir::Values>& state);
 
   struct Step {
     std::vector<ir::Values> weights;
-    ir::Values scales;  ///< For each row, by which its exponential sums so far must shrink.
+    ir::Values scales;  ///< For each row, the factor for its exponential sums so far.
   };
-  /// All that, where `width` neighbouring lanes share each row.
-  Step step(std::vector<ir::Values>& found, int width);
-  /// Gives each of those lanes the whole row's.
-  ir::Values across_lanes(const ir::Values& found, int width) const;
+  /// Updates each row's state with the current cells, by `exponents` and `weigh`. `width` neighbouring lanes share each
+  /// row.
+  Step step(std::vector<ir::Values>& state, int width);
+  /// Combines the states of those lanes, and gives each of them the whole row's.
+  ir::Values across_lanes(const ir::Values& state, int width) const;
 
   const RowFold fold;
 
  private:
   ir::Values elements_of(ir::Value pair_value);
-  /// `lists` has an element for each cell in each list, and `hidden` what stands for each list's outside the range.
+  /// Each list has an element for each cell. Those outside their row's range are replaced by the list's entry in
+  /// `hidden`.
   std::vector<ir::Values> masked(const std::vector<ir::Values>& lists, const ir::Values& hidden);
 
   ElementEmitter& e_;
@@ -77,7 +87,8 @@ class ChainRows {
   ir::Value is_on_edge_ = ir::no_value;
 };
 
-ir::Values in_one_list(const std::vector<ir::Values>& lists);
-std::vector<ir::Values> in_lists(const ir::Values& all, size_t count);
+/// A loop's carries are one flat list. These join lists into one, and cut one into `count` lists of equal length.
+ir::Values concatenated(const std::vector<ir::Values>& lists);
+std::vector<ir::Values> split_evenly(const ir::Values& all, size_t count);
 
 }  // namespace tfc::compiler

@@ -24,8 +24,8 @@ std::string ChainTiling::name(const ChainLayout& layout, std::string_view method
   return parts == 1 ? text : fmt::format("{}, columns in {} parts", text, parts);
 }
 
-std::vector<int> chain_part_counts(const ChainLayout& layout, int64_t rows, int64_t columns, double places) {
-  const int most = static_cast<int>(std::min(places / layout.row_tiles(rows), layout.steps(rows, columns)));
+std::vector<int> chain_part_counts(const ChainLayout& layout, int64_t rows, int64_t columns, double resident_groups) {
+  const int most = static_cast<int>(std::min(resident_groups / layout.row_tiles(rows), layout.steps(rows, columns)));
   std::vector<int> counts{1};
   for (const int parts : {most / 4, most / 2, most})
     if (parts > counts.back()) counts.push_back(parts);
@@ -40,8 +40,9 @@ ChainTile::ChainTile(ElementEmitter& e, const ChainLayout& layout, const ChainTi
   find_columns();
 }
 
-/// The longest tiles start first, so that short ones fill the machine at the end. A few members go side by side, whose
-/// streamed operands all stay in the cache.
+/// Sets `member` and `part`, and gives the tile of rows. The longest tiles start first, so that short ones fill the
+/// machine at the end. Neighbouring groups take the same tile of a few members, which are few enough that their
+/// streamed operands stay in the cache.
 Size ChainTile::find_tile() {
   const int64_t band = e_.target.is_gpu ? 8 : 1;
   const Size tiles = tiling_.row_tiles(layout_), &members = layout_.members;
@@ -50,11 +51,12 @@ Size ChainTile::find_tile() {
   const Size first_member = floor_div(place, tiles * band) * band, within = mod(place, tiles * band);
   const Size side_by_side = divides(band, members) ? band : clamp(members - first_member, 1, band);
   member = members == 1 ? 0 : e_.index_here(first_member + mod(within, side_by_side), members);
-  const Size turn = floor_div(within, side_by_side);
-  return tiles == 1 ? 0 : e_.index_here(layout_.are_later_rows_longer ? tiles - 1 - turn : turn, tiles);
+  const Size start_order = floor_div(within, side_by_side);
+  return tiles == 1 ? 0 : e_.index_here(layout_.are_later_rows_longer ? tiles - 1 - start_order : start_order, tiles);
 }
 
-/// Segment s has the tiles from offsets[s] / rows + s on, which leaves it room for all its rows.
+/// Finds the tile's segment by binary search. Segment s has the tiles from offsets[s] / rows + s on, which leaves it
+/// room for all its rows.
 void ChainTile::find_segment(const Size& tile) {
   const Size& count = layout_.segments;
   const auto offset = [&](Value offsets, const Size& segment, const Size& length) {
@@ -68,11 +70,12 @@ void ChainTile::find_segment(const Size& tile) {
   const auto halve = [&](Value, const Values& bounds) {
     const Size low = e_.index(bounds[0], count), high = e_.index(bounds[1], count + 1);
     const Size middle = floor_div(low + high, 2);
-    const Value is_later = e_.less(tile, first_tile(middle)), number = e_.number(middle, dtype);
-    const Value next_low = e_.b.select(is_later, bounds[0], number),
-                next_high = e_.b.select(is_later, number, bounds[1]);
-    return Values{e_.b.apply(Op::lt, e_.b.apply(Op::add, next_low, e_.b.integer(dtype, 1)), next_high), next_low,
-                  next_high};
+    const Value starts_later = e_.less(tile, first_tile(middle)), number = e_.number(middle, dtype);
+    const Value next_low = e_.b.select(starts_later, bounds[0], number);
+    const Value next_high = e_.b.select(starts_later, number, bounds[1]);
+    const Value after_low = e_.b.apply(Op::add, next_low, e_.b.integer(dtype, 1));
+    const Value goes_on = e_.b.apply(Op::lt, after_low, next_high);
+    return Values{goes_on, next_low, next_high};
   };
   const Values found =
       e_.b.loop(e_.b.integer(i32, 64), e_.less(1, count), {e_.b.integer(dtype, 0), e_.number(count, dtype)}, halve, 1);
@@ -85,7 +88,8 @@ void ChainTile::find_segment(const Size& tile) {
   column_limit = offset(column_offsets, segment + 1, layout_.columns);
 }
 
-/// Each subgroup goes through the ranges of all the tile's rows, which spares them a barrier.
+/// Finds the steps that cover the ranges of all the tile's rows. Each subgroup works that out for itself, which saves a
+/// barrier.
 void ChainTile::find_columns() {
   const Size& columns = layout_.columns;
   const Size lane = mod(e_.thread(), e_.lanes());
@@ -155,10 +159,9 @@ std::pair<Size, Size> ChainTile::range(const Size& in_tile) const {
       position =
           member * layout_.rows + e_.trusted(max(min(first_row + in_tile, row_limit - 1), 0), layout_.rows).index;
     const Size found = e_.integer_at(v, position);
-    return proves_within(found, layout_.columns + 1) && found.weight() <= 1 &&
-                   (found.is_constant() || e_.graph.rank(v) == 0) && found.range().max < INT32_MAX
-               ? found
-               : e_.named(found, layout_.columns + 1);
+    const bool is_in_range = proves_within(found, layout_.columns + 1) && found.range().max < INT32_MAX;
+    const bool is_simple = found.weight() <= 1 && (found.is_constant() || e_.graph.rank(v) == 0);
+    return is_in_range && is_simple ? found : e_.named(found, layout_.columns + 1);
   };
   Size begin = bound(chain.begin);
   return {std::move(begin), bound(chain.end)};

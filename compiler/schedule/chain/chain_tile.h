@@ -12,33 +12,35 @@ struct ChainTiling {
   /// With several, as many groups share each tile of rows, and each takes a stretch of its columns.
   int64_t parts;
 
-  /// Of one member. With segments, each starts a tile of its own, and some groups find no rows.
+  /// The tiles of rows in one member. With segments this is an upper bound, since each segment starts a new tile, so
+  /// some groups find no rows.
   ir::Size row_tiles(const ChainLayout& layout) const;
   ir::Size groups(const ChainLayout& layout) const { return layout.members * row_tiles(layout) * parts; }
   /// "chain: tiles of 128 by 64", with `method` after the tiles.
   std::string name(const ChainLayout& layout, std::string_view method) const;
 };
 
-/// 1, and the numbers of parts with which few rows fill so many places for groups.
-std::vector<int> chain_part_counts(const ChainLayout& layout, int64_t rows, int64_t columns, double places);
+/// The numbers of parts that are worth trying, starting with 1, on a machine that runs `resident_groups` groups at
+/// once.
+std::vector<int> chain_part_counts(const ChainLayout& layout, int64_t rows, int64_t columns, double resident_groups);
 
 class ChainTile {
  public:
   ChainTile(ElementEmitter& e, const ChainLayout& layout, const ChainTiling& tiling);
 
   ir::Size member, part;
-  ir::Size first_row, row_limit;  ///< Of the member's rows, those from the first up to the limit are this segment's.
-  ir::Size column_limit;          ///< Likewise.
-  ir::Size steps;                 ///< How many tiles of columns it takes.
-  ir::Size last_end;              ///< The greatest end of a row's range.
+  ir::Size first_row;                ///< Within the member.
+  ir::Size row_limit, column_limit;  ///< The ends of this segment, or of the member if there are no segments.
+  ir::Size steps;                    ///< How many tiles of columns the group takes.
+  ir::Size last_end;                 ///< The greatest end of a row's range.
 
-  /// The first column of a step. That may lie beyond the columns for a step that it does not take.
+  /// The first column of a step. For a step from `steps` on, it may lie beyond the columns.
   ir::Size start_of(const ir::Size& step) const;
   /// A row of the tile, among the rows of all members.
   Point row(const ir::Size& in_tile) const;
-  /// A column, which must lie in this segment.
+  /// A column, whose mask fails beyond this segment's end.
   Point column(const ir::Size& column) const;
-  /// The begin and end of a row of the tile, or of the last one if it lies beyond that.
+  /// The range of columns of a row of the tile. A row beyond the limit gets the last row's range.
   std::pair<ir::Size, ir::Size> range(const ir::Size& in_tile) const;
   /// An operand's element, or 0 outside this segment and the operand's rows.
   ir::Value resident_element(size_t operand, const ir::Size& in_tile, const ir::Size& place) const;
@@ -54,7 +56,7 @@ class ChainTile {
   const ChainLayout& layout_;
   ChainTiling tiling_;
   ir::Size origin_ = 0;      ///< The segment's first column.
-  ir::Size first_step_ = 0;  ///< In tiles from there.
+  ir::Size first_step_ = 0;  ///< The group's first tile of columns, counted from the origin.
 };
 
 }  // namespace tfc::compiler

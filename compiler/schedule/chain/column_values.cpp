@@ -27,8 +27,9 @@ Points ColumnValues::own_columns() const {
 }
 
 Values ColumnValues::fetch(const Size& start) const {
+  if (buffers_.empty()) return {};
   Values fetched;
-  for (const Point& own : buffers_.empty() ? Points{} : own_columns()) {
+  for (const Point& own : own_columns()) {
     const Size position = tile_.member * layout_.rows * layout_.columns + tile_.column(start + own.index).index;
     for (Value v : layout_.costly_column_values) fetched.push_back(e_.at(v, position));
   }
@@ -36,8 +37,9 @@ Values ColumnValues::fetch(const Size& start) const {
 }
 
 void ColumnValues::store(const Size& slot, const Values& fetched) const {
+  if (buffers_.empty()) return;
   size_t next = 0;
-  for (const Point& own : buffers_.empty() ? Points{} : own_columns())
+  for (const Point& own : own_columns())
     for (const Buffer& buffer : buffers_) e_.store(buffer, {slot * columns_ + own.index, own.mask}, fetched[next++]);
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
-// What a chain's terms take from each column, such as the totals of the queries in the gradient for the keys. On a GPU,
-// one thread computes that for each column of the next step, and leaves it in group memory for all rows.
+// The values in a chain's terms that depend on the column alone. For example, in attention's gradient for the keys each
+// column is a query, and has that query's softmax total. On a GPU, one thread computes them for each column of a step,
+// and leaves them in group memory for all rows.
 
 #include "compiler/schedule/chain/chain_rows.h"
 
@@ -13,10 +14,10 @@ class ColumnValues {
   ColumnValues(ElementEmitter& e, const ChainLayout& layout, const ChainTile& tile, int64_t columns);
   static int64_t group_bytes(const Problem& problem, int64_t columns);
 
-  /// This thread's share of the step that starts there.
+  /// Computes this thread's share of the step whose first column is `start`.
   ir::Values fetch(const ir::Size& start) const;
   void store(const ir::Size& slot, const ir::Values& fetched) const;
-  /// A barrier must lie between this and the store.
+  /// Loads the values for these cells, and provides them to `rows`. A barrier must lie between `store` and this.
   void provide(ChainRows& rows, const ir::Size& slot, const std::vector<ChainRows::Cell>& cells) const;
 
  private:

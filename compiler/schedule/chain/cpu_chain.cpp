@@ -1,6 +1,7 @@
 // A chain on a CPU. Each lane has rows of its own, so nothing is ever combined across lanes. The resident rows, the
-// dots, the weights and the sums all lie with their rows side by side. Both products then take a few vectors of those
-// times single numbers of a streamed operand, with a block of sums in registers.
+// dots, the weights and the sums are all stored transposed: one *line* of a buffer has an element for each row of the
+// tile. Both products then multiply the few vectors of a line by single numbers of a streamed operand, with a block of
+// sums in registers.
 
 #include <algorithm>
 #include <cmath>
@@ -16,8 +17,8 @@ namespace {
 using namespace ir;
 
 struct CpuChainKnobs {
-  int vectors;  ///< Of rows.
-  int block;    ///< Columns, of the dots or of a product, whose sums are in registers together.
+  int vectors;  ///< A tile has this many vectors of rows.
+  int block;    ///< How many columns, of the dots or of a product, have their sums in registers together.
   int columns, parts;
 
   ChainTiling tiling(const TargetInfo& target) const {
@@ -31,13 +32,14 @@ Configs cpu_chain_candidates(const Problem& problem) {
   const TargetInfo& target = problem.target;
   const int registers = target.registers / (size_of(layout.accumulator) / 4);
   const double most_vectors = std::ceil(problem.pattern.number(layout.rows) / target.subgroup_size);
-  constexpr int longest_block = 12, blocks_of_a_step = 96;
+  constexpr int longest_block = 12, columns_of_a_step = 96;
   Configs all;
   for (int vectors = 1; vectors <= std::clamp(most_vectors, 1.0, 4.0); ++vectors) {
-    // One register has the streamed number.
+    // Each vector of rows takes a register for each column of the block, and one for itself. One more has the streamed
+    // number.
     const int block = std::min((registers - 1) / vectors - 1, longest_block) / 2 * 2;
     if (block < 2) continue;
-    CpuChainKnobs knobs{vectors, block, blocks_of_a_step / block * block, 1};
+    CpuChainKnobs knobs{vectors, block, columns_of_a_step / block * block, 1};
     for (const int parts :
          chain_part_counts(layout, knobs.tiling(target).rows, knobs.columns, target.machine.processors)) {
       knobs.parts = parts;
@@ -86,25 +88,25 @@ class CpuChainWriter {
         results_(e_, problem, tiling_),
         rows_(e_, layout_, tile_, own_rows()) {
     for (const ChainLayout::Operand& operand : layout_.resident)
-      resident_.push_back(by_rows(in_vectors(operand.length)));
+      resident_.push_back(buffer_of_lines(padded_to_vectors(operand.length)));
     for (const ChainLayout::Operand& operand : layout_.streamed)
-      streamed_.push_back(buffer_of(knobs.columns * in_vectors(operand.length)));
+      streamed_.push_back(buffer_of(knobs.columns * padded_to_vectors(operand.length)));
     // The weights take the place of the dots.
     while (pairs_.size() < std::max(layout_.dots.size(), layout_.values.size()))
-      pairs_.push_back(by_rows(knobs.columns));
+      pairs_.push_back(buffer_of_lines(knobs.columns));
     for (size_t product = 0; product < layout_.values.size(); ++product)
-      sums_.push_back(by_rows(in_vectors(layout_.width_of(product))));
+      sums_.push_back(buffer_of_lines(padded_to_vectors(layout_.width_of(product))));
   }
 
   Launches write() {
     for (size_t i = 0; i < resident_.size(); ++i) copy_resident(i);
     for (size_t product = 0; product < sums_.size(); ++product)
-      for_each(e_, in_vectors(layout_.width_of(product)),
+      for_each(e_, padded_to_vectors(layout_.width_of(product)),
                [&](const Size& column) { store_rows(sums_[product], column, zeros(1)); });
-    const Values found =
-        e_.repeat(tile_.steps, in_one_list(std::vector(knobs_.vectors, rows_.fold.initial())),
+    const Values state =
+        e_.repeat(tile_.steps, concatenated(std::vector(knobs_.vectors, rows_.fold.initial())),
                   [&](const Size& step, const Values& now) { return one_step(tile_.start_of(step), now); });
-    finish(in_lists(found, knobs_.vectors));
+    finish(split_evenly(state, knobs_.vectors));
     return with_parts(problem_, tiling_, e_.finish(tiling_.groups(layout_), tiling_.name(layout_, "")));
   }
 
@@ -114,9 +116,9 @@ class CpuChainWriter {
     for (int64_t i = 0; i < knobs_.vectors; ++i) all.push_back(e_.thread() + i * e_.lanes());
     return all;
   }
-  int64_t in_vectors(int64_t length) const { return round_up(length, e_.lanes()); }
+  int64_t padded_to_vectors(int64_t length) const { return round_up(length, e_.lanes()); }
   Buffer buffer_of(int64_t length) { return e_.new_buffer(Op::group_buffer, layout_.accumulator, length); }
-  Buffer by_rows(int64_t lines) { return buffer_of(lines * tiling_.rows); }
+  Buffer buffer_of_lines(int64_t lines) { return buffer_of(lines * tiling_.rows); }
   Values zeros(int64_t lines) { return Values(lines * knobs_.vectors, e_.b.constant(layout_.accumulator, 0)); }
   const Size& length_of(const ChainLayout::Operand& operand) const { return e_.graph.shape(operand.value).back(); }
 
@@ -141,7 +143,7 @@ class CpuChainWriter {
   }
 
   void copy_streamed(size_t operand, const Size& start, const Size& count) {
-    const int64_t pitch = in_vectors(layout_.streamed[operand].length);
+    const int64_t pitch = padded_to_vectors(layout_.streamed[operand].length);
     copy_tile(
         e_, {count, pitch, false, pitch <= 8 * e_.lanes() ? static_cast<int>(pitch / e_.lanes()) : 1},
         [&](const Size& line, const Size& place) { return tile_.streamed_element(operand, start + line, place); },
@@ -150,7 +152,7 @@ class CpuChainWriter {
         });
   }
 
-  /// Adds, for each of `count` lines, that line's vectors times each of the numbers that `number` gives for it.
+  /// sums[j] += vectors[line] * number(line, j), for each of `count` lines and each column j of a block.
   Values multiply(const Buffer& vectors, const Size& count, const Values& so_far,
                   FunctionRef<Value(const Size&, int64_t)> number) {
     const auto add_line = [&](const Size& line, Values sums) {
@@ -164,13 +166,13 @@ class CpuChainWriter {
     return e_.repeat(count, so_far, add_line, 2);
   }
 
-  void multiply_rows(size_t which, const Size& blocks) {
+  void compute_dots(size_t which, const Size& blocks) {
     const ChainLayout::Dots& dots = layout_.dots[which];
     const ChainLayout::Operand& operand = layout_.streamed[dots.streamed];
     for_each(e_, blocks, [&](const Size& block) {
       const Size first = block * knobs_.block;
       const auto number = [&](const Size& place, int64_t column) {
-        return e_.load(streamed_[dots.streamed], (first + column) * in_vectors(operand.length) + place);
+        return e_.load(streamed_[dots.streamed], (first + column) * padded_to_vectors(operand.length) + place);
       };
       store_rows(pairs_[which], first,
                  multiply(resident_[dots.resident], length_of(operand), zeros(knobs_.block), number));
@@ -183,10 +185,10 @@ class CpuChainWriter {
       Values sums;
       for (int64_t column = 0; column < columns; ++column)
         sums = joined(std::move(sums), load_rows(sums_[product], first + column));
-      for (size_t i = 0; i < sums.size() && layout_.chain.products[product].is_exponential; ++i)
-        sums[i] = e_.b.apply(Op::mul, sums[i], scales[i % scales.size()]);
+      if (layout_.chain.products[product].is_exponential)
+        for (size_t i = 0; i < sums.size(); ++i) sums[i] = e_.b.apply(Op::mul, sums[i], scales[i % scales.size()]);
       const auto number = [&](const Size& line, int64_t column) {
-        return e_.load(streamed_[layout_.values[product]], line * in_vectors(width) + first + column);
+        return e_.load(streamed_[layout_.values[product]], line * padded_to_vectors(width) + first + column);
       };
       store_rows(sums_[product], first, multiply(pairs_[product], count, sums, number));
     };
@@ -207,15 +209,16 @@ class CpuChainWriter {
     const Size blocks = ceil_div(count, knobs_.block);
     for (size_t i = 0; i < streamed_.size(); ++i) copy_streamed(i, start, blocks * knobs_.block);
     e_.barrier();
-    for (size_t i = 0; i < layout_.dots.size(); ++i) multiply_rows(i, blocks);
+    for (size_t i = 0; i < layout_.dots.size(); ++i) compute_dots(i, blocks);
 
-    std::vector<Values> found = in_lists(carries, knobs_.vectors);
+    // One pass over the step's columns finds each row's new top, and a second computes the weights under it.
+    std::vector<Values> state = split_evenly(carries, knobs_.vectors);
     Values tops, scales;
     Buffer exponents{};
     if (layout_.chain.exponents != no_value) {
       exponents =
           e_.new_buffer(Op::group_buffer, e_.graph.dtype(layout_.chain.exponents), knobs_.columns * tiling_.rows);
-      for (const Values& of_row : found) tops.push_back(of_row[0]);
+      for (const Values& of_row : state) tops.push_back(of_row[0]);
       tops = e_.repeat(count, tops, [&](const Size& column, Values so_far) {
         visit_column(start, column);
         const Values own = rows_.exponents();
@@ -223,31 +226,31 @@ class CpuChainWriter {
         for (size_t i = 0; i < own.size(); ++i) so_far[i] = e_.b.apply(Op::max, so_far[i], own[i]);
         return so_far;
       });
-      for (size_t i = 0; i < found.size(); ++i) {
-        scales.push_back(rows_.fold.power(found[i][0], tops[i]));
-        found[i] = rows_.fold.raised(found[i], tops[i], scales[i]);
+      for (size_t i = 0; i < state.size(); ++i) {
+        scales.push_back(rows_.fold.power(state[i][0], tops[i]));
+        state[i] = rows_.fold.with_top(state[i], tops[i], scales[i]);
       }
     }
-    const Values next = e_.repeat(count, in_one_list(found), [&](const Size& column, const Values& now) {
-      std::vector<Values> so_far = in_lists(now, knobs_.vectors);
+    const Values next = e_.repeat(count, concatenated(state), [&](const Size& column, const Values& now) {
+      std::vector<Values> so_far = split_evenly(now, knobs_.vectors);
       visit_column(start, column);
       Values powers = tops.empty() ? Values{} : load_rows(exponents, column);
       for (size_t i = 0; i < powers.size(); ++i) powers[i] = rows_.fold.power(powers[i], tops[i]);
       const std::vector<Values> weights = rows_.weigh(powers, so_far);
       for (size_t product = 0; product < weights.size(); ++product)
         store_rows(pairs_[product], column, weights[product]);
-      return in_one_list(so_far);
+      return concatenated(so_far);
     });
     for (size_t product = 0; product < sums_.size(); ++product) add_product(product, count, scales);
     e_.barrier();
     return next;
   }
 
-  void finish(const std::vector<Values>& found) {
+  void finish(const std::vector<Values>& state) {
     const StagedSums staged(layout_, e_.lanes(), 0);
     const Buffer in_rows = buffer_of(staged.pitch * tiling_.rows);
     const Sizes rows = own_rows();
-    for (size_t i = 0; i < rows.size(); ++i) results_.stage_row({rows[i], no_value}, found[i]);
+    for (size_t i = 0; i < rows.size(); ++i) results_.stage_row({rows[i], no_value}, state[i]);
     for (size_t product = 0; product < sums_.size(); ++product)
       copy_tile(
           e_, {tiling_.rows, layout_.width_of(product), true},

@@ -1,6 +1,6 @@
 // A chain on tensor cores. Each subgroup has 16 of the group's rows, and their sums in its registers. The streamed
 // operands go through a ring of stages, with one barrier for each step. The dots come out of the tensor cores in the
-// very lanes from which they take the weights back, so nothing moves between the two products.
+// same lanes in which the second product needs its weights, so nothing moves between the two products.
 //
 // While one group works on its terms, another on the same processor keeps the tensor cores busy.
 
@@ -22,21 +22,22 @@ using namespace ir;
 
 struct MatrixChainKnobs {
   int rows, columns, stages;
-  int groups;  ///< That a processor holds, which bounds a thread's registers.
+  int groups;  ///< How many a processor holds, which bounds a thread's registers.
   int parts;
 
   ChainTiling tiling() const { return {rows, columns, parts}; }
+  /// A subgroup of 32 for each 16 rows.
   int threads() const { return 2 * rows; }
 };
 constexpr const char* matrix_chain_knobs[] = {"rows", "columns", "stages", "groups", "parts"};
 
-/// That share each row of a matrix in registers.
+/// How many lanes share each row of a matrix in the tensor cores' registers. A thread has parts of two rows.
 constexpr int lanes_per_row = 4;
 
 int64_t panels_of(const ChainLayout::Operand& operand) { return (operand.length + panel_lines - 1) / panel_lines; }
-int64_t in_slices(int64_t length) { return round_up(length, halves_per_slice); }
+int64_t padded_to_slices(int64_t length) { return round_up(length, halves_per_slice); }
 
-/// Where the tiles lie in the group's words. The finished sums take the place of them all.
+/// Where the tiles lie in the group's one buffer, in words. After the last step, the staged sums overwrite them.
 struct TilePlaces {
   TilePlaces(const ChainLayout& layout, const MatrixChainKnobs& knobs) : staged(layout, halves_per_slice, 8) {
     for (const ChainLayout::Operand& operand : layout.resident) {
@@ -50,7 +51,7 @@ struct TilePlaces {
     words = round_up(std::max(ring_start + knobs.stages * stage_words, knobs.rows * staged.pitch), chunk_words);
   }
 
-  std::vector<int64_t> resident, streamed;  ///< The latter in the first stage.
+  std::vector<int64_t> resident, streamed;  ///< For a streamed operand, its tile in the first stage.
   int64_t ring_start = 0, stage_words = 0, words;
   StagedSums staged;
 };
@@ -58,18 +59,22 @@ struct TilePlaces {
 /// The depths of the dots and the widths of the products, added up.
 int64_t multiplied_length(const ChainLayout& layout) {
   int64_t total = 0;
-  for (const ChainLayout::Dots& dots : layout.dots) total += in_slices(layout.streamed[dots.streamed].length);
-  for (size_t product = 0; product < layout.values.size(); ++product) total += in_slices(layout.width_of(product));
+  for (const ChainLayout::Dots& dots : layout.dots) total += padded_to_slices(layout.streamed[dots.streamed].length);
+  for (size_t product = 0; product < layout.values.size(); ++product)
+    total += padded_to_slices(layout.width_of(product));
   return total;
 }
 
+/// How many sums a thread holds, of all products.
 int64_t sum_count(const ChainLayout& layout) { return StagedSums(layout, halves_per_slice, 0).pitch / 2; }
 
+/// A thread's sums, its dots or weights of one step, and an allowance for addresses and fragments.
 int64_t registers_needed(const ChainLayout& layout, const MatrixChainKnobs& knobs, bool by_warpgroups) {
   const auto held = static_cast<int64_t>(std::max({layout.dots.size(), layout.values.size(), size_t{1}}));
   return sum_count(layout) + held * knobs.columns / 2 + (by_warpgroups ? 30 : 50);
 }
 
+/// A thread's share of the processor's registers, which are handed out eight at a time, up to 255.
 int registers_allowed(const MatrixChainKnobs& knobs, const Machine& machine) {
   return std::min(static_cast<int>(machine.register_bytes) / 4 / (knobs.threads() * knobs.groups) / 8 * 8, 255);
 }
@@ -94,11 +99,12 @@ Configs matrix_chain_candidates(const Problem& problem) {
         MatrixChainKnobs knobs{rows, columns, stages, 1, 1};
         const int64_t in_memory =
             (problem.target.group_memory + reserved_bytes) / (chain_group_bytes(problem, knobs) + reserved_bytes);
-        int found = 0;
-        for (knobs.groups = static_cast<int>(std::min(in_memory, most_groups)); knobs.groups > 0 && found < 2;
+        // Tries the two highest numbers of groups on a processor that leave a thread enough registers.
+        int tried = 0;
+        for (knobs.groups = static_cast<int>(std::min(in_memory, most_groups)); knobs.groups > 0 && tried < 2;
              --knobs.groups) {
           if (registers_needed(layout, knobs, by_warpgroups) > registers_allowed(knobs, machine)) continue;
-          ++found;
+          ++tried;
           for (const int parts : chain_part_counts(layout, rows, columns, machine.processors * knobs.groups)) {
             knobs.parts = parts;
             all.push_back(Config::of(by_warpgroups ? warpgroup_chain_family : warp_chain_family, knobs));
@@ -118,12 +124,13 @@ Usages matrix_chain_usage(const Problem& problem, const Config& config) {
   const double steps = std::ceil(layout.steps(knobs.rows, knobs.columns) / knobs.parts * 4) / 4;
   const double pairs = knobs.columns / 2.0, subgroups = knobs.rows / 16.0;
   const double stage_bytes = 4.0 * static_cast<double>(TilePlaces(layout, knobs).stage_words);
-  double copying = 0, trips = layout.pair_loads > 0 ? 1 : 0;
+  double copying = 0, memory_trips = layout.pair_loads > 0 ? 1 : 0;
   for (const ChainLayout::Operand& operand : layout.streamed) {
-    const MatrixOperand way(problem, *operand.layout, *layout.half, false);
-    if (by_warpgroups && way.has_map() && !layout.chain.segments) continue;
-    copying += static_cast<double>(panels_of(operand)) * knobs.columns * 8 / knobs.threads() * way.chunk_instructions();
-    trips += way.passes_registers() ? 2 : 0;
+    const MatrixOperand source(problem, *operand.layout, *layout.half, false);
+    if (by_warpgroups && source.has_map() && !layout.chain.segments) continue;
+    copying +=
+        static_cast<double>(panels_of(operand)) * knobs.columns * 8 / knobs.threads() * source.chunk_instructions();
+    memory_trips += source.passes_registers() ? 2 : 0;
   }
   constexpr double each_step = 70;
   const double rescaling = layout.chain.exponents != no_value ? static_cast<double>(sum_count(layout)) + 20 : 0;
@@ -131,19 +138,22 @@ Usages matrix_chain_usage(const Problem& problem, const Config& config) {
   const double flops = 2.0 * 16 * knobs.columns * static_cast<double>(multiplied_length(layout));
 
   Usage usage = chain_usage(problem, knobs.tiling(), knobs.threads());
-  usage.registers = registers_allowed(knobs, machine) - 26;
+  constexpr int added_by_estimate = 26;  // `fixed_registers` in estimate.cpp.
+  usage.registers = registers_allowed(knobs, machine) - added_by_estimate;
   usage.group_bytes = static_cast<double>(chain_group_bytes(problem, knobs));
   usage.code += instructions + pairs;
-  // Power bounds the tensor cores and the other units together, so their times nearly add up. They do so wholly in a
-  // lone group, which moreover waits for each product to start and to end.
+  // The power limit bounds the tensor cores and the other units together, so their times nearly add up. `unhidden` is
+  // the share of the other units' time that does. In a lone group all of it does, and that group also waits for each
+  // product to start and to end.
   const double flops_per_instruction = machine.matrix_rate / (machine.processors * machine.instruction_rate);
-  const double unhidden = knobs.groups == 1 ? 1.25 : subgroups * knobs.groups < 12 ? 0.95 : 0.75;
+  double unhidden = subgroups * knobs.groups < 12 ? 0.95 : 0.75;
+  if (knobs.groups == 1) unhidden = 1.25;
   const double reading = by_warpgroups ? 1 + 6.0 / knobs.columns : 1.15 / machine.warp_matrix_share;
   usage.matrix_flops = steps * (flops * reading + unhidden * instructions * flops_per_instruction) +
                        usage.instructions * flops_per_instruction;
   usage.transactions = steps * pairs * layout.pair_loads * 8;
   usage.cache_bytes = (steps + 1) * stage_bytes / subgroups / 2;
-  usage.waits += steps * (trips + 1.0 + (knobs.stages == 2 ? 0.25 : 0)) + instructions * steps / 400;
+  usage.waits += steps * (memory_trips + 1.0 + (knobs.stages == 2 ? 0.25 : 0)) + instructions * steps / 400;
   usage.barriers = steps;
   return with_parts(problem, knobs.tiling(), usage);
 }
@@ -169,20 +179,21 @@ class MatrixChainWriter {
                            knobs.rows / 16)),
         rows_(e_, layout_, tile_, {own_row(0), own_row(1)}) {
     e_.kernel().groups_per_processor = knobs.groups;
-    for (const ChainLayout::Operand& operand : layout_.resident) resident_.push_back(way_of(operand, knobs.rows, true));
+    for (const ChainLayout::Operand& operand : layout_.resident)
+      resident_.push_back(bind_operand(operand, knobs.rows, true));
     // A tensor copy would bring the next segment's rows too, and their NaNs.
     for (const ChainLayout::Operand& operand : layout_.streamed)
-      streamed_.push_back(way_of(operand, knobs.columns, !layout_.chain.segments));
+      streamed_.push_back(bind_operand(operand, knobs.columns, !layout_.chain.segments));
   }
 
   Launches write() {
     start();
-    const Values found = rows_.fold.initial(), zeros(sum_count(layout_), e_.b.constant(f32, 0));
-    const Values first_turn{e_.b.integer(i32, 0), e_.b.truth(false)};
+    const Values state = rows_.fold.initial(), zeros(sum_count(layout_), e_.b.constant(f32, 0));
+    const Values initial_ring_state{e_.b.integer(i32, 0), e_.b.truth(false)};
     const Values last = e_.repeat(
-        tile_.steps, in_one_list({first_turn, found, found, zeros}),
+        tile_.steps, concatenated({initial_ring_state, state, state, zeros}),
         [&](const Size& step, const Values& carries) { return one_step(step, carries); }, 1);
-    finish(in_lists(part(last, 2, 2 * found.size()), 2), tail(last, 2 + 2 * found.size()));
+    finish(split_evenly(part(last, 2, 2 * state.size()), 2), tail(last, 2 + 2 * state.size()));
     const std::string method = fmt::format(", by {} on {}", by_warpgroups_ ? "warpgroups" : "warps", name_of(half_));
     return with_parts(problem_, knobs_.tiling(),
                       e_.finish(knobs_.tiling().groups(layout_), knobs_.tiling().name(layout_, method)));
@@ -190,22 +201,23 @@ class MatrixChainWriter {
 
  private:
   /// How an operand comes into group memory.
-  struct Way {
+  struct OperandCopy {
     MatrixOperand operand;
     int64_t panels, lines;
     bool by_map;
   };
 
-  Way way_of(const ChainLayout::Operand& operand, int64_t lines, bool may_map) {
-    Way way{MatrixOperand(problem_, *operand.layout, half_, false), panels_of(operand), lines, false};
-    way.by_map = by_warpgroups_ && may_map && way.operand.has_map();
-    way.operand.bind(e_, 0, lines, way.by_map);
-    (way.by_map ? has_maps_ : has_copies_) = true;
-    return way;
+  OperandCopy bind_operand(const ChainLayout::Operand& operand, int64_t lines, bool may_map) {
+    OperandCopy source{MatrixOperand(problem_, *operand.layout, half_, false), panels_of(operand), lines, false};
+    source.by_map = by_warpgroups_ && may_map && source.operand.has_map();
+    source.operand.bind(e_, 0, lines, source.by_map);
+    has_maps_ |= source.by_map;
+    has_copies_ |= !source.by_map;
+    return source;
   }
 
   Size own_row(int64_t which) const { return subgroup_ * 16 + floor_div(lane_, lanes_per_row) + 8 * which; }
-  /// Of the thread's element `i` of a matrix in registers.
+  /// The row and column of the thread's element `i` of a matrix in registers.
   ChainRows::Cell cell_of(int64_t i) const {
     return {static_cast<size_t>(i / 2 % 2), mod(lane_, lanes_per_row) * 2 + i / 4 * 8 + i % 2};
   }
@@ -219,27 +231,35 @@ class MatrixChainWriter {
 
   // Filling the ring.
 
-  void copy(const Way& way, bool by_map, const Size& start, const Size& first_line, const Size& limit,
+  /// Starts the copy of one operand's tile, but only if it comes in the way that `by_map` names.
+  void copy(const OperandCopy& source, bool by_map, const Size& start, const Size& first_line, const Size& limit,
             const Size& stage) {
-    for (int64_t panel = 0; panel < way.panels && way.by_map == by_map; ++panel) {
-      MatrixOperand::Tile tile{memory_, start + panel * way.lines * line_words, tile_.member, first_line, panel};
+    if (source.by_map != by_map) return;
+    for (int64_t panel = 0; panel < source.panels; ++panel) {
+      MatrixOperand::Tile tile{memory_, start + panel * source.lines * line_words, tile_.member, first_line, panel};
       if (layout_.chain.segments) tile.limit = limit;
-      by_map ? way.operand.copy_by_map(e_, tile, e_.b.truth(true), mbarriers_, stage)
-             : way.operand.copy_by_threads(e_, tile, e_.thread(), knobs_.threads());
+      if (by_map) {
+        source.operand.copy_by_map(e_, tile, e_.b.truth(true), mbarriers_, stage);
+      } else {
+        source.operand.copy_by_threads(e_, tile, e_.thread(), knobs_.threads());
+      }
     }
   }
 
   /// Starts the copies of a step, if the group takes it. The resident rows come with the first.
   void fill(const Size& step, const Size& stage) {
     const auto copy_all = [&](bool by_map) {
-      for (size_t i = 0; i < resident_.size() && step == 0; ++i)
-        copy(resident_[i], by_map, places_.resident[i], tile_.first_row, tile_.row_limit, stage);
+      if (step == 0)
+        for (size_t i = 0; i < resident_.size(); ++i)
+          copy(resident_[i], by_map, places_.resident[i], tile_.first_row, tile_.row_limit, stage);
       for (size_t i = 0; i < streamed_.size(); ++i)
         copy(streamed_[i], by_map, places_.streamed[i] + stage * places_.stage_words, tile_.start_of(step),
              tile_.column_limit, stage);
     };
     e_.b.when(e_.less(step, tile_.steps), [&] {
-      e_.b.when(has_maps_ && (step == 0 || streams_by_map()) ? e_.equal(subgroup_, 0) : e_.b.truth(false), [&] {
+      // One lane of the first subgroup starts all tensor copies.
+      const bool has_tensor_copies = has_maps_ && (step == 0 || streams_by_map());
+      e_.b.when(has_tensor_copies ? e_.equal(subgroup_, 0) : e_.b.truth(false), [&] {
         e_.b.when(e_.b.add({Op::elect, {bool_}}), [&] {
           copy_all(true);
           on_mbarrier(Op::mbarrier_arrive, stage, e_.b.truth(true));
@@ -250,7 +270,7 @@ class MatrixChainWriter {
     if (has_copies_) effect(Op::commit_copies);
   }
 
-  bool streams_by_map() const { return std::ranges::any_of(streamed_, &Way::by_map); }
+  bool streams_by_map() const { return std::ranges::any_of(streamed_, &OperandCopy::by_map); }
 
   void start() {
     if (has_maps_) {
@@ -266,8 +286,8 @@ class MatrixChainWriter {
 
   // One step.
 
-  /// The carries are the stage, whether the ring has been gone round an odd number of times, what both rows have found,
-  /// and the sums.
+  /// The carries are the stage, the parity of the number of times that the ring has wrapped, the states of the thread's
+  /// two rows, and the sums.
   Values one_step(const Size& step, const Values& carries) {
     const Size stage = e_.index(carries[0], knobs_.stages);
     if (has_copies_) effect(Op::wait_copies, {}, {knobs_.stages - 2});
@@ -280,35 +300,36 @@ class MatrixChainWriter {
     fill(step + knobs_.stages - 1, e_.index(before, knobs_.stages));
     const Values next_column_values = column_values_.fetch(tile_.start_of(step + 1));
 
-    const size_t each = layout_.chain.first_product();
-    std::vector<Values> found = in_lists(part(carries, 2, 2 * each), 2);
-    const ChainRows::Step weighed = weights_of(step, stage, found);
+    const size_t state_size = layout_.chain.first_product();
+    std::vector<Values> state = split_evenly(part(carries, 2, 2 * state_size), 2);
+    const ChainRows::Step weighed = weights_of(step, stage, state);
     Values sums;
     for (size_t product = 0; product < layout_.values.size(); ++product) {
-      Values own = part(carries, 2 + 2 * each + sums.size(), in_slices(layout_.width_of(product)) / 2);
-      for (int64_t i = 0; i < std::ssize(own) && layout_.chain.products[product].is_exponential; ++i)
-        own[i] = e_.b.apply(Op::mul, own[i], weighed.scales[cell_of(i).row]);
+      Values own = part(carries, 2 + 2 * state_size + sums.size(), padded_to_slices(layout_.width_of(product)) / 2);
+      if (layout_.chain.products[product].is_exponential)
+        for (int64_t i = 0; i < std::ssize(own); ++i)
+          own[i] = e_.b.apply(Op::mul, own[i], weighed.scales[cell_of(i).row]);
       sums = joined(std::move(sums), own);
     }
     sums = add_products(stage, weighed.weights, sums);
     column_values_.store(mod(step + 1, 2), next_column_values);
 
-    // The stage is a counter that wraps: see WarpWriter::after.
+    // The stage is a counter that wraps: see WarpProductWriter::advanced.
     const Value wraps = e_.equal(stage, knobs_.stages - 1);
-    const Values turn{e_.b.select(wraps, e_.b.integer(i32, 0), e_.number(stage + 1, i32)),
-                      e_.b.apply(Op::bit_xor, carries[1], wraps)};
-    return in_one_list({turn, found[0], found[1], sums});
+    const Values ring_state{e_.b.select(wraps, e_.b.integer(i32, 0), e_.number(stage + 1, i32)),
+                            e_.b.apply(Op::bit_xor, carries[1], wraps)};
+    return concatenated({ring_state, state[0], state[1], sums});
   }
 
-  ChainRows::Step weights_of(const Size& step, const Size& stage, std::vector<Values>& found) {
+  ChainRows::Step weights_of(const Size& step, const Size& stage, std::vector<Values>& state) {
     const Size start = tile_.start_of(step);
     std::vector<Values> dots;
-    for (const ChainLayout::Dots& own : layout_.dots) dots.push_back(multiply_rows(own, stage));
+    for (const ChainLayout::Dots& own : layout_.dots) dots.push_back(compute_dots(own, stage));
     std::vector<ChainRows::Cell> cells;
     for (int64_t i = 0; i < knobs_.columns / 2; ++i) cells.push_back(cell_of(i));
     rows_.visit(start, cells, dots, rows_.is_on_edge(start, knobs_.columns));
     column_values_.provide(rows_, mod(step, 2), cells);
-    return rows_.step(found, lanes_per_row);
+    return rows_.step(state, lanes_per_row);
   }
 
   Size streamed_tile(size_t operand, const Size& stage) const {
@@ -316,8 +337,8 @@ class MatrixChainWriter {
   }
   std::vector<int64_t> fields() const { return {static_cast<int64_t>(half_), static_cast<int64_t>(half_)}; }
 
-  /// Sixteen halves of sixteen lines, from a tile with this many lines in each panel. Its four matrices go down the
-  /// lines first or along them first.
+  /// Loads the fragments of a block of 16 lines by 16 halves, from a tile that has `lines` lines in each panel. The
+  /// block is four matrices of 8 by 8. `goes_down` says whether the second lies below the first, or beside it.
   Values fragments(const Size& tile, int64_t lines, const Size& first_line, int64_t first_half, bool goes_down,
                    bool transposes) {
     const Size low = mod(floor_div(lane_, 8), 2), high = floor_div(lane_, 16);
@@ -331,14 +352,15 @@ class MatrixChainWriter {
   void multiply_fragments(const Values& left, const Values& right, Values& sums, int64_t first) {
     for (const int64_t block : {0, 1}) {
       const Values own = part(sums, first + 4 * block, 4);
-      const Values operands = in_one_list({left, part(right, 2 * block, 2), own});
+      const Values operands = concatenated({left, part(right, 2 * block, 2), own});
       std::ranges::copy(e_.b.add({.op = Op::mma, .args = operands, .ints = fields()}, e_.b.types(own)),
                         sums.begin() + first + 4 * block);
     }
   }
 
-  Values multiply_rows(const ChainLayout::Dots& dots, const Size& stage) {
-    const int64_t depth = in_slices(layout_.streamed[dots.streamed].length), left = places_.resident[dots.resident];
+  Values compute_dots(const ChainLayout::Dots& dots, const Size& stage) {
+    const int64_t depth = padded_to_slices(layout_.streamed[dots.streamed].length),
+                  left = places_.resident[dots.resident];
     const Size right = streamed_tile(dots.streamed, stage);
     Values sums(knobs_.columns / 2, e_.b.constant(f32, 0));
     if (by_warpgroups_) {
@@ -365,31 +387,32 @@ class MatrixChainWriter {
 
     Values added;
     for (size_t product = 0; product < weights.size(); ++product) {
-      const int64_t width = in_slices(layout_.width_of(product));
+      const int64_t width = padded_to_slices(layout_.width_of(product));
       const Size values = streamed_tile(layout_.values[product], stage);
       Values sums = part(all_sums, added.size(), width / 2);
       if (by_warpgroups_) {
-        const Values operands = in_one_list({{memory_.value, e_.number(values, i32)}, words[product], sums});
+        const Values operands = concatenated({{memory_.value, e_.number(values, i32)}, words[product], sums});
         sums = e_.b.add({.op = Op::warpgroup_weigh, .args = operands, .ints = fields()}, e_.b.types(sums));
+      } else {
+        for (int64_t line = 0; line < knobs_.columns; line += 16)
+          for (int64_t first = 0; first < width; first += 16)
+            multiply_fragments(part(words[product], line / 4, 4),
+                               fragments(values, knobs_.columns, line, first, true, true), sums, first / 2);
       }
-      for (int64_t line = 0; line < knobs_.columns && !by_warpgroups_; line += 16)
-        for (int64_t first = 0; first < width; first += 16)
-          multiply_fragments(part(words[product], line / 4, 4),
-                             fragments(values, knobs_.columns, line, first, true, true), sums, first / 2);
       added = joined(std::move(added), sums);
     }
     return added;
   }
 
-  void finish(const std::vector<Values>& found, const Values& sums) {
+  void finish(const std::vector<Values>& state, const Values& sums) {
     const StagedSums& staged = places_.staged;
     for (const int64_t row : {0, 1})
       results_.stage_row({own_row(row), e_.equal(mod(lane_, lanes_per_row), 0)},
-                         rows_.across_lanes(found[row], lanes_per_row));
+                         rows_.across_lanes(state[row], lanes_per_row));
     if (!sums.empty()) e_.barrier();
     size_t next = 0;
     for (size_t product = 0; product < layout_.values.size(); ++product) {
-      for (int64_t i = 0; i < in_slices(layout_.width_of(product)) / 2; ++i) {
+      for (int64_t i = 0; i < padded_to_slices(layout_.width_of(product)) / 2; ++i) {
         const ChainRows::Cell cell = cell_of(i);
         e_.store(memory_, {staged.place(product, own_row(static_cast<int64_t>(cell.row)), cell.column), no_value},
                  e_.b.bitcast(sums[next++], u32));
@@ -414,7 +437,7 @@ class MatrixChainWriter {
   ColumnValues column_values_;
   Size lane_, subgroup_;
   ChainRows rows_;
-  std::vector<Way> resident_, streamed_;
+  std::vector<OperandCopy> resident_, streamed_;
   bool has_maps_ = false, has_copies_ = false;
 };
 
