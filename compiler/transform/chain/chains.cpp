@@ -18,7 +18,7 @@
 namespace tfc::ir {
 namespace {
 
-/// The regions in which a row's length is known, and what differs from row to row in them.
+/// The bodies of `map_rows`, each a function of one jagged row, and the values in them that differ from row to row.
 struct JaggedRegions {
   explicit JaggedRegions(const Graph& graph) {
     for (Value v = 0; v < graph.size(); ++v) {
@@ -29,13 +29,13 @@ struct JaggedRegions {
   }
 
   /// The innermost region around a node that is no branch or loop.
-  static RegionId frame_of(const Graph& graph, Value v) {
+  static RegionId enclosing_body(const Graph& graph, Value v) {
     RegionId region = graph[v].parent;
     while (graph.regions[region].kind == Region::Kind::branch || graph.regions[region].kind == Region::Kind::loop)
       region = graph.regions[region].parent;
     return region;
   }
-  bool has(const Graph& graph, Value v) const { return regions.contains(frame_of(graph, v)); }
+  bool has(const Graph& graph, Value v) const { return regions.contains(enclosing_body(graph, v)); }
 
   std::set<RegionId> regions;
   std::unordered_set<Value> varying;
@@ -68,38 +68,46 @@ class ChainWriter final : public Rewriter {
     PairCopier copier(source_, *this, b_, space, sink.orientation, on_tensor_cores);
     const bool has_product =
         std::ranges::any_of(space.sinks, [&](const auto& any) { return source_[any.op].op == Op::contract; });
-    const SinkWriter::Setting setting{copier.shape_of(in_one_list(sink.orientation.groups())),
+    const SinkWriter::Setting setting{copier.shape_of(concatenated(sink.orientation.groups())),
                                       on_tensor_cores && has_product};
-    source_[old].op == Op::contract ? product(space, sink, copier, setting) : totals(space, sink, copier, setting);
+    if (source_[old].op == Op::contract) {
+      write_product(space, sink, copier, setting);
+    } else {
+      write_totals(space, sink, copier, setting);
+    }
   }
 
-  /// The batch and rows, with the axes that the sink still has to reduce as the last.
-  Value with_rest_last(PairSpace& space, const PairSpace::Sink& sink, Value x, const Axes& more, const Axes& wanted) {
-    const Axes own = in_one_list({in_one_list(sink.orientation.batch), sink.orientation.rows, more});
+  /// A chain reduces only along its columns, but a sink may reduce batch axes too. This takes a chain's result, with
+  /// the axes [batch..., rows, more], and gives it two axes: `wanted`, and all that the sink still has to reduce.
+  Value with_unreduced_axes_last(PairSpace& space, const PairSpace::Sink& sink, Value x, const Axes& more,
+                                 const Axes& wanted) {
+    const Axes own = concatenated({concatenated(sink.orientation.batch), sink.orientation.rows, more});
     return space.axes.arranged(b_, *this, x, own, {wanted, space.axes.common(own, sink.reduced)});
   }
 
-  void product(PairSpace& space, const PairSpace::Sink& sink, PairCopier& copier, const SinkWriter::Setting& setting) {
+  void write_product(PairSpace& space, const PairSpace::Sink& sink, PairCopier& copier,
+                     const SinkWriter::Setting& setting) {
     const Node& node = source_[sink.op];
     const auto [weights, values] = space.weights_and_values(source_, sink.op);
     const bool is_left = weights == ContractOp(node).left();
     const Axes layout = space.layouts.at(weights);
     const Axes batch = space.axes.without(layout, joined(sink.reduced, sink.free));
     const Axes width = space.axes.add({node.type.shape[node.type.rank() - (is_left ? 1 : 2)]});
-    const Axes of_values = in_one_list({batch, is_left ? sink.reduced : width, is_left ? width : sink.reduced});
-    const Axes of_result = in_one_list({batch, is_left ? sink.free : width, is_left ? width : sink.free});
+    const Axes of_values = concatenated({batch, is_left ? sink.reduced : width, is_left ? width : sink.reduced});
+    const Axes of_result = concatenated({batch, is_left ? sink.free : width, is_left ? width : sink.free});
 
     const bool is_whole = space.axes.without(sink.reduced, sink.orientation.columns).empty();
     const DType dtype = node.type.dtype;
     const Value sums = sink_writer_.product(setting, copier.copy(weights, layout),
                                             copier.operand(values, of_values, sink.orientation.columns, width),
                                             is_whole ? dtype : accumulator_of(dtype));
-    const Value arranged = with_rest_last(space, sink, sums, width, of_result);
+    const Value arranged = with_unreduced_axes_last(space, sink, sums, width, of_result);
     const Value result = is_whole ? arranged : b_.cast(b_.reduce(Op::add, arranged), dtype);
     bind(sink.op, b_.reshape(result, (*this)(node.type.shape)));
   }
 
-  void totals(PairSpace& space, const PairSpace::Sink& sink, PairCopier& copier, const SinkWriter::Setting& setting) {
+  void write_totals(PairSpace& space, const PairSpace::Sink& sink, PairCopier& copier,
+                    const SinkWriter::Setting& setting) {
     const Node& node = source_[sink.op];
     const FoldOp fold(node);
     const Values inputs = fold.inputs();
@@ -115,12 +123,14 @@ class ChainWriter final : public Rewriter {
       found = sink_writer_.totals(setting, terms, (*this)(fold.identities()), copy_region(node.regions[0]));
     }
 
-    // What is left of the reduction, which may be only its identity, has the same combiner.
+    // A plain reduce with the same combiner does the rest: it reduces the remaining axes, and takes in the initial
+    // value. It is left out if there are no such axes and that value changes nothing.
     Node rest = translate(sink.op);
     std::vector<Type> types;
     for (size_t i = 0; i < found.size(); ++i) {
       const Value own = b_.cast(found[i], source_.dtype(inputs[i]));
-      found[i] = rest.args[i] = with_rest_last(space, sink, own, {}, space.axes.without(layout, sink.reduced));
+      found[i] = with_unreduced_axes_last(space, sink, own, {}, space.axes.without(layout, sink.reduced));
+      rest.args[i] = found[i];
       types.push_back({b_.dtype(own), head(b_.shape(found[i]), 1)});
     }
     const bool is_neutral =
@@ -159,23 +169,23 @@ class SpaceChooser {
   std::map<int, std::string> refusals;
 
   void run() {
-    // A small product that leads to a large one is its operand, and must not take it for a sink. So the largest go
-    // first.
+    // The largest go first. A small product may compute an operand of a large one, and its own space would claim the
+    // large one as a sink.
     std::vector<std::pair<int64_t, Value>> products;
     for (Value v = 0; v < graph_.size(); ++v)
       if (may_start_chain(v)) products.emplace_back(-elements(v), v);
     std::ranges::sort(products);
     if (!products.empty()) users_ = users_in(graph_);
     for (const auto& [size, product] : products)
-      if (!taken_.contains(product) && !refused_.contains(product)) consider(product);
+      if (!chained_ops_.contains(product) && !refused_products_.contains(product)) consider(product);
   }
 
  private:
   int64_t elements(Value v) const { return graph_.typical(graph_.type(v).numel()); }
 
-  /// In a jagged row, a chain is the only way to tensor cores.
+  /// Inside `map_rows` every legal chain is made, since only a chain can use tensor cores there.
   bool is_eager_for(Value v) const { return policy_.is_eager || jagged_.has(graph_, v); }
-  /// Whether a user would wonder why it is stored.
+  /// Whether the result is so much larger than the operands that a user should be told why it is stored.
   bool is_large(Value product) const {
     return elements(product) >= 4 * (elements(graph_[product].args[0]) + elements(graph_[product].args[1]));
   }
@@ -184,13 +194,14 @@ class SpaceChooser {
     if (graph_[v].op != Op::contract || !is_float(graph_.dtype(v)) || elements(v) == 0) return false;
     const Values& operands = graph_[v].args;
     const int64_t depth = graph_.shape(operands[0]).back().range().max;
-    // A matrix that all rows share makes a tall product, with no pairs.
+    // If all jagged rows share one operand, their products are one tall product, which needs no chain.
     if (jagged_.has(graph_, v))
       return depth <= longest_chained_row &&
              std::ranges::all_of(operands, [&](Value x) { return jagged_.varying.contains(x); });
     // A product of a few terms is elementwise work, which fuses as it is.
     constexpr int64_t few = 4;
-    return JaggedRegions::frame_of(graph_, v) == 0 && depth > few && (depth <= longest_chained_row || is_large(v));
+    return JaggedRegions::enclosing_body(graph_, v) == 0 && depth > few &&
+           (depth <= longest_chained_row || is_large(v));
   }
 
   bool has_long_loops(const PairSpace& space) const {
@@ -206,42 +217,48 @@ class SpaceChooser {
     for (const auto& [v, layout] : space.layouts) ops.push_back(v);
     for (const PairSpace::Sink& sink : space.sinks) ops.push_back(sink.op);
     std::string reason = space.refusal;
-    if (reason.empty() && std::ranges::any_of(ops, [&](Value op) { return taken_.contains(op); }))
+    if (reason.empty() && std::ranges::any_of(ops, [&](Value op) { return chained_ops_.contains(op); }))
       reason = "a larger chain of products needs it";
     if (reason.empty() && !is_eager_for(product) && !has_long_loops(space)) reason = "it is summed along a short axis";
-    if (reason.empty()) reason = verdict_of_estimate(space, is_eager_for(product));
+    if (reason.empty()) reason = refusal_by_estimate(space, is_eager_for(product));
     if (reason.empty()) {
-      taken_.insert(ops.begin(), ops.end());
-      return chosen.push_back(std::move(space));
+      chained_ops_.insert(ops.begin(), ops.end());
+      chosen.push_back(std::move(space));
+      return;
     }
-    for (const auto& [op, axes] : space.products) refused_.insert(op);
+    for (const auto& [op, axes] : space.products) refused_products_.insert(op);
     if (is_large(product) && (!space.sinks.empty() || !space.is_needed_whole))
       refusals[graph_[product].origin] = reason;
   }
 
-  /// Empty if chains are the faster way.
-  std::string verdict_of_estimate(const PairSpace& space, bool is_eager) {
+  /// Why the space stays stored, or nothing if chains are faster. Equal layers have equal excerpts, and share the
+  /// answer.
+  std::string refusal_by_estimate(const PairSpace& space, bool is_eager) {
     const Excerpt excerpt(graph_, users_, space);
-    const auto [verdict, is_new] = verdicts_.try_emplace({to_string(excerpt.graph, {.locations = false}), is_eager});
-    if (!is_new) return verdict->second;
+    const auto [known, is_new] =
+        known_refusals_.try_emplace({to_string(excerpt.graph, {.locations = false}), is_eager});
+    if (is_new) known->second = refusal_for(excerpt, is_eager);
+    return known->second;
+  }
+
+  std::string refusal_for(const Excerpt& excerpt, bool is_eager) const {
     PairSpace own = PairSpace::around(excerpt.graph, users_in(excerpt.graph), excerpt.product);
-    if (!own.refusal.empty()) return verdict->second = own.refusal;
+    if (!own.refusal.empty()) return own.refusal;
     const double chained = policy_.estimate(with_chains(excerpt.graph, {std::move(own)}, policy_.target));
-    if (std::isinf(chained)) return verdict->second = "the tiles of a chain of products would not fit the group memory";
+    if (std::isinf(chained)) return "the tiles of a chain of products would not fit the group memory";
     if (is_eager) return "";
     const double stored = policy_.estimate(excerpt.graph);
     if (chained < stored) return "";
-    return verdict->second =
-               fmt::format("computing it again in chains of products would take {:.3g} us, and this takes {:.3g}",
-                           chained * 1e6, stored * 1e6);
+    return fmt::format("computing it again in chains of products would take {:.3g} us, and this takes {:.3g}",
+                       chained * 1e6, stored * 1e6);
   }
 
   const Graph& graph_;
   const ChainPolicy& policy_;
   JaggedRegions jagged_;
   std::vector<Values> users_;
-  std::set<Value> taken_, refused_;
-  std::map<std::pair<std::string, bool>, std::string> verdicts_;
+  std::set<Value> chained_ops_, refused_products_;
+  std::map<std::pair<std::string, bool>, std::string> known_refusals_;
 };
 
 }  // namespace

@@ -33,7 +33,11 @@ class ExcerptBounds {
                          is_affine_view(node.op) || is_widening(graph_, v);
     const bool is_plain = is_elementwise(node.op) || is_view(node.op) || node.op == Op::gather || node.op == Op::guard;
     const bool is_large = graph_.typical(node.type.numel()) >= pairs_ / 4;
-    if (!is_free && (!is_plain || distance >= farthest || nodes.size() >= most_nodes)) return void(inputs.insert(v));
+    const bool is_within_limits = distance < farthest && nodes.size() < most_nodes;
+    if (!is_free && !(is_plain && is_within_limits)) {
+      inputs.insert(v);
+      return;
+    }
     nodes.insert(v);
     for (Value x : node.args) take(x, is_free || is_large ? distance : distance + 1);
   }
@@ -51,19 +55,22 @@ Excerpt::Excerpt(const Graph& source, const std::vector<Values>& users, const Pa
   Rewriter copier(source, b);
   for (Value v : bounds.inputs) copier.bind(v, b.param(source.type(v)));
   Region part{.nodes = {bounds.nodes.begin(), bounds.nodes.end()}};
+  // The results are the values from the sinks on that the rest of the program uses.
   const auto is_outside = [&](Value user) { return !bounds.nodes.contains(user); };
   std::set<Value> after_sinks;
   for (const PairSpace::Sink& sink : space.sinks) after_sinks.insert(sink.op);
   for (Value v : bounds.nodes) {
     if (std::ranges::any_of(source[v].args, [&](Value x) { return after_sinks.contains(source.producer(x)); }))
       after_sinks.insert(v);
-    for (Value output : after_sinks.contains(v) ? source.outputs(v) : Values{})
+    if (!after_sinks.contains(v)) continue;
+    for (Value output : source.outputs(v))
       if (!space.has(output) && std::ranges::any_of(users[output], is_outside)) part.results.push_back(output);
   }
   graph.root().results = copier.inline_region(part, {});
   product = copier(space.products.begin()->first);
 
-  // Whether the results end in 16 bits decides which units multiply.
+  // A chain uses tensor cores only if its results are rounded to 16 bits, so the excerpt must round them as the program
+  // does.
   for (Value& result : graph.root().results)
     if (space.half && graph[result].op == Op::contract) result = b.cast(result, *space.half);
 }

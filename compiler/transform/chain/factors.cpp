@@ -16,24 +16,37 @@ void Factors::split(const Graph& graph, Value given, bool divides) {
   const Node& node = graph[v];
   if (const std::optional<double> known = real_constant(graph, v)) {
     const double scaled = divides ? coefficient / *known : coefficient * *known;
-    if (std::isnormal(static_cast<float>(scaled))) return void(coefficient = scaled);
+    if (std::isnormal(static_cast<float>(scaled))) {
+      coefficient = scaled;
+      return;
+    }
   }
   if (entries.size() + masks.size() >= most_factors) return entries.push_back({v, divides});
   if (const std::optional<Masked> masked = divides ? std::nullopt : as_masked(graph, v, 0)) {
     masks.insert(masked->condition);
     return split(graph, masked->shown, false);
   }
-  if (node.op != Op::neg && node.op != Op::mul && node.op != Op::div) return entries.push_back({v, divides});
-  if (node.op == Op::neg) coefficient = -coefficient;
-  split(graph, node.args[0], divides);
-  if (node.op != Op::neg) split(graph, node.args[1], divides != (node.op == Op::div));
+  switch (node.op) {
+    case Op::neg:
+      coefficient = -coefficient;
+      split(graph, node.args[0], divides);
+      break;
+    case Op::mul:
+    case Op::div:
+      split(graph, node.args[0], divides);
+      split(graph, node.args[1], node.op == Op::div ? !divides : divides);
+      break;
+    default: entries.push_back({v, divides});
+  }
 }
 
 Factors Factors::take_per_row(const Graph& graph) {
   Factors taken;
   taken.coefficient = std::exchange(coefficient, 1);
-  for (const Entry& entry : std::exchange(entries, {}))
-    (is_per_row(graph, entry.value) ? taken.entries : entries).push_back(entry);
+  for (const Entry& entry : std::exchange(entries, {})) {
+    Factors& owner = is_per_row(graph, entry.value) ? taken : *this;
+    owner.entries.push_back(entry);
+  }
   return taken;
 }
 
@@ -54,7 +67,7 @@ Value Factors::multiplied(Builder& b, DType dtype) const {
   const Value one = b.real(dtype, 1), zero = b.real(dtype, 0);
   Value product = b.real(dtype, coefficient);
   for (const auto& [value, divides] : entries) {
-    // Where a divisor is the same for many elements, so is its reciprocal.
+    // A divisor that many elements share is inverted once, and they multiply by that.
     const bool is_shared = divides && b.shape(value) != b.shape(apply_compact(b, Op::mul, {product, value}));
     const Value factor = is_shared ? apply_compact(b, Op::div, {one, value}) : value;
     product = apply_compact(b, divides && !is_shared ? Op::div : Op::mul, {product, factor});

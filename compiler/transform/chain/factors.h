@@ -18,13 +18,14 @@ struct Factors {
   };
 
   Factors() = default;
-  /// Of a compact float.
+  /// Takes a compact float apart.
   Factors(const Graph& graph, Value term);
 
   /// Moves the coefficient, and the factors that are the same along each row, into a product of their own.
   Factors take_per_row(const Graph& graph);
-  /// What is left when each of the other's factors is taken out, if it has them all and the same masks.
+  /// The quotient, if this has all of the other's factors and the same masks.
   std::optional<Factors> divided_by(const Factors& other) const;
+  /// Writes the product as a compact value.
   Value multiplied(Builder& builder, DType dtype) const;
 
   double coefficient = 1;

@@ -10,7 +10,7 @@
 namespace tfc::ir {
 namespace {
 
-/// The searches stop here, which loses a range and no more.
+/// The searches stop at this depth. That may leave a range wider than it could be, but never wrong.
 constexpr int deepest_mask = 64;
 
 /// The two sides of a conjunction, if the condition is one.
@@ -27,7 +27,10 @@ void add_conjuncts(const Graph& graph, const Condition& condition, Conditions& a
   if (node.op == Op::bit_not) return add_conjuncts(graph, {compact(graph, node.args[0]), !condition.holds}, all, depth);
   const auto sides =
       depth < deepest_mask && all.size() < deepest_mask ? as_conjunction(graph, condition) : std::nullopt;
-  if (!sides) return void(all.insert(condition));
+  if (!sides) {
+    all.insert(condition);
+    return;
+  }
   add_conjuncts(graph, sides->first, all, depth + 1);
   add_conjuncts(graph, sides->second, all, depth + 1);
 }
@@ -40,18 +43,25 @@ class SupportFinder {
     const Value v = compact(graph_, given);
     if (depth == deepest_mask) return {};
     if (const auto known = found_.find({v, combiner}); known != found_.end()) return known->second;
-    return found_[{v, combiner}] = find(v, combiner, depth + 1);
+    const Conditions conditions = find(v, combiner, depth + 1);
+    found_[{v, combiner}] = conditions;
+    return conditions;
   }
 
  private:
-  static Conditions united(Conditions first, Conditions second) { return first.merge(second), first; }
+  static Conditions united(Conditions first, Conditions second) {
+    first.merge(second);
+    return first;
+  }
 
   Conditions find(Value v, Op combiner, int depth) {
     const Node& node = graph_[v];
     const DType dtype = node.type.dtype;
     Conditions found;
-    if (dtype == bool_ && (combiner == Op::bit_or || combiner == Op::bit_and))
-      return add_conjuncts(graph_, {v, combiner == Op::bit_or}, found), found;
+    if (dtype == bool_ && (combiner == Op::bit_or || combiner == Op::bit_and)) {
+      add_conjuncts(graph_, {v, combiner == Op::bit_or}, found);
+      return found;
+    }
     if (const auto masked = as_masked(graph_, v, identity_of(combiner, dtype))) {
       add_conjuncts(graph_, masked->condition, found);
       return united(found, of(masked->shown, combiner, depth));
@@ -61,7 +71,7 @@ class SupportFinder {
     return combiner == Op::max && is_float(dtype) ? of_exponent(node, depth) : found;
   }
 
-  /// Where it is not 0.
+  /// What holds wherever the node is not 0.
   Conditions of_summand(const Node& node, int depth) {
     const auto operand = [&](size_t which) { return of(node.args[which], Op::add, depth); };
     switch (node.op) {
@@ -81,7 +91,7 @@ class SupportFinder {
     }
   }
 
-  /// Where it is not -inf.
+  /// What holds wherever the node is not -inf.
   Conditions of_exponent(const Node& node, int depth) {
     const auto operand = [&](size_t which) { return of(node.args[which], Op::max, depth); };
     switch (node.op) {
@@ -109,6 +119,7 @@ bool is_position(const Graph& graph, Value v, int depth = 0) {
           std::ranges::all_of(node.args, [&](Value x) { return is_position(graph, x, depth + 1); }));
 }
 
+/// Solves a condition for the column. It gives each row an interval of columns outside which the condition fails.
 class IntervalSolver {
  public:
   /// From `first` to `last`, inclusive. A bound may be no_value, for none.
@@ -133,7 +144,8 @@ class IntervalSolver {
 
   Interval both(const Interval& a, const Interval& b) {
     const auto tighter = [&](Op op, Value x, Value y) {
-      return x == no_value ? y : y == no_value ? x : apply(op, x, y);
+      if (x == no_value) return y;
+      return y == no_value ? x : apply(op, x, y);
     };
     return {tighter(Op::max, a.first, b.first), tighter(Op::min, a.last, b.last), a.is_exact && b.is_exact};
   }
@@ -158,10 +170,12 @@ class IntervalSolver {
     return apply_compact(b_, Op::select,
                          {condition.value, condition.holds ? then : otherwise, condition.holds ? otherwise : then});
   }
+  /// For a condition that is the same along the row: all columns where it holds, and none where it fails.
   Interval all_or_nothing(const Condition& condition) {
     return {no_value, chosen(condition, b_.size(far), b_.size(-1))};
   }
 
+  /// The hull of the two conditions' intervals. It is exact only if no gap can lie between them.
   Interval either(Condition first, Condition second) {
     if (is_per_row(graph_, second.value)) std::swap(first, second);
     const Interval other = where(second);
@@ -177,19 +191,20 @@ class IntervalSolver {
             own.is_exact && other.is_exact && share_an_end};
   }
 
+  /// Solves `varying op fixed`, or the same with its sides swapped, where only `varying` depends on the column.
   Interval comparison(const Node& node, bool holds) {
-    const bool is_turned = is_per_row(graph_, node.args[0]);
-    const Value varying = node.args[is_turned ? 1 : 0], fixed = node.args[is_turned ? 0 : 1];
+    const bool is_swapped = is_per_row(graph_, node.args[0]);
+    const Value varying = node.args[is_swapped ? 1 : 0], fixed = node.args[is_swapped ? 0 : 1];
     if (!is_per_row(graph_, fixed)) return unknown;
     const Value bound = is_position(graph_, fixed) ? wide(fixed) : clamped(wide(fixed), -far, far);
     if (node.op == Op::eq || node.op == Op::ne)
       return (node.op == Op::eq) == holds ? within(varying, {bound, bound}) : unknown;
     const int64_t gap = (node.op == Op::lt) == holds ? 1 : 0;
-    const bool is_upper = is_turned != holds;
+    const bool is_upper = is_swapped != holds;
     return within(varying, is_upper ? Interval{no_value, plus(bound, -gap)} : Interval{plus(bound, gap), no_value});
   }
 
-  /// The columns at which x lies within the bounds.
+  /// The columns at which a value lies within the bounds. It undoes one op at a time, until the column's index is left.
   Interval within(Value given, const Interval& bounds) {
     const Value x = compact(graph_, given);
     const Node& node = graph_[x];
@@ -218,9 +233,9 @@ class IntervalSolver {
       default: break;
     }
     const auto [source, view] = view_chain(graph_, x);
-    const bool counts = graph_[source].op == Op::iota && view.strides.back() == 1 &&
-                        std::ranges::count(view.strides, Size(0)) + 1 == std::ssize(view.strides);
-    return counts ? moved(Op::sub, b_.size(view.offset)) : unknown;
+    const bool has_one_stride = std::ranges::count(view.strides, Size(0)) + 1 == std::ssize(view.strides);
+    const bool is_column_index = graph_[source].op == Op::iota && view.strides.back() == 1 && has_one_stride;
+    return is_column_index ? moved(Op::sub, b_.size(view.offset)) : unknown;
   }
 
   Interval within_scaled(const Node& node, const Interval& bounds) {

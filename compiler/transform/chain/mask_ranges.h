@@ -22,19 +22,21 @@ struct Condition {
 };
 using Conditions = std::set<Condition>;
 
-/// If it is a select between `hidden` and something else: the condition for the latter, and that itself.
+/// select(condition, shown, hidden), where `hidden` is a given constant. With the sides swapped, the condition must
+/// fail.
 struct Masked {
   Condition condition;
   Value shown;
 };
 std::optional<Masked> as_masked(const Graph& graph, Value v, Bits hidden);
 
-/// What holds wherever a compact value is not the combiner's identity, or is a NaN that a mask should have hidden.
+/// Conditions that hold wherever a compact value is not the combiner's identity. For a sum of select(keep, x, 0) * y,
+/// that is `keep`. A NaN or an infinite y outside the mask does not count, since the mask was meant to hide it.
 Conditions support_of(const Graph& graph, Value v, Op combiner);
 
 struct ColumnRange {
   Value begin, end;    ///< Compact, and from 0 to the number of columns.
-  Conditions settled;  ///< Those that hold throughout it.
+  Conditions settled;  ///< The conditions that hold throughout the range, and so need no test.
 };
 /// The range outside which one of the conditions fails.
 ColumnRange range_where(Builder& builder, const Conditions& conditions, const Size& columns);

@@ -12,7 +12,7 @@ namespace tfc::ir {
 namespace {
 
 template <class T>
-int place_in(std::vector<T>& all, const T& wanted) {
+int index_or_add(std::vector<T>& all, const T& wanted) {
   if (std::ranges::find(all, wanted) == all.end()) all.push_back(wanted);
   return static_cast<int>(std::ranges::find(all, wanted) - all.begin());
 }
@@ -22,53 +22,55 @@ class ChainMerger final : public Rewriter {
   using Rewriter::Rewriter;
 
  private:
-  using Waits = std::set<size_t>;
-  /// Chains of the source that will be one. While it is open, more may join, and their users wait.
+  using BundleSet = std::set<size_t>;
+  /// Chains of the source that will become one. While a bundle is *open*, more chains may join it, and the nodes that
+  /// use its results wait. Closing it writes the joint chain, and then those nodes.
   struct Bundle {
     Values members;
     Values dots;
-    Value exponents;  ///< A member that has any.
-    int64_t width;
-    Waits waits{};
+    Value exponents;    ///< A member that has exponents, or no_value.
+    int64_t width;      ///< The widths of all its products, added up.
+    BundleSet waits{};  ///< The bundles that it depends on.
   };
 
   void rewrite(Value old) override {
     if (is_flushing_) return copy(old);
     const Node& node = source_[old];
-    Waits waits = waits_of(old);
+    BundleSet waits = waits_of(old);
     if (node.op == Op::chain && node.regions.empty()) {
       const size_t bundle = bundle_for(old, waits);
       bundles_[bundle].waits.merge(waits);
       waits_[old] = {bundle};
-      // Chains that belong together are near each other.
+      // Chains that can merge lie near each other in the program, so the oldest bundle can be closed.
       constexpr size_t most_open = 6;
-      if (const Waits here = open_in(node.parent); here.size() > most_open) close({*here.begin()});
-    } else if (waits.empty() || has_its_place(old)) {
+      if (const BundleSet here = open_in(node.parent); here.size() > most_open) close({*here.begin()});
+    } else if (waits.empty() || cannot_move(old)) {
       close(waits);
       copy(old);
     } else {
       waits_[old] = std::move(waits);
       waiting_.push_back(old);
     }
-    if (source_.producer(source_.regions[node.parent].nodes.back()) == old) close(open_in(node.parent));
+    const bool ends_region = source_.producer(source_.regions[node.parent].nodes.back()) == old;
+    if (ends_region) close(open_in(node.parent));
   }
 
-  /// Only those of the region that is being written can be closed.
-  Waits open_in(RegionId region) const {
-    Waits found;
+  /// The open bundles of a region. A bundle can be closed only while its own region is being written.
+  BundleSet open_in(RegionId region) const {
+    BundleSet found;
     for (const size_t bundle : open_)
       if (source_[bundles_[bundle].members[0]].parent == region) found.insert(bundle);
     return found;
   }
 
-  bool has_its_place(Value v) const {
+  bool cannot_move(Value v) const {
     const Node& node = source_[v];
     return has_trait(node.op, OpInfo::pinned) || !node.regions.empty() || source_.can_fail(v);
   }
 
   /// The open bundles that it depends on.
-  Waits waits_of(Value v) const {
-    Waits all;
+  BundleSet waits_of(Value v) const {
+    BundleSet all;
     for (Value x : joined(source_[v].args, source_.captures(v)))
       if (const auto found = waits_.find(source_.producer(x)); found != waits_.end())
         std::ranges::copy_if(found->second, std::inserter(all, all.end()),
@@ -76,13 +78,15 @@ class ChainMerger final : public Rewriter {
     return all;
   }
 
-  bool leads_to(size_t bundle, const Waits& waits) const {
+  /// Whether the bundle is among `waits`, or one of those depends on it. A chain with such waits cannot join it.
+  bool is_awaited_by(size_t bundle, const BundleSet& waits) const {
     return std::ranges::any_of(waits, [&](size_t other) {
-      return other == bundle || (open_.contains(other) && leads_to(bundle, bundles_[other].waits));
+      return other == bundle || (open_.contains(other) && is_awaited_by(bundle, bundles_[other].waits));
     });
   }
 
-  size_t bundle_for(Value op, const Waits& waits) {
+  /// Adds the chain to the first open bundle that can take it, or to a new one, and gives that bundle's number.
+  size_t bundle_for(Value op, const BundleSet& waits) {
     const Chain chain(source_[op]);
     const Values dots = ChainParts(source_, chain).dots;
     int64_t width = 0;
@@ -94,9 +98,9 @@ class ChainMerger final : public Rewriter {
       const bool has_same_columns = first.parent == source_[op].parent && theirs.begin == chain.begin &&
                                     theirs.end == chain.end && theirs.pair_shape(source_) == chain.pair_shape(source_);
       const bool shares_dots = std::ranges::find_first_of(dots, bundle.dots) != dots.end();
-      if (!has_same_columns || !shares_dots || !has_same_exponents(bundle, chain) ||
-          bundle.width + width > longest_chained_row || leads_to(number, waits))
-        continue;
+      const bool fits = bundle.width + width <= longest_chained_row;
+      const bool can_share_loop = has_same_columns && shares_dots && has_same_exponents(bundle, chain) && fits;
+      if (!can_share_loop || is_awaited_by(number, waits)) continue;
       bundle.members.push_back(op);
       bundle.dots = joined(std::move(bundle.dots), dots);
       if (chain.exponents != no_value) bundle.exponents = op;
@@ -104,7 +108,8 @@ class ChainMerger final : public Rewriter {
       return number;
     }
     bundles_.push_back({{op}, dots, chain.exponents == no_value ? no_value : op, width});
-    return *open_.insert(bundles_.size() - 1).first;
+    open_.insert(bundles_.size() - 1);
+    return bundles_.size() - 1;
   }
 
   bool has_same_exponents(const Bundle& bundle, const Chain& chain) const {
@@ -113,7 +118,7 @@ class ChainMerger final : public Rewriter {
     return theirs.exponents == chain.exponents && theirs.rate == chain.rate;
   }
 
-  void close(const Waits& bundles) {
+  void close(const BundleSet& bundles) {
     for (const size_t number : bundles) {
       if (!open_.contains(number)) continue;
       close(bundles_[number].waits);
@@ -127,7 +132,11 @@ class ChainMerger final : public Rewriter {
     Region ready;
     for (Value v : std::exchange(waiting_, {})) {
       const bool waits = std::ranges::any_of(waits_[v], [&](size_t bundle) { return open_.contains(bundle); });
-      (waits ? waiting_ : ready.nodes).push_back(v);
+      if (waits) {
+        waiting_.push_back(v);
+      } else {
+        ready.nodes.push_back(v);
+      }
     }
     const ScopedChange flushing(is_flushing_, true);
     inline_region(ready, {});
@@ -138,7 +147,7 @@ class ChainMerger final : public Rewriter {
     Chain joint(translate(leader));
     joint.totals.clear();
     joint.products.clear();
-    constexpr int the_top = -1;
+    constexpr int the_top = -1;                           // It comes just before the first total.
     std::vector<std::pair<Value, int>> totals, products;  // Each result of a member, and its place in the joint chain.
     for (Value member : bundle.members) {
       const Chain chain(translate(member));
@@ -146,10 +155,10 @@ class ChainMerger final : public Rewriter {
       int next = chain.first_total();
       for (const Chain::Total& total : chain.totals) {
         const bool is_top = total.combiner == Op::max && total.terms == joint.exponents;
-        totals.emplace_back(Graph::result(member, next++), is_top ? the_top : place_in(joint.totals, total));
+        totals.emplace_back(Graph::result(member, next++), is_top ? the_top : index_or_add(joint.totals, total));
       }
       for (const Chain::Product& product : chain.products)
-        products.emplace_back(Graph::result(member, next++), place_in(joint.products, product));
+        products.emplace_back(Graph::result(member, next++), index_or_add(joint.products, product));
     }
     const Node& last = source_[bundle.members.back()];
     const CallSite site(last.where, CallSite::Override{});
@@ -161,8 +170,8 @@ class ChainMerger final : public Rewriter {
   }
 
   std::vector<Bundle> bundles_;
-  Waits open_;
-  std::unordered_map<Value, Waits> waits_;
+  BundleSet open_;
+  std::unordered_map<Value, BundleSet> waits_;
   Values waiting_;  ///< In the order of the source.
   bool is_flushing_ = false;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-// Chains over the same columns of the same `dots` share one loop, unless one waits for the other:
+// Chains over the same columns of the same `dots` share one loop, unless one depends on the other:
 //
 //   (m) = chain(max of c)
 //   (top, t) = chain(exponents c, total)       ->     (top, t, s) = chain(exponents c, total, product), and m is top

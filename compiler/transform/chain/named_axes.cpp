@@ -6,7 +6,7 @@
 
 namespace tfc::ir {
 
-Axes in_one_list(const AxisGroups& groups) {
+Axes concatenated(const AxisGroups& groups) {
   Axes all;
   for (const Axes& group : groups) all = joined(std::move(all), group);
   return all;
@@ -83,7 +83,7 @@ std::optional<Axes> NamedAxes::before_view(const Graph& graph, Value view, const
       theirs[axis] = (*groups)[axis];
     }
   }
-  return in_one_list(theirs);
+  return concatenated(theirs);
 }
 
 std::optional<Axes> NamedAxes::after_view(const Graph& graph, Value view, const Axes& layout) {
@@ -111,7 +111,10 @@ Value NamedAxes::arranged(Builder& b, const Rewriter& sizes, Value x, const Axes
       with_ones.push_back(place != own.end() ? spread.back() : 1);
     }
   }
-  return b.reshape(b.broadcast(b.reshape(b.transpose(b.reshape(x, apart), order), with_ones), spread), shape);
+  const Value reordered = b.transpose(b.reshape(x, apart), order);
+  // Where x has only some of a group's names, it is repeated along the others.
+  const Value repeated = b.broadcast(b.reshape(reordered, with_ones), spread);
+  return b.reshape(repeated, shape);
 }
 
 }  // namespace tfc::ir

@@ -22,21 +22,22 @@ class NamedAxes {
   /// One new name for each size, and none for a size of 1.
   Axes add(const Sizes& extents);
   Size extent(const Axes& axes) const;
-  /// With the parts of each split axis in its place.
+  /// The same axes, with each that has been split replaced by its parts.
   Axes finest(const Axes& axes) const;
   /// Those of `axes` that are among `others`, or that are not.
   Axes common(const Axes& axes, const Axes& others) const;
   Axes without(const Axes& axes, const Axes& others) const;
 
-  /// It splits axes where the shape asks for that. Nothing if their extents do not divide so.
+  /// Says which named axes make up each axis of `shape`, and splits them where that is needed. Gives nothing if their
+  /// extents do not divide in that way.
   std::optional<AxisGroups> grouped(const Axes& layout, const Sizes& shape);
   /// The layout of a reshape, transpose or broadcast's operand, from its own.
   std::optional<Axes> before_view(const Graph& graph, Value view, const Axes& layout);
   /// The layout of a reshape or transpose, from its operand's.
   std::optional<Axes> after_view(const Graph& graph, Value view, const Axes& layout);
 
-  /// `x`, whose layout is `from`, with an axis for each of the groups. That is 1 long if x has none of the group's
-  /// names. `sizes` translates extents into the builder's graph.
+  /// Transposes and reshapes `x`, whose layout is `from`, so that it has one axis for each group of `to`. That axis has
+  /// the size 1 if x has none of the group's names. `sizes` translates extents into the builder's graph.
   Value arranged(Builder& builder, const Rewriter& sizes, Value x, const Axes& from, const AxisGroups& to) const;
 
  private:
@@ -50,6 +51,6 @@ class NamedAxes {
   std::vector<Entry> entries_;
 };
 
-Axes in_one_list(const AxisGroups& groups);
+Axes concatenated(const AxisGroups& groups);
 
 }  // namespace tfc::ir

@@ -12,15 +12,15 @@
 namespace tfc::ir {
 namespace {
 
-/// What is known of a softmax's parts, unless its whole row is NaN.
+/// Recognises the parts of a softmax, whose values have known bounds unless their whole row is NaN.
 class SoftmaxBounds {
  public:
   explicit SoftmaxBounds(const Graph& graph) : graph_(graph) {}
 
   bool is_finite(Value v, int depth = 0) const {
-    const Node& node = graph_[bare(v)];
+    const Node& node = graph_[without_views(v)];
     const auto finite = [&](size_t which) { return is_finite(node.args[which], depth + 1); };
-    if (const auto known = real_constant(graph_, bare(v))) return std::isfinite(*known);
+    if (const auto known = real_constant(graph_, without_views(v))) return std::isfinite(*known);
     if (depth == deepest) return false;
     switch (node.op) {
       case Op::neg: return finite(0);
@@ -39,31 +39,33 @@ class SoftmaxBounds {
  private:
   static constexpr int deepest = 8;
 
-  Value bare(Value v) const {
+  Value without_views(Value v) const {
     while (is_affine_view(graph_[v].op) || is_widening(graph_, v)) v = graph_[v].args[0];
     return v;
   }
 
   /// The reduce whose result it is, in all rows but those that a select gives a constant.
   const Node* reduction_behind(Value v, Op combiner) const {
-    const Node& node = graph_[bare(v)];
-    if (node.op == Op::select)
-      for (const size_t side : {1, 2})
-        if (const auto known = real_constant(graph_, node.args[side]))
-          return std::isfinite(*known) && (combiner == Op::max || *known >= 1)
-                     ? reduction_behind(node.args[3 - side], combiner)
-                     : nullptr;
-    const Node& op = graph_[graph_.producer(bare(v))];
+    const Node& node = graph_[without_views(v)];
+    if (node.op == Op::select) {
+      for (const size_t side : {1, 2}) {
+        const std::optional<double> known = real_constant(graph_, node.args[side]);
+        if (!known) continue;
+        const bool keeps_bounds = std::isfinite(*known) && (combiner == Op::max || *known >= 1);
+        return keeps_bounds ? reduction_behind(node.args[3 - side], combiner) : nullptr;
+      }
+    }
+    const Node& op = graph_[graph_.producer(without_views(v))];
     return op.op == Op::reduce && FoldOp(op).combiner() == combiner ? &op : nullptr;
   }
 
-  /// exp(c - max(c))
+  /// Whether it is exp(c - max(c)), and so lies between 0 and 1.
   bool is_weight(Value v) const {
-    const Node& power = graph_[bare(v)];
+    const Node& power = graph_[without_views(v)];
     if (power.op != Op::exp) return false;
-    const Node& difference = graph_[bare(power.args[0])];
+    const Node& difference = graph_[without_views(power.args[0])];
     const Node* top = difference.op == Op::sub ? reduction_behind(difference.args[1], Op::max) : nullptr;
-    return top && bare(FoldOp(*top).input()) == bare(difference.args[0]);
+    return top && without_views(FoldOp(*top).input()) == without_views(difference.args[0]);
   }
 
   const Graph& graph_;
@@ -85,7 +87,8 @@ Sizes PairCopier::shape_of(const Axes& layout) const {
   Sizes shape;
   for (const Axes& group : orientation_.groups())
     shape.push_back(space_.axes.common(group, layout).empty() ? 1 : outside_(space_.axes.extent(group)));
-  if (Size& rows = shape[orientation_.batch.size()]; block_ && rows != 1) rows = block_->count;
+  Size& rows = shape[orientation_.batch.size()];
+  if (block_ && rows != 1) rows = block_->count;
   return shape;
 }
 
@@ -117,8 +120,8 @@ Value PairCopier::operand(Value old, const Axes& layout, const Axes& side, const
 Value PairCopier::dots(Value contract) {
   const PairSpace::Product& product = space_.products.at(contract);
   const ContractOp op(source_[contract]);
-  std::pair<Value, Axes> of_rows{op.left(), in_one_list({product.batch, product.left, product.depth})};
-  std::pair<Value, Axes> of_columns{op.right(), in_one_list({product.batch, product.depth, product.right})};
+  std::pair<Value, Axes> of_rows{op.left(), concatenated({product.batch, product.left, product.depth})};
+  std::pair<Value, Axes> of_columns{op.right(), concatenated({product.batch, product.depth, product.right})};
   if (space_.axes.common(orientation_.columns, product.right).empty()) std::swap(of_rows, of_columns);
   const Value rows = in_block(operand(of_rows.first, of_rows.second, orientation_.rows, product.depth));
   const Value columns = operand(of_columns.first, of_columns.second, orientation_.columns, product.depth);
@@ -137,7 +140,9 @@ Value PairCopier::copy(Value old, const Axes& layout, int depth) {
   if (const auto known = copies_.find(key); known != copies_.end()) return known->second;
   const CallSite site(source_[old].where, CallSite::Override{});
   const ScopedChange origin(b_.origin, source_[old].origin);
-  return copies_[key] = space_.has(old) ? pair_value(old) : outside_value(old, layout, depth);
+  const Value copied = space_.has(old) ? pair_value(old) : outside_value(old, layout, depth);
+  copies_[key] = copied;
+  return copied;
 }
 
 Value PairCopier::pair_value(Value old) {
@@ -145,7 +150,7 @@ Value PairCopier::pair_value(Value old) {
   if (node.op == Op::contract) return rounded(dots(old), node.type.dtype, space_.exact.contains(old));
   if (node.op == Op::result) return sum_over_batch(old);
   if (is_view(node.op)) return copy(node.args[0], space_.layouts.at(node.args[0]));
-  return in_place(old, space_.layouts.at(old), 0);
+  return elementwise_copy(old, space_.layouts.at(old), 0);
 }
 
 Value PairCopier::sum_over_batch(Value result) {
@@ -154,7 +159,8 @@ Value PairCopier::sum_over_batch(Value result) {
   return b_.sum_to(b_.broadcast(copy(terms, layout), shape_of(layout)), shape_of(space_.layouts.at(result)));
 }
 
-/// Positions, masks and whatever has an element for each pair are written anew too, so that they can be looked into.
+/// Copies a value from outside the space. Positions, masks and whatever has an element for each pair are rewritten op
+/// by op, so that later steps can analyse them. Anything else is a leaf.
 Value PairCopier::outside_value(Value old, const Axes& layout, int depth) {
   constexpr int deepest = 40;
   const Node& node = source_[old];
@@ -164,10 +170,10 @@ Value PairCopier::outside_value(Value old, const Axes& layout, int depth) {
   if (depth == deepest) return leaf(outside_(old), layout);
   if (const std::optional<Axes> before = axes.before_view(source_, old, layout))
     return copy(node.args[0], *before, depth + 1);
-  const bool works_in_place = is_elementwise(node.op) || node.op == Op::guard;
+  const bool acts_on_elements = is_elementwise(node.op) || node.op == Op::guard;
   const bool is_added_mask = node.op == Op::select && source_.constant(node.args[1]) && source_.constant(node.args[2]);
-  if (works_in_place && (has_pairs || !is_float(node.type.dtype) || is_added_mask))
-    return in_place(old, layout, depth + 1);
+  if (acts_on_elements && (has_pairs || !is_float(node.type.dtype) || is_added_mask))
+    return elementwise_copy(old, layout, depth + 1);
   if (node.op == Op::gather && has_pairs)
     if (const std::optional<Values> picks = mask_and_indices(old, layout, node.type.shape)) {
       const Value table = outside_(IndexedOp(node).table());
@@ -184,13 +190,13 @@ std::optional<Values> PairCopier::mask_and_indices(Value op, const Axes& layout,
   const size_t pick_rank = indexed.pick_shape(source_).size();
   Values all;
   for (Value x : joined({indexed.mask()}, indexed.indices()))
-    all.push_back(copy(x, in_one_list(head(*groups, pick_rank))));
+    all.push_back(copy(x, concatenated(head(*groups, pick_rank))));
   for (const Axes& group : tail(*groups, pick_rank))
     all.push_back(leaf(b_.iota({outside_(space_.axes.extent(group))}, 0), group));
   return all;
 }
 
-Value PairCopier::in_place(Value old, const Axes& layout, int depth) {
+Value PairCopier::elementwise_copy(Value old, const Axes& layout, int depth) {
   const Node& original = source_[old];
   const DType dtype = original.type.dtype;
   const bool is_exact = !space_.has(old) || space_.exact.contains(old);
@@ -208,15 +214,18 @@ Value PairCopier::in_place(Value old, const Axes& layout, int depth) {
   const Value one = b_.real(node.type.dtype, 1);
   if (node.op == Op::exp) return exponential(first);
   if (node.op == Op::mul_zero && bounds.is_finite(original.args[1])) node.op = Op::mul;
-  // A row or a column then takes one reciprocal, where each element would take a division.
-  if (node.op == Op::div &&
-      (bounds.is_total(original.args[1]) ||
-       std::isnormal(1 / static_cast<float>(real_constant(source_, original.args[1]).value_or(0)))))
-    return apply_compact(b_, Op::mul, {first, apply_compact(b_, Op::div, {one, node.args[1]})});
+  if (node.op == Op::div) {
+    // A row or a column then takes one reciprocal, where each element would take a division.
+    const Value divisor = original.args[1];
+    const std::optional<double> known = real_constant(source_, divisor);
+    const bool has_normal_reciprocal = known && std::isnormal(1 / static_cast<float>(*known));
+    if (bounds.is_total(divisor) || has_normal_reciprocal)
+      return apply_compact(b_, Op::mul, {first, apply_compact(b_, Op::div, {one, node.args[1]})});
+  }
   return add_compact(b_, node);
 }
 
-/// exp(x * s - y * s) becomes exp((x - y) * s), so that the factor can join the one that a base of 2 needs.
+/// exp(x * s - y * s) becomes exp((x - y) * s), so that s can merge with the factor log2(e) that `exp2` needs.
 Value PairCopier::exponential(Value exponent) {
   if (const Node& difference = b_.graph()[exponent]; difference.op == Op::sub) {
     const auto [x, factor] = unscaled(b_, difference.args[0]);

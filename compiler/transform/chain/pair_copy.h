@@ -22,20 +22,20 @@ class PairCopier {
   PairCopier(const Graph& source, const Rewriter& outside, Builder& builder, PairSpace& space,
              const Orientation& orientation, bool on_tensor_cores, std::optional<RowBlock> block = {});
 
-  /// Any value of the source with this layout.
+  /// The compact copy of any value of the source, whose layout is given.
   Value copy(Value old, const Axes& layout) { return copy(old, layout, 0); }
   /// A product's operand of the source, as [batch..., side, row]. It stays a half only for tensor cores.
   Value operand(Value old, const Axes& layout, const Axes& side, const Axes& row);
   /// A gather's or scatter's mask and indices, with further ones that take its blocks apart into elements.
   std::optional<Values> mask_and_indices(Value op, const Axes& layout, const Sizes& shape);
-  /// Of a value with this layout that varies along all its axes.
+  /// The compact shape of a value that varies along all axes of this layout.
   Sizes shape_of(const Axes& layout) const;
 
  private:
   Value copy(Value old, const Axes& layout, int depth);
   Value pair_value(Value old);
   Value outside_value(Value old, const Axes& layout, int depth);
-  Value in_place(Value old, const Axes& layout, int depth);
+  Value elementwise_copy(Value old, const Axes& layout, int depth);
   Value leaf(Value x, const Axes& layout);
   Value dots(Value contract);
   Value sum_over_batch(Value result);

@@ -11,7 +11,7 @@
 namespace tfc::ir {
 namespace {
 
-bool works_in_place(Op op) { return is_elementwise(op) || op == Op::guard; }
+bool acts_on_elements(Op op) { return is_elementwise(op) || op == Op::guard; }
 bool only_rearranges(Op op) { return op == Op::reshape || op == Op::transpose; }
 bool is_short_enough(const Size& row) { return row.range().max <= longest_chained_row; }
 
@@ -56,7 +56,7 @@ class SpaceFinder {
     if (!groups) return false;
     const size_t batch = groups->size() - 2;
     const Size& depth = graph_.shape(ContractOp(graph_[contract]).left()).back();
-    space_.products[contract] = {in_one_list(head(*groups, batch)), (*groups)[batch], groups->back(),
+    space_.products[contract] = {concatenated(head(*groups, batch)), (*groups)[batch], groups->back(),
                                  axes_.add({depth})};
     add_value(contract, layout);
     return true;
@@ -65,12 +65,15 @@ class SpaceFinder {
   /// Takes in an operand that is made from another product with the same rows and columns. Gives whether it did.
   bool adopt(Value v, const Axes& layout, int depth = 0) {
     constexpr int deepest = 24;
-    if (space_.has(v)) return add_value(v, layout), true;
+    if (space_.has(v)) {
+      add_value(v, layout);
+      return true;
+    }
     const Node& node = graph_[v];
     if (node.parent != region_ || node.type.rank() == 0 || depth == deepest || !tried_.insert(v).second) return false;
     if (node.op == Op::contract) return could_be_dots(v) && add_product(v, layout);
     bool has_product = false;
-    if (works_in_place(node.op))
+    if (acts_on_elements(node.op))
       for (Value x : node.args) has_product |= adopt(x, layout, depth + 1);
     if (only_rearranges(node.op))
       if (const std::optional<Axes> before = axes_.before_view(graph_, v, layout))
@@ -92,12 +95,13 @@ class SpaceFinder {
     }
     const Node& node = graph_[user];
     const Axes layout = space_.layouts.at(v);
-    if (works_in_place(node.op)) {
+    if (acts_on_elements(node.op)) {
       add_value(user, layout);
       for (Value x : node.args) adopt(x, layout);
     } else if (only_rearranges(node.op)) {
       const std::optional<Axes> after = axes_.after_view(graph_, user, layout);
-      after ? add_value(user, *after) : refuse("a reshape mixes its rows with its columns");
+      if (!after) return refuse("a reshape mixes its rows with its columns");
+      add_value(user, *after);
     } else if (std::ranges::count(space_.sinks, user, &PairSpace::Sink::op) == 0) {
       add_sink(v, user, layout);
     }
@@ -144,7 +148,7 @@ class SpaceFinder {
   std::set<Value> tried_;
 };
 
-/// The axes that lie on the same side of each product as this one, or on the opposite side of each.
+/// The axes that come from the same operand as `axis` in every product, or from the opposite operand in every one.
 Axes on_side_of(const PairSpace& space, int axis, bool is_opposite) {
   const NamedAxes& axes = space.axes;
   Axes found = axes.finest(space.layouts.at(space.products.begin()->first));
@@ -156,7 +160,8 @@ Axes on_side_of(const PairSpace& space, int axis, bool is_opposite) {
   return found;
 }
 
-/// The columns are the longest set of reduced axes that the products allow. Gives whether there is one.
+/// Chooses the sink's orientation, and gives whether there is one. The columns are the longest set of reduced axes that
+/// come from one side of every product.
 bool orient(const Graph& graph, const PairSpace& space, PairSpace::Sink& sink) {
   const NamedAxes& axes = space.axes;
   const Axes all = axes.finest(space.layouts.at(space.products.begin()->first));
@@ -205,20 +210,18 @@ void find_exact_values(const Graph& graph, PairSpace& space) {
       keep_operands(graph[entry->first]);
 }
 
-/// Whether nothing sees it before it is rounded to that dtype, perhaps as part of a sum.
+/// Whether every use of v rounds it to `half`, perhaps after views and sums, so that nothing sees its further digits.
 bool ends_rounded(const Graph& graph, const std::vector<Values>& users, Value v, DType half, int depth = 0) {
   constexpr int deepest = 12;
   if (graph.type(v).kind == Type::Kind::tensor && graph.dtype(v) == half) return true;
-  return depth < deepest && std::ranges::all_of(
-                                users[v],
-                                [&](Value user) {
-                                  if (user == no_value) return false;
-                                  const Op op = graph[user].op;
-                                  const bool is_sum =
-                                      op == Op::add || (op == Op::reduce && FoldOp(graph[user]).combiner() == Op::add);
-                                  return (is_sum || is_view(op) || op == Op::cast || op == Op::result) &&
-                                         ends_rounded(graph, users, user, half, depth + 1);
-                                });
+  const auto rounds_it = [&](Value user) {
+    if (user == no_value) return false;
+    const Op op = graph[user].op;
+    const bool is_sum = op == Op::add || (op == Op::reduce && FoldOp(graph[user]).combiner() == Op::add);
+    const bool passes_it_on = is_sum || is_view(op) || op == Op::cast || op == Op::result;
+    return passes_it_on && ends_rounded(graph, users, user, half, depth + 1);
+  };
+  return depth < deepest && std::ranges::all_of(users[v], rounds_it);
 }
 
 std::optional<DType> common_half(const Graph& graph, const std::vector<Values>& users, const PairSpace& space) {
@@ -233,7 +236,7 @@ std::optional<DType> common_half(const Graph& graph, const std::vector<Values>& 
   return holds ? std::optional(half) : std::nullopt;
 }
 
-/// Empty if there is none.
+/// Why the space cannot be chained, or nothing. It also orients each sink.
 std::string reason_against(const Graph& graph, PairSpace& space) {
   const auto is_pair = [&](Value x) { return space.has(x); };
   const auto too_long = [&](const char* what, const Size& row) {

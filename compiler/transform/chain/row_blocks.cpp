@@ -8,7 +8,7 @@
 namespace tfc::ir {
 namespace {
 
-/// Calls `body` on each block and on what the one before has given.
+/// Loops over blocks of rows, with one carry. `others` is the number of pairs in one row, over the whole batch.
 Value for_each_block(Builder& b, const Size& rows, const Size& others, bool is_one_block, Value initial,
                      FunctionRef<Value(const RowBlock&, Value)> body) {
   // A block's scores stay in the cache, and its rows fill the tiles of a product.
@@ -33,24 +33,24 @@ Value sink_in_row_blocks(const Graph& source, const Rewriter& outside, Builder& 
   const Value terms = node.op == Op::scatter ? ScatterOp(node).updates() : FoldOp(node).input();
   const Axes layout = space.layouts.at(terms);
   const Size rows = outside(space.axes.extent(orientation.rows));
-  const Size others = outside(space.axes.extent(joined(in_one_list(orientation.batch), orientation.columns)));
+  const Size others = outside(space.axes.extent(joined(concatenated(orientation.batch), orientation.columns)));
   const auto copier_for = [&](const RowBlock& block) {
     return PairCopier(source, outside, b, space, orientation, on_tensor_cores, block);
   };
 
   if (node.op == Op::scatter) {
-    return for_each_block(b, rows, others, is_one_block, outside(ScatterOp(node).table()),
-                          [&](const RowBlock& block, Value table) {
-                            PairCopier copier = copier_for(block);
-                            Values operands = copier.mask_and_indices(sink.op, layout, source.shape(terms)).value();
-                            operands.insert(operands.begin(), b.cast(copier.copy(terms, layout), source.dtype(terms)));
-                            for (Value& x : operands) x = b.broadcast(x, copier.shape_of(layout));
-                            return b.scatter(table, operands[0], tail(operands, 2), operands[1], Atomic::add, false,
-                                             bounds_of(node), check_of(node));
-                          });
+    const auto scatter_block = [&](const RowBlock& block, Value table) {
+      PairCopier copier = copier_for(block);
+      Values operands = copier.mask_and_indices(sink.op, layout, source.shape(terms)).value();
+      operands.insert(operands.begin(), b.cast(copier.copy(terms, layout), source.dtype(terms)));
+      for (Value& x : operands) x = b.broadcast(x, copier.shape_of(layout));
+      const Value updates = operands[0], mask = operands[1];
+      return b.scatter(table, updates, tail(operands, 2), mask, Atomic::add, false, bounds_of(node), check_of(node));
+    };
+    return for_each_block(b, rows, others, is_one_block, outside(ScatterOp(node).table()), scatter_block);
   }
 
-  // The sums are put together with their rows first.
+  // The sums are collected with the rows as their first axis, so that each block fills whole rows.
   const Axes kept = space.axes.without(layout, sink.reduced);
   const int row_axis = static_cast<int>(orientation.batch.size());
   Sizes shape = copier_for({0, rows}).shape_of(kept);
@@ -65,7 +65,7 @@ Value sink_in_row_blocks(const Graph& source, const Rewriter& outside, Builder& 
     return b.scatter(so_far, sums, {places}, b.truth(true), Atomic::exchange, true, Bounds::trusted);
   });
   const Axes own =
-      space.axes.common(in_one_list({orientation.rows, in_one_list(orientation.batch), orientation.columns}), kept);
+      space.axes.common(concatenated({orientation.rows, concatenated(orientation.batch), orientation.columns}), kept);
   return b.reshape(space.axes.arranged(b, outside, all, own, {kept}), outside(source.shape(Graph::result(sink.op, 0))));
 }
 

@@ -10,8 +10,8 @@
 namespace tfc::ir {
 namespace {
 
-/// Writes a chain's terms in their final form: without the conditions that its range settles, and with rough functions
-/// if it may have them.
+/// Writes a chain's terms in their final form. It drops the conditions that hold throughout the chain's range, and uses
+/// a GPU's approximate (*rough*) functions if the chain allows them.
 class TermFinisher {
  public:
   TermFinisher(Builder& builder, const Conditions& settled, bool is_rough)
@@ -42,9 +42,10 @@ class TermFinisher {
     }
     const CallSite site(node.where, CallSite::Override{});
     const int origin = std::exchange(b_.origin, node.origin);
-    const Value value = has_dots && is_rough_ && node.type.dtype == f32 ? roughly(node) : add_compact(b_, node);
+    const Value value = has_dots && is_rough_ && node.type.dtype == f32 ? approximated(node) : add_compact(b_, node);
     b_.origin = origin;
-    return finished_[v] = {value, has_dots};
+    finished_[v] = {value, has_dots};
+    return {value, has_dots};
   }
 
   Value apply(Op op, const Values& operands) { return apply_compact(b_, op, operands); }
@@ -56,7 +57,7 @@ class TermFinisher {
     return apply(Op::mul, {own ? node.args[0] : x, b_.real(f32, factor * own.value_or(1))});
   }
 
-  Value roughly(const Node& node) {
+  Value approximated(const Node& node) {
     const Value x = node.args[0];
     constexpr double log2e = std::numbers::log2e;
     switch (node.op) {
@@ -90,9 +91,13 @@ bool depend_on(const Graph& graph, Values pending, Value source) {
   return false;
 }
 
-Sizes with_last(Sizes shape, const Size& last) { return shape.back() = last, shape; }
+Sizes with_last(Sizes shape, const Size& last) {
+  shape.back() = last;
+  return shape;
+}
 
-/// Completes a chain of compact terms that are of no account where one of the conditions fails, and adds it.
+/// Gives a chain its range and final terms, and adds it. Its terms must change nothing where one of the conditions
+/// fails.
 Values add_chain(Builder& b, Chain chain, const SinkWriter::Setting& setting, const Conditions& conditions,
                  std::vector<RegionId> regions = {}) {
   const Graph& graph = b.graph();
@@ -166,8 +171,11 @@ Value SinkWriter::sum(const Setting& setting, Value terms, Value values) {
   Chain chain;
   chain.exponents = summand.exponents;
   chain.rate = summand.rate;
-  if (values == no_value) chain.totals = {{inside, b_.real(dtype, 0), Op::add, is_exponential}};
-  if (values != no_value) chain.products = {{inside, values, is_exponential}};
+  if (values == no_value) {
+    chain.totals = {{inside, b_.real(dtype, 0), Op::add, is_exponential}};
+  } else {
+    chain.products = {{inside, values, is_exponential}};
+  }
   const Values results = add_chain(b_, chain, setting, conditions);
 
   const Sizes per_row = with_last(setting.shape, 1);
@@ -187,6 +195,8 @@ Value SinkWriter::sum(const Setting& setting, Value terms, Value values) {
   return b_.broadcast(apply_compact(b_, multiply, {found, factor}), b_.shape(found));
 }
 
+/// Looks for a factor exp(c - r), where r is the same along the row and an earlier sink has taken max(c). If there is
+/// one, it moves from the summand's factors to its exponents, which makes the sum online.
 bool SinkWriter::take_exponential(Summand& summand) const {
   std::vector<Factors::Entry>& entries = summand.inside.entries;
   for (auto entry = entries.begin(); entry != entries.end(); ++entry) {
@@ -216,8 +226,8 @@ bool SinkWriter::take_exponential(Summand& summand) const {
   return false;
 }
 
-/// One of these exponents, which may also be -inf where the masks hide the term. Under any other maximum, the terms
-/// that count might all underflow.
+/// An earlier maximum of these exponents. It may have masked them with -inf, but only where `masks` hide the term too.
+/// Under any other maximum, all terms that count might underflow.
 const SinkWriter::Maximum* SinkWriter::maximum_of(Value exponents, const Conditions& masks) const {
   const Bits lowest = identity_of(Op::max, b_.dtype(exponents));
   for (auto maximum = maxima_.rbegin(); maximum != maxima_.rend(); ++maximum) {
@@ -232,6 +242,7 @@ const SinkWriter::Maximum* SinkWriter::maximum_of(Value exponents, const Conditi
   return nullptr;
 }
 
+/// sum(w * dots(a, v)) as sum(a * (w @ v)), if an earlier sink has computed w @ v. Otherwise no_value.
 Value SinkWriter::from_known_product(const Setting& setting, const Factors& terms) {
   for (const KnownProduct& known : products_) {
     std::optional<Factors> rest = terms.divided_by(known.weights);

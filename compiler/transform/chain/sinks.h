@@ -22,10 +22,10 @@ class SinkWriter {
     bool is_rough;  ///< As in Chain.
   };
 
-  /// Each result is [batch..., rows].
+  /// A reduction with a built-in combiner, and several with one region for a combiner. Each result is [batch..., rows].
   Value total(const Setting& setting, Value terms, Op combiner);
   Values totals(const Setting& setting, const Values& terms, const Values& identities, RegionId combiner);
-  /// [batch..., rows, width], rounded to `dtype`.
+  /// weights @ values, as [batch..., rows, width], rounded to `dtype`.
   Value product(const Setting& setting, Value weights, Value values, DType dtype);
 
  private:
@@ -36,7 +36,7 @@ class SinkWriter {
     Factors weights;
     Value values, result;
   };
-  /// A sum's term, with all taken out of it that can be.
+  /// A sum's term, split into the factors that stay inside the chain and those that multiply its result.
   struct Summand {
     Factors inside, outside;
     Value exponents = no_value;
