@@ -31,6 +31,7 @@ class AccessWriter {
       case Op::store: return store();
       case Op::atomic: return atomic();
       default:
+        // A prefetch.
         if (memory_ != Op::group_buffer && memory_ != Op::local_buffer)
           out_.line("{}prefetch({}, {});", guard_, address(), access_.count * bytes_);
     }
@@ -52,9 +53,12 @@ class AccessWriter {
   bool acquires() const { return access_.order == Order::acquire || access_.order == Order::acquire_release; }
   bool releases() const { return access_.order == Order::release || access_.order == Order::acquire_release; }
 
-  // A wide access is a vector of words: a compiler would split a struct of narrow elements.
+  // A wide access is written as a vector of words, since NVRTC would split a struct of narrow elements into several
+  // accesses.
   bool is_vector() const { return access_.count > 1 && words() > 0 && !is_ordered_ && memory_ != Op::local_buffer; }
   int word_bytes() const { return bytes_ == 8 ? 8 : 4; }
+  /// The bit at which an element starts within its word.
+  int shift_of(int element) const { return 8 * (element * bytes_ % word_bytes()); }
   int64_t words() const { return access_.count * bytes_ / word_bytes(); }
   std::string vector_type() const { return (bytes_ == 8 ? "ulonglong" : "uint") + std::to_string(words()); }
 
@@ -77,7 +81,7 @@ class AccessWriter {
         continue;
       }
       std::string bits = vector + '.' + "xyzw"[i * bytes_ / word_bytes()];
-      if (const int shift = 8 * (i * bytes_ % word_bytes())) bits += " >> " + std::to_string(shift);
+      if (shift_of(i) != 0) bits += " >> " + std::to_string(shift_of(i));
       out_.define(ir::Graph::result(v_, i), from_bits(dtype_, bits));
     }
   }
@@ -91,8 +95,8 @@ class AccessWriter {
         out_.line("{}store_{}_{}({}, {});", guard_, releases() ? "release" : "relaxed", 8 * bytes_, address(i), bits);
       } else if (!is_vector()) {
         out_.line("{}{} = {};", guard_, place(i), value);
-      } else if (const int shift = 8 * (i * bytes_ % word_bytes())) {
-        packed += fmt::format(" | u32({}) << {}", bits, shift);
+      } else if (shift_of(i) != 0) {
+        packed += fmt::format(" | u32({}) << {}", bits, shift_of(i));
       } else {
         packed += (i > 0 ? ", " : "") + bits;
       }
@@ -119,6 +123,7 @@ class AccessWriter {
       return from_bits(dtype_, fmt::format("update_atomically<{0}, u{1}>({2}, [=]({0} old) -> {0} {{ return {3}; }})",
                                            bits_type, 8 * word_bytes(), address(), updated("old")));
 
+    // In the order of ir::Atomic.
     constexpr const char* names[] = {"Exch", "Add", "Min", "Max", "And", "Or", "Xor", "CAS"};
     const char* name = names[static_cast<int>(access_.atomic)];
     if (compares || (is_float(dtype_) && access_.atomic == Atomic::add))
@@ -150,7 +155,7 @@ class AccessWriter {
   std::string guard_;
 };
 
-/// A statement that is empty, but that the value must be ready for.
+/// Writes an empty `asm` that takes the value, so that NVRTC must have computed it by this point.
 void use_here(SourceWriter& out, Value x) {
   const DType dtype = out.graph().dtype(x);
   const bool is_long = size_of(dtype) == 8;
@@ -182,24 +187,26 @@ void keep_stores_together(SourceWriter& out, std::span<const Value> nodes) {
 
 bool emit_wide_atomic(SourceWriter& out, std::span<const Value> nodes) {
   const ir::Graph& graph = out.graph();
-  if (nodes.size() < 4 || graph[nodes[0]].op != Op::atomic) return false;
+  constexpr int count = wide_atomic_count;
+  if (nodes.size() < count || graph[nodes[0]].op != Op::atomic) return false;
   const ir::Access first(graph, nodes[0]);
-  if (first.dtype != f32 || graph[first.buffer].op != Op::param || first.alignment % 4 != 0 || first.offset % 4 != 0)
-    return false;
+  const bool is_aligned = first.alignment % count == 0 && first.offset % count == 0;
+  if (first.dtype != f32 || graph[first.buffer].op != Op::param || !is_aligned) return false;
   std::string terms;
-  for (int i = 0; i < 4; ++i) {
+  for (int i = 0; i < count; ++i) {
     if (graph[nodes[i]].op != Op::atomic) return false;
     const ir::Access next(graph, nodes[i]);
-    const Value term = ir::Access(graph, nodes[i]).value;
-    if (next.atomic != Atomic::add || next.order != Order::relaxed || next.buffer != first.buffer ||
-        next.index != first.index || next.mask != first.mask || next.offset != first.offset + i || term >= nodes[0])
-      return false;
-    terms += ", " + out[term];
+    const bool is_relaxed_sum = next.atomic == Atomic::add && next.order == Order::relaxed;
+    const bool is_neighbour =
+        next.buffer == first.buffer && next.index == first.index && next.offset == first.offset + i;
+    const bool is_term_ready = next.value < nodes[0];
+    if (!is_relaxed_sum || !is_neighbour || next.mask != first.mask || !is_term_ready) return false;
+    terms += ", " + out[next.value];
   }
   const std::string old = out.fresh_name('w');
   out.line("const float4 {} = {} ? add_four_atomically({} + {} + {}{}) : float4{{}};", old, out[first.mask],
            out[first.buffer], out[first.index], first.offset, terms);
-  for (int i = 0; i < 4; ++i) out.define(nodes[i], old + '.' + "xyzw"[i]);
+  for (int i = 0; i < count; ++i) out.define(nodes[i], old + '.' + "xyzw"[i]);
   return true;
 }
 

@@ -1,5 +1,14 @@
 #pragma once
 
+// This folder is the back end for NVIDIA's GPUs. It translates a kernel to CUDA C, and has NVRTC compile that.
+//
+//   emit_source                       the entry point and control flow
+//   expressions, accesses, tiles      scalar ops, memory accesses, and the tile ops as inline PTX
+//   prelude                           the helper functions that the generated code calls
+//   nvrtc, toolchain                  one installed copy of NVRTC, and the choice among several
+//
+// It may use the rest of backend/, ir/, shape/ and runtime/, and knows nothing of the passes.
+
 #include <cstdint>
 #include <string>
 
@@ -7,10 +16,11 @@
 
 namespace tfc::cuda {
 
-/// Every kernel's entry point. Its group memory is dynamic: `Kernel::group_bytes()`.
+/// The name of every kernel's entry point. Its group memory is dynamic, so a launch must ask for
+/// `Kernel::group_bytes()`.
 inline constexpr const char* entry_name = "tfc_kernel";
 
-/// CUDA C that includes no header.
+/// The kernel as CUDA C that includes no header.
 std::string emit_source(const ir::Kernel& kernel);
 
 bool has_nvrtc();

@@ -34,8 +34,9 @@ bool threads_communicate(const ir::Graph& graph) {
   return false;
 }
 
-/// An f32 sum with such a constant is 0 or far from it, even if the other term is a fused product. Its reciprocal root
-/// is then one instruction, without those that scale subnormal numbers.
+/// Whether v is an f32 sum whose last term is a constant of at least 2^-70, as in `variance + epsilon`. Such a sum is 0
+/// or far from subnormal, even if the other term is a fused product. Its `rsqrt` is then one instruction, without those
+/// that scale subnormal numbers.
 bool is_never_subnormal(const ir::Graph& graph, Value v) {
   const ir::Node& node = graph[v];
   if (node.type.dtype != f32 || (node.op != Op::add && node.op != Op::sub && node.op != Op::fma)) return false;
@@ -61,7 +62,8 @@ std::vector<bool> run_time_values(const ir::Graph& graph) {
   return at_run_time;
 }
 
-/// CUDA's other functions are a few instructions around one of the GPU's approximations.
+/// Whether a function is long enough to be worth outlining. CUDA's others are a few instructions around one of the
+/// GPU's approximations.
 bool is_long_function(Op op) {
   return op == Op::sin || op == Op::cos || op == Op::tan || op == Op::pow || op == Op::fmod;
 }
@@ -116,7 +118,8 @@ class KernelTranslator {
       if (node.op == Op::tensor_copy) maps.insert(ir::TensorCopyOp(node).map());
     for (Value v : graph_.root().params) {
       text += text.empty() ? "\n    " : ",\n    ";
-      // A launch points at each argument, and they lie side by side. So the first word of a map brings all of it.
+      // The Plan passes a tensor map as 16 arguments that lie side by side. A launch has a pointer to each argument, so
+      // the pointer to the first word serves for the whole struct.
       if (maps.contains(v)) {
         text += "const __grid_constant__ TensorMap " + out_.name(v);
         continue;
@@ -137,7 +140,7 @@ class KernelTranslator {
       keep_stores_together(out_, rest);
       const bool is_wide = emit_wide_atomic(out_, rest);
       if (!is_wide) write_node(rest[0]);
-      rest = rest.subspan(is_wide ? 4 : 1);
+      rest = rest.subspan(is_wide ? wide_atomic_count : 1);
     }
   }
 
@@ -145,11 +148,14 @@ class KernelTranslator {
     const ir::Node& node = graph_[v];
     std::vector<std::string> x;
     for (Value arg : node.args) x.push_back(out_[arg]);
-    // CUDA's functions start from the GPU's approximations, which NVRTC replaces by exact results where it knows the
-    // operand. A factor of 1 that it cannot know keeps their bits the same everywhere.
-    if (node.op == Op::rsqrt || math::is_library_function(node.op))
-      for (size_t i = 0; i < (node.op == Op::pow ? 1 : x.size()); ++i)
+    // CUDA's functions start from the GPU's approximations, but NVRTC folds them exactly where it knows the operand. So
+    // that both cases give the same bits, a known operand is multiplied by gridDim.z, which is a 1 that NVRTC cannot
+    // know.
+    if (node.op == Op::rsqrt || math::is_library_function(node.op)) {
+      const size_t hidden_operands = node.op == Op::pow ? 1 : x.size();
+      for (size_t i = 0; i < hidden_operands; ++i)
         if (!at_run_time_[node.args[i]]) x[i] = fmt::format("({} * gridDim.z)", x[i]);
+    }
     if (node.op == Op::rsqrt && is_never_subnormal(graph_, node.args[0]))
       return out_.define(v, fmt::format("rsqrt_of_normal({})", x[0]));
     if (const math::Function function = math::Function::of(node); outlined_.contains(function))
@@ -215,7 +221,9 @@ class KernelTranslator {
 
   void write_group_buffer(Value v) {
     out_.define(v, fmt::format("({})(group_memory + {})", out_.type_of(v), group_bytes_));
-    group_bytes_ += (graph_.type(v).numel().constant() * size_of(graph_.dtype(v)) + 15) / 16 * 16;
+    constexpr int64_t alignment = 16;
+    const int64_t bytes = graph_.type(v).numel().constant() * size_of(graph_.dtype(v));
+    group_bytes_ += (bytes + alignment - 1) / alignment * alignment;
   }
 
   void write_cond(Value v) {
@@ -246,7 +254,7 @@ class KernelTranslator {
     if (const int unroll = ir::LoopOp(node).unroll(); unroll > 0) out_.line("#pragma unroll {}", unroll);
     out_.line("for ({0} {1} = 0; {1} < {2}; ++{1}) {{", out_.type_of(body.params[0]), out_.name(body.params[0]),
               out_[node.args[0]]);
-    // Copies, since the carries may trade places.
+    // The body reads copies of the carries, since assigning one carry must not change what the next assignment reads.
     for (size_t i = 0; i < carries.size(); ++i) out_.define(body.params[1 + i], out_[carries[i]]);
     write_nodes(body);
     for (size_t i = 0; i < carries.size(); ++i) out_.line("{} = {};", out_[carries[i]], out_[body.results[1 + i]]);
@@ -267,7 +275,8 @@ class KernelTranslator {
 
 std::string emit_source(const ir::Kernel& kernel) {
   const rt::PassTimer timer;
-  // CUDA's own are twice as long, and share nothing when a kernel needs both of one angle.
+  // CUDA's own sinpif and cospif are twice as long as the expansions, and share no work when a kernel needs both of one
+  // angle.
   const auto is_cheaper_expanded = [](const ir::Node& node) {
     return (node.op == Op::sinpi || node.op == Op::cospi) && node.type.dtype == f32;
   };

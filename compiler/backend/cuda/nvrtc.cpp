@@ -10,7 +10,8 @@
 namespace tfc::cuda {
 namespace {
 
-bool tells_of_flaw(std::string_view log) {
+/// Whether ptxas reports spilled registers, or tensor core instructions that it had to serialise.
+bool log_reports_flaw(std::string_view log) {
   constexpr std::string_view spills = " bytes spill stores";
   for (size_t at = log.find(spills); at != std::string_view::npos; at = log.find(spills, at + 1))
     if (!log.substr(0, at).ends_with(" 0")) return true;
@@ -73,7 +74,8 @@ Nvrtc::Nvrtc(const std::string& path) : api_(new Api{rt::SharedLibrary(path)}) {
   architectures_.resize(count);
   api_->check(api_->architectures(architectures_.data()));
 
-  // NVRTC opens this companion by its bare name, which the loader finds outside its own folders only if it is open.
+  // NVRTC opens libnvrtc-builtins by its bare name. Outside the loader's search path, that works only if the library is
+  // already open.
   if (const size_t slash = path.rfind('/'); slash != std::string::npos) {
     const rt::SharedLibrary stays_open(path.substr(0, slash) + "/libnvrtc-builtins.so." + version_text(version_));
   }
@@ -85,7 +87,7 @@ bool Nvrtc::knows(int architecture) const { return std::ranges::binary_search(ar
 
 Code Nvrtc::compile(const std::string& source, int architecture, Image image) const {
   const Api& api = *api_;
-  // Only a target with an "a" has the instructions that later architectures dropped.
+  // Only a target with the suffix "a", such as sm_90a, has instructions like wgmma, which later architectures dropped.
   const bool is_specific = source.find("wgmma.") != std::string::npos;
   const std::string target = fmt::format("--gpu-architecture={}_{}{}", image == Image::cubin ? "sm" : "compute",
                                          architecture, is_specific ? "a" : "");
@@ -103,7 +105,8 @@ Code Nvrtc::compile(const std::string& source, int architecture, Image image) co
     fail("NVRTC {} cannot compile a kernel for sm_{}: {}\n{}", version_text(version_), architecture,
          api.error_string(status), api.text_of(program, api.log_size, api.log));
   if (image == Image::ptx) return {api.text_of(program, api.ptx_size, api.ptx)};
-  return {api.bytes_of(program, api.cubin_size, api.cubin), tells_of_flaw(api.text_of(program, api.log_size, api.log))};
+  return {api.bytes_of(program, api.cubin_size, api.cubin),
+          log_reports_flaw(api.text_of(program, api.log_size, api.log))};
 }
 
 std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }

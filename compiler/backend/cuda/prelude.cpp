@@ -63,7 +63,9 @@ __device__ inline u32 pack_{0}(f32 low, f32 high) {{
 /// A load and a store of `bits` bits for each order. PTX has no registers of 8 bits.
 void add_ordered_accesses(std::vector<Helper>& helpers, int bits) {
   const int held = bits == 8 ? 16 : bits;
-  const char constraint = held == 16 ? 'h' : held == 32 ? 'r' : 'l';
+  char constraint = 'l';  // The letter by which inline PTX asks for a register of that width.
+  if (held == 16) constraint = 'h';
+  if (held == 32) constraint = 'r';
   for (const char* order : {"relaxed", "acquire"})
     helpers.push_back({fmt::format("load_{}_{}", order, bits), fmt::format(R"cuda(
 __device__ inline u{2} load_{0}_{1}(const void* from) {{

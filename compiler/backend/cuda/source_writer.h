@@ -27,6 +27,7 @@ class SourceWriter {
   void alias(ir::Value v, std::string name) { names_[v] = std::move(name); }
   /// Names count up in order of appearance, so that equal kernels give equal text.
   std::string fresh_name(char letter) { return letter + std::to_string(next_name_++); }
+  /// Gives the value a new name, for its declaration.
   const std::string& name(ir::Value v) { return names_[v] = fresh_name(is_buffer(v) ? 'p' : 'v'); }
 
   bool is_buffer(ir::Value v) const { return graph_.type(v).kind == ir::Type::Kind::buffer; }
@@ -44,9 +45,11 @@ class SourceWriter {
  private:
   /// Indents by the braces at the ends of lines.
   void append(const std::string& line) {
-    depth_ -= line.starts_with('}');
-    text_.append(2 * depth_, ' ').append(line) += '\n';
-    depth_ += line.ends_with('{');
+    if (line.starts_with('}')) --depth_;
+    text_.append(2 * depth_, ' ');
+    text_ += line;
+    text_ += '\n';
+    if (line.ends_with('{')) ++depth_;
   }
 
   const ir::Graph& graph_;
@@ -56,16 +59,18 @@ class SourceWriter {
   int next_name_ = 0;
 };
 
-/// NVRTC moves each load down to its first use, also past a division whose branch then keeps it from starting early.
-/// This gives these loads a use here, which leaves no instruction.
+/// NVRTC moves each load down to its first use. If that takes it past an op with a branch inside, such as a division,
+/// the load can no longer start early. This pins the loads here with an empty `asm` that uses them.
 void keep_loads_here(SourceWriter& out, const ir::Values& loads);
 
 /// Writes a load, load_wide, store, atomic or prefetch.
 void emit_access(SourceWriter& out, ir::Value v);
-/// Where the nodes start with a thread's wide stores to neighbouring addresses, makes NVRTC compute all their values
-/// first. It would put each computation just before its store, and a sector whose halves arrive apart is slow to write.
+/// If the nodes start with wide stores to neighbouring addresses, makes NVRTC compute all their values first. It would
+/// otherwise put each computation just before its store, and a sector whose halves arrive apart is slow to write.
 void keep_stores_together(SourceWriter& out, std::span<const ir::Value> nodes);
-/// Writes the first four nodes as one if they are atomic sums that fill an aligned vector, and tells whether they were.
+inline constexpr int wide_atomic_count = 4;
+/// Writes the first `wide_atomic_count` nodes as one if they are atomic sums that fill an aligned vector, and tells
+/// whether they were.
 bool emit_wide_atomic(SourceWriter& out, std::span<const ir::Value> nodes);
 
 /// Writes one of the ops in ir/tile_ops.h.

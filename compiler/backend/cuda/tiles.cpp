@@ -11,7 +11,10 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-std::string_view ptx_type(DType fields) { return fields == f32 ? "tf32" : fields == i8 ? "s8" : name_of(fields); }
+std::string_view ptx_type(DType fields) {
+  if (fields == f32) return "tf32";
+  return fields == i8 ? "s8" : name_of(fields);
+}
 
 /// "%4, %5, %6"
 std::string placeholders(int64_t first, int64_t count) {
@@ -43,7 +46,7 @@ class TileOpWriter {
       case Op::warpgroup_mma: return warpgroup_mma();
       case Op::warpgroup_dots: return warpgroup_dots();
       case Op::warpgroup_weigh: return warpgroup_weigh();
-      default:
+      default:  // set_registers
         return statement(
             fmt::format("setmaxnreg.{}.sync.aligned.u32 {};", node_.ints[1] != 0 ? "inc" : "dec", node_.ints[0]));
     }
@@ -129,7 +132,8 @@ class TileOpWriter {
               fragments, sums);
   }
 
-  /// Of the tile that lies so many words after `index`, and whose panels have so many lines.
+  /// The operand that describes a tile to `wgmma`. The tile starts `words` after `index`, and its panels have `lines`
+  /// lines.
   std::string tile_descriptor(Value index, int64_t words, int64_t lines) const {
     return long_word(fmt::format("tile_descriptor({}, {}, {})", group_address(node_.args[0], index),
                                  words / ir::chunk_words, lines * ir::line_words / ir::chunk_words));
@@ -158,17 +162,19 @@ class TileOpWriter {
       options += fmt::format(", {:d}, {:d}", !product.is_left_depth_major(), !product.is_right_depth_major());
 
     std::string ptx;
-    // ptxas fits each instruction into the registers that a thread starts with, whatever it takes later.
-    const int64_t width = product.columns() == 256 ? 128 : product.columns(), each = width / 2;
+    // ptxas fits each instruction into the registers that a thread starts with, even if `set_registers` later gives it
+    // more. So a tile of 256 columns takes two instructions.
+    const int64_t width = product.columns() == 256 ? 128 : product.columns();
+    const int64_t sums_per_instruction = width / 2;
     for (int64_t slice = 0; slice < ir::slices_per_line; ++slice) {
-      for (int64_t first = 0; first < node_.results; first += each) {
+      for (int64_t first = 0; first < node_.results; first += sums_per_instruction) {
         const int64_t panel = 2 * first / product.columns(), column = 2 * first % product.columns();
         const size_t left = descriptor(product.left_index(), product.is_left_depth_major(), panel, slice);
         const size_t right =
             descriptor(product.right_index(), product.is_right_depth_major(), column / ir::panel_lines, slice);
         ptx += fmt::format("wgmma.mma_async.sync.aligned.m64n{}k{}.{}.{}.{} {{{}}}, %{}, %{}, adds{}; ", width,
                            slice_depth(), sum_type(), ptx_type(product.left_fields()), ptx_type(product.right_fields()),
-                           placeholders(first, each), left, right, options);
+                           placeholders(first, sums_per_instruction), left, right, options);
       }
     }
     run_on_tensor_cores(ptx, descriptors, sums);

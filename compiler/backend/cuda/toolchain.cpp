@@ -21,7 +21,7 @@ namespace {
 constexpr int oldest_architecture = 70;
 
 /// The copies of NVRTC on this machine. Each is large, so it is opened only when those before it do not serve.
-class Installed {
+class InstalledNvrtcs {
  public:
   const Nvrtc* find(FunctionRef<bool(const Nvrtc&)> serves) {
     const std::lock_guard lock(mutex_);
@@ -63,8 +63,8 @@ class Installed {
   std::string first_problem_;
 };
 
-Installed& installed() {
-  static auto& all = *new Installed;
+InstalledNvrtcs& installed() {
+  static auto& all = *new InstalledNvrtcs;
   return all;
 }
 
@@ -81,11 +81,11 @@ void check_not_too_old(int architecture) {
       wanted, installed().summary());
 }
 
-/// Of the earlier revisions only the first will do, since some of the others are Tegra's, whose cubins run nowhere
-/// else.
+/// The GPU's own architecture if NVRTC knows it, and else the first of its major version, as sm_100 for sm_103. No
+/// revision in between will do, since some are Tegra's, whose cubins run nowhere else.
 int cubin_architecture(const Nvrtc& nvrtc, int gpu) { return nvrtc.knows(gpu) ? gpu : gpu / 10 * 10; }
 
-/// The latest that is no later than the GPU's, or 0.
+/// The latest architecture that NVRTC knows and that is no later than the GPU's, or 0.
 int ptx_architecture(const Nvrtc& nvrtc, int gpu) {
   const auto later = std::ranges::upper_bound(nvrtc.architectures(), gpu);
   return later == nvrtc.architectures().begin() ? 0 : *(later - 1);

@@ -163,8 +163,9 @@ class Arithmetic {
     return b_.CreateSelect(b_.CreateFCmpORD(error, error), refined, estimate);
   }
 
-  // x86's instruction gives its second operand for NaNs and equal zeros. Of both orders, one has the NaN, which
-  // survives an `or`; and a maximum is negative only if both are. That is half the length of llvm.maximum.
+  // x86's min and max give their second operand if either is a NaN, or both are zeros. So this computes both orders and
+  // takes the `or` of their bits. That keeps a NaN, and gives min(0, -0) its sign. For a maximum, the sign is then
+  // cleared unless both had it. The code is half as long as llvm.maximum's.
   Value* float_extremum() {
     // NEON has the right instruction.
     if (b_.features.has_neon) return intrinsic(op_ == Op::min ? llvm::Intrinsic::minimum : llvm::Intrinsic::maximum);
@@ -183,7 +184,8 @@ class Arithmetic {
     return b_.CreateBitCast(result, x_->getType());
   }
 
-  /// Before AVX-512 only 32-bit integers come from vectors, and most of 64 bits are indices that fit those.
+  /// A float to an integer, with saturation and 0 for a NaN. Before AVX-512, vectors convert only to 32 bits. Most
+  /// 64-bit results are indices that fit those, so they get a fast path.
   Value* saturate(DType to) {
     if (b_.features.has_neon) return saturate_with_neon(to);
     if (to != i64 || !is_vector() || b_.features.has_avx512) return saturate_directly(to);
@@ -218,7 +220,7 @@ class Arithmetic {
     return b_.CreateTrunc(whole, alike(b_.type_of(to)));
   }
 
-  /// With 1 for a divisor that could trap.
+  /// A divisor that could trap, which is 0 or a signed -1, is replaced by 1.
   Value* divide_directly(Value* x, Value* y) {
     Value* one = llvm::ConstantInt::get(y->getType(), 1);
     Value* traps = is_signed(dtype_) ? b_.CreateICmpULE(b_.CreateAdd(y, one), one) : b_.CreateIsNull(y);
@@ -227,7 +229,8 @@ class Arithmetic {
     return is_signed(dtype_) ? b_.CreateSRem(x, y) : b_.CreateURem(x, y);
   }
 
-  /// Vectors of at most 32 bits. No instruction divides those, but a quotient of doubles truncates to the same.
+  /// Divides vectors of integers of at most 32 bits. No instruction does that, but a quotient of doubles truncates to
+  /// the same result.
   Value* divide_words(Value* x, Value* y, bool has_sign) {
     if (llvm::isa<llvm::Constant>(y)) return divide_directly(x, y);
     const auto to_real = [&](Value* word) {

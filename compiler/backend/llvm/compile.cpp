@@ -19,9 +19,9 @@ namespace tfc::cpu {
 namespace {
 
 /// A module on its way to an object.
-class Unit {
+class CompilationUnit {
  public:
-  Unit(const Processor& processor, Output output)
+  CompilationUnit(const Processor& processor, Output output)
       : processor_(processor), machine_(machine_for(processor)), output_(output) {
     context_.setDiscardValueNames(output != Output::llvm);
     module_.setTargetTriple(TripleArgument(processor.triple));
@@ -106,13 +106,13 @@ class Unit {
 }  // namespace
 
 std::string compile(const ir::Kernel& kernel, const Processor& processor, Output output, const std::string& entry) {
-  Unit unit(processor, output);
+  CompilationUnit unit(processor, output);
   unit.add(kernel, entry);
   return unit.finish();
 }
 
 std::string compile_image(const Image& image, const Processor& processor) {
-  Unit unit(processor, Output::object);
+  CompilationUnit unit(processor, Output::object);
   std::vector<std::string> entries;
   for (const ir::Kernel& kernel : image.kernels)
     unit.add(kernel, entries.emplace_back(fmt::format("{}_{}", default_entry, entries.size())));

@@ -10,7 +10,8 @@
 namespace tfc::cpu {
 namespace {
 
-/// A call spills every vector register, which should not cost the code around a rare branch anything.
+/// Marks a branch that calls libm as unlikely. A call spills every vector register, and those spills then stay inside
+/// the branch.
 LaneBuilder::Odds odds_of(const ir::Graph& graph, const ir::Region& branch) {
   const bool calls =
       std::ranges::any_of(branch.nodes, [&](ir::Value v) { return math::is_library_function(graph[v].op); });
@@ -26,8 +27,11 @@ llvm::MDNode* unroll_hint(LaneBuilder& b, int64_t rounds) {
   return loop;
 }
 
-/// What passes from round to round is a list: the carries; where lanes leave at different times, the results of those
-/// that have left; and last whether to go on, as a scalar or a mask.
+/// The loop's state, which has a phi for each entry, is one list:
+///
+///   - the carries
+///   - if lanes leave in different rounds, the results of those that have left
+///   - whether to go on, as a scalar or a mask
 class LoopEmitter {
  public:
   LoopEmitter(LaneBuilder& builder, WidenedValues& values, ir::Value v)
@@ -129,10 +133,12 @@ void emit_cond(LaneBuilder& b, WidenedValues& values, ir::Value v, RegionEmitter
     emit_region(branch);
     return values.pack(branch.results, results);
   };
-  if (!values.uniformity.diverges(v))
-    return values.unpack(results, b.choose(
-                                      values.first(condition), [&] { return run(then); },
-                                      [&] { return run(otherwise); }, odds_of(graph, then)));
+  if (!values.uniformity.diverges(v)) {
+    const auto run_then = [&] { return run(then); };
+    const auto run_otherwise = [&] { return run(otherwise); };
+    values.unpack(results, b.choose(values.first(condition), run_then, run_otherwise, odds_of(graph, then)));
+    return;
+  }
 
   const auto run_masked = [&](const ir::Region& branch, llvm::Value* holds) {
     if (branch.nodes.empty()) return run(branch);

@@ -11,7 +11,7 @@
 namespace tfc::cpu {
 namespace {
 
-/// Of the forms for vectors of 4, 8 and 16 words.
+/// One instruction's intrinsics for vectors of 4, 8 and 16 words.
 using Forms = llvm::Intrinsic::ID[3];
 constexpr Forms of_i16{llvm::Intrinsic::x86_sse2_pmadd_wd, llvm::Intrinsic::x86_avx2_pmadd_wd,
                        llvm::Intrinsic::x86_avx512_pmaddw_d_512};
@@ -28,8 +28,8 @@ llvm::Value* call(LaneBuilder& b, const Forms& forms, LlvmValues operands) {
   return b.CreateIntrinsic(type->getReturnType(), id, operands);
 }
 
-/// NEON's dot products can take one word of a register for all lanes. LLVM would rather spread a word as it loads it,
-/// which occupies a vector unit, so it must not see where that register comes from.
+/// NEON's dot products can take one word of a register for all lanes. LLVM would rather splat the word as it loads it,
+/// which occupies a vector unit. A fence hides the load from it.
 llvm::Value* by_element(LaneBuilder& b, llvm::Value* words, llvm::Type* sum_type) {
   llvm::Value* word = llvm::getSplatValue(words);
   if (!word || llvm::isa<llvm::Constant>(word)) return words;
@@ -46,7 +46,7 @@ llvm::Value* neon_dot(LaneBuilder& b, DType fields, llvm::Value* left, llvm::Val
   if (fields == u8) id = llvm::Intrinsic::aarch64_neon_usdot;
   llvm::Type* field = fields == bf16 ? b.getBFloatTy() : b.getInt8Ty();
   llvm::Type* type = llvm::FixedVectorType::get(field, b.width * 4 / size_of(fields));
-  // Where both sides are alike, only the second can be such a word.
+  // Only the second operand can be such a word. The two may be swapped unless they differ in sign.
   if (fields != u8 && llvm::getSplatValue(left)) std::swap(left, right);
   left = b.CreateBitCast(by_element(b, left, sum->getType()), type);
   right = b.CreateBitCast(by_element(b, right, sum->getType()), type);

@@ -23,6 +23,9 @@ namespace {
 using Arguments = ir::Uniformity::Arguments;
 using Callees = std::map<math::Function, llvm::Function*>;
 
+/// The parameters of an rt::CpuKernel::Entry.
+constexpr unsigned arguments_parameter = 0, first_group_parameter = 1, end_group_parameter = 2, scratch_parameter = 3;
+
 int lanes_of(const ir::Kernel& kernel) { return kernel.group_size == 1 ? 1 : kernel.subgroup_size; }
 
 class KernelEmitter {
@@ -37,7 +40,7 @@ class KernelEmitter {
         function_(function),
         b_(function.getContext(), lanes_of(kernel), features),
         values_(kernel, arguments, b_),
-        subgroups_(b_, arguments == Arguments::uniform ? function.getArg(3) : nullptr,
+        subgroups_(b_, arguments == Arguments::uniform ? function.getArg(scratch_parameter) : nullptr,
                    (kernel.group_size + b_.width - 1) / b_.width,
                    std::ranges::any_of(graph_.nodes, [](const ir::Node& node) { return node.op == Op::barrier; })) {}
 
@@ -45,7 +48,7 @@ class KernelEmitter {
   int64_t emit_entry() {
     b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "entry", &function_));
     load_arguments();
-    llvm::Value *first = function_.getArg(1), *end = function_.getArg(2);
+    llvm::Value *first = function_.getArg(first_group_parameter), *end = function_.getArg(end_group_parameter);
     b_.when(b_.CreateICmpSLT(first, end), [&] {
       b_.count(first, end, [&](llvm::Value* group) { emit_group(group); });
       return LlvmValues{};
@@ -72,7 +75,7 @@ class KernelEmitter {
     int64_t place = 0;
     for (ir::Value param : graph_.root().params) {
       const bool is_buffer = graph_.type(param).kind == ir::Type::Kind::buffer;
-      llvm::Value* address = b_.CreateConstGEP1_64(b_.getInt64Ty(), function_.getArg(0), place++);
+      llvm::Value* address = b_.CreateConstGEP1_64(b_.getInt64Ty(), function_.getArg(arguments_parameter), place++);
       values_.set(param, b_.CreateLoad(is_buffer ? b_.getPtrTy() : b_.type_of(graph_.dtype(param)), address));
     }
   }
@@ -170,7 +173,7 @@ class KernelEmitter {
       llvm::IRBuilder<> entry(&function_.getEntryBlock(), function_.getEntryBlock().begin());
       llvm::AllocaInst* slot = entry.CreateAlloca(llvm::ArrayType::get(b_.getInt8Ty(), bytes));
       slot->setAlignment(llvm::Align(64));
-      // LLVM must not reason from what inactive lanes read there.
+      // Inactive lanes read the buffer too, and LLVM would treat what they read as undefined.
       entry.CreateMemSetInline(slot, slot->getAlign(), b_.getInt8(0), b_.getInt64(bytes));
       memory = slot;
     } else {
@@ -186,7 +189,7 @@ class KernelEmitter {
     llvm::Value* lanes = b_.CreateAnd(values_.narrowest(from), b_.width - 1);
     if (values_.uniformity.is_uniform(from)) return b_.in_lane(source, lanes);
     if (llvm::isa<llvm::Constant>(lanes)) return b_.CreateShuffleVector(source, source, lanes);
-    // LLVM knows this for a permute instruction, though not on masks.
+    // LLVM turns these extracts and inserts into one permute instruction, but not on a mask.
     llvm::Value* words = graph_.dtype(x) == bool_ ? b_.CreateZExt(source, lanes->getType()) : source;
     llvm::Value* result = llvm::PoisonValue::get(words->getType());
     for (int lane = 0; lane < b_.width; ++lane)
@@ -194,11 +197,12 @@ class KernelEmitter {
     return b_.CreateTruncOrBitCast(result, source->getType());
   }
 
-  /// Lanes pool only if all their keys are equal.
+  /// If all active lanes have the same key, the first of them gets the sums. Otherwise each lane keeps its own values.
   void emit_pool(ir::Value v) {
     const ir::Values& args = graph_[v].args;
     llvm::Value *keys = values_.vector(args[0]), *first = b_.lowest_lane(b_.bits_of(b_.active));
-    llvm::Value* strays = b_.any(b_.both(b_.active, b_.CreateICmpNE(keys, b_.spread(b_.in_lane(keys, first)))));
+    llvm::Value* any_lane_differs =
+        b_.any(b_.both(b_.active, b_.CreateICmpNE(keys, b_.spread(b_.in_lane(keys, first)))));
     const auto apart = [&] {
       LlvmValues own{b_.spread(b_.getTrue())};
       for (ir::Value x : ir::tail(args, 1)) own.push_back(values_.vector(x));
@@ -217,9 +221,11 @@ class KernelEmitter {
       }
       return sums;
     };
-    values_.unpack(graph_.results(v), b_.choose(strays, apart, pooled));
+    values_.unpack(graph_.results(v), b_.choose(any_lane_differs, apart, pooled));
   }
 
+  /// The operands are the status buffer, a token, the condition, and three fields. The first thread to swap the token
+  /// into the status stores the fields after it.
   void emit_failure(const ir::Values& args) {
     llvm::Value* failed = values_.mask(args[2]);
     const auto report = [&] {
@@ -280,8 +286,8 @@ void emit_module(const ir::Kernel& kernel, const std::set<math::Function>& outli
                              llvm::Function::ExternalLinkage, entry, module);
   function->setDoesNotThrow();
 
-  function->addParamAttr(3, llvm::Attribute::NoAlias);
-  function->addParamAttr(3, llvm::Attribute::getWithAlignment(module.getContext(), llvm::Align(64)));
+  function->addParamAttr(scratch_parameter, llvm::Attribute::NoAlias);
+  function->addParamAttr(scratch_parameter, llvm::Attribute::getWithAlignment(module.getContext(), llvm::Align(64)));
 
   const int64_t scratch_bytes =
       KernelEmitter(kernel, Arguments::uniform, std::move(callees), features, *function).emit_entry();

@@ -8,8 +8,10 @@ namespace {
 
 using namespace ir;
 
-/// In slots for one instruction. Looking further ahead would spill registers.
-constexpr int64_t latency = 4, furthest_ahead = 200;
+/// Of a float op, in issue slots. Any other op takes one.
+constexpr int64_t latency = 4;
+/// How many waiting ops are considered for a slot. Looking further ahead would spill registers.
+constexpr int64_t furthest_ahead = 200;
 
 /// Each slot takes the first op whose operands are ready, or else the one that waits least.
 void reorder(const Graph& kernel, std::span<Value> run, std::vector<int64_t>& ready_at) {
@@ -19,10 +21,14 @@ void reorder(const Graph& kernel, std::span<Value> run, std::vector<int64_t>& re
   for (Value& slot : run) {
     auto best = waiting.begin();
     int64_t soonest = INT64_MAX, seen = 0;
-    for (auto next = waiting.begin(); next != waiting.end() && soonest > now && seen++ < furthest_ahead; ++next) {
+    for (auto next = waiting.begin(); next != waiting.end() && seen < furthest_ahead; ++next, ++seen) {
       int64_t start = 0;
       for (Value x : kernel[*next].args) start = std::max(start, ready_at[x]);
-      if (start < soonest) std::tie(best, soonest) = std::pair{next, start};
+      if (start < soonest) {
+        best = next;
+        soonest = start;
+      }
+      if (soonest <= now) break;
     }
     slot = *best;
     waiting.erase(best);

@@ -57,10 +57,10 @@ llvm::Value* LaneBuilder::lowest_lane(llvm::Value* bits) {
   return CreateBinaryIntrinsic(llvm::Intrinsic::cttz, CreateZExt(bits, getInt32Ty()), getTrue());
 }
 
-llvm::Value* LaneBuilder::sink() {
+llvm::Value* LaneBuilder::discard_slot() {
   llvm::BasicBlock& entry = GetInsertBlock()->getParent()->getEntryBlock();
-  if (!sink_) sink_ = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(getInt64Ty());
-  return sink_;
+  if (!discard_slot_) discard_slot_ = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(getInt64Ty());
+  return discard_slot_;
 }
 
 llvm::BasicBlock* LaneBuilder::new_block(const char* name) {
@@ -104,11 +104,15 @@ LlvmValues LaneBuilder::choose(llvm::Value* condition, Branch then, Branch other
 
 LlvmValues LaneBuilder::when(llvm::Value* condition, Branch then, Odds odds) {
   LlvmValues results;
+  const auto then_and_keep = [&] {
+    results = then();
+    return results;
+  };
   const auto zeros_alike = [&] {
     for (llvm::Value*& result : results) result = llvm::Constant::getNullValue(result->getType());
     return results;
   };
-  return choose(condition, [&] { return results = then(); }, zeros_alike, odds);
+  return choose(condition, then_and_keep, zeros_alike, odds);
 }
 
 void LaneBuilder::count(llvm::Value* first, llvm::Value* end, FunctionRef<void(llvm::Value*)> body) {
@@ -140,6 +144,7 @@ llvm::Value* LaneBuilder::each_lane(llvm::Value* mask, llvm::Type* element, Unro
     return element ? results[0] : nullptr;
   }
 
+  // A loop over the set bits, which clears the lowest one in each round.
   llvm::Value* bits = CreateZExt(bits_of(mask), getInt32Ty());
   results = when(CreateIsNotNull(bits), [&] {
     llvm::BasicBlock *before = GetInsertBlock(), *head = enter_block("lane");

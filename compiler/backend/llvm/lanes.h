@@ -38,27 +38,31 @@ class LaneBuilder : public llvm::IRBuilder<> {
   llvm::Value* spread(llvm::Value* x);
   /// first, first + stride, and so on.
   llvm::Value* ramp(llvm::Value* first, int64_t stride);
-  /// A scalar has its value in every lane.
+  /// One lane of a vector. A scalar comes back as it is.
   llvm::Value* in_lane(llvm::Value* x, llvm::Value* lane) {
     return x->getType()->isVectorTy() ? CreateExtractElement(kept_whole(x), lane) : x;
   }
-  /// For a vector of which one lane may be all that is used. With AVX-512, LLVM 19 would work that lane out alone, and
-  /// abort where it comes to a choice between floats too late.
+  /// Keeps LLVM from scalarising a vector of floats of which only one lane may be used. With AVX-512, LLVM 19 would
+  /// compute that lane alone, and aborts if that makes a select of floats too late in instruction selection.
   llvm::Value* kept_whole(llvm::Value* x) {
     const bool is_at_risk = features.has_avx512 && x->getType()->isFPOrFPVectorTy() && !llvm::isa<llvm::Constant>(x);
     return is_at_risk ? CreateArithmeticFence(x, x->getType()) : x;
   }
 
   static bool is_true(llvm::Value* mask);
-  /// Of two masks or two scalars.
-  llvm::Value* both(llvm::Value* a, llvm::Value* b) { return is_true(a) ? b : is_true(b) ? a : CreateAnd(a, b); }
+  /// The `and` of two masks or two scalars.
+  llvm::Value* both(llvm::Value* a, llvm::Value* b) {
+    if (is_true(a)) return b;
+    return is_true(b) ? a : CreateAnd(a, b);
+  }
+  /// A mask as an integer, with a bit for each lane.
   llvm::Value* bits_of(llvm::Value* mask);
   llvm::Value* any(llvm::Value* mask);
-  /// Of the lanes that are set in `bits`.
+  /// The number of the lowest lane that is set in `bits`.
   llvm::Value* lowest_lane(llvm::Value* bits);
 
   /// A place on the stack for one element that is written and never read.
-  llvm::Value* sink();
+  llvm::Value* discard_slot();
 
   llvm::BasicBlock* new_block(const char* name);
   /// Falls through into a new block.
@@ -67,6 +71,7 @@ class LaneBuilder : public llvm::IRBuilder<> {
 
   enum class Odds : uint8_t { even, unlikely };
   using Branch = FunctionRef<LlvmValues()>;
+  /// An if-else on a scalar condition, with a phi for each value that the branches give.
   LlvmValues choose(llvm::Value* condition, Branch then, Branch otherwise, Odds odds = Odds::even);
   /// Gives zeros where the condition fails.
   LlvmValues when(llvm::Value* condition, Branch then, Odds odds = Odds::even);
@@ -80,7 +85,7 @@ class LaneBuilder : public llvm::IRBuilder<> {
                          FunctionRef<llvm::Value*(llvm::Value* lane)> body);
 
  private:
-  llvm::Value* sink_ = nullptr;
+  llvm::Value* discard_slot_ = nullptr;
 };
 
 }  // namespace tfc::cpu

@@ -1,7 +1,17 @@
 #pragma once
 
-// Kernel IR to machine code. A subgroup becomes one vector of `Kernel::subgroup_size` lanes, which is a power of two
-// up to 32, whatever the processor's own width.
+// This folder is the back end for CPUs: Kernel IR to machine code, by LLVM. A subgroup becomes one vector of
+// `Kernel::subgroup_size` lanes, which is a power of two up to 32, whatever the processor's own width.
+//
+//   compile, load, target        LLVM's passes, linking an object into this process, and what a processor can do
+//   emit_module                  the entry point, and the walk over a kernel's nodes
+//   lanes, widened               building vector code, and the scalar or vector that each value has become
+//   control_flow, subgroups      branches and loops under masks, and barriers
+//   arithmetic, halves, dot      elementwise ops
+//   memory, window               loads, stores and atomics
+//   interleave                   list scheduling of arithmetic, before LLVM sees it
+//
+// It may use the rest of backend/, ir/, shape/ and runtime/. No other folder may include LLVM's headers.
 
 #include <memory>
 #include <string>

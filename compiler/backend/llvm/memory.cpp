@@ -1,4 +1,5 @@
-// Loads, stores and atomics. How the index varies decides between a scalar access, a window and a gather.
+// Loads, stores and atomics. How the index varies from lane to lane decides between a scalar access, whole vectors
+// (window.h), and a gather or scatter. A wide access has several *neighbours*: consecutive elements for each lane.
 
 #include <llvm/IR/Module.h>
 
@@ -33,7 +34,7 @@ class AccessEmitter {
   void emit() {
     if (node_.op == Op::prefetch) return prefetch();
     if (node_.op == Op::atomic) return atomic();
-    const LlvmValues loaded = values_.is_interleaved(access_.buffer) ? interleaved() : shared();
+    const LlvmValues loaded = values_.is_interleaved(access_.buffer) ? interleaved() : not_interleaved();
     for (size_t i = 0; i < loaded.size(); ++i)
       values_.set(node_.op == Op::load ? v_ : ir::Graph::result(v_, static_cast<int>(i)), from_memory(loaded[i]));
   }
@@ -47,18 +48,19 @@ class AccessEmitter {
   Value* to_memory(Value* x) {
     return access_.dtype == bool_ ? b_.CreateZExt(x, x->getType()->getWithNewBitWidth(8)) : x;
   }
-  /// What is stored in a neighbour, as a scalar if it is uniform.
+  /// The value to store in one neighbour, as a scalar if it is uniform.
   Value* operand(int64_t which) { return to_memory(values_.narrowest(node_.args[3 + which])); }
 
   Value* advance(Value* address, int64_t elements) {
     return elements == 0 ? address : b_.CreateConstGEP1_64(element_, address, elements);
   }
-  /// Either may be a vector. The offset goes with the scalar, to become part of the instruction.
+  /// The buffer or the index may be a vector. The offset is added to a scalar, so that it becomes part of the
+  /// instruction.
   Value* address(Value* buffer, Value* index, int64_t offset) {
     if (index->getType()->isVectorTy()) return b_.CreateGEP(element_, advance(buffer, offset), index);
     return advance(b_.CreateGEP(element_, buffer, index), offset);
   }
-  /// Of each lane, or of the one that is given.
+  /// The address of one neighbour in each lane, or only in the lane that is given.
   Value* addresses(int64_t neighbour, Value* lane = nullptr) {
     const auto pick = [&](Value* x) { return lane ? b_.in_lane(x, lane) : x; };
     Value* index = pick(values_.narrowest(access_.index));
@@ -74,22 +76,25 @@ class AccessEmitter {
   /// Collects what `access` loads, if anything, for each neighbour.
   LlvmValues each_neighbour(FunctionRef<Value*(int64_t)> access) const {
     LlvmValues loaded;
-    for (int64_t i = 0; i < access_.count; ++i)
-      if (Value* value = access(i); !stores()) loaded.push_back(value);
+    for (int64_t i = 0; i < access_.count; ++i) {
+      Value* value = access(i);
+      if (!stores()) loaded.push_back(value);
+    }
     return loaded;
   }
 
   LlvmValues interleaved() {
     if (values_.uniformity.is_uniform(access_.index)) return in_row(values_.first(access_.index));
-    // Lanes often have their stacks at one height.
+    // An index that may vary is often the same in all lanes, such as the height of each thread's stack. Test for that.
     Value *lanes = mask(), *each = values_.vector(access_.index);
     each = b_.CreateSelect(lanes, each, b_.zeros(each->getType()->getScalarType()));
     Value* last_lane = b_.getIntN(b_.width, uint64_t{1} << (b_.width - 1));
     Value* first = b_.in_lane(each, b_.lowest_lane(b_.CreateOr(b_.bits_of(lanes), last_lane)));
-    Value* strays = b_.any(b_.both(lanes, b_.CreateICmpNE(each, b_.spread(first))));
-    return b_.choose(strays, [&] { return scattered(); }, [&] { return in_row(first); });
+    Value* any_lane_differs = b_.any(b_.both(lanes, b_.CreateICmpNE(each, b_.spread(first))));
+    return b_.choose(any_lane_differs, [&] { return scattered(); }, [&] { return in_row(first); });
   }
 
+  /// Accesses an interleaved buffer at an index that all lanes share. Their elements then form one vector, a *row*.
   LlvmValues in_row(Value* index) {
     Value* row = b_.CreateGEP(b_.vector_of(element_), values_.first(access_.buffer), index);
     return each_neighbour([&](int64_t i) -> Value* {
@@ -106,7 +111,7 @@ class AccessEmitter {
     });
   }
 
-  LlvmValues shared() {
+  LlvmValues not_interleaved() {
     const ir::Variation index = values_.uniformity[access_.index];
     if (!values_.uniformity.is_uniform(access_.buffer) || (is_ordered_ && !index.is_uniform())) return scattered();
     const bool is_near =
@@ -114,19 +119,19 @@ class AccessEmitter {
     if (index.kind == ir::Variation::Kind::varying || !is_near) return scattered();
     if (index.is_strided()) return strided(values_.first(access_.index), index.stride);
 
+    // The index is strided in most vectors, as a clamped one is. Test whether it is in this one.
     Value* each = values_.vector(access_.index);
     Value* first = b_.in_lane(each, b_.getInt32(0));
-    Value* strays = b_.any(b_.both(mask(), b_.CreateICmpNE(each, b_.ramp(first, index.stride))));
-    return b_.choose(strays, [&] { return scattered(); }, [&] { return strided(first, index.stride); });
+    Value* any_lane_differs = b_.any(b_.both(mask(), b_.CreateICmpNE(each, b_.ramp(first, index.stride))));
+    return b_.choose(any_lane_differs, [&] { return scattered(); }, [&] { return strided(first, index.stride); });
   }
 
   LlvmValues strided(Value* first_index, int64_t stride) {
     Value* first = address(values_.first(access_.buffer), first_index, access_.offset);
     if (stride == 0) return at_one_place(first);
-    // A branch that all lanes take alike is cheaper than a mask.
-    if (!values_.uniformity.is_uniform(access_.mask) || !LaneBuilder::is_true(b_.active) ||
-        llvm::isa<llvm::Constant>(mask()))
-      return through_windows(first, stride, mask());
+    // If all lanes agree on the mask, a branch is cheaper than masked accesses.
+    const bool lanes_agree = values_.uniformity.is_uniform(access_.mask) && LaneBuilder::is_true(b_.active);
+    if (!lanes_agree || llvm::isa<llvm::Constant>(mask())) return through_windows(first, stride, mask());
     Value* wanted = values_.first(access_.mask);
     // Cheaper still is to read zeros from elsewhere, since all loads of a row then share one choice of address.
     const int64_t end = (access_.offset + stride * b_.width + access_.count) * size_of(access_.dtype);
@@ -198,7 +203,8 @@ class AccessEmitter {
       return each_neighbour([&](int64_t i) {
         return b_.each_lane(known_lanes, stores() ? nullptr : element_, Unroll::yes, [&](Value* lane) {
           Value* place = addresses(i, lane);
-          if (diverts) place = b_.CreateSelect(b_.in_lane(lanes, lane), place, stores() ? b_.sink() : zero_memory());
+          if (diverts)
+            place = b_.CreateSelect(b_.in_lane(lanes, lane), place, stores() ? b_.discard_slot() : zero_memory());
           return one_element(place, i, lane);
         });
       });
@@ -233,10 +239,11 @@ class AccessEmitter {
   void prefetch() {
     Value* first = addresses(0, b_.getInt32(0));
     const int64_t bytes = std::min<int64_t>(access_.count * size_of(access_.dtype), most_prefetched_lines * cache_line);
+    constexpr int for_reading = 0, into_all_caches = 3, data_cache = 1;
     for (int64_t byte = 0; byte < bytes; byte += cache_line)
-      b_.CreateIntrinsic(
-          llvm::Intrinsic::prefetch, {first->getType()},
-          {b_.CreateConstGEP1_64(b_.getInt8Ty(), first, byte), b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
+      b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {first->getType()},
+                         {b_.CreateConstGEP1_64(b_.getInt8Ty(), first, byte), b_.getInt32(for_reading),
+                          b_.getInt32(into_all_caches), b_.getInt32(data_cache)});
   }
 
   Value* as_word(Value* x) { return b_.CreateBitCast(x, b_.getIntNTy(8 * size_of(access_.dtype))); }
@@ -255,7 +262,7 @@ class AccessEmitter {
     return emit_elementwise(b_, Op::cast, f32, dtype, {combine(f32, widen(old), widen(value))});
   }
 
-  Value* update_shared(Value* place, Value* value, Value* expected) {
+  Value* update_atomically(Value* place, Value* value, Value* expected) {
     const auto compare_exchange = [&](Value* old, Value* replacement) {
       return b_.CreateAtomicCmpXchg(place, as_word(old), as_word(replacement), alignment_, ordering(),
                                     llvm::AtomicCmpXchgInst::getStrongestFailureOrdering(ordering()));
@@ -265,6 +272,7 @@ class AccessEmitter {
     if (!is_float(access_.dtype) || access_.atomic == Atomic::exchange) {
       using enum llvm::AtomicRMWInst::BinOp;
       const bool has_sign = is_signed(access_.dtype);
+      // In the order of ir::Atomic.
       const llvm::AtomicRMWInst::BinOp ops[] = {Xchg, Add, has_sign ? Min : UMin, has_sign ? Max : UMax, And, Or, Xor};
       return b_.CreateAtomicRMW(ops[static_cast<int>(access_.atomic)], place, value, alignment_, ordering());
     }
@@ -283,11 +291,11 @@ class AccessEmitter {
 
   // One worker runs a whole group, so the group's own memory needs no lock.
   void atomic() {
-    const bool is_alone = is_private_ || access_.order == Order::plain;
+    const bool is_uncontended = is_private_ || access_.order == Order::plain;
     Value *lanes = mask(), *values = operand(0), *expected = operand(1);
     const auto update = [&](Value* lane) {
       Value *place = addresses(0, lane), *value = b_.in_lane(values, lane), *wanted = b_.in_lane(expected, lane);
-      if (!is_alone) return update_shared(place, value, wanted);
+      if (!is_uncontended) return update_atomically(place, value, wanted);
       Value* old = b_.CreateAlignedLoad(element_, place, alignment_);
       b_.CreateAlignedStore(updated(old, value, wanted), place, alignment_);
       return old;
@@ -295,9 +303,9 @@ class AccessEmitter {
     const auto unrolled = [&](Value* mask) { return LlvmValues{b_.each_lane(mask, element_, Unroll::yes, update)}; };
     const auto looped = [&] { return LlvmValues{b_.each_lane(lanes, element_, Unroll::no, update)}; };
     LlvmValues old;
-    if (is_alone && (llvm::isa<llvm::Constant>(lanes) || b_.width == 1)) {
+    if (is_uncontended && (llvm::isa<llvm::Constant>(lanes) || b_.width == 1)) {
       old = unrolled(lanes);
-    } else if (is_alone) {
+    } else if (is_uncontended) {
       // The loop takes three times as long, and most masks are full.
       Value* all = b_.spread(b_.getTrue());
       old = b_.choose(b_.any(b_.CreateNot(lanes)), looped, [&] { return unrolled(all); });

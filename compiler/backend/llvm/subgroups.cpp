@@ -10,7 +10,8 @@ namespace {
 
 constexpr int64_t scratch_alignment = 64;
 
-/// The instructions that matter, in order. LLVM's own passes could tell, but not on code that is not yet valid.
+/// Gives the live instructions, in order. LLVM's own passes cannot do this, since the function is not yet valid: values
+/// that cross a barrier do not dominate their uses.
 std::vector<llvm::Instruction*> remove_dead_code(llvm::Function& function) {
   llvm::DenseSet<llvm::Instruction*> live;
   std::vector<llvm::Instruction*> pending, kept, dead;
@@ -24,7 +25,11 @@ std::vector<llvm::Instruction*> remove_dead_code(llvm::Function& function) {
       if (auto* used = llvm::dyn_cast<llvm::Instruction>(operand)) pending.push_back(used);
   }
   for (llvm::Instruction& instruction : instructions(function))
-    (live.contains(&instruction) ? kept : dead).push_back(&instruction);
+    if (live.contains(&instruction)) {
+      kept.push_back(&instruction);
+    } else {
+      dead.push_back(&instruction);
+    }
   for (llvm::Instruction* instruction : dead) instruction->dropAllReferences();
   for (llvm::Instruction* instruction : dead) instruction->eraseFromParent();
   return kept;
@@ -40,7 +45,8 @@ void Subgroups::run(FunctionRef<void()> body) {
     });
   };
   current_ = b_.getInt64(0);
-  if (!take_turns_) return count_ == 1 ? body() : each(body);
+  if (count_ == 1) return body();
+  if (!take_turns_) return each(body);
 
   llvm::BasicBlock *before = b_.GetInsertBlock(), *phase = b_.enter_block("phase");
   llvm::PHINode* place = b_.phi_from(b_.getInt32(0), before);

@@ -18,9 +18,9 @@ class Subgroups {
   /// To be called when the function is complete. Removes dead code, and keeps values across barriers.
   void finish();
 
-  /// The i64 number of the one that is running.
+  /// The number of the subgroup that is running, as an i64.
   llvm::Value* current() const { return current_; }
-  /// Whether one may stop before its end, and so needs memory of its own.
+  /// Whether a subgroup may stop at a barrier while others run, and so needs memory of its own.
   bool take_turns() const { return take_turns_; }
 
   llvm::Value* reserve_for_group(int64_t bytes);
@@ -30,7 +30,8 @@ class Subgroups {
  private:
   int64_t reserve(int64_t bytes, int copies);
   llvm::Value* own_part(int64_t offset, int64_t bytes);
-  /// Ends the subgroup's turn. `place` is where all go on from, or 0 at the kernel's end.
+  /// Ends the subgroup's turn. `place` is the number of the barrier from which all will resume, or 0 at the kernel's
+  /// end.
   void end_turn(int place);
 
   LaneBuilder& b_;

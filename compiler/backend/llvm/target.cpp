@@ -24,7 +24,7 @@
 namespace tfc::cpu {
 namespace {
 
-/// LLVM calls it "generic", as it does every architecture's.
+/// tfc's name for the baseline of Arm. LLVM calls that "generic", as it does every architecture's.
 constexpr std::string_view arm_baseline = "aarch64";
 
 bool is_x86(const Processor& processor) { return llvm::Triple(processor.triple).isX86(); }
@@ -113,7 +113,8 @@ void turn_off_unchecked_extensions(Processor& processor) {
 
 /// Those of `rt::cpu_features` for which `has` holds, as LLVM lists them.
 std::string arm_features(FunctionRef<bool(const rt::CpuFeature&)> has) {
-  // The JIT has no linker that would mend this flaw of the Cortex-A53. Processors with LSE are later ones.
+  // The Cortex-A53's erratum 835769 is usually mended by a linker, which the JIT lacks. A processor with LSE is a later
+  // one.
   bool may_be_cortex_a53 = true;
   std::vector<std::string> features;
   for (const rt::CpuFeature& feature : rt::cpu_features()) {
@@ -127,7 +128,10 @@ std::string arm_features(FunctionRef<bool(const rt::CpuFeature&)> has) {
 
 std::vector<DType> dot_fields_of(const llvm::MCSubtargetInfo& subtarget, int lanes) {
   std::vector<DType> fields;
-  if (has_feature(subtarget, lanes == 16 ? "avx512bw" : lanes == 8 ? "avx2" : "sse2")) fields.push_back(i16);
+  const char* multiplies_i16 = "sse2";
+  if (lanes == 8) multiplies_i16 = "avx2";
+  if (lanes == 16) multiplies_i16 = "avx512bw";
+  if (has_feature(subtarget, multiplies_i16)) fields.push_back(i16);
   if (has_feature(subtarget, lanes == 16 ? "avx512vnni" : "avxvnni")) fields.push_back(u8);
   if (has_feature(subtarget, "avx512bf16")) fields.push_back(bf16);
   if (has_feature(subtarget, "dotprod")) fields.push_back(i8);
@@ -195,7 +199,8 @@ Processor find_processor(const std::string& name) {
   if (is_x86(processor)) turn_off_unchecked_extensions(processor);
   const auto subtarget = subtarget_of(processor);
   const bool has_avx512 = has_feature(*subtarget, "avx512f");
-  processor.lanes = has_avx512 ? 16 : has_feature(*subtarget, "avx") ? 8 : 4;
+  processor.lanes = has_feature(*subtarget, "avx") ? 8 : 4;
+  if (has_avx512) processor.lanes = 16;
   processor.registers = has_avx512 || !is_x86(processor) ? 32 : 16;
   processor.dot_fields = dot_fields_of(*subtarget, processor.lanes);
   return processor;

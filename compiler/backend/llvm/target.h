@@ -18,10 +18,11 @@ using TripleArgument = llvm::Triple;
 using TripleArgument = std::string;
 #endif
 
-/// This thread's own, which it keeps until it asks for another processor's.
+/// This thread's own TargetMachine, which stays valid until the thread asks for another processor's.
 llvm::TargetMachine& machine_for(const Processor& processor);
 Features features_of(const llvm::TargetMachine& machine);
-/// Has the module's functions scheduled for the processor, where its machine knows only which instructions it has.
+/// On Arm, where the TargetMachine is a generic one with added features, has LLVM schedule the module's functions for
+/// the actual processor.
 void tune(llvm::Module& module, const Processor& processor);
 
 }  // namespace tfc::cpu

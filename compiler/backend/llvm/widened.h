@@ -7,8 +7,11 @@
 
 namespace tfc::cpu {
 
-/// A uniform or linear value is only its first lane's scalar, from which a vector is made where one is needed. A
-/// widened one is both that scalar, for addresses, and a vector. Any other is only a vector.
+/// The forms of a value follow from its ir::Variation:
+///
+///   linear, which includes uniform   only its first lane's scalar. A vector is made from that where one is needed
+///   widened                          that scalar, for addresses, and a vector
+///   any other                        only a vector
 class WidenedValues {
  public:
   WidenedValues(const ir::Kernel& kernel, ir::Uniformity::Arguments arguments, LaneBuilder& builder);
@@ -25,7 +28,7 @@ class WidenedValues {
   }
   /// A scalar if it is uniform.
   llvm::Value* narrowest(ir::Value v) const { return uniformity.is_uniform(v) ? first(v) : vector(v); }
-  /// The active lanes in which it holds.
+  /// The active lanes in which the condition holds.
   llvm::Value* mask(ir::Value condition) const { return b_.both(b_.active, vector(condition)); }
 
   void set_first(ir::Value v, llvm::Value* scalar) { forms_[v].first = scalar; }
@@ -54,7 +57,7 @@ class WidenedValues {
   bool interleaves_;
 };
 
-/// A load, load_wide, store, atomic or prefetch.
+/// Emits a load, load_wide, store, atomic or prefetch. It is defined in memory.cpp.
 void emit_access(LaneBuilder& b, WidenedValues& values, ir::Value v);
 
 }  // namespace tfc::cpu

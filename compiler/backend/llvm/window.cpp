@@ -54,8 +54,8 @@ llvm::Value* Window::mask_at(int start, llvm::Value* mask) {
   return b_.CreateShuffleVector(mask, b_.zeros(b_.getInt1Ty()), lanes);
 }
 
-/// Before AVX-512 only the top bit of a mask's element counts. Where LLVM 19 finds late that half of a mask is false,
-/// it takes the other bits for true, and reads that half. So it must not see how a mask was made.
+/// Hides from LLVM how a mask was made, to avoid a miscompilation. Before AVX-512 only the top bit of a mask's element
+/// counts. If LLVM 19 finds late that half of a mask is false, it takes the other bits for true, and reads that half.
 llvm::Value* Window::opaque(llvm::Value* mask) {
   if (b_.features.has_avx512 || b_.width < 8 || alignment_ < 4 || llvm::isa<llvm::Constant>(mask)) return mask;
   llvm::Type *words = b_.vector_of(b_.getInt32Ty()), *floats = b_.vector_of(b_.getFloatTy());
@@ -103,13 +103,17 @@ LlvmValues Window::read(llvm::Value* mask) {
 void Window::store(const LlvmValues& neighbours, llvm::Value* mask) {
   // Before AVX-512 a masked store can take ten times as long as a plain one, and most masks turn out to be full.
   if (b_.features.has_avx512 || llvm::isa<llvm::Constant>(mask)) return write(neighbours, mask);
+  const auto write_under = [&](llvm::Value* lanes) {
+    write(neighbours, lanes);
+    return LlvmValues{};
+  };
   llvm::Value* full = llvm::Constant::getAllOnesValue(mask->getType());
   b_.choose(
-      b_.any(b_.CreateNot(mask)), [&] { return write(neighbours, mask), LlvmValues{}; },
-      [&] { return write(neighbours, full), LlvmValues{}; }, LaneBuilder::Odds::unlikely);
+      b_.any(b_.CreateNot(mask)), [&] { return write_under(mask); }, [&] { return write_under(full); },
+      LaneBuilder::Odds::unlikely);
 }
 
-/// As plain stores of 4, 2 and 1 elements.
+/// Writes the first `count` lanes of a vector by plain stores, whose lengths are powers of two.
 void Window::write_first_lanes(llvm::Value* part, int start, int count) {
   for (int done = 0; done < count;) {
     const auto length = static_cast<int>(std::bit_floor<unsigned>(count - done));

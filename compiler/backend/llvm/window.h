@@ -4,8 +4,12 @@
 
 namespace tfc::cpu {
 
-/// The memory that lanes reach when each has `count` neighbours, `stride` elements after those of the lane before. If
-/// that is dense enough, whole vectors and shuffles are much faster than a gather or scatter.
+/// The stretch of memory that a strided access covers. Each lane has `count` consecutive elements, its *neighbours*,
+/// which start `stride` elements after those of the lane before. With a stride of 3 and a count of 2:
+///
+///   memory   a0 b0 .  a1 b1 .  a2 b2 .  a3 b3        neighbours   a0 a1 a2 a3   and   b0 b1 b2 b3
+///
+/// If the stretch is dense enough, whole vectors and shuffles are much faster than a gather or scatter.
 class Window {
  public:
   static bool is_dense(int64_t stride, int64_t count);

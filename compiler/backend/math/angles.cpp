@@ -1,4 +1,5 @@
-// An angle is n quarter turns and an r of at most an eighth of one.
+// The trigonometric functions. Range reduction writes an angle as n quarter turns plus a rest r of at most an eighth of
+// a turn. Polynomials give the sine and cosine of r, and the last two bits of n choose between them and give the sign.
 
 #include <cmath>
 #include <numbers>
@@ -35,7 +36,8 @@ struct Angle {
 /// The parts of pi / 2 have 29 digits, so their multiples are exact up to here.
 constexpr double largest_angle = 0x1p24;
 
-// An angle can lie so close to a multiple of pi / 2 that the difference needs more than twice its digits.
+// Cody and Waite's reduction, which subtracts n * pi / 2 in several parts. An angle can lie so close to a multiple of
+// pi / 2 that the difference needs more than twice its digits.
 Angle from_radians(Number x) {
   const Number wide = x.to(f64);
   const Nearest n = nearest(wide * (2 / pi));
@@ -61,24 +63,27 @@ Number unless_huge(ir::Op op, Number x, Number value) {
   return {b, b.cond((abs(x) > largest_angle).value(), slowly, [&] { return ir::Values{value.value()}; })[0]};
 }
 
-/// base + x, where the base is `count` times pi / 4, with more digits than its dtype has.
+/// count * pi / 4 + x, with more digits of pi than the dtype has.
 Number eighth_turns_plus(Number count, Number x) {
   const auto [high, low] = split(std::numbers::pi_v<long double> / 4, x.digits() - 3);
   return count * high + (count * low + x);
 }
 
 /// asin(|x|) up to 1 / 2, and beyond that acos(|x|).
-Number near_end_angle(Number x) {
+Number asin_or_acos(Number x) {
   const Number a = abs(x), is_large = a > 0.5;
   const Number z = select(is_large, (1 - a) * 0.5, x * x), s = select(is_large, sqrt(z), a);
   long double product = 1;
-  const Series rest = series([&](int k) { return (product *= (2 * k + 1.0L) / (2 * k + 2)) / (2 * k + 3); });
+  const Series rest = series([&](int k) {
+    product *= (2 * k + 1.0L) / (2 * k + 2);
+    return product / (2 * k + 3);
+  });
   const Number angle = s + s * z * polynomial(z, rest, 0, 0.25, tolerance(x.digits(), 0.5));
   return select(is_large, angle * 2, angle);
 }
 
 /// atan(a) for an a that is not negative, as eighth turns and a rest.
-std::pair<Number, Number> slope_angle(Number a) {
+std::pair<Number, Number> atan_parts(Number a) {
   const Number is_steep = a > std::numbers::sqrt2 + 1, is_flat = a < std::numbers::sqrt2 - 1;
   const Number t = select(is_steep, -1, select(is_flat, a, a - 1)) / select(is_steep, a, select(is_flat, 1, a + 1));
   const Series rest = series([](int k) { return (k % 2 ? 1.0L : -1.0L) / (2 * k + 3); });
@@ -106,23 +111,23 @@ Number sinpi(Number x) {
 Number cospi(Number x) { return from_half_turns(x).sine(1) + 0; }
 
 Number asin(Number x) {
-  const Number angle = near_end_angle(x);
+  const Number angle = asin_or_acos(x);
   return copysign(select(abs(x) > 0.5, eighth_turns_plus(x.like(2), -angle), angle), x);
 }
 
 Number acos(Number x) {
-  const Number angle = copysign(near_end_angle(x), x), is_large = abs(x) > 0.5;
+  const Number angle = copysign(asin_or_acos(x), x), is_large = abs(x) > 0.5;
   return eighth_turns_plus(select(is_large, select(x < 0, x.like(4), 0), 2), select(is_large, angle, -angle));
 }
 
 Number atan(Number x) {
-  const auto [eighths, rest] = slope_angle(abs(x));
+  const auto [eighths, rest] = atan_parts(abs(x));
   return copysign(eighth_turns_plus(eighths, rest), x);
 }
 
 Number atan2(Number y, Number x) {
   const Number rise = abs(y), run = abs(x), is_left = x.recast() < 0;
-  const auto [eighths, rest] = slope_angle(select(rise == run, select(rise == 0, rise, 1), rise / run));
+  const auto [eighths, rest] = atan_parts(select(rise == run, select(rise == 0, rise, 1), rise / run));
   return copysign(eighth_turns_plus(select(is_left, 4 - eighths, eighths), select(is_left, -rest, rest)), y);
 }
 

@@ -1,4 +1,5 @@
-// e^x is 2^n e^r, for a whole n and an r of at most ln(2) / 2.
+// The exponential and hyperbolic functions, and erf. Range reduction writes e^x as 2^n e^r, for a whole n and an r of
+// at most ln(2) / 2. A polynomial gives e^r, and n goes into the exponent's bits.
 
 #include <cmath>
 #include <numbers>
@@ -10,31 +11,35 @@ namespace {
 
 using std::numbers::ln2;
 
+/// e^r - 1 to about `digits` bits, for a reduced r.
 Number small_expm1(Number r, int digits) {
   const Series rest = series([](int k) { return inverse_factorial(k + 2); }, 24);
   return r + r * r * polynomial(r, rest, -0.348, 0.348, tolerance(digits, 0.17));
 }
 
+/// r = x + tail - n ln(2). ln(2) is split in two, so that its first part times n is exact. A literal tail counts as 0.
 Number remainder_after(Number x, Number n, Number tail) {
   const auto [high, low] = split(std::numbers::ln2_v<long double>, x.digits() - 12);
   const Number exact = x - n * high;
   return tail.value() == ir::no_value ? exact - n * low : exact + (tail - n * low);
 }
 
-/// x * 2^n, where n's offset is twice the bias. Two steps reach subnormal numbers and infinity.
+/// x * 2^n, where `n` was made with an offset of twice the bias. It multiplies by two powers, each about half of n, so
+/// that the result can be subnormal or infinite.
 Number scale_by(Number x, const Nearest& n) {
   const Number first = n.low_bits >> 1 << (x.digits() - 1);
   return x * first.recast() * ((n.low_bits << (x.digits() - 1)) - first).recast();
 }
 
-/// Calls `power` on arguments for which the result is about in range. One `unit` of x doubles it.
+/// power(x), with x clamped to just beyond where the result overflows, and 0 where it underflows. Adding `unit` to x
+/// doubles the result.
 Number within_range(Number x, double unit, FunctionRef<Number(Number)> power) {
   // A product that underflows takes some processors a hundred cycles, and masks of -inf are common.
   const Number vanishes = x < -(x.bias() + x.digits()) * unit;
   return select(vanishes, 0, power(select(vanishes, 0, min(x, (x.bias() + 3) * unit))));
 }
 
-/// For an x that neither overflows nor is far below 0.
+/// e^x - 1, for an x that neither overflows nor is far below 0.
 Number plain_expm1(Number x) {
   const Nearest n = nearest(x * std::numbers::log2e, x.bias() - 1);
   const Number half_power = (n.low_bits << (x.digits() - 1)).recast();

@@ -1,4 +1,5 @@
-// x is 2^e (1 + f), with 1 + f within a factor of sqrt(2) of 1. Then log(1 + f) is 2 atanh(s), for s = f / (2 + f).
+// The logarithms, and the functions that are built on them. Range reduction writes x as 2^e (1 + f), with 1 + f within
+// a factor of sqrt(2) of 1. Then log(1 + f) is 2 atanh(s), for s = f / (2 + f).
 
 #include <cmath>
 #include <numbers>
@@ -15,7 +16,7 @@ struct Parts {
   Number e, f;
 };
 
-/// Of a positive, finite number.
+/// The e and f of a positive, finite number.
 Parts take_apart(Number x) {
   const int fraction_bits = x.digits() - 1;
   const Number is_subnormal = x < std::ldexp(1.0, 1 - x.bias());
@@ -45,8 +46,8 @@ Number with_special_cases(Number x, Number logarithm) {
   return select(x > 0, select(x == infinity, x, logarithm), select(x == 0, x.like(-infinity), not_a_number));
 }
 
-/// log1p(argument), which for a huge x is log(2 x) and would overflow on the way.
-Number area(Number x, Number argument) {
+/// log1p(argument), for asinh and acosh. For a huge x the argument may have overflowed, and the result is log(2 x).
+Number log1p_or_log_of_twice(Number x, Number argument) {
   const Number is_huge = x > std::ldexp(1.0, x.digits() + 2);
   return log1p(select(is_huge, x, argument)) + select(is_huge, x.like(std::numbers::ln2), 0);
 }
@@ -68,7 +69,8 @@ std::pair<Number, Number> long_log(Number x) {
   return {high, sum - high + rest};
 }
 
-/// For a positive, finite x. An error in y log(x) is multiplied by up to the exponent's range, hence the extra digits.
+/// x^y, for a positive, finite x. An error in y log(x) is multiplied by up to the exponent's range, hence the extra
+/// digits.
 Number plain_pow(Number x, Number y) {
   if (x.dtype() == f32) {
     const auto [e, f] = take_apart(x);
@@ -106,12 +108,12 @@ Number log1p(Number x) {
 
 Number asinh(Number x) {
   const Number a = abs(x), z = x * x;
-  return copysign(area(a, a + z / (1 + sqrt(1 + z))), x);
+  return copysign(log1p_or_log_of_twice(a, a + z / (1 + sqrt(1 + z))), x);
 }
 
 Number acosh(Number x) {
   const Number t = x - 1;
-  return select(x < 1, not_a_number, area(x, t + sqrt(t * t + t * 2)));
+  return select(x < 1, not_a_number, log1p_or_log_of_twice(x, t + sqrt(t * t + t * 2)));
 }
 
 Number atanh(Number x) {

@@ -6,7 +6,9 @@
 namespace tfc::math {
 
 Number Number::recast() const {
-  const DType other = dtype() == f32 ? i32 : dtype() == f64 ? i64 : dtype() == i32 ? f32 : f64;
+  const bool is_long = size_of(dtype()) == 8;
+  const DType integer = is_long ? i64 : i32, real = is_long ? f64 : f32;
+  const DType other = is_float(dtype()) ? integer : real;
   return {*builder_, builder_->bitcast(value_, other)};
 }
 
@@ -26,7 +28,7 @@ Number select(Number condition, Number a, Number b) {
 }
 
 Nearest nearest(Product x, int offset) {
-  // Next to a number this large, only whole ones exist.
+  // Floats as large as the shifter are all whole, so adding it rounds x, and leaves that number in the sum's low bits.
   const double shifter = std::ldexp(1.5, x.a.digits() - 1) + offset;
   const Number sum = x + shifter;
   return {sum - shifter, sum.recast()};

@@ -10,7 +10,7 @@ namespace tfc::math {
 
 class Number {
  public:
-  /// Takes the dtype of the other operand.
+  /// A literal, which takes the dtype of the other operand where it is used.
   Number(double literal) : literal_(literal) {}
   Number(ir::Builder& builder, ir::Value value) : builder_(&builder), value_(value) {}
 
@@ -21,7 +21,7 @@ class Number {
   Number like(double constant) const { return {*builder_, builder_->real(dtype(), constant)}; }
   Number to(DType dtype) const { return {*builder_, builder_->cast(value_, dtype)}; }
 
-  // Of a float: its significand's bits with the implicit one, and its exponent's bias.
+  // For a float: the bits of its significand with the implicit one, called its *digits* here, and its exponent's bias.
   int digits() const { return dtype() == f32 ? 24 : 53; }
   int bias() const { return dtype() == f32 ? 127 : 1023; }
   /// From a float to the signed integer of its bits, or back.
@@ -76,14 +76,14 @@ inline Number max(Number a, Number b) { return apply(ir::Op::max, {a, b}); }
 inline Number copysign(Number a, Number b) { return apply(ir::Op::copysign, {a, b}); }
 inline Number clamp(Number x, double bound) { return min(max(x, -bound), bound); }
 
-/// The whole number nearest to a float, which is below 2^(digits - 2).
+/// The whole number nearest to a float, whose magnitude must be below 2^(digits - 2).
 struct Nearest {
   Number real;
   Number low_bits;  ///< An integer whose low bits are those of the number plus `offset`.
 };
 Nearest nearest(Product x, int offset = 0);
 
-/// a + b as a rounded sum and its error, where the sum is exact or a is the larger.
+/// Dekker's Fast2Sum: a + b as a rounded sum and its error. The sum must be exact, or a the larger in magnitude.
 inline std::pair<Number, Number> exact_sum(Number a, Number b) {
   const Number sum = a + b;
   return {sum, b - (sum - a)};
