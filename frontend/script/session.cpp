@@ -61,21 +61,24 @@ Session::Session(Library library, const std::vector<std::string>& arguments)
 }
 
 Session::~Session() {
-  if (const Session* self = this; handling_session.compare_exchange_strong(self, nullptr)) set_warning_handler({});
+  const Session* self = this;
+  const bool handled_warnings = handling_session.compare_exchange_strong(self, nullptr);
+  if (handled_warnings) set_warning_handler({});
   main_->clear();
   for (const auto& [path, scope] : modules_)
     if (scope) scope->clear();
-  for (const std::weak_ptr<Scope>& survivor : survivors_)
-    if (const std::shared_ptr<Scope> scope = survivor.lock()) scope->clear();
+  for (const std::weak_ptr<Scope>& escaped : escaped_scopes_)
+    if (const std::shared_ptr<Scope> scope = escaped.lock()) scope->clear();
 }
 
 void Session::clear_at_end(const std::shared_ptr<Scope>& scope) {
   const std::lock_guard lock(mutex_);
-  if (survivors_.size() == survivors_.capacity()) {
-    std::erase_if(survivors_, [](const std::weak_ptr<Scope>& survivor) { return survivor.expired(); });
-    survivors_.reserve(2 * survivors_.size());
+  // Dropping the dead ones only when the vector is full keeps this at amortized constant time.
+  if (escaped_scopes_.size() == escaped_scopes_.capacity()) {
+    std::erase_if(escaped_scopes_, [](const std::weak_ptr<Scope>& escaped) { return escaped.expired(); });
+    escaped_scopes_.reserve(2 * escaped_scopes_.size());
   }
-  survivors_.push_back(scope);
+  escaped_scopes_.push_back(scope);
 }
 
 Value Session::run(const Source& source) {

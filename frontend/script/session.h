@@ -1,5 +1,16 @@
 #pragma once
 
+// The script language, a subset of Python that runs on the C++ DSL. docs/scripts.md describes it.
+//
+//   syntax/    Turns text into a syntax tree.
+//   values/    What scripts compute with, and their operators.
+//   eval/      Runs the tree, on the host or into a trace.
+//   aliases/   Finds the items of lists and dicts that traced control flow has left stale.
+//   binding/   Lets scripts call C++ functions. The functions themselves are listed in the top-level bindings/.
+//   builtins/  Python's own functions and methods.
+//
+// These folders may use each other, the rest of frontend/, compiler/ and runtime/, but not stdlib/ or bindings/.
+
 #include <mutex>
 
 #include "frontend/script/binding/binding.h"
@@ -17,15 +28,15 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  /// Runs it among the main names. Gives the value of a last statement that is an expression.
+  /// Runs the source in the main scope. Gives the value of a last statement that is an expression.
   Value run(const Source& source);
   /// Makes a script's function the warning handler, until its session ends. None restores the default.
   static void send_warnings_to(const Value& handler);
   /// Null unless a script's top level is running on this thread.
   static const Session* running();
-  /// Runs a file among the main names, but for its functions: its `__name__` is the file's.
+  /// Runs a file in the main scope, to get at its functions. `__name__` is the file's stem, and not "__main__".
   void load(const std::string& path);
-  /// A main name, or one of the library.
+  /// The value of a name in the main scope, or else in the library.
   Value get(std::string_view name) const;
   /// What the main script has defined, in alphabetical order.
   std::vector<std::string> own_names() const;
@@ -39,15 +50,15 @@ class Session {
   Scope& main_scope() const { return *main_; }
   /// Runs `name`.tfc from the folder of `importer`, unless it has run already.
   Value import(std::string_view name, const char* importer);
-  /// For a scope that outlives its call. It may be part of a ring, which the session's end then breaks.
+  /// For a scope that outlives its call. It may be part of a reference cycle, which the session's end then breaks.
   void clear_at_end(const std::shared_ptr<Scope>& scope);
 
  private:
   Library library_;
   std::shared_ptr<Scope> main_;
   std::map<std::string, std::shared_ptr<Scope>> modules_;  ///< By path, and null while one runs.
-  std::mutex mutex_;                                       ///< Guards the next.
-  std::vector<std::weak_ptr<Scope>> survivors_;
+  std::mutex mutex_;                                       ///< Guards `escaped_scopes_`.
+  std::vector<std::weak_ptr<Scope>> escaped_scopes_;
 };
 
 }  // namespace tfc::script

@@ -1,7 +1,14 @@
 #pragma once
 
-// Traced control flow copies lists and dicts, so one that a script sees as a single object can be several on the host.
-// This records what was copied from what, to tell which of them may stand for the same one.
+// Alias analysis for lists and dicts. Traced control flow copies them wherever paths part or merge, so what a script
+// sees as one object can be several on the host:
+//
+//   a = [x]
+//   b = a
+//   if c:          # Traced, so `a` is copied for this arm, and `b` keeps the original.
+//       a[0] = y   # The copy and the original are aliases, and the original misses this change.
+//
+// A Lineage records what was copied from what. Like a phi node, a copy has one source for each incoming path.
 
 #include <map>
 #include <unordered_map>
@@ -12,26 +19,27 @@ namespace tfc::script {
 
 class Lineage {
  public:
-  /// Stands for a source where a path brought nothing.
+  /// The source of a copy on a path that brought no container.
   static constexpr Serial nothing = 0;
 
   /// Every container must be enrolled before it is named by its serial.
   Serial enrol(const Mutable& container);
   bool has(Serial container) const { return nodes_.contains(container); }
-  /// Null once it is gone.
+  /// Null once the container has been destroyed.
   std::shared_ptr<const Mutable> object(Serial container) const { return nodes_.at(container).object.lock(); }
 
-  /// Copies that are `made` at one moment have a source for each path that led there, in the same order.
+  /// Adds the source of `copy` on the next incoming path. Copies of one merge point share the time `made`, and must
+  /// list their paths in the same order.
   void add_source(Serial copy, Serial made, Serial source);
   const std::vector<Serial>& sources(Serial copy) const { return nodes_.at(copy).sources; }
-  /// To be called after copies that were already in use have gained sources, as those at the top of a loop do. None of
-  /// them is older than `since`.
-  void reconsider(Serial since) { known_.erase(known_.lower_bound({since, nothing}), known_.end()); }
+  /// Drops the cached answers of `may_alias` about containers from `since` on. That is needed when copies that are
+  /// already in use gain sources, as those at the top of a loop do from its back edge.
+  void forget_answers(Serial since) { answers_.erase(answers_.lower_bound({since, nothing}), answers_.end()); }
 
-  /// Whether on some path they stand for the same container.
-  bool are_twins(Serial a, Serial b);
-  /// Its twins that are alive.
-  std::vector<Serial> twins_of(Serial container);
+  /// Whether on some path the two stand for the same container of the script.
+  bool may_alias(Serial a, Serial b);
+  /// The other containers that are still alive, and may alias this one.
+  std::vector<Serial> aliases_of(Serial container);
 
  private:
   using Pair = std::pair<Serial, Serial>;  ///< The later one first.
@@ -39,15 +47,15 @@ class Lineage {
     std::weak_ptr<const Mutable> object;
     Serial made;
     std::vector<Serial> sources;
-    /// All that are linked by copying form a family, whose head lists its members.
-    Serial towards_head;
-    std::vector<Serial> members;
+    /// Containers that are linked by copying form one set of a union-find. Only those can alias each other.
+    Serial parent;
+    std::vector<Serial> members;  ///< Of the whole set, in its root.
   };
 
-  Node& head_of(Serial container);
+  Node& root_of(Serial container);
 
   std::unordered_map<Serial, Node> nodes_;
-  std::map<Pair, bool> known_;
+  std::map<Pair, bool> answers_;
 };
 
 }  // namespace tfc::script

@@ -9,7 +9,7 @@
 namespace tfc::script {
 namespace {
 
-/// Read at the first call, which keeps the start of a script quick.
+/// A row's signature is parsed at its first call, which keeps the start of a script quick.
 const Signature& signature_of(const Binding& binding) {
   auto& known = rt::per_thread<std::unordered_map<const Binding*, Signature>>();
   const auto found = known.find(&binding);
@@ -19,7 +19,7 @@ const Signature& signature_of(const Binding& binding) {
   if (type_count > 0 && type_count != parsed.parameters.size() + 1)
     fail("the binding of {} names {} parameters, but its body has {}", parsed.name, parsed.parameters.size(),
          type_count - 1);
-  return known[&binding] = std::move(parsed);
+  return known.emplace(&binding, std::move(parsed)).first->second;
 }
 
 bool is_jagged_value(const Value& value) { return value.object() && value.object()->is_jagged(); }
@@ -37,6 +37,7 @@ std::string_view Binding::name() const {
 }
 
 bool Binding::is_named(std::string_view name) const {
+  // The first test turns most rows down without scanning their signatures.
   return std::strncmp(signature, name.data(), name.size()) == 0 && name == this->name();
 }
 

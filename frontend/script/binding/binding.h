@@ -1,6 +1,9 @@
 #pragma once
 
-// How C++ functions get their names. A file of bindings/ is a table of rows, and a function that adds it:
+// This folder lets scripts call C++ functions: it matches arguments with parameters, and converts them. It is a part of
+// the script language, and may use what frontend/script/session.h says.
+//
+// A file of bindings/ is a table with a *row* for each function, and a function that adds the table to the library:
 //
 //   const Binding table[] = {
 //       {"flip(x, axis=None)", "Reverses these axes, or all.",
@@ -19,7 +22,7 @@ using JaggedRule = Value (*)(const Builtin& dense, Values arguments);
 
 struct Binding {
   /// As in Python, with `*`, `*rest` (a tuple) and `**rest` (a dict). A default is None, True, False, a number, a dtype
-  /// or a "string". Where the body's own types say too little, it has others, which hold no comma:
+  /// or a "string". Types come from the body. Where those say too little, write others here, which may hold no comma:
   /// "grad(f: Function, argnums: Integers=0) -> Function".
   const char* signature;
   const char* help;  ///< One line.
@@ -47,7 +50,7 @@ Tensor ternary(const Tensor& a, const Tensor& b, const Tensor& c) {
   return F(a, b, c);
 }
 
-/// A Binding as a value, and for a method with its object.
+/// A Binding as a script value. For a method, it also holds the object that is passed as `self`.
 class Builtin final : public Object {
  public:
   Builtin(const Binding& binding, std::string_view group, std::optional<Value> self = {}, JaggedRule usual = nullptr)
@@ -62,12 +65,12 @@ class Builtin final : public Object {
   std::string_view group() const { return group_; }
   /// The same function as a method of `self`.
   Value bound_to(const Value& self) const { return make<Builtin>(binding_, group_, self, on_jagged_); }
-  /// The values that the Binding's `call` would get.
+  /// One value for each parameter, as the Binding's `call` takes them.
   Values bind(const Call& call) const;
-  /// Calls it with such values, and no jagged rule.
+  /// Calls the body with the values that `bind` gives. It applies no jagged rule.
   Value call_bound(Args arguments) const;
 
-  /// The place of a parameter among such values.
+  /// The position of a parameter among the values that `bind` gives.
   size_t position_of(std::string_view parameter) const;
 
   std::string type_name() const override { return "function"; }

@@ -1,7 +1,7 @@
 #pragma once
 
 // The C++ function behind a row of bindings. Its parameters' types say how arguments are converted, and so what types
-// the row shows its readers.
+// `help` and Python's stubs show for the row.
 
 #include <tuple>
 
@@ -15,8 +15,8 @@ using Args = const Values&;
 /// A tensor, or an undefined one for None.
 struct OptionalTensor : Tensor {};
 
-/// A C++ type as rows use it: its names in Python's notation, as a parameter and as a result, and how an argument
-/// becomes one.
+/// Describes a C++ type that a body may take or return: its name in Python's notation as a `parameter` and as a
+/// `result`, and how to convert it `from` an argument.
 template <class T>
 struct BoundType;
 
@@ -50,7 +50,7 @@ struct BoundType<void> {
   static constexpr const char* result = "None";
 };
 
-/// A result as a value. A type that Value does not know specializes this.
+/// Converts a body's result. Specialize it for a type that Value has no constructor for.
 template <class T>
 Value as_value(T result) {
   return result;
@@ -58,7 +58,8 @@ Value as_value(T result) {
 
 class Body {
  public:
-  /// For a function that tells several forms of call apart. Its row spells the types.
+  /// For a function that converts its own arguments, as one with several forms of call must. Its row's signature then
+  /// spells out the types.
   Body(Value (*function)(Args)) : function_(erased(function)), invoke_(invoke_untyped) {}
 
   template <class Result, class... Parameters>
@@ -71,7 +72,7 @@ class Body {
   Body(Lambda lambda) : Body(+lambda) {}
 
   Value operator()(Args arguments) const { return invoke_(function_, arguments); }
-  /// Those of the parameters, and last of the result. Empty if the function takes Args.
+  /// The names of the parameters' types, and last that of the result's. Empty if the function takes Args.
   std::span<const char* const> types() const { return types_; }
 
  private:

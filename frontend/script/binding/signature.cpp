@@ -60,7 +60,8 @@ std::string Signature::text() const {
     if (!list.empty()) list += ", ";
     if (parameter.kind == Kind::keyword_only && !is_past_star) list += "*, ";
     is_past_star |= parameter.kind != Kind::plain;
-    list += parameter.kind == Kind::rest ? "*" : parameter.kind == Kind::keyword_rest ? "**" : "";
+    if (parameter.kind == Kind::rest) list += "*";
+    if (parameter.kind == Kind::keyword_rest) list += "**";
     list += parameter.name == "self" ? "self" : fmt::format("{}: {}", parameter.name, parameter.type);
     if (parameter.fallback)
       list += " = " + (parameter.fallback->is(ellipsis_value()) ? "..." : parameter.fallback->repr());
@@ -74,7 +75,9 @@ bool Signature::is_filled_by(const Call& call) const {
 }
 
 Values Signature::bind(const Call& call, const Value* self) const {
-  const size_t count = parameters.size(), by_position = call.positional.size() + (self != nullptr);
+  const size_t count = parameters.size();
+  const size_t by_position = call.positional.size() + (self != nullptr);
+  // This gives `count` if there is no parameter of the kind.
   const auto position_of = [&](Kind kind) -> size_t {
     return std::ranges::find(parameters, kind, &Parameter::kind) - parameters.begin();
   };
@@ -99,7 +102,8 @@ Values Signature::bind(const Call& call, const Value* self) const {
   std::vector<char> given(count, false);
   std::fill_n(given.begin(), taken, true);
   const auto give = [&](size_t i, const Value& value) {
-    if (std::exchange(given[i], true)) fail("{} got '{}' twice", name, parameters[i].name);
+    if (given[i]) fail("{} got '{}' twice", name, parameters[i].name);
+    given[i] = true;
     values[i] = value;
   };
   if (rest < count) give(rest, others);

@@ -7,6 +7,7 @@ namespace tfc::script {
 /// The parameters of a function, whether a script or a Binding declares them.
 struct Signature {
   struct Parameter {
+    /// In `f(a, *b, c, **d)`, these are the kinds of a, c, b and d.
     enum class Kind : uint8_t { plain, keyword_only, rest, keyword_rest };
 
     std::string name;
@@ -17,12 +18,12 @@ struct Signature {
 
   /// Reads a Binding's signature.
   static Signature parse(std::string_view text);
-  /// As Python writes one.
+  /// The signature as Python writes one, with types and defaults.
   std::string text() const;
 
   /// One value for each parameter, by Python's rules. `self` comes before the call's own values.
   Values bind(const Call& call, const Value* self = nullptr) const;
-  /// Whether the values by position are just what `bind` would give.
+  /// Whether the call's positional values are already what `bind` would give, so that it can be skipped.
   bool is_filled_by(const Call& call) const;
 
   std::string name;

@@ -1,6 +1,7 @@
 #pragma once
 
-// What the script language has of Python's own functions and methods. Tensor functions are in bindings/.
+// This folder has Python's own functions and methods, as far as scripts have them. Tensor functions are in bindings/.
+// It is a part of the script language, and may use what frontend/script/session.h says.
 
 #include "frontend/script/binding/binding.h"
 

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::string_view blanks = " \t\n\r\f\v";
 
+// In all of these methods, a[0] is `self`.
 Sequence& list(Args a) { return *a[0].as<Sequence>(); }
 Values& changed_list(Args a) { return list(a).change(); }
 Dict& dict(Args a) { return *a[0].as<Dict>(); }
@@ -31,13 +32,16 @@ Value take_out(Args a, const Value& index) {
   return taken;
 }
 
+/// Runs `effect`, and gives None.
 template <class F>
 Value for_effect(F effect) {
   effect();
   return {};
 }
 
-/// A tuple has the first two.
+/// Tuples have only this many of the methods below, from the first.
+constexpr size_t tuple_method_count = 2;
+
 const Binding list_methods[] = {
     {"index(self, item)", "The position of the first equal item.", [](Args a) -> Value { return position_of(a); }},
     {"count(self, item)", "The number of equal items.",
@@ -68,9 +72,11 @@ Value dict_items(Args a) {
 }
 
 Value dict_pop(Args a) {
-  if (a[2].truth() && !dict(a).find(a[1])) return a[2].items()[0];
-  Value taken = dict(a).item(a[1]);
-  dict(a).erase(a[1]);
+  const Value& key = a[1];
+  const Value& defaults = a[2];
+  if (defaults.truth() && !dict(a).find(key)) return defaults.items()[0];
+  Value taken = dict(a).item(key);
+  dict(a).erase(key);
   return taken;
 }
 
@@ -108,16 +114,18 @@ std::string join(std::string_view separator, const Values& parts) {
   return all;
 }
 
-/// At each separator, or with none at runs of blanks.
+/// Cuts the text at each separator, or with None at runs of blanks. A negative `most_cuts` sets no limit.
 Values split_text(std::string_view text, const Value& separator, int64_t most_cuts = -1) {
   const bool at_blanks = separator.is_none();
   if (!at_blanks && separator.text().empty()) fail("the separator cannot be empty");
   Values parts;
   for (size_t begin = 0;; --most_cuts) {
-    if (at_blanks && (begin = text.find_first_not_of(blanks, begin)) == std::string::npos) return parts;
-    const size_t end = most_cuts == 0 ? std::string::npos
-                       : at_blanks    ? text.find_first_of(blanks, begin)
-                                      : text.find(separator.text(), begin);
+    if (at_blanks) {
+      begin = text.find_first_not_of(blanks, begin);
+      if (begin == std::string::npos) return parts;
+    }
+    size_t end = std::string::npos;
+    if (most_cuts != 0) end = at_blanks ? text.find_first_of(blanks, begin) : text.find(separator.text(), begin);
     check_item_count(parts.size() + 1);
     parts.emplace_back(std::string(text.substr(begin, end - begin)));
     if (end == std::string::npos) return parts;
@@ -136,6 +144,7 @@ Value strip(Args a) {
   return first > last ? std::string() : std::string(text.character(first).begin(), text.character(last).end());
 }
 
+/// Changes the case of the letters from First to Last.
 template <char First, char Last>
 Value swap_case(Args a) {
   std::string text = a[0].text();
@@ -151,19 +160,29 @@ Value find_text(Args a) {
 
 Value format_text(Args a) {
   const std::string_view text = a[0].text();
+  const Value& positional = a[1];
+  const Value& named = a[2];
+  constexpr size_t most_position_digits = 8;
   std::string out;
-  for (size_t i = 0, next = 0; i < text.size(); ++i) {
+  size_t next = 0;  // The position that `{}` stands for.
+  for (size_t i = 0; i < text.size(); ++i) {
     if (text[i] != '{' || text.substr(i).starts_with("{{")) {
       out += text[i];
-      i += text.substr(i).starts_with("{{") || text.substr(i).starts_with("}}");
+      if (text.substr(i).starts_with("{{") || text.substr(i).starts_with("}}")) ++i;
       continue;
     }
     const size_t close = text.find('}', i);
     if (close == std::string::npos) fail("a '{{' has no partner; write it twice");
-    const std::string_view field = text.substr(i + 1, close - i - 1), name = field.substr(0, field.find(':'));
-    const bool is_position = name.size() < 9 && name.find_first_not_of("0123456789") == std::string::npos;
-    const Value value = is_position ? a[1].object()->item(name.empty() ? next++ : std::stoul(std::string(name)))
-                                    : a[2].object()->item(std::string(name));
+    const std::string_view field = text.substr(i + 1, close - i - 1);
+    const std::string_view name = field.substr(0, field.find(':'));
+    Value value;
+    if (name.empty()) {
+      value = positional.object()->item(next++);
+    } else if (name.size() <= most_position_digits && name.find_first_not_of("0123456789") == std::string::npos) {
+      value = positional.object()->item(std::stoul(std::string(name)));
+    } else {
+      value = named.object()->item(std::string(name));
+    }
     out += format_value(value, field.substr(std::min(name.size() + 1, field.size())));
     check_text_size(out.size());
     i = close;
@@ -201,7 +220,7 @@ const Binding text_methods[] = {
 }  // namespace
 
 std::span<const Binding> Sequence::methods() const {
-  return std::span(list_methods).first(is_tuple_ ? 2 : std::size(list_methods));
+  return std::span(list_methods).first(is_tuple_ ? tuple_method_count : std::size(list_methods));
 }
 
 std::span<const Binding> Dict::methods() const { return dict_methods; }

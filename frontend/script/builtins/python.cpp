@@ -31,16 +31,22 @@ class Enumeration final : public Object {
 };
 
 Value print(Args a) {
+  const Value& separator = a[1];
+  const Value& end = a[2];
   std::string line;
-  bool first = true;
-  for (const Value& item : a[0].items())
-    line += (std::exchange(first, false) ? "" : a[1].is_none() ? " " : a[1].text()) + item.str();
-  line += a[2].text();
+  bool is_first = true;
+  for (const Value& item : a[0].items()) {
+    if (!is_first) line += separator.is_none() ? " " : separator.text();
+    line += item.str();
+    is_first = false;
+  }
+  line += end.text();
   if (std::fwrite(line.data(), 1, line.size(), stdout) != line.size() || std::fflush(stdout) != 0)
     fail("cannot write to the standard output");
   return {};
 }
 
+/// The number that a string spells, with blanks around it allowed. Only an integer takes a base.
 template <class T, class... Base>
 T parsed(const Value& value, std::string_view wanted, Base... base) {
   std::string_view text = value.text();
@@ -60,8 +66,10 @@ Value to_int(Args a) {
     if (a[1].integer() < 2 || a[1].integer() > 36) a[1].mismatch("2 to 36");
     return parsed<int64_t>(a[0], "an integer of at most 64 bits", a[1].small_integer());
   }
-  if (a[0].is_traced())
-    return a[0].tensor().is_weak() && is_integer(a[0].tensor().dtype()) ? a[0] : a[0].tensor().astype(i64);
+  if (a[0].is_traced()) {
+    const bool is_plain_integer = a[0].tensor().is_weak() && is_integer(a[0].tensor().dtype());
+    return is_plain_integer ? a[0] : a[0].tensor().astype(i64);
+  }
   const Value x = only_element(a[0]);
   if (x.is_integer()) return x.wide_integer();
   if (!(std::abs(x.real()) < 0x1p127)) fail("{} cannot become an integer", x.repr());
@@ -125,14 +133,15 @@ Value is_instance(Args a) {
 }
 
 Value get_attribute(Args a) {
-  const Values fallback = a[2].items();
+  const Values defaults = a[2].items();
   const bool is_missing = std::ranges::count(attribute_names(a[0]), a[1].text()) == 0;
-  return is_missing && !fallback.empty() ? fallback[0] : attribute_of(a[0], a[1].text());
+  return is_missing && !defaults.empty() ? defaults[0] : attribute_of(a[0], a[1].text());
 }
 
 Value call_ord(Args a) {
   const std::string& bytes = a[0].text();
   if (a[0].object()->length().integer() != 1) a[0].mismatch("one character");
+  // In UTF-8, the first of n > 1 bytes holds 7 - n bits of the code, and each later one holds 6.
   int code = static_cast<uint8_t>(bytes[0]) & (bytes.size() == 1 ? 0xFF : 0x7F >> bytes.size());
   for (const char next : std::string_view(bytes).substr(1)) code = code << 6 | (next & 0x3F);
   return code;
@@ -141,7 +150,7 @@ Value call_ord(Args a) {
 Value call_chr(Args a) {
   const int64_t code = a[0].integer();
   const bool is_surrogate = code >= 0xD800 && code < 0xE000;
-  if (code < 0 || code > 0x10FFFF || is_surrogate) a[0].mismatch("the number of a Unicode character");
+  if (code < 0 || code > last_code_point || is_surrogate) a[0].mismatch("the number of a Unicode character");
   std::string text;
   append_utf8(text, static_cast<uint32_t>(code));
   return text;

@@ -10,6 +10,7 @@
 
 namespace tfc::script {
 
+/// The outer scope to which `global` or `nonlocal` sends this name, or null if the function declares it as neither.
 Scope* Evaluator::declared_scope(Symbol name) const {
   if (!function_) return nullptr;
   if (function_->globals.contains(name)) return &scope_->root();
@@ -59,7 +60,7 @@ void Evaluator::store(const Place& place, const Value& value) {
   const auto* name = place.outer->target.as<syntax::Name>();
   if (name && !scope_->find(name->symbol) && !declared_scope(name->symbol))
     fail("'{}' is a tensor of an outer scope, and tensors do not change; make it a variable", name->symbol);
-  // The name and `place` are then all that refer to the tensor.
+  // The tensor may be overwritten if the name and `place` are all that refer to it.
   const bool is_own = name && place.object.object().use_count() == 2 && !Watch::is_recording();
   if (is_own && place.object.as<TensorValue>()->set_in_place(indices_of(place.index), value.tensor())) return;
   store(*place.outer, with_set(place.object.tensor(), indices_of(place.index), value.tensor()));
@@ -79,7 +80,8 @@ void Evaluator::unpack(const syntax::Sequence& targets, const Value& value) {
   const CallSite site(targets.where, CallSite::Override());
   const Values items = value.items();
   const bool has_rest = std::ranges::count(targets.items, Expression::Kind::starred, &Expression::kind) > 0;
-  const auto needed = std::ssize(targets.items) - has_rest, extra = std::ssize(items) - needed;
+  const auto needed = std::ssize(targets.items) - has_rest;
+  const auto extra = std::ssize(items) - needed;
   if (extra < 0 || (extra > 0 && !has_rest))
     fail("expected {}{} values to unpack, but got {}", has_rest ? "at least " : "", needed, items.size());
   auto next = items.begin();
@@ -95,14 +97,15 @@ void Evaluator::unpack(const syntax::Sequence& targets, const Value& value) {
 
 void Evaluator::update(const syntax::Update& update) {
   const Place place = locate(*update.target);
-  Value old = load(place), operand = evaluate(*update.value);
+  Value old = load(place);
+  Value operand = evaluate(*update.value);
   Sequence* list = old.as<Sequence>();
   if (list && !list->is_tuple() && update.op == Operator::add) {
     list->insert(INT64_MAX, operand);
   } else if (old.as<VariableValue>()) {
     old.variable().assign(apply(update.op, old, operand).tensor());
   } else {
-    // As views of a tensor, they would keep a write to it from happening in place.
+    // Drop both operands before the store. In `x[i] += x[j]` they are views of x, which would force a copy of it.
     const Value result = apply(update.op, std::exchange(old, {}), std::exchange(operand, {}));
     store(place, result);
   }
@@ -111,7 +114,7 @@ void Evaluator::update(const syntax::Update& update) {
 void Evaluator::remove(const Expression& target) {
   const CallSite site(target.where, CallSite::Override());
   const Place place = locate(target);
-  load(place);
+  load(place);  // Fails if there is nothing to delete.
   if (const auto* name = target.as<syntax::Name>()) {
     slot_to_assign(name->symbol) = {};
   } else if (Dict* dict = place.outer ? place.object.as<Dict>() : nullptr) {

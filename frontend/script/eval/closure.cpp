@@ -8,9 +8,9 @@
 
 namespace tfc::script {
 
-Closure::Closure(std::shared_ptr<const Program> program, const FunctionCode& code, std::shared_ptr<Scope> scope,
+Closure::Closure(std::shared_ptr<const SyntaxTree> tree, const FunctionCode& code, std::shared_ptr<Scope> scope,
                  Signature signature, std::vector<Annotation> annotations)
-    : program_(std::move(program)),
+    : tree_(std::move(tree)),
       code_(code),
       scope_(std::move(scope)),
       signature_(std::move(signature)),
@@ -21,7 +21,7 @@ Value Closure::call_bound(Values arguments) const {
     for (const Symbol name : code_.locals) scope->declare(name);
     conform_arguments(arguments, *scope);
     for (size_t i = 0; i < arguments.size(); ++i) scope->declare(code_.parameters[i]).set(std::move(arguments[i]));
-    return Evaluator(program_, scope, &code_).run_function();
+    return Evaluator(tree_, scope, &code_).run_function();
   });
 }
 
@@ -37,7 +37,7 @@ std::map<Symbol, Value> Closure::outer_values() const {
 Value Closure::with_values(const std::map<Symbol, Value>& values) const {
   const auto scope = std::make_shared<Scope>(scope_);
   for (const auto& [name, value] : values) scope->declare(name).set(value);
-  return make<Closure>(program_, code_, scope, signature_, annotations_);
+  return make<Closure>(tree_, code_, scope, signature_, annotations_);
 }
 
 void Closure::conform_arguments(Values& arguments, Scope& scope) const {

@@ -8,21 +8,22 @@ namespace tfc::script {
 /// A script's function, with the scope that it was defined in.
 class Closure final : public Object {
  public:
+  /// What stands after a parameter's colon: a type such as `f32[n, 3]`, or `static`.
   struct Annotation {
     std::optional<Spec> spec{};
     bool is_static = false;
   };
 
-  Closure(std::shared_ptr<const Program> program, const FunctionCode& code, std::shared_ptr<Scope> scope,
+  Closure(std::shared_ptr<const SyntaxTree> tree, const FunctionCode& code, std::shared_ptr<Scope> scope,
           Signature signature, std::vector<Annotation> annotations);
 
   const Signature& signature() const { return signature_; }
   const std::vector<Annotation>& annotations() const { return annotations_; }
   Location where() const { return code_.where; }
-  /// With one value for each parameter.
+  /// Calls the function with one value for each parameter, as `Signature::bind` gives them.
   Value call_bound(Values arguments) const;
 
-  /// The names from around it that it mentions, and that have values now.
+  /// The function's free names that have values now, with those values.
   std::map<Symbol, Value> outer_values() const;
   /// The same function, for which these names have these values.
   Value with_values(const std::map<Symbol, Value>& values) const;
@@ -39,7 +40,7 @@ class Closure final : public Object {
   /// Checks the arguments against their annotations, and gives the sizes' names their values.
   void conform_arguments(Values& arguments, Scope& scope) const;
 
-  std::shared_ptr<const Program> program_;
+  std::shared_ptr<const SyntaxTree> tree_;
   const FunctionCode& code_;
   std::shared_ptr<Scope> scope_;
   Signature signature_;

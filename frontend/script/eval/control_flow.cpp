@@ -20,6 +20,7 @@ Tensor condition_of(const Value& value) {
   return x.dtype() == bool_ ? x : x != 0;
 }
 
+/// The local slots that statements with these effects may change, by assigning them or their items.
 NamedSlots Evaluator::slots_of(const Effects& effects) {
   NamedSlots slots;
   for (const Symbol name : effects.bound)
@@ -58,16 +59,18 @@ Evaluator::Flow Evaluator::with_exit(To to, bool is_used, FunctionRef<NamedSlots
   };
   if (!is_used || !is_tracing()) return run_to_end();
 
-  Join join(slots(), true);
+  // A traced jump may come, so the body runs in a block of the IR, which such a jump can leave.
+  Join join(slots(), /*some_paths_leave=*/true);
   CapturedNames captured;
   const long without_closures = scope_.use_count();
   Flow flow = Flow::onward;
   detail::block([&](FunctionRef<void()> skip_rest) {
     const auto leave = [&] {
-      if (to == To::caller && scope_.use_count() > without_closures) captured.note_return(*scope_);
+      const bool has_closures = scope_.use_count() > without_closures;
+      if (to == To::caller && has_closures) captured.note_return(*scope_);
       join.arrive();
       skip_rest();
-      exit.is_conditional = true;
+      exit.is_conditional = true;  // The rest of the body runs only on the paths that did not jump.
     };
     exit.leave = leave;
     flow = run_to_end();
@@ -81,6 +84,7 @@ Evaluator::Flow Evaluator::with_exit(To to, bool is_used, FunctionRef<NamedSlots
 
 Evaluator::Flow Evaluator::run(const syntax::Jump& jump) {
   if (jump.to == To::caller) result_.set(evaluate_or_none(jump.value));
+  // The jump must be traced if anything between here and its target runs only on some paths.
   bool is_traced = false;
   auto target = open_.rbegin();
   for (; (*target)->target_of != jump.to; ++target) {
@@ -89,7 +93,7 @@ Evaluator::Flow Evaluator::run(const syntax::Jump& jump) {
   }
   if (const auto& leave = (*target)->leave; leave && is_traced) {
     (*leave)();
-    return Flow::left;
+    return Flow::path_ended;
   }
   destination_ = *target;
   return Flow::unwinding;
@@ -112,7 +116,7 @@ Evaluator::Flow Evaluator::run(const syntax::Branch& branch) {
     if (run(arm) == Flow::onward) after.arrive();
   };
   if_(condition_of(condition), [&] { trace(branch.then); }, [&] { trace(branch.otherwise); });
-  if (!after.was_reached()) return Flow::left;
+  if (!after.was_reached()) return Flow::path_ended;
   after.resume();
   return Flow::onward;
 }
@@ -122,13 +126,16 @@ Evaluator::Flow Evaluator::run_round(const Block& body) {
       To::round_end, body.effects.continues, [&] { return slots_of(body.effects); }, [&] { return run(body); });
 }
 
+/// Traces the body of a loop that stays a loop in the IR.
 void Evaluator::traced_round(LoopJoin& top, FunctionRef<Flow()> body) {
   const auto leave = [&] {
     top.arrive_from_body();
     break_();
   };
-  Construct exit{.target_of = To::loop_end, .leave = leave}, round{.is_conditional = true};
-  const Opened opened_exit(*this, exit), opened_round(*this, round);
+  Construct exit{.target_of = To::loop_end, .leave = leave};
+  Construct round{.is_conditional = true};
+  const Opened opened_exit(*this, exit);
+  const Opened opened_round(*this, round);
   const TracedRegion region;
   top.start_round();
   if (body() == Flow::onward) top.go_round();
@@ -160,7 +167,10 @@ Evaluator::Flow Evaluator::run(const syntax::For& loop) {
     unrolling.emplace(slot_to_assign(name->symbol), slots());
   return with_exit(To::loop_end, loop.body.effects.breaks, slots, [&] {
     Flow flow = Flow::onward;
-    source.each([&](const Value& item) { return (flow = round(item)) == Flow::onward; });
+    source.each([&](const Value& item) {
+      flow = round(item);
+      return flow == Flow::onward;
+    });
     if (unrolling) unrolling->warn_if_needless();
     return flow;
   });
@@ -170,7 +180,8 @@ Evaluator::Flow Evaluator::run(const syntax::While& loop) {
   const auto slots = [&] { return slots_of(loop.body.effects); };
   return with_exit(To::loop_end, loop.body.effects.breaks, slots, [&] {
     const auto conditionals = [&] { return std::ranges::count_if(open_, &Construct::is_conditional); };
-    for (const auto at_start = conditionals();;) {
+    const auto at_start = conditionals();
+    while (true) {
       const Value condition = evaluate(*loop.condition);
       const CallSite site(loop.condition->where, CallSite::Override());
       if (!condition.is_traced() && !condition.truth()) return Flow::onward;
@@ -197,7 +208,7 @@ Evaluator::Flow Evaluator::traced_while(const syntax::While& loop, const Value& 
   top.finish();
   // Only a `return` leaves `while True` without a `break`.
   const bool is_endless = loop.condition->as<syntax::Constant>() && !loop.body.effects.breaks;
-  return is_endless ? Flow::left : Flow::onward;
+  return is_endless ? Flow::path_ended : Flow::onward;
 }
 
 }  // namespace tfc::script

@@ -1,5 +1,8 @@
 #pragma once
 
+// This folder runs a syntax tree: a tree-walking evaluator, its scopes and closures, and `jit` for script functions. It
+// is a part of the script language, and may use what frontend/script/session.h says.
+
 #include "frontend/script/eval/join.h"
 
 namespace tfc::script {
@@ -8,29 +11,31 @@ namespace tfc::script {
 /// traced values is recorded.
 class Evaluator {
  public:
-  Evaluator(std::shared_ptr<const Program> program, std::shared_ptr<Scope> scope, const FunctionCode* function)
-      : program_(std::move(program)), scope_(std::move(scope)), function_(function) {}
+  Evaluator(std::shared_ptr<const SyntaxTree> tree, std::shared_ptr<Scope> scope, const FunctionCode* function)
+      : tree_(std::move(tree)), scope_(std::move(scope)), function_(function) {}
 
   Value run_function();
   /// Gives the value of a last statement that is an expression.
   Value run_script();
 
  private:
+  /// How a statement ended.
   enum class Flow : uint8_t {
-    onward,
-    unwinding,  ///< To `destination_`, by a jump that the host knows is taken.
-    left,       ///< This path has ended in a traced jump.
+    onward,      ///< The next statement runs.
+    unwinding,   ///< Statements are skipped up to `destination_`, by a jump that the host knows is taken.
+    path_ended,  ///< This path has ended in a traced jump. Other paths go on where they merge.
   };
 
-  /// Something that is open around the current statement.
+  /// A function body, loop, round, traced branch or `with` that is open around the current statement.
   struct Construct {
-    std::optional<syntax::Jump::To> target_of{};
+    std::optional<syntax::Jump::To> target_of{};  ///< The kind of jump that goes to its end.
     /// Whether what runs inside it now runs only on some paths, so that a jump out of it has to be traced.
     bool is_conditional = false;
     bool is_kernel = false;
-    /// How a traced path gets to its end.
+    /// Records a jump to the construct's end in the trace.
     std::optional<FunctionRef<void()>> leave{};
   };
+  /// Keeps a Construct in `open_` while it lives.
   class Opened;
 
   // expressions.cpp
@@ -46,10 +51,12 @@ class Evaluator {
   Value evaluate(const syntax::Call& call);
   Value evaluate(const syntax::Comprehension& comprehension);
   Value collect(const syntax::Comprehension& comprehension);
-  /// `foresee` is told how often `body` is about to run, where a range says so.
+  /// Where the last clause is a range, `foresee` is first told how often `body` will run, so that it can fail early.
   void run_clauses(std::span<const syntax::Comprehension::Clause> clauses, FunctionRef<void()> body,
                    FunctionRef<void(int64_t)> foresee);
+  /// False only if each callee is known to be pure, so that `a and f(b)` may run it whatever `a` is.
   bool may_have_effects(const Expressions& callees);
+  /// `then() if condition else otherwise()`, for a traced condition.
   Value choose(const Value& condition, FunctionRef<Value()> then, FunctionRef<Value()> otherwise);
   Value make_closure(const FunctionCode& code);
 
@@ -85,17 +92,18 @@ class Evaluator {
   Flow run(const syntax::For& loop);
   Flow run(const syntax::While& loop);
   Flow run_round(const Block& body);
-  /// Runs `body`, at whose end a jump of this kind arrives.
+  /// Runs `body`, whose end is the target of jumps of the kind `to`. `is_used` says whether it has such a jump that may
+  /// be traced, and `slots` gives what the paths must then merge.
   Flow with_exit(syntax::Jump::To to, bool is_used, FunctionRef<NamedSlots()> slots, FunctionRef<Flow()> body);
   void traced_round(LoopJoin& top, FunctionRef<Flow()> body);
   Flow traced_while(const syntax::While& loop, const Value& first_condition);
   NamedSlots slots_of(const Effects& effects);
 
-  std::shared_ptr<const Program> program_;
+  std::shared_ptr<const SyntaxTree> tree_;
   std::shared_ptr<Scope> scope_;
-  const FunctionCode* function_;
+  const FunctionCode* function_;  ///< Null at a script's top level, and in a comprehension.
   Slot result_;
-  std::vector<Construct*> open_;
+  std::vector<Construct*> open_;  ///< The innermost last.
   const Construct* destination_ = nullptr;
 };
 

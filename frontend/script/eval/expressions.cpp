@@ -116,7 +116,8 @@ Value Evaluator::evaluate(const syntax::Formatted& text) {
 }
 
 Value Evaluator::evaluate(const syntax::Comparison& comparison) {
-  Value left = evaluate(*comparison.operands[0]), all;
+  Value left = evaluate(*comparison.operands[0]);
+  Value all;
   for (size_t i = 0; i < comparison.ops.size() && !all.is(false); ++i) {
     const Value right = evaluate(*comparison.operands[i + 1]);
     const Value one = apply(comparison.ops[i], left, right);
@@ -130,12 +131,12 @@ Value Evaluator::evaluate(const syntax::Logical& logical) {
   const Value left = evaluate(*logical.left);
   if (!left.is_traced()) return left.truth() == logical.is_and ? evaluate(*logical.right) : left;
 
-  const auto settled = [&] { return left; };
+  const auto short_circuit = [&] { return left; };
   if (may_have_effects(logical.right_callees)) {
     const auto right = [&] { return evaluate(*logical.right); };
-    return logical.is_and ? choose(left, right, settled) : choose(left, settled, right);
+    return logical.is_and ? choose(left, right, short_circuit) : choose(left, short_circuit, right);
   }
-  // With nothing to skip, no branch is needed.
+  // The right side has no effect that must be skipped, so a select serves in place of a branch.
   const Value right = evaluate(*logical.right);
   const Tensor a = left.tensor(), b = right.tensor();
   if (is_bool(left) && is_bool(right)) return logical.is_and ? a && b : a || b;
@@ -143,7 +144,7 @@ Value Evaluator::evaluate(const syntax::Logical& logical) {
 }
 
 bool Evaluator::may_have_effects(const Expressions& callees) {
-  return !std::ranges::all_of(callees, [&](const Expression* callee) {
+  const auto is_pure = [&](const Expression* callee) {
     if (const auto* method = callee->as<syntax::Attribute>()) return std::string_view(method->name) == "astype";
     const auto* name = callee->as<syntax::Name>();
     const Value* function = name ? scope_->try_read(name->symbol) : nullptr;
@@ -152,7 +153,8 @@ bool Evaluator::may_have_effects(const Expressions& callees) {
     if (!builtin) return function->kind() == Value::Kind::dtype;
     return builtin->group() == "elementwise" || builtin->name() == "len" || builtin->name() == "min" ||
            builtin->name() == "max";
-  });
+  };
+  return !std::ranges::all_of(callees, is_pure);
 }
 
 Value Evaluator::evaluate(const syntax::Conditional& conditional) {
@@ -164,7 +166,7 @@ Value Evaluator::evaluate(const syntax::Conditional& conditional) {
 
 Value Evaluator::choose(const Value& condition, FunctionRef<Value()> then, FunctionRef<Value()> otherwise) {
   Slot chosen;
-  Join join({{.name = "the chosen value", .slot = &chosen, .is_always_read = true}}, false);
+  Join join({{.name = "the chosen value", .slot = &chosen, .is_always_read = true}}, /*some_paths_leave=*/false);
   const auto trace = [&](FunctionRef<Value()> side) {
     const TracedRegion region;
     const Value value = side();
@@ -193,7 +195,7 @@ Value Evaluator::evaluate(const syntax::Call& call) {
 
 Value Evaluator::evaluate(const syntax::Comprehension& comprehension) {
   return Scope::nested(scope_, nullptr, [&](const std::shared_ptr<Scope>& scope) {
-    return Evaluator(program_, scope, nullptr).collect(comprehension);
+    return Evaluator(tree_, scope, nullptr).collect(comprehension);
   });
 }
 
@@ -264,7 +266,7 @@ Value Evaluator::make_closure(const FunctionCode& code) {
     if (code.defaults[i]) signature.parameters[i].fallback = evaluate(*code.defaults[i]);
     if (code.annotations[i]) annotations[i] = annotation_of(*code.annotations[i], code.parameters[i]);
   }
-  return make<Closure>(program_, code, scope_, std::move(signature), std::move(annotations));
+  return make<Closure>(tree_, code, scope_, std::move(signature), std::move(annotations));
 }
 
 }  // namespace tfc::script

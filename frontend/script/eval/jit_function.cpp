@@ -18,10 +18,10 @@ int Transformed::references_to(const Scope& scope) const {
 class JitFunction::Invocation {
  public:
   Invocation(const JitFunction& function, const Call& call)
-      : function_(function), call_(call), own_(function.closure()) {
-    // A script's function takes its defaults as arguments too, so it matters not whether a call spells them out.
-    arguments_ = own_ ? own_->signature().bind(call) : call.positional;
-    if (!own_) {
+      : function_(function), call_(call), closure_(function.closure()) {
+    // Defaults count as arguments too, so that a call which spells them out shares the trace of one that does not.
+    arguments_ = closure_ ? closure_->signature().bind(call) : call.positional;
+    if (!closure_) {
       for (const auto& [keyword, value] : call.keywords) {
         key.add(std::string_view(keyword));
         arguments_.push_back(value);
@@ -46,7 +46,7 @@ class JitFunction::Invocation {
       given.push_back(unflatten(arguments_[i], std::span(traced).subspan(starts_[i]), kinds_of(i)));
     auto result = std::make_shared<Value>();
     function_.watch_.record(
-        [&] { *result = own_ ? own_->call_bound(given) : function_.function_(call_.with_values(given)); });
+        [&] { *result = closure_ ? closure_->call_bound(given) : function_.function_(call_.with_values(given)); });
     return {flatten(*result, result_leaves), result};
   }
 
@@ -55,26 +55,26 @@ class JitFunction::Invocation {
 
  private:
   LeafKinds kinds_of(size_t i) const {
-    return own_ && own_->annotations()[i].is_static ? LeafKinds() : argument_leaves;
+    return closure_ && closure_->annotations()[i].is_static ? LeafKinds() : argument_leaves;
   }
 
   const JitFunction& function_;
   const Call& call_;
-  const Closure* own_;
+  const Closure* closure_;
   Values arguments_;
-  std::vector<size_t> starts_;
+  std::vector<size_t> starts_;  ///< For each argument, where its leaves begin.
 };
 
 Value JitFunction::call(const Call& call) const {
   if (is_tracing()) return function_(call);
-  if (watch_.reset_if_stale()) traces_.clear();
+  if (watch_.reset_if_outdated()) traces_.clear();
   const Invocation invocation(*this, call);
   const detail::Results results = traces_.call(invocation.key, invocation.leaves, invocation, CallSite::current());
   return unflatten(*static_cast<const Value*>(results.structure.get()), results.leaves, result_leaves);
 }
 
 void JitFunction::prepare(const Call& example, const std::vector<Declared>& declared, const SizeRanges& ranges) const {
-  if (watch_.reset_if_stale()) traces_.clear();
+  if (watch_.reset_if_outdated()) traces_.clear();
   const Invocation invocation(*this, example);
   Tensors examples = invocation.leaves;
   std::vector<std::optional<Spec>> specs(examples.size());

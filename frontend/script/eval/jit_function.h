@@ -34,9 +34,10 @@ class JitFunction final : public Transformed {
   /// What `prepare` knows of an argument besides its example.
   struct Declared {
     std::optional<Spec> spec{};
-    bool has_example = true;  ///< Otherwise any number holds its place in the call.
+    bool has_example = true;  ///< If false, the call has a number there as a placeholder.
   };
-  /// `declared` has one for each parameter of a closure, and otherwise one for each of the call's values.
+  /// Compiles for these ranges of sizes. `declared` has an entry for each parameter if the function is a Closure, and
+  /// otherwise for each of the example's values.
   void prepare(const Call& example, const std::vector<Declared>& declared, const SizeRanges& ranges) const;
 
  private:
@@ -46,7 +47,7 @@ class JitFunction final : public Transformed {
   mutable Watch watch_;
 };
 
-/// From a size, or a pair of the least and the most.
+/// The range for the size `name`, from one integer or a pair such as [1, 64].
 SizeRange size_range(const std::string& name, const Value& value);
 
 }  // namespace tfc::script

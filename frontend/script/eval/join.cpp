@@ -14,7 +14,7 @@ namespace {
 constexpr const char* set_on_some_paths = "only some paths of traced control flow set it; set it before them";
 constexpr const char* forms_differ = "the paths of traced control flow give it different kinds of value";
 
-/// What is one container in the values that it copies is one in their copies.
+/// Makes deep copies of lists and dicts. A container that several values share is also shared among their copies.
 class Copier {
  public:
   Value operator()(const Value& value) {
@@ -24,7 +24,9 @@ class Copier {
     const ValueDepth depth;
     Values parts = container->parts().value_or(Values());
     for (Value& part : parts) part = (*this)(part);
-    return copies_[container] = container->with_parts(std::move(parts));
+    const Value copy = container->with_parts(std::move(parts));
+    copies_[container] = copy;
+    return copy;
   }
 
  private:
@@ -38,7 +40,8 @@ std::set<const Slot*> addresses(const NamedSlots& slots) {
   return all;
 }
 
-/// `original` with the items of its copy, unless traced control flow that began after it is still open.
+/// Gives `original` the items of its copy, and returns it. While a traced branch or loop that began after `original` is
+/// still open, that would change it on all paths, so the copy is returned instead.
 Value written_back(const Value& copy, const Value& original) {
   Mutable* container = original.as<Mutable>();
   if (!container || TracedRegion::began_after(container->serial())) return copy;
@@ -63,7 +66,7 @@ Snapshot::Snapshot(const NamedSlots& slots) {
     saved_.emplace_back(named.slot, *named.slot);
     values.push_back(named.slot->value.value_or(Value()));
   }
-  meeting_.arrive(values);
+  merge_point_.arrive(values);
 }
 
 void Snapshot::restore() {
@@ -74,11 +77,11 @@ void Snapshot::restore() {
     if (saved.value) slot->value = copy(*saved.value);
     copies.push_back(slot->value.value_or(Value()));
   }
-  meeting_.resume(copies);
+  merge_point_.resume(copies);
 }
 
 Join::Join(const NamedSlots& slots, bool some_paths_leave)
-    : meeting_(addresses(slots)), some_paths_leave_(some_paths_leave) {
+    : merge_point_(addresses(slots)), some_paths_leave_(some_paths_leave) {
   for (const NamedSlot& named : slots) entries_.push_back({named});
 }
 
@@ -111,7 +114,7 @@ void Join::arrive() {
       entry.why_unset = entry.slot->why_unset.empty() ? set_on_some_paths : entry.slot->why_unset;
     }
   }
-  meeting_.arrive(held());
+  merge_point_.arrive(held());
   ++arrivals_;
 }
 
@@ -124,7 +127,7 @@ Values Join::held() const {
 
 void Join::resume() {
   set_outcomes();
-  meeting_.resume(held());
+  merge_point_.resume(held());
   for (const Entry& entry : entries_)
     if (std::optional<Value>& value = entry.slot->value) value = written_back(*value, entry.original);
 }
@@ -147,7 +150,8 @@ Slot Join::outcome_of(const Entry& entry) {
   try {
     for (const Variable& leaf : entry.leaves) leaves.push_back(leaf.value());
   } catch (const Error& clash) {
-    // A name may be mere scratch, which nothing reads again. A container that is changed in place has other names too.
+    // The paths disagree on a type. For a plain name that is an error only if it is read later, since it may be a
+    // temporary. A result is always read, and a container that was changed in place may be read under another name.
     if (entry.is_always_read || !entry.original.is_none()) throw;
     return {{}, clash.message()};
   }
@@ -157,17 +161,22 @@ Slot Join::outcome_of(const Entry& entry) {
 }
 
 void CapturedNames::note_return(const Scope& scope) {
-  for (const auto& [name, slot] : scope.slots())
-    if (slot.value && !first_.try_emplace(name, *slot.value).first->second.is(*slot.value)) differing_.insert(name);
+  for (const auto& [name, slot] : scope.slots()) {
+    if (!slot.value) continue;
+    const Value& first = first_.try_emplace(name, *slot.value).first->second;
+    if (!first.is(*slot.value)) differing_.insert(name);
+  }
 }
 
 void CapturedNames::settle(Scope& scope) const {
-  for (const auto& [name, first] : first_)
-    if (Slot& slot = scope.declare(name); differing_.contains(name) || (slot.value && !slot.value->is(first)))
+  for (const auto& [name, first] : first_) {
+    Slot& slot = scope.declare(name);
+    if (differing_.contains(name) || (slot.value && !slot.value->is(first)))
       slot = {{}, "it depends on which traced 'return' its function took"};
+  }
 }
 
-LoopJoin::LoopJoin(const NamedSlots& slots) : Join(slots, false) {
+LoopJoin::LoopJoin(const NamedSlots& slots) : Join(slots, /*some_paths_leave=*/false) {
   arrive();
   for (Entry& entry : entries_) {
     entry.varies = true;
@@ -177,12 +186,12 @@ LoopJoin::LoopJoin(const NamedSlots& slots) : Join(slots, false) {
 
 void LoopJoin::start_round() {
   set_outcomes();
-  meeting_.start_round(held());
+  merge_point_.start_round(held());
 }
 
 void LoopJoin::go_round() {
   arrive_from_body();
-  meeting_.goes_round();
+  merge_point_.goes_round();
 }
 
 void LoopJoin::arrive_from_body() {
@@ -200,11 +209,11 @@ void LoopJoin::arrive_from_body() {
       entry.why_unset = fmt::format("it is {} before a traced loop, which makes it {} of another form",
                                     summary(entry.first), summary(*value));
   }
-  meeting_.arrive(held());
+  merge_point_.arrive(held());
 }
 
 void LoopJoin::finish() {
-  meeting_.settle_rounds();
+  merge_point_.settle_rounds();
   resume();
   for (size_t i = 0; i < entries_.size(); ++i) {
     Slot& slot = *entries_[i].slot;

@@ -1,7 +1,13 @@
 #pragma once
 
-// Names hold host values, and the IR learns of them only where traced paths meet: after an `if`, at the top of a loop,
-// at the target of a jump. Each path hands over its tensors through the DSL's locals.
+// Merging the values of names where traced paths meet: after an `if`, at the top of a loop, at the target of a jump.
+// This is how a script gets its phi nodes. Elsewhere a name just holds a host value, and the IR knows nothing of it.
+//
+//   if c:                  # A Join has one local of the DSL for each tensor in `p`.
+//       p = [a, b]         # arrive(): local0 = a, local1 = b
+//   else:
+//       p = [b, 0]         # arrive(): local0 = b, local1 = 0
+//   ...                    # resume(): p is a new list, [local0, local1]
 
 #include "frontend/script/aliases/staleness.h"
 #include "frontend/script/eval/scope.h"
@@ -12,9 +18,10 @@ namespace tfc::script {
 struct NamedSlot {
   Symbol name;
   Slot* slot;
-  /// What it held before, if only its items are assigned. Other names for that list or dict must see the outcome.
+  /// What the slot held before, if only its items are assigned, as in `a[0] = x`. The outcome is written back to that
+  /// list or dict, so that other names for it see the change.
   Value original{};
-  bool is_always_read = false;  ///< It is no name, but a result that is about to be used.
+  bool is_always_read = false;  ///< The slot holds a result that is about to be used, so paths must not disagree.
 };
 using NamedSlots = std::vector<NamedSlot>;
 
@@ -27,9 +34,10 @@ class Snapshot {
 
  private:
   std::vector<std::pair<Slot*, Slot>> saved_;
-  Meeting meeting_;
+  MergePoint merge_point_;
 };
 
+/// One place where traced paths meet.
 class Join {
  public:
   /// With `some_paths_leave`, a path may go elsewhere without arriving.
@@ -45,9 +53,9 @@ class Join {
   struct Entry : NamedSlot {
     Value first{};  ///< What the first path brought, for its form.
     std::string form{};
-    std::vector<Variable> leaves{};
-    std::string why_unset{};
-    bool varies = false;
+    std::vector<Variable> leaves{};  ///< A local of the DSL for each leaf of that form.
+    std::string why_unset{};         ///< Not empty once a path has brought no value, or one of another form.
+    bool varies = false;             ///< Whether the paths bring different objects.
     std::shared_ptr<bool> carry_is_read{};
   };
 
@@ -58,7 +66,7 @@ class Join {
   Values held() const;
 
   std::vector<Entry> entries_;
-  Meeting meeting_;
+  MergePoint merge_point_;
   bool some_paths_leave_;
   int arrivals_ = 0;
 };
@@ -75,7 +83,8 @@ class CapturedNames {
   std::set<Symbol> differing_;
 };
 
-/// The top of a traced loop, which its body leaves from before it arrives again. So the first path fixes each form.
+/// The top of a traced loop. The body resumes from here before its back edge arrives, so the path that enters the loop
+/// fixes the form of each value.
 class LoopJoin : public Join {
  public:
   explicit LoopJoin(const NamedSlots& slots);
@@ -83,6 +92,7 @@ class LoopJoin : public Join {
   void start_round();
   /// Arrives from the end of the body, for another round.
   void go_round();
+  /// Arrives by a `break`, or as a part of `go_round`.
   void arrive_from_body();
   /// Resumes after the loop. A name that changes its form or type is left unset, unless a round reads what the round
   /// before gave it, which is an error.

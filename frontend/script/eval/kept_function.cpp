@@ -16,7 +16,9 @@ KeptFunction::KeptFunction(Value value, Tensors& leaves, std::set<const Closure*
     return;
   }
   // A helper from before the trace has no traced values.
-  if ((!callers.empty() && !closure->was_made_in_trace()) || !callers.insert(closure).second) return;
+  if (!callers.empty() && !closure->was_made_in_trace()) return;
+  const bool is_recursive = !callers.insert(closure).second;
+  if (is_recursive) return;
   for (const auto& [name, used] : closure->outer_values()) {
     names_.push_back(name);
     parts_.push_back({used, leaves, callers});

@@ -11,7 +11,8 @@ namespace {
 
 bool is_integer_spec(const Spec& spec) { return spec.shape.empty() && is_integer(spec.dtype); }
 
-/// Whether the keyword gives an argument, and no range. A size's name wins over a parameter's.
+/// Whether the keyword gives an example for a parameter, rather than a range. A name that is both a size's and a
+/// parameter's gives a range, and so does that of an integer parameter.
 bool names_example(const Closure& function, const std::string& keyword) {
   bool is_parameter = false;
   for (size_t i = 0; i < function.annotations().size(); ++i) {
@@ -33,7 +34,8 @@ std::vector<JitFunction::Declared> declare_parameters(const Closure& function, c
     const bool is_given =
         (parameter.kind == Kind::plain && i < call.positional.size()) || std::ranges::any_of(call.keywords, has_name);
     const bool has_default = parameter.fallback || parameter.kind == Kind::rest || parameter.kind == Kind::keyword_rest;
-    if (is_given || (has_default && !(own.spec && ranges.contains(parameter.name)))) continue;
+    const bool has_range = own.spec && ranges.contains(parameter.name);
+    if (is_given || (has_default && !has_range)) continue;
     if (!own.spec)
       fail("to be prepared, {} needs an example of '{}', or a type for it, as in '{}: f32[n, 3]'",
            function.signature().name, parameter.name, parameter.name);

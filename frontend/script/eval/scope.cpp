@@ -23,7 +23,9 @@ const Value* Scope::try_read(Symbol name) {
     fail("'{}' was assigned after a traced jump, so its value depends on the path; use a variable", name);
   if (slot && slot->carry_is_read) *slot->carry_is_read = true;
   if (slot && slot->value) return &*slot->value;
-  return parent_ || (slot && !slot->why_unset.empty()) ? nullptr : session_.library().find(name);
+  // A local without a value hides the library's name, and so does a global that traced control flow left unset.
+  if (parent_ || (slot && !slot->why_unset.empty())) return nullptr;
+  return session_.library().find(name);
 }
 
 const Value& Scope::read(Symbol name) {
@@ -63,11 +65,16 @@ Value Scope::nested(std::shared_ptr<Scope> parent, const Symbols* globals,
 
 void Scope::release(const std::shared_ptr<Scope>& scope) {
   if (scope.use_count() == 1) return;
+  // Count the caller's reference, and those from objects that only this scope holds.
   long own_references = 1;
   for (const auto& [name, slot] : scope->slots_)
     if (slot.value && slot.value->object().use_count() == 1)
       own_references += slot.value->object()->references_to(*scope);
-  own_references == scope.use_count() ? scope->clear() : scope->session_.clear_at_end(scope);
+  if (own_references == scope.use_count()) {
+    scope->clear();
+  } else {
+    scope->session_.clear_at_end(scope);
+  }
 }
 
 }  // namespace tfc::script

@@ -9,10 +9,12 @@ namespace tfc::script {
 
 class Session;
 
+/// What one name holds in one scope.
 struct Slot {
   std::optional<Value> value;
   std::string why_unset{};  ///< Completes "'x' has no value here: ...".
-  /// Where to note a read, while it may hold what a round of the innermost traced loop started with.
+  /// A flag that a read of the slot sets, until the slot is assigned. It tells a loop whether its body reads the value
+  /// that a round starts with.
   std::shared_ptr<bool> carry_is_read{};
 
   void set(Value given) {
@@ -25,9 +27,9 @@ struct Slot {
 /// The names of one call of a function, of a comprehension, or of a whole script.
 class Scope : public std::enable_shared_from_this<Scope> {
  public:
-  /// A script's.
+  /// The top-level scope of a script.
   explicit Scope(Session& session) : session_(session) {}
-  /// `globals` are the names that its function declares so.
+  /// `globals` are the names that the scope's function declares `global`.
   explicit Scope(std::shared_ptr<Scope> parent, const Symbols* globals = nullptr)
       : session_(parent->session_), parent_(std::move(parent)), globals_(globals) {}
 
@@ -38,7 +40,7 @@ class Scope : public std::enable_shared_from_this<Scope> {
   Scope& root() { return parent_ ? parent_->root() : *this; }
   const std::map<Symbol, Slot>& slots() const { return slots_; }
 
-  /// Makes the name its own. Slots never move.
+  /// The name's slot in this very scope, which is added if it is new. Slots never move.
   Slot& declare(Symbol name) { return slots_[name]; }
   Slot* find(Symbol name);
 
@@ -50,7 +52,7 @@ class Scope : public std::enable_shared_from_this<Scope> {
   std::vector<std::string> visible_names() const;
 
   /// Runs `body` in a new scope. A function that was defined there refers to the scope, and the scope to the function,
-  /// so however `body` ends, this frees such a ring once nothing else refers to either.
+  /// so however `body` ends, this breaks that reference cycle once nothing else refers to either.
   static Value nested(std::shared_ptr<Scope> parent, const Symbols* globals,
                       FunctionRef<Value(const std::shared_ptr<Scope>&)> body);
   void clear() { slots_.clear(); }

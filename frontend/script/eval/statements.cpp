@@ -16,15 +16,16 @@ const T& as(const Statement& statement) {
 
 /// The text at `where`, as far as its first line goes.
 std::string written(Location where) {
+  constexpr int most_length = 200;
   const std::string line = source_line(where);
-  return line.substr(std::min<size_t>(where.begin - 1, line.size()), std::min(where.end - where.begin, 200));
+  return line.substr(std::min<size_t>(where.begin - 1, line.size()), std::min(where.end - where.begin, most_length));
 }
 
 }  // namespace
 
 Value Evaluator::run_script() {
   const CallDepth depth;
-  const std::vector<const Statement*>& statements = program_->body.statements;
+  const std::vector<const Statement*>& statements = tree_->body.statements;
   for (const Statement* statement : statements) {
     const auto* last = statement == statements.back() ? statement->as<syntax::Evaluate>() : nullptr;
     if (last) return evaluate_last(*last);
@@ -100,6 +101,7 @@ void Evaluator::run(const syntax::Import& import) {
   for (const syntax::Import::Entry& entry : import.entries)
     slot_to_assign(entry.as).set(entry.name ? attribute_of(module, entry.name) : module);
   if (!import.entries.empty()) return;
+  // from module import *
   for (const std::string& name : attribute_names(module))
     if (!name.starts_with('_')) slot_to_assign(intern(name)).set(attribute_of(module, name));
 }

@@ -25,8 +25,10 @@ Unrolling::Unrolling(Slot& counter, NamedSlots assigned)
 void Unrolling::watch_round(FunctionRef<void()> round) {
   counter_.carry_is_read = counter_is_read_;
   const Serial start = next_serial();
+  // A round that changes a list from before it, as `results.append(x)` does, needs the unrolling.
   if (oldest_changed_in(round) < start) rounds_differ_ = true;
-  if (++rounds_ == 1) first_form_ = carried_form();
+  ++rounds_;
+  if (rounds_ == 1) first_form_ = carried_form();
   if (rounds_ == 2 && carried_form() != first_form_) rounds_differ_ = true;
 }
 

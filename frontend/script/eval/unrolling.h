@@ -22,7 +22,7 @@ class Unrolling {
   void warn_if_needless() const;
 
  private:
-  /// What `loop` needs to stay the same from round to round.
+  /// A summary of the assigned names' values. `loop` can serve only if it stays the same from round to round.
   std::string carried_form() const;
 
   Slot& counter_;

@@ -19,12 +19,12 @@ bool Watch::Name::matches(const Slot& slot) const {
   return is_plain(*slot.value) ? serial == 0 && plain.is(*slot.value) : serial == slot.value->object()->serial();
 }
 
-bool Watch::is_stale() const {
+bool Watch::is_outdated() const {
   for (const auto& [slot, name] : names_)
     if (!name.scope.expired() && !name.matches(*slot)) return true;
   return std::ranges::any_of(versions_, [](const auto& entry) {
-    const auto container = entry.second.first.lock();
-    return container && container->version() != entry.second.second;
+    const auto container = entry.second.container.lock();
+    return container && container->version() != entry.second.number;
   });
 }
 
@@ -38,12 +38,12 @@ void Watch::record(FunctionRef<void()> trace) {
   const std::lock_guard lock(mutex_);
   for (auto& [slot, name] : reads.names_) names_[slot] = std::move(name);
   containers_read_.merge(reads.containers_read_);
-  settle();
+  take_snapshot();
 }
 
-bool Watch::reset_if_stale() {
+bool Watch::reset_if_outdated() {
   const std::lock_guard lock(mutex_);
-  if (!is_stale()) return false;
+  if (!is_outdated()) return false;
   names_.clear();
   versions_.clear();
   containers_read_.clear();
@@ -62,7 +62,7 @@ void Watch::note(const Mutable& container) {
 }
 
 /// Takes the values as tracing left them, so that a function that counts its own traces does not trace forever.
-void Watch::settle() {
+void Watch::take_snapshot() {
   versions_.clear();
   std::erase_if(names_, [](const auto& entry) { return entry.second.scope.expired(); });
   for (auto& [slot, name] : names_) {
@@ -75,14 +75,16 @@ void Watch::settle() {
   }
   std::erase_if(containers_read_, [](const auto& entry) { return entry.second.expired(); });
   for (const auto& [serial, container] : containers_read_)
-    versions_.try_emplace(serial, container, container.lock()->version());
+    versions_.try_emplace(serial, Version{container, container.lock()->version()});
 }
 
 void Watch::note_contents(const Value& value) {
   for (Values waiting{value}; !waiting.empty();) {
     const auto container = std::dynamic_pointer_cast<const Mutable>(waiting.back().object());
     waiting.pop_back();
-    if (!container || !versions_.try_emplace(container->serial(), container, container->version()).second) continue;
+    if (!container) continue;
+    const bool is_new = versions_.try_emplace(container->serial(), Version{container, container->version()}).second;
+    if (!is_new) continue;
     for (Value& part : container->parts().value_or(Values())) waiting.push_back(std::move(part));
   }
 }

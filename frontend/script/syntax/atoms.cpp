@@ -16,7 +16,7 @@ Location after(Location start, std::string_view text) {
   return start;
 }
 
-/// The first of `wanted` that is outside all brackets and quotes.
+/// The position of the first character of `text` that is among `wanted`, and outside all brackets and quotes.
 size_t find_outside(std::string_view text, std::string_view wanted) {
   int depth = 0;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -26,7 +26,8 @@ size_t find_outside(std::string_view text, std::string_view wanted) {
       i = text.find(c, i + 1);
       if (i == std::string::npos) break;
     }
-    depth += (c == '(' || c == '[' || c == '{') - (c == ')' || c == ']' || c == '}');
+    if (c == '(' || c == '[' || c == '{') ++depth;
+    if (c == ')' || c == ']' || c == '}') --depth;
   }
   return std::string::npos;
 }
@@ -62,7 +63,8 @@ const Expression* Parser::bracketed(Location open, bool is_tuple) {
   Expressions items;
   while (!at(closer)) {
     const Expression* item = starred();
-    if (items.empty() && (at("for") || (is_tuple && at(closer)))) {
+    const bool is_parenthesized = is_tuple && at(closer);  // `(x)` is x, and no tuple.
+    if (items.empty() && (at("for") || is_parenthesized)) {
       if (at("for")) item = comprehension(nullptr, item);
       expect(closer);
       return item;
@@ -104,7 +106,7 @@ const Expression* Parser::comprehension(const Expression* key, const Expression*
   while (at("for") || at("if")) {
     const Expression* target = take().spelling == "for" ? targets() : nullptr;
     if (target) {
-      Effects own;
+      Effects own;  // The target is checked, but its names are local to the comprehension.
       note_target(*target, own);
       expect("in");
     }
@@ -114,6 +116,7 @@ const Expression* Parser::comprehension(const Expression* key, const Expression*
   return &node;
 }
 
+/// Neighbouring string literals, joined. Without an f-string's field among them, they are a constant.
 const Expression* Parser::strings() {
   auto& node = add<Formatted>(peek().where);
   node.fields.emplace_back();
@@ -156,6 +159,7 @@ void Parser::format_fields(std::string_view text, Location start, bool raw, Form
   }
 }
 
+/// Parses what stands between an f-string's braces, such as `x=!r:>{width}`.
 Formatted::Field Parser::format_field(std::string_view text, Location start) {
   const Nesting nesting(*this);
   Formatted::Field field;
@@ -173,7 +177,7 @@ Formatted::Field Parser::format_field(std::string_view text, Location start) {
     field.as_repr |= !field.format;
     code.remove_suffix(1);
   }
-  Parser inner(tokenize_expression(code, start), program_);
+  Parser inner(tokenize_expression(code, start), tree_);
   inner.depth_ = depth_;
   field.value = inner.expressions();
   if (inner.peek().kind != Token::Kind::end) inner.expected("'}'");

@@ -118,7 +118,7 @@ const Expression* Parser::infix(int least_precedence) {
     auto& node = add<Infix>(take().where);
     node.op = info->op;
     node.left = left;
-    if (info->op == Operator::power) {
+    if (info->op == Operator::power) {  // It groups to the right.
       const Nesting nesting(*this);
       node.right = infix(info->precedence);
     } else {
@@ -134,7 +134,9 @@ const Expression* Parser::prefix() {
   if (!at("-") && !at("+") && !at("~")) return postfix();
   const Nesting nesting(*this);
   auto& node = add<Prefix>(peek().where);
-  node.op = at("-") ? PrefixOperator::minus : at("+") ? PrefixOperator::plus : PrefixOperator::invert;
+  node.op = PrefixOperator::invert;
+  if (at("-")) node.op = PrefixOperator::minus;
+  if (at("+")) node.op = PrefixOperator::plus;
   take();
   node.operand = infix(info_of(Operator::power).precedence);
   node.where = span(node.where);

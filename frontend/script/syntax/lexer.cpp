@@ -11,6 +11,7 @@ namespace {
 
 using Kind = Token::Kind;
 
+/// Sorted, for a binary search.
 constexpr std::string_view keyword_list[] = {
     "False",    "None", "True",   "and",  "as",    "assert", "break", "class",  "continue", "def",  "del",
     "elif",     "else", "except", "for",  "from",  "global", "if",    "import", "in",       "is",   "lambda",
@@ -24,7 +25,30 @@ constexpr std::string_view symbols[] = {"**=", "//=", "<<=", ">>=", "...", "**",
 constexpr std::string_view openers = "([{", closers = ")]}";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_letter(char c) { return c == '_' || ((c | 32) >= 'a' && (c | 32) <= 'z'); }
+/// An ASCII letter in lower case. No other character becomes a letter.
+char lower_case(char c) { return static_cast<char>(c | ('a' - 'A')); }
+bool is_letter(char c) { return c == '_' || (lower_case(c) >= 'a' && lower_case(c) <= 'z'); }
+
+/// 16, 8 or 2 for digits that start with 0x, 0o or 0b, and otherwise 10.
+int base_of_literal(const std::string& digits) {
+  if (digits[0] != '0') return 10;
+  switch (lower_case(digits[1])) {
+    case 'x': return 16;
+    case 'o': return 8;
+    case 'b': return 2;
+    default: return 10;
+  }
+}
+
+/// How many hexadecimal digits follow a backslash and this letter, or 0 if it starts no such escape.
+size_t escape_digit_count(char letter) {
+  switch (letter) {
+    case 'x': return 2;
+    case 'u': return 4;
+    case 'U': return 8;
+    default: return 0;
+  }
+}
 
 class Lexer {
  public:
@@ -119,10 +143,10 @@ class Lexer {
   }
 
   void scan_number() {
-    const bool hexadecimal = (peek(1) | 32) == 'x';
+    const bool hexadecimal = lower_case(peek(1)) == 'x';
     size_t length = 1;
     for (char c = peek(length);; c = peek(++length)) {
-      const bool exponent_sign = (c == '+' || c == '-') && !hexadecimal && (peek(length - 1) | 32) == 'e';
+      const bool exponent_sign = (c == '+' || c == '-') && !hexadecimal && lower_case(peek(length - 1)) == 'e';
       if (!is_digit(c) && !is_letter(c) && c != '.' && !exponent_sign) break;
     }
     take(Kind::number, length);
@@ -140,15 +164,16 @@ class Lexer {
   void scan_text(std::string_view prefix) {
     Location where = here();
     next_ += prefix.size();
-    const std::string_view quote = rest().substr(0, peek(1) == peek() && peek(2) == peek() ? 3 : 1);
-    const size_t begin = next_ += quote.size();
+    const bool is_triple = peek(1) == peek() && peek(2) == peek();
+    const std::string_view quote = rest().substr(0, is_triple ? 3 : 1);
+    next_ += quote.size();
+    const size_t begin = next_;
     // The caret is on the first character inside, from which an f-string's fields are found.
     where.column = here().column;
     for (; !rest().starts_with(quote); advance()) {
-      if (next_ == text_.size() && quote.size() == 3)
+      if (next_ == text_.size() && is_triple)
         throw UnfinishedInput("this string is never closed", where, open_brackets().append(quote));
-      if (next_ == text_.size() || (peek() == '\n' && quote.size() == 1))
-        throw Error("this string is never closed", where);
+      if (next_ == text_.size() || (peek() == '\n' && !is_triple)) throw Error("this string is never closed", where);
       if (peek() == '\\' && next_ + 1 < text_.size()) advance();
     }
     const std::string_view inside = text_.substr(begin, next_ - begin);
@@ -186,8 +211,8 @@ class Lexer {
   const char* file_;
   size_t next_ = 0;
   int line_;
-  int line_start_;
-  bool whole_lines_;
+  int line_start_;    ///< The position in `text_` of the line's first column. It is negative inside an f-string.
+  bool whole_lines_;  ///< False for an f-string's expression, where line ends and indentation mean nothing.
   std::vector<Token> tokens_;
   std::vector<Token> brackets_;
   std::vector<std::string_view> indents_{""};
@@ -215,14 +240,14 @@ std::vector<Token> tokenize_expression(std::string_view text, Location start) {
 Value number_of(const Token& token) {
   std::string digits(token.spelling);
   std::erase(digits, '_');
-  if ((digits.back() | 32) == 'j') {
+  if (lower_case(digits.back()) == 'j') {
     double imaginary = 0;
     const char* letter = &digits.back();
     if (std::from_chars(digits.data(), letter, imaginary).ptr == letter) return make_complex(0.0, imaginary);
   }
-  const char marker = digits[0] == '0' ? static_cast<char>(digits[1] | 32) : ' ';
-  const int base = marker == 'x' ? 16 : marker == 'o' ? 8 : marker == 'b' ? 2 : 10;
-  const char *begin = digits.data() + (base == 10 ? 0 : 2), *end = digits.data() + digits.size();
+  const int base = base_of_literal(digits);
+  const char* begin = digits.data() + (base == 10 ? 0 : 2);
+  const char* end = digits.data() + digits.size();
   uint64_t integer = 0;
   double real = 0;
   const bool is_real = base == 10 && digits.find_first_of(".eE") != std::string::npos;
@@ -234,7 +259,8 @@ Value number_of(const Token& token) {
 }
 
 std::string unescape(std::string_view text, Location where) {
-  constexpr std::string_view escapes = "ntr0abfv\\'\"", meanings("\n\t\r\0\a\b\f\v\\'\"", 11);
+  constexpr std::string_view escapes = "ntr0abfv\\'\"";
+  constexpr std::string_view meanings("\n\t\r\0\a\b\f\v\\'\"", escapes.size());
   std::string out;
   for (size_t i = 0; i < text.size(); ++i) {
     if (text[i] != '\\' || i + 1 == text.size()) {
@@ -244,10 +270,11 @@ std::string unescape(std::string_view text, Location where) {
     const char c = text[++i];
     if (const size_t known = escapes.find(c); known != std::string::npos) {
       out += meanings[known];
-    } else if (const size_t count = c == 'x' ? 2 : c == 'u' ? 4 : c == 'U' ? 8 : 0) {
+    } else if (const size_t count = escape_digit_count(c)) {
       const std::string_view digits = text.substr(i + 1, count);
       uint32_t code = 0;
-      if (std::from_chars(digits.begin(), digits.end(), code, 16).ptr - digits.begin() != count || code > 0x10FFFF)
+      const char* stop = std::from_chars(digits.begin(), digits.end(), code, 16).ptr;
+      if (stop - digits.begin() != count || code > last_code_point)
         throw Error(fmt::format("\\{} needs {} hexadecimal digits that name a character", c, count), where);
       append_utf8(out, code);
       i += count;

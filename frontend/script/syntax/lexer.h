@@ -28,6 +28,7 @@ std::vector<Token> tokenize(const char* file, std::string_view text, bool has_un
 std::vector<Token> tokenize_expression(std::string_view text, Location start);
 
 Value number_of(const Token& token);
+inline constexpr uint32_t last_code_point = 0x10FFFF;
 void append_utf8(std::string& out, uint32_t code);
 /// Replaces the backslash escapes.
 std::string unescape(std::string_view text, Location where);

@@ -13,10 +13,10 @@ void Effects::include(const Effects& inner) {
   returns |= inner.returns;
 }
 
-std::shared_ptr<const Program> parse(const Source& source) {
-  auto program = std::make_shared<Program>();
-  program->body = syntax::Parser(tokenize(source.name, source.text, source.is_python), *program).file();
-  return program;
+std::shared_ptr<const SyntaxTree> parse(const Source& source) {
+  auto tree = std::make_shared<SyntaxTree>();
+  tree->body = syntax::Parser(tokenize(source.name, source.text, source.is_python), *tree).file();
+  return tree;
 }
 
 namespace syntax {

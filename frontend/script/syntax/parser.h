@@ -9,7 +9,7 @@ namespace tfc::script::syntax {
 
 class Parser {
  public:
-  Parser(std::vector<Token> tokens, Program& program) : tokens_(std::move(tokens)), program_(program) {}
+  Parser(std::vector<Token> tokens, SyntaxTree& tree) : tokens_(std::move(tokens)), tree_(tree) {}
 
   Block file();
 
@@ -29,7 +29,7 @@ class Parser {
   // parser.cpp: tokens
   const Token& peek(size_t ahead = 0) const { return tokens_[std::min(next_ + ahead, tokens_.size() - 1)]; }
   const Token& take() { return tokens_[next_ + 1 < tokens_.size() ? next_++ : next_]; }
-  /// Of a keyword or symbol.
+  /// Whether that token is the keyword or symbol with this spelling.
   bool at(std::string_view spelling, size_t ahead = 0) const;
   bool accept(std::string_view spelling);
   bool accept(Token::Kind kind);
@@ -41,14 +41,14 @@ class Parser {
 
   template <class T>
   T& add(Location where) {
-    Node& node = *program_.nodes.emplace_back(new T());
+    Node& node = *tree_.nodes.emplace_back(new T());
     node.where = where;
     return static_cast<T&>(node);
   }
 
   // expressions.cpp
   bool at_expression() const;
-  /// With commas, a tuple.
+  /// One expression, or a tuple of several with commas between them.
   const Expression* expressions();
   const Expression* targets();
   const Expression* tuple_from(const Expression* first, const Expression* (Parser::*item)());
@@ -92,12 +92,12 @@ class Parser {
   const Expression* lambda();
 
   std::vector<Token> tokens_;
-  Program& program_;
+  SyntaxTree& tree_;
   size_t next_ = 0;
   int depth_ = 0;
   FunctionCode* function_ = nullptr;
-  std::vector<Symbol> names_;  ///< All so far, in order.
-  int open_blocks_ = 0;        ///< In this function.
+  std::vector<Symbol> names_;  ///< Every name parsed so far, in order.
+  int open_blocks_ = 0;        ///< In the innermost function, its body included.
   bool in_loop_ = false;
   Expressions callees_;  ///< Of every call so far.
 };

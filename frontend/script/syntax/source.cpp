@@ -21,7 +21,8 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::vector<size_t>> cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
   for (size_t i = 0; i <= a.size(); ++i) {
     for (size_t j = 0; j <= b.size(); ++j) {
-      size_t& best = cost[i][j] = i + j;
+      size_t& best = cost[i][j];
+      best = i + j;
       if (i == 0 || j == 0) continue;
       best = std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1, cost[i - 1][j - 1] + !same(a[i - 1], b[j - 1])});
       if (i > 1 && j > 1 && same(a[i - 1], b[j - 2]) && same(a[i - 2], b[j - 1]))
@@ -78,15 +79,24 @@ std::string show_error(const Error& error) {
   if (line.empty() || where.column == 0) return error.what();
 
   // Of a very long line, only the part around the caret.
+  constexpr int most_before_caret = 160, most_shown = 240;
   const int length = static_cast<int>(line.size());
-  const int first = std::clamp(where.column - 160, 1, length), last = std::min(first + 240, length);
+  const int first = std::clamp(where.column - most_before_caret, 1, length);
+  const int last = std::min(first + most_shown, length);
   std::string shown, marks;
   for (int column = first; column <= last + 1; ++column) {
     const char c = line.c_str()[column - 1];
-    if (column <= last) shown += c >= 0 && c < ' ' && c != '\t' ? '?' : c;
-    if ((c & 0xC0) == 0x80) continue;
-    const bool inside = column >= where.begin && column < where.end && column <= last;
-    marks += column == where.column ? '^' : inside ? '~' : c == '\t' ? '\t' : ' ';
+    const bool is_control = c >= 0 && c < ' ' && c != '\t';
+    if (column <= last) shown += is_control ? '?' : c;
+    const bool is_utf8_continuation = (c & 0xC0) == 0x80;
+    if (is_utf8_continuation) continue;
+    if (column == where.column) {
+      marks += '^';
+    } else if (column >= where.begin && column < where.end && column <= last) {
+      marks += '~';
+    } else {
+      marks += c == '\t' ? '\t' : ' ';
+    }
   }
   marks.erase(marks.find_last_not_of(" \t") + 1);
   return fmt::format("{}\n{}\n{}", error.what(), shown, marks);
@@ -95,7 +105,7 @@ std::string show_error(const Error& error) {
 std::string suggestion(std::string_view name, const std::vector<std::string>& candidates) {
   constexpr size_t longest_compared = 64;
   const std::string* nearest = nullptr;
-  size_t least = 1 + (name.size() + 1) / 3;
+  size_t least = 1 + (name.size() + 1) / 3;  // About a third of the letters may be wrong.
   for (const std::string& candidate : candidates) {
     if (candidate == name || std::max(name.size(), candidate.size()) > longest_compared) continue;
     const size_t distance = edit_distance(name, candidate);

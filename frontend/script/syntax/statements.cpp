@@ -46,7 +46,8 @@ void Parser::simple_statement(Block& into) {
   if (accept("del")) {
     auto& node = add<Remove>(where);
     do {
-      note_target(*node.targets.emplace_back(postfix()), into.effects);
+      node.targets.push_back(postfix());
+      note_target(*node.targets.back(), into.effects);
     } while (accept(","));
     return into.statements.push_back(&node);
   }
@@ -57,14 +58,20 @@ void Parser::assignment(Block& into) {
   const Expression* value = expressions();
   const Location first = value->where, caret = peek().where;
   const std::string_view next = peek().kind == Token::Kind::symbol ? peek().spelling : "";
+  // The operator of `+=` and its kin.
+  const OperatorInfo* info = next.ends_with('=') ? find_operator(next.substr(0, next.size() - 1)) : nullptr;
   if (next == "=") {
     auto& node = add<Assign>(caret);
-    for (; accept("="); value = expressions()) note_target(*node.targets.emplace_back(value), into.effects);
+    // In `a = b = c`, each expression that an `=` follows is a target.
+    while (accept("=")) {
+      node.targets.push_back(value);
+      note_target(*value, into.effects);
+      value = expressions();
+    }
     node.value = value;
     node.where = span(first, caret);
     into.statements.push_back(&node);
-  } else if (const OperatorInfo* info =
-                 next.ends_with('=') ? find_operator(next.substr(0, next.size() - 1)) : nullptr) {
+  } else if (info) {
     if (value->as<Sequence>()) throw Error(fmt::format("'{}' takes one target", next), first);
     note_target(*value, into.effects);
     auto& node = add<Update>(take().where);
@@ -80,6 +87,7 @@ void Parser::assignment(Block& into) {
   }
 }
 
+/// Fails unless `target` can be assigned to, and adds the names that this changes to `effects`.
 void Parser::note_target(const Expression& target, Effects& effects) {
   if (const Name* name = target.as<Name>()) {
     effects.bound.insert(name->symbol);
@@ -87,7 +95,8 @@ void Parser::note_target(const Expression& target, Effects& effects) {
     int stars = 0;
     for (const Expression* item : sequence->items) {
       const Starred* rest = item->as<Starred>();
-      if (rest && ++stars > 1) throw Error("only one target may have a '*'", item->where);
+      if (rest) ++stars;
+      if (stars > 1) throw Error("only one target may have a '*'", item->where);
       note_target(rest ? *rest->value : *item, effects);
     }
   } else if (const Subscript* subscript = target.as<Subscript>()) {
@@ -109,8 +118,13 @@ void Parser::jump(Block& into) {
     function_->returns_early |= open_blocks_ > 1;
   } else {
     if (!in_loop_) throw Error(fmt::format("'{}' is outside a loop", word.spelling), word.where);
-    node.to = word.spelling == "break" ? Jump::To::loop_end : Jump::To::round_end;
-    (node.to == Jump::To::loop_end ? into.effects.breaks : into.effects.continues) = true;
+    if (word.spelling == "break") {
+      node.to = Jump::To::loop_end;
+      into.effects.breaks = true;
+    } else {
+      node.to = Jump::To::round_end;
+      into.effects.continues = true;
+    }
   }
   into.statements.push_back(&node);
 }
@@ -118,8 +132,9 @@ void Parser::jump(Block& into) {
 void Parser::declaration() {
   const Token& word = take();
   if (!function_) throw Error(fmt::format("'{}' is outside a function", word.spelling), word.where);
+  Symbols& declared = word.spelling == "global" ? function_->globals : function_->nonlocals;
   do {
-    (word.spelling == "global" ? function_->globals : function_->nonlocals).insert(name());
+    declared.insert(name());
   } while (accept(","));
 }
 
@@ -167,7 +182,9 @@ Block Parser::loop_body(Block& around, const Expression* target) {
   in_loop_ = outer;
   if (at("else")) throw Error("a loop cannot have an 'else' in a script", peek().where);
   if (target) note_target(*target, body.effects);
-  around.effects.include({body.effects.bound, body.effects.indexed, false, false, body.effects.returns});
+  // The body's `break` and `continue` end at this loop, so they are no effects of the block around it.
+  around.effects.include(
+      {.bound = body.effects.bound, .indexed = body.effects.indexed, .returns = body.effects.returns});
   return body;
 }
 
@@ -190,7 +207,10 @@ void Parser::branch(Block& into) {
 void Parser::with(Block& into, Location where) {
   auto& node = add<With>(where);
   node.context = expression();
-  if (accept("as")) note_target(*(node.target = postfix()), into.effects);
+  if (accept("as")) {
+    node.target = postfix();
+    note_target(*node.target, into.effects);
+  }
   if (accept(",")) {
     const Nesting nesting(*this);
     with(node.body, where);
@@ -209,11 +229,12 @@ void Parser::definition(Block& into) {
   }
   expect("def");
   auto& code = add<FunctionCode>(peek().where);
-  code.signature.name = node.name = name();
+  node.name = name();
+  code.signature.name = node.name;
   expect("(");
   parameters(code, ")");
   take();
-  if (accept("->")) expression();
+  if (accept("->")) expression();  // The result's annotation is ignored.
 
   const std::tuple outer(function_, open_blocks_, in_loop_);
   std::tie(function_, open_blocks_, in_loop_) = std::tuple(&code, 0, false);
@@ -235,18 +256,25 @@ void Parser::parameters(FunctionCode& code, std::string_view closer) {
   using Kind = Signature::Parameter::Kind;
   Kind next_kind = Kind::plain;
   while (!at(closer)) {
-    const Kind kind = accept("**") ? Kind::keyword_rest : accept("*") ? Kind::rest : next_kind;
-    if (kind == Kind::rest && next_kind != Kind::plain) expected("one '*' at most");
-    if (kind == Kind::rest) next_kind = Kind::keyword_only;
-    if (kind == Kind::rest && accept(",")) continue;
+    Kind kind = next_kind;
+    if (accept("**")) {
+      kind = Kind::keyword_rest;
+    } else if (accept("*")) {
+      if (next_kind != Kind::plain) expected("one '*' at most");
+      next_kind = Kind::keyword_only;
+      if (accept(",")) continue;  // A bare `*`.
+      kind = Kind::rest;
+    }
     const Location where = peek().where;
     const Symbol parameter = name();
     if (!code.locals.insert(parameter).second)
       throw Error(fmt::format("two parameters are named '{}'", parameter), where);
     code.parameters.push_back(parameter);
     code.signature.parameters.push_back({parameter, kind});
-    code.annotations.push_back(closer == ")" && accept(":") ? expression() : nullptr);
-    code.defaults.push_back(kind == next_kind && accept("=") ? expression() : nullptr);
+    const bool is_lambda = closer != ")";
+    const bool is_starred = kind != next_kind;
+    code.annotations.push_back(!is_lambda && accept(":") ? expression() : nullptr);
+    code.defaults.push_back(!is_starred && accept("=") ? expression() : nullptr);
     const bool more = accept(",") && kind != Kind::keyword_rest;
     if (!more && !at(closer)) expected(fmt::format("',' or '{}'", closer));
   }

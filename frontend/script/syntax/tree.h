@@ -1,6 +1,7 @@
 #pragma once
 
-// The syntax tree. A Program owns every node, so that no destructor recurses.
+// This folder turns a script's text into the syntax tree below. It is a part of the script language, and may use what
+// frontend/script/session.h says. A SyntaxTree owns every node, so that no destructor recurses.
 
 #include <set>
 
@@ -89,7 +90,7 @@ struct FunctionCode : Node {
   Symbols locals;
   Symbols globals, nonlocals;  ///< As declared.
   Symbols mentions;            ///< All names in its body.
-  bool returns_early = false;
+  bool returns_early = false;  ///< Whether a `return` stands in an inner block, where it may be traced.
   std::string documentation;
 };
 
@@ -142,7 +143,7 @@ struct Comparison final : ExpressionOf<Expression::Kind::comparison> {
 struct Logical final : ExpressionOf<Expression::Kind::logical> {
   bool is_and;
   const Expression *left, *right;
-  Expressions right_callees;  ///< Only a call can have an effect.
+  Expressions right_callees;  ///< The functions that `right` calls. Only a call can have a side effect.
 };
 struct Conditional final : ExpressionOf<Expression::Kind::conditional> {
   const Expression *condition, *then, *otherwise;
@@ -198,6 +199,7 @@ struct Define final : StatementOf<Statement::Kind::define> {
   Expressions decorators;
 };
 struct Jump final : StatementOf<Statement::Kind::jump> {
+  /// The targets of `break`, `continue` and `return`.
   enum class To : uint8_t { loop_end, round_end, caller };
   To to;
   const Expression* value = nullptr;
@@ -233,12 +235,12 @@ struct Import final : StatementOf<Statement::Kind::import> {
 
 }  // namespace syntax
 
-struct Program {
+struct SyntaxTree {
   Block body;
   std::vector<std::unique_ptr<Node>> nodes;
 };
 
 struct Source;
-std::shared_ptr<const Program> parse(const Source& source);
+std::shared_ptr<const SyntaxTree> parse(const Source& source);
 
 }  // namespace tfc::script

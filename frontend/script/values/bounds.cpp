@@ -25,7 +25,8 @@ ValueDepth::~ValueDepth() { --value_depth; }
 CallDepth::CallDepth() {
   // The script itself is the first level.
   if (call_depth > most_call_depth) fail("calls nest more than {} deep", most_call_depth);
-  if (call_depth++ == 0) stack_base = stack_position();
+  if (call_depth == 0) stack_base = stack_position();
+  ++call_depth;
 }
 
 CallDepth::~CallDepth() { --call_depth; }

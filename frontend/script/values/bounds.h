@@ -1,6 +1,6 @@
 #pragma once
 
-// How large and deep a script may be. docs/scripts.md states these, apart from the stack's share.
+// How large and deep a script may be. docs/scripts.md states these limits.
 
 #include <cstddef>
 
@@ -12,7 +12,7 @@ inline constexpr int most_call_depth = 1000;
 inline constexpr int most_value_depth = 200;
 inline constexpr size_t most_items = 10'000'000;
 inline constexpr size_t most_text_bytes = size_t{256} << 20;
-/// Of the C++ stack, which is half of what a thread has by default.
+/// How much of the C++ stack a script may use: half of what a thread has by default.
 inline constexpr size_t most_stack_bytes = size_t{4} << 20;
 
 /// Counts one level of a walk through nested values while it lives. A list that holds itself meets this limit too.

@@ -19,7 +19,8 @@ ItemKey key_of_position(int64_t position) { return only_length + 1 + position; }
 bool starts_character(char byte) { return (byte & 0xC0) != 0x80; }
 
 Progression progression(Integer start, Integer stop, int64_t step) {
-  const Integer distance = step > 0 ? stop - start : start - stop, stride = step > 0 ? step : -Integer{step};
+  const Integer distance = step > 0 ? stop - start : start - stop;
+  const Integer stride = step > 0 ? step : -Integer{step};
   const Integer count = std::clamp<Integer>((distance + stride - 1) / stride, 0, INT64_MAX);
   return {static_cast<int64_t>(start), step, static_cast<int64_t>(count)};
 }
@@ -97,7 +98,9 @@ void Mutable::begin_read(ItemKey item) const {
 Serial oldest_changed_in(FunctionRef<void()> body) {
   const Serial outer = std::exchange(oldest_changed, UINT64_MAX);
   body();
-  return std::exchange(oldest_changed, std::min(outer, oldest_changed));
+  const Serial inner = oldest_changed;
+  oldest_changed = std::min(outer, inner);
+  return inner;
 }
 
 TracedRegion::TracedRegion() : ScopedChange(region_start, next_serial()) { detail::TracedBody::leave_to_interpreter(); }
@@ -121,7 +124,7 @@ const Value& Sequence::at(int64_t position) const {
 
 Values& Sequence::change(ItemKey item, const Value& stored) {
   if (is_tuple_) fail("a tuple cannot be changed");
-  // Items may move, and their marks would stay behind.
+  // Such a change may move items, and marks of staleness go by position. So no item may be stale.
   if (item == all_items) begin_read();
   begin_change(item, stored);
   return items_;
@@ -157,8 +160,8 @@ std::string Sequence::repr() const {
 
 void Sequence::each(FunctionRef<bool(const Value&)> visit) const {
   // The visitor may change the list, so this holds neither an iterator nor a reference into it.
-  for (int64_t next = 0; next < size();)
-    if (!visit(Value(at(next++)))) return;
+  for (int64_t i = 0; i < size(); ++i)
+    if (!visit(Value(at(i)))) return;
 }
 
 Value Sequence::item(const Value& index) const {
@@ -196,8 +199,8 @@ void Sequence::erase(const Value& index) {
                                    : Progression{checked_position(index, std::ssize(items_), type_name()), 1, 1};
   Values& items = change();
   if (picked.count == 0) return;
-  const int64_t first = std::min(picked[0], picked[picked.count - 1]),
-                last = std::max(picked[0], picked[picked.count - 1]);
+  const int64_t first = std::min(picked[0], picked[picked.count - 1]);
+  const int64_t last = std::max(picked[0], picked[picked.count - 1]);
   int64_t kept = first;
   for (int64_t i = first; i < std::ssize(items); ++i)
     if (i > last || (i - first) % picked.step != 0) items[kept++] = std::move(items[i]);
@@ -248,7 +251,8 @@ Value Range::item(const Value& index) const {
 Progression SliceValue::positions(int64_t size) const {
   const int64_t stride = step.is_none() ? 1 : step.integer();
   if (stride == 0) fail("the step of a slice cannot be 0");
-  const int64_t low = stride > 0 ? 0 : -1, high = stride > 0 ? size : size - 1;
+  const int64_t low = stride > 0 ? 0 : -1;
+  const int64_t high = stride > 0 ? size : size - 1;
   const auto bound = [&](const Value& given, int64_t otherwise) {
     if (given.is_none()) return otherwise;
     const int64_t position = given.integer();

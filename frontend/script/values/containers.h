@@ -31,10 +31,10 @@ class Text final : public Object {
   mutable std::vector<uint32_t> starts_;  ///< Of the characters, once text that is not ASCII has been indexed.
 };
 
-/// Which item of a list or dict is read or changed.
+/// Which item of a list or dict is read or changed: one of the two below, or a number made from its position or key.
 using ItemKey = uint64_t;
 inline constexpr ItemKey all_items = 0;
-/// Which keys a dict has, or the length of a list, without which none of its items is read.
+/// Stands for the length of a list or the set of a dict's keys, apart from the items' values.
 inline constexpr ItemKey only_length = 1;
 
 /// An object that changes in place. `jit` watches its version.
@@ -43,7 +43,7 @@ class Mutable : public Object, public std::enable_shared_from_this<Mutable> {
   Mutable();
   uint64_t version() const { return version_; }
   bool was_made_in_trace() const { return was_made_in_trace_; }
-  /// For a copy whose original would miss a change. `advice` lives as long as the process.
+  /// Makes each change an error, for a copy whose original would miss it. `advice` must live as long as the process.
   void refuse_changes(const char* advice) { refusal_ = advice; }
 
  protected:
@@ -66,7 +66,7 @@ class TracedRegion : ScopedChange<Serial> {
  public:
   TracedRegion();
 
-  /// Whether something with this serial was made before the innermost one.
+  /// Whether the innermost open region began after the object with this serial was made.
   static bool began_after(Serial serial);
 };
 
@@ -77,6 +77,7 @@ class Sequence final : public Mutable {
 
   bool is_tuple() const { return is_tuple_; }
   const Values& items() const;
+  /// The items, for a caller that is about to write `stored` to this one of them.
   Values& change(ItemKey item = all_items, const Value& stored = {});
   void append(const Value& item);
   /// Puts all that iterating over `source` gives before a position, which is kept within the list.
@@ -104,6 +105,11 @@ class Sequence final : public Mutable {
   Values items_;
   bool is_tuple_;
 };
+
+inline bool is_tuple(const Value& value) {
+  const Sequence* sequence = value.as<Sequence>();
+  return sequence && sequence->is_tuple();
+}
 
 /// The positions start, start + step, ..., `count` of them.
 struct Progression {

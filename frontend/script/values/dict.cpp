@@ -43,22 +43,25 @@ bool is_same_key(const Value& a, const Value& b) {
   return form_of(a, {}) == form_of(b, {});
 }
 
-/// The one of all equal keys whose whole numbers are ints.
-Value plainest(const Value& key) {
+/// The same key with each whole number as an int, so that equal keys such as (1.0, True) and (1, 1) look alike.
+Value canonical_key(const Value& key) {
   if (const auto whole = whole_number(key)) return *whole;
   if (!key.is_sequence()) return key;
   Values parts = key.items();
-  for (Value& part : parts) part = plainest(part);
+  for (Value& part : parts) part = canonical_key(part);
   return tuple_of(std::move(parts));
 }
 
-/// The places that a hash tries in turn. Its high bits come in step by step, and after that every place is reached.
+/// CPython's probe sequence. The hash's high bits are mixed in step by step, and after that every place is reached.
 class Probe {
  public:
   Probe(uint64_t hash, size_t places) : place_(hash), unused_bits_(hash), mask_(places - 1) {}
 
   size_t place() const { return place_ & mask_; }
-  void advance() { place_ = 5 * place_ + 1 + (unused_bits_ >>= 5); }
+  void advance() {
+    unused_bits_ >>= 5;
+    place_ = 5 * place_ + 1 + unused_bits_;
+  }
 
  private:
   uint64_t place_, unused_bits_, mask_;
@@ -112,7 +115,8 @@ bool Dict::contains(const Value& key) const {
 void Dict::set_item(const Value& key, const Value& value) {
   const uint64_t hash = key_hash(key);
   Record added{{key, value}, hash};
-  if (3 * record_count_ >= 2 * table_.size()) rebuild();
+  const bool is_two_thirds_full = 3 * record_count_ >= 2 * table_.size();
+  if (is_two_thirds_full) rebuild();
   const size_t place = place_of(added.entry.first, hash);
   begin_change(hash, value);
   if (is_taken(place)) {
@@ -128,10 +132,12 @@ void Dict::set_item(const Value& key, const Value& value) {
 }
 
 void Dict::erase(const Value& key) {
-  item(key);
+  item(key);  // Fails if the key is missing.
   begin_change();
   record_at(table_[place_of(key, key_hash(key))]) = {};
-  if (2 * --size_ < record_count_) rebuild();
+  --size_;
+  const bool is_mostly_erased = 2 * size_ < record_count_;
+  if (is_mostly_erased) rebuild();
 }
 
 void Dict::clear() {
@@ -182,7 +188,7 @@ Value Dict::with_parts(Values parts) const {
 }
 
 void Dict::add_to_key(Key& key) const {
-  for (const Entry& entry : entries()) key.add(std::string_view(form_of(plainest(entry.first), {})));
+  for (const Entry& entry : entries()) key.add(std::string_view(form_of(canonical_key(entry.first), {})));
 }
 
 Value dict_of(const std::vector<std::pair<Value, Value>>& entries) {

@@ -6,7 +6,8 @@
 
 namespace tfc::script {
 
-/// Keeps the order of insertion. Numbers that are equal are one key, whatever their types.
+/// Python's dict, built as CPython's is: records in the order of insertion, and an open-addressing table of their
+/// positions. Numbers that are equal are one key, whatever their types.
 class Dict : public Mutable {
  public:
   using Entry = std::pair<Value, Value>;
@@ -50,10 +51,12 @@ class Dict : public Mutable {
   /// Drops the erased records, and sizes the table for those that are left.
   void rebuild();
 
-  // One array would pass 1 GB as it doubled towards the most items, and a deque takes 600 bytes for a single one.
+  // The records lie in pages. One array would pass 1 GB as it doubled towards `most_items`, and a deque would take 600
+  // bytes for a single record.
   std::vector<std::vector<Record>> pages_;
   std::vector<int32_t> table_ = std::vector<int32_t>(8, vacant);  ///< Of the records' positions.
-  size_t record_count_ = 0, size_ = 0;
+  size_t record_count_ = 0;                                       ///< Erased records included.
+  size_t size_ = 0;
 };
 
 }  // namespace tfc::script

@@ -16,7 +16,7 @@ std::string formatted(const T& value, std::string_view specification) {
   return fmt::vformat(fmt::format("{{:{}}}", specification), fmt::make_format_args(value));
 }
 
-/// [[fill]align][sign][#][0][width][grouping][.precision][type], cut where the pieces part.
+/// The pieces of [[fill]align][sign][#][0][width][grouping][.precision][type].
 struct Specification {
   explicit Specification(std::string_view text) {
     const auto take = [&](size_t count) {
@@ -24,11 +24,12 @@ struct Specification {
       text.remove_prefix(part.size());
       return std::string(part);
     };
-    const size_t align = text.substr(0, 5).find_last_of("<>^");
+    constexpr size_t most_fill_bytes = 4;  // One character of UTF-8.
+    const size_t align = text.substr(0, most_fill_bytes + 1).find_last_of("<>^");
     alignment = take(align == std::string::npos ? 0 : align + 1);
     flags = take(text.find_first_not_of("+- #"));
     width = take(text.find_first_not_of("0123456789"));
-    grouping = take(text.starts_with(',') || text.starts_with('_'));
+    grouping = take(text.starts_with(',') || text.starts_with('_') ? 1 : 0);
     precision = take(text.find_first_not_of(".0123456789"));
     type = text;
   }
@@ -39,8 +40,12 @@ struct Specification {
 std::string with_groups(std::string digits, char separator) {
   const size_t first = digits.find_first_of("0123456789");
   if (first == std::string::npos) return digits;
-  for (size_t end = std::min(digits.find_first_not_of("0123456789", first), digits.size()); end > first + 3;)
-    digits.insert(end -= 3, 1, separator);
+  constexpr size_t group_length = 3;
+  size_t end = std::min(digits.find_first_not_of("0123456789", first), digits.size());
+  while (end > first + group_length) {
+    end -= group_length;
+    digits.insert(end, 1, separator);
+  }
   return digits;
 }
 

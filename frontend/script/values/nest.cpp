@@ -1,6 +1,7 @@
 #include "frontend/script/values/nest.h"
 
 #include <algorithm>
+
 #include "frontend/script/values/bounds.h"
 #include "frontend/script/values/dict.h"
 #include "frontend/script/values/tensor_value.h"
@@ -15,12 +16,12 @@ bool is_leaf(const Value& value, LeafKinds kinds) {
   return value.as<TensorValue>() || (kinds.variables && value.as<VariableValue>());
 }
 
-std::optional<Values> parts_of(const Value& value) { return value.object() ? value.object()->parts() : std::nullopt; }
-
 Value take_leaves(const Value& nest, std::span<const Tensor>& leaves, LeafKinds kinds) {
   if (is_leaf(nest, kinds)) {
     if (leaves.empty()) fail("a nest has more tensors than were given for it");
-    return std::exchange(leaves, leaves.subspan(1)).front();
+    const Tensor& leaf = leaves.front();
+    leaves = leaves.subspan(1);
+    return leaf;
   }
   std::optional<Values> parts = parts_of(nest);
   if (!parts) return nest;
@@ -30,6 +31,8 @@ Value take_leaves(const Value& nest, std::span<const Tensor>& leaves, LeafKinds 
 }
 
 }  // namespace
+
+std::optional<Values> parts_of(const Value& value) { return value.object() ? value.object()->parts() : std::nullopt; }
 
 void flatten(const Value& nest, LeafKinds kinds, Key& key, Tensors& leaves) {
   if (is_leaf(nest, kinds)) {
@@ -67,6 +70,7 @@ Value in_order_of(const Value& model, const Value& nest) {
   const Dict *wanted = model.as<Dict>(), *given = nest.as<Dict>();
   const Values keys = wanted && given ? model.items() : Values();
   const size_t shared = std::ranges::count_if(keys, [&](const Value& key) { return given->contains(key); });
+  // Dicts that share only some keys are an error. Those that share none are paired by position, with a warning.
   if (shared != keys.size() || (shared > 0 && shared != parts->size())) {
     const std::string message = fmt::format("expected a dict with the keys {}, but got one with {}",
                                             list_of(keys).repr(), list_of(nest.items()).repr());

@@ -1,6 +1,8 @@
 #pragma once
 
-// Tensors in tuples, lists, dicts and other objects with parts, seen as a flat list and a form.
+// A *nest* is tensors in tuples, lists, dicts and other objects with parts, like a pytree in JAX. It splits into a flat
+// list of *leaves*, and a *form*, which is all the rest: {"w": x, "act": "relu"} has the leaves [x] and the form
+// {"w": ?, "act": "relu"}.
 
 #include "frontend/script/values/value.h"
 
@@ -17,6 +19,9 @@ inline constexpr LeafKinds result_leaves{.variables = true};
 inline constexpr LeafKinds carried_leaves{.numbers = true, .bools = true};
 inline constexpr LeafKinds value_leaves{.numbers = true, .variables = true};
 inline constexpr LeafKinds all_leaves{.numbers = true, .bools = true, .variables = true};
+
+/// The parts of an object that has any, or else nothing.
+std::optional<Values> parts_of(const Value& value);
 
 /// Appends the leaves to `leaves`, and the form to `key`.
 void flatten(const Value& nest, LeafKinds kinds, Key& key, Tensors& leaves);

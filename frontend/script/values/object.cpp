@@ -27,7 +27,8 @@ Mismatch::Mismatch(const Value& value, std::string wanted)
 std::string summary(const Value& value) {
   if (value.is_traced() && value.tensor().is_weak()) return "a traced number";
   if (value.is_tensor()) return (value.is_traced() ? "a traced " : "") + describe(value.tensor());
-  if (!value.object() || (value.is_text() && value.text().size() < 40)) return value.repr();
+  constexpr size_t long_text_bytes = 40;
+  if (!value.object() || (value.is_text() && value.text().size() < long_text_bytes)) return value.repr();
   const std::string type = value.type_name();
   return (std::string_view("aeiou").find(type[0]) == std::string::npos ? "a " : "an ") + type;
 }

@@ -42,6 +42,7 @@ constexpr OperatorInfo operators[] = {
   fail("'{}' does not work on {} and {}", info_of(op).spelling, a.type_name(), b.type_name());
 }
 
+/// `result` is a reference, since the expression that gives `overflowed` may be what writes it.
 Integer checked(bool overflowed, const Integer& result) {
   if (overflowed) fail("this integer does not fit in 128 bits");
   return result;
@@ -93,7 +94,8 @@ std::optional<Integer> on_integers(Operator op, Integer a, Integer b) {
 
 double floored_remainder(double a, double b) {
   const double rest = std::fmod(a, b);
-  return rest == 0 ? std::copysign(0.0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
+  if (rest == 0) return std::copysign(0.0, b);
+  return (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
 Value on_numbers(Operator op, const Value& a, const Value& b) {
@@ -134,13 +136,13 @@ Value repeated(const Value& part, int64_t times) {
   return part.object()->with_parts(std::move(all));
 }
 
-bool are_alike(const Value& a, const Value& b) { return a.type_name() == b.type_name(); }
+bool have_same_type(const Value& a, const Value& b) { return a.type_name() == b.type_name(); }
 
 Value on_containers(Operator op, const Value& a, const Value& b) {
   const auto is_repeatable = [](const Value& value) { return value.is_text() || value.is_sequence(); };
   if (op == Operator::multiply && is_repeatable(a) && b.is_integer()) return repeated(a, b.integer());
   if (op == Operator::multiply && is_repeatable(b) && a.is_integer()) return repeated(b, a.integer());
-  if (op != Operator::add || !is_repeatable(a) || !are_alike(a, b)) unsupported(op, a, b);
+  if (op != Operator::add || !is_repeatable(a) || !have_same_type(a, b)) unsupported(op, a, b);
   if (a.is_text()) {
     check_text_size(a.text().size() + b.text().size());
     return a.text() + b.text();
@@ -153,14 +155,15 @@ Value on_containers(Operator op, const Value& a, const Value& b) {
   return a.object()->with_parts(std::move(all));
 }
 
-/// As in Python, a container inside another equals itself unseen. Lists that share their parts would else take forever.
+/// As in Python, a container inside another equals itself without a look at its items. Otherwise, comparing lists that
+/// share their parts could take exponential time.
 bool is_same_container(const Value& a, const Value& b) { return a.is(b) && (a.is_sequence() || a.as<Dict>()); }
 
 std::partial_ordering order(Operator op, const Value& a, const Value& b) {
   if (a.is_integer() && b.is_integer()) return a.wide_integer() <=> b.wide_integer();
   if ((a.is_number() || a.is_tensor()) && (b.is_number() || b.is_tensor())) return a.real() <=> b.real();
   if (a.is_text() && b.is_text()) return a.text() <=> b.text();
-  if (!a.is_sequence() || !are_alike(a, b)) unsupported(op, a, b);
+  if (!a.is_sequence() || !have_same_type(a, b)) unsupported(op, a, b);
   const ValueDepth depth;
   const Values &left = a.as<Sequence>()->items(), &right = b.as<Sequence>()->items();
   rt::throw_if_interrupted();
@@ -171,7 +174,7 @@ std::partial_ordering order(Operator op, const Value& a, const Value& b) {
   return left.size() <=> right.size();
 }
 
-/// A bool, or a traced one where sequences hold traced values, as shapes do.
+/// `a == b` by Python's rules. The result is a traced bool where sequences hold traced values, as shapes do.
 Value host_equal(const Value& a, const Value& b) {
   if (a.is_number() && b.is_number()) return order(Operator::equal, a, b) == 0;
   rt::throw_if_interrupted();
@@ -186,7 +189,7 @@ Value host_equal(const Value& a, const Value& b) {
     const Progression x = left->positions(), y = right->positions();
     return x.count == y.count && (x.count == 0 || (x.start == y.start && (x.count == 1 || x.step == y.step)));
   }
-  if (!a.is_sequence() || !are_alike(a, b)) return a.is(b);
+  if (!a.is_sequence() || !have_same_type(a, b)) return a.is(b);
   const ValueDepth depth;
   const Values &left = a.as<Sequence>()->items(), &right = b.as<Sequence>()->items();
   Value all = left.size() == right.size();
@@ -248,18 +251,18 @@ Value apply(Operator op, const Value& a, const Value& b) {
     if (!operand->object()) continue;
     if (std::optional<Value> result = operand->object()->operate(op, a, b)) return std::move(*result);
   }
-  const bool is_equality = op == Operator::equal || op == Operator::not_equal;
   if (!is_host(a) || !is_host(b)) {
     // `[0] * n` repeats, also where n is traced.
-    if (op == Operator::multiply && a.is_sequence() && b.is_traced() && b.tensor().is_weak() &&
-        !is_float(b.tensor().dtype()))
-      return repeated(a, b.integer());
+    const auto is_traced_count = [](const Value& x) {
+      return x.is_traced() && x.tensor().is_weak() && !is_float(x.tensor().dtype());
+    };
+    if (op == Operator::multiply && a.is_sequence() && is_traced_count(b)) return repeated(a, b.integer());
     const auto is_operand = [](const Value& x) { return !is_host(x) || x.is_number() || x.is_sequence(); };
     if (is_operand(a) && is_operand(b)) return call_library(info_of(op).function, a, b);
   }
-  if (is_equality)
-    return op == Operator::equal ? host_equal(a, b) : apply(PrefixOperator::logical_not, host_equal(a, b));
   switch (op) {
+    case Operator::equal: return host_equal(a, b);
+    case Operator::not_equal: return apply(PrefixOperator::logical_not, host_equal(a, b));
     case Operator::less: return order(op, a, b) < 0;
     case Operator::less_equal: return order(op, a, b) <= 0;
     case Operator::greater: return order(op, a, b) > 0;

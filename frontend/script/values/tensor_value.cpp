@@ -1,8 +1,8 @@
 #include "frontend/script/values/tensor_value.h"
 
 #include <algorithm>
-
 #include <complex>
+
 #include "frontend/script/binding/binding.h"
 #include "frontend/script/values/bounds.h"
 #include "frontend/script/values/containers.h"
@@ -20,7 +20,7 @@ constexpr std::string_view forwarded[] = {"abs",     "all",     "any",     "argm
                                           "squeeze", "std",     "sum",     "swapaxes", "take",   "trace",   "var"};
 
 /// `f(2, 3)` and `f([2, 3])` mean the same.
-Value spread(const Value& rest) {
+Value sequence_argument(const Value& rest) {
   const Values items = rest.items();
   return items.size() == 1 ? items[0] : rest;
 }
@@ -39,9 +39,9 @@ const Binding tensor_methods[] = {
      }},
     {"tolist(self)", "The elements as host numbers in nested lists.", to_host},
     {"reshape(self, *shape: Integers) -> Tensor", "The same elements in another shape.",
-     [](Args a) -> Value { return reshape(a[0].tensor(), spread(a[1]).shape()); }},
+     [](Args a) -> Value { return reshape(a[0].tensor(), sequence_argument(a[1]).shape()); }},
     {"transpose(self, *axes: Integers) -> Tensor", "The axes in this order, or reversed.",
-     [](Args a) -> Value { return transpose(a[0].tensor(), a[1].truth() ? spread(a[1]).axes() : Axes()); }},
+     [](Args a) -> Value { return transpose(a[0].tensor(), a[1].truth() ? sequence_argument(a[1]).axes() : Axes()); }},
     {"assign(self, value)", "Replaces what a variable holds.",
      [](const Variable& self, const Tensor& value) { self.assign(value); }},
 };
@@ -84,6 +84,17 @@ Values host_elements(const Tensor& tensor) {
   return values;
 }
 
+/// The elements in row-major order, each as the host number that suits the dtype.
+Values host_numbers(const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  if (is_complex(dtype)) return host_elements<std::complex<double>>(tensor);
+  if (is_float(dtype)) return host_elements<double>(tensor);
+  if (dtype == bool_) return host_elements<bool>(tensor);
+  if (dtype == u64) return host_elements<uint64_t>(tensor);
+  return host_elements<int64_t>(tensor);
+}
+
+/// Nested lists of this shape, which take their elements from `next` on.
 Value nested(std::span<const int64_t> shape, Values::const_iterator& next) {
   if (shape.empty()) return *next++;
   Values rows;
@@ -160,10 +171,9 @@ void VariableValue::set_item(const Value& index, const Value& value) {
 }
 
 Indices indices_of(const Value& index) {
-  const Sequence* tuple = index.as<Sequence>();
   std::vector<Index> entries;
-  if (tuple && tuple->is_tuple()) {
-    for (const Value& entry : tuple->items()) entries.push_back(index_of(entry));
+  if (is_tuple(index)) {
+    for (const Value& entry : index.as<Sequence>()->items()) entries.push_back(index_of(entry));
   } else {
     entries.push_back(index_of(index));
   }
@@ -181,13 +191,11 @@ Literal literal_of(const Value& value) {
 Value to_host(const Tensor& tensor) {
   const std::vector<int64_t> shape = tensor.sizes();
   Integer count = 1;
-  for (const int64_t size : shape) check_item_count(count *= size);
-  const DType dtype = tensor.dtype();
-  const Values elements = is_complex(dtype) ? host_elements<std::complex<double>>(tensor)
-                          : is_float(dtype) ? host_elements<double>(tensor)
-                          : dtype == bool_  ? host_elements<bool>(tensor)
-                          : dtype == u64    ? host_elements<uint64_t>(tensor)
-                                            : host_elements<int64_t>(tensor);
+  for (const int64_t size : shape) {
+    count *= size;
+    check_item_count(count);
+  }
+  const Values elements = host_numbers(tensor);
   auto next = elements.begin();
   return nested(shape, next);
 }

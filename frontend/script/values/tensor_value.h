@@ -21,7 +21,7 @@ class TensorLike : public Object {
   void each(FunctionRef<bool(const Value&)> visit) const override;
 
  protected:
-  /// These do not read a variable, which a kernel that writes it could not do as a whole.
+  /// Unlike `tensor()`, these do not read a variable. A kernel that writes a variable may not read it as a whole.
   virtual Shape shape() const = 0;
   virtual DType dtype() const = 0;
 };

@@ -12,8 +12,8 @@
 namespace tfc::script {
 namespace {
 
-/// Destroys an object without recursing as deep as values hold one another. Only a deep chain takes memory, since this
-/// also runs when memory has run out.
+/// Destroys an object with bounded recursion, however deeply values nest: objects past `most_depth` are put off until
+/// the outermost call. Only such a deep chain allocates, which matters since this also runs when memory has run out.
 void dispose(std::shared_ptr<Object> object) {
   constexpr int most_depth = 64;
   thread_local int depth = 0;
@@ -45,6 +45,12 @@ std::optional<DType> dtype_named(std::string_view name) {
   return parse_dtype(name);
 }
 
+Value value_of_tensor(const Tensor& tensor) {
+  if (!tensor.defined()) return {};
+  if (tensor.is_number() && !is_complex(tensor.dtype())) return to_host(tensor);
+  return make<TensorValue>(tensor);
+}
+
 }  // namespace
 
 const std::shared_ptr<Object> Value::no_object;
@@ -53,10 +59,7 @@ Value::Value(std::string text) : Value(std::make_shared<Text>(std::move(text))) 
 
 Value::Value(const char* text) : Value(std::string(text)) {}
 
-Value::Value(const Tensor& tensor)
-    : Value(!tensor.defined()                                   ? Value()
-            : tensor.is_number() && !is_complex(tensor.dtype()) ? to_host(tensor)
-                                                                : make<TensorValue>(tensor)) {}
+Value::Value(const Tensor& tensor) : Value(value_of_tensor(tensor)) {}
 
 Value::Value(const Variable& variable) : Value(std::make_shared<VariableValue>(variable)) {}
 
@@ -111,13 +114,15 @@ bool Value::is_callable() const { return object() ? object_->is_callable() : kin
 
 bool Value::is(const Value& other) const {
   if (is_text() && other.is_text()) return text() == other.text();
-  return kind_ == other.kind_ &&
-         (kind_ == Kind::object ? object_->identity() == other.object_->identity() : words_ == other.words_);
+  if (kind_ != other.kind_) return false;
+  return kind_ == Kind::object ? object_->identity() == other.object_->identity() : words_ == other.words_;
 }
 
 bool Value::truth() const {
   if (object()) return object_->truth();
-  return kind_ == Kind::real ? real() != 0 : kind_ == Kind::dtype || (is_integer() && bits() != 0);
+  if (kind_ == Kind::real) return real() != 0;
+  if (is_integer()) return bits() != 0;
+  return kind_ == Kind::dtype;
 }
 
 Integer Value::wide_integer() const {
@@ -143,8 +148,8 @@ int Value::small_integer() const {
 std::optional<int> Value::optional_integer() const { return is_none() ? std::optional<int>() : small_integer(); }
 
 double Value::real() const {
-  if (is_number())
-    return is_integer() ? static_cast<double>(bits()) : std::bit_cast<double>(static_cast<uint64_t>(bits()));
+  if (is_integer()) return static_cast<double>(bits());
+  if (kind_ == Kind::real) return std::bit_cast<double>(static_cast<uint64_t>(bits()));
   if (!is_tensor() || is_traced()) mismatch("a number that the host knows");
   return tensor().item<double>();
 }
@@ -163,8 +168,10 @@ std::optional<DType> Value::optional_dtype() const { return is_none() ? std::opt
 Tensor Value::tensor() const {
   if (kind_ == Kind::boolean) return bits() != 0;
   if (kind_ == Kind::real) return real();
-  if (kind_ == Kind::integer)
-    return bits() > INT64_MAX && bits() <= UINT64_MAX ? Tensor(static_cast<uint64_t>(bits())) : Tensor(integer());
+  if (kind_ == Kind::integer) {
+    const bool needs_u64 = bits() > INT64_MAX && bits() <= UINT64_MAX;
+    return needs_u64 ? Tensor(static_cast<uint64_t>(bits())) : Tensor(integer());
+  }
   if (const TensorValue* value = as<TensorValue>()) return value->tensor();
   if (is_sequence() || as<Range>()) return array(literal_of(*this));
   return expect<VariableValue>("a tensor or a number").tensor();
@@ -226,6 +233,7 @@ Value Value::operator()(const Call& call) const {
   const CallDepth depth;
   // The call may rebind the name that holds this value.
   if (const std::shared_ptr<Object> function = object()) return function->call(call);
+  // Calling a dtype converts to it.
   if (call.positional.size() != 1 || !call.keywords.empty()) fail("{} takes one value to convert", repr());
   const Value& x = call.positional[0];
   if (dtype() == bool_ && !x.is_traced()) return x.truth();
@@ -234,7 +242,9 @@ Value Value::operator()(const Call& call) const {
 
 void Value::each(FunctionRef<bool(const Value&)> visit) const {
   if (!object()) mismatch("something to iterate over");
-  std::shared_ptr<Object>(object_)->each(visit);
+  // The visitor may rebind the name that holds this value.
+  const std::shared_ptr<Object> kept = object_;
+  kept->each(visit);
 }
 
 std::string Value::type_name() const {

@@ -1,6 +1,7 @@
 #pragma once
 
-// What a script computes with. Numbers and dtypes are held directly, and all else is an Object.
+// This folder has what a script computes with. A Value holds numbers and dtypes directly, and all else is an Object.
+// The folder is a part of the script language, and may use what frontend/script/session.h says.
 
 #include <array>
 #include <bit>
@@ -82,7 +83,7 @@ class Value {
   // Conversions. Each fails with a message that says what it needed, and for an argument which one it is.
 
   bool truth() const;
-  /// A traced size or integer argument joins the signature.
+  /// A traced size or integer argument becomes static: each of its values then has a trace of its own.
   Integer wide_integer() const;
   int64_t integer() const;
   int small_integer() const;
@@ -209,11 +210,11 @@ class Object {
   /// The dtype that it stands for, as `float` does for f64.
   virtual std::optional<DType> as_dtype() const { return {}; }
 
-  /// How many references to `scope` would go if this object did.
+  /// How many references to `scope` would be dropped if this object were destroyed. It serves to find cycles.
   virtual int references_to(const Scope& /*scope*/) const { return 0; }
 
   Serial serial() const { return serial_; }
-  /// What `is` compares. Several objects may stand for one of a host's.
+  /// What `is` compares. Several Objects may wrap the same object of Python's.
   virtual const void* identity() const { return this; }
 
  private:
