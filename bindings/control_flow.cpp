@@ -6,9 +6,10 @@
 namespace tfc::script {
 namespace {
 
-class Region final : public Object {
+/// `with region(name):`
+class ProfilerRegion final : public Object {
  public:
-  explicit Region(std::string name) : name_(std::move(name)) {}
+  explicit ProfilerRegion(std::string name) : name_(std::move(name)) {}
 
   std::string type_name() const override { return "region"; }
   void enter(FunctionRef<void(const Value&)> body) const override {
@@ -32,9 +33,11 @@ Value range_of(Args a, bool stays_loop) {
   return a[1].is_none() ? make<Range>(0, a[0], step, stays_loop) : make<Range>(a[0], a[1], step, stays_loop);
 }
 
+/// Serves both `loop(start, stop, step)` and `loop(count, carry, body)`.
 Value call_loop(Args a) {
-  if (!a[2].is_callable()) return range_of(a, true);
-  const Value &initial = a[1], &body = a[2];
+  if (!a[2].is_callable()) return range_of(a, /*stays_loop=*/true);
+  const Value& initial = a[1];
+  const Value& body = a[2];
   const auto round = [&](const Tensor& i, const Tensors& carry) {
     const TracedRegion region;
     return leaves_like(initial, body({i, unflatten(initial, carry, all_leaves)}), "what a loop carries");
@@ -67,7 +70,10 @@ Value call_cond(const Tensor& condition, const Value& then, const Value& otherwi
 
 Value call_tabulate(const Shape& shape, const Value& f) {
   Value result;
-  const auto element = [&](const Tensors& index) { return flatten(result = f(values_of(index)), all_leaves); };
+  const auto element = [&](const Tensors& index) {
+    result = f(values_of(index));
+    return flatten(result, all_leaves);
+  };
   const Tensors leaves = tabulate_many(shape, element);
   return unflatten(result, leaves, all_leaves);
 }
@@ -89,7 +95,7 @@ Value call_foreach(const Value& given_lists, const Value& body) {
 const Binding control_flow_functions[] = {
     {"range(start: Integer, stop: Integer | None=None, step: Integer | None=None) -> Iterable[Any]",
      "Integers from start, or 0, up to stop. With a traced bound, a loop in the IR.",
-     [](Args a) -> Value { return range_of(a, false); }},
+     [](Args a) -> Value { return range_of(a, /*stays_loop=*/false); }},
     {"loop(start: Integer, stop=None, step=None)",
      "A range that stays a loop inside jit. Also loop(count, carry, lambda i, carry: ...).", call_loop},
     {"unroll(count) -> Iterable[int]", "A range that the host runs through while tracing, also where count is a size.",
@@ -107,7 +113,7 @@ const Binding control_flow_functions[] = {
        check(condition, message, values);
      }},
     {"region(name)", "For `with`: names the kernels inside, for the profiler.",
-     [](const std::string& name) { return make<Region>(name); }},
+     [](const std::string& name) { return make<ProfilerRegion>(name); }},
 };
 
 }  // namespace

@@ -5,7 +5,7 @@
 namespace tfc::script {
 namespace {
 
-Extent2 extent_of(const Value& value) {
+Extent2 image_extent_of(const Value& value) {
   if (!value.is_sequence()) return value.small_integer();
   const Values both = value.items();
   if (both.size() != 2) value.mismatch("one integer or two");
@@ -28,7 +28,7 @@ int line_extent_of(const Value& value) {
 
 template <Tensor (*F)(const Operand&, Extent2, const Pool2dOptions&)>
 Tensor pooled(const Tensor& x, const Value& size, const Value& stride, const Value& padding) {
-  return F(x, extent_of(size), {extent_of(stride.is_none() ? size : stride), extent_of(padding)});
+  return F(x, image_extent_of(size), {image_extent_of(stride.is_none() ? size : stride), image_extent_of(padding)});
 }
 
 const Binding window_functions[] = {
@@ -43,7 +43,8 @@ const Binding window_functions[] = {
      "Of [batch, channels, height, width] with [outputs, channels / groups, height, width].",
      [](const Tensor& x, const Tensor& weight, const OptionalTensor& bias, const Value& stride, const Value& padding,
         const Value& dilation, int groups) {
-       const Conv2dOptions options{extent_of(stride), extent_of(padding), extent_of(dilation), groups};
+       const Conv2dOptions options{image_extent_of(stride), image_extent_of(padding), image_extent_of(dilation),
+                                   groups};
        return conv2d(x, weight, bias, options);
      }},
     {"conv3d(x, weight, bias=None, stride: Integers=1, padding: Integers=0, dilation: Integers=1, groups=1)",
@@ -59,8 +60,8 @@ const Binding window_functions[] = {
      "The gradient of conv2d for its images, with a weight of [channels, outputs / groups, height, width].",
      [](const Tensor& x, const Tensor& weight, const OptionalTensor& bias, const Value& stride, const Value& padding,
         const Value& output_padding, int groups, const Value& dilation) {
-       const ConvTranspose2dOptions options{extent_of(stride), extent_of(padding), extent_of(output_padding), groups,
-                                            extent_of(dilation)};
+       const ConvTranspose2dOptions options{image_extent_of(stride), image_extent_of(padding),
+                                            image_extent_of(output_padding), groups, image_extent_of(dilation)};
        return conv_transpose2d(x, weight, bias, options);
      }},
     {"max_pool2d(x, size: Integers, stride: Integers | None=None, padding: Integers=0)",

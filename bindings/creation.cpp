@@ -31,7 +31,10 @@ Value call_arange(const Value& start, const Value& stop, const Value& step, cons
   Value dtype = given_dtype;
   for (Value& bound : std::span(bounds).subspan(1))
     if (bound.kind() == Value::Kind::dtype) dtype = std::exchange(bound, Value());
-  if (bounds[1].is_none()) bounds[1] = std::exchange(bounds[0], 0);
+  if (bounds[1].is_none()) {  // A single bound is the stop.
+    bounds[1] = bounds[0];
+    bounds[0] = 0;
+  }
   if (bounds[2].is_none()) return arange(bounds[0].tensor(), bounds[1].tensor(), dtype.optional_dtype());
   return arange(bounds[0].tensor(), bounds[1].tensor(), bounds[2].tensor(), dtype.optional_dtype());
 }

@@ -32,6 +32,7 @@ class Progress final : public Object {
     struct Eraser {
       ~Eraser() { std::fputs("\033[K", stderr); }
     } const eraser;
+    constexpr double seconds_between_draws = 0.1;
     const int64_t total = length().integer();
     const auto start = std::chrono::steady_clock::now();
     double next_draw = 0;
@@ -40,7 +41,7 @@ class Progress final : public Object {
       const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
       if (seconds >= next_draw) {
         draw(done, std::max(total, done + 1), seconds);
-        next_draw = seconds + 0.1;
+        next_draw = seconds + seconds_between_draws;
       }
       ++done;
       return visit(item);
@@ -68,13 +69,20 @@ std::vector<double> numbers_of(const Value& series) {
   return numbers;
 }
 
+/// Whether it is a matrix, or a list of vectors.
+bool has_several_series(const Value& y) {
+  if (y.is_tensor()) return y.tensor().rank() > 1;
+  if (!y.truth()) return false;
+  const Value first = y.items()[0];
+  return first.is_tensor() ? first.tensor().rank() > 0 : first.object() != nullptr;
+}
+
 /// A vector is one line, a dict names its lines, and a matrix or a list of vectors has one in each row.
 std::vector<Plot::Line> lines_of(const Value& y) {
   std::vector<Plot::Line> lines;
-  const auto is_vector = [](const Value& v) { return v.is_tensor() ? v.tensor().rank() > 0 : v.object() != nullptr; };
   if (const Dict* named = y.as<Dict>()) {
     for (const auto& [label, series] : named->entries()) lines.push_back({label.str(), {}, numbers_of(series)});
-  } else if (y.is_tensor() ? y.tensor().rank() > 1 : y.truth() && is_vector(y.items()[0])) {
+  } else if (has_several_series(y)) {
     for (const Value& series : y.items()) lines.push_back({"", {}, numbers_of(series)});
   } else {
     lines.push_back({"", {}, numbers_of(y)});
@@ -94,18 +102,25 @@ void call_plot(const std::string& path, const Value& y, const Value& x, const st
   files::save_file(path, to_svg(plot));
 }
 
+std::string_view help_group_of(const Value& value) {
+  if (const Builtin* function = value.as<Builtin>()) return function->group();
+  return value.as<Namespace>() ? "namespaces" : "constants";
+}
+
+/// What `help()` prints: all names of the library, by group.
 std::string list_of_names() {
+  constexpr size_t line_width = 100;
   std::map<std::string_view, std::vector<std::string>> groups;
-  for (const std::string& name : standard_library().names()) {
-    const Builtin* function = standard_library().find(name)->as<Builtin>();
-    const bool is_namespace = standard_library().find(name)->as<Namespace>() != nullptr;
-    groups[function ? function->group() : is_namespace ? "namespaces" : "constants"].push_back(name);
-  }
+  for (const std::string& name : standard_library().names())
+    groups[help_group_of(*standard_library().find(name))].push_back(name);
   std::string text;
   for (const auto& [group, names] : groups) {
     text += fmt::format("{}\n ", group);
-    for (const std::string_view name : names)
-      text += fmt::format("{} {}", text.size() - text.rfind('\n') + name.size() > 100 ? "\n " : "", name);
+    for (const std::string& name : names) {
+      const size_t column = text.size() - text.rfind('\n');
+      if (column + name.size() > line_width) text += "\n ";
+      text += " " + name;
+    }
     text += '\n';
   }
   return text + "help(name) explains one.";

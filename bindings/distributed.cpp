@@ -6,7 +6,7 @@
 namespace tfc::script {
 namespace {
 
-/// The tensors of a nest travel together.
+/// Runs one collective on all tensors of a nest at once.
 Value on_leaves(const Value& nest, FunctionRef<Tensors(const Tensors&)> collective) {
   return unflatten(nest, collective(flatten(nest, all_leaves)), all_leaves);
 }

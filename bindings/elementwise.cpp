@@ -16,20 +16,24 @@ Value call_abs(const Value& x) {
   return abs(x.tensor());
 }
 
+/// Python's `round` of an integer: `round(1250, -2)` is 1200, since a half goes to the even neighbour.
 Value rounded_integer(Integer x, int64_t digits) {
   constexpr int most_digits = 37;
   if (digits < -most_digits) return 0;
   Integer unit = 1;
   for (; digits < 0; ++digits) unit *= 10;
-  const Integer rest = x % unit, twice = 2 * (rest < 0 ? -rest : rest);
-  const bool goes_out = twice > unit || (twice == unit && x / unit % 2 != 0);
-  return apply(Operator::add, Value(x - rest), Value(!goes_out ? 0 : x < 0 ? -unit : unit));
+  const Integer rest = x % unit;
+  const Integer twice = 2 * (rest < 0 ? -rest : rest);
+  const bool rounds_away_from_zero = twice > unit || (twice == unit && x / unit % 2 != 0);
+  if (!rounds_away_from_zero) return x - rest;
+  return apply(Operator::add, Value(x - rest), Value(x < 0 ? -unit : unit));  // This checks for overflow.
 }
 
 Value call_round(const Value& x, const Value& digits) {
   if (x.is_integer()) return digits.is_none() ? x : rounded_integer(x.wide_integer(), digits.integer());
   if (digits.is_none())
     return x.is_number() ? (*standard_library().find("int"))({std::nearbyint(x.real())}) : round(x.tensor());
+  // A host float goes through its decimal text, as in Python. Scaling by a power of ten would round twice.
   if (x.kind() == Value::Kind::real && digits.integer() >= 0 && std::isfinite(x.real()))
     return (*standard_library().find("float"))({format_value(x, fmt::format(".{}f", digits.integer()))});
   const double scale = std::pow(10.0, digits.real());

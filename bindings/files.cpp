@@ -18,8 +18,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-Value call_load(const std::string& path, std::optional<DType> wanted) {
-  const std::optional<DType> dtype = wanted;
+Value call_load(const std::string& path, std::optional<DType> dtype) {
   if (is_matrix_market(path)) {
     const MatrixFile file = load_matrix_market(path, dtype);
     if (!file.is_sparse()) return file.values;
@@ -42,7 +41,7 @@ TableFileOptions table_options(const Value& columns, const Value& separator, con
     options.separator = separator.text()[0];
   }
   if (!header.is_none()) {
-    // In pandas, header=0 means that there is one.
+    // Numbers are refused, since header=0 means "no header" here but "the header is row 0" in pandas.
     if (header.kind() != Value::Kind::boolean) header.mismatch("True, False or None");
     options.header = header.truth();
   }
@@ -88,7 +87,7 @@ Value with_file(const std::string& path, size_t most_bytes, FunctionRef<Value(co
   } catch (const Error& error) {
     fail("cannot read '{}': {}", path, error.message());
   } catch (const Json::exception& error) {
-    // The library's messages begin with a code in brackets.
+    // The JSON library's messages begin with a code in brackets.
     const std::string_view message = error.what();
     fail("cannot read '{}': {}", path, message.substr(message.find("] ") + 2));
   }
@@ -109,6 +108,7 @@ Value call_read_text(const std::string& path) {
 Value call_decode(const Tensor& encoded) {
   const std::vector<uint8_t> bytes = encoded.astype(u8).to_vector<uint8_t>();
   const Json text = std::string(bytes.begin(), bytes.end());
+  // A round trip through JSON replaces whatever is not UTF-8.
   return Json::parse(text.dump(-1, ' ', false, Json::error_handler_t::replace)).get<std::string>();
 }
 

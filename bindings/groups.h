@@ -1,8 +1,11 @@
 #pragma once
 
-// The table of bindings has a row for each public function: its typed parameters, defaults, help, and rule for jagged
-// arguments. Scripts, Python, `help`, Python's type stubs and docs/reference.md all read it. Each file of this folder
-// holds the rows of one subject, and may use the script language's values and the public library.
+// This folder is the table of bindings. It has a *row* for each public function: its typed parameters, defaults, help,
+// and rule for jagged arguments. Scripts, Python, `help`, Python's type stubs and docs/reference.md all read it.
+// frontend/script/binding/binding.h says how to write a row.
+//
+// Each file holds the rows of one subject. It may use frontend/script/, runtime/, and the public headers of frontend/
+// and stdlib/.
 
 #include "frontend/script/binding/binding.h"
 

@@ -8,10 +8,7 @@ namespace tfc::script {
 namespace {
 
 /// A tuple has one index for each leading axis.
-Tensors index_list(const Value& index) {
-  const Sequence* several = index.as<Sequence>();
-  return several && several->is_tuple() ? index.tensors() : Tensors{index.tensor()};
-}
+Tensors index_list(const Value& index) { return is_tuple(index) ? index.tensors() : Tensors{index.tensor()}; }
 
 template <Tensor (*F)(const Operand&, const Tensor&, const TakeOptions&)>
 Tensor taken(const Tensor& x, const Tensor& index, int axis, const std::string& mode) {

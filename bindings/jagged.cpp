@@ -5,7 +5,7 @@
 namespace tfc::script {
 namespace {
 
-/// One vector of offsets, which may be a list of numbers, or a list of them.
+/// The offsets of each jagged level. `offsets` is one vector, which may be a list of numbers, or a list of vectors.
 Tensors levels_of(const Value& offsets) {
   const bool several = offsets.is_sequence() && offsets.truth() && !offsets.items()[0].is_number();
   return several ? offsets.tensors() : Tensors{offsets.tensor()};
@@ -17,7 +17,7 @@ Value with_jagged_leaves(const Value& nest, const std::vector<MappedRows>& resul
     const MappedRows& result = results[next++];
     return result.is_jagged() ? jagged_value(result) : nest;
   }
-  std::optional<Values> parts = nest.object() ? nest.object()->parts() : std::nullopt;
+  std::optional<Values> parts = parts_of(nest);
   if (!parts) return nest;
   for (Value& part : *parts) part = with_jagged_leaves(part, results, next);
   return nest.object()->with_parts(std::move(*parts));

@@ -28,7 +28,8 @@ Value each_element(const Builtin& dense, Values arguments) {
 }
 
 Value each_entry(const Builtin& dense, Values arguments) {
-  if (!arguments[0].as<JaggedValue>()) return dense.call_bound(arguments);  // It names the jagged one as wrong.
+  // If some other argument is the jagged one, the dense function fails with a message that names it.
+  if (!arguments[0].as<JaggedValue>()) return dense.call_bound(arguments);
   const Jagged x = jagged_of(arguments[0]);
   arguments[0] = x.values;
   return jagged_value(x.with_values(dense.call_bound(arguments).tensor()));
@@ -48,6 +49,7 @@ std::optional<Value> try_later_axes(const Builtin& dense, Values arguments) {
   Value& given = arguments.at(dense.position_of("axis"));
   const Axes axes = given.axes();
   if (!axes.list) return {};
+  // Axis 0 is the rows and axis 1 the jagged one. In the values those two are one axis, so later ones move down by one.
   Values shifted;
   for (const int axis : *axes.list) {
     if ((axis < 0 ? axis + rank : axis) < 2) return {};

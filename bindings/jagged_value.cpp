@@ -12,6 +12,12 @@ const Binding jagged_methods[] = {
      [](const Jagged& self, const Tensor& values) { return jagged(values, self.offsets); }},
 };
 
+/// Whether it is a bare `:`.
+bool is_whole_slice(const Value& index) {
+  const SliceValue* slice = index.as<SliceValue>();
+  return slice && slice->start.is_none() && slice->stop.is_none() && slice->step.is_none();
+}
+
 }  // namespace
 
 std::string JaggedValue::repr() const {
@@ -30,11 +36,9 @@ std::optional<Value> JaggedValue::attribute(std::string_view name) const {
 std::span<const Binding> JaggedValue::methods() const { return jagged_methods; }
 
 Value JaggedValue::item(const Value& index) const {
-  if (const Sequence* indices = index.as<Sequence>(); indices && indices->is_tuple()) {
+  if (is_tuple(index)) {
     const Values parts = index.items();
-    const SliceValue* all = parts.empty() ? nullptr : parts[0].as<SliceValue>();
-    if (parts.size() != 2 || !all || !all->start.is_none() || !all->stop.is_none() || !all->step.is_none() ||
-        parts[1].as<SliceValue>())
+    if (parts.size() != 2 || !is_whole_slice(parts[0]) || parts[1].as<SliceValue>())
       fail(
           "a jagged tensor takes an index of rows, or [:, k] for entry k of each row; for more, use `slice_rows` or "
           "`map_rows`");

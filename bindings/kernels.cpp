@@ -6,10 +6,12 @@
 namespace tfc::script {
 namespace {
 
+/// `with kernel(...) as t:`
 class KernelBlock final : public Object {
  public:
+  /// The arguments are (groups, size, name, unchecked, groups_per_processor).
   explicit KernelBlock(Args a) : groups_(a[0].shape()), options_{a[2].text(), a[3].truth(), a[4].small_integer()} {
-    for (const int64_t size : a[1].integers()) size_.push_back(Value(size).small_integer());
+    size_ = a[1].small_integers();
   }
 
   std::string type_name() const override { return "kernel"; }

@@ -25,7 +25,7 @@ Tensor row_cross_entropy(const Jagged& logits, const Jagged& labels, const std::
   return cross_entropy(logits, labels, {reduction, ignore_index, label_smoothing});
 }
 
-/// The rule of a loss whose parameters start with (x, y, reduction). Either of the two may be dense.
+/// The jagged rule of a loss whose parameters start with (x, y, reduction). Either of x and y may be dense.
 template <auto on_rows>
 Value jagged_loss(const Builtin&, Values a) {
   const Jagged rows = first_jagged(a);

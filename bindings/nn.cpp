@@ -41,12 +41,14 @@ Tensor entry_positions(const Value& positions, const Jagged& x) {
   return values;
 }
 
+/// The arguments are (x, positions, base).
 Value jagged_rotary(const Builtin& dense, Values a) {
   const JaggedValue* x = a[0].as<JaggedValue>();
   if (x && x->rows.rank() >= 3) a[1] = entry_positions(a[1], x->rows);
   return along_last_axis(dense, std::move(a));
 }
 
+/// The arguments are (queries, keys, values, causal, mask, scale).
 Value jagged_attention(const Builtin&, Values a) {
   const AttentionOptions options{a[3].truth(), a[4].optional_tensor(), a[5].optional_tensor()};
   return jagged_value(attention(jagged_of(a[0]), jagged_of(a[1]), jagged_of(a[2]), options));

@@ -29,7 +29,7 @@ class OptimizerValue final : public Object {
     optimizer.lr = value.tensor();
   }
 
-  const Value params;  ///< A copy of their nest, as it was given.
+  const Value params;  ///< A copy of the parameters' nest, by whose keys `apply` orders the gradients.
   const Optimizer optimizer;
 };
 
@@ -47,7 +47,7 @@ const Binding optimizer_methods[] = {
 
 std::span<const Binding> OptimizerValue::methods() const { return optimizer_methods; }
 
-/// A variable's name is its path.
+/// The variables of a nest, each named by its path, such as "layers.0.weight".
 Parameters parameters_of(const Value& nest) {
   Parameters found;
   each_with_path(nest,
@@ -55,10 +55,11 @@ Parameters parameters_of(const Value& nest) {
   return found;
 }
 
-/// Fills in the seven parameters that every optimizer ends with.
+/// Fills in the options from the parameters that every optimizer's signature ends with.
 template <class Options>
 Options with_common(Options options, Args a) {
-  const size_t first = a.size() - 7;
+  constexpr size_t common_count = 7;
+  const size_t first = a.size() - common_count;
   if (!a[first].is_none()) options.clip = a[first].real();
   options.clip_by = a[first + 1].text();
   options.l1 = a[first + 2].real();
@@ -72,10 +73,11 @@ Options with_common(Options options, Args a) {
 template <void (*F)(const std::string&, const Parameters&, const CheckpointOptions&, Location)>
 void on_checkpoint(const std::string& path, const Value& params, const Value& optimizer) {
   CheckpointOptions options;
-  for (const Value& each : optimizer.is_sequence() ? optimizer.items()
-                           : optimizer.is_none()   ? Values{}
-                                                   : Values{optimizer})
-    options.optimizers.push_back(optimizer_of(each));
+  if (optimizer.is_sequence()) {
+    for (const Value& each : optimizer.items()) options.optimizers.push_back(optimizer_of(each));
+  } else if (!optimizer.is_none()) {
+    options.optimizers.push_back(optimizer_of(optimizer));
+  }
   F(path, parameters_of(params), options, Location::current());
 }
 

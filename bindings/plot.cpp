@@ -10,7 +10,15 @@ namespace {
 constexpr double width = 720, height = 440, left = 76, right = width - 24, top = 40, bottom = height - 52;
 constexpr const char* colours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"};
 
-/// Maps the range of some values to a range of pixels.
+/// The least of 1, 2, 5 and 10 times a power of ten that is at least `rough`.
+double round_step(double rough) {
+  const double power = std::pow(10, std::floor(std::log10(rough)));
+  if (rough > 5 * power) return 10 * power;
+  if (rough > 2 * power) return 5 * power;
+  return rough > power ? 2 * power : power;
+}
+
+/// Maps the range of some values to a range of pixels. It works with halves, so that no difference overflows.
 struct Axis {
   double first_pixel, last_pixel;
   double low = INFINITY, high = -INFINITY;
@@ -21,9 +29,10 @@ struct Axis {
   }
 
   /// Widens a range that is empty, or too narrow for its ticks to differ.
-  void settle() {
+  void widen() {
     if (low > high) include(0);
-    const double middle = low / 2 + high / 2, margin = std::max(std::abs(middle) * 0.05, 0.5);
+    const double middle = low / 2 + high / 2;
+    const double margin = std::max(std::abs(middle) * 0.05, 0.5);
     if (half_span() > std::abs(middle) * 1e-12 && half_span() > 1e-300) return;
     include(middle - margin);
     include(middle + margin);
@@ -36,19 +45,34 @@ struct Axis {
 
   /// A handful of multiples of 1, 2 or 5 times a power of ten.
   std::vector<double> ticks() const {
-    const double rough = half_span() / 4, power = std::pow(10, std::floor(std::log10(rough)));
-    const double step = power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : rough > power ? 2 : 1);
+    constexpr int most_ticks = 10;
+    const double step = round_step(half_span() / 4);
     std::vector<double> values;
-    for (int i = 0; i < 10; ++i)
-      if (const double value = (std::ceil(low / step) + i) * step; value <= high) values.push_back(value);
+    for (int i = 0; i < most_ticks; ++i) {
+      const double value = (std::ceil(low / step) + i) * step;
+      if (value <= high) values.push_back(value);
+    }
     return values;
   }
 };
 
-std::string text_at(double x, double y, std::string_view anchor, std::string_view text, std::string_view more = "") {
+/// Control characters, which XML does not allow, become spaces.
+std::string xml_escaped(std::string_view text) {
   std::string escaped;
-  for (const char c : text)
-    escaped += c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '&' ? "&amp;" : c >= 0 && c < ' ' ? " " : std::string(1, c);
+  for (const char c : text) {
+    switch (c) {
+      case '<': escaped += "&lt;"; break;
+      case '>': escaped += "&gt;"; break;
+      case '&': escaped += "&amp;"; break;
+      default: escaped += c >= 0 && c < ' ' ? ' ' : c;
+    }
+  }
+  return escaped;
+}
+
+/// `more` holds further attributes of the element.
+std::string text_at(double x, double y, std::string_view anchor, std::string_view text, std::string_view more = "") {
+  const std::string escaped = xml_escaped(text);
   return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" text-anchor=\"{}\" {}>{}</text>\n", x, y, anchor, more, escaped);
 }
 
@@ -83,8 +107,8 @@ std::string to_svg(const Plot& plot) {
       up.include(line.y[i]);
     }
   }
-  across.settle();
-  up.settle();
+  across.widen();
+  up.widen();
 
   std::string svg = fmt::format(
       "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" font-family=\"sans-serif\" "

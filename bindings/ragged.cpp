@@ -54,7 +54,7 @@ class RaggedValue final : public Object {
 
   void add_to_key(Key& key) const override {
     Tensors leaves;
-    tfc::detail::append_leaves(batch, key, leaves);
+    append_leaves(batch, key, leaves);
   }
 
   const Ragged batch;
@@ -83,7 +83,7 @@ Value call_ragged(const Value& members, const Value& starts, const Value& shapes
 }
 
 template <Ragged (*F)(const Ragged&, RowFunction, const RaggedMapOptions&, Location)>
-Value mapped(Args a) {
+Value map_elements(Args a) {
   const auto per_row = [&](const Tensor& k, const Tensor& i) -> ElementFunction {
     return [&a, k, i](const Tensor& j, const Tensor& element) { return a[1](Values{k, i, j, element}).tensor(); };
   };
@@ -96,9 +96,11 @@ const Binding ragged_functions[] = {
      "Vectors or matrices of unequal shapes: a list of them, or a buffer and tables that say where they lie.",
      call_ragged},
     {"ragged_map(batch: Ragged, f: Function) -> Ragged",
-     "f(k, i, j, element) for each element of each member k, in one launch. A vector is row 0.", mapped<ragged_map>},
+     "f(k, i, j, element) for each element of each member k, in one launch. A vector is row 0.",
+     map_elements<ragged_map>},
     {"ragged_row_sums(batch: Ragged, f: Function) -> Ragged",
-     "For each member k and row i, the sum over j of f(k, i, j, element), in one launch.", mapped<ragged_row_sums>},
+     "For each member k and row i, the sum over j of f(k, i, j, element), in one launch.",
+     map_elements<ragged_row_sums>},
     {"aml_decode(base: Ragged, pre: Ragged) -> Ragged", "base @ pre for each rule.",
      [](const Value& base, const Value& pre) { return make<RaggedValue>(aml_decode(batch_of(base), batch_of(pre))); }},
     {"aml_update(decoders: Ragged, error: Ragged, decoded: Ragged, alpha) -> Ragged",

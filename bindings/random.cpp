@@ -17,7 +17,7 @@ Tensor draw_like(const Tensor& x, const OptionalTensor& seed, std::optional<DTyp
   return F(x, {seed, dtype});
 }
 
-/// The jagged tensor's values with zeros outside all rows, where they may hold anything.
+/// The jagged tensor's values, with zeros for the entries that lie in no row. Those may hold anything, such as NaN.
 Tensor values_within_rows(const Jagged& x) {
   const Tensor entry = arange(x.values.size(0));
   Tensor inside = entry >= x.offsets[0] && entry < x.offsets[-1];

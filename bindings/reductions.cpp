@@ -11,10 +11,12 @@
 namespace tfc::script {
 namespace {
 
-// Python's sum, min, max, any and all share their names with the reductions. They apply to a list with no axis given.
+// Python's sum, min, max, any and all share their names with the reductions. Python's meaning applies when the argument
+// is no tensor, and no axis is given.
 
 using Reduction = Tensor (*)(const Operand&, const ReduceOptions&);
 
+/// The arguments are (x, axis, keepdims), and for some functions a dtype.
 template <Reduction F>
 Value reduced(Args a) {
   return F(a[0].tensor(), {a[1].axes(), a[2].truth(), a.size() > 3 ? a[3].optional_dtype() : std::nullopt});
@@ -26,8 +28,9 @@ std::optional<Values> python_items(const Value& x, const Value& axis) {
   return x.items();
 }
 
+/// `sum` and `prod`. Nested lists, or a given dtype, make a list a tensor to reduce.
 template <Reduction F, Operator Op, int Identity>
-Value folded(Args a) {
+Value sum_or_product(Args a) {
   const std::optional<Values> items = python_items(a[0], a[1]);
   if (!items || !a[3].is_none() || std::ranges::any_of(*items, &Value::is_sequence)) return reduced<F>(a);
   Value total = Identity;
@@ -35,13 +38,15 @@ Value folded(Args a) {
   return total;
 }
 
+/// `any` and `all`. One item whose truth is `Decisive` makes that the result.
 template <Reduction F, bool Decisive>
-Value quantified(Args a) {
+Value any_or_all(Args a) {
   const std::optional<Values> items = python_items(a[0], a[1]);
   if (!items || std::ranges::any_of(*items, &Value::is_traced)) return reduced<F>(a);
   return std::ranges::any_of(*items, [](const Value& item) { return item.truth() == Decisive; }) == Decisive;
 }
 
+/// `min` and `max`: a reduction of one tensor, elementwise for several, and Python's own for host values.
 template <Reduction F, Tensor (*Pairwise)(const Operand&, const Operand&), Operator Better>
 Value extreme(const Value& x, const Value& others, const Value& axis, bool keepdims, const Value& key) {
   std::optional<Values> items = others.truth() ? others.items() : python_items(x, axis);
@@ -50,12 +55,15 @@ Value extreme(const Value& x, const Value& others, const Value& axis, bool keepd
   if (!axis.is_none()) fail("an axis goes with one tensor, but got {} values", items->size());
   if (items->empty()) fail("an empty list has no smallest or largest item");
 
-  Value best = items->front(), best_key = key.is_none() ? best : key({best});
+  const auto is_nan = [](const Value& value) { return value.is_number() && !are_equal(value, value); };
+  Value best = items->front();
+  Value best_key = key.is_none() ? best : key({best});
   for (const Value& item : std::span(*items).subspan(1)) {
     const Value item_key = key.is_none() ? item : key({item});
     if (key.is_none() && (best.is_tensor() || item.is_tensor())) {
-      best = best_key = Pairwise(best.tensor(), item.tensor());
-    } else if (apply(Better, item_key, best_key).truth() || (item_key.is_number() && !are_equal(item_key, item_key))) {
+      best = Pairwise(best.tensor(), item.tensor());
+      best_key = best;
+    } else if (apply(Better, item_key, best_key).truth() || is_nan(item_key)) {  // NaN wins, as it does for tensors.
       best = item;
       best_key = item_key;
     }
@@ -64,7 +72,7 @@ Value extreme(const Value& x, const Value& others, const Value& axis, bool keepd
 }
 
 template <Tensor (*F)(const Operand&, const VarianceOptions&)>
-Tensor spread(const Tensor& x, const Axes& axis, bool keepdims, double correction, double ddof) {
+Tensor dispersion(const Tensor& x, const Axes& axis, bool keepdims, double correction, double ddof) {
   if (correction != 0 && ddof != 0) fail("ddof and correction mean the same, so give only one of them");
   return F(x, {axis, keepdims, correction + ddof});
 }
@@ -74,7 +82,8 @@ Tensor cumulative(const Tensor& x, std::optional<int> axis, std::optional<DType>
   return F(x, {axis, dtype, reverse, exclusive});
 }
 
-/// Calls `reduce` or `scan` on one tensor, or with a list of identities on a tuple of them.
+/// Calls `reduce` or `scan`, whose arguments start with (x, identity, combine). If `identity` is a sequence, then x and
+/// the operands of `combine` are tuples of tensors.
 Value with_combiner(Args a, FunctionRef<Tensors(const Tensors&, const Tensors&, TupleCombiner)> run) {
   const bool several = a[1].is_sequence();
   const auto packed = [&](const Tensors& parts) { return several ? tuple_of(values_of(parts)) : parts[0]; };
@@ -85,6 +94,7 @@ Value with_combiner(Args a, FunctionRef<Tensors(const Tensors&, const Tensors&, 
   return packed(run(unpacked(a[0]), unpacked(a[1]), combine));
 }
 
+/// The options are (axis, begin, end, commutative, offsets).
 Value call_reduce(Args a) {
   const FoldOptions options{a[3].small_integer(), a[4].optional_tensor(), a[5].optional_tensor(), a[6].truth(),
                             a[7].optional_tensor()};
@@ -93,6 +103,7 @@ Value call_reduce(Args a) {
   });
 }
 
+/// The options are (axis, reverse, begin).
 Value call_scan(Args a) {
   const ScanOptions options{a[3].small_integer(), a[4].truth(), a[5].optional_tensor()};
   return with_combiner(a, [&](const Tensors& x, const Tensors& identity, TupleCombiner combine) {
@@ -145,10 +156,10 @@ Value jagged_vecdot(const Builtin&, Values a) {
 
 const Binding reductions_functions[] = {
     {"sum(x: TensorLike, axis: Integers | None=None, *, keepdims: bool=False, dtype: DTypeLike | None=None) -> Tensor",
-     "The sum over these axes, or all; or of a list's items.", folded<sum, Operator::add, 0>,
+     "The sum over these axes, or all; or of a list's items.", sum_or_product<sum, Operator::add, 0>,
      along_any_axes<reduced_rows<sum>>},
     {"prod(x: TensorLike, axis: Integers | None=None, *, keepdims: bool=False, dtype: DTypeLike | None=None) -> Tensor",
-     "The product over these axes, or all; or of a list's items.", folded<prod, Operator::multiply, 1>,
+     "The product over these axes, or all; or of a list's items.", sum_or_product<prod, Operator::multiply, 1>,
      along_later_axes},
     {"mean(x: TensorLike, axis: Integers | None=None, *, keepdims: bool=False, dtype: DTypeLike | None=None) -> Tensor",
      "The mean over these axes, or all.", reduced<mean>, along_any_axes<reduced_rows<mean>>},
@@ -167,9 +178,9 @@ const Binding reductions_functions[] = {
     {"argmax(x: TensorLike, axis: Integers | None=None, *, keepdims: bool=False) -> Tensor",
      "The position of the first largest element, or first NaN.", reduced<argmax>, along_later_axes},
     {"any(x: TensorLike, axis: Integers | None=None, *, keepdims: bool=False) -> Tensor",
-     "Whether some element is true.", quantified<any, true>, along_later_axes},
+     "Whether some element is true.", any_or_all<any, true>, along_later_axes},
     {"all(x: TensorLike, axis: Integers | None=None, *, keepdims: bool=False) -> Tensor",
-     "Whether every element is true.", quantified<all, false>, along_later_axes},
+     "Whether every element is true.", any_or_all<all, false>, along_later_axes},
     {"allclose(a, b, rtol=1e-05, atol=1e-08, equal_nan=False)", "Whether isclose holds everywhere.",
      [](const Tensor& a, const Tensor& b, const Tensor& rtol, const Tensor& atol, bool equal_nan) {
        return allclose(a, b, {rtol, atol, equal_nan});
@@ -177,8 +188,8 @@ const Binding reductions_functions[] = {
     {"array_equal(a, b, equal_nan=False)", "Whether the shapes and all elements are equal.",
      [](const Tensor& a, const Tensor& b, bool equal_nan) { return array_equal(a, b, {equal_nan}); }},
     {"var(x, axis=None, *, keepdims=False, correction=0, ddof=0)",
-     "The variance; a correction, or ddof, of 1 gives the sample variance.", spread<var>, along_later_axes},
-    {"std(x, axis=None, *, keepdims=False, correction=0, ddof=0)", "The standard deviation.", spread<stddev>,
+     "The variance; a correction, or ddof, of 1 gives the sample variance.", dispersion<var>, along_later_axes},
+    {"std(x, axis=None, *, keepdims=False, correction=0, ddof=0)", "The standard deviation.", dispersion<stddev>,
      along_later_axes},
     {"norm(x, *, axis=None, keepdims=False, ord=2)", "The vector norm over these axes, or all.",
      [](const Tensor& x, const Axes& axis, bool keepdims, double ord) { return norm(x, {axis, keepdims, ord}); },

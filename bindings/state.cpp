@@ -34,7 +34,7 @@ std::map<std::string, Variable> named_variables(NamedValues roots) {
   std::set<const void*> named;
   NamedValues found = std::move(roots);
   found.emplace_back("generator", generator_state());
-  // Nearer ones come first, so that a variable keeps the shortest of its names.
+  // The search is breadth-first, so that a variable keeps the shortest of its paths.
   for (size_t next = 0; next < found.size(); ++next) {
     const auto [path, value] = found[next];
     if (!value.object() || !seen.insert(value.object().get()).second) continue;

@@ -19,7 +19,7 @@ Tensor running(const Tensor& x, std::optional<int> axis, std::optional<DType> dt
 }
 
 template <Tensor (*F)(const Operand&, const Tensor&, const QuantileOptions&)>
-Tensor at_share(const Tensor& x, const Value& q, const Axes& axis, const std::string& method, bool keepdims) {
+Tensor quantile_of(const Tensor& x, const Value& q, const Axes& axis, const std::string& method, bool keepdims) {
   // As an f32, the 0.7 of a list would fall just short of element 7 of 11.
   const Tensor shares = q.is_sequence() ? array(literal_of(q), f64) : q.tensor();
   return F(x, shares, {axis, keepdims, method});
@@ -47,9 +47,9 @@ const Binding statistics_functions[] = {
      along_later_axes},
     {"quantile(x, q: TensorLike, axis=None, *, method=\"linear\", keepdims=False)",
      "The value below which the share q of the elements lies. Other methods: lower, higher, nearest, midpoint.",
-     at_share<quantile>, jagged_quantile},
+     quantile_of<quantile>, jagged_quantile},
     {"percentile(x, q: TensorLike, axis=None, *, method=\"linear\", keepdims=False)", "quantile, with q from 0 to 100.",
-     at_share<percentile>, jagged_quantile},
+     quantile_of<percentile>, jagged_quantile},
 };
 
 }  // namespace

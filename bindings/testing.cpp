@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-
 #include <complex>
+
 #include "bindings/groups.h"
 #include "frontend/script/values/bounds.h"
 #include "frontend/script/values/dict.h"
@@ -26,10 +26,24 @@ Tolerance usual_tolerance(DType dtype) {
   return dtype == f64 ? Tolerance{1e-9, 1e-12} : Tolerance{};
 }
 
+/// The caller's rtol and atol, with the dtype's usual one in place of None.
+Tolerance tolerance_for(DType dtype, const Value& relative, const Value& absolute) {
+  Tolerance tolerance = usual_tolerance(dtype);
+  if (!relative.is_none()) tolerance.relative = relative.real();
+  if (!absolute.is_none()) tolerance.absolute = absolute.real();
+  return tolerance;
+}
+
+/// Equality under which NaN equals NaN.
+bool is_same_float(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+
+/// " at [1, 2]", for a position in row-major order.
 std::string position_text(int64_t flat, const std::vector<int64_t>& shape) {
   std::string text;
-  for (auto size = shape.rbegin(); size != shape.rend(); flat /= *size++)
+  for (auto size = shape.rbegin(); size != shape.rend(); ++size) {
     text = fmt::format("{}{}{}", flat % *size, text.empty() ? "" : ", ", text);
+    flat /= *size;
+  }
   return shape.empty() ? "" : fmt::format(" at [{}]", text);
 }
 
@@ -60,13 +74,10 @@ void compare_complex(const Tensor& got, const Value& want_value, const Value& re
   const Tensor want = array(literal_of(want_value), got.dtype());
   const bool is_one_number = want_value.is_number() || (want_value.is_tensor() && want_value.tensor().is_number());
   if (!is_one_number && got.sizes() != want.sizes()) fail("got {}, but wanted {}", describe(got), describe(want));
-  const Tolerance usual = usual_tolerance(got.is_weak() ? default_float() : real_of(got.dtype()));
-  const double rtol = relative.is_none() ? usual.relative : relative.real();
-  const double atol = absolute.is_none() ? usual.absolute : absolute.real();
-  const auto is_same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+  const Tolerance tolerance = tolerance_for(got.is_weak() ? default_float() : real_of(got.dtype()), relative, absolute);
   compare_elements<Complex>(got, want, [&](Complex a, Complex b) {
-    if (is_same(a.real(), b.real()) && is_same(a.imag(), b.imag())) return true;
-    return std::isfinite(std::abs(b)) && std::abs(a - b) <= atol + rtol * std::abs(b);
+    if (is_same_float(a.real(), b.real()) && is_same_float(a.imag(), b.imag())) return true;
+    return std::isfinite(std::abs(b)) && std::abs(a - b) <= tolerance.absolute + tolerance.relative * std::abs(b);
   });
 }
 
@@ -74,23 +85,22 @@ void compare_tensors(const Value& got_value, const Value& want_value, const Valu
   const Tensor got = got_value.tensor();
   if (got.is_traced() || want_value.is_traced()) fail("traced values cannot be compared on the host; use assert");
   if (is_complex(got.dtype())) return compare_complex(got, want_value, relative, absolute);
-  const DType dtype =
-      got.is_weak() && (is_float(got.dtype()) || want_value.kind() == Value::Kind::real) ? f64 : got.dtype();
+  // Plain numbers are compared as f64 if either is a float, but with the tolerance of the default float.
+  const bool is_plain_float = got.is_weak() && (is_float(got.dtype()) || want_value.kind() == Value::Kind::real);
+  const DType dtype = is_plain_float ? f64 : got.dtype();
   const Tensor want = want_value.is_tensor() ? want_value.tensor() : array(literal_of(want_value), dtype);
   if (!want_value.is_number() && got.sizes() != want.sizes())
     fail("got {}, but wanted {}", describe(got), describe(want));
 
-  const Tolerance usual = usual_tolerance(got.is_weak() && is_float(dtype) ? default_float() : dtype);
-  const double rtol = relative.is_none() ? usual.relative : relative.real(),
-               atol = absolute.is_none() ? usual.absolute : absolute.real();
+  const Tolerance tolerance = tolerance_for(is_plain_float ? default_float() : dtype, relative, absolute);
   const Tensor cast = want.dtype() == dtype ? want : want.astype(dtype);
-  if (!is_float(dtype) && rtol == 0 && atol == 0) {
+  if (!is_float(dtype) && tolerance.relative == 0 && tolerance.absolute == 0) {
     if (dtype == u64) return compare_elements<uint64_t>(got, cast, std::equal_to<>());
     return compare_elements<int64_t>(got, cast, std::equal_to<>());
   }
   compare_elements<double>(got, cast, [&](double a, double b) {
-    if (!std::isfinite(a) || !std::isfinite(b)) return a == b || (std::isnan(a) && std::isnan(b));
-    return std::abs(a - b) <= atol + rtol * std::abs(b);
+    if (!std::isfinite(a) || !std::isfinite(b)) return is_same_float(a, b);
+    return std::abs(a - b) <= tolerance.absolute + tolerance.relative * std::abs(b);
   });
 }
 
@@ -104,6 +114,7 @@ void compare(const Value& got, const Value& want, const Value& relative, const V
   const Values ours = got.items(), theirs = want.items();
   if (ours.size() != theirs.size()) fail("got {} items, but wanted {}", ours.size(), theirs.size());
   for (size_t i = 0; i < ours.size(); ++i) {
+    // The items of a dict are its keys, by which both sides are then indexed.
     const auto part = [&](const Value& nest, const Value& item) {
       return got.is_sequence() ? item : nest.object()->item(ours[i]);
     };
@@ -111,9 +122,8 @@ void compare(const Value& got, const Value& want, const Value& relative, const V
   }
 }
 
-Value assert_fails(const Value& f, const std::string& text) {
+Value assert_fails(const Value& f, const std::string& wanted) {
   if (!f.is_callable()) f.mismatch("a function");
-  const std::string& wanted = text;
   try {
     f(Values());
     synchronize();
@@ -142,9 +152,9 @@ Value timeit(const Value& f, double seconds) {
   if (is_tracing()) fail("timeit cannot run inside jit");
   time_once();  // This one compiles.
   std::vector<double> times;
-  for (const double end = seconds_now() + seconds;
-       times.size() < 3 || (seconds_now() < end && times.size() < most_items);)
-    times.push_back(time_once());
+  constexpr size_t fewest_runs = 3;
+  const double end = seconds_now() + seconds;
+  while (times.size() < fewest_runs || (seconds_now() < end && times.size() < most_items)) times.push_back(time_once());
   std::ranges::sort(times);
   return times[times.size() / 2];
 }

@@ -12,12 +12,13 @@
 namespace tfc::script {
 namespace {
 
-/// A transformed function. Arguments by keyword pass it by, and are neither differentiated nor mapped.
-class Wrapper final : public Transformed {
+/// What `grad(f)`, `vmap(f)` and their like give. A call runs `apply` on the function, the positional arguments and the
+/// transform's options. Keyword arguments go straight to the function, and are neither differentiated nor mapped.
+class TransformResult final : public Transformed {
  public:
   using Apply = Value (*)(const Value& function, const Values& arguments, const Values& options);
 
-  Wrapper(Value function, Apply apply, Values options = {})
+  TransformResult(Value function, Apply apply, Values options = {})
       : Transformed(std::move(function)), apply_(apply), options_(std::move(options)) {}
 
   Value call(const Call& call) const override {
@@ -45,9 +46,10 @@ class Wrapper final : public Transformed {
   Values options_;
 };
 
-/// Says for each leaf whether it is part of a sparse matrix's pattern, which that matrix's gradient shares.
+/// Appends for each leaf whether it is part of a sparse matrix's pattern. Such a leaf is not differentiated, and the
+/// matrix's gradient shares it. The first leaf of a sparse matrix is its values.
 void mark_patterns(const Value& nest, std::vector<bool>& marks) {
-  const std::optional<Values> parts = nest.object() ? nest.object()->parts() : std::nullopt;
+  const std::optional<Values> parts = parts_of(nest);
   if (nest.as<SparseValue>()) {
     marks.push_back(false);
     marks.resize(marks.size() + flatten(nest).size() - 1, true);
@@ -59,9 +61,9 @@ void mark_patterns(const Value& nest, std::vector<bool>& marks) {
 }
 
 /// The arguments that `argnums` names.
-class Chosen {
+class ChosenArguments {
  public:
-  Chosen(const FlatCall& flat, const Value& argnums, const Values& arguments)
+  ChosenArguments(const FlatCall& flat, const Value& argnums, const Values& arguments)
       : flat_(flat), argnums_(argnums), numbers_(argnums.integers()) {
     for (int64_t& number : numbers_) number = checked_position(number, std::ssize(arguments), "list of arguments");
     std::vector<bool> is_pattern;
@@ -70,9 +72,9 @@ class Chosen {
       wanted.push_back(std::ranges::count(numbers_, owner) > 0 && !is_pattern[wanted.size()]);
   }
 
-  std::vector<bool> wanted;  ///< For each leaf of the arguments.
+  std::vector<bool> wanted;  ///< For each leaf of all arguments, whether it is differentiated.
 
-  /// In their form, from a tensor for each of their leaves.
+  /// The chosen arguments, with these tensors in place of the wanted leaves. It is a tuple if `argnums` is a sequence.
   Value with_leaves(std::span<const Tensor> leaves) const {
     Tensors spread = flat_.leaves();
     for (size_t i = 0, next = 0; i < spread.size(); ++i)
@@ -91,7 +93,7 @@ class Chosen {
 
 Value apply_value_and_grad(const Value& function, const Values& arguments, const Values& options) {
   FlatCall flat(function, arguments);
-  const Chosen chosen(flat, options[0], arguments);
+  const ChosenArguments chosen(flat, options[0], arguments);
   const Tensors all = detail::value_and_grad(flat, flat.leaves(), chosen.wanted, CallSite::current());
   return tuple_of({flat.result_with(all), chosen.with_leaves(std::span(all).subspan(flat.result_count()))});
 }
@@ -99,7 +101,7 @@ Value apply_value_and_grad(const Value& function, const Values& arguments, const
 /// The nest with `replacement()` for each tensor.
 Value with_tensors_replaced(const Value& nest, FunctionRef<Value()> replacement) {
   if (nest.is_tensor() || nest.is_number()) return replacement();
-  std::optional<Values> parts = nest.object() ? nest.object()->parts() : std::nullopt;
+  std::optional<Values> parts = parts_of(nest);
   if (!parts) return nest;
   for (Value& part : *parts) part = with_tensors_replaced(part, replacement);
   return nest.object()->with_parts(std::move(*parts));
@@ -108,18 +110,20 @@ Value with_tensors_replaced(const Value& nest, FunctionRef<Value()> replacement)
 template <detail::Mode mode>
 Value apply_jacobian(const Value& function, const Values& arguments, const Values& options) {
   FlatCall flat(function, arguments);
-  const Chosen chosen(flat, options[0], arguments);
+  const ChosenArguments chosen(flat, options[0], arguments);
   const Tensors blocks = detail::jacobian(flat, flat.leaves(), chosen.wanted, mode, CallSite::current());
   if (blocks.empty()) fail("a Jacobian needs a tensor among the chosen arguments, and one among the results");
-  const size_t each = blocks.size() / flat.result_count();
+  const size_t blocks_per_result = blocks.size() / flat.result_count();
   size_t next = 0;
-  return with_tensors_replaced(flat.result_with(blocks),
-                               [&] { return chosen.with_leaves(std::span(blocks).subspan(each * next++)); });
+  return with_tensors_replaced(flat.result_with(blocks), [&] {
+    return chosen.with_leaves(std::span(blocks).subspan(blocks_per_result * next++));
+  });
 }
 
 Value jacobian_of(const Value& function, const Value& argnums, detail::Mode mode) {
   using enum detail::Mode;
-  return make<Wrapper>(function, mode == forward ? apply_jacobian<forward> : apply_jacobian<reverse>, Values{argnums});
+  return make<TransformResult>(function, mode == forward ? apply_jacobian<forward> : apply_jacobian<reverse>,
+                               Values{argnums});
 }
 
 Value apply_grad(const Value& function, const Values& arguments, const Values& options) {
@@ -131,7 +135,7 @@ void add_axes(const Value& nest, const Value& axes, std::vector<std::optional<in
   if (!axes.object() || axes.is_tensor())
     return per_leaf.resize(per_leaf.size() + flatten(nest).size(), axes.optional_integer());
   const std::optional<Values> own = in_order_of(nest, axes).object()->parts();
-  const std::optional<Values> parts = nest.object() ? nest.object()->parts() : std::nullopt;
+  const std::optional<Values> parts = parts_of(nest);
   if (!own || !parts || own->size() != parts->size())
     fail("vmap has the in_axes {} for {}, which has another form", axes.repr(), summary(nest));
   for (size_t i = 0; i < parts->size(); ++i) add_axes((*parts)[i], (*own)[i], per_leaf);
@@ -151,7 +155,7 @@ Value apply_checkpoint(const Value& function, const Values& arguments, const Val
   return flat.result_with(detail::checkpoint(flat, flat.leaves(), CallSite::current()));
 }
 
-/// A cotangent or None for each argument, as one for each leaf.
+/// From a cotangent or None for each argument, makes a cotangent or an undefined tensor for each leaf.
 Tensors leaves_of_cotangents(const Value& given, const Values& arguments) {
   const Values per_argument = given.is_sequence() ? given.items() : Values{given};
   if (per_argument.size() != arguments.size())
@@ -166,7 +170,8 @@ Tensors leaves_of_cotangents(const Value& given, const Values& arguments) {
   return leaves;
 }
 
-/// The traced values that the rule uses follow the arguments, as inputs for which it gives nothing.
+/// `custom_grad` and `custom_jvp`. The traced values that the rule captures become further inputs, after the arguments'
+/// leaves. They get no cotangent.
 template <detail::Mode mode>
 Value apply_with_rule(const Value& function, const Values& arguments, const Values& options) {
   const auto flat = std::make_shared<FlatCall>(function, arguments);
@@ -188,17 +193,13 @@ Value apply_with_rule(const Value& function, const Values& arguments, const Valu
 }
 
 Value call_grad(const Value& f, const Value& argnums) {
-  if (f.is_callable()) return make<Wrapper>(f, apply_grad, Values{argnums});
+  if (f.is_callable()) return make<TransformResult>(f, apply_grad, Values{argnums});
   if (argnums.is_number()) fail("grad needs a function, or a traced value and what to differentiate it for");
   return unflatten(argnums, grad(f.tensor(), flatten(argnums)));
 }
 
 /// A tuple holds the arguments, and anything else is the only one.
-bool is_argument_tuple(const Value& x) { return x.is_sequence() && x.as<Sequence>()->is_tuple(); }
-
-FlatCall flat_call(const Value& function, const Value& x) {
-  return {function, is_argument_tuple(x) ? x.items() : Values{x}};
-}
+FlatCall flat_call(const Value& function, const Value& x) { return {function, is_tuple(x) ? x.items() : Values{x}}; }
 
 Value call_vjp(const Value& f, const Value& x, const Value& cotangent) {
   FlatCall flat = flat_call(f, x);
@@ -226,7 +227,9 @@ const Binding transforms_functions[] = {
      call_grad},
     {"value_and_grad(f: Function, argnums: Integers=0) -> Function",
      "A function that gives f's result and the gradient of its first tensor.",
-     [](const Value& f, const Value& argnums) { return make<Wrapper>(f, apply_value_and_grad, Values{argnums}); }},
+     [](const Value& f, const Value& argnums) {
+       return make<TransformResult>(f, apply_value_and_grad, Values{argnums});
+     }},
     {"vjp(f: Function, x: Nest, cotangent: Nest) -> tuple[Any, Any]",
      "f(x), and the cotangent of x for this one of f(x). A tuple x holds several arguments.", call_vjp},
     {"jvp(f: Function, x: Nest, tangent: Nest) -> tuple[Any, Any]",
@@ -234,19 +237,19 @@ const Binding transforms_functions[] = {
     {"vmap(f: Function, in_axes: Nest=0, out_axis: int=0) -> Function",
      "A function that applies f to each slice of its arguments; an axis of None passes one whole.",
      [](const Value& f, const Value& in_axes, const Value& out_axis) {
-       return make<Wrapper>(f, apply_vmap, Values{in_axes, out_axis});
+       return make<TransformResult>(f, apply_vmap, Values{in_axes, out_axis});
      }},
     {"checkpoint(f: Function) -> Function", "A function like f whose gradient computes f's intermediate values again.",
-     [](const Value& f) { return make<Wrapper>(f, apply_checkpoint); }},
+     [](const Value& f) { return make<TransformResult>(f, apply_checkpoint); }},
     {"custom_grad(f: Function, rule: Function) -> Function",
      "A function like f, with rule(arguments, result, cotangent) giving each argument's cotangent.",
      [](const Value& f, const Value& rule) {
-       return make<Wrapper>(f, apply_with_rule<detail::Mode::reverse>, Values{rule});
+       return make<TransformResult>(f, apply_with_rule<detail::Mode::reverse>, Values{rule});
      }},
     {"custom_jvp(f: Function, rule: Function) -> Function",
      "A function like f, with rule(arguments, result, tangents) giving the result's tangent, for both modes.",
      [](const Value& f, const Value& rule) {
-       return make<Wrapper>(f, apply_with_rule<detail::Mode::forward>, Values{rule});
+       return make<TransformResult>(f, apply_with_rule<detail::Mode::forward>, Values{rule});
      }},
     {"jacfwd(f: Function, argnums: Integers=0) -> Function",
      "A function that gives f's Jacobian by forward mode, with the result's axes first.",
