@@ -13,7 +13,7 @@
 namespace tfc::python {
 namespace {
 
-/// The `struct` module's code for each dtype. It has none for bf16.
+/// The `struct` module's code for each dtype, in the order of DType. It has none for bf16.
 constexpr const char* buffer_formats[] = {"?", "b", "h", "i", "l", "B", "H", "I", "L", "e", "", "f", "d", "Zf", "Zd"};
 
 std::optional<DType> dtype_of_buffer(const Py_buffer& view) {
@@ -52,7 +52,7 @@ rt::Array host_array(nb::handle self, int flags) {
     const bool needs_packing =
         !has(PyBUF_STRIDES) || has(PyBUF_C_CONTIGUOUS) || has(PyBUF_F_CONTIGUOUS) || has(PyBUF_ANY_CONTIGUOUS);
     rt::Array array = detail::array_of(x);
-    if (needs_packing) detail::outside_trace([&] { array = detail::array_of(detail::contiguous(x)); });
+    if (needs_packing) outside_trace([&] { array = detail::array_of(detail::contiguous(x)); });
     array.driver().synchronize();
     return array;
   });
@@ -98,7 +98,11 @@ Tensor take_capsule(nb::handle capsule) {
 void drop_capsule(PyObject* capsule) {
   if (!PyCapsule_IsValid(capsule, versioned_name) && !PyCapsule_IsValid(capsule, legacy_name)) return;
   const nb::error_scope pending;
-  Py_XDECREF(guarded([&] { return take_capsule(capsule), nb::none(); }));
+  const auto free_tensor = [&] {
+    take_capsule(capsule);  // The tensor is dropped at once, which calls the capsule's deleter.
+    return nb::none();
+  };
+  Py_XDECREF(guarded(free_tensor));
 }
 
 /// `stream` is the consumer's, which must see the tensor as ready.
@@ -145,7 +149,7 @@ nb::object owned(nb::handle self, bool always_copies) {
   return to_python(in_tfc([&] {
     rt::Array array = detail::array_of(x);
     if (always_copies || array.storage->is_live()) {
-      detail::outside_trace([&] { array = detail::array_of(detail::contiguous(x)); });
+      outside_trace([&] { array = detail::array_of(detail::contiguous(x)); });
       if (array.storage == detail::array_of(x).storage) array = array.copy_to(array.driver());
     }
     return detail::make_tensor(std::move(array));

@@ -25,7 +25,7 @@ std::string package_folder;
   }
 }
 
-/// As `Location::file` has it, or null for a file of the package. The GIL guards the cache.
+/// The interned path for a code object's file name, or null for a file of the package. The GIL guards the cache.
 const char* user_file(PyObject* name) {
   static auto& known = *new std::unordered_map<PyObject*, const char*>;
   const auto [entry, is_new] = known.try_emplace(name);
@@ -33,7 +33,8 @@ const char* user_file(PyObject* name) {
   Py_INCREF(name);  // So that its address never stands for another name.
   const auto path = nb::steal<nb::bytes>(PyUnicode_AsEncodedString(name, "utf-8", "backslashreplace"));
   const std::string_view text = path.c_str();
-  return entry->second = text.starts_with(package_folder) ? nullptr : intern(text);
+  entry->second = text.starts_with(package_folder) ? nullptr : intern(text);
+  return entry->second;
 }
 
 Location user_location() {

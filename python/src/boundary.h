@@ -3,6 +3,9 @@
 // The extension module `tfc._core`. It turns Python's objects into the script language's values and back, so that
 // Python calls the rows of bindings/ and the script evaluator just as a script does. This header has what each crossing
 // between the two needs: the GIL, the user's line, Ctrl-C and exceptions.
+//
+// This folder is at the top of the layers. It may use bindings/, frontend/, compiler/, runtime/ and stdlib's public
+// headers, and no other C++ uses it.
 
 #include <nanobind/nanobind.h>
 
@@ -88,7 +91,8 @@ PyObject* guarded(F work) try {
   return nullptr;
 }
 
-/// Runs `work`, and raises an Error of it as that class of tfc._errors, where Python's protocols want a certain one.
+/// Runs `work`, and turns an Error from it into the class `kind` of tfc._errors. Python's protocols need certain
+/// classes: `hasattr`, for one, catches only an AttributeError.
 template <class F>
 auto failing_as(const char* kind, F work) try {
   return work();

@@ -8,7 +8,7 @@
 namespace tfc::python {
 namespace {
 
-/// A method of an object that outlives it.
+/// A method of a Python object, as a script function. It holds no reference, so the object must outlive it.
 class OwnerMethod final : public script::Object {
  public:
   OwnerMethod(nb::handle owner, const char* name) : owner_(owner), name_(name) {}
@@ -58,16 +58,17 @@ void prepare_compiled(const Compiled& self, nb::handle positional, nb::handle ke
                       nb::handle sizes) {
   Converter converter;
   const script::Call call = converter.to_call(positional.ptr(), keywords.ptr());
-  const Values given{to_value(declared), to_value(sizes)};
+  const Value declarations = to_value(declared);
+  const Value size_ranges = to_value(sizes);
   in_tfc([&] {
     std::vector<script::JitFunction::Declared> arguments;
-    for (const Value& pair : given[0].items()) {
+    for (const Value& pair : declarations.items()) {
       const Values parts = pair.items();
       arguments.push_back(
           {parts.at(0).is_none() ? std::nullopt : std::optional(spec_of(parts[0])), parts.at(1).truth()});
     }
     SizeRanges ranges;
-    for (const auto& [name, range] : given[1].expect<script::Dict>("a dict of sizes").entries())
+    for (const auto& [name, range] : size_ranges.expect<script::Dict>("a dict of sizes").entries())
       ranges[name.text()] = script::size_range(name.text(), range);
     self.drop_dead_traces();
     self.jitted.as<script::JitFunction>()->prepare(call, arguments, ranges);

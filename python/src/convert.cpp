@@ -1,6 +1,7 @@
 #include "python/src/convert.h"
 
 #include <complex>
+
 #include "bindings/jagged_value.h"
 #include "bindings/sparse_value.h"
 #include "bindings/table_value.h"
@@ -57,9 +58,10 @@ nb::list contents_of(nb::handle container) {
 }
 
 bool are_same_objects(const nb::list& a, const nb::list& b) {
-  for (size_t i = 0; i < a.size() && a.size() == b.size(); ++i)
+  if (a.size() != b.size()) return false;
+  for (size_t i = 0; i < a.size(); ++i)
     if (!a[i].is(b[i])) return false;
-  return a.size() == b.size();
+  return true;
 }
 
 }  // namespace
@@ -117,10 +119,11 @@ Value Converter::other_to_value(nb::handle object) {
   static const nb::handle field_names = helper("_nests", "field_names").release();
   static const nb::handle field_values = helper("_nests", "field_values").release();
   static const nb::handle converted = helper("_foreign", "converted").release();
+  // Python's `int`, `list` and so on become the script's functions of those names.
   for (PyTypeObject* type : {&PyLong_Type, &PyFloat_Type, &PyList_Type, &PyTuple_Type, &PyDict_Type, &PySlice_Type})
     if (object.ptr() == reinterpret_cast<PyObject*>(type)) return *standard_library().find(type->tp_name);
   if (!field_names(object.type()).is_none())
-    return make<Record>(object.type(), items_to_values(field_values(object)), shared(object));
+    return make<PythonRecord>(object.type(), items_to_values(field_values(object)), shared(object));
   const nb::object plain = converted(object);
   return plain.is(object) ? make<PythonObject>(object) : to_value(plain);
 }
@@ -162,8 +165,7 @@ nb::object Converter::to_python(const Value& value) {
 }
 
 nb::object Converter::container_to_python(const Value& container) {
-  if (const Sequence* tuple = container.as<Sequence>(); tuple && tuple->is_tuple())
-    return nb::tuple(copy_to_python(container));
+  if (is_tuple(container)) return nb::tuple(copy_to_python(container));
   if (const auto known = pair_of_.find(container.object().get()); known != pair_of_.end())
     return pairs_[known->second].python;
   nb::object copy = copy_to_python(container);
@@ -188,7 +190,8 @@ nb::object Converter::copy_to_python(const Value& container) {
 }
 
 void Converter::add_pair(Pair pair) {
-  pair_of_[pair.python.ptr()] = pair_of_[pair.script.object().get()] = pairs_.size();
+  pair_of_[pair.python.ptr()] = pairs_.size();
+  pair_of_[pair.script.object().get()] = pairs_.size();
   pairs_.push_back(std::move(pair));
 }
 

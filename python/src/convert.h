@@ -5,7 +5,7 @@
 // | Python | Script |
 // | None, bool, int, float, str, slice, range, a dtype | The same |
 // | list, tuple, dict | A copy |
-// | A dataclass or named tuple | A Record, which is a nest of its fields |
+// | A dataclass or named tuple | A PythonRecord, which is a nest of its fields |
 // | An array of NumPy, PyTorch or JAX | A tensor on the same memory |
 // | Any other object | A PythonObject, which passes each use on to Python |
 
@@ -27,7 +27,7 @@ class Converter {
   // Lists and dicts cross as copies. After a call, these give the originals what the callee did to the copies.
   void write_back_to_python();
   void write_back_to_script();
-  /// Where there is no call to end, this makes a change to the script's copies an error.
+  /// For copies that nothing will write back, such as that of an attribute: makes a change to the script's an error.
   void refuse_changes(const char* advice);
 
  private:
@@ -35,8 +35,8 @@ class Converter {
   struct Pair {
     nb::object python;
     Value script;
-    uint64_t version;       ///< Of the script's, when it crossed.
-    nb::object contents{};  ///< Of Python's, if it was made here.
+    uint64_t version;       ///< The version of `script` when it crossed.
+    nb::object contents{};  ///< If `python` is the copy, what it held when it was made.
   };
 
   Value container_to_value(nb::handle container);

@@ -27,7 +27,7 @@ nb::object conformed(nb::handle arguments, nb::handle described) {
   }));
 }
 
-/// From (name, specs, function of those arguments, file, line).
+/// The Entry that Python describes as (name, specs, function of those arguments, file, line).
 Entry entry_of(const Value& described) {
   const Values parts = described.items();
   Entry entry{.name = parts.at(0).text(), .where = {intern(parts.at(3).text()), parts.at(4).small_integer()}};
@@ -56,11 +56,13 @@ CompileOptions options_of(const std::string& target, const Value& sizes, const V
 
 void save_entries(const std::string& path, nb::handle entries, const std::string& target, nb::handle sizes,
                   nb::handle roots, const std::string& weights) {
-  const Values given{to_value(entries), to_value(sizes), to_value(roots)};
+  const Value given_entries = to_value(entries);
+  const Value given_sizes = to_value(sizes);
+  const Value given_roots = to_value(roots);
   in_tfc([&] {
     std::vector<Entry> all;
-    for (const Value& entry : given[0].items()) all.push_back(entry_of(entry));
-    CompileOptions options = options_of(target, given[1], given[2]);
+    for (const Value& entry : given_entries.items()) all.push_back(entry_of(entry));
+    CompileOptions options = options_of(target, given_sizes, given_roots);
     options.weights = weights;
     save_compiled(path, all, options, {});
   });
@@ -68,10 +70,13 @@ void save_entries(const std::string& path, nb::handle entries, const std::string
 
 std::string emit_entry(nb::handle entry, const std::string& form, const std::string& target, nb::handle sizes,
                        nb::handle roots) {
-  const Values given{to_value(entry), to_value(sizes), to_value(roots)};
+  const Value given_entry = to_value(entry);
+  const Value given_sizes = to_value(sizes);
+  const Value given_roots = to_value(roots);
   return in_tfc([&] {
-    const CompileOptions options = options_of(target, given[1], given[2]);
-    return form == "explain" ? explain(entry_of(given[0]), options, {}) : emit(entry_of(given[0]), form, options, {});
+    const CompileOptions options = options_of(target, given_sizes, given_roots);
+    if (form == "explain") return explain(entry_of(given_entry), options, {});
+    return emit(entry_of(given_entry), form, options, {});
   });
 }
 

@@ -12,7 +12,8 @@ struct Handle {
 };
 
 struct TensorHandle : Handle {
-  /// `x[i] = y` gives the handle another tensor, which for one from before the trace would be a traced one.
+  /// `x[i] = y` gives the handle another tensor. Inside a trace only a handle that was made there may do so, since one
+  /// from outside would be left with a traced value.
   bool was_made_in_trace = false;
 };
 struct VariableHandle : TensorHandle {};

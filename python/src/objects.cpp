@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 
 #include <algorithm>
+
 #include "bindings/jagged_value.h"
 #include "frontend/script/values/bounds.h"
 #include "frontend/script/values/operators.h"
@@ -18,7 +19,7 @@ using namespace script;
 
 PyObject* dtype_objects[std::size(dtypes_with_complex)];
 
-/// Gives Python what `use` makes of the handle's value and other arguments.
+/// Converts the objects to script values, calls `use` on them without the GIL, and converts its result back.
 template <class Use, class... Objects>
 nb::object with_values(Use use, Objects... objects) {
   const UserLine line;

@@ -27,7 +27,7 @@ Value call_python(nb::handle function, const script::Call& call, Converter& conv
   return converter.to_value(result);
 }
 
-Value PythonObject::through(const char* module, const char* function, const Values& others) const {
+Value PythonObject::call_on_object(const char* module, const char* function, const Values& others) const {
   Value result;
   in_python([&] {
     Converter converter;
@@ -43,24 +43,25 @@ Value PythonObject::through(const char* module, const char* function, const Valu
 
 std::string PythonObject::type_name() const { return Py_TYPE(object_.get())->tp_name; }
 
-std::string PythonObject::repr() const { return through("builtins", "str").text(); }
+std::string PythonObject::repr() const { return call_on_object("builtins", "str").text(); }
 
-bool PythonObject::truth() const { return through("builtins", "bool").truth(); }
+bool PythonObject::truth() const { return call_on_object("builtins", "bool").truth(); }
 
 std::optional<Value> PythonObject::attribute(std::string_view name) const {
-  return through("builtins", "getattr", {std::string(name)});
+  return call_on_object("builtins", "getattr", {std::string(name)});
 }
 
-std::vector<std::string> PythonObject::attribute_names() const { return texts_in(through("builtins", "dir")); }
+std::vector<std::string> PythonObject::attribute_names() const { return texts_in(call_on_object("builtins", "dir")); }
 
 void PythonObject::check_change() const {
-  if (script::TracedRegion::began_after(0))
+  const bool is_under_traced_control_flow = script::TracedRegion::began_after(0);
+  if (is_under_traced_control_flow)
     fail("traced control flow cannot change a {}, which is Python's own; use a variable", type_name());
 }
 
 void PythonObject::set_attribute(std::string_view name, const Value& value) {
   check_change();
-  through("builtins", "setattr", {std::string(name), value});
+  call_on_object("builtins", "setattr", {std::string(name), value});
 }
 
 Value PythonObject::call(const script::Call& call) const {
@@ -72,22 +73,22 @@ Value PythonObject::call(const script::Call& call) const {
   return result;
 }
 
-Value PythonObject::length() const { return through("builtins", "len"); }
+Value PythonObject::length() const { return call_on_object("builtins", "len"); }
 
 void PythonObject::each(FunctionRef<bool(const Value&)> visit) const {
   // One at a time, since an iterator may have no end.
-  const Value iterator = through("builtins", "iter");
+  const Value iterator = call_on_object("builtins", "iter");
   for (;;) {
-    const Value next = iterator.expect<PythonObject>("an iterator").through("tfc._nests", "next_item");
+    const Value next = iterator.expect<PythonObject>("an iterator").call_on_object("tfc._nests", "next_item");
     if (next.is_none() || !visit(next.items()[0])) return;
   }
 }
 
-Value PythonObject::item(const Value& index) const { return through("operator", "getitem", {index}); }
+Value PythonObject::item(const Value& index) const { return call_on_object("operator", "getitem", {index}); }
 
 void PythonObject::set_item(const Value& index, const Value& value) {
   check_change();
-  through("operator", "setitem", {index, value});
+  call_on_object("operator", "setitem", {index, value});
 }
 
 std::optional<Value> PythonObject::operate(script::Operator op, const Value& a, const Value& b) const {
@@ -104,35 +105,37 @@ std::optional<Value> PythonObject::operate(script::Operator op, const Value& a, 
   return result;
 }
 
-std::optional<DType> PythonObject::as_dtype() const { return through("tfc._foreign", "dtype_of").optional_dtype(); }
+std::optional<DType> PythonObject::as_dtype() const {
+  return call_on_object("tfc._foreign", "dtype_of").optional_dtype();
+}
 
-void PythonObject::add_to_key(Key& key) const { key.add(through("tfc._nests", "static_key").integer()); }
+void PythonObject::add_to_key(Key& key) const { key.add(call_on_object("tfc._nests", "static_key").integer()); }
 
-Record::Record(nb::handle type, Values fields, SharedObject original)
+PythonRecord::PythonRecord(nb::handle type, Values fields, SharedObject original)
     : PythonObject(original, PyCallable_Check(original.get())),
       type_(type.ptr()),
       type_name_(reinterpret_cast<PyTypeObject*>(type_)->tp_name),
       fields_(std::move(fields)) {}
 
-Record::Record(const Record& form, Values fields)
+PythonRecord::PythonRecord(const PythonRecord& form, Values fields)
     : PythonObject(nullptr, form.is_callable()),
       type_(form.type_),
       type_name_(form.type_name_),
       fields_(std::move(fields)) {}
 
-nb::object Record::python(Converter& converter) const {
+nb::object PythonRecord::python(Converter& converter) const {
   if (object_) return nb::borrow(object_.get());
   static const nb::handle with_fields = helper("_nests", "with_fields").release();
   return with_fields(nb::handle(type_), converter.to_python(script::tuple_of(fields_)));
 }
 
-std::vector<std::string> Record::part_names() const {
+std::vector<std::string> PythonRecord::part_names() const {
   Value names;
   in_python([&] { names = to_value(helper("_nests", "field_names")(nb::handle(type_))); });
   return texts_in(names);
 }
 
-void Record::check_change() const {
+void PythonRecord::check_change() const {
   fail("a {} passes through @script as its fields do, so it cannot be changed; use dataclasses.replace", type_name_);
 }
 

@@ -9,7 +9,7 @@ class PythonObject : public script::Object {
  public:
   explicit PythonObject(nb::handle object) : object_(shared(object)), is_callable_(PyCallable_Check(object.ptr())) {}
 
-  /// It needs the GIL.
+  /// The object for Python's side. It needs the GIL.
   virtual nb::object python(Converter&) const { return nb::borrow(object_.get()); }
 
   const void* identity() const override { return object_ ? static_cast<const void*>(object_.get()) : this; }
@@ -39,25 +39,26 @@ class PythonObject : public script::Object {
   SharedObject object_;
 
  private:
-  /// Gives what a function of Python's makes of the object and these values.
-  Value through(const char* module, const char* function, const Values& others = {}) const;
+  /// Calls Python's `module.function(object, *others)`.
+  Value call_on_object(const char* module, const char* function, const Values& others = {}) const;
 
   bool is_callable_;
 };
 
-/// A dataclass or a named tuple: a nest of its fields. One with other parts becomes an object when Python needs it.
-class Record final : public PythonObject {
+/// A dataclass or a named tuple, as a nest of its fields. One that `with_parts` made has no Python object: `python`
+/// builds one when it is needed.
+class PythonRecord final : public PythonObject {
  public:
   /// It needs the GIL.
-  Record(nb::handle type, Values fields, SharedObject original);
-  Record(const Record& form, Values fields);
+  PythonRecord(nb::handle type, Values fields, SharedObject original);
+  PythonRecord(const PythonRecord& form, Values fields);
 
   nb::object python(Converter& converter) const override;
 
   std::string type_name() const override { return type_name_; }
   std::optional<Values> parts() const override { return fields_; }
   std::vector<std::string> part_names() const override;
-  Value with_parts(Values parts) const override { return script::make<Record>(*this, std::move(parts)); }
+  Value with_parts(Values parts) const override { return script::make<PythonRecord>(*this, std::move(parts)); }
   void add_to_key(Key& key) const override { key.add(reinterpret_cast<uintptr_t>(type_)); }
 
  private:

@@ -2,9 +2,9 @@
 
 #include <nanobind/stl/string.h>
 
+#include <algorithm>
 #include <mutex>
 
-#include <algorithm>
 #include "frontend/script/eval/evaluator.h"
 #include "frontend/script/session.h"
 #include "frontend/script/syntax/source.h"
@@ -16,7 +16,7 @@ namespace {
 
 using namespace script;
 
-/// Functions and traces may refer to a session at any later time, so none ends, as no imported module does.
+/// A session that is never destroyed, like an imported module: functions and traces may refer to it at any later time.
 Session& lasting_session(const std::vector<std::string>& arguments = {}) {
   static auto& all = *new std::vector<std::unique_ptr<Session>>;
   return *all.emplace_back(std::make_unique<Session>(standard_library(), arguments));
@@ -28,7 +28,8 @@ Session& python_session() {
   return session;
 }
 
-/// The script's `zip` keeps its lists' own items, but takes all of each argument first. An iterator needs Python's.
+/// `zip` inside `@tfc.script`. The script's own keeps the items of lists without copying them, but it reads each
+/// argument to its end first. So Python's serves when an argument is an object of Python's, which may be endless.
 class Zip final : public Object {
  public:
   std::string type_name() const override { return "function"; }
@@ -49,13 +50,13 @@ class ScriptFunction {
  public:
   /// `text` is a script that defines the function, with each line where it stands in `file`.
   ScriptFunction(const std::string& file, const std::string& text, const std::string& name)
-      : source_{intern(file), with_plain_lines(text), true}, program_(parse(source_)), name_(intern(name)) {}
+      : source_{intern(file), with_plain_lines(text), true}, tree_(parse(source_)), name_(intern(name)) {}
 
   /// `outer` has the values of the names that it takes from around it.
   nb::object call(const nb::dict& outer, const nb::tuple& arguments) const {
     const UserLine line;
     const auto scope = std::make_shared<Scope>(python_session());
-    Evaluator(program_, scope, nullptr).run_script();
+    Evaluator(tree_, scope, nullptr).run_script();
     const Value function = scope->read(name_);
     scope->clear();
 
@@ -70,11 +71,11 @@ class ScriptFunction {
 
  private:
   Source source_;
-  std::shared_ptr<const Program> program_;
+  std::shared_ptr<const SyntaxTree> tree_;
   Symbol name_;
 };
 
-/// The evaluator serves one thread at a time for each script.
+/// Lets only one thread at a time run the code of a loaded script.
 using ScriptLock = std::shared_ptr<std::recursive_mutex>;
 
 class LockedFunction final : public Object {
@@ -88,7 +89,7 @@ class LockedFunction final : public Object {
   bool is_callable() const override { return true; }
 
   Value call(const Call& call) const override {
-    const std::lock_guard turn(*lock_);
+    const std::lock_guard guard(*lock_);
     return function_(call);
   }
 
@@ -105,12 +106,12 @@ class LoadedScript final : public Object {
   std::string repr() const override { return fmt::format("<script '{}'>", path_); }
 
   std::vector<std::string> attribute_names() const override {
-    const std::lock_guard turn(*lock_);
+    const std::lock_guard guard(*lock_);
     return session_.own_names();
   }
 
   std::optional<Value> attribute(std::string_view name) const override {
-    const std::lock_guard turn(*lock_);
+    const std::lock_guard guard(*lock_);
     const Slot* slot = session_.main_scope().find(intern(name));
     if (!slot || !slot->value) return {};
     const Value value = session_.get(name);
@@ -118,7 +119,7 @@ class LoadedScript final : public Object {
   }
 
   void set_attribute(std::string_view name, const Value& value) override {
-    const std::lock_guard turn(*lock_);
+    const std::lock_guard guard(*lock_);
     session_.main_scope().declare(intern(name)).set(value);
   }
 
@@ -132,7 +133,7 @@ nb::object load_script(const std::string& path, const nb::list& words) {
   std::vector<std::string> arguments;
   for (const nb::handle word : words) arguments.push_back(nb::cast<std::string>(word));
   Session& session = lasting_session(arguments);
-  in_tfc([&] { detail::outside_trace([&] { session.load(path); }); });
+  in_tfc([&] { outside_trace([&] { session.load(path); }); });
   return to_python(make<LoadedScript>(session, path));
 }
 

@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 
 #include <algorithm>
+
 #include "frontend/dsl/trace/promotion.h"
 #include "python/src/convert.h"
 #include "python/src/handles.h"

@@ -26,8 +26,11 @@ std::optional<bool> decided_truth(const Tensor& x) {
   const auto operand = [&](int i) { return detail::wrap(node.args[i], true); };
   if (node.op == ir::Op::bit_not) return x.dtype() == bool_ ? negated(decided_truth(operand(0))) : std::nullopt;
   if (node.op == ir::Op::bit_and || node.op == ir::Op::bit_or) {
-    const std::optional<bool> first = x.dtype() == bool_ ? decided_truth(operand(0)) : std::nullopt;
-    return first == (node.op == ir::Op::bit_and) ? decided_truth(operand(1)) : first;
+    if (x.dtype() != bool_) return {};
+    // As `and` and `or` do, this asks about the second operand only if the first leaves the answer open.
+    const std::optional<bool> first = decided_truth(operand(0));
+    const bool needs_second = first == (node.op == ir::Op::bit_and);
+    return needs_second ? decided_truth(operand(1)) : first;
   }
   if (node.op != ir::Op::eq && node.op != ir::Op::ne && node.op != ir::Op::lt && node.op != ir::Op::le) return {};
   const auto a = detail::known_integer(operand(0)), b = detail::known_integer(operand(1));
@@ -86,7 +89,7 @@ void set_item(TensorHandle& self, nb::handle index, nb::handle given) {
   });
 }
 
-/// Python has no way to give a name up, so the handle itself becomes the donated tensor.
+/// Python cannot move from a name, so the caller's handle itself is changed to hold the donated tensor.
 nb::object donate_handle(nb::handle x) {
   if (!x.type().is(nb::type<TensorHandle>())) return to_python(tensor_of(x));
   Value& held = nb::inst_ptr<TensorHandle>(x)->value;

@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 
 #include <algorithm>
+
 #include "frontend/dsl/ops/view_primitives.h"
 #include "frontend/dsl/trace/state.h"
 #include "frontend/script/values/nest.h"
@@ -73,7 +74,8 @@ class TorchCall {
   }
 
  private:
-  /// Memory from PyTorch's allocator, which has it back once neither tfc nor a result holds it.
+  /// The deleter of a Storage whose memory is a PyTorch tensor's. PyTorch's allocator gets the memory back once neither
+  /// tfc nor a result holds it.
   struct Block {
     SharedObject tensor;
     DType dtype;
@@ -110,15 +112,16 @@ class TorchCall {
     return {new rt::Storage(*driver_, address_of(tensor), nullptr), Block{shared(tensor), dtype}};
   }
 
-  /// An op's result shares no memory with an argument, a constant or another result.
+  /// The result in a Block of its own, copied if need be. PyTorch requires that an op's result share no memory with an
+  /// argument, a constant or another result.
   rt::Array in_own_block(const Tensor& result, std::span<const rt::Array> earlier) {
     const rt::Array packed = detail::array_of(detail::contiguous(result));
     const Block* block = std::get_deleter<Block>(packed.storage);
     const bool is_taken = std::ranges::count(earlier, packed.storage, &rt::Array::storage) > 0;
     // A constant has a second owner besides the result, in the trace.
     const bool is_constant = packed.storage.use_count() > 2;
-    if (block && block->dtype == packed.dtype && packed.data == packed.storage->data() && !is_taken && !is_constant)
-      return packed;
+    const bool starts_block = block && block->dtype == packed.dtype && packed.data == packed.storage->data();
+    if (starts_block && !is_taken && !is_constant) return packed;
     rt::Array copy = packed;
     copy.storage = allocate(packed.dtype, packed.numel());
     copy.data = copy.storage->data();

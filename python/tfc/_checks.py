@@ -24,10 +24,12 @@ _PLAIN = (
 
 
 def _is_plain(leaf: Any) -> bool:
+    """Whether tfc knows all that the leaf holds: it is a function, a simple value, an array or a dtype."""
     is_function = inspect.isroutine(leaf) or isinstance(leaf, type) or type(leaf).__name__ == "ufunc"
-    return (
-        is_function or isinstance(leaf, _PLAIN) or _foreign.converted(leaf) is not leaf or bool(_foreign.dtype_of(leaf))
-    )
+    if is_function or isinstance(leaf, _PLAIN):
+        return True
+    is_convertible = _foreign.converted(leaf) is not leaf
+    return is_convertible or bool(_foreign.dtype_of(leaf))
 
 
 def _refuse(what: str, leaf: Any, advice: str) -> None:

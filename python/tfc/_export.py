@@ -19,6 +19,7 @@ def _dtype_of_number(kind: Any) -> Any:
 
 
 def _entry(name: str, function: Function) -> tuple[Any, ...]:
+    """An entry point as the extension module takes it: (name, specs, function of those arguments, file, line)."""
     specs = []
     for parameter, annotation in annotations_of(function).items():
         has_default = signature_of(function).parameters[parameter].default is not inspect.Parameter.empty
@@ -35,7 +36,8 @@ def _entry(name: str, function: Function) -> tuple[Any, ...]:
         return function(*bound.args, **bound.kwargs)
 
     code = getattr(inspect.unwrap(function), "__code__", None)
-    return name, specs, body, code.co_filename if code else name, code.co_firstlineno if code else 1
+    file, line = (code.co_filename, code.co_firstlineno) if code else (name, 1)
+    return name, specs, body, file, line
 
 
 def _only_state(value: Any, seen: set[int]) -> Any:
@@ -54,7 +56,7 @@ def _only_state(value: Any, seen: set[int]) -> Any:
 
 
 def _state_around(functions: Iterable[Function]) -> dict[str, Any]:
-    """The state under the names by which the functions' own module, and the functions around them, know it."""
+    """All that the functions could capture, by name: their modules' globals, their closures, and a method's `self`."""
     names: dict[str, Any] = {}
     for function in functions:
         plain = inspect.unwrap(function)

@@ -68,9 +68,11 @@ def converted(value: Any) -> Any:
 
 
 def _plain_number(scalar: Any) -> Any:
-    # A long double has no plainer form, and would stay what it is.
+    # `item` would leave a long double as NumPy's, so floats and complex numbers are converted by hand.
     kind = scalar.dtype.kind
-    return float(scalar) if kind == "f" else complex(scalar) if kind == "c" else scalar.item()
+    if kind == "f":
+        return float(scalar)
+    return complex(scalar) if kind == "c" else scalar.item()
 
 
 def _from_numpy(x: Any) -> _core.Tensor:
@@ -132,5 +134,7 @@ def to_dlpack(
         x = x.to("cpu" if dl_device[0] == _CPU else f"cuda:{dl_device[1]}")
     elif copy:
         x = _core.owned(x, True)
-    waiting = None if dlpack_device(x)[0] == _CPU or stream == _NO_WAIT else stream or _DEFAULT_STREAM
-    return _core.to_capsule(x, max_version is not None and max_version[0] >= 1, waiting)
+    must_wait = dlpack_device(x)[0] != _CPU and stream != _NO_WAIT
+    waiting_stream = (stream or _DEFAULT_STREAM) if must_wait else None
+    is_versioned = max_version is not None and max_version[0] >= 1
+    return _core.to_capsule(x, is_versioned, waiting_stream)

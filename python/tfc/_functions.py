@@ -11,17 +11,24 @@ from tfc._types import DTypeLike, Function, Integers, Nest, TensorLike
 
 
 def _transformed(transform: Callable[..., Any], f: Function, *options: Any, chosen: Any = ()) -> Function:
-    """A plain Python function, which has f's name, serves as a method, and lets the collector see what it holds.
+    """`transform(f, *options)` as a plain Python function.
+
+    Unlike the library's own result, that has f's name, can serve as a method, and lets the collector see what it holds.
 
     `chosen` has the positions of the arguments that the transform works on, or is a function that tells them.
     """
     transform(f, *options)  # Wrong options fail here, and not at the first call.
     positions = [chosen] if isinstance(chosen, int) else chosen
 
+    def is_chosen(position: int, count: int) -> bool:
+        if callable(positions):
+            return bool(positions(position))
+        return bool({position, position - count} & {*positions})  # A negative position counts from the end.
+
     @functools.wraps(f, updated=())
     def function(*arguments: Any, **keywords: Any) -> Any:
         for i, argument in enumerate(arguments):
-            if positions(i) if callable(positions) else {i, i - len(arguments)} & {*positions}:
+            if is_chosen(i, len(arguments)):
                 _checks.check_transformed(argument)
         return transform(f, *options)(*arguments, **keywords)
 
@@ -75,7 +82,10 @@ def vmap(f: Function, in_axes: Nest = 0, out_axis: int = 0) -> Function:
     """A function that applies f to each slice of its arguments. An axis of None passes one whole."""
 
     def is_mapped(position: int) -> bool:
-        return in_axes[position : position + 1] not in ([None], (None,)) if isinstance(in_axes, list | tuple) else True
+        if not isinstance(in_axes, list | tuple):
+            return True
+        # A slice, since too few axes are for the library to report.
+        return in_axes[position : position + 1] not in ([None], (None,))
 
     return _transformed(_library.vmap, f, in_axes, out_axis, chosen=is_mapped)
 

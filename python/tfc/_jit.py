@@ -52,7 +52,7 @@ class Jitted(_core.Compiled):
         self._prepare(*self._marked(arguments, keywords), declared, ranges)
 
     def _marked(self, arguments: Arguments, keywords: Keywords) -> tuple[Arguments, Keywords]:
-        """With the static ones marked as such."""
+        """The same arguments, with each static one wrapped in `Static`. This class has none."""
         return arguments, keywords
 
     def _by_position(self, arguments: Arguments, keywords: Keywords) -> tuple[Arguments, Keywords]:
@@ -72,8 +72,10 @@ class Jitted(_core.Compiled):
         return Jitted(function, function)
 
     def _trace(self, /, *arguments: Any, **keywords: Any) -> Any:
+        """Runs the function for a new trace. The extension module calls it."""
         given = (arguments, keywords)
         _checks.check_arguments(given)
+        # A trace that was made for one object is of no use once that object is gone.
         for leaf in map(_nests.unwrapped, _nests.leaves(given)):
             owner = getattr(leaf, "__self__", leaf) if isinstance(leaf, types.MethodType) else leaf
             if type(owner).__weakrefoffset__ and not isinstance(owner, _core.Object):
@@ -85,6 +87,7 @@ class Jitted(_core.Compiled):
         return result
 
     def _inline(self, /, *arguments: Any, **keywords: Any) -> Any:
+        """Runs the function inside the open trace, once its arguments have been checked against their annotations."""
         arguments = tuple(map(_nests.unwrapped, arguments))
         keywords = {name: _nests.unwrapped(value) for name, value in keywords.items()}
         if not self._specs:
@@ -119,6 +122,7 @@ class _JittedWithStatics(Jitted):
 
 
 def _as_self(instance: Any) -> Any:
+    """A method's object is static, unless it is a dataclass or named tuple, whose fields are traced."""
     kind: type = type(instance)
     return _nests.Self(instance) if _nests.field_names(kind) is None else instance
 
@@ -137,6 +141,7 @@ def _note_dead_trace(function: "weakref.ref[Jitted]") -> None:
 def _static_parameters(
     function: Callable[..., Any], numbers: int | Iterable[int], names: str | Iterable[str]
 ) -> set[int | str]:
+    """The static parameters, by position and by name, since a call may pass one in either way."""
     parameters = list(signature_of(function).parameters.values())
     plain = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     kinds = {p.kind.name for p in parameters}

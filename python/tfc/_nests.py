@@ -86,7 +86,7 @@ _by_value: dict[Hashable, tuple[int, Any]] = {}
 
 
 def _serial_of(value: Any) -> Hashable:
-    """Stands for this very object, and if it can, without keeping it alive."""
+    """A key for this very object. It keeps the object alive only if that takes no weak references."""
     if not type(value).__weakrefoffset__:
         return "kept", _by_value.setdefault(id(value), (next(_serials), value))[0]
     if id(value) not in _by_address:
@@ -96,7 +96,7 @@ def _serial_of(value: Any) -> Hashable:
 
 
 def _identity_of(value: Any) -> Hashable:
-    """Equal only for values that trace alike, unlike 1 and 1.0, or 0.0 and -0.0."""
+    """A key that is equal only for values that give the same trace. It tells 1 from 1.0, and 0.0 from -0.0."""
     if isinstance(value, Self):
         return _serial_of(value.value)
     value = unwrapped(value)
@@ -123,4 +123,5 @@ def static_key(value: Any) -> int:
 
 
 def next_item(iterator: Iterator[Any]) -> tuple[Any] | None:
+    """The next item in a tuple, or None at the end. The tuple tells an item that is None from the end."""
     return next(((item,) for item in iterator), None)

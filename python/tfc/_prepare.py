@@ -10,7 +10,7 @@ from tfc._types import Function
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
 
-_STAND_IN = 0
+_STAND_IN = 0  # Holds the place of an argument that has a type but no example.
 
 
 def _specs_of(function: Function) -> dict[str, Any]:
@@ -24,6 +24,7 @@ def _specs_of(function: Function) -> dict[str, Any]:
 
 
 def _size_names(specs: dict[str, Any]) -> set[str]:
+    """The names that may be given a range: those of axes, and those of integer parameters."""
     axes = {size for _, _, sizes in specs.values() for size in sizes if isinstance(size, str)}
     return axes | {name for name, dtype, sizes in specs.values() if not sizes and str(dtype).startswith(("i", "u"))}
 

@@ -11,7 +11,10 @@ from tfc._core import Builtin, DType, Jagged, Tensor, Variable
 
 
 def _extends(base: type) -> Any:
-    """Gives the methods of the class below to one of the extension module, whose instances it makes itself."""
+    """A decorator that copies a class's methods to `base`, a class of the extension module.
+
+    A subclass would not do, since the extension module makes the instances itself.
+    """
 
     def extend(methods: type) -> None:
         for name, method in vars(methods).items():
@@ -217,6 +220,8 @@ def _signature_of(typed: str) -> Any:
 
 @_extends(Builtin)
 class _BuiltinProtocols:
+    # `_row` is the binding's (name, group, typed signature, help), or None for a function that has no binding.
+
     # With this, `inspect` and `help` take it for a function. Like Python's own builtins, it does not bind.
     def __get__(self: Any, instance: Any, owner: Any = None) -> Any:
         return self
@@ -234,7 +239,9 @@ class _BuiltinProtocols:
         return _signature_of(self._row[2] if self._row else "f(*arguments, **keywords)")
 
     def __reduce__(self: Any) -> tuple[Any, ...]:
-        for name in (self.__name__, f"{self._row[1]}.{self.__name__}") if self._row else ():
+        # A function is pickled by its name, which may need its namespace, as `linalg.solve` does.
+        names = (self.__name__, f"{self._row[1]}.{self.__name__}") if self._row else ()
+        for name in names:
             with contextlib.suppress(AttributeError):
                 if _named(name) is self:
                     return _named, (name,)

@@ -40,7 +40,7 @@ SpecParts = tuple[str, DType, tuple[int | str, ...]]
 
 
 def spec_of(name: str, annotation: Any) -> SpecParts | None:
-    """As the extension module takes it."""
+    """The annotation as the extension module takes it, (name, dtype, sizes), or None if it names no dtype."""
     if isinstance(annotation, DType):
         return name, annotation, ()
     return (name, annotation.dtype, annotation.sizes) if isinstance(annotation, Spec) else None

@@ -113,7 +113,7 @@ def _check_statements(node: ast.FunctionDef, function: types.FunctionType) -> No
 
 
 def _global_names(code: types.CodeType) -> set[str]:
-    """Those of the function and of the ones inside it, along with their attributes' names."""
+    """The global names that the function and those inside it use. Python lists attributes' names among them too."""
     inner = (constant for constant in code.co_consts if isinstance(constant, types.CodeType))
     return set(code.co_names).union(*map(_global_names, inner))
 

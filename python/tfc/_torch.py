@@ -47,6 +47,17 @@ def _fits_schema(default: Any) -> bool:
     return type(default) in _SCHEMA_TYPES and (not isinstance(default, float) or math.isfinite(default))
 
 
+def _schema_type(annotation: Any, default: Any) -> str:
+    """A parameter's type in the op's schema. Where the annotation does not tell it, the default does."""
+    if isinstance(annotation, _core.DType):
+        if annotation is _library.bool:
+            return "bool"
+        return "float" if "f" in annotation.name else "SymInt"
+    is_plain = isinstance(annotation, type) and annotation in _SCHEMA_TYPES
+    kind = _SCHEMA_TYPES.get(annotation if is_plain else type(default), "Tensor")
+    return _STATIC_INTEGER if annotation is static and kind in ("Tensor", "SymInt") else kind
+
+
 def _parameters_of(function: Function) -> list[_Parameter]:
     parameters = []
     for name, annotation in annotations_of(function).items():
@@ -60,13 +71,8 @@ def _parameters_of(function: Function) -> list[_Parameter]:
                 f"an op's default must be None, a finite number, a bool or a str, but got '{parameter}'",
                 "ArgumentError",
             )
-        is_number = isinstance(annotation, type) and annotation in _SCHEMA_TYPES
-        kind = _SCHEMA_TYPES.get(annotation if is_number else type(parameter.default), "Tensor")
-        if isinstance(annotation, _core.DType):
-            kind = "bool" if annotation is _library.bool else "float" if "f" in annotation.name else "SymInt"
-        if annotation is static and kind in ("Tensor", "SymInt"):
-            kind = _STATIC_INTEGER
-        parameters.append(_Parameter(name, kind + "?" * (parameter.default is None), parameter.default))
+        kind = _schema_type(annotation, parameter.default)
+        parameters.append(_Parameter(name, f"{kind}?" if parameter.default is None else kind, parameter.default))
     return parameters
 
 
@@ -132,6 +138,7 @@ class _Op:
         return results
 
     def fake(self, *arguments: Any) -> Any:
+        """The op's fake kernel, which gives `torch.compile` the results' dtypes and symbolic sizes without any data."""
         examples = [
             (_foreign.dtype_of(value.dtype), [_example(size) for size in value.shape])
             if isinstance(value, torch.Tensor)
@@ -156,7 +163,7 @@ class _Op:
         return made[0] if len(made) == 1 else tuple(made)
 
     def autograd_kernel(self) -> Callable[..., Any]:
-        """Does what torch.library.register_autograd would, whose generality costs more than a small kernel takes."""
+        """Stands in for torch.library.register_autograd, whose overhead exceeds the time of a small kernel."""
         op = self
         redispatch = self.overload.redispatch
         below_autograd = torch._C._after_autograd_keyset
@@ -194,7 +201,7 @@ class _Op:
 
         methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
         recorded: Any = type(self.name, (torch.autograd.Function,), methods)
-        # The class's own `apply` adds only the support for torch.func, and as much time as the kernel's launch.
+        # The class's own `apply` only adds support for torch.func, and costs as much time as a launch, so skip it.
         record = super(torch.autograd.Function, recorded).apply  # type: ignore[misc]
 
         def kernel(keys: Any, *arguments: Any) -> Any:
