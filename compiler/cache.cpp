@@ -90,7 +90,7 @@ class Cache {
     try {
       const std::string file = files::read_file(path_of(name), most_bytes);
       if (file.size() < hash_digits || !file.starts_with(hash_of(name + file.substr(hash_digits)))) return std::nullopt;
-      utimensat(AT_FDCWD, path_of(name).c_str(), nullptr, 0);
+      utimensat(AT_FDCWD, path_of(name).c_str(), nullptr, 0);  // Eviction goes by the time of the last use.
       return file.substr(hash_digits);
     } catch (const Error&) {
       return std::nullopt;
@@ -103,7 +103,8 @@ class Cache {
     } catch (const Error&) {
       return;
     }
-    // The tally's length is the blocks in use, which appending keeps right without a lock or a look at every entry.
+    // The tally file has one byte for each disk block that the cache uses. Appends are atomic, so processes can keep
+    // that count without a lock, and without listing the folder.
     const int tally = open(tally_path().c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     const std::string marks(blocks_of(hash_digits + contents.size()), '\0');
     const int64_t blocks = write(tally, marks.data(), marks.size()) < 0 ? 0 : lseek(tally, 0, SEEK_CUR);
@@ -111,7 +112,7 @@ class Cache {
     if (blocks * block_bytes > most_bytes) trim_to(most_bytes / 4 * 3);
   }
 
-  /// The entries, with the drafts of processes that were killed.
+  /// The entries, and the temporary files that killed processes have left.
   std::vector<File> files() const {
     std::vector<File> all;
     std::error_code error, gone;
@@ -123,7 +124,7 @@ class Cache {
     return all;
   }
 
-  /// Keeps what was used last. Gives the reason if a file stays that should go.
+  /// Evicts the least recently used files until the rest fit in `bytes`. Returns the error if one cannot be removed.
   std::error_code trim_to(int64_t bytes) const {
     std::vector<File> all = files();
     std::ranges::sort(all, std::greater(), &File::last_use);
@@ -146,7 +147,8 @@ class Cache {
   const std::string problem;
 
  private:
-  /// The cache holds code that will run, so no other user may be able to write it.
+  /// Creates the folder. Returns why it cannot be used, or "". The cache holds code that will run, so no other user may
+  /// be able to write it.
   std::string prepare() {
     if (most_bytes == 0) return "TFC_CACHE_MB is 0";
     if (folder.empty()) return "neither TFC_CACHE_DIR nor HOME is set";

@@ -4,17 +4,18 @@
 // again, and a folder that cannot be used is left alone.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
-#include <optional>
 #include "tfc/function_ref.h"
 
 namespace tfc::compiler {
 
-/// What `make` gives, or gave to any process with this build of tfc under the same key.
+/// The entry that any process with this build of tfc has stored under `key`. If there is none, stores what `make`
+/// gives.
 std::string cached(std::string_view key, FunctionRef<std::string()> make);
 
-/// The two halves of that.
+/// The lookup and the store of `cached`, on their own.
 std::optional<std::string> recall(std::string_view key);
 void remember(std::string_view key, const std::string& contents);
 

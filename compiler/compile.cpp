@@ -44,7 +44,8 @@ bool has_op(const ir::Graph& graph, std::initializer_list<ir::Op> ops) {
   return std::ranges::any_of(graph.nodes, [&](const ir::Node& node) { return std::ranges::count(ops, node.op) > 0; });
 }
 
-/// The passes that give a program its meaning at these facts.
+/// Writes the facts into the program, and makes its behaviour on errors explicit: which reads can fail, and that no
+/// variable is written before the checks that precede the write.
 Specialised prepare(const Program& program, const Facts& facts, const TargetInfo& target) {
   using ir::Op;
   Specialised result = specialise(program, facts);
@@ -53,11 +54,13 @@ Specialised prepare(const Program& program, const Facts& facts, const TargetInfo
   if (reads_by_index) graph = ir::simplify(ir::guard_reads(graph));
   const bool can_stop = target.is_gpu || reads_by_index ||
                         has_op(graph, {Op::scatter, Op::check, Op::guard, Op::loop, Op::launch, Op::collective});
-  if (can_stop && std::ranges::any_of(result.parameters, [](const Parameter& p) { return p.new_value >= 0; }))
-    graph = protect_variables(result);
+  const bool assigns_variables =
+      std::ranges::any_of(result.parameters, [](const Parameter& p) { return p.new_value >= 0; });
+  if (can_stop && assigns_variables) graph = protect_variables(result);
   return result;
 }
 
+/// Lowers the structured ops, such as `thread_sum`, `map_rows` and `tabulate`, to plain ops or to launches.
 Specialised with_plain_ops(Specialised program, const TargetInfo& target, bool deterministic) {
   ir::Graph& graph = program.graph;
   if (has_op(graph, {ir::Op::thread_sum}))
@@ -75,6 +78,7 @@ Specialised with_plain_ops(Specialised program, const TargetInfo& target, bool d
   return program;
 }
 
+/// The last passes before placement, which run once for each form of the program.
 Specialised with_final_graph(Specialised program, const TargetInfo& target) {
   ir::Graph& graph = program.graph;
   if (ir::has_segments(graph)) graph = ir::simplify(ir::lower_segments(graph, target));
@@ -85,7 +89,7 @@ Specialised with_final_graph(Specialised program, const TargetInfo& target) {
   return program;
 }
 
-/// With each rewrite of its reductions that the estimate gains by.
+/// Tries each rewrite of the program's reductions in turn, and keeps it if the fused program's estimate is lower.
 std::unique_ptr<Form> with_best_reductions(Specialised program, const TargetInfo& target, bool deterministic,
                                            const Preferences& preferences) {
   const auto form_of = [&](const Specialised& own) {
@@ -106,7 +110,7 @@ std::unique_ptr<Form> with_best_reductions(Specialised program, const TargetInfo
   return best;
 }
 
-/// Each chain is made if the estimate of that part of the program gains by it.
+/// Forms each chain of products that lowers the estimate of its part of the program.
 Specialised with_chains(Specialised program, const TargetInfo& target, bool deterministic) {
   if (!has_op(program.graph, {ir::Op::contract})) return program;
   const auto estimate = [&](const ir::Graph& part) {
@@ -135,7 +139,8 @@ void dump(const Compiled& compiled) {
   for (size_t i = 0; i < compiled.kernels.size(); ++i) {
     if (dumps("kernel")) fmt::print(stderr, "{}\n", to_string(*compiled.kernels[i], {.locations = false}));
     const std::shared_ptr<const Choice>& choice = compiled.choices[i];
-    if (!dumps("candidates") || !choice || (i > 0 && choice == compiled.choices[i - 1])) continue;
+    const bool is_already_shown = i > 0 && choice == compiled.choices[i - 1];
+    if (!dumps("candidates") || !choice || is_already_shown) continue;
     for (const Candidate& candidate : choice->alternatives)
       fmt::print(stderr, "candidate\t{}\n", describe_candidate(choice->key, candidate));
   }
@@ -172,15 +177,17 @@ Compiled compile_around_flaws(const Program& program, const Facts& facts, const 
   const auto is_product = [](const std::shared_ptr<const Choice>& choice) { return choice && choice->is_product; };
   for (int attempt = 1;; ++attempt) {
     Compiled compiled = compile(program, facts, target, preferences);
-    if (target.backend != TargetInfo::Backend::cuda || attempt == most_attempts ||
-        std::ranges::none_of(compiled.choices, is_product))
-      return compiled;
+    const bool may_be_flawed =
+        target.backend == TargetInfo::Backend::cuda && std::ranges::any_of(compiled.choices, is_product);
+    if (!may_be_flawed || attempt == most_attempts) return compiled;
     const std::vector<bool> is_flawed = find_flaws(compiled.kernels);
     const size_t known = preferences.flawed.size();
-    for (size_t i = 0; i < is_flawed.size(); ++i)
-      if (const auto& choice = compiled.choices[i];
-          is_flawed[i] && is_product(choice) && choice->chosen.config.family->emit)
-        preferences.flawed.emplace(choice->key, to_string(choice->chosen.config));
+    for (size_t i = 0; i < is_flawed.size(); ++i) {
+      const std::shared_ptr<const Choice>& choice = compiled.choices[i];
+      if (!is_flawed[i] || !is_product(choice)) continue;
+      const bool is_generated = choice->chosen.config.family->emit != nullptr;  // And not a call of cuBLASLt.
+      if (is_generated) preferences.flawed.emplace(choice->key, to_string(choice->chosen.config));
+    }
     if (preferences.flawed.size() == known) return compiled;
   }
 }

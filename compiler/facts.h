@@ -1,6 +1,9 @@
 #pragma once
 
-// What a Plan may assume about its arguments. Each set of facts has a Plan of its own.
+// Facts are what a Plan may assume about its arguments' sizes and strides. A program is compiled once for each set of
+// facts, and each such Plan is a *variant*. For an argument f32[n, m] that has been [1000, 64] and is now [3000, 64]:
+//
+//   n is from 257 to 4096, m is 64, and the argument is dense and aligned.
 
 #include <span>
 #include <string>
@@ -17,7 +20,7 @@ inline constexpr int64_t longest_short_axis = 4;
 struct SizeFact {
   ir::Range range{};  ///< Says nothing by default.
   int64_t divisor = 1;
-  int64_t typical = 0;  ///< No fact, but what schedules are chosen for; 0 for the middle of the range.
+  int64_t typical = 0;  ///< A hint only: schedules are chosen for this value. 0 stands for the range's middle.
 
   bool is_constant() const { return range.min == range.max; }
   bool is_known() const { return range.min != ir::Range::lowest; }
@@ -61,10 +64,12 @@ class SizeClassifier {
 
  private:
   std::vector<int> symbols_;
-  std::vector<bool> is_inner_;
-  std::vector<bool> is_width_;    ///< Of a product's result.
-  std::vector<bool> is_feature_;  ///< The last axis of a matrix, in a program that may have a chain of products.
-  /// In deterministic mode the order of a sum must not depend on which call met a class first.
+  // These three are indexed by symbol.
+  std::vector<bool> is_inner_;    ///< It is the size of an axis other than the first, and so is part of a stride.
+  std::vector<bool> is_width_;    ///< It is the last axis of a product's result.
+  std::vector<bool> is_feature_;  ///< It is the last axis of a matrix, in a program that may have a chain of products.
+  /// Whether a class takes its typical value from the call that meets it first. In deterministic mode it must not,
+  /// since the order of a sum would then depend on earlier calls.
   bool follows_calls_;
 };
 

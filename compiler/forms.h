@@ -11,10 +11,12 @@ namespace tfc::compiler {
 
 /// One form of a program, as far as its clusters.
 struct Form {
-  /// `overruled` is as for `place`.
+  /// Runs placement and fusion. For the values in `overruled`, placement's close call goes the other way: one that it
+  /// would store is computed where it is used, and the reverse.
   Form(Specialised final, const TargetInfo& target, bool deterministic, const Preferences& preferences,
        const ir::Values& overruled = {});
 
+  /// The estimated time of all its kernels.
   double seconds();
   std::string text() const;
 
@@ -24,7 +26,8 @@ struct Form {
   Block block;
 };
 
-/// Tries the other way for each of the placement's close calls that is a large part of the whole, and keeps what gains.
+/// A *close call* is a value that placement found about as cheap to store as to compute again. For those that take a
+/// large part of the program's time, this fuses the program with the opposite choice too, and keeps the faster form.
 std::unique_ptr<Form> with_best_placement(std::unique_ptr<Form> form, const Preferences& preferences);
 
 }  // namespace tfc::compiler

@@ -30,13 +30,18 @@ class JitProgram::Variants {
         classifier_(program),
         first_values_(program.graph.symbols.size()),
         varies_(first_values_.size()) {
-    if (device.kind == Device::Kind::interp &&
-        std::ranges::count(program.graph.nodes, ir::Op::launch, &ir::Node::op) == 0)
-      interpreted_ = ir::simplify(ir::guard_reads(program.graph));
+    if (device.kind != Device::Kind::interp) return;
+    const bool has_kernels = std::ranges::count(program.graph.nodes, ir::Op::launch, &ir::Node::op) > 0;
+    if (!has_kernels) interpreted_ = ir::simplify(ir::guard_reads(program.graph));
   }
 
   ~Variants() {
-    for (const Variant* variant = newest_; variant;) delete std::exchange(variant, variant->older);
+    const Variant* variant = newest_;
+    while (variant) {
+      const Variant* older = variant->older;
+      delete variant;
+      variant = older;
+    }
   }
 
   std::vector<rt::Result> run(std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) {
@@ -74,37 +79,51 @@ class JitProgram::Variants {
           results.push_back({std::move(array)});
         if (communicates_) rt::world::meet(rt::world::end_of_function);
       };
-      communicates_ ? rt::world::together(run) : run();
+      if (communicates_) {
+        rt::world::together(run);
+      } else {
+        run();
+      }
       return results;
     }
-    // Threads are what the simulator defines.
+    // The interpreter has no threads, so a program with a user's kernel runs on the simulator.
     rt::Driver& simulator = rt::driver_for(Device::Kind::sim);
     std::vector<rt::Array> copies(arguments.size());
     std::vector<rt::Argument> moved(arguments.begin(), arguments.end());
-    for (size_t i = 0; i < moved.size(); ++i)
-      if (moved[i].array) moved[i].array = &(copies[i] = moved[i].array->copy_to(simulator));
+    for (size_t i = 0; i < moved.size(); ++i) {
+      if (!moved[i].array) continue;
+      copies[i] = moved[i].array->copy_to(simulator);
+      moved[i].array = &copies[i];
+    }
     results = executable_for(moved, symbols).run(moved);
     simulator.synchronize();
     for (rt::Result& result : results) result.array = result.array.copy_to(rt::driver_for(device_));
     return results;
   }
 
+  /// Whether the call falls in the very classes that the variant was compiled for. That is stricter than `admits`: a
+  /// length that 16 divides gets a variant of its own, though one that assumes no divisor would be correct for it.
   bool fits(const Variant& variant, std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) const {
     for (int symbol : classifier_.symbols()) {
       const SizeFact& fact = variant.facts.sizes[symbol];
-      if (fact.is_constant() ? fact.range.min != symbols[symbol]
-                             : !variant.takes_any_sizes && fact != classifier_.classify(symbol, symbols[symbol]))
+      if (fact.is_constant()) {
+        if (fact.range.min != symbols[symbol]) return false;
+      } else if (!variant.takes_any_sizes && fact != classifier_.classify(symbol, symbols[symbol])) {
         return false;
+      }
     }
-    for (size_t i = 0; i < arguments.size() && !variant.takes_any_layouts; ++i) {
+    if (variant.takes_any_layouts) return true;
+    for (size_t i = 0; i < arguments.size(); ++i) {
       const LayoutFact& layout = variant.facts.layouts[i];
       const rt::Array* array = arguments[i].array;
-      if (array && (layout.is_plain() ? !has_plain_layout(*array, is_gpu_) : layout != layout_of(*array, is_gpu_)))
-        return false;
+      if (!array) continue;
+      const bool matches = layout.is_plain() ? has_plain_layout(*array, is_gpu_) : layout == layout_of(*array, is_gpu_);
+      if (!matches) return false;
     }
     return true;
   }
 
+  /// The oldest variant that fits, since later ones are more general.
   const Variant* find(std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) const {
     const Variant* oldest = nullptr;
     for (const Variant* variant = newest_; variant; variant = variant->older)
@@ -112,6 +131,7 @@ class JitProgram::Variants {
     return oldest;
   }
 
+  /// The facts for a new variant. It also records which sizes have changed since the first call.
   Facts facts_of(std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) {
     if (count_ >= 2 * most_variants) return general_facts(program);
     Facts facts = dense_facts(program);
@@ -174,7 +194,8 @@ class JitProgram::Variants {
     const Variant* variant = new Variant{std::move(facts), count_ >= most_variants, count_ >= 2 * most_variants,
                                          std::move(executable), newest_};
     ++count_;
-    return *(newest_ = variant);
+    newest_ = variant;
+    return *variant;
   }
 
   Device device_;
@@ -182,14 +203,14 @@ class JitProgram::Variants {
   bool communicates_ = ir::communicates(program.graph);
   int64_t largest_constant_;
   SizeClassifier classifier_;
-  std::optional<ir::Graph> interpreted_;
+  std::optional<ir::Graph> interpreted_;  ///< Only on `interp`, for a program without kernels.
   std::vector<std::pair<Facts, std::unique_ptr<rt::Executable>>> prepared_;
   /// A list that only grows at its head, so that calls can read it without a lock.
   std::atomic<const Variant*> newest_ = nullptr;
   std::mutex mutex_;
   int count_ = 0;
-  std::vector<int64_t> first_values_;
-  std::vector<bool> varies_;
+  std::vector<int64_t> first_values_;  ///< Each symbol's value in the first call.
+  std::vector<bool> varies_;           ///< Whether a later call has given it another.
 };
 
 JitProgram::JitProgram(Program program, Device device, int64_t largest_constant)

@@ -20,8 +20,9 @@ class JitProgram {
   /// `symbols` has the values that the arguments give to the program's symbols.
   std::vector<rt::Result> run(std::span<const rt::Argument> arguments, std::span<const int64_t> symbols) const;
 
-  /// Compiles these variants, and makes what they keep of the `constants`, which are the arguments that have arrays.
-  /// From then on a call runs the first whose facts it meets. Use it before any call.
+  /// Compiles these variants now. On a CPU it also packs the constant weights, which a first call would otherwise do.
+  /// `constants` has an entry for each input, with an array only for the constant ones. From then on a call runs the
+  /// first of these variants whose facts it meets. Use it before any call.
   void prepare(const std::vector<Facts>& variants, std::span<const rt::Argument> constants) const;
 
  private:

@@ -68,7 +68,7 @@ Loaded load_kernel(const ir::Kernel& kernel, std::string_view text, Device devic
     return {cpu::load(code_of(text, target, processor.features, [&] { return cpu::compile(kernel, processor); }))};
   }
   const cuda::Toolchain toolchain(gpu_architecture(target), rt::cuda_driver_version());
-  // The first byte tells of a flaw.
+  // A cache entry is '!' for flawed code or else a space, and then the cubin.
   const std::string stored = code_of(text, target, toolchain.description(), [&] {
     const cuda::Code code = toolchain.compile(cuda::emit_source(kernel));
     return (code.is_flawed ? '!' : ' ') + code.image;
@@ -82,9 +82,10 @@ std::vector<Loaded> load_all(const ir::SharedKernels& kernels, Device device) {
   static KernelCache& cache = *new KernelCache;
   // The simulator's messages name source lines, so there the same kernel from another line is another kernel.
   const ir::PrintOptions options{.locations = target_for(device).backend == TargetInfo::Backend::sim};
-  std::unordered_map<std::string, Loaded> distinct;
-  std::vector<std::pair<const std::string, Loaded>*> entries;
-  std::vector<size_t> missing;
+  // Equal kernels, such as those of a model's layers, are printed and loaded once.
+  std::unordered_map<std::string, Loaded> distinct;            // By the device's name and the kernel's text.
+  std::vector<std::pair<const std::string, Loaded>*> entries;  // For each kernel, its entry in `distinct`.
+  std::vector<size_t> missing;                                 // The kernels that this process has yet to load.
   std::unordered_map<const ir::Kernel*, size_t> first_places;
   for (const auto& kernel : kernels) {
     if (const auto [first, is_first] = first_places.try_emplace(kernel.get(), entries.size()); !is_first) {

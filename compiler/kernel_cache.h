@@ -14,13 +14,14 @@
 
 namespace tfc::compiler {
 
-/// For a CPU's target, and for a GPU's: 90 for sm_90.
+/// The target must be a CPU.
 cpu::Processor processor_of(const TargetInfo& target);
+/// The target must be a GPU. Gives 90 for sm_90.
 int gpu_architecture(const TargetInfo& target);
 
-/// Builds, in parallel, those that neither this process nor the disk cache has met before.
+/// Compiles, in parallel, the kernels that neither this process nor the disk cache has met before.
 std::vector<std::shared_ptr<const rt::LoadedKernel>> load_kernels(const ir::SharedKernels& kernels, Device device);
-/// Loads them too, and tells which have flawed code: see `cuda::Code`.
+/// Loads the kernels, and tells which have flawed code: see `FlawFinder` in compile.h.
 std::vector<bool> find_flaws(const ir::SharedKernels& kernels, Device device);
 
 }  // namespace tfc::compiler

@@ -7,7 +7,7 @@
 
 namespace tfc::compiler {
 
-/// A processor is a CPU's core or a GPU's multiprocessor. Rates are a second's, and times are in seconds.
+/// A processor is a CPU's core or a GPU's multiprocessor. Rates are per second, and times are in seconds.
 struct Machine {
   // What it holds.
   double processors;
@@ -15,23 +15,23 @@ struct Machine {
   double resident_groups;
   double register_bytes;     ///< Of one processor.
   double cache_bytes;        ///< That the processors together can keep, to read again.
-  double first_cache_bytes;  ///< Of one processor, as far as one buffer can count on it.
+  double first_cache_bytes;  ///< The part of one processor's L1 cache that one buffer can count on.
   double sector_bytes;       ///< The least that the cache hands to a processor.
   double line_bytes;         ///< The most that one transaction serves.
 
   // Rates of the whole device.
   double memory_rate;        ///< Bytes.
-  double run_rate;           ///< Separate stretches of memory begun. Each costs about as much as a few more sectors.
+  double run_rate;           ///< Contiguous runs of memory begun. Each start costs about as much as a few sectors.
   double flop_rate;          ///< Of f32, with a fused multiply-add as two.
-  double matrix_rate;        ///< The same of halves on tensor cores, as long as a product lasts.
-  double warp_matrix_share;  ///< Of that, what single subgroups reach.
+  double matrix_rate;        ///< The same for f16 and bf16 on tensor cores, sustained over a whole product.
+  double warp_matrix_share;  ///< The share of `matrix_rate` that subgroups reach without warpgroup instructions.
   double atomic_rate;        ///< Sectors updated.
 
   // Rates of one processor.
   double cache_rate;        ///< Bytes.
   double instruction_rate;  ///< A subgroup's instructions, in the units of ir/ops.def.
   double transaction_rate;  ///< Lines of the first cache, rows of group memory, or shuffles.
-  double jump_rate;         ///< Accesses that do not continue the one before, and so are not fetched ahead.
+  double jump_rate;         ///< Accesses that do not continue the one before, and so are not prefetched.
   double group_rate;        ///< Groups started.
 
   // How long things take that a thread must wait for.

@@ -1,6 +1,7 @@
 #include "compiler/plan_cache.h"
 
 #include <unordered_map>
+
 #include "compiler/cache.h"
 #include "compiler/ir/text.h"
 #include "compiler/kernel_cache.h"
@@ -66,8 +67,10 @@ Compiled compile_or_recall(const Program& program, const Facts& facts, Device de
   };
   if (!has_cache() || target.backend == TargetInfo::Backend::sim) return compile_anew();
   std::optional<Compiled> fresh;
-  const std::string text =
-      cached(key_of(program, facts, target), [&] { return to_text(fresh.emplace(compile_anew())); });
+  const std::string text = cached(key_of(program, facts, target), [&] {
+    fresh = compile_anew();
+    return to_text(*fresh);
+  });
   return fresh ? std::move(*fresh) : from_text(text);
 }
 

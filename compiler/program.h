@@ -6,7 +6,7 @@
 
 namespace tfc::compiler {
 
-/// A fact about sizes that the trace relied on.
+/// A condition on sizes that the trace relied on. The trace serves a call only if `a relation b` equals `holds`.
 struct Guard {
   enum class Relation : uint8_t { equal, at_most };
 
@@ -32,7 +32,7 @@ struct Input {
 
 /// A parameter or result that its caller knows as complex. The graph has it as `rt::with_real_dtype` gives it.
 struct ComplexPort {
-  size_t place;
+  size_t place;  ///< Its index among the parameters, or among the results.
   DType dtype;
 };
 

@@ -28,6 +28,17 @@ TargetInfo cpu_target(const cpu::Processor& processor) {
           .machine = cpu_machine(processor.lanes, processor.registers)};
 }
 
+TargetInfo::MatrixUnits matrix_units_of(int architecture) {
+  if (architecture == 90) return TargetInfo::MatrixUnits::warpgroups;
+  return architecture >= 80 ? TargetInfo::MatrixUnits::warps : TargetInfo::MatrixUnits::none;
+}
+
+/// The bytes that a group may have on every GPU that runs a cubin of this architecture.
+int64_t assured_group_memory(int architecture) {
+  if (architecture == 90) return 227 << 10;
+  return architecture >= 80 ? 99 << 10 : 64 << 10;
+}
+
 TargetInfo gpu_target(TargetInfo::Backend backend, int architecture, int processors, int64_t group_memory) {
   return {.backend = backend,
           .is_gpu = true,
@@ -38,16 +49,18 @@ TargetInfo gpu_target(TargetInfo::Backend backend, int architecture, int process
           .local_memory = 1 << 16,
           .processors = processors,
           .has_wide_atomics = architecture >= 90,
-          .matrix_units = architecture == 90   ? TargetInfo::MatrixUnits::warpgroups
-                          : architecture >= 80 ? TargetInfo::MatrixUnits::warps
-                                               : TargetInfo::MatrixUnits::none,
+          .matrix_units = matrix_units_of(architecture),
           .machine = gpu_machine(architecture, processors)};
 }
 
 TargetInfo describe(Device device) {
   if (device.kind == Device::Kind::cpu) return cpu_target(cpu::host_processor());
-  // Few processors, so that small tests reach the schedules for work that is split or takes many rounds.
-  if (device.kind != Device::Kind::cuda) return gpu_target(TargetInfo::Backend::sim, 90, 4, int64_t{227} * 1024);
+  if (device.kind != Device::Kind::cuda) {
+    // The simulator has few processors, so that small tests reach the schedules for work that is split or takes many
+    // rounds.
+    constexpr int architecture = 90, processors = 4;
+    return gpu_target(TargetInfo::Backend::sim, architecture, processors, assured_group_memory(architecture));
+  }
   const rt::GpuProperties gpu = rt::gpu_properties(device.index);
   return gpu_target(TargetInfo::Backend::cuda, gpu.architecture, gpu.processors, gpu.group_memory);
 }
@@ -70,16 +83,15 @@ const TargetInfo& target_for(Device device) {
 TargetInfo parse_target(const std::string& name) {
   if (name == "cpu") return cpu_target(cpu::host_processor());
   if (name.starts_with("cpu:")) return cpu_target(cpu::find_processor(name.substr(4)));
-  const std::string prefix = "cuda:sm_", digits = name == "cuda"             ? "90"
-                                                  : name.starts_with(prefix) ? name.substr(prefix.size())
-                                                                             : "";
+  const std::string prefix = "cuda:sm_";
+  std::string digits;
+  if (name == "cuda") digits = "90";
+  if (name.starts_with(prefix)) digits = name.substr(prefix.size());
   if (digits.size() < 2 || digits.size() > 3 || digits.find_first_not_of("0123456789") != std::string::npos)
     fail("a target is cpu, cpu:ARCH, cuda or cuda:sm_NN, but got \"{}\"", name);
-  // The least that a group may have on any GPU that runs a cubin of this architecture.
   const int architecture = std::stoi(digits);
-  const int64_t kibibytes = architecture == 90 ? 227 : architecture >= 80 ? 99 : 64;
   const int processors = static_cast<int>(gpu_machine(architecture).processors);
-  return gpu_target(TargetInfo::Backend::cuda, architecture, processors, kibibytes * 1024);
+  return gpu_target(TargetInfo::Backend::cuda, architecture, processors, assured_group_memory(architecture));
 }
 
 int64_t tuned(const char* name, int64_t standard) {

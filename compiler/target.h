@@ -31,14 +31,14 @@ struct TargetInfo {
   int cores = 0;                  ///< A CPU's. Only choices that change no result may depend on it.
   bool has_wide_atomics = false;  ///< Whether a GPU adds four neighbouring f32 in one instruction.
   MatrixUnits matrix_units = MatrixUnits::none;
-  std::vector<DType> dot_fields{};  ///< The dtypes for which a CPU has a `dot`: see ir/ops.def.
+  std::vector<DType> dot_fields{};  ///< The dtypes for which a CPU has a dot instruction: see `dot` in ir/ops.def.
   Machine machine{};
 };
 
 /// A CPU with the figures of the cores that it really has, for a choice that changes no result.
 TargetInfo with_real_cores(TargetInfo target);
 
-/// `interp` has the simulator's, which runs its kernels.
+/// The device `interp` gets the simulator's target, since the simulator runs its kernels.
 const TargetInfo& target_for(Device device);
 /// "cpu", "cpu:ARCH", "cuda" or "cuda:sm_NN". Needs no such device.
 TargetInfo parse_target(const std::string& name);

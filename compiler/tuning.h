@@ -1,7 +1,8 @@
 #pragma once
 
-// Timing in place of the estimate: a program is compiled once for each of the best few candidates of its kernels, and
-// run on the arguments of its first call.
+// Autotuning, which chooses schedules by timing and not by the estimate. Each cluster gets a shortlist of candidates.
+// Trial k compiles the whole program with the k-th of every shortlist, and times each kernel on the arguments of the
+// first call. A cluster's fastest candidate is its *winner*, which the disk cache keeps.
 
 #include <span>
 
