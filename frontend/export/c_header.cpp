@@ -59,8 +59,9 @@ std::string upper_case(std::string_view text) {
 /// C and C++ spell complex types differently, and both lay them out as pairs of their parts.
 std::string c_type(DType dtype) {
   dtype = real_of(dtype);
-  if (dtype == bool_ || dtype == f32 || dtype == f64)
-    return dtype == bool_ ? "bool" : dtype == f32 ? "float" : "double";
+  if (dtype == bool_) return "bool";
+  if (dtype == f32) return "float";
+  if (dtype == f64) return "double";
   return fmt::format("{}int{}_t", is_signed(dtype) ? "" : "u", 8 * size_of(dtype));
 }
 
@@ -79,14 +80,18 @@ std::string array_of_tensors(std::string_view declaration, const std::string& li
   return lines.empty() ? "" : fmt::format("  {}[] = {{\n{}  }};\n", declaration, lines);
 }
 
+/// The C function for one Entry. It takes the model, the named sizes, the arguments, and a pointer for each result.
 class Wrapper {
  public:
   Wrapper(const Manifest& manifest, const Manifest::Function& function, const TracedEntry& entry)
       : manifest_(manifest), function_(function), entry_(entry), traced_(entry.parts.front().trace) {
-    for (const Manifest::Parameter& parameter : function.parameters)
-      for (const auto& [name, size] : parameter.axes)
-        if (!name.empty() && !sizes_.contains(name))
-          parameters_.push_back("int64_t " + (sizes_[name] = names_.take_parameter(name)));
+    for (const Manifest::Parameter& parameter : function.parameters) {
+      for (const auto& [name, size] : parameter.axes) {
+        if (name.empty() || sizes_.contains(name)) continue;
+        sizes_[name] = names_.take_parameter(name);
+        parameters_.push_back("int64_t " + sizes_[name]);
+      }
+    }
     for (const Manifest::Parameter& parameter : function.parameters) add_argument(parameter);
     for (int i = 0; i < function.results; ++i) add_result(i);
     for (const compiler::Guard& guard : traced_.program.guards) add_condition(guard);
@@ -96,12 +101,12 @@ class Wrapper {
     const std::string call = fmt::format("tfc_call(model, \"{}\", {}, {}, {}, {})", function_.name,
                                          argument_lines_.empty() ? "NULL" : "arguments", function_.parameters.size(),
                                          result_lines_.empty() ? "NULL" : "results", function_.results);
+    const std::string ending =
+        copies_.empty() ? fmt::format("  return {};\n", call)
+                        : fmt::format("  const tfc_status status = {};\n{}  return status;\n", call, copies_);
     return fmt::format("{}{}static inline tfc_status {}({}) {{\n{}{}{}}}\n", comment_, state_comment(), name,
                        joined(parameters_), array_of_tensors("const tfc_tensor arguments", argument_lines_),
-                       array_of_tensors("tfc_tensor results", result_lines_),
-                       copies_.empty()
-                           ? fmt::format("  return {};\n", call)
-                           : fmt::format("  const tfc_status status = {};\n{}  return status;\n", call, copies_));
+                       array_of_tensors("tfc_tensor results", result_lines_), ending);
   }
 
  private:
@@ -111,7 +116,7 @@ class Wrapper {
     for (const auto& [size_name, size] : parameter.axes)
       sizes.push_back(size_name.empty() ? std::to_string(size) : sizes_.at(size_name));
     if (sizes.empty()) {
-      // As SizedTrace::names has it.
+      // A number may be a size too. If an axis has the same name, the number's gets a prime, as in SizedTrace::names.
       sizes_[parameter.name + (sizes_.contains(parameter.name) ? "'" : "")] = "(int64_t)" + name;
       parameters_.push_back(fmt::format("{} {}", c_type(parameter.dtype), name));
     } else {
@@ -121,6 +126,7 @@ class Wrapper {
     argument_lines_ += tensor_line((sizes.empty() ? "&" : "(void*)") + name, parameter.dtype, sizes);
   }
 
+  /// If the caller can compute the result's sizes, it passes the memory. Otherwise the call allocates it.
   void add_result(int index) {
     const ir::Graph& graph = traced_.program.graph;
     ir::Type type = graph.type(graph.root().results[index]);
@@ -164,19 +170,20 @@ class Wrapper {
     return true;
   }
 
-  /// Those that only repeat the annotations, concern the state or lead to another trace are left out.
+  /// Lists a guard in the wrapper's comment, unless it only repeats the annotations, concerns the state, or leads to
+  /// another trace when it fails.
   void add_condition(compiler::Guard guard) {
     for (const Coverage::Part& part : entry_.parts)
       if (!holds_at(traced_, guard, part.traced_at)) return;
     guard.a = with_state_sizes(guard.a);
     guard.b = with_state_sizes(guard.b);
     const std::string text = traced_.text(guard);
-    if (!(guard.a - guard.b).is_constant() && text.find('?') == std::string::npos &&
-        traced_.text(guard.a) != traced_.text(guard.b))
-      comment_ += fmt::format("// Needs {}\n", text);
+    const bool is_trivial = (guard.a - guard.b).is_constant() || traced_.text(guard.a) == traced_.text(guard.b);
+    const bool has_unnamed_size = text.find('?') != std::string::npos;
+    if (!is_trivial && !has_unnamed_size) comment_ += fmt::format("// Needs {}\n", text);
   }
 
-  /// Only a sum of products of the caller's own sizes has one.
+  /// The size as a C expression, if it is a sum of products of the sizes that the caller passes.
   std::optional<std::string> expression(const Size& given) const {
     const Size size = with_state_sizes(given);
     std::string text;
@@ -193,6 +200,7 @@ class Wrapper {
     return size.constant() == 0 ? text : fmt::format("{} + {}", text, size.constant());
   }
 
+  /// With numbers in the place of the sizes of state that cannot be resized.
   Size with_state_sizes(const Size& size) const {
     return size.substitute([&](const ir::Atom& symbol) -> std::optional<Size> {
       for (size_t i = 0; i < function_.captures.size(); ++i) {
@@ -213,9 +221,9 @@ class Wrapper {
   const Manifest& manifest_;
   const Manifest::Function& function_;
   const TracedEntry& entry_;
-  const SizedTrace& traced_;  ///< Its first.
+  const SizedTrace& traced_;  ///< The entry's first trace.
   Names names_;
-  std::map<std::string, std::string> sizes_;  ///< As C writes them.
+  std::map<std::string, std::string> sizes_;  ///< The C expression for each named size.
   std::vector<std::string> parameters_{"tfc_model* model"};
   std::string comment_, argument_lines_, result_lines_, copies_;
 };

@@ -13,7 +13,8 @@ using compiler::Input;
 using rt::StepKind;
 using rt::Term;
 
-/// Register n holds symbol n.
+/// Writes a chooser. Register n holds symbol n. A Plan has no comparisons, so those are made of arithmetic, min and
+/// max.
 class ChooserBuilder {
  public:
   explicit ChooserBuilder(const SizedTrace& traced) {
@@ -24,8 +25,12 @@ class ChooserBuilder {
       rt::Port port{graph.dtype(graph.root().params[i])};
       for (const int symbol : input.symbols)
         port.shape.push_back(Term::reg(symbol == Input::no_symbol ? plan.registers++ : symbol));
-      port.place = !input.is_number ? Term::slot(plan.slots++) : port.shape.empty() ? Term() : port.shape[0];
-      if (input.is_number) port.shape.clear();
+      if (input.is_number) {
+        port.place = port.shape.empty() ? Term() : port.shape[0];
+        port.shape.clear();
+      } else {
+        port.place = Term::slot(plan.slots++);
+      }
       plan.inputs.push_back(std::move(port));
     }
   }
@@ -53,8 +58,8 @@ class ChooserBuilder {
 
   /// 1 or 0. The difference may wrap, but is still 0 only for equal values.
   Term is_equal(Term a, Term b) {
-    const Term sign =
-        apply(StepKind::max, apply(StepKind::min, apply(StepKind::add, a, negated(b)), one), Term::number(-1));
+    const Term difference = apply(StepKind::add, a, negated(b));
+    const Term sign = apply(StepKind::max, apply(StepKind::min, difference, one), Term::number(-1));
     return is_zero(apply(StepKind::mul, sign, sign));
   }
   Term is_at_most(Term a, Term b) { return is_equal(apply(StepKind::min, a, b), a); }
@@ -67,6 +72,7 @@ class ChooserBuilder {
   Term negated(Term a) { return apply(StepKind::mul, a, Term::number(-1)); }
 
   Term value(const ir::Atom& atom) {
+    // In the order of ir::Atom::Kind.
     constexpr StepKind kinds[] = {StepKind::set, StepKind::div, StepKind::mod, StepKind::min, StepKind::max};
     if (atom.kind == ir::Atom::Kind::symbol) return Term::reg(atom.id);
     const Term a = value(atom.a);
@@ -79,10 +85,11 @@ class ChooserBuilder {
 std::vector<Facts> variants_of(const TracedEntry& entry, const Coverage::Part& part,
                                FunctionRef<bool(const Cell&)> resizable, bool is_gpu) {
   const SizedTrace& traced = part.trace;
-  const Facts general = settled_facts(traced, traced.settled_symbols(resizable));
+  const Facts general = invariant_facts(traced, traced.invariant_symbols(resizable));
   Facts likely = facts_for(traced.program, traced.symbols, -1);
   for (int symbol = 0; symbol < std::ssize(likely.sizes); ++symbol) {
-    // Code for a range must serve all of it, whatever the sizes that nobody has named a value for.
+    // With ranges, assume nothing about a size whose value was only guessed, so that the code for a range serves all
+    // calls in that range.
     const auto name = traced.names.find(symbol);
     const bool is_guessed = name == traced.names.end() || !entry.likely.contains(name->second);
     if (general.sizes[symbol].is_constant() || (!entry.ranges.empty() && is_guessed))
@@ -105,14 +112,17 @@ rt::Plan chooser_for(const std::string& name, const SizedTrace& traced, const st
   ChooserBuilder b(traced);
   for (const Guard& guard : traced.program.guards) {
     const bool is_equality = guard.relation == Guard::Relation::equal;
-    const Term x = b.value(guard.a), y = b.value(guard.b), holds = is_equality ? b.is_equal(x, y) : b.is_at_most(x, y);
+    const Term x = b.value(guard.a);
+    const Term y = b.value(guard.b);
+    const Term holds = is_equality ? b.is_equal(x, y) : b.is_at_most(x, y);
     b.require(guard.holds ? holds : b.is_zero(holds),
               fmt::format("{} was compiled for sizes where {}", name, traced.text(guard)));
   }
   for (size_t i = 0; i < traced.sources.size(); ++i) {
+    if (!traced.sources[i].variable) continue;
     const std::vector<int>& symbols = traced.program.inputs[i].symbols;
     const Sizes& shape = traced.program.graph.shape(traced.program.graph.root().params[i]);
-    for (size_t axis = 0; traced.sources[i].variable && axis < symbols.size(); ++axis)
+    for (size_t axis = 0; axis < symbols.size(); ++axis)
       if (symbols[axis] == Input::no_symbol && shape[axis] == 1)
         b.require(b.is_equal(b.plan.inputs[i].shape[axis], b.one),
                   fmt::format("{} was compiled for state with an axis of size 1, which has changed", name));

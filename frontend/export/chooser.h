@@ -1,15 +1,16 @@
 #pragma once
 
-// Ahead of time there is no tracer to fall back on, and no compiler to ask. So what a trace assumed about sizes, and
-// what each variant assumes, become a small Plan of their own.
+// In an object file there is no JIT to test guards and to pick a variant. So those tests are compiled into a small Plan
+// of their own, the *chooser*, which the runtime runs before each call.
 
 #include "compiler/facts.h"
 #include "frontend/export/traced_entry.h"
 
 namespace tfc::detail {
 
-/// Those for the ranges, or else one for sizes near the likely ones, and then those for any size. Tensors are
-/// contiguous. The sizes of variables that are not `resizable` are constants.
+/// The variants to compile, from special to general: those for the ranges, or else one for sizes near the likely ones;
+/// one for any size; and on a GPU one for arguments that are not aligned. Tensors are contiguous. The sizes of
+/// variables that are not `resizable` are constants.
 std::vector<compiler::Facts> variants_of(const TracedEntry& entry, const Coverage::Part& part,
                                          FunctionRef<bool(const Cell&)> resizable, bool is_gpu);
 

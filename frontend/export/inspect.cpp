@@ -18,13 +18,14 @@ namespace {
 using namespace detail;
 using compiler::TargetInfo;
 
+const char* comment_marker(const std::string& form) {
+  if (form == "llvm") return ";";
+  return form == "asm" ? "#" : "//";
+}
+
 std::string kernel_text(const ir::Kernel& kernel, const std::string& form, const TargetInfo& target) {
   if (form == "kernel") return to_string(kernel);
-  const std::string title = fmt::format("{} {}\n",
-                                        form == "llvm"  ? ";"
-                                        : form == "asm" ? "#"
-                                                        : "//",
-                                        quote(kernel.name));
+  const std::string title = fmt::format("{} {}\n", comment_marker(form), quote(kernel.name));
   if (form == "cuda") return title + cuda::emit_source(kernel);
   if (form == "ptx")
     return title + cuda::compile(cuda::emit_source(kernel), gpu_architecture(target), cuda::Image::ptx).image;

@@ -48,7 +48,8 @@ void declare_complex_ports(Manifest::Function& function, const compiler::Program
   }
 }
 
-/// A trace that took a named size for a host integer holds for that value alone, which nobody chose.
+/// Fails if the function has read a named size as a host integer, and the options give it no value. The trace would
+/// then hold only for the value that was guessed.
 void check_sizes_stay_open(const Entry& entry, const TracedEntry& traces, const CompileOptions& options) {
   const SizedTrace& traced = traces.parts.front().trace;
   for (const compiler::Guard& guard : traced.program.guards) {
@@ -120,8 +121,10 @@ class ImageBuilder {
   }
 
  private:
+  /// An object gets the oldest version of the format that has all the features it uses.
   void require_version(int version) { version_ = std::max(version_, version); }
 
+  /// Returns the kernel's index in the manifest. Equal kernels are stored once.
   int add(const ir::Kernel& kernel) {
     const auto [place, is_new] =
         kernels_.try_emplace(to_string(kernel, {.locations = false}), manifest_.kernels.size());

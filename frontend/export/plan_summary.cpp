@@ -1,8 +1,8 @@
 #include "frontend/export/plan_summary.h"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "frontend/report/report_text.h"
 #include "runtime/distributed/collective_step.h"
 #include "runtime/memory/array.h"
@@ -17,8 +17,16 @@ using rt::StepKind;
 using rt::Term;
 using Known = std::optional<int64_t>;
 
-/// The network is unknown here. These are those of one InfiniBand port of 400 Gb/s, for each hop of a ring.
+/// The real network is unknown, so estimates assume one InfiniBand port of 400 Gb/s for each hop of a ring.
 constexpr double link_bytes_per_second = 50e9, link_latency_seconds = 5e-6;
+
+/// The steps that one estimate covers besides the kernel that it stands under.
+std::string also_covered_by(const compiler::Choice& choice) {
+  if (!choice.chosen.config.family->emit) return " with cuBLASLt";
+  if (choice.kernels == 1) return "";
+  if (choice.kernels == 2) return " with the next kernel";
+  return fmt::format(" with the next {} kernels", choice.kernels - 1);
+}
 
 /// Follows a Plan's arithmetic without its data. A loop's body is walked once, as its first round.
 class Walk {
@@ -83,7 +91,8 @@ class Walk {
     }
   }
 
-  /// What it changes is unknown afterwards.
+  /// Walks a body that may run any number of times, under a heading that is left out if the body says nothing. The
+  /// registers that it changes are unknown afterwards.
   void nested(const std::string& heading, const std::vector<Step>& steps) {
     const std::vector<Known> before = registers_;
     const size_t start = text_.size();
@@ -110,10 +119,7 @@ class Walk {
     size_t first = index;
     while (first > 0 && choices_[first - 1].get() == choice) --first;
     if ((index - first) % choice->kernels != 0) return;
-    const std::string others = !choice->chosen.config.family->emit ? " with cuBLASLt"
-                               : choice->kernels == 1              ? ""
-                               : choice->kernels == 2              ? " with the next kernel"
-                                                      : fmt::format(" with the next {} kernels", choice->kernels - 1);
+    const std::string others = also_covered_by(*choice);
     const compiler::Estimate& estimate = choice->chosen.estimate;
     say("  config    " + to_string(choice->chosen.config));
     say(fmt::format("  estimate  {:.1f} us{}, limited by {}; processors in use: {:.0f}%", estimate.seconds * 1e6,

@@ -12,7 +12,8 @@ struct ExampleInput {
   std::optional<int64_t> number{};
 };
 
-/// For people: what the Plan launches, copies and waits for with such contiguous inputs, as far as sizes decide that.
+/// The text of `explain`: what the Plan launches, copies and waits for with such contiguous inputs, as far as sizes
+/// decide that.
 std::string summarise(const compiler::Compiled& compiled, const std::vector<ExampleInput>& inputs);
 
 }  // namespace tfc::detail

@@ -58,8 +58,7 @@ std::vector<rt::Manifest::Stored> StoredArrays::copy_into(std::string& data) con
   if (bytes > most_bytes_in_object)
     fail(
         "the constants and the state take {:.1f} GB, and an object of more than {:.1f} GB cannot be linked; keep them "
-        "in "
-        "a file, with --weights FILE or the option `weights`",
+        "in a file, with --weights FILE or the option `weights`",
         1e-9 * static_cast<double>(bytes), 1e-9 * most_bytes_in_object);
   data.reserve(data.size() + bytes);
   std::vector<rt::Manifest::Stored> records = records_;

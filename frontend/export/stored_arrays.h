@@ -13,7 +13,7 @@ class StoredArrays {
   /// `state` names variables.
   StoredArrays(const std::vector<TracedEntry>& entries, const std::map<std::string, Variable>& state);
 
-  /// Its place among the records.
+  /// The index of a captured tensor or variable among the manifest's records.
   int index_of(const Trace::Source& source) const;
   /// Whether any function may leave it with other sizes.
   bool is_resizable(const Cell& variable) const;

@@ -21,7 +21,8 @@ Prototype prototype_of(const Entry& entry) {
   return {std::move(examples), {entry.arguments.begin(), entry.arguments.end()}};
 }
 
-/// What the options say about this function's own sizes. Code for sizes near 1 is no use for 1, so that is a range.
+/// What the options say about this function's own sizes. A likely size of 1 becomes the range 1..1, since code that is
+/// scheduled for sizes near 1 does not suit 1 itself.
 CoverageRequest request_for(const Entry& entry, const Prototype& prototype, const CompileOptions& options) {
   CoverageRequest request{.function = entry.name, .goes_beyond = true};
   const NamedSizes own = prototype.likely_sizes({});
@@ -69,8 +70,11 @@ TracedEntry trace_entry(const Entry& entry, const compiler::TargetInfo& target, 
     Tensors results;
     Values values;
     with_sizes_in_errors(entry.name, sizes, [&] {
-      for (const Tensor& result : site.call(entry.body, arguments))
-        if (result.defined()) values.push_back(value_of(results.emplace_back(settled(result))));
+      for (const Tensor& result : site.call(entry.body, arguments)) {
+        if (!result.defined()) continue;
+        results.push_back(settled(result));
+        values.push_back(value_of(results.back()));
+      }
     });
     forms.back() = result_forms(results);
     return SizedTrace(trace.finish(values), trace);

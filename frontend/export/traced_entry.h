@@ -1,5 +1,9 @@
 #pragma once
 
+// frontend/export/ implements <tfc/export.h>: it compiles functions without calling them. This file traces an Entry.
+// object_file.cpp compiles the traces into an object file with a C header, and inspect.cpp shows them as text. The
+// folder may use frontend/, compiler/ and runtime/.
+
 #include "compiler/target.h"
 #include "frontend/jit/coverage.h"
 #include "tfc/export.h"
@@ -9,7 +13,7 @@ namespace tfc::detail {
 /// An Entry's traces. The first is at likely sizes. Only ranges lead to others, for sizes that break its guards.
 struct TracedEntry : Coverage {
   NamedSizes likely{};  ///< The values that the user gave.
-  int results = 0;      ///< Those of each program that are not new values of variables.
+  int results = 0;      ///< How many the function returns. In each program, variables' new values follow those.
 };
 
 /// Names that `options` lacks get values that make the largest argument about a million elements.

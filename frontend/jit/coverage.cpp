@@ -12,7 +12,8 @@ using compiler::Guard;
 
 constexpr size_t most_traces_in_range = 16;
 constexpr size_t most_attempts_beyond = 8;
-/// A function may take just one value of a size, and one more at which something broadcasts.
+/// A trace *pins* a size if it serves only one value of it. That is fine for a function that accepts just one value,
+/// and one more at which something broadcasts. A third such trace shows that each value would need its own.
 constexpr size_t most_pinned_values = 2;
 constexpr SizeRange usual_growth{0, 4096};
 /// Boundaries are looked for this far from 0, or as far as a range goes.
@@ -21,16 +22,18 @@ constexpr int64_t largest_range_end = int64_t{1} << 48;
 /// A guard on a remainder flips back and forth, so the first steps from a point skip no value.
 constexpr int64_t single_steps = 64;
 
-/// Which side of its boundary a guard is on. An equality has three.
+/// Which side of its boundary a guard is on: -1 or 1, or 0 for an equality whose sides are equal.
 int side_of(const SizedTrace& trace, const Guard& guard, const NamedSizes& sizes) {
   const int64_t a = value_at(trace, guard.a, sizes), b = value_at(trace, guard.b, sizes);
-  return a > b ? 1 : a == b && guard.relation == Relation::equal ? 0 : -1;
+  if (a == b && guard.relation == Relation::equal) return 0;
+  return a > b ? 1 : -1;
 }
 
-/// Unlike a length, it may be negative.
+/// Whether `name` stands for an integer argument, which unlike a length may be negative.
 bool is_integer_argument(const SizedTrace& trace, const std::string& name) {
   return std::ranges::any_of(trace.program.inputs, [&](const compiler::Input& input) {
-    const auto own = input.is_number && !input.symbols.empty() ? trace.names.find(input.symbols[0]) : trace.names.end();
+    if (!input.is_number || input.symbols.empty()) return false;
+    const auto own = trace.names.find(input.symbols[0]);
     return own != trace.names.end() && own->second == name;
   });
 }
@@ -42,6 +45,8 @@ void check_range(const std::string& name, SizeRange range) {
     fail("the range of '{}' must end within 2^48 of 0", name);
 }
 
+/// A worklist search over points, each of which has a value for every named size. A point that no trace serves gets a
+/// trace, whose guards' boundaries give further points. Points within the ranges go first.
 class Search {
  public:
   Search(Prototype& prototype, const CoverageRequest& request, FunctionRef<SizedTrace(const NamedSizes&)> trace_at)
@@ -56,7 +61,8 @@ class Search {
       queue.pop_front();
       if (std::ranges::any_of(found_.parts, [&](const Coverage::Part& part) { return serves(part.trace, sizes); }))
         continue;
-      if (!is_inside && ++attempts_beyond_ > most_attempts_beyond) break;
+      if (!is_inside) ++attempts_beyond_;
+      if (!is_inside && attempts_beyond_ > most_attempts_beyond) break;
       if (std::optional<SizedTrace> trace = attempt(sizes)) add(std::move(*trace), sizes);
     }
     return std::move(found_);
@@ -81,6 +87,7 @@ class Search {
     NamedSizes inner = request_.likely, most = inner, least = inner;
     std::set<int64_t> taken;
     for (const auto& [name, range] : request_.ranges) {
+      // About three quarters of the way through the range.
       int64_t size = (range.most - (range.most - range.least) / 4 - 1) | 1;
       while (!taken.insert(size).second) size -= 2;
       inner[name] = size >= std::max<int64_t>(range.least, 2) ? size : range.most;
@@ -90,7 +97,10 @@ class Search {
     return {prototype_.likely_sizes(inner), prototype_.likely_sizes(most), prototype_.likely_sizes(least)};
   }
 
+  /// Traces at the first starting point that the function accepts. Only that trace shows which axes of variables grow,
+  /// so if any do, it is made again with names for them.
   void trace_first() {
+    // The function may itself have a size called "growing".
     const bool owns_growing_name = prototype_.likely_sizes({}).contains(growing_name);
     for (NamedSizes sizes : starting_points()) {
       if (!owns_growing_name) sizes.erase(growing_name);
@@ -101,7 +111,8 @@ class Search {
       if (!owns_growing_name) found_.ranges.erase(growing_name);
       for (const auto& [name, length] : growing) {
         const SizeRange usual{usual_growth.least, std::max(usual_growth.most, length)};
-        const SizeRange range = found_.ranges[name] = asked == request_.ranges.end() ? usual : asked->second;
+        const SizeRange range = asked == request_.ranges.end() ? usual : asked->second;
+        found_.ranges[name] = range;
         // An empty axis and one of length 1 take paths of their own, which the search finds later.
         sizes[name] = std::clamp<int64_t>(length < 2 ? 3 : length, range.least, range.most);
       }
@@ -137,12 +148,17 @@ class Search {
       sizes[name] = start + direction * distance;
       return side_of(trace, guard, sizes) != side;
     };
+    // Take single steps, then doubling ones, until the boundary is crossed. Then bisect the last step.
     for (int64_t near = 0, far = 0; near < reach; near = far) {
       far = std::min(near < single_steps ? near + 1 : 2 * near, reach);
       if (!has_crossed(far)) continue;
       while (far - near > 1) {
         const int64_t middle = near + (far - near) / 2;
-        (has_crossed(middle) ? far : near) = middle;
+        if (has_crossed(middle)) {
+          far = middle;
+        } else {
+          near = middle;
+        }
       }
       return start + direction * far;
     }
@@ -179,14 +195,18 @@ class Search {
 
   void propose(NamedSizes sizes) {
     const bool is_inside = is_in_range(sizes);
-    if ((is_inside || request_.goes_beyond) && proposed_.insert(sizes).second)
-      (is_inside ? inside_ : beyond_).push_back(std::move(sizes));
+    if (!is_inside && !request_.goes_beyond) return;
+    const bool is_new = proposed_.insert(sizes).second;
+    std::deque<NamedSizes>& queue = is_inside ? inside_ : beyond_;
+    if (is_new) queue.push_back(std::move(sizes));
   }
 
+  /// Keeps the trace, and proposes the points next to it: the ends of each range, and those across each guard.
   void add(SizedTrace trace, const NamedSizes& sizes) {
     const Coverage::Part& part =
         found_.parts.emplace_back(Coverage::Part{std::move(trace), sizes, attempts_ - 1, is_in_range(sizes)});
-    if (part.is_in_range && ++traces_in_range_ > most_traces_in_range)
+    if (part.is_in_range) ++traces_in_range_;
+    if (traces_in_range_ > most_traces_in_range)
       fail("{} decides so much by its sizes that these ranges need more than {} traces, the last for {}; narrow them",
            request_.function, most_traces_in_range, sizes_text(sizes));
     for (const auto& [name, size] : sizes) {
@@ -219,9 +239,9 @@ class Search {
   const CoverageRequest& request_;
   FunctionRef<SizedTrace(const NamedSizes&)> trace_at_;
   Coverage found_;
-  std::deque<NamedSizes> inside_, beyond_;
+  std::deque<NamedSizes> inside_, beyond_;  ///< The points still to visit, within the ranges and outside them.
   std::set<NamedSizes> proposed_;
-  std::map<std::string, std::set<int64_t>> pins_;
+  std::map<std::string, std::set<int64_t>> pins_;  ///< For each name, the values to which traces have pinned it.
   std::exception_ptr first_error_;
   size_t attempts_ = 0, attempts_beyond_ = 0, traces_in_range_ = 0;
 };

@@ -38,15 +38,15 @@ struct CoverageRequest {
 Coverage cover(Prototype& prototype, const CoverageRequest& request,
                FunctionRef<SizedTrace(const NamedSizes&)> trace_at);
 
-/// With these values for the trace's named symbols. The others stay as they were traced.
+/// Evaluates `size` with these values for the trace's named symbols. The other symbols keep their traced values.
 int64_t value_at(const SizedTrace& trace, const Size& size, const NamedSizes& sizes);
-/// Whether all its guards hold there.
+/// Whether all of the trace's guards hold at these sizes.
 bool serves(const SizedTrace& trace, const NamedSizes& sizes);
 bool holds_at(const SizedTrace& trace, const compiler::Guard& guard, const NamedSizes& sizes);
 /// The names that a guard depends on.
 std::set<std::string> names_in(const SizedTrace& trace, const compiler::Guard& guard);
 
-/// Whether it is the name of a growing axis, or with primes that of another.
+/// Whether it is the name of a growing axis. Those are "growing", "growing'", "growing''" and so on.
 bool is_growing(const std::string& name);
 
 }  // namespace tfc::detail

@@ -21,31 +21,38 @@ namespace {
 std::atomic<bool> deterministic_mode{false}, nan_mode{false};
 std::atomic<DType> float_by_default{f32};
 
-/// Adds the dtypes and ranks to `signature`, and with `marks_ones` which sizes are 1.
+/// Adds the dtypes and ranks to `signature`, and with `marks_ones` which sizes are 1. Every call does this, so each
+/// argument is packed into one word. Its first byte tells an array from a number and from an undefined argument.
 void describe_arguments(const Tensors& arguments, bool marks_ones, Key& signature) {
+  constexpr uint8_t number_tag = 64, undefined_tag = 128;
   for (const Tensor& x : arguments) {
-    if (!x.defined() || x.is_number()) {
-      signature.add(static_cast<uint8_t>(x.defined() ? 64 + static_cast<int>(x.dtype()) : 128));
-      continue;
+    if (!x.defined()) {
+      signature.add(undefined_tag);
+    } else if (x.is_number()) {
+      signature.add(static_cast<uint8_t>(number_tag + static_cast<int>(x.dtype())));
+    } else {
+      // A leading 1, which gives the rank, and then a bit for each axis: [5, 1, 3] is 0b1010.
+      const rt::Array& array = Access::state(x).array;
+      uint64_t ones = 1;
+      for (int64_t size : array.shape) ones = 2 * ones + (marks_ones && size == 1);
+      signature.add(ones << 8 | static_cast<uint64_t>(array.dtype));
     }
-    const rt::Array& array = Access::state(x).array;
-    uint64_t ones = 1;
-    for (int64_t size : array.shape) ones = 2 * ones + (marks_ones && size == 1);
-    signature.add(ones << 8 | static_cast<uint64_t>(array.dtype));
   }
 }
 
 /// All that decides a trace, apart from its guards.
 Key signature_of(Key key, const Tensors& arguments, Device device, bool marks_ones) {
   describe_arguments(arguments, marks_ones, key);
-  key.add(device.index << 8 | static_cast<int>(default_float() == f64) << 7 | static_cast<int>(device.kind) << 2 |
-          static_cast<int>(nan_mode) << 1 | static_cast<int>(is_deterministic()));
+  const int device_bits = device.index << 8 | static_cast<int>(device.kind) << 2;
+  const int mode_bits = static_cast<int>(default_float() == f64) << 7 | static_cast<int>(nan_mode) << 1 |
+                        static_cast<int>(is_deterministic());
+  key.add(device_bits | mode_bits);
   return key;
 }
 
 bool is_array(const Tensor& x) { return x.defined() && !x.is_number(); }
 
-/// None if no argument is on one.
+/// The device that the arrays among the arguments share, or none if there are no arrays.
 std::optional<Device> device_of_arguments(const Tensors& arguments) {
   const rt::Driver* driver = nullptr;
   for (const Tensor& x : arguments) {
@@ -165,8 +172,8 @@ void Function::prepare(const Key& key, const Tensors& examples, const std::vecto
     rt::live_counters.traces += 1;
     return site.call(body, in);
   });
-  const Device device = std::ranges::any_of(prepared.forms, is_array) ? prepared.device : default_device();
-  state_->prepared.add(signature_of(key, prepared.forms, device, false).bytes(), std::move(prepared.traces));
+  const Device device = std::ranges::any_of(prepared.placeholders, is_array) ? prepared.device : default_device();
+  state_->prepared.add(signature_of(key, prepared.placeholders, device, false).bytes(), std::move(prepared.traces));
 }
 
 }  // namespace detail

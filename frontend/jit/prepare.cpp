@@ -18,23 +18,26 @@ std::optional<rt::Array> captured_array(const Trace::Source& source) {
 }
 
 /// Sizes without a name are likely to stay as the examples and the variables have them.
-Facts facts_outside_ranges(const SizedTrace& trace, const std::vector<bool>& settled) {
-  Facts facts = settled_facts(trace, settled);
+Facts facts_outside_ranges(const SizedTrace& trace, const std::vector<bool>& invariant) {
+  Facts facts = invariant_facts(trace, invariant);
   const Facts likely = compiler::facts_for(trace.program, trace.symbols, largest_constant_for_users);
   for (int symbol = 0; symbol < std::ssize(facts.sizes); ++symbol)
-    if (!settled[symbol] && !trace.names.contains(symbol)) facts.sizes[symbol] = likely.sizes[symbol];
+    if (!invariant[symbol] && !trace.names.contains(symbol)) facts.sizes[symbol] = likely.sizes[symbol];
   return facts;
 }
 
-/// Those for the ranges, then one for any sizes of the arguments, and last one for anything.
+/// The variants to compile, from special to general: those for the ranges, one for any sizes of dense arguments, and
+/// one for any sizes and layouts.
 std::vector<Facts> prepared_variants(const Coverage::Part& part, const SizeRanges& ranges, bool is_gpu) {
   const SizedTrace& trace = part.trace;
-  // A growing axis has a name, and so is not settled.
-  const std::vector<bool> settled = trace.settled_symbols([](const Cell&) { return false; });
-  std::vector<Facts> variants = range_variants(part, ranges, facts_outside_ranges(trace, settled));
-  if (part.is_in_range) variants.push_back(settled_facts(trace, settled));
+  // A growing axis has a name, and so is not invariant.
+  const std::vector<bool> invariant = trace.invariant_symbols([](const Cell&) { return false; });
+  std::vector<Facts> variants = range_variants(part, ranges, facts_outside_ranges(trace, invariant));
+  if (part.is_in_range) variants.push_back(invariant_facts(trace, invariant));
   variants.push_back(compiler::general_facts(trace.program));
 
+  // Captured tensors that the function only reads keep their present layouts. But a variable may be assigned between
+  // calls, so the last variant assumes nothing about it.
   for (size_t i = 0; i < trace.sources.size(); ++i) {
     const std::optional<rt::Array> array = captured_array(trace.sources[i]);
     if (!array || trace.program.inputs[i].new_value >= 0) continue;
@@ -48,13 +51,16 @@ std::vector<Facts> prepared_variants(const Coverage::Part& part, const SizeRange
 void compile_variants(const Traced& traced, const Coverage::Part& part, const SizeRanges& ranges, Device device) {
   std::vector<rt::Array> constants(part.trace.sources.size());
   std::vector<rt::Argument> arguments(constants.size());
-  for (size_t i = 0; i < constants.size(); ++i)
-    if (const Tensor& frozen = part.trace.sources[i].frozen; frozen.defined())
-      arguments[i].array = &(constants[i] = rt::with_real_dtype(array_of(frozen)));
+  for (size_t i = 0; i < constants.size(); ++i) {
+    const Tensor& frozen = part.trace.sources[i].frozen;
+    if (!frozen.defined()) continue;
+    constants[i] = rt::with_real_dtype(array_of(frozen));
+    arguments[i].array = &constants[i];
+  }
   traced.code().prepare(prepared_variants(part, ranges, compiler::target_for(device).is_gpu), arguments);
 }
 
-Tensor form_of(const Tensor& argument) {
+Tensor placeholder_for(const Tensor& argument) {
   if (!argument.defined()) return argument;
   if (argument.is_weak()) return make_number(argument.dtype(), 0);
   return make_tensor({.dtype = argument.dtype(), .shape = std::vector<int64_t>(argument.rank())});
@@ -77,8 +83,8 @@ Prepared prepare_traces(const Tensors& examples, const std::vector<std::optional
     attempts.emplace_back();
     Trace trace(device.value_or(default_device()), device.has_value());
     const Tensors arguments = prototype.arguments_in(trace, sizes);
-    prepared.forms.clear();
-    for (const Tensor& argument : arguments) prepared.forms.push_back(form_of(argument));
+    prepared.placeholders.clear();
+    for (const Tensor& argument : arguments) prepared.placeholders.push_back(placeholder_for(argument));
     Results results;
     with_sizes_in_errors(request.function, sizes, [&] { results = body(arguments); });
     attempts.back() = std::make_shared<const Traced>(trace, std::move(results), Caller::preparer);

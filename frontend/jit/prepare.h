@@ -9,8 +9,9 @@ namespace tfc::detail {
 struct Prepared {
   /// The first that fits a call serves it.
   std::vector<std::shared_ptr<const Traced>> traces;
-  /// For each argument, an undefined tensor, a number, or an array without memory that has its dtype and rank.
-  Tensors forms;
+  /// A stand-in for each argument, from which to compute the signature: an undefined tensor, a number, or an array
+  /// without memory that has the argument's dtype and rank.
+  Tensors placeholders;
   Device device;  ///< Of the arguments that are tensors.
 };
 

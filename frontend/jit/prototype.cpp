@@ -32,31 +32,35 @@ SizedTrace::SizedTrace(compiler::Program traced, const Trace& trace)
 }
 
 bool SizedTrace::resizes(const Cell& variable) const {
-  for (size_t i = 0; i < sources.size(); ++i)
-    if (const Sizes* after = sources[i].variable.get() == &variable ? new_shape(program, i) : nullptr)
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (sources[i].variable.get() != &variable) continue;
+    if (const Sizes* after = new_shape(program, i))
       return *after != program.graph.shape(program.graph.root().params[i]);
+  }
   return false;
 }
 
-std::vector<bool> SizedTrace::settled_symbols(FunctionRef<bool(const Cell&)> resizable) const {
-  std::vector<bool> settled(symbols.size());
+std::vector<bool> SizedTrace::invariant_symbols(FunctionRef<bool(const Cell&)> resizable) const {
+  std::vector<bool> invariant(symbols.size());
   for (size_t i = 0; i < sources.size(); ++i) {
     if (!sources[i].variable || resizable(*sources[i].variable)) continue;
     for (const int symbol : program.inputs[i].symbols)
-      if (symbol != compiler::Input::no_symbol && !names.contains(symbol)) settled[symbol] = true;
+      if (symbol != compiler::Input::no_symbol && !names.contains(symbol)) invariant[symbol] = true;
   }
-  for (bool changed = true; std::exchange(changed, false);) {
+  bool changed = true;
+  while (changed) {
+    changed = false;
     for (const compiler::Guard& guard : program.guards) {
       if (guard.relation != Relation::equal || !guard.holds) continue;
       for (const auto& [one, other] : {std::pair(guard.a, guard.b), std::pair(guard.b, guard.a)}) {
         const std::optional<int> symbol = one.as_symbol();
-        if (!symbol || settled[*symbol] || other.any_symbol([&](int id) { return !settled[id]; })) continue;
-        settled[*symbol] = true;
+        if (!symbol || invariant[*symbol] || other.any_symbol([&](int id) { return !invariant[id]; })) continue;
+        invariant[*symbol] = true;
         changed = true;
       }
     }
   }
-  return settled;
+  return invariant;
 }
 
 std::string SizedTrace::text(const Size& size) const {
@@ -76,7 +80,8 @@ std::string SizedTrace::text(const Size& size) const {
 }
 
 std::string SizedTrace::text(const compiler::Guard& guard) const {
-  const char* relation = guard.relation == Relation::equal ? (guard.holds ? "==" : "!=") : (guard.holds ? "<=" : ">");
+  const char* relation = guard.holds ? "<=" : ">";
+  if (guard.relation == Relation::equal) relation = guard.holds ? "==" : "!=";
   return fmt::format("{} {} {}", text(guard.a), relation, text(guard.b));
 }
 
@@ -119,6 +124,8 @@ NamedSizes Prototype::sizes_of_examples() const {
 }
 
 NamedSizes Prototype::likely_sizes(NamedSizes sizes) const {
+  // Each argument shares its room for elements equally among the axes that have no value yet. A name that several
+  // arguments use takes the least of its shares.
   NamedSizes bounds;
   for (const std::optional<Spec>& spec : specs_) {
     if (!spec) continue;
@@ -157,7 +164,8 @@ NamedSizes Prototype::name_growing_axes(const SizedTrace& traced) {
   const auto name_for = [&](int64_t length) {
     std::string& name = names_by_length[length];
     if (!name.empty()) return name;
-    for (name = growing_name; own_names.contains(name) || found.contains(name);) name += '\'';
+    name = growing_name;
+    while (own_names.contains(name) || found.contains(name)) name += '\'';
     found[name] = length;
     return name;
   };
@@ -168,12 +176,14 @@ NamedSizes Prototype::name_growing_axes(const SizedTrace& traced) {
     const Sizes& before = graph.shape(graph.root().params[i]);
     const Sizes* after = new_shape(traced.program, i);
     std::vector<Trace::Axis> axes;
+    bool any_grows = false;
     for (const int64_t length : variable->array.shape) {
-      const bool grows = length == 0 || (after && (*after)[axes.size()] != before[axes.size()]);
-      axes.push_back({length, grows ? name_for(length) : "", grows || length != 1});
-      if (grows) growing_[variable];
+      const bool is_resized = after && (*after)[axes.size()] != before[axes.size()];
+      const bool grows = length == 0 || is_resized;
+      axes.push_back({.length = length, .name = grows ? name_for(length) : "", .has_symbol = grows || length != 1});
+      any_grows |= grows;
     }
-    if (growing_.contains(variable)) growing_[variable] = std::move(axes);
+    if (any_grows || growing_.contains(variable)) growing_[variable] = std::move(axes);
   }
   return found;
 }
@@ -197,7 +207,7 @@ Tensor Prototype::tensor_in(Trace& trace, size_t index, const NamedSizes& sizes)
   const DType dtype = example.defined() || !spec ? example.dtype() : spec->dtype;
   std::vector<int64_t> shape;
   for (const Trace::Axis& axis : axes) shape.push_back(axis.length);
-  rt::checked_bytes(dtype, shape);
+  rt::checked_bytes(dtype, shape);  // Fails if no tensor can have this shape.
   return trace.tensor_argument(dtype, axes);
 }
 

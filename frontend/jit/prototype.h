@@ -22,8 +22,10 @@ struct SizedTrace {
 
   /// Whether the function may leave the variable with other sizes.
   bool resizes(const Cell& variable) const;
-  /// For each symbol, whether it stays as traced: the variables that are not `resizable` decide it.
-  std::vector<bool> settled_symbols(FunctionRef<bool(const Cell&)> resizable) const;
+  /// For each symbol, whether it is *invariant*, that is, has its traced value in every call. That holds for the
+  /// unnamed sizes of variables that are not `resizable`, and for symbols that a guard equates with invariant sizes or
+  /// constants.
+  std::vector<bool> invariant_symbols(FunctionRef<bool(const Cell&)> resizable) const;
 
   /// With the symbols' names: "n*2 + 1".
   std::string text(const Size& size) const;
@@ -32,7 +34,7 @@ struct SizedTrace {
 
   compiler::Program program;
   std::vector<Trace::Source> sources;  ///< For each input. The arguments come first.
-  std::vector<int64_t> symbols;        ///< The value of each that an input gives.
+  std::vector<int64_t> symbols;        ///< Each symbol's value during the trace, if an input gives it.
   bool uses_world;                     ///< As in Trace.
   std::map<int, std::string> names;    ///< Of the symbols that stand for NamedSizes.
 };

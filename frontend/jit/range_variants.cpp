@@ -9,17 +9,18 @@ using compiler::Facts;
 using compiler::Guard;
 using compiler::SizeFact;
 
-/// Each takes about as long to compile as a first call does.
+/// Each combination of classes takes about as long to compile as a first call does.
 constexpr size_t most_combinations = 24;
-/// The most that the ends of a class differ by, at first, and for a growing axis, which is seldom a product's side.
+/// The factor that a class spans, until `coarsen` widens it. A growing axis gets wider classes, since it is seldom a
+/// side of a product.
 constexpr int64_t finest_factor = 4, growing_factor = 16;
 /// Rows of such a multiple all start on a whole vector.
 constexpr int64_t aligning_divisor = 16;
 /// How many values at each end of a class are tried against a guard.
 constexpr int64_t sampled_values = 64;
 
-/// The classes of one name.
-struct Cut {
+/// The range of one named size, divided into classes.
+struct Partition {
   std::string name;
   SizeRange range;
   std::vector<int> symbols;
@@ -29,11 +30,14 @@ struct Cut {
 
   void divide() {
     classes.clear();
-    for (int64_t least = range.least, end = is_growing(name) ? 16 * factor : 1; least <= range.most;) {
+    int64_t least = range.least;
+    int64_t end =
+        is_growing(name) ? 16 * factor : 1;  // The next class ends here, and each end is `factor` times the last.
+    while (least <= range.most) {
       const int64_t most = std::min(end, range.most);
       end = end > range.most / factor ? range.most : end * factor;
       if (most < least) continue;
-      // Nothing is computed for 0, so it is not worth taking the place of a constant 1.
+      // The class 0..1 becomes the constant 1. Nothing is computed for 0, so general code serves it as well.
       add(most == 1 && least == 0 ? 1 : least, most);
       least = most + 1;
     }
@@ -42,8 +46,9 @@ struct Cut {
   void add(int64_t least, int64_t most) {
     // Tiles that were cut for a smaller value would leave the largest ones a last tile that is nearly empty.
     const int64_t typical = most;
-    if (is_row_length && least < most && most >= 2 * aligning_divisor && most - most % aligning_divisor >= least)
-      classes.push_back({{least, most}, aligning_divisor, typical});
+    const bool has_aligned_value = most - most % aligning_divisor >= least;
+    const bool is_worth_aligning = is_row_length && least < most && most >= 2 * aligning_divisor;
+    if (is_worth_aligning && has_aligned_value) classes.push_back({{least, most}, aligning_divisor, typical});
     classes.push_back({{least, most}, 1, typical});
   }
 };
@@ -55,33 +60,34 @@ bool is_row_length(const SizedTrace& trace, int symbol) {
   });
 }
 
-std::vector<Cut> cuts_of(const SizedTrace& trace, const SizeRanges& ranges, const Facts& outside) {
+std::vector<Partition> partitions_of(const SizedTrace& trace, const SizeRanges& ranges, const Facts& outside) {
   const compiler::SizeClassifier classifier(trace.program);
-  std::vector<Cut> cuts;
+  std::vector<Partition> partitions;
   for (const auto& [name, range] : ranges) {
-    Cut cut{name, range, {}, false};
+    Partition partition{name, range, {}, false};
     for (const int symbol : classifier.symbols()) {
       const auto own = trace.names.find(symbol);
       if (own == trace.names.end() || own->second != name || outside.sizes[symbol].is_constant()) continue;
-      cut.symbols.push_back(symbol);
-      cut.is_row_length |= is_row_length(trace, symbol);
+      partition.symbols.push_back(symbol);
+      partition.is_row_length |= is_row_length(trace, symbol);
     }
     // Facts describe lengths, so a negative integer runs general code.
-    cut.range.least = std::max<int64_t>(range.least, 0);
-    cut.divide();
-    if (!cut.symbols.empty() && !cut.classes.empty()) cuts.push_back(std::move(cut));
+    partition.range.least = std::max<int64_t>(range.least, 0);
+    partition.divide();
+    if (!partition.symbols.empty() && !partition.classes.empty()) partitions.push_back(std::move(partition));
   }
-  return cuts;
+  return partitions;
 }
 
 /// Widens the classes of the name that has most, until there are few enough combinations.
-void coarsen(std::vector<Cut>& cuts) {
-  const auto count = [](const Cut& cut) { return cut.classes.size(); };
+void coarsen(std::vector<Partition>& partitions) {
+  const auto count = [](const Partition& partition) { return partition.classes.size(); };
   for (;;) {
     size_t combinations = 1;
-    for (const Cut& cut : cuts) combinations = std::min(combinations * count(cut), most_combinations + 1);
+    for (const Partition& partition : partitions)
+      combinations = std::min(combinations * count(partition), most_combinations + 1);
     if (combinations <= most_combinations) return;
-    Cut& finest = *std::ranges::max_element(cuts, {}, count);
+    Partition& finest = *std::ranges::max_element(partitions, {}, count);
     if (finest.factor <= finest.range.most) {
       finest.factor *= 2;
       finest.divide();
@@ -111,6 +117,7 @@ bool can_hold(const SizedTrace& trace, const Guard& guard, NamedSizes sizes, Siz
 bool can_serve(const Coverage::Part& part, const SizeRanges& classes) {
   return std::ranges::all_of(part.trace.program.guards, [&](const Guard& guard) {
     const std::set<std::string> names = names_in(part.trace, guard);
+    // Sampling would miss the values that meet a guard such as `m == n + 1`, so it counts as met.
     const bool ties_names = guard.relation == Relation::equal && names.size() > 1;
     SizeRanges own;
     for (const std::string& name : names)
@@ -123,17 +130,17 @@ bool can_serve(const Coverage::Part& part, const SizeRanges& classes) {
 
 std::vector<Facts> range_variants(const Coverage::Part& part, const SizeRanges& ranges, const Facts& outside) {
   if (!part.is_in_range) return {};
-  std::vector<Cut> cuts = cuts_of(part.trace, ranges, outside);
-  coarsen(cuts);
+  std::vector<Partition> partitions = partitions_of(part.trace, ranges, outside);
+  coarsen(partitions);
 
   std::vector<std::pair<Facts, SizeRanges>> combinations{{outside, ranges}};
-  for (const Cut& cut : cuts) {
+  for (const Partition& partition : partitions) {
     decltype(combinations) longer;
     for (const auto& combination : combinations) {
-      for (const SizeFact& fact : cut.classes) {
+      for (const SizeFact& fact : partition.classes) {
         auto& [facts, classes] = longer.emplace_back(combination);
-        for (const int symbol : cut.symbols) facts.sizes[symbol] = fact;
-        classes[cut.name] = {fact.range.min, fact.range.max};
+        for (const int symbol : partition.symbols) facts.sizes[symbol] = fact;
+        classes[partition.name] = {fact.range.min, fact.range.max};
       }
     }
     combinations = std::move(longer);
@@ -144,11 +151,11 @@ std::vector<Facts> range_variants(const Coverage::Part& part, const SizeRanges& 
   return variants;
 }
 
-Facts settled_facts(const SizedTrace& trace, const std::vector<bool>& settled) {
+Facts invariant_facts(const SizedTrace& trace, const std::vector<bool>& invariant) {
   Facts facts = compiler::dense_facts(trace.program);
   const compiler::SizeClassifier classifier(trace.program);
   for (const int symbol : classifier.symbols())
-    if (settled[symbol]) facts.sizes[symbol] = {{trace.symbols[symbol], trace.symbols[symbol]}};
+    if (invariant[symbol]) facts.sizes[symbol] = {{trace.symbols[symbol], trace.symbols[symbol]}};
   return facts;
 }
 

@@ -14,7 +14,7 @@ namespace tfc::detail {
 std::vector<compiler::Facts> range_variants(const Coverage::Part& part, const SizeRanges& ranges,
                                             const compiler::Facts& outside);
 
-/// Dense tensors of any sizes, but for the symbols that are settled.
-compiler::Facts settled_facts(const SizedTrace& trace, const std::vector<bool>& settled);
+/// Dense tensors of any sizes, but for the symbols that are invariant.
+compiler::Facts invariant_facts(const SizedTrace& trace, const std::vector<bool>& invariant);
 
 }  // namespace tfc::detail

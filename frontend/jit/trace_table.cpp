@@ -8,7 +8,8 @@ namespace {
 
 constexpr size_t most_traces_tried_in_turn = 4;
 
-/// The sums of sizes for which the guards leave one value, by an equality or by a bound on each side.
+/// The size expressions that the guards pin to one value: by an equality, as `n == 5`, or by a bound on each side, as
+/// `n <= 5` and `n > 4`.
 Sizes pinned_sizes(const std::vector<compiler::Guard>& guards) {
   struct Bound {
     Size sum;
@@ -101,18 +102,18 @@ std::optional<Results> TraceTable::run(const std::string& signature, const Tenso
   }
   for (const auto& traced : entry->first)
     if (auto results = traced->run(arguments)) return results;
-  for (const auto& family : entry->families)
-    if (const Shared<Traces> traces = candidates(*family, arguments))
+  for (const auto& bucket : entry->buckets)
+    if (const Shared<Traces> traces = candidates(*bucket, arguments))
       for (const auto& traced : *traces)
         if (auto results = traced->run(arguments)) return results;
   return std::nullopt;
 }
 
-TraceTable::Shared<TraceTable::Traces> TraceTable::candidates(const Family& family, const Tensors& arguments) const {
-  const size_t hash = family.pins->hash_of_values(arguments);
+TraceTable::Shared<TraceTable::Traces> TraceTable::candidates(const Bucket& bucket, const Tensors& arguments) const {
+  const size_t hash = bucket.pins->hash_of_values(arguments);
   const std::lock_guard lock(mutex_);
-  const auto found = family.by_values.find(hash);
-  return found == family.by_values.end() ? nullptr : found->second;
+  const auto found = bucket.by_values.find(hash);
+  return found == bucket.by_values.end() ? nullptr : found->second;
 }
 
 void TraceTable::add(const std::string& signature, const Tensors& arguments, std::shared_ptr<const Traced> traced) {
@@ -127,9 +128,9 @@ void TraceTable::add(const std::string& signature, const Tensors& arguments, std
   if (entry.first.size() < most_traces_tried_in_turn) {
     entry.first.push_back(std::move(traced));
   } else {
-    auto family = std::ranges::find_if(entry.families, [&](const auto& other) { return *other->pins == *pins; });
-    if (family == entry.families.end()) family = entry.families.insert(family, std::make_shared<Family>(Family{pins}));
-    Shared<Traces>& list = (*family)->by_values[hash];
+    auto bucket = std::ranges::find_if(entry.buckets, [&](const auto& other) { return *other->pins == *pins; });
+    if (bucket == entry.buckets.end()) bucket = entry.buckets.insert(bucket, std::make_shared<Bucket>(Bucket{pins}));
+    Shared<Traces>& list = (*bucket)->by_values[hash];
     Traces longer = list ? *list : Traces();
     longer.push_back(std::move(traced));
     list = std::make_shared<const Traces>(std::move(longer));
@@ -144,15 +145,16 @@ void TraceTable::drop_stale_traces() {
     Entry entry = *known->second;
     std::erase_if(entry.first, is_stale);
     added_ += entry.first.size();
-    for (const auto& family : entry.families) {
-      std::erase_if(family->by_values, [&](const auto& list) { return std::ranges::all_of(*list.second, is_stale); });
-      added_ += family->by_values.size();
+    for (const auto& bucket : entry.buckets) {
+      std::erase_if(bucket->by_values, [&](const auto& list) { return std::ranges::all_of(*list.second, is_stale); });
+      added_ += bucket->by_values.size();
     }
-    std::erase_if(entry.families, [](const auto& family) { return family->by_values.empty(); });
-    if (entry.first.empty() && entry.families.empty()) {
+    std::erase_if(entry.buckets, [](const auto& bucket) { return bucket->by_values.empty(); });
+    if (entry.first.empty() && entry.buckets.empty()) {
       known = entries_.erase(known);
     } else {
-      known++->second = std::make_shared<const Entry>(std::move(entry));
+      known->second = std::make_shared<const Entry>(std::move(entry));
+      ++known;
     }
   }
   next_sweep_ = 2 * added_ + 16;

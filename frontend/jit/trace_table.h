@@ -27,20 +27,21 @@ class TraceTable {
   using Shared = std::shared_ptr<const T>;
 
   /// The traces that pin the same sizes.
-  struct Family {
+  struct Bucket {
     Shared<Pins> pins;
-    std::unordered_map<size_t, Shared<Traces>> by_values{};  ///< By the hash of those. The table's mutex guards it.
+    std::unordered_map<size_t, Shared<Traces>> by_values{};  ///< By the hash of the sizes' values. `mutex_` guards it.
   };
   struct Entry {
-    Traces first;  ///< Trying these few costs less than looking one up.
-    std::vector<std::shared_ptr<Family>> families;
+    Traces first;  ///< The first few traces, which are tried in turn, since that costs less than a lookup.
+    std::vector<std::shared_ptr<Bucket>> buckets;
   };
 
-  Shared<Traces> candidates(const Family& family, const Tensors& arguments) const;
+  Shared<Traces> candidates(const Bucket& bucket, const Tensors& arguments) const;
   void drop_stale_traces();
 
   mutable std::mutex mutex_;
   std::unordered_map<std::string, Shared<Entry>> entries_;
+  /// Traces whose variables are gone are dropped whenever the table has about doubled.
   size_t added_ = 0, next_sweep_ = 16;
 };
 

@@ -9,22 +9,35 @@
 namespace tfc::detail {
 namespace {
 
-/// Holds the variables of a call: those that it assigns for itself alone. Every call takes them in the order of their
-/// addresses, so that no two wait for each other.
+/// Locks the variables of a call: exclusively those that it assigns, and shared the rest. Every call locks in the order
+/// of their addresses, so that two calls cannot deadlock.
 class CellLocks {
  public:
   using Use = Traced::VariableUse;
 
-  /// `cells` gets each at its input. One that is gone stays null.
+  /// Puts each variable into `cells`, at the index of its input. One that has been destroyed stays null.
   CellLocks(std::span<const Use> uses, std::span<std::shared_ptr<Cell>> cells) : uses_(uses), cells_(cells) {
     for (const Use& use : uses_) {
-      const auto& cell = cells_[use.input] = use.cell.lock();
-      if (cell) use.is_assigned ? cell->mutex.lock() : cell->mutex.lock_shared();
+      std::shared_ptr<Cell>& cell = cells_[use.input];
+      cell = use.cell.lock();
+      if (!cell) continue;
+      if (use.is_assigned) {
+        cell->mutex.lock();
+      } else {
+        cell->mutex.lock_shared();
+      }
     }
   }
   ~CellLocks() {
-    for (const Use& use : uses_)
-      if (const auto& cell = cells_[use.input]) use.is_assigned ? cell->mutex.unlock() : cell->mutex.unlock_shared();
+    for (const Use& use : uses_) {
+      const std::shared_ptr<Cell>& cell = cells_[use.input];
+      if (!cell) continue;
+      if (use.is_assigned) {
+        cell->mutex.unlock();
+      } else {
+        cell->mutex.unlock_shared();
+      }
+    }
   }
 
  private:
@@ -32,6 +45,7 @@ class CellLocks {
   std::span<std::shared_ptr<Cell>> cells_;
 };
 
+/// Whether the call may overwrite x. It may not if x is also passed as another argument.
 bool is_donated_once(const Tensor& x, const Tensors& all) {
   return Access::state(x).donated && is_sole_owner(array_of(x)) &&
          std::ranges::count_if(all, [&](const Tensor& other) { return x.is(other); }) == 1;
@@ -47,7 +61,8 @@ Traced::Traced(Trace& trace, Results results, Caller caller) : structure_(std::m
   Values computed;
   for (const Tensor& x : results.leaves) {
     Output& output = outputs_.emplace_back();
-    if (const auto size = x.is_weak() && x.is_traced() ? known_integer(x) : std::nullopt; size && example_of(*size)) {
+    const std::optional<Size> size = x.is_weak() && x.is_traced() ? known_integer(x) : std::nullopt;
+    if (size && example_of(*size)) {
       output.size = size;
     } else if (x.defined() && !x.is_number()) {
       output.result = static_cast<int>(computed.size());
@@ -114,9 +129,12 @@ std::optional<Results> Traced::run(const Tensors& given) const {
   for (const Tensor& x : given) {
     if (!x.defined()) continue;
     const TensorState& state = Access::state(x);
-    arguments.push_back(x.is_number() ? rt::Argument{.number = state.number}
-                                      : rt::Argument{&state.array, 0, is_donated_once(x, given)});
-    if (x.is_number() && is_complex(state.dtype)) arguments.push_back({.number = state.imaginary});
+    if (x.is_number()) {
+      arguments.push_back({.number = state.number});
+      if (is_complex(state.dtype)) arguments.push_back({.number = state.imaginary});
+    } else {
+      arguments.push_back({.array = &state.array, .writable = is_donated_once(x, given)});
+    }
   }
   std::pmr::vector<std::shared_ptr<Cell>> cells(program.inputs.size(), &memory);
   const CellLocks locks(variables_, cells);
@@ -128,14 +146,16 @@ std::optional<Results> Traced::run(const Tensors& given) const {
     const auto& cell = cells[arguments.size()];
     if (!cell) return std::nullopt;
     const int new_value = program.inputs[arguments.size()].new_value;
-    arguments.push_back({&cell->array, 0, new_value >= 0 && (cell->is_lent || is_sole_owner(cell->array)),
-                         cell->is_lent ? new_value : -1});
+    const bool writable = new_value >= 0 && (cell->is_lent || is_sole_owner(cell->array));
+    arguments.push_back({.array = &cell->array, .writable = writable, .result = cell->is_lent ? new_value : -1});
   }
 
+  // Compiled code sees complex arrays under a real dtype.
   std::vector<rt::Array> real_forms(program.complex_inputs.size());
   for (size_t i = 0; i < real_forms.size(); ++i) {
     const rt::Array*& array = arguments[program.complex_inputs[i].place].array;
-    array = &(real_forms[i] = rt::with_real_dtype(*array));
+    real_forms[i] = rt::with_real_dtype(*array);
+    array = &real_forms[i];
   }
 
   std::pmr::vector<int64_t> symbols(program.graph.symbols.size(), &memory);
@@ -147,17 +167,25 @@ std::optional<Results> Traced::run(const Tensors& given) const {
     computed[place].array = rt::with_complex_dtype(std::move(computed[place].array), dtype);
   for (rt::Result& result : computed)
     if (result.array.storage && result.array.storage->is_live()) result.array = result.array.lasting();
+
+  // The call has succeeded, so variables get their new values, and donated arguments are used up.
   for (size_t i = 0; i < cells.size(); ++i)
     if (const int result = program.inputs[i].new_value; result >= 0)
       cells[i]->array = std::move(computed[result].array);
   for (const Tensor& x : given)
     if (x.defined() && Access::state(x).donated) Access::state(x).array.storage.reset();
+
   Results results{{}, structure_};
   results.leaves.reserve(outputs_.size());
-  for (const Output& output : outputs_)
-    results.leaves.push_back(output.result >= 0 ? make_tensor(std::move(computed[output.result].array))
-                             : output.size      ? Tensor(evaluated(*output.size, symbols))
-                                                : output.known);
+  for (const Output& output : outputs_) {
+    if (output.result >= 0) {
+      results.leaves.push_back(make_tensor(std::move(computed[output.result].array)));
+    } else if (output.size) {
+      results.leaves.emplace_back(evaluated(*output.size, symbols));
+    } else {
+      results.leaves.push_back(output.known);
+    }
+  }
   return results;
 }
 

@@ -1,17 +1,22 @@
 #pragma once
 
-// One trace of a function, with what it captured, and how a call runs it.
+// frontend/jit/ takes a call of a compiled function to the trace that serves it, and runs that. function.cpp is the
+// entry point, and trace_table.h finds the trace. The other files trace without a call, for `prepare` and for
+// frontend/export/. The folder may use frontend/, compiler/ and runtime/.
+//
+// This file has one finished trace of a function, with what it captured.
 
 #include "compiler/jit_program.h"
 #include "frontend/dsl/trace/trace.h"
 
 namespace tfc::detail {
 
+/// Who made a trace. That decides which calls it serves, and which sizes are compiled in.
 enum class Caller : uint8_t {
-  user,
-  preparer,  ///< Its trace serves sizes of 1 too, wherever it has a symbol.
-  once,      ///< A transform or kernel outside `jit`, whose body is the user's.
-  library,   ///< Its one trace serves calls from every line.
+  user,      ///< `jit`.
+  preparer,  ///< `prepare`. Wherever its trace has a symbol, that may be 1 too.
+  once,      ///< `traced_call` outside `jit`, as for a transform or a kernel. The body is the user's.
+  library,   ///< `fused` outside `jit`. One trace serves calls from every line, so it keeps no source locations.
 };
 
 /// Whether traces check each value for NaN.
@@ -40,11 +45,11 @@ class Traced {
   std::optional<Results> run(const Tensors& given) const;
 
  private:
-  /// One of the three, or none for an undefined result.
+  /// Where one of the function's results comes from. At most one member is set, and none for an undefined result.
   struct Output {
-    int result = -1;
-    std::optional<Size> size;
-    Tensor known;
+    int result = -1;           ///< A result of the program.
+    std::optional<Size> size;  ///< An expression of the arguments' sizes, which the host evaluates.
+    Tensor known;              ///< A plain number that is the same in every call.
   };
 
   /// Reads the symbols' values from the arguments, and tells whether the trace holds for them.
@@ -54,7 +59,8 @@ class Traced {
   std::vector<VariableUse> variables_;
   std::vector<Output> outputs_;
   std::shared_ptr<const void> structure_;
-  /// The inputs with an axis that the trace took to be 1, or else took to be any other length.
+  /// The (input, axis) pairs whose length must be 1, and those whose length must not be. The trace has decided by them
+  /// what broadcasts. Axes that the signature already covers are left out.
   std::vector<std::pair<size_t, size_t>> unit_axes_, other_axes_;
   std::unique_ptr<compiler::JitProgram> code_;
 };
