@@ -17,10 +17,10 @@ struct Leaving {
 };
 thread_local int host_loops = 0;
 
-/// False if the loop is to end.
+/// Runs one round of a loop on the host. False after a `break_`.
 bool run_round(FunctionRef<void()> body) {
   rt::throw_if_interrupted();
-  const std::unique_ptr<int, void (*)(int*)> inside(&++host_loops, [](int* count) { --*count; });
+  const ScopedChange inside(host_loops, host_loops + 1);
   try {
     body();
   } catch (const Leaving& leaving) {
@@ -54,9 +54,9 @@ std::optional<int64_t> example_value(Value v) {
   return size ? example_of(*size) : std::nullopt;
 }
 
-/// A comparison of sizes that is sure to fail in this call is reported now, before a later op trips over those sizes
-/// with a message of its own.
-void raise_if_doomed(const Values& args, const std::string& message) {
+/// Raises a check's error now if it is sure to fail in this call, as one that compares sizes can be. Otherwise a later
+/// op might reject those sizes first, with a less helpful message. `args` are the condition and the values to show.
+void raise_if_known_to_fail(const Values& args, const std::string& message) {
   const ir::Graph& graph = builder().graph();
   const ir::Node& test = graph[args[0]];
   if (builder().depth() > 1 || test.type.rank() > 0) return;
@@ -91,8 +91,9 @@ class Carries {
            next.size());
     for (size_t i = 0; i < next.size(); ++i) {
       const Tensor &before = values_[i], &after = next[i];
-      if (!is_tracing() && !before.is_weak() && !after.is_weak() &&
-          (before.dtype() != after.dtype() || before.sizes() != after.sizes()))
+      // In a trace, Scopes checks the types.
+      const bool is_checked_here = !is_tracing() && !before.is_weak() && !after.is_weak();
+      if (is_checked_here && (before.dtype() != after.dtype() || before.sizes() != after.sizes()))
         fail("a loop must keep the type of what it carries, but a value enters as {} and leaves as {}",
              tfc::describe(before), tfc::describe(after));
       if (is_tracing()) locals_[i].assign(after);
@@ -107,18 +108,24 @@ class Carries {
 
 }  // namespace
 
+Variable result_cell(uint64_t birth) {
+  Variable result = local({}, "a value", /*fill_with_zeros=*/true);
+  Access::cell(result)->birth = birth;
+  return result;
+}
+
 Tensors cond(const Operand& condition, FunctionRef<Tensors()> then, FunctionRef<Tensors()> otherwise) {
   const CallingSite site(condition.where);
   const Tensor truth = truth_of(condition);
   if (const auto known = known_truth(truth)) return site.call(*known ? then : otherwise);
-  // How many results there are shows only inside the first branch, so their cells are backdated to before it.
   const uint64_t birth = next_serial();
   std::optional<std::vector<Variable>> results;
   const auto side = [&](FunctionRef<Tensors()> body) {
     const Tensors values = site.call(body);
-    if (!results)
-      for (results.emplace(); results->size() < values.size();)
-        Access::cell(results->emplace_back(local({}, "a value", true)))->birth = birth;
+    if (!results) {
+      results.emplace();
+      for (size_t i = 0; i < values.size(); ++i) results->push_back(result_cell(birth));
+    }
     if (results->size() != values.size())
       fail("the branches of a conditional give {} and {} values", results->size(), values.size());
     for (size_t i = 0; i < values.size(); ++i) (*results)[i].assign(values[i]);
@@ -185,10 +192,11 @@ void for_(const Operand& start, const Tensor& stop, const Tensor& step, Function
   check(stride != 0, "a loop's step cannot be 0");
   const Tensor count = ceil_divide(span, stride);
   if (!is_tracing()) {
-    for (int64_t i = 0; i < count.item<int64_t>() && run_round([&] { site.call(body, first + i * stride); });) ++i;
+    for (int64_t i = 0; i < count.item<int64_t>(); ++i)
+      if (!run_round([&] { site.call(body, first + i * stride); })) break;
     return;
   }
-  // Narrow bounds get a narrow counter, which a GPU has fewer instructions for.
+  // Narrow bounds get a 32-bit counter, which takes fewer instructions on a GPU.
   const ElementType counter{size_of(type.dtype) < 4 || type.dtype == i32 ? i32 : i64, type.weak};
   Trace::current()->scopes().loop(
       value_of(converted(count, counter)), builder().truth(true),
@@ -206,8 +214,8 @@ void while_(FunctionRef<Tensor()> condition, FunctionRef<void()> body, const Whi
   if (!is_integer(limit.dtype()) || limit.rank() != 0)
     fail("max_steps must be an integer, but got {}", describe(limit));
   if (!is_tracing()) {
-    for (auto left = limit.item<int64_t>(); left > 0 && goes_on().item<bool>() && run_round([&] { site.call(body); });)
-      --left;
+    for (auto left = limit.item<int64_t>(); left > 0 && goes_on().item<bool>(); --left)
+      if (!run_round([&] { site.call(body); })) break;
     return;
   }
   const Value go = value_of(goes_on());
@@ -232,7 +240,7 @@ void check(const Operand& condition, const std::string& message, const Tensors& 
       const Tensor typed = args.empty() ? converted(x, {bool_}) : stored_as("check", x, i64);
       args.push_back(value_of(typed.rank() == 0 ? typed : broadcast_to(typed, to_shape(shape))));
     }
-    raise_if_doomed(args, message);
+    raise_if_known_to_fail(args, message);
     builder().add({Op::check, ir::Type::nothing(), std::move(args), {builder().new_check(message)}});
     return Tensors();
   });

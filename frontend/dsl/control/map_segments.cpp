@@ -40,7 +40,7 @@ class SegmentMapper {
     }
   }
 
-  /// Each argument that has an axis becomes one row of itself.
+  /// Traces f, with one row in the place of each argument that is not a scalar.
   void trace(FlatFunction f, Tensors arguments, const CallingSite& site) {
     Tensor number;
     const auto trace_row = [&] {
@@ -48,8 +48,8 @@ class SegmentMapper {
       for (Tensor& x : arguments) {
         if (x.rank() == 0) continue;
         Sizes shape = ir::tail(sizes_of(x), 1);
-        if (const int64_t kind = kinds_[next++]; kind != MapRowsOp::dense)
-          shape.insert(shape.begin(), groups_[kind].length);
+        const int64_t kind = kinds_[next++];
+        if (kind != MapRowsOp::dense) shape.insert(shape.begin(), groups_[kind].length);
         x = wrap(b_.param({x.dtype(), shape}));
       }
       number = wrap(b_.param({i64}));
@@ -94,8 +94,7 @@ class SegmentMapper {
     const auto is_same = [&](const RowGroup& group) { return group.offsets == offsets && group.total == total; };
     if (std::ranges::none_of(groups_, is_same)) {
       const int64_t typical = graph_.typical(total) / std::max<int64_t>(graph_.typical(rows_), 1);
-      groups_.push_back(
-          {offsets, b_.new_symbol({0, int64_t{1} << 60}, std::max<int64_t>(typical, 1)), total, argument});
+      groups_.push_back({offsets, b_.new_symbol(any_size, std::max<int64_t>(typical, 1)), total, argument});
     }
     return std::ranges::find_if(groups_, is_same) - groups_.begin();
   }
@@ -121,6 +120,7 @@ class SegmentMapper {
     }
   }
 
+  /// Checks that two groups have equal offsets, and copies the region with the length of `kept` for that of `gone`.
   void join(int64_t kept, int64_t gone) {
     const RowGroup &own = groups_[kept], &other = groups_[gone];
     const Tensor offsets = wrap(own.offsets);
@@ -138,7 +138,13 @@ class SegmentMapper {
     for (Value v : region.params) params.push_back(b_.param(copier(graph_.type(v))));
     region_ = b_.close(copier.inline_region(region, params));
     groups_.erase(groups_.begin() + gone);
-    for (int64_t& kind : kinds_) kind = kind == gone ? kept : kind - (kind > gone);
+    for (int64_t& kind : kinds_) {
+      if (kind == gone) {
+        kind = kept;
+      } else if (kind > gone) {
+        --kind;
+      }
+    }
   }
 
   ir::Builder& b_;
@@ -146,7 +152,7 @@ class SegmentMapper {
   Size rows_;
   std::vector<RowGroup> groups_;
   Values operands_;
-  std::vector<int64_t> kinds_;
+  std::vector<int64_t> kinds_;  ///< For each operand, the index of its group, or `MapRowsOp::dense`.
   ir::RegionId region_ = 0;
 };
 

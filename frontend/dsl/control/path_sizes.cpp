@@ -30,8 +30,10 @@ PathSizes::Shapes PathSizes::merge(const Tensor& then, const Tensor& otherwise, 
       return is_local(common[axis]) ? Size(0) : common[axis];
     };
     const Size a = size_on(then), b = size_on(otherwise);
-    // Other sizes must be equal, so that what is known about them lasts.
-    if (a == b || !(is_local(a) || is_local(b) || is_from_paths(a) || is_from_paths(b))) continue;
+    if (a == b) continue;
+    // Any other sizes are required to be equal, so that what is known about them still holds afterwards.
+    const bool may_differ = is_local(a) || is_local(b) || is_from_paths(a) || is_from_paths(b);
+    if (!may_differ) continue;
     shapes.then[axis] = a;
     shapes.otherwise[axis] = b;
     shapes.after[axis] = symbol_for(a, b);

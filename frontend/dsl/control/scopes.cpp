@@ -26,14 +26,14 @@ bool fits(const Tensor& value, const Tensor& model) {
   return std::ranges::equal(a, b, [](const Size& x, const Size& y) { return decide(x, Relation::equal, y) != false; });
 }
 
-/// What fits, converted. Zeros stand in for an undefined value.
+/// A value that `fits`, with this type and shape. Zeros stand in for an undefined one.
 Value fitted(const Tensor& value, ElementType type, const Sizes& shape) {
   if (value.defined() && !value.is_weak()) return value_of(value);
   ir::Builder& b = builder();
   return b.broadcast(value.defined() ? value_of(converted(value, type)) : b.constant(type.dtype, 0), shape);
 }
 
-/// The same at the end of a region that is closed, which checks the sizes that data decide.
+/// The same, computed at the end of a closed region. Sizes that depend on data get a run-time check there.
 Value fitted_in(ir::RegionId region, const Tensor& value, ElementType type, const Sizes& shape,
                 FunctionRef<std::string()> mismatch) {
   builder().reopen(region);
@@ -45,7 +45,8 @@ Value fitted_in(ir::RegionId region, const Tensor& value, ElementType type, cons
 
 std::string label_of(const Cell& cell) { return cell.name.value_or("a value"); }
 
-/// Why the two cannot be one value after a conditional, if so. `model` is the one whose type both would take.
+/// Why the two paths' values cannot merge after a conditional, or "" if they can. `model` is the one whose type both
+/// would take.
 std::string clash_between(const Cell& cell, const Tensor& x, const Tensor& y, const Tensor& model) {
   // A number fills the other path's shape. After a path that has left, that shape may be a mere stand-in.
   const bool lacks_shape =
@@ -85,9 +86,9 @@ void Scopes::touch(const CellRef& cell, bool is_written) {
     if (scope.thread) return;
     if (!scope.places.try_emplace(cell.get(), scope.changes.size()).second) continue;
     Change& change = scope.changes.emplace_back(Change{cell, {cell->value, cell->fault}});
-    // A path gives such a cell one value. So what it holds belongs to paths that have left, and not to those in a
-    // guard.
-    if (is_written && cell->fill_with_zeros && scope.guard != ir::no_value) replace_unwatched(cell->value, {});
+    // A path sets a `fill_with_zeros` cell only once. So if a continuation sets it, its present value belongs to the
+    // paths that have jumped, and is undefined in the continuation.
+    if (is_written && cell->fill_with_zeros && scope.has_not_left != ir::no_value) replace_unwatched(cell->value, {});
     if (!scope.is_loop || !cell->value.defined()) continue;
     const Value param = builder().param(scope.region, {cell->value.dtype(), sizes_of(cell->value)});
     change.entry = wrap(param, cell->value.is_weak());
@@ -128,15 +129,16 @@ Scopes::Scope Scopes::close() {
   return scope;
 }
 
-void Scopes::close_guards(size_t depth) {
+void Scopes::close_continuations(size_t depth) {
   while (scopes_.size() > depth) {
-    const Scope guarded = close();
-    open(RegionKind::branch);
-    merge(guarded.guard, guarded, close(), false);
+    const Scope continuation = close();
+    open(RegionKind::branch);  // The paths that have jumped do nothing.
+    const Scope skipped = close();
+    merge(continuation.has_not_left, continuation, skipped, false);
   }
 }
 
-void Scopes::guard_the_rest() {
+void Scopes::open_continuation() {
   std::vector<CellRef> flags;
   Tensor left = false;
   for (const Exit& exit : exits_) {
@@ -145,8 +147,9 @@ void Scopes::guard_the_rest() {
     left = left | exit.left->value;
   }
   if (flags.empty()) return;
-  const Value stays = value_of(!left);
-  open(RegionKind::branch).guard = stays;
+  const Value has_not_left = value_of(!left);
+  open(RegionKind::branch).has_not_left = has_not_left;
+  // Inside the continuation, every flag is known to be false.
   for (const CellRef& flag : flags) write(flag, false);
 }
 
@@ -158,22 +161,27 @@ void Scopes::block(bool ends_round, FunctionRef<void(size_t)> body) {
   body(exits_.size() - 1);
   const bool is_used = exits_.back().is_used;
   exits_.pop_back();
-  // With no paths to join here, what the body made stays valid after it.
+  // If nothing jumps to this exit, the open continuations belong to outer ones. They stay open, so that what the body
+  // made stays valid after it.
   if (!is_used && scopes_.size() > unwinder.depth()) return;
-  close_guards(unwinder.depth());
-  guard_the_rest();
+  close_continuations(unwinder.depth());
+  open_continuation();
 }
 
 void Scopes::leave(size_t exit) {
   exits_[exit].is_used = true;
   write(exits_[exit].left, true);
-  guard_the_rest();
+  open_continuation();
 }
 
 void Scopes::leave_loop(bool round_only) {
   const ThreadBody* thread = innermost_thread();
-  for (size_t exit = exits_.size(); exit-- > 0 && !(thread && thread->birth > exits_[exit].left->birth);)
+  for (size_t exit = exits_.size(); exit-- > 0;) {
+    const bool is_outside_thread = thread && thread->birth > exits_[exit].left->birth;
+    if (is_outside_thread) break;
+    // The exit of a whole loop comes just before that of its round.
     if (exits_[exit].ends_round) return leave(round_only ? exit : exit - 1);
+  }
   fail("`{}` needs a loop around it", round_only ? "continue" : "break");
 }
 
@@ -182,22 +190,22 @@ void Scopes::branch(Value condition, FunctionRef<void()> then, FunctionRef<void(
   const auto trace_side = [&](FunctionRef<void()> body) {
     open(RegionKind::branch);
     {
-      // What is kept is a checkpoint, which always runs once.
+      // Only a checkpoint sets `keep`. Its body always runs once, so it may rebind handles from outside.
       std::optional<TracedBody> watch;
       if (!keep) watch.emplace(TracedBody::Kind::branch);
       body();
     }
-    close_guards(unwinder.depth() + 1);
+    close_continuations(unwinder.depth() + 1);
     return close();
   };
   const Scope first = trace_side(then);
   merge(condition, first, trace_side(otherwise), keep);
-  guard_the_rest();
+  open_continuation();
 }
 
 void Scopes::merge(Value condition, const Scope& then, const Scope& otherwise, bool keep) {
   ir::Builder& b = builder();
-  std::vector<std::pair<CellRef, bool>> merged;
+  std::vector<std::pair<CellRef, bool>> merged;  // For each result its cell, and whether it is weak.
   std::vector<ir::Type> types;
   PathSizes sizes;
   const auto merge_cell = [&](const Change& change) {
@@ -211,8 +219,10 @@ void Scopes::merge(Value condition, const Scope& then, const Scope& otherwise, b
     const Tensor& model = !y.value.defined() || (both && fits(y.value, x.value)) ? x.value : y.value;
     std::string fault = both ? clash_between(*change.cell, x.value, y.value, model) : "";
     if (fault.empty()) fault = x.fault.empty() ? y.fault : x.fault;
+    // A script's name may never be read again, so its error waits for a read.
     if (!fault.empty() && !change.cell->name) throw Error(fault);
-    if (!fault.empty() || !(both || (change.cell->fill_with_zeros && model.defined()))) {
+    const bool is_defined_after = both || (change.cell->fill_with_zeros && model.defined());
+    if (!fault.empty() || !is_defined_after) {
       write(change.cell, {});
       change.cell->fault = fault;
       return;
@@ -242,7 +252,9 @@ void Scopes::merge(Value condition, const Scope& then, const Scope& otherwise, b
 
 void Scopes::loop(Value limit, Value go, FunctionRef<void(Value)> body, FunctionRef<Tensor()> goes_on) {
   block(false, [&](size_t) {
-    for (const size_t depth = scopes_.size();;) {
+    const size_t depth = scopes_.size();
+    // Trace the body until the types of its carries no longer change.
+    while (true) {
       open(RegionKind::loop);
       const Value round = builder().param(builder().type(limit));
       const CellRef again = new_flag();
@@ -252,21 +264,21 @@ void Scopes::loop(Value limit, Value go, FunctionRef<void(Value)> body, Function
         write(again, goes_on());
         watch.check_next_round();
       }
-      close_guards(depth + 1);
+      close_continuations(depth + 1);
       const Value next = value_of(again->value);
       Scope scope = close();
-      if (!settle_carries(scope)) return finish_loop(limit, go, next, scope);
+      if (!promote_carries(scope)) return finish_loop(limit, go, next, scope);
     }
   });
 }
 
-/// Gives plain numbers the types that the body gave them. If there were any, the body must be traced again.
-bool Scopes::settle_carries(Scope& scope) {
+bool Scopes::promote_carries(Scope& scope) {
   bool changed = false;
   for (const Change& change : scope.changes) {
     const Tensor &entry = change.entry, &after = change.after.value;
-    if (!entry.defined() || !after.defined() || !entry.is_weak() || fits(after, entry) || has_local_size(after))
-      continue;
+    const bool enters_as_number = entry.defined() && entry.is_weak();
+    if (!enters_as_number || !after.defined()) continue;
+    if (fits(after, entry) || has_local_size(after)) continue;
     const auto type = join(element_type(entry), element_type(after));
     if (!type) continue;
     const Value scalar = value_of(converted(change.before.value, *type));
@@ -282,6 +294,7 @@ void Scopes::finish_loop(Value limit, Value go, Value goes_on, Scope& scope) {
   std::vector<const Change*> carried;
   for (Change& change : scope.changes) {
     const Tensor& after = change.after.value;
+    // A `fill_with_zeros` cell that the body sets first enters the loop as zeros.
     if (!change.entry.defined() && change.cell->fill_with_zeros) {
       if (!after.defined() || has_local_size(after)) {
         write(change.cell, {});
@@ -329,7 +342,7 @@ ir::RegionId Scopes::thread(ThreadBody& thread, FunctionRef<Values()> body, std:
   thread.birth = scope.birth;
   thread.region = scope.region;
   Values results = body();
-  settle_tickets(close());
+  take_shared_tickets(close());
   builder().graph().regions[thread.region].results = std::move(results);
   return thread.region;
 }
@@ -347,7 +360,7 @@ std::pair<ir::RegionId, std::vector<Scopes::CellRef>> Scopes::function(FunctionR
   }
   const Scope closed = close();
   builder().graph().regions[closed.region].results = std::move(results);
-  settle_tickets(closed);
+  take_shared_tickets(closed);
   return {closed.region, assigned};
 }
 

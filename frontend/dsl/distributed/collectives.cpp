@@ -18,18 +18,20 @@ using Kind = rt::CollectiveKind;
 /// Large enough to keep a network at its full rate, and small enough that a model has many.
 constexpr int usual_bucket_bytes = 25 << 20;
 
-/// When the trace computed the tensor, apart from the cheap steps that made it fit for sending.
-Value moment_of(const ir::Graph& graph, Value v) {
+/// The value behind the casts and views that prepared `v` for sending. Values are numbered in the order of the trace,
+/// so this tells when the tensor was computed.
+Value producer_of(const ir::Graph& graph, Value v) {
   const auto is_cheap = [](Op op) { return op == Op::cast || (is_view(op) && op != Op::concat); };
   while (is_cheap(graph[v].op)) v = graph[v].args[0];
   return v;
 }
 
-/// Places in the list. A bucket has one dtype, and its tensors were computed one after another.
+/// Groups the list's indices into *buckets*, each of which travels as one collective. A bucket has one dtype, and its
+/// tensors were computed one after another, so that it can start while later ones are still being computed.
 std::vector<std::vector<size_t>> buckets_of(const ir::Graph& graph, const Values& list) {
   std::vector<size_t> order(list.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](size_t i) { return std::pair(moment_of(graph, list[i]), i); });
+  std::ranges::sort(order, {}, [&](size_t i) { return std::pair(producer_of(graph, list[i]), i); });
 
   struct Filling {
     std::vector<size_t> members;
@@ -49,6 +51,7 @@ std::vector<std::vector<size_t>> buckets_of(const ir::Graph& graph, const Values
   return buckets;
 }
 
+/// Adds a collective op for each bucket of the list.
 Tensors exchange(Kind kind, const Tensors& list, rt::Reduction reduction = rt::Reduction::add, int peer = 0) {
   ir::Builder& b = builder();
   const Values operands = values_of(list);
@@ -58,7 +61,8 @@ Tensors exchange(Kind kind, const Tensors& list, rt::Reduction reduction = rt::R
     Values bucket;
     for (const size_t i : members) {
       bucket.push_back(operands[i]);
-      // A rank that computes the tensors in another order must not pair them with others of their shape.
+      // Ranks compare the tag. So one that computes the tensors in another order gets an error, and does not silently
+      // combine different tensors of equal shape.
       form.tag = static_cast<int64_t>(ir::hash_combine(form.tag, i) >> 33);
     }
     const Values received = ir::add_collective(b, form, bucket);
@@ -73,7 +77,7 @@ Tensors each_of(Tensors list, FunctionRef<Tensor(const Tensor&)> change) {
   return list;
 }
 
-/// [N * n, ...] as [N, n, ...].
+/// [N * n, ...] as [N, n, ...], for N ranks.
 Tensor as_stack(const char* name, const Tensor& x) {
   const auto refusal = [&] {
     return fmt::format("{} cuts axis 0 into a share for each of {} ranks, but got {}", name, size(), describe(x));
@@ -90,7 +94,7 @@ Tensor joined_stack(const Tensor& x) {
   return x.rank() < 2 ? x : reshape_view(x, ir::joined<Size>({shape[0] * shape[1]}, ir::tail(shape, 2)));
 }
 
-/// A dtype that the transport can reduce. NCCL has no integers of 16 bits, and MPI no floats.
+/// A dtype that the transport can reduce. NCCL has no 16-bit integers, and MPI no 16-bit floats.
 DType reducible(DType dtype) {
   if (dtype == bool_) return u8;
   if (dtype == i16 || dtype == u16) return i32;
@@ -104,13 +108,13 @@ Tensors reduced(Kind kind, const Tensors& list, rt::Reduction reduction) {
   return totals;
 }
 
-/// Integers in the order of the floats whose bits these are, or the reverse.
+/// Turns the bits of floats into integers that compare as the floats do. It is its own inverse.
 Tensor reordered(const Tensor& bits) {
   const bool is_wide = bits.dtype() == i64;
   return where(bits < 0, bits ^ (is_wide ? INT64_MAX : INT32_MAX), bits);
 }
 
-/// By way of integers, so that a NaN wins as it does in `maximum`.
+/// The maximum over the ranks. It compares integers, so that a NaN wins as it does in `maximum`.
 Tensor greatest_float(const Tensor& x) {
   const DType wide = accumulator_of(x.dtype()), integer = wide == f64 ? i64 : i32;
   const Tensor key = where(isnan(x), wide == f64 ? INT64_MAX : INT32_MAX, reordered(bitcast(x.astype(wide), integer)));
@@ -136,7 +140,10 @@ Tensor extreme(const Tensor& x, bool is_greatest) {
 /// What is combined, in the dtype of the result. The terms of a mean of f16 are divided first, so that it cannot
 /// overflow.
 Tensor term_of(const Tensor& x, const std::string& op) {
-  if (op == "mean") return x.dtype() == f16 ? x / size() : is_inexact(x.dtype()) ? x : x.astype(default_float());
+  if (op == "mean") {
+    if (x.dtype() == f16) return x / size();
+    return is_inexact(x.dtype()) ? x : x.astype(default_float());
+  }
   return x.dtype() == bool_ && (op == "add" || op == "mul") ? x.astype(i64) : x;
 }
 
@@ -160,7 +167,7 @@ Tensors combined(const Tensors& terms, const std::string& op) {
                  [](const Tensor& all) { return prod(all, {.axis = 0}).astype(all.dtype()); });
 }
 
-/// Outside `jit` it is a program of its own.
+/// `fused_many` for a collective. The number of ranks joins the key, and plain numbers become tensors.
 Tensors collective(Key key, Location where, const Tensors& list, FunctionRef<Tensors(const Tensors&)> body) {
   const CallSite at(where);
   key.add(size());
@@ -194,7 +201,8 @@ Tensors reduce_scatter(const Tensors& list, const ReduceOp& options, Location wh
     if (op == "add" || op == "mean") return summed(Kind::reduce_scatter, stacks, op);
     return each_of(exchange(Kind::all_to_all, stacks), [&](const Tensor& all) {
       const ReduceOptions ranks{.axis = 0};
-      return op == "mul" ? prod(all, ranks).astype(all.dtype()) : op == "min" ? min(all, ranks) : max(all, ranks);
+      if (op == "mul") return prod(all, ranks).astype(all.dtype());
+      return op == "min" ? min(all, ranks) : max(all, ranks);
     });
   });
 }

@@ -23,7 +23,8 @@ RankVariables& rank_variables() {
   return *all;
 }
 
-/// It holds 0, until a model that is opened sets its own copy.
+/// Reads the rank from a variable, so that one object file can serve all ranks. Here the variable holds 0. The runtime
+/// sets a model's copy of it when it opens the model.
 Tensor rank_at_run_time() {
   const Device device = detail::Trace::current() ? detail::Trace::current()->device() : default_device();
   const std::lock_guard lock(rank_variables().mutex);

@@ -4,7 +4,7 @@
 
 namespace tfc::detail {
 
-/// Whether it is the variable from which code that is compiled for many ranks reads its own.
+/// Whether it is the variable from which ahead-of-time code reads the rank that it runs on.
 bool holds_rank(const Cell& variable);
 
 }  // namespace tfc::detail

@@ -21,6 +21,7 @@ Scopes::ThreadBody& kernel_body(std::string_view what) {
   return *body;
 }
 
+/// The buffer through which the kernel reaches a variable. One from outside the kernel gets a `ref` op on first use.
 Value buffer_of(const Variable& variable, bool writes) {
   Scopes::ThreadBody& body = kernel_body("an atomic or ordered access");
   Trace& trace = *Trace::current();
@@ -44,7 +45,8 @@ Value buffer_of(const Variable& variable, bool writes) {
   return found->ref;
 }
 
-Value access(Op op, const Variable& variable, const Indices& indices, const Tensors& operands, int64_t detail) {
+/// Adds a `read`, `write` or `update` of one element. `mode` is the ir::Order of the first two, or the ir::Atomic.
+Value access(Op op, const Variable& variable, const Indices& indices, const Tensors& operands, int64_t mode) {
   ir::Builder& b = builder();
   Values args{buffer_of(variable, op != Op::read)};
   const DType dtype = b.dtype(args[0]);
@@ -63,7 +65,7 @@ Value access(Op op, const Variable& variable, const Indices& indices, const Tens
   return b.add({op,
                 op == Op::write ? ir::Type::nothing() : ir::Type{dtype},
                 std::move(args),
-                {static_cast<int64_t>(bounds), check, detail}});
+                {static_cast<int64_t>(bounds), check, mode}});
 }
 
 /// With fewer indices than axes, the indices of each entry along the next axis.
@@ -107,7 +109,8 @@ Variable new_buffer(Op op, const std::vector<int64_t>& shape, DType dtype, Locat
   return Access::variable({.birth = next_serial(), .trace = Trace::current()->serial(), .buffer = buffer});
 }
 
-/// Runs `use` on the index of each element of a chunk, under one bounds check for all, so that they can be merged.
+/// Runs `use` on the index of each element of a chunk, under one bounds check for all, so that the accesses can be
+/// merged into a wide one.
 void for_chunk(const Dim& length, const Tensor& chunk, int count, FunctionRef<void(int, const Tensor&)> use) {
   Scopes::ThreadBody& body = kernel_body("a wide access");
   if (count < 1 || count > longest_row) fail("a wide access has 1 to {} elements, but got {}", longest_row, count);

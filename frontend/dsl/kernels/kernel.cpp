@@ -24,6 +24,7 @@ int checked_group_size(const std::vector<int>& sizes) {
   return static_cast<int>(threads);
 }
 
+/// Fails if the kernel's group buffers or local buffers need more memory than the target has.
 void check_buffers(const ir::Region& body) {
   const ir::Graph& graph = builder().graph();
   const int64_t most_local = Trace::current()->target().local_memory;
@@ -32,7 +33,9 @@ void check_buffers(const ir::Region& body) {
     if (graph[v].op != Op::group_buffer && graph[v].op != Op::local_buffer) continue;
     const bool shared = graph[v].op == Op::group_buffer;
     int64_t& total = shared ? group : local;
-    total += (graph.type(v).numel().constant() * size_of(graph.dtype(v)) + 15) / 16 * 16;
+    constexpr int64_t alignment = 16;
+    const int64_t bytes = graph.type(v).numel().constant() * size_of(graph.dtype(v));
+    total += (bytes + alignment - 1) / alignment * alignment;
     if (const int64_t most = shared ? target().group_memory : most_local; total > most)
       throw Error(fmt::format("a kernel's {} buffers can take {} bytes on this device, but need {}",
                               shared ? "group" : "local", most, total),
@@ -44,6 +47,7 @@ void check_buffers(const ir::Region& body) {
 
 Target target() {
   const Device device = is_tracing() ? Trace::current()->device() : default_device();
+  // The trace may now depend on the target, so a tensor that it captures later must not move it to another device.
   if (is_tracing()) Trace::current()->adopt_device(device);
   const compiler::TargetInfo& t = is_tracing() ? Trace::current()->target() : compiler::target_for(device);
   return {t.is_gpu ? Target::Kind::gpu : Target::Kind::cpu, t.subgroup_size, t.max_group_size, t.group_memory,

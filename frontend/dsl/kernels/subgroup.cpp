@@ -80,6 +80,7 @@ Tensor subgroup_scan(const Operand& value, const std::string& op) {
 Tensor subgroup_reduce(const Operand& value, const std::string& op) {
   const CallSite at(value.where);
   const int threads = enclosing_kernel("subgroup_reduce", value).group_size, lanes = target().subgroup_size;
+  // If the last subgroup is partial, take the scan's value in the last lane that exists. Otherwise use a butterfly.
   if (threads % lanes != 0)
     return subgroup_shuffle(subgroup_scan(value, op), minimum(threads - position(Op::subgroup_id) * lanes, lanes) - 1);
   Tensor total = settled(value);

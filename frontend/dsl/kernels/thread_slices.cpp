@@ -5,24 +5,29 @@ namespace {
 
 bool is_of_a_thread(Value v) {
   const ir::Graph& graph = builder().graph();
-  for (ir::RegionId region = graph[v].parent; region > 0 && !graph.as_size(v); region = graph.regions[region].parent)
+  if (graph.as_size(v)) return false;
+  for (ir::RegionId region = graph[v].parent; region > 0; region = graph.regions[region].parent)
     if (graph.regions[region].kind == ir::Region::Kind::thread) return true;
   return false;
 }
 
+/// Above the id of any symbol of the graph.
 constexpr int first_own_symbol = 1 << 28;
 
-/// The integer as a size, with a symbol of no graph for each term that is a thread's own.
+/// The integer as a size, with a temporary symbol for each term that differs by thread. The algebra can then cancel
+/// those, as in `(i + 2) - (i - 1)`.
 Size as_polynomial(Value v, int depth = 0) {
   constexpr int deepest = 8;
   const ir::Node& node = builder().graph()[v];
   if (!is_of_a_thread(v)) return to_integer(wrap(v), "a slice's bound");
   const auto operand = [&](int which) { return as_polynomial(node.args[which], depth + 1); };
   const bool widens = node.op == Op::cast && is_signed(builder().dtype(node.args[0])) && node.type.dtype == i64;
-  if (depth < deepest && widens) return operand(0);
-  if (depth < deepest && node.op == Op::add) return operand(0) + operand(1);
-  if (depth < deepest && node.op == Op::sub) return operand(0) - operand(1);
-  if (depth < deepest && node.op == Op::mul) return operand(0) * operand(1);
+  if (depth < deepest) {
+    if (widens) return operand(0);
+    if (node.op == Op::add) return operand(0) + operand(1);
+    if (node.op == Op::sub) return operand(0) - operand(1);
+    if (node.op == Op::mul) return operand(0) * operand(1);
+  }
   return Size::symbol(first_own_symbol + v, {});
 }
 

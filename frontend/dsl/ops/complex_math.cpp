@@ -48,7 +48,7 @@ Parts product_of(const Parts& a, const Parts& b) { return {a.x * b.x - a.y * b.y
 
 /// Smith's method, which forms no square.
 Parts quotient_of(Parts a, Parts b) {
-  // Its sums can reach twice their larger term.
+  // Its sums can reach twice their larger term, so huge operands are halved first.
   const Tensor above = factor_if(a.exceeds(a.largest() / 2), a.x, 0.5);
   const Tensor below = factor_if(b.exceeds(b.largest() / 2), b.x, 0.5);
   a = {a.x * above, a.y * above};
@@ -155,8 +155,8 @@ Parts acos_of(const Parts& z) {
 }
 
 Parts acosh_of(const Parts& z) {
-  const Parts turned = acos_of(z);
-  return {abs(turned.y), copysign(turned.x, z.y)};
+  const Parts arccosine = acos_of(z);
+  return {abs(arccosine.y), copysign(arccosine.x, z.y)};
 }
 
 Parts atanh_of(const Parts& z) {
@@ -171,18 +171,21 @@ Parts atanh_of(const Parts& z) {
   return {copysign(size, z.x), where(is_far_out(z), far_angle, angle)};
 }
 
+/// A circular function from its hyperbolic one, or the reverse, as in sin(z) = -i sinh(iz).
 template <Parts (*hyperbolic_form)(const Parts&)>
 Parts turned(const Parts& z) {
   return hyperbolic_form(z.swapped()).swapped();
 }
 
-/// The formulas above choose among forms, some of which are constant along an axis, so derivatives come from here.
+/// A function with its derivative. Differentiating the formulas above would be wrong, since on the real or imaginary
+/// axis some of them select a constant.
 struct Analytic {
   Op op;
   Parts (*value)(const Parts& z);
   Tensor (*slope)(const Tensor& z, const Tensor& value);
 };
 
+/// i * z
 Tensor rotated(const Tensor& z) { return make_complex(-imag(z), real(z)); }
 
 using Z = const Tensor&;
@@ -223,7 +226,9 @@ Tensor arithmetic(Op op, const Tensor& a, const Tensor& b) {
   const bool has_a = is_complex(a.dtype()), has_b = is_complex(b.dtype());
   if (op == Op::add || op == Op::sub) {
     const auto combine = op == Op::add ? add : subtract;
-    const Tensor only = has_a ? imag(a) : op == Op::add ? imag(b) : -imag(b);
+    // The result's imaginary part, if only one operand has one.
+    Tensor only = imag(has_a ? a : b);
+    if (!has_a && op == Op::sub) only = -only;
     return make_complex(combine(real(a), real(b)), has_a && has_b ? combine(imag(a), imag(b)) : only);
   }
   const auto combine = op == Op::mul ? multiply : divide;

@@ -36,6 +36,7 @@ Tensor in_common_type(const Key& key, const char* name, const Operand& a, const 
   });
 }
 
+/// The number in the dtype of x, and as weak as x.
 Tensor like(const Tensor& x, double value) { return converted(value, element_type(x)); }
 
 Tensor bits_of(const Tensor& x) {
@@ -45,19 +46,32 @@ Tensor bits_of(const Tensor& x) {
 
 Tensor power_by_squaring(Tensor base, uint64_t exponent) {
   Tensor result;
-  for (; exponent > 0; exponent /= 2, base = base * base)
+  for (; exponent > 0; exponent /= 2) {
     if (exponent % 2 == 1) result = result.defined() ? result * base : base;
+    base = base * base;
+  }
   return result;
 }
 
 Tensor integer_power(const Tensor& base, const Tensor& exponent) {
   Tensor result = like(base, 1), square = base;
-  for (int bit = 0; bit < 8 * size_of(exponent.dtype()); ++bit, square = square * square)
+  for (int bit = 0; bit < 8 * size_of(exponent.dtype()); ++bit) {
     result = where(((exponent >> bit) & 1) != 0, result * square, result);
+    square = square * square;
+  }
   return where((exponent < 0) & (abs(base) != 1), like(base, 0), result);
 }
 
-/// Products and roots, for the exponents that formulas are written with.
+/// Whether a constant exponent is small enough for `plain_power`. NaN is not.
+bool is_plain_exponent(double exponent, bool on_floats) {
+  constexpr double most_for_integers = 64, most_whole = 4, most_with_root = 1.5;
+  if (!on_floats) return exponent >= 0 && exponent <= most_for_integers;
+  if (exponent == std::floor(exponent)) return std::abs(exponent) <= most_whole;
+  const bool is_half_integer = 2 * exponent == std::floor(2 * exponent);
+  return is_half_integer && std::abs(exponent) <= most_with_root;
+}
+
+/// A power as products and a square root, for the exponents that formulas are written with, such as 2, -1 and 1.5.
 Tensor plain_power(const Tensor& x, double exponent) {
   if (exponent == 0) return x.is_weak() ? like(x, 1) : ones_like(x);
   if (!is_inexact(x.dtype())) return power_by_squaring(x, static_cast<uint64_t>(exponent));
@@ -159,10 +173,7 @@ Tensor ceil_divide(const Operand& a, const Operand& b) {
 Tensor pow(const Operand& a, const Operand& b) {
   const CallSite at(a.where);
   const double exponent = b.is_number() && !is_complex(b.dtype()) ? b.item<double>() : NAN;
-  const bool is_plain = is_inexact(promoted("pow", {a, b}).dtype)
-                            ? std::abs(exponent) <= (exponent == std::floor(exponent) ? 4 : 1.5) &&
-                                  2 * exponent == std::floor(2 * exponent)
-                            : exponent >= 0 && exponent <= 64;
+  const bool is_plain = is_plain_exponent(exponent, is_inexact(promoted("pow", {a, b}).dtype));
   return in_common_type({"pow", is_plain ? exponent : NAN}, "pow", a, b, [&](const Tensors& in) {
     if (is_plain) return plain_power(in[0], exponent);
     return is_inexact(in[0].dtype()) ? apply(Op::pow, "pow", in) : integer_power(in[0], in[1]);
@@ -175,7 +186,9 @@ Tensor nextafter(const Operand& a, const Operand& b) {
   return in_common_type("nextafter", "nextafter", a, b, [](const Tensors& in) {
     const Tensor &from = in[0], &to = in[1];
     if (!is_float(from.dtype())) fail("nextafter needs floats, but got {}", describe(in));
-    const Tensor bits = bits_of(from), away = where((from < to) == (from > 0), bits + 1, bits - 1);
+    // Neighbouring floats of one sign have neighbouring bits, which grow away from zero.
+    const Tensor bits = bits_of(from);
+    const Tensor away = where((from < to) == (from > 0), bits + 1, bits - 1);
     const Tensor next =
         wrap(builder().bitcast(value_of(where(from == 0, like(bits, 1), away)), from.dtype()), from.is_weak());
     return where(isnan(from) | isnan(to), from + to, where(from == to, to, where(from == 0, copysign(next, to), next)));
@@ -208,7 +221,9 @@ Tensor clip(const Operand& x, const Tensor& low, const Tensor& high) {
 
 Tensor lerp(const Operand& a, const Operand& b, const Operand& t) {
   return in_floats("lerp", a.where, {a, b, t}, [](const Tensors& in) {
-    const Tensor span = in[1] - in[0], near_a = real(in[2]) < 0.5;
+    // Starting from the nearer end makes the result exact at both t = 0 and t = 1.
+    const Tensor span = in[1] - in[0];
+    const Tensor near_a = real(in[2]) < 0.5;
     return where(near_a, in[0], in[1]) + where(near_a, in[2], in[2] - 1) * span;
   });
 }

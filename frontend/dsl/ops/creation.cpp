@@ -1,8 +1,8 @@
 #include "tfc/creation.h"
 
+#include <algorithm>
 #include <cmath>
 
-#include <algorithm>
 #include "frontend/dsl/ops/view_primitives.h"
 #include "frontend/dsl/trace/promotion.h"
 #include "tfc/complex.h"
@@ -20,9 +20,12 @@ Tensors with_shape(Tensors first, const Shape& shape) {
 
 Tensor iota(const Sizes& shape, int axis) { return wrap(builder().iota(shape, axis)); }
 
-/// The shape of the numbers in a literal, which it appends in row-major order.
+/// Appends the literal's numbers to `leaves`, in row-major order, and returns its shape.
 std::vector<int64_t> collect(const Literal& literal, Tensors& leaves, int depth) {
-  if (literal.number.defined()) return leaves.push_back(literal.number), std::vector<int64_t>();
+  if (literal.number.defined()) {
+    leaves.push_back(literal.number);
+    return {};
+  }
   if (depth == rt::most_axes) fail("a tensor has at most {} axes", rt::most_axes);
   std::optional<std::vector<int64_t>> inner;
   for (const Literal& item : literal.items) {
@@ -38,8 +41,9 @@ std::vector<int64_t> collect(const Literal& literal, Tensors& leaves, int depth)
 Bits literal_bits(const Tensor& number, DType dtype) {
   if (is_complex(number.dtype())) return Access::state(converted(number, {dtype, true})).number;
   const Bits given = Access::state(number).number, bits = convert(number.dtype(), dtype, given);
-  if (is_integer(number.dtype()) && is_integer(dtype) &&
-      (bits != given || to_double(dtype, bits) != to_double(number.dtype(), given)))
+  const bool are_integers = is_integer(number.dtype()) && is_integer(dtype);
+  // Between i64 and u64 the bits stay the same, so the values are compared too.
+  if (are_integers && (bits != given || to_double(dtype, bits) != to_double(number.dtype(), given)))
     fail("{} does not fit {}", to_string(number), name_of(dtype));
   return bits;
 }
@@ -88,7 +92,8 @@ Tensor arange(const Operand& start, const Scalar& stop, const Scalar& step, std:
   const ElementType type = promoted("arange", bounds);
   const ElementType wide{is_float(type.dtype) ? f64 : i64, true};
   const auto widened = [&](const Tensor& x) {
-    return is_tracing() ? converted(x, wide) : wide.dtype == f64 ? Tensor(x.item<double>()) : Tensor(x.item<int64_t>());
+    if (is_tracing()) return converted(x, wide);
+    return wide.dtype == f64 ? Tensor(x.item<double>()) : Tensor(x.item<int64_t>());
   };
   const Tensor first = widened(start), stride = widened(step), span = widened(stop) - first;
   const Tensor count = converted(wide.dtype == f64 ? ceil(span / stride) : ceil_divide(span, stride), {i64, true});
@@ -99,22 +104,21 @@ Tensor arange(const Operand& start, const Scalar& stop, const Scalar& step, std:
 }
 
 Tensor linspace(const Operand& start, const Scalar& stop, const Dim& count, LinspaceOptions options) {
-  return fused({"linspace", options.endpoint, options.dtype}, start.where, {start, stop, count},
-               [&](const Tensors& in) {
-                 if (in[0].rank() + in[1].rank() != 0)
-                   fail("linspace needs scalars, but got {}", describe({in[0], in[1]}));
-                 if (is_complex(options.dtype)) {
-                   const LinspaceOptions of_parts{options.endpoint, real_of(options.dtype)};
-                   const Tensor real_parts = linspace(real(in[0]), real(in[1]), in[2], of_parts);
-                   return make_complex(real_parts, linspace(imag(in[0]), imag(in[1]), in[2], of_parts));
-                 }
-                 const Tensor first = in[0].astype(f64), last = in[1].astype(f64), i = iota({to_size(in[2])}, 0);
-                 const Tensor steps = maximum(in[2] - (options.endpoint ? 1 : 0), 1);
-                 // Rounded before it is added, as in NumPy: a fused sum could fall just short of a whole number.
-                 const Tensor offset = i.astype(f64) * ((last - first) / steps);
-                 const Tensor exact = where(i == steps, last, first + where(i == 0, 0, offset));
-                 return (is_integer(options.dtype) ? floor(exact) : exact).astype(options.dtype);
-               });
+  const Key key("linspace", options.endpoint, options.dtype);
+  return fused(key, start.where, {start, stop, count}, [&](const Tensors& in) {
+    if (in[0].rank() + in[1].rank() != 0) fail("linspace needs scalars, but got {}", describe({in[0], in[1]}));
+    if (is_complex(options.dtype)) {
+      const LinspaceOptions of_parts{options.endpoint, real_of(options.dtype)};
+      const Tensor real_parts = linspace(real(in[0]), real(in[1]), in[2], of_parts);
+      return make_complex(real_parts, linspace(imag(in[0]), imag(in[1]), in[2], of_parts));
+    }
+    const Tensor first = in[0].astype(f64), last = in[1].astype(f64), i = iota({to_size(in[2])}, 0);
+    const Tensor steps = maximum(in[2] - (options.endpoint ? 1 : 0), 1);
+    // Rounded before it is added, as in NumPy: a fused sum could fall just short of a whole number.
+    const Tensor offset = i.astype(f64) * ((last - first) / steps);
+    const Tensor exact = where(i == steps, last, first + where(i == 0, 0, offset));
+    return (is_integer(options.dtype) ? floor(exact) : exact).astype(options.dtype);
+  });
 }
 
 Tensor eye(const Operand& rows, const EyeOptions& options) {
@@ -163,7 +167,8 @@ Tensor array(const Literal& values, std::optional<DType> given, Location where) 
   const CallSite at(where);
   Tensors leaves;
   const std::vector<int64_t> shape = collect(values, leaves, 0);
-  const DType dtype = given ? *given : leaves.empty() ? default_float() : settled(promoted("array", leaves));
+  DType dtype = given.value_or(default_float());
+  if (!given && !leaves.empty()) dtype = settled(promoted("array", leaves));
   if (!std::all_of(leaves.begin(), leaves.end(), [](const Tensor& x) { return x.is_number(); })) {
     for (Tensor& x : leaves) x = x.astype(dtype);
     return reshape_view(stack(leaves), ir::joined(Sizes(shape.begin(), shape.end()), sizes_of(leaves[0])));

@@ -23,10 +23,13 @@ Tensor apply_as(ElementType type, Op op, const char* name, const Tensors& operan
 
 /// The op that stands in for arithmetic on bools, as in NumPy.
 Op on_bools(Op op) {
-  return op == Op::add || op == Op::max ? Op::bit_or : op == Op::mul || op == Op::min ? Op::bit_and : op;
+  if (op == Op::add || op == Op::max) return Op::bit_or;
+  if (op == Op::mul || op == Op::min) return Op::bit_and;
+  return op;
 }
 
-/// A number that is only compared must not wrap into the range of a narrow tensor's dtype.
+/// Whether x is a plain integer that may lie outside `dtype`. One that is only compared must not wrap: for a u8 tensor,
+/// `x < 300` is always true.
 bool might_not_fit(const Tensor& x, DType dtype) {
   if (!x.is_weak() || !is_integer(x.dtype()) || !is_integer(dtype) || dtype == x.dtype()) return false;
   if (!x.is_number()) return true;
@@ -34,12 +37,14 @@ bool might_not_fit(const Tensor& x, DType dtype) {
   return to_double(dtype, convert(x.dtype(), dtype, bits)) != to_double(x.dtype(), bits);
 }
 
+/// The number, clamped to the range of `dtype`.
 Tensor saturated(const Tensor& number, DType dtype) {
   const auto bound = [&](Op op) { return Tensor(std::min<Bits>(ir::identity_of(op, dtype), INT64_MAX)); };
   const Tensor low = is_signed(dtype) ? Tensor(static_cast<int64_t>(ir::identity_of(Op::max, dtype))) : Tensor(0);
   return minimum(maximum(number, low), bound(Op::min));
 }
 
+/// An op whose result has the operands' promoted type.
 Tensor plain(Op op, const char* name, const Tensors& operands, Location where) {
   return pointwise(name, where, operands, [&](const Tensors& in) {
     ElementType type = promoted(name, in);
@@ -53,6 +58,7 @@ Tensor plain(Op op, const char* name, const Tensors& operands, Location where) {
   });
 }
 
+/// An op that first turns integers and bools into floats.
 Tensor on_floats(Op op, const char* name, const Tensors& operands, Location where) {
   return pointwise(name, where, operands, [&](const Tensors& in) {
     ElementType type = promoted(name, in);
@@ -61,6 +67,7 @@ Tensor on_floats(Op op, const char* name, const Tensors& operands, Location wher
   });
 }
 
+/// An op that rounds floats, and leaves integers and bools as they are.
 Tensor rounded(Op op, const char* name, const Operand& x) {
   const CallSite at(x.where);
   return is_inexact(x.dtype()) ? plain(op, name, {x}, x.where) : Tensor(x);
@@ -69,8 +76,9 @@ Tensor rounded(Op op, const char* name, const Operand& x) {
 Tensor compare(Op op, const char* name, const Tensor& a, const Tensor& b, Location where) {
   return pointwise(name, where, {a, b}, [&](const Tensors& in) {
     const Tensor &x = in[0], &y = in[1];
-    if (is_integer(x.dtype()) && is_integer(y.dtype()) && is_signed(x.dtype()) != is_signed(y.dtype()) &&
-        (x.dtype() == u64 || y.dtype() == u64)) {
+    const bool mixes_signs =
+        is_integer(x.dtype()) && is_integer(y.dtype()) && is_signed(x.dtype()) != is_signed(y.dtype());
+    if (mixes_signs && (x.dtype() == u64 || y.dtype() == u64)) {
       // No dtype holds both, but a negative number is below every u64.
       const bool first_is_signed = is_signed(x.dtype());
       const Tensor as_unsigned = apply_as({u64, x.is_weak() && y.is_weak()}, op, name, in);

@@ -1,4 +1,4 @@
-// Reductions and scans with a user's combiner.
+// *Folds*: reductions and scans with a user's combiner.
 
 #include <algorithm>
 
@@ -45,8 +45,10 @@ ir::Node with_combiner(Op op, const Tensors& identities, TupleCombiner combine) 
     Values results;
     for (size_t i = 0; i < combined.size(); ++i) {
       const ElementType type{identities[i].dtype()};
-      if (combined[i].rank() != 0 ||
-          (combined[i].is_weak() ? join(element_type(combined[i]), type) : element_type(combined[i])) != type)
+      const auto keeps_type = [&](const Tensor& x) {
+        return x.is_weak() ? join(element_type(x), type) == type : element_type(x) == type;
+      };
+      if (combined[i].rank() != 0 || !keeps_type(combined[i]))
         fail("a combiner must keep the type {}, but gave {}", describe(identities[i]), describe(combined[i]));
       results.push_back(value_of(converted(combined[i], type)));
     }
@@ -58,9 +60,11 @@ ir::Node with_combiner(Op op, const Tensors& identities, TupleCombiner combine) 
   if (identities.size() == 1 && std::ranges::count(built_in, last.op) > 0 &&
       std::ranges::is_permutation(last.args, region.params))
     return {.op = op, .ints = {static_cast<int64_t>(last.op)}};
+  // `param` in the place of a built-in op says that the region is the combiner.
   return {.op = op, .ints = {static_cast<int64_t>(Op::param)}, .regions = {id}};
 }
 
+/// Gives a node from `with_combiner` its operands, and adds it. A built-in combiner accumulates halves in f32.
 Tensors add_fold(ir::Node node, const Rows& rows, const Values& range = {}) {
   const auto as_accumulated = [&](Tensors tensors) {
     if (node.regions.empty()) tensors[0] = tensors[0].astype(accumulator_of(tensors[0].dtype()));
@@ -76,7 +80,8 @@ Tensors add_fold(ir::Node node, const Rows& rows, const Values& range = {}) {
   return results;
 }
 
-/// A scan keeps the order, and its last entry is the reduction.
+/// For a combiner that may not be commutative, which the `reduce` op requires. A scan keeps the order, and its last
+/// entry is the reduction. An identity in front gives an empty row an entry too.
 Tensors reduce_in_order(ir::Node node, Rows rows, const Tensors& range) {
   ir::Builder& b = builder();
   const int last = rows.values[0].rank() - 1;
@@ -95,7 +100,7 @@ Tensors reduce_in_order(ir::Node node, Rows rows, const Tensors& range) {
   return results;
 }
 
-/// Within the axis, so that offsets which break their promise lead to no access out of bounds.
+/// The offsets as i64, clamped to the axis, so that even wrong ones cause no access out of bounds.
 Tensor as_offsets(const char* name, const Tensor& offsets, const Dim& length) {
   if (offsets.rank() != 1) fail("{} needs a vector of offsets, but got {}", name, describe(offsets));
   require(1, Relation::at_most, sizes_of(offsets)[0],
@@ -103,6 +108,7 @@ Tensor as_offsets(const char* name, const Tensor& offsets, const Dim& length) {
   return clip(as_index(offsets), 0, length);
 }
 
+/// Broadcasts the input along a new first axis of segments, and reduces each copy over its own range.
 Tensors reduce_segments(Rows rows, TupleCombiner combine, const Tensor& given, bool commutative) {
   ir::Builder& b = builder();
   const Sizes own = sizes_of(rows.values[0]);
@@ -151,7 +157,8 @@ Tensors traced_reduce(Rows rows, TupleCombiner combine, const Tensor& begin, con
   return add_fold(std::move(node), rows, values_of(range));
 }
 
-/// Each entry carries whether its segment starts within the part that it stands for.
+/// A segmented scan. Each partial result carries a flag that says whether a segment starts within it, and if so the
+/// combiner ignores what came before.
 Tensors scan_segments(Rows rows, TupleCombiner combine, const Tensor& starts) {
   const size_t count = rows.values.size();
   rows.values.push_back(starts);

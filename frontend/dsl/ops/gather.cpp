@@ -16,6 +16,7 @@ struct Positions {
   Values indices;
 };
 
+/// Checks the indices and the mask, and broadcasts those that are not scalars to one shape.
 Positions line_up(const Tensor& x, const Tensors& indices, const Tensor& mask) {
   if (indices.empty() || static_cast<int>(indices.size()) > x.rank())
     fail("{} takes 1 to {} indices, but got {}", tfc::describe(x), x.rank(), indices.size());
@@ -32,9 +33,9 @@ Positions line_up(const Tensor& x, const Tensors& indices, const Tensor& mask) {
 /// Applies `mode` to the indices of x's leading axes.
 BoundsCheck apply_mode(const std::string& mode, const Tensor& x, Tensors& indices) {
   if (mode == "drop") return {ir::Bounds::drop};
-  if (mode != "error" && mode != "clamp" && mode != "wrap")
-    fail("the mode must be error, clamp, wrap or drop, but got \"{}\"", mode);
-  for (int axis = 0; mode != "error" && axis < std::min(static_cast<int>(indices.size()), x.rank()); ++axis) {
+  if (mode == "error") return checked_bounds();
+  if (mode != "clamp" && mode != "wrap") fail("the mode must be error, clamp, wrap or drop, but got \"{}\"", mode);
+  for (int axis = 0; axis < std::min(static_cast<int>(indices.size()), x.rank()); ++axis) {
     const Tensor index = as_index(indices[axis]);
     indices[axis] = mode == "wrap" ? index % x.size(axis) : maximum(minimum(index, x.size(axis) - 1), 0);
   }
@@ -121,7 +122,9 @@ Tensor masked_gather(const Operand& x, const Tensors& index, const Tensor& mask,
     const Tensor taken = gather(in[0], ir::tail(in, 3), in[1], checked_bounds());
     const Tensor spread = reshape_view(in[1], ir::joined(sizes_of(in[1]), Sizes(in[0].rank() - index.size(), 1)));
     const Tensor typed = stored_as("masked_gather", in[2], taken.dtype());
-    return builder().graph().constant(value_of(typed)) == Bits{0} ? taken : where(spread, taken, typed);
+    // The gather already gives zeros where the mask is false.
+    const bool fills_with_zeros = builder().graph().constant(value_of(typed)) == Bits{0};
+    return fills_with_zeros ? taken : where(spread, taken, typed);
   });
 }
 

@@ -15,7 +15,7 @@ struct BoundsCheck {
   ir::Bounds bounds;
   int64_t check = -1;
 };
-/// An error at the current call site, unless the kernel that is being traced has opted out.
+/// Makes an index out of range an error at the current call site, unless an `unchecked` kernel is being traced.
 BoundsCheck checked_bounds();
 
 /// The indices and the mask, which may be undefined, broadcast with each other.

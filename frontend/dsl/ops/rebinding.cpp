@@ -19,7 +19,7 @@ thread_local TracedBody* innermost_body = nullptr;
 
 constexpr const char* rebinding_advice = "make it a `variable`, and change that with `.assign`";
 
-/// Numbers the places of bodies, since a handle has no room for a Location and may outlive the trace.
+/// Numbers the source locations of bodies, since a handle has no room for a Location and may outlive the trace.
 class BodyPlaces {
  public:
   uint32_t number_of(Location where) {
@@ -98,6 +98,7 @@ void HandleHistory::note_copy(const HandleHistory& from) noexcept {
   }
 }
 
+/// The handle is losing its value. Marks each open loop that has read that value, if the value is from before the loop.
 void HandleHistory::note_change() const noexcept {
   const uint32_t has_value_since = is_stale() ? born_ : std::max(born_, rebound_in_);
   const uint32_t last_read = last_read_.exchange(0, std::memory_order_relaxed);
@@ -115,7 +116,7 @@ void HandleHistory::note_rebinding(const HandleHistory& from, bool is_other_valu
 }
 
 void replace_unwatched(Tensor& held, Tensor value) {
-  const Tensor old = std::move(held);  // The end of a handle that is empty changes nothing.
+  const Tensor old = std::move(held);  // Destroying an empty handle does not count as a change.
   std::destroy_at(&held);
   std::construct_at(&held, std::move(value));
 }

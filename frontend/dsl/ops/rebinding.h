@@ -32,8 +32,8 @@ class TracedBody {
   friend class HandleHistory;
 
   Kind kind_;
-  uint32_t place_;
-  uint32_t start_;
+  uint32_t place_;  ///< The number of its source location.
+  uint32_t start_;  ///< When it opened, on the body clock.
   TracedBody* outer_;
   bool rebinds_what_it_read_ = false;
   bool is_interpreted_ = false;

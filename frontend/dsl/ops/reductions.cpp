@@ -36,14 +36,17 @@ Tensor over_axes(const char* name, const Operand& x, const ReduceOptions& option
 }
 
 DType total_type(DType dtype, std::optional<DType> given) {
-  return given ? *given : is_inexact(dtype) ? dtype : is_unsigned(dtype) ? u64 : i64;
+  if (given) return *given;
+  if (is_inexact(dtype)) return dtype;
+  return is_unsigned(dtype) ? u64 : i64;
 }
 
 Op combiner_for(Op op, DType dtype) {
-  return dtype != bool_ ? op : op == Op::add || op == Op::max ? Op::bit_or : Op::bit_and;
+  if (dtype != bool_) return op;
+  return op == Op::add || op == Op::max ? Op::bit_or : Op::bit_and;
 }
 
-/// In the accumulator's type.
+/// Reduces the last axis. The result has the accumulator's dtype, such as f32 for f16.
 Tensor fold(Op op, const Tensor& rows) {
   if (is_complex(rows.dtype()) && op == Op::mul) return reduce(rows, 1, multiply, {.commutative = true});
   return wrap(builder().reduce(combiner_for(op, rows.dtype()), value_of(rows.astype(accumulator_of(rows.dtype())))));
@@ -70,6 +73,8 @@ Tensor extreme(Op op, const char* name, const Operand& x, const ReduceOptions& o
   });
 }
 
+/// `argmin` or `argmax`, as a reduction of (value, position) pairs. NaN beats every number, and of equal values the
+/// first wins.
 Tensor place_of_extreme(Op op, const char* name, const Operand& x, const ReduceOptions& options) {
   return over_axes({name, options.dtype}, name, x, options.axis, options.keepdims, [&](const Tensor& rows) {
     require_ordered_elements(name, x, rows);
@@ -91,7 +96,7 @@ Tensor place_of_extreme(Op op, const char* name, const Operand& x, const ReduceO
 DType float_type(DType dtype) { return is_inexact(dtype) ? dtype : default_float(); }
 Tensor widened(const Tensor& rows) { return rows.astype(accumulator_of(float_type(rows.dtype()))); }
 
-/// The gradient of a root is infinite at 0, where that of a norm is 0.
+/// `total ^ (1 / degree)`. A root's gradient at 0 is infinite, and the `where` makes it 0, as a norm's should be.
 Tensor root_of(const Tensor& total, double degree) { return where(total == 0, 0, pow(total, 1 / degree)); }
 
 Tensor squared_modulus(const Tensor& x) { return is_complex(x.dtype()) ? square(real(x)) + square(imag(x)) : x * x; }
@@ -102,23 +107,34 @@ Tensor variance(const Tensor& rows, double correction) {
   return fold(Op::add, squared_modulus(deviation)) / (correction == 0 ? count : maximum(count - correction, 0));
 }
 
+/// The norm of each row.
+Tensor vector_norm(const Tensor& rows, double ord) {
+  if (ord == 0) return fold(Op::add, (rows != 0).astype(real_of(rows.dtype())));
+  if (std::isinf(ord)) return reduce(abs(rows), 0, maximum);
+  const Tensor powers = ord == 2 ? squared_modulus(rows) : pow(abs(rows), ord);
+  return root_of(fold(Op::add, powers), ord);
+}
+
 Tensor cumulative(Op op, const char* name, const Operand& x, const CumulativeOptions& options) {
-  return fused({name, options.axis, options.dtype, options.reverse, options.exclusive}, x.where, {x},
-               [&](const Tensors& in) {
-                 ir::Builder& b = builder();
-                 const Tensor all = options.axis ? in[0] : flatten(in[0]);
-                 const int axis = checked_axis(name, options.axis.value_or(0), all.rank()), last = all.rank() - 1;
-                 const DType dtype = total_type(all.dtype(), options.dtype), wide = accumulator_of(dtype);
-                 const auto directed = [&](const Tensor& y) { return options.reverse ? flip(y, {last}) : y; };
-                 const Op combiner = combiner_for(op, dtype);
-                 Value rows = value_of(directed(moveaxis(all, axis, last)).astype(dtype).astype(wide));
-                 if (const Size length = b.shape(rows).back(); options.exclusive)
-                   rows = b.slice(b.pad(rows, b.constant(wide, ir::identity_of(combiner, wide)), last, 1, length + 1),
-                                  last, 0, length);
-                 const bool is_built_in = !is_complex(dtype) || op == Op::add;
-                 const Tensor running = is_built_in ? wrap(b.scan(combiner, rows)) : scan(wrap(rows), 1, multiply);
-                 return moveaxis(directed(running.astype(dtype)), last, axis);
-               });
+  const Key key(name, options.axis, options.dtype, options.reverse, options.exclusive);
+  return fused(key, x.where, {x}, [&](const Tensors& in) {
+    ir::Builder& b = builder();
+    const Tensor all = options.axis ? in[0] : flatten(in[0]);
+    const int axis = checked_axis(name, options.axis.value_or(0), all.rank()), last = all.rank() - 1;
+    const DType dtype = total_type(all.dtype(), options.dtype), wide = accumulator_of(dtype);
+    const auto directed = [&](const Tensor& y) { return options.reverse ? flip(y, {last}) : y; };
+    const Op combiner = combiner_for(op, dtype);
+    Value rows = value_of(directed(moveaxis(all, axis, last)).astype(dtype).astype(wide));
+    if (options.exclusive) {
+      // Shift each row by one, with the identity in front.
+      const Size length = b.shape(rows).back();
+      const Value identity = b.constant(wide, ir::identity_of(combiner, wide));
+      rows = b.slice(b.pad(rows, identity, last, 1, length + 1), last, 0, length);
+    }
+    const bool is_built_in = !is_complex(dtype) || op == Op::add;
+    const Tensor running = is_built_in ? wrap(b.scan(combiner, rows)) : scan(wrap(rows), 1, multiply);
+    return moveaxis(directed(running.astype(dtype)), last, axis);
+  });
 }
 
 }  // namespace
@@ -168,12 +184,7 @@ Tensor norm(const Operand& x, const NormOptions& options) {
   return over_axes({"norm", options.ord}, "norm", x, options.axis, options.keepdims, [&](const Tensor& rows) {
     const double ord = options.ord;
     if (!(ord >= 0)) fail("norm needs an order of 0 or more, but got {}", ord);
-    const Tensor values = widened(rows);
-    const Tensor result = ord == 0 ? fold(Op::add, (values != 0).astype(real_of(values.dtype())))
-                          : std::isinf(ord)
-                              ? reduce(abs(values), 0, maximum)
-                              : root_of(fold(Op::add, ord == 2 ? squared_modulus(values) : pow(abs(values), ord)), ord);
-    return result.astype(real_of(float_type(rows.dtype())));
+    return vector_norm(widened(rows), ord).astype(real_of(float_type(rows.dtype())));
   });
 }
 

@@ -28,6 +28,7 @@ Tensors nonzero(const Operand& x) {
     ir::Builder& b = builder();
     const Size count =
         b.read_size(value_of(sum(found)), {0, ir::Range::highest}, b.graph().typical(ir::product(sizes_of(found))) / 2);
+    // Stream compaction: each element that is found writes its position at its rank among those.
     const Tensor flat = scatter_values(empty({to_dim(count)}, i64), {cumsum(found) - 1}, found, arange(found.size(0)),
                                        ir::Atomic::exchange, true, {ir::Bounds::drop});
     return unravel(flat, in[0].shape());
@@ -48,7 +49,8 @@ Tensor searchsorted(const Operand& sorted, const Tensor& values, const SearchOpt
         const Tensor entry = gather(ascending, {position}, exists, {ir::Bounds::trusted});
         return exists & (options.side == "left" ? below(entry, wanted) : !below(wanted, entry));
       };
-      // The range halves whatever is found, so all threads take the same steps.
+      // A binary search on (first, count). The count halves whichever side is taken, so all threads take the same
+      // steps.
       const Tensor first =
           while_loop([](const Tensors& range) { return range[1] > 1; }, Tensors{zeros({}, i64), length},
                      [&](const Tensors& range) {

@@ -1,3 +1,8 @@
+// A subscript does one of two things to each axis. A *window* is a slice, or a single position that the host knows, and
+// becomes a view. *Picks* are positions in a tensor, as in NumPy's advanced indexing, and need a gather or a scatter.
+//
+//   x[2, 1:5, ids]      axis 0: a window of one entry, which is dropped;  axis 1: a window;  axis 2: picks
+
 #include "frontend/dsl/ops/subscripts.h"
 
 #include <algorithm>
@@ -19,7 +24,7 @@ bool is_mask(const Index& index) { return index.kind == Kind::tensor && index.te
 
 /// Whether a mask has no entries along an axis where the tensor has some. As in NumPy, it then selects nothing.
 bool is_emptier(const Size& own, const Size& covered) {
-  // The examples come first, so that no other trace gets a guard.
+  // Test this call's sizes first, so that only a trace with such a mask gets the guard.
   return example_of(own) == 0 && example_of(covered) != 0 && decide(own, Relation::equal, 0) == true;
 }
 
@@ -48,9 +53,9 @@ struct Selection {
   Size start = 0;
   Size count = 1;
   int64_t step = 1;
-  bool drops = false;  ///< A window of one entry, whose axis goes.
+  bool drops = false;  ///< A window of one entry, whose axis is not in the result.
   Tensor picks{};
-  Tensor own_start{};  ///< Of a window that differs from thread to thread.
+  Tensor thread_start{};  ///< In place of `start`, for a window that differs from thread to thread.
 };
 
 /// The indices, resolved against a tensor's shape. New axes count as axes of size 1 that the tensor has.
@@ -59,9 +64,17 @@ class Subscript {
   Subscript(const Tensor& x, const Indices& indices) : x_(x), own_(sizes_of(x)) {
     int used = 0, ellipses = 0;
     for (const Index& index : indices.entries) {
-      used += is_mask(index) ? index.tensor.rank() : index.kind == Kind::tensor || index.kind == Kind::slice;
-      ellipses += index.kind == Kind::ellipsis;
-      has_arrays_ |= is_mask(index) || (index.kind == Kind::tensor && index.tensor.rank() > 0);
+      if (is_mask(index)) {
+        used += index.tensor.rank();
+        has_arrays_ = true;
+      } else if (index.kind == Kind::tensor) {
+        ++used;
+        has_arrays_ |= index.tensor.rank() > 0;
+      } else if (index.kind == Kind::slice) {
+        ++used;
+      } else if (index.kind == Kind::ellipsis) {
+        ++ellipses;
+      }
     }
     if (used > x.rank()) fail("{} has {} axes, but got {} indices", tfc::describe(x), x.rank(), used);
     if (ellipses > 1) fail("indices can have only one ellipsis");
@@ -69,19 +82,25 @@ class Subscript {
     while (next_ < own_.size()) add_whole();
   }
 
+  /// Slices the windows. If there are picks, it then moves their axes to the front and gathers.
   Tensor read() const {
     Tensor y = shape_ == own_ ? x_ : reshape_view(x_, shape_);
-    if (has_own_windows()) return gather(y, indices(), {}, checked_bounds());
+    if (has_thread_windows()) return gather(y, indices(), {}, checked_bounds());
     Sizes kept;
     std::vector<int64_t> picked, others;
     Tensors picks;
     for (size_t axis = 0; axis < axes_.size(); ++axis) {
       const Selection& s = axes_[axis];
-      if (!s.picks.defined()) y = slice_view(y, static_cast<int>(axis), s.start, s.count, s.step);
+      if (s.picks.defined()) {
+        picked.push_back(std::ssize(kept));
+        kept.push_back(shape_[axis]);
+        picks.push_back(s.picks);
+        continue;
+      }
+      y = slice_view(y, static_cast<int>(axis), s.start, s.count, s.step);
       if (s.drops) continue;
-      (s.picks.defined() ? picked : others).push_back(static_cast<int64_t>(kept.size()));
-      kept.push_back(s.picks.defined() ? shape_[axis] : s.count);
-      if (s.picks.defined()) picks.push_back(s.picks);
+      others.push_back(std::ssize(kept));
+      kept.push_back(s.count);
     }
     if (kept.size() < axes_.size()) y = reshape_view(y, kept);
     if (picks.empty()) return y;
@@ -91,7 +110,8 @@ class Subscript {
     return y;
   }
 
-  /// Elementwise, so that it fuses with what computes the values. There must be no picks.
+  /// A write as `where(inside the windows, padded values, x)`. That is elementwise, so it fuses with what computes the
+  /// values. There must be no picks.
   Tensor select(const Tensor& values) const {
     ir::Builder& b = builder();
     Sizes window;
@@ -105,6 +125,7 @@ class Subscript {
     return wrap(b.select(b.reshape(inside, own_), b.reshape(placed, own_), value_of(x_)));
   }
 
+  /// A write as a scatter.
   Tensor scatter(const Tensor& values) const {
     const Tensors at = indices();
     const Tensor typed = fitted(values, result_shape(picked_shape()));
@@ -115,13 +136,13 @@ class Subscript {
   }
 
   bool has_picks() const {
-    return has_own_windows() || std::ranges::any_of(axes_, [](const Selection& s) { return s.picks.defined(); });
+    return has_thread_windows() || std::ranges::any_of(axes_, [](const Selection& s) { return s.picks.defined(); });
   }
   bool starts_with_window() const { return axes_.empty() || !axes_[0].drops; }
 
  private:
-  bool has_own_windows() const {
-    return std::ranges::any_of(axes_, [](const Selection& s) { return s.own_start.defined(); });
+  bool has_thread_windows() const {
+    return std::ranges::any_of(axes_, [](const Selection& s) { return s.thread_start.defined(); });
   }
 
   Sizes picked_shape() const {
@@ -131,7 +152,7 @@ class Subscript {
     return broadcast_sizes("indexing", picks);
   }
 
-  /// One for each axis up to the last that is not whole.
+  /// The index tensors for a gather or scatter: one for each axis, up to the last that is not taken whole.
   Tensors indices() const {
     const Sizes picked = picked_shape(), shape = result_shape(picked);
     size_t indexed = axes_.size();
@@ -150,7 +171,7 @@ class Subscript {
         all.push_back(to_dim(s.start));
       } else {
         const int along = windows + (windows < place_of_picks() ? 0 : static_cast<int>(picked.size()));
-        const Tensor start = s.own_start.defined() ? s.own_start : Tensor(to_dim(s.start));
+        const Tensor start = s.thread_start.defined() ? s.thread_start : Tensor(to_dim(s.start));
         all.push_back(start + wrap(builder().iota(positions, along)) * s.step);
         ++windows;
       }
@@ -158,16 +179,18 @@ class Subscript {
     return all;
   }
 
-  /// It cannot be cut short at the ends, so all of it must be within the axis.
-  void add_own_slice(const Slice& slice) {
+  /// A slice whose bounds differ by thread. Its length must be the same in all threads, so it cannot be clamped to the
+  /// axis, and must lie within it.
+  void add_thread_slice(const Slice& slice) {
     const Size span = max(distance_between(slice.start, slice.stop) * (slice.step > 0 ? 1 : -1), 0);
     const Size count = floor_div(span - 1, std::abs(slice.step)) + 1;
-    const Tensor start = as_index(slice.start),
-                 lowest = slice.step > 0 ? start : start + to_dim(count - 1) * slice.step;
+    const Tensor start = as_index(slice.start);
+    const Tensor lowest = slice.step > 0 ? start : start + to_dim(count - 1) * slice.step;
     check(lowest >= 0, "a thread's slice must lie within its axis, but reaches {}", {lowest});
-    add_axis({.count = count, .step = slice.step, .own_start = start});
+    add_axis({.count = count, .step = slice.step, .thread_start = start});
   }
 
+  /// An ellipsis stands for `unnamed` axes.
   void add(const Index& index, int unnamed) {
     if (index.kind == Kind::newaxis) {
       shape_.emplace_back(1);
@@ -203,7 +226,9 @@ class Subscript {
 
   void add_position(const Tensor& index) {
     const Size& length = own_[next_];
-    if (const auto at = has_arrays_ ? std::nullopt : known_integer(index)) {
+    // As in NumPy, an integer beside an index array is a pick too, which matters for the order of the result's axes.
+    const std::optional<Size> at = has_arrays_ ? std::nullopt : known_integer(index);
+    if (at) {
       if (decide(*at, Relation::at_most, length - 1) == true && decide(-length, Relation::at_most, *at) == true)
         return add_axis({.start = *at + length * is_less(*at, 0), .drops = true});
       // In a trace, `where` or a branch may yet keep it from being read.
@@ -216,7 +241,7 @@ class Subscript {
     const Size& length = own_[next_];
     const int64_t step = slice.step;
     if (step == 0 || step == INT64_MIN) fail("a slice's step cannot be {}", step);
-    if (differs_by_thread(slice.start) || differs_by_thread(slice.stop)) return add_own_slice(slice);
+    if (differs_by_thread(slice.start) || differs_by_thread(slice.stop)) return add_thread_slice(slice);
     const Size low = step > 0 ? 0 : -1, high = step > 0 ? length : length - 1;
     const auto position = [&](const Tensor& given) -> std::optional<Size> {
       if (!given.defined()) return {};
@@ -234,27 +259,31 @@ class Subscript {
     };
     const auto from = position(slice.start), to = position(slice.stop);
     const Size start = bound(from, step > 0 ? low : high), stop = bound(to, step > 0 ? high : low);
-    // All that only trims the ends has one form, in which the algebra adds up the trimmings of a chain.
+    // Every slice that only trims the ends gets its length in one form, so that the algebra can add up the trimmings of
+    // a chain such as `x[1:][:-2]`.
     const auto trimmed = step > 0 ? entries_trimmed(from, to) : std::nullopt;
     Size span = trimmed ? length - min(length, *trimmed) : max(step > 0 ? stop - start : start - stop, 0);
-    if ((from && !example_of(*from)) || (to && !example_of(*to))) {
-      // Bounds that move with a loop's counter are often a fixed distance apart. Others cut off about half.
+    const bool depends_on_data = (from && !example_of(*from)) || (to && !example_of(*to));
+    if (depends_on_data) {
+      // Guess the length, for the choice of schedules. Bounds that move with a loop's counter are often a fixed
+      // distance apart. Others are taken to keep half of the axis.
       const Size distance = from && to && step > 0 ? *to - *from : Size(0);
       const bool is_window = distance.is_constant() && distance.constant() > 0;
       span = is_window ? named_length(min(span, distance), min(length, distance))
                        : named_length(span, ceil_div(length, 2));
     }
-    span = manageable(span);
-    add_axis({manageable(start), std::abs(step) == 1 ? span : floor_div(span - 1, std::abs(step)) + 1, step});
+    span = shortened_size(span);
+    add_axis({shortened_size(start), std::abs(step) == 1 ? span : floor_div(span - 1, std::abs(step)) + 1, step});
   }
 
   bool is_whole(size_t axis) const {
     const Selection& s = axes_[axis];
-    return !s.picks.defined() && !s.own_start.defined() && !s.drops && s.start == 0 && s.step == 1 &&
+    return !s.picks.defined() && !s.thread_start.defined() && !s.drops && s.start == 0 && s.step == 1 &&
            s.count == shape_[axis];
   }
 
-  /// How many windows come before the picks' axes in the result: those before them if they are neighbours, else none.
+  /// The axis of the result at which the picks' axes start. As in NumPy, picks on neighbouring axes stay in place, as
+  /// in `x[:, i, j]`. If a window lies between them, as in `x[:, i, :, j]`, they go to the front.
   int place_of_picks() const {
     int windows = 0;
     std::optional<int> place;
@@ -281,14 +310,15 @@ class Subscript {
   }
 
   const Tensor& x_;
-  const Sizes own_;
-  size_t next_ = 0;
-  bool has_arrays_ = false;
-  Sizes shape_;
-  std::vector<Selection> axes_;
+  const Sizes own_;              ///< The shape of x.
+  size_t next_ = 0;              ///< The first axis of x that no index has taken yet.
+  bool has_arrays_ = false;      ///< Whether any index is a mask or has an axis.
+  Sizes shape_;                  ///< The shape of x, with a 1 for each new axis.
+  std::vector<Selection> axes_;  ///< One for each axis of `shape_`.
 };
 
-/// `x[mask] = scalar` needs no positions, and so no wait for their number.
+/// `x[mask] = scalar` as a `where`, which needs no positions, and so does not wait for the device to count them. Gives
+/// an undefined tensor for any other assignment.
 Tensor filled_under_mask(const Tensor& x, const Indices& indices, const Tensor& values) {
   if (indices.entries.size() != 1 || !is_mask(indices.entries[0])) return {};
   const Tensor& mask = indices.entries[0].tensor;
@@ -323,11 +353,13 @@ Tensor scatter_at(const Tensor& x, const Indices& indices, const Tensor& values)
   return filled.defined() ? filled : Subscript(x, indices).scatter(values);
 }
 
-/// A variable has the array meanwhile, since a write to one either happens whole or not at all.
+/// It moves the array into a variable for the write, since a write to a variable happens in place, and either whole or
+/// not at all.
 bool set_in_place(Tensor& x, const Indices& indices, const Tensor& values) {
-  if (is_tracing() || !Access::is_only_handle(x) || Access::state(x).kind != TensorState::Kind::array ||
-      !is_sole_owner(array_of(x)) || &values == &x || std::ranges::any_of(indices.entries, is_mask))
-    return false;
+  if (is_tracing()) return false;
+  const bool owns_its_memory =
+      Access::is_only_handle(x) && Access::state(x).kind == TensorState::Kind::array && is_sole_owner(array_of(x));
+  if (!owns_its_memory || &values == &x || std::ranges::any_of(indices.entries, is_mask)) return false;
   // With an operand on another device, the usual way has the better message.
   if (!values.is_number() && values.device() != x.device()) return false;
   const CallSite at(indices.where);
@@ -367,8 +399,8 @@ Tensor with_set(const Tensor& x, const Indices& indices, const Tensor& values) {
       fail("a kernel can write only variables and buffers, but this is a plain tensor; make it with `variable`");
     if (Tensor filled = filled_under_mask(in[0], traced, in[1]); filled.defined()) return filled;
     const Subscript subscript(in[0], traced);
-    return !subscript.has_picks() && subscript.starts_with_window() ? subscript.select(in[1])
-                                                                    : subscript.scatter(in[1]);
+    const bool is_elementwise = !subscript.has_picks() && subscript.starts_with_window();
+    return is_elementwise ? subscript.select(in[1]) : subscript.scatter(in[1]);
   });
 }
 

@@ -7,6 +7,7 @@
 namespace tfc::detail {
 namespace {
 
+/// An Array on x's memory, whose shape and strides the caller may change. A plain number first gets memory.
 rt::Array window_on(const Tensor& x) { return array_of(x.is_number() ? contiguous(x) : x); }
 
 std::vector<int64_t> constants(const Sizes& sizes) {
@@ -78,6 +79,7 @@ Tensor broadcast_view(std::string_view name, const Tensor& x, const Sizes& shape
   bool grows = false;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     Size& size = aligned[axis];
+    // A symbol that is 1 in this call broadcasts too, under a guard.
     if (example_of(size) == 1 && example_of(shape[axis]) != 1 && decide(size, Relation::equal, 1)) size = 1;
     if (size != 1) require(size, Relation::equal, shape[axis], message);
     grows |= size == 1 && shape[axis] != 1;

@@ -6,10 +6,10 @@
 
 namespace tfc::detail {
 
-/// Trusts that the number of elements stays the same.
+/// The caller must have checked that the number of elements stays the same.
 Tensor reshape_view(const Tensor& x, const Sizes& shape);
 Tensor transpose_view(const Tensor& x, const std::vector<int64_t>& order);
-/// Trusts its bounds.
+/// The caller must have checked that the slice lies within the axis.
 Tensor slice_view(const Tensor& x, int axis, const Size& start, const Size& count, int64_t step = 1);
 /// Fails, naming the op, unless x broadcasts to the shape.
 Tensor broadcast_view(std::string_view name, const Tensor& x, const Sizes& shape);

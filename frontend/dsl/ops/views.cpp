@@ -13,7 +13,7 @@ using namespace detail;
 Tensor reshape(const Operand& x, const Shape& shape) {
   const CallSite at(x.where);
   Sizes sizes;
-  std::optional<size_t> open;
+  std::optional<size_t> open;  // The axis whose size is given as -1.
   for (const Dim& size : shape) {
     const auto known = known_integer(size);
     const bool is_open = known && example_of(*known) == -1 && decide(*known, Relation::equal, -1);
@@ -142,6 +142,7 @@ Tensor tile(const Operand& x, const Shape& repetitions) {
   const size_t rank = std::max(own.size(), times.size());
   own.insert(own.begin(), rank - own.size(), 1);
   times.insert(times.begin(), rank - times.size(), 1);
+  // [n] is reshaped to [1, n], broadcast to [times, n], and reshaped to [times * n].
   Sizes spaced, spread, tiled;
   for (size_t axis = 0; axis < rank; ++axis) {
     spaced.insert(spaced.end(), {1, own[axis]});
@@ -184,7 +185,7 @@ int64_t static_value(const Operand& size) {
   if (!is_integer(size.dtype()) || size.rank() > 0)
     fail("a static size must be an integer, but got {}", describe(size));
   if (!value) fail("a static size is needed here, but this one depends on data");
-  decide(known.value_or(0), Relation::equal, *value);
+  decide(known.value_or(0), Relation::equal, *value);  // Leaves the guard that ties the trace to this value.
   return *value;
 }
 

@@ -33,7 +33,9 @@ std::map<std::string, Dim> detail::conform(Tensors& tensors, const std::vector<s
                          spec.name.empty() ? std::to_string(i + 1) : "`" + spec.name + "`", to_string(spec), detail,
                          describe(x));
     };
-    if (x.is_weak() && spec.shape.empty() && join(element_type(x), {spec.dtype}) == ElementType{spec.dtype}) {
+    const bool is_fitting_number =
+        x.is_weak() && spec.shape.empty() && join(element_type(x), {spec.dtype}) == ElementType{spec.dtype};
+    if (is_fitting_number) {
       // An i64 stays a size, which the host knows.
       if (spec.dtype != i64 || x.dtype() != i64) x = x.astype(spec.dtype);
       continue;

@@ -6,8 +6,8 @@
 
 namespace tfc::detail {
 
-/// A trace's guards, each once. Of those that differ only in a constant, as `x[0]`, `x[1]` and so on leave them, it
-/// keeps the one that implies the others.
+/// A trace's guards, without repeats. Of guards that differ only in a constant it keeps the strongest: `x[0]`, `x[1]`
+/// and `x[2]` need `1 <= n`, `2 <= n` and `3 <= n`, and only the last stays.
 class GuardSet {
  public:
   void add(const compiler::Guard& guard);

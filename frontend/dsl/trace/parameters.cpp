@@ -17,14 +17,15 @@ bool can_anchor(Value anchor, const Tensor& value) {
   return b.is_open(b.graph()[anchor].parent) && std::ranges::equal(sizes_of(wrap(anchor)), sizes_of(value), are_equal);
 }
 
-/// Marks a variable in the middle of a trace, which has made no leaves of its values so far.
+/// Makes a variable a parameter in the middle of a trace, when the value that it holds is not yet a `leaf`.
 void start_anchoring(const Scopes::CellRef& cell) {
   Scopes& scopes = Trace::current()->scopes();
   const Tensor held = scopes.read(cell);
   const Value value = value_of(held);
   cell->is_parameter = true;
   if (std::ranges::count(cell->anchors, value) > 0) return;
-  // A loss may have read it already. Otherwise it must not count, as it may be in use under other names.
+  // If the value has been read, a loss may depend on it, so it becomes an anchor itself. Otherwise it gets a `leaf`, so
+  // that uses of the same value which did not go through the variable add nothing to its gradient.
   if (cell->was_read) {
     cell->anchors.push_back(value);
   } else {
@@ -42,8 +43,13 @@ Tensor as_assigned(Cell& cell, const Tensor& value) {
   if (!cell.is_parameter) return value;
   ir::Builder& b = builder();
   const auto found = std::ranges::find_if(cell.anchors, [&](Value anchor) { return can_anchor(anchor, value); });
-  const Value anchor =
-      found != cell.anchors.end() ? *found : cell.anchors.emplace_back(b.apply(Op::stop_gradient, value_of(value)));
+  Value anchor = ir::no_value;
+  if (found != cell.anchors.end()) {
+    anchor = *found;
+  } else {
+    anchor = b.apply(Op::stop_gradient, value_of(value));
+    cell.anchors.push_back(anchor);
+  }
   return wrap(b.apply(Op::leaf, value_of(value), anchor));
 }
 
@@ -54,8 +60,10 @@ using namespace detail;
 void mark_as_parameter(const Variable& variable) {
   if (!is_float(variable.dtype())) fail("a parameter holds floats, but got {}", name_of(variable.dtype()));
   const std::shared_ptr<Cell>& cell = Access::cell(variable);
-  if (is_tracing())
-    if (const Scopes::CellRef& local = Trace::current()->local_cell(cell); !local->is_parameter) start_anchoring(local);
+  if (is_tracing()) {
+    const Scopes::CellRef& local = Trace::current()->local_cell(cell);
+    if (!local->is_parameter) start_anchoring(local);
+  }
   cell->is_parameter = true;
 }
 
@@ -66,11 +74,12 @@ Tensors leaf_grad(const Operand& y, const std::vector<Variable>& parameters) {
   ir::Builder& b = builder();
   Tensors current;
   Values inputs;
-  std::vector<size_t> owners;
+  std::vector<size_t> owners;  // For each of `inputs`, the parameter that its gradient belongs to.
   for (const Variable& parameter : parameters) {
     mark_as_parameter(parameter);
     current.push_back(parameter.value());
-    // What a round of an open loop starts with is no leaf, but no gradient passes beyond it either.
+    // Inside an open loop, the value that a round starts with counts too. It is not a `leaf`, but the gradient ends
+    // there.
     const Scopes::CellRef& cell = trace.local_cell(Access::cell(parameter));
     inputs = ir::joined(ir::joined(std::move(inputs), cell->anchors), trace.scopes().entries_of_open_loops(*cell));
     owners.resize(inputs.size(), current.size() - 1);

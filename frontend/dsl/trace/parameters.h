@@ -9,7 +9,7 @@
 
 namespace tfc::detail {
 
-/// What a local cell is to hold after `value` is assigned to it: a leaf for a parameter, and else the value.
+/// What to store in a local cell when `value` is assigned to it: a `leaf` op for a parameter, and else `value` itself.
 Tensor as_assigned(Cell& cell, const Tensor& value);
 
 /// Whether the cell of a parameter has an anchor for this value's shape.

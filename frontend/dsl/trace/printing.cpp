@@ -46,6 +46,7 @@ class Printer {
 
  private:
   bool is_cut(int axis) const { return array_.numel() > most_elements && array_.shape[axis] > 2 * edge; }
+  /// The next index that is shown after i.
   int64_t after(int axis, int64_t i) const { return is_cut(axis) && i == edge - 1 ? array_.shape[axis] - edge : i + 1; }
 
   void collect(int axis, int64_t offset) {
@@ -62,9 +63,10 @@ class Printer {
     if (is_inexact(array_.dtype)) {
       format_floats();
       if (is_complex(array_.dtype)) join_parts();
+    } else if (array_.dtype == bool_) {
+      for (Bits bits : shown_) cells_.emplace_back(bits ? " True" : "False");
     } else {
-      for (Bits bits : shown_)
-        cells_.push_back(array_.dtype != bool_ ? element_to_string(array_.dtype, bits) : bits ? " True" : "False");
+      for (Bits bits : shown_) cells_.push_back(element_to_string(array_.dtype, bits));
     }
     const size_t width = std::ranges::max(cells_, {}, &std::string::size).size();
     for (std::string& cell : cells_) cell.insert(0, width - cell.size(), ' ');
@@ -85,6 +87,7 @@ class Printer {
       least = std::min(least, std::abs(value));
       most = std::max(most, std::abs(value));
     }
+    // These thresholds are NumPy's.
     const bool scientific = most >= 1e8 || least < 1e-4 || most / least > 1e3;
     const auto with = [&](double value, int decimals) {
       return scientific ? fmt::format("{:#.{}e}", value, decimals) : fmt::format("{:#.{}f}", value, decimals);
@@ -99,11 +102,14 @@ class Printer {
       while (std::isfinite(values[i]) && !suffice(i, needed[i])) ++needed[i];
     const int decimals = std::ranges::max(needed);
     for (size_t i = 0; i < values.size(); ++i) {
-      if (!std::isfinite(values[i])) {
-        cells_.emplace_back(std::isnan(values[i]) ? "nan" : values[i] > 0 ? "inf" : "-inf");
+      if (std::isnan(values[i])) {
+        cells_.emplace_back("nan");
+      } else if (std::isinf(values[i])) {
+        cells_.emplace_back(values[i] > 0 ? "inf" : "-inf");
+      } else if (scientific) {
+        cells_.push_back(with(values[i], decimals));
       } else {
-        cells_.push_back(scientific ? with(values[i], decimals)
-                                    : with(values[i], needed[i]) + std::string(decimals - needed[i], ' '));
+        cells_.push_back(with(values[i], needed[i]) + std::string(decimals - needed[i], ' '));
       }
     }
   }

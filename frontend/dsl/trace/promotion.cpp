@@ -9,7 +9,23 @@
 namespace tfc::detail {
 namespace {
 
-int category(DType dtype) { return dtype == bool_ ? 0 : is_integer(dtype) ? 1 : is_float(dtype) ? 2 : 3; }
+/// A plain number takes a tensor's dtype, unless its own category is higher.
+enum class Category : uint8_t { boolean, integer, real, complex };
+
+Category category(DType dtype) {
+  if (dtype == bool_) return Category::boolean;
+  if (is_integer(dtype)) return Category::integer;
+  return is_float(dtype) ? Category::real : Category::complex;
+}
+
+const char* accepted_text(ir::OpInfo::Accepts accepts) {
+  switch (accepts) {
+    case ir::OpInfo::Accepts::numbers: return "numbers";
+    case ir::OpInfo::Accepts::floats: return "floats";
+    case ir::OpInfo::Accepts::integers: return "integers";
+    default: return "integers or bools";
+  }
+}
 
 }  // namespace
 
@@ -75,14 +91,7 @@ Tensor apply(Op op, std::string_view name, const Tensors& operands) {
   const DType dtype = operands.back().dtype();
   if (is_complex(dtype) && op != Op::select)
     return complex_op(op, std::string(name).c_str(), operands, element_type(operands.back()));
-  if (!info.takes(dtype)) {
-    using Accepts = ir::OpInfo::Accepts;
-    const char* wanted = info.accepts == Accepts::numbers    ? "numbers"
-                         : info.accepts == Accepts::floats   ? "floats"
-                         : info.accepts == Accepts::integers ? "integers"
-                                                             : "integers or bools";
-    fail("{} needs {}, but got {}", name, wanted, describe(operands));
-  }
+  if (!info.takes(dtype)) fail("{} needs {}, but got {}", name, accepted_text(info.accepts), describe(operands));
   if (std::ranges::all_of(operands, &Tensor::is_number)) {
     if (op == Op::select) return operands[Access::state(operands[0]).number ? 1 : 2];
     Bits bits[3] = {};

@@ -14,7 +14,8 @@ constexpr int64_t heaviest_undecided_size = 4096;
 
 Size resolved(const Size& size) { return size.is_constant() ? size : Trace::current()->resolve(size); }
 
-/// It is defined where the value is, so that it holds wherever the value does.
+/// A symbol for an integer that is read from the device. It is defined in the value's own region, so that it is valid
+/// wherever the value is.
 Size symbol_for(Value v, ir::Range range, int64_t typical) {
   ir::Builder& b = builder();
   Size size;
@@ -22,14 +23,18 @@ Size symbol_for(Value v, ir::Range range, int64_t typical) {
   return size;
 }
 
-/// Looks through sums and products, so that `i + 4` and `i` share a symbol.
+/// A traced integer as a size. It looks through `depth` levels of sums and products, so that `i + 4` and `i` share a
+/// symbol.
 Size read_integer(Value v, int depth) {
   ir::Builder& b = builder();
   const ir::Node& node = b.graph()[v];
   if (const auto known = b.graph().as_size(v)) return resolved(*known);
-  if (depth > 0 && node.type.dtype == i64 && (node.op == Op::add || node.op == Op::sub || node.op == Op::mul)) {
-    const Size x = read_integer(node.args[0], depth - 1), y = read_integer(node.args[1], depth - 1);
-    return node.op == Op::add ? x + y : node.op == Op::sub ? x - y : x * y;
+  const bool is_arithmetic = node.op == Op::add || node.op == Op::sub || node.op == Op::mul;
+  if (depth > 0 && node.type.dtype == i64 && is_arithmetic) {
+    const Size x = read_integer(node.args[0], depth - 1);
+    const Size y = read_integer(node.args[1], depth - 1);
+    if (node.op == Op::add) return x + y;
+    return node.op == Op::sub ? x - y : x * y;
   }
   for (ir::RegionId region = node.parent; region > 0; region = b.graph().regions[region].parent)
     if (b.graph().regions[region].kind == ir::Region::Kind::thread) fail("a size cannot differ from thread to thread");
@@ -46,7 +51,8 @@ void check_when_run(const Size& a, Relation relation, const Size& b, const std::
              .ints = {build.new_check(message + (equal ? " ({} is not {})" : " ({} is more than {})"))}});
 }
 
-/// The name is defined as far out as its parts are, so that it holds wherever they do.
+/// A new symbol that equals `size`. It is defined in the outermost region that has all the symbols of `size`, so that
+/// it is valid wherever they are.
 Size named(const Size& size, const Size& likely) {
   ir::Builder& b = builder();
   // The sizes of a foreach's members differ from one to the next, and no node defines them.
@@ -94,15 +100,21 @@ Shape to_shape(const Sizes& sizes) {
 
 std::optional<Size> known_integer(const Tensor& x) {
   if (!is_integer(x.dtype()) || x.rank() != 0) return std::nullopt;
-  if (x.is_number() || !is_tracing()) return x.dtype() == u64 && x.item<int64_t>() < 0 ? INT64_MAX : x.item<int64_t>();
+  if (x.is_number() || !is_tracing()) {
+    const auto value = x.item<int64_t>();
+    const bool has_wrapped = x.dtype() == u64 && value < 0;
+    return has_wrapped ? INT64_MAX : value;
+  }
   const auto size = builder().graph().as_size(value_of(x));
   return size ? std::optional(resolved(*size)) : std::nullopt;
 }
 
 Size to_integer(const Tensor& x, std::string_view what) {
   if (!is_integer(x.dtype()) || x.rank() != 0) fail("{} must be an integer, but got {}", what, tfc::describe(x));
-  const auto known = known_integer(x);
-  return known ? *known : read_integer(value_of(x.dtype() == u64 ? minimum(x, INT64_MAX) : x), 4);
+  if (const auto known = known_integer(x)) return *known;
+  constexpr int levels_of_arithmetic = 4;
+  const Tensor in_range = x.dtype() == u64 ? minimum(x, INT64_MAX) : x;
+  return read_integer(value_of(in_range), levels_of_arithmetic);
 }
 
 Size to_size(const Tensor& x) {
@@ -141,13 +153,19 @@ std::optional<bool> decide(const Size& left, Relation relation, const Size& righ
   return holds;
 }
 
-Size manageable(const Size& size) {
+Size shortened_size(const Size& size) {
   if (size.is_constant()) return size;
-  std::unordered_set<int>& unwieldy = Trace::current()->unwieldy_symbols;
-  if (unwieldy.empty() && size.weight() <= ir::Builder::heaviest_unnamed_size) return size;
+  std::unordered_set<int>& in_long_sizes = Trace::current()->symbols_of_long_sizes;
+  if (in_long_sizes.empty() && size.weight() <= ir::Builder::heaviest_unnamed_size) return size;
   if (!example_of(size)) return size.weight() > ir::Builder::heaviest_unnamed_size ? named(size) : size;
-  if (size.weight() > heaviest_undecided_size) size.any_symbol([&](int id) { return unwieldy.insert(id), false; });
-  return size.any_symbol([&](int id) { return unwieldy.contains(id); }) ? decided(size) : size;
+  // Once one size is too long, guards decide every later size that shares a symbol with it.
+  if (size.weight() > heaviest_undecided_size) {
+    size.any_symbol([&](int id) {
+      in_long_sizes.insert(id);
+      return false;
+    });
+  }
+  return size.any_symbol([&](int id) { return in_long_sizes.contains(id); }) ? decided(size) : size;
 }
 
 Size named_length(const Size& length, const Size& likely) {
@@ -157,10 +175,12 @@ Size named_length(const Size& length, const Size& likely) {
 void require(const Size& a, Relation relation, const Size& b, FunctionRef<std::string()> message) {
   const auto holds = decide(a, relation, b);
   if (holds == true) return;
-  // A branch may be there just to keep, say, an empty tensor from `max`. Sizes that guards have decided only look
-  // constant.
-  const bool may_not_run = relation == Relation::at_most && is_tracing() && builder().depth() > 1 &&
-                           (!a.is_constant() || !b.is_constant() || !Trace::current()->unwieldy_symbols.empty());
+  // Inside a branch or loop, a bound that fails in this call is left to run time, since the branch may be there just to
+  // keep, say, an empty tensor from `max`. That holds for constants too once `shortened_size` has had guards fix sizes.
+  const bool is_in_body = is_tracing() && builder().depth() > 1;
+  const bool is_symbolic = !a.is_constant() || !b.is_constant();
+  const bool may_not_run =
+      relation == Relation::at_most && is_in_body && (is_symbolic || !Trace::current()->symbols_of_long_sizes.empty());
   if (holds == false && !may_not_run) throw Error(message());
   check_when_run(a, relation, b, message());
 }
@@ -178,6 +198,7 @@ Sizes broadcast_sizes(std::string_view name, const std::vector<Sizes>& shapes, F
       Size& size = common[common.size() - shape.size() + axis];
       const Size& other = shape[axis];
       if (other == 1 || other == size) continue;
+      // A symbol that is 1 in this call broadcasts too, under a guard.
       const auto x = example_of(size), y = example_of(other);
       if (size == 1 || (x == 1 && y != 1 && decide(size, Relation::equal, 1))) {
         size = other;
@@ -224,8 +245,10 @@ std::string describe(const Sizes& shape) {
 
 std::string describe(const Tensors& tensors) {
   std::string text;
-  for (size_t i = 0; i < tensors.size(); ++i)
-    text += (i == 0 ? "" : i + 1 == tensors.size() ? " and " : ", ") + tfc::describe(tensors[i]);
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (i > 0) text += i + 1 == tensors.size() ? " and " : ", ";
+    text += tfc::describe(tensors[i]);
+  }
   return text;
 }
 

@@ -21,10 +21,10 @@ std::optional<Size> known_integer(const Tensor& x);
 std::optional<int64_t> example_of(const Size& size);
 /// Whether the relation holds, in all calls that share this trace. None if that depends on data.
 std::optional<bool> decide(const Size& a, Relation relation, const Size& b);
-/// The same value, written shortly. A slice names its operand's length several times, so in a chain of slices sizes
-/// would double at each link. Past a point, guards decide their mins and maxes, or a symbol stands for what data
-/// decide.
-Size manageable(const Size& size);
+/// The same value as an expression of bounded length. A slice names its operand's length several times, so in a chain
+/// of slices the expressions would double at each link. A long size that depends on data becomes a new symbol. In any
+/// other, guards choose one side of each min and max.
+Size shortened_size(const Size& size);
 /// The length of a slice whose bounds depend on data, as a symbol. The algebra cancels `(row * n + i) / n` only where n
 /// is one, and kernels would otherwise divide for each element. `likely` guides the choice of schedules.
 Size named_length(const Size& length, const Size& likely);
@@ -36,7 +36,7 @@ void require_shape(const Sizes& a, const Sizes& b, FunctionRef<std::string()> me
 Sizes broadcast_sizes(std::string_view name, const std::vector<Sizes>& shapes, FunctionRef<std::string()> operands);
 Sizes broadcast_sizes(std::string_view name, const Tensors& operands);
 
-/// From 0, with a negative one counted from the end.
+/// The axis as a number from 0, where a negative one counts from the end. Fails if it is out of range.
 int checked_axis(std::string_view name, int axis, int rank);
 /// For each axis, whether it is listed.
 std::vector<bool> chosen_axes(std::string_view name, const Axes& axes, int rank);

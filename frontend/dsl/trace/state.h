@@ -1,8 +1,9 @@
 #pragma once
 
-// What stands behind the public handles.
+// What stands behind the public handles: a TensorState behind each Tensor, and a Cell behind each Variable.
 
 #include <shared_mutex>
+
 #include "compiler/ir/builder.h"
 #include "runtime/memory/array.h"
 #include "runtime/support/fail.h"
@@ -16,21 +17,25 @@ using ir::Sizes;
 using ir::Value;
 using ir::Values;
 
+/// What the length of an axis can be.
+inline constexpr ir::Range any_size{0, int64_t{1} << 60};
+
 struct TensorState {
   enum class Kind : uint8_t { number, array, traced };
 
   Kind kind;
   DType dtype;
-  bool weak = false;
+  bool weak = false;  ///< It takes the dtype of a tensor that it meets, as a plain number does.
   bool donated = false;
   Bits number = 0;
   Bits imaginary = 0;         ///< Of a complex number, whose `number` is its real part.
   mutable rt::Array array{};  ///< A call that takes a donated tensor empties it.
-  uint64_t trace = 0;
+  uint64_t trace = 0;         ///< For a traced tensor, the serial number of the trace that has `value`.
   Value value = ir::no_value;
   const char* refusal = nullptr;  ///< The error for any use of a file's entry whose type tfc lacks.
 };
 
+/// Whether a call may overwrite the array without anyone else noticing.
 inline bool is_sole_owner(const rt::Array& array) {
   return array.storage.use_count() == 1 && !array.storage->borrowed() && array.is_contiguous();
 }
@@ -51,22 +56,25 @@ struct Cell {
   bool is_parameter = false;
   std::shared_ptr<void> attachment{};
 
-  uint64_t trace = 0;  ///< Of a local cell.
-  Tensor value{};
-  Value buffer = ir::no_value;  ///< Of a kernel's group or local buffer.
-  bool is_flag = false;         ///< It says whether a path has jumped.
+  // The rest is for local cells.
+  uint64_t trace = 0;           ///< The serial number of its trace, or 0 if it is not local.
+  Tensor value{};               ///< What it holds at this point of the trace.
+  Value buffer = ir::no_value;  ///< Set in place of `value` for a kernel's group or local buffer.
+  bool is_flag = false;         ///< It is one of the bools with which Scopes tracks `break` and its like.
 
   Values anchors{};       ///< See parameters.h. There is one for each shape that it has had.
   bool was_read = false;  ///< Whether the user has read its present value.
 
-  /// Only an interpreter's names, whose type may change, have these.
+  // Only cells that `detail::local` makes have these. Unlike a variable, such a cell may change its type.
   std::optional<std::string> name{};
-  bool fill_with_zeros = false;
-  std::string fault{};  ///< Why it cannot be read, after paths that left it with different types.
+  bool fill_with_zeros = false;  ///< A path that does not set it gives zeros, and does not leave it undefined.
+  std::string fault{};           ///< The error for reading it, after paths that left it with different types.
 };
 
+/// A number above all earlier ones of this process. Traces, cells and scopes all take theirs from here.
 uint64_t next_serial();
 
+/// The way into the private members of the public handles.
 struct Access {
   static bool is_only_handle(const Tensor& x) { return x.state_.use().use_count() == 1; }
   /// Fails on an undefined tensor, and on one with a refusal.

@@ -127,6 +127,7 @@ void Tensor::read(DType as, void* to, int64_t wanted, Location where) const {
   if (is_complex(dtype()) && !is_complex(as))
     fail("{} cannot be read as {}; take its real part, or its abs", describe(*this), name_of(as));
   if (as == dtype() && !is_number()) return array_of(*this).download(to);
+  // Convert on the host. A complex element is two real parts.
   std::vector<std::byte> bytes(wanted * size_of(dtype()));
   const DType from = real_of(dtype()), part = real_of(as);
   if (is_number()) {
@@ -154,9 +155,10 @@ Tensor donate(Tensor x) {
 
 std::string describe(const Tensor& x) {
   if (!x.defined()) return "none";
-  if (x.is_weak() && is_complex(x.dtype())) return "a complex number";
-  if (x.is_weak()) return x.dtype() == bool_ ? "a bool" : is_float(x.dtype()) ? "a float" : "an integer";
-  return std::string(name_of(x.dtype())) + detail::describe(sizes_of(x));
+  if (!x.is_weak()) return std::string(name_of(x.dtype())) + detail::describe(sizes_of(x));
+  if (is_complex(x.dtype())) return "a complex number";
+  if (x.dtype() == bool_) return "a bool";
+  return is_float(x.dtype()) ? "a float" : "an integer";
 }
 
 }  // namespace tfc

@@ -11,24 +11,24 @@
 namespace tfc::detail {
 namespace {
 
-constexpr ir::Range any_size{0, int64_t{1} << 60};
-
 constexpr const char* escaped_value =
     "a traced value is used outside the compiled function that made it; return it, or assign it to a variable";
 
 constexpr int most_nodes = 1'000'000;
 constexpr size_t most_nesting = 200;
 
-/// `vmap` has taken its own out of its region by now.
+/// A collective under `vmap` passes, since batching has moved it out of the region by now.
 void refuse_collectives_in_threads(const ir::Graph& graph) {
   using Kind = ir::Region::Kind;
-  for (const ir::Node& node : graph.nodes)
-    for (ir::RegionId id = node.parent; node.op == Op::collective && id > 0; id = graph.regions[id].parent)
+  for (const ir::Node& node : graph.nodes) {
+    if (node.op != Op::collective) continue;
+    for (ir::RegionId id = node.parent; id > 0; id = graph.regions[id].parent)
       if (graph.regions[id].kind == Kind::thread || graph.regions[id].kind == Kind::member)
         throw Error(
             "a collective is a step of the whole process, so it cannot be inside a kernel, tabulate, foreach, "
             "map_rows or a combiner",
             node.where);
+  }
 }
 
 }  // namespace
@@ -84,6 +84,7 @@ Value Trace::symbolic_input(DType dtype, std::span<const Axis> axes, Source sour
 }
 
 Value Trace::frozen_input(const Tensor& x) {
+  // The owner of live memory, such as NumPy, goes on writing it, so the trace captures a copy.
   if (array_of(x).storage->is_live()) {
     live_captures_.push_back(x);
     return frozen_input(make_tensor(array_of(x).lasting()));
@@ -157,7 +158,7 @@ Value Trace::value_of(const Tensor& x) {
     adopt_device(x.device());
     return frozen_[&state] = frozen_input(x);
   }
-  type_of(state);
+  type_of(state);  // Fails if another trace made it.
   if (!builder_.is_open(program_.graph[state.value].parent))
     fail("a traced value is used outside the loop, branch or kernel that made it; assign it to a variable there");
   return state.value;
@@ -208,9 +209,13 @@ void Trace::add_guard(const compiler::Guard& guard) {
   guards_.add(guard);
   const Size &a = guard.a, &b = guard.b;
   if (guard.holds && guard.relation == Relation::equal) {
+    // Replace the later symbol if that is possible, and else the other side.
     const bool a_is_later = a.as_symbol() > b.as_symbol();
-    if (!replace(a_is_later ? a : b, a_is_later ? b : a)) replace(a_is_later ? b : a, a_is_later ? a : b);
+    const Size& later = a_is_later ? a : b;
+    const Size& earlier = a_is_later ? b : a;
+    if (!replace(later, earlier)) replace(earlier, later);
   } else if (const auto id = b.as_symbol(); id && guard.holds && a == 0) {
+    // After `0 <= s`, use the same symbol with a range that starts at 0.
     replace(b, Size::symbol(*id));
   }
 }

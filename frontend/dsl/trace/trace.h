@@ -1,5 +1,15 @@
 #pragma once
 
+// frontend/dsl/ implements the C++ DSL that frontend/include/tfc declares. Inside `jit` its ops add nodes to a Graph.
+// Outside, each op compiles itself as a small program, through `fused`. It may use frontend/, compiler/ and runtime/.
+//
+//   trace/        The open trace, what stands behind Tensor and Variable, sizes and dtype promotion
+//   ops/          Operations on whole tensors
+//   control/      Branches, loops and other ops with a body, and how assignments in those become SSA
+//   kernels/      Code that runs once for each thread: users' kernels and `tabulate`
+//   transforms/   Gradients, `vmap` and custom derivatives
+//   distributed/  Ranks and collectives
+
 #include <unordered_map>
 #include <unordered_set>
 
@@ -11,8 +21,9 @@ namespace tfc::detail {
 
 using Relation = compiler::Guard::Relation;
 
-/// A function that a user compiles gets the sizes that stay the same as constants. Library functions serve every part
-/// of a program at once, so they get only those that decide what lives in registers.
+/// The largest size that is compiled in as a constant for as long as it stays the same from call to call. One compiled
+/// library function serves all its callers, whose sizes differ, so it gets only those that decide what lives in
+/// registers.
 inline constexpr int64_t largest_constant_for_users = 4096;
 inline constexpr int64_t largest_constant_for_library = 4;
 
@@ -35,7 +46,7 @@ class Trace {
     bool has_symbol = true;  ///< Otherwise the trace holds for this length alone.
   };
 
-  /// Those of an ordinary call, in which a length of 1 broadcasts, and so is fixed.
+  /// The axes of an argument in an ordinary call. A length of 1 broadcasts, so it gets no symbol.
   static std::vector<Axis> axes_of(std::span<const int64_t> shape);
 
   /// Unless the device is `pinned`, the first tensor that the function captures decides it.
@@ -71,29 +82,31 @@ class Trace {
   Tensor integer_argument(const Axis& example);
   /// Traces as if the variable had these axes. It must not have been used yet.
   void assume_axes(const Cell& variable, std::vector<Axis> axes) { assumed_axes_[&variable] = std::move(axes); }
-  /// Those of the Axes that had names.
+  /// The name of each symbol whose Axis had one.
   const std::map<int, std::string>& symbol_names() const { return symbol_names_; }
   /// Host data, which moves to the function's device when the trace is done.
   Tensor embed(rt::Array data);
   /// The local cell that stands for a variable in this trace.
   const std::shared_ptr<Cell>& local_cell(const std::shared_ptr<Cell>& cell);
 
+  /// The Graph's value for a tensor. A number becomes a constant, and an array a captured input.
   Value value_of(const Tensor& x);
+  /// The reverse. A weak constant comes back as a plain number.
   Tensor wrap(Value value, bool weak);
   /// A traced tensor's type. Fails if another trace made it.
   const ir::Type& type_of(const TensorState& state) const;
 
-  /// The size with equal symbols made one.
+  /// Applies what the guards have shown. After a guard `s1 == s0`, it turns `s1 + 2` into `s0 + 2`.
   Size resolve(const Size& size) const;
   /// Its value in this call, unless it depends on data.
   std::optional<int64_t> example(const Size& size) const;
   void add_guard(const compiler::Guard& guard);
-  /// Those of sizes that have grown too long to write out. See `manageable`.
-  std::unordered_set<int> unwieldy_symbols;
-  /// The values that variables have given.
+  /// The symbols of sizes that have grown too long to write out. See `shortened_size`.
+  std::unordered_set<int> symbols_of_long_sizes;
+  /// The values that were read from variables. `grad` does not warn if one of these goes unused.
   std::unordered_set<Value> variable_reads;
 
-  /// The results are followed by the new values of the variables that were assigned.
+  /// Ends the recording. The program gives `results`, and then the new values of the variables that were assigned.
   compiler::Program finish(Values results);
 
  private:
@@ -101,6 +114,8 @@ class Trace {
   Value add_input(ir::Type type, compiler::Input input, Source source);
   Value symbolic_input(DType dtype, std::span<const Axis> axes, Source source);
   Value frozen_input(const Tensor& x);
+  /// Has `resolve` replace the symbol from now on. False if it is not a symbol, if the replacement contains it, or if
+  /// that would lose its lower bound.
   bool replace(const Size& symbol, const Size& replacement);
 
   Trace* outer_;
@@ -114,7 +129,8 @@ class Trace {
   GuardSet guards_;
   std::vector<Source> sources_;
   std::unordered_map<const TensorState*, Value> frozen_;
-  Tensors live_captures_;  ///< Sources hold their copies, so this keeps their addresses from serving other tensors.
+  Tensors
+      live_captures_;  ///< Tensors that were captured by copy. While they live, no other takes their key in `frozen_`.
   std::unordered_map<const Cell*, std::shared_ptr<Cell>> local_cells_;
   std::unordered_map<const Cell*, std::vector<Axis>> assumed_axes_;
   std::unordered_map<int, int64_t> examples_;

@@ -1,9 +1,9 @@
 // The Variable handle: an array outside a trace, a series of values inside one, and memory inside a kernel.
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
-#include <mutex>
 #include "frontend/dsl/kernels/buffers.h"
 #include "frontend/dsl/ops/subscripts.h"
 #include "frontend/dsl/ops/view_primitives.h"
@@ -40,9 +40,10 @@ Device device_of(const Cell& cell) {
 
 Indices no_indices(Location where) { return {std::vector<Index>(), where}; }
 
+/// `value` as a variable of this type stores it. A plain number fills the variable's present shape.
 Tensor fitted(const Tensor& value, const ir::Type& type) {
-  if (join(element_type(value), {type.dtype}) != ElementType{type.dtype} ||
-      (!value.is_weak() && value.rank() != type.rank()))
+  const bool keeps_dtype = join(element_type(value), {type.dtype}) == ElementType{type.dtype};
+  if (!keeps_dtype || (!value.is_weak() && value.rank() != type.rank()))
     fail("a variable keeps its dtype and rank, but holds {}{} and got {}", name_of(type.dtype), describe(type.shape),
          tfc::describe(value));
   return value.is_weak() ? full(to_shape(type.shape), value, type.dtype) : value.astype(type.dtype);
@@ -119,6 +120,7 @@ void Variable::assign(const Operand& value) const {
     cell_->array = std::move(kept);
     return;
   }
+  // The variable lives in the caller's memory, so the value is copied there.
   rt::Result packed[] = {{array_of(contiguous(next))}};
   const std::lock_guard lock(cell_->mutex);
   rt::deliver({{{.array = &cell_->array, .result = 0}}}, packed);

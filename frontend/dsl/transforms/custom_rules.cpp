@@ -14,8 +14,9 @@ ir::Rule to_rule(GradientRule rule, Mode mode, Location where) {
                                                const Values& vectors) {
     const CallSite at(where, CallSite::Override{});
     const bool is_forward = mode == Mode::forward;
-    const Tensors models = wrap(is_forward ? outputs : inputs),
-                  given = rule(wrap(inputs), wrap(outputs), wrap(vectors));
+    // The rule gives a derivative for each of these, of the same type.
+    const Tensors models = wrap(is_forward ? outputs : inputs);
+    const Tensors given = rule(wrap(inputs), wrap(outputs), wrap(vectors));
     if (given.size() != models.size() && is_forward)
       fail("a tangent rule must give a tangent for each of {} results, but gave {}", models.size(), given.size());
     if (given.size() != models.size())
@@ -40,7 +41,7 @@ Tensors call_with_rule(FlatFunction f, GradientRule rule, Mode mode, const Tenso
   ir::Node node{.op = Op::custom,
                 .args = ir::joined(values_of(inputs), outputs),
                 .ints = {std::ssize(b.graph().rules) - 1, std::ssize(inputs)}};
-  if (mode == Mode::forward) node.ints.push_back(1);
+  if (mode == Mode::forward) node.ints.push_back(1);  // A third int says that the rule gives tangents.
   return wrap(b.add(std::move(node), b.types(outputs)));
 }
 

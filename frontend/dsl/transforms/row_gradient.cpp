@@ -13,20 +13,22 @@ namespace {
 
 using namespace detail;
 
-/// Nothing if anything else is part of the gradient.
+/// The scatters into zeros that add up to the gradient, or nothing if it has any other term.
 std::optional<Values> scatters_behind(const ir::Graph& graph, Value gradient) {
   Values scatters;
-  for (Values pending{gradient}; !pending.empty();) {
+  Values pending{gradient};
+  while (!pending.empty()) {
     const Value v = pending.back();
     pending.pop_back();
     const ir::Node& node = graph[v];
     if (graph.constant(v) == Bits{0}) continue;
-    if (node.op == Op::scatter && ir::ScatterOp(node).how() == ir::Atomic::add &&
-        ir::ScatterOp(node).indexed_axes() == 1) {
+    const bool adds_rows = node.op == Op::scatter && ir::ScatterOp(node).how() == ir::Atomic::add &&
+                           ir::ScatterOp(node).indexed_axes() == 1;
+    const bool is_float_cast = node.op == Op::cast && is_float(graph.dtype(node.args[0]));
+    if (adds_rows) {
       scatters.push_back(v);
       pending.push_back(node.args[0]);
-    } else if (node.op == Op::add || node.op == Op::copy ||
-               (node.op == Op::cast && is_float(graph.dtype(node.args[0])))) {
+    } else if (node.op == Op::add || node.op == Op::copy || is_float_cast) {
       pending = ir::joined(std::move(pending), node.args);
     } else {
       return std::nullopt;
@@ -38,11 +40,11 @@ std::optional<Values> scatters_behind(const ir::Graph& graph, Value gradient) {
   return scatters;
 }
 
-/// Raises what the scatter would.
+/// Adds the scatter's bounds check, since the scatter itself will be dead code.
 void check_rows(ir::Builder& b, const ir::ScatterOp& scatter, const ir::OutOfRange& bad, Value values) {
   Value fails = bad.fails;
   if (scatter.bounds() == ir::Bounds::error_unless_zero) {
-    // Only the rows that are out of range are looked at.
+    // A row out of range fails only if one of its values is not zero. The other rows reduce over an empty range.
     const Sizes shape{b.shape(values)[0], scatter.block_size(b.graph())};
     const Value counts = b.apply(Op::ne, b.reshape(values, shape), b.real(b.dtype(values), 0));
     const Value end = b.select(fails, b.size(shape[1]), b.size(0));
@@ -68,7 +70,9 @@ std::optional<RowGradient> as_row_gradient(const Operand& gradient) {
     const ir::ScatterOp scatter(b.graph()[v]);
     const Sizes picks = scatter.pick_shape(b.graph()), count{ir::product(picks)};
     const auto flat = [&](Value x) { return b.reshape(b.broadcast(x, picks), count); };
-    const Value index = flat(b.cast(scatter.indices()[0], i64)), mask = flat(scatter.mask()), length = b.size(table[0]);
+    const Value index = flat(b.cast(scatter.indices()[0], i64));
+    const Value mask = flat(scatter.mask());
+    const Value length = b.size(table[0]);
     values.push_back(
         b.reshape(b.cast(scatter.updates(), accumulator_of(gradient.dtype())), ir::joined(count, ir::tail(table, 1))));
 

@@ -15,13 +15,14 @@ namespace {
 using namespace detail;
 
 /// What a region uses from outside.
-class Surroundings {
+class RegionCaptures {
  public:
-  Surroundings(const ir::Graph& graph, ir::RegionId region) : graph_(graph) {
+  RegionCaptures(const ir::Graph& graph, ir::RegionId region) : graph_(graph) {
     visit(region);
     for (const Value v : used_) {
       if (inside_.contains(graph[v].parent) || graph[v].op == Op::constant) continue;
-      (graph[v].op == Op::size ? sizes : tensors).push_back(v);
+      Values& list = graph[v].op == Op::size ? sizes : tensors;
+      list.push_back(v);
       note_symbols(v);
     }
     for (const int id : symbols_) {
@@ -77,7 +78,7 @@ TracedFunction trace_function(FlatFunction f, const Tensors& examples, Location 
   const auto [region, assigned] = trace.scopes().function(body, [] { return Tensor(0); });
   if (!assigned.empty()) fail("this function is called any number of times, so it cannot assign an outer variable");
 
-  const Surroundings outside(b.graph(), region);
+  const RegionCaptures outside(b.graph(), region);
   Tensors captures = wrap(outside.tensors);
   // A length travels as the shape of a tensor without elements, which `vmap` leaves alone.
   for (const int id : outside.lengths) captures.push_back(wrap(b.full({u8, {b.graph().symbols[id].size, 0}}, 0)));

@@ -48,7 +48,8 @@ Tensors pull_back(const Tensors& y, const Tensors& cotangents, const Tensors& x)
   return gradients;
 }
 
-/// Runs `body` on x and its companions in one trace, and gives its two lists of results.
+/// What `vjp` and `jvp` share. Inside one trace it calls `body` on fresh copies of x, and on the `companions`, which
+/// are the cotangents or tangents. Returns the body's two lists of results.
 std::pair<Tensors, Tensors> paired(const Tensors& x, const Tensors& companions, Location where,
                                    FunctionRef<std::pair<Tensors, Tensors>(const Tensors&, const Tensors&)> body) {
   size_t first_count = 0;
@@ -63,8 +64,8 @@ std::pair<Tensors, Tensors> paired(const Tensors& x, const Tensors& companions, 
   return {ir::head(all, first_count), ir::tail(all, first_count)};
 }
 
-/// Warns of each x that cannot have been meant. A variable or an argument may well go unused, as a model's parts do,
-/// but a value computed on the side is a slip: `grad(f(x), x[0])`.
+/// Warns if y does not depend on some x that was computed in the trace. That is most likely a mistake, as in
+/// `grad(f(x), x[0])`. A variable or an argument may well go unused, as parts of a model do, so those cause no warning.
 void warn_of_unused(const Tensor& y, const Tensors& xs) {
   const ir::Graph& graph = builder().graph();
   std::set<Value> unused;
@@ -75,7 +76,8 @@ void warn_of_unused(const Tensor& y, const Tensors& xs) {
     if (!is_argument && !Trace::current()->variable_reads.contains(v)) unused.insert(v);
   }
   std::unordered_set<Value> seen;
-  for (Values pending{value_of(y)}; !pending.empty() && !unused.empty();) {
+  Values pending{value_of(y)};
+  while (!pending.empty() && !unused.empty()) {
     const Value v = pending.back();
     pending.pop_back();
     if (v < *unused.begin() || !seen.insert(v).second) continue;
@@ -93,8 +95,9 @@ auto on_lists(FunctionRef<Tensor(const Tensor&)> f) {
   return [f](const Tensors& in) { return Tensors{f(in[0])}; };
 }
 
-/// The derivatives of `ends` by `start`, one for each element of that. Forward mode starts at an argument, and reverse
-/// mode at a result.
+/// The blocks of a Jacobian between `start` and each of `ends`. In forward mode `start` is an argument and the ends are
+/// results, and in reverse mode it is the other way round. It differentiates along one direction, and batches that over
+/// the rows of an identity matrix.
 Values derivatives_from(Value start, const Values& ends, Mode mode) {
   ir::Builder& b = builder();
   const ir::Type type = b.type(start);
@@ -127,8 +130,11 @@ Tensors value_and_grad(FlatFunction f, const Tensors& arguments, const std::vect
   const CallingSite site(where);
   const auto body = [&](Tensors in) {
     Tensors inputs;
-    for (size_t i = 0; i < in.size(); ++i)
-      if (wanted[i]) inputs.push_back(in[i] = fresh(in[i]));
+    for (size_t i = 0; i < in.size(); ++i) {
+      if (!wanted[i]) continue;
+      in[i] = fresh(in[i]);
+      inputs.push_back(in[i]);
+    }
     const Tensors results = site.call(f, in);
     if (results.empty()) fail("a gradient needs a function with a result");
     return ir::joined(results, grad(results[0], inputs));
@@ -140,14 +146,18 @@ Tensors jacobian(FlatFunction f, const Tensors& arguments, const std::vector<boo
   const CallingSite site(where);
   const auto body = [&](Tensors in) {
     Values inputs;
-    for (size_t i = 0; i < in.size(); ++i)
-      if (wanted[i]) inputs.push_back(value_of(in[i] = fresh(in[i])));
+    for (size_t i = 0; i < in.size(); ++i) {
+      if (!wanted[i]) continue;
+      in[i] = fresh(in[i]);
+      inputs.push_back(value_of(in[i]));
+    }
     const Values outputs = values_of(fresh(wrap(settled_values(site.call(f, in)))));
     const bool is_forward = mode == Mode::forward;
-    Values blocks(outputs.size() * inputs.size());
-    for (size_t i = 0; i < (is_forward ? inputs : outputs).size(); ++i) {
-      const Values found =
-          is_forward ? derivatives_from(inputs[i], outputs, mode) : derivatives_from(outputs[i], inputs, mode);
+    const Values& starts = is_forward ? inputs : outputs;
+    const Values& ends = is_forward ? outputs : inputs;
+    Values blocks(outputs.size() * inputs.size());  // By output, and then by input.
+    for (size_t i = 0; i < starts.size(); ++i) {
+      const Values found = derivatives_from(starts[i], ends, mode);
       for (size_t k = 0; k < found.size(); ++k)
         blocks[is_forward ? k * inputs.size() + i : i * inputs.size() + k] = found[k];
     }
@@ -202,11 +212,11 @@ Tensors checkpoint(FlatFunction f, const Tensors& arguments, Location where) {
   std::vector<Variable> results;
   const auto body = [&] {
     for (const Tensor& x : site.call(f, arguments)) {
-      Access::cell(results.emplace_back(local({}, "a value", true)))->birth = birth;
+      results.push_back(result_cell(birth));
       results.back().assign(x);
     }
   };
-  Trace::current()->scopes().branch(builder().truth(true), body, [] {}, true);
+  Trace::current()->scopes().branch(builder().truth(true), body, [] {}, /*keep=*/true);
   return {results.begin(), results.end()};
 }
 
@@ -256,9 +266,12 @@ std::pair<Tensors, Tensors> jvp(FlatFunction f, const Tensors& x, const Tensors&
     const autodiff::Pushed pushed = autodiff::jvp(builder(), outputs, values_of(inputs), given);
     for (size_t i = 0; i < y.size(); ++i) {
       if (pushed.outputs[i] != outputs[i]) y[i] = wrap(pushed.outputs[i], y[i].is_weak());
-      along.push_back(pushed.tangents[i] != ir::no_value
-                          ? wrap(pushed.tangents[i], y[i].is_weak())
-                          : zeros_like(y[i], is_inexact(y[i].dtype()) ? settled(y[i]).dtype() : default_float()));
+      if (pushed.tangents[i] != ir::no_value) {
+        along.push_back(wrap(pushed.tangents[i], y[i].is_weak()));
+      } else {
+        const DType dtype = is_inexact(y[i].dtype()) ? settled(y[i]).dtype() : default_float();
+        along.push_back(zeros_like(y[i], dtype));
+      }
     }
     return std::pair{y, along};
   });

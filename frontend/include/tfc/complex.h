@@ -1,6 +1,6 @@
 #pragma once
 
-// The parts of complex numbers. All other functions that take them are with their real forms. A gradient follows
+// The parts of complex numbers. Other functions, such as `exp`, are declared with their real forms. A gradient follows
 // PyTorch's convention: its real part is the derivative by the real part, and its imaginary part that by the other.
 
 #include "tfc/tensor.h"

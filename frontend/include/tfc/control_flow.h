@@ -53,9 +53,10 @@ std::vector<Tensors> foreach (const std::vector<Tensors>& lists,
                               FunctionRef<Tensors(const Tensors&, const Tensor&)> body,
                               Location where = Location::current());
 
-/// Inside `jit`: a list that is different at each call, and in each thread and each slice of `vmap`, as random numbers
-/// need. It starts with `advance(state)`, which `state` becomes: at once, or after the outermost body that has threads
-/// or slices. For each such body there follow the i64 number of this thread or slice, and a u64 count of its tickets.
+/// Inside `jit`: a *ticket*, which is a list of integers to make random numbers from. It differs in each call, each
+/// thread and each slice of `vmap`. Its first entry is `advance(state)`, which also becomes the new `state`: at once,
+/// or after the outermost body that has threads or slices. Each such body adds two entries: the i64 number of this
+/// thread or slice, and a u64 count of the tickets that it has taken.
 Tensors take_ticket(const Variable& state, Tensor (*advance)(const Tensor&), Location where = Location::current());
 
 namespace detail {
@@ -68,10 +69,12 @@ Tensors loop(const Operand& count, const Tensors& initial, FunctionRef<Tensors(c
 Tensors while_loop(FunctionRef<Tensor(const Tensors&)> condition, const Tensors& initial, FlatFunction body,
                    const WhileOptions& options, Location where);
 
-/// A name that traced control flow may rebind, for an interpreter. Unlike a variable it may change type, and be
-/// undefined: `value()` then gives `none`, as it does after control flow that set it on some paths only, unless those
-/// others are to `fill_with_zeros`; then a path may set it only once. It fails after paths or rounds that disagree on
-/// its type. One that starts undefined counts as made before the control flow that is open. Only inside a trace.
+/// A cell for one of an interpreter's names, which traced control flow may rebind. Only inside a trace. Unlike a
+/// variable:
+/// - It may change its type. Reading it fails after paths or rounds that disagree on the type.
+/// - It may be undefined, and `value()` then gives `none`. That is also so after control flow that set it on some paths
+///   only. With `fill_with_zeros` the other paths give zeros instead, and each path may set it only once.
+/// - If `initial` is undefined, it counts as made before the branches and loops that are open.
 Variable local(const Tensor& initial, std::string name, bool fill_with_zeros = false);
 
 /// Runs `body`, which may call the function that it is given to skip the rest of itself, also from inside traced
@@ -90,7 +93,15 @@ template <class Then, class Otherwise>
 auto cond(const Operand& condition, Then then, Otherwise otherwise) {
   detail::ResultNestOf<decltype(then())> result;
   const Tensors leaves = detail::cond(
-      condition, [&] { return leaves_of(result = then()); }, [&] { return leaves_of(result = otherwise()); });
+      condition,
+      [&] {
+        result = then();
+        return leaves_of(result);
+      },
+      [&] {
+        result = otherwise();
+        return leaves_of(result);
+      });
   return with_leaves(result, leaves);
 }
 
@@ -117,9 +128,11 @@ auto while_loop(Condition condition, const Carry& initial, Body body, const Whil
 template <size_t N, class F>
 auto tabulate(const Dim (&shape)[N], F f, Location where = Location::current()) {
   detail::ResultNestOf<decltype(detail::call_with<N>(f, {}))> result;
-  const Tensors leaves = tabulate_many(
-      Shape(shape, shape + N), [&](const Tensors& index) { return leaves_of(result = detail::call_with<N>(f, index)); },
-      where);
+  const auto flat = [&](const Tensors& index) {
+    result = detail::call_with<N>(f, index);
+    return leaves_of(result);
+  };
+  const Tensors leaves = tabulate_many(Shape(shape, shape + N), flat, where);
   return with_leaves(result, leaves);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// NumPy's elementwise functions. All of them broadcast and promote. Those of analysis turn integers into floats.
+// NumPy's elementwise functions. All of them broadcast and promote. Those such as `sqrt`, `exp` and `sin` turn integers
+// into floats.
 
 #include "tfc/tensor.h"
 

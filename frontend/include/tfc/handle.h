@@ -16,6 +16,7 @@ extern std::atomic<uint32_t> body_clock;
 /// How many are open. With none, handles have nothing to note.
 extern std::atomic<int> open_bodies;
 
+/// When a handle was made, read and rebound, relative to the traced bodies that were open.
 class HandleHistory {
  public:
   void start() { born_ = body_clock.load(std::memory_order_relaxed); }
@@ -38,6 +39,7 @@ class HandleHistory {
 
  private:
   bool is_watched() const { return rebound_in_ != 0 || open_bodies.load(std::memory_order_relaxed) != 0; }
+  /// Whether its value comes from a rebinding in a body that has since closed.
   bool is_stale() const;
   void note_copy(const HandleHistory& from) noexcept;
   void note_rebinding(const HandleHistory& from, bool is_other_value) noexcept;
@@ -68,7 +70,7 @@ class Handle {
     return *this;
   }
 
-  /// For what reads the value.
+  /// The pointer, for code that reads the value. Unlike `get`, it records the read, and fails on a stale handle.
   const std::shared_ptr<T>& use() const {
     history_.use();
     return pointer_;

@@ -121,6 +121,7 @@ class Jitted {
   template <class... Args>
   void prepare(const SizeRanges& ranges, Args&&... examples) const {
     if constexpr (!std::is_invocable_v<F&, detail::NestOf<Args>&...>) {
+      // No example is needed for a tensor with a spec, so append undefined tensors until f can be called.
       constexpr bool may_take_more = sizeof...(Args) < 32 && (std::is_same_v<Args, Tensor> && ...);
       static_assert(may_take_more, "prepare needs an example of each argument");
       if constexpr (may_take_more) prepare(ranges, std::forward<Args>(examples)..., Tensor());

@@ -1,7 +1,8 @@
 #pragma once
 
 // Kernels that run on every device: a grid of groups of threads. Threads read any tensor by indexing it, and write only
-// variables. A group that has started keeps running, so it may wait for one that took an earlier atomic ticket.
+// variables. A group that has started keeps running. So if groups number themselves with an atomic counter, each may
+// wait for one with a lower number.
 
 #include "tfc/control_flow.h"
 

@@ -34,8 +34,8 @@ concept Number = std::is_arithmetic_v<T>;
 template <class T>
 concept Element = Number<T> || ComplexNumber<T>;
 
-/// f32, or f64 once that is set: what plain floats settle to, what functions of analysis make of integers, and what
-/// `zeros`, `randn` and their like give. It holds for the whole process, and is part of every trace's signature.
+/// f32, or f64 once that is set. It is the dtype of a plain float that meets no tensor, of `sqrt` or `exp` of integers,
+/// and of `zeros`, `randn` and their like. It holds for the whole process, and is part of every trace's signature.
 DType default_float();
 void set_default_float(DType dtype, Location where = Location::current());
 
@@ -62,7 +62,8 @@ class Tensor {
     } else if constexpr (std::is_floating_point_v<T>) {
       set_number(static_cast<double>(number));
     } else {
-      set_number(std::is_unsigned_v<T> && static_cast<int64_t>(number) < 0 ? u64 : i64, static_cast<uint64_t>(number));
+      const bool exceeds_i64 = std::is_unsigned_v<T> && static_cast<int64_t>(number) < 0;
+      set_number(exceeds_i64 ? u64 : i64, static_cast<uint64_t>(number));
     }
   }
 

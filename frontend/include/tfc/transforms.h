@@ -13,14 +13,15 @@ namespace tfc {
 Tensor grad(const Operand& y, const Tensor& x);
 Tensors grad(const Operand& y, const Tensors& xs);
 
-/// Lets `leaf_grad` tell the variable's reads from what was assigned to it. Optimizers do this for their parameters.
+/// Makes traces record each value that is assigned to the variable as a leaf, which `leaf_grad` needs in order to find
+/// the reads of it. Optimizers do this for their parameters.
 void mark_as_parameter(const Variable& variable);
 /// Inside `jit`: for each parameter, the gradient of the sum of `y` for all of its values that `y` read, added up. Each
 /// is a leaf, so no gradient passes through an assignment to a parameter, whether one of these or another.
 Tensors leaf_grad(const Operand& y, const std::vector<Variable>& parameters);
 
-/// A gradient that is zero but for some rows: the sum of `values[k]` at each `rows[k]`. A row's number may repeat, and
-/// that of the table's length stands for none.
+/// A gradient that is zero but for some rows: the sum of `values[k]` at each `rows[k]`. A row may repeat. An entry of
+/// `rows` that equals the table's length is to be ignored.
 struct RowGradient {
   Tensor rows;
   Tensor values;
@@ -109,8 +110,19 @@ struct FlatCall {
   using Result = ResultNestOf<decltype(std::apply(std::declval<const F&>(), std::declval<Arguments&>()))>;
 
   FlatCall(const F& f, const Args&... args) : f(f), arguments(args...) {
-    std::apply([&](const auto&... each) { (owners.resize(owners.size() + leaves_of(each).size(), count++), ...); },
-               arguments);
+    int argument = 0;
+    const auto note_owner = [&](const auto& nest) {
+      owners.insert(owners.end(), leaves_of(nest).size(), argument);
+      ++argument;
+    };
+    std::apply([&](const auto&... each) { (note_owner(each), ...); }, arguments);
+  }
+
+  /// For each tensor, whether it is part of this argument.
+  std::vector<bool> leaves_in(int argument) const {
+    std::vector<bool> is_in;
+    for (const int owner : owners) is_in.push_back(owner == argument);
+    return is_in;
   }
 
   Tensors operator()(const Tensors& leaves) {
@@ -122,7 +134,6 @@ struct FlatCall {
   const F& f;
   Arguments arguments;
   Result result{};
-  int count = 0;
   std::vector<int> owners{};  ///< For each tensor, the argument that it is part of.
 };
 
@@ -133,8 +144,7 @@ template <int Argnum, class F>
 auto jacobian_of(F f, Mode mode, Location where) {
   return [f = std::move(f), mode, where](const auto&... args) -> Tensor {
     FlatCall call(f, args...);
-    std::vector<bool> wanted;
-    for (int owner : call.owners) wanted.push_back(owner == Argnum);
+    const std::vector<bool> wanted = call.leaves_in(Argnum);
     const Tensors blocks = jacobian(call, leaves_of(call.arguments), wanted, mode, where);
     if (blocks.size() != 1) throw Error("a Jacobian needs one tensor as the argument, and one as the result", where);
     return blocks[0];
@@ -149,8 +159,7 @@ template <int Argnum = 0, detail::Transformable F>
 auto value_and_grad(F f, Location where = Location::current()) {
   return [f = std::move(f), where](const auto&... args) {
     detail::FlatCall call(f, args...);
-    std::vector<bool> wanted;
-    for (int owner : call.owners) wanted.push_back(owner == Argnum);
+    const std::vector<bool> wanted = call.leaves_in(Argnum);
     const Tensors all = detail::value_and_grad(call, leaves_of(call.arguments), wanted, where);
     const std::span gradients = std::span(all).subspan(leaves_of(call.result).size());
     return std::pair{with_leaves(call.result, all), with_leaves(std::get<Argnum>(call.arguments), gradients)};

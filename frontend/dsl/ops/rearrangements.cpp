@@ -13,7 +13,9 @@ using namespace detail;
 Tensor source_positions(const std::string& mode, const Tensor& position, const Dim& length) {
   if (mode == "edge") return clip(position, 0, length - 1);
   if (mode == "wrap") return position % length;
-  const Tensor period = mode == "reflect" ? 2 * length - 2 : 2 * length, phase = position % period;
+  // "reflect" continues abc as abcb abcb, and "symmetric" as abccba abccba.
+  const Tensor period = mode == "reflect" ? 2 * length - 2 : 2 * length;
+  const Tensor phase = position % period;
   return where(phase < length, phase, period - phase - (mode == "reflect" ? 0 : 1));
 }
 
@@ -61,6 +63,7 @@ Tensor pad(const Operand& x, const std::vector<std::pair<Dim, Dim>>& widths, con
     Tensor y = settled(in[0]);
     const Tensor fill = stored_as("pad", in[1], y.dtype());
     for (int axis = 0; axis < y.rank(); ++axis) {
+      // The widths follow x and the fill.
       const size_t first = widths.size() == 1 ? 2 : 2 + 2 * axis;
       y = pad_axis(y, axis, to_size(in[first]), to_size(in[first + 1]), mode, fill);
     }

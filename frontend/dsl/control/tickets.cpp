@@ -1,5 +1,11 @@
-// The threads of a body, or the slices of a `vmap`, cannot all advance one variable. So the whole body takes one ticket
-// from what is around it, and each member counts its own.
+// A *ticket* is a list of integers that no other draw gets, from which random numbers are made. The threads of a body,
+// or the slices of a `vmap`, cannot all advance one variable. So the whole body takes one ticket from the scope around
+// it, and each thread or slice appends its own number and a count of its draws. In a `tabulate`, thread 7's second draw
+// gets
+//
+//   [advance(state), 7, 2]
+//
+// and `state` advances once, when the body closes.
 
 #include <algorithm>
 
@@ -31,7 +37,7 @@ Tensors Scopes::take_ticket(const CellRef& state, Advance advance) {
   return ticket;
 }
 
-void Scopes::settle_tickets(const Scope& closed) {
+void Scopes::take_shared_tickets(const Scope& closed) {
   for (const TicketCounter& counter : closed.counters) take_ticket(counter.state, counter.advance);
 }
 
