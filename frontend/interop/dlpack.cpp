@@ -16,7 +16,7 @@ namespace tfc {
 namespace {
 
 enum class DeviceType : int32_t { cpu = 1, cuda = 2, cuda_host = 3, cuda_managed = 13 };
-enum class TypeCode : uint8_t { integer = 0, natural = 1, real = 2, bfloat = 4, complex = 5, boolean = 6 };
+enum class TypeCode : uint8_t { integer = 0, unsigned_integer = 1, real = 2, bfloat = 4, complex = 5, boolean = 6 };
 constexpr uint32_t major_version = 1;
 constexpr uint64_t read_only_flag = 1, copied_flag = 2;
 
@@ -53,10 +53,11 @@ struct Versioned {
 TypeCode code_of(DType dtype) {
   if (is_complex(dtype)) return TypeCode::complex;
   if (is_float(dtype)) return dtype == bf16 ? TypeCode::bfloat : TypeCode::real;
-  return dtype == bool_ ? TypeCode::boolean : is_signed(dtype) ? TypeCode::integer : TypeCode::natural;
+  if (dtype == bool_) return TypeCode::boolean;
+  return is_signed(dtype) ? TypeCode::integer : TypeCode::unsigned_integer;
 }
 
-/// An axis of one element, or of an empty tensor, has a stride that is never used.
+/// Whether a stride that matters is negative. That of an axis of one element, or of an empty tensor, is never used.
 bool runs_backwards(const rt::Array& array) {
   for (int axis = 0; axis < array.rank(); ++axis)
     if (array.strides[axis] < 0 && array.shape[axis] > 1) return array.numel() > 0;
@@ -108,7 +109,8 @@ Managed* exported(const Tensor& x, Location where) {
   return &managed;
 }
 
-/// DLPack has the producer of managed memory give device 0, whichever GPU it is for. One that names another knows best.
+/// For CUDA's managed memory DLPack prescribes device 0, whichever GPU it is for, so the driver is asked. A producer
+/// that names another device all the same is believed.
 int gpu_of_managed(const Description& tensor) {
   if (tensor.device_index != 0) return tensor.device_index;
   return rt::gpu_of_address(tensor.data).value_or(0);

@@ -1,3 +1,5 @@
+// Picks a format by a file's name, and turns arrays into tensors. The formats themselves are in runtime/files/.
+
 #include "tfc/files.h"
 
 #include <fmt/ranges.h>
@@ -26,7 +28,7 @@ namespace {
 
 using namespace files;
 
-/// In lower case.
+/// With its dot and in lower case, or "" if there is none.
 std::string extension_of(std::string path) {
   for (char& c : path) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
 
@@ -34,7 +36,7 @@ std::string extension_of(std::string path) {
   return dot == std::string::npos || path[dot] == '/' ? "" : path.substr(dot);
 }
 
-/// For "x.npy.gz", that of what is inside.
+/// The same, but it looks past ".gz": "x.npy.gz" gives ".npy".
 std::string inner_extension(const std::string& path) {
   return extension_of(extension_of(path) == ".gz" ? path.substr(0, path.size() - 3) : path);
 }
@@ -147,7 +149,7 @@ Tensor load_as_stored(const std::string& path, Location where) {
   return tensor;
 }
 
-/// A place warns only once, so all go into one message.
+/// Each source line warns only once, so all the warnings go into one message.
 void warn_of_misreading(const std::string& path, const std::vector<std::string>& warnings, Location where) {
   const CallSite site(where);
   if (!warnings.empty()) warn(fmt::format("'{}' may be misread: {}", path, fmt::join(warnings, ". Also, ")));

@@ -1,3 +1,7 @@
+// frontend/interop/ moves tensors between tfc and the world around it: a caller's memory and streams here, DLPack in
+// dlpack.cpp, and files in files.cpp. <tfc/interop.h> and <tfc/files.h> declare it all. The folder may use frontend/,
+// compiler/ and runtime/.
+
 #include "tfc/interop.h"
 
 #include "frontend/dsl/trace/state.h"

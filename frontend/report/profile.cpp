@@ -1,4 +1,7 @@
+// `Profile`, and its timeline in the Trace Event Format.
+
 #include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -42,7 +45,10 @@ class Track {
   }
 
   void close_to(size_t depth) {
-    for (; open_.size() > depth; open_.pop_back()) emit(open_.back(), "region", "");
+    while (open_.size() > depth) {
+      emit(open_.back(), "region", "");
+      open_.pop_back();
+    }
   }
 
  private:
@@ -51,7 +57,8 @@ class Track {
     double start;
   };
 
-  // Both ends are rounded, and not the length, so that spans still nest.
+  /// Writes a span that ends at `end_`, in microseconds. Both ends are rounded to nanoseconds, and not the length, so
+  /// that spans still nest.
   void emit(const Span& span, std::string_view category, std::string_view arguments) {
     const double start = std::round(span.start * 1e9) / 1e3, end = std::round(end_ * 1e9) / 1e3;
     events_ +=

@@ -32,7 +32,8 @@ struct Sums {
     flops += kernel.flops;
     const compiler::Machine machine = machine_of(kernel.device);
     const double moving = kernel.bytes / machine.memory_rate;
-    // Only tensor cores can be faster than the other units' peak, which tells them apart also within cuBLASLt.
+    // A generated kernel's schedule says whether it uses tensor cores. One of cuBLASLt must, if it beats the peak of
+    // the other units.
     const bool has_tensor_cores = kernel.info.schedule.find(", by warp") != std::string::npos ||
                                   kernel.flops > machine.flop_rate * kernel.seconds;
     const double computing = kernel.flops / (has_tensor_cores ? machine.matrix_rate : machine.flop_rate);

@@ -1,6 +1,7 @@
 #pragma once
 
-// What the profiler's table and `tfc explain` share.
+// frontend/report/ turns the runtime's timings into the table and the trace file of `Profile`, in <tfc/diagnose.h>. It
+// may use frontend/, compiler/ and runtime/. This file has the formatting that the table shares with `tfc explain`.
 
 #include <string>
 #include <vector>
