@@ -23,12 +23,13 @@ RankVariables& rank_variables() {
   return *all;
 }
 
-/// It holds 0, until a model that is opened sets its own copy.
+/// Reads the rank from a variable, so that one object file can serve all ranks. Here the variable holds 0. The runtime
+/// sets a model's copy of it when it opens the model.
 Tensor rank_at_run_time() {
   const Device device = detail::Trace::current() ? detail::Trace::current()->device() : default_device();
   const std::lock_guard lock(rank_variables().mutex);
   Variable& own = rank_variables().by_device[device.name()];
-  if (!own.defined()) detail::outside_trace([&] { own = variable(zeros({}, i64).to(device)); });
+  if (!own.defined()) outside_trace([&] { own = variable(zeros({}, i64).to(device)); });
   return own.value();
 }
 

@@ -39,6 +39,12 @@ Tensor donate(Tensor x);
 /// Whether this thread is inside `jit`, so that ops are recorded and not run.
 bool is_tracing();
 
+/// Runs `body` eagerly, even while a function is being traced. Use it where a library makes state on first use that
+/// must outlive the trace, since a variable that is made inside a trace is local to it:
+/// `if (!state.defined()) outside_trace([&] { state = variable(zeros({}, i64)); });`
+/// `body` must use no traced tensor.
+void outside_trace(FunctionRef<void()> body);
+
 /// Makes float scans and scatters on a GPU repeatable, and lets the last `set` of a scatter win.
 void set_deterministic(bool deterministic);
 bool is_deterministic();
@@ -54,9 +60,6 @@ namespace detail {
 /// sizes.
 std::map<std::string, Dim> conform(Tensors& tensors, const std::vector<std::optional<Spec>>& specs,
                                    Location where = Location::current());
-
-/// Runs `body` eagerly, also while a function is being traced: for making state that outlives the trace.
-void outside_trace(FunctionRef<void()> body);
 
 /// Flat results, and whatever the caller needs to put them back into their nest.
 struct Results {
@@ -102,7 +105,7 @@ class Jitted {
     Key key;
     Tensors leaves;
     leaves.reserve(sizeof...(Args));
-    detail::append_leaves(arguments, key, leaves);
+    append_leaves(arguments, key, leaves);
 
     const auto body = [&](const Tensors& traced) { return trace(arguments, traced); };
     const detail::Results results = function_.call(key, leaves, body, where_);
@@ -118,6 +121,7 @@ class Jitted {
   template <class... Args>
   void prepare(const SizeRanges& ranges, Args&&... examples) const {
     if constexpr (!std::is_invocable_v<F&, detail::NestOf<Args>&...>) {
+      // No example is needed for a tensor with a spec, so append undefined tensors until f can be called.
       constexpr bool may_take_more = sizeof...(Args) < 32 && (std::is_same_v<Args, Tensor> && ...);
       static_assert(may_take_more, "prepare needs an example of each argument");
       if constexpr (may_take_more) prepare(ranges, std::forward<Args>(examples)..., Tensor());
@@ -125,7 +129,7 @@ class Jitted {
       const std::tuple<detail::NestOf<Args>...> arguments(std::forward<Args>(examples)...);
       Key key;
       Tensors leaves;
-      detail::append_leaves(arguments, key, leaves);
+      append_leaves(arguments, key, leaves);
       const auto body = [&](const Tensors& traced) { return trace(arguments, traced); };
       function_.prepare(key, leaves, specs_, ranges, body, where_);
     }
