@@ -68,7 +68,7 @@ const Binding nn_functions[] = {
      [](const Tensor& x, const OptionalTensor& weight, const OptionalTensor& bias, const Tensor& eps) {
        return layer_norm(x, weight, bias, {eps});
      },
-     each_entry},
+     along_last_axis},
     {"rms_norm(x, weight=None, eps=None)",
      "x over the root mean square of its last axis, scaled. eps defaults to the machine epsilon of f32, or of f64.",
      [](const Tensor& x, const OptionalTensor& weight, const OptionalTensor& eps) {

@@ -93,8 +93,10 @@ void compare_tensors(const Value& got_value, const Value& want_value, const Valu
     fail("got {}, but wanted {}", describe(got), describe(want));
 
   const Tolerance tolerance = tolerance_for(is_plain_float ? default_float() : dtype, relative, absolute);
-  const Tensor cast = want.dtype() == dtype ? want : want.astype(dtype);
-  if (!is_float(dtype) && tolerance.relative == 0 && tolerance.absolute == 0) {
+  // Casting 1.5 to an integer would make it equal to 1.
+  const DType common = !is_float(dtype) && is_float(want.dtype()) ? f64 : dtype;
+  const Tensor cast = want.astype(common);
+  if (!is_float(common) && tolerance.relative == 0 && tolerance.absolute == 0) {
     if (dtype == u64) return compare_elements<uint64_t>(got, cast, std::equal_to<>());
     return compare_elements<int64_t>(got, cast, std::equal_to<>());
   }

@@ -20,7 +20,7 @@
 #include "compiler/transform/guard_reads.h"
 #include "compiler/transform/matrix_vector.h"
 #include "compiler/transform/multiply_add.h"
-#include "compiler/transform/narrow_places.h"
+#include "compiler/transform/narrow_indices.h"
 #include "compiler/transform/protect_variables.h"
 #include "compiler/transform/rows/lower_rows.h"
 #include "compiler/transform/segments.h"
@@ -82,7 +82,7 @@ Specialised with_plain_ops(Specialised program, const TargetInfo& target, bool d
 Specialised with_final_graph(Specialised program, const TargetInfo& target) {
   ir::Graph& graph = program.graph;
   if (ir::has_segments(graph)) graph = ir::simplify(ir::lower_segments(graph, target));
-  if (ir::has_places_to_narrow(graph)) graph = ir::narrow_places(graph);
+  if (ir::has_indices_to_narrow(graph)) graph = ir::narrow_indices(graph);
   graph = ir::fuse_multiply_adds(graph);
   if (has_op(graph, {ir::Op::transpose})) graph = ir::simplify(ir::sink_transposes(graph));
   if (verifies) ir::verify(graph);

@@ -26,7 +26,8 @@ rt::CollectiveForm transposed(rt::CollectiveForm form) {
 
 void pull_collective(Backward& pass, Value op) {
   Builder& b = pass.b;
-  const rt::CollectiveForm form = transposed(collective_form(pass.graph[op]));
+  const rt::CollectiveForm form = transposed(derivative_form(pass.graph[op]));
+  const int64_t number = collective_number(pass.graph[op]);
   const Values operands = pass.graph[op].args;
   // Every result's cotangent is sent, zeros too, since ranks may differ in which have one. MPI cannot add halves.
   Values seeds;
@@ -34,7 +35,7 @@ void pull_collective(Backward& pass, Value op) {
     const Value seed = pass.cotangent_or_zeros(result);
     seeds.push_back(reduces(form.kind) && is_half(b.dtype(seed)) ? b.cast(seed, f32) : seed);
   }
-  const Values gradients = add_collective(b, form, seeds);
+  const Values gradients = add_collective(b, form, seeds, number);
   for (size_t i = 0; i < operands.size(); ++i) pass.give(operands[i], b.cast(gradients[i], b.dtype(operands[i])));
 }
 

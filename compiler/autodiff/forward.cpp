@@ -178,7 +178,7 @@ class Forward final : public Rewriter {
   Values push_collective(const Node& node) {
     Values tangents;
     for (const Value x : node.args) tangents.push_back(tangent_or_zeros(x));
-    return add_collective(b_, collective_form(node), tangents);
+    return add_collective(b_, derivative_form(node), tangents, collective_number(node));
   }
 
   Value push_contract(const Node& node) {

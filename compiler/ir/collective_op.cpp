@@ -9,6 +9,12 @@ rt::CollectiveForm collective_form(const Node& node) {
   return {static_cast<rt::CollectiveKind>(ints[0]), static_cast<rt::Reduction>(ints[1]), ints[2], ints[3], ints[4]};
 }
 
+rt::CollectiveForm derivative_form(const Node& node) {
+  rt::CollectiveForm form = collective_form(node);
+  form.tag = -1 - static_cast<int64_t>(hash_combine(form.tag, collective_number(node)) >> 33);
+  return form;
+}
+
 Type block_type(const rt::CollectiveForm& form, Type operand) {
   if (takes_stack(form.kind)) operand.shape = tail(operand.shape, 1);
   return operand;
@@ -20,7 +26,7 @@ Type result_type_of(const rt::CollectiveForm& form, const Type& operand) {
   return result;
 }
 
-Values add_collective(Builder& b, const rt::CollectiveForm& form, const Values& operands) {
+Values add_collective(Builder& b, const rt::CollectiveForm& form, const Values& operands, int64_t number) {
   std::vector<Type> results;
   for (const Value x : operands) results.push_back(result_type_of(form, b.type(x)));
   const std::vector<int64_t> ints{static_cast<int64_t>(form.kind),
@@ -28,7 +34,8 @@ Values add_collective(Builder& b, const rt::CollectiveForm& form, const Values& 
                                   form.peer,
                                   form.ranks,
                                   form.tag,
-                                  b.new_check(std::string(name_of(form.kind)))};
+                                  b.new_check(std::string(name_of(form.kind))),
+                                  number};
   return b.add({.op = Op::collective, .args = operands, .ints = ints}, results);
 }
 

@@ -110,7 +110,7 @@ bool Graph::has_effect(Value v) const {
   // An ordered load is how a thread waits for another, so it matters even where its value does not.
   const auto has_own_effect = [](const Node& node) {
     if (node.op == Op::read) return BufferOp(node).order() != Order::plain;
-    if (node.op == Op::load) return static_cast<Order>(node.ints[1]) != Order::plain;
+    if (node.op == Op::load) return node.ints.size() > 1 && static_cast<Order>(node.ints[1]) != Order::plain;
     return has_trait(node.op, OpInfo::effect);
   };
   bool found = has_own_effect(nodes[v]);

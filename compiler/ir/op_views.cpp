@@ -5,7 +5,7 @@
 namespace tfc::ir {
 
 const Sizes& IndexedOp::pick_shape(const Graph& graph) const {
-  return common_shape(graph, std::span(node_.args).subspan(mask_place()));
+  return common_shape(graph, std::span(node_.args).subspan(mask_operand_index()));
 }
 
 std::vector<int64_t> inverse_order(const Node& transpose) {

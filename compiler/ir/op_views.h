@@ -20,10 +20,10 @@ struct IndexedOp : OpView {
   using OpView::OpView;
   Value table() const { return node_.args[0]; }
   /// The mask's index among the operands. The indices follow it.
-  size_t mask_place() const { return node_.op == Op::gather ? 1 : 2; }
-  Value mask() const { return node_.args[mask_place()]; }
-  Values indices() const { return tail(node_.args, mask_place() + 1); }
-  size_t indexed_axes() const { return node_.args.size() - mask_place() - 1; }
+  size_t mask_operand_index() const { return node_.op == Op::gather ? 1 : 2; }
+  Value mask() const { return node_.args[mask_operand_index()]; }
+  Values indices() const { return tail(node_.args, mask_operand_index() + 1); }
+  size_t indexed_axes() const { return node_.args.size() - mask_operand_index() - 1; }
   Bounds bounds() const { return static_cast<Bounds>(node_.ints[0]); }
   int64_t check() const { return node_.ints[1]; }
   /// The shape of the mask and the indices. Each of its elements is one *pick*: a look-up in the table.

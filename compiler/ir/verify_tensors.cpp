@@ -219,6 +219,7 @@ void check_collective(const NodeChecker& c) {
   c.require_enum(0, rt::CollectiveKind::shift);
   c.require_enum(1, rt::Reduction::max);
   require_check(c, 5);
+  c.require_ints(7);
   const rt::CollectiveForm form = collective_form(c.node);
   c.require(form.ranks > 1, "several ranks");
   std::vector<Type> results;

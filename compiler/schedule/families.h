@@ -1,6 +1,6 @@
 #pragma once
 
-// Every family of schedules. docs/architecture.md says what each is for.
+// Every family of schedules. docs/schedules.md says what each is for.
 
 #include "compiler/schedule/config.h"
 

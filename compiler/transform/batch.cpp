@@ -177,7 +177,7 @@ class Batcher final : public Rewriter {
     Values operands = with_batch_axes(source_[old].args);
     for (Value& x : operands)
       if (takes_stack(form.kind)) x = b_.move_axis(x, axes_, 0);
-    Values results = add_collective(b_, form, operands);
+    Values results = add_collective(b_, form, operands, collective_number(source_[old]));
     for (Value& x : results)
       if (gives_stack(form.kind)) x = b_.move_axis(x, 0, axes_);
     bind(source_.results(old), results);
@@ -221,7 +221,7 @@ class Batcher final : public Rewriter {
 
   Value indexed(Value old) {
     const Node& original = source_[old];
-    const size_t mask = IndexedOp(original).mask_place();
+    const size_t mask = IndexedOp(original).mask_operand_index();
     const Sizes own = (*this)(IndexedOp(original).pick_shape(source_));
     Node node = with_batched_type(old);
     for (size_t i = mask; i < node.args.size(); ++i) node.args[i] = operand(original.args[i], own);

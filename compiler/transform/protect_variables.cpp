@@ -113,7 +113,7 @@ class Protector final : public Rewriter {
 
   void protect_scatter(Value old) {
     Node node = with_separate_check(old);
-    Value& mask = node.args[ScatterOp(node).mask_place()];
+    Value& mask = node.args[ScatterOp(node).mask_operand_index()];
     mask = b_.apply(Op::bit_and, mask, healthy());
     bind(old, b_.add(std::move(node)));
   }

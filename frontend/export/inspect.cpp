@@ -28,7 +28,7 @@ std::string kernel_text(const ir::Kernel& kernel, const std::string& form, const
   const std::string title = fmt::format("{} {}\n", comment_marker(form), quote(kernel.name));
   if (form == "cuda") return title + cuda::emit_source(kernel);
   if (form == "ptx")
-    return title + cuda::compile(cuda::emit_source(kernel), gpu_architecture(target), cuda::Image::ptx).image;
+    return title + cuda::compile(cuda::emit_source(kernel), gpu_architecture(target), cuda::CodeFormat::ptx).image;
   return title + cpu::compile(kernel, processor_of(target), form == "llvm" ? cpu::Output::llvm : cpu::Output::assembly);
 }
 

@@ -117,6 +117,7 @@ class Search {
         sizes[name] = std::clamp<int64_t>(length < 2 ? 3 : length, range.least, range.most);
       }
       if (!growing.empty()) trace = attempt(sizes);
+      if (trace && prototype_.name_tied_axes(*trace)) trace = attempt(sizes);
       if (!trace) break;
       return add(std::move(*trace), sizes);
     }

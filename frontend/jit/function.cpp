@@ -77,10 +77,10 @@ std::shared_ptr<const Traced> trace_call(Device device, bool pinned, const Tenso
   for (const Tensor& x : arguments) traced.push_back(x.defined() ? trace.argument(x) : x);
   try {
     auto done = std::make_shared<const Traced>(trace, body(traced), caller);
-    if (trace.communicates && caller != Caller::library) communicates = true;
+    if (trace.collectives > 0 && caller != Caller::library) communicates = true;
     return done;
   } catch (...) {
-    if (trace.communicates || communicates) rt::world::share_exception();
+    if (trace.collectives > 0 || communicates) rt::world::share_exception();
     throw;
   }
 }
@@ -170,7 +170,9 @@ void Function::prepare(const Key& key, const Tensors& examples, const std::vecto
   if (is_tracing()) fail("prepare compiles a function for later calls, so use it outside `jit`");
   Prepared prepared = prepare_traces(examples, specs, ranges, device_of_arguments(examples), [&](const Tensors& in) {
     rt::live_counters.traces += 1;
-    return site.call(body, in);
+    Results results = site.call(body, in);
+    if (Trace::current()->collectives > 0) state_->communicates = true;
+    return results;
   });
   const Device device = std::ranges::any_of(prepared.placeholders, is_array) ? prepared.device : default_device();
   state_->prepared.add(signature_of(key, prepared.placeholders, device, false).bytes(), std::move(prepared.traces));

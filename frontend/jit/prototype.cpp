@@ -18,6 +18,18 @@ const Sizes* new_shape(const compiler::Program& program, size_t input) {
   return result < 0 ? nullptr : &program.graph.shape(program.graph.root().results[result]);
 }
 
+/// The name of a size that a guard makes equal to this symbol, or none.
+std::string name_tied_to(const SizedTrace& traced, int symbol) {
+  for (const compiler::Guard& guard : traced.program.guards) {
+    if (guard.relation != Relation::equal || !guard.holds) continue;
+    for (const auto& [one, other] : {std::pair(guard.a, guard.b), std::pair(guard.b, guard.a)}) {
+      const auto name = traced.names.find(other.as_symbol().value_or(compiler::Input::no_symbol));
+      if (one.as_symbol() == symbol && name != traced.names.end()) return name->second;
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 SizedTrace::SizedTrace(compiler::Program traced, const Trace& trace)
@@ -180,12 +192,27 @@ NamedSizes Prototype::name_growing_axes(const SizedTrace& traced) {
     for (const int64_t length : variable->array.shape) {
       const bool is_resized = after && (*after)[axes.size()] != before[axes.size()];
       const bool grows = length == 0 || is_resized;
-      axes.push_back({.length = length, .name = grows ? name_for(length) : "", .has_symbol = grows || length != 1});
+      axes.push_back({.length = length, .name = grows ? name_for(length) : ""});
       any_grows |= grows;
     }
     if (any_grows || growing_.contains(variable)) growing_[variable] = std::move(axes);
   }
   return found;
+}
+
+bool Prototype::name_tied_axes(const SizedTrace& traced) {
+  bool has_named = false;
+  for (size_t i = 0; i < traced.sources.size(); ++i) {
+    const auto variable = growing_.find(traced.sources[i].variable);
+    if (variable == growing_.end()) continue;
+    for (size_t axis = 0; axis < variable->second.size(); ++axis) {
+      std::string& name = variable->second[axis].name;
+      if (!name.empty()) continue;
+      name = name_tied_to(traced, traced.program.inputs[i].symbols[axis]);
+      has_named |= !name.empty();
+    }
+  }
+  return has_named;
 }
 
 Tensor Prototype::number_in(Trace& trace, size_t index, const NamedSizes& sizes) const {

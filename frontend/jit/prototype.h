@@ -53,6 +53,9 @@ class Prototype {
   /// Names the axes of variables that are empty or that the trace resizes, so that later traces can vary them. Axes of
   /// equal length are taken to grow together. Gives the new names with their present lengths.
   NamedSizes name_growing_axes(const SizedTrace& traced);
+  /// Gives the other axes of those variables the names of the sizes that they must equal, as a cache's batch must equal
+  /// an argument's. Returns whether there were any.
+  bool name_tied_axes(const SizedTrace& traced);
 
   /// Makes the trace's parameters. Only a spec fixes an axis at 1, so the trace serves that size and all others.
   Tensors arguments_in(Trace& trace, const NamedSizes& sizes) const;

@@ -50,6 +50,8 @@ std::string describe(const Collective& collective) {
   for (size_t i = 0; i < payloads.size() && i < most_shown; ++i)
     text += (i == 0 ? "" : " and ") + describe(payloads[i].dtype, payloads[i].block);
   if (payloads.size() > most_shown) text += fmt::format(" and {} more", payloads.size() - most_shown);
+  if (form.tag < 0)
+    text += " (for a derivative, which all ranks must take alike: choose by rank with `where`, not `if`)";
   return text;
 }
 

@@ -48,7 +48,7 @@ struct CollectiveForm {
   Reduction reduction = Reduction::add;
   int64_t peer = 0;
   int64_t ranks = 1;  ///< The size of the world that it was traced for.
-  int64_t tag = 0;    ///< Tells apart collectives that look alike, but must not be paired.
+  int64_t tag = 0;    ///< Tells apart collectives that look alike, but must not be paired. Negative for a derivative.
 
   /// The rank that a `rotate` or `shift` sends to, or receives from; -1 for none.
   int destination(int rank) const { return along(rank + peer); }

@@ -70,10 +70,12 @@ rt::Array read_elements(const Input& file, const StoredArray& stored, rt::Driver
   }
 
   const rt::Array array = rt::Array::allocate(driver, stored.dtype, stored.shape);
-  std::string staged(driver.has_host_memory() ? 0 : std::min(piece_bytes, bytes), '\0');
+  // `sim` has host memory too, but must see which bytes have been written.
+  const bool is_direct = driver.has_host_memory() && driver.device().kind != Device::Kind::sim;
+  std::string staged(is_direct ? 0 : std::min(piece_bytes, bytes), '\0');
   for (size_t first = 0; first < bytes; first += piece_bytes) {
     const size_t count = std::min(piece_bytes, bytes - first);
-    if (driver.has_host_memory()) {
+    if (is_direct) {
       read_piece(file, stored, first, reinterpret_cast<char*>(array.data + first), count);
     } else {
       read_piece(file, stored, first, staged.data(), count);

@@ -109,9 +109,10 @@ Array home_of(const tfc_tensor& tensor, Driver& callers) {
   return tensor.dtype == TFC_NO_DTYPE ? Array() : array_of(tensor, callers, "a result");
 }
 
-void call(tfc_model& handle, std::string_view name, std::span<const tfc_tensor> given, std::span<tfc_tensor> results) {
+void call(tfc_model& handle, const Manifest::Function& function, std::span<const tfc_tensor> given,
+          std::span<tfc_tensor> results) {
   Driver& device = handle.model.driver();
-  const Manifest::Function& function = handle.model.function(name);
+  const std::string& name = function.name;
   if (given.size() != function.parameters.size() || results.size() != function.results)
     refuse("{} takes {} arguments and gives {} results, but the call has {} and {}", name, function.parameters.size(),
            function.results, given.size(), results.size());
@@ -164,8 +165,12 @@ tfc_status tfc_call(tfc_model* model, const char* function, const tfc_tensor* ar
   return reported([&] {
     if (argument_count > 0) required(arguments, "the list of arguments");
     if (result_count > 0) required(results, "the list of results");
-    call(*required(model, "the model"), required(function, "the function's name"), {arguments, argument_count},
-         {results, result_count});
+    const Manifest::Function& called =
+        required(model, "the model")->model.function(required(function, "the function's name"));
+    const auto run = [&] { call(*model, called, {arguments, argument_count}, {results, result_count}); };
+    // The other ranks must also hear of an argument that only this one refuses.
+    if (model->model.communicates(called)) return world::together(run);
+    run();
   });
 }
 

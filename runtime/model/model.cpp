@@ -124,6 +124,10 @@ const Manifest::Function& Model::function(std::string_view name) const {
                 fmt::format("there is no function '{}'; the model has {}", name, names_of(manifest_.functions)));
 }
 
+bool Model::communicates(const Manifest::Function& function) const {
+  return manifest_.ranks > 1 && rt::communicates(function.variants.front().plan);
+}
+
 Model::Choice Model::choose(const Manifest::Function& function, std::vector<Argument>& arguments) const {
   std::string objection;
   for (const Manifest::Function& trace :

@@ -32,6 +32,9 @@ class Model {
   std::vector<Array> call(const Manifest::Function& function, std::vector<Argument> arguments,
                           const std::vector<Array>& homes);
 
+  /// Whether the function has collectives.
+  bool communicates(const Manifest::Function& function) const;
+
   /// Later calls leave the result as it is.
   Array state(std::string_view name) const;
   void set_state(std::string_view name, const Array& value);

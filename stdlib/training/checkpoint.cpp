@@ -124,6 +124,13 @@ void assign_all(const NamedVariables& wanted, const NamedTensors& values) {
   for (const auto& [name, tensor] : values) wanted.at(name).assign(tensor);
 }
 
+/// A file has one generator: a seed, and a count of draws. All ranks go on from the highest count, so that the job
+/// draws the same numbers whether it goes on or is resumed.
+void align_draw_counts(const Variable& generator) {
+  const Tensor state = generator.value();
+  generator.assign(concat({state[slice(0, 1)], distributed::all_reduce(state[slice(1)], {"max"})}));
+}
+
 NamedTensors read_checkpoint(const std::string& path, const CheckpointOptions& options) {
   NamedTensors found = load_named(path);
   const Tensor version = found[version_entry];
@@ -145,6 +152,7 @@ void save_checkpoint(const std::string& path, const Parameters& parameters, cons
   const NamedVariables entries = entries_of(parameters, options);
   const bool writes = !is_for_all_ranks(options) || distributed::rank() == 0;
   on_all_ranks(options, "save_checkpoint", [&] {
+    if (is_for_all_ranks(options)) align_draw_counts(entries.at("generator"));
     NamedTensors tensors;
     for (const auto& [name, cell] : entries) tensors[name] = cell.value();
     // The whole state may not fit a GPU, so it goes to the host an entry at a time.

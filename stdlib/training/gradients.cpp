@@ -81,8 +81,10 @@ void sum_dense_gradients(const std::vector<ParameterGroup>& groups, std::vector<
                          const Settings& settings) {
   std::vector<Tensor*> places;
   Tensors sent;
+  distributed::ReduceOp sum;
   const auto add = [&](const ParameterGroup& group, int member, Tensor& gradient) {
     places.push_back(&gradient);
+    sum.order.push_back(-distributed::first_read(group.lists[0][member]));
     sent.push_back(settings.shard_state ? group.shardings[member].padded(gradient) : gradient);
   };
   for (size_t g = 0; g < groups.size(); ++g) {
@@ -90,7 +92,8 @@ void sum_dense_gradients(const std::vector<ParameterGroup>& groups, std::vector<
     for (auto& [member, gradient] : all[g].by_rows)
       if (!gradient.rows.defined()) add(groups[g], member, gradient.values);
   }
-  const Tensors sums = settings.shard_state ? distributed::reduce_scatter(sent) : distributed::all_reduce(sent);
+  const Tensors sums =
+      settings.shard_state ? distributed::reduce_scatter(sent, sum) : distributed::all_reduce(sent, sum);
   for (size_t i = 0; i < places.size(); ++i) *places[i] = sums[i];
 }
 

@@ -163,3 +163,28 @@ def test_a_job_ends_when_a_rank_is_lost_and_resumes_from_its_checkpoint(tfc, mon
     monkeypatch.delenv("TFC_COLLECTIVE_TIMEOUT")
     [done] = set(printed_by(3, *words, 2, "resume"))
     assert int(done) > 0
+
+
+def test_derivatives_of_different_collectives_are_never_paired(tfc):
+    code = """
+def loss(x, choose):
+    a, b = distributed.shift(x[0], 1), distributed.shift(x[1], 1)
+    return choose(2 * a, 3 * b)
+
+assert_fails(lambda: grad(loss)(ones([2]), lambda a, b: a if rank == 0 else b), "choose by rank with `where`")
+assert_equal(grad(loss)(ones([2]), lambda a, b: where(rank == 0, a, b)), [0, 3] if rank == 0 else [2, 0])
+"""
+    printed_by(2, *script(tfc, code))
+
+
+def test_a_prepared_function_shares_a_bad_argument(tfc):
+    code = """
+@jit
+def f(x: f32[n, 3]):
+    return distributed.all_reduce(sum(x))
+
+f.prepare(n=[1, 4])
+assert_fails(lambda: f(ones([2, 3 + rank])), "(on rank 1)")
+assert f(ones([1, 3])) == 6
+"""
+    printed_by(2, *script(tfc, code))

@@ -78,6 +78,31 @@ print(counters()["bytes_in_use"] - before)
     assert all(int(share) <= 0.3 * whole for share in printed_by(4, *script(tfc, code)))
 
 
+def test_a_rank_with_a_single_sample_fills_the_same_buckets(tfc, monkeypatch):
+    monkeypatch.setenv("TFC_TUNE", "bucket_bytes=16")
+    code = """
+p = [variable(ones(shape)) for shape in [[3], [3], [3, 2], [2]]]
+optimizer = sgd(p, lr=1, distributed=True)
+jit(lambda x: optimizer.step(sum((x * p[0] + p[1]) @ p[2] + p[3])))(full([2 - rank, 3], 2.0))
+assert_equal(p, [full([3], -5.0), full([3], -2.0), full([3, 2], -3.5), full([2], -0.5)])
+"""
+    printed_by(2, *script(tfc, code))
+
+
+def test_a_resumed_job_draws_what_it_would_have(tfc):
+    code = """
+w = variable(ones([2]))
+optimizer = sgd([w], distributed=True)
+for _ in range(3 * rank):
+    rand([1])
+save_checkpoint("a.safetensors", [w], optimizer)
+drawn = rand([4])
+load_checkpoint("a.safetensors", [w], optimizer)
+assert_equal(rand([4]), drawn)
+"""
+    printed_by(2, *script(tfc, code))
+
+
 def test_a_sparse_step_sends_only_its_rows_and_the_profile_has_each_rank(tfc):
     code = """
 table = variable(ones([1_000_000, 8]))
@@ -135,6 +160,8 @@ int main(void) {
   int64_t draws;
   int rank, size;
   if (tfc_world(&rank, &size) || ahead_open(NULL, &model)) return puts(tfc_last_error()) < 0;
+  if (rank == 0 ? tfc_call(model, "step", NULL, 0, NULL, 0) == TFC_OK : ahead_step(model, 2, &last, &draws) == TFC_OK)
+    return puts("a bad call on rank 0 went unnoticed") < 0;
   for (int i = 0; i < 2; ++i)
     if (ahead_step(model, 2, &last, &draws)) return puts(tfc_last_error()) < 0;
   printf("%d of %d: %g %d\\n", rank, size, last, (int)draws);

@@ -27,7 +27,7 @@ const Closure* closure_of(const Value& function) {
 const Signature::Parameter* open_parameter(const Closure& function) {
   for (size_t i = 0; i < function.annotations().size(); ++i) {
     const Signature::Parameter& parameter = function.signature().parameters[i];
-    if (!function.annotations()[i].spec && !parameter.fallback) return &parameter;
+    if (!function.annotations()[i].spec && !parameter.default_value) return &parameter;
   }
   return nullptr;
 }
@@ -48,7 +48,7 @@ Entry entry_of(const Session& session, const std::string& name) {
     auto next = traced.begin();
     for (size_t i = 0; i < function->annotations().size(); ++i)
       arguments.push_back(function->annotations()[i].spec ? Value(*next++)
-                                                          : *function->signature().parameters[i].fallback);
+                                                          : *function->signature().parameters[i].default_value);
     const CallSite at(function->where(), CallSite::Override());
     return flatten(function->call_bound(arguments), all_leaves);
   };

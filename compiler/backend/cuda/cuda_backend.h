@@ -25,7 +25,7 @@ std::string emit_source(const ir::Kernel& kernel);
 
 bool has_nvrtc();
 
-enum class Image : uint8_t { cubin, ptx };
+enum class CodeFormat : uint8_t { cubin, ptx };
 
 struct Code {
   std::string image;
@@ -35,7 +35,7 @@ struct Code {
 
 /// Needs no GPU, and many threads may compile at once. `architecture` is 90 for sm_90. Fails, saying what is missing,
 /// where no NVRTC knows it.
-Code compile(const std::string& source, int architecture, Image image = Image::cubin);
+Code compile(const std::string& source, int architecture, CodeFormat image = CodeFormat::cubin);
 
 class Nvrtc;
 
@@ -54,7 +54,7 @@ class Toolchain {
  private:
   const Nvrtc* nvrtc_ = nullptr;
   int architecture_ = 0;
-  Image image_ = Image::cubin;
+  CodeFormat image_ = CodeFormat::cubin;
 };
 
 }  // namespace tfc::cuda

@@ -85,15 +85,15 @@ Nvrtc::~Nvrtc() = default;
 
 bool Nvrtc::knows(int architecture) const { return std::ranges::binary_search(architectures_, architecture); }
 
-Code Nvrtc::compile(const std::string& source, int architecture, Image image) const {
+Code Nvrtc::compile(const std::string& source, int architecture, CodeFormat image) const {
   const Api& api = *api_;
   // Only a target with the suffix "a", such as sm_90a, has instructions like wgmma, which later architectures dropped.
   const bool is_specific = source.find("wgmma.") != std::string::npos;
-  const std::string target = fmt::format("--gpu-architecture={}_{}{}", image == Image::cubin ? "sm" : "compute",
+  const std::string target = fmt::format("--gpu-architecture={}_{}{}", image == CodeFormat::cubin ? "sm" : "compute",
                                          architecture, is_specific ? "a" : "");
   // The Graph has decided which products are fused with their sums.
   std::vector<const char*> options{target.c_str(), "--std=c++17", "--disable-warnings", "--fmad=false"};
-  if (image == Image::cubin) options.push_back("--ptxas-options=--verbose");
+  if (image == CodeFormat::cubin) options.push_back("--ptxas-options=--verbose");
   if (version_ >= 12'040) options.push_back("--minimal");
   // tfc has a cache of its own, and NVRTC's would start the driver.
   if (version_ >= 12'090) options.push_back("--no-cache");
@@ -104,7 +104,7 @@ Code Nvrtc::compile(const std::string& source, int architecture, Image image) co
   if (const int status = api.compile(program, static_cast<int>(options.size()), options.data()); status != 0)
     fail("NVRTC {} cannot compile a kernel for sm_{}: {}\n{}", version_text(version_), architecture,
          api.error_string(status), api.text_of(program, api.log_size, api.log));
-  if (image == Image::ptx) return {api.text_of(program, api.ptx_size, api.ptx)};
+  if (image == CodeFormat::ptx) return {api.text_of(program, api.ptx_size, api.ptx)};
   return {api.bytes_of(program, api.cubin_size, api.cubin),
           log_reports_flaw(api.text_of(program, api.log_size, api.log))};
 }

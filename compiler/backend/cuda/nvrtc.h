@@ -21,7 +21,7 @@ class Nvrtc {
   const std::vector<int>& architectures() const { return architectures_; }
   bool knows(int architecture) const;
 
-  Code compile(const std::string& source, int architecture, Image image) const;
+  Code compile(const std::string& source, int architecture, CodeFormat image) const;
 
  private:
   struct Api;

@@ -97,7 +97,7 @@ bool has_nvrtc() {
   return installed().find([](const Nvrtc&) { return true; }) != nullptr;
 }
 
-Code compile(const std::string& source, int architecture, Image image) {
+Code compile(const std::string& source, int architecture, CodeFormat image) {
   check_not_too_old(architecture);
   const Nvrtc* nvrtc = installed().find([&](const Nvrtc& candidate) { return candidate.knows(architecture); });
   if (!nvrtc) fail_for_lack_of_nvrtc(fmt::format("12 or later that knows sm_{}", architecture));
@@ -120,12 +120,12 @@ Toolchain::Toolchain(int gpu_architecture, int driver_version) {
     fail_for_lack_of_nvrtc(fmt::format("that knows sm_{} and is no later than the driver's CUDA {}", gpu_architecture,
                                        version_text(driver_version)));
   architecture_ = ptx_architecture(*nvrtc_, gpu_architecture);
-  image_ = Image::ptx;
+  image_ = CodeFormat::ptx;
 }
 
 std::string Toolchain::description() const {
   return fmt::format("NVRTC {} makes {} for sm_{}", version_text(nvrtc_->version()),
-                     image_ == Image::cubin ? "machine code" : "PTX", architecture_);
+                     image_ == CodeFormat::cubin ? "machine code" : "PTX", architecture_);
 }
 
 Code Toolchain::compile(const std::string& source) const { return nvrtc_->compile(source, architecture_, image_); }

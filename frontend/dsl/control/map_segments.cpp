@@ -8,8 +8,10 @@
 #include "frontend/dsl/trace/promotion.h"
 #include "tfc/dsl.h"
 
-namespace tfc::detail {
+namespace tfc {
 namespace {
+
+using namespace detail;
 
 using ir::MapRowsOp;
 
@@ -165,4 +167,4 @@ MappedSegments map_segments(FlatFunction f, const Tensors& values, const Tensors
   return mapper.finish();
 }
 
-}  // namespace tfc::detail
+}  // namespace tfc

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "frontend/dsl/control/path_sizes.h"
-#include "frontend/dsl/ops/rebinding.h"
+#include "frontend/dsl/control/rebinding.h"
 #include "frontend/dsl/trace/parameters.h"
 #include "frontend/dsl/trace/promotion.h"
 #include "tfc/elementwise.h"

@@ -18,20 +18,17 @@ using Kind = rt::CollectiveKind;
 /// Large enough to keep a network at its full rate, and small enough that a model has many.
 constexpr int usual_bucket_bytes = 25 << 20;
 
-/// The value behind the casts and views that prepared `v` for sending. Values are numbered in the order of the trace,
-/// so this tells when the tensor was computed.
-Value producer_of(const ir::Graph& graph, Value v) {
-  const auto is_cheap = [](Op op) { return op == Op::cast || (is_view(op) && op != Op::concat); };
-  while (is_cheap(graph[v].op)) v = graph[v].args[0];
-  return v;
-}
+/// For each tensor of a list, how early it is ready; see ReduceOp::order.
+using Order = std::vector<int64_t>;
 
-/// Groups the list's indices into *buckets*, each of which travels as one collective. A bucket has one dtype, and its
-/// tensors were computed one after another, so that it can start while later ones are still being computed.
-std::vector<std::vector<size_t>> buckets_of(const ir::Graph& graph, const Values& list) {
+/// Groups the list's indices into *buckets*, each of which travels as one collective and has one dtype. All ranks must
+/// group alike, so nothing here looks at how a rank has computed the tensors.
+std::vector<std::vector<size_t>> buckets_of(const ir::Graph& graph, const Values& list, const Order& given) {
+  if (!given.empty() && given.size() != list.size())
+    fail("a list of {} tensors needs as many numbers for its order, but got {}", list.size(), given.size());
   std::vector<size_t> order(list.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](size_t i) { return std::pair(producer_of(graph, list[i]), i); });
+  std::iota(order.rbegin(), order.rend(), 0);
+  if (!given.empty()) std::ranges::sort(order, {}, [&](size_t i) { return std::pair(given[i], i); });
 
   struct Filling {
     std::vector<size_t> members;
@@ -48,27 +45,28 @@ std::vector<std::vector<size_t>> buckets_of(const ir::Graph& graph, const Values
   }
   for (const auto& [dtype, bucket] : open)
     if (!bucket.members.empty()) buckets.push_back(bucket.members);
+  for (std::vector<size_t>& members : buckets) std::ranges::sort(members);
   return buckets;
 }
 
 /// Adds a collective op for each bucket of the list.
-Tensors exchange(Kind kind, const Tensors& list, rt::Reduction reduction = rt::Reduction::add, int peer = 0) {
+Tensors exchange(Kind kind, const Tensors& list, rt::Reduction reduction = rt::Reduction::add, int peer = 0,
+                 const Order& order = {}) {
   ir::Builder& b = builder();
   const Values operands = values_of(list);
   Tensors results(list.size());
-  for (const std::vector<size_t>& members : buckets_of(b.graph(), operands)) {
+  for (const std::vector<size_t>& members : buckets_of(b.graph(), operands, order)) {
     rt::CollectiveForm form{kind, reduction, peer, size()};
     Values bucket;
     for (const size_t i : members) {
       bucket.push_back(operands[i]);
-      // Ranks compare the tag. So one that computes the tensors in another order gets an error, and does not silently
+      // Ranks compare the tag. So one that has other tensors in this bucket gets an error, and does not silently
       // combine different tensors of equal shape.
       form.tag = static_cast<int64_t>(ir::hash_combine(form.tag, i) >> 33);
     }
-    const Values received = ir::add_collective(b, form, bucket);
+    const Values received = ir::add_collective(b, form, bucket, Trace::current()->collectives++);
     for (size_t k = 0; k < members.size(); ++k) results[members[k]] = wrap(received[k]);
   }
-  Trace::current()->communicates = true;
   return results;
 }
 
@@ -101,9 +99,9 @@ DType reducible(DType dtype) {
   return is_half(dtype) && target().kind != Target::Kind::gpu ? f32 : dtype;
 }
 
-Tensors reduced(Kind kind, const Tensors& list, rt::Reduction reduction) {
-  Tensors totals =
-      exchange(kind, each_of(list, [](const Tensor& x) { return x.astype(reducible(x.dtype())); }), reduction);
+Tensors reduced(Kind kind, const Tensors& list, rt::Reduction reduction, const Order& order = {}) {
+  Tensors totals = exchange(kind, each_of(list, [](const Tensor& x) { return x.astype(reducible(x.dtype())); }),
+                            reduction, 0, order);
   for (size_t i = 0; i < list.size(); ++i) totals[i] = totals[i].astype(list[i].dtype());
   return totals;
 }
@@ -148,8 +146,9 @@ Tensor term_of(const Tensor& x, const std::string& op) {
 }
 
 /// For "add" and "mean".
-Tensors summed(Kind kind, const Tensors& terms, const std::string& op) {
-  return each_of(reduced(kind, terms, rt::Reduction::add),
+Tensors summed(Kind kind, const Tensors& terms, const ReduceOp& options) {
+  const std::string& op = options.op;
+  return each_of(reduced(kind, terms, rt::Reduction::add, options.order),
                  [&](const Tensor& sum) { return op == "mean" && sum.dtype() != f16 ? sum / size() : sum; });
 }
 
@@ -160,8 +159,9 @@ void check_op(const char* name, const std::string& op, const Tensors& list) {
     if (is_complex(x.dtype()) && (op == "min" || op == "max")) fail("complex numbers have no {}", op);
 }
 
-Tensors combined(const Tensors& terms, const std::string& op) {
-  if (op == "add" || op == "mean") return summed(Kind::all_reduce, terms, op);
+Tensors combined(const Tensors& terms, const ReduceOp& options) {
+  const std::string& op = options.op;
+  if (op == "add" || op == "mean") return summed(Kind::all_reduce, terms, options);
   if (op != "mul") return each_of(terms, [&](const Tensor& x) { return extreme(x, op == "max"); });
   return each_of(exchange(Kind::all_gather, terms),
                  [](const Tensor& all) { return prod(all, {.axis = 0}).astype(all.dtype()); });
@@ -175,13 +175,19 @@ Tensors collective(Key key, Location where, const Tensors& list, FunctionRef<Ten
                     [&](const Tensors& in) { return body(each_of(in, [](const Tensor& x) { return settled(x); })); });
 }
 
+Key key_of(const char* name, const ReduceOp& options) {
+  Key key{name, options.op};
+  for (const int64_t place : options.order) key.add(place);
+  return key;
+}
+
 }  // namespace
 
 Tensors all_reduce(const Tensors& list, const ReduceOp& options, Location where) {
-  return collective({"all_reduce", options.op}, where, list, [&](const Tensors& in) {
+  return collective(key_of("all_reduce", options), where, list, [&](const Tensors& in) {
     check_op("all_reduce", options.op, in);
     const Tensors terms = each_of(in, [&](const Tensor& x) { return term_of(x, options.op); });
-    return size() == 1 ? terms : combined(terms, options.op);
+    return size() == 1 ? terms : combined(terms, options);
   });
 }
 
@@ -193,12 +199,12 @@ Tensors all_gather(const Tensors& list, Location where) {
 }
 
 Tensors reduce_scatter(const Tensors& list, const ReduceOp& options, Location where) {
-  return collective({"reduce_scatter", options.op}, where, list, [&](const Tensors& in) {
+  return collective(key_of("reduce_scatter", options), where, list, [&](const Tensors& in) {
     const std::string& op = options.op;
     check_op("reduce_scatter", op, in);
     const Tensors stacks = each_of(in, [&](const Tensor& x) { return as_stack("reduce_scatter", term_of(x, op)); });
     if (size() == 1) return each_of(stacks, joined_stack);
-    if (op == "add" || op == "mean") return summed(Kind::reduce_scatter, stacks, op);
+    if (op == "add" || op == "mean") return summed(Kind::reduce_scatter, stacks, options);
     return each_of(exchange(Kind::all_to_all, stacks), [&](const Tensor& all) {
       const ReduceOptions ranks{.axis = 0};
       if (op == "mul") return prod(all, ranks).astype(all.dtype());

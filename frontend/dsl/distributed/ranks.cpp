@@ -2,6 +2,7 @@
 
 #include "frontend/dsl/distributed/ranks.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
@@ -58,6 +59,13 @@ int size(Location where) {
   const CallSite at(where);
   note_world_in_trace();
   return rt::world::size();
+}
+
+int64_t first_read(const Variable& variable) {
+  if (!is_tracing()) fail("first_read needs a function that is being traced");
+  const auto& sources = detail::Trace::current()->sources();
+  const auto is_it = [&](const detail::Trace::Source& source) { return source.variable.get() == variable.identity(); };
+  return std::ranges::find_if(sources, is_it) - sources.begin();
 }
 
 void use_communicator(int handle, Location where) {

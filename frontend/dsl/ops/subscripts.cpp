@@ -196,6 +196,7 @@ class Subscript {
       shape_.emplace_back(1);
       axes_.emplace_back();
     } else if (index.kind == Kind::ellipsis) {
+      ellipsis_at_ = axes_.size();
       for (int i = 0; i < unnamed; ++i) add_whole();
     } else if (index.kind == Kind::slice) {
       add_slice(index.slice);
@@ -283,12 +284,14 @@ class Subscript {
   }
 
   /// The axis of the result at which the picks' axes start. As in NumPy, picks on neighbouring axes stay in place, as
-  /// in `x[:, i, j]`. If a window lies between them, as in `x[:, i, :, j]`, they go to the front.
+  /// in `x[:, i, j]`. If a window or an ellipsis lies between them, as in `x[:, i, :, j]`, they go to the front.
   int place_of_picks() const {
     int windows = 0;
     std::optional<int> place;
+    bool follows_ellipsis = false;
     for (const Selection& s : axes_) {
-      if (s.picks.defined() && place.value_or(windows) != windows) return 0;
+      follows_ellipsis |= place.has_value() && ellipsis_at_ == &s - axes_.data();
+      if (s.picks.defined() && (follows_ellipsis || place.value_or(windows) != windows)) return 0;
       if (s.picks.defined()) place = windows;
       windows += !s.picks.defined() && !s.drops;
     }
@@ -310,11 +313,12 @@ class Subscript {
   }
 
   const Tensor& x_;
-  const Sizes own_;              ///< The shape of x.
-  size_t next_ = 0;              ///< The first axis of x that no index has taken yet.
-  bool has_arrays_ = false;      ///< Whether any index is a mask or has an axis.
-  Sizes shape_;                  ///< The shape of x, with a 1 for each new axis.
-  std::vector<Selection> axes_;  ///< One for each axis of `shape_`.
+  const Sizes own_;                    ///< The shape of x.
+  size_t next_ = 0;                    ///< The first axis of x that no index has taken yet.
+  bool has_arrays_ = false;            ///< Whether any index is a mask or has an axis.
+  Sizes shape_;                        ///< The shape of x, with a 1 for each new axis.
+  std::optional<size_t> ellipsis_at_;  ///< Among `axes_`, also if it stands for none of them.
+  std::vector<Selection> axes_;        ///< One for each axis of `shape_`.
 };
 
 /// `x[mask] = scalar` as a `where`, which needs no positions, and so does not wait for the device to count them. Gives

@@ -235,7 +235,7 @@ compiler::Program Trace::finish(Values results) {
   graph.root().results = std::move(results);
   compiler::Program done{ir::simplify(graph, replacements_), program_.inputs, guards_.all(), program_.deterministic};
   done.graph.rules.clear();
-  if (communicates) refuse_collectives_in_threads(done.graph);
+  if (collectives > 0) refuse_collectives_in_threads(done.graph);
   ir::split_complex(done);
   return done;
 }

@@ -72,8 +72,8 @@ class Trace {
   void set_target(const compiler::TargetInfo& target) { target_ = &target; }
   bool is_ahead_of_time() const { return target_ != nullptr; }
 
-  bool uses_world = false;    ///< Whether the function has asked for its rank or their number, as each collective does.
-  bool communicates = false;  ///< Whether it has a collective.
+  bool uses_world = false;  ///< Whether the function has asked for its rank or their number, as each collective does.
+  int64_t collectives = 0;  ///< How many it has traced.
   const std::vector<Source>& sources() const { return sources_; }
 
   /// A parameter for a number or an array like this one.

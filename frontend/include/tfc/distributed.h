@@ -10,9 +10,11 @@
 // what each differentiates.
 
 #include <string>
+#include <vector>
 
 #include "tfc/elementwise.h"
 #include "tfc/function_ref.h"
+#include "tfc/variable.h"
 
 namespace tfc::distributed {
 
@@ -26,6 +28,9 @@ void use_communicator(int handle, Location where = Location::current());
 
 struct ReduceOp {
   std::string op = "add";  ///< Or "mean", "min", "max" or "mul".
+  /// For a list: tensors with lower numbers leave first. By default they leave from its end, as a backward pass gives
+  /// them.
+  std::vector<int64_t> order{};
 };
 /// Combines each element over the ranks.
 Tensor all_reduce(const Operand& x, const ReduceOp& options = {});
@@ -54,6 +59,10 @@ Tensors all_reduce(const Tensors& list, const ReduceOp& options = {}, Location w
 Tensors all_gather(const Tensors& list, Location where = Location::current());
 Tensors reduce_scatter(const Tensors& list, const ReduceOp& options = {}, Location where = Location::current());
 Tensors broadcast(const Tensors& list, const BroadcastOptions& options = {}, Location where = Location::current());
+
+/// Inside `jit`: a number that is larger the later the function first read the variable, and so the earlier its
+/// gradient is complete.
+int64_t first_read(const Variable& variable);
 
 /// Outside `jit`: runs `work`, and waits until every rank has run its own. If one throws, all do. `name` says in errors
 /// where a rank is.

@@ -2,7 +2,7 @@
 
 // The pointer inside a Tensor or a Variable. A traced body runs once on the host, so C++'s `=` on a handle from outside
 // it happens once, whatever path or number of rounds the program takes. Handles keep enough history to make that an
-// error where it matters. frontend/dsl/ops/rebinding.h has the rules.
+// error where it matters. frontend/dsl/control/rebinding.h has the rules.
 
 #include <atomic>
 #include <cstdint>

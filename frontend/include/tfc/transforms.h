@@ -83,6 +83,15 @@ struct VmapOptions {
   int out_axis = 0;
 };
 
+struct MappedSegments {
+  Tensors values;
+  /// For each result that is cut into segments, an argument that is cut alike.
+  std::vector<std::optional<size_t>> like;
+};
+/// Inside a trace, calls f on each segment of the arguments that have `offsets`, and on each slice of the others. The
+/// offsets are i64, and ascend within their argument's length.
+MappedSegments map_segments(FlatFunction f, const Tensors& values, const Tensors& offsets, Location where);
+
 namespace detail {
 
 /// The results of f, followed by the gradients of its first result for the arguments that are `wanted`.
@@ -93,15 +102,6 @@ Tensors jacobian(FlatFunction f, const Tensors& arguments, const std::vector<boo
 /// Here `in_axes` has an entry for each tensor.
 Tensors vmap(FlatFunction f, const Tensors& arguments, const VmapOptions& options, Location where);
 Tensors checkpoint(FlatFunction f, const Tensors& arguments, Location where);
-
-struct MappedSegments {
-  Tensors values;
-  /// For each result that is cut into segments, an argument that is cut alike.
-  std::vector<std::optional<size_t>> like;
-};
-/// Inside a trace, calls f on each segment of the arguments that have `offsets`, and on each slice of the others. The
-/// offsets are i64, and ascend within their argument's length.
-MappedSegments map_segments(FlatFunction f, const Tensors& values, const Tensors& offsets, Location where);
 
 /// A call of a function on nests, seen as one on flat tensors.
 template <class F, class... Args>

@@ -31,7 +31,7 @@ Signature::Parameter parse_parameter(std::string_view entry, bool is_past_star) 
   if (is_past_star) parameter.kind = Kind::keyword_only;
   if (stars > 0) parameter.kind = stars == 1 ? Kind::rest : Kind::keyword_rest;
   if (colon != std::string::npos) parameter.type = declaration.substr(colon + 2);
-  if (equals != std::string::npos) parameter.fallback = parse_default(entry.substr(equals + 1));
+  if (equals != std::string::npos) parameter.default_value = parse_default(entry.substr(equals + 1));
   return parameter;
 }
 
@@ -63,8 +63,8 @@ std::string Signature::text() const {
     if (parameter.kind == Kind::rest) list += "*";
     if (parameter.kind == Kind::keyword_rest) list += "**";
     list += parameter.name == "self" ? "self" : fmt::format("{}: {}", parameter.name, parameter.type);
-    if (parameter.fallback)
-      list += " = " + (parameter.fallback->is(ellipsis_value()) ? "..." : parameter.fallback->repr());
+    if (parameter.default_value)
+      list += " = " + (parameter.default_value->is(ellipsis_value()) ? "..." : parameter.default_value->repr());
   }
   return fmt::format("{}({}) -> {}", name, list, result_type);
 }
@@ -123,8 +123,8 @@ Values Signature::bind(const Call& call, const Value* self) const {
   }
   for (size_t i = 0; i < count; ++i) {
     if (given[i]) continue;
-    if (!parameters[i].fallback) fail("{} needs a value for '{}'", name, parameters[i].name);
-    values[i] = *parameters[i].fallback;
+    if (!parameters[i].default_value) fail("{} needs a value for '{}'", name, parameters[i].name);
+    values[i] = *parameters[i].default_value;
   }
   return values;
 }

@@ -12,7 +12,7 @@ struct Signature {
 
     std::string name;
     Kind kind = Kind::plain;
-    std::optional<Value> fallback{};
+    std::optional<Value> default_value{};
     std::string type{};  ///< Only a Binding spells one.
   };
 

@@ -263,7 +263,7 @@ Value Evaluator::make_closure(const FunctionCode& code) {
   Signature signature = code.signature;
   std::vector<Closure::Annotation> annotations(code.parameters.size());
   for (size_t i = 0; i < annotations.size(); ++i) {
-    if (code.defaults[i]) signature.parameters[i].fallback = evaluate(*code.defaults[i]);
+    if (code.defaults[i]) signature.parameters[i].default_value = evaluate(*code.defaults[i]);
     if (code.annotations[i]) annotations[i] = annotation_of(*code.annotations[i], code.parameters[i]);
   }
   return make<Closure>(tree_, code, scope_, std::move(signature), std::move(annotations));

@@ -33,7 +33,8 @@ std::vector<JitFunction::Declared> declare_parameters(const Closure& function, c
     const auto has_name = [&](const auto& keyword) { return keyword.first == parameter.name; };
     const bool is_given =
         (parameter.kind == Kind::plain && i < call.positional.size()) || std::ranges::any_of(call.keywords, has_name);
-    const bool has_default = parameter.fallback || parameter.kind == Kind::rest || parameter.kind == Kind::keyword_rest;
+    const bool has_default =
+        parameter.default_value || parameter.kind == Kind::rest || parameter.kind == Kind::keyword_rest;
     const bool has_range = own.spec && ranges.contains(parameter.name);
     if (is_given || (has_default && !has_range)) continue;
     if (!own.spec)

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "frontend/dsl/ops/rebinding.h"
+#include "frontend/dsl/control/rebinding.h"
 #include "frontend/script/aliases/staleness.h"
 #include "frontend/script/eval/watch.h"
 #include "frontend/script/values/bounds.h"
@@ -57,10 +57,10 @@ std::string Text::repr() const {
 
 std::string_view Text::character(int64_t position) const {
   if (character_count_ == text_.size()) return std::string_view(text_).substr(position, 1);
-  if (starts_.empty()) {
+  std::call_once(has_starts_, [&] {
     for (size_t i = 0; i <= text_.size(); ++i)
       if (starts_character(text_.c_str()[i])) starts_.push_back(i);
-  }
+  });
   return std::string_view(text_).substr(starts_[position], starts_[position + 1] - starts_[position]);
 }
 

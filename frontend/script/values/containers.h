@@ -2,6 +2,8 @@
 
 // Python's own types: str, list, tuple, range and slice.
 
+#include <mutex>
+
 #include "frontend/script/values/value.h"
 #include "runtime/support/scoped_change.h"
 
@@ -28,6 +30,7 @@ class Text final : public Object {
  private:
   std::string text_;
   int64_t character_count_ = 0;
+  mutable std::once_flag has_starts_;
   mutable std::vector<uint32_t> starts_;  ///< Of the characters, once text that is not ASCII has been indexed.
 };
 

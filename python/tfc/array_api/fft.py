@@ -15,9 +15,9 @@ __all__ = [
 
 def fftfreq(n: int, /, *, d: float = 1.0, dtype: DType | None = None, device: str | None = None) -> Tensor:
     """The frequency of each element of `fft`'s result, for samples that lie `d` apart."""
-    return placed(tfc.fft.fftfreq(n, d=d, dtype=dtype or tfc.float32), device)
+    return placed(tfc.fft.fftfreq(n, d=d, dtype=dtype or tfc.default_float()), device)
 
 
 def rfftfreq(n: int, /, *, d: float = 1.0, dtype: DType | None = None, device: str | None = None) -> Tensor:
     """The same for `rfft`."""
-    return placed(tfc.fft.rfftfreq(n, d=d, dtype=dtype or tfc.float32), device)
+    return placed(tfc.fft.rfftfreq(n, d=d, dtype=dtype or tfc.default_float()), device)

@@ -45,7 +45,7 @@ TEST_CASE("a plan's text reads back") {
 TEST_CASE("a damaged plan is refused") {
   for (size_t length = 0; length + 1 < example.size(); ++length)
     CHECK_THROWS_AS(parse_plan(example.substr(0, length)), Error);
-  CHECK_THROWS_WITH(parse_plan(with(example, "plan 1", "plan 2")), mentions("version 2"));
+  CHECK_THROWS_WITH(parse_plan(with(example, "plan 1", "plan 3")), mentions("version 3"));
   CHECK_THROWS_WITH(parse_plan(with(example, "allocate s1", "allocate s2")), mentions("term 0 of 'allocate'"));
   CHECK_THROWS_WITH(parse_plan(with(example, " token", "")), mentions("takes 4 arguments, but is given 3"));
   CHECK_THROWS_WITH(parse_plan(with(example, "wait", "jump")), mentions("line 18: expected a step"));

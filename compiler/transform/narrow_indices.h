@@ -10,7 +10,7 @@
 
 namespace tfc::ir {
 
-bool has_places_to_narrow(const Graph& graph);
-Graph narrow_places(const Graph& graph);
+bool has_indices_to_narrow(const Graph& graph);
+Graph narrow_indices(const Graph& graph);
 
 }  // namespace tfc::ir

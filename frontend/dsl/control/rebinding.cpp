@@ -1,4 +1,4 @@
-#include "frontend/dsl/ops/rebinding.h"
+#include "frontend/dsl/control/rebinding.h"
 
 #include <algorithm>
 #include <map>

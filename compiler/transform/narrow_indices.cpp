@@ -1,4 +1,4 @@
-#include "compiler/transform/narrow_places.h"
+#include "compiler/transform/narrow_indices.h"
 
 #include <algorithm>
 #include <optional>
@@ -92,13 +92,13 @@ class IndexNarrower final : public Rewriter {
 
 }  // namespace
 
-bool has_places_to_narrow(const Graph& graph) {
+bool has_indices_to_narrow(const Graph& graph) {
   for (Value v = 0; v < graph.size(); ++v)
     if (find_index_input(graph, v)) return true;
   return false;
 }
 
-Graph narrow_places(const Graph& graph) {
+Graph narrow_indices(const Graph& graph) {
   Graph narrowed = with_tables_of(graph);
   Builder builder(narrowed);
   IndexNarrower(graph, builder).rewrite_graph();
