@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <deque>
 #include <memory_resource>
 #include <utility>
 
@@ -11,7 +10,9 @@
 #include "runtime/distributed/collective_step.h"
 #include "runtime/distributed/transfers.h"
 #include "runtime/distributed/world.h"
+#include "runtime/plan/failure_tokens.h"
 #include "runtime/plan/plan_steps.h"
+#include "runtime/plan/slot_table.h"
 #include "runtime/profile/counters.h"
 #include "runtime/profile/profiler.h"
 #include "runtime/support/fail.h"
@@ -20,34 +21,32 @@
 namespace tfc::rt {
 namespace {
 
-/// A token is a call's number above a kernel's index, so that a kernel can tell its own failure from an earlier one.
-constexpr int kernel_bits = 24;
-
-struct DeferredCall {
-  std::vector<Check> checks;
-  Location where;
-};
-
-std::mutex deferred_mutex;
-std::deque<DeferredCall>& deferred_calls() {
-  static auto& calls = *new std::deque<DeferredCall>;
-  return calls;
-}
-
 std::atomic<uint64_t> next_serial{1};
 
 /// Kernels may count on this alignment of every buffer that the Plan allocates.
 constexpr uintptr_t buffer_alignment = 64;
 
+/// Whether `contiguous` has a byte between the lowest and the highest address of `other`.
 bool overlap(const Array& contiguous, const Array& other) {
   if (other.numel() == 0) return false;
   const std::byte *first = other.data, *last = other.data;
-  for (int axis = 0; axis < other.rank(); ++axis)
-    (other.strides[axis] < 0 ? first : last) += other.strides[axis] * (other.shape[axis] - 1) * size_of(other.dtype);
+  for (int axis = 0; axis < other.rank(); ++axis) {
+    const int64_t reach = other.strides[axis] * (other.shape[axis] - 1) * size_of(other.dtype);
+    if (other.strides[axis] < 0) {
+      first += reach;
+    } else {
+      last += reach;
+    }
+  }
   return first < contiguous.data + contiguous.bytes() && contiguous.data < last + size_of(other.dtype);
 }
 
-/// The slot that an output's buffer is allocated for.
+/// Whether the step is a `check` that always holds, and only supplies the error for an `allocate` after it.
+bool is_out_of_memory_message(const Step& step) {
+  return step.kind == StepKind::check && step.terms[0] == Term::number(1);
+}
+
+/// The slot that an output's buffer is allocated for, found by following `share` steps backwards.
 Term origin_of(const Plan& plan, Term slot) {
   for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) {
     if (step->terms.empty() || step->terms[0] != slot) continue;
@@ -59,7 +58,7 @@ Term origin_of(const Plan& plan, Term slot) {
 
 }  // namespace
 
-/// The state of one call.
+/// The state of one call, and the interpreter of its steps. plan.h lists the terms of each kind of step.
 class Executable::Run {
  public:
   explicit Run(const Executable& executable)
@@ -67,18 +66,14 @@ class Executable::Run {
         plan_(executable.plan_),
         driver_(executable.driver_),
         registers_(plan_.registers, &memory_),
-        slots_(plan_.slots, none, &memory_),
-        buffers_(plan_.slots + 1, &memory_),
-        unused_buffers_(&memory_),
+        slots_(plan_.slots, transfers, &memory_),
         arguments_(&memory_),
-        homes_(&memory_) {
-    unused_buffers_.reserve(buffers_.size());
-    for (int i = plan_.slots; i >= 0; --i) unused_buffers_.push_back(i);
+        destinations_(&memory_) {
     if (executable.can_fail_on_device_)
-      token_ = driver_.defers_failures() ? executable.token_for(CallSite::current()) : int64_t{1} << kernel_bits;
+      token_ = driver_.defers_failures() ? executable.token_for(CallSite::current()) : immediate_token;
   }
 
-  /// If set, it adds up the seconds of each kernel.
+  /// If set, each launch is timed, and its seconds are added to its kernel's entry.
   std::vector<double>* stopwatch = nullptr;
   Transfers transfers;
 
@@ -87,15 +82,15 @@ class Executable::Run {
     const Array& array = *argument.array;
     for (size_t axis = 0; axis < port.shape.size(); ++axis) assign(port.shape[axis], array.shape[axis]);
     for (size_t axis = 0; axis < port.strides.size(); ++axis) assign(port.strides[axis], array.strides[axis]);
-    place(port.place, {array.storage, array.data, argument.writable});
+    slots_.place(port.place, {array.storage, array.data, argument.writable});
   }
 
-  /// Lets a result be computed where its caller wants it, if that is safe.
-  void offer_home(const Argument& home, std::span<const Argument> all) {
-    if (reinterpret_cast<uintptr_t>(home.array->data) % buffer_alignment != 0) return;
+  /// Lets a result be computed directly in the caller's memory, if that is aligned and overlaps no other argument.
+  void offer_destination(const Argument& destination, std::span<const Argument> all) {
+    if (reinterpret_cast<uintptr_t>(destination.array->data) % buffer_alignment != 0) return;
     for (const Argument& other : all)
-      if (&other != &home && other.array && overlap(*home.array, *other.array)) return;
-    homes_.emplace_back(origin_of(plan_, plan_.outputs[home.result].place), home.array);
+      if (&other != &destination && other.array && overlap(*destination.array, *other.array)) return;
+    destinations_.emplace_back(origin_of(plan_, plan_.outputs[destination.result].place), destination.array);
   }
 
   /// Has the results, and under capture all buffers, allocated by the host of the call.
@@ -116,18 +111,20 @@ class Executable::Run {
 
   void execute(const std::vector<Step>& steps) {
     for (size_t i = 0; i < steps.size(); ++i) {
-      const bool is_advised = i > 0 && steps[i].kind == StepKind::allocate && steps[i - 1].kind == StepKind::check &&
-                              steps[i - 1].terms[0] == Term::number(1);
-      is_advised ? allocate_or_raise(steps[i].terms, steps[i - 1].terms) : execute(steps[i]);
+      if (i > 0 && steps[i].kind == StepKind::allocate && is_out_of_memory_message(steps[i - 1])) {
+        allocate_or_raise(steps[i].terms, steps[i - 1].terms);
+      } else {
+        execute(steps[i]);
+      }
     }
   }
 
   /// Runs only each `recall` with the branch after it, and the arithmetic that they may depend on.
   void make_kept_buffers(const std::vector<Step>& steps) {
     for (size_t i = 0; i < steps.size(); ++i) {
-      if (steps[i].kind <= StepKind::max) {
+      if (is_arithmetic(steps[i].kind)) {
         execute(steps[i]);
-      } else if (steps[i].kind == StepKind::recall && slots_[steps[i].terms[3].value] != none) {
+      } else if (steps[i].kind == StepKind::recall && !slots_.is_empty(steps[i].terms[3])) {
         execute(steps[i]);
         execute(steps.at(++i));
       } else {
@@ -138,15 +135,7 @@ class Executable::Run {
   }
 
  private:
-  static constexpr int none = -1;
-
-  struct Buffer {
-    std::shared_ptr<Storage> storage;
-    std::byte* data = nullptr;
-    bool writable = false;
-    int slots = 0;
-    int64_t transfer = 0;  ///< The ticket of the last collective that used it.
-  };
+  using Buffer = SlotTable::Buffer;
 
   void execute(const Step& step) {
     const std::span<const Term> t = step.terms;
@@ -164,8 +153,8 @@ class Executable::Run {
       case StepKind::allocate: return allocate(t[0], bytes(t.subspan(1)), nullptr);
       case StepKind::reuse: return allocate(t[0], bytes(t.subspan(2)), &t[1]);
       case StepKind::own: return own(t[0], value(t[1]));
-      case StepKind::share: return share(t[0], t[1]);
-      case StepKind::release: return release(t[0]);
+      case StepKind::share: return slots_.share(t[0], t[1]);
+      case StepKind::release: return slots_.release(t[0]);
       case StepKind::zero: return driver_.zero(buffer(t[0]).data, value(t[1]));
       case StepKind::table: return table(t[0], t.subspan(1));
       case StepKind::read: return read(t[0], t[1], static_cast<DType>(t[2].value));
@@ -189,6 +178,7 @@ class Executable::Run {
 
   int64_t value(Term term) const { return term.kind == Term::Kind::reg ? registers_[term.value] : term.value; }
 
+  /// The term as a kernel's argument: a number, or the address of a buffer.
   uint64_t bits(Term term) {
     if (term.kind == Term::Kind::slot) return reinterpret_cast<uint64_t>(buffer(term).data);
     if (term.kind == Term::Kind::status) return reinterpret_cast<uint64_t>(driver_.status());
@@ -214,14 +204,7 @@ class Executable::Run {
     return product;
   }
 
-  Buffer& buffer(Term slot) {
-    if (slots_[slot.value] == none) fail("the plan uses slot {} while it is empty", slot.value);
-    Buffer& found = buffers_[slots_[slot.value]];
-    if (found.transfer != 0) transfers.join(std::exchange(found.transfer, 0));
-    return found;
-  }
-
-  bool is_free_to_write(Term slot) { return buffer(slot).writable && buffer(slot).slots == 1; }
+  Buffer& buffer(Term slot) { return slots_.buffer(slot); }
 
   bool is_captured() const { return host_ && host_->is_captured(); }
 
@@ -234,16 +217,17 @@ class Executable::Run {
     return {std::move(storage), data, true};
   }
 
+  /// Takes the first that is available: the caller's memory for this result, the host framework's, the donor's buffer,
+  /// or a new one.
   void allocate(Term slot, size_t bytes, const Term* donor) {
-    for (const auto& [wanted_for, home] : homes_) {
-      const auto is_there = [data = home->data](const Buffer& other) { return other.slots > 0 && other.data == data; };
-      if (wanted_for == slot && home->bytes() == bytes && std::ranges::none_of(buffers_, is_there))
-        return place(slot, {home->storage, home->data, true});
+    for (const auto& [wanted_for, destination] : destinations_) {
+      if (wanted_for == slot && destination->bytes() == bytes && !slots_.is_in_use(destination->data))
+        return slots_.place(slot, {destination->storage, destination->data, true});
     }
     for (const auto& [wanted_for, dtype] : hosted_results_)
-      if (wanted_for == slot) return place(slot, whole_of(host_->allocate(dtype, bytes)));
-    if (donor && is_free_to_write(*donor)) return share(slot, *donor);
-    place(slot, fresh(bytes));
+      if (wanted_for == slot) return slots_.place(slot, whole_of(host_->allocate(dtype, bytes)));
+    if (donor && slots_.is_free_to_write(*donor)) return slots_.share(slot, *donor);
+    slots_.place(slot, fresh(bytes));
   }
 
   void allocate_or_raise(std::span<const Term> allocation, std::span<const Term> check) {
@@ -256,45 +240,23 @@ class Executable::Run {
     }
   }
 
-  void place(Term slot, Buffer contents) {
-    release(slot);
-    slots_[slot.value] = unused_buffers_.back();
-    unused_buffers_.pop_back();
-    contents.slots = 1;
-    buffer(slot) = std::move(contents);
-  }
-
-  void share(Term slot, Term from) {
-    if (slot == from) return;
-    ++buffer(from).slots;
-    release(slot);
-    slots_[slot.value] = slots_[from.value];
-  }
-
-  void release(Term slot) {
-    const int index = std::exchange(slots_[slot.value], none);
-    if (index == none || --buffers_[index].slots > 0) return;
-    buffers_[index].storage.reset();
-    unused_buffers_.push_back(index);
-  }
-
   void own(Term slot, size_t bytes) {
-    if (is_free_to_write(slot)) return;
+    if (slots_.is_free_to_write(slot)) return;
     Buffer copy = fresh(bytes);
     driver_.copy(copy.data, buffer(slot).data, bytes);
-    place(slot, std::move(copy));
+    slots_.place(slot, std::move(copy));
   }
 
   void table(Term slot, std::span<const Term> terms) {
     const std::vector<int64_t> entries = values(terms);
-    place(slot, fresh(entries.size() * sizeof(int64_t)));
+    slots_.place(slot, fresh(entries.size() * sizeof(int64_t)));
     driver_.upload(buffer(slot).data, entries.data(), entries.size() * sizeof(int64_t));
   }
 
   void recall(Term found, Term slot, int64_t kernel, Term constant) {
     const auto kept = executable_.kept_.recall(kernel, executable_.kernels_[kernel].get(), buffer(constant).data);
     assign(found, kept != nullptr);
-    if (kept) place(slot, {kept, kept->data(), false});
+    if (kept) slots_.place(slot, {kept, kept->data(), false});
   }
 
   void keep(Term slot, int64_t kernel, Term constant) {
@@ -310,11 +272,15 @@ class Executable::Run {
     assign(reg, static_cast<int64_t>(read_element(dtype, &element)));
   }
 
+  uint64_t launch_argument(Term term, int64_t kernel) {
+    if (term.kind != Term::Kind::token) return bits(term);
+    return token_ == 0 ? 0 : token_ + kernel;
+  }
+
   void launch(int64_t kernel, int64_t groups, int64_t work, std::span<const Term> terms) {
     if (groups <= 0) return;
     arguments_.resize(terms.size());
-    for (size_t i = 0; i < terms.size(); ++i)
-      arguments_[i] = terms[i].kind != Term::Kind::token ? bits(terms[i]) : token_ ? token_ + kernel : 0;
+    for (size_t i = 0; i < terms.size(); ++i) arguments_[i] = launch_argument(terms[i], kernel);
     live_counters.launches.fetch_add(1, std::memory_order_relaxed);
     const KernelInfo& info = plan_.kernels[kernel];
     const std::shared_ptr<const LoadedKernel>& code = executable_.kernels_[kernel];
@@ -338,11 +304,17 @@ class Executable::Run {
     static const KernelInfo info{.name = "matmul", .schedule = "cuBLASLt"};
     const int64_t bytes = batch * (m * k + k * n + m * n) * size_of(dtype);
     bool done = false;
-    const auto work = [&] { return done = driver_.multiply(product); };
-    if (stopwatch && t.size() > form_of(StepKind::multiply).terms.size()) {
+    const auto work = [&] {
+      done = driver_.multiply(product);
+      return done;
+    };
+    const bool names_fallback_kernel = t.size() > form_of(StepKind::multiply).terms.size();
+    if (stopwatch && names_fallback_kernel) {
       stopwatch->at(t.back().value) += seconds_of(driver_.device(), work);
     } else {
-      observed({executable_.serial_, -1 - t[0].value, info, bytes, 2 * batch * m * n * k}, work);
+      // The profiler tells a Plan's launches apart by kernel index. A library's product has none, and takes a negative.
+      const int64_t id = -1 - t[0].value;
+      observed({executable_.serial_, id, info, bytes, 2 * batch * m * n * k}, work);
     }
     live_counters.launches += done;
     assign(t[0], done);
@@ -370,7 +342,8 @@ class Executable::Run {
       exchange.payloads.push_back({buffer(operand).data, buffer(result).data, dtype, values(block)});
       memory.insert(memory.end(), {buffer(operand).storage, buffer(result).storage});
     }
-    // After the meeting it is too late to fail, and reading a simulated GPU's memory would.
+    // Once the ranks have met, the others count on this one, so it must not throw. Reading a simulated GPU's memory
+    // raises any failed check, so those are raised first.
     if (driver_.has_host_memory()) driver_.raise_failures();
     Transport& transport = world::meet(exchange, driver_);
     if (is_observed_) return observe_collective(exchange, transport, step.check, where);
@@ -379,7 +352,7 @@ class Executable::Run {
     if (ticket == 0) return;
     transfers.add(transport, ticket, std::move(memory));
     for (const CollectiveStep::Tensor& tensor : step.tensors)
-      for (const Term slot : {tensor.operand, tensor.result}) buffers_[slots_[slot.value]].transfer = ticket;
+      for (const Term slot : {tensor.operand, tensor.result}) slots_.set_transfer(slot, ticket);
   }
 
   void observe_collective(const Collective& exchange, Transport& transport, int64_t check, Location where) {
@@ -387,7 +360,9 @@ class Executable::Run {
     const KernelInfo info{.name = fmt::format("{} of {} bytes", name_of(exchange.form.kind), bytes),
                           .schedule = transport.name(),
                           .lines = {where}};
-    observe(driver_, {executable_.serial_, INT64_MIN + (check << 40) + bytes, info, bytes, 0}, [&] {
+    // In place of a kernel index: a number that differs for each collective and size, and from every launch's.
+    const int64_t id = INT64_MIN + (check << 40) + bytes;
+    observe(driver_, {executable_.serial_, id, info, bytes, 0}, [&] {
       transport.join(transport.start(exchange));
       return true;
     });
@@ -398,6 +373,7 @@ class Executable::Run {
     world::meet(world::end_of_function);
   }
 
+  /// Runs `work`, under the stopwatch or the profiler if either is on.
   template <class Work>
   void observed(const ObservedLaunch& launch, Work work) {
     if (stopwatch && launch.kernel >= 0) {
@@ -412,16 +388,15 @@ class Executable::Run {
   const Plan& plan_;
   Driver& driver_;
   bool is_observed_ = is_observed();
-  int64_t token_ = 0;
+  int64_t token_ = 0;  ///< The failure token of kernel 0, or 0 if no kernel can fail.
   // Small calls are over in a microsecond, so their bookkeeping stays on the stack.
   std::array<std::byte, 4096> stack_memory_;
   std::pmr::monotonic_buffer_resource memory_{stack_memory_.data(), stack_memory_.size()};
   std::pmr::vector<int64_t> registers_;
-  std::pmr::vector<int> slots_;
-  std::pmr::vector<Buffer> buffers_;
-  std::pmr::vector<int> unused_buffers_;
-  std::pmr::vector<uint64_t> arguments_;
-  std::pmr::vector<std::pair<Term, const Array*>> homes_;
+  SlotTable slots_;
+  std::pmr::vector<uint64_t> arguments_;  ///< Of the current launch.
+  /// The slots of results that may be computed in the caller's memory, each with that memory.
+  std::pmr::vector<std::pair<Term, const Array*>> destinations_;
   const HostedCall* host_ = nullptr;
   std::vector<std::pair<Term, DType>> hosted_results_;
 };
@@ -445,7 +420,7 @@ std::vector<Result> Executable::run_steps(std::span<const Argument> arguments) c
   Run run(*this);
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (i < plan_.inputs.size()) run.bind(plan_.inputs[i], arguments[i]);
-    if (arguments[i].result >= 0) run.offer_home(arguments[i], arguments);
+    if (arguments[i].result >= 0) run.offer_destination(arguments[i], arguments);
   }
 
   if (const HostedCall* host = HostedCall::current(); host && host->device() == driver_.device())
@@ -491,17 +466,9 @@ int64_t Executable::token_for(Location call) const {
   const std::lock_guard lock(mutex_);
   for (const auto& [where, token] : tokens_)
     if (where == call) return token;
-  const std::lock_guard deferred_lock(deferred_mutex);
-  deferred_calls().push_back({plan_.checks, call});
-  return tokens_.emplace_back(call, static_cast<int64_t>(deferred_calls().size()) << kernel_bits).second;
-}
-
-void raise_deferred(const Failure& failure) {
-  std::unique_lock lock(deferred_mutex);
-  const DeferredCall& call = deferred_calls().at((failure.token >> kernel_bits) - 1);
-  lock.unlock();
-  const CallSite at(call.where, CallSite::Override{});
-  raise(call.checks.at(failure.check), failure.values);
+  const int64_t token = new_deferred_token(plan_.checks, call);
+  tokens_.emplace_back(call, token);
+  return token;
 }
 
 void raise(const Check& check, std::span<const int64_t> values) {

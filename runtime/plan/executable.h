@@ -52,17 +52,16 @@ class Executable final : public Callable {
 
   std::vector<Result> run_steps(std::span<const Argument> arguments) const;
 
-  /// Ties launches to this Plan's checks and the place of the call, for a failure that is raised after the call is
-  /// over.
+  /// The failure token (failure_tokens.h) for calls from one place. It is made at the first such call.
   int64_t token_for(Location call) const;
 
   Plan plan_;
   std::vector<std::shared_ptr<const LoadedKernel>> kernels_;
   Driver& driver_;
-  uint64_t serial_;
+  uint64_t serial_;  ///< A number that no other Executable has.
   bool can_fail_on_device_ = false;
   bool communicates_ = false;
-  mutable std::mutex mutex_;
+  mutable std::mutex mutex_;  ///< Guards `tokens_`.
   mutable std::vector<std::pair<Location, int64_t>> tokens_;
   mutable KeptBuffers kept_;
 };

@@ -8,7 +8,7 @@ namespace {
 struct AllEntries {
   std::mutex mutex;
   std::map<std::pair<const LoadedKernel*, const std::byte*>, std::weak_ptr<const KeptBuffers::Entry>> by_origin;
-  size_t next_sweep = 0;
+  size_t next_sweep = 0;  ///< The size at which expired entries are next removed.
 };
 
 AllEntries& all_entries() {

@@ -11,15 +11,15 @@
 
 namespace tfc::rt {
 
-/// Those of one Plan. Many threads may use it at once.
+/// The kept buffers of one Plan. Many threads may use it at once.
 class KeptBuffers {
  public:
   struct Entry {
     std::shared_ptr<const LoadedKernel> kernel;
     /// Holding it keeps the constant from being overwritten, and its address from being used again.
     std::shared_ptr<Storage> source;
-    const std::byte* data;
-    std::shared_ptr<Storage> made;
+    const std::byte* data;          ///< The constant's address, within `source`.
+    std::shared_ptr<Storage> made;  ///< The kernel's result.
   };
 
   /// Null if it has not been made yet. `launch` tells the Plan's launches apart.

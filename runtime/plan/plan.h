@@ -1,6 +1,7 @@
 #pragma once
 
-// The host's program, as data. JIT and ahead-of-time code run the same Plan.
+// runtime/plan/ defines the Plan, which is the host's program as data, and prints, parses, verifies and runs it
+// (executable.h). JIT and ahead-of-time code run the same Plan. The folder may use all of runtime/ but files/.
 //
 // A Plan has 64-bit integer registers, and slots that each refer to a buffer or to none. Several slots may share a
 // buffer, which goes back to its pool when the last lets go. A buffer is "free to write" for a slot if no other slot

@@ -29,7 +29,7 @@ class KnownRegisters {
   void follow(const std::vector<Step>& steps, bool runs_once) {
     for (const Step& step : steps) {
       if (step.kind == StepKind::read || step.kind == StepKind::multiply) assign(step.terms[0], {});
-      if (step.kind <= StepKind::max) {
+      if (is_arithmetic(step.kind)) {
         const Known a = (*this)[step.terms[1]], b = (*this)[step.terms.back()];
         if (runs_once && a && b) {
           assign(step.terms[0], step.kind == StepKind::set ? *a : arithmetic(step.kind, *a, *b));

@@ -49,10 +49,13 @@ inline constexpr StepForm step_forms[] = {
 };
 static_assert(std::size(step_forms) == static_cast<size_t>(StepKind::repeat) + 1);
 
-/// Of a `tensor_map`.
+/// How many terms of a `tensor_map` step come before its extents and strides.
 inline constexpr size_t terms_before_axes = 5;
 
 inline const StepForm& form_of(StepKind kind) { return step_forms[static_cast<int>(kind)]; }
+
+/// Whether it is one of the steps from `set` to `max`, which only compute a register from other terms.
+inline bool is_arithmetic(StepKind kind) { return kind <= StepKind::max; }
 
 /// What one of the steps from `add` to `max` gives.
 inline int64_t arithmetic(StepKind kind, int64_t a, int64_t b) {

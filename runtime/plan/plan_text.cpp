@@ -45,13 +45,18 @@ void print_kernel(std::string& out, size_t index, const KernelInfo& kernel) {
 void print_steps(std::string& out, const std::vector<Step>& steps, size_t depth) {
   out += " {\n";
   for (const Step& step : steps) {
-    out.append(2 * depth + 2, ' ') += form_of(step.kind).name;
+    out.append(2 * depth + 2, ' ');
+    out += form_of(step.kind).name;
     for (const Term& term : step.terms) out += ' ' + term_text(term);
     if (step.kind == StepKind::branch || step.kind == StepKind::repeat) print_steps(out, step.body, depth + 1);
-    if (!step.otherwise.empty()) print_steps(out += " else", step.otherwise, depth + 1);
+    if (!step.otherwise.empty()) {
+      out += " else";
+      print_steps(out, step.otherwise, depth + 1);
+    }
     out += '\n';
   }
-  out.append(2 * depth, ' ') += '}';
+  out.append(2 * depth, ' ');
+  out += '}';
 }
 
 class PlanReader {
@@ -168,7 +173,8 @@ std::string to_string(const Plan& plan) {
     out += fmt::format("check {} {}{}\n", i, quote(check.message), check.where ? ' ' + location_text(check.where) : "");
   }
   for (size_t i = 0; i < plan.kernels.size(); ++i) print_kernel(out, i, plan.kernels[i]);
-  print_steps(out += "steps", plan.steps, 0);
+  out += "steps";
+  print_steps(out, plan.steps, 0);
   return out + '\n';
 }
 

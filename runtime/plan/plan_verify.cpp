@@ -65,11 +65,14 @@ void verify_steps(const Plan& plan, const std::vector<Step>& steps, int depth) {
     if (step.kind == StepKind::read && is_float(static_cast<DType>(step.terms[2].value)))
       fail("invalid plan: 'read' takes an integer or bool");
     if (step.kind == StepKind::tensor_map) verify_tensor_map(plan, step);
-    if (step.kind == StepKind::collective) CollectiveStep::from_terms(step.terms);
-    if (step.kind == StepKind::collective ? !communicates(plan) : step.kind == StepKind::agree && depth > 0)
+    if (step.kind == StepKind::collective) CollectiveStep::from_terms(step.terms);  // Fails on malformed terms.
+    const bool lacks_agree = step.kind == StepKind::collective && !communicates(plan);
+    const bool is_nested_agree = step.kind == StepKind::agree && depth > 0;
+    if (lacks_agree || is_nested_agree)
       fail("invalid plan: with a 'collective' it needs an 'agree', outside all branches and loops");
     const bool is_branch = step.kind == StepKind::branch;
-    if ((!is_branch && !step.otherwise.empty()) || (!is_branch && step.kind != StepKind::repeat && !step.body.empty()))
+    const bool may_have_body = is_branch || step.kind == StepKind::repeat;
+    if ((!is_branch && !step.otherwise.empty()) || (!may_have_body && !step.body.empty()))
       fail("invalid plan: '{}' cannot hold those steps", form.name);
     if (!step.body.empty()) verify_steps(plan, step.body, depth + 1);
     if (!step.otherwise.empty()) verify_steps(plan, step.otherwise, depth + 1);
