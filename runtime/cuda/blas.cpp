@@ -51,6 +51,21 @@ uint32_t alignment_of(const void* data, int64_t batch_stride, DType dtype) {
   return 1u << std::countr_zero(reinterpret_cast<uint64_t>(data) | batch_stride * size_of(dtype) | 256);
 }
 
+/// The library's name for a float type.
+int library_type_of(DType dtype) {
+  switch (dtype) {
+    case f16: return real_f16;
+    case f32: return real_f32;
+    case f64: return real_f64;
+    default: return real_bf16;
+  }
+}
+
+int compute_type_of(const MatrixProduct& product) {
+  if (product.dtype == f64) return compute_f64;
+  return product.dtype == f32 && product.allow_tf32 ? compute_tf32 : compute_f32;
+}
+
 /// The transpose of a row-major matrix, as the column-major library sees it.
 struct Operand {
   bool transposed;
@@ -62,6 +77,7 @@ struct Operand {
         columns(transposed ? width : height),
         leading(columns == 1 ? rows : (transposed ? matrix.column_stride : matrix.row_stride)),
         batch_stride(matrix.batch_stride) {
+    // Neither axis is contiguous, so `fits` must refuse it.
     if (transposed && height > 1 && matrix.row_stride != 1) leading = 0;
   }
 
@@ -93,6 +109,7 @@ struct Blas::Api {
                   cu::Stream) = library["cublasLtMatmul"];
 };
 
+/// The library's descriptors and chosen algorithm for one Key.
 struct Blas::Recipe {
   Object operation{nullptr, nullptr};
   std::vector<Object> layouts;
@@ -118,8 +135,8 @@ Blas::~Blas() = default;
 std::unique_ptr<Blas::Recipe> Blas::prepare(const MatrixProduct& p) const {
   const Operand operands[] = {{p.b, p.k, p.n}, {p.a, p.m, p.k}, {{p.c, p.m * p.n, p.n, 1}, p.m, p.n}};
   if (!std::ranges::all_of(operands, &Operand::fits) || p.batch > INT_MAX) return nullptr;
-  const int type = p.dtype == f32 ? real_f32 : p.dtype == f64 ? real_f64 : p.dtype == f16 ? real_f16 : real_bf16;
-  const int compute = p.dtype == f64 ? compute_f64 : p.dtype == f32 && p.allow_tf32 ? compute_tf32 : compute_f32;
+  const int type = library_type_of(p.dtype);
+  const int compute = compute_type_of(p);
 
   auto recipe = std::make_unique<Recipe>();
   void* created = nullptr;

@@ -24,6 +24,7 @@
 namespace tfc::rt {
 namespace {
 
+/// A kernel that needs more group memory than this must opt in, by an attribute of its function.
 constexpr int64_t group_bytes_without_asking = 48 << 10;
 
 /// The Plan that this thread is running, or 0.
@@ -60,10 +61,10 @@ class CudaDriver final : public Driver {
     WorkStream& stream_;
   };
 
-  /// A StreamUse that takes the lock.
-  class Turn {
+  /// Takes the driver's lock, and then begins a StreamUse.
+  class LockedStreamUse {
    public:
-    explicit Turn(CudaDriver& driver) : lock_(driver.mutex_), use_(driver) {}
+    explicit LockedStreamUse(CudaDriver& driver) : lock_(driver.mutex_), use_(driver) {}
 
    private:
     std::lock_guard<std::mutex> lock_;
@@ -92,7 +93,7 @@ class CudaDriver final : public Driver {
 
   void upload(void* to, const void* from, size_t bytes) override {
     if (bytes == 0) return;
-    const Turn turn(*this);
+    const LockedStreamUse use(*this);
     if (stream_.is_use_captured()) return upload_at_each_replay(to, from, bytes);
     const bool staged = bytes <= most_staged_bytes;
     cu::check(api_.upload(to, staged ? uploads_.stage(from, bytes, stream_.get()) : from, bytes, stream_.get()),
@@ -101,7 +102,7 @@ class CudaDriver final : public Driver {
   }
 
   void download(void* to, const void* from, size_t bytes) override {
-    const Turn turn(*this);
+    const LockedStreamUse use(*this);
     refuse_captured_wait();
     const bool staged = bytes <= most_staged_bytes;
     if (bytes > 0) cu::check(api_.download(staged ? downloaded_ : to, from, bytes, stream_.get()), "copy from the GPU");
@@ -111,22 +112,27 @@ class CudaDriver final : public Driver {
 
   void copy(void* to, const void* from, size_t bytes) override {
     if (bytes == 0) return;
-    const Turn turn(*this);
+    const LockedStreamUse use(*this);
     cu::check(api_.copy(to, from, bytes, stream_.get()), "copy on the GPU");
   }
 
   void zero(void* to, size_t bytes) override {
     if (bytes == 0) return;
-    const Turn turn(*this);
+    const LockedStreamUse use(*this);
     cu::check(api_.fill(to, 0, bytes, stream_.get()), "clear memory");
   }
 
-  // Held launches of all threads share one queue, since a block that one has released may be another's at once.
+  // All threads hold their launches in one queue. The pool may hand a block that one thread has released to another at
+  // once, so the first thread's launches must reach the GPU first.
   void launch(const LoadedKernel& loaded, int64_t groups, int64_t, std::span<const uint64_t> arguments) override {
     if (groups > INT_MAX) fail("a GPU launches at most {} groups, but this kernel needs {}", INT_MAX, groups);
     const GpuFunction& function = static_cast<const CudaKernel&>(loaded).function;
     const std::lock_guard lock(mutex_);
-    if (std::ranges::count(arguments, reinterpret_cast<uint64_t>(status_)) > 0) may_have_failed_ = is_post_due_ = true;
+    const bool takes_status_buffer = std::ranges::count(arguments, reinterpret_cast<uint64_t>(status_)) > 0;
+    if (takes_status_buffer) {
+      may_have_failed_ = true;
+      is_post_due_ = true;
+    }
     if (running_plan == 0) {
       const StreamUse use(*this);
       return launches_.launch(function, static_cast<unsigned>(groups), arguments);
@@ -165,13 +171,13 @@ class CudaDriver final : public Driver {
   }
   void end_run() override {
     if (std::exchange(running_plan, 0) == 0) return;
-    const Turn turn(*this);
+    const LockedStreamUse use(*this);  // Issues the held launches.
   }
 
   void* status() override { return status_; }
   void synchronize() override {
     {
-      const Turn turn(*this);
+      const LockedStreamUse use(*this);
       refuse_captured_wait();
       wait_and_raise();
     }
@@ -188,7 +194,7 @@ class CudaDriver final : public Driver {
   void after_queued_work(std::function<void()> release) noexcept override {
     try {
       {
-        const Turn turn(*this);
+        const LockedStreamUse use(*this);
         if (stream_.is_use_captured()) return;  // The graph may read the memory at any later time.
         releases_.add(release, stream_.get());
       }
@@ -215,15 +221,15 @@ class CudaDriver final : public Driver {
     change(stream_);
   }
 
-  void join_stream() { const Turn turn(*this); }
+  void join_stream() { const LockedStreamUse use(*this); }
 
   void order_stream(cu::Stream other) {
-    const Turn turn(*this);
+    const LockedStreamUse use(*this);
     stream_.precede(other);
   }
 
   void queue_after(cu::Event event) {
-    const Turn turn(*this);
+    const LockedStreamUse use(*this);
     cu::check(api_.queue_after_event(stream_.get(), event, 0), "wait for another stream");
   }
 
@@ -238,14 +244,18 @@ class CudaDriver final : public Driver {
     if (stream() != host_stream) change_stream([&](WorkStream& work) { work.lend(nullptr, host_stream); });
     const std::lock_guard lock(mutex_);
     const ContextScope scope(context_);
-    if (stream_.is_capturing()) return has_been_captured_ = true;
+    if (stream_.is_capturing()) {
+      has_been_captured_ = true;
+      return true;
+    }
     if (std::atomic_ref(posted_->token) == 0) return false;
     const StreamUse use(*this);
     wait_and_raise();
     return false;
   }
 
-  /// A host never waits through tfc, so the status is sent to where its next op sees it without waiting.
+  /// A host framework never waits through tfc, so nothing would raise a failed check. This queues a copy of the status
+  /// into `posted_`, where the framework's next op can read it without waiting.
   void post_status() {
     const std::lock_guard lock(mutex_);
     if (!std::exchange(is_post_due_, false)) return;
@@ -254,7 +264,7 @@ class CudaDriver final : public Driver {
   }
 
   void release_after_all_streams(std::shared_ptr<const void> memory) {
-    // Declared before the lock, since what it lets go of calls this driver.
+    // Declared before the lock, and so destroyed after it: releasing the memory calls this driver, which locks again.
     std::vector<std::shared_ptr<const void>> released;
     const std::lock_guard lock(mutex_);
     awaiting_all_streams_.push_back(std::move(memory));
@@ -268,7 +278,7 @@ class CudaDriver final : public Driver {
     const std::lock_guard timing(timing_mutex_);
     const ContextScope scope(context_);
     const auto mark = [&](cu::Event event) {
-      const Turn turn(*this);
+      const LockedStreamUse use(*this);
       cu::check(api_.record_event(event, stream_.get()), "record an event");
     };
     mark(started_);
@@ -323,6 +333,7 @@ class CudaDriver final : public Driver {
     if (stream_.is_per_thread()) flush();
   }
 
+  /// A captured upload reads its source at every replay of the graph, so the source is a copy that is never freed.
   void upload_at_each_replay(void* to, const void* from, size_t bytes) {
     const RelaxedCaptureScope relaxed;
     const void* lasting = std::memcpy(cu::new_pinned_memory(bytes), from, bytes);
@@ -363,7 +374,7 @@ class CudaDriver final : public Driver {
   }
 
   void give_back(void* block) {
-    const Turn turn(*this);
+    const LockedStreamUse use(*this);
     const RelaxedCaptureScope relaxed;
     stream_.wait();
     cu::check(api_.free(block), "free memory");
@@ -385,8 +396,8 @@ class CudaDriver final : public Driver {
   std::byte* downloaded_ = cu::new_pinned_memory(most_staged_bytes);
   Failure* failure_ = reinterpret_cast<Failure*>(cu::new_pinned_memory(sizeof(Failure)));
   Failure* posted_ = new (cu::new_pinned_memory(sizeof(Failure))) Failure{};
-  bool may_have_failed_ = false;
-  bool is_post_due_ = false;
+  bool may_have_failed_ = false;    ///< A kernel has taken the status buffer since the last wait.
+  bool is_post_due_ = false;        ///< One has since the last `post_status`.
   bool has_been_captured_ = false;  ///< A host's graph may then fail a check at any time.
   PendingReleases releases_;
   std::optional<Blas> blas_;

@@ -1,5 +1,9 @@
 #pragma once
 
+// runtime/cuda/ is the Driver for NVIDIA's GPUs. It loads NVIDIA's libraries at run time (api.h, blas.h), keeps each
+// GPU's work in order across streams (work_stream.h), and replays recurring launches as CUDA graphs (launch_queue.h).
+// It compiles nothing: NVRTC belongs to compiler/backend/cuda/. The folder may use all of runtime/ but files/.
+
 #include <cstdint>
 #include <memory>
 #include <optional>

@@ -7,8 +7,10 @@ namespace {
 
 /// Recording a graph costs as much as some dozens of launches, which a sequence that comes once would never win back.
 constexpr int plain_uses = 3;
-/// The GPU may be idle while launches are held, so a long loop goes out in pieces. Many periods divide this length.
+/// The GPU may be idle while launches are held, so a long loop goes out in pieces. This length has many
+/// divisors, so for most loop bodies every piece is the same sequence of kernels.
 constexpr size_t most_held = 240;
+/// Graphs for one sequence of kernels, which differ in their arguments.
 constexpr size_t most_replays = 4;
 constexpr size_t most_sequences = 1024;
 
@@ -77,7 +79,9 @@ void LaunchQueue::issue_held() {
   } const even_on_failure{held_};
 
   if (held_.launches.size() > 1) {
-    if (Sequence& sequence = held_sequence(); ++sequence.uses > plain_uses)
+    Sequence& sequence = held_sequence();
+    ++sequence.uses;
+    if (sequence.uses > plain_uses)
       return cu::check(api_.launch_graph(replay_for(sequence).exec, stream_.get()), "launch a graph");
   }
   for (size_t i = 0; i < held_.launches.size(); ++i)
@@ -106,10 +110,13 @@ LaunchQueue::Replay& LaunchQueue::replay_for(Sequence& sequence) {
     size_t changes = 0;
     for (size_t i = 0; i < held_.launches.size(); ++i) changes += !held_.same_launch(replay->batch, i);
     if (changes == 0) return *replay;
-    if (changes < fewest_changes) nearest = &replay, fewest_changes = changes;
+    if (changes < fewest_changes) {
+      nearest = &replay;
+      fewest_changes = changes;
+    }
   }
 
-  // Arguments that come back, as buffers that take turns do, get a graph of their own.
+  // Arguments that recur, as with double buffering, get a graph of their own.
   uint64_t hash = 0;
   for (uint64_t argument : held_.arguments) hash = mix(hash, argument);
   const bool recurring = std::ranges::count(sequence.recent_arguments, hash) > 0;
@@ -146,7 +153,7 @@ std::unique_ptr<LaunchQueue::Replay> LaunchQueue::record() {
   return replay;
 }
 
-// A parameter narrower than its slot is the slot's first bytes.
+// Every argument takes 8 bytes. CUDA reads a narrower parameter from their start, which holds the low bits.
 cu::KernelNode LaunchQueue::node_of(const GpuFunction& function, unsigned groups, std::span<const uint64_t> arguments) {
   parameters_.resize(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) parameters_[i] = const_cast<uint64_t*>(&arguments[i]);

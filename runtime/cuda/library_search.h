@@ -11,7 +11,8 @@ namespace tfc::rt {
 /// 1. The toolkit at $CUDA_HOME.
 /// 2. Wherever the dynamic loader looks, for which the result has the bare names.
 /// 3. The toolkits at /usr/local/cuda and /usr/local/cuda-*, and the conda environment at $CONDA_PREFIX.
-/// 4. NVIDIA's pip wheels: on $PYTHONPATH, in $VIRTUAL_ENV, in ~/.local, and beside each `bin` folder on $PATH.
+/// 4. NVIDIA's pip wheels: beside tfc's own wheel, on $PYTHONPATH, in $VIRTUAL_ENV, in ~/.local, and
+///    beside each `bin` folder on $PATH.
 std::vector<std::string> find_cuda_libraries(const std::vector<std::string>& names);
 
 }  // namespace tfc::rt

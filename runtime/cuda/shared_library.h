@@ -9,7 +9,7 @@ namespace tfc::rt {
 /// One of NVIDIA's libraries, opened at run time so that one build runs with and without them. It is never closed.
 class SharedLibrary {
  public:
-  /// Until then, whatever the host does with NVIDIA's libraries is none of tfc's business.
+  /// While this is false, runtime/shared/exit_handlers.cpp leaves the exit handlers of NVIDIA's libraries alone.
   static inline std::atomic<bool> any_was_opened = false;
 
   /// Opens the first that `find_cuda_libraries` gives and that the loader takes.

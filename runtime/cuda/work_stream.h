@@ -9,9 +9,9 @@
 
 #include <atomic>
 #include <optional>
+#include <utility>
 #include <vector>
 
-#include <utility>
 #include "runtime/cuda/api.h"
 
 namespace tfc::rt {
@@ -32,7 +32,7 @@ class WorkStream {
   /// Whether the present use goes into the graph of a HostedCall.
   bool is_use_captured() const { return is_use_captured_; }
 
-  /// These two surround every use of the stream. The first fails if the stream is being captured, but in a HostedCall.
+  /// These two surround every use of the stream. The first fails if the stream is being captured outside a HostedCall.
   void begin_use() {
     if (is_lent()) begin_lent_use();
   }
@@ -40,7 +40,7 @@ class WorkStream {
     if (is_lent() && !std::exchange(is_use_captured_, false)) cu::api().record_event(tail_, stream_);
   }
 
-  /// Puts `stream`, or with none the driver's own, in force in place of `lender`'s earlier choice.
+  /// Switches to `stream`, or without one to the driver's own. This replaces `lender`'s earlier choice.
   void lend(const void* lender, std::optional<cu::Stream> stream);
   /// Forgets `lender`'s stream. The latest of the other choices is then in force.
   void take_back(const void* lender);

@@ -19,13 +19,15 @@ constexpr size_t huge_page = size_t{2} << 20;
 constexpr int64_t least_shared_work = 1 << 17;
 
 void* acquire(size_t bytes) {
+  constexpr size_t cache_line = 64;
+  const bool wants_huge_pages = bytes >= 2 * huge_page;
   void* block = nullptr;
-  if (posix_memalign(&block, bytes >= 2 * huge_page ? huge_page : 64, bytes) != 0) return nullptr;
-  if (bytes >= 2 * huge_page) madvise(block, bytes, MADV_HUGEPAGE);
+  if (posix_memalign(&block, wants_huge_pages ? huge_page : cache_line, bytes) != 0) return nullptr;
+  if (wants_huge_pages) madvise(block, bytes, MADV_HUGEPAGE);
   return block;
 }
 
-/// One core draws only part of the memory's rate, so the pool's threads share a large copy.
+/// One core cannot use all of the memory's bandwidth, so the pool's threads share a large copy.
 void in_pieces(size_t bytes, FunctionRef<void(size_t first, size_t count)> work) {
   constexpr size_t piece = size_t{512} << 10;
   if (bytes == 0) return;

@@ -21,11 +21,18 @@ Device::Device(std::string_view name) {
     index = rt::own_gpu();
     return;
   }
-  kind = name == "interp" ? Kind::interp : name == "sim" ? Kind::sim : Kind::cuda;
-  if (name == "cuda") index = rt::own_gpu();
-  if (kind != Kind::cuda || name == "cuda") return;
-  if (name.starts_with("cuda:")) {
-    const auto [rest, error] = std::from_chars(name.begin() + 5, name.end(), index);
+  if (name == "interp" || name == "sim") {
+    kind = name == "interp" ? Kind::interp : Kind::sim;
+    return;
+  }
+  kind = Kind::cuda;
+  if (name == "cuda") {
+    index = rt::own_gpu();
+    return;
+  }
+  constexpr std::string_view prefix = "cuda:";
+  if (name.starts_with(prefix)) {
+    const auto [rest, error] = std::from_chars(name.begin() + prefix.size(), name.end(), index);
     if (error == std::errc() && rest == name.end() && index >= 0) return;
   }
   fail("unknown device '{}': use auto, cpu, cuda, cuda:N, interp or sim", name);

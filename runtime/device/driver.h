@@ -1,12 +1,16 @@
 #pragma once
 
+// runtime/device/ says what the runtime needs of a device, which is a Driver: memory, copies, launches and waits. It
+// also has the CPU's driver, and finds the driver for a Device. The GPU's is in runtime/cuda/ and the simulator's in
+// compiler/sim/. The folder may use all of runtime/ but files/.
+
 #include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 
-#include <functional>
 #include "tfc/device.h"
 #include "tfc/dtype.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Bytes in memory, and the limit on how many compressed data may become.
+// Bytes in memory, and the limit on how far compressed data may expand.
 
 #include <cstddef>
 #include <memory>

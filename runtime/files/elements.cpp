@@ -28,6 +28,7 @@ rt::Array read_column_major(const Input& file, const StoredArray& stored) {
     read_piece(file, stored, first, piece.data(), piece.size());
     for (size_t from = 0; from < piece.size(); from += size) {
       std::memcpy(array.data + to * size, &piece[from], size);
+      // Step to the next element in column-major order: the first axis counts fastest.
       for (int axis = 0; axis < array.rank(); ++axis) {
         to += array.strides[axis];
         if (++index[axis] < array.shape[axis]) break;

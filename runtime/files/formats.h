@@ -1,6 +1,10 @@
 #pragma once
 
-// The formats of array files. A reader or writer fails with the reason alone, and its caller names the file.
+// runtime/files/ reads and writes the formats of array files, and tables/ within it CSV and the like. It may use all of
+// runtime/. No other folder of the runtime may use it, so that programs that were compiled ahead of time need none of
+// its libraries.
+//
+// A reader or writer fails with the reason alone, and its caller names the file.
 
 #include <cstddef>
 #include <cstdint>

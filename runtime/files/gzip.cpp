@@ -37,7 +37,8 @@ Bytes gunzip(const Bytes& file) {
       fail("its compressed data is damaged: {}", stream.msg ? stream.msg : zError(status));
     left.remove_prefix(reinterpret_cast<const char*>(stream.next_in) - left.data());
     const size_t made = block.size() - stream.avail_out;
-    check_expansion(file.size(), expanded += made);
+    expanded += made;
+    check_expansion(file.size(), expanded);
     if (!is_hopeless) out.append(block, 0, made);
     if (status != Z_STREAM_END) continue;
     if (!is_hopeless && left.find_first_not_of('\0') == std::string::npos) return out;

@@ -36,7 +36,11 @@ class MatrixMarketReader {
   MatrixMarket read() {
     read_banner();
     read_sizes();
-    is_sparse_ ? read_coordinates() : read_array();
+    if (is_sparse_) {
+      read_coordinates();
+    } else {
+      read_array();
+    }
     if (next_data_line()) refuse("there are more entries than the {} that line {} announces", count_, sizes_line_);
 
     const std::vector<int64_t> shape =
@@ -51,7 +55,7 @@ class MatrixMarketReader {
  private:
   enum class Field : uint8_t { real, integer, complex, pattern };
   enum class Symmetry : uint8_t { general, symmetric, skew, hermitian };
-  /// The field says which parts count.
+  /// One value. `field_` says which of its members are used.
   struct Entry {
     int64_t integer = 0;
     double real = 0, imaginary = 0;
@@ -70,7 +74,7 @@ class MatrixMarketReader {
     return "'" + text + (word.size() > longest ? "...'" : "'");
   }
 
-  /// Splits the next line that has any into `words_`.
+  /// Splits the next line that is not blank into `words_`.
   bool next_line() {
     constexpr std::string_view no_break_space = "\xC2\xA0";
     words_.clear();
@@ -79,7 +83,8 @@ class MatrixMarketReader {
       size_t start = 0, at = 0;
       const auto end_word = [&](size_t gap) {
         if (at > start) words_.push_back(rest_.substr(start, at - start));
-        start = at += gap;
+        at += gap;
+        start = at;
       };
       while (at < rest_.size() && rest_[at] != '\n' && rest_[at] != '\r') {
         // Old editors end a file with Ctrl-Z.
@@ -180,14 +185,15 @@ class MatrixMarketReader {
     if (symmetry_ != Symmetry::general && height_ != width_)
       refuse("a matrix with a symmetry must be square, but this one is {} by {}", height_, width_);
     const int64_t triangle = height_ * (symmetry_ == Symmetry::skew ? height_ - 1 : height_ + 1) / 2;
-    count_ = is_sparse_ ? integer(2) : symmetry_ == Symmetry::general ? height_ * width_ : triangle;
+    const int64_t dense_count = symmetry_ == Symmetry::general ? height_ * width_ : triangle;
+    count_ = is_sparse_ ? integer(2) : dense_count;
     // Memory is taken before the entries are read, so a few bytes must not ask for much.
     if (!is_sparse_ && count_ > std::ssize(rest_)) refuse("the file is too short for {} entries", count_);
     if (is_sparse_ && static_cast<size_t>(height_) > expansion_limit(text_.size()) / sizeof(int32_t))
       refuse("{} rows are too many for a file of {} bytes", height_, text_.size());
   }
 
-  /// Reads the line of the entry that has `done` before it.
+  /// Reads the line of the next entry. `done` entries have been read so far.
   Entry next_entry(int64_t done) {
     if (!next_data_line())
       refuse("the file ends after {} of the {} entries that line {} announces", done, count_, sizes_line_);
@@ -206,7 +212,11 @@ class MatrixMarketReader {
   }
 
   void resize(size_t count) {
-    field_ == Field::integer ? integers_.resize(count) : reals_.resize(count);
+    if (field_ == Field::integer) {
+      integers_.resize(count);
+    } else {
+      reals_.resize(count);
+    }
     if (field_ == Field::complex) imaginary_.resize(count);
   }
 
@@ -245,7 +255,8 @@ class MatrixMarketReader {
         continue;
       }
       // Were both halves listed, mirroring would double them.
-      (row > column ? has_lower : has_upper) = true;
+      has_lower |= row > column;
+      has_upper |= row < column;
       if (has_lower && has_upper)
         refuse("a file with a symmetry lists one triangle, but this one has entries on both sides of the diagonal");
       append(column, row, mirrored(entry));  // NOLINT(readability-suspicious-call-argument)

@@ -14,16 +14,15 @@ namespace {
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr size_t most_header_bytes = size_t{16} << 20;
 
-/// "f4". NumPy has no bf16.
-std::string numpy_code(DType dtype) {
-  return fmt::format("{}{}",
-                     dtype == bool_      ? 'b'
-                     : is_complex(dtype) ? 'c'
-                     : is_float(dtype)   ? 'f'
-                     : is_signed(dtype)  ? 'i'
-                                         : 'u',
-                     size_of(dtype));
+char numpy_kind(DType dtype) {
+  if (dtype == bool_) return 'b';
+  if (is_complex(dtype)) return 'c';
+  if (is_float(dtype)) return 'f';
+  return is_signed(dtype) ? 'i' : 'u';
 }
+
+/// NumPy's name for a dtype, such as "f4" for f32. It has none for bf16.
+std::string numpy_code(DType dtype) { return fmt::format("{}{}", numpy_kind(dtype), size_of(dtype)); }
 
 void skip(std::string_view& text, std::string_view characters) {
   text.remove_prefix(std::min(text.find_first_not_of(characters), text.size()));
@@ -43,9 +42,9 @@ DType dtype_named(std::string_view code) {
   for (const DType dtype : dtypes_with_complex)
     if (dtype != bf16 && numpy_code(dtype) == code) return dtype;
   if (code.starts_with('O')) throw UnknownType("it holds pickled Python objects, and tfc reads only numbers");
-  const char* kind = code.starts_with('c')                            ? "complex numbers"
-                     : code.starts_with('U') || code.starts_with('S') ? "strings"
-                                                                      : "elements";
+  const char* kind = "elements";
+  if (code.starts_with('c')) kind = "complex numbers";
+  if (code.starts_with('U') || code.starts_with('S')) kind = "strings";
   throw UnknownType(fmt::format("it holds {} of type '{:.20}', which tfc does not have", kind, code));
 }
 
@@ -91,8 +90,10 @@ std::string npy_header(const rt::Array& array) {
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
                                    size_of(array.dtype) == 1 ? '|' : '<', numpy_code(array.dtype), sizes);
   constexpr size_t alignment = 64, before_header = 10;
-  header.append(alignment - 1 - (before_header + header.size()) % alignment, ' ') += '\n';
+  header.append(alignment - 1 - (before_header + header.size()) % alignment, ' ');
+  header += '\n';
   std::string out(magic);
+  // Version 1.0, and the header's length in two bytes.
   out += {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
   return out + header;
 }

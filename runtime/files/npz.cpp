@@ -65,7 +65,8 @@ void read_npz(const Input& file, rt::Driver& driver, EntryVisitor visit) {
   unsigned __int128 total = 0;
   for (size_t i = 0; i < members.size(); ++i) {
     if (zip_stat_index(archive.get(), i, 0, &members[i]) != 0) fail("{}", zip_strerror(archive.get()));
-    check_expansion(file.size(), total += members[i].size);
+    total += members[i].size;
+    check_expansion(file.size(), total);
   }
 
   std::set<std::string> names;

@@ -23,7 +23,13 @@ class Codec {
         info(png_create_info_struct(png)) {
     if (!info) throw std::bad_alloc();
   }
-  ~Codec() { writes_ ? png_destroy_write_struct(&png, &info) : png_destroy_read_struct(&png, &info, nullptr); }
+  ~Codec() {
+    if (writes_) {
+      png_destroy_write_struct(&png, &info);
+    } else {
+      png_destroy_read_struct(&png, &info, nullptr);
+    }
+  }
   Codec(const Codec&) = delete;
   Codec& operator=(const Codec&) = delete;
 
@@ -91,7 +97,9 @@ HostArray read_png(const Bytes& file) {
 std::string write_png(const HostArray& image) {
   if (is_complex(image.dtype)) fail("a picture cannot hold {}; take its real part, or its abs", name_of(image.dtype));
   const std::vector<int64_t>& shape = image.shape;
-  const int64_t channels = shape.size() == 3 ? shape[2] : shape.size() == 2;
+  int64_t channels = 0;  // For any other rank, which is refused.
+  if (shape.size() == 2) channels = 1;
+  if (shape.size() == 3) channels = shape[2];
   if (channels < 1 || channels > 4 || image.data.size() == 0 || std::max(shape[0], shape[1]) > PNG_USER_WIDTH_MAX)
     fail("a picture is [height, width] or [height, width, 1 to 4 channels], with sides of 1 to {}, but got {}",
          PNG_USER_WIDTH_MAX, rt::describe(image.dtype, shape));

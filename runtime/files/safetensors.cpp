@@ -39,7 +39,8 @@ void read_shard(const std::string& path, const std::vector<std::string>& names, 
   if (!unread.empty()) fail("it has no '{:.200}', though the index says so", *unread.begin());
 }
 
-/// Those whose byte counts keep the most alignment for the next one come first.
+/// The arrays by the largest power of two, up to 64, that divides their byte counts, largest first. The format allows
+/// no padding, and this order aligns each array to that power.
 std::vector<const NamedArrays::value_type*> in_order_of_alignment(const NamedArrays& arrays) {
   std::vector<const NamedArrays::value_type*> ordered;
   for (size_t alignment = entry_alignment; alignment > 0; alignment /= 2) {

@@ -81,7 +81,7 @@ int64_t LineReader::count_lines(const Input& text) {
     reader.block_.clear();
     reader.read_block();
     if (reader.block_.empty()) continue;
-    // A narrow sum has more lanes in a vector than that of `std::count`.
+    // A 32-bit counter vectorises better than the 64-bit one of `std::count`.
     uint32_t in_block = 0;
     for (const char c : reader.block_) in_block += c == '\n';
     count += in_block;

@@ -26,7 +26,7 @@ class LineReader {
   /// Of the latest line, from 1.
   int64_t number() const { return number_; }
 
-  /// Those of the whole text, counted several times as fast as `next` gives them.
+  /// The number of lines in the whole text. This is several times as fast as calling `next` for each.
   static int64_t count_lines(const Input& text);
 
  private:

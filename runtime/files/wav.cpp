@@ -29,9 +29,12 @@ struct SoundSource {
 
   sf_count_t seek(sf_count_t offset, int whence) {
     sf_count_t target = 0;
-    const sf_count_t origin = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? position : size();
+    sf_count_t origin = size();
+    if (whence == SEEK_SET) origin = 0;
+    if (whence == SEEK_CUR) origin = position;
     if (__builtin_add_overflow(origin, offset, &target) || target < 0) return -1;
-    return position = target;
+    position = target;
+    return position;
   }
 
   sf_count_t read(void* to, sf_count_t count) {

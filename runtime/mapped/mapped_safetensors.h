@@ -1,6 +1,8 @@
 #pragma once
 
-// The tensors of a .safetensors file, without reading it. Programs that were compiled ahead of time can call this.
+// runtime/mapped/ maps the tensors of a .safetensors file into memory, without reading them. It is apart from
+// runtime/files/, which it may not use, since programs that were compiled ahead of time load their weights with it and
+// do not link the libraries for other formats. It may use the rest of runtime/.
 
 #include <cstddef>
 #include <map>

@@ -38,7 +38,8 @@ std::string safetensors_type(DType dtype);
 /// How many bytes come before the tensors, from a file's first 8, or all of a shorter one.
 size_t safetensors_header_end(std::string_view start, size_t file_size);
 
-/// `start` holds at least that many. Checks that every entry lies in the file, and that they cover it without overlap.
+/// `start` holds the file's bytes up to `safetensors_header_end` at least.
+/// Checks that every entry lies in the file, and that they cover it without overlap.
 /// A failure gives the reason alone, and the caller names the file.
 SafetensorsHeader parse_safetensors_header(std::string_view start, size_t file_size);
 

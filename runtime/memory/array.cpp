@@ -63,7 +63,14 @@ bool Array::is_contiguous() const {
 void Array::download(void* to) const {
   if (is_contiguous()) return driver().download(to, data, bytes());
   int64_t lowest = 0, highest = 0;
-  for (int axis = 0; axis < rank(); ++axis) (strides[axis] < 0 ? lowest : highest) += strides[axis] * (shape[axis] - 1);
+  for (int axis = 0; axis < rank(); ++axis) {
+    const int64_t reach = strides[axis] * (shape[axis] - 1);
+    if (strides[axis] < 0) {
+      lowest += reach;
+    } else {
+      highest += reach;
+    }
+  }
   const std::byte* from = data;
   std::vector<std::byte> staged;
   if (driver().has_host_memory()) {

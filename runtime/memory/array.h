@@ -1,5 +1,8 @@
 #pragma once
 
+// runtime/memory/ holds tensors' data: blocks of a device's memory and strided views of them (here), the pool that
+// recycles blocks (memory_pool.h), and single elements of any dtype (element.h). It may use all of runtime/ but files/.
+
 #include <functional>
 #include <memory>
 #include <span>
@@ -28,7 +31,8 @@ class Storage {
   bool borrowed() const { return borrowed_; }
 
   /// Borrowed memory that its owner goes on writing between calls, as that of a NumPy array. Results, variables and
-  /// traces never keep it, but take a copy. Its owner is in no hurry for it, so the destructor does not wait.
+  /// traces never keep it, but take a copy. The destructor does not wait for the device: `on_release` is called
+  /// later, when the queued work is done.
   bool is_live() const { return is_live_; }
   void mark_as_live() { is_live_ = true; }
 

@@ -21,6 +21,7 @@ struct SizeClass {
   size_t bytes;
 };
 
+/// Rounds `bytes` up to one of `steps` evenly spaced sizes between two powers of two: with 16, 4097 becomes 4352.
 SizeClass class_of(size_t bytes, size_t steps) {
   bytes = std::max(bytes, smallest_block);
   const size_t doublings = std::bit_width(bytes - 1) - 1;
@@ -29,7 +30,7 @@ SizeClass class_of(size_t bytes, size_t steps) {
   return {doublings * steps + (count - 1) % steps, count * step};
 }
 
-/// Every request reads it, and the coarse clock takes a few nanoseconds.
+/// Every request reads the time, so it comes from the coarse clock, which takes only a few nanoseconds.
 std::chrono::milliseconds coarse_time() {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
@@ -49,8 +50,11 @@ AllPools& all_pools() {
 }  // namespace
 
 MemoryPool::MemoryPool(std::function<void*(size_t)> acquire, std::function<void(void*)> give_back,
-                       std::chrono::milliseconds patience)
-    : acquire_(std::move(acquire)), give_back_(std::move(give_back)), patience_(patience), last_sweep_(coarse_time()) {
+                       std::chrono::milliseconds sweep_interval)
+    : acquire_(std::move(acquire)),
+      give_back_(std::move(give_back)),
+      sweep_interval_(sweep_interval),
+      last_sweep_(coarse_time()) {
   const std::lock_guard lock(all_pools().mutex);
   all_pools().pools.push_back(this);
 }
@@ -66,10 +70,10 @@ void* MemoryPool::allocate(size_t bytes) {
   const std::lock_guard lock(mutex_);
   sweep_if_due();
   void* block = nullptr;
-  if (Shelf& shelf = shelves_[size.index]; !shelf.blocks.empty()) {
-    block = shelf.blocks.back();
-    shelf.blocks.pop_back();
-    shelf.untouched = std::min(shelf.untouched, shelf.blocks.size());
+  if (FreeList& list = free_lists_[size.index]; !list.blocks.empty()) {
+    block = list.blocks.back();
+    list.blocks.pop_back();
+    list.untouched = std::min(list.untouched, list.blocks.size());
   } else {
     // Sizes that keep growing would otherwise leave a trail of blocks that nothing asks for again.
     if (held_bytes_ > 3 * peak_used_bytes_ + idle_allowance) give_back_idle();
@@ -92,8 +96,8 @@ void* MemoryPool::allocate(size_t bytes) {
 void MemoryPool::release(void* block, size_t bytes) {
   const SizeClass size = class_of(bytes, steps_per_doubling);
   const std::lock_guard lock(mutex_);
-  shelves_[size.index].blocks.push_back(block);
-  shelves_[size.index].block_bytes = size.bytes;
+  free_lists_[size.index].blocks.push_back(block);
+  free_lists_[size.index].block_bytes = size.bytes;
   used_bytes_ -= size.bytes;
   live_counters.bytes_in_use -= static_cast<int64_t>(size.bytes);
 }
@@ -105,25 +109,25 @@ size_t MemoryPool::trim() {
   return idle_bytes;
 }
 
-void MemoryPool::give_back_oldest(Shelf& shelf, size_t count) {
-  // They leave the shelf first, so that none is handed out again if a driver fails.
-  const auto end = shelf.blocks.begin() + static_cast<ptrdiff_t>(count);
-  const std::vector<void*> oldest(shelf.blocks.begin(), end);
-  shelf.blocks.erase(shelf.blocks.begin(), end);
-  shelf.untouched = shelf.blocks.size();
-  held_bytes_ -= count * shelf.block_bytes;
+void MemoryPool::give_back_oldest(FreeList& list, size_t count) {
+  // They leave the list first, so that none is handed out again if a driver fails.
+  const auto end = list.blocks.begin() + static_cast<ptrdiff_t>(count);
+  const std::vector<void*> oldest(list.blocks.begin(), end);
+  list.blocks.erase(list.blocks.begin(), end);
+  list.untouched = list.blocks.size();
+  held_bytes_ -= count * list.block_bytes;
   for (void* block : oldest) give_back_(block);
 }
 
 void MemoryPool::give_back_idle() {
-  for (Shelf& shelf : shelves_) give_back_oldest(shelf, shelf.blocks.size());
+  for (FreeList& list : free_lists_) give_back_oldest(list, list.blocks.size());
 }
 
 void MemoryPool::sweep_if_due() {
   const std::chrono::milliseconds now = coarse_time();
-  if (now - last_sweep_ < patience_) return;
+  if (now - last_sweep_ < sweep_interval_) return;
   last_sweep_ = now;
-  for (Shelf& shelf : shelves_) give_back_oldest(shelf, shelf.untouched);
+  for (FreeList& list : free_lists_) give_back_oldest(list, list.untouched);
 }
 
 }  // namespace tfc::rt

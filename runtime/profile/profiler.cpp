@@ -111,7 +111,10 @@ bool is_observed() { return is_timing.load(std::memory_order_relaxed) || nvtx::i
 void observe(Driver& driver, const ObservedLaunch& launch, FunctionRef<bool()> run) {
   const nvtx::Ranges ranges(enclosing_regions(launch.info.region));
   const nvtx::Ranges own({launch.info.name});
-  if (!is_timing) return static_cast<void>(run());
+  if (!is_timing) {
+    run();
+    return;
+  }
   bool has_run = false;
   const Clock::time_point start = Clock::now();
   const double seconds = seconds_of(driver.device(), [&] { has_run = run(); });

@@ -1,6 +1,7 @@
 #pragma once
 
-// Times launches one by one, and shows regions and kernels to NVIDIA's tools as NVTX ranges.
+// runtime/profile/ measures what runs. The profiler times launches one by one, and shows regions and kernels to
+// NVIDIA's tools as NVTX ranges. counters.h has the process's totals. The folder may use all of runtime/ but files/.
 
 #include <memory>
 #include <span>
@@ -34,7 +35,7 @@ struct Timings {
   std::vector<TimedLaunch> launches;
 };
 
-/// Of the work that `run` queues on the device. It waits for that work.
+/// How long the device takes over the work that `run` queues. It waits for that work.
 double seconds_of(Device device, FunctionRef<void()> run);
 
 /// Fails if timing is already under way.
@@ -47,8 +48,8 @@ double seconds_since_timing_began();
 bool is_observed();
 
 struct ObservedLaunch {
-  uint64_t plan;
-  int64_t kernel;
+  uint64_t plan;   ///< The Executable's serial number.
+  int64_t kernel;  ///< Its index in the Plan. Negative for a library's product or a collective.
   const KernelInfo& info;
   int64_t bytes, flops;
   const std::shared_ptr<const LoadedKernel>* code = nullptr;  ///< Null for a library's product.

@@ -1,3 +1,5 @@
+// runtime/shared/ is linked only into tfc's shared library. It may use all of runtime/ but files/.
+//
 // The host may still use tfc while the process exits: from a destructor of its own, or from another thread that is in
 // the middle of compiling. Exit handlers run in the reverse order of their registration, so whatever tfc sets up at
 // first use would be gone before the host's older statics. That includes LLVM's tables, NVRTC and the CUDA driver.

@@ -1,3 +1,5 @@
+// runtime/standalone/ is linked only into the static runtime, for programs that were compiled ahead of time.
+//
 // The few functions of fmt's library that the runtime calls, so that a compiled program needs no libfmt. They are
 // inline here, and so give way to those of a program that links fmt itself.
 

@@ -1,5 +1,8 @@
 #pragma once
 
+// runtime/support/ has the small tools that all of tfc uses: errors (here), warnings, interrupts, per-thread state, the
+// floating-point mode, and the tokeniser for text forms. It includes only the public headers of runtime/include.
+
 #include <fmt/core.h>
 
 #include "tfc/error.h"

@@ -1,8 +1,8 @@
 #include "runtime/support/interrupt.h"
 
 #include <atomic>
-
 #include <utility>
+
 #include "runtime/support/fail.h"
 
 namespace tfc::rt {

@@ -137,10 +137,15 @@ Location TextReader::location() {
   const std::string file = quoted();
   if (file.find('\0') != std::string::npos) refuse("a file's name holds a zero byte");
   Location where;
-  if (!file.empty()) where.file = last_location_ && file == last_location_.file ? last_location_.file : intern(file);
+  if (!file.empty()) {
+    // Most locations name the same file as the one before, which saves `intern` its lock and search.
+    const bool is_same_file = last_location_ && file == last_location_.file;
+    where.file = is_same_file ? last_location_.file : intern(file);
+  }
   for (int* number : {&where.line, &where.column, &where.begin, &where.end})
     if (accept(':')) *number = count(INT_MAX);
-  return last_location_ = where;
+  last_location_ = where;
+  return where;
 }
 
 void TextReader::refuse(std::string_view problem) const {

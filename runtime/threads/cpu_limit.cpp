@@ -17,7 +17,8 @@ int cpus_in_affinity_mask() {
   return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
 }
 
-/// Those that the process could use if its launcher had not bound it to some. The kernel cuts a mask down to them.
+/// The CPUs that the process could use if its MPI launcher had not bound it to some. It asks for all CPUs for a moment,
+/// and Linux cuts that mask down to those that are allowed.
 int cpus_of_job() {
   cpu_set_t own, all;
   if (sched_getaffinity(0, sizeof own, &own) != 0) return cpus_in_affinity_mask();
@@ -31,9 +32,9 @@ int cpus_of_job() {
 }  // namespace
 
 int cpu_limit() {
-  const int cpus = cpus_in_affinity_mask(), sharers = launcher().local_size;
-  const int all = sharers == 1 ? cpus : cpus_of_job();
-  return std::clamp(std::min(all, cgroup_cpu_quota().value_or(all)) / sharers, 1, cpus);
+  const int cpus = cpus_in_affinity_mask(), local_ranks = launcher().local_size;
+  const int all = local_ranks == 1 ? cpus : cpus_of_job();
+  return std::clamp(std::min(all, cgroup_cpu_quota().value_or(all)) / local_ranks, 1, cpus);
 }
 
 }  // namespace tfc::rt

@@ -80,9 +80,11 @@ class ThreadPool {
   };
 
   std::optional<int> take_slot() {
-    for (uint64_t taken = taken_; taken != UINT64_MAX;)
-      if (const int free = std::countr_one(taken); taken_.compare_exchange_weak(taken, taken | uint64_t{1} << free))
-        return free;
+    uint64_t taken = taken_;
+    while (taken != UINT64_MAX) {
+      const int free = std::countr_one(taken);
+      if (taken_.compare_exchange_weak(taken, taken | uint64_t{1} << free)) return free;
+    }
     return std::nullopt;
   }
 
@@ -119,6 +121,7 @@ class ThreadPool {
 
   /// Works on this worker's share of the `open` jobs, while just those are open. False if it has no share.
   bool help(int worker, uint64_t open) {
+    // Worker w takes the job whose bit is the (w % jobs)-th set one.
     const int jobs = std::popcount(open);
     uint64_t later = open;
     for (int skipped = 0; skipped < worker % jobs; ++skipped) later &= later - 1;
@@ -138,14 +141,18 @@ class ThreadPool {
     for (uint64_t seen = 0;;) {
       await_generation_after(seen);
       seen = generation_;
-      for (uint64_t open = open_; open != 0 && worker < cores_for_workers() && help(worker, open);) open = open_;
+      while (true) {
+        const uint64_t open = open_;
+        if (open == 0 || worker >= cores_for_workers()) break;
+        if (!help(worker, open)) break;
+      }
     }
   }
 
   std::array<Slot, 64> slots_;
   /// With a bit for each slot: those that callers hold, and those whose jobs may have ranges left.
   std::atomic<uint64_t> taken_{0}, open_{0};
-  std::atomic<uint64_t> generation_{0};
+  std::atomic<uint64_t> generation_{0};  ///< Rises with each new job. Idle workers wait for it to change.
   std::atomic<int> sleepers_{0};
   std::atomic<int> workers_{0};
   std::mutex mutex_;
@@ -154,7 +161,10 @@ class ThreadPool {
 
 ThreadPool& pool() {
   // A forked child has none of its parent's threads, so it starts over.
-  static ThreadPool* instance = (pthread_atfork(nullptr, nullptr, [] { instance = new ThreadPool; }), new ThreadPool);
+  static ThreadPool* instance = [] {
+    pthread_atfork(nullptr, nullptr, [] { instance = new ThreadPool; });
+    return new ThreadPool;
+  }();
   return *instance;
 }
 

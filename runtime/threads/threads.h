@@ -1,6 +1,8 @@
 #pragma once
 
-// tfc runs on its host's threads, and starts some of its own among them.
+// runtime/threads/ starts tfc's own threads (here), and runs CPU kernels on a pool of them (thread_pool.h). tfc is a
+// guest in a host program, so its threads take none of the host's signals, and it assumes nothing about the size of the
+// host's stacks. The folder may use all of runtime/ but files/.
 
 #include <cstddef>
 #include <functional>

@@ -62,7 +62,8 @@ std::optional<Number> number_in(std::string_view cell, char separator) {
   const bool has_comma = cell.find(',') != std::string::npos;
   if (!has_comma && !cell.starts_with('+') && !cell.starts_with(minus_sign)) return {};
 
-  std::string text(cell.substr(cell.starts_with('+') && !cell.starts_with("+-")));
+  const bool has_plus_sign = cell.starts_with('+') && !cell.starts_with("+-");
+  std::string text(cell.substr(has_plus_sign ? 1 : 0));
   if (text.starts_with(minus_sign)) text.replace(0, minus_sign.size(), "-");
   if (has_comma) {
     // Beside semicolons a comma is a decimal one. Elsewhere "1,234" could also be a thousand, and is refused.

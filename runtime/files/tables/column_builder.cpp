@@ -141,13 +141,13 @@ std::optional<std::string> ColumnBuilder::doubt_about_text() const {
     return std::all_of(others.begin(), others.begin() + std::min(others.size(), most_matched),
                        [&](size_t code) { return matches(words[code]); });
   };
-  const auto is_dressed_number = [](std::string_view cell) {
+  const auto is_number_with_signs = [](std::string_view cell) {
     return is_formatted_number(cell.ends_with('%') ? cell.substr(0, cell.size() - 1) : cell);
   };
   const char* cause = nullptr;
   if (all_others(looks_like_date)) {
     cause = "is not an ISO date, such as 2024-01-31";
-  } else if (all_others(is_dressed_number)) {
+  } else if (all_others(is_number_with_signs)) {
     cause = "has thousands separators, or a sign of currency or percent";
   } else if (value_count >= 10 * others.size() || (others.size() == 1 && value_count >= 2)) {
     cause = "is not a value like its other cells";

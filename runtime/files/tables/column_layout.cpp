@@ -28,7 +28,7 @@ constexpr size_t most_sample_cells = 100'000, least_sample_rows = 20;
   fail("line {} has {} cell{}, but line {} has {}", row.line, count, count == 1 ? "" : "s", model_line, width);
 }
 
-/// `#1` and `#ff0000` could be data.
+/// Whether the row is a comment. A `#` alone is not enough, since `#1` and `#ff0000` could be data.
 bool is_column_comment(const Row& row) {
   const std::string& first = row.cells[0];
   return first == "#" || first.starts_with("# ") || first.starts_with("##");
@@ -94,7 +94,8 @@ class TableSample {
   }
 };
 
-/// Spaces also occur within one column of names or times, such as `Room 1`.
+/// Whether spaces separate the columns. It takes more evidence than other separators do, since spaces also occur within
+/// one column of names or times, such as `Room 1`.
 bool is_split_by_spaces(const TableSample& sample) {
   if (sample.support == 0) return false;
   const auto has_width = [&](const Row& row) { return row.cells.size() == sample.width; };
@@ -118,7 +119,7 @@ TableSample sample_with_best_separator(const Input& text) {
   return best ? *best : TableSample(text, ',');
 }
 
-/// Data that has a separator at the end of each row is wider than its header.
+/// The fewest cells that a header may have. It is less than the table's width if data rows end in a separator.
 size_t least_header_width(const TableSample& sample) {
   size_t width = 1;
   for (const Row& row : sample.rows)
@@ -145,14 +146,15 @@ class TableStart {
  public:
   explicit TableStart(const TableSample& sample) : sample_(sample), least_width_(least_header_width(sample)) {}
 
-  /// Rows above it have another width.
+  /// The position of the first row that has the table's width.
   size_t first_that_fits() const {
     for (size_t position = 0; position < sample_.rows.size(); ++position)
       if (fits(position)) return position;
     return 0;
   }
 
-  /// Titles may have the table's width too. They could be data, so they are passed over only on the way to a header.
+  /// The same, but past any titles that have the table's width too. Those could be data, so they are skipped only if a
+  /// header follows them.
   size_t past_titles() const {
     bool are_plainly_titles = true;
     for (size_t position = 0; position < std::min(sample_.rows.size(), first_that_fits() + most_titles); ++position) {

@@ -90,8 +90,8 @@ class ColumnsReader {
       if (!layout_.is_data(*row)) continue;
       if (count == most_rows) break;
       for (const size_t column : columns) builders_[column].add(count, row->line, row->cells[positions_[column]]);
-      if (count == 0 && layout_.model_line < row->line && row->cells.size() > 1 &&
-          std::ranges::all_of(row->cells, is_dash))
+      const bool is_right_below_header = count == 0 && layout_.model_line < row->line;
+      if (is_right_below_header && row->cells.size() > 1 && std::ranges::all_of(row->cells, is_dash))
         dashes_line_ = row->line;
       ++count;
       if (!row->is_blank()) {

@@ -20,7 +20,11 @@ bool has_unquoted(std::string_view line, char wanted) {
   const size_t first = line.find(wanted);
   if (first == std::string::npos || first < line.find('"')) return first != std::string::npos;
   bool is_quoted = false;
-  return std::ranges::any_of(line, [&](char c) { return !(is_quoted ^= c == '"') && c == wanted; });
+  for (const char c : line) {
+    if (c == '"') is_quoted = !is_quoted;
+    if (!is_quoted && c == wanted) return true;
+  }
+  return false;
 }
 
 std::optional<char> separator_in(std::string_view line) {

@@ -44,7 +44,8 @@ const Row* RowReader::next() {
   if (!line) return nullptr;
 
   row_.line = lines_.number();
-  row_.is_misquoted = has_row_ended_ = false;
+  row_.is_misquoted = false;
+  has_row_ended_ = false;
   cell_count_ = 0;
   for (; line; line = lines_.next()) {
     std::string without_tabs;

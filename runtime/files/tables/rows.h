@@ -1,6 +1,11 @@
 #pragma once
 
-// Cuts the text of a table into rows and cells, through libcsv.
+// runtime/files/tables/ reads tables of text, such as CSV, as people and spreadsheets save them: as one matrix of
+// numbers (matrix.cpp), or as columns with a dtype each (columns.cpp). Both first guess the separator, titles and
+// header (matrix_layout.h, column_layout.h). Their entry points are in runtime/files/formats.h, and the folder may use
+// all of runtime/.
+//
+// This file cuts the text into rows and cells, through libcsv.
 
 #include <csv.h>
 

@@ -32,8 +32,8 @@ class Vocabulary {
   void insert(Slot slot);
 
   std::vector<std::string> words_;
-  std::vector<Slot>
-      slots_;  ///< A power of two, and at most half full. A word is in the first vacant one from its hash.
+  /// A hash table with linear probing. Its size is a power of two, and it is at most half full.
+  std::vector<Slot> slots_;
 };
 
 }  // namespace tfc::files
