@@ -1,4 +1,4 @@
-// Sums of floats are kept in a wider type and rounded once, so that they can judge any order of adding.
+// Sums of floats are kept in a wider type and rounded once, so that they are a fair reference for any order of adding.
 
 #include "compiler/interp/ops.h"
 #include "compiler/ir/op_views.h"
@@ -44,7 +44,7 @@ class Accumulator {
  private:
   const Call& call_;
   Combiner region_;
-  Op op_;
+  Op op_;  ///< Op::param if the combiner is a region, and not a single op.
   size_t count_;
   Tensors totals_;
   std::vector<long double> sums_;
@@ -78,6 +78,7 @@ int64_t Call::common_numel(size_t first) const {
 }
 
 Tensor elementwise(const Call& call) {
+  // With fewer than three operands, some of these repeat, and `evaluate` ignores them.
   const Tensor &a = call.args[0], &b = call.args[call.args.size() / 2], &c = call.args.back();
   Tensor result = call.new_result();
   for (int64_t i = 0; i < result.numel(); ++i)

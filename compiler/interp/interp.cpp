@@ -15,7 +15,7 @@ using ir::Value;
 
 /// For each node, the tensors of its region that nothing needs after it.
 std::vector<ir::Values> find_last_uses(const ir::Graph& graph) {
-  std::vector<ir::Values> dying(graph.size());
+  std::vector<ir::Values> last_uses(graph.size());
   std::vector<bool> is_needed(graph.size());
   for (const ir::Region& region : graph.regions) {
     for (Value v : region.results)
@@ -24,17 +24,17 @@ std::vector<ir::Values> find_last_uses(const ir::Graph& graph) {
       for (Value used : ir::joined(graph[*user].args, graph.captures(*user))) {
         if (is_needed[used] || graph[used].parent != graph[*user].parent || graph.rank(used) == 0) continue;
         is_needed[used] = true;
-        dying[*user].push_back(used);
+        last_uses[*user].push_back(used);
       }
     }
   }
-  return dying;
+  return last_uses;
 }
 
 class Interpreter {
  public:
   Interpreter(const ir::Graph& graph, std::vector<int64_t> symbols)
-      : graph_(graph), symbols_(std::move(symbols)), values_(graph.size()), dying_(find_last_uses(graph)) {
+      : graph_(graph), symbols_(std::move(symbols)), values_(graph.size()), last_uses_(find_last_uses(graph)) {
     symbols_.resize(graph.symbols.size());
   }
 
@@ -42,7 +42,7 @@ class Interpreter {
     for (size_t i = 0; i < params.size(); ++i) values_[region.params[i]] = params[i];
     for (Value v : region.nodes) {
       if (graph_[v].op != Op::result) run_node(v);
-      for (Value dead : dying_[v]) values_[dead] = {};
+      for (Value dead : last_uses_[v]) values_[dead] = {};
     }
     return values_of(region.results);
   }
@@ -126,7 +126,8 @@ class Interpreter {
   Tensors run_loop(Value v, const Call& call) {
     const DType counter = call.args[0].dtype();
     const Bits limit = call.args[0][0];
-    Tensors state = ir::tail(call.args, 1);  // The round and `go` take turns in its first place.
+    // The body takes (round, carries...) and gives (whether to go on, carries...), so state[0] is each in turn.
+    Tensors state = ir::tail(call.args, 1);
     for (Bits round = 0; state[0][0] && ir::evaluate(Op::lt, counter, bool_, round, limit); ++round) {
       rt::throw_if_interrupted();
       state[0] = Tensor::scalar(counter, round);
@@ -165,7 +166,9 @@ class Interpreter {
       auto next = results.begin();
       for (const Tensor& part : run(graph_.region_of(v), params)) {
         if (part.shape().empty()) {
-          (next++)->set(member, part[0]);
+          // A scalar from each member fills one vector. A tensor from each is a result of its own.
+          next->set(member, part[0]);
+          ++next;
         } else {
           next[member] = part;
           next += members;
@@ -196,10 +199,12 @@ class Interpreter {
       const Tensors parts = run(graph_.region_of(v), ir::joined(params, {Tensor::scalar(i64, row)}));
       for (size_t k = 0; k < parts.size(); ++k) {
         const DType dtype = parts[k].dtype();
-        if (op.result_kind(k) != ir::MapRowsOp::summed)
+        if (op.result_kind(k) == ir::MapRowsOp::summed) {
+          for (int64_t i = 0; i < parts[k].numel(); ++i)
+            results[k].set(i, ir::evaluate(Op::add, dtype, dtype, results[k][i], parts[k][i]));
+        } else {
           results[k].set_all(first_of(op.result_kind(k), results[k]), parts[k]);
-        for (int64_t i = 0; i < parts[k].numel() && op.result_kind(k) == ir::MapRowsOp::summed; ++i)
-          results[k].set(i, ir::evaluate(Op::add, dtype, dtype, results[k][i], parts[k][i]));
+        }
       }
     }
     return results;
@@ -208,7 +213,7 @@ class Interpreter {
   const ir::Graph& graph_;
   std::vector<int64_t> symbols_;
   Tensors values_;
-  std::vector<ir::Values> dying_;
+  std::vector<ir::Values> last_uses_;
 };
 
 }  // namespace

@@ -1,7 +1,8 @@
 #pragma once
 
-// The `interp` device evaluates Graph IR one whole tensor at a time, as plainly as it can. It defines every op of a
-// trace but `launch`, which `sim` defines. Only passes that it never follows make `strided` and `healthy`.
+// compiler/interp/ is the `interp` device, which evaluates Graph IR one whole tensor at a time, as plainly as it can.
+// It is the reference for every op of a trace but `launch`, which `sim` defines. It lacks `strided` and `healthy`,
+// which come only from passes that are not run for it. The folder may use shape/, ir/ and the runtime, but no pass.
 
 #include <span>
 #include <vector>

@@ -16,7 +16,7 @@ struct Call {
   Shape shape{};  ///< Of its result.
 
   Tensor new_result(Bits fill = 0) const { return Tensor::filled(node.type.dtype, shape, fill); }
-  /// The elements of each operand from `first` on that is no scalar.
+  /// The operands from `first` on are scalars or have one shape. This is that shape's number of elements, or else 1.
   int64_t common_numel(size_t first = 0) const;
 };
 
@@ -37,7 +37,7 @@ Tensors collective(const Call& call);
 // arithmetic.cpp
 Tensor elementwise(const Call& call);
 Tensor contract(const Call& call);
-/// From the earlier scalars and then the later ones to their combination.
+/// Runs a combiner region. It takes the running totals and then the next elements, and gives the new totals.
 using Combiner = FunctionRef<Tensors(const Tensors&)>;
 /// A reduce or scan. `region` is called only if the node has one.
 Tensors accumulate(const Call& call, Combiner region);

@@ -75,6 +75,7 @@ void for_each_index(const Shape& shape, FunctionRef<void(int64_t, const Shape&)>
   Shape index(shape.size());
   for (int64_t position = 0;; ++position) {
     visit(position, index);
+    // Count up from the last axis, and carry into the one before.
     size_t axis = shape.size();
     while (axis > 0 && ++index[axis - 1] == shape[axis - 1]) index[--axis] = 0;
     if (axis == 0) return;

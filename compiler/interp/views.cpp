@@ -60,7 +60,7 @@ Tensor view(const Call& call) {
       push(x, result, window);
       return result;
     }
-    default: {
+    default: {  // Concatenation.
       Tensor result = call.new_result();
       int64_t start = 0;
       for (const Tensor& part : call.args) {

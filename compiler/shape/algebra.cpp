@@ -46,9 +46,10 @@ Split split(const Size& a, const Size& b) {
     if (auto part = divide_exactly(product, lead)) parts.push_back(std::move(*part));
   Size quotient = Size::sum(0, std::move(parts));
   Size rest = a - quotient * b;
-  if (rest.products().size() > a.products().size() ||
-      (rest.range().min < 0 && a.range().min >= 0 && !b.is_constant() && !proves_at_most(0, rest)))
-    return {0, a};
+  // The split is no use if it leaves more terms, or a rest that may be negative where `a` cannot be.
+  if (rest.products().size() > a.products().size()) return {0, a};
+  const bool may_lose_sign = rest.range().min < 0 && a.range().min >= 0 && !b.is_constant();
+  if (may_lose_sign && !proves_at_most(0, rest)) return {0, a};
   if (b.is_constant()) {
     const int64_t whole = floor_quotient(rest.constant(), b.constant());
     return {quotient + whole, rest - whole * b.constant()};
@@ -100,7 +101,7 @@ Sizes bounds_of(const Atom& atom, bool above) {
 
 bool proves_nonnegative(const Size& size, int depth);
 
-/// Of `rest + factor * bound`. Constants wrap, which would prove anything.
+/// Whether `rest + factor * bound` is at least 0. False if the constants overflow, since wrapping would prove anything.
 bool proves_nonnegative(const Size& rest, const Size& factor, const Size& bound, int depth) {
   int64_t constant = 0;
   if (__builtin_mul_overflow(factor.constant(), bound.constant(), &constant) ||
@@ -110,6 +111,8 @@ bool proves_nonnegative(const Size& rest, const Size& factor, const Size& bound,
                             depth);
 }
 
+/// Where ranges do not decide it, replaces one atom by a bound that can only lower the size, and tries again, up to
+/// `depth` times. With i < n, for example, `n - 1 - i` becomes `n - 1 - (n - 1)`, which is 0.
 bool proves_nonnegative(const Size& size, int depth) {
   const Range range = size.range();
   if (range.min >= 0) return true;
@@ -134,14 +137,15 @@ bool proves_nonnegative(const Size& size, int depth) {
           bounds, [&](const Size& bound) { return proves_nonnegative(others, factor, bound, depth - 1); });
     }
   }
-  // Ranges alone take the n of `8 * n - i * n` at both its ends. With the largest i in its place, the terms merge.
+  // For `8 * n - i * n`, ranges take the least n in one term and the greatest in the other. With i's largest value in
+  // its place, the two terms merge.
   for (const Product& product : size.products()) {
     if (product.coefficient > 0 || product.atoms.size() < 2) continue;
-    const auto shortest =
+    const auto narrowest =
         std::ranges::min_element(product.atoms, {}, [](const AtomRef& atom) { return atom->range.max; });
-    const Size factor = without_atom(product, shortest - product.atoms.begin());
-    if (factor.range().max <= 0 && (*shortest)->range.max <= INT32_MAX)
-      return proves_nonnegative(size - size_of(product), factor, (*shortest)->range.max, depth - 1);
+    const Size factor = without_atom(product, narrowest - product.atoms.begin());
+    if (factor.range().max <= 0 && (*narrowest)->range.max <= INT32_MAX)
+      return proves_nonnegative(size - size_of(product), factor, (*narrowest)->range.max, depth - 1);
   }
   return false;
 }
@@ -168,7 +172,8 @@ Size extreme(Kind kind, const Size& a, const Size& b) {
   if (proves_at_most(a, b)) return kind == Kind::min ? a : b;
   if (proves_at_most(b, a)) return kind == Kind::min ? b : a;
   // min(x - min(x, k), b) = min(x, k + b) - min(x, k), so that trimming twice is trimming once by the sum.
-  if (const Atom* first = kind == Kind::min && b.is_constant() && b.constant() >= 0 ? trimming_of(a) : nullptr) {
+  const bool is_trimming = kind == Kind::min && b.is_constant() && b.constant() >= 0;
+  if (const Atom* first = is_trimming ? trimming_of(a) : nullptr) {
     int64_t sum = 0;
     return __builtin_add_overflow(first->b.constant(), b.constant(), &sum) ? a : min(first->a, sum) + a - first->a;
   }
@@ -209,7 +214,8 @@ Size is_equal(const Size& a, const Size& b) { return 1 - is_less(a, b) - is_less
 
 bool proves_at_most(const Size& a, const Size& b) {
   if (a.is_constant() && b.is_constant()) return a.constant() <= b.constant();
-  return proves_nonnegative(b, -1, a, 6);
+  constexpr int most_substitutions = 6;
+  return proves_nonnegative(b, -1, a, most_substitutions);
 }
 
 bool proves_within(const Size& index, const Size& extent) {
@@ -229,7 +235,8 @@ Size rejoin(const Size& size) {
       if (atom.kind != Kind::mod) continue;
       const Size joined =
           size - size_of(product) + without_atom(product, i) * (atom.a - atom.b * floor_div(atom.a, atom.b));
-      // Both must go. (x / n) * m + x % n is longer than x + (x / n) * (m - n), but only it can be divided by m.
+      // Rewrite only if a div and a mod both vanish. x + (x / n) * (m - n) is shorter than (x / n) * m + x % n, but a
+      // later division by m can simplify only the longer form.
       if (count_divisions(joined) <= divisions + count_divisions(atom.a) - 2) return rejoin(joined);
     }
   }

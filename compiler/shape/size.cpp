@@ -67,14 +67,19 @@ Range range_of(Atom::Kind kind, Range a, Range b) {
   }
   if (b.min < 0) return {};
   const int64_t least = std::max<int64_t>(b.min, 1);
-  const int64_t low = !is_bound(a.min) ? Range::lowest
-                      : a.min < 0      ? floor_quotient(a.min, least)
-                      : b.min > 0      ? a.min / b.max
-                                       : 0;
+  int64_t low = 0;
+  if (!is_bound(a.min)) {
+    low = Range::lowest;
+  } else if (a.min < 0) {
+    low = floor_quotient(a.min, least);
+  } else if (b.min > 0) {
+    low = a.min / b.max;
+  }
   return {low, is_bound(a.max) ? std::max<int64_t>(a.max, 0) / least : Range::highest};
 }
 
-/// The x of products that add up to `x - min(x, k)`, but for x's constant.
+/// If the products are those of `x - min(x, k)`, which is the length of the slice `[k:]`, returns x. The caller must
+/// compare the constant terms.
 const Size* trimmed_size(std::span<const Product> products) {
   if (products.size() < 2) return nullptr;
   for (const Product& cut : products) {
@@ -197,8 +202,7 @@ Range Size::range() const {
     for (const AtomRef& atom : product.atoms) term = multiply(term, atom->range);
     total = {add_bounds(total.min, term.min, Range::lowest), add_bounds(total.max, term.max, Range::highest)};
   }
-  // The terms' ranges alone would let what is left of a slice be negative, and so make each division by it a signed
-  // one.
+  // Term by term, `x - min(x, k)` seems able to be negative, which would make each division by it a signed one.
   if (total.min < 0)
     if (const Size* whole = trimmed_size(products()); whole && whole->constant() == constant_) total.min = 0;
   return total;
@@ -246,7 +250,7 @@ Size Size::without_extremes(FunctionRef<bool(const Size&, const Size&)> is_at_mo
   return with_atoms([&](const AtomRef& atom) {
     if (atom->kind == Atom::Kind::symbol) return Size(atom);
     const Size a = atom->a.without_extremes(is_at_most), b = atom->b.without_extremes(is_at_most);
-    // A tie goes the way of longer tensors: to a min's constant, which comes second, and to a max's other side.
+    // A tie takes the side that stays right as sizes grow: k in min(n, k), and n in max(n, k). Constants come second.
     if (atom->kind == Atom::Kind::min) return is_at_most(b, a) ? b : a;
     if (atom->kind == Atom::Kind::max) return is_at_most(b, a) ? a : b;
     return rebuild(atom->kind, a, b);
@@ -340,7 +344,11 @@ std::string to_string(const Size& size) {
     const bool subtracts = coefficient < 0 && coefficient != Range::lowest && !text.empty();
     if (!text.empty()) text += subtracts ? " - " : " + ";
     const int64_t shown = subtracts ? -coefficient : coefficient;
-    text += atoms.empty() ? std::to_string(shown) : shown == 1 ? atoms : atoms + "*" + std::to_string(shown);
+    if (atoms.empty()) {
+      text += std::to_string(shown);
+    } else {
+      text += shown == 1 ? atoms : atoms + "*" + std::to_string(shown);
+    }
   };
   for (const Product& product : size.products()) {
     std::string atoms;

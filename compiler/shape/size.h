@@ -2,6 +2,8 @@
 
 // Symbolic 64-bit integers in a canonical form, so that equal sizes compare equal. They serve for sizes, and inside a
 // kernel for indices, where the same algebra undoes the divisions that views would otherwise cost.
+//
+// compiler/shape/ is the compiler's lowest layer, and may use only the runtime.
 
 #include <cstdint>
 #include <limits>

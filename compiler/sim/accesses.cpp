@@ -16,7 +16,8 @@ using ir::Order;
 const char* verb_of(const Instruction& instruction) {
   const Op op = instruction.node->op;
   const bool writes = op == Op::store || op == Op::copy_async || op == Op::tensor_copy || op == Op::mbarrier_init;
-  return writes ? "writes" : op == Op::atomic ? "updates" : "reads";
+  if (writes) return "writes";
+  return op == Op::atomic ? "updates" : "reads";
 }
 
 Bits updated(const ir::Access& access, Bits old, Bits value, Bits expected) {
@@ -79,7 +80,7 @@ void Simulation::report_access(const Subgroup& s, const Instruction& instruction
                                   element, problem));
 }
 
-// Gives the lane's first byte in the block.
+// Gives the offset of the lane's first byte in the block, after checking its bounds and alignment.
 inline int64_t Simulation::locate(const Subgroup& s, const Instruction& instruction, const Extent& extent,
                                   int lane) const {
   const ir::Access& access = program_.accesses[instruction.target];
@@ -87,7 +88,8 @@ inline int64_t Simulation::locate(const Subgroup& s, const Instruction& instruct
   const auto index = static_cast<int64_t>(input(s, instruction, 1)[lane]);
   const __int128_t reached = extent.start + (static_cast<__int128_t>(index) + access.offset) * width;
   const auto offset = static_cast<int64_t>(reached);
-  if (extent.data && !extent.written) return offset;
+  const bool is_lent_by_host = extent.data && !extent.written;
+  if (is_lent_by_host) return offset;
   if (reached < 0 || reached + bytes > extent.bytes)
     report_access(s, instruction, lane,
                   fmt::format("of a buffer of {}, which is out of bounds", (extent.bytes - extent.start) / width));
@@ -141,10 +143,12 @@ inline void Simulation::check_races(History& history, int64_t offset, const Inst
   const Touch touch{ordering_.now(), from.thread, index_of(instruction),
                     op == Op::atomic || access.order != Order::plain};
   const auto check = [&](const Touch& earlier) {
-    if (earlier.time != 0 && !(earlier.is_atomic && touch.is_atomic)) require_order(instruction, earlier, from);
-    if (earlier.time != 0 && program_.kernel.is_disjoint &&
-        are_two_parameters(program_.kernel.body, access.buffer,
-                           program_.instructions[earlier.instruction].node->args[0]))
+    if (earlier.time == 0) return;
+    const bool are_both_atomic = earlier.is_atomic && touch.is_atomic;
+    if (!are_both_atomic) require_order(instruction, earlier, from);
+    if (!program_.kernel.is_disjoint) return;
+    const ir::Value earlier_buffer = program_.instructions[earlier.instruction].node->args[0];
+    if (are_two_parameters(program_.kernel.body, access.buffer, earlier_buffer))
       report(instruction,
              "the kernel claims to be disjoint, but writes an element that it reaches through two buffers");
   };
@@ -179,7 +183,10 @@ void Simulation::access_words(Subgroup& s, const Instruction& instruction) {
   Extent extent;
   const auto access_lane = [&](int lane) {
     if (!mask[lane]) return;
-    if (views[lane] != view) extent = extent_of(s, view = views[lane]);
+    if (views[lane] != view) {
+      view = views[lane];
+      extent = extent_of(s, view);
+    }
     const int64_t first = locate(s, instruction, extent, lane);
     const std::byte* address = extent.data + first;
     last_address = std::max(last_address, address);
@@ -205,7 +212,7 @@ void Simulation::access_words(Subgroup& s, const Instruction& instruction) {
       ordering_.overwrite(address);
     }
   };
-  // No kernel may count on the order in which lanes that meet at one word take their turns.
+  // No kernel may count on the order in which lanes write the same word, so a write starts at a random lane.
   const Mask later = writes ? ~Mask{0} << random_() % most_lanes : 0;
   for (Mask lanes : {s.active & later, s.active & ~later}) for_lanes(lanes, access_lane);
 

@@ -37,7 +37,7 @@ Simulation::Copy Simulation::start_copy(Subgroup& s, const Instruction& instruct
     cell = {.write = {in_flight, from.thread, index_of(instruction)}, .reads = {}};
   }
   std::fill_n(to.written.begin() + 4 * first, 4 * words, 1);
-  return {&to, first, words, from.thread, s.committed_groups};
+  return {&to, first, words, from.thread, s.committed_batches};
 }
 
 void Simulation::land(const Copy& copy, ThreadId by) {
@@ -81,7 +81,7 @@ void Simulation::copy_async(Subgroup& s, const Instruction& instruction) {
 void Simulation::wait_copies(Subgroup& s, const Instruction& instruction) {
   require_all_lanes(s, instruction);
   std::erase_if(s.copies, [&](const Copy& copy) {
-    const bool is_due = copy.group < s.committed_groups - instruction.node->ints[0];
+    const bool is_due = copy.batch < s.committed_batches - instruction.node->ints[0];
     if (is_due) land(copy, copy.thread);
     return is_due;
   });
@@ -161,13 +161,15 @@ bool Simulation::passes_mbarrier(Subgroup& s, const Instruction& instruction) {
 
 void Simulation::execute_copy_op(Subgroup& s, const Instruction& instruction) {
   const auto where_masked = [&](auto visit) {
-    for_lanes(s.active, [&](int lane) { input(s, instruction, 2)[lane] ? visit(lane) : void(); });
+    for_lanes(s.active, [&](int lane) {
+      if (input(s, instruction, 2)[lane]) visit(lane);
+    });
   };
   switch (instruction.node->op) {
     case Op::copy_async: return copy_async(s, instruction);
     case Op::commit_copies:
       require_all_lanes(s, instruction);
-      ++s.committed_groups;
+      ++s.committed_batches;
       return;
     case Op::wait_copies: return wait_copies(s, instruction);
     case Op::tensor_copy: return where_masked([&](int lane) { tensor_copy(s, instruction, lane); });
@@ -188,7 +190,9 @@ void Simulation::execute_copy_op(Subgroup& s, const Instruction& instruction) {
         std::ranges::copy_if(s.copies, std::back_inserter(mbarrier.copies), is_own);
         std::erase_if(s.copies, is_own);
       });
-    default: s.fenced = ordering_.tick(); s.seen_at_fence = viewpoint(s, std::countr_zero(s.active));
+    default:  // The proxy fence.
+      s.fenced = ordering_.tick();
+      s.seen_at_fence = viewpoint(s, std::countr_zero(s.active));
   }
 }
 

@@ -24,12 +24,13 @@ Mask mask_of(const Lanes& truths) {
 
 }  // namespace
 
-Simulation::Stop Simulation::execute(Subgroup& s, int accesses) {
+Simulation::Stop Simulation::execute(Subgroup& s, int budget) {
   const auto end = static_cast<int>(program_.instructions.size());
   while (s.next < end) {
     const Instruction& instruction = program_.instructions[s.next++];
     const auto in = [&](size_t which) -> const Lanes& { return input(s, instruction, which); };
     const auto out = [&](size_t which = 0) -> Lanes& { return s.registers[instruction.outputs[which]]; };
+    // Goes on with these lanes, or jumps if there are none.
     const auto keep = [&](Mask lanes) {
       s.active = lanes;
       if (lanes == 0) s.next = instruction.target;
@@ -72,15 +73,17 @@ Simulation::Stop Simulation::execute(Subgroup& s, int accesses) {
         const Bits round = in(0)[0];
         const Lanes& limit = in(1);
         Mask below = 0;
-        for (int i = 0; i < most_lanes; ++i)
-          below |= Mask{round < limit[i] && !(has_sign && static_cast<int64_t>(limit[i]) < 0)} << i;
+        for (int i = 0; i < most_lanes; ++i) {
+          const bool is_negative = has_sign && static_cast<int64_t>(limit[i]) < 0;
+          below |= Mask{round < limit[i] && !is_negative} << i;
+        }
         keep(s.active & below & mask_of(in(2)));
         break;
       }
       case Code::next_round:
         out().fill(out()[0] + 1);
         s.next = instruction.target;
-        if (--accesses <= 0) return Stop::turn_over;
+        if (--budget <= 0) return Stop::turn_over;
         break;
       case Code::end:
         s.active = s.entered.back().first;
@@ -88,7 +91,7 @@ Simulation::Stop Simulation::execute(Subgroup& s, int accesses) {
         break;
       case Code::access:
         access(s, instruction);
-        if (--accesses <= 0) return Stop::turn_over;
+        if (--budget <= 0) return Stop::turn_over;
         break;
       case Code::other:
         if (instruction.node->op == Op::mbarrier_wait && !passes_mbarrier(s, instruction)) {
@@ -121,7 +124,7 @@ void Simulation::execute_other(Subgroup& s, const Instruction& instruction) {
       [[fallthrough]];
     }
     case Op::group_buffer: return out().fill(instruction.target);
-    // Which of these are written is not known before all have been seen, so each counts as written.
+    // A buffer from a table of addresses is not known at the launch, so it counts as one that may be written.
     case Op::buffer_at: return for_lanes(s.active, [&](int i) { out()[i] = view_of(in(0)[i], true); });
     case Op::barrier: return require_all_lanes(s, instruction);
     case Op::subgroup_barrier:
@@ -140,7 +143,9 @@ void Simulation::execute_other(Subgroup& s, const Instruction& instruction) {
     case Op::pool: {
       int leader = -1;
       return for_lanes(s.active, [&](int i) {
-        const bool leads = out()[i] = leader < 0 || in(0)[i] != in(0)[leader];
+        // The first lane of each run of equal keys leads it, and gets the run's sums.
+        const bool leads = leader < 0 || in(0)[i] != in(0)[leader];
+        out()[i] = leads;
         if (leads) leader = i;
         for (size_t k = 1; k < node.args.size(); ++k) {
           const DType dtype = program_.kernel.body.dtype(node.args[k]);

@@ -40,6 +40,7 @@ int64_t column_of_sum(int lane, int64_t i) { return 8 * (i / 4) + int64_t{2} * (
 
 }  // namespace
 
+// Tensor cores see an ordinary write to group memory only after a proxy fence, by the writer or by the reader.
 void Simulation::require_fence(const Subgroup& s, const Instruction& instruction, const Touch& write) {
   if (write.time == 0 || program_.instructions[write.instruction].node->op == Op::tensor_copy) return;
   const bool by_reader = write.time < s.fenced && ordering_.happens_before(write.thread, write.time, s.seen_at_fence);
@@ -111,9 +112,14 @@ void Simulation::warpgroup_mma(Subgroup& s, const Instruction& instruction) {
       return read_word(s, instruction, from, scratch, ir::swizzled(start + line * ir::line_words + word));
     };
     Vectors vectors(count);
-    for (int64_t i = 0; i < count && is_depth_major; ++i)
-      for (int64_t word = 0; word < ir::line_words; ++word) append_fields(vectors[i], fields, word_at(first + i, word));
-    for (int64_t i = 0; i < count && !is_depth_major; i += 2) {
+    if (is_depth_major) {
+      for (int64_t i = 0; i < count; ++i)
+        for (int64_t word = 0; word < ir::line_words; ++word)
+          append_fields(vectors[i], fields, word_at(first + i, word));
+      return vectors;
+    }
+    // Otherwise a line holds one step of the depth, and each of its words two neighbouring rows or columns.
+    for (int64_t i = 0; i < count; i += 2) {
       const int64_t within = (first + i) % ir::panel_lines;
       for (int64_t k = 0; k < ir::panel_lines; ++k) {
         const Bits pair = word_at(first + i - within + k, within / 2);

@@ -6,8 +6,9 @@
 namespace tfc::sim {
 
 Block& Heap::add(void* data, size_t bytes) {
-  return blocks_[reinterpret_cast<uint64_t>(data)] = {static_cast<std::byte*>(data), static_cast<int64_t>(bytes),
-                                                      std::vector<uint8_t>(bytes)};
+  Block& block = blocks_[reinterpret_cast<uint64_t>(data)];
+  block = {static_cast<std::byte*>(data), static_cast<int64_t>(bytes), std::vector<uint8_t>(bytes)};
+  return block;
 }
 
 Block* Heap::find(uint64_t address) {

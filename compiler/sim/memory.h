@@ -12,6 +12,10 @@
 
 namespace tfc::sim {
 
+/// What fills memory that nothing has written yet.
+inline constexpr uint8_t poison_byte = 0xcd;
+
+/// One allocation.
 struct Block {
   std::byte* data = nullptr;
   int64_t bytes = 0;
@@ -41,8 +45,8 @@ struct Touch {
   uint32_t is_atomic : 1 = 0;
 };
 
-/// The accesses to one element that a later one could race with. Two reads stand for all, so a race may be missed, but
-/// none is made up.
+/// The shadow state of one element: the accesses that a later one could race with. Only two reads are kept, so a race
+/// may be missed, but none is reported falsely.
 struct Cell {
   Touch write;
   Touch reads[2];
@@ -65,7 +69,7 @@ class History {
 
   void refine(int bytes);
 
-  int shift_ = 3;
+  int shift_ = 3;  ///< A cell covers 2^shift_ bytes.
   std::vector<std::unique_ptr<Cell[]>> pages_;
 };
 

@@ -91,7 +91,9 @@ class Decoder {
   void decode_loop(Value v) {
     const ir::Node* node = &graph_[v];
     const ir::Region& body = graph_.region_of(v);
-    std::vector<Register> state = define(body.params);  // The round's place in it then goes to `go`.
+    // The body's parameters are (round, carries...) and its results (go, carries...). `state` lines up with the
+    // results, so its first register is replaced by a new one for `go`.
+    std::vector<Register> state = define(body.params);
     const Register round = std::exchange(state[0], fresh(1)[0]);
     add({Code::move, node, of({node->args.begin() + 1, node->args.end()}), state});
     add({Code::begin_loop, node, {}, {round}});
@@ -136,19 +138,20 @@ void share_registers(Program& program) {
     if (instructions[at].code == Code::next_round) loops.pop_back();
   }
 
-  std::vector<std::vector<Register>> dying(count);
+  std::vector<std::vector<Register>> freed_after(count);
   std::vector<Register> shared(program.registers, -1), unused;
   program.registers = 0;
   for (int at = 0; at < count; ++at) {
     for_each_register(instructions[at], [&](Register& each) {
       if (shared[each] < 0) {
         if (unused.empty()) unused.push_back(program.registers++);
-        dying[last[each]].push_back(shared[each] = unused.back());
+        shared[each] = unused.back();
+        freed_after[last[each]].push_back(shared[each]);
         unused.pop_back();
       }
       each = shared[each];
     });
-    unused.insert(unused.end(), dying[at].begin(), dying[at].end());
+    unused.insert(unused.end(), freed_after[at].begin(), freed_after[at].end());
   }
 }
 

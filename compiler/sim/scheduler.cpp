@@ -13,13 +13,15 @@ namespace {
 
 /// Few enough that a kernel which needs all its groups at once is caught on a small grid.
 constexpr int resident_groups = 6;
+/// In memory accesses and loop rounds.
 constexpr int longest_turn = 24;
+/// It is a deadlock once every running group has polled this often while no thread changed memory.
 constexpr int64_t most_idle_polls = 1 << 15;
 
 }  // namespace
 
 void Simulation::Scratch::reset(int64_t bytes) {
-  data.assign(bytes, std::byte{0xcd});
+  data.assign(bytes, std::byte{poison_byte});
   written.assign(bytes, 0);
   history.clear();
 }
@@ -82,7 +84,9 @@ void Simulation::run(int64_t groups) {
 void Simulation::start(Group& group, int64_t index) {
   const int width = program_.kernel.subgroup_size;
   group.index = index;
-  group.synced = group.finished = group.waiting = 0;
+  group.synced = 0;
+  group.finished = 0;
+  group.waiting = 0;
   group.mbarriers.clear();
   group.buffers.resize(program_.buffers.size());
   for (size_t i = 0; i < group.buffers.size(); ++i)
@@ -95,8 +99,11 @@ void Simulation::start(Group& group, int64_t index) {
     subgroup.group = &group;
     subgroup.index = i;
     subgroup.first_thread = static_cast<ThreadId>(index * group_size_ + i * width);
-    subgroup.active = subgroup.lanes = ~Mask{0} >> (most_lanes - std::min(width, group_size_ - i * width));
-    subgroup.synced = subgroup.next = 0;
+    const int lane_count = std::min(width, group_size_ - i * width);
+    subgroup.lanes = ~Mask{0} >> (most_lanes - lane_count);
+    subgroup.active = subgroup.lanes;
+    subgroup.synced = 0;
+    subgroup.next = 0;
     subgroup.knowledge = {};
     subgroup.copies.clear();
     subgroup.fenced = 0;
@@ -112,10 +119,11 @@ void Simulation::arrive(Subgroup& subgroup, Stop stop) {
   bool diverged = false;
   if (stop == Stop::finished) {
     ++group.finished;
-  } else if (group.waiting++ == 0) {
-    group.barrier = subgroup.next - 1;
   } else {
-    diverged = group.barrier != subgroup.next - 1;
+    const int barrier = subgroup.next - 1;
+    if (group.waiting == 0) group.barrier = barrier;
+    diverged = group.barrier != barrier;
+    ++group.waiting;
   }
   if (diverged || (group.waiting > 0 && group.finished > 0))
     report(program_.instructions[group.barrier],
@@ -131,9 +139,13 @@ void Simulation::arrive(Subgroup& subgroup, Stop stop) {
 void Simulation::share_knowledge(std::span<Subgroup> subgroups) {
   if (!ordering_.has_releases()) return;
   Knowledge all = 0, previous = 0;
-  for (const Subgroup& subgroup : subgroups)
-    for (Knowledge known : subgroup.knowledge)
-      if (known != previous) all = ordering_.join(all, previous = known);
+  for (const Subgroup& subgroup : subgroups) {
+    for (Knowledge known : subgroup.knowledge) {
+      if (known == previous) continue;
+      all = ordering_.join(all, known);
+      previous = known;
+    }
+  }
   for (Subgroup& subgroup : subgroups) subgroup.knowledge.fill(all);
 }
 

@@ -41,7 +41,7 @@ class SimDriver final : public rt::Driver {
     void* block = pool_.allocate(bytes);
     if (!block) fail("out of memory: cannot allocate {} bytes on sim", bytes);
     // A result that nothing wrote must not pass for the one that an earlier call left here.
-    std::memset(block, 0xcd, bytes);
+    std::memset(block, poison_byte, bytes);
     const std::lock_guard lock(mutex_);
     heap_.add(block, bytes);
     return block;
@@ -120,7 +120,10 @@ class SimDriver final : public rt::Driver {
   void* status_ = acquire(rt::status_bytes);
 };
 
-[[maybe_unused]] const bool installed = (rt::install_sim_driver(driver), true);
+[[maybe_unused]] const bool installed = [] {
+  rt::install_sim_driver(driver);
+  return true;
+}();
 
 }  // namespace
 
@@ -131,7 +134,9 @@ rt::Driver& driver() {
 
 std::shared_ptr<rt::LoadedKernel> load(ir::Kernel kernel, int64_t group_memory) {
   ir::check_group_memory(kernel, group_memory);
-  if (setting("TFC_SIM_NVRTC") != 0 && cuda::has_nvrtc()) cuda::compile(cuda::emit_source(kernel), 90);
+  // On request, also check that NVRTC accepts the kernel's CUDA source.
+  constexpr int sm_90 = 90;
+  if (setting("TFC_SIM_NVRTC") != 0 && cuda::has_nvrtc()) cuda::compile(cuda::emit_source(kernel), sm_90);
   return std::make_shared<Program>(std::move(kernel));
 }
 

@@ -1,7 +1,11 @@
 #pragma once
 
-// The `sim` device runs a GPU's Plan and Kernel IR on the host. It interleaves threads and groups at random, and raises
-// an Error for a race, a read of unwritten memory, an access out of bounds or misaligned, and a deadlock.
+// compiler/sim/ is the `sim` device, which runs a GPU's Plan and Kernel IR on the host. It interleaves threads and
+// groups at random, and raises an Error for a race, a read of unwritten memory, an access out of bounds or misaligned,
+// and a deadlock.
+//
+// program.h decodes a kernel, simulation.h runs one launch of it, and memory.h and ordering.h are the race detector.
+// The folder may use shape/, ir/, backend/ and the runtime, but no pass.
 
 #include <memory>
 

@@ -41,15 +41,16 @@ class Simulation {
     void reset(int64_t bytes);
   };
 
-  /// One that is in flight.
+  /// An asynchronous copy into group memory that is in flight. It covers `words` 32-bit words from `first` on.
   struct Copy {
     Scratch* to;
     int64_t first, words;
     ThreadId thread;
-    int64_t group;  ///< How many batches its subgroup had committed before it.
+    int64_t batch;  ///< How many batches its subgroup had committed before it.
   };
 
-  /// The copies that an mbarrier tracks count as written by a thread of its own, which only its waiters hear from.
+  /// The copies that an mbarrier tracks count as written by a fictitious thread, its `copier`. Only threads that wait
+  /// at that mbarrier are ordered after it. Copiers' ids start here, above those of all real threads.
   static constexpr ThreadId first_copier = ~ThreadId{0} - 0xffff;
 
   struct Mbarrier {
@@ -67,18 +68,18 @@ class Simulation {
     Group* group = nullptr;
     int index = 0;
     ThreadId first_thread = 0;
-    Mask lanes = 0;
-    Mask active = 0;
+    Mask lanes = 0;   ///< Those that exist. A group's last subgroup may be partial.
+    Mask active = 0;  ///< Those that take the current path.
     /// For each open cond and loop: the lanes that entered it, and those that are left for its other side.
     std::vector<std::pair<Mask, Mask>> entered;
-    int next = 0;
-    Time synced = 0;
+    int next = 0;     ///< The program counter.
+    Time synced = 0;  ///< The time of its last subgroup barrier.
     std::array<Knowledge, most_lanes> knowledge{};
     std::vector<Lanes> registers;
     std::vector<Scratch> buffers;
     std::vector<const std::byte*> last_polled;  ///< For each access.
     std::vector<Copy> copies;
-    int64_t committed_groups = 0;
+    int64_t committed_batches = 0;
     Time fenced = 0;  ///< Of its last proxy fence.
     Viewpoint seen_at_fence{};
   };
@@ -88,9 +89,9 @@ class Simulation {
     Time synced = 0;
     std::vector<Subgroup> subgroups;
     std::vector<Scratch> buffers;
-    int finished = 0;
-    int waiting = 0;
-    int barrier = 0;  ///< The instruction at which they wait.
+    int finished = 0;  ///< How many subgroups have ended.
+    int waiting = 0;   ///< How many are at a barrier.
+    int barrier = 0;   ///< The instruction at which they wait.
     /// How often it has looked again at a word, since any thread last changed memory.
     int64_t idle_polls = 0;
     std::map<std::pair<int, int64_t>, Mbarrier> mbarriers;  ///< By buffer and index.
@@ -119,7 +120,8 @@ class Simulation {
   [[noreturn]] void report(const Instruction& instruction, const std::string& problem) const;
 
   // execute.cpp
-  Stop execute(Subgroup& subgroup, int accesses);
+  /// Runs the subgroup until it must wait or has ended, or for `budget` memory accesses and loop rounds.
+  Stop execute(Subgroup& subgroup, int budget);
   void execute_other(Subgroup& subgroup, const Instruction& instruction);
   void require_all_lanes(const Subgroup& subgroup, const Instruction& instruction) const;
   const Lanes& input(const Subgroup& subgroup, const Instruction& instruction, size_t which) const {
