@@ -57,12 +57,12 @@ void compare(const DirectCall& direct, int count, int calls) {
   constexpr size_t turns = 9;
   const auto compiled = jit([](const Tensor& x) { return distributed::all_reduce(x); });
   const Tensor operand = rand({count}), result = rand({count});
-  void* home = const_cast<void*>(memory_of(result).data);
+  void* destination = const_cast<void*>(memory_of(result).data);
   const void* data = memory_of(operand).data;
   std::vector<double> own, theirs;
   while (own.size() < turns) {
     own.push_back(microseconds_of_call(calls, [&] { compiled(operand); }));
-    theirs.push_back(microseconds_of_call(calls, [&] { direct(data, home, count); }));
+    theirs.push_back(microseconds_of_call(calls, [&] { direct(data, destination, count); }));
   }
   std::ranges::sort(own);
   std::ranges::sort(theirs);

@@ -47,7 +47,8 @@ std::string measure_first_call(int64_t idle_bytes, FunctionRef<double()> timed_c
   rt::LiveCounters& live = rt::live_counters;
   synchronize();
   reset_peak_bytes();
-  live.planned_kernels = live.pass_nanoseconds = 0;
+  live.planned_kernels = 0;
+  live.pass_nanoseconds = 0;
   const double seconds = timed_call();
   return fmt::format(R"("first_s": {:.3f}, "passes_ms_per_kernel": {:.2f}, "held_bytes": {}, "peak_bytes": {})",
                      seconds,
@@ -73,8 +74,11 @@ std::string measure(const Entry& entry, Options options) {
   const std::string first_call = measure_first_call(idle_bytes, [&] { return seconds_per_call(1); });
   set_tuning(false);
   if (options.check) workload.verify(calls);
-  seconds_per_call(3);
-  const int count = static_cast<int>(std::clamp(0.03 / seconds_per_call(1), 1.0, 500.0));
+  // After warming up, report the median of nine rounds, each of as many calls as fill `round_seconds`.
+  constexpr int warm_up_calls = 3;
+  constexpr double round_seconds = 0.03, most_calls_per_round = 500;
+  seconds_per_call(warm_up_calls);
+  const int count = static_cast<int>(std::clamp(round_seconds / seconds_per_call(1), 1.0, most_calls_per_round));
   std::array<double, 9> rounds{};
   for (double& seconds : rounds) seconds = seconds_per_call(count);
   std::sort(rounds.begin(), rounds.end());
@@ -117,13 +121,18 @@ int run(const std::vector<std::string>& arguments) {
   std::vector<Entry> chosen;
   Options options;
   for (size_t i = 1; i < arguments.size(); ++i) {
-    if (arguments[i] == "--profile") options.profile = true;
-    if (arguments[i] == "--no-check") options.check = false;
-    if (arguments[i] == "--tune") options.tune = true;
-    if (arguments[i] == "--profile" || arguments[i] == "--no-check" || arguments[i] == "--tune") continue;
-    const auto found = std::find_if(known.begin(), known.end(), [&](const Entry& e) { return e.name == arguments[i]; });
-    if (found == known.end()) return usage();
-    chosen.push_back(*found);
+    const std::string& word = arguments[i];
+    if (word == "--profile") {
+      options.profile = true;
+    } else if (word == "--no-check") {
+      options.check = false;
+    } else if (word == "--tune") {
+      options.tune = true;
+    } else {
+      const auto found = std::ranges::find(known, word, &Entry::name);
+      if (found == known.end()) return usage();
+      chosen.push_back(*found);
+    }
   }
   if (chosen.empty()) chosen = known;
 

@@ -44,8 +44,8 @@ def print_table(ours: list[Row], peers: list[Row]) -> None:
             continue
         rate = f"{row['bytes'] / row['us'] / 1e3:,.0f}" if row["bytes"] else ""
         best = best_peer(peers, name)
-        rival = [microseconds(best), f"{ratios[name]:.2f}", best["peer"]] if best else [""] * 3
-        lines.append([name, microseconds(row), rate, *rival, f"{row['first_s'] * 1e3:,.0f}"])
+        peer_cells = [microseconds(best), f"{ratios[name]:.2f}", best["peer"]] if best else [""] * 3
+        lines.append([name, microseconds(row), rate, *peer_cells, f"{row['first_s'] * 1e3:,.0f}"])
         first_calls += [
             row["first_s"] / peer["first_s"] for peer in timed(peers, name) if peer["peer"] == "jax" and peer["first_s"]
         ]

@@ -1,5 +1,8 @@
 #pragma once
 
+// tools/bench/ measures tfc's speed, and may use all of tfc. main.cpp times the programs in workloads/, and peers/ has
+// the same ones for other systems.
+//
 // A workload is a plain program at the sizes of peers/peers.py, with a reference that the host computes.
 
 #include <functional>

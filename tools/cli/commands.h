@@ -1,6 +1,7 @@
 #pragma once
 
-// What `tfc` can do. Each throws an Error for a fault in the program or its data.
+// tools/cli/ is the `tfc` command, and may use all of tfc. main.cpp parses the arguments and calls one of the commands
+// below. Each throws an Error for a fault in the program or its data.
 
 #include <map>
 #include <optional>

@@ -23,8 +23,8 @@ const Closure* closure_of(const Value& function) {
   return jitted ? jitted->closure() : function.as<Closure>();
 }
 
-/// The first that has neither a type nor a default.
-const Signature::Parameter* open_parameter(const Closure& function) {
+/// The first parameter that has neither a type nor a default.
+const Signature::Parameter* untyped_parameter(const Closure& function) {
   for (size_t i = 0; i < function.annotations().size(); ++i) {
     const Signature::Parameter& parameter = function.signature().parameters[i];
     if (!function.annotations()[i].spec && !parameter.fallback) return &parameter;
@@ -36,9 +36,9 @@ Entry entry_of(const Session& session, const std::string& name) {
   const Value value = session.get(name);
   const Closure* function = closure_of(value);
   if (!function) fail("an entry is a function that the script defines, but '{}' is {}", name, summary(value));
-  if (const Signature::Parameter* open = open_parameter(*function))
+  if (const Signature::Parameter* untyped = untyped_parameter(*function))
     throw Error(fmt::format("to be compiled, {} needs a type for '{}', as in '{}: f32[n, 3]', or a default", name,
-                            open->name, open->name),
+                            untyped->name, untyped->name),
                 function->where());
   Entry entry{.name = name, .where = function->where()};
   for (const Closure::Annotation& annotation : function->annotations())
@@ -59,10 +59,12 @@ Entry entry_of(const Session& session, const std::string& name) {
 std::vector<Entry> entries_of(const Session& session, const CompileRequest& request) {
   std::vector<Entry> entries;
   for (const std::string& name : request.entries) entries.push_back(entry_of(session, name));
-  for (const std::string& name : request.entries.empty() ? session.own_names() : std::vector<std::string>()) {
-    const JitFunction* function = session.get(name).as<JitFunction>();
-    if (function && function->closure() && !open_parameter(*function->closure()))
-      entries.push_back(entry_of(session, name));
+  if (request.entries.empty()) {
+    for (const std::string& name : session.own_names()) {
+      const JitFunction* function = session.get(name).as<JitFunction>();
+      if (function && function->closure() && !untyped_parameter(*function->closure()))
+        entries.push_back(entry_of(session, name));
+    }
   }
   if (entries.empty())
     fail("'{}' has no @jit function with a type for each parameter, as in 'def f(x: f32[n, 3])'", request.file);

@@ -16,7 +16,7 @@ namespace {
 
 enum ExitStatus : uint8_t { success, failure, wrong_usage };
 
-/// A check that makes wrong usage of the Error which `parse` throws.
+/// A validator for CLI11, which reports an Error from `parse` as wrong usage.
 std::function<std::string(const std::string&)> accepted_by(void (*parse)(const std::string&)) {
   return [parse](const std::string& word) -> std::string {
     try {
@@ -60,7 +60,8 @@ struct Settings {
   }
 };
 
-/// These are not a list option of CLI11's, which would read "[1,2]" as two words.
+/// The words after a script's name, which must not look like options. They are not a list option of CLI11's, which
+/// would read "[1,2]" as two words.
 std::vector<std::string> script_arguments(std::vector<std::string> words) {
   for (const std::string& word : words)
     if (word.size() > 1 && word[0] == '-' && !std::isdigit(static_cast<unsigned char>(word[1])))
@@ -161,8 +162,11 @@ int run_command(int count, char** words) {
   char** const mark = std::find(words, words + count, std::string_view("--"));
   try {
     app.parse(static_cast<int>(mark - words), words);
-    if (mark != words + count && !*run) throw CLI::ExtrasError({"--"});
-    if (mark != words + count) run_options.arguments.insert(run_options.arguments.end(), mark + 1, words + count);
+    if (mark != words + count) {
+      // All that follows "--" goes to the script as it is.
+      if (!*run) throw CLI::ExtrasError({"--"});
+      run_options.arguments.insert(run_options.arguments.end(), mark + 1, words + count);
+    }
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? success : wrong_usage;
   }

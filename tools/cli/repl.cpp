@@ -66,7 +66,10 @@ class Repl {
         continue;
       }
       if (reader_.is_interactive()) fmt::print("\n");
-      if (outcome == LineReader::Outcome::interrupted) pending_ = still_open_ = "";
+      if (outcome == LineReader::Outcome::interrupted) {
+        pending_.clear();
+        still_open_.clear();
+      }
       done_ = outcome == LineReader::Outcome::end;
     }
     submit();
@@ -80,7 +83,8 @@ class Repl {
     if (!was_open && !is_blank(line) && !continues_block(line)) submit();
     if (pending_.empty() && is_blank(line)) return;
     pending_ += line + "\n";
-    if (!was_open && line.find_first_of(" \t#") != 0 && !is_blank(line)) after_decorator_ = line.starts_with('@');
+    const bool starts_statement = !was_open && line.find_first_of(" \t#") != 0 && !is_blank(line);
+    if (starts_statement) after_decorator_ = line.starts_with('@');
     still_open_ = left_open(still_open_ + line + "\n");
     if (!still_open_.empty()) return;
     const bool is_block =
@@ -157,7 +161,7 @@ class Repl {
 
   Session session_{standard_library()};
   LineReader reader_{[this](const std::string& word) { return complete(word); }};
-  std::string pending_;
+  std::string pending_;     ///< The lines that have been read and not yet run.
   std::string still_open_;  ///< What `pending_` leaves open.
   int input_count_ = 0;
   bool after_decorator_ = false, failed_ = false, done_ = false;

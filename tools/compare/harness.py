@@ -1,4 +1,7 @@
-"""What the comparisons with other libraries share: their command line, running tfc on arrays, and the verdict."""
+"""tools/compare/ checks tfc's results against other libraries', with a script for each comparison.
+
+This is what those scripts share: their command line, running tfc on arrays, and the verdict.
+"""
 
 import argparse
 import subprocess

@@ -30,15 +30,16 @@ def adjoint(x):
 
 
 def size(x):
+    """The Frobenius norm."""
     return np.sqrt((abs(x) ** 2).sum())
 
 
-def misfit(product, a):
+def relative_error(product, a):
     return size(product - a) / size(a)
 
 
-def skew(q):
-    return misfit(adjoint(q) @ q, np.eye(q.shape[1]))
+def orthogonality_error(q):
+    return relative_error(adjoint(q) @ q, np.eye(q.shape[1]))
 
 
 def backward_error(a, b, x):
@@ -73,31 +74,31 @@ FUNCTIONS: dict[str, tuple[str, Function, Function, Function]] = {
         "definite",
         lambda a, b: linalg.cholesky(a),
         lambda a, b: scipy.linalg.cholesky(a, lower=True),
-        lambda a, b, low: misfit(low @ adjoint(low), a),
+        lambda a, b, low: relative_error(low @ adjoint(low), a),
     ),
     "qr": (
         "square",
         lambda a, b: linalg.qr(a),
         lambda a, b: scipy.linalg.qr(a),
-        lambda a, b, q, r: max(misfit(q @ r, a), skew(q)),
+        lambda a, b, q, r: max(relative_error(q @ r, a), orthogonality_error(q)),
     ),
     "eigh": (
         "definite",
         lambda a, b: linalg.eigh(a),
         lambda a, b: scipy.linalg.eigh(a, driver="evd"),
-        lambda a, b, w, v: max(misfit((v * w) @ adjoint(v), a), skew(v)),
+        lambda a, b, w, v: max(relative_error((v * w) @ adjoint(v), a), orthogonality_error(v)),
     ),
     "svd": (
         "square",
         lambda a, b: linalg.svd(a),
         lambda a, b: scipy.linalg.svd(a),
-        lambda a, b, u, s, vh: max(misfit((u * s) @ vh, a), skew(u), skew(vh)),
+        lambda a, b, u, s, vh: max(relative_error((u * s) @ vh, a), orthogonality_error(u), orthogonality_error(vh)),
     ),
     "polar": (
         "square",
         lambda a, b: linalg.polar(a),
         lambda a, b: scipy.linalg.polar(a),
-        lambda a, b, u, p: max(misfit(u @ p, a), skew(u)),
+        lambda a, b, u, p: max(relative_error(u @ p, a), orthogonality_error(u)),
     ),
     "lstsq": (
         "tall",

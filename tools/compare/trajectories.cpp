@@ -48,7 +48,10 @@ void record(const std::string& rule, const std::string& clipping, NamedTensors& 
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 3) return std::fputs("usage: tfc-trajectories DEVICE FILE.npz\n", stderr), 2;
+  if (argc != 3) {
+    std::fputs("usage: tfc-trajectories DEVICE FILE.npz\n", stderr);
+    return 2;
+  }
   set_default_device(argv[1]);
   NamedTensors file{{"x", randn({100, 16, 5})}};
   file["y"] = argmax(file["x"][{ellipsis, slice(0, 3)}], {.axis = -1});

@@ -26,7 +26,7 @@ y["losses"] = stack([step(starts) for starts in x["starts"]])
 """
 
 
-def turned(x: torch.Tensor) -> torch.Tensor:
+def rotary(x: torch.Tensor) -> torch.Tensor:
     length, half = x.shape[-2], x.shape[-1] // 2
     angle = torch.arange(length)[:, None] * 10000 ** (-torch.arange(half) / half)
     first, second = x.chunk(2, dim=-1)
@@ -40,7 +40,7 @@ def gpt_logits(w: Weights, tokens: torch.Tensor) -> torch.Tensor:
     x = w["bytes"][tokens]
     for i in range(3):
         q, k, v = dense(x, f"{i}.mix").unflatten(-1, (3, 3, -1)).permute(2, 0, 3, 1, 4)
-        seen = functional.scaled_dot_product_attention(turned(q), turned(k), v, is_causal=True)
+        seen = functional.scaled_dot_product_attention(rotary(q), rotary(k), v, is_causal=True)
         x = x + seen.transpose(1, 2).flatten(2) @ w[f"{i}.out"].T
         x = x + functional.gelu(dense(x, f"{i}.up")) @ w[f"{i}.down"].T
     return dense(x, "bytes")

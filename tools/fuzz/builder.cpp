@@ -21,6 +21,8 @@ std::string ordinary_values(DType dtype, const Program& program, const std::stri
   return fmt::format("(({} % 13 - 6) / 2).astype({})", hashes, name_of(dtype));
 }
 
+// The letters are those of Rule::operands, and `first` describes the statement's first operand.
+
 bool has_dtype(char letter, DType dtype, DType first) {
   switch (std::tolower(letter)) {
     case 'f': return is_float(dtype);
@@ -61,7 +63,7 @@ bool ProgramBuilder::add(Statement statement) {
 bool ProgramBuilder::add_statement(const Rule& rule) {
   Statement statement{&rule, expand(rule.text, random_)};
   for (size_t at = 0; at < rule.operands.size(); at += 3) {
-    const Facts first = statement.operands.empty() ? Facts() : facts()[statement.operands[0]];
+    const ValueFacts first = statement.operands.empty() ? ValueFacts() : facts()[statement.operands[0]];
     const std::optional<int> operand =
         find_operand(rule.operands[at], rule.operands[at + 1], first, statement.operands.size());
     if (!operand) return false;
@@ -82,8 +84,8 @@ Generated ProgramBuilder::finish() {
   return {program_, facts()};
 }
 
-std::optional<int> ProgramBuilder::find_operand(char dtype, char shape, const Facts& first, size_t position) {
-  const std::vector<Facts>& known = facts();
+std::optional<int> ProgramBuilder::find_operand(char dtype, char shape, const ValueFacts& first, size_t position) {
+  const std::vector<ValueFacts>& known = facts();
   std::vector<int> suitable;
   for (int v = static_cast<int>(known.size()) - 1; v >= 0; --v) {
     bool suits = has_dtype(dtype, known[v].dtype, first.dtype) && (known[v].error == 0 || std::islower(dtype));
@@ -91,7 +93,7 @@ std::optional<int> ProgramBuilder::find_operand(char dtype, char shape, const Fa
     if (suits) suitable.push_back(v);
   }
   if (const std::optional<int> chosen = choose_operand(suitable, position)) return chosen;
-  const Facts input{new_dtype(dtype, first.dtype), new_shapes(shape, first.shapes)};
+  const ValueFacts input{new_dtype(dtype, first.dtype), new_shapes(shape, first.shapes)};
   if (input.largest_numel() > elements_ || !add(new_input(input))) return std::nullopt;
   return static_cast<int>(known.size()) - 1;
 }
@@ -101,7 +103,8 @@ DType ProgramBuilder::new_dtype(char letter, DType first) {
   if (std::tolower(letter) == 's') return first;
   for (;;) {
     const DType real = differentiates(program_.use) ? f64 : any_float();
-    const DType dtype = random_.percent(65) ? real : random_.percent(80) ? random_.pick(integers) : bool_;
+    DType dtype = real;
+    if (!random_.percent(65)) dtype = random_.percent(80) ? random_.pick(integers) : bool_;
     if (has_dtype(letter, dtype, first)) return dtype;
   }
 }
@@ -111,8 +114,11 @@ Shapes ProgramBuilder::new_shapes(char letter, const Shapes& first) {
   const size_t rank = first[0].size();
   std::vector<Axis> axes;
   if (letter == '=' || letter == '~') {
-    for (size_t axis = letter == '~' && random_.percent(40) ? random_.below(rank + 1) : 0; axis < rank; ++axis)
-      axes.push_back(letter == '~' && random_.percent(25) ? Axis{1, 1} : axis_of_first(axis));
+    // A shape that broadcasts may lack leading axes, and may have 1 for any size.
+    const bool broadcasts = letter == '~';
+    const size_t first_axis = broadcasts && random_.percent(40) ? random_.below(rank + 1) : 0;
+    for (size_t axis = first_axis; axis < rank; ++axis)
+      axes.push_back(broadcasts && random_.percent(25) ? Axis{1, 1} : axis_of_first(axis));
   } else if (letter == 'r') {
     axes = {axis_of_first(0)};
   } else if (letter == 'k') {
@@ -126,7 +132,7 @@ Shapes ProgramBuilder::new_shapes(char letter, const Shapes& first) {
   return shapes;
 }
 
-Statement ProgramBuilder::new_input(const Facts& facts) {
+Statement ProgramBuilder::new_input(const ValueFacts& facts) {
   // The shape to fill, and the view that makes an input of it: transposed, reversed, misaligned or strided.
   using Layout = std::pair<const char*, const char*>;
   constexpr Layout layouts[] = {
@@ -146,7 +152,7 @@ Generated generate(uint64_t seed, const Options& options) {
   return options.is_long ? generate_long(seed, options) : generate_short(seed, options);
 }
 
-Statement simple_input(const Facts& facts, const Program& program, int seed) {
+Statement simple_input(const ValueFacts& facts, const Program& program, int seed) {
   return {.text = ordinary_values(facts.dtype, program, fmt::format("hashes($s, {})", seed)), .shapes = facts.shapes};
 }
 

@@ -29,7 +29,7 @@ class ProgramBuilder {
   /// Makes an output of each value that nothing uses, and of a few others.
   Generated finish();
 
-  const std::vector<Facts>& facts() const { return reference_.facts(); }
+  const std::vector<ValueFacts>& facts() const { return reference_.facts(); }
 
   /// One of the values that suit as operand number `position`, which come latest first. None asks for a new input.
   virtual std::optional<int> choose_operand(const std::vector<int>& suitable, size_t position) = 0;
@@ -44,10 +44,10 @@ class ProgramBuilder {
 
  private:
   bool add(Statement statement);
-  std::optional<int> find_operand(char dtype, char shape, const Facts& first, size_t position);
+  std::optional<int> find_operand(char dtype, char shape, const ValueFacts& first, size_t position);
   DType new_dtype(char letter, DType first);
   Shapes new_shapes(char letter, const Shapes& first);
-  Statement new_input(const Facts& facts);
+  Statement new_input(const ValueFacts& facts);
 
   Reference reference_;
 };

@@ -13,15 +13,23 @@ namespace {
 /// The product of two such values still fits an f16.
 constexpr double largest_in_long_programs = 200;
 
-int precision_of(DType dtype) { return dtype == f16 ? 11 : dtype == bf16 ? 8 : dtype == f32 ? 24 : 53; }
+/// The bits of a float's significand. Other dtypes count as f64.
+int precision_of(DType dtype) {
+  switch (dtype) {
+    case f16: return 11;
+    case bf16: return 8;
+    case f32: return 24;
+    default: return 53;
+  }
+}
 
 /// For a rule of which only its kind of rounding is known.
-std::optional<double> rough_bound(const Rule& rule, const std::vector<Facts>& operands, const Facts& result) {
+std::optional<double> rough_bound(const Rule& rule, const std::vector<ValueFacts>& operands, const ValueFacts& result) {
   double inherited = 0, product = 1, terms = 1;
   int precision = precision_of(result.dtype), accumulated = precision_of(accumulator_of(result.dtype)), fractions = 0;
   bool finite = result.finite;
   for (size_t i = 0; i < operands.size(); ++i) {
-    const Facts& x = operands[i];
+    const ValueFacts& x = operands[i];
     if (x.error > 0 && std::isupper(rule.operands[3 * i])) return std::nullopt;
     inherited += x.error;
     product *= std::max(x.magnitude, 1.0);
@@ -44,14 +52,14 @@ std::optional<double> rough_bound(const Rule& rule, const std::vector<Facts>& op
     const double spread = std::sqrt(terms / static_cast<double>(totals));
     const double scale = std::max(result.magnitude, product * std::max(spread, 1.0));
     error = std::ldexp(scale, 6 - accumulated) + std::ldexp(scale, 2 - precision);
-    for (const Facts& x : operands) error += 4 * x.error * scale / std::max(x.magnitude, 1.0);
+    for (const ValueFacts& x : operands) error += 4 * x.error * scale / std::max(x.magnitude, 1.0);
   }
   if (result.magnitude > 1e4 || error > 0.1 * std::max(result.magnitude, 1.0)) return std::nullopt;
   return error;
 }
 
 /// The most elements that are added into one element of the result.
-double terms_of(const Facts& operand, const Facts& result) {
+double terms_of(const ValueFacts& operand, const ValueFacts& result) {
   int64_t terms = operand.largest_numel() / result.largest_numel();
   for (const std::vector<int64_t>& shape : operand.shapes)
     for (const int64_t size : shape) terms = std::max(terms, size);
@@ -59,11 +67,11 @@ double terms_of(const Facts& operand, const Facts& result) {
 }
 
 /// Forward error analysis in the maximum norm: the operands' errors times the slope, and the statement's own roundings.
-std::optional<double> bound_by_slope(const Rule& rule, double slope, const std::vector<Facts>& operands,
-                                     const Facts& result) {
+std::optional<double> bound_by_slope(const Rule& rule, double slope, const std::vector<ValueFacts>& operands,
+                                     const ValueFacts& result) {
   double inherited = 0;
   double magnitude = 1;
-  for (const Facts& x : operands) {
+  for (const ValueFacts& x : operands) {
     if (!x.finite || x.magnitude > largest_in_long_programs) return std::nullopt;
     inherited += x.error;
     magnitude = std::max(magnitude, x.magnitude);
@@ -93,7 +101,7 @@ std::optional<double> bound_by_slope(const Rule& rule, double slope, const std::
 
 }  // namespace
 
-std::optional<double> error_bound(const Rule& rule, const std::vector<Facts>& operands, const Facts& result) {
+std::optional<double> error_bound(const Rule& rule, const std::vector<ValueFacts>& operands, const ValueFacts& result) {
   return rule.slope ? bound_by_slope(rule, *rule.slope, operands, result) : rough_bound(rule, operands, result);
 }
 

@@ -80,7 +80,7 @@ constexpr Rule invariants[] = {
     {"f+", none, "$r_k = {@end}\n$r_g = grad(lambda t: 3 * {max|min}(t, axis=$r_k))($a)\n"
                  "$r = abs(sum($r_g, axis=$r_k) - 3) <= where(any($r_g == 3, axis=$r_k), 0, 0.1)", invariant, 0},
     {"f* s=", none, "sum(grad(lambda p, q: 3 * {maximum|minimum}(p, q), [0, 1])($a, $b)) == 3", invariant, 0},
-    // One value, reached by two roads or in two kernels.
+    // One value, reached in two ways or in two kernels.
     {"f+", none, "{roll($a, -1, axis=0) == concat([$a[1:], $a[:1]])|flip($a, axis=0) == take($a, -1 - arange(len($a)), mode='wrap')}", invariant, 0},
     {"f+", none, "$a - scatter(zeros_like($a), arange(len($a)), $a, unique=True) == 0", invariant, 0},
     {"fm", none, "max(max($a, axis=0)) == max(max($a, axis=-1))", invariant, 0},

@@ -66,7 +66,8 @@ std::string_view choose(std::string_view choices, Random& random) {
 const Rule& any_rule(std::span<const RuleGroup> groups, const std::vector<std::string>& names, Random& random) {
   for (;;) {
     const RuleGroup group = random.pick(groups);
-    const bool chosen = names.empty() ? random.below(30) < group.weight : std::ranges::count(names, group.name) > 0;
+    const bool chosen =
+        names.empty() ? random.below(RuleGroup::most_weight) < group.weight : std::ranges::count(names, group.name) > 0;
     if (chosen) return group.rules[random.below(group.rules.size())];
   }
 }
@@ -79,7 +80,8 @@ std::string expand(std::string_view pattern, Random& random) {
     text += expand(choose(inside, random), random);
     pattern.remove_prefix(open + inside.size() + 2);
   }
-  return text += pattern;
+  text += pattern;
+  return text;
 }
 
 }  // namespace tfc::fuzz

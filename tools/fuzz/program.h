@@ -1,6 +1,8 @@
 #pragma once
 
-// A random program, and what the interpreter knows about its values.
+// tools/fuzz/ tests the compiler with random programs. A builder (builder.h) draws statements from tables of rules
+// (rules.h), and runs each on `interp` to learn its shape and a bound on its rounding error. The program becomes a
+// script that compares a device with `interp`, and one that fails is shrunk. The folder may use all of tfc.
 
 #include <array>
 #include <optional>
@@ -35,11 +37,12 @@ struct Program {
   int calls = call_count;  ///< Compiling takes most of the time, so most long programs are called once.
 };
 
-struct Facts {
+/// What running a statement on `interp` has shown about its value.
+struct ValueFacts {
   DType dtype = f32;
   Shapes shapes{};
-  double magnitude = 0;  ///< Of its largest finite element.
-  int fraction_bits = 0;
+  double magnitude = 0;   ///< Of its largest finite element.
+  int fraction_bits = 0;  ///< The most binary digits that an element has after the point.
   bool finite = true;
   double error = 0;  ///< By how much two devices may differ.
 
@@ -47,7 +50,7 @@ struct Facts {
 };
 
 /// By how much two devices may differ in a statement's result. None if there is no useful bound.
-std::optional<double> error_bound(const Rule& rule, const std::vector<Facts>& operands, const Facts& result);
+std::optional<double> error_bound(const Rule& rule, const std::vector<ValueFacts>& operands, const ValueFacts& result);
 
 /// Runs statements one at a time on `interp`.
 class Reference {
@@ -57,34 +60,34 @@ class Reference {
 
   /// Appends the statement, unless it fails, is too large, or has no one right answer.
   bool add(const Statement& statement);
-  const std::vector<Facts>& facts() const { return facts_; }
+  const std::vector<ValueFacts>& facts() const { return facts_; }
 
  private:
-  std::optional<Facts> run(const Statement& statement);
+  std::optional<ValueFacts> run(const Statement& statement);
 
   Use use_;
   int calls_;
   int64_t most_elements_;
   std::array<script::Session, call_count> sessions_;
-  std::vector<Facts> facts_;
+  std::vector<ValueFacts> facts_;
 };
 
 struct Options {
   int statements = 12;
   int64_t elements = 100'000;         ///< The most that an input has. Other values may have twice as many.
   std::vector<std::string> groups{};  ///< Of rules; all if empty.
-  bool is_long = false;               ///< From 10 to 40 statements, of any group.
+  bool is_long = false;               ///< From 10 to 40 statements, mostly of `long_rule_groups`.
   bool only_gradients = false;        ///< Of long programs.
 };
 
 struct Generated {
   Program program;
-  std::vector<Facts> facts;  ///< Of each value.
+  std::vector<ValueFacts> facts;  ///< Of each value.
 };
 
 Generated generate(uint64_t seed, const Options& options);
 /// An input of this type for the program, with ordinary values.
-Statement simple_input(const Facts& facts, const Program& program, int seed);
+Statement simple_input(const ValueFacts& facts, const Program& program, int seed);
 
 /// Functions that statements call.
 std::string_view script_helpers();

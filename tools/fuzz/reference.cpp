@@ -26,7 +26,7 @@ class OnInterp {
   Device outer_ = default_device();
 };
 
-void observe(const Tensor& x, Facts& facts) {
+void observe(const Tensor& x, ValueFacts& facts) {
   double scale = std::ldexp(1.0, facts.fraction_bits);
   for (const double element : x.to_vector<double>()) {
     facts.finite &= std::isfinite(element);
@@ -39,14 +39,16 @@ void observe(const Tensor& x, Facts& facts) {
   }
 }
 
-bool takes_too_long(const Rule& rule, const std::vector<Facts>& operands) {
+bool takes_too_long(const Rule& rule, const std::vector<ValueFacts>& operands) {
   double elements = 1, longest = 1;
-  for (const Facts& x : operands) {
+  for (const ValueFacts& x : operands) {
     elements = std::max(elements, static_cast<double>(x.largest_numel()));
     for (const std::vector<int64_t>& shape : x.shapes)
       for (const int64_t size : shape) longest = std::max(longest, static_cast<double>(size));
   }
-  const int power = rule.limits & Rule::cubic ? 2 : rule.limits & Rule::quadratic ? 1 : 0;
+  int power = 0;
+  if (rule.limits & Rule::quadratic) power = 1;
+  if (rule.limits & Rule::cubic) power = 2;
   double work = elements * std::pow(longest, power);
   for (int call = 0; call < call_count && (rule.limits & Rule::folds_rows); ++call) {
     const std::vector<int64_t>& values = operands[0].shapes[call];
@@ -59,7 +61,7 @@ bool takes_too_long(const Rule& rule, const std::vector<Facts>& operands) {
 
 }  // namespace
 
-int64_t Facts::largest_numel() const {
+int64_t ValueFacts::largest_numel() const {
   int64_t largest = 0;
   for (const std::vector<int64_t>& shape : shapes)
     // An empty axis counts as 1, since an input may be cut from a larger one, and a reduction may drop it.
@@ -81,11 +83,11 @@ Reference::Reference(const Program& program, int64_t most_elements)
   }
 }
 
-std::optional<Facts> Reference::run(const Statement& statement) {
+std::optional<ValueFacts> Reference::run(const Statement& statement) {
   const OnInterp on_interp;
   const int number = static_cast<int>(facts_.size());
   const script::Source& source = script::add_source("<statement>", script_of(statement, number));
-  Facts facts;
+  ValueFacts facts;
   for (int call = 0; call < calls_; ++call) {
     sessions_[call].run(source);
     const Tensor x = sessions_[call].get(fmt::format("v{}", number)).tensor();
@@ -99,20 +101,23 @@ std::optional<Facts> Reference::run(const Statement& statement) {
 }
 
 bool Reference::add(const Statement& statement) {
-  const int refused = differentiates(use_) ? Rule::no_gradient : use_ == Use::vmap ? Rule::no_vmap : Rule::unlimited;
+  int refused = Rule::unlimited;
+  if (differentiates(use_)) refused = Rule::no_gradient;
+  if (use_ == Use::vmap) refused = Rule::no_vmap;
   if (statement.rule && (statement.rule->limits & refused)) return false;
-  std::vector<Facts> operands;
+  std::vector<ValueFacts> operands;
   for (const int operand : statement.operands) operands.push_back(facts_[operand]);
   if (statement.rule && takes_too_long(*statement.rule, operands)) return false;
-  std::optional<Facts> facts;
+  std::optional<ValueFacts> facts;
   try {
     facts = run(statement);
   } catch (const Error&) {
     return false;
   }
+  if (!facts) return false;
   // Finite differences need every digit.
-  if (!facts || (differentiates(use_) && is_float(facts->dtype) && (facts->dtype != f64 || !facts->finite)))
-    return false;
+  const bool is_finite_f64 = facts->dtype == f64 && facts->finite;
+  if (differentiates(use_) && is_float(facts->dtype) && !is_finite_f64) return false;
   const std::optional<double> error = statement.rule ? error_bound(*statement.rule, operands, *facts) : 0;
   if (!error) return false;
   facts->error = *error;

@@ -61,8 +61,10 @@ struct Rule {
 inline bool is_invariant(const Rule* rule) { return rule && (rule->limits & Rule::invariant); }
 
 struct RuleGroup {
+  static constexpr int most_weight = 30;
+
   std::string_view name;
-  int weight;  ///< Up to 30.
+  int weight;  ///< How often it is drawn, relative to the other groups.
   std::span<const Rule> rules;
 };
 

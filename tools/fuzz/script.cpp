@@ -179,7 +179,8 @@ std::string script_of(const Generated& generated) {
   std::vector<std::string> parameters, results;
   for (int v = 0; v < std::ssize(program.statements); ++v) {
     const Statement& statement = program.statements[v];
-    (statement.rule ? body : inputs) += "    " + replaced(script_of(statement, v), "\n", "\n    ") + "\n";
+    std::string& section = statement.rule ? body : inputs;
+    section += "    " + replaced(script_of(statement, v), "\n", "\n    ") + "\n";
     if (!statement.rule) parameters.push_back(name_of_value(v));
     deterministic |= statement.rule && (statement.rule->limits & Rule::deterministic);
   }

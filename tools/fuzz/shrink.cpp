@@ -82,8 +82,9 @@ Program shrink(Program program, FunctionRef<bool(const Program&)> fails) {
     program = std::move(edited);
     return true;
   };
-  if (program.use != Use::plain && !attempt([](Program& p) { p.use = Use::plain; }) && program.use > Use::gradient)
-    attempt([](Program& p) { p.use = Use::gradient; });
+  // First try without the transform around the statements, or at least with a first gradient in place of a harder one.
+  const bool is_plain = program.use == Use::plain || attempt([](Program& p) { p.use = Use::plain; });
+  if (!is_plain && program.use > Use::gradient) attempt([](Program& p) { p.use = Use::gradient; });
   for (const auto step : {fewer_outputs, simpler_statements, smaller_sizes})
     while (step(Program(program), attempt)) continue;
   return program;

@@ -37,8 +37,8 @@ void evaluate(const std::string& text) {
                            "load_checkpoint", "set_default_device", "set_thread_count"})
     library.add_constant(name, script::make<script::Builtin>(nothing[0], "system"));
   std::signal(SIGVTALRM, [](int) { rt::set_interrupted(true); });
-  const itimerval patience{.it_value = {.tv_usec = 300'000}};
-  setitimer(ITIMER_VIRTUAL, &patience, nullptr);
+  const itimerval time_limit{.it_value = {.tv_usec = 300'000}};
+  setitimer(ITIMER_VIRTUAL, &time_limit, nullptr);
   rt::set_interrupted(false);
   set_default_device("interp");
   script::Session(library).run(script::add_source("input", text));

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 # As in peers.py: freed memory is kept, so that no call pays for page faults.
-for option, value in {-4: 0, -1: -1, -8: 1}.items():
+for option, value in {-4: 0, -1: -1, -8: 1}.items():  # M_MMAP_MAX, M_TRIM_THRESHOLD, M_ARENA_MAX
     ctypes.CDLL(None).mallopt(option, value)
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
