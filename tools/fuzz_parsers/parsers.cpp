@@ -33,8 +33,9 @@ void evaluate(const std::string& text) {
   static const script::Binding nothing[] = {
       {"nothing(*rest, **named)", "", [](script::Args) -> script::Value { return {}; }}};
   script::Library library = script::standard_library();
-  for (const char* name : {"print", "help", "load", "load_table", "load_sound", "save", "plot", "save_checkpoint",
-                           "load_checkpoint", "set_default_device", "set_thread_count"})
+  for (const char* name :
+       {"print", "help", "load", "load_table", "load_sound", "save", "plot", "save_checkpoint", "load_checkpoint",
+        "load_weights", "read_text", "read_bytes", "read_json", "set_default_device", "set_thread_count"})
     library.add_constant(name, script::make<script::Builtin>(nothing[0], "system"));
   std::signal(SIGVTALRM, [](int) { rt::set_interrupted(true); });
   const itimerval time_limit{.it_value = {.tv_usec = 300'000}};
