@@ -72,6 +72,20 @@ def test_a_change_to_an_imported_script_compiles_again(tfc, prefix, generator):
     assert "f32[n, 5]" in Path("build/net.compiled/net.h").read_text()
 
 
+def test_cmake_passes_on_weights_and_ranks(tfc, prefix):
+    Path("CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.16)\nproject(p C)\nfind_package(tfc REQUIRED)\n"
+        "tfc_compile(net net.tfc WEIGHTS net.safetensors RANKS 3)\n"
+    )
+    Path("net.tfc").write_text(
+        "w = variable(ones([5]))\n@jit\ndef f(x: f32[5]):\n    return distributed.all_gather(x * w)\n"
+    )
+    run("cmake", "-G", "Ninja", "-S", ".", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", "build")
+    assert "f32[15]" in Path("build/net.compiled/net.h").read_text()
+    assert Path("build/net.safetensors").exists()
+
+
 def test_the_packages_need_no_llvm(packages, prefix):
     (deb,) = packages.glob("*.deb")
     depends = run("dpkg-deb", "--field", deb, "Depends")
