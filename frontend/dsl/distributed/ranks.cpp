@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include "frontend/dsl/trace/state.h"
 #include "frontend/dsl/trace/trace.h"
 #include "runtime/distributed/launcher.h"
 #include "runtime/distributed/world.h"
@@ -74,7 +75,7 @@ void use_communicator(int handle, Location where) {
 }
 
 void together(const std::string& name, FunctionRef<void()> work, Location where) {
-  const CallingSite site(where);
+  const detail::CallingSite site(where);
   if (is_tracing()) fail("{} makes the host wait for the other ranks, so use it outside `jit`", name);
   rt::world::together([&] {
     site.call(work);
