@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 #include <filesystem>
 #include <optional>
@@ -20,6 +19,7 @@
 #include <xxhash.h>
 
 #include "runtime/files/disk.h"
+#include "runtime/support/environment.h"
 #include "runtime/support/fail.h"
 
 namespace tfc::compiler {
@@ -66,12 +66,8 @@ std::string chosen_folder() {
 }
 
 int64_t chosen_limit() {
-  const std::string text = environment("TFC_CACHE_MB");
-  uint32_t megabytes = 1024;
-  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), megabytes);
-  if (!text.empty() && (error != std::errc() || *rest))
-    fail("TFC_CACHE_MB must be a whole number of megabytes, but is '{}'", text);
-  return int64_t{megabytes} << 20;
+  constexpr int64_t usual_megabytes = 1024;
+  return number_from_environment("TFC_CACHE_MB", 0, UINT32_MAX).value_or(usual_megabytes) << 20;
 }
 
 int64_t blocks_of(uintmax_t bytes) { return (static_cast<int64_t>(bytes) + block_bytes - 1) / block_bytes; }

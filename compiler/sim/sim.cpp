@@ -9,6 +9,7 @@
 #include "compiler/ir/verify.h"
 #include "compiler/sim/simulation.h"
 #include "runtime/memory/memory_pool.h"
+#include "runtime/support/environment.h"
 #include "runtime/support/fail.h"
 
 namespace tfc::sim {
@@ -16,10 +17,7 @@ namespace {
 
 constexpr size_t block_alignment = 256;
 
-uint64_t setting(const char* name) {
-  const char* text = std::getenv(name);
-  return text ? std::strtoull(text, nullptr, 10) : 0;
-}
+uint64_t setting(const char* name) { return number_from_environment(name, 0, INT64_MAX).value_or(0); }
 
 void* acquire(size_t bytes) {
   void* block = nullptr;

@@ -1,8 +1,5 @@
 #include "runtime/distributed/collective.h"
 
-#include <functional>
-#include <numeric>
-
 #include "runtime/memory/array.h"
 #include "runtime/support/fail.h"
 
@@ -30,7 +27,7 @@ int CollectiveForm::hops() const {
   return static_cast<int>(ranks - 1) * (kind == CollectiveKind::all_reduce ? 2 : 1);
 }
 
-int64_t Payload::elements() const { return std::reduce(block.begin(), block.end(), int64_t{1}, std::multiplies()); }
+int64_t Payload::elements() const { return element_count(block); }
 
 size_t Collective::bytes() const {
   size_t total = 0;

@@ -34,7 +34,7 @@ nccl::Type nccl_type(DType dtype) {
 
 class GpuTransport final : public Transport {
  public:
-  GpuTransport(const MpiPlugin& mpi, MpiPlugin::Place place, int gpu) : mpi_(mpi), place_(place), gpu_(gpu) {
+  GpuTransport(MpiConnection& mpi, int gpu) : mpi_(mpi), gpu_(gpu) {
     if (!nccl_.library.usable()) fail("collectives on a GPU need NCCL 2.14 or later: {}", nccl_.library.problem());
     cu::Status (*create_stream)(cu::Stream*, unsigned flags, int priority) =
         SharedLibrary("libcuda.so.1")["cuStreamCreateWithPriority"];
@@ -82,11 +82,11 @@ class GpuTransport final : public Transport {
     nccl::UniqueId id{};
     without_signals([&] {
       // Every rank gets the id even if making it has failed, so that none is left waiting.
-      nccl::Status status = place_.rank == 0 ? nccl_.new_id(&id) : 0;
-      check_mpi(mpi_.exchange({CollectiveKind::broadcast, &status, &status, 1, i32}));
+      nccl::Status status = mpi_.rank() == 0 ? nccl_.new_id(&id) : 0;
+      mpi_.exchange({CollectiveKind::broadcast, &status, &status, 1, i32});
       check(status);
-      check_mpi(mpi_.exchange({CollectiveKind::broadcast, &id, &id, sizeof id, u8}));
-      check(nccl_.connect(&communicator_, place_.size, id, place_.rank));
+      mpi_.exchange({CollectiveKind::broadcast, &id, &id, sizeof id, u8});
+      check(nccl_.connect(&communicator_, mpi_.size(), id, mpi_.rank()));
     });
     // In a program that has only the runtime, CUDA's own exit handlers would otherwise run first.
     static GpuTransport* const connected = this;
@@ -94,7 +94,7 @@ class GpuTransport final : public Transport {
   }
 
   void clear_if_unreached(const CollectiveForm& form, const Payload& payload) const {
-    if (form.gives_zeros(place_.rank) && payload.bytes() > 0)
+    if (form.gives_zeros(mpi_.rank()) && payload.bytes() > 0)
       cu::check(cu::api().fill(payload.result, 0, payload.bytes(), stream_), "clear memory");
   }
 
@@ -119,15 +119,14 @@ class GpuTransport final : public Transport {
       case CollectiveKind::reduce_scatter:
         return check(nccl_.reduce_scatter(in, out, count, type, op, communicator_, stream_));
       case CollectiveKind::all_to_all:
-        for (int other = 0; other < place_.size; ++other) swap(in + other * count, other, out + other * count, other);
+        for (int other = 0; other < mpi_.size(); ++other) swap(in + other * count, other, out + other * count, other);
         return;
       case CollectiveKind::rotate:
-      case CollectiveKind::shift: return swap(in, form.destination(place_.rank), out, form.source(place_.rank));
+      case CollectiveKind::shift: return swap(in, form.destination(mpi_.rank()), out, form.source(mpi_.rank()));
     }
   }
 
-  const MpiPlugin& mpi_;
-  MpiPlugin::Place place_;
+  MpiConnection& mpi_;
   int gpu_;
   const nccl::Api nccl_{};
   nccl::Communicator communicator_ = nullptr;
@@ -138,8 +137,8 @@ class GpuTransport final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> make_gpu_transport(const MpiPlugin& mpi, MpiPlugin::Place place, int gpu) {
-  return std::make_unique<GpuTransport>(mpi, place, gpu);
+std::unique_ptr<Transport> make_gpu_transport(MpiConnection& mpi, int gpu) {
+  return std::make_unique<GpuTransport>(mpi, gpu);
 }
 
 }  // namespace tfc::rt

@@ -13,7 +13,7 @@ constexpr size_t most_packed_bytes = 64 << 10;
 
 class HostTransport final : public Transport {
  public:
-  HostTransport(const MpiPlugin& mpi, int rank, Driver& driver) : mpi_(mpi), rank_(rank), driver_(driver) {}
+  HostTransport(MpiConnection& mpi, Driver& driver) : mpi_(mpi), driver_(driver) {}
 
   const char* name() const override { return "MPI"; }
 
@@ -36,10 +36,10 @@ class HostTransport final : public Transport {
  private:
   void exchange(const CollectiveForm& form, const Payload& payload) const {
     if (payload.elements() == 0) return;
-    check_mpi(
-        mpi_.exchange({form.kind, payload.operand, payload.result, static_cast<int>(payload.elements()), payload.dtype,
-                       form.reduction, static_cast<int>(form.peer), form.destination(rank_), form.source(rank_)}));
-    if (form.gives_zeros(rank_)) std::memset(payload.result, 0, payload.bytes());
+    const int rank = mpi_.rank();
+    mpi_.exchange({form.kind, payload.operand, payload.result, static_cast<int>(payload.elements()), payload.dtype,
+                   form.reduction, static_cast<int>(form.peer), form.destination(rank), form.source(rank)});
+    if (form.gives_zeros(rank)) std::memset(payload.result, 0, payload.bytes());
   }
 
   void exchange_packed(const CollectiveForm& form, DType dtype, const std::vector<const Payload*>& payloads) const {
@@ -56,20 +56,22 @@ class HostTransport final : public Transport {
     }
   }
 
-  /// `sim` must see which bytes are written. And it and `interp` run a GPU's Graph, which has NCCL add halves, as MPI
-  /// cannot.
+  /// Goes through copies on the host, for two reasons. `sim` tracks which bytes are written, and so must see a download
+  /// and an upload. And `sim` and `interp` run the Graph made for a GPU, which adds 16-bit floats: NCCL can, but MPI
+  /// needs them as f32.
   void exchange_copies(const CollectiveForm& form, const Payload& payload) const {
-    const DType dtype = payload.dtype, sent = reduces(form.kind) && is_half(dtype) ? f32 : dtype;
+    const DType dtype = payload.dtype;
+    const DType sent = reduces(form.kind) && is_half(dtype) ? f32 : dtype;
     std::vector<std::byte> operand(payload.bytes() * (takes_stack(form.kind) ? form.ranks : 1));
     driver_.download(operand.data(), payload.operand, operand.size());
-    operand = converted(operand, dtype, sent);
+    operand = converted(std::move(operand), dtype, sent);
     std::vector<std::byte> result(payload.elements() * size_of(sent) * (gives_stack(form.kind) ? form.ranks : 1));
     exchange(form, {operand.data(), result.data(), sent, payload.block});
-    result = converted(result, sent, dtype);
+    result = converted(std::move(result), sent, dtype);
     driver_.upload(payload.result, result.data(), result.size());
   }
 
-  static std::vector<std::byte> converted(const std::vector<std::byte>& elements, DType from, DType to) {
+  static std::vector<std::byte> converted(std::vector<std::byte> elements, DType from, DType to) {
     if (from == to) return elements;
     const int64_t count = std::ssize(elements) / size_of(from);
     std::vector<std::byte> result(count * size_of(to));
@@ -78,15 +80,14 @@ class HostTransport final : public Transport {
     return result;
   }
 
-  const MpiPlugin& mpi_;
-  int rank_;
+  MpiConnection& mpi_;
   Driver& driver_;
 };
 
 }  // namespace
 
-std::unique_ptr<Transport> make_host_transport(const MpiPlugin& mpi, int rank, Driver& driver) {
-  return std::make_unique<HostTransport>(mpi, rank, driver);
+std::unique_ptr<Transport> make_host_transport(MpiConnection& mpi, Driver& driver) {
+  return std::make_unique<HostTransport>(mpi, driver);
 }
 
 }  // namespace tfc::rt

@@ -2,7 +2,10 @@
 
 // How ranks find out whether they are doing the same thing, and what to tell the user if not.
 
-#include "runtime/distributed/mpi_plugin.h"
+#include <string>
+#include <vector>
+
+#include "runtime/distributed/mpi_connection.h"
 #include "tfc/error.h"
 #include "tfc/function_ref.h"
 
@@ -10,7 +13,7 @@ namespace tfc::rt {
 
 /// What a rank brings to a meeting.
 struct Arrival {
-  /// Those of all else are larger.
+  /// The hashes of a rank that has failed, and of one that is ending. Every other hash is larger.
   static constexpr int64_t failed = 0, ended = 1;
 
   int64_t hash;
@@ -26,22 +29,19 @@ class SharedError : public Error {
 
 class Meetings {
  public:
-  Meetings(const MpiPlugin& mpi, MpiPlugin::Place place);
+  explicit Meetings(MpiConnection& mpi) : mpi_(mpi) {}
 
   /// Gives nothing if all ranks bring this hash, and otherwise what each has brought. `describe` is called only then,
   /// or if the others take so long that the job is ended.
   std::vector<Arrival> attend(int64_t hash, FunctionRef<Arrival()> describe) const;
 
   /// The error of a rank that came for a collective, and found these.
-  SharedError complaint(const std::vector<Arrival>& all) const;
+  SharedError error_for(const std::vector<Arrival>& all) const;
 
  private:
-  void await(bool has_deadline, FunctionRef<Arrival()> describe) const;
   std::vector<Arrival> exchange(const Arrival& own) const;
 
-  const MpiPlugin& mpi_;
-  MpiPlugin::Place place_;
-  double most_seconds_;
+  MpiConnection& mpi_;
 };
 
 }  // namespace tfc::rt

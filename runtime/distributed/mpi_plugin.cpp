@@ -64,8 +64,4 @@ const MpiPlugin& load_mpi_plugin() {
   fail("cannot load the MPI library; put its folder on LD_LIBRARY_PATH: {}", problem);
 }
 
-void check_mpi(const char* error) {
-  if (error) fail("MPI failed: {}", error);
-}
-
 }  // namespace tfc::rt

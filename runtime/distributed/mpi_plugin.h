@@ -44,7 +44,4 @@ struct MpiPlugin {
 /// Loads the MPI library that this process or its launcher uses, and the plug-in for it. Fails, saying what is missing.
 const MpiPlugin& load_mpi_plugin();
 
-/// Fails if there is an error.
-void check_mpi(const char* error);
-
 }  // namespace tfc::rt

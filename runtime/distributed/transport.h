@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "runtime/device/driver.h"
-#include "runtime/distributed/mpi_plugin.h"
+#include "runtime/distributed/mpi_connection.h"
 
 namespace tfc::rt {
 
@@ -24,8 +24,8 @@ class Transport {
 };
 
 /// For `cpu`, `interp` and `sim`.
-std::unique_ptr<Transport> make_host_transport(const MpiPlugin& mpi, int rank, Driver& driver);
+std::unique_ptr<Transport> make_host_transport(MpiConnection& mpi, Driver& driver);
 /// Loads NCCL. The ranks connect at their first collective.
-std::unique_ptr<Transport> make_gpu_transport(const MpiPlugin& mpi, MpiPlugin::Place place, int gpu);
+std::unique_ptr<Transport> make_gpu_transport(MpiConnection& mpi, int gpu);
 
 }  // namespace tfc::rt

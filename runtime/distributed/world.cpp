@@ -9,15 +9,13 @@
 #include "runtime/distributed/launcher.h"
 #include "runtime/distributed/meeting.h"
 #include "runtime/support/fail.h"
-#include "runtime/threads/threads.h"
 
 namespace tfc::rt::world {
 namespace {
 
 struct Connection {
-  const MpiPlugin& mpi;
-  MpiPlugin::Place place;
-  Meetings meetings{mpi, place};
+  MpiConnection mpi;
+  Meetings meetings{mpi};
   std::map<Driver*, std::unique_ptr<Transport>> transports{};
   bool has_ended = false;
 };
@@ -37,22 +35,14 @@ void leave() try {
   if (!own) return;
   own->has_ended = true;
   for (const auto& [driver, transport] : own->transports) transport->finish();
-  while (!own->meetings.attend(Arrival::ended, [] { return Arrival{Arrival::ended, "", {}}; }).empty()) {
-  }
+  const auto describe = [] { return Arrival{Arrival::ended, "", {}}; };
+  bool all_have_ended = false;
+  while (!all_have_ended) all_have_ended = own->meetings.attend(Arrival::ended, describe).empty();
 } catch (const Error&) {
   return;  // MPI itself has failed, and its launcher will end the job.
 }
 
-void connect(const int* communicator) {
-  const MpiPlugin& mpi = load_mpi_plugin();
-  MpiPlugin::Place place{};
-  without_signals([&] { check_mpi(mpi.start(communicator, leave, &place)); });
-  // An MPI that does not know its launcher makes each process a world of its own.
-  if (!communicator && place.size != launcher().size)
-    fail("the launcher started {} processes, but the MPI library sees {}; they must be of the same MPI",
-         launcher().size, place.size);
-  connection = new Connection{mpi, place};
-}
+void connect(const int* communicator) { connection = new Connection{{communicator, leave}}; }
 
 /// Null in a world of one that needs no MPI.
 Connection* connected() {
@@ -84,7 +74,7 @@ void attend(const Connection& own, const MeetingHash& hash, FunctionRef<std::str
   if (own.has_ended) fail("MPI has been finalized");
   const std::vector<Arrival> all =
       own.meetings.attend(hash.value(), [&] { return Arrival{hash.value(), doing(), CallSite::current()}; });
-  if (!all.empty()) throw own.meetings.complaint(all);
+  if (!all.empty()) throw own.meetings.error_for(all);
 }
 
 void announce_failure(const std::string& message, Location where) {
@@ -97,8 +87,8 @@ Transport& transport_for(Connection& own, Driver& driver) {
   std::unique_ptr<Transport>& transport = own.transports[&driver];
   if (transport) return *transport;
   try {
-    transport = driver.has_host_memory() ? make_host_transport(own.mpi, own.place.rank, driver)
-                                         : make_gpu_transport(own.mpi, own.place, driver.device().index);
+    transport = driver.has_host_memory() ? make_host_transport(own.mpi, driver)
+                                         : make_gpu_transport(own.mpi, driver.device().index);
   } catch (...) {
     own.transports.erase(&driver);
     throw;
@@ -111,16 +101,16 @@ Transport& transport_for(Connection& own, Driver& driver) {
 int rank() {
   refuse_if_assumed("the rank");
   const Connection* own = connected();
-  return own ? own->place.rank : 0;
+  return own ? own->mpi.rank() : 0;
 }
 
 int size() {
   if (is_assumed()) return assumed_size;
   const Connection* own = connected();
-  return own ? own->place.size : 1;
+  return own ? own->mpi.size() : 1;
 }
 
-bool is_connected() { return connection && connection.load()->place.size > 1; }
+bool is_connected() { return connection && connection.load()->mpi.size() > 1; }
 
 void use_communicator(int handle) {
   const std::lock_guard lock(communication_mutex());
@@ -191,14 +181,14 @@ int64_t maximum(int64_t own, std::string_view place) {
   if (size() == 1) return own;
   together([&] {
     meet(place);
-    check_mpi(connection.load()->mpi.exchange({CollectiveKind::all_reduce, &own, &own, 1, i64, Reduction::max}));
+    connection.load()->mpi.exchange({CollectiveKind::all_reduce, &own, &own, 1, i64, Reduction::max});
   });
   return own;
 }
 
 std::vector<std::string> gather_texts(const std::string& own, std::string_view place) {
   if (size() == 1) return {own};
-  // A zero ends each.
+  // Each text is padded with zeros to one length, and at least one zero ends it.
   const int64_t longest = maximum(std::ssize(own) + 1, place);
   if (longest > INT_MAX) fail("a rank has more than 2 GB to send to rank 0");
   std::vector<std::string> texts;
@@ -206,7 +196,7 @@ std::vector<std::string> gather_texts(const std::string& own, std::string_view p
     std::string padded = own, all(rank() == 0 ? longest * size() : 0, '\0');
     padded.resize(longest);
     meet(place);
-    check_mpi(connection.load()->mpi.gather(padded.data(), all.data(), static_cast<int>(longest)));
+    connection.load()->mpi.gather(padded.data(), all.data(), static_cast<int>(longest));
     for (size_t first = 0; first < all.size(); first += longest) texts.emplace_back(all.c_str() + first);
   });
   return texts;

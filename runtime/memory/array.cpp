@@ -45,11 +45,13 @@ Array Array::allocate(Driver& driver, DType dtype, std::vector<int64_t> shape) {
   return {std::move(storage), data, dtype, std::move(shape), std::move(strides)};
 }
 
-int64_t Array::numel() const {
+int64_t element_count(std::span<const int64_t> shape) {
   int64_t count = 1;
   for (int64_t size : shape) count *= size;
   return count;
 }
+
+int64_t Array::numel() const { return element_count(shape); }
 
 bool Array::is_contiguous() const {
   int64_t expected = 1;

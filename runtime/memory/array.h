@@ -75,6 +75,7 @@ Array with_real_dtype(Array array);
 /// The reverse.
 Array with_complex_dtype(Array array, DType dtype);
 
+int64_t element_count(std::span<const int64_t> shape);
 std::vector<int64_t> contiguous_strides(std::span<const int64_t> shape);
 
 /// Fails on a negative size, too many axes, or a size in bytes that overflows.

@@ -13,6 +13,7 @@
 #include <optional>
 #include <thread>
 
+#include "runtime/support/environment.h"
 #include "runtime/support/fail.h"
 #include "runtime/threads/threads.h"
 #include "tfc/device.h"
@@ -169,13 +170,8 @@ ThreadPool& pool() {
 }
 
 int thread_count_from_environment() {
-  const char* text = std::getenv("TFC_THREADS");
-  if (!text || !*text) return rt::cpu_limit();
-  char* rest = nullptr;
-  const long count = std::strtol(text, &rest, 10);
-  if (*rest || count < 1 || count > most_threads)
-    fail("TFC_THREADS must be a number from 1 to {}, but is '{}'", most_threads, text);
-  return static_cast<int>(count);
+  const std::optional<int64_t> count = number_from_environment("TFC_THREADS", 1, most_threads);
+  return count ? static_cast<int>(*count) : rt::cpu_limit();
 }
 
 }  // namespace

@@ -4,10 +4,11 @@ import os
 import signal
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from ranks import DEVICE, command, launch, printed_by, script
+from ranks import DEVICE, LAUNCHER, command, launch, printed_by, script
 
 # Each is a step that fails on rank 1 when `bad` is true there. Its cause is on line 9.
 BAD_STEPS = {
@@ -146,23 +147,68 @@ def ranks_of(job):
     return found
 
 
+def await_checkpoint(job):
+    """Returns when the job has written a new checkpoint, or has ended."""
+    checkpoint = Path("state.safetensors")
+
+    def last_write():
+        return checkpoint.stat().st_mtime_ns if checkpoint.exists() else None
+
+    before = last_write()
+    while last_write() == before and job.poll() is None:
+        time.sleep(0.1)
+
+
+@contextmanager
+def endless_training(words):
+    """A job of two ranks that has written its first checkpoint."""
+    job = subprocess.Popen(command(2, *words, 10**9), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    try:
+        await_checkpoint(job)
+        yield job
+    finally:
+        job.terminate()
+
+
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_job_ends_when_a_rank_is_lost_and_resumes_from_its_checkpoint(tfc, monkeypatch, fate):
     monkeypatch.setenv("TFC_COLLECTIVE_TIMEOUT", "10")
     words = script(tfc, TRAINING)
-    job = subprocess.Popen(command(2, *words, 10**9), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    try:
-        while not Path("state.safetensors").exists() and job.poll() is None:
-            time.sleep(0.1)
+    with endless_training(words) as job:
         os.kill(ranks_of(job)[0], fate)
         printed, _ = job.communicate(timeout=120)
-    finally:
-        job.terminate()
     assert job.returncode != 0
     assert fate == signal.SIGKILL or "has waited 10 s for the others" in printed
     monkeypatch.delenv("TFC_COLLECTIVE_TIMEOUT")
     [done] = set(printed_by(3, *words, 2, "resume"))
     assert int(done) > 0
+
+
+@pytest.mark.skipif("openmpi" not in LAUNCHER[0], reason="the host is built with Open MPI")
+def test_a_job_ends_when_a_rank_stops_in_the_middle_of_a_transfer(tfc, monkeypatch):
+    monkeypatch.setenv("TFC_COLLECTIVE_TIMEOUT", "10")
+    done = launch(2, tfc.build / "test-stalling-host")
+    [message] = [line for line in done.stderr.splitlines() if "rank 0 has waited 10 s" in line]
+    assert done.returncode != 0
+    assert "stalling_host.cpp:" in message and message.endswith("broadcast, in the middle of its transfer")
+
+
+def test_a_job_that_is_suspended_for_longer_than_the_timeout_goes_on(tfc, monkeypatch):
+    monkeypatch.setenv("TFC_COLLECTIVE_TIMEOUT", "10")
+    with endless_training(script(tfc, TRAINING)) as job:
+        late, waiting = ranks_of(job)
+        for rank, fate, seconds in [
+            (late, signal.SIGSTOP, 1),
+            (waiting, signal.SIGSTOP, 11),
+            (waiting, signal.SIGCONT, 1),
+        ]:
+            os.kill(rank, fate)
+            time.sleep(seconds)
+        os.kill(late, signal.SIGCONT)
+        # One save may have been under way.
+        await_checkpoint(job)
+        await_checkpoint(job)
+        assert job.poll() is None
 
 
 def test_derivatives_of_different_collectives_are_never_paired(tfc):

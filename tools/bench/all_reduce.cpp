@@ -17,10 +17,15 @@ namespace {
 using namespace tfc;
 using DirectCall = std::function<void(const void* operand, void* result, int count)>;
 
-/// The plug-in's `exchange` is MPI_Allreduce, after one `switch`.
+/// The plug-in's `exchange` is MPI's own call, after one `switch`.
+void exchange(const rt::MpiPlugin::Message& message) {
+  static const rt::MpiPlugin& mpi = rt::load_mpi_plugin();
+  if (const char* error = mpi.exchange(message)) throw Error(error);
+}
+
 DirectCall through_mpi() {
-  return [&mpi = rt::load_mpi_plugin()](const void* operand, void* result, int count) {
-    rt::check_mpi(mpi.exchange({rt::CollectiveKind::all_reduce, operand, result, count, f32}));
+  return [](const void* operand, void* result, int count) {
+    exchange({rt::CollectiveKind::all_reduce, operand, result, count, f32});
   };
 }
 
@@ -34,7 +39,7 @@ DirectCall through_nccl(int gpu) {
   rt::nccl::Communicator communicator = nullptr;
   rt::with_cuda_context(gpu, [&] {
     if (distributed::rank() == 0) check(nccl.new_id(&id));
-    rt::check_mpi(rt::load_mpi_plugin().exchange({rt::CollectiveKind::broadcast, &id, &id, sizeof id, u8}));
+    exchange({rt::CollectiveKind::broadcast, &id, &id, sizeof id, u8});
     check(nccl.connect(&communicator, distributed::size(), id, distributed::rank()));
   });
   const auto stream = static_cast<rt::cu::Stream>(rt::cuda_stream(gpu));
