@@ -12,7 +12,7 @@
 struct tfc_model {
   tfc_model(const tfc_image& image, const char* weights, const tfc_options& options)
       : model(image, weights, options.gpu),
-        callers(options.device_memory ? model.driver() : tfc::rt::cpu_driver(tfc::Device::Kind::cpu)),
+        caller_driver(options.device_memory ? model.driver() : tfc::rt::cpu_driver(tfc::Device::Kind::cpu)),
         lends_stream(options.stream && model.manifest().gpu_architecture != 0) {
     if (lends_stream) tfc::rt::use_cuda_stream(options.gpu, options.stream, this);
   }
@@ -21,7 +21,7 @@ struct tfc_model {
   }
 
   tfc::rt::Model model;
-  tfc::rt::Driver& callers;  ///< Whose memory the caller's tensors are in.
+  tfc::rt::Driver& caller_driver;  ///< Whose memory the caller's tensors are in.
   bool lends_stream;
 };
 
@@ -90,23 +90,23 @@ Bits number_in(const Array& scalar) {
   return is_float(scalar.dtype) ? convert(scalar.dtype, f64, bits) : bits;
 }
 
-/// Writes to the caller's memory, or with no `home` gives the caller the array, which nothing else may refer to.
-void hand_over(Array array, const Array& home, Driver& callers, tfc_tensor& tensor) {
-  if (home.storage) {
-    if (home.dtype != array.dtype || home.shape != array.shape)
+/// Writes to the caller's memory, or with no `destination` gives the caller the array, which nothing else may refer to.
+void hand_over(Array array, const Array& destination, Driver& caller_driver, tfc_tensor& tensor) {
+  if (destination.storage) {
+    if (destination.dtype != array.dtype || destination.shape != array.shape)
       refuse("the memory for {} is described as {}", describe(array.dtype, array.shape),
-             describe(home.dtype, home.shape));
-    if (&array.driver() != &callers) return array.download(home.data);
-    if (array.data != home.data) callers.copy(home.data, array.data, array.bytes());
+             describe(destination.dtype, destination.shape));
+    if (&array.driver() != &caller_driver) return array.download(destination.data);
+    if (array.data != destination.data) caller_driver.copy(destination.data, array.data, array.bytes());
     return;
   }
-  auto* owned = new Array(&array.driver() == &callers ? std::move(array) : array.copy_to(callers));
+  auto* owned = new Array(&array.driver() == &caller_driver ? std::move(array) : array.copy_to(caller_driver));
   tensor = {owned->data, static_cast<tfc_dtype>(static_cast<int>(owned->dtype) + 1), owned->rank(), {}, owned};
   std::ranges::copy(owned->shape, tensor.shape);
 }
 
-Array home_of(const tfc_tensor& tensor, Driver& callers) {
-  return tensor.dtype == TFC_NO_DTYPE ? Array() : array_of(tensor, callers, "a result");
+Array destination_of(const tfc_tensor& tensor, Driver& caller_driver) {
+  return tensor.dtype == TFC_NO_DTYPE ? Array() : array_of(tensor, caller_driver, "a result");
 }
 
 void call(tfc_model& handle, const Manifest::Function& function, std::span<const tfc_tensor> given,
@@ -117,20 +117,22 @@ void call(tfc_model& handle, const Manifest::Function& function, std::span<const
     refuse("{} takes {} arguments and gives {} results, but the call has {} and {}", name, function.parameters.size(),
            function.results, given.size(), results.size());
 
-  std::vector<Array> arrays(given.size()), homes;
+  std::vector<Array> arrays(given.size()), destinations;
   std::vector<Argument> arguments;
   std::map<std::string_view, int64_t> sizes;
   for (size_t i = 0; i < given.size(); ++i) {
-    Array& array = arrays[i] = array_of(given[i], handle.callers, function.parameters[i].name);
+    Array& array = arrays[i];
+    array = array_of(given[i], handle.caller_driver, function.parameters[i].name);
     check_fit(function.parameters[i], array, sizes);
-    if (array.rank() > 0 && &handle.callers != &device) array = array.copy_to(device);
+    if (array.rank() > 0 && &handle.caller_driver != &device) array = array.copy_to(device);
     arguments.push_back(array.rank() > 0 ? Argument{&array} : Argument{.number = number_in(array)});
   }
-  for (const tfc_tensor& result : results) homes.push_back(home_of(result, handle.callers));
+  for (const tfc_tensor& result : results) destinations.push_back(destination_of(result, handle.caller_driver));
 
-  std::vector<Array> computed = handle.model.call(function, std::move(arguments), homes);
-  if (&handle.callers != &device) device.synchronize();
-  for (size_t i = 0; i < results.size(); ++i) hand_over(std::move(computed[i]), homes[i], handle.callers, results[i]);
+  std::vector<Array> computed = handle.model.call(function, std::move(arguments), destinations);
+  if (&handle.caller_driver != &device) device.synchronize();
+  for (size_t i = 0; i < results.size(); ++i)
+    hand_over(std::move(computed[i]), destinations[i], handle.caller_driver, results[i]);
 }
 
 }  // namespace
@@ -195,16 +197,21 @@ tfc_status tfc_trim_memory() {
 
 const char* tfc_state_name(const tfc_model* model, size_t index) {
   if (!model) return nullptr;
-  for (const Manifest::Stored& stored : model->model.manifest().stored)
-    if (!stored.name.empty() && index-- == 0) return stored.name.c_str();
+  size_t named = 0;
+  for (const Manifest::Stored& stored : model->model.manifest().stored) {
+    if (stored.name.empty()) continue;
+    if (named == index) return stored.name.c_str();
+    ++named;
+  }
   return nullptr;
 }
 
 tfc_status tfc_get_state(tfc_model* model, const char* name, tfc_tensor* value) {
   return reported([&] {
     const Array held = required(model, "the model")->model.state(required(name, "the name"));
-    const Array home = home_of(*required(value, "the value"), model->callers);
-    hand_over(home.storage ? held : held.copy_to(model->callers), home, model->callers, *value);
+    const Array destination = destination_of(*required(value, "the value"), model->caller_driver);
+    hand_over(destination.storage ? held : held.copy_to(model->caller_driver), destination, model->caller_driver,
+              *value);
   });
 }
 
@@ -212,6 +219,6 @@ tfc_status tfc_set_state(tfc_model* model, const char* name, const tfc_tensor* v
   return reported([&] {
     Model& target = required(model, "the model")->model;
     required(name, "the name");
-    target.set_state(name, array_of(*required(value, "the value"), model->callers, name));
+    target.set_state(name, array_of(*required(value, "the value"), model->caller_driver, name));
   });
 }

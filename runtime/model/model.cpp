@@ -57,8 +57,11 @@ template <class T>
 std::string names_of(const std::vector<T>& all) {
   std::string text;
   std::string_view last;  // The traces of one function follow each other.
-  for (const T& one : all)
-    if (!one.name.empty() && std::exchange(last, one.name) != one.name) text += (text.empty() ? "" : ", ") + one.name;
+  for (const T& one : all) {
+    if (one.name.empty() || one.name == last) continue;
+    text += (text.empty() ? "" : ", ") + one.name;
+    last = one.name;
+  }
   return text.empty() ? "none" : text;
 }
 
@@ -156,14 +159,14 @@ const Executable& Model::choose_variant(const Manifest::Function& trace, std::sp
   uintptr_t addresses = 0;
   for (const Argument& argument : arguments)
     if (argument.array) addresses |= reinterpret_cast<uintptr_t>(argument.array->data);
-  size_t chosen = 0;
-  while (chosen + 1 < suits.size() && (!suits[chosen].number || addresses % trace.variants[chosen].alignment != 0))
-    ++chosen;
-  return loaded.variants[chosen];
+  for (size_t i = 0; i < suits.size(); ++i)
+    if (suits[i].number && addresses % trace.variants[i].alignment == 0) return loaded.variants[i];
+  // The last variant is the most general.
+  return loaded.variants.back();
 }
 
 std::vector<Array> Model::call(const Manifest::Function& function, std::vector<Argument> arguments,
-                               const std::vector<Array>& homes) {
+                               const std::vector<Array>& destinations) {
   std::unique_lock lock(mutex_);
   Choice choice = choose(function, arguments);
   const Executable& executable = choice.executable;
@@ -172,17 +175,19 @@ std::vector<Array> Model::call(const Manifest::Function& function, std::vector<A
   // A function that only reads the state holds on to it as it is now, so that many such calls can run at once.
   if (!assigns) lock.unlock();
 
-  const auto check_home = [&](int i, const std::vector<int64_t>& shape) {
-    if (const DType dtype = executable.plan().outputs[i].dtype; dtype != homes[i].dtype || shape != homes[i].shape)
-      throw Refusal(TFC_BAD_ARGUMENT, fmt::format("result {} of {} is {}, but its memory is for {}", i, function.name,
-                                                  describe(dtype, shape), describe(homes[i].dtype, homes[i].shape)));
+  const auto check_destination = [&](int i, const std::vector<int64_t>& shape) {
+    if (const DType dtype = executable.plan().outputs[i].dtype;
+        dtype != destinations[i].dtype || shape != destinations[i].shape)
+      throw Refusal(TFC_BAD_ARGUMENT,
+                    fmt::format("result {} of {} is {}, but its memory is for {}", i, function.name,
+                                describe(dtype, shape), describe(destinations[i].dtype, destinations[i].shape)));
   };
   for (int i = 0; i < function.results; ++i) {
-    if (!homes[i].storage) continue;
-    if (&homes[i].driver() == &driver_) arguments.push_back({.array = &homes[i], .result = i});
+    if (!destinations[i].storage) continue;
+    if (&destinations[i].driver() == &driver_) arguments.push_back({.array = &destinations[i], .result = i});
     if (!assigns) continue;
     if (const auto shape = foreseen_shape(executable.plan(), i, arguments)) {
-      check_home(i, *shape);
+      check_destination(i, *shape);
     } else {
       // The old state must outlive a run whose result may turn out not to fit.
       for (Argument& argument : arguments) argument.writable = false;
@@ -190,7 +195,7 @@ std::vector<Array> Model::call(const Manifest::Function& function, std::vector<A
   }
   std::vector<Result> computed = executable.run(arguments);
   for (int i = 0; i < function.results; ++i)
-    if (homes[i].storage) check_home(i, computed[i].array.shape);
+    if (destinations[i].storage) check_destination(i, computed[i].array.shape);
 
   for (const auto& [stored, new_value] : captures) {
     if (new_value < 0) continue;
@@ -201,8 +206,8 @@ std::vector<Array> Model::call(const Manifest::Function& function, std::vector<A
   choice.captured.clear();
   for (int i = 0; i < function.results; ++i) {
     Array& array = computed[i].array;
-    const bool is_shared = array.storage->borrowed() || (!homes[i].storage && array.storage.use_count() > 1);
-    if (is_shared && array.storage != homes[i].storage) array = array.copy_to(driver_);
+    const bool is_shared = array.storage->borrowed() || (!destinations[i].storage && array.storage.use_count() > 1);
+    if (is_shared && array.storage != destinations[i].storage) array = array.copy_to(driver_);
   }
   deliver(arguments, computed);
   std::vector<Array> results;

@@ -1,6 +1,10 @@
 #pragma once
 
+// runtime/model/ runs what `tfc compile` has made. It reads an object's image (image.h), loads it as a Model (here),
+// and offers that to C (c_interface.cpp). The folder may use all of runtime/ but files/.
+
 #include <deque>
+#include <mutex>
 
 #include "runtime/model/image.h"
 #include "runtime/plan/executable.h"
@@ -26,11 +30,11 @@ class Model {
   Driver& driver() const { return driver_; }
 
   const Manifest::Function& function(std::string_view name) const;
-  /// The arguments fit the function's parameters. `homes` has for each result the array that it belongs in, or one with
-  /// no storage. A result must fit its home, but is only put there if that is on this device. One without a home shares
-  /// no memory with the state or with an argument.
+  /// The arguments fit the function's parameters. `destinations` has the caller's array for each result, or an empty
+  /// one if the result is to get new memory. A result must fit its destination, but is written there only if that is on
+  /// this device. A result in new memory shares none of it with the state or with an argument.
   std::vector<Array> call(const Manifest::Function& function, std::vector<Argument> arguments,
-                          const std::vector<Array>& homes);
+                          const std::vector<Array>& destinations);
 
   /// Whether the function has collectives.
   bool communicates(const Manifest::Function& function) const;
