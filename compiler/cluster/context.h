@@ -31,6 +31,11 @@ struct Placement {
     double seconds;
   };
   std::vector<CloseCall> close_calls{};
+
+  void realise(ir::Value v, const char* reason) {
+    realised[v] = true;
+    reasons.emplace(v, reason);
+  }
 };
 
 /// What every pass after placement looks at.

@@ -1,7 +1,7 @@
 // Placement makes two passes over the graph:
 //
-//   1. Backwards, `propagate_demand` realises what must have a buffer, and tells each operand how often its elements
-//      would be computed if it were inlined (demand.h).
+//   1. Backwards, `propagate_demand` realises what must have a buffer (required_buffers.h), and tells each operand
+//      how often its elements would be computed if it were inlined (demand.h).
 //   2. Forwards, `decide` adds up what one inlined element costs, and realises the value if storing it is cheaper than
 //      repeating that work.
 
@@ -11,41 +11,17 @@
 #include <utility>
 
 #include "compiler/fusion/demand.h"
+#include "compiler/fusion/operand_demands.h"
 #include "compiler/fusion/pair_values.h"
+#include "compiler/fusion/prices.h"
+#include "compiler/fusion/required_buffers.h"
 #include "compiler/ir/affine_view.h"
-#include "compiler/ir/chain_op.h"
 #include "compiler/ir/op_views.h"
-#include "compiler/schedule/product/operand_layout.h"
 
 namespace tfc::compiler {
 namespace {
 
 using namespace ir;
-
-/// The machine's figures in one unit: the time of one instruction on one element. Placement needs prices of its own,
-/// since it runs before there are clusters to estimate.
-struct Prices {
-  explicit Prices(const TargetInfo& target) {
-    const Machine& machine = target.machine;
-    instruction_rate = machine.processors * machine.instruction_rate * target.subgroup_size;
-    // A kernel that waits for memory does half as much arithmetic meanwhile for next to nothing.
-    // A CPU also reads each line that it is about to write.
-    byte = instruction_rate / machine.memory_rate / 2 * (target.is_gpu ? 1 : 1.5);
-    launch = instruction_rate * machine.launch_seconds / (target.is_gpu ? 4 : 16);
-    hidden_compute = 2.5 * byte;
-    scalar_reuse = target.is_gpu ? 8 : 1024;
-    tile = target.is_gpu ? 32 : 128;
-    hidden_scalar = target.is_gpu ? 24 : 100;
-  }
-
-  double instruction_rate;  ///< Of the whole machine.
-  double byte;              ///< Reading or writing one byte of memory.
-  double launch;            ///< A whole extra kernel.
-  double hidden_compute;    ///< What a kernel that waits for memory computes for free.
-  double scalar_reuse;      ///< How many elements share one evaluation of a scalar.
-  double tile;              ///< How many products share one evaluation of a contraction's operand.
-  double hidden_scalar;     ///< What a scalar's evaluation may cost unnoticed.
-};
 
 // Past these, an expression is cut whatever it costs, to bound a kernel's size, its arguments and the stack.
 constexpr double most_instructions = 1500, most_loads = 48, most_repeated_instructions = 200;
@@ -75,23 +51,10 @@ bool is_host_region(const Graph& graph, RegionId region) {
   return true;
 }
 
-/// What must be stored for the operand to be a strided matrix in memory: the source of its views, or else itself.
-Value library_operand(const Graph& graph, Value operand) {
-  const auto [source, view] = view_chain(graph, operand);
-  const size_t batch = view.shape.size() - 2;
-  const auto spans = [&](size_t inner, size_t outer) {
-    return view.strides[inner] == 1 && proves_at_most(view.shape[inner], view.strides[outer]);
-  };
-  const bool is_matrix = AffineView{head(view.shape, batch), head(view.strides, batch)}.coalesced().shape.size() <= 1 &&
-                         (spans(batch, batch + 1) || spans(batch + 1, batch));
-  return is_matrix ? source : operand;
-}
-
 class Placer {
  public:
   Placer(const Specialised& program, const TargetInfo& target, const Values& overruled)
       : graph_(program.graph),
-        target_(target),
         overruled_(overruled),
         prices_(target),
         result_{host_values(program), flags(), flags(), flags(), flags(), {}},
@@ -103,6 +66,8 @@ class Placer {
         feeds_update_(flags()),
         is_shared_by_rows_(flags()),
         pairs_(graph_),
+        operand_demands_(graph_, target, pairs_),
+        buffers_(graph_, target, operand_demands_, result_),
         is_host_region_(graph_.regions.size()) {
     for (size_t region = 0; region < is_host_region_.size(); ++region)
       is_host_region_[region] = is_host_region(graph_, static_cast<RegionId>(region));
@@ -113,7 +78,7 @@ class Placer {
   }
 
   Placement run() {
-    for (Value v : graph_.root().results) pin(v);
+    for (Value v : graph_.root().results) buffers_.pin(v);
     for (Value v = graph_.size(); v-- > 0;)
       if (is_host_region_[graph_[v].parent]) propagate_demand(v);
     for (Value v = 0; v < graph_.size(); ++v)
@@ -123,137 +88,7 @@ class Placer {
 
  private:
   std::vector<bool> flags() const { return std::vector<bool>(graph_.size()); }
-  double elements(Value v) const {
-    if (graph_[v].results > 0) v = Graph::result(v, 0);
-    return static_cast<double>(std::max<int64_t>(graph_.typical(graph_.type(v).numel()), 1));
-  }
-
-  // What must have a buffer.
-
-  void pin(Value v) {
-    const Value storage = storage_of(graph_, v);
-    result_.pinned[storage] = true;
-    result_.realised[graph_.producer(storage)] = true;
-  }
-  void pin_unless_on_host(Value v, Value receiver) {
-    if (!result_.on_host[receiver]) pin(v);
-  }
-
-  /// Gives buffers to the operands that an op needs in memory.
-  void pin_operands(Value v) {
-    const Node& node = graph_[v];
-    switch (node.op) {
-      case Op::cond:
-        pin_unless_on_host(node.args[0], node.args[0]);
-        for (int side : {0, 1})
-          for (int i = 0; i < node.results; ++i)
-            pin_unless_on_host(graph_.region_of(v, side).results[i], Graph::result(v, i));
-        return;
-      case Op::loop:
-        for (Value control : {LoopOp(node).limit(), LoopOp(node).go(), graph_.region_of(v).results[0]})
-          pin_unless_on_host(control, control);
-        for (int i = 0; i < node.results; ++i)
-          for (Value carry : {LoopOp(node).initial(i), graph_.region_of(v).results[i + 1]})
-            pin_unless_on_host(carry, Graph::result(v, i));
-        return;
-      case Op::read_size: return pin_unless_on_host(node.args[0], node.args[0]);
-      case Op::scatter: return pin(node.args[0]);
-      case Op::launch:
-      case Op::collective:
-      case Op::foreach:
-        for (Value x : tail(node.args, node.op == Op::launch)) pin(x);
-        return;
-      case Op::contract:
-        for (size_t which : {0, 1}) lay_out_operand(v, which);
-        return;
-      case Op::dots:
-        if (outweighs_launch(node.args[0])) store_rows(node.args[0]);
-        return store_rows(node.args[1]);
-      case Op::chain:
-        for (const Chain::Product& product : Chain(node).products) store_rows(product.values);
-        return;
-      default: return;
-    }
-  }
-
-  /// A chain copies whole rows of its operands, and copies its keys and values again for each tile. So those are
-  /// stored, with their rows contiguous.
-  void store_rows(Value operand) {
-    Value x = is_widening(graph_, operand) ? graph_[operand].args[0] : operand;
-    while (graph_[x].op == Op::broadcast || graph_[x].op == Op::reshape) x = graph_[x].args[0];
-    const auto [source, view] = view_chain(graph_, x);
-    if (source != x && view.strides.back() != 1 && outweighs_launch(x))
-      return realise(x, "a chain reads it row by row");
-    if (!is_free(graph_[source].op) && !result_.on_host[source]) pin(source);
-  }
-
-  /// Whether moving the value through memory once takes longer than a launch.
-  bool outweighs_launch(Value v) const {
-    return elements(v) * size_of(graph_.dtype(v)) * prices_.byte > prices_.launch;
-  }
-
-  /// A product reads its operands in whole vectors, once for each tile. Stores an operand for which that would be slow.
-  void lay_out_operand(Value contract, size_t which) {
-    const Value operand = graph_[contract].args[which];
-    const double reads = demand_on_operand(contract, which, {0, 1}).ratio * elements(operand);
-    Value x = operand;
-    while (graph_[x].op == Op::broadcast || graph_[x].op == Op::reshape) x = graph_[x].args[0];
-    if (const Value windows = windows_behind(graph_, x); windows != no_value)
-      return store_image(graph_[windows].args[0]);
-    for (Value view = x; is_affine_view(graph_[view].op); view = view_chain(graph_, view).source)
-      if (reads > 2 * elements(view) && is_scattered(view))
-        return realise(view, "a product would gather it again for each tile");
-    if (!target_.is_gpu || !is_float(graph_.dtype(contract)) || !outweighs_launches(contract)) return;
-    // Only with stored operands is the library a candidate, and only those come by tensor copies.
-    if (!matrix_fields(graph_, contract, target_)) {
-      if (target_.backend == TargetInfo::Backend::cuda) pin(library_operand(graph_, operand));
-      return;
-    }
-    constexpr double most_repeats = 2;
-    if (reads <= most_repeats * elements(operand)) return;
-    const DType exact = exact_dtype_of(graph_, operand);
-    // Attention's heads, transposed to lie side by side, are no strided matrix. The chain can store them as one.
-    const Value heads = view_chain(graph_, operand).source;
-    if (graph_[heads].op == Op::transpose && is_after_chain(heads))
-      return realise(heads, "a product reads it as a matrix");
-    while (is_affine_view(graph_[x].op) || graph_.dtype(x) != exact) x = graph_[x].args[0];
-    pin(x);
-  }
-
-  bool is_after_chain(Value v) const {
-    while (is_affine_view(graph_[v].op) || is_elementwise(graph_[v].op)) v = graph_[v].args[0];
-    return graph_[graph_.producer(v)].op == Op::chain;
-  }
-
-  /// Stores the image of a convolution, whose windows a product reads.
-  void store_image(Value image) {
-    image = storage_of(graph_, image);
-    // A GPU's copies fill in zeros for nothing, where a CPU would test every lane.
-    while (target_.is_gpu && graph_[image].op == Op::pad) image = storage_of(graph_, graph_[image].args[0]);
-    const auto [source, view] = view_chain(graph_, image);
-    const bool is_given_in_order = graph_[source].op == Op::param && view.strides.back() == 1;
-    if (!is_given_in_order) realise(graph_.producer(image), "a product reads its overlapping windows");
-  }
-
-  /// Whether a product has so much arithmetic that launches of their own for its operands hardly count.
-  bool outweighs_launches(Value contract) const {
-    const Sizes& shape = graph_.shape(contract);
-    const int64_t m = graph_.typical(shape[shape.size() - 2]), n = graph_.typical(shape.back());
-    const int64_t k = graph_.typical(graph_.shape(graph_[contract].args[0]).back());
-    constexpr double extra_launches = 1.6;
-    constexpr int64_t smallest_tile = 64;
-    const double seconds = 2 * elements(contract) * static_cast<double>(k) / target_.machine.flop_rate;
-    return std::min({m, n, k}) >= smallest_tile && seconds >= extra_launches * target_.machine.launch_seconds;
-  }
-
-  /// Whether no long run of its elements lies in order in memory.
-  bool is_scattered(Value view) const {
-    const AffineView runs = view_chain(graph_, view).view.coalesced();
-    const int64_t shortest_run = target_.is_gpu ? 16 : target_.subgroup_size;
-    for (size_t axis = 0; axis < runs.shape.size(); ++axis)
-      if (runs.strides[axis] == 1 && graph_.typical(runs.shape[axis]) >= shortest_run) return false;
-    return true;
-  }
+  double elements(Value v) const { return typical_elements(graph_, v); }
 
   // The backward pass.
 
@@ -264,10 +99,7 @@ class Placer {
       return length.is_constant() && length.constant() <= longest_short_axis;
     }
     return is_elementwise(node.op) || is_view(node.op) || node.op == Op::gather || node.op == Op::guard ||
-           node.op == Op::dots || is_free(node.op);
-  }
-  static bool is_free(Op op) {
-    return op == Op::constant || op == Op::size || op == Op::iota || op == Op::healthy || op == Op::empty;
+           node.op == Op::dots || needs_no_buffer(node.op);
   }
 
   void add_demand(Value v, Demand demand) {
@@ -286,17 +118,17 @@ class Placer {
   void propagate_demand(Value v) {
     const Node& node = graph_[v];
     if (node.op == Op::result) return;
-    pin_operands(v);
+    buffers_.pin_operands(v);
     const bool is_asked_once = !result_.realised[v] && !is_recomputed(v) && !demands_[v].empty();
     result_.nested[v] =
         node.op == Op::reduce && !can_be_inlined(v) && is_asked_once && can_nest(graph_, v, demands_[v][0]);
     if (!can_be_inlined(v) && !result_.nested[v]) result_.realised[v] = true;
     // A kernel that updates a variable must not be the one to find a failure.
     const bool can_fail = node.op == Op::guard || (node.op == Op::gather && bounds_of(node) == Bounds::error);
-    if (feeds_update_[v] && can_fail) realise(v, "it can fail, and a variable's update depends on it");
-    if (would_outlive_table(v)) realise(v, "a scatter overwrites what it is read from");
+    if (feeds_update_[v] && can_fail) result_.realise(v, "it can fail, and a variable's update depends on it");
+    if (would_outlive_table(v)) result_.realise(v, "a scatter overwrites what it is read from");
     const bool is_passed_through =
-        (only_moves(node.op) && !result_.reasons.contains(v)) || is_free(node.op) || result_.on_host[v];
+        (only_moves(node.op) && !result_.reasons.contains(v)) || needs_no_buffer(node.op) || result_.on_host[v];
     result_.loaded[v] = result_.realised[v] && !is_passed_through;
     if (node.op == Op::cond || node.op == Op::loop || node.op == Op::read_size) return;
     if (result_.on_host[v]) return;
@@ -324,8 +156,9 @@ class Placer {
     const bool takes_buffers = node.op == Op::launch || node.op == Op::foreach || node.op == Op::collective;
     const size_t first_inlined = node.op == Op::scatter ? 1 : 0;  // A scatter takes its table's buffer.
     for (size_t i = first_inlined; i < node.args.size() && !takes_buffers; ++i)
-      use(node.args[i],
-          [&](const Demand& demand) { return with_lanes(graph_, v, i, demand, demand_on_operand(v, i, demand)); });
+      use(node.args[i], [&](const Demand& demand) {
+        return with_lanes(graph_, v, i, demand, operand_demands_.on_operand(v, i, demand));
+      });
     for (Value x : graph_.captures(v)) use(x, [&](Demand) { return Demand{own.path, capture_ratio(v, x), false}; });
   }
 
@@ -367,75 +200,7 @@ class Placer {
     return demand;
   }
 
-  /// What a demand on `v` means for its operand number `which`.
-  Demand demand_on_operand(Value v, size_t which, Demand demand) const {
-    const Node& node = graph_[v];
-    const Value x = node.args[which];
-    const auto moved = [&](double ratio, uint64_t salt) {
-      return Demand{hash_combine(demand.path, salt), demand.ratio * ratio, demand.is_certain};
-    };
-    const uint64_t here = hash_combine(v, which);
-    const bool is_fold = node.op == Op::reduce || node.op == Op::scan;
-    double asked = elements(v);
-    if (is_fold || node.op == Op::check) asked = elements(node.args[0]);
-    if (node.op == Op::scatter) asked = elements(ScatterOp(node).updates());
-    if (graph_.rank(x) == 0 && asked > 1) return moved(std::max(1.0, asked / prices_.scalar_reuse), 0);
-    // A chain computes a row's values once, and a column's once for each tile of rows.
-    constexpr double rows_of_a_chain = 64;
-    if (pairs_.has(v) && !pairs_.has(x) && graph_.rank(x) > 0 && (node.op == Op::broadcast || node.op == Op::dots)) {
-      const bool is_per_row = node.op == Op::dots ? which == 0 : graph_.shape(x).back() == 1;
-      const auto rows = static_cast<double>(graph_.typical(node.type.shape[node.type.rank() - 2]));
-      return {hash_combine(demand.path, is_per_row), is_per_row ? 1 : std::max(rows / rows_of_a_chain, 1.0)};
-    }
-    switch (node.op) {
-      case Op::broadcast:
-        if (spreads_over_short_axis(v)) return demand;
-        return moved(asked / elements(x), here);
-      case Op::transpose:
-      case Op::strided:
-      case Op::slice:
-      case Op::roll: return moved(asked / elements(x), here);
-      // Each part of a stack is asked for the same element.
-      case Op::concat:
-        if (graph_.shape(x)[axis_of(node)] == 1 && elements(v) <= longest_short_axis * elements(x) &&
-            axis_of(node) + 1 == node.type.rank())
-          return moved(1, v);
-        [[fallthrough]];
-      // Threads outside a part compute it too, under a mask.
-      case Op::pad:
-      case Op::gather: {
-        const bool is_index = node.op == Op::gather && which > 0;
-        if (is_index && graph_.shape(x) == node.type.shape) return demand;
-        // Typical sizes are too rough to tell a gather that repeats a little from one that does not.
-        const bool repeats = asked > 2 * elements(x);
-        return moved(repeats ? asked / elements(x) : std::min(asked / elements(x), 1.0), is_index ? v : here);
-      }
-      // A CPU has few threads for a scatter whose indices may collide, so work that is inlined there counts double.
-      case Op::scatter: return moved((target_.is_gpu || ScatterOp(node).is_unique() ? 1 : 2) * asked / elements(x), 0);
-      case Op::contract: {
-        const Size other = which == 0 ? node.type.shape.back() : node.type.shape[node.type.rank() - 2];
-        constexpr double tile_of_tensor_cores = 128;
-        const double tile = matrix_fields(graph_, v, target_) ? tile_of_tensor_cores : prices_.tile;
-        return moved(std::max(1.0, static_cast<double>(graph_.typical(other)) / tile), here);
-      }
-      case Op::reduce:
-        return {demand.path, demand.ratio * (which < size_t{1} * node.results ? visited_share(graph_, v) : 1),
-                demand.is_certain};
-      default: return demand;
-    }
-  }
-
-  bool spreads_over_short_axis(Value broadcast) const {
-    const AffineView view = affine_view(graph_, broadcast).coalesced();
-    return view.shape.size() == 2 && view.strides[1] == 0 && view.shape[1].range().max <= longest_short_axis;
-  }
-
   // The forward pass.
-
-  void realise(Value v, const char* reason) {
-    result_.realised[v] = true;
-    result_.reasons.emplace(v, reason);
-  }
 
   void decide(Value v) {
     const Node& node = graph_[v];
@@ -443,11 +208,11 @@ class Placer {
       result_.loaded[v] = result_.loaded[node.args[0]];
       return;
     }
-    if (result_.on_host[v] || is_free(node.op)) return;
+    if (result_.on_host[v] || needs_no_buffer(node.op)) return;
     if (!result_.loaded[v]) {
       costs_[v] = inlined_cost(v);
       if (const char* reason = reason_to_realise(v)) {
-        realise(v, reason);
+        result_.realise(v, reason);
         result_.loaded[v] = true;
       }
     }
@@ -575,7 +340,6 @@ class Placer {
   }
 
   const Graph& graph_;
-  const TargetInfo& target_;
   const Values& overruled_;
   Prices prices_;
   Placement result_;
@@ -590,6 +354,8 @@ class Placer {
   /// Whether a broadcast repeats all of it in each row, as it does a vector that a matrix multiplies.
   std::vector<bool> is_shared_by_rows_;
   PairValues pairs_;
+  OperandDemands operand_demands_;
+  RequiredBuffers buffers_;
   std::vector<bool> is_host_region_;  ///< By region.
 };
 
