@@ -65,6 +65,20 @@ Configs pointwise_candidates(const Problem& problem) {
   return problem.target.is_gpu ? pointwise_on_gpu(problem) : pointwise_on_cpu(problem);
 }
 
+/// Whether neighbouring rows of this length read from the same cache lines, as the three planes of a picture do when
+/// its pixels are stored whole.
+bool rows_share_lines(const Problem& problem, const Size& columns) {
+  const AccessPattern& pattern = problem.pattern;
+  const auto row_axis = std::ranges::find(pattern.axes, columns, &Axis::unit);
+  if (row_axis == pattern.axes.end()) return false;
+  return std::ranges::any_of(pattern.accesses, [&](const MemoryAccess& access) {
+    const double along_row = access.strides[0];
+    const double between_rows = access.strides[row_axis - pattern.axes.begin()];
+    const bool is_interleaved = between_rows > 0 && between_rows < along_row;
+    return is_interleaved && between_rows * access.element_bytes < problem.target.machine.line_bytes;
+  });
+}
+
 /// How a CPU's groups share the elements: each takes a chunk of one row, or several whole rows.
 struct Chunks {
   Chunks(const Problem& problem, const PointwiseLayout& layout)
@@ -129,10 +143,16 @@ Launch write_for_cpu(const Problem& problem, const PointwiseLayout& layout) {
           [&](const Points& points) { emit_items(e, cluster, in_row(e, {row, no_value}, columns, points)); });
   };
   if (chunks.whole_rows == 0) {
-    const Sizes grid{rows, ceil_div(columns, chunks.length)};
+    // A thread runs neighbouring groups in turn. If those take the same chunk of each row, the lines that the rows
+    // share come from memory once.
+    const bool across_rows = layout.by_rows && rows_share_lines(problem, columns);
+    const Size chunks_per_row = ceil_div(columns, chunks.length);
+    const Sizes grid = across_rows ? Sizes{chunks_per_row, rows} : Sizes{rows, chunks_per_row};
     const Sizes index = unflatten(e.group(product(grid)), grid);
-    run_row(e.trusted(index[0], rows).index, index[1] * chunks.length, chunks.length);
-    return e.finish(product(grid), "pointwise");
+    const Size& row = index[across_rows ? 1 : 0];
+    const Size& chunk = index[across_rows ? 0 : 1];
+    run_row(e.trusted(row, rows).index, chunk * chunks.length, chunks.length);
+    return e.finish(product(grid), across_rows ? "pointwise: a chunk of each row in turn" : "pointwise");
   }
   const Size groups = ceil_div(rows, chunks.whole_rows), first = e.group(groups) * chunks.whole_rows;
   for_each(e, min(rows - first, chunks.whole_rows),

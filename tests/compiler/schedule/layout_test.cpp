@@ -146,6 +146,14 @@ TEST_CASE("a transpose has whole tiles and partial ones") {
   check_one_pass(program, {scrambled({259, 301}), scrambled({301, 259})}, "transpose");
 }
 
+TEST_CASE("a CPU splits an interleaved picture into planes a chunk at a time") {
+  ON_COMPILED_DEVICES();
+  const ScheduleRule rule("pointwise");
+  const auto program = [](const Tensors& in) { return Tensors{transpose(in[0], {0, 3, 1, 2}) * 2}; };
+  check_one_pass(program, {scrambled({2, 151, 163, 3})},
+                 on_cpu_or_gpu("pointwise: a chunk of each row in turn", "pointwise*"));
+}
+
 TEST_CASE("sums along both axes keep their operand's layout") {
   ON_COMPILED_DEVICES();
   const auto program = [](const Tensors& in) { return Tensors{cumsum(cumsum(in[0], {.axis = 1}), {.axis = 0})}; };
