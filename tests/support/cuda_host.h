@@ -1,6 +1,7 @@
 #pragma once
 
-// What a program around tfc does with CUDA for itself. It serves tests on a real GPU and on the stand-in.
+// The CUDA calls that a host program makes for itself, beside tfc's. Tests use them on a real GPU, and on the mock
+// driver in tests/cuda/stand_in.
 
 #include <cstddef>
 #include <cstdint>
@@ -13,7 +14,7 @@ namespace tfc::test {
 
 namespace cu = rt::cu;
 
-/// The functions of the driver that tfc itself does not call. The stand-in lacks the last.
+/// The functions of the driver that tfc itself does not call. The mock lacks cuLaunchHostFunc.
 struct HostApi {
   rt::SharedLibrary library{"libcuda.so.1"};
 
@@ -44,7 +45,7 @@ inline cu::Context current_context() {
   return context;
 }
 
-/// A stream of the first GPU that waits for no other.
+/// A non-blocking stream on the first GPU, which the host program owns.
 class HostStream {
  public:
   HostStream() {
@@ -65,7 +66,7 @@ class HostStream {
   cu::Stream stream_ = nullptr;
 };
 
-/// Has tfc use a stream while it lives.
+/// Makes tfc queue its work on this stream until the end of the scope.
 class StreamScope {
  public:
   explicit StreamScope(cu::Stream stream) { use_stream(stream, "cuda"); }
@@ -74,7 +75,8 @@ class StreamScope {
   StreamScope& operator=(const StreamScope&) = delete;
 };
 
-/// Captures a stream while it lives, in the mode that forbids the most.
+/// Captures a stream into a CUDA graph until the end of the scope. It uses the global mode, which forbids the most
+/// calls.
 class Capture {
  public:
   explicit Capture(cu::Stream stream) : stream_(stream) {
@@ -88,7 +90,7 @@ class Capture {
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
 
-  /// False once a forbidden call has spoilt it.
+  /// False once a forbidden call has invalidated the capture.
   bool is_intact() const {
     constexpr int active = 1;
     int status = 0;
@@ -106,7 +108,8 @@ struct DlpackVector {
   int32_t device_type = 13;  // kDLCUDAManaged
   int32_t device_index = 0;
   int32_t rank = 1;
-  uint8_t type_code = 2, bits = 32;
+  uint8_t type_code = 2;  // kDLFloat
+  uint8_t bits = 32;
   uint16_t lanes = 1;
   int64_t* shape;
   int64_t* strides = nullptr;

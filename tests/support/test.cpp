@@ -13,11 +13,11 @@ namespace {
 
 template <class T, class Agree>
 std::string first_difference(const Tensor& got, const Tensor& want, Agree agree) {
-  const std::vector<T> ours = got.to_vector<T>(), theirs = want.to_vector<T>();
-  for (size_t i = 0; i < ours.size(); ++i) {
-    const T wanted = theirs[want.rank() == 0 ? 0 : i];
-    if (!agree(ours[i], wanted))
-      return fmt::format("element {} of {} is {}, not {}", i, describe(got), ours[i], wanted);
+  const std::vector<T> got_values = got.to_vector<T>(), want_values = want.to_vector<T>();
+  for (size_t i = 0; i < got_values.size(); ++i) {
+    const T wanted = want_values[want.rank() == 0 ? 0 : i];
+    if (!agree(got_values[i], wanted))
+      return fmt::format("element {} of {} is {}, not {}", i, describe(got), got_values[i], wanted);
   }
   return "";
 }

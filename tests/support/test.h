@@ -1,9 +1,11 @@
 #pragma once
 
-// TEST_CASE("sum adds") {
-//   ON_EACH_DEVICE();
-//   CHECK_CLOSE(sum(arange(4)), 6);
-// }
+// Running a test on each device, and comparing tensors:
+//
+//   TEST_CASE("sum adds") {
+//     ON_EACH_DEVICE();
+//     CHECK_CLOSE(sum(arange(4)), 6);
+//   }
 
 #include <string>
 #include <vector>
@@ -28,6 +30,7 @@ class DeviceScope {
   Device outer_;
 };
 
+/// Whether the default device is of this kind.
 inline bool on(Device::Kind kind) { return default_device().kind == kind; }
 
 struct Tolerance {
@@ -49,4 +52,5 @@ std::string difference(const Tensor& got, const Tensor& want, Tolerance toleranc
 
 /// (got, want) or (got, want, {relative, absolute})
 #define CHECK_CLOSE(...) CHECK(tfc::test::difference(__VA_ARGS__) == "")
+/// (got, want). It compares values, not dtypes or bits, so 0 equals -0.
 #define CHECK_EQUAL(...) CHECK(tfc::test::difference(__VA_ARGS__, {0, 0}) == "")

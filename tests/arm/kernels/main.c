@@ -8,7 +8,7 @@
 
 enum { n = 67, results = 15 };
 
-// What a host may have chosen: flush to zero, one NaN for all, and halves that have no infinity.
+// Bits of FPCR that a host may have set: flush to zero, default NaN, and the half format that has no infinity.
 static const fpu_control_t awkward_mode = 1 << 24 | 1 << 25 | 1 << 26;
 
 static void require(int holds, const char* message) {
