@@ -84,9 +84,10 @@ Columns KernelBuilder::run_on_cpu(int64_t groups, const cpu::Processor& processo
 std::vector<cpu::Processor> runnable_processors() {
   std::vector<cpu::Processor> processors{cpu::host_processor()};
 #ifdef __x86_64__
-  for (const char* name : {"x86-64-v3", "x86-64"})
-    if (const cpu::Processor plainer = cpu::find_processor(name); cpu::missing_feature(plainer).empty())
-      processors.push_back(plainer);
+  for (const char* name : {"x86-64-v3", "x86-64"}) {
+    const cpu::Processor baseline = cpu::find_processor(name);
+    if (cpu::missing_feature(baseline).empty()) processors.push_back(baseline);
+  }
 #elif defined(__aarch64__)
   processors.push_back(cpu::find_processor("aarch64"));
 #endif
@@ -123,15 +124,20 @@ int64_t build_all_ops(KernelBuilder& b, DType dtype, FunctionRef<bool(Op)> wante
   const auto keep = [&](Value v) { b.store(b.buffer(Column::zeros(b.dtype(v), groups * b.kernel.group_size)), i, v); };
 
   for (DType to : all_dtypes) {
-    if (is_half(dtype) || is_half(to) ? dtype == f32 || to == f32 : true) keep(b.cast(x, to));
+    // A kernel casts halves only to and from f32.
+    const bool has_half = is_half(dtype) || is_half(to);
+    if (!has_half || dtype == f32 || to == f32) keep(b.cast(x, to));
     if (size_of(to) == size_of(dtype) && to != bool_) keep(b.bitcast(x, to));
   }
   keep(b.select(b.with(Op::lt, i, count * count / 2), x, y));
-  for (int code = 0; code < static_cast<int>(Op::select) && !is_half(dtype); ++code) {
+  if (is_half(dtype)) return groups;  // A kernel does no arithmetic on halves.
+
+  for (int code = 0; code < static_cast<int>(Op::select); ++code) {
     const auto op = static_cast<Op>(code);
     const ir::OpInfo& row = info(op);
     if (op == ir::Op::summand) continue;  // It is gone before a back end sees the kernel.
-    if (op == Op::rough_exp2 || op == Op::rough_tanh || op == Op::rough_reciprocal) continue;  // Chains test them.
+    // The tests of chains cover these.
+    if (op == Op::rough_exp2 || op == Op::rough_tanh || op == Op::rough_reciprocal) continue;
     if (row.levels == ir::Level::graph || row.gives == ir::OpInfo::Gives::given || !row.takes(dtype) || !wanted(op))
       continue;
     Value second = y;

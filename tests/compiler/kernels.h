@@ -21,11 +21,12 @@ struct Column {
 };
 using Columns = std::vector<Column>;
 
-/// Holds the kernel, which a Builder needs before it starts.
+/// A base class, so that the kernel is constructed before the Builder that refers to it.
 struct KernelHolder {
   ir::Kernel kernel;
 };
 
+/// An ir::Builder with shorthands for tests. It also holds the initial contents of the kernel's buffers.
 class KernelBuilder : public KernelHolder, public ir::Builder {
  public:
   using Value = ir::Value;
@@ -33,14 +34,18 @@ class KernelBuilder : public KernelHolder, public ir::Builder {
   KernelBuilder(int group_size, int subgroup_size)
       : KernelHolder{{"test", group_size, subgroup_size}}, Builder(kernel.body) {}
 
-  /// The launch's arguments, as they are before it.
+  /// The initial contents of each buffer parameter.
   Columns columns;
 
+  /// Adds a buffer parameter with these initial contents.
   Value buffer(Column column);
+  /// `op` is group_buffer or local_buffer.
   Value scratch(ir::Op op, DType dtype, int64_t count) { return add({op, ir::Type::buffer(dtype, {count})}); }
+  /// `op` is thread_id, group_id or the like.
   Value id(ir::Op op) { return add({op, {i32}}); }
   Value global_id() { return plus(times(id(ir::Op::group_id), kernel.group_size), id(ir::Op::thread_id)); }
   Value number(int64_t value) { return integer(i32, value); }
+  /// `op(x, constant)`, with the constant in the dtype of `x`.
   Value with(ir::Op op, Value x, int64_t constant) { return apply(op, x, integer(dtype(x), constant)); }
   Value plus(Value a, Value b) { return apply(ir::Op::add, a, b); }
   Value times(Value x, int64_t factor) { return with(ir::Op::mul, x, factor); }
@@ -68,7 +73,7 @@ class KernelBuilder : public KernelHolder, public ir::Builder {
   ir::Node access(ir::Op op, ir::Type type, Value buffer, Value index, const ir::Values& values, Access how);
 };
 
-/// This machine's, and the plainer ones whose code it can run.
+/// This machine's processor, and the baseline ones whose code it can run, such as x86-64-v3.
 std::vector<cpu::Processor> runnable_processors();
 
 /// Empty if all elements have the same bits or are both NaN.

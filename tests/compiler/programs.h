@@ -1,5 +1,7 @@
 #pragma once
 
+// Programs and inputs for the tests that compile whole Graphs.
+
 #include <functional>
 
 #include "tests/support/test.h"

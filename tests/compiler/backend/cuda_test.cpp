@@ -1,4 +1,4 @@
-// NVRTC needs no GPU. Where it is not installed, only the source is checked.
+// The CUDA back end. NVRTC compiles its output without a GPU. Where NVRTC is not installed, only the source is checked.
 
 #include "compiler/backend/cuda/cuda_backend.h"
 #include "tests/compiler/kernels.h"
@@ -36,7 +36,7 @@ TEST_CASE("a kernel that spills registers is known to be flawed") {
     const Value i = b.id(Op::thread_id), buffer = b.buffer(Column::zeros(f32, 1));
     ir::Values loaded;
     for (int k = 0; k < values; ++k) loaded.push_back(b.load(buffer, i, {ir::no_value, int64_t{1024} * k}));
-    b.add({Op::barrier, ir::Type::nothing()});
+    b.barrier();
     for (int k = 0; k < values; ++k) b.store(buffer, i, {loaded[k]}, {ir::no_value, int64_t{1024} * k + 1});
     return cuda::compile(cuda::emit_source(b.kernel), 90).is_flawed;
   };
@@ -55,9 +55,10 @@ TEST_CASE("every access compiles for a GPU in every dtype and memory") {
     for (Value buffer : {addressed, b.scratch(Op::group_buffer, dtype, 64), b.scratch(Op::local_buffer, dtype, 64)}) {
       b.store(buffer, i, {b.load(buffer, i, {mask, 1, Order::acquire})}, {mask, 2, Order::release});
       b.store(buffer, i, {b.load(buffer, i, {mask, 1, Order::relaxed})}, {mask, 2, Order::relaxed});
-      for (int bytes : {4, 8, 16})
-        if (const int count = bytes / size_of(dtype); count > 1)
-          b.store(buffer, i, b.load_wide(buffer, i, count, {mask, bytes}), {});
+      for (int bytes : {4, 8, 16}) {
+        const int count = bytes / size_of(dtype);
+        if (count > 1) b.store(buffer, i, b.load_wide(buffer, i, count, {mask, bytes}), {});
+      }
       for (int code = 0; code <= static_cast<int>(Atomic::compare_exchange); ++code) {
         const auto what = static_cast<Atomic>(code);
         if (what == Atomic::exchange || what == Atomic::compare_exchange || info(op_of(what)).takes(dtype))
@@ -89,21 +90,22 @@ TEST_CASE("random kernels compile for a GPU") {
   }
 }
 
-TEST_CASE("a GPU's roots are short only where that changes no value") {
+TEST_CASE("a GPU's root uses the fast instruction only where that changes no value") {
   const auto source_of = [](Op outer, Op inner, double constant) {
     KernelBuilder b(32, 32);
     const Value buffer = b.buffer(Column::zeros(f32, 32)), i = b.id(Op::thread_id), x = b.load(buffer, i);
-    b.store(buffer, i,
-            b.apply(outer, b.apply(inner, ir::head<Value>({x, b.real(f32, constant)}, info(inner).operands))));
+    const Value operand = b.apply(inner, ir::head<Value>({x, b.real(f32, constant)}, info(inner).operands));
+    b.store(buffer, i, b.apply(outer, operand));
     check_compiles(b);
     return cuda::emit_source(b.kernel);
   };
+  // The fast instruction flushes subnormal operands to zero. x + 1e-5 is never subnormal, but x + 1e-38 may be.
   CHECK_THAT(source_of(Op::rsqrt, Op::add, 1e-5), mentions("rsqrt.approx.ftz"));
   CHECK_THAT(source_of(Op::rsqrt, Op::add, 1e-38), mentions("rsqrtf("));
   CHECK_THAT(source_of(Op::sqrt, Op::log, 0), mentions("sqrtf("));
 }
 
-TEST_CASE("buffers are restricted only in a kernel that is disjoint") {
+TEST_CASE("buffers get __restrict__ only in a kernel that promises that they do not alias") {
   KernelBuilder b(32, 32);
   const Value i = b.id(Op::thread_id), x = b.load(b.buffer(Column::zeros(f32, 32)), i);
   b.store(b.buffer(Column::zeros(f32, 32)), i, b.apply(Op::sinpi, x));

@@ -1,3 +1,5 @@
+// The CPU back end, on kernels that are built by hand. Most results are compared with those of `sim`.
+
 #include <cstdlib>
 #include <thread>
 
@@ -30,16 +32,18 @@ std::string llvm_text(const KernelBuilder& b) { return compile(b.kernel, cpu::ho
 
 TEST_CASE("random kernels give on the CPU what they give on sim") {
   const char* setting = std::getenv("TFC_TEST_KERNELS");
+  const int kernels = setting ? std::stoi(setting) : 30;
+  constexpr int groups = 5;
   const std::vector<cpu::Processor> processors = runnable_processors();
   const std::pair<int, int> shapes[] = {{16, 16}, {8, 8}, {1, 1},   {64, 16}, {20, 8},
                                         {4, 4},   {5, 8}, {32, 32}, {3, 1},   {6, 2}};
-  for (int seed = 0; seed < (setting ? std::stoi(setting) : 30); ++seed) {
+  for (int seed = 0; seed < kernels; ++seed) {
     const auto [group_size, width] = shapes[seed % std::size(shapes)];
     const cpu::Processor& processor = processors[seed % processors.size()];
     CAPTURE(seed, processor.name);
     KernelBuilder b(group_size, width);
-    build_random_kernel(b, 5, seed);
-    CHECK(difference(b.run_on_cpu(5, processor), b.run_on_sim(5)) == "");
+    build_random_kernel(b, groups, seed);
+    CHECK(difference(b.run_on_cpu(groups, processor), b.run_on_sim(groups)) == "");
   }
 }
 
@@ -56,11 +60,12 @@ TEST_CASE("the CPU's exact ops and casts agree with their definition") {
   }
 }
 
-TEST_CASE("every half survives the way through f32, and its neighbourhood rounds to even") {
+TEST_CASE("every half converts to f32 exactly, and the f32 values near it round to the nearest even half") {
   const DType half = GENERATE(f16, bf16);
   KernelBuilder b(8, 8);
   const Value i = b.global_id(), wide = b.cast(b.bitcast(b.cast(i, u16), half), f32);
   b.store(b.buffer(Column::zeros(f32, 1 << 16)), i, wide);
+  // 0x1000 is half a unit in the last place of an f16, and 0x8000 of a bf16.
   for (int nudge : {1, 0xfff, 0x1000, 0x1001, 0x8000, 0x8001}) {
     const Value nudged = b.bitcast(b.with(Op::add, b.bitcast(wide, u32), nudge), f32);
     const Value near = b.select(b.apply(Op::eq, wide, wide), nudged, wide);
@@ -127,8 +132,8 @@ TEST_CASE("a group can wait for the one with the ticket before its own") {
   KernelBuilder b(16, 8);
   const Value tickets = b.buffer(Column::zeros(i32, 1)), totals = b.buffer(Column::zeros(i32, 500));
   const Value shared = b.scratch(Op::group_buffer, i32, 1), zero = b.number(0), one = b.number(1);
-  const Value leads = b.with(Op::eq, b.id(Op::thread_id), 0);
-  b.when(leads, [&] { b.store(shared, zero, b.atomic(Atomic::add, tickets, zero, one, one, {})); });
+  const Value is_first_thread = b.with(Op::eq, b.id(Op::thread_id), 0);
+  b.when(is_first_thread, [&] { b.store(shared, zero, b.atomic(Atomic::add, tickets, zero, one, one, {})); });
   b.barrier();
   const Value ticket = b.load(shared, zero);
   const Value before = b.loop(b.number(INT32_MAX), b.with(Op::ne, ticket, 0), {zero}, [&](Value, const Values&) {
@@ -136,7 +141,7 @@ TEST_CASE("a group can wait for the one with the ticket before its own") {
     return Values{b.with(Op::eq, seen, 0), seen};
   })[0];
   b.barrier();
-  b.store(totals, ticket, {b.plus(before, one)}, {.mask = leads, .order = Order::release});
+  b.store(totals, ticket, {b.plus(before, one)}, {.mask = is_first_thread, .order = Order::release});
   CHECK(b.run_on_cpu(500)[1][499] == 500);
   check_like_sim(b, 500);
 }
@@ -156,10 +161,10 @@ TEST_CASE("threads can choose between buffers") {
 TEST_CASE("the first failure stays in the status buffer") {
   KernelBuilder b(8, 8);
   const Value status = b.buffer(Column::zeros(i64, 4)), i = b.cast(b.global_id(), i64);
+  const Value token = b.integer(i64, 9), has_failed = b.with(Op::eq, i, 11);
   for (int check : {4, 5})
-    b.add({Op::fail,
-           ir::Type::nothing(),
-           {status, b.integer(i64, 9), b.with(Op::eq, i, 11), b.number(check), i, b.times(i, 2)}});
+    b.add({Op::fail, ir::Type::nothing(), {status, token, has_failed, b.number(check), i, b.times(i, 2)}});
+  // The token, the first check's number, and its two values.
   CHECK(b.run_on_cpu(2)[0].bits == std::vector<Bits>{9, 4, 11, 22});
 }
 
@@ -169,8 +174,12 @@ TEST_CASE("threads compile and load at once, and to the same bytes") {
   std::string objects[3];
   {
     std::vector<std::jthread> threads;
-    for (std::string& object : objects)
-      threads.emplace_back([&] { cpu::load(object = compile(b.kernel, cpu::host_processor(), {}, "named"), "named"); });
+    for (std::string& object : objects) {
+      threads.emplace_back([&] {
+        object = compile(b.kernel, cpu::host_processor(), {}, "named");
+        cpu::load(object, "named");
+      });
+    }
   }
   CHECK((objects[0] == objects[1] && objects[0] == objects[2]));
 }

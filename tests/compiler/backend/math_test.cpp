@@ -1,3 +1,4 @@
+// The maths functions of the back ends: their errors against long double, and when a kernel calls them out of line.
 // `test-compiler "[errors]"` tries more arguments, and prints the f64 figures of docs/numerics.md.
 
 #include <fmt/core.h>
@@ -22,7 +23,7 @@ struct Function {
   double bound;  ///< In units in the last place.
 };
 
-/// sin(pi x) for an x whose distance from a whole number is exact.
+/// sin(pi x). It subtracts the nearest whole number first, which is exact, so that a large x loses no accuracy.
 Long sine_of_half_turns(Long x) {
   const Long whole = std::nearbyint(x);
   return std::sin(std::numbers::pi_v<Long> * (x - whole)) * (std::fmod(whole, 2) == 0 ? 1 : -1);
@@ -66,7 +67,7 @@ const Function functions[] = {
 Columns arguments(Op op, DType dtype, int64_t count) {
   std::mt19937_64 random(1);
   const auto between = [&](double low, double high) { return std::uniform_real_distribution(low, high)(random); };
-  const double range = dtype == f32 ? 105 : 750;
+  const double range = dtype == f32 ? 105 : 750;  // A little past where exp underflows to 0.
   const auto draw = [&](int64_t) {
     switch (random() % 7) {
       case 0: return to_double(dtype, normalize(dtype, random()));
@@ -79,9 +80,11 @@ Columns arguments(Op op, DType dtype, int64_t count) {
     }
   };
   Columns columns{Column::of(dtype, count, draw), Column::of(dtype, count, draw)};
-  // Most random powers would overflow or vanish.
-  for (int64_t i = 0; op == Op::pow && i < count; i += 2)
-    columns[1].bits[i] = from_double(dtype, between(-range, range) / std::log(std::abs(columns[0][i])));
+  // Most random powers would overflow or underflow, so every other exponent is chosen to keep the result in range.
+  if (op == Op::pow) {
+    for (int64_t i = 0; i < count; i += 2)
+      columns[1].bits[i] = from_double(dtype, between(-range, range) / std::log(std::abs(columns[0][i])));
+  }
   const std::vector<Bits> awkward = awkward_values(dtype);
   for (size_t i = 0; i < awkward.size() * awkward.size(); ++i) {
     columns[0].bits[i] = awkward[i % awkward.size()];
@@ -98,8 +101,10 @@ double error_in_ulps(Op op, DType dtype, double x, double y, double got, Long ex
     return from_double(dtype, got) == defined ? 0 : INFINITY;
   }
   if (std::isinf(rounded) && got == rounded) return 0;
-  const int exponent = std::clamp(std::ilogb(exact), dtype == f32 ? -126 : -1022, 1023);
-  return static_cast<double>(std::ldexp(std::abs(got - exact), (dtype == f32 ? 23 : 52) - exponent));
+  const int min_exponent = dtype == f32 ? -126 : -1022;
+  const int fraction_bits = dtype == f32 ? 23 : 52;
+  const int exponent = std::clamp(std::ilogb(exact), min_exponent, 1023);
+  return static_cast<double>(std::ldexp(std::abs(got - exact), fraction_bits - exponent));
 }
 
 struct Worst {
@@ -143,6 +148,9 @@ TEST_CASE("the CPU's functions stay within their bounds") { check_bounds(1 << 13
 
 TEST_CASE("the errors of the CPU's functions", "[.errors]") { check_bounds(1 << 19, true); }
 
+/// In `use_often`, use u of thread t writes element `t * slots_per_thread + u`.
+constexpr int slots_per_thread = 127;
+
 /// Applies the op `uses` times, each to its own vector of arguments, with one lane inactive. In the first use all lanes
 /// have the same operands, and in the next two one operand is a constant.
 void use_often(KernelBuilder& b, Op op, const Columns& given, int uses) {
@@ -151,7 +159,7 @@ void use_often(KernelBuilder& b, Op op, const Columns& given, int uses) {
   const ir::Value out = b.buffer(Column::zeros(dtype, std::ssize(given[0].bits)));
   b.when(b.with(Op::ne, thread, 0), [&] {
     for (int use = 0; use < uses; ++use) {
-      const ir::Value place = b.with(Op::add, b.times(thread, 127), use);
+      const ir::Value place = b.with(Op::add, b.times(thread, slots_per_thread), use);
       const ir::Value source = use == 0 ? b.number(2000) : place;
       ir::Values operands{b.load(x, source), b.load(y, source)};
       if (use == 1 || use == 2) operands[use - 1] = b.real(dtype, 0.3);
@@ -174,14 +182,15 @@ TEST_CASE("a kernel with many uses of a function calls one copy, which gives the
     CHECK_THAT(cpu::compile(inlining.kernel, processor, cpu::Output::llvm), !mentions(callee));
     CHECK_THAT(cpu::compile(calling.kernel, processor, cpu::Output::llvm), mentions(callee));
 
+    // Only the first few uses are in both kernels.
     Column called = calling.run_on_cpu(1, processor)[2];
     for (size_t i = 0; i < called.bits.size(); ++i)
-      if (i % 127 >= few) called.bits[i] = 0;
+      if (i % slots_per_thread >= few) called.bits[i] = 0;
     CHECK(difference({called}, {inlining.run_on_cpu(1, processor)[2]}) == "");
   }
 }
 
-TEST_CASE("a GPU's kernel calls only CUDA's long functions, and only if it has many uses") {
+TEST_CASE("a GPU's kernel calls a function out of line only if it is long and has many uses") {
   const auto source_of = [](Op op, int uses) {
     KernelBuilder b(16, 16);
     use_often(b, op, arguments(op, f32, 1 << 11), uses);

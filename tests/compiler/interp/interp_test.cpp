@@ -1,4 +1,4 @@
-// Other devices are judged by interp, so here it is judged by values worked out on paper.
+// `interp` is the reference for all other devices, so here it is compared with literal values.
 
 #include "compiler/interp/interp.h"
 
@@ -42,12 +42,13 @@ TEST_CASE_METHOD(Interpreted, "interp takes strided arrays, numbers and symbols"
   const Value x = b.param({u8, {n}}), factor = b.param({f32});
   rt::Array array = rt::Array::allocate(rt::driver_for(Device::Kind::interp), u8, {5});
   array.driver().upload(array.data, "\1\2\3\4\5", 5);
+  // A view of the elements 5, 3 and 1.
   array = {array.storage, array.data + 4, u8, {3}, {-2}};
   const rt::Argument arguments[] = {{&array}, {nullptr, from_double(f64, 0.5)}};
   CHECK(run(b.apply(Op::mul, b.cast(x, f32), factor), arguments, {3}) == Numbers{2.5, 1.5, 0.5});
 }
 
-TEST_CASE_METHOD(Interpreted, "interp's views") {
+TEST_CASE_METHOD(Interpreted, "interp transposes, slices, pads, rolls and concatenates") {
   const Value x = matrix(2, 3);
   CHECK(run(b.transpose(b.reshape(matrix(2, 4), {2, 2, 2}), {1, 2, 0})) == Numbers{0, 4, 1, 5, 2, 6, 3, 7});
   CHECK(run(b.slice(x, 1, 2, 2, -2)) == Numbers{2, 0, 5, 3});
@@ -57,7 +58,7 @@ TEST_CASE_METHOD(Interpreted, "interp's views") {
   CHECK(run(b.slice(x, 0, 0, 0)).empty());
 }
 
-TEST_CASE_METHOD(Interpreted, "interp's gather and scatter") {
+TEST_CASE_METHOD(Interpreted, "interp's gather and scatter follow their rule for indices out of range") {
   const Value x = matrix(3, 2), index = vector({-1, 7, 2}), updates = vector({1, 0, 5});
   const int64_t check = b.new_check("index {} of {}");
   CHECK(run(b.gather(x, {index}, yes, Bounds::drop)) == Numbers{4, 5, 0, 0, 4, 5});
@@ -88,7 +89,7 @@ TEST_CASE_METHOD(Interpreted, "interp rounds sums once") {
         Numbers{2, 3, 26, 31});
 }
 
-TEST_CASE_METHOD(Interpreted, "interp's ranges and combiners") {
+TEST_CASE_METHOD(Interpreted, "interp reduces over ranges, and scans with a combiner region") {
   const Node ranged{Op::reduce, {}, {matrix(2, 3), number(0), number(1), vector({3, 1})}, {static_cast<int>(Op::add)}};
   CHECK(run(b.add(ranged, {{i64, {2}}})[0]) == Numbers{3, 0});
   b.open(Region::Kind::thread);
@@ -108,7 +109,7 @@ TEST_CASE_METHOD(Interpreted, "interp runs loops inside a tabulate") {
   CHECK(run(b.add({Op::tabulate, {}, {}, {}, {3}, {body}}, {{i64, {3, 2}}})[0]) == Numbers{1, 2, 2, 6, 3, 14});
 }
 
-TEST_CASE_METHOD(Interpreted, "interp's sizes from data and from a foreach") {
+TEST_CASE_METHOD(Interpreted, "interp takes sizes from data, and from the members of a foreach") {
   CHECK(run(b.iota({b.read_size(b.reduce(Op::max, vector({1, 3})), {0, 9}, 1)}, 0)) == Numbers{0, 1, 2});
   const Values members{vector({1, 2}), vector({3, 4, 5})};
   const Size length = b.new_symbol({0, 9}, 1);

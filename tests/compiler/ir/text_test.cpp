@@ -56,7 +56,7 @@ TEST_CASE("constants keep their bits") {
   }
 }
 
-TEST_CASE("a kernel's key has all that matters and no name or place") {
+TEST_CASE("a kernel's text without locations, which is its cache key, has its code but no name or line") {
   const auto key = [](const char* name, int line, int group_size, int64_t offset) {
     KernelBuilder b(group_size, 8);
     const CallSite at({name, line});
@@ -96,7 +96,7 @@ TEST_CASE("a text with any one character changed is read or refused") {
   CHECK(refused > std::ssize(text));
 }
 
-TEST_CASE("a drawing has the ops, their regions and none of the user's text") {
+TEST_CASE("a Graphviz drawing has the ops, their regions and none of the user's text") {
   const std::string dot = to_dot(varied_graph());
   CHECK_THAT(dot, mentions("reduce max\\ni32") && mentions("subgraph cluster") && mentions("-> result0;"));
   CHECK_THAT(dot, !mentions("quoted"));

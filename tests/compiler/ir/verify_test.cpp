@@ -49,21 +49,25 @@ TEST_CASE("a barrier needs control flow that is the same in its whole group") {
   KernelBuilder b(64, 32);
   const Value memory = b.buffer(Column::zeros(i32, 64)), zero = b.number(0), thread = b.id(Op::thread_id);
   const Value own = b.load(memory, thread);
-  const auto check_under = [&](Value limit, Op op) {
+  // Puts a barrier in a loop of `limit` rounds, and checks the kernel.
+  const auto check_in_loop = [&](Value limit, Op op) {
     const CallSite at({"user.tfc", 7});
-    b.repeat(limit, {}, [&](Value, const Values&) { return b.barrier(op), Values{}; });
+    b.repeat(limit, {}, [&](Value, const Values&) {
+      b.barrier(op);
+      return Values{};
+    });
     check_barriers(b.kernel);
   };
 
   SECTION("uniform values") {
     for (Value limit : {b.id(Op::group_id), b.load(memory, zero), b.load(b.scratch(Op::group_buffer, i32, 1), zero)})
-      CHECK_NOTHROW(check_under(limit, Op::barrier));
+      CHECK_NOTHROW(check_in_loop(limit, Op::barrier));
   }
   SECTION("values that are uniform in a subgroup") {
     const Value limits[] = {b.id(Op::subgroup_id), b.shuffle(own, zero), b.cast(b.ballot(b.cast(own, bool_)), i32)};
     const Value limit = limits[GENERATE(0, 1, 2)];
-    CHECK_NOTHROW(check_under(limit, Op::subgroup_barrier));
-    CHECK_THROWS_WITH(check_under(limit, Op::barrier), mentions("user.tfc:7") && mentions("of a group must reach"));
+    CHECK_NOTHROW(check_in_loop(limit, Op::subgroup_barrier));
+    CHECK_THROWS_WITH(check_in_loop(limit, Op::barrier), mentions("user.tfc:7") && mentions("of a group must reach"));
   }
   SECTION("values that vary") {
     const auto shift = [&](Value, const Values& carries) { return Values{carries[1], own}; };
@@ -71,7 +75,7 @@ TEST_CASE("a barrier needs control flow that is the same in its whole group") {
     const Value limits[] = {thread, b.load(b.scratch(Op::local_buffer, i32, 1), zero),
                             b.atomic(Atomic::add, memory, zero, zero, zero, {}),
                             b.repeat(b.number(2), {zero, zero}, shift)[0], b.repeat(own, {zero}, count)[0]};
-    CHECK_THROWS_WITH(check_under(limits[GENERATE(range(0, 5))], Op::subgroup_barrier), mentions("of a subgroup"));
+    CHECK_THROWS_WITH(check_in_loop(limits[GENERATE(range(0, 5))], Op::subgroup_barrier), mentions("of a subgroup"));
   }
 }
 

@@ -1,5 +1,5 @@
-// Every candidate must be right, since which one wins depends on the shape and the machine. These name the ones that
-// small inputs would not reach.
+// Every candidate schedule must be right, since which one wins depends on the shape and the machine. These tests force
+// the candidates that small inputs would not choose, and check some of the choices and estimates.
 
 #include <fmt/core.h>
 
@@ -96,7 +96,7 @@ TEST_CASE("a thread whose total is partial does not index with it") {
   const auto program = [](const Tensors& in) {
     return Tensors{take_along_axis(in[0], argmax(in[0], {.axis = 0, .keepdims = true}), {.axis = 0})};
   };
-  // Most threads of a column get no element, and keep a place that is out of range.
+  // Most threads of a column get no element, and keep an index that is out of range.
   CHECK_SCHEDULES(run_checked(program, {scrambled({9, 8})}), "column reduction: *");
 }
 
@@ -142,8 +142,8 @@ TEST_CASE("a GPU's thread starts all its loads before it divides") {
   const ScheduleRule rule("pointwise vector=1 unroll=4");
   const Entry ratio{
       "f", {spec(f32, {1 << 20}), spec(f32, {1 << 20})}, [](const Tensors& in) { return Tensors{in[0] / in[1]}; }};
-  const std::string kernel = emit(ratio, "kernel", {.target = "cuda"}),
-                    source = emit(ratio, "cuda", {.target = "cuda"});
+  const std::string kernel = emit(ratio, "kernel", {.target = "cuda"});
+  const std::string source = emit(ratio, "cuda", {.target = "cuda"});
   CHECK(kernel.rfind("= load(") < kernel.find("= div("));
   CHECK(source.rfind("asm volatile") < source.find(" / "));
 }
@@ -151,7 +151,7 @@ TEST_CASE("a GPU's thread starts all its loads before it divides") {
 TEST_CASE("the length of a slice between bounds that data decide is a symbol") {
   const auto corner = [](const Tensors& in) { return Tensors{2 * in[0][{slice(), slice(in[1][0], in[1][1])}]}; };
   const std::string text = emit({"f", {spec(f32, {64, 64}), spec(i64, {2})}, corner}, "fused");
-  // The algebra cancels a division only by a symbol.
+  // The size algebra can cancel a division by a symbol, but not by a longer expression.
   CHECK(std::regex_search(text, std::regex(R"(f32\[64, s\d+\] = slice)")));
 }
 
@@ -172,14 +172,16 @@ TEST_CASE("a tabulate that stacks entries with shared work is one kernel") {
   CHECK(run_checked(running_roots, {ones({1000, 32})}).launches == 1);
 }
 
-TEST_CASE("argmax carries its places in 32 bits only where they fit") {
-  const auto carried = [](int64_t length) {
+TEST_CASE("argmax carries its indices in 32 bits only where they fit") {
+  const auto index_dtype = [](int64_t length) {
     const auto program = [](const Tensors& in) { return Tensors{argmax(in[0])}; };
     const std::string text = emit({"f", {spec(u8, {length})}, program}, "fused");
-    return text.substr(text.rfind(": ", text.find(") = reduce(")) + 2, 3);
+    // The index is the last result of the reduce.
+    const size_t last_type = text.rfind(": ", text.find(") = reduce(")) + 2;
+    return text.substr(last_type, 3);
   };
-  CHECK(carried(1000) == "i32");
-  CHECK(carried(int64_t{1} << 31) == "i64");
+  CHECK(index_dtype(1000) == "i32");
+  CHECK(index_dtype(int64_t{1} << 31) == "i64");
 }
 
 TEST_CASE("equal layers are scheduled and compiled once") {
@@ -204,16 +206,16 @@ TEST_CASE("an estimate names the resource that takes longest") {
   CHECK(estimated(copy).seconds > copy.bytes / h100.machine.memory_rate);
   CHECK(estimated(copy).seconds < 1.2 * copy.bytes / h100.machine.memory_rate);
 
-  compiler::Usage busy = copy;
-  busy.instructions = 2000;
-  CHECK(estimated(busy).limit == std::string("arithmetic"));
+  compiler::Usage much_arithmetic = copy;
+  much_arithmetic.instructions = 2000;
+  CHECK(estimated(much_arithmetic).limit == std::string("arithmetic"));
 
-  compiler::Usage lone = copy;
-  lone.groups = 1;
-  lone.waits = 65536;
-  CHECK(estimated(lone).limit == std::string("latency"));
-  CHECK(estimated(lone).occupancy < 0.01);
-  CHECK(to_string(compiler::parse_usage(to_string(lone))) == to_string(lone));
+  compiler::Usage one_group = copy;
+  one_group.groups = 1;
+  one_group.waits = 65536;
+  CHECK(estimated(one_group).limit == std::string("latency"));
+  CHECK(estimated(one_group).occupancy < 0.01);
+  CHECK(to_string(compiler::parse_usage(to_string(one_group))) == to_string(one_group));
 }
 
 }  // namespace tfc::test

@@ -1,3 +1,5 @@
+// Chains: matrix products that are fused with the work between them, as in flash attention. See docs/products.md.
+
 #include <fmt/core.h>
 
 #include "tests/compiler/schedule/work.h"
@@ -40,7 +42,8 @@ TEST_CASE("the gradient of attention stores no scores, and repeats bit for bit")
   const Tensors inputs = queries_keys_values(260, 260, 8);
   const Work work = run_checked(attention_gradients, inputs);
   CHECK(work.launches_of("chain: *") == 3);
-  CHECK(work.bytes < int64_t{2} * 260 * 260 * 4 * 2);
+  const int64_t score_bytes = int64_t{2} * 260 * 260 * size_of(f32);
+  CHECK(work.bytes < 2 * score_bytes);  // Storing the scores would take a write and a read.
   const Tensors first = jit(attention_gradients)(inputs), second = jit(attention_gradients)(inputs);
   for (size_t i = 0; i < first.size(); ++i) CHECK_EQUAL(first[i], second[i]);
 }
@@ -66,18 +69,20 @@ TEST_CASE("one query against a long cache is split over the keys") {
   CHECK(work.launches_of("chain: sum of its parts") == 1);
 }
 
-TEST_CASE("a mask on positions keeps a chain from the columns that it hides") {
+TEST_CASE("a chain skips the columns that a mask on positions hides") {
   ON_COMPILED_DEVICES();
   const ScheduleRule rule("chains");
-  // Only a tile that is skipped, and not one that is multiplied by weights of 0, leaves no NaN.
+  // The hidden values are NaN. Multiplying them by weights of 0 would give NaN, so a finite result shows that their
+  // tiles were skipped.
   Tensors inputs = queries_keys_values(40, 700);
   inputs[2] = where(expand_dims(arange(700), 1) < 400, inputs[2], NAN);
   const int which = GENERATE(0, 1, 2, 3);
   const auto program = [&](const Tensors& in) {
     const Tensor i = expand_dims(arange(in[0].size(1)), 1), j = arange(in[1].size(1));
+    // 90, but known only at run time.
     const Tensor length = (in[0][0][0][0] * 0).astype(i64) + 90;
-    const Tensor sees[] = {j <= i, abs(i - j) < 9, j < length, (j < 30) | (floor_divide(j, 8) <= i - 20)};
-    return matmul(softmax(where(sees[which], scores_of(in), -INFINITY)), in[2]);
+    const Tensor masks[] = {j <= i, abs(i - j) < 9, j < length, (j < 30) | (floor_divide(j, 8) <= i - 20)};
+    return matmul(softmax(where(masks[which], scores_of(in), -INFINITY)), in[2]);
   };
   CAPTURE(which);
   CHECK(all(isfinite(jit(program)(inputs))).item<bool>());
@@ -89,7 +94,7 @@ TEST_CASE("explain says why a large product is no part of a chain") {
              mentions("no part of a chain: a chain of products cannot hold the scan"));
 }
 
-TEST_CASE("a matrix times a vector takes in the norm before it and the gate after it") {
+TEST_CASE("a matrix times a vector fuses with the norm before it and the gate after it") {
   ON_COMPILED_DEVICES();
   const ScheduleRule rule("one_pass");
   const auto program = [](const Tensors& in) {

@@ -1,4 +1,5 @@
-// Sums whose terms wait for another reduction along the same axis.
+// Sums whose terms depend on another reduction along the same axis, as in a softmax or a variance. The compiler may
+// merge the two passes into one (online softmax).
 
 #include <cmath>
 
@@ -99,8 +100,11 @@ TEST_CASE("jagged pooling reads its entries once, whatever factors lie between")
       CAPTURE(target, factor);
       const std::string kernels = explain(pooling(factor), {.target = target});
       CHECK_THAT(kernels, !mentions("row reduction"));
-      const double megabytes = std::stod(kernels.substr(kernels.rfind("launches, ") + 10));
-      CHECK(megabytes < 1.25 * 268);
+      // The last line gives the launches, and then the traffic in MB.
+      const std::string before_traffic = "launches, ";
+      const double megabytes = std::stod(kernels.substr(kernels.rfind(before_traffic) + before_traffic.size()));
+      constexpr double megabytes_of_values = 268;
+      CHECK(megabytes < 1.25 * megabytes_of_values);
     }
   }
 }

@@ -26,7 +26,7 @@ TEST_CASE("views, and work on a short axis, need no kernel of their own") {
   check_one_pass(program, {scrambled({1001, 3})}, "pointwise*");
 }
 
-TEST_CASE("all pairs are never stored") {
+TEST_CASE("a sum over all pairs of points never stores the pairs") {
   ON_COMPILED_DEVICES();
   const auto program = [](const Tensors& in) {
     const Tensor d = expand_dims(in[0], 0) - expand_dims(in[0], 1);
@@ -35,7 +35,7 @@ TEST_CASE("all pairs are never stored") {
   check_one_pass(program, {scrambled({131, 3})}, "* reduction: *");
 }
 
-TEST_CASE("a product takes in the work that follows it") {
+TEST_CASE("a product fuses the work that follows it as its epilogue") {
   ON_COMPILED_DEVICES();
   const auto program = [](const Tensors& in) { return Tensors{tanh(matmul(in[0].T(), in[1]) + in[2])}; };
   check_one_pass(program, {scrambled({37, 50}), scrambled({37, 70}), scrambled({70})}, "contraction: *");
@@ -97,8 +97,8 @@ TEST_CASE("many updates of few elements are all counted") {
   const char* in_copies = on_cpu_or_gpu("scatter: a copy for each part", "scatter: a copy for each group");
   CHECK_SCHEDULES(work, "pointwise*", in_copies, in_copies, "pointwise*", in_copies);
   CHECK(work.launches == 5);
-  // Each scatter reads x and makes as many updates, with no buffer of bins. Two kernels fill the 130 destinations.
-  CHECK(work.bytes == 6 * bytes_of({x}) + 130 * size_of(f32));
+  // Each scatter reads x and makes as many updates, with no buffer of bins. Two kernels fill the destinations.
+  CHECK(work.bytes == 6 * bytes_of({x}) + (50 + 50 + 30) * size_of(f32));
 }
 
 TEST_CASE("a mask on positions becomes a range") {
@@ -108,7 +108,7 @@ TEST_CASE("a mask on positions becomes a range") {
     return Tensors{sum(where(k <= row, in[0], 0), {.axis = 1}),
                    max(where(k >= row - 3 && k < row + 2, in[0], -INFINITY), {.axis = 1})};
   };
-  // Shorter rows than 128 keep their masks.
+  // The rows are long, since those of fewer than 128 elements keep their masks.
   const ScheduleRule rule(GENERATE("rows", "row_batches, rows"));
   for (const int rows : {70, 300}) {
     CAPTURE(rows);

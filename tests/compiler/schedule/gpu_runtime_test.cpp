@@ -40,15 +40,15 @@ TEST_CASE("a large f32 product keeps all digits, unless told otherwise") {
   ON_COMPILED_DEVICES();
   if (on(Device::Kind::sim)) return;
   const ScheduleRule rule("library");
-  const Tensor x = scrambled({640, 640}) + 0x1p-20, unit = eye(640);
+  const Tensor x = scrambled({640, 640}) + 0x1p-20, identity = eye(640);
   Tensor product;
   const Work work =
-      work_of([&] { product = jit([](const Tensor& a, const Tensor& b) { return matmul(a, b); })(x, unit); });
+      work_of([&] { product = jit([](const Tensor& a, const Tensor& b) { return matmul(a, b); })(x, identity); });
   CHECK_SCHEDULES(work, large_product());
   CHECK(work.launches == 1);
-  CHECK(work.bytes == bytes_of({x, unit, product}));
+  CHECK(work.bytes == bytes_of({x, identity, product}));
   CHECK_EQUAL(product, x);
-  CHECK_CLOSE(matmul(x, unit, {.allow_tf32 = true}), x, {1e-3, 0});
+  CHECK_CLOSE(matmul(x, identity, {.allow_tf32 = true}), x, {1e-3, 0});
 }
 
 TEST_CASE("a recurring step follows changes of size, pointer and scalar") {

@@ -51,7 +51,7 @@ TEST_CASE("passes along a row share their maths functions") {
   for (const int columns : {40, 1001}) check_one_pass(program, {scrambled({71, columns})}, schedule);
 }
 
-TEST_CASE("a small table stays in registers while vectors pass by") {
+TEST_CASE("a small table that every row reads stays in registers") {
   ON_COMPILED_DEVICES();
   const ScheduleRule rule("columns runs_in_turn=16");
   const auto program = [](const Tensors& in) {
@@ -84,7 +84,7 @@ TEST_CASE("shifted and strided reads go in strips") {
   CHECK(work.bytes < work.least_bytes);  // It skips part of its input.
 }
 
-TEST_CASE("threads beside a narrow product read nothing that it overwrites") {
+TEST_CASE("the idle threads of a narrow product read nothing that it overwrites") {
   ON_COMPILED_DEVICES();
   const auto program = [](const Tensors& in) { return Tensors{matmul(in[0], in[1]) + matmul(sin(in[0]), in[1])}; };
   for (const int columns : {2, 4}) {
@@ -178,7 +178,7 @@ TEST_CASE("a scan of many values at once goes through several tiles") {
                  on_cpu_or_gpu("scan: a chain of tiles", "scan: tiles that look back"));
 }
 
-TEST_CASE("a scatter adds whole rows that meet, at every width") {
+TEST_CASE("a scatter adds whole rows whose indices collide, at every width") {
   ON_COMPILED_DEVICES();
   const auto program = [](const Tensors& in) {
     return Tensors{scatter(in[0], in[1], in[2], {.op = "add", .mode = "drop"})};

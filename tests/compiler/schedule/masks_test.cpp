@@ -1,4 +1,5 @@
-// A position says in which threads it is valid, also when its index is a constant.
+// The masks of idle threads. A position keeps its mask, which says in which threads it is valid, even when its index
+// folds to a constant.
 
 #include "compiler/emit/kernel_writer.h"
 #include "tests/compiler/schedule/work.h"

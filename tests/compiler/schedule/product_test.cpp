@@ -13,12 +13,16 @@
 namespace tfc::test {
 namespace {
 
+/// From -2 to 2. Bytes are scaled to cover most of their range.
 Tensor whole_numbers(const Shape& shape, DType dtype) {
   const Tensor numbers = floor(scrambled(shape) * 2 + 0.5);
-  return (dtype == u8 ? numbers * 60 + 120 : dtype == i8 ? numbers * 60 : numbers).astype(dtype);
+  if (dtype == u8) return (numbers * 60 + 120).astype(dtype);
+  if (dtype == i8) return (numbers * 60).astype(dtype);
+  return numbers.astype(dtype);
 }
 
-/// `interp` would take too long, so the reference is a CPU, which is itself tested against `interp`.
+/// Like `run_checked`, but the results must be equal. `interp` would take too long, so the reference is the CPU, which
+/// is itself tested against `interp`.
 Work run_exactly(const Program& program, const Tensors& inputs) {
   const auto compiled = jit(program);
   Tensors results;
@@ -35,10 +39,12 @@ bool has_schedule(const Work& work, const std::string& pattern) {
   return std::ranges::any_of(work.schedules, [&](const std::string& schedule) { return matches(schedule, pattern); });
 }
 
-Tensor turned_if(bool turns, const Tensor& x) { return turns ? swapaxes(x, -1, -2) : x; }
+Tensor transposed_if(bool transposes, const Tensor& x) { return transposes ? swapaxes(x, -1, -2) : x; }
 
 }  // namespace
 
+/// Runs the rest of the test on each GPU device, once for each kind of tensor core instruction. It defines `unit` as
+/// "warp" or "warpgroup", and `family` as the name of that unit's schedules.
 #define ON_TENSOR_CORES(family)                                              \
   ON_COMPILED_DEVICES();                                                     \
   if (on(Device::Kind::cpu)) return;                                         \
@@ -96,11 +102,14 @@ TEST_CASE("a matrix that a loop multiplies by gets its gradient from one product
   const auto gradients = [](bool is_unrolled) -> Program {
     return [is_unrolled](const Tensors& in) {
       const auto round = [&](const Tensor& h) { return sin(matmul(h, in[1]) + matmul(h * h, in[2].T())) + in[2][0]; };
-      Tensor unrolled = in[0];
-      for (int i = 0; i < rounds && is_unrolled; ++i) unrolled = round(unrolled);
+      if (is_unrolled) {
+        Tensor h = in[0];
+        for (int i = 0; i < rounds; ++i) h = round(h);
+        return grad(sum(h), {in[1], in[2]});
+      }
       Variable h = variable(in[0]);
-      if (!is_unrolled) for_(rounds, [&](const Tensor&) { h.assign(round(h)); });
-      return grad(sum(is_unrolled ? unrolled : Tensor(h)), {in[1], in[2]});
+      for_(rounds, [&](const Tensor&) { h.assign(round(h)); });
+      return grad(sum(Tensor(h)), {in[1], in[2]});
     };
   };
   const Tensors inputs{scrambled({24, 96}), scrambled({96, 96}) / 16, scrambled({96, 96}) / 24};
@@ -108,7 +117,8 @@ TEST_CASE("a matrix that a loop multiplies by gets its gradient from one product
   Tensors got;
   const Work work = work_of([&] { got = jit(gradients(false))(inputs); });
   for (size_t i = 0; i < got.size(); ++i) CHECK_CLOSE(got[i], expected[i], {1e-4, 1e-4});
-  // Forward, computed again, and for the cotangent of h: two products each. Then one for each matrix.
+  // Each round has two products forward, two that recompute them, and two for the cotangent of h. After the loop, each
+  // matrix's gradient takes one.
   CHECK(work.launches_of("contraction: tiles*") == 6 * rounds + 2);
 }
 
@@ -117,6 +127,7 @@ TEST_CASE("a product whose kernel comes out flawed loses to the next candidate")
   const Entry square = entry("square", [](const Tensor& a) { return matmul(a, a); }, {spec(bf16, {4096, 4096})});
   const detail::SizedTrace traced = detail::trace_entry(square, target, {}).parts.front().trace;
   const compiler::Facts facts = facts_for(traced.program, traced.symbols, 1 << 20);
+  // Reports the first `flaws` attempts as flawed, as NVRTC does for a kernel that spills registers.
   const auto chosen_after = [&](int flaws) {
     const auto find_flaws = [&](const ir::SharedKernels& kernels) { return std::vector(kernels.size(), flaws-- > 0); };
     return to_string(compile_around_flaws(traced.program, facts, target, {}, find_flaws).choices.at(0)->chosen.config);
@@ -143,7 +154,7 @@ TEST_CASE("a CPU packs constant weights in the first call, for all later ones") 
   CAPTURE(name_of(dtype), depth);
   const auto layer = [sums = result](const Tensor& x, const Tensor& w) { return matmul(x, w.T(), {.dtype = sums}); };
   const ScheduleRule rule("cpu_product keeps_vectors=1");
-  // The second weights may well come to lie where the first did.
+  // The second weights may be allocated at the address of the first, and must still be packed anew.
   for (const int sign : {1, -1}) {
     const Tensor w = whole_numbers({83, depth}, dtype) * sign;
     const auto with_constant = jit([&](const Tensor& x) { return layer(x, w); });
@@ -176,17 +187,18 @@ TEST_CASE("weights that can change are packed at every call") {
 TEST_CASE("a CPU's product agrees with interp in each layout and dtype") {
   const DeviceScope on_cpu("cpu");
   const auto [from, to] = GENERATE(table<DType, DType>({{f32, f32}, {f64, f64}, {bf16, f32}, {i8, i32}, {u8, i32}}));
-  const auto [knobs, turns_left, turns_right] =
+  const auto [knobs, transposes_left, transposes_right] =
       GENERATE(table<std::string, bool, bool>({{"swaps=0 packs_broadcast=1 packs_vectors=1", true, true},
                                                {"swaps=0", false, false},
                                                {"swaps=1", false, true}}));
   CAPTURE(name_of(from), knobs);
   const ScheduleRule rule(knobs);
-  const auto program = [to, turns_left, turns_right](const Tensors& in) {
-    return Tensors{matmul(turned_if(turns_left, in[0]), turned_if(turns_right, in[1]), {.dtype = to})};
+  const auto program = [to, transposes_left, transposes_right](const Tensors& in) {
+    return Tensors{
+        matmul(transposed_if(transposes_left, in[0]), transposed_if(transposes_right, in[1]), {.dtype = to})};
   };
-  const Tensor a = turned_if(turns_left, whole_numbers({19, 263}, from));
-  const Tensor b = turned_if(turns_right, whole_numbers({263, 37}, from));
+  const Tensor a = transposed_if(transposes_left, whole_numbers({19, 263}, from));
+  const Tensor b = transposed_if(transposes_right, whole_numbers({263, 37}, from));
   CHECK_SCHEDULES(run_checked(program, {a, b}),
                   from == i8 || from == u8 ? "contraction: *, by dot products of *" : "contraction: *");
 }
@@ -194,40 +206,41 @@ TEST_CASE("a CPU's product agrees with interp in each layout and dtype") {
 TEST_CASE("tensor cores multiply each dtype in each layout") {
   ON_TENSOR_CORES(family);
   const auto [from, to] = GENERATE(table<DType, DType>({{bf16, f32}, {f16, f32}, {i8, i32}, {f32, f32}}));
-  const auto [turns_left, turns_right] = GENERATE(table<bool, bool>({{false, false}, {true, true}}));
-  CAPTURE(name_of(from), turns_left);
+  const auto [transposes_left, transposes_right] = GENERATE(table<bool, bool>({{false, false}, {true, true}}));
+  CAPTURE(name_of(from), transposes_left);
   const ScheduleRule rule(family + " parts=1");
-  const auto program = [to, turns_left, turns_right](const Tensors& in) {
-    return Tensors{
-        matmul(turned_if(turns_left, in[0]), turned_if(turns_right, in[1]), {.allow_tf32 = true, .dtype = to})};
+  const auto program = [to, transposes_left, transposes_right](const Tensors& in) {
+    return Tensors{matmul(transposed_if(transposes_left, in[0]), transposed_if(transposes_right, in[1]),
+                          {.allow_tf32 = true, .dtype = to})};
   };
-  const Tensor a = turned_if(turns_left, whole_numbers({80, 144}, from));
-  const Tensor b = turned_if(turns_right, whole_numbers({144, 112}, from));
+  const Tensor a = transposed_if(transposes_left, whole_numbers({80, 144}, from));
+  const Tensor b = transposed_if(transposes_right, whole_numbers({144, 112}, from));
   const Work work = run_exactly(program, {a, b});
-  CHECK(matches(work.schedules.back(),
-                "contraction: tiles of *, by " + unit + "s on " + (from == f32 ? "tf32" : std::string(name_of(from)))));
-  // Only halves may lie either way, so one operand of any other dtype is turned first.
+  const std::string format = from == f32 ? "tf32" : std::string(name_of(from));
+  CHECK(matches(work.schedules.back(), "contraction: tiles of *, by " + unit + "s on " + format));
+  // Tensor cores take only halves in either layout. For any other dtype, one more launch transposes an operand.
   CHECK(work.launches == (is_half(from) ? 1 : 2));
 }
 
-TEST_CASE("tensor cores multiply bytes with a sign by bytes without") {
+TEST_CASE("tensor cores multiply unsigned bytes by signed ones") {
   ON_TENSOR_CORES(family);
   const ScheduleRule rule(family);
   const auto program = [](const Tensors& in) { return Tensors{matmul(in[0], transpose(in[1]), {.dtype = i32})}; };
   CHECK(has_schedule(run_exactly(program, {whole_numbers({40, 160}, u8), whole_numbers({72, 160}, i8)}), "* on u8*"));
 }
 
-TEST_CASE("each tile of the tensor cores goes round its ring, and through several tiles") {
+TEST_CASE("tensor cores are right at each tile size, with several pipeline stages and several tiles") {
   ON_TENSOR_CORES(family);
   const auto [rows, columns] =
       GENERATE(table<int, int>({{64, 64}, {64, 256}, {128, 64}, {128, 128}, {128, 256}, {256, 64}, {256, 128}}));
-  const std::string tile = " rows=" + std::to_string(rows) + " columns=" + std::to_string(columns) + " parts=1";
-  const ScheduleRule rule(family + tile + (rows == columns ? " finishers=2, " : " finishers=1, ") + family + tile);
+  const std::string tile = fmt::format("{} rows={} columns={} parts=1", family, rows, columns);
+  // Prefer a candidate with warpgroups that only run the epilogue, where the family has one.
+  const int finishers = rows == columns ? 2 : 1;
+  const ScheduleRule rule(fmt::format("{} finishers={}, {}", tile, finishers, tile));
   const auto program = [](const Tensors& in) { return Tensors{relu(matmul(in[0], in[1]) + in[2])}; };
   const Work work = run_exactly(program, {whole_numbers({3 * rows + 9, 200}, bf16),
                                           whole_numbers({200, columns + 8}, bf16), whole_numbers({columns + 8}, bf16)});
-  CHECK_SCHEDULES(work, "contraction: tiles of " + std::to_string(rows) + " by " + std::to_string(columns) + ", by " +
-                            unit + "s on bf16");
+  CHECK_SCHEDULES(work, fmt::format("contraction: tiles of {} by {}, by {}s on bf16", rows, columns, unit));
 }
 
 TEST_CASE("odd sizes and unaligned operands are packed, or pass through registers") {
@@ -282,7 +295,8 @@ TEST_CASE("a gated layer's two products share one kernel and their left operand"
   const Tensors inputs{whole_numbers({100, 72}, bf16), whole_numbers({72, 136}, bf16), -whole_numbers({72, 136}, bf16)};
   const Work work = run_exactly(program, inputs);
   CHECK_SCHEDULES(work, "contraction: tiles of * of two products, by " + unit + "s on bf16");
-  CHECK(work.bytes == bytes_of(inputs) + int64_t{2} * 100 * 136 * 2);
+  const int64_t result_bytes = int64_t{100} * 136 * size_of(bf16);
+  CHECK(work.bytes == bytes_of(inputs) + 2 * result_bytes);
 }
 
 TEST_CASE("weights of eight and four bits are widened on their way to the tensor cores") {
@@ -298,27 +312,27 @@ TEST_CASE("weights of eight and four bits are widened on their way to the tensor
   CHECK(run_exactly(of_nibbles, {x, whole_numbers({96, 64}, u8)}).launches == 1);
 }
 
-TEST_CASE("a product without depth is zeros") {
+TEST_CASE("a product of depth 0 is zeros") {
   ON_TENSOR_CORES(family);
   const ScheduleRule rule(family);
-  const auto first = jit([](const Tensor& a, const Tensor& b, const Tensor& depth) {
+  const auto up_to_depth = jit([](const Tensor& a, const Tensor& b, const Tensor& depth) {
     return matmul(a[{slice(), slice(none, depth)}], b[slice(none, depth)]) + 1;
   });
   const Tensor a = whole_numbers({70, 64}, bf16), b = whole_numbers({64, 72}, bf16);
-  CHECK_EQUAL(first(a, b, array(int64_t{0})), ones({70, 72}, bf16));
-  CHECK_EQUAL(first(a, b, array(int64_t{64})), matmul(a, b) + 1);
+  CHECK_EQUAL(up_to_depth(a, b, array(int64_t{0})), ones({70, 72}, bf16));
+  CHECK_EQUAL(up_to_depth(a, b, array(int64_t{64})), matmul(a, b) + 1);
 }
 
 TEST_CASE("a thread without tensor cores keeps eight by eight sums") {
   ON_COMPILED_DEVICES();
   if (on(Device::Kind::cpu)) return;
-  const bool turns = GENERATE(false, true);
+  const bool transposes = GENERATE(false, true);
   const ScheduleRule rule("gpu_product rows=128 columns=128 parts=1");
-  const auto program = [turns](const Tensors& in) {
-    return Tensors{matmul(turned_if(turns, in[0]), turned_if(turns, in[1]))};
+  const auto program = [transposes](const Tensors& in) {
+    return Tensors{matmul(transposed_if(transposes, in[0]), transposed_if(transposes, in[1]))};
   };
-  const Work work = run_exactly(
-      program, {turned_if(turns, whole_numbers({131, 37}, f32)), turned_if(turns, whole_numbers({37, 140}, f32))});
+  const Work work = run_exactly(program, {transposed_if(transposes, whole_numbers({131, 37}, f32)),
+                                          transposed_if(transposes, whole_numbers({37, 140}, f32))});
   CHECK_SCHEDULES(work, "contraction: tiles of 128 by 128");
 }
 
@@ -336,9 +350,9 @@ TEST_CASE("a convolution and its gradients store no window") {
   };
   const Tensors inputs{whole_numbers({2, channels, 11, 12}, f16), whole_numbers({8, channels, 5, 5}, f16)};
   const Work work = run_exactly(program, inputs);
-  const int64_t windows = 25 * bytes_of({inputs[0]}) / (int64_t{stride} * stride);
+  const int64_t window_bytes = 5 * 5 * bytes_of({inputs[0]}) / (int64_t{stride} * stride);
   for (size_t i = 0; i < work.schedules.size(); ++i)
-    if (!matches(work.schedules[i], "contraction*")) CHECK(work.bytes_by_kernel[i] < windows);
+    if (!matches(work.schedules[i], "contraction*")) CHECK(work.bytes_by_kernel[i] < window_bytes);
 }
 
 TEST_CASE("the layers between two convolutions keep their channels last") {

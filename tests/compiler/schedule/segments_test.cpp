@@ -1,3 +1,7 @@
+// Reductions over segments, the ranges between ascending offsets: their values, and how long ones are split.
+
+#include <algorithm>
+
 #include "tests/compiler/schedule/work.h"
 #include "tfc/kernel.h"
 
@@ -42,8 +46,8 @@ TEST_CASE("a long segment is reduced in pieces") {
   for (const Tensor& offsets : {array({2, 5, 5, length - 7, length - 1}), array({0, length})}) {
     for (const Shape& shape : {Shape{length}, Shape{length, 3}}) {
       const Work work = run_checked(program, {(scrambled(shape) * 9).astype(i32), offsets});
-      CHECK(std::ranges::count_if(work.schedules,
-                                  [](const std::string& name) { return matches(name, "*over ranges"); }) >= 2);
+      const auto is_over_ranges = [](const std::string& name) { return matches(name, "*over ranges"); };
+      CHECK(std::ranges::count_if(work.schedules, is_over_ranges) >= 2);
     }
   }
 }

@@ -1,3 +1,5 @@
+// Stencil loops, which run several rounds in one launch on overlapping tiles (temporal blocking).
+
 #include <fmt/core.h>
 
 #include "compiler/ir/text.h"
@@ -8,7 +10,7 @@
 namespace tfc::test {
 namespace {
 
-/// Along the first few axes.
+/// The sum of each element's two neighbours along each of the first `axes` axes, wrapping at the edges.
 Tensor neighbours(const Tensor& u, int axes = 2) {
   Tensor total = roll(u, 1, {.axis = 0}) + roll(u, -1, {.axis = 0});
   for (int axis = 1; axis < axes; ++axis) total = total + roll(u, 1, {.axis = axis}) + roll(u, -1, {.axis = axis});
@@ -40,12 +42,12 @@ TEST_CASE("a stencil loop runs several rounds in a launch, and the rest one by o
   const Tensor u = scrambled({37, 139});
   const Work work = run_checked(wave_of(13), {u, u * 0.5});
   CHECK_SCHEDULES(work, "stencil: 5 rounds a launch, tiles of 24 by 32", "*");
-  CHECK(work.launches == 2 + 3);
+  CHECK(work.launches == 2 + 3);  // 13 rounds are two launches of five, and three of one.
   // A stencil's launch reads and writes both fields, and a single round writes only the new one.
   CHECK(work.bytes == (2 * 4 + 3 * 3) * bytes_of({u}));
 }
 
-TEST_CASE("a stencil may have edges, fields that stay, and work that depends on the round") {
+TEST_CASE("a stencil may have padded edges, constant fields, and work that depends on the round") {
   ON_COMPILED_DEVICES();
   const ScheduleRule rule("stencil rounds=4 rows=24 columns=32");
   const auto heat = [](const Tensors& in) {
@@ -130,7 +132,7 @@ TEST_CASE("the estimate takes a stencil where it saves traffic, within each GPU'
     CHECK(first.group_bytes() >= 16 << 10);
     CHECK(first.group_bytes() <= compiler::parse_target(target).group_memory);
   }
-  // A tile would be nearly all margin.
+  // A tile would be nearly all halo.
   const auto wide = [](const Tensors& in) {
     return Tensors{loop(100, in[0], [](const Tensor&, const Tensor& u) {
       return roll(u, 20, {.axis = 0}) - roll(u, 25, {.axis = 1});

@@ -19,7 +19,8 @@ ScheduleRule::~ScheduleRule() { compiler::set_schedule_rule(outer_); }
 
 int64_t Work::launches_of(const std::string& pattern) const {
   int64_t count = 0;
-  for (size_t i = 0; i < schedules.size(); ++i) count += matches(schedules[i], pattern) ? launches_by_kernel[i] : 0;
+  for (size_t i = 0; i < schedules.size(); ++i)
+    if (matches(schedules[i], pattern)) count += launches_by_kernel[i];
   return count;
 }
 

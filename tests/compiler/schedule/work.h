@@ -18,13 +18,13 @@ namespace tfc::test {
 
 /// What one call launched, as the profiler counts it.
 struct Work {
-  std::vector<std::string> schedules;  ///< Of each kernel, in the order of their first launches.
+  std::vector<std::string> schedules;  ///< Each kernel's description, in the order of first launches.
   std::vector<int64_t> bytes_by_kernel, launches_by_kernel;
   int64_t launches = 0;
-  int64_t bytes = 0;        ///< Of the buffers that each launch reads and writes.
-  int64_t least_bytes = 0;  ///< Of the inputs and the results. Only `run_checked` knows them.
+  int64_t bytes = 0;        ///< The memory traffic: the bytes of the buffers that each launch reads and writes.
+  int64_t least_bytes = 0;  ///< The bytes of the inputs and the results. Only `run_checked` sets it.
 
-  /// Of the kernels whose schedules match.
+  /// Counts the launches of the kernels whose schedules match.
   int64_t launches_of(const std::string& pattern) const;
 };
 
@@ -41,8 +41,9 @@ class ScheduleRule {
   std::string outer_;
 };
 
+/// Runs `call` under the profiler.
 Work work_of(FunctionRef<void()> call);
-/// Also compares the program on the default device with `interp`.
+/// Runs the program on the default device under the profiler, and checks its results against `interp`.
 Work run_checked(const Program& program, const Tensors& inputs);
 
 int64_t bytes_of(const Tensors& tensors);

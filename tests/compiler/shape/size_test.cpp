@@ -4,7 +4,7 @@
 
 namespace tfc::test {
 
-TEST_CASE("a position comes apart without a division, though the length of its rows is unknown") {
+TEST_CASE("a position unflattens without a division, though the length of its rows is unknown") {
   using ir::Size;
   const Size n = Size::symbol(0, {1 << 16, 1 << 20}), block = Size::index(1, 1000), lane = Size::index(2, 16);
   const Size column = Size::index(3, n), row = lane + 112;
@@ -28,7 +28,7 @@ TEST_CASE("what a slice leaves is never negative, and no proof rests on a consta
   CHECK_FALSE(proves_at_most(huge, n - min(m, huge) - min(m + n, huge)));
 }
 
-TEST_CASE("sums and products keep their value, and one form") {
+TEST_CASE("sums and products of sizes keep their value, and have a canonical form") {
   using ir::Size;
   const auto value = [](const Size& size) {
     return static_cast<uint64_t>(size.evaluate([](int id) { return 7 + 4 * id; }));

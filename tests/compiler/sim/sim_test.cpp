@@ -1,4 +1,4 @@
-// Kernels that are wrong on purpose, each beside its right form.
+// The faults that `sim` must report. These kernels are wrong on purpose, and many are run beside a correct form.
 
 #include "compiler/sim/sim.h"
 
@@ -19,7 +19,7 @@ struct Fixture {
   KernelBuilder b{64, 32};
   Value out = b.buffer(Column::zeros(i32, 256));
   Value thread = b.id(Op::thread_id), global = b.global_id(), zero = b.number(0), one = b.number(1);
-  Value leads = b.with(Op::eq, thread, 0);
+  Value is_first_thread = b.with(Op::eq, thread, 0);
 
   void wait_until_set(Value flags, Value index, Value go, Order order) {
     b.loop(b.number(INT32_MAX), go, {},
@@ -47,6 +47,7 @@ TEST_CASE_METHOD(Fixture, "sim refuses a kernel that exceeds the group memory") 
 }
 
 TEST_CASE_METHOD(Fixture, "sim finds a missing barrier") {
+  // Each thread reads what the thread `distance` away wrote. Op::param stands for no barrier.
   const auto [distance, barrier, is_right] = GENERATE(table<int, Op, bool>({{1, Op::subgroup_barrier, true},
                                                                             {32, Op::barrier, true},
                                                                             {32, Op::subgroup_barrier, false},
@@ -67,7 +68,7 @@ TEST_CASE_METHOD(Fixture, "sim finds a missing barrier") {
 TEST_CASE_METHOD(Fixture, "sim needs a release and an acquire to hand data to another group") {
   const Order release = GENERATE(Order::release, Order::relaxed), acquire = GENERATE(Order::acquire, Order::relaxed);
   const Value flags = b.buffer(Column::zeros(i32, 64)), tickets = b.buffer(Column::zeros(i32, 1));
-  b.when(leads, [&] {
+  b.when(is_first_thread, [&] {
     const Value ticket = b.atomic(Atomic::add, tickets, zero, one, one, {}), next = b.plus(ticket, one);
     wait_until_set(flags, ticket, b.with(Op::ne, ticket, 0), acquire);
     b.store(out, next, b.plus(b.load(out, ticket), one));
@@ -82,7 +83,7 @@ TEST_CASE_METHOD(Fixture, "sim needs a release and an acquire to hand data to an
 
 TEST_CASE_METHOD(Fixture, "sim finds a wait for a group that may not have started") {
   const Value group = b.id(Op::group_id);
-  b.when(leads, [&] {
+  b.when(is_first_thread, [&] {
     wait_until_set(out, group, b.with(Op::ne, group, 0), Order::acquire);
     b.store(out, group, {one}, {.offset = 1, .order = Order::release});
   });

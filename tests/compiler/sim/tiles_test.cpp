@@ -1,5 +1,5 @@
-// Kernels that leave out a wait or a fence on purpose, each beside its right form. A GPU mostly runs these without
-// fault.
+// `sim` on asynchronous copies and tensor cores. These kernels leave out a wait or a fence on purpose, each beside its
+// correct form. A real GPU would usually hide the mistake.
 
 #include "compiler/ir/tile_ops.h"
 #include "tests/compiler/kernels.h"
@@ -24,14 +24,14 @@ struct TileFixture {
   void effect(Op op, Values operands = {}, std::vector<int64_t> attributes = {}) {
     b.add({op, ir::Type::nothing(), std::move(operands), std::move(attributes)});
   }
-  /// So many threads start copies of the whole tile.
+  /// Shares the copy of the whole tile among `threads` threads, in chunks of 16 bytes. `own` numbers them from 0.
   void start_copies(Value own, int threads) {
     for (int first = 0; first < tile_words / 4; first += threads) {
       const Value chunk = b.with(Op::add, own, first);
       effect(Op::copy_async, {tile, b.times(chunk, 4), yes, source, b.times(chunk, 8)}, {0});
     }
   }
-  /// Each sum is 64.
+  /// The tile holds ones, so each sum is the depth, 64.
   void multiply_tile_by_itself() {
     const Values zeros(32, b.real(f32, 0));
     const auto fields = static_cast<int64_t>(bf16);
@@ -40,6 +40,7 @@ struct TileFixture {
         b.types(zeros));
     b.store(out, thread, sums[31]);
   }
+  /// Expects an error that mentions `problem`, or the right result if that is empty.
   void check(const std::string& problem) const {
     if (problem.empty()) {
       CHECK(b.run_on_sim(1)[0][127] == 64);
@@ -77,6 +78,7 @@ TEST_CASE_METHOD(TileFixture, "sim follows a stage from its producer to its cons
                                                                             {"early release", "race"},
                                                                             {"too many arrivals", "deadlock"}}));
   CAPTURE(mistake);
+  // The indices of the two mbarriers. Threads 0 to 127 consume, and the other 128 produce.
   const Value filled = zero, emptied = b.number(1);
   effect(Op::mbarrier_init, {mbarriers, thread, b.with(Op::lt, thread, 2)},
          {mistake == "too many arrivals" ? 129 : 128});
