@@ -14,7 +14,8 @@ TEST_CASE_METHOD(OnStandIn, "a cuBLASLt that cannot start is not tried again, an
   const DeviceScope where_it_fails("cuda:1");
   const Tensor a = large_matrix();
   const int products = calls("cublasLtMatmul");
-  const int64_t allocations_elsewhere = calls("cuMemAlloc_v2") - counters().system_allocations;
+  // Those that bypass tfc's memory pool, as cuBLASLt's workspace does.
+  const int64_t allocations_outside_pool = calls("cuMemAlloc_v2") - counters().system_allocations;
   matmul(a, a);
   const int starts = calls("cublasLtCreate");
   CHECK(starts > 0);
@@ -24,7 +25,7 @@ TEST_CASE_METHOD(OnStandIn, "a cuBLASLt that cannot start is not tried again, an
   CHECK(stand_in::last_work() > before);
   CHECK(calls("cublasLtCreate") == starts);
   CHECK(calls("cublasLtMatmul") == products);
-  CHECK(calls("cuMemAlloc_v2") - counters().system_allocations == allocations_elsewhere);
+  CHECK(calls("cuMemAlloc_v2") - counters().system_allocations == allocations_outside_pool);
 }
 
 TEST_CASE_METHOD(OnStandIn, "cuBLASLt takes over once there is memory for its workspace") {

@@ -67,7 +67,8 @@ TEST_CASE_METHOD(OnStandIn, "memory that is handed back during a capture leaves 
   Tensor x = borrow(memory, f32, {4}, {.device = "cuda", .on_release = [&] { is_released = true; }});
   DlpackVector* first = DlpackVector::of(to_legacy_dlpack(sin(x)));
   DlpackVector* second = DlpackVector::of(to_legacy_dlpack(sin(x)));
-  const stand_in::Work own_read = stand_in::last_work(), consumers_read = queue_read(*first, consumer);
+  const stand_in::Work own_read = stand_in::last_work();
+  const stand_in::Work consumers_read = queue_read(*first, consumer);
   const int64_t bytes_before = counters().bytes_in_use;
   {
     const Capture capture(lent);

@@ -1,4 +1,5 @@
-// tfc among the streams and contexts of the program around it.
+// How tfc shares streams and contexts with its host program. A stream is "lent" when the host gives it to tfc to work
+// on.
 
 #include <optional>
 #include <thread>
@@ -31,7 +32,7 @@ void* stream_of_call(tfc_model* model) {
   return stream_of(last_work());
 }
 
-/// For a long vector it has two launches, which the driver holds back and in time replays as a graph.
+/// For a long vector it has two launches, which tfc batches and, once they recur, replays as a CUDA graph.
 auto several_launches() {
   return jit([](const Tensor& x) { return flip(x) - max(x); });
 }
@@ -51,7 +52,7 @@ TEST_CASE_METHOD(OnStandIn, "a model's stream is not used after it is closed") {
   CHECK(is_ordered(on_lent, later));
 }
 
-TEST_CASE_METHOD(OnStandIn, "closing a model puts the latest stream that is still lent in force") {
+TEST_CASE_METHOD(OnStandIn, "closing a model makes tfc use the latest stream that is still lent") {
   const HostStream chosen, first, second, third;
   const StreamScope scope(chosen);
   tfc_model* models[] = {open_on(first), open_on(second), open_on(third)};
@@ -150,7 +151,7 @@ TEST_CASE_METHOD(OnStandIn, "a warm call on tfc's own stream makes the context c
     return stand_in::calls(name) - before;
   };
   CHECK(calls_of("cuGraphLaunch") == 1);
-  CHECK(calls_of("cuCtxSetCurrent") == 2);
+  CHECK(calls_of("cuCtxSetCurrent") == 2);  // The second restores the caller's.
   CHECK(calls_of("cuEventRecord") == 0);
   CHECK(calls_of("cuStreamIsCapturing") == 0);
 }

@@ -1,9 +1,10 @@
-// The functions of CUDA's driver API that tfc and its tests call. These variables describe the machine:
+// A mock of the functions of CUDA's driver API that tfc and its tests call. Environment variables describe the machine:
 //
 //   STAND_IN_ARCHITECTURE   of the GPUs: 90 for sm_90
 //   STAND_IN_DRIVER         the driver's version of CUDA: 13000 for 13.0
 //   STAND_IN_LARGEST_BLOCK  the most bytes that one allocation gets
 
+#include <algorithm>
 #include <climits>
 #include <cstdint>
 #include <cstdio>
@@ -11,7 +12,6 @@
 #include <cstring>
 #include <utility>
 
-#include <algorithm>
 #include "tests/cuda/stand_in/machine.h"
 
 using namespace stand_in;
@@ -37,7 +37,7 @@ Status new_handle(const char* function, void** handle) {
 Status allocate(const char* function, void** block, size_t bytes) {
   Call call(function);
   call.needs_context();
-  call.is_unsafe_during_capture();
+  call.forbid_during_capture();
   if (call.status() != success) return call.status();
   if (bytes > static_cast<size_t>(setting("STAND_IN_LARGEST_BLOCK", INT_MAX))) return out_of_memory;
   if (posix_memalign(block, 256, bytes) != 0) return out_of_memory;
@@ -114,7 +114,7 @@ Status cuCtxSynchronize() {
   Call call(__func__);
   call.needs_context();
   for (Stream& stream : machine().streams) {
-    if (stream.is_capturing) call.violate(unsupported_during_capture, "it spoils a capture");
+    if (stream.is_capturing) call.violate(unsupported_during_capture, "it invalidates a capture");
     machine().finish(stream.frontier);
   }
   return call.status();
@@ -137,7 +137,7 @@ Status cuStreamDestroy_v2(void* stream) {
 
 Status cuStreamSynchronize(void* stream) {
   Call call(__func__);
-  call.is_unsafe_during_capture();
+  call.forbid_during_capture();
   machine().finish(call.running_stream(stream).frontier);
   return call.status();
 }
@@ -163,14 +163,14 @@ Status cuEventRecord(Event* event, void* stream) {
 
 Status cuEventSynchronize(Event* event) {
   Call call(__func__);
-  call.is_unsafe_during_capture();
+  call.forbid_during_capture();
   machine().finish(event->frontier);
   return call.status();
 }
 
 Status cuEventQuery(Event* event) {
   Call call(__func__);
-  call.is_unsafe_during_capture();
+  call.forbid_during_capture();
   const bool is_done = std::ranges::all_of(event->frontier, [](Work work) { return machine().work[work].is_finished; });
   return is_done ? call.status() : not_ready;
 }
@@ -212,7 +212,7 @@ Status cuMemHostAlloc(void** block, size_t bytes, unsigned) { return allocate(__
 Status cuMemFree_v2(void* block) {
   Call call(__func__);
   call.needs_context();
-  call.is_unsafe_during_capture();
+  call.forbid_during_capture();
   machine().gpu_of_block.erase(block);
   std::free(block);
   return call.status();

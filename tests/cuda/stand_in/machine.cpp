@@ -37,9 +37,9 @@ void Machine::finish(const Frontier& frontier) {
   for (const Work done : with_earlier_work(frontier)) work[done].is_finished = true;
 }
 
-int setting(const char* variable, int standard) {
+int setting(const char* variable, int fallback) {
   const char* text = std::getenv(variable);
-  return text ? std::atoi(text) : standard;
+  return text ? std::atoi(text) : fallback;
 }
 
 Call::Call(const char* function) : lock_(machine().mutex), function_(function) { ++machine().calls[function_]; }
@@ -53,9 +53,9 @@ void Call::needs_context() {
   if (!current_context) violate(invalid_context, "no context is current");
 }
 
-void Call::is_unsafe_during_capture() {
+void Call::forbid_during_capture() {
   if (capture_mode != capture_mode_relaxed && std::ranges::any_of(machine().streams, &Stream::is_capturing))
-    violate(unsupported_during_capture, "it spoils a capture");
+    violate(unsupported_during_capture, "it invalidates a capture");
 }
 
 Stream& Call::stream(void* handle) {

@@ -25,7 +25,7 @@ enum Status : int {
   unsupported_during_capture = 900,
 };
 
-/// The work that something comes directly after.
+/// The direct predecessors of a piece of work, of an event, or of the next work on a stream.
 using Frontier = std::set<Work>;
 
 struct Context {
@@ -70,7 +70,7 @@ inline thread_local Context* current_context = nullptr;
 inline thread_local int capture_mode = capture_mode_global;
 
 /// A number from the environment, by which a test describes the machine.
-int setting(const char* variable, int standard);
+int setting(const char* variable, int fallback);
 
 /// One call of the driver API. It holds the machine's lock, and its status is that of the first rule that it broke.
 class Call {
@@ -82,10 +82,11 @@ class Call {
 
   void needs_context();
   /// For a call that allocates or waits, which a capture anywhere forbids unless the thread's mode is relaxed.
-  void is_unsafe_during_capture();
-  /// Resolves the special handles.
+  void forbid_during_capture();
+  /// The stream of a handle, which may be that of the legacy stream or of the per-thread one.
   Stream& stream(void* handle);
-  /// The same, for a call that a capture would swallow or fail. No test means to capture anything.
+  /// The same, but a stream that is being captured is a violation. Tests begin captures only to see tfc keep out of
+  /// them.
   Stream& running_stream(void* handle);
   void queue_work(void* stream_handle);
 

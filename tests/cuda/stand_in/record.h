@@ -1,7 +1,7 @@
 #pragma once
 
-// What the stand-in for libcuda.so.1 has seen. It has two GPUs, whose memory is the host's. It makes copies at once,
-// and runs no kernel.
+// What the stand-in, a mock of libcuda.so.1, has recorded. It has two GPUs, whose memory is the host's. It makes copies
+// at once, and runs no kernel.
 //
 // It counts no work as finished until the host has waited for it, and orders only what a stream or an event orders. A
 // real GPU may be that slow, so a test can ask what is certain, and needs no luck with timing.
@@ -15,7 +15,7 @@ namespace stand_in {
 using Work = int;
 
 Work last_work();
-/// Each thread's per-thread stream has an address of its own.
+/// The stream that the work was queued on. Each thread's per-thread stream has an address of its own.
 void* stream_of(Work work);
 bool is_finished(Work work);
 /// Whether `later` cannot start until `earlier` is done.
