@@ -101,7 +101,7 @@ TEST_CASE("a loop must keep the type of what it carries") {
   CHECK_THROWS_WITH(break_(), mentions("needs a loop"));
 }
 
-TEST_CASE("tabulate takes nests and rows, and fuses with its neighbours") {
+TEST_CASE("tabulate's body may give tuples and rows, and it fuses with the ops around it") {
   ON_EACH_DEVICE();
   const Tensor x = reshape(arange(6), {2, 3});
   const auto [sums, rows] = tabulate({2}, [&](const Tensor& i) { return std::pair{sum(x[i]), x[i] * i}; });

@@ -13,6 +13,7 @@ TEST_CASE("one trace serves all sizes and numbers") {
   });
   for (const int n : {2, 3, 0, 17, 100, 5000}) CHECK_EQUAL(f(ones({n}), 0.5 * n), std::max(n - 1, 0) * 0.5 * n + n);
   CHECK(traces == 1);
+  // Another dtype needs a new trace, and so does a size of 1, which broadcasts.
   f(ones({2}, f64), 1.0);
   f(ones({1}), 1.0);
   CHECK(traces == 3);
@@ -38,7 +39,7 @@ TEST_CASE("a size divided by a size of 0 is 0, whatever came before") {
   CHECK_EQUAL(divide(ones({0}), 0), array({0, 0, 0, 0}));
 }
 
-TEST_CASE("nests go in and come out, and specs name what is wrong") {
+TEST_CASE("arguments and results may be nested containers, and specs name what is wrong") {
   ON_EACH_DEVICE();
   using Named = std::map<std::string, Tensor>;
   const auto f = jit([](const Named& in, bool negate, const Tensor& count) {
@@ -130,7 +131,10 @@ TEST_CASE("a failed check leaves a variable as it was, though it comes after a r
   const Variable table = variable(arange(3000));
   const Tensor other = arange(10);
   const std::function<Tensor(const Tensor&)> failures[] = {
-      [&](const Tensor& at) { return check(sum(table) < sum(at), "too much"), at; },
+      [&](const Tensor& at) {
+        check(sum(table) < sum(at), "too much");
+        return at;
+      },
       [&](const Tensor& at) { return table[at]; },
       [&](const Tensor& at) { return where(at > 0, (table * 2)[at], 0); },
       [&](const Tensor& at) { return sum(table) + other[at]; },
@@ -145,7 +149,11 @@ TEST_CASE("a failed check leaves a variable as it was, though it comes after a r
       table[1] = 100;
       return then(at);
     });
-    CHECK_THROWS((step(array({0, 5000})), synchronize()));
+    const auto run = [&] {
+      step(array({0, 5000}));
+      synchronize();
+    };
+    CHECK_THROWS(run());
     CHECK_EQUAL(table.value(), arange(3000));
   }
 }
@@ -190,7 +198,10 @@ TEST_CASE("updates and donated arguments need no second buffer") {
 TEST_CASE("misuse of a trace is an error, after which tracing works again") {
   const DeviceScope interp("interp");
   Tensor leaked;
-  const auto leaks = jit([&](const Tensor& x) { return leaked = x + 1; });
+  const auto leaks = jit([&](const Tensor& x) {
+    leaked = x + 1;
+    return leaked;
+  });
   leaks(ones({2}));
   CHECK_THROWS_WITH(leaked + 1, mentions("traced value"));
   CHECK_THROWS_WITH(jit([](const Tensor& x) { return x.item<float>(); })(ones({})), mentions("no data"));
@@ -233,7 +244,8 @@ TEST_CASE("many threads trace and call one function") {
     std::vector<std::jthread> threads;
     for (int t = 0; t < 16; ++t)
       threads.emplace_back([&, t] {
-        for (int n = 1; n < 100'000; n = 3 * n + t) wrong[t] += f(ones({n})).item<int>() != 2 * n;
+        for (int n = 1; n < 100'000; n = 3 * n + t)
+          if (f(ones({n})).item<int>() != 2 * n) ++wrong[t];
       });
   }
   CHECK(wrong == std::vector<int>(16));

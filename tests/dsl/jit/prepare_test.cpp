@@ -1,3 +1,5 @@
+// `prepare` compiles a function in advance, so that no later call stalls to trace, plan or compile.
+
 #include "tests/support/test.h"
 
 namespace tfc::test {
@@ -33,9 +35,9 @@ TEST_CASE("a prepared function is ready for its ranges, other sizes and other st
     const Tensor x = cos(reshape(arange(n * 24).astype(f32), {n, 24}));
     CHECK_CLOSE(without_stalls(f, x), plain(x), {1e-4, 1e-4});
   }
+  if (!on(Device::Kind::cpu)) return;
   alignas(64) float columns[24 * 3];
   for (int i = 0; i < 24 * 3; ++i) columns[i] = static_cast<float>(i % 7);
-  if (!on(Device::Kind::cpu)) return;
   const Tensor strided = borrow(columns, f32, {3, 24}, {.strides = {1, 3}});
   CHECK_CLOSE(without_stalls(f, strided), plain(strided), {1e-4, 1e-4});
 }
@@ -110,7 +112,7 @@ TEST_CASE("each of many traces that pin a size is found again") {
       for (const int k : {-1, 3}) {
         const int64_t before = counters().traces;
         const Tensor result = f(inputs[n - 2], k);
-        CHECK(counters().traces - before == (round == 0));
+        CHECK(counters().traces - before == (round == 0 ? 1 : 0));
         CHECK(result.to_vector<float>()[0] == n + k);
       }
     }

@@ -1,3 +1,5 @@
+// Hand-written kernels: `kernel`, with its group memory, barriers, atomics and subgroup ops.
+
 #include "tests/support/test.h"
 
 namespace tfc::test {
@@ -112,7 +114,11 @@ TEST_CASE("wide accesses move whole chunks") {
   };
   kernel(1, 40, reverse_chunks);
   CHECK_EQUAL(out.value(), flatten(flip(reshape(x, {40, 4}), {.axis = 1})));
-  CHECK_THROWS_WITH((kernel(1, 41, reverse_chunks), synchronize()), mentions("out of range"));
+  const auto with_a_thread_too_many = [&] {
+    kernel(1, 41, reverse_chunks);
+    synchronize();
+  };
+  CHECK_THROWS_WITH(with_a_thread_too_many(), mentions("out of range"));
 }
 
 TEST_CASE("an access out of bounds is an error, and touches nothing") {

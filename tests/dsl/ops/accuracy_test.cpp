@@ -25,15 +25,18 @@ const Bounded bounded_functions[] = {
 };
 
 Tensor error_in_ulps(const Tensor& got, const Tensor& exact) {
+  // The exponent of `exact` as an f32, whose unit in the last place is 2^(exponent - 23). An f64's bias is 1023.
   const Tensor exponent = clip((bitcast(abs(exact), i64) >> 52) - 1023, -126, 127);
   // An infinity counts as the number after the largest, since a result may be rounded either way there.
   const auto finite = [](const Tensor& x) { return clip(x, -0x1p128, 0x1p128); };
-  const Tensor error = abs(finite(got.astype(f64)) - finite(exact)) * bitcast((1023 + 23 - exponent) << 52, f64);
+  const Tensor ulps_per_unit = bitcast((1023 + 23 - exponent) << 52, f64);
+  const Tensor error = abs(finite(got.astype(f64)) - finite(exact)) * ulps_per_unit;
   const Tensor is_wrong = isnan(got) != isnan(exact) || (exact == 0 && signbit(got) != signbit(exact));
   return where(is_wrong, INFINITY, where(isnan(got), 0, error));
 }
 
-/// Over the bit patterns that are multiples of `step`, each with a second operand of moderate size or of any.
+/// The largest error over the bit patterns that are multiples of `step`. The second operand is a hash of the first:
+/// half the time any f32, and else one from -16 to 16.
 double largest_error(const Bounded& tested, int64_t step) {
   const auto sweep = jit([&](const Tensor& count) {
     const Tensor bits = (arange(count) * step).astype(u32), mixed = bits * 0x9E3779B9U;

@@ -46,13 +46,13 @@ TEST_CASE("operands broadcast, and a mismatch names the line and both shapes") {
 
 TEST_CASE("a conversion to a half rounds once") {
   ON_EACH_DEVICE();
-  // Each lies just beside a tie, on which it would land as an f32.
-  const double hair = 0x1p-40;
-  CHECK_EQUAL(array({1 + 0x1p-11 + hair, -1 - 0x3p-11 + hair, 0x1p-25 + 0x1p-60, 65520 - 0x1p-20}, f64).astype(f16),
+  // Each value is just off a tie. Rounding to f32 first would put it on the tie, and then round it the wrong way.
+  const double tiny = 0x1p-40;
+  CHECK_EQUAL(array({1 + 0x1p-11 + tiny, -1 - 0x3p-11 + tiny, 0x1p-25 + 0x1p-60, 65520 - 0x1p-20}, f64).astype(f16),
               array({1 + 0x1p-10, -1 - 0x1p-10, 0x1p-24, 65504.0}, f64));
-  CHECK_EQUAL(array({1 + 0x1p-8 + hair, 1 + 0x3p-8 - hair}, f64).astype(bf16), 1 + 0x1p-7);
-  CHECK_EQUAL(array({1 + 0x1p-11 + hair}, f16), 1 + 0x1p-10);
-  CHECK_EQUAL(ones({2}, f16) * (1 + 0x1p-11 + hair), 1 + 0x1p-10);
+  CHECK_EQUAL(array({1 + 0x1p-8 + tiny, 1 + 0x3p-8 - tiny}, f64).astype(bf16), 1 + 0x1p-7);
+  CHECK_EQUAL(array({1 + 0x1p-11 + tiny}, f16), 1 + 0x1p-10);
+  CHECK_EQUAL(ones({2}, f16) * (1 + 0x1p-11 + tiny), 1 + 0x1p-10);
   for (const DType dtype : {i32, u32, i64, u64})
     CHECK_EQUAL(array({(1 << 30) + (1 << 22) + 1}, dtype).astype(bf16), (1 << 30) + (1 << 23));
 }
@@ -101,7 +101,7 @@ TEST_CASE("NaN, infinities and signed zeros pass through") {
   CHECK_EQUAL(array({-7.5, 7.5}) % array({2.0, -2.0}), array({0.5, -0.5}));
 }
 
-TEST_CASE("functions of analysis agree with the C library") {
+TEST_CASE("maths functions agree with the C library") {
   ON_EACH_DEVICE();
   using Pair = std::pair<Tensor (*)(const Operand&), double (*)(double)>;
   const Pair functions[] = {{tfc::sqrt, ::sqrt},   {tfc::cbrt, ::cbrt}, {tfc::exp, ::exp},     {tfc::exp2, ::exp2},

@@ -1,4 +1,5 @@
-// C++'s own assignment, which a trace cannot see, must never be silently lost.
+// A C++ assignment to a Tensor rebinds the handle, which a trace cannot record. In a traced branch or loop it must
+// either work or be an error, and never be silently lost.
 
 #include "tests/support/test.h"
 
@@ -32,7 +33,11 @@ TEST_CASE("chained subscripts write to their tensor or variable") {
   CHECK_EQUAL(copy, 0);
   for (const bool is_compiled : {false, true}) {
     const Variable cell = variable(copy);
-    is_compiled ? jit([&] { fill(cell); })() : fill(cell);
+    if (is_compiled) {
+      jit([&] { fill(cell); })();
+    } else {
+      fill(cell);
+    }
     CHECK_EQUAL(cell, want);
   }
 

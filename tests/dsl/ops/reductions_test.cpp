@@ -10,7 +10,7 @@ Tensor scattered_values(const Shape& shape, DType dtype) {
   return (reshape(arange(empty(shape).numel()), shape) * 7919 % 13 - 6).astype(dtype);
 }
 
-/// First x -> a[0] x + a[1], and then b: associative, but not commutative.
+/// Composes the affine map x -> a[0] x + a[1] with that of b. This is associative, but not commutative.
 Tensors compose(const Tensors& a, const Tensors& b) { return {a[0] * b[0], a[1] * b[0] + b[1]}; }
 
 }  // namespace
@@ -34,7 +34,7 @@ TEST_CASE("reductions work over any axes") {
   CHECK_THROWS_WITH(sum(x, {.axis = 3}), mentions("axis 3"));
 }
 
-TEST_CASE("empty axes and NaN follow the rules") {
+TEST_CASE("empty axes and NaN reduce as in NumPy") {
   ON_EACH_DEVICE();
   CHECK_EQUAL(sum(zeros({0, 2}), {.axis = 0}), zeros({2}));
   CHECK_EQUAL(prod(zeros({0})), 1);
@@ -65,6 +65,7 @@ TEST_CASE("sums along rows and columns are right at every shape") {
 
 TEST_CASE("sums are blocked, and do not vary with the number of threads") {
   const DeviceScope cpu("cpu");
+  // A running f32 sum of ones would stop growing at 2^24.
   CHECK_EQUAL(jit([](const Tensor& one) { return mean(broadcast_to(one, {int64_t{1} << 31})); })(ones({})), 1);
   const Tensor x = sin(arange(3'000'001, f32));
   const int threads = thread_count();
@@ -96,8 +97,12 @@ TEST_CASE("a user's combiner keeps the order of its operands") {
   ON_EACH_DEVICE();
   const Tensor slopes = scattered_values({20011}, u32) | 1, offsets = arange(20011, u32);
   std::vector<uint32_t> want;
-  for (uint32_t value = 0; const uint32_t slope : slopes.to_vector<uint32_t>())
-    want.push_back(value = value * slope + static_cast<uint32_t>(want.size()));
+  uint32_t value = 0;
+  for (const uint32_t slope : slopes.to_vector<uint32_t>()) {
+    const auto offset = static_cast<uint32_t>(want.size());
+    value = value * slope + offset;
+    want.push_back(value);
+  }
   CHECK(scan({slopes, offsets}, {1, 0}, compose)[1].to_vector<uint32_t>() == want);
   CHECK(reduce({slopes, offsets}, {1, 0}, compose)[1].item<uint32_t>() == want.back());
   CHECK_THROWS_WITH(reduce(offsets, 0, [](const Tensor& a, const Tensor& b) { return a < b; }),

@@ -33,7 +33,7 @@ TEST_CASE("tensors are created as NumPy creates them") {
   CHECK_THROWS_WITH(array({300}, u8), mentions("300 does not fit u8"));
 }
 
-TEST_CASE("views rearrange") {
+TEST_CASE("each view gives NumPy's elements, with and without jit") {
   ON_EACH_DEVICE();
   CHECK_VIEW(x.T(), {{0, 3}, {1, 4}, {2, 5}});
   CHECK_VIEW(reshape(x.T(), {-1}), {0, 3, 1, 4, 2, 5});
@@ -72,8 +72,9 @@ TEST_CASE("slices follow Python for every bound and step") {
         const auto bound = [&](int at) {
           return std::clamp(at < 0 ? at + 5 : at, step < 0 ? -1 : 0, step < 0 ? 4 : 5);
         };
+        const auto is_before_stop = [&](int i) { return step > 0 ? i < bound(stop) : i > bound(stop); };
         std::vector<int> want;
-        for (int i = bound(start); step > 0 ? i < bound(stop) : i > bound(stop); i += step) want.push_back(i);
+        for (int i = bound(start); is_before_stop(i); i += step) want.push_back(i);
         CAPTURE(start, stop, step);
         CHECK(x[slice(start, stop, step)].to_vector<int>() == want);
         CHECK(cut(x, start, stop).to_vector<int>() == want);

@@ -1,4 +1,5 @@
-// Each slice names its operand's length several times, so these would never finish if sizes were just written out.
+// Long chains of slices on symbolic sizes. A slice's length uses its operand's length several times, so the expressions
+// would grow exponentially unless they were simplified.
 
 #include "frontend/dsl/trace/guard_set.h"
 #include "tests/support/test.h"
@@ -109,7 +110,7 @@ TEST_CASE("a long chain of slices may start from a size that data decide") {
   CHECK_EQUAL(compiled(arange(-40, 9)), zeros({0}, i64));
 }
 
-TEST_CASE("of guards that differ in a constant, the strictest stays") {
+TEST_CASE("among guards that differ only in a constant, the strictest is kept") {
   using compiler::Guard;
   constexpr auto at_most = Guard::Relation::at_most;
   const ir::Size length = ir::Size::symbol(0, {0, 1 << 30}), any = ir::Size::symbol(1, {});

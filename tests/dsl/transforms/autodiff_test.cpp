@@ -17,7 +17,7 @@ Tensor power(const Tensor& x, const Tensor& n) {
 
 }  // namespace
 
-TEST_CASE("gradients at kinks and ties follow the rules") {
+TEST_CASE("gradients at kinks and ties take their documented values") {
   ON_EACH_DEVICE();
   const Tensor at = array({-1, 0, 2, 2}, f32);
   CHECK_GRADIENT(abs(x), at, {-1, 0, 1, 1});
@@ -97,7 +97,7 @@ TEST_CASE("the gradient of a long loop takes no more kernels than that of a shor
   CHECK(kernels_for(10) <= 6);
 }
 
-TEST_CASE("jvp, vjp, vmap and checkpoint") {
+TEST_CASE("jvp, vjp, vmap and checkpoint give known values") {
   ON_EACH_DEVICE();
   const Tensor m = array({{1, 2}, {3, 4}}, f32), x = array({1, 2}, f32), direction = array({1, 10}, f32);
   const auto f = [&](const Tensor& v) { return matmul(m, v * v); };
