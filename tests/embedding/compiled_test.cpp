@@ -26,11 +26,13 @@ std::vector<const tfc_image*> usable_images() {
   return {&model_image};
 }
 
+/// A compiled model that is open until the end of the scope.
 class Opened {
  public:
   explicit Opened(const tfc_image* image, tfc_options options = {}) {
+    const tfc_status status = tfc_open(image, &options, &model_);
     INFO(tfc_last_error());
-    REQUIRE(tfc_open(image, &options, &model_) == TFC_OK);
+    REQUIRE(status == TFC_OK);
   }
   ~Opened() { tfc_close(model_); }
   Opened(const Opened&) = delete;
@@ -51,7 +53,7 @@ class Opened {
   tfc_model* model_ = nullptr;
 };
 
-/// Nothing for success, and else the message.
+/// "" for success, and the error's message for the expected kind of failure.
 std::string outcome(tfc_status status, tfc_status expected_failure = TFC_FAILED) {
   if (status == TFC_OK) return "";
   return status == expected_failure ? tfc_last_error() : "another failure, " + std::to_string(status);
@@ -65,8 +67,9 @@ TEST_CASE("a compiled training step follows the JIT's, at any size") {
   std::vector<float> losses;
   for (const int64_t n : {5, 1, 2, 17, 1000, 349'525, 1'100'000}) {
     const Tensor x = reshape(sin(arange(3 * n, f32)), {n, 3}), y = cos(arange(n, f32));
-    CHECK(outcome(model_step(model, n, x.to_vector<float>().data(), y.to_vector<float>().data(),
-                             &losses.emplace_back())) == "");
+    float loss = 0;
+    CHECK(outcome(model_step(model, n, x.to_vector<float>().data(), y.to_vector<float>().data(), &loss)) == "");
+    losses.push_back(loss);
     CHECK_CLOSE(array(losses)[-1], script.call("step", {x, y})[0], {1e-4, 1e-5});
   }
   CHECK_CLOSE(array(model.state("weights")), script.tensor("weights"), {1e-4, 1e-5});
@@ -177,7 +180,10 @@ TEST_CASE("threads share a compiled model") {
     for (std::jthread& thread : threads) {
       thread = std::jthread([&] {
         float x[] = {1, 1, 1}, result = 0;
-        for (int i = 0; i < 100; ++i) model_pick(model, 3, x, 0, &result), model_predict(model, 1, x, &result);
+        for (int i = 0; i < 100; ++i) {
+          model_pick(model, 3, x, 0, &result);  // Adds 1 to each weight.
+          model_predict(model, 1, x, &result);
+        }
       });
     }
   }
@@ -186,8 +192,10 @@ TEST_CASE("threads share a compiled model") {
 
 #ifdef TFC_HAS_GPU_MODEL
 TEST_CASE("code for a GPU takes its memory, or says that there is none") {
-  if (tfc_model* none = nullptr; !has_gpu()) {
-    CHECK_THAT(outcome(gpu_model_open(nullptr, &none), TFC_UNSUPPORTED_PROCESSOR), mentions("compiled for cuda:sm_90"));
+  if (!has_gpu()) {
+    tfc_model* unopened = nullptr;
+    CHECK_THAT(outcome(gpu_model_open(nullptr, &unopened), TFC_UNSUPPORTED_PROCESSOR),
+               mentions("compiled for cuda:sm_90"));
     return;
   }
   const test::DeviceScope on_gpu("cuda");

@@ -37,7 +37,7 @@ TEST_CASE("the NaN check names the op that makes one") {
   CHECK(std::isfinite(run(4)));
 }
 
-TEST_CASE("the NaN check passes over what where discards") {
+TEST_CASE("the NaN check ignores values that `where` discards") {
   ON_EACH_DEVICE();
   const NanChecking checking;
   const auto root = [](const Tensor& x, const Tensor& least) { return sum(where(x > least, sqrt(x), 0)); };
@@ -105,9 +105,11 @@ TEST_CASE("a profile has one row for equal kernels") {
 TEST_CASE("a profile shows each kernel's share of the resource that limits it") {
   const Device device = Device::Kind::sim;
   const compiler::Machine& machine = compiler::target_for(device).machine;
-  const auto kernel = [&](const char* name, int code, double moving, double computing) {
-    return rt::Timings::Kernel{{name}, 3,   1.0, moving * machine.memory_rate, computing * machine.flop_rate,
-                               device, code};
+  const auto kernel = [&](const char* name, int code, double memory_share, double flop_share) {
+    constexpr int launches = 3;
+    constexpr double seconds = 1.0;
+    const double bytes = memory_share * machine.memory_rate, flops = flop_share * machine.flop_rate;
+    return rt::Timings::Kernel{{name}, launches, seconds, bytes, flops, device, code};
   };
   const std::string table = detail::profile_table(
       {{kernel("copy", 0, 0.8, 0.1), kernel("product", 1, 0.1, 0.25), kernel("copy", 0, 0.4, 0.1)}});

@@ -1,5 +1,5 @@
-// tfc among the streams of a program that uses a real GPU itself. tests/cuda has the same on a stand-in, for any
-// machine.
+// How tfc shares streams with a host program on a real GPU. Without one, these tests do nothing; tests/cuda checks the
+// same on a mock driver.
 //
 // A test stalls a stream, so that work which fails to wait for it overtakes it and reads wrong values.
 
@@ -35,7 +35,7 @@ Tensor filled_with(float value) { return array(std::vector<float>(1000, value));
 
 TEST_CASE("on a GPU, on_release may overwrite the memory") {
   ON_A_GPU();
-  const HostStream lent, owners;
+  const HostStream lent, owners_stream;
   // tfc's own stream waits for the default one, so stalling that stalls both.
   const cu::Stream stalled = GENERATE(false, true) ? cu::Stream(lent) : nullptr;
   if (stalled) use_stream(stalled);
@@ -43,8 +43,8 @@ TEST_CASE("on a GPU, on_release may overwrite the memory") {
   const Tensor memory = filled_with(1);
   const auto overwrite = [&] {
     const rt::ContextScope scope(primary_context());
-    CHECK(cu::api().fill(address_of(memory), 0, 4000, owners) == cu::success);
-    CHECK(cu::api().wait_for_stream(owners) == cu::success);
+    CHECK(cu::api().fill(address_of(memory), 0, 1000 * sizeof(float), owners_stream) == cu::success);
+    CHECK(cu::api().wait_for_stream(owners_stream) == cu::success);
   };
   // Loading the kernel and allocating would wait by themselves.
   doubled(memory);
@@ -67,7 +67,7 @@ TEST_CASE("on a GPU, a consumer may call the deleter while its read is still que
 
   const rt::ContextScope scope(primary_context());
   stall(consumer);
-  REQUIRE(cu::api().copy(address_of(destination), block, 4000, consumer) == cu::success);
+  REQUIRE(cu::api().copy(address_of(destination), block, 1000 * sizeof(float), consumer) == cu::success);
   exported->deleter(exported);
   const Tensor next = filled_with(7);
   CHECK(address_of(next) == block);
@@ -99,7 +99,7 @@ TEST_CASE("on a GPU, work for a captured stream is refused and the capture stays
   ON_A_GPU();
   const HostStream lent;
   const StreamScope scope(lent);
-  // It has two launches, which the driver holds back.
+  // It has two launches, which tfc batches.
   const auto spread = jit([](const Tensor& x) {
     const Tensor table = reshape(x, {1000, 1}) + arange(1000, f32);
     return table - max(table);

@@ -9,9 +9,11 @@ using test::mentions;
 
 namespace {
 
+/// The caller's memory, counting up from `first`.
 struct Floats {
   explicit Floats(float first) { std::iota(std::begin(values), std::end(values), first); }
   Variable lend(int64_t count = 4, int offset = 0) { return borrow_variable(values + offset, f32, {count}); }
+  /// The four elements that `lend` lends by default, and the one after them, which must not change.
   std::vector<float> head() const { return {values, values + 5}; }
 
   alignas(64) float values[4096];

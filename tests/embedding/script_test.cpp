@@ -36,7 +36,8 @@ TEST_CASE("many threads trace, compile and call at once") {
       threads.emplace_back([&, t] {
         const auto own = jit([t](const Tensor& x) { return x + t % 4; });
         for (int n = 1; n < 12; ++n) {
-          problems[t] += test::difference(shared(own(ones({n + t}))), (n + t) * (1 + t % 4) * (1 + t % 4));
+          const int length = n + t, element = 1 + t % 4;
+          problems[t] += test::difference(shared(own(ones({length}))), length * element * element);
           problems[t] += test::difference(script.call("predict", {ones({n, 3})})[0], 6);
         }
       });

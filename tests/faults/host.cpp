@@ -28,9 +28,11 @@ using namespace tfc;
 /// Compiles a kernel that is new for each `factor`, and runs it on all threads.
 void compute(int factor) {
   const auto total = jit([=](const Tensor& x) { return sum(matmul(x, x) * factor); });
-  std::cout << (total(ones({300, 300}, f64)).item<double>() == 2.7e7 * factor ? "ok\n" : "wrong\n");
+  const double want = 300.0 * 300 * 300 * factor;
+  std::cout << (total(ones({300, 300}, f64)).item<double>() == want ? "ok\n" : "wrong\n");
 }
 
+/// Calls `use` from its destructor.
 struct LastUse {
   void (*use)() = nullptr;
 
@@ -57,7 +59,7 @@ void in_thread_local_destructor() {
       region("last", [] { compute(2); });
       std::cout << Script("f.tfc").call("f", {2})[0] << '\n';
     }};
-    region("a name that is too long for a string's own room", [] { compute(1); });
+    region("a name that is too long for the small-string buffer", [] { compute(1); });
     Script("f.tfc").call("f", {2});
   }).join();
 }
@@ -65,12 +67,16 @@ void in_thread_local_destructor() {
 void exit_while_compiling() {
   static std::atomic<int> rounds = 0;
   std::thread([] {
-    for (int k = 2;; ++k, ++rounds) jit([=](const Tensor& x) { return cumsum(tanh(x * k)); })(ones({999}));
+    for (int k = 2;; ++k) {
+      jit([=](const Tensor& x) { return cumsum(tanh(x * k)); })(ones({999}));
+      ++rounds;
+    }
   }).detach();
   while (rounds == 0) std::this_thread::yield();
   // The other thread compiles several more kernels between the last destructor of any library and the end.
   at_exit.use = [] {
-    for (const int first = rounds; rounds < first + 3;) std::this_thread::yield();
+    const int first = rounds;
+    while (rounds < first + 3) std::this_thread::yield();
     std::cout << "ok\n";
   };
 }
@@ -113,11 +119,11 @@ void waiting_for_signal() {
 }
 
 #ifdef __x86_64__
-constexpr unsigned flushes_results_and_operands = 0x8040;
+constexpr unsigned flushes_results_and_operands = 0x8040;  // MXCSR's FTZ and DAZ.
 unsigned vector_mode() { return _mm_getcsr() & ~_MM_EXCEPT_MASK; }
 void set_vector_mode(unsigned mode) { _mm_setcsr(mode); }
 #else
-constexpr unsigned flushes_results_and_operands = 1 << 24;
+constexpr unsigned flushes_results_and_operands = 1 << 24;  // FPCR's FZ.
 unsigned vector_mode() {
   uint64_t mode = 0;
   _FPU_GETCW(mode);
@@ -126,7 +132,8 @@ unsigned vector_mode() {
 void set_vector_mode(uint64_t mode) { _FPU_SETCW(mode); }
 #endif
 
-/// Results that any other mode would change: folded while tracing, computed by kernels, and converted on the host.
+/// Results that any other floating-point mode would change: folded while tracing, computed by kernels, and converted on
+/// the host.
 void print_delicate_results() {
   const unsigned mode = vector_mode();
   const int rounding = std::fegetround();

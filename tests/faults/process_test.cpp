@@ -1,4 +1,4 @@
-// What a host program may do around tfc.
+// tfc survives what a host program may do: throw in a trace, run out of memory, fork, and change the locale.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,7 +22,11 @@ TEST_CASE("an exception that leaves a trace half done changes nothing") {
     total.assign(total + x);
     for_(3, [&](const Tensor& i) {
       if_(i > 0, [&] {
-        total.assign(total + tabulate({2}, [&](const Tensor& j) { return throws ? throw std::bad_cast() : x[j]; }));
+        const auto element = [&](const Tensor& j) {
+          if (throws) throw std::bad_cast();
+          return x[j];
+        };
+        total.assign(total + tabulate({2}, element));
       });
     });
   });
@@ -47,7 +51,11 @@ TEST_CASE("a forked child can run and compile, and so can its parent") {
   const Tensor large = ones({1 << 20});
   CHECK_EQUAL(sum(large), 1 << 20);
   const pid_t child = fork();
-  if (child == 0) _exit(sum(large).item<int>() == 1 << 20 && total(2) == 2 << 20 ? 0 : 1);
+  if (child == 0) {
+    const bool runs = sum(large).item<int>() == 1 << 20;
+    const bool compiles = total(2) == 2 << 20;
+    _exit(runs && compiles ? 0 : 1);
+  }
   int status = -1;
   waitpid(child, &status, 0);
   CHECK(status == 0);
