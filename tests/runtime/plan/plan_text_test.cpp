@@ -30,7 +30,7 @@ steps {
 }
 )";
 
-std::string with(std::string text, const std::string& old, const std::string& replacement) {
+std::string replaced(std::string text, const std::string& old, const std::string& replacement) {
   return text.replace(text.find(old), old.size(), replacement);
 }
 
@@ -45,11 +45,11 @@ TEST_CASE("a plan's text reads back") {
 TEST_CASE("a damaged plan is refused") {
   for (size_t length = 0; length + 1 < example.size(); ++length)
     CHECK_THROWS_AS(parse_plan(example.substr(0, length)), Error);
-  CHECK_THROWS_WITH(parse_plan(with(example, "plan 1", "plan 3")), mentions("version 3"));
-  CHECK_THROWS_WITH(parse_plan(with(example, "allocate s1", "allocate s2")), mentions("term 0 of 'allocate'"));
-  CHECK_THROWS_WITH(parse_plan(with(example, " token", "")), mentions("takes 4 arguments, but is given 3"));
-  CHECK_THROWS_WITH(parse_plan(with(example, "wait", "jump")), mentions("line 18: expected a step"));
-  CHECK_THROWS_WITH(parse_plan(with(example, "slots 2", "slots 99999999999")), mentions("from 0 to"));
+  CHECK_THROWS_WITH(parse_plan(replaced(example, "plan 1", "plan 3")), mentions("version 3"));
+  CHECK_THROWS_WITH(parse_plan(replaced(example, "allocate s1", "allocate s2")), mentions("term 0 of 'allocate'"));
+  CHECK_THROWS_WITH(parse_plan(replaced(example, " token", "")), mentions("takes 4 arguments, but is given 3"));
+  CHECK_THROWS_WITH(parse_plan(replaced(example, "wait", "jump")), mentions("line 18: expected a step"));
+  CHECK_THROWS_WITH(parse_plan(replaced(example, "slots 2", "slots 99999999999")), mentions("from 0 to"));
 
   std::string deep = "tfc_plan 1 registers 1 slots 0 steps {";
   for (int i = 0; i < 100000; ++i) deep += "repeat r0 {";

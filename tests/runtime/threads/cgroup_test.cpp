@@ -14,7 +14,7 @@ namespace {
 
 using Files = std::map<std::string, std::string>;
 
-/// The quota on a machine with these files, or 0 for none.
+/// The quota, in CPUs rounded up, on a machine with these files, or 0 for none.
 int quota_with(const Files& files) {
   const auto root = std::filesystem::temp_directory_path() / ("tfc-cgroup-" + std::to_string(getpid()));
   for (const auto& [path, text] : files) {

@@ -1,10 +1,12 @@
+#include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <latch>
 #include <mutex>
 #include <set>
 #include <thread>
+#include <vector>
 
-#include "runtime/memory/memory_pool.h"
 #include "runtime/threads/thread_pool.h"
 #include "tests/support/test.h"
 
@@ -24,9 +26,10 @@ class ThreadCountScope {
 
 TEST_CASE("callers at the same time each get their share of the threads") {
   const ThreadCountScope scope(6);
-  // No range ends before both jobs have three threads, or a long time has passed.
+  // Each range waits for up to 200 ms until both jobs have had three threads, so that one thread cannot finish a job
+  // alone.
   std::mutex mutex;
-  std::set<std::thread::id> helpers[2];
+  std::set<std::thread::id> threads_of_job[2];
   std::latch both_started(2);
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
   std::atomic<bool> is_shared = false;
@@ -37,8 +40,8 @@ TEST_CASE("callers at the same time each get their share of the threads") {
       both_started.wait();
       {
         const std::lock_guard lock(mutex);
-        helpers[job].insert(std::this_thread::get_id());
-        if (helpers[0].size() >= 3 && helpers[1].size() >= 3) is_shared = true;
+        threads_of_job[job].insert(std::this_thread::get_id());
+        if (threads_of_job[0].size() >= 3 && threads_of_job[1].size() >= 3) is_shared = true;
       }
       const auto pause = std::min(deadline, std::chrono::steady_clock::now() + std::chrono::milliseconds(200));
       while (!is_shared && std::chrono::steady_clock::now() < pause) std::this_thread::yield();
@@ -61,9 +64,10 @@ TEST_CASE("many callers' ranges each run once, and an exception reaches only its
           for (int64_t i = first; i < end; ++i) ++visits[i];
           if (throws) throw Error("on purpose");
         });
-        faults += throws || visits != std::vector<int>(visits.size(), 1);
+        const bool each_ran_once = visits == std::vector<int>(visits.size(), 1);
+        if (throws || !each_ran_once) ++faults;
       } catch (const Error&) {
-        faults += !throws;
+        if (!throws) ++faults;
       }
     }
   };
