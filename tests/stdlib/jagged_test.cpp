@@ -11,7 +11,8 @@ namespace {
 
 /// Rows [3, 1], [] and [2, 5, 5], with an entry before and after that belongs to none.
 Jagged sample() { return jagged(array({99, 3, 1, 2, 5, 5, 99}, f32), array({1, 3, 3, 6}, i32)); }
-Tensor real(const Jagged& x) { return x.values[slice(1, 6)]; }
+/// The entries of a result of `sample()` that belong to a row.
+Tensor in_rows(const Jagged& x) { return x.values[slice(1, 6)]; }
 
 Tensor gradient_of(FunctionRef<Tensor(const Jagged&)> f) {
   const Jagged x = sample();
@@ -106,7 +107,7 @@ TEST_CASE("a padded result of more than 2^31 elements is right in its last row",
   CHECK_EQUAL((padded[{-1, slice(2)}]), 255);
 }
 
-TEST_CASE("reductions along rows, and their gradients") {
+TEST_CASE("reductions along rows, and their gradients, skip entries outside all rows") {
   ON_EACH_DEVICE();
   const Jagged x = sample();
   CHECK_EQUAL(sum(x, {.axis = 1}), array({4, 0, 12}, f32));
@@ -126,8 +127,9 @@ TEST_CASE("rows of very many entries are reduced whole, among short and empty on
     const int64_t scale = features == 0 ? 8 : 1;
     const Tensor offsets = array({0, 3, 3, 20001, 20002, 45007, 45007}).astype(i64) * scale;
     const Tensor entries = arange(45007 * scale);
-    const Tensor ends = floor_divide(offsets * (offsets - 1), 2);
-    const Tensor want = (ends[slice(1)] - ends[slice(0, -1)]).astype(f64);
+    // The entries count from 0, so those before offset n sum to n (n - 1) / 2.
+    const Tensor sums_before = floor_divide(offsets * (offsets - 1), 2);
+    const Tensor want = (sums_before[slice(1)] - sums_before[slice(0, -1)]).astype(f64);
     const Tensor values = features == 0 ? entries : stack({entries, entries}, {.axis = 1});
     const Tensor sums = sum(jagged(values, offsets), {.axis = 1}).astype(f64);
     CHECK_EQUAL(features == 0 ? sums : sums[{slice(), 1}], want);
@@ -137,16 +139,16 @@ TEST_CASE("rows of very many entries are reduced whole, among short and empty on
 TEST_CASE("scans, softmax and sorts stay within rows") {
   ON_EACH_DEVICE();
   const Jagged x = sample();
-  CHECK_EQUAL(real(cumsum(x)), array({3, 4, 2, 7, 12}, f32));
-  CHECK_EQUAL(real(cumsum(x, {.reverse = true, .exclusive = true})), array({1, 0, 10, 5, 0}, f32));
+  CHECK_EQUAL(in_rows(cumsum(x)), array({3, 4, 2, 7, 12}, f32));
+  CHECK_EQUAL(in_rows(cumsum(x, {.reverse = true, .exclusive = true})), array({1, 0, 10, 5, 0}, f32));
   CHECK_EQUAL(gradient_of([](const Jagged& v) { return sum(cumsum(v)); }), array({0, 2, 1, 3, 2, 1, 0}, f32));
-  CHECK_CLOSE(real(softmax(x * 1000, {.axis = 1})), array({1, 0, 0, 0.5, 0.5}, f32));
+  CHECK_CLOSE(in_rows(softmax(x * 1000, {.axis = 1})), array({1, 0, 0, 0.5, 0.5}, f32));
   CHECK_CLOSE(gradient_of([](const Jagged& v) { return sum(softmax(v)); }), 0);
-  CHECK_EQUAL(real(sort(x)), array({1, 3, 2, 5, 5}, f32));
-  CHECK_EQUAL(real(argsort(x, {.descending = true})), array({0, 1, 1, 2, 0}));
+  CHECK_EQUAL(in_rows(sort(x)), array({1, 3, 2, 5, 5}, f32));
+  CHECK_EQUAL(in_rows(argsort(x, {.descending = true})), array({0, 1, 1, 2, 0}));
 }
 
-TEST_CASE("a softmax and its weighted sum agree with the steps apart") {
+TEST_CASE("a fused softmax and weighted sum agree with the separate steps") {
   ON_EACH_DEVICE();
   const Tensor offsets = array({1, 4, 4, 700, 2900, 2901});
   const auto pool = [](const Tensor& v, const Tensor& o, const Tensor& q) {
@@ -179,12 +181,12 @@ TEST_CASE("a softmax and its weighted sum agree with the steps apart") {
 TEST_CASE("dense operands broadcast over rows or along them") {
   ON_EACH_DEVICE();
   const Jagged x = sample();
-  CHECK_EQUAL(real(x * reshape(array({10, 20, 30}, f32), {3, 1})), array({30, 10, 60, 150, 150}, f32));
-  CHECK_EQUAL(real(x + reshape(arange(6), {3, 2})), array({3, 2, 6, 10, 5}, f32));
-  CHECK_EQUAL(real(arange(3) + x), array({3, 2, 2, 6, 7}, f32));
-  CHECK_EQUAL(real(maximum(-x, -2) + sample()), array({1, 0, 0, 3, 3}, f32));
+  CHECK_EQUAL(in_rows(x * reshape(array({10, 20, 30}, f32), {3, 1})), array({30, 10, 60, 150, 150}, f32));
+  CHECK_EQUAL(in_rows(x + reshape(arange(6), {3, 2})), array({3, 2, 6, 10, 5}, f32));
+  CHECK_EQUAL(in_rows(arange(3) + x), array({3, 2, 2, 6, 7}, f32));
+  CHECK_EQUAL(in_rows(maximum(-x, -2) + sample()), array({1, 0, 0, 3, 3}, f32));
   CHECK_CLOSE(mse_loss(x, spread(3, x)), 13.0 / 5);
-  CHECK_EQUAL(real(jit([](const Jagged& v) { return square(v); })(x)), array({9, 1, 4, 25, 25}, f32));
+  CHECK_EQUAL(in_rows(jit([](const Jagged& v) { return square(v); })(x)), array({9, 1, 4, 25, 25}, f32));
 }
 
 TEST_CASE("products agree with those of the padded tensors") {

@@ -28,7 +28,7 @@ TEST_CASE("a loss computes in f32 and returns its operands' dtype") {
   CHECK_CLOSE(mse_loss(array({0, 1}, u8), array({3, 1}, u8)), 4.5);
 }
 
-TEST_CASE("l1 and huber losses") {
+TEST_CASE("the L1 and Huber losses give known values") {
   ON_EACH_DEVICE();
   const Tensor x = array({-3.0, 0.5, 2.0});
   CHECK_CLOSE(l1_loss(x, 0, {.reduction = "sum"}), 5.5);

@@ -26,7 +26,7 @@ Tensor naive_conv2d(const Tensor& x, const Tensor& weight, const Conv2dOptions& 
 
 }  // namespace
 
-TEST_CASE("activations") {
+TEST_CASE("relu, silu and gelu give known values") {
   ON_EACH_DEVICE();
   const Tensor x = array({-1, 0, 2}, f32);
   CHECK_EQUAL(relu(array({-1, 2, NAN}, f32)), array({0, 2, NAN}, f32));
@@ -36,7 +36,7 @@ TEST_CASE("activations") {
   CHECK_CLOSE(gelu(x, {.approximate = "tanh"}), array({-0.1588080, 0.0, 1.9545977}));
 }
 
-TEST_CASE("softmax and layer_norm") {
+TEST_CASE("softmax and layer_norm are accurate for large inputs") {
   ON_EACH_DEVICE();
   const Tensor x = array({{1000, 1000}, {0, -1000}}, f32);
   CHECK_CLOSE(softmax(x), array({{0.5, 0.5}, {1.0, 0.0}}));
@@ -46,7 +46,7 @@ TEST_CASE("softmax and layer_norm") {
   CHECK_THROWS_WITH(softmax(x, {.axis = 2}), mentions("softmax got axis 2"));
 }
 
-TEST_CASE("linear and embedding") {
+TEST_CASE("linear and embedding give known values, and embedding refuses a negative index") {
   ON_EACH_DEVICE();
   const Tensor weight = array({{1, 2}, {3, 4}, {5, 6}}, f32);
   CHECK_EQUAL(linear(array({1, 10}, f32), weight, arange(3, f32)), array({21, 44, 67}, f32));
@@ -78,7 +78,7 @@ TEST_CASE("conv2d and its gradients agree with the definition") {
   CHECK_THROWS_WITH(conv2d(ones({1, 2, 2, 4}), ones({2, 2, 3, 3})), mentions("does not fit"));
 }
 
-TEST_CASE("pooling") {
+TEST_CASE("pooling drops a partial window, and max pooling ignores its padding") {
   ON_EACH_DEVICE();
   const Tensor x = -reshape(arange(15, f32), {3, 5});
   CHECK_EQUAL(max_pool2d(x, 2), reshape(array({0, -2}, f32), {1, 2}));
@@ -120,7 +120,7 @@ TEST_CASE("causal attention lines the last query up with the last key") {
   CHECK_CLOSE(attention(q, k, q), matmul(softmax(matmul(q, swapaxes(k, 1, 2)) / 2), q), rounding);
 }
 
-TEST_CASE("einsum") {
+TEST_CASE("einsum takes NumPy's notation, and names a bad label") {
   ON_EACH_DEVICE();
   const Tensor a = random_input({2, 3, 4});
   const Tensor b = random_input({4, 5});

@@ -1,3 +1,5 @@
+// Ragged batches, whose members have shapes of their own, and the associative memory learning (AML) rule on them.
+
 #include "tests/support/test.h"
 #include "tfc/aml.h"
 #include "tfc/random.h"
@@ -10,6 +12,7 @@ Ragged views_of(const Variable& buffer) {
   return ragged(buffer, array({0, 2, 8}), array({{1, 2}, {2, 2}, {2, 2}}), array({{2, 1}, {3, 1}, {1, 2}}));
 }
 
+/// Adds 100 k + 10 i + j to element (i, j) of member k.
 ElementFunction number_cells(const Tensor& k, const Tensor& i) {
   return [=](const Tensor& j, const Tensor& element) { return element + 100 * k + 10 * i + j; };
 }

@@ -26,7 +26,7 @@ TEST_CASE("philox and pcg give their known answers") {
   CHECK_THROWS_WITH(philox(zeros({3}, u32), zeros({2}, u32)), mentions("u32[..., 4]"));
 }
 
-TEST_CASE("element i is word i % 4 of block i / 4") {
+TEST_CASE("element i of rand is word i % 4 of Philox block i / 4") {
   ON_EACH_DEVICE();
   const Tensor words = flatten(philox(array({{0, 0, 0, 0}, {1, 0, 0, 0}}, u32), array({7, 1}, u32)));
   const Tensor want = (words >> 8).astype(f32) / (1 << 24);
@@ -42,6 +42,7 @@ TEST_CASE("uniform and normal draws have their moments") {
     CHECK(std::abs(mean_of(u) - 0.5) < noise / 3);
     const Tensor z = randn({samples}, {.seed = 2, .dtype = dtype}).astype(f64);
     CHECK(std::abs(mean_of(z)) < noise);
+    // The variance of z^2 is 2, and that of z^4 is 96.
     CHECK(std::abs(mean_of(square(z)) - 1) < noise * std::sqrt(2.0));
     CHECK(std::abs(mean_of(square(square(z))) - 3) < noise * std::sqrt(96.0));
   }
@@ -58,7 +59,7 @@ TEST_CASE("randint favours no value") {
   ON_EACH_DEVICE();
   const Tensor small = randint(-1, 2, {samples}, {.seed = 5});
   for (const int value : {-1, 0, 1}) CHECK(std::abs(mean_of(small == value) - 1.0 / 3) < noise / 2);
-  // A remainder of 64 bits would put three eighths of these in the first third.
+  // Taking 64 random bits modulo the range would put three eighths of these in its first third.
   const int64_t third = int64_t{1} << 61;
   CHECK(std::abs(mean_of(randint(0, 3 * third, {samples}, {.seed = 6}) < third) - 1.0 / 3) < noise / 2);
   CHECK_THROWS_WITH(randint(0, 257, {}, {.dtype = u8}).item<int>(), mentions("[0, 257) does not fit u8"));

@@ -20,6 +20,7 @@ void check_bitonic(const Tensor& keys, const Tensor& order) {
   const std::pair<Tensor, Tensor> sorted = bitonic_sort(keys, arange(keys.size(0)));
   CHECK_EQUAL(sorted.first, take(keys, order));
   CHECK_EQUAL(bits_of(sorted.first), take(bits_of(keys), sorted.second));
+  // This sort is not stable, so its indices need only be a permutation.
   CHECK_EQUAL(take(sorted.second, stable_order(sorted.second)), arange(keys.size(0)));
 }
 
@@ -94,7 +95,7 @@ TEST_CASE("radix_sort takes every digit width, and max_bits") {
   CHECK_THROWS_WITH(radix_sort(arange(3), arange(4)), mentions("3 keys but 4 values"));
 }
 
-TEST_CASE("one trace sorts all lengths, in one copy of scratch memory and a quarter") {
+TEST_CASE("one trace sorts all lengths, with scratch memory of at most 1.25 times the keys") {
   ON_EACH_DEVICE();
   if (emulated()) return;
   const Tensor small = randn({100}, {.seed = 1});
@@ -133,10 +134,10 @@ TEST_CASE("sorts work along any axis, on short rows and long") {
 
 TEST_CASE("short rows are sorted stably and keep their bits, for every dtype") {
   ON_EACH_DEVICE();
-  const std::vector<DType> each_format{f32, bf16, f64, i16};
+  std::vector<DType> dtypes(std::begin(all_dtypes), std::end(all_dtypes));
+  if (emulated()) dtypes = {f32, bf16, f64, i16};
   bool descending = false;
-  for (const DType dtype :
-       emulated() ? each_format : std::vector<DType>(std::begin(all_dtypes), std::end(all_dtypes))) {
+  for (const DType dtype : dtypes) {
     check_rows(dtype, 19, 70, descending);
     descending = !descending;
     if (!emulated()) check_rows(dtype, 19, 70, descending);

@@ -11,7 +11,7 @@
 
 namespace tfc::test {
 
-/// The devices that emulate take the same code through fewer and shorter inputs.
+/// `interp` and `sim` are slow, so they get fewer and shorter inputs.
 inline bool emulated() { return on(Device::Kind::interp) || on(Device::Kind::sim); }
 
 enum class Pattern : uint8_t { random, few_values, equal, sorted };
@@ -46,8 +46,10 @@ inline Tensor awkward_rows(DType dtype, int64_t rows, int64_t length) {
     edges.insert(edges.end(), {magnitude, sign | magnitude});
 
   std::vector<uint64_t> bits = bitcast(random, word).to_vector<uint64_t>();
-  for (uint64_t& key : bits)
-    if (const size_t draw = key / 2 % (2 * edges.size()); draw < edges.size()) key = edges[draw];
+  for (uint64_t& key : bits) {
+    const size_t draw = key / 2 % (2 * edges.size());
+    if (draw < edges.size()) key = edges[draw];
+  }
   return bitcast(array(bits, {rows, length}).astype(word), dtype);
 }
 
@@ -68,7 +70,7 @@ Tensor stable_order_as(const Tensor& keys, bool descending) {
   return array(order, keys.sizes());
 }
 
-/// Along the last axis.
+/// The indices that sort the last axis stably, with NaN as the largest key.
 inline Tensor stable_order(const Tensor& keys, bool descending = false) {
   if (is_float(keys.dtype())) return stable_order_as<double>(keys, descending);
   return keys.dtype() == u64 ? stable_order_as<uint64_t>(keys, descending) : stable_order_as<int64_t>(keys, descending);

@@ -1,4 +1,4 @@
-// The C++ forms. tests/sparse has the cases.
+// The C++ interface of sparse matrices, iterative solvers and neighbour search. tests/sparse covers their values.
 
 #include "tfc/sparse.h"
 #include "tests/support/test.h"

@@ -1,7 +1,10 @@
+// Optimizers, and the training and checkpoints of a module.
+
 #include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <filesystem>
 
@@ -27,7 +30,8 @@ struct Net : Module {
 Tensor inputs() { return randn({16, 3}, {.seed = 1}); }
 Tensor labels() { return (inputs()[{slice(), 0}] > 0).astype(i64); }
 
-/// The documented step in doubles, for two tensors of two elements each.
+/// The documented step in doubles, for two tensors of two elements each. Its numbers are the options of
+/// `make_optimizer`, and the defaults of the others.
 struct Reference {
   std::string rule;
   std::string clip_by;
@@ -50,14 +54,15 @@ struct Reference {
         v[i] = 0.9 * v[i] + 0.1 * g * g;
         u = g / (std::sqrt(v[i]) + 1e-8);
       } else {
-        u = m[i] = 0.5 * m[i] + g;
+        m[i] = 0.5 * m[i] + g;
+        u = m[i];
       }
       p[i] -= 0.01 * (0.02 * std::copysign(1.0, p[i]) + 0.03 * p[i] + u);
     }
   }
 };
 
-Optimizer make(const std::string& rule, const std::string& by, const Parameters& p) {
+Optimizer make_optimizer(const std::string& rule, const std::string& by, const Parameters& p) {
   if (rule == "adam") return adam(p, {.lr = 0.01, .clip = 0.7, .clip_by = by, .l1 = 0.02, .l2 = 0.03});
   if (rule == "rmsprop") return rmsprop(p, {.lr = 0.01, .clip = 0.7, .clip_by = by, .l1 = 0.02, .l2 = 0.03});
   return sgd(p, {.lr = 0.01, .momentum = 0.5, .clip = 0.7, .clip_by = by, .l1 = 0.02, .l2 = 0.03});
@@ -81,7 +86,7 @@ TEST_CASE("each optimizer, with each clipping, follows its rule for 100 steps") 
       Reference want{rule, by};
       const Variable a = variable(array({1, -2}, f32));
       const Variable b = variable(array({0.5, 3.0}, f64));
-      const Optimizer optimizer = make(rule, by, {a, b});
+      const Optimizer optimizer = make_optimizer(rule, by, {a, b});
       for (int t = 1; t <= 100; ++t) {
         const std::array<double, 4> g{std::sin(t), std::cos(3.0 * t), 0.1 * std::sin(2.0 * t), std::cos(t) - 0.2};
         optimizer.apply({array({g[0], g[1]}, f32), array({g[2], g[3]}, f64)});
@@ -127,12 +132,12 @@ TEST_CASE("a module trains, and a new rate or a frozen part needs no new trace")
   CHECK(optimizer.step(x, y).item<double>() < first / 2);
 }
 
-TEST_CASE("parameters have names, bounds and streams of their own") {
+TEST_CASE("parameters have names, bounded initial values, and random streams of their own") {
   const Net net;
   std::string names;
   for (const auto& entry : net.parameters()) names += entry.first + " ";
   CHECK(names == "shifts.0 shifts.1 hidden.weight hidden.bias output.weight output.bias ");
-  CHECK(max(abs(net.hidden.weight)).item<double>() <= std::sqrt(6.0 / 11));
+  CHECK(max(abs(net.hidden.weight)).item<double>() <= std::sqrt(6.0 / (3 + 8)));  // Glorot's bound.
   CHECK(any(net.shifts[0] != net.shifts[1]).item<bool>());
   const NamedVariables nest{{"w", variable(ones({2}))}};
   CHECK(adam(std::tuple{nest, variable(ones({1}))}).state().contains("m.0.w"));
@@ -179,14 +184,17 @@ TEST_CASE("memory is flat over 100,000 steps, and a warm step asks the system fo
 
 TEST_CASE("a checkpoint holds several optimizers") {
   const TemporaryFile file;
-  const auto trained = [](const Net& net) {
+  const auto optimizers_for = [](const Net& net) {
     return std::vector{adam({net.hidden.weight}, {.lr = 0.1}), adagrad({net.hidden.bias}, {.lr = 0.1})};
   };
   const auto step = [](const Net& net, const std::vector<Optimizer>& optimizers) {
-    jit([&] { optimizers[0].step(sum(sin(net.hidden.weight))), optimizers[1].step(sum(cos(net.hidden.bias + 1))); })();
+    jit([&] {
+      optimizers[0].step(sum(sin(net.hidden.weight)));
+      optimizers[1].step(sum(cos(net.hidden.bias + 1)));
+    })();
   };
   const Net net, resumed;
-  const auto first = trained(net), second = trained(resumed);
+  const auto first = optimizers_for(net), second = optimizers_for(resumed);
   step(net, first);
   save_checkpoint(file.path, net, {.optimizers = first});
   CHECK_THROWS_WITH(load_checkpoint(file.path, resumed, {second[0]}), mentions("extra: optimizer2."));
