@@ -1,4 +1,4 @@
-"""Starting a job. TFC_TEST_MPIRUN may name another launcher, and TFC_TEST_DEVICE another device."""
+"""Helpers that start an MPI job. TFC_TEST_MPIRUN may name another launcher, and TFC_TEST_DEVICE another device."""
 
 import os
 import shlex
@@ -28,6 +28,6 @@ def printed_by(ranks, *words):
 
 
 def script(tfc, code, device=DEVICE):
-    """The words that run this code, which starts on line 2."""
+    """Saves the code as job.tfc, after a line that defines `rank` and `size`. Returns the command that runs it."""
     Path("job.tfc").write_text("rank, size = distributed.rank(), distributed.size()\n" + code)
     return [tfc.path, "run", "job.tfc", "--device", device]

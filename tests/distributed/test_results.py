@@ -1,15 +1,13 @@
 """Many ranks compute what one process does."""
 
 import json
-import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, link_with_runtime
 from ranks import DEVICE, LAUNCHER, launch, printed_by, script
 from safetensors.numpy import load_file
 
@@ -37,23 +35,29 @@ def test_ranks_follow_the_trajectory_of_one_process(tfc, ranks, rules):
 
 def test_the_slabs_give_the_whole_grids_gradients(tfc):
     words = [tfc.path, "run", ROOT / "examples/wave_slabs.tfc", "--device", DEVICE, 10]
-    first, last, least = alone = numbers_in(printed_by(1, *words))
-    assert last < first / 2 and least < 0.15
+    alone = numbers_in(printed_by(1, *words))
+    first_misfit, last_misfit, least_stiffness = alone
+    assert last_misfit < first_misfit / 2
+    assert least_stiffness < 0.15  # Where it starts.
     for ranks in (2, 3):
         assert numbers_in(printed_by(ranks, *words)) == pytest.approx(alone, rel=1e-3)
 
 
 def test_the_gpt_goes_on_from_a_checkpoint_on_any_number_of_ranks(tfc):
     Path("text.txt").write_text("Sphinx of black quartz, judge my vow. " * 20)
-    code = (
-        "import small_gpt_ranks\nsmall_gpt_ranks.train(read_bytes('text.txt'), int(args[0]), args[1], args[0] != '2')"
-    )
+    code = """
+import small_gpt_ranks
+last_step, path = int(args[0]), args[1]
+small_gpt_ranks.train(read_bytes('text.txt'), last_step, path, resumes=last_step > 2)
+"""
     for name in ("small_gpt.tfc", "small_gpt_ranks.tfc"):
         Path(name).write_text((ROOT / "examples" / name).read_text())
     losses = {}
-    for path, sizes in {"alone.safetensors": (1, 1, 1), "shared.safetensors": (2, 3, 1)}.items():
-        runs = [printed_by(ranks, *script(tfc, code), 2 * (i + 1), path) for i, ranks in enumerate(sizes)]
-        losses[path] = numbers_in(sum(runs, []))
+    # Three jobs in a row take two steps each, on these numbers of ranks.
+    for path, rank_counts in {"alone.safetensors": (1, 1, 1), "shared.safetensors": (2, 3, 1)}.items():
+        losses[path] = []
+        for ranks, last_step in zip(rank_counts, (2, 4, 6)):
+            losses[path] += numbers_in(printed_by(ranks, *script(tfc, code), last_step, path))
     assert losses["shared.safetensors"] == pytest.approx(losses["alone.safetensors"], rel=1e-3)
     assert len(losses["alone.safetensors"]) == 3
     alone, shared = load_file("alone.safetensors"), load_file("shared.safetensors")
@@ -129,18 +133,19 @@ def step(x: f32[n, 2048]):
 """
 
 
-def test_buckets_leave_while_the_backward_pass_goes_on(tfc):
+def test_gradient_buckets_are_sent_during_the_backward_pass(tfc):
     Path("layers.tfc").write_text(LAYERS)
     text = tfc.output("explain", "layers.tfc", "n=256", "--ranks", 8, "--target", "cuda")
     assert text.count("all_reduce among 8 ranks, of 2 tensors") == 3
     assert "data      33.6 MB; each rank sends 58.7 MB" in text
     # Between two buckets, two layers each need a product for their weights and one for their inputs.
-    assert [between.count(": contraction") >= 3 for between in text.split("all_reduce among")[1:3]] == [True, True]
+    between_buckets = text.split("all_reduce among")[1:3]
+    assert [part.count(": contraction") >= 3 for part in between_buckets] == [True, True]
     assert "foreach" in text.split("the ranks learn whether any has failed")[1]
     assert "all_reduce" not in tfc.output("explain", "layers.tfc", "n=256")
 
 
-AHEAD = """\
+AOT_SCRIPT = """\
 w = variable(zeros([4]))
 optimizer = sgd([w], lr=1, momentum=0.5, shard_state=True)
 
@@ -150,7 +155,7 @@ def step(slope: f32):
     return w[3], len(unique(distributed.all_gather(rand([1]))))
 """
 
-AHEAD_MAIN = """\
+AOT_MAIN = """\
 #include <stdio.h>
 #include "ahead.h"
 
@@ -170,14 +175,13 @@ int main(void) {
 
 
 def test_one_object_serves_every_rank(tfc, monkeypatch):
-    Path("ahead.tfc").write_text(AHEAD)
-    Path("main.c").write_text(AHEAD_MAIN)
+    Path("ahead.tfc").write_text(AOT_SCRIPT)
+    Path("main.c").write_text(AOT_MAIN)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tfc.build), prepend=":")
 
     def build(*options):
         tfc.output("compile", "ahead.tfc", "--target", DEVICE, *options)
-        words = ["main.c", "ahead.o", f"-I{tfc.root}/runtime/include", tfc.build / "runtime/libtfc_runtime.a"]
-        subprocess.run([os.environ.get("CC", "cc"), *words, "-lstdc++", "-lm", "-o", "main"], check=True)
+        link_with_runtime("main.c", "ahead.o")
 
     build("--ranks", 3)
     # The mean slope is 4, and momentum makes the second step 6.
@@ -185,7 +189,8 @@ def test_one_object_serves_every_rank(tfc, monkeypatch):
     assert printed_by(1, "./main") == ["the object was compiled with --ranks 3, but the world has 1"]
     build()
     assert printed_by(2, "./main") == ["the object was compiled with --ranks 1, but the world has 2"] * 2
-    Path("ahead.tfc").write_text("first = distributed.rank() == 0\n" + AHEAD)
+    # One object cannot serve all ranks if the script reads the rank outside a function.
+    Path("ahead.tfc").write_text("first = distributed.rank() == 0\n" + AOT_SCRIPT)
     assert "ahead.tfc:1:" in tfc("compile", "ahead.tfc", "--ranks", 3).stderr
 
 
@@ -204,6 +209,7 @@ sys.stdout.write(f"{w.tolist()} {distributed.all_gather(distributed.rank()).toli
 @pytest.mark.skipif("openmpi" not in LAUNCHER[0], reason="the host is built with Open MPI")
 def test_a_host_gives_its_own_communicator(tfc):
     lines = sorted(printed_by(4, tfc.build / "test-mpi-host"))
+    # Each line has MPI's rank, tfc's rank and size, and the weight after one step. See mpi_host.cpp.
     assert lines == ["0 is 0 of 2 with -10", "1 is 0 of 2 with -19", "2 is 1 of 2 with -10", "3 is 1 of 2 with -19"]
 
 

@@ -1,5 +1,6 @@
 """The disk cache of Plans and machine code."""
 
+import math
 import os
 import stat
 import subprocess
@@ -13,6 +14,7 @@ optimizer = adam([w])
 step = jit(lambda x: optimizer.step(mse_loss(x @ w, 1)))
 print(f"{step(ones([5, 3])).item():.1f}", counters()["compiles"] > 0)
 """
+# What STEP prints when it has to compile, and when the cache has everything.
 COLD, WARM = "4.0 True\n", "4.0 False\n"
 
 
@@ -26,10 +28,9 @@ def test_a_second_process_compiles_nothing(tfc):
 
 
 def test_an_error_names_its_own_line_and_not_a_cached_one(tfc):
-    for lines in [0, 1, 1]:
-        assert tfc.error("\n" * lines + "jit(lambda x, i: x[i])(ones([2]), arange(3))").startswith(
-            f"bad.tfc:{lines + 1}:"
-        )
+    for blank_lines in [0, 1, 1]:
+        report = tfc.error("\n" * blank_lines + "jit(lambda x, i: x[i])(ones([2]), arange(3))")
+        assert report.startswith(f"bad.tfc:{blank_lines + 1}:")
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,9 @@ def test_it_stays_under_its_cap_and_clears_only_its_own_files(tfc, monkeypatch):
     Path("cache").mkdir(0o700)
     Path("cache/notes.txt").touch()
     tfc.run("for k in range(2, 200): jit(lambda x: x * k)(ones([2]))")
-    assert 2**19 < sum(-(-path.stat().st_size // 4096) * 4096 for path in entries()) <= 2**20
+    block = 4096  # Each file counts in whole blocks.
+    bytes_on_disk = sum(math.ceil(path.stat().st_size / block) * block for path in entries())
+    assert 2**19 < bytes_on_disk <= 2**20
     assert f" {len(entries())} entries" in tfc.output("cache")
     assert " 0 entries" in tfc.output("cache", "clear")
     assert Path("cache/notes.txt").exists()

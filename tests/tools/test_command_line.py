@@ -1,4 +1,4 @@
-"""Words, exit statuses and the small tools."""
+"""The command line's arguments and exit statuses, `plot`, and tools/check_layers.py."""
 
 import subprocess
 import sys
@@ -37,7 +37,7 @@ def test_a_missing_script_or_gpu_is_status_1(tfc):
     assert done.returncode == 1 and "cuda" in done.stderr.lower()
 
 
-def test_version_help_and_devices(tfc):
+def test_the_version_the_help_and_the_devices_are_printed(tfc):
     assert tfc.output("--version").startswith("tfc 0.")
     assert "run" in tfc.output("--help")
     assert {line[:3] for line in tfc.output("devices").splitlines()} == {"cpu", "cud", "int", "sim"}
@@ -51,11 +51,12 @@ def test_plot_keeps_text_as_text(tfc):
 
 
 def test_the_layer_check_finds_a_breach(tfc):
-    for path, text in {
+    sources = {
         "compiler/a.h": "",
         "stdlib/b.cpp": '#include "compiler/a.h"',
         "runtime/c.h": "#include <llvm/X.h>",
-    }.items():
+    }
+    for path, text in sources.items():
         Path(path).parent.mkdir()
         Path(path).write_text(text)
     done = subprocess.run([sys.executable, tfc.root / "tools/check_layers.py", "."], capture_output=True, text=True)

@@ -63,8 +63,10 @@ def test_a_loop_over_a_range_gets_a_copy_without_checks(tfc):
         "def row(x, first, end):\n    return loop(end - first, 0.0, lambda k, total: total + x[first + k])\n"
         "@jit\ndef f(x: f32[n], ends: i64[9]):\n    return tabulate([8], lambda i: row(x, ends[i], ends[i + 1]))\n"
     )
-    reads = re.findall(r"f32 = gather\(.*\) <(\d)", tfc.output("compile", "b.tfc", "--emit", "fused"))
-    assert reads == ["0", "1"]
+    # A gather's first attribute is its Bounds, from compiler/ir/op.h.
+    trusted, checked = "0", "1"
+    bounds = re.findall(r"f32 = gather\(.*\) <(\d)", tfc.output("compile", "b.tfc", "--emit", "fused"))
+    assert bounds == [trusted, checked]
 
 
 def test_an_object_has_one_symbol_and_a_header_for_c_and_cpp(tfc):
@@ -85,6 +87,7 @@ def test_no_macro_of_the_c_library_breaks_the_header(tfc):
     defined = subprocess.check_output([*compile_c, "-dM", "-E", "-"], input=includes, text=True)
     macros = set(re.findall(r"^#define (\w+) ", defined, re.MULTILINE)) - {"true", "false"}
     assert {"EOF", "NAN", "st_mtime", "noreturn"} <= macros
+    # Every macro's name becomes a parameter of an entry, a hundred to a function.
     names = sorted(macros | {name.removesuffix("_") for name in macros})
     groups = [", ".join(f"{name}: f64" for name in names[i : i + 100]) for i in range(0, len(names), 100)]
     functions = [f"@jit\ndef f{i}(x: f32[EOF, NAN], {group}):\n    return x\n" for i, group in enumerate(groups)]
@@ -121,7 +124,7 @@ def test_the_same_script_gives_the_same_object(tfc):
         ("--emit pdf", 2, "pdf"),
     ],
 )
-def test_refusals(tfc, words, status, message):
+def test_bad_arguments_are_refused_and_leave_no_object(tfc, words, status, message):
     done = tfc("compile", "a.tfc", *words.split())
     assert done.returncode == status and message in done.stderr
     assert not Path("a.o").exists()

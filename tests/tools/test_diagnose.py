@@ -23,7 +23,8 @@ def test_profile_prints_a_table_and_writes_a_trace(tfc):
     assert "a.tfc:9" in tfc("run", "--profile", "a.tfc").stderr
     done = tfc("run", "a.tfc", "--profile=trace.json")
     (row,) = [line for line in done.stderr.splitlines() if "a.tfc:4" in line]
-    assert row.split()[3] == "3" and row.endswith('in outer/in"ner')
+    _time, _unit, _share, launches, *_ = row.split()
+    assert launches == "3" and row.endswith('in outer/in"ner')
 
     events = json.loads(Path("trace.json").read_text())["traceEvents"]
     squares = [event for event in events if event["args"].get("lines") == "a.tfc:4"]
@@ -36,6 +37,7 @@ def test_regions_are_nvtx_ranges(tfc, monkeypatch):
     if not any(Path("/usr/local/cuda/lib64").glob("libnv[tT]*")):
         pytest.skip("no NVTX")
     monkeypatch.setenv("NVTX_INJECTION64_PATH", str(tfc.build / "libnvtx_tool.so"))
+    # That tool prints "(" and the name where a range starts, and ")" where it ends.
     ranges = tfc.run(SCRIPT)
     assert ranges.count('(outer\n(in"ner\n(') == 3
     assert ranges.count("(") == ranges.count(")")

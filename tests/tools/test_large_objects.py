@@ -1,12 +1,10 @@
 """`tfc compile` with ranges of sizes, and with a file of weights."""
 
-import os
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import run
+from conftest import link_with_runtime, run
 from safetensors.numpy import load_file, save_file
 
 TABLE = """\
@@ -21,6 +19,8 @@ def step(ids: i64[n]):
     return optimizer.step(sum(embedding(ids, table) * scale))
 """
 
+# `main [WEIGHTS [OTHER]]` prints the losses of three steps, and then its peak memory in MB. With OTHER, it moves that
+# file over WEIGHTS while the model is open.
 TRAIN = """\
 #include <stdio.h>
 #include <sys/resource.h>
@@ -52,9 +52,7 @@ def build(tfc, script, source, *options):
     Path("net.tfc").write_text(script)
     Path("main.c").write_text(source)
     tfc.output("compile", "net.tfc", *options)
-    libraries = [tfc.build / "runtime/libtfc_runtime.a", "-lstdc++", "-lm"]
-    sources = ["main.c", "net.o", f"-I{tfc.root}/runtime/include"]
-    subprocess.run([os.environ.get("CC", "cc"), "-Wall", "-Werror", *sources, *libraries, "-o", "main"], check=True)
+    link_with_runtime("-Wall", "-Werror", "main.c", "net.o")
 
 
 def test_a_model_trains_on_mapped_weights_and_takes_memory_only_for_the_rows_it_touches(tfc):
@@ -88,6 +86,7 @@ def test_other_weights_serve_and_bad_ones_give_a_status_and_no_model(tfc):
         printed = run("./main", f"{name}.safetensors")
         assert printed.startswith("status 1, model 0: ") and f"{name}.safetensors" in printed and cause in printed
 
+    # An open model keeps its weights when their file is replaced.
     assert run("./main", "net.safetensors", "doubled.safetensors").split()[:3] == LOSSES
 
 
@@ -135,6 +134,7 @@ int main(void) {
 @pytest.mark.parametrize("size", ["n=1..8", "n=1"])
 def test_an_object_serves_its_ranges_and_all_other_sizes(tfc, size):
     build(tfc, DECODER, FEED, size)
+    # For each call, the first result and the length of `seen`.
     assert run("./main") == "2 1, 7 4, 7 4, 7 44, 2 45, "
 
 

@@ -5,6 +5,8 @@ import re
 import pexpect
 import pytest
 
+CTRL_A, CTRL_C, UP = "\x01", "\x03", "\x1b[A"
+
 PIPED = """\
 @jit
 def f(x):
@@ -25,7 +27,7 @@ for i in range(2):
 """
 
 
-def test_piped_input(tfc):
+def test_piped_input_goes_on_after_an_error_and_ends_with_status_1(tfc):
     done = tfc(stdin=PIPED)
     assert done.stdout == "[0 2 4]\nyes\n[1, 2]\n[1, 2, 3]\n0\n1\n"
     assert "unknown name 'oops'" in done.stderr
@@ -33,7 +35,7 @@ def test_piped_input(tfc):
     assert tfc(stdin="1 + 1").returncode == 0
 
 
-def test_a_statement_of_many_lines(tfc):
+def test_a_statement_may_span_many_lines(tfc):
     text = "x = [(\n" + "1,\n" * 50000 + "), '''\n]\n''', \\\n2]\nprint(len(x[0]), x[1:])"
     assert tfc(stdin=text).stdout == "50000 ['\\n]\\n', 2]\n"
 
@@ -79,7 +81,7 @@ def terminal(tfc, monkeypatch):
     session.child.close(force=True)
 
 
-def test_blocks_errors_and_help(terminal):
+def test_a_terminal_takes_blocks_and_shows_errors_and_help(terminal):
     terminal.type("def f(x):\r", "... ")
     terminal.type("\treturn x * 111\r", "... ")
     terminal.type("\r")
@@ -91,12 +93,12 @@ def test_blocks_errors_and_help(terminal):
 
 
 def test_editing_completion_and_history(tfc, terminal):
-    assert "579" in terminal.type("456\x01123+\r")
+    assert "579" in terminal.type(f"456{CTRL_A}123+\r")
     terminal.type("some_tensor = ones([7, 5])\r")
     assert "(7, 5)" in terminal.type("some_te\t.sha\t\r")
     terminal.leave()
     again = Terminal(tfc)
-    assert "579" in again.type("\x1b[A\x1b[A\x1b[A\r")
+    assert "579" in again.type(UP * 3 + "\r")
     again.leave()
 
 
@@ -105,11 +107,12 @@ def test_ctrl_c_leaves_the_state_usable(terminal, endless):
     terminal.type("spin = jit(lambda x: while_loop(lambda v: sum(v) > 0, x, lambda v: v * 1.0 + 0.5))\r")
     terminal.type("kept = 6\r")
     terminal.type("if True:\r", "... ")
+    # The word is split so that the echo of this line does not match it.
     terminal.type(" print('under' + 'way')\r", "... ")
     terminal.type(f" {endless}\r\r", "underway")
-    assert "interrupted" in terminal.type("\x03")
+    assert "interrupted" in terminal.type(CTRL_C)
     terminal.type("half a line", "line")
-    terminal.type("\x03")
+    terminal.type(CTRL_C)
     assert "666" in terminal.type("kept * 111\r")
 
 

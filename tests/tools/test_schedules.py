@@ -19,7 +19,7 @@ import sweep
 from {module} import programs
 for number, name in enumerate(programs):
     for k in range(5):
-        print(name, *sweep.case(number, k, 67108864, 0))
+        print(name, *sweep.case(number, k, 2 ** 26, 0))
 """
 CENTRE = """
 @jit
@@ -44,11 +44,11 @@ def test_each_kernel_of_a_sweep_fits_and_each_large_one_occupies_the_gpu(tfc, mo
         Path("case.tfc").write_text(ENTRY.format(module=module, number=number, name=name, dtype=dtype))
         text = tfc.output("explain", "case.tfc", f"n{number}={rows}", f"m{number}={columns}", "--target", target)
         assert "kernel 1: " in text
-        for microseconds, share in re.findall(r"estimate +([\d.]+) us.*in use: (\d+)%", text):
-            assert float(microseconds) < 50 or int(share) >= 90, f"{name} at {rows} by {columns}:\n{text}"
+        for microseconds, percent_in_use in re.findall(r"estimate +([\d.]+) us.*in use: (\d+)%", text):
+            assert float(microseconds) < 50 or int(percent_in_use) >= 90, f"{name} at {rows} by {columns}:\n{text}"
 
 
-def test_all_pairs_fit_the_smallest_group_memory(tfc, monkeypatch):
+def test_an_all_pairs_sum_fits_the_smallest_group_memory(tfc, monkeypatch):
     monkeypatch.setenv("TFC_VERIFY", "1")
     Path("pairs.tfc").write_text(
         "@jit\ndef pull(x: f32[n, 3]):\n    d = x[None] - x[:, None]\n"
@@ -70,6 +70,7 @@ def configs_of(tfc, *flags):
 
 
 def timings_of(tfc, monkeypatch, *flags):
+    """For each candidate that tuning times: a tag, its kernel's key, its config, estimate and usage, and seconds."""
     with monkeypatch.context() as patch:
         patch.setenv("TFC_DUMP", "timings")
         done = tfc("run", "centre.tfc", *flags)
@@ -90,13 +91,13 @@ def test_tuning_keeps_the_fastest_candidates_for_later_processes(tfc, monkeypatc
     assert len(timings) > len(fastest) > 0
     assert timings_of(tfc, monkeypatch, "--tune") == []
 
-    # A rule gives other configs, and only winners on disk come before it.
+    # TFC_SCHEDULE picks other configs, unless --tuned finds a winner in the cache.
     monkeypatch.setenv("TFC_SCHEDULE", "random 1")
     assert set(configs_of(tfc, "--tuned")) <= winners
     assert not set(configs_of(tfc)) <= winners
 
 
-def test_the_fit_finds_a_slower_memory(tfc):
+def test_tfc_fit_recovers_the_memory_rate_from_timings(tfc):
     usage = (
         "groups=65536 threads=256 registers=4 group_bytes=0 working_set=0 bytes={} reread_bytes=0 runs=0 atomics=0 "
         "code=50 last_waits=0 matrix_flops=0 "
@@ -108,8 +109,8 @@ def test_the_fit_finds_a_slower_memory(tfc):
     assert float(re.search(r"\.memory_rate = (.*),", printed)[1]) == pytest.approx(1e12, rel=0.15)
 
 
-def test_the_estimate_overrules_a_close_call_of_placement(tfc):
-    """By the price of its arithmetic alone, each row's scale would get a buffer, and the rest a second kernel."""
+def test_the_estimate_keeps_a_wide_layer_norm_in_one_kernel(tfc):
+    """If only its arithmetic counted, each row's scale would be stored, and a second kernel would apply it."""
     shutil.copy(ROOT / "tools/bench/sweep.tfc", ".")
     Path("case.tfc").write_text(ENTRY.format(module="sweep", number=0, name="layer_norm", dtype="f32"))
     text = tfc.output("explain", "case.tfc", "n0=1336", "m0=50257", "--target", "cuda:sm_90")
