@@ -17,6 +17,7 @@ CUBE = np.arange(24).reshape(2, 3, 4)
 
 
 def through_tfc(tfc, path):
+    """The array that tfc loads from this file."""
     tfc.run(f"save('out.npy', load('{path}'))")
     return np.load("out.npy")
 
@@ -26,7 +27,7 @@ def assert_same(got, want):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_npy_in_each_dtype_order_and_version(tfc, dtype):
+def test_npy_loads_in_each_dtype_order_and_version(tfc, dtype):
     for version, order, layout in [(1, "<", "C"), (2, ">", "F"), (3, "<", "F")]:
         want = CUBE.astype(order + dtype, order=layout)
         with open("in.npy", "wb") as file:
@@ -35,7 +36,7 @@ def test_npy_in_each_dtype_order_and_version(tfc, dtype):
 
 
 @pytest.mark.parametrize("shape", [(), (0,), (5,), (2, 0, 3)])
-def test_npy_of_awkward_shapes(tfc, shape):
+def test_npy_loads_scalars_and_empty_arrays_under_an_upper_case_name(tfc, shape):
     np.save("in.npy", np.ones(shape))
     Path("in.npy").rename("IN.NPY")
     assert_same(through_tfc(tfc, "IN.NPY"), np.ones(shape))
@@ -56,8 +57,10 @@ def test_npy_that_is_not_numbers_is_refused_by_name(tfc, array, reason):
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda data: gzip.compress(data[:9]) + gzip.compress(data[9:])])
-def test_idx(tfc, pack):
-    Path("cube-idx3").write_bytes(pack(struct.pack(">2x2b3i", 0x0B, 3, *CUBE.shape) + CUBE.astype(">i2").tobytes()))
+def test_idx_loads_plain_or_from_one_or_two_gzip_members(tfc, pack):
+    int16_code = 0x0B
+    header = struct.pack(">2x2b3i", int16_code, CUBE.ndim, *CUBE.shape)
+    Path("cube-idx3").write_bytes(pack(header + CUBE.astype(">i2").tobytes()))
     assert_same(through_tfc(tfc, "cube-idx3"), CUBE.astype("i2"))
 
 
@@ -69,7 +72,7 @@ def test_idx(tfc, pack):
         ("a.safetensors", lambda path, arrays: save_file(arrays, path, {"by": "test"}), load_file),
     ],
 )
-def test_named_tensors(tfc, name, write, read):
+def test_named_tensors_survive_loading_and_saving(tfc, name, write, read):
     want = {f'é "{dtype}"/x': CUBE[:, :, :3].astype(dtype) for dtype in DTYPES} | {"empty": np.zeros((0, 2))}
     write(name, want)
     tfc.run(f"save('{name}', load('{name}'))")
@@ -91,12 +94,11 @@ def test_bf16_needs_safetensors(tfc):
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA", "I;16"])
-def test_png(tfc, mode):
-    picture = (
-        Image.fromarray(CUBE[0].astype("u2") * 999)
-        if mode == "I;16"
-        else Image.fromarray(CUBE.astype("u1")).convert(mode)
-    )
+def test_png_survives_loading_and_saving(tfc, mode):
+    if mode == "I;16":
+        picture = Image.fromarray(CUBE[0].astype("u2") * 999)
+    else:
+        picture = Image.fromarray(CUBE.astype("u1")).convert(mode)
     picture.save("in.png")
     assert_same(through_tfc(tfc, "in.png"), np.array(picture))
     tfc.run("save('out.png', load('in.png'))")
@@ -115,8 +117,11 @@ def test_png_expands_a_palette_and_scales_floats(tfc):
 def test_a_missing_or_cut_file_is_an_error(tfc, name):
     assert f"bad.tfc:1:1: error: cannot load '{name}': No such file" in tfc.error(f"load('{name}')")
     plain = name.removesuffix(".gz")
-    tfc.run(f"x = ones([9, 9])\nsave('{plain}', {{'x': x}} if {'z' in plain or 'safe' in plain} else x)")
-    whole = gzip.compress(Path(plain).read_bytes()) if name != plain else Path(name).read_bytes()
+    value = "{'x': ones([9, 9])}" if plain.endswith((".npz", ".safetensors")) else "ones([9, 9])"
+    tfc.run(f"save('{plain}', {value})")
+    whole = Path(plain).read_bytes()
+    if name.endswith(".gz"):
+        whole = gzip.compress(whole)
     for size in [0, 5, 30, len(whole) - 20]:
         Path(name).write_bytes(whole[:size])
         assert f"cannot load '{name}'" in tfc.error(f"load('{name}')")
@@ -134,13 +139,13 @@ def test_a_missing_or_cut_file_is_an_error(tfc, name):
         (json.loads("[" * 50 + "]" * 50), "nests"),
     ],
 )
-def test_a_damaged_safetensors_header(tfc, header, reason):
+def test_a_damaged_safetensors_header_is_refused(tfc, header, reason):
     text = json.dumps(header).encode()
     Path("a.safetensors").write_bytes(struct.pack("<Q", len(text)) + text + bytes(4))
     assert reason in tfc.error("load('a.safetensors')")
 
 
-def write_bytes_at(ranges, data_size):
+def write_safetensors(ranges, data_size):
     """A safetensors file of u8 vectors, from a list of (name, begin, end)."""
     entries = [
         f'"{name}": ' + json.dumps({"dtype": "U8", "shape": [end - begin], "data_offsets": [begin, end]})
@@ -162,12 +167,12 @@ def write_bytes_at(ranges, data_size):
     ],
 )
 def test_each_byte_of_safetensors_belongs_to_one_tensor(tfc, ranges, reason):
-    write_bytes_at(ranges, 8)
+    write_safetensors(ranges, 8)
     assert reason in tfc.error("load('a.safetensors')")
 
 
 def test_safetensors_may_list_its_tensors_in_any_order(tfc):
-    write_bytes_at([("a", 2, 3), ("z", 2, 2), ("b", 0, 2), ("dtype", 3, 3)], 3)
+    write_safetensors([("a", 2, 3), ("z", 2, 2), ("b", 0, 2), ("dtype", 3, 3)], 3)
     want = {name: x.tolist() for name, x in sorted(load_file("a.safetensors").items())}
     assert tfc.run("print({name: x.tolist() for name, x in load('a.safetensors').items()})") == f"{want}\n"
 

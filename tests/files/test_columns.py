@@ -14,7 +14,7 @@ def write(text):
 
 
 def shown(tfc, text, options=""):
-    """The table, which must load without a warning."""
+    """The columns and labels of the table, as SHOW prints them. It must load without a warning."""
     write(text)
     return tfc.run(f"table = load_table('a.data', {options})\n{SHOW}").strip()
 
@@ -39,7 +39,7 @@ def shown(tfc, text, options=""):
         gzip.compress("city,n,x\nNew York,1,2.5\nZürich,2,\n".encode(), mtime=0),
     ],
 )
-def test_reads_like_a_clean_one(tfc, text):
+def test_each_dialect_gives_the_same_table(tfc, text):
     columns = "{'city': (i64, [0, 1]), 'n': (i64, [1, 2]), 'x': (f64, [2.5, nan])}"
     assert shown(tfc, text) == columns + " {'city': ['New York', 'Zürich']}"
 
@@ -64,9 +64,10 @@ def test_reads_like_a_clean_one(tfc, text):
         (['"a, ""b""\r\n\r\nc"', '5" pipe'], "i64, [0, 1]", ['a, "b"\n\nc', '5" pipe']),
     ],
 )
-def test_the_kind_of_a_column(tfc, cells, values, labels):
+def test_the_cells_decide_a_columns_dtype_and_labels(tfc, cells, values, labels):
     text = "row,x\n" + "".join(f"{row},{cell}\n" for row, cell in enumerate(cells))
-    assert shown(tfc, text, "columns=['x']") == f"{{'x': ({values})}} { {'x': labels} if labels else {} }"
+    all_labels = {"x": labels} if labels else {}
+    assert shown(tfc, text, "columns=['x']") == f"{{'x': ({values})}} {all_labels}"
 
 
 def test_iso_dates_are_seconds_in_utc(tfc):
@@ -91,7 +92,8 @@ def test_a_late_cell_changes_the_kind_of_its_column(tfc):
 @pytest.mark.parametrize("usual, message", [("1", "would change in f64, which its missing"), ("0.5", "is rounded")])
 def test_a_late_long_integer_is_noticed(tfc, usual, message):
     write("a\n" + f"{usual}\n" * 2000 + "9007199254740993\nNA\n")
-    assert "line 2002" in (report := tfc("run", "-e", "load_table('a.data')").stderr) and message in report
+    report = tfc("run", "-e", "load_table('a.data')").stderr
+    assert "line 2002" in report and message in report
 
 
 def test_many_words_keep_their_codes(tfc):
@@ -105,6 +107,7 @@ def test_many_words_keep_their_codes(tfc):
 
 @pytest.mark.parametrize("padding", range(3))
 def test_lines_are_counted_across_the_blocks_of_a_file(tfc, padding):
+    # A row has three bytes, so one of the paddings puts the end of a block between a "\r" and its "\n".
     write("v" + " " * padding + "\r\n" + "1\r\n" * 100_000 + "1,2\r\n")
     assert "line 100002 has 2 cells" in tfc.error("load_table('a.data')")
 
@@ -137,7 +140,7 @@ def test_lines_are_counted_across_the_blocks_of_a_file(tfc, padding):
         ("a,B,c\n1,2,3", "columns=['c', 'b']", ["c", "b"], 1),
     ],
 )
-def test_names(tfc, text, options, names, rows):
+def test_the_header_is_found_and_names_the_columns(tfc, text, options, names, rows):
     write(text)
     code = f"table = load_table('a.data', {options})\nprint(list(table), len(table[{names[0]!r}]))"
     assert tfc.run(code) == f"{names} {rows}\n"
@@ -215,4 +218,5 @@ def test_a_long_table_takes_little_more_memory_than_its_columns(tfc, call):
     Path("a.csv").write_text(row * 2)
     idle = tfc.peak_memory(call)
     Path("a.csv").write_text(row * count)
-    assert tfc.peak_memory(call) - idle < 1.25 * 4 * 8 * count
+    column_bytes = 8 * count
+    assert tfc.peak_memory(call) - idle < 1.25 * 4 * column_bytes

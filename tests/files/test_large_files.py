@@ -18,8 +18,10 @@ def test_loading_and_saving_take_little_more_than_the_tensors(tfc, name):
         matrix = np.ones((side, side), "f4")
         if name == "a.safetensors":
             save_file({"x": matrix}, name)
+        elif name == "a.npz":
+            np.savez(name, matrix)
         else:
-            (np.save if name == "a.npy" else np.savez)(name, matrix)
+            np.save(name, matrix)
 
     write(2)
     idle = tfc.peak_memory(f"save('{name}', load('{name}'))")
@@ -75,7 +77,7 @@ def test_shards_load_as_one_file(tfc):
         ([], "no weight_map"),
     ],
 )
-def test_a_bad_index_of_shards(tfc, weight_map, reason):
+def test_a_bad_index_of_shards_is_refused(tfc, weight_map, reason):
     write_index(weight_map)
     assert reason in tfc.error("load('model/model.safetensors.index.json')")
 

@@ -23,7 +23,7 @@ SAME_MATRIX = [
 PRINTED = "[[1.5, 2.0, 0.0], [0.0, 0.0, -4000.0]]\n"
 
 
-def test_all_read_like_a_clean_one(tfc):
+def test_each_dialect_gives_the_same_matrix(tfc):
     names = [f"{i}.mtx" for i in range(len(SAME_MATRIX))] + ["A.MTX.GZ"]
     for name, contents in zip(names, [*SAME_MATRIX, gzip.compress(CLEAN.encode())]):
         Path(name).write_bytes(contents)
@@ -35,7 +35,7 @@ def test_an_array_is_dense_and_lists_columns(tfc):
     assert tfc.run("print(load('a.mtx').tolist())") == PRINTED
 
 
-def test_dtypes(tfc):
+def test_the_banner_or_the_caller_decides_the_dtype(tfc):
     Path("a.mtx").write_text(BANNER + "1 1 1\n1 1 0.1\n")
     Path("b.mtx").write_text(BANNER.replace("real", "integer") + "1 1 1\n1 1 9007199254740993\n")
     Path("c.mtx").write_text(BANNER.replace("real", "complex") + "1 1 1\n1 1 1 2\n")
@@ -68,6 +68,6 @@ def test_dtypes(tfc):
         (BANNER.replace("general", "skew-symmetric") + "2 2 1\n1 1 1\n", "line 3: a skew-symmetric matrix has zeros"),
     ],
 )
-def test_a_malformed_one_names_its_line(tfc, text, message):
+def test_the_error_for_a_malformed_file_names_the_line(tfc, text, message):
     Path("a.mtx").write_bytes(text.encode())
     assert f"cannot load 'a.mtx': {message}" in tfc.error("load('a.mtx')")

@@ -1,4 +1,4 @@
-"""CSV and TSV, as people save them."""
+"""`load` and `save` of a matrix as CSV or TSV, as people write them. test_columns.py has `load_table`."""
 
 from pathlib import Path
 
@@ -22,7 +22,7 @@ SAME_TABLE = [
 
 
 @pytest.mark.parametrize("text", SAME_TABLE)
-def test_reads_like_a_clean_one(tfc, text):
+def test_each_dialect_gives_the_same_matrix(tfc, text):
     Path("a.csv").write_bytes(text)
     assert tfc.run("print(load('a.csv').tolist())") == "[[1.5, 2.0], [-3.0, 4000.0]]\n"
 
