@@ -6,21 +6,27 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-WIDTH, LAYERS, WORDS, PROMPT = 128, 2, 97, [5, 11, 96, 0, 42]
+WIDTH, HEAD_SIZE, LAYERS, VOCABULARY = 128, 64, 2, 97
+PROMPT = [5, 11, 96, 0, 42]
 
 
 def random_weights():
     random = np.random.default_rng(0)
-    weights = {"wte.weight": random.normal(size=(WORDS, WIDTH)) / 4, "wpe.weight": random.normal(size=(64, WIDTH))}
+    weights = {"wte.weight": random.normal(size=(VOCABULARY, WIDTH)) / 4, "wpe.weight": random.normal(size=(64, WIDTH))}
     layers = {"ln_f": (WIDTH,)}
     for i in range(LAYERS):
         layers |= {f"h.{i}.ln_1": (WIDTH,), f"h.{i}.attn.c_attn": (WIDTH, 3 * WIDTH)}
         layers |= {f"h.{i}.ln_2": (WIDTH,), f"h.{i}.attn.c_proj": (WIDTH, WIDTH)}
         layers |= {f"h.{i}.mlp.c_fc": (WIDTH, 4 * WIDTH), f"h.{i}.mlp.c_proj": (4 * WIDTH, WIDTH)}
     for name, shape in layers.items():
-        weights[f"{name}.weight"] = random.normal(size=shape) / 10 + (len(shape) == 1)
+        mean = 1 if len(shape) == 1 else 0  # A norm's gains are near 1.
+        weights[f"{name}.weight"] = random.normal(size=shape) / 10 + mean
         weights[f"{name}.bias"] = random.normal(size=shape[-1]) / 10
     return {name: x.astype(np.float32) for name, x in weights.items()}
+
+
+def gelu(x):
+    return x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
 
 
 def logits(w, tokens):
@@ -34,12 +40,13 @@ def logits(w, tokens):
     n = len(tokens)
     x = (w["wte.weight"][tokens] + w["wpe.weight"][:n]).astype(np.float64)
     for i in range(LAYERS):
-        q, k, v = dense(normalize(x, f"h.{i}.ln_1"), f"h.{i}.attn.c_attn").reshape(n, 3, -1, 64).transpose(1, 2, 0, 3)
-        weight = np.tril(np.exp(q @ k.transpose(0, 2, 1) / 8))
+        qkv = dense(normalize(x, f"h.{i}.ln_1"), f"h.{i}.attn.c_attn")
+        q, k, v = qkv.reshape(n, 3, -1, HEAD_SIZE).transpose(1, 2, 0, 3)  # Each is [head, token, feature].
+        weight = np.tril(np.exp(q @ k.transpose(0, 2, 1) / np.sqrt(HEAD_SIZE)))
         mixed = weight / weight.sum(2, keepdims=True) @ v
         x = x + dense(mixed.transpose(1, 0, 2).reshape(n, WIDTH), f"h.{i}.attn.c_proj")
         h = dense(normalize(x, f"h.{i}.ln_2"), f"h.{i}.mlp.c_fc")
-        x = x + dense(h / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (h + 0.044715 * h**3))), f"h.{i}.mlp.c_proj")
+        x = x + dense(gelu(h), f"h.{i}.mlp.c_proj")
     return normalize(x, "ln_f") @ w["wte.weight"].T
 
 

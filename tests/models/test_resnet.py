@@ -9,6 +9,9 @@ from PIL import Image
 from safetensors.numpy import save_file
 
 CLASSES = 11
+# Preprocessing scales a picture's shorter side to RESIZED, and cuts a square of CROP from the middle.
+RESIZED, CROP = 235, 224
+MEAN, DEVIATION = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 # Each block's name, channels in and out, and stride.
 BLOCKS = [("layer1.0", 4, 4, 1), ("layer2.0", 4, 6, 2), ("layer2.1", 6, 6, 1), ("layer3.0", 6, 8, 2)]
 
@@ -43,7 +46,8 @@ def logits(w, x):
         y = (y - w[f"{norm}.running_mean"]) / np.sqrt(w[f"{norm}.running_var"] + 1e-5)
         return (y * w[f"{norm}.weight"] + w[f"{norm}.bias"]).transpose(2, 0, 1)
 
-    x = windows(convolve(x, "conv1", "bn1", 2).clip(0), 3, 2, -np.inf).max((3, 4))
+    x = convolve(x, "conv1", "bn1", stride=2).clip(0)
+    x = windows(x, size=3, stride=2, fill=-np.inf).max((3, 4))  # Max pooling.
     for name, _, _, stride in BLOCKS:
         y = convolve(x, f"{name}.conv1", f"{name}.bn1", stride).clip(0)
         y = convolve(y, f"{name}.conv2", f"{name}.bn2")
@@ -53,11 +57,11 @@ def logits(w, x):
 
 
 def preprocess(picture):
-    width, height = (size * 235 // min(picture.size) for size in picture.size)
-    left, top = round((width - 224) / 2), round((height - 224) / 2)
+    width, height = (size * RESIZED // min(picture.size) for size in picture.size)
+    left, top = round((width - CROP) / 2), round((height - CROP) / 2)
     resized = picture.convert("RGB").resize((width, height), Image.Resampling.BICUBIC)
-    pixels = np.array(resized)[top : top + 224, left : left + 224] / 255
-    return ((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).transpose(2, 0, 1)
+    pixels = np.array(resized)[top : top + CROP, left : left + CROP] / 255
+    return ((pixels - MEAN) / DEVIATION).transpose(2, 0, 1)
 
 
 def random_picture(shape):
