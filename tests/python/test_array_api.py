@@ -26,7 +26,9 @@ def test_portable_code_runs_eagerly_and_under_jit():
 
 
 def test_every_public_name_is_exported():
-    assert {name for name in vars(xp) if not name.startswith("_")} == {n for n in xp.__all__ if not n.startswith("_")}
+    defined = {name for name in vars(xp) if not name.startswith("_")}
+    exported = {name for name in xp.__all__ if not name.startswith("_")}
+    assert defined == exported
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ FUNCTIONS += "abs angle sign square reciprocal conj real imag".split()
 
 
 def grid(dtype, parts):
+    """Every complex number whose real and imaginary parts are among these, with either sign."""
     parts = [sign * part for part in parts for sign in (1, -1)]
     return np.array([complex(x, y) for x, y in itertools.product(parts, parts)], dtype)
 
@@ -26,8 +27,10 @@ def test_functions_have_numpys_values_and_branch_cuts(dtype):
             want = getattr(np, name)(z.astype(np.clongdouble))
             # NumPy's log1p loses small arguments.
             usable = (np.abs(want) < np.finfo(dtype).max) & ((name != "log1p") | (np.abs(z) > 0.1))
-            error = np.abs(got.numpy() - want) - 8 * np.finfo(dtype).eps * np.abs(want) - np.finfo(dtype).tiny
-        assert usable.any() and not (~(error[usable] <= 0)).any(), (name, z[usable & ~(error <= 0)][:3])
+            tolerance = 8 * np.finfo(dtype).eps * np.abs(want) + np.finfo(dtype).tiny
+            is_close = np.abs(got.numpy() - want) - tolerance <= 0  # False for a NaN.
+        assert usable.any(), name
+        assert is_close[usable].all(), (name, z[usable & ~is_close][:3])
     assert tfc.log1p(tfc.array(1e-30 + 1e-30j)).item() == pytest.approx(1e-30 + 1e-30j, rel=1e-6, abs=0)
 
 
@@ -45,9 +48,13 @@ def test_dtypes_promote():
     assert tfc.jit(lambda x, z: x * z)(np.ones(1), 0.1 + 0.2j).item() == 0.1 + 0.2j
 
 
+def sample_matrix(dtype):
+    return (np.arange(12).reshape(3, 4) / 7 + 1j * np.cos(np.arange(12)).reshape(3, 4)).astype(dtype)
+
+
 @pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
-def test_other_ops_and_transforms(dtype):
-    z = (np.arange(12).reshape(3, 4) / 7 + 1j * np.cos(np.arange(12)).reshape(3, 4)).astype(dtype)
+def test_products_reductions_and_indexing_have_numpys_values(dtype):
+    z = sample_matrix(dtype)
 
     def f(xp, z):
         return [
@@ -56,10 +63,15 @@ def test_other_ops_and_transforms(dtype):
             *(z**-2, 2**z, xp.sort(z[0] * 1j), xp.einsum("ij,kj->ik", z, z), xp.trace(z), z[z.imag > 0], xp.tril(z)),
         ]
 
-    for results in (f(tfc, tfc.asarray(z)), tfc.jit(lambda z: f(tfc, z))(z.T.copy().T)):
+    eager = f(tfc, tfc.asarray(z))
+    compiled = tfc.jit(lambda z: f(tfc, z))(np.asfortranarray(z))
+    for results in (eager, compiled):
         for got, want in zip(results, f(np, z), strict=True):
             np.testing.assert_allclose(got.numpy(), want, rtol=30 * np.finfo(dtype).eps, strict=True)
 
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_complex_values_pass_through_control_flow_kernels_and_transforms(dtype):
     @tfc.script
     def controlled(z):
         def element(i):
@@ -78,7 +90,7 @@ def test_other_ops_and_transforms(dtype):
             z = z * 1j if z[0, 0].real >= 0 else z
         return tfc.tabulate([1], lambda i: element(i + 2)), total, z
 
-    z = z + 1
+    z = sample_matrix(dtype) + 1
     _, total, turned = controlled(z)
     np.testing.assert_allclose(total, z[0].sum(), rtol=1e-6)
     np.testing.assert_allclose(turned, z * 1j)
@@ -113,7 +125,7 @@ def test_derivatives_are_pytorchs():
     assert torch.equal(tfc.torch_op(lambda z: z * 1)(leaf.conj()), leaf.conj())
 
 
-def test_memory_and_files(tmp_path):
+def test_complex_values_are_printed_exported_and_saved(tmp_path):
     z = tfc.array([1 + 2j, -3.5j])
     assert (str(z), repr(z[0].item()), z.tolist()) == ("[ 1. +2.j  -0. -3.5j]", "(1+2j)", [1 + 2j, -3.5j])
     wide = tfc.variable(z.astype(complex))
@@ -131,11 +143,31 @@ def test_memory_and_files(tmp_path):
 
 @pytest.mark.parametrize(
     "code",
-    "z < z; z.max(); z.argmin(); z // z; z % 2; ~z; floor(z); z.astype(f32); relu(z); softmax(z); float(z[0]); "
-    "bitcast(z, u64); median(z); topk(z, 1); grad(lambda z: z.sum())(z); jacfwd(exp)(z); adam([variable(z)]); "
-    "scatter(z, [0], z[:1], op='max'); searchsorted(z, z); erf(z); mse_loss(z, z); arange(3j); radix_sort(z)".split(
-        "; "
-    ),
+    [
+        "z < z",
+        "z.max()",
+        "z.argmin()",
+        "z // z",
+        "z % 2",
+        "~z",
+        "floor(z)",
+        "z.astype(f32)",
+        "relu(z)",
+        "softmax(z)",
+        "float(z[0])",
+        "bitcast(z, u64)",
+        "median(z)",
+        "topk(z, 1)",
+        "grad(lambda z: z.sum())(z)",
+        "jacfwd(exp)(z)",
+        "adam([variable(z)])",
+        "scatter(z, [0], z[:1], op='max')",
+        "searchsorted(z, z)",
+        "erf(z)",
+        "mse_loss(z, z)",
+        "arange(3j)",
+        "radix_sort(z)",
+    ],
 )
 def test_what_has_no_meaning_is_refused(code):
     with pytest.raises((tfc.Error, TypeError)):

@@ -15,6 +15,7 @@ X = np.ones(3, np.float32)
 
 
 def escaped():
+    """A traced tensor that has outlived its trace."""
     kept = []
     tfc.jit(lambda x: kept.append(x))(X)
     return kept[0]
@@ -111,7 +112,7 @@ def test_a_users_exception_passes_through_unchanged():
     assert "one device" in tfc.assert_fails(lambda: tfc.array(X).to("sim") + X)
 
 
-def test_warnings_are_pythons():
+def test_a_warning_is_a_python_warning_in_the_callers_file():
     with pytest.warns(tfc.Warning, match="was not computed from") as seen:
         tfc.jit(lambda x: tfc.grad(x.sum(), x * 2))(X)
     assert seen[0].filename == __file__
@@ -124,6 +125,7 @@ def run_python(tmp_path, code):
     return done.stdout
 
 
+# `spin` never returns for a positive argument. The last line compiles it, with a negative one.
 ENDLESS = """
 import os, signal, threading, time, tfc
 @tfc.script
@@ -137,8 +139,8 @@ spin(-tfc.ones(100_000))
 
 def test_other_threads_run_meanwhile_and_ctrl_c_stops_a_loop(tmp_path):
     code = """
-threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
 try:
+    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
     spin(tfc.ones(100_000))
 except KeyboardInterrupt:
     print("stopped", spin(-tfc.ones(3)).tolist())

@@ -12,10 +12,11 @@ def noise(*shape, dtype=np.complex64):
     return (z if np.issubdtype(dtype, np.complexfloating) else z.real).astype(dtype)
 
 
-def assert_near(got, want, roundings=4):
+def assert_near(got, want, epsilons=4):
+    """The error's norm, relative to that of `want`, is at most this many machine epsilons."""
     got = got.numpy()
     assert got.shape == want.shape
-    assert np.linalg.norm(got - want) <= roundings * np.finfo(got.dtype).eps * np.linalg.norm(want)
+    assert np.linalg.norm(got - want) <= epsilons * np.finfo(got.dtype).eps * np.linalg.norm(want)
 
 
 def launches(function, *inputs):
@@ -29,7 +30,7 @@ def launches(function, *inputs):
 # One butterfly, mixed stages, a wide prime, Bluestein's convolution, and a row too long for one kernel.
 @pytest.mark.parametrize("n", [1, 2, 9, 60, 62, 37, 1024, 1 << 18])
 @pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
-def test_lengths_of_each_kind(n, dtype):
+def test_each_kind_of_length_matches_numpy(n, dtype):
     z = noise(3, n, dtype=dtype)
     exact = z.astype(np.clongdouble)
     got = tfc.jit(lambda z: [tfc.fft.fft(z), tfc.fft.rfft(tfc.real(z)), tfc.fft.irfft(z[:, : n // 2 + 1], n=n)])(z)
@@ -39,19 +40,19 @@ def test_lengths_of_each_kind(n, dtype):
 
 @pytest.mark.parametrize("name", ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"])
 @pytest.mark.parametrize("options", [{"axis": 0, "norm": "ortho"}, {"n": 5, "axis": 1}, {"n": 12, "norm": "forward"}])
-def test_options_of_one_axis(name, options):
+def test_the_options_for_one_axis_match_numpy(name, options):
     x = noise(6, 8, 5, dtype=np.float64 if name in ("rfft", "ihfft") else np.complex128)
     assert_near(getattr(tfc.fft, name)(x, **options), getattr(np.fft, name)(x, **options))
 
 
 @pytest.mark.parametrize("name", ["fftn", "ifftn", "rfftn", "irfftn", "fft2", "ifft2", "rfft2", "irfft2"])
-def test_several_axes(name):
+def test_transforms_over_several_axes_match_numpy(name):
     x = noise(6, 20, 7, dtype=np.float64 if name.startswith("r") else np.complex128)
     for options in [{}, {"s": (9, 4), "axes": (2, 0)}]:
         assert_near(getattr(tfc.fft, name)(x, **options), getattr(np.fft, name)(x, **options))
 
 
-def test_frequencies_and_shifts():
+def test_frequencies_and_shifts_match_numpy():
     x = noise(4, 5)
     np.testing.assert_array_equal(tfc.fft.fftshift(x), np.fft.fftshift(x))
     np.testing.assert_array_equal(tfc.fft.ifftshift(x, axes=1), np.fft.ifftshift(x, axes=1))
@@ -77,13 +78,18 @@ def test_a_filter_in_three_dimensions_takes_five_passes():
 
 def test_the_number_of_rows_needs_no_new_trace():
     traces = []
-    transform = tfc.jit(lambda z: traces.append(1) or tfc.fft.fft(z))
+
+    @tfc.jit
+    def transform(z):
+        traces.append(1)
+        return tfc.fft.fft(z)
+
     for rows in (5, 70, 33):
         assert_near(transform(noise(rows, 24)), np.fft.fft(noise(rows, 24).astype(complex)))
     assert len(traces) == 1
 
 
-def test_under_other_transforms():
+def test_fft_works_under_vmap_jvp_and_tabulate():
     z = noise(5, 12)
     want = np.fft.fft(z.astype(complex))
     assert_near(tfc.vmap(tfc.fft.fft)(z), want)

@@ -9,10 +9,10 @@ import tfc
 import tfc.array_api as xp
 from tfc import linalg
 
-F, C = np.float64, np.complex128
+REAL, COMPLEX = np.float64, np.complex128
 
 
-def gaussian(shape, dtype=F, seed=0):
+def gaussian(shape, dtype=REAL, seed=0):
     random = np.random.default_rng(seed)
     values = random.standard_normal(shape)
     return (values + 1j * random.standard_normal(shape) if np.dtype(dtype).kind == "c" else values).astype(dtype)
@@ -28,8 +28,8 @@ def adjoint(x):
     return (tfc.conj(x) if isinstance(x, tfc.Tensor) else x.conj()).mT
 
 
-@pytest.mark.parametrize("shape, dtype", [((2, 3, 3), C), ((3, 11, 11), F), ((70, 70), C)])
-def test_solves_and_determinants(shape, dtype):
+@pytest.mark.parametrize("shape, dtype", [((2, 3, 3), COMPLEX), ((3, 11, 11), REAL), ((70, 70), COMPLEX)])
+def test_solves_and_determinants_match_numpy(shape, dtype):
     def results(library, a, b):
         definite = a @ adjoint(a)
         return [library.solve(a, b), library.det(a), *library.slogdet(a), library.cholesky(definite, upper=True)]
@@ -40,8 +40,8 @@ def test_solves_and_determinants(shape, dtype):
         assert_close(ours, theirs)
 
 
-@pytest.mark.parametrize("shape, dtype", [((2, 4, 2), C), ((2, 9, 12), C), ((70, 66), F)])
-def test_qr_and_svd(shape, dtype):
+@pytest.mark.parametrize("shape, dtype", [((2, 4, 2), COMPLEX), ((2, 9, 12), COMPLEX), ((70, 66), REAL)])
+def test_qr_and_svd_match_numpy(shape, dtype):
     a = gaussian(shape, dtype)
     for ours, theirs in zip(linalg.qr(tfc.array(a), mode="complete"), np.linalg.qr(a, mode="complete"), strict=True):
         assert_close(ours, theirs)
@@ -55,7 +55,7 @@ def test_qr_and_svd(shape, dtype):
 
 @pytest.mark.parametrize("n", [3, 12])
 def test_eigh_reads_the_lower_triangle(n):
-    a = gaussian((2, n, n), C)
+    a = gaussian((2, n, n), COMPLEX)
     values, vectors = map(np.array, linalg.eigh(tfc.array(a)))
     expected = np.linalg.eigh(a)
     assert_close(values, expected.eigenvalues)
@@ -67,7 +67,7 @@ def test_singular_values_that_differ_by_rounding_converge():
     assert_close(linalg.svdvals(tfc.array(orthogonal)), np.ones((200, 12)), 1e-14)
 
 
-def test_a_matrix_of_low_rank():
+def test_a_matrix_of_low_rank_matches_numpy_and_scipy():
     a, b = gaussian((5, 2)) @ gaussian((2, 3), seed=1), gaussian(5, seed=2)
     solution, residuals, rank, values = linalg.lstsq(tfc.array(a), tfc.array(b))
     expected = np.linalg.lstsq(a, b)[0]
@@ -81,19 +81,19 @@ def test_a_matrix_of_low_rank():
         assert_close(ours, theirs)
 
 
-def test_norms():
+def test_norms_match_numpy():
     def norms(library, x):
         of_vectors = [library.norm(x, ord, axis=1) for ord in [None, 0, 1, 3, -1, 0.5, np.inf, -np.inf]]
         orders = [None, "fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf]
         of_matrices = [library.norm(x, ord, axis=(2, 0), keepdims=True) for ord in orders]
         return [*of_vectors, *of_matrices, library.norm(x), library.vector_norm(x, axis=(0, 2)), library.matrix_norm(x)]
 
-    x = gaussian((2, 4, 3), C)
+    x = gaussian((2, 4, 3), COMPLEX)
     for ours, theirs in zip(tfc.jit(lambda x: norms(linalg, x))(tfc.array(x)), norms(np.linalg, x), strict=True):
         assert_close(ours, theirs)
 
 
-def test_the_standards_names():
+def test_the_array_api_has_the_standards_names():
     a = xp.asarray([[2.0, 1.0], [1.0, 2.0]])
     assert_close(xp.linalg.eigh(a).eigenvalues, np.float32([1, 3]), 1e-6)
     assert_close(xp.linalg.svd(a).S, np.float32([3, 1]), 1e-6)
@@ -108,7 +108,7 @@ def torch_polar(a):
 
 
 def projections(vectors, values, others):
-    """What does not depend on the phase of each vector."""
+    """Results of a decomposition that do not depend on each vector's sign or phase, which libraries choose freely."""
     return values, (vectors * values[..., None, :] ** 2) @ others
 
 
@@ -149,10 +149,9 @@ def assert_derivatives_match(name, a):
     weights = [np.asarray(gaussian(y.shape, a.dtype, seed=2) / (1 + y.abs().max().item())) for y in outputs]
 
     def loss(module, library, a):
+        as_tensor = tfc.array if module is tfc else torch.tensor
         pairs = zip(DIFFERENTIATED[name](library, a), weights, strict=True)
-        return sum(
-            module.sin(module.real(y * (tfc.array if module is tfc else torch.tensor)(w))).sum() for y, w in pairs
-        )
+        return sum(module.sin(module.real(y * as_tensor(w))).sum() for y, w in pairs)
 
     def ours(a, direction):
         gradient = tfc.grad(lambda a: loss(tfc, linalg, a))
@@ -172,25 +171,25 @@ def assert_derivatives_match(name, a):
 @pytest.mark.parametrize(
     "name, shape, dtype",
     [
-        ("solve", (2, 2, 2), C),
-        ("solve", (9, 9), F),
-        ("solve_triangular", (2, 2), C),
-        ("cholesky", (2, 2), C),
-        ("det", (3, 3), C),
-        ("det", (4, 4), F),
-        ("slogdet", (2, 2), C),
-        ("qr", (3, 2), C),
-        ("qr", (2, 3), F),
-        ("eigh", (2, 2), C),
-        ("eigvalsh", (3, 3), F),
-        ("svd", (3, 2), C),
-        ("svdvals", (2, 3), F),
-        ("polar", (3, 2), F),
-        ("lstsq", (2, 3), F),
-        ("norms", (2, 3), C),
+        ("solve", (2, 2, 2), COMPLEX),
+        ("solve", (9, 9), REAL),
+        ("solve_triangular", (2, 2), COMPLEX),
+        ("cholesky", (2, 2), COMPLEX),
+        ("det", (3, 3), COMPLEX),
+        ("det", (4, 4), REAL),
+        ("slogdet", (2, 2), COMPLEX),
+        ("qr", (3, 2), COMPLEX),
+        ("qr", (2, 3), REAL),
+        ("eigh", (2, 2), COMPLEX),
+        ("eigvalsh", (3, 3), REAL),
+        ("svd", (3, 2), COMPLEX),
+        ("svdvals", (2, 3), REAL),
+        ("polar", (3, 2), REAL),
+        ("lstsq", (2, 3), REAL),
+        ("norms", (2, 3), COMPLEX),
     ],
 )
-def test_derivatives_to_second_order(name, shape, dtype):
+def test_derivatives_match_pytorchs_to_second_order(name, shape, dtype):
     assert_derivatives_match(name, gaussian(shape, dtype))
 
 

@@ -87,7 +87,8 @@ def test_an_export_has_the_header_of_tfc_compile_and_trains_from_c(python):
 
 
 def test_generated_files_are_current():
-    for path, text in runpy.run_path(ROOT / "tools" / "generate_reference.py")["generated_files"]().items():
+    generator = runpy.run_path(ROOT / "tools" / "generate_reference.py")
+    for path, text in generator["generated_files"]().items():
         assert path.read_text() == text, "run tools/generate_reference.py"
 
 

@@ -9,7 +9,7 @@ import tfc
 
 
 @contextlib.contextmanager
-def no_stalls():
+def nothing_is_compiled():
     before = tfc.counters()
     yield
     after = tfc.counters()
@@ -24,7 +24,7 @@ def test_calls_by_position_and_by_keyword_are_both_ready():
     f.prepare(power=2, n=[1, 16], shift=(0, 9))
     for n in (1, 2, 16, 50):
         x = np.arange(3 * n, dtype=np.float32).reshape(n, 3)
-        with no_stalls():
+        with nothing_is_compiled():
             results = [f(x, 4, 2), f(power=2, shift=4, x=x), f(np.asfortranarray(x), 4, power=2)]
         for result in results:
             np.testing.assert_allclose(result, (x**2).sum(0) * 2 + 4, rtol=1e-6)
@@ -44,12 +44,12 @@ def test_a_method_takes_its_object_as_an_example():
         model.predict.prepare(n=[1, 8])
     Model.predict.prepare(model, n=[1, 8])
     x = tfc.ones([5, 3])
-    with no_stalls():
+    with nothing_is_compiled():
         result = model.predict(x)
     assert result.tolist() == [3] * 5
 
 
-def test_a_static_read_is_refused():
+def test_a_function_that_needs_the_value_of_a_size_is_refused():
     @tfc.jit
     def f(x: tfc.f32["n"]):  # noqa: F821
         return sum(x[i] for i in range(len(x)))
@@ -58,7 +58,7 @@ def test_a_static_read_is_refused():
         f.prepare(n=[1, 8])
 
 
-def test_a_fault_in_the_function_keeps_its_type():
+def test_an_exception_in_the_function_keeps_its_type():
     @tfc.jit
     def f(x: tfc.f32["n"]):  # noqa: F821
         return {}["missing"]

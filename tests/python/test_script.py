@@ -26,6 +26,7 @@ class Point:
 
 
 def escape(c, limit):
+    """The Mandelbrot set's escape time, in at most `limit` rounds."""
     z, n = Point(0.0, 0.0), 0
     while n < limit and z.x * z.x + z.y * z.y < LIMIT:
         z = z.squared() + c
@@ -69,7 +70,7 @@ def test_branches_and_loops_have_gradients():
     assert f.__doc__ == "Doubles what is positive."
 
 
-def test_a_kernel():
+def test_a_script_function_can_launch_a_kernel():
     @tfc.script
     def histogram(x):
         counts = tfc.variable(tfc.zeros(3, tfc.i32))
@@ -137,7 +138,7 @@ def test_an_assertion_is_checked_when_the_function_runs():
         f(np.zeros(2))
 
 
-def test_what_would_be_lost_is_refused():
+def test_side_effects_and_syntax_that_a_trace_would_lose_are_refused():
     class Counter:
         count, seen = 0, []
 
@@ -173,9 +174,14 @@ def test_what_would_be_lost_is_refused():
 
 
 def test_a_script_file_is_loaded(tmp_path):
-    source = (
-        "gain = float(args[0])\ncount = variable(0)\n@jit\ndef f(x):\n  count.assign(count + 1)\n  return x * gain\n"
-    )
+    source = """\
+gain = float(args[0])
+count = variable(0)
+@jit
+def f(x):
+  count.assign(count + 1)
+  return x * gain
+"""
     (tmp_path / "model.tfc").write_text(source)
     model = tfc.load_script(tmp_path / "model.tfc", ["2"])
     assert model.f(np.ones(2)).tolist() == [2, 2]

@@ -43,7 +43,7 @@ def test_products_match_scipy(dtype):
 
 
 def check_derivatives(ours, theirs, arguments):
-    """Both modes, and second derivatives by each mode over reverse, of a real loss of the result."""
+    """Compares the result's tangent, and a real loss's gradient and Hessian-vector product, the last by both modes."""
     directions = tuple(normal(x.shape, x.dtype) for x in arguments)
 
     def along(library, gradients, vectors):
@@ -52,7 +52,8 @@ def check_derivatives(ours, theirs, arguments):
     def our_gradient(*xs):
         return tfc.grad(lambda *xs: tfc.sum(abs(ours(*xs) + 1) ** 3), argnums=(0, 1))(*xs)
 
-    at, vectors = [torch.tensor(x, requires_grad=True) for x in arguments], tuple(map(torch.tensor, directions))
+    at = [torch.tensor(x, requires_grad=True) for x in arguments]
+    vectors = tuple(map(torch.tensor, directions))
     first = torch.autograd.grad(torch.sum(abs(theirs(*at) + 1) ** 3), at, create_graph=True)
     second = torch.autograd.grad(along(torch, first, vectors), at)
     tangent = torch.autograd.functional.jvp(theirs, tuple(at), vectors)[1]
@@ -117,7 +118,7 @@ def test_cg_takes_the_steps_that_scipy_does():
         tfc.linalg.cg(from_scipy(a), b, rtol=1e-6, max_steps=len(iterates) - 1)
 
 
-def test_solves_in_a_batch():
+def test_cg_and_its_gradient_work_under_vmap():
     shifts, b = np.array([0.5, 30.0]), normal([6])
     dense = (PATTERN @ PATTERN.T).toarray()
     a = from_scipy(scipy.sparse.csr_array(dense))
@@ -139,13 +140,20 @@ def test_neighbours_match_scipy(box):
 @pytest.mark.parametrize("is_sparse", [True, False])
 def test_reads_what_scipy_writes(tmp_path, is_sparse):
     m = normal([5, 5], np.complex128) * (random.random((5, 5)) < 0.5)
-    whole = np.round(9 * m.real).astype(np.int64)
+    integers = np.round(9 * m.real).astype(np.int64)
     path = str(tmp_path / "a.mtx")
-    cases = [("general", m[:3]), ("hermitian", m + m.conj().T), ("symmetric", m + m.T), ("general", m.real[:, :2])]
-    for symmetry, want in [*cases, ("skew-symmetric", whole - whole.T), ("symmetric", m.real + m.real.T)]:
+    cases = [
+        ("general", m[:3]),
+        ("hermitian", m + m.conj().T),
+        ("symmetric", m + m.T),
+        ("general", m.real[:, :2]),
+        ("skew-symmetric", integers - integers.T),
+        ("symmetric", m.real + m.real.T),
+    ]
+    for symmetry, want in cases:
         scipy.io.mmwrite(path, scipy.sparse.coo_array(want) if is_sparse else want, symmetry=symmetry)
         got = tfc.load(path, want.dtype)
         np.testing.assert_array_equal(got.to_dense() if is_sparse else got, want)
     if is_sparse:
-        scipy.io.mmwrite(path, scipy.sparse.coo_array(whole), field="pattern")
-        np.testing.assert_array_equal(tfc.load(path).to_dense(), whole != 0)
+        scipy.io.mmwrite(path, scipy.sparse.coo_array(integers), field="pattern")
+        np.testing.assert_array_equal(tfc.load(path).to_dense(), integers != 0)

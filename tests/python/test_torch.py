@@ -89,9 +89,11 @@ def test_what_would_give_a_wrong_gradient_is_refused(device):
 def test_work_follows_the_current_stream_and_never_waits():
     x = torch.ones(1 << 20, device="cuda")
     double, plain = tfc.torch_op(lambda x: x * 2), tfc.jit(lambda x: x * 3)
-    double(x), plain(x)
-    with torch.cuda.stream(torch.cuda.Stream()) as _:
-        torch.cuda._sleep(1 << 30)
+    # Compile both first.
+    double(x)
+    plain(x)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(1 << 30)  # Keeps the stream busy while the host goes on.
         x.add_(1)
         doubled, tripled = double(x), plain(x)
         x.add_(1)

@@ -31,7 +31,12 @@ class Pair(typing.NamedTuple):
 def counting(f):
     """The function under jit, and a list that grows with each trace."""
     traces = []
-    return tfc.jit(lambda *a, **k: (traces.append(0), f(*a, **k))[1]), traces
+
+    def counted(*arguments, **keywords):
+        traces.append(0)
+        return f(*arguments, **keywords)
+
+    return tfc.jit(counted), traces
 
 
 def test_one_trace_serves_all_sizes_and_numbers():
@@ -187,4 +192,5 @@ def test_traces_for_functions_that_are_gone_are_freed():
     before = tfc.counters()["bytes_in_use"]
     for _ in range(10):
         apply(lambda x, table=np.ones(1 << 17): x + table, 1.0)  # noqa: B008
+    # Each lambda's trace holds a table of 1 MiB.
     assert tfc.counters()["bytes_in_use"] - before < 3 << 20

@@ -82,7 +82,7 @@ def test_odd_layouts_are_copied():
     assert bytes(tfc.array([[1, 2], [3, 4]], tfc.u8).T) == bytes([1, 3, 2, 4])
 
 
-def test_nothing_but_a_view_follows_later_writes_to_an_array():
+def test_only_asarray_sees_later_writes_to_a_numpy_array():
     source = np.ones(3, np.float32)
     assigned, stored = tfc.variable(tfc.zeros(3)), tfc.variable(tfc.zeros(3))
     assigned.assign(source)
@@ -100,7 +100,7 @@ def test_shared_memory_lives_as_long_as_either_side():
     source = np.ones(3)
     alive = weakref.ref(source)
     x = tfc.asarray(source)
-    x.__dlpack__()
+    x.__dlpack__()  # A capsule that nobody consumes must let go of the memory too.
     del source
     assert alive() is not None
     del x
@@ -117,7 +117,7 @@ def test_values_can_be_pickled_and_copied():
     assert pickle.loads(pickle.dumps((tfc.f32, tfc.sqrt))) == (tfc.f32, tfc.sqrt)
 
 
-def test_jagged_tensors_follow_the_rules_of_the_table():
+def test_functions_take_jagged_tensors_or_refuse_them_by_name():
     rows = tfc.jagged(np.array([1.0, 2.0, 3.0]), [0, 1, 3])
     assert tfc.max(rows * 2 + 1, 1).tolist() == [3, 7]
     assert tfc.mse_loss(rows, y=rows + 2).item() == 4
