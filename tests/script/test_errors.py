@@ -1,4 +1,4 @@
-"""Each fault gets one message, with its place."""
+"""Each mistake in a script gets one message, with its line and column."""
 
 import pytest
 
@@ -15,9 +15,14 @@ def test_the_caret_counts_characters_and_tabs(tfc):
     assert tfc.error("if 1:\n\tx = 'é' + oops").splitlines()[1:] == ["\tx = 'é' + oops", "\t          ^~~~"]
 
 
-CLASHES = "    if c > 1: return x[0]\n    return x\n"
-SELECTS, CALL = "@jit\ndef f(x, c):\n  ", "\nf(ones([2]), array(0))"
-FAULTS = [
+def traced(body):
+    """A script that calls `f(x, c)` under jit. The body starts on line 3, and is indented by two spaces."""
+    return f"@jit\ndef f(x, c):\n  {body}\nf(ones([2]), array(0))"
+
+
+TWO_SHAPES = "    if c > 1: return x[0]\n    return x\n"
+# Each has a script, the line and column of its error, and a part of the message.
+MISTAKES = [
     ("x = (1,\n2", "1:5", "'(' is never closed"),
     ("x = [1)", "1:7", "')' does not match the '['"),
     ("x = 'abc", "1:6", "never closed"),
@@ -70,28 +75,28 @@ FAULTS = [
     ("@jit\ndef f(n):\n  a = []\n  for i in range(n): a.append(i)\nf(2)", "4:24", "cannot be changed"),
     ("@jit\ndef f(n):\n  a = 0\n  for i in range(n): a = (a, a)\nf(2)", "4:12", "another form"),
     ("@jit\ndef f(x):\n  if x > 0: pass\nf(ones([2]))", "3:8", "use any, all or where"),
-    (SELECTS + "y = 0.0\n  if c: y = x[x > 0]\n  return y" + CALL, "5:10", "f32[?] on one path"),
-    (SELECTS + "if c: return x[x > 0]\n  return 0.0" + CALL, "2:5", "f32[?] on the other"),
-    (SELECTS + "if c: return x[x > 0]\n  if c < 0: return x[:1]\n  return x" + CALL, "2:5", "f32[1] on the other"),
-    (SELECTS + "for i in loop(c): return x[x > i]\n  return x" + CALL, "2:5", "cannot leave a traced loop"),
-    (SELECTS + "y = 0.0\n  for i in loop(c): y = x[x > i]\n  return y" + CALL, "5:10", "must keep the type"),
-    (SELECTS + "for i in loop(2): x = x[x > 9]\n  return x" + CALL, "3:12", "changes that of 'x'"),
-    (SELECTS + "y = x[x > 9]\n  if c: x = y\n  return x" + CALL, "4:6", "only if data decide it inside a branch"),
-    (SELECTS + "for v in x[x > 0]: pass" + CALL, "3:13", "this one depends on data"),
-    (SELECTS + "return vmap(lambda v: x[x > 9] if v else x)(arange(2))" + CALL, "3:34", "cannot differ within a batch"),
+    (traced("y = 0.0\n  if c: y = x[x > 0]\n  return y"), "5:10", "f32[?] on one path"),
+    (traced("if c: return x[x > 0]\n  return 0.0"), "2:5", "f32[?] on the other"),
+    (traced("if c: return x[x > 0]\n  if c < 0: return x[:1]\n  return x"), "2:5", "f32[1] on the other"),
+    (traced("for i in loop(c): return x[x > i]\n  return x"), "2:5", "cannot leave a traced loop"),
+    (traced("y = 0.0\n  for i in loop(c): y = x[x > i]\n  return y"), "5:10", "must keep the type"),
+    (traced("for i in loop(2): x = x[x > 9]\n  return x"), "3:12", "changes that of 'x'"),
+    (traced("y = x[x > 9]\n  if c: x = y\n  return x"), "4:6", "only if data decide it inside a branch"),
+    (traced("for v in x[x > 0]: pass"), "3:13", "this one depends on data"),
+    (traced("return vmap(lambda v: x[x > 9] if v else x)(arange(2))"), "3:34", "cannot differ within a batch"),
     # What a round changes may be seen in the next through a copy, or through its shape alone.
-    (SELECTS + "w = x\n  for i in loop(c): w = x; x = sum(x * 0)\n  return w" + CALL, "4:12", "cannot carry 'x'"),
-    (SELECTS + "w = z = x\n  for i in loop(c): w = z; z = x[0]\n  return w" + CALL, "4:12", "cannot carry 'z'"),
-    (SELECTS + "n = 0\n  for i in loop(c): n += len(x); x = ones([9])\n  return n" + CALL, "4:12", "cannot carry 'x'"),
-    (SELECTS + "a = b = [x]\n  if c: a[0] = -x; x = b[0]\n  return x" + CALL, "4:25", "under another name"),
+    (traced("w = x\n  for i in loop(c): w = x; x = sum(x * 0)\n  return w"), "4:12", "cannot carry 'x'"),
+    (traced("w = z = x\n  for i in loop(c): w = z; z = x[0]\n  return w"), "4:12", "cannot carry 'z'"),
+    (traced("n = 0\n  for i in loop(c): n += len(x); x = ones([9])\n  return n"), "4:12", "cannot carry 'x'"),
+    (traced("a = b = [x]\n  if c: a[0] = -x; x = b[0]\n  return x"), "4:25", "under another name"),
     # Paths that disagree stay an error, though they are in a loop or both arms have them.
-    (SELECTS + "for i in loop(c):\n    if i: return x\n    if c: return x[0]\n  return x" + CALL, "2:5", "on one path"),
-    (SELECTS + "if c > 1: y = x if c else x[0]\n  return x" + CALL, "3:19", "on one path"),
-    (SELECTS + f"if c:\n{CLASHES}  elif c < 0:\n{CLASHES}  return x" + CALL, "2:5", "on one path"),
+    (traced("for i in loop(c):\n    if i: return x\n    if c: return x[0]\n  return x"), "2:5", "on one path"),
+    (traced("if c > 1: y = x if c else x[0]\n  return x"), "3:19", "on one path"),
+    (traced(f"if c:\n{TWO_SHAPES}  elif c < 0:\n{TWO_SHAPES}  return x"), "2:5", "on one path"),
 ]
 
 
-@pytest.mark.parametrize("code, place, message", FAULTS)
+@pytest.mark.parametrize("code, place, message", MISTAKES)
 def test_names_cause_and_place(tfc, code, place, message):
     lines = tfc.error(code).splitlines()
     assert lines[0].startswith(f"bad.tfc:{place}: error: ")
@@ -99,7 +104,7 @@ def test_names_cause_and_place(tfc, code, place, message):
     assert len(lines) == 3
 
 
-TOO_MUCH = {
+PAST_A_LIMIT = {
     "brackets": ("x = " + "(" * 10**5, "nest more than 200"),
     "signs": ("x = " + "-" * 10**5 + "1", "nests more than 200"),
     "powers": ("x = " + "1 ** " * 10**5 + "1", "nests more than 200"),
@@ -126,9 +131,9 @@ TOO_MUCH = {
 }
 
 
-@pytest.mark.parametrize("kind", TOO_MUCH)
+@pytest.mark.parametrize("kind", PAST_A_LIMIT)
 def test_refuses_what_is_past_a_limit(tfc, kind):
-    code, message = TOO_MUCH[kind]
+    code, message = PAST_A_LIMIT[kind]
     assert message in tfc.error(code).splitlines()[0]
 
 

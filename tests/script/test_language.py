@@ -48,7 +48,8 @@ def test_every_name_has_help(tfc):
     texts = tfc.run(f"for name in {names}:\n  help(name)\n  print('----')").split("----\n")[:-1]
     for name, text in zip(names, texts, strict=True):
         first, *explanation = text.strip().splitlines()
-        assert explanation or not first.startswith(f"{name}("), name
+        is_function = first.startswith(f"{name}(")
+        assert explanation or not is_function, name
 
 
 def test_a_chain_of_closures_is_freed(tfc):

@@ -11,19 +11,25 @@ DEVICES = ["interp", "interp", "cpu", "interp", "sim"]
 # All of these are linear in x while no element crosses 2, so that a difference gives the exact slope.
 VECTORS = ["x", "x * 2", "y", "y + t", "x + c", "-y", "pair[0]", "table['a']", "(x if c % 2 == 0 else y)"]
 NUMBERS = ["1.0", "2"]
+# Their sizes depend on data.
 SELECTIONS = ["x[x > 2]", "y[x < 2] * 2"]
-MISFITS = ["x[:2]", "x[:, None]", "sum(x)", "x.astype(f32)", "(x, x)", "None"]
+# Their shape, dtype or structure differs from that of VECTORS. The first four are tensors.
+MISMATCHED = ["x[:2]", "x[:, None]", "sum(x)", "x.astype(f32)", "(x, x)", "None"]
 
 
 class Program:
-    """The text of `f(x, c)`, which may return or put in scratch what `results` lists, and in `z` what `states` does."""
+    """The text of a random `f(x, c)`, whose branches and trip counts depend on the integer `c`.
+
+    `results` lists the expressions that it may return or assign to a scratch name, and `states` those for `z`.
+    In the methods, `counters` names the integers in scope, and `loops` has "traced" or "host" for each enclosing loop.
+    """
 
     start = ("y = z = x + 1", "t = sum(x) * 0", "pair = (x, 1)", "table = {'a': x}")
 
     def __init__(self, seed, results, states):
         self.random = random.Random(seed)
         self.results, self.states = results, states
-        self.deepest = self.random.choice([3, 3, 5])
+        self.max_depth = self.random.choice([3, 3, 5])
         body = [*self.start, *self.block(["c"], []), *self.block(["c"], [])]
         body.append("return " + self.random.choice([self.result([]), "y + t", "z"]))
         self.text = "\n".join(["def f(x, c):", *indented(body)]) + "\nx = arange(5, dtype=f64) + 0.25\n"
@@ -36,25 +42,35 @@ class Program:
         terms = self.random.sample(counters, self.random.randint(1, len(counters)))
         return f"({' + '.join(terms)}) % {self.random.randint(2, 4)} == {self.random.randint(0, 1)}"
 
-    def block(self, counters, loops, depth=0, jumps=0.0):
+    def block(self, counters, loops, depth=0, jump_chance=0.0):
         lines = []
-        for _ in range(self.random.randint(1, 3 if self.deepest == 3 else 2)):
-            kind = self.random.random() if depth < self.deepest else 1
-            compound = self.branch if kind < 0.4 else self.loop if kind < 0.6 else None
-            lines += compound(counters, loops, depth + 1) if compound else self.assignment(loops)
-        if self.random.random() < jumps:
-            lines.append(self.random.choice([f"return {self.result(loops)}", *["break", "continue"] * bool(loops)]))
+        for _ in range(self.random.randint(1, 3 if self.max_depth == 3 else 2)):
+            kind = self.random.random() if depth < self.max_depth else 1
+            if kind < 0.4:
+                lines += self.branch(counters, loops, depth + 1)
+            elif kind < 0.6:
+                lines += self.loop(counters, loops, depth + 1)
+            else:
+                lines += self.assignment(loops)
+        if self.random.random() < jump_chance:
+            jumps = [f"return {self.result(loops)}"]
+            if loops:
+                jumps += ["break", "continue"]
+            lines.append(self.random.choice(jumps))
         return lines
 
     def branch(self, counters, loops, depth):
         words = ["if", *["elif"] * self.random.choice([0, 0, 0, 0, 1, 2])]
         heads = [f"{word} {self.condition(counters)}:" for word in words] + ["else:"] * self.random.choice([0, 0, 1])
-        return [line for head in heads for line in [head, *indented(self.block(counters, loops, depth, 0.6))]]
+        lines = []
+        for head in heads:
+            lines += [head, *indented(self.block(counters, loops, depth, jump_chance=0.6))]
+        return lines
 
     def loop(self, counters, loops, depth):
         i = f"i{depth}"
         kind = self.random.choice(["traced", "traced", "host"])
-        body = self.block([*counters, i], [*loops, kind], depth, 0.1)
+        body = self.block([*counters, i], [*loops, kind], depth, jump_chance=0.1)
         if kind == "host":
             return [f"for {i} in range(2):", *indented(body)]
         if self.random.random() < 0.3:
@@ -75,12 +91,12 @@ class Program:
                 [f"pair = ({vector}, pair[1] + 1)", "t += pair[1]"],
                 [f"table['a'] = {vector}"],
                 [f"{scratch} = {result}", f"t += sum(ones([], f64) * {scratch})"],
-                [f"unread = {self.random.choice(MISFITS)}"],
+                [f"unread = {self.random.choice(MISMATCHED)}"],
             ]
         )
 
 
-class Sharing(Program):
+class AliasingProgram(Program):
     """Gives lists and dicts several names, and changes them in place, also in a function with a traced `return`."""
 
     start = (
@@ -123,29 +139,38 @@ def indented(lines):
 
 
 # A number takes the shape of the other paths' values.
-CALLS = """
+CHECK_VALUES = """
 compiled = jit(f)
 for c in range(7):
     got, want = compiled(x, array(c)), f(x, c)
     assert_close(got, ones([5], f64) * want if isinstance(want, (int, float)) and len(array(got).shape) else want)
 """
-SLOPES = """
+CHECK_GRADIENTS = """
 total = lambda x, c: sum(f(x, c))
 slope = jit(lambda x, c: sum(grad(lambda v: total(v, c))(x)))
 for c in range(7):
     assert_close(slope(x, array(c)), (total(x + 0.5, c) - total(x, c)) * 2)
 """
-BATCHES = """
+CHECK_VMAP = """
 assert_close(jit(lambda x, cs: vmap(lambda c: sum(f(x, c)))(cs))(x, arange(7)), [sum(f(x, c)) for c in range(7)])
+"""
+CHECK_UNLESS_REFUSED = """\
+compiled = jit(f)
+for c in range(7):
+    got = compiled(x, array(c))
+    print('ran')
+    assert_close(got, f(x, c))
+    assert got.shape == f(x, c).shape
+    print('right')
 """
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_paths_that_agree_are_right(tfc, seed):
     results, checks = [
-        (VECTORS + NUMBERS, CALLS),
-        (VECTORS, CALLS + SLOPES + BATCHES),
-        (VECTORS + SELECTIONS, CALLS + SLOPES + BATCHES),
+        (VECTORS + NUMBERS, CHECK_VALUES),
+        (VECTORS, CHECK_VALUES + CHECK_GRADIENTS + CHECK_VMAP),
+        (VECTORS + SELECTIONS, CHECK_VALUES + CHECK_GRADIENTS + CHECK_VMAP),
     ][seed % 3]
     text = Program(seed, results, VECTORS).text + checks
     done = tfc("run", "--device", DEVICES[seed % len(DEVICES)], "-e", text)
@@ -153,19 +178,21 @@ def test_paths_that_agree_are_right(tfc, seed):
 
 
 def check_right_or_refused(tfc, program):
-    text = program.text + "compiled = jit(f)\n"
-    text += "for c in range(7):\n    got = compiled(x, array(c))\n    print('ran')\n"
-    text += "    assert_close(got, f(x, c))\n    assert got.shape == f(x, c).shape\n    print('right')"
+    """An error is allowed, unless it comes between "ran" and "right", where it means a wrong result."""
+    text = program.text + CHECK_UNLESS_REFUSED
     done = tfc("run", "--device", "interp", "-e", text)
     assert done.returncode in (0, 1) and not done.stdout.endswith("ran\n"), text + done.stderr
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_paths_that_disagree_are_right_or_refused(tfc, seed):
-    results, states = [(VECTORS + MISFITS[:4], VECTORS), (VECTORS, VECTORS * 2 + MISFITS[:4] + SELECTIONS)][seed % 2]
+    if seed % 2 == 0:
+        results, states = VECTORS + MISMATCHED[:4], VECTORS
+    else:
+        results, states = VECTORS, VECTORS * 2 + MISMATCHED[:4] + SELECTIONS
     check_right_or_refused(tfc, Program(seed, results, states))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_lists_with_several_names_are_right_or_refused(tfc, seed):
-    check_right_or_refused(tfc, Sharing(seed))
+    check_right_or_refused(tfc, AliasingProgram(seed))

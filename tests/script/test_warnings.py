@@ -8,9 +8,11 @@ STEP = "def step(x):\n    for _ in range(30):\n        x = sin(x) + 1\n    retur
 
 
 def unrolled(body, rounds=100):
+    """A script whose host loop, on line 6, is unrolled into the trace."""
     return f"{STEP}def f(x, kept):\n    for i in range({rounds}):\n        {body}\n    return 0\njit(f)(ones([2]), [])"
 
 
+# Each has a script, the line of its warning, and a part of the advice.
 TRAPS = [
     ("jit(lambda x: grad(sum(x * x), x[0]))(ones([2]))", 1, "grad(y, w)[0]"),
     ("x = ones([2, 3])\nx.max(0)", 2, "x.max(axis=0)"),
@@ -20,6 +22,7 @@ TRAPS = [
     (unrolled("x = step(x)"), 6, "loop(100)"),
 ]
 
+# Code that looks like one of the traps, but is fine.
 SOUND = [
     "w = variable(1.0)\njit(lambda x, unused: grad(sum(x), [w, unused, x]))(ones([2]), ones([2]))",
     "w = variable(1.0)\ndef f(x):\n    w.assign(w * 2)\n    return grad(x, w)\njit(f)(ones([2]))",
@@ -37,7 +40,7 @@ SOUND = [
 
 
 @pytest.mark.parametrize(("code", "line", "advice"), TRAPS)
-def test_a_trap_warns_with_its_line_and_the_way_out(tfc, code, line, advice):
+def test_a_trap_warns_with_its_line_and_advice(tfc, code, line, advice):
     Path("a.tfc").write_text(code)
     done = tfc("run", "a.tfc")
     assert done.returncode == 0
@@ -68,7 +71,7 @@ def test_the_environment_and_the_script_can_be_strict(tfc, monkeypatch):
 
 
 def test_a_handler_takes_warnings_from_the_error_stream(tfc):
-    assert ":2:" in tfc.run("set_warning_handler(print)\nones([2]).max(0)").split("warning: x.max(0)")[0]
-    assert (
-        "warning" in tfc("run", "-e", "set_warning_handler(print)\nset_warning_handler(None)\nones([2]).max(0)").stderr
-    )
+    printed = tfc.run("set_warning_handler(print)\nones([2]).max(0)")
+    assert ":2:" in printed.split("warning: x.max(0)")[0]
+    without_handler = tfc("run", "-e", "set_warning_handler(print)\nset_warning_handler(None)\nones([2]).max(0)")
+    assert "warning" in without_handler.stderr
