@@ -1,4 +1,4 @@
-# Inputs that are small enough for `sim` would not always gain from a chain.
+# TFC_SCHEDULE=chains forms every legal chain. At sizes small enough for `sim`, the estimate would reject some.
 tfc_script_tests(chains cpu sim cuda)
 get_property(all DIRECTORY PROPERTY TESTS)
 set_tests_properties(${all} PROPERTIES ENVIRONMENT TFC_SCHEDULE=chains)
