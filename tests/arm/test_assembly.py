@@ -1,4 +1,4 @@
-"""What the hot loops of kernels for NEON are made of."""
+"""The instructions in the hot loops of kernels that are compiled for NEON."""
 
 import re
 from collections import Counter
@@ -24,12 +24,12 @@ def straight_loops(text):
             yield lines[: branches[0] + 1]
 
 
-def counts(loop):
+def opcode_counts(loop):
     return Counter(line.split()[0] for line in loop)
 
 
 def loop_with_most(text, instruction):
-    return max(straight_loops(text), key=lambda loop: counts(loop)[instruction])
+    return max(straight_loops(text), key=lambda loop: opcode_counts(loop)[instruction])
 
 
 @pytest.mark.parametrize(
@@ -46,10 +46,11 @@ def test_a_product_multiplies_by_element_in_registers(tfc, left, right, sums, pr
     parameters = f"a: {left}[512, 512], b: {right}[512, 512]"
     loop = loop_with_most(assembly(tfc, parameters, f"a.astype({sums}) @ b.astype({sums})", processor), instruction)
     products = [line for line in loop if line.startswith(instruction)]
-    assert len({line.split()[1] for line in products}) == 24
+    accumulators = {line.split()[1] for line in products}
+    assert len(accumulators) == 24
     assert all(line.endswith("[0]") for line in products)
     assert len(products) > 0.65 * len(loop)
-    assert not any("[sp" in line for line in loop)
+    assert not any("[sp" in line for line in loop)  # Nothing is spilled to the stack.
 
 
 @pytest.mark.parametrize(
@@ -60,15 +61,16 @@ def test_rows_of_any_length_have_a_loop_of_whole_vectors_without_branches(tfc, r
     loop = loop_with_most(assembly(tfc, "x: f32[n, m]", result, "cortex-a76", "n=1001", "m=1003"), instruction)
     work = [line for line in loop if line.startswith(instruction)]
     assert len(work) >= 4 and all(".4s" in line for line in work)
-    assert not {"ld1", "st1", "umov"} & counts(loop).keys()
+    single_lane_moves = {"ld1", "st1", "umov"}
+    assert not single_lane_moves & opcode_counts(loop).keys()
 
 
-def test_a_transpose_takes_two_permutations_a_vector(tfc):
+def test_a_transpose_takes_two_permutations_per_vector(tfc):
     text = assembly(tfc, "x: f32[n, m]", "transpose(x) * 2", "cortex-a76", "n=1001", "m=1003")
     loop = loop_with_most(text, "trn1")
-    on_registers = [line for line in loop if re.match(r"\w+\tv", line) and not line.startswith(("fadd", "fmul"))]
-    assert counts(loop)["str"] == 4
-    assert len(on_registers) <= 8
+    permutations = [line for line in loop if re.match(r"\w+\tv", line) and not line.startswith(("fadd", "fmul"))]
+    assert opcode_counts(loop)["str"] == 4
+    assert len(permutations) <= 8
 
 
 def test_a_gather_has_no_branch_for_each_lane(tfc):

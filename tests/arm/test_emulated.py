@@ -18,21 +18,22 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def configuration(source, folder, *options):
+def configure_command(source, folder, *options):
     return ["cmake", "-G", "Ninja", "--toolchain", TOOLCHAIN, "-S", source, "-B", folder, *options]
 
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
+    """Where the runtime is installed, built for Arm."""
     folder = tmp_path_factory.mktemp("runtime")
-    run(*configuration(ROOT, folder / "build", "-DTFC_RUNTIME_ONLY=ON", "-DCMAKE_UNITY_BUILD=ON"))
+    run(*configure_command(ROOT, folder / "build", "-DTFC_RUNTIME_ONLY=ON", "-DCMAKE_UNITY_BUILD=ON"))
     run("cmake", "--build", folder / "build", "--parallel", 2)
     run("cmake", "--install", folder / "build", "--prefix", folder / "prefix")
     return folder / "prefix"
 
 
 def build(source, prefix, *options):
-    run(*configuration(source, "build", f"-DCMAKE_PREFIX_PATH={prefix}", HOST_TFC, *options))
+    run(*configure_command(source, "build", f"-DCMAKE_PREFIX_PATH={prefix}", HOST_TFC, *options))
     run("cmake", "--build", "build")
 
 
@@ -41,6 +42,7 @@ def emulated(processor, program, stdin=b""):
     return subprocess.run(command, input=stdin, capture_output=True)
 
 
+# The exit status, stdout and stderr of examples/from_c.
 TRAINED = (0, b"loss 0.0000, weights 2.00 -1.00 3.00\n", b"")
 
 
@@ -72,7 +74,7 @@ def saturated(x, dtype):
 
 
 def expected_rows(x, edges):
-    """As kernels.tfc has them, each with its relative tolerance."""
+    """The entries of `rows` in kernels/kernels.tfc, in order, each with its relative tolerance."""
     small = (x * 8).astype(np.int64)
     order = (small + 64) % len(x)
     powers = np.exp(x.astype(np.float64))
@@ -115,9 +117,11 @@ def test_kernels_agree_with_numpy_whatever_the_hosts_float_mode(tfc, prefix, tar
         np.testing.assert_allclose(row, np.broadcast_to(expected, (n, n)), rtol=tolerance, err_msg=f"row {number}")
 
 
-@pytest.mark.skipif(platform.machine() == "aarch64", reason="that is no other architecture")
+@pytest.mark.skipif(platform.machine() == "aarch64", reason="on Arm this is not a cross build")
 def test_an_object_for_a_gpu_is_refused_in_a_cross_build(tfc, prefix):
     options = [f"-DCMAKE_PREFIX_PATH={prefix}", HOST_TFC, "-DLINE_TARGET=cuda"]
-    done = subprocess.run(configuration(ROOT / "examples/from_c", "build", *options), capture_output=True, text=True)
+    done = subprocess.run(
+        configure_command(ROOT / "examples/from_c", "build", *options), capture_output=True, text=True
+    )
     assert done.returncode == 1
     assert "cannot make an object for a GPU" in done.stderr

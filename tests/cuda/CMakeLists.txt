@@ -14,7 +14,7 @@ endfunction()
 tfc_stand_in(cuda 1 stand_in/driver.cpp stand_in/machine.cpp)
 tfc_stand_in(nvrtc 12 stand_in/nvrtc.cpp)
 tfc_stand_in(cublasLt 12 stand_in/cublas_lt.cpp)
-# Tests copy it under the names of other versions, and with a name of its own the loader would take one for another.
+# Tests copy it under the file names of other versions. With a SONAME, the loader would take all copies for one library.
 set_target_properties(stand_in_nvrtc PROPERTIES NO_SONAME ON)
 target_link_libraries(stand_in_nvrtc PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(stand_in_cublasLt PRIVATE stand_in_cuda)
@@ -31,7 +31,7 @@ tfc_test(cuda ${sources} ${model}.o ${model}.h)
 target_include_directories(test-cuda PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(test-cuda PRIVATE TFC_STAND_IN_TOOLKIT="${toolkit}")
 target_link_libraries(test-cuda PRIVATE stand_in_cuda)
-# The older kind of search path wins over LD_LIBRARY_PATH, where a real driver may be.
+# RPATH, unlike RUNPATH, is searched before LD_LIBRARY_PATH, where a real driver may be.
 target_link_options(test-cuda PRIVATE LINKER:--disable-new-dtags)
 add_dependencies(test-cuda stand_in_cublasLt)
 

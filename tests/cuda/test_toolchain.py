@@ -1,6 +1,7 @@
 """Which NVRTC serves which GPU and driver.
 
-The machine may have a real NVRTC too, so where it could change the outcome, these GPUs are later than any real one.
+A GPU is given by its architecture (90 is sm_90), and a driver by its CUDA version (12040 is 12.4). Where a real NVRTC
+on this machine could change the outcome, the GPU is sm_990, which no real one knows.
 """
 
 import shutil
@@ -10,6 +11,7 @@ import pytest
 from conftest import BUILD
 
 STAND_INS = BUILD / "cuda-stand-in/lib"
+# The architectures that each version of NVRTC compiles for.
 CUDA_12 = [50, 60, 70, 75, 80, 86, 87, 89, 90]
 CUDA_13 = [75, 80, 86, 87, 89, 90, 100, 120]
 
@@ -19,7 +21,7 @@ def install_nvrtc(folder, version, architectures):
     folder.mkdir(parents=True)
     major, minor = version.split(".")
     shutil.copy(STAND_INS / "libnvrtc.so", folder / f"libnvrtc.so.{major}")
-    # Any library will do for its companion.
+    # Any library will do for libnvrtc-builtins.
     shutil.copy(STAND_INS / "libnvrtc.so", folder / f"libnvrtc-builtins.so.{version}")
     (folder / "nvrtc.txt").write_text(" ".join(map(str, [major, minor, *architectures])))
 

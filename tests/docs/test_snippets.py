@@ -1,8 +1,11 @@
 """Runs the code in the README and the docs. A page's blocks run in order, in one folder.
 
-A block whose language is followed by "fragment" is left out, and one with "file=NAME" is saved under that name for
-later blocks. A "python" block is a script, and a page's "py" blocks are one Python program. Of shell blocks,
- those that start with `tfc` run.
+```python           a tfc script
+```py               Python; all such blocks of a page are one program
+```cpp              a program if it has a main(); the other blocks of a page are joined into one
+```sh               runs only if it starts with `tfc`
+```LANG file=NAME   is saved under that name, for later blocks
+```LANG fragment    is left out
 """
 
 import os
@@ -15,6 +18,7 @@ from conftest import ROOT, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+) ?([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+LOCAL_LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")  # [text](path#anchor)
 
 
 def as_one_program(bodies):
@@ -66,8 +70,9 @@ def anchors_of(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    prose = BLOCK.sub("", re.sub(r"(?<!`)`[^`\n]+`", "", page.read_text()))
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+    without_inline_code = re.sub(r"(?<!`)`[^`\n]+`", "", page.read_text())
+    prose = BLOCK.sub("", without_inline_code)
+    for path, anchor in LOCAL_LINK.findall(prose):
         target = page.parent / path if path else page
         assert target.exists()
         assert not anchor or anchor in anchors_of(target)

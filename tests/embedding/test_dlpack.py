@@ -14,7 +14,7 @@ python.PyCapsule_New.restype = ctypes.py_object
 
 
 class Transposed:
-    """An array after a trip through tfc."""
+    """Exports an array that tfc has imported and transposed, in helpers/dlpack_peer.cpp."""
 
     def __init__(self, tfc, array, versioned):
         peer = ctypes.PyDLL(str(tfc.build / "libdlpack_peer.so"))
@@ -23,6 +23,7 @@ class Transposed:
         self.name = b"dltensor_versioned" if versioned else b"dltensor"
         capsule = array.__dlpack__(max_version=(1, 0) if versioned else None)
         pointer = python.PyCapsule_GetPointer(capsule, self.name)
+        # By DLPack's protocol, a consumer renames the capsule to take ownership.
         python.PyCapsule_SetName(capsule, b"used_dltensor_versioned" if versioned else b"used_dltensor")
         self.pointer = function(pointer)
         self.device = array.__dlpack_device__()
@@ -77,7 +78,7 @@ def test_pytorch_may_drop_a_gpu_tensor_that_its_stream_has_yet_to_read(tfc):
     torch.cuda.synchronize()
     reader = torch.cuda.Stream()
     with torch.cuda.stream(reader):
-        torch.cuda._sleep(10**9)
+        torch.cuda._sleep(10**9)  # Holds the stream back, so that the copy is still queued at the `del`.
         result.T.copy_(back)
     del back
     assert reader.query()

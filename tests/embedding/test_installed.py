@@ -36,9 +36,8 @@ def test_a_cpp_program_trains_through_the_package(tfc, prefix):
 
 
 def test_a_c_program_needs_only_the_runtime(tfc, prefix):
-    program = build_example(
-        "from_c", prefix, "-DCMAKE_EXE_LINKER_FLAGS=-static-libstdc++ -static-libgcc -s -Wl,--gc-sections"
-    )
+    static_and_stripped = "-static-libstdc++ -static-libgcc -s -Wl,--gc-sections"
+    program = build_example("from_c", prefix, f"-DCMAKE_EXE_LINKER_FLAGS={static_and_stripped}")
     assert run(program) == "loss 0.0000, weights 2.00 -1.00 3.00\n"
     assert os.path.getsize(program) < 1_500_000
 

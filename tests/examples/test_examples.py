@@ -13,9 +13,10 @@ from PIL import Image
 EXAMPLES = ROOT / "examples"
 LEAST_ACCURACY = {"fashion.tfc": 0.855, "fashion.cpp": 0.855, "fashion_conv.tfc": 0.875}
 PICTURES = ["cloth.tfc", "mandelbrot.tfc", "nbody.tfc", "ray_march.tfc", "spectral_fluid.tfc", "wave.tfc"]
-TESTED_APART = [*LEAST_ACCURACY, *PICTURES, "fit_pendulum.tfc", "gpt2.tfc", "resnet.tfc"]
-TESTED_APART += ["elastic.tfc", "hstu.cpp", "llama.tfc", "small_gpt.tfc", "sph.cpp", "splats.tfc"]
-TESTED_APART += ["sentence_service.cpp", "small_gpt_ranks.tfc", "wave_slabs.tfc"]
+TESTED_BELOW = ["elastic.tfc", "fit_pendulum.tfc", "hstu.cpp", "small_gpt.tfc", "sph.cpp", "splats.tfc"]
+TESTED_IN_MODELS = ["gpt2.tfc", "llama.tfc", "resnet.tfc", "sentence_service.cpp"]
+TESTED_IN_DISTRIBUTED = ["small_gpt_ranks.tfc", "wave_slabs.tfc"]
+WITH_OWN_TEST = {*LEAST_ACCURACY, *PICTURES, *TESTED_BELOW, *TESTED_IN_MODELS, *TESTED_IN_DISTRIBUTED}
 ALL = {path.name for path in EXAMPLES.iterdir() if path.suffix in (".tfc", ".cpp")}
 
 
@@ -38,7 +39,8 @@ def test_fashion_learns(tfc, name):
 @pytest.mark.parametrize("name", PICTURES)
 def test_a_picture_has_detail(tfc, name):
     printed = output_of(tfc, name)
-    assert np.array(Image.open(name.replace(".tfc", ".png"))).std(axis=(0, 1)).min() > 8
+    pixels = np.array(Image.open(name.replace(".tfc", ".png")))
+    assert pixels.std(axis=(0, 1)).min() > 8  # In each channel.
     if name == "nbody.tfc":
         energy_before, energy_after = numbers_in(printed)
         assert energy_after == pytest.approx(energy_before, rel=1e-3)
@@ -46,8 +48,8 @@ def test_a_picture_has_detail(tfc, name):
         energy_before, energy_after = numbers_in(printed)
         assert 0.98 * energy_before < energy_after < energy_before
     if name == "cloth.tfc":
-        top, stretch = numbers_in(printed)
-        assert top == pytest.approx(0.23, abs=0.005) and 0 < stretch < 15
+        top, stretch_percent = numbers_in(printed)
+        assert top == pytest.approx(0.23, abs=0.005) and 0 < stretch_percent < 15
 
 
 def test_the_pendulum_is_recovered(tfc):
@@ -75,7 +77,8 @@ def test_splats_fit_a_picture(tfc):
 
 
 def test_the_recommender_looks_two_items_back(tfc):
-    assert numbers_in(output_of(tfc, "hstu.cpp"))[-1] > 0.7
+    accuracy = numbers_in(output_of(tfc, "hstu.cpp"))[-1]
+    assert accuracy > 0.7
 
 
 def test_the_small_gpt_learns_a_text_by_heart(tfc):
@@ -84,6 +87,6 @@ def test_the_small_gpt_learns_a_text_by_heart(tfc):
     assert sentence * 3 in tfc.output("run", EXAMPLES / "small_gpt.tfc", "text.txt", 100)
 
 
-@pytest.mark.parametrize("name", sorted(ALL - set(TESTED_APART)))
+@pytest.mark.parametrize("name", sorted(ALL - WITH_OWN_TEST))
 def test_the_others_pass_their_own_assertions(tfc, name):
     output_of(tfc, name)

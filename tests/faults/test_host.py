@@ -19,6 +19,7 @@ def deep(n):
 
 @pytest.fixture
 def host(tfc):
+    """Runs one case of host.cpp, and gives what it prints."""
     Path("f.tfc").write_text(SCRIPT)
     return lambda case: run(BUILD / "test-host", case, timeout=300)
 
@@ -57,4 +58,5 @@ def test_the_hosts_mode_changes_no_result_and_no_cache_entry(host, monkeypatch, 
     from_its_cache = host("standard")
     monkeypatch.setenv("TFC_CACHE_MB", "0")
     assert in_that_mode == from_its_cache == host("standard")
+    # 71362 is the bit pattern of 1e-40 as a subnormal f32, and "kept" says that the host's mode is as it was.
     assert in_that_mode.endswith("\n71362\nkept\n")

@@ -1,4 +1,4 @@
-"""Faults of the system that tfc runs on."""
+"""A full disk, memory that runs out, a foreign locale and other trouble from the operating system."""
 
 import resource
 import signal
@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 
-def run_with_room_for(tfc, size, code, when_full):
+def run_with_room_for(tfc, size, code, on_sigxfsz):
     """A limit on the size of files stands in for a full disk."""
 
     def limit():
-        signal.signal(signal.SIGXFSZ, when_full)
+        signal.signal(signal.SIGXFSZ, on_sigxfsz)
         resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
@@ -52,7 +52,7 @@ def test_host_values_that_fill_memory_name_their_line(tfc, after):
     assert report.startswith("bad.tfc:2:") and "out of memory" in report
 
 
-def test_a_locale_with_decimal_commas(tfc, monkeypatch):
+def test_a_locale_with_decimal_commas_changes_nothing(tfc, monkeypatch):
     if not Path("/usr/share/i18n/locales/de_DE").exists():
         pytest.skip("needs the locales package")
     subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", "./de_DE.UTF-8"], check=True)
@@ -62,7 +62,7 @@ def test_a_locale_with_decimal_commas(tfc, monkeypatch):
     subprocess.run([tfc.build / "test-faults", "a locale*"], check=True)
 
 
-def test_a_path_with_a_zero_byte_spares_the_file_that_its_start_names(tfc):
+def test_a_path_with_a_zero_byte_is_refused_and_not_cut_short(tfc):
     Path("a.txt").write_text("keep")
     assert r"cannot save 'a.txt\0.npy': a path cannot hold a zero byte" in tfc.error(r"save('a.txt\0.npy', zeros([2]))")
     assert Path("a.txt").read_text() == "keep"
