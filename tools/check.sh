@@ -36,6 +36,8 @@ step_alone() {
 }
 
 step_test() {
+  # Some tests count the kernels that they compile, which an earlier run's cache would hide.
+  rm -rf build/cache
   TFC_VERIFY=1 TFC_CACHE_DIR=$PWD/build/cache ctest --test-dir build --output-on-failure --parallel "$(nproc)" --timeout 1200
 }
 

@@ -99,6 +99,7 @@ TEST_CASE("a profile has one row for equal kernels") {
   model(x, w);
   const std::string report = profile.report();
   CHECK_THAT(report, mentions("  in layer0 and 4 more\n") && mentions("  layer4\n"));
+  CHECK_THAT(report, mentions("diagnose_test.cpp"));
   CHECK(report.find("diagnose_test.cpp") == report.rfind("diagnose_test.cpp"));
 }
 

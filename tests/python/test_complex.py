@@ -91,7 +91,12 @@ def test_complex_values_pass_through_control_flow_kernels_and_transforms(dtype):
         return tfc.tabulate([1], lambda i: element(i + 2)), total, z
 
     z = sample_matrix(dtype) + 1
-    _, total, turned = controlled(z)
+    escaped, total, turned = controlled(z)
+    # `element` is called after the loop has turned z.
+    w, factor = z[2, :2] * 1j
+    while abs(w) < 4:
+        w = w * factor + 2
+    np.testing.assert_allclose(escaped, [w], rtol=1e-6)
     np.testing.assert_allclose(total, z[0].sum(), rtol=1e-6)
     np.testing.assert_allclose(turned, z * 1j)
     np.testing.assert_allclose(tfc.vmap(lambda row: row @ row)(z), (z * z).sum(1), rtol=1e-6)

@@ -15,6 +15,11 @@ import tfc
 random = np.random.default_rng(0)
 
 
+@pytest.fixture(autouse=True)
+def same_draws_in_any_order():
+    random.bit_generator.state = np.random.default_rng(1).bit_generator.state
+
+
 def normal(shape, dtype=np.float64):
     parts = random.standard_normal((2, *shape))
     return (parts[0] + 1j * parts[1] if np.dtype(dtype).kind == "c" else parts[0]).astype(dtype)

@@ -177,22 +177,24 @@ def test_paths_that_agree_are_right(tfc, seed):
     assert done.returncode == 0, text + done.stderr
 
 
-def check_right_or_refused(tfc, program):
+def check_right_or_refused(tfc, programs):
     """An error is allowed, unless it comes between "ran" and "right", where it means a wrong result."""
-    text = program.text + CHECK_UNLESS_REFUSED
-    done = tfc("run", "--device", "interp", "-e", text)
-    assert done.returncode in (0, 1) and not done.stdout.endswith("ran\n"), text + done.stderr
+    accepted = 0
+    for program in programs:
+        text = program.text + CHECK_UNLESS_REFUSED
+        done = tfc("run", "--device", "interp", "-e", text)
+        assert done.returncode in (0, 1) and not done.stdout.endswith("ran\n"), text + done.stderr
+        accepted += done.returncode == 0
+    assert accepted > 0
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_paths_that_disagree_are_right_or_refused(tfc, seed):
-    if seed % 2 == 0:
-        results, states = VECTORS + MISMATCHED[:4], VECTORS
-    else:
-        results, states = VECTORS, VECTORS * 2 + MISMATCHED[:4] + SELECTIONS
-    check_right_or_refused(tfc, Program(seed, results, states))
+def test_paths_that_disagree_are_right_or_refused(tfc):
+    results_and_states = [
+        (VECTORS + MISMATCHED[:4], VECTORS),
+        (VECTORS, VECTORS * 2 + MISMATCHED[:4] + SELECTIONS),
+    ]
+    check_right_or_refused(tfc, (Program(seed, *results_and_states[seed % 2]) for seed in SEEDS))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_lists_with_several_names_are_right_or_refused(tfc, seed):
-    check_right_or_refused(tfc, AliasingProgram(seed))
+def test_lists_with_several_names_are_right_or_refused(tfc):
+    check_right_or_refused(tfc, map(AliasingProgram, SEEDS))

@@ -161,6 +161,7 @@ TEST_CASE("a fused softmax and weighted sum agree with the separate steps") {
     weights.values = weights.values * 2;
     return sum(rows * expand_dims(weights, 2), {.axis = 1}) / 2;
   };
+  manual_seed(0);
   for (const int features : {3, 20, 128}) {
     CAPTURE(features);
     const Tensor v = randn({2903, features}), q = randn({5, features}) * 0.3;

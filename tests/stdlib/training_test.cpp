@@ -119,11 +119,12 @@ TEST_CASE("a module trains, and a new rate or a frozen part needs no new trace")
   const double first = optimizer.step(x, y).item<double>();
   net.hidden.freeze();
   const Tensor held = net.hidden.weight;
-
-  const int64_t compiles = counters().compiles;
   optimizer.lr = 0.05;
+
+  const Counters before = counters();
   optimizer.step(x, y);
-  CHECK(counters().compiles == compiles);
+  CHECK(counters().traces == before.traces);
+  CHECK(counters().compiles == before.compiles);
   CHECK_EQUAL(net.hidden.weight, held);
 
   net.hidden.freeze(false);

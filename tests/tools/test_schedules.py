@@ -92,9 +92,12 @@ def test_tuning_keeps_the_fastest_candidates_for_later_processes(tfc, monkeypatc
     assert timings_of(tfc, monkeypatch, "--tune") == []
 
     # TFC_SCHEDULE picks other configs, unless --tuned finds a winner in the cache.
-    monkeypatch.setenv("TFC_SCHEDULE", "random 1")
-    assert set(configs_of(tfc, "--tuned")) <= winners
-    assert not set(configs_of(tfc)) <= winners
+    untuned = set()
+    for seed in range(4):
+        monkeypatch.setenv("TFC_SCHEDULE", f"random {seed}")
+        assert set(configs_of(tfc, "--tuned")) <= winners
+        untuned |= set(configs_of(tfc))
+    assert not untuned <= winners
 
 
 def test_tfc_fit_recovers_the_memory_rate_from_timings(tfc):

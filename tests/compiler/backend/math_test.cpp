@@ -200,6 +200,7 @@ TEST_CASE("a GPU's kernel calls a function out of line only if it is long and ha
   CHECK_THAT(source_of(Op::exp, 100), !mentions("__noinline__"));
   const std::string source = source_of(Op::pow, 100);
   CHECK_THAT(source, mentions("__noinline__ f32 pow_f32(f32 x, f32 y)"));
+  CHECK_THAT(source, mentions("powf("));
   CHECK(source.find("powf(") == source.rfind("powf("));
   if (cuda::has_nvrtc()) CHECK_NOTHROW(cuda::compile(source, 90));
 }

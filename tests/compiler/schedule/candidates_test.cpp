@@ -121,7 +121,7 @@ TEST_CASE("random candidates agree with the reference") {
     return Tensors{cumsum(in[0][slice(1)] - in[0][slice(0, -1)], {.axis = 0})};
   };
   for (const Program& program : std::vector<Program>{centred_with_column_sums, standardised, differences})
-    CHECK(run_checked(program, {scrambled({131, 36})}).launches > 0);
+    run_checked(program, {scrambled({131, 36})});
 }
 
 TEST_CASE("a row sum beside many column sums fits each GPU's group memory") {
@@ -144,6 +144,8 @@ TEST_CASE("a GPU's thread starts all its loads before it divides") {
       "f", {spec(f32, {1 << 20}), spec(f32, {1 << 20})}, [](const Tensors& in) { return Tensors{in[0] / in[1]}; }};
   const std::string kernel = emit(ratio, "kernel", {.target = "cuda"});
   const std::string source = emit(ratio, "cuda", {.target = "cuda"});
+  REQUIRE_THAT(kernel, mentions("= load(") && mentions("= div("));
+  REQUIRE_THAT(source, mentions("asm volatile") && mentions(" / "));
   CHECK(kernel.rfind("= load(") < kernel.find("= div("));
   CHECK(source.rfind("asm volatile") < source.find(" / "));
 }

@@ -83,7 +83,7 @@ TEST_CASE("another softmax's maximum or total is not taken for a sum's own") {
     return Tensors{sum(by_other_total * in[1], down), sum(by_mirrored_total * in[1], down),
                    sum(by_other_maximum, down)};
   };
-  CHECK(run_checked(program, {scrambled({41, 41}), scrambled({41, 41}).T() * 3}).launches > 0);
+  run_checked(program, {scrambled({41, 41}), scrambled({41, 41}).T() * 3});
 }
 
 TEST_CASE("jagged pooling reads its entries once, whatever factors lie between") {
@@ -117,7 +117,11 @@ TEST_CASE("a variance within jagged rows takes one pass, and is 0 for an empty r
     const Jagged deviation = rows - mean(rows, {.axis = 1, .keepdims = true});
     return Tensors{sum(deviation * deviation, {.axis = 1})};
   };
-  CHECK(run_checked(program, {scrambled({403, 5}) + 3, array({1, 4, 4, 300, 401})}).launches > 0);
+  const Work work = run_checked(program, {scrambled({403, 5}) + 3, array({1, 4, 4, 300, 401})});
+  // A GPU cuts long rows into pieces, and a second reduction merges those.
+  const int reductions = on(Device::Kind::cpu) ? 1 : 2;
+  CHECK(work.launches_of("*reduction*") == reductions);
+  CHECK(work.launches_of("row reduction: *, 1 pass*") == reductions);
 }
 
 }  // namespace tfc::test

@@ -21,17 +21,18 @@ Tensor whole_numbers(const Shape& shape, DType dtype) {
   return numbers.astype(dtype);
 }
 
-/// Like `run_checked`, but the results must be equal. `interp` would take too long, so the reference is the CPU, which
-/// is itself tested against `interp`.
+/// Like `run_checked`, but the results must be equal. `interp` would take too long for all of a GPU's variants, so
+/// their reference is the CPU, and only the CPU's is `interp`.
 Work run_exactly(const Program& program, const Tensors& inputs) {
   const auto compiled = jit(program);
   Tensors results;
   const Work work = work_of([&] { results = compiled(inputs); });
-  const DeviceScope on_cpu("cpu");
+  const char* reference = on(Device::Kind::cpu) ? "interp" : "cpu";
+  const DeviceScope on_reference(reference);
   Tensors moved;
-  for (const Tensor& x : inputs) moved.push_back(x.to("cpu"));
+  for (const Tensor& x : inputs) moved.push_back(x.to(reference));
   const Tensors expected = jit(program)(moved);
-  for (size_t i = 0; i < results.size(); ++i) CHECK_EQUAL(results[i].to("cpu"), expected[i]);
+  for (size_t i = 0; i < results.size(); ++i) CHECK_EQUAL(results[i].to(reference), expected[i]);
   return work;
 }
 
