@@ -26,8 +26,17 @@ struct ScatterLayout {
 };
 constexpr const char* scatter_knobs[] = {"threads", "vector", "unroll", "rounds", "groups"};
 
-/// The most memory that a CPU's private copies may take together.
-constexpr int64_t most_bytes_of_parts = 1 << 25;
+/// How many private copies of its destination a CPU's scatter can afford. It may be 0.
+Size affordable_copies(const Graph& graph, const Node& scatter) {
+  constexpr int64_t most_bytes_together = 1 << 25;
+  // A copy must be cleared and combined, so each needs this many updates beyond one for each of its elements.
+  constexpr int64_t least_updates = 1 << 14;
+  const DType dtype = scatter.type.dtype;
+  // These depend on the order of the updates: the last one stays, and halves are rounded after each.
+  if (ScatterOp(scatter).how() == Atomic::exchange || is_half(dtype)) return 0;
+  const Size count = graph.type(ScatterOp(scatter).updates()).numel();
+  return floor_div(min(count, most_bytes_together / size_of(dtype)), scatter.type.numel() + least_updates);
+}
 
 /// How many picks ahead a CPU prefetches, and how much of that pick's block.
 constexpr int64_t picks_ahead = 8, prefetched_bytes = 256;
@@ -83,10 +92,7 @@ class ScatterWriter {
   Launch in_parts(int64_t most_parts) {
     const DType dtype = node_.type.dtype;
     const Size count = e_.graph.type(scatter_.updates()).numel(), length = node_.type.numel();
-    // A copy must be cleared and combined, so each needs this many updates beyond one for each of its elements.
-    constexpr int64_t least_updates = 1 << 14;
-    const Size affordable = floor_div(min(count, most_bytes_of_parts / size_of(dtype)), length + least_updates);
-    const Size parts = how_ == Atomic::exchange || is_half(dtype) ? 1 : clamp(affordable, 1, most_parts);
+    const Size parts = clamp(affordable_copies(e_.graph, node_), 1, most_parts);
     const Size share = ceil_div(count, parts * threads_) * threads_, own = e_.group(parts);
     const Buffer result = e_.tensor(op_);
     const auto update_share = [&](const Buffer& buffer, const Size& offset) {
@@ -220,10 +226,17 @@ struct Scatter {
         block(ScatterOp(node).block_size(problem.graph)),
         element_bytes(size_of(node.type.dtype)) {
     const bool order_matters = !is_unique && (is_float(node.type.dtype) || how == Atomic::exchange);
-    // All of a CPU's families are deterministic. Each owner reads every index, which pays only for blocks of a vector
-    // or more.
-    is_ordered = problem.target.is_gpu ? order_matters && problem.context.deterministic
-                                       : problem.graph.typical(block) >= problem.target.subgroup_size;
+    // All of a CPU's families are deterministic.
+    is_ordered = problem.target.is_gpu ? order_matters && problem.context.deterministic : suits_owners(problem);
+  }
+
+  /// On a CPU, an owner updates a block with one vector, but reads every index. Without owners, updates that may
+  /// collide go one element at a time, which is faster only if many cores share them, each with a copy of its own.
+  bool suits_owners(const Problem& problem) const {
+    constexpr int64_t many_copies = 16;
+    const int64_t width = problem.graph.typical(block);
+    if (width >= problem.target.subgroup_size) return true;
+    return width > 1 && !is_unique && problem.graph.typical(affordable_copies(problem.graph, node)) < many_copies;
   }
 
   const Node& node;

@@ -163,6 +163,15 @@ TEST_CASE("a CPU's product packs an operand whose rows would share a set of the 
   CHECK(text.find("packs_vectors=1") != std::string::npos);
 }
 
+TEST_CASE("a CPU adds narrow rows whole to a large table, and to copies of a small one") {
+  const auto schedule_for = [](int64_t table_rows) {
+    const auto add = [](const Tensors& in) { return Tensors{scatter(in[0], in[1], in[2], {.op = "add"})}; };
+    return explain({"f", {spec(f32, {table_rows, 3}), spec(i64, {1'000'000}), spec(f32, {1'000'000, 3})}, add});
+  };
+  CHECK_THAT(schedule_for(500'000), mentions("ordered_scatter"));
+  CHECK_THAT(schedule_for(100), mentions("private_scatter"));
+}
+
 TEST_CASE("a tabulate that stacks entries with shared work is one kernel") {
   const auto running_roots = [](const Tensors& in) {
     return Tensors{tabulate({in[0].size(0)}, [&](const Tensor& i) {
