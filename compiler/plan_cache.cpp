@@ -65,7 +65,9 @@ Compiled compile_or_recall(const Program& program, const Facts& facts, Device de
     return compile_around_flaws(program, facts, target, {},
                                 [&](const ir::SharedKernels& kernels) { return find_flaws(kernels, device); });
   };
-  if (!has_cache() || target.backend == TargetInfo::Backend::sim) return compile_anew();
+  // Only compiling prints these.
+  const bool is_watched = dumps("fused") || dumps("plan") || dumps("kernel") || dumps("candidates");
+  if (!has_cache() || is_watched || target.backend == TargetInfo::Backend::sim) return compile_anew();
   std::optional<Compiled> fresh;
   const std::string text = cached(key_of(program, facts, target), [&] {
     fresh = compile_anew();

@@ -53,6 +53,13 @@ def test_a_plan_for_one_core_does_not_serve_several(tfc):
     assert len(entries()) > len(narrow)
 
 
+@pytest.mark.parametrize("form", ["fused", "plan", "kernel", "candidates"])
+def test_a_dump_is_the_same_with_a_warm_cache(tfc, monkeypatch, form):
+    monkeypatch.setenv("TFC_DUMP", form)
+    cold, warm = (tfc("run", "-e", "print(sum(ones([777])))").stderr for _ in range(2))
+    assert cold == warm != ""
+
+
 def test_an_entry_under_another_name_is_not_used(tfc):
     tfc.run(STEP)
     contents = [path.read_bytes() for path in entries()]
