@@ -17,8 +17,11 @@ target_link_options(tfc PRIVATE LINKER:--build-id)
 # Static dependencies stay hidden, so that they cannot clash with a host program's own LLVM.
 target_link_options(tfc PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:-Bsymbolic-functions )
 # It stays usable until the process is gone: its statics are never destroyed, and dlclose leaves its threads their code.
-target_sources(tfc PRIVATE ${PROJECT_SOURCE_DIR}/runtime/shared/exit_handlers.cpp)
+set(exit_handlers ${PROJECT_SOURCE_DIR}/runtime/shared/exit_handlers.cpp)
+target_sources(tfc PRIVATE ${exit_handlers})
 target_link_options(tfc PRIVATE LINKER:-z,nodelete)
+# A sanitizer registers its own exit handlers before it is ready to check anything.
+set_source_files_properties(${exit_handlers} PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 if(NOT TFC_SANITIZE)
   target_link_options(tfc PRIVATE LINKER:-z,defs)
 endif()

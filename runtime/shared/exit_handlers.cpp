@@ -53,10 +53,7 @@ bool is_nvidias(Handler handler) {
 
 }  // namespace
 
-// A sanitizer registers its own handlers before it is ready to check anything.
-extern "C" __attribute__((no_sanitize("address", "thread", "undefined"))) int __cxa_atexit(Handler handler,
-                                                                                           void* argument,
-                                                                                           void* owner) {
+extern "C" int __cxa_atexit(Handler handler, void* argument, void* owner) {
   if (owner == &__dso_handle) return 0;
   if (tfc::rt::SharedLibrary::any_was_opened && is_nvidias(handler)) return 0;
   using Register = int (*)(Handler, void*, void*);

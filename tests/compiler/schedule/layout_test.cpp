@@ -148,7 +148,7 @@ TEST_CASE("a transpose has whole tiles and partial ones") {
 
 TEST_CASE("a CPU splits an interleaved picture into planes a chunk at a time") {
   ON_COMPILED_DEVICES();
-  const ScheduleRule rule("pointwise");
+  const ScheduleRule rule("pointwise by_rows=1, pointwise");
   const auto program = [](const Tensors& in) { return Tensors{transpose(in[0], {0, 3, 1, 2}) * 2}; };
   check_one_pass(program, {scrambled({2, 151, 163, 3})},
                  on_cpu_or_gpu("pointwise: a chunk of each row in turn", "pointwise*"));
