@@ -121,7 +121,7 @@ TEST_CASE("a variance within jagged rows takes one pass, and is 0 for an empty r
   // A GPU cuts long rows into pieces, and a second reduction merges those.
   const int reductions = on(Device::Kind::cpu) ? 1 : 2;
   CHECK(work.launches_of("*reduction*") == reductions);
-  CHECK(work.launches_of("row reduction: *, 1 pass*") == reductions);
+  CHECK(work.launches_of("*reduction: *, 1 pass*") == reductions);
 }
 
 }  // namespace tfc::test
