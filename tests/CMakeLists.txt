@@ -45,3 +45,6 @@ endforeach()
 if(NOT TFC_SANITIZE)
   set_tests_properties(stdlib PROPERTIES ENVIRONMENT TFC_SIM_NVRTC=1)
 endif()
+
+# A call locks each of its variables, and ThreadSanitizer's search for deadlocks stops at a thread's 65th lock.
+set_tests_properties(stdlib PROPERTIES ENVIRONMENT_MODIFICATION TSAN_OPTIONS=path_list_append:detect_deadlocks=0)
