@@ -82,6 +82,7 @@ MISTAKES = [
     (traced("y = 0.0\n  for i in loop(c): y = x[x > i]\n  return y"), "5:10", "must keep the type"),
     (traced("for i in loop(2): x = x[x > 9]\n  return x"), "3:12", "changes that of 'x'"),
     (traced("y = x[x > 9]\n  if c: x = y\n  return x"), "4:6", "only if data decide it inside a branch"),
+    (traced("for i in loop(2): x = [x, x][i]"), "3:31", "count with `range`, or `stack` the items"),
     (traced("for v in x[x > 0]: pass"), "3:13", "this one depends on data"),
     (traced("return vmap(lambda v: x[x > 9] if v else x)(arange(2))"), "3:34", "cannot differ within a batch"),
     # What a round changes may be seen in the next through a copy, or through its shape alone.

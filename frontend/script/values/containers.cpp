@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/dsl/control/rebinding.h"
+#include "frontend/dsl/trace/sizes.h"
 #include "frontend/script/aliases/staleness.h"
 #include "frontend/script/eval/watch.h"
 #include "frontend/script/values/bounds.h"
@@ -12,6 +13,15 @@ namespace tfc::script {
 namespace {
 
 thread_local Serial region_start = 0;
+
+/// Whether it is a traced integer whose value does not follow from the arguments' sizes.
+bool is_known_only_when_run(const Value& index) {
+  if (!index.is_tensor()) return false;
+  const Tensor x = index.tensor();
+  if (!x.is_traced() || !is_integer(x.dtype()) || x.rank() > 0) return false;
+  const auto known = detail::known_integer(x);
+  return !known || !detail::example_of(*known);
+}
 thread_local Serial oldest_changed = 0;
 
 ItemKey key_of_position(int64_t position) { return only_length + 1 + position; }
@@ -28,6 +38,11 @@ Progression progression(Integer start, Integer stop, int64_t step) {
 }  // namespace
 
 int64_t checked_position(const Value& index, int64_t size, std::string_view what) {
+  if (is_known_only_when_run(index))
+    fail(
+        "a {} is indexed while tracing, but this index depends on data or on the counter of a `loop`; count with "
+        "`range`, or `stack` the items into one tensor",
+        what);
   const int64_t position = index.integer();
   if (position < -size || position >= size)
     fail("index {} is out of range for a {} of length {}", position, what, size);
