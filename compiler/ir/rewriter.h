@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory_resource>
+#include <optional>
 #include <unordered_map>
 
 #include "compiler/ir/builder.h"
@@ -56,5 +57,25 @@ class Rewriter {
 
 /// A graph without nodes that has the other's symbols, checks, texts and rules.
 Graph with_tables_of(const Graph& graph);
+
+/// The graph as a pass rewrites it. `Pass` is a Rewriter whose constructor takes `arguments` after the builder.
+template <class Pass, class... Arguments>
+Graph rewritten(const Graph& graph, Arguments&&... arguments) {
+  Graph result = with_tables_of(graph);
+  Builder builder(result);
+  Pass(graph, builder, std::forward<Arguments>(arguments)...).rewrite_graph();
+  return result;
+}
+
+/// The same, or nothing if the pass has left its member `has_changed` false.
+template <class Pass, class... Arguments>
+std::optional<Graph> rewritten_if_changed(const Graph& graph, Arguments&&... arguments) {
+  Graph result = with_tables_of(graph);
+  Builder builder(result);
+  Pass pass(graph, builder, std::forward<Arguments>(arguments)...);
+  pass.rewrite_graph();
+  if (!pass.has_changed) return std::nullopt;
+  return result;
+}
 
 }  // namespace tfc::ir

@@ -162,10 +162,7 @@ bool has_batched_product(const Graph& graph) {
 }
 
 Graph put_channels_last(const Graph& graph, const compiler::TargetInfo& target) {
-  Graph result = with_tables_of(graph);
-  Builder builder(result);
-  ChannelMover(graph, builder, target).rewrite_graph();
-  return result;
+  return rewritten<ChannelMover>(graph, target);
 }
 
 }  // namespace tfc::ir

@@ -195,7 +195,7 @@ class ReductionMerger final : public Rewriter {
   ReductionMerger(const Graph& source, Builder& builder, int64_t longest_kept)
       : Rewriter(source, builder), graph_(builder.graph()), longest_kept_(longest_kept) {}
 
-  bool has_merged = false;
+  bool has_changed = false;
 
  private:
   void rewrite(Value old) override {
@@ -221,7 +221,7 @@ class ReductionMerger final : public Rewriter {
     const Value merged = merger.merged();
     if (merger.softmax_scores) totals_.emplace(merged == no_value ? result : merged, *merger.softmax_scores);
     if (merged == no_value) return;
-    has_merged = true;
+    has_changed = true;
     bind(Graph::result(old, 0), merged);
   }
 
@@ -234,11 +234,7 @@ class ReductionMerger final : public Rewriter {
 
 std::optional<Graph> merge_dependent_reductions(const Graph& graph, int64_t longest_kept) {
   if (std::ranges::count(graph.nodes, Op::reduce, &Node::op) < 2) return std::nullopt;
-  Graph merged = with_tables_of(graph);
-  Builder builder(merged);
-  ReductionMerger merger(graph, builder, longest_kept);
-  merger.rewrite_graph();
-  return merger.has_merged ? std::optional(std::move(merged)) : std::nullopt;
+  return rewritten_if_changed<ReductionMerger>(graph, longest_kept);
 }
 
 }  // namespace tfc::ir

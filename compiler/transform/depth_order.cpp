@@ -71,11 +71,6 @@ class DepthOrderer final : public Rewriter {
 
 }  // namespace
 
-Graph order_depths_as_stored(const Graph& graph) {
-  Graph result = with_tables_of(graph);
-  Builder builder(result);
-  DepthOrderer(graph, builder).rewrite_graph();
-  return result;
-}
+Graph order_depths_as_stored(const Graph& graph) { return rewritten<DepthOrderer>(graph); }
 
 }  // namespace tfc::ir

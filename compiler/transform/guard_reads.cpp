@@ -196,11 +196,6 @@ OutOfRange out_of_range(Builder& b, const Sizes& extents, const Values& indices,
   return first;
 }
 
-Graph guard_reads(const Graph& graph) {
-  Graph guarded = with_tables_of(graph);
-  Builder builder(guarded);
-  ReadGuarder(graph, builder).rewrite_graph();
-  return guarded;
-}
+Graph guard_reads(const Graph& graph) { return rewritten<ReadGuarder>(graph); }
 
 }  // namespace tfc::ir

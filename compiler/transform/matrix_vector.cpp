@@ -19,7 +19,7 @@ class NormAndGateJoiner final : public Rewriter {
   NormAndGateJoiner(const Graph& source, Builder& builder)
       : Rewriter(source, builder), graph_(builder.graph()), users_(users_in(source)) {}
 
-  bool has_joined = false;
+  bool has_changed = false;
 
  private:
   void rewrite(Value old) override {
@@ -27,7 +27,7 @@ class NormAndGateJoiner final : public Rewriter {
     if (!b_.is_on_host()) return copy(old);
     const Value half = node.op == Op::slice ? own_sum_for(old) : no_value;
     if (half != no_value) {
-      has_joined = true;
+      has_changed = true;
       return bind(old, half);
     }
     if (!is_plain_sum(source_, node)) return copy(old);
@@ -51,7 +51,7 @@ class NormAndGateJoiner final : public Rewriter {
       }
     }
     if (norms.empty()) return b_.reduce(Op::add, terms);
-    has_joined = true;
+    has_changed = true;
     Value total = b_.reduce(Op::add, b_.broadcast(inside, b_.shape(terms)));
     for (const auto& [norm, op] : norms)
       total = b_.apply(op, total, b_.cast(for_each_row(norm, b_.shape(terms)), dtype));
@@ -106,11 +106,7 @@ class NormAndGateJoiner final : public Rewriter {
 
 std::optional<Graph> join_norms_and_gates(const Graph& graph) {
   if (std::ranges::count(graph.nodes, Op::reduce, &Node::op) == 0) return std::nullopt;
-  Graph joined = with_tables_of(graph);
-  Builder builder(joined);
-  NormAndGateJoiner joiner(graph, builder);
-  joiner.rewrite_graph();
-  return joiner.has_joined ? std::optional(std::move(joined)) : std::nullopt;
+  return rewritten_if_changed<NormAndGateJoiner>(graph);
 }
 
 }  // namespace tfc::ir

@@ -116,11 +116,6 @@ class MultiplyAddFuser final : public Rewriter {
 
 }  // namespace
 
-Graph fuse_multiply_adds(const Graph& graph) {
-  Graph fused = with_tables_of(graph);
-  Builder builder(fused);
-  MultiplyAddFuser(graph, builder).rewrite_graph();
-  return fused;
-}
+Graph fuse_multiply_adds(const Graph& graph) { return rewritten<MultiplyAddFuser>(graph); }
 
 }  // namespace tfc::ir

@@ -102,11 +102,6 @@ class NanChecks final : public Rewriter {
 
 }  // namespace
 
-Graph with_nan_checks(const Graph& graph) {
-  Graph checked = with_tables_of(graph);
-  Builder builder(checked);
-  NanChecks(graph, builder).rewrite_graph();
-  return simplify(checked);
-}
+Graph with_nan_checks(const Graph& graph) { return simplify(rewritten<NanChecks>(graph)); }
 
 }  // namespace tfc::ir

@@ -98,11 +98,6 @@ bool has_indices_to_narrow(const Graph& graph) {
   return false;
 }
 
-Graph narrow_indices(const Graph& graph) {
-  Graph narrowed = with_tables_of(graph);
-  Builder builder(narrowed);
-  IndexNarrower(graph, builder).rewrite_graph();
-  return narrowed;
-}
+Graph narrow_indices(const Graph& graph) { return rewritten<IndexNarrower>(graph); }
 
 }  // namespace tfc::ir

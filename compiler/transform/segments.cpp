@@ -357,10 +357,7 @@ bool has_segments(const Graph& graph) {
 }
 
 Graph lower_segments(const Graph& graph, const compiler::TargetInfo& target) {
-  Graph lowered = with_tables_of(graph);
-  Builder builder(lowered);
-  SegmentLowerer(graph, builder, target).rewrite_graph();
-  return lowered;
+  return rewritten<SegmentLowerer>(graph, target);
 }
 
 }  // namespace tfc::ir

@@ -68,11 +68,6 @@ class TransposeSinker final : public Rewriter {
 
 }  // namespace
 
-Graph sink_transposes(const Graph& graph) {
-  Graph sunk = with_tables_of(graph);
-  Builder builder(sunk);
-  TransposeSinker(graph, builder).rewrite_graph();
-  return sunk;
-}
+Graph sink_transposes(const Graph& graph) { return rewritten<TransposeSinker>(graph); }
 
 }  // namespace tfc::ir

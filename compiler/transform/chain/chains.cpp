@@ -154,9 +154,7 @@ class ChainWriter final : public Rewriter {
 };
 
 Graph with_chains(const Graph& graph, std::vector<PairSpace> spaces, const compiler::TargetInfo& target) {
-  Graph chained = with_tables_of(graph);
-  Builder builder(chained);
-  ChainWriter(graph, builder, std::move(spaces), target).rewrite_graph();
+  const Graph chained = rewritten<ChainWriter>(graph, std::move(spaces), target);
   return simplify(merge_chains(simplify(chained)));
 }
 

@@ -178,11 +178,6 @@ class ChainMerger final : public Rewriter {
 
 }  // namespace
 
-Graph merge_chains(const Graph& graph) {
-  Graph merged = with_tables_of(graph);
-  Builder builder(merged);
-  ChainMerger(graph, builder).rewrite_graph();
-  return merged;
-}
+Graph merge_chains(const Graph& graph) { return rewritten<ChainMerger>(graph); }
 
 }  // namespace tfc::ir

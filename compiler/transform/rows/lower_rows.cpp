@@ -36,11 +36,6 @@ class RowLowerer final : public Rewriter {
 
 }  // namespace
 
-Graph lower_rows(const Graph& graph) {
-  Graph lowered = with_tables_of(graph);
-  Builder builder(lowered);
-  RowLowerer(graph, builder).rewrite_graph();
-  return lowered;
-}
+Graph lower_rows(const Graph& graph) { return rewritten<RowLowerer>(graph); }
 
 }  // namespace tfc::ir

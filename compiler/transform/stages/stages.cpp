@@ -139,10 +139,7 @@ class StageLauncher final : public Rewriter {
 
 std::optional<Graph> launch_stages(const Graph& graph, const compiler::TargetInfo& target) {
   if (std::ranges::none_of(graph.nodes, is_stage)) return std::nullopt;
-  Graph launched = with_tables_of(graph);
-  Builder builder(launched);
-  StageLauncher(graph, builder, target).rewrite_graph();
-  return launched;
+  return rewritten<StageLauncher>(graph, target);
 }
 
 }  // namespace tfc::ir

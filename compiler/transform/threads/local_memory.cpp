@@ -210,10 +210,7 @@ std::optional<Graph> hold_in_local_memory(const Graph& graph) {
   if (std::ranges::count(graph.regions, Region::Kind::thread, &Region::kind) == 0) return std::nullopt;
   const HeldVersions held(graph);
   if (!held.any()) return std::nullopt;
-  Graph with_memory = with_tables_of(graph);
-  Builder builder(with_memory);
-  MemoryHolder(graph, builder, held).rewrite_graph();
-  return with_memory;
+  return rewritten<MemoryHolder>(graph, held);
 }
 
 }  // namespace tfc::ir

@@ -66,7 +66,7 @@ class LoopVersioner final : public Rewriter {
  public:
   using Rewriter::Rewriter;
 
-  bool has_copied = false;
+  bool has_changed = false;
 
  private:
   void rewrite(Value old) override {
@@ -90,7 +90,7 @@ class LoopVersioner final : public Rewriter {
     for (const IndexRange& range : predictable.ranges) all_fit = b_.apply(Op::bit_and, all_fit, fits(range, rounds));
     bind(source_.results(old),
          b_.cond(all_fit, [&] { return version(predictable.gathers); }, [&] { return version({}); }));
-    has_copied = true;
+    has_changed = true;
   }
 
   Value fits(const IndexRange& range, Value rounds) {
@@ -109,12 +109,7 @@ class LoopVersioner final : public Rewriter {
 
 std::optional<Graph> check_bounds_before_loops(const Graph& graph) {
   if (std::ranges::count(graph.regions, Region::Kind::thread, &Region::kind) == 0) return std::nullopt;
-  Graph versioned = with_tables_of(graph);
-  Builder builder(versioned);
-  LoopVersioner versioner(graph, builder);
-  versioner.rewrite_graph();
-  if (!versioner.has_copied) return std::nullopt;
-  return versioned;
+  return rewritten_if_changed<LoopVersioner>(graph);
 }
 
 }  // namespace tfc::ir

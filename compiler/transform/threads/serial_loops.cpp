@@ -13,7 +13,7 @@ class SerialLauncher final : public Rewriter {
  public:
   SerialLauncher(const Graph& source, Builder& builder) : Rewriter(source, builder), versions_(source) {}
 
-  bool has_launched = false;
+  bool has_changed = false;
 
  private:
   void rewrite(Value old) override {
@@ -91,7 +91,7 @@ class SerialLauncher final : public Rewriter {
   }
 
   void launch(Value old) {
-    has_launched = true;
+    has_changed = true;
     Node node = translate(old);
     // A small carry is loaded into registers whole, so it must not start as uninitialised memory.
     for (Value& x : node.args)
@@ -120,11 +120,7 @@ class SerialLauncher final : public Rewriter {
 
 std::optional<Graph> launch_serial_loops(const Graph& graph) {
   if (std::ranges::count(graph.nodes, Op::loop, &Node::op) == 0) return std::nullopt;
-  Graph launched = with_tables_of(graph);
-  Builder builder(launched);
-  SerialLauncher launcher(graph, builder);
-  launcher.rewrite_graph();
-  return launcher.has_launched ? std::optional(std::move(launched)) : std::nullopt;
+  return rewritten_if_changed<SerialLauncher>(graph);
 }
 
 }  // namespace tfc::ir

@@ -140,10 +140,7 @@ class ThreadSumLowerer final : public Rewriter {
 }  // namespace
 
 Graph lower_thread_sums(const Graph& graph, const compiler::TargetInfo& target, bool deterministic) {
-  Graph lowered = with_tables_of(graph);
-  Builder builder(lowered);
-  ThreadSumLowerer(graph, builder, target, deterministic).rewrite_graph();
-  return lowered;
+  return rewritten<ThreadSumLowerer>(graph, target, deterministic);
 }
 
 }  // namespace tfc::ir
