@@ -9,6 +9,8 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 BUILD = Path(os.environ.get("TFC_BUILD_DIR", ROOT / "build")).resolve()
+# For the tests of ranks, objects and serving, which a machine with a GPU runs again on it.
+DEVICE = os.environ.get("TFC_TEST_DEVICE", "cpu")
 
 
 def run(*words, **options):

@@ -15,6 +15,8 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 for program in "${programs[@]}"; do strip -o "$stage/$program" "build/$program"; done
 find build -maxdepth 1 \( -name libtfc_openmpi.so -o -name libtfc_mpich.so \) -exec cp {} "$stage" \;
+# The tests of `tfc compile` link their objects with it.
+install -D build/runtime/libtfc_runtime.a "$stage/runtime/libtfc_runtime.a"
 
 # The C and C++ runtimes are the other machine's own, which must be no older than this one's.
 system='^(libc|libm|libdl|librt|libpthread|libstdc\+\+|libgcc_s|libz|libtinfo)\.so'

@@ -1,13 +1,14 @@
-"""Helpers that start an MPI job. TFC_TEST_MPIRUN may name another launcher, and TFC_TEST_DEVICE another device."""
+"""Helpers that start an MPI job. TFC_TEST_MPIRUN may name another launcher."""
 
 import os
 import shlex
 import subprocess
 from pathlib import Path
 
+from conftest import DEVICE
+
 OPEN_MPI = "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none"
 LAUNCHER = shlex.split(os.environ.get("TFC_TEST_MPIRUN", OPEN_MPI))
-DEVICE = os.environ.get("TFC_TEST_DEVICE", "cpu")
 # NCCL lets ranks share a GPU only if it takes them for different machines.
 AS_OWN_HOST = ["sh", "-c", 'NCCL_HOSTID=$$ NCCL_SOCKET_IFNAME=lo exec "$@"', "sh"]
 

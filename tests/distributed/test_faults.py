@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from ranks import DEVICE, LAUNCHER, command, launch, printed_by, script
+from conftest import DEVICE
+from ranks import LAUNCHER, command, launch, printed_by, script
 
 # Each is a step that fails on rank 1 when `bad` is true there. Its cause is on line 9.
 BAD_STEPS = {

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT, link_with_runtime
-from ranks import DEVICE, LAUNCHER, launch, printed_by, script
+from conftest import DEVICE, ROOT, link_with_runtime
+from ranks import LAUNCHER, launch, printed_by, script
 from safetensors.numpy import load_file
 
 HERE = Path(__file__).parent

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from conftest import run
+from conftest import DEVICE, run
 from safetensors.numpy import save_file
 from scipy.special import erf, softmax
 
@@ -46,7 +46,8 @@ def embedding(w, ids):
     return x.mean(0) / np.linalg.norm(x.mean(0))
 
 
-def test_it_embeds_as_numpy_does_and_serves_without_compiling(tfc, weights):
+def test_it_embeds_as_numpy_does_and_serves_without_compiling(tfc, weights, monkeypatch):
+    monkeypatch.setenv("TFC_DEVICE", DEVICE)
     service = tfc.build / "example-sentence_service"
     sentences = [np.random.default_rng(length).integers(0, VOCABULARY, length) for length in (15, 1, 128, 40)]
     save_file({"ids": np.concatenate(sentences), "offsets": np.cumsum([0, *map(len, sentences)])}, "batch.safetensors")

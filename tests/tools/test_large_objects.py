@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import link_with_runtime, run
+from conftest import DEVICE, link_with_runtime, run
 from safetensors.numpy import load_file, save_file
 
 TABLE = """\
@@ -51,10 +51,11 @@ LOSSES = ["240", "-1000", "-2240"]
 def build(tfc, script, source, *options):
     Path("net.tfc").write_text(script)
     Path("main.c").write_text(source)
-    tfc.output("compile", "net.tfc", *options)
+    tfc.output("compile", "net.tfc", "--target", DEVICE, *options)
     link_with_runtime("-Wall", "-Werror", "main.c", "net.o")
 
 
+@pytest.mark.skipif(DEVICE != "cpu", reason="a GPU takes a copy of the weights")
 def test_a_model_trains_on_mapped_weights_and_takes_memory_only_for_the_rows_it_touches(tfc):
     build(tfc, TABLE.replace("ROWS", "4_000_000"), TRAIN, "--weights", "net.safetensors")
     assert Path("net.o").stat().st_size < 10**6 < 256 * 10**6 < Path("net.safetensors").stat().st_size
