@@ -10,6 +10,8 @@
 //   x of [100000, 100]      reduction: sum, y       one kernel, which keeps each row in registers
 //   x of [4, 10000000]      reduction: sum          apart, since one kernel could use only four groups
 //                           pointwise: y
+//
+// `fuse` starts from a cluster for each op (single_clusters.h), and ends by sorting its clusters (running_order.h).
 
 #include "compiler/schedule/scheduler.h"
 

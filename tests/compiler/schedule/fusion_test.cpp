@@ -17,6 +17,33 @@ TEST_CASE("passes along a row share one kernel") {
     check_one_pass(program, {scrambled({19, columns})}, "* reduction: *, 4 passes*");
 }
 
+TEST_CASE("passes along the rows of several tensors share the kernel that combines them") {
+  ON_COMPILED_DEVICES();
+  const auto divergence = [](const Tensors& in) {
+    const Tensor p = log_softmax(in[0]), q = log_softmax(in[1]);
+    return Tensors{sum(exp(p) * (p - q), {.axis = 1})};
+  };
+  const auto three = [](const Tensors& in) { return Tensors{softmax(in[0]) * softmax(in[1]) + softmax(in[2])}; };
+  for (const int columns : {33, 700}) {
+    CAPTURE(columns);
+    const Tensor x = scrambled({301, columns});
+    check_one_pass(divergence, {x, sin(3 * x)}, "* reduction: *");
+    check_one_pass(three, {x, sin(3 * x), cos(5 * x)}, "* reduction: *");
+  }
+}
+
+TEST_CASE("two kernels along the same rows stay apart if a third must run between them") {
+  ON_COMPILED_DEVICES();
+  const auto program = [](const Tensors& in) {
+    const Tensor totals = sum(in[0], {.axis = 1, .keepdims = true});
+    const Tensor peaks = max(in[1] + cumsum(totals, {.axis = 0}), {.axis = 1, .keepdims = true});
+    return Tensors{(in[1] - peaks) * totals};
+  };
+  const Tensor x = scrambled({301, 70});
+  const Work work = run_checked(program, {x, sin(3 * x)});
+  CHECK_SCHEDULES(work, "* reduction: *, 1 pass*", "*scan*", "* reduction: *, 2 passes*");
+}
+
 TEST_CASE("views, and work on a short axis, need no kernel of their own") {
   ON_COMPILED_DEVICES();
   const auto program = [](const Tensors& in) {
