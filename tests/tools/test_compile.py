@@ -158,3 +158,13 @@ def test_a_last_vector_with_one_lane_compiles_for_avx512(tfc, length):
         f"@jit\ndef f(x: f64[{length}]):\n    return grad(lambda u: weighed(slope(u)))(x)\n"
     )
     assert "zmm" in tfc.output("compile", "b.tfc", "--target", "cpu:x86-64-v4", "--emit", "asm")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs LLVM's x86 target")
+@pytest.mark.parametrize("processor", ["znver4", "knl", "x86-64-v4"])
+@pytest.mark.parametrize(
+    ("rows", "result"), [(3, "fft.fft(z)"), (19, "stack([z[:, 0] + z[:, 1], z[:, 0] * z[:, 1]], axis=1)")]
+)
+def test_complex_numbers_in_part_of_a_vector_compile_for_avx512(tfc, processor, rows, result):
+    Path("c.tfc").write_text(f"@jit\ndef f(z: c64[{rows}, 2]):\n    return {result}\n")
+    assert "zmm" in tfc.output("compile", "c.tfc", "--target", f"cpu:{processor}", "--emit", "asm")

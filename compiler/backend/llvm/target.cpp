@@ -179,6 +179,18 @@ Processor named_processor(const std::string& name) {
   fail("'{}' is no processor that LLVM knows here: try 'native', 'x86-64-v3', 'aarch64' or 'cortex-a76'", name);
 }
 
+/// Where LLVM's own tuning for a processor is overruled. Each feature is followed by a comma.
+std::string tuning_features(const Processor& processor) {
+  if (!is_x86(processor)) return "";
+  // For AMD's processors LLVM would make a gather into a branch for each lane, which is slower to run and to compile.
+  std::string features = "+fast-gather,";
+  // With AVX-512, one instruction does any shuffle. For AMD's processors LLVM 19 prefers several simpler ones, and
+  // aborts on those that widen the elements of a partly used vector, as storing a few complex numbers does.
+  const bool has_avx512 = processor.lanes == 16;
+  if (has_avx512) features += "+fast-variable-crosslane-shuffle,";
+  return features;
+}
+
 Processor processor_from_environment() {
   const char* name = std::getenv("TFC_CPU");
   Processor processor = find_processor(name && *name ? name : "native");
@@ -226,8 +238,7 @@ bool may_use(const Processor& processor, std::string_view feature) {
 
 llvm::TargetMachine& machine_for(const Processor& processor) {
   auto& machine = rt::per_thread<std::unique_ptr<llvm::TargetMachine>>();
-  // For AMD's processors LLVM would make a gather into a branch for each lane, which is slower to run and to compile.
-  const std::string features = (is_x86(processor) ? "+fast-gather," : "") + processor.features;
+  const std::string features = tuning_features(processor) + processor.features;
   const std::string name = instruction_set_of(processor);
   const bool is_same = machine && machine->getTargetTriple().str() == processor.triple &&
                        machine->getTargetCPU() == name && machine->getTargetFeatureString() == features;
