@@ -8,7 +8,6 @@
 #endif
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
-#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/TargetParser/Host.h>
 
@@ -48,11 +47,6 @@ void start_llvm() {
   LLVMInitializeAArch64TargetMC();
   LLVMInitializeAArch64AsmPrinter();
 #endif
-  // An x86 orders instructions itself, so scheduling them a second time only costs a twentieth of the time to compile.
-  // Arm has another pass for that, which its in-order cores need and this option leaves on. This LLVM is tfc's own
-  // copy, and the option reaches no other.
-  const char* const options[] = {"tfc", "-post-RA-scheduler=false"};
-  llvm::cl::ParseCommandLineOptions(std::size(options), options);
 }
 
 /// Null if this LLVM was built without that architecture.
