@@ -113,6 +113,7 @@ Usages pointwise_usage(const Problem& problem, const Config& config) {
     tiling.lanes[0].count = std::min(lanes, std::ceil(columns / vector));
     // The last rounds are not unrolled.
     tiling.loops = {{round, std::max(std::ceil(length / across) / layout.unroll, 1.0), wraps}, {columns, in_turn}};
+    tiling.tile = {{1, length, wraps}, {columns, in_turn}};
     tiling.counted = {columns};
     groups = std::ceil(columns / length) * std::ceil(rows / in_turn);
   }

@@ -442,7 +442,8 @@ class TrafficCounter {
       usage_.bytes += access->is_store && access->is_indirect ? 2 * bytes : bytes;
       usage_.reread_bytes += bytes * (passes(phases) - 1);
       // A CPU's groups take turns along the same streams, unless they transpose.
-      const bool has_runs = target_.is_gpu ? !tiling_.tile.empty() : !tiling_.transposing_lanes.empty();
+      const bool transposes = !tiling_.transposing_lanes.empty() || access->transpose != ir::no_value;
+      const bool has_runs = !tiling_.tile.empty() && (target_.is_gpu || transposes);
       if (has_runs && !access->is_indirect) usage_.runs += bytes * runs_per_byte(*access);
     }
   }

@@ -26,7 +26,7 @@ struct Tiling {
   std::vector<Span> lanes;    ///< Of a subgroup.
   std::vector<Span> own;      ///< Of one thread in one round.
   std::vector<Span> loops{};  ///< Innermost first.
-  /// What a GPU's whole group takes in one round, unless that is one run of the cluster's elements.
+  /// What a GPU's whole group takes in one round, or a CPU's in all. It may be left empty if that is one run in memory.
   std::vector<Span> tile{};
   /// The steps of the axes that the schedule counts along. Finding the place on any other takes a division.
   std::vector<double> counted{};

@@ -19,9 +19,8 @@ using namespace ir;
 
 struct TransposeTile {
   int threads, rows, columns;
-  int unmasked;  ///< Whether whole tiles have code of their own, without masks.
 };
-constexpr const char* transpose_knobs[] = {"threads", "rows", "columns", "unmasked"};
+constexpr const char* transpose_knobs[] = {"threads", "rows", "columns"};
 
 /// The views that go through group memory: those with the same axes as the first.
 struct Transposed {
@@ -49,20 +48,31 @@ struct Transposed {
 /// An odd distance between rows spreads a column over all banks of a GPU's group memory.
 int64_t pitch_of(const TargetInfo& target, const TransposeTile& tile) { return tile.columns | (target.is_gpu ? 1 : 0); }
 
+/// The axes along which a tile is known to lie within the tensor, and so needs no masks.
+struct WholeAxes {
+  bool rows = false, columns = false;
+
+  bool any() const { return rows || columns; }
+};
+
+/// On a CPU, the tiles before the last along these axes get code of their own. That is always worth the longer code:
+/// masked loads that miss the cache can take half as long again, which no count of instructions shows.
+WholeAxes axes_with_inner_tiles(const TargetInfo& target, const Sizes& shape, const TransposeTile& tile) {
+  if (target.is_gpu) return {};
+  const auto has_both_kinds = [](const Size& length, int side) {
+    return length.range().min >= side && !divides(side, length);
+  };
+  return {has_both_kinds(shape[1], tile.rows), has_both_kinds(shape[3], tile.columns)};
+}
+
 Configs transpose_candidates(const Problem& problem) {
   const Transposed transposed(problem);
   if (transposed.views.empty() || problem.cluster.columns.range().max <= 1) return {};
   const Size &height = transposed.shape[1], &width = transposed.shape[3];
   Configs all;
   if (!problem.target.is_gpu) {
-    for (const int side : {32, 64, 128}) {
-      const int lanes = problem.target.subgroup_size;
-      all.push_back(Config::of(transpose_family, TransposeTile{lanes, side, side, 0}));
-      const bool has_partial_tiles = !divides(side, height) || !divides(side, width);
-      const bool has_whole_tiles = std::min(height.range().min, width.range().min) >= side;
-      if (has_partial_tiles && has_whole_tiles)
-        all.push_back(Config::of(transpose_family, TransposeTile{lanes, side, side, 1}));
-    }
+    for (const int side : {32, 64, 128})
+      all.push_back(Config::of(transpose_family, TransposeTile{problem.target.subgroup_size, side, side}));
     return all;
   }
   const auto sides = [](const Size& length) {
@@ -79,7 +89,7 @@ Configs transpose_candidates(const Problem& problem) {
       constexpr int fewest_cells = 512, most_cells = 8192;
       const bool is_slender = std::max(rows, columns) > 4 * shorter;
       if (rows * columns >= fewest_cells && rows * columns <= most_cells && (spans_axis || !is_slender))
-        all.push_back(Config::of(transpose_family, TransposeTile{256, rows, columns, 0}));
+        all.push_back(Config::of(transpose_family, TransposeTile{256, rows, columns}));
     }
   }
   return all;
@@ -114,7 +124,8 @@ Usages transpose_usage(const Problem& problem, const Config& config) {
   Usage usage = traffic(pattern, problem.target, tiling);
   const double tiles_down = std::ceil(length(1) / tile.rows), tiles_across = std::ceil(length(3) / tile.columns);
   const double whole_tiles = std::floor(length(1) / tile.rows) * std::floor(length(3) / tile.columns);
-  const double masked_share = tile.unmasked ? 1 - whole_tiles / (tiles_down * tiles_across) : 1;
+  const bool has_two_copies = axes_with_inner_tiles(problem.target, transposed.shape, tile).any();
+  const double masked_share = has_two_copies ? 1 - whole_tiles / (tiles_down * tiles_across) : 1;
   constexpr double mask_cost = 6, division_cost = 4;
   const int odd_sides = !std::has_single_bit<unsigned>(tile.rows) + !std::has_single_bit<unsigned>(tile.columns);
   usage.instructions += cells * (mask_cost * masked_share + division_cost * odd_sides);
@@ -124,7 +135,7 @@ Usages transpose_usage(const Problem& problem, const Config& config) {
   usage.waits = std::ceil(usage.waits / usage.chains) + 1;
   usage.steps = 4;
   usage.barriers = 1;
-  usage.code *= is_gpu ? usage.chains : lanes * (1 + tile.unmasked);
+  usage.code *= is_gpu ? usage.chains : lanes * (1 + has_two_copies);
   usage.registers += is_gpu ? usage.chains : 0;
   for (Value view : transposed.views)
     usage.group_bytes +=
@@ -148,16 +159,16 @@ class TransposeWriter {
     for (size_t axis = 0; axis < tiles.size(); ++axis) place_[axis] = e_.trusted(place_[axis], tiles[axis]).index;
     for (Value view : transposed_.views)
       memory_.push_back(e_.new_buffer(Op::group_buffer, e_.graph.dtype(view), tile_.rows * pitch_));
-    if (tile_.unmasked) {
-      const Value is_whole = e_.both(e_.less((place_[1] + 1) * tile_.rows, shape_[1] + 1),
-                                     e_.less((place_[3] + 1) * tile_.columns, shape_[3] + 1));
-      const auto branch = [&](bool takes_whole_tile) {
-        run_tile(takes_whole_tile);
+    if (const WholeAxes axes = axes_with_inner_tiles(e_.target, shape_, tile_); axes.any()) {
+      const Value has_all_rows = axes.rows ? e_.less((place_[1] + 1) * tile_.rows, shape_[1] + 1) : no_value;
+      const Value has_all_columns = axes.columns ? e_.less((place_[3] + 1) * tile_.columns, shape_[3] + 1) : no_value;
+      const auto branch = [&](WholeAxes whole) {
+        run_tile(whole);
         return Values{};
       };
-      e_.b.cond(is_whole, [&] { return branch(true); }, [&] { return branch(false); });
+      e_.b.cond(e_.both(has_all_rows, has_all_columns), [&] { return branch(axes); }, [&] { return branch({}); });
     } else {
-      run_tile(false);
+      run_tile({});
     }
     return e_.finish(product(tiles), "transpose");
   }
@@ -175,14 +186,12 @@ class TransposeWriter {
     for_each(e_, rounds, round, cells_at_once);
   }
 
-  void run_tile(bool is_whole) {
+  void run_tile(WholeAxes whole) {
     Size top = place_[1] * tile_.rows, left = place_[3] * tile_.columns;
-    if (is_whole) {
-      top = e_.index_here(top, shape_[1] - tile_.rows + 1);
-      left = e_.index_here(left, shape_[3] - tile_.columns + 1);
-    }
-    const Size rows = is_whole ? tile_.rows : min(shape_[1] - top, tile_.rows);
-    const Size columns = is_whole ? tile_.columns : min(shape_[3] - left, tile_.columns);
+    if (whole.rows) top = e_.index_here(top, shape_[1] - tile_.rows + 1);
+    if (whole.columns) left = e_.index_here(left, shape_[3] - tile_.columns + 1);
+    const Size rows = whole.rows ? tile_.rows : min(shape_[1] - top, tile_.rows);
+    const Size columns = whole.columns ? tile_.columns : min(shape_[3] - left, tile_.columns);
     const auto point_at = [&](const Size& row, const Size& column) {
       const Point down = e_.bounded(top + row, shape_[1]), across = e_.bounded(left + column, shape_[3]);
       return Point{flatten(Sizes{place_[0], down.index, place_[2], across.index}, shape_),
@@ -200,7 +209,13 @@ class TransposeWriter {
         for_each_cell(tile_.columns, tile_.rows,
                       [&](const Point& column, const Size& row) { keep(row, column.index, read(row, column.index)); });
       } else {
-        copy_tile(e_, {rows, columns, true}, read, keep);
+        // Cells past the last column read that one again, and are never used. A load that a mask turns off is very
+        // slow on a CPU if its address is not mapped, and theirs would lie far beyond the operand.
+        const bool may_pass_end = !whole.columns && !divides(e_.lanes(), shape_[3]);
+        const auto read_within = [&](const Size& row, const Size& column) {
+          return read(row, may_pass_end ? min(column, shape_[3] - 1 - left) : column);
+        };
+        copy_tile(e_, {rows, columns, true}, read_within, keep);
       }
     }
     e_.barrier();

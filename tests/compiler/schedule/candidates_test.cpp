@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <regex>
+#include <set>
 
 #include "compiler/ir/text.h"
 #include "compiler/schedule/estimate.h"
@@ -71,6 +72,40 @@ TEST_CASE("a transpose's tile spans a short side whole") {
   }
   const ScheduleRule rule("transpose columns=19, transpose");
   check_one_pass(program, {scrambled({19, 701})}, "transpose");
+}
+
+TEST_CASE("a CPU's transpose is right with whole tiles along either side, both or neither") {
+  const DeviceScope on_cpu("cpu");
+  const ScheduleRule rule("transpose rows=32");
+  const auto program = [](const Tensors& in) { return Tensors{in[0] + in[1].T()}; };
+  for (const int rows : {7, 33, 64}) {
+    for (const int columns : {17, 48, 71}) {
+      CAPTURE(rows, columns);
+      check_one_pass(program, {scrambled({rows, columns}), scrambled({columns, rows})}, "transpose");
+    }
+  }
+}
+
+TEST_CASE("a CPU's transpose loads its inner tiles without masks, and masks off no whole vector") {
+  const auto program = [](const Tensors& in) { return Tensors{in[0] + in[1].T()}; };
+  constexpr int lanes = 16;
+  for (const auto& [rows, columns] : {std::pair(700, 700), {1999, 1999}, {30000, 33}}) {
+    CAPTURE(rows, columns);
+    const ir::Kernel kernel =
+        kernels_for("cpu:x86-64-v4", program, {spec(f32, {rows, columns}), spec(f32, {columns, rows})}).at(0);
+    const ir::Graph& body = kernel.body;
+    int unmasked_loads = 0;
+    std::set<ir::Value> masks;
+    for (ir::Value v = 0; v < body.size(); ++v) {
+      if (body[v].op != ir::Op::load) continue;
+      const ir::Value mask = body[v].args[2];
+      if (body.constant(mask)) ++unmasked_loads;
+      masks.insert(mask);
+    }
+    // The copy takes a block of as many vectors as there are lanes, which would otherwise have a mask each.
+    CHECK(unmasked_loads >= lanes);
+    CHECK(masks.size() < lanes);
+  }
 }
 
 TEST_CASE("work between two transposes needs neither") {
