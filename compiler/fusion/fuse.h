@@ -4,8 +4,8 @@
 // and the folders below that: emit/, cluster/, autodiff/, transform/, ir/, shape/ and runtime/.
 //
 // It has two passes. `place` (placement.h) inlines cheap values into their users. `fuse` then takes the ops that
-// remain. They join one kernel where that is legal (joining.h), and where its estimate beats that of two. For `y = x /
-// sum(x, axis=1, keepdims=True)`:
+// remain. They join one kernel where that is legal (joining.h), and where its estimate clearly beats that of two.
+// For `y = x / sum(x, axis=1, keepdims=True)`:
 //
 //   x of [100000, 100]      reduction: sum, y       one kernel, which keeps each row in registers
 //   x of [4, 10000000]      reduction: sum          apart, since one kernel could use only four groups

@@ -62,7 +62,8 @@ using Usages = std::vector<Usage>;
 struct Family {
   const char* name;
   std::span<const char* const> knobs;
-  /// Lists the Configs that give right results. Those that do not fit the device are dropped afterwards.
+  /// Lists the Configs that are worth estimating, if any. Each must give right results. Those that do not fit the
+  /// device are dropped afterwards.
   Configs (*candidates)(const Problem&);
   /// Counts what each of a Config's launches would use.
   Usages (*usage)(const Problem&, const Config&);

@@ -42,7 +42,8 @@ Number apply(ir::Op op, std::initializer_list<Number> operands);
 Number operator-(Number a);
 
 /// A product that is not rounded yet. Written as a term of a sum it becomes a fused multiply-add, and anywhere else a
-/// Number. So a function's formulas fix its bits, whatever code is around it.
+/// Number. So a function's formulas fix its bits on one processor, whatever code is around it. A processor without that
+/// instruction rounds twice, so a product that must be exact needs short factors, from `leading` and `split`.
 struct Product {
   Number a, b;
 

@@ -109,6 +109,7 @@ double error_in_ulps(Op op, DType dtype, double x, double y, double got, Long ex
 
 struct Worst {
   double error = 0, x = 0, y = 0, got = 0;
+  std::string processor{};
 };
 
 Worst measure(const Function& function, DType dtype, int64_t count) {
@@ -125,7 +126,7 @@ Worst measure(const Function& function, DType dtype, int64_t count) {
     const Column got = b.run_on_cpu(count / processor.lanes, processor)[2];
     for (int64_t i = 0; i < count; ++i) {
       const double error = error_in_ulps(function.op, dtype, given[0][i], given[1][i], got[i], exact[i]);
-      if (error > worst.error) worst = {error, given[0][i], given[1][i], got[i]};
+      if (error > worst.error) worst = {error, given[0][i], given[1][i], got[i], processor.name};
     }
   }
   return worst;
@@ -135,8 +136,8 @@ void check_bounds(int64_t count, bool prints) {
   for (const Function& function : functions) {
     for (DType dtype : {f32, f64}) {
       const Worst worst = measure(function, dtype, count);
-      const std::string call =
-          fmt::format("{} {}({}, {}) = {}", name_of(dtype), info(function.op).name, worst.x, worst.y, worst.got);
+      const std::string call = fmt::format("{} {}({}, {}) = {} on {}", name_of(dtype), info(function.op).name, worst.x,
+                                           worst.y, worst.got, worst.processor);
       if (prints) fmt::print("{:.2f} ulp at {}\n", worst.error, call);
       CAPTURE(call);
       CHECK(worst.error <= function.bound);
