@@ -213,7 +213,7 @@ class TransposeWriter {
         // slow on a CPU if its address is not mapped, and theirs would lie far beyond the operand.
         const bool may_pass_end = !whole.columns && !divides(e_.lanes(), shape_[3]);
         const auto read_within = [&](const Size& row, const Size& column) {
-          return read(row, may_pass_end ? min(column, shape_[3] - 1 - left) : column);
+          return read(row, may_pass_end ? min(left + column, shape_[3] - 1) - left : column);
         };
         copy_tile(e_, {rows, columns, true}, read_within, keep);
       }
