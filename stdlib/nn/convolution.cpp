@@ -98,6 +98,7 @@ Tensor conv_transpose2d(const Operand& x, const Tensor& weight, const Tensor& bi
       require(extra[i] >= 0 && extra[i] < std::max(axis.stride, axis.dilation),
               "conv_transpose2d needs an output_padding from 0 to below the stride or the dilation, but got {}",
               extra[i]);
+      check(images.size(2 + i) >= 1, "conv_transpose2d needs images with pixels, but axis {} is empty", {Dim(2 + i)});
       const Dim length =
           (images.size(2 + i) - 1) * axis.stride + (axis.reach() + 1 + extra[i] - 2 * int64_t{axis.padding});
       check(length >= 1, "conv_transpose2d would give a length of {}", {length});

@@ -78,6 +78,17 @@ TEST_CASE("conv2d and its gradients agree with the definition") {
   CHECK_THROWS_WITH(conv2d(ones({1, 2, 2, 4}), ones({2, 2, 3, 3})), mentions("does not fit"));
 }
 
+TEST_CASE("conv_transpose2d is the gradient of conv2d, and refuses an empty image") {
+  ON_EACH_DEVICE();
+  const Tensor x = random_input({2, 3, 4, 3}), weight = random_input({3, 2, 3, 3});
+  const auto convolved = [&](const Tensor& v) {
+    return naive_conv2d(v, weight, {.stride = 2, .padding = 1}, 4, 3) * x;
+  };
+  CHECK_CLOSE(conv_transpose2d(x, weight, none, {.stride = 2, .padding = 1}), grad(convolved)(zeros({2, 2, 7, 5})),
+              rounding);
+  CHECK_THROWS_WITH(conv_transpose2d(ones({2, 3, 4, 0}), weight, none, {.stride = 2}), mentions("axis 3 is empty"));
+}
+
 TEST_CASE("pooling drops a partial window, and max pooling ignores its padding") {
   ON_EACH_DEVICE();
   const Tensor x = -reshape(arange(15, f32), {3, 5});
